@@ -1,0 +1,45 @@
+//! What a [`Model`](crate::Model) comes to for one call's inputs.
+
+use std::ops::Range;
+
+/// The answers for one call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Footprint {
+    /// The number of iterations of each loop of the nest. Their product fits a `u64`.
+    pub counts: Vec<u64>,
+    /// The value of each of [`Model::outputs`](crate::Model::outputs).
+    pub outputs: Vec<i128>,
+    /// How many loops of the nest, from the outermost, can run in parallel.
+    pub depth: usize,
+    /// Why the next loop cannot, when `depth` is less than the whole nest.
+    pub conflict: Option<Conflict>,
+    /// Whether every hoisted access is shown to be in bounds.
+    pub in_bounds: bool,
+    /// What the loop does to each array.
+    pub arrays: Vec<Extent>,
+}
+
+/// Two accesses that were not shown to stay apart. They may be the same one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conflict {
+    /// The position in [`Model::accesses`](crate::Model::accesses) of the one that writes.
+    pub write: usize,
+    /// The position of the other.
+    pub other: usize,
+}
+
+/// The parts of one array that a loop touches. Each lies within the array, and is `0..0` if empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Extent {
+    /// Holds every element whose old value may be read.
+    pub read: Range<usize>,
+    /// Holds every element that may change.
+    pub written: Range<usize>,
+    /// Whether a run without a panic replaces every element of `written`.
+    pub overwritten: bool,
+}
+
+/// The nest's bounds, a length or an output has no value: it divides by zero, does not fit its
+/// type, or comes to more iterations than a `u64` counts. Only the serial loop can say what happens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Undefined;

@@ -1,0 +1,1 @@
+//! The float functions of `std`, for a device that has no C library.

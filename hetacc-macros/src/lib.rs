@@ -1,0 +1,1 @@
+//! The `#[offload]` attribute of hetacc.

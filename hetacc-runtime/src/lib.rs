@@ -1,0 +1,1 @@
+//! Moves the data of hetacc's loops and runs them.

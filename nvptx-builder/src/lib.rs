@@ -1,0 +1,1 @@
+//! Compiles Rust source to self-contained PTX with nothing but rustc.

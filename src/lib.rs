@@ -1,0 +1,1 @@
+//! Runs ordinary Rust loops on the GPU.
