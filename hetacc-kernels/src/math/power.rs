@@ -1,0 +1,110 @@
+//! Powers, roots and distances.
+
+use core::hint::cold_path;
+
+use super::exp::{assemble, split_exp};
+use super::log::precise_ln;
+use super::pair::Pair;
+use super::real::{Real, polynomial, two_to};
+
+/// `x^n` by squaring and multiplying, in the order that the host uses at run time.
+#[inline]
+pub fn powi<F: Real>(x: F, n: i32) -> F {
+    let (mut product, mut square, mut bits) = (F::ONE, x, n.unsigned_abs());
+    while bits != 0 {
+        if bits & 1 != 0 {
+            product = product * square;
+        }
+        square = square * square;
+        bits >>= 1;
+    }
+    if n < 0 { F::ONE / product } else { product }
+}
+
+/// `x^y`.
+#[inline]
+pub fn powf<F: Real>(x: F, y: F) -> F {
+    let exponent = precise_ln(x.abs()).scaled(y);
+    let (significand, k) = split_exp(exponent);
+    let mut magnitude = assemble(significand.rounded(), k, exponent.high, F::LN_2.high);
+    // Zero times an infinity or a NaN.
+    if exponent.high.is_nan() {
+        cold_path();
+        if y == F::ZERO || x == F::ONE || (x == -F::ONE && !y.is_nan()) {
+            magnitude = F::ONE;
+        }
+    }
+    if x.high_word() >= 0 {
+        magnitude
+    } else if y.trunc() == y {
+        let is_even = (y * F::HALF).trunc() == y * F::HALF;
+        if is_even { magnitude } else { -magnitude }
+    } else if x == F::ZERO || x == -F::INFINITY {
+        magnitude
+    } else {
+        F::NAN
+    }
+}
+
+/// The cube root.
+#[inline]
+pub fn cbrt<F: Real>(x: F) -> F {
+    let (mut cube, mut scale) = (x.abs(), F::ONE);
+    // The last step's residual must not underflow.
+    if !(cube > two_to(2 * F::PRECISION - F::MAX_EXPONENT) && cube < F::INFINITY) {
+        cold_path();
+        if !(cube > F::ZERO && cube < F::INFINITY) {
+            return x;
+        }
+        cube = cube * two_to(3 * F::PRECISION);
+        scale = two_to(-F::PRECISION);
+    }
+    let inverse = rough_inverse_cbrt(cube);
+    let inverse_square = inverse * inverse;
+    let root = cube * inverse_square;
+    // A step of Newton's method with an exact residual doubles the good bits.
+    let square = Pair::product(root, root);
+    let residual = (-square.low).mul_add(root, (-square.high).mul_add(root, cube));
+    residual.mul_add(inverse_square * F::from_f64(1.0 / 3.0), root) * scale.copysign(x)
+}
+
+/// `x^(-1/3)` to over half of the precision, for a positive normal `x`. It needs no division.
+#[inline(always)]
+fn rough_inverse_cbrt<F: Real>(x: F) -> F {
+    // A float's bits are nearly its logarithm, and fall short by 0.043 binades on average.
+    // So dividing them by -3 gives a guess within 4%.
+    let one = f64::from(F::ONE.high_word()) - 0.043 * f64::from(1 << F::EXPONENT_SHIFT);
+    let third = (x.high_word() as u32 / 3) as i32;
+    let guess = F::ZERO.with_high_word(((one * 4.0 / 3.0) as i32).wrapping_sub(third));
+
+    // The binomial series of `(1 - error)^(-1/3)` gives about four times the good bits.
+    let series = [1.0 / 3.0, 2.0 / 9.0, 14.0 / 81.0].map(F::from_f64);
+    let refine = |r: F| {
+        let error = (-x * r).mul_add(r * r, F::ONE);
+        (r * error).mul_add(polynomial(error, &series), r)
+    };
+    if F::PRECISION > 24 { refine(refine(guess)) } else { refine(guess) }
+}
+
+/// `sqrt(x^2 + y^2)`, with no overflow or underflow on the way.
+#[inline]
+pub fn hypot<F: Real>(x: F, y: F) -> F {
+    let (mut sum, mut scale) = (x.mul_add(x, y * y), F::ONE);
+    if !(sum > two_to(F::PRECISION - F::MAX_EXPONENT) && sum < F::INFINITY) {
+        cold_path();
+        if x.abs() == F::INFINITY || y.abs() == F::INFINITY {
+            return F::INFINITY;
+        }
+        let reach = F::MAX_EXPONENT * 3 / 4;
+        let shift = if sum < F::ONE { reach } else { -reach };
+        let (x, y) = (x * two_to(shift), y * two_to(shift));
+        (sum, scale) = (x.mul_add(x, y * y), two_to(-shift));
+    }
+    sum.sqrt() * scale
+}
+
+/// `x - y`, or zero where that is negative.
+#[inline]
+pub fn abs_sub<F: Real>(x: F, y: F) -> F {
+    if x <= y { F::ZERO } else { x - y }
+}

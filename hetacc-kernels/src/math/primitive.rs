@@ -1,0 +1,104 @@
+//! The operations that IEEE 754 defines to the bit: single instructions on the device, and `std`'s
+//! on the host. Everything else is built from these, so both sides compute the same bits.
+//!
+//! The build finds LLVM's inexact `%` in the PTX by its truncation, and skips inline assembly.
+//! So `trunc` and `mul_add` are assembly here, and nothing in `math` uses `%` on floats.
+
+#[cfg(not(target_arch = "nvptx64"))]
+extern crate std;
+
+macro_rules! primitives {
+    ($module:ident, $float:ident, $register:ident, $floor:ident, $ceil:ident, $even:ident, $sqrt:ident) => {
+        #[doc = concat!("The exactly rounded operations on `", stringify!($float), "`.")]
+        pub mod $module {
+            /// Rounds towards negative infinity.
+            #[inline(always)]
+            pub const fn floor(x: $float) -> $float {
+                cfg_select! {
+                    target_arch = "nvptx64" => core::intrinsics::$floor(x),
+                    _ => x.floor(),
+                }
+            }
+
+            /// Rounds towards positive infinity.
+            #[inline(always)]
+            pub const fn ceil(x: $float) -> $float {
+                cfg_select! {
+                    target_arch = "nvptx64" => core::intrinsics::$ceil(x),
+                    _ => x.ceil(),
+                }
+            }
+
+            /// Rounds to the nearest integer, and halves to the even one.
+            #[inline(always)]
+            pub const fn round_ties_even(x: $float) -> $float {
+                cfg_select! {
+                    target_arch = "nvptx64" => core::intrinsics::$even(x),
+                    _ => x.round_ties_even(),
+                }
+            }
+
+            /// Rounds to the nearest integer, and halves away from zero.
+            #[inline(always)]
+            pub fn round(x: $float) -> $float {
+                // A whole half would carry the float just below one half up to one.
+                const ALMOST_HALF: $float = <$float>::next_down(0.5);
+                trunc(x + ALMOST_HALF.copysign(x))
+            }
+
+            /// Rounds towards zero.
+            #[inline(always)]
+            pub fn trunc(x: $float) -> $float {
+                cfg_select! {
+                    target_arch = "nvptx64" => instruction!($register, ["cvt.rzi", $float, $float], x),
+                    _ => x.trunc(),
+                }
+            }
+
+            /// What [`trunc`] drops.
+            #[inline(always)]
+            pub fn fract(x: $float) -> $float {
+                x - trunc(x)
+            }
+
+            /// `x * a + b`, rounded once.
+            #[inline(always)]
+            pub fn mul_add(x: $float, a: $float, b: $float) -> $float {
+                cfg_select! {
+                    target_arch = "nvptx64" => instruction!($register, ["fma.rn", $float], x, a, b),
+                    _ => x.mul_add(a, b),
+                }
+            }
+
+            /// The square root.
+            #[inline(always)]
+            pub fn sqrt(x: $float) -> $float {
+                cfg_select! {
+                    target_arch = "nvptx64" => core::intrinsics::$sqrt(x),
+                    _ => x.sqrt(),
+                }
+            }
+        }
+    };
+}
+
+/// The result of one PTX instruction, whose name is `$opcode` with a suffix for each type.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! instruction {
+    ($register:ident, [$opcode:literal $(, $suffix:ident)+], $($operand:ident),+) => {{
+        let result;
+        // SAFETY: the instruction reads its operands and writes its result, and has no other effect.
+        unsafe {
+            core::arch::asm!(
+                concat!($opcode, $(".", stringify!($suffix),)+ " {}", $(", {", stringify!($operand), "}",)+ ";"),
+                lateout($register) result,
+                $($operand = in($register) $operand,)+
+                options(pure, nomem, nostack),
+            );
+        }
+        result
+    }};
+}
+
+primitives!(binary32, f32, reg32, floorf32, ceilf32, round_ties_even_f32, sqrtf32);
+primitives!(binary64, f64, reg64, floorf64, ceilf64, round_ties_even_f64, sqrtf64);

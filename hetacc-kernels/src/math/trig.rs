@@ -1,0 +1,92 @@
+//! Sine, cosine and tangent, from an angle within an eighth of a turn.
+//!
+//! Each function first computes the result for an ordinary argument, and then replaces it if the
+//! argument was huge. With no branch before the arithmetic, the optimiser shares all of it between
+//! the sine and the cosine of one argument.
+
+use super::huge_angle;
+use super::pair::Pair;
+use super::real::{Real, nearest_integer, polynomial, two_to};
+
+/// The sine.
+#[inline]
+pub fn sin<F: Real>(x: F) -> F {
+    let (quarters, r) = reduce(x);
+    let ordinary = sin_in_quadrant(quarters, r);
+    if is_huge(x) { huge_sin(x, 0) } else { ordinary }
+}
+
+/// The cosine.
+#[inline]
+pub fn cos<F: Real>(x: F) -> F {
+    let (quarters, r) = reduce(x);
+    let ordinary = sin_in_quadrant(quarters.wrapping_add(1), r);
+    if is_huge(x) { huge_sin(x, 1) } else { ordinary }
+}
+
+/// The sine and the cosine.
+#[inline]
+pub fn sin_cos<F: Real>(x: F) -> (F, F) {
+    (sin(x), cos(x))
+}
+
+/// The tangent.
+#[inline]
+pub fn tan<F: Real>(x: F) -> F {
+    let (quarters, r) = if is_huge(x) { huge_angle::reduce(x) } else { reduce_precisely(x) };
+    let square = r.high * r.high;
+    // The slope is `1 + tan^2`, and `1 + r^2` is close enough to carry `r.low` over.
+    let carried = r.low.mul_add(square, r.low);
+    let tail = (r.high * square).mul_add(polynomial(square, F::TAN), carried);
+    let tangent = Pair::sum(r.high, tail);
+    if quarters & 1 == 0 {
+        tangent.high.copysign(if x == F::ZERO { x } else { r.high })
+    } else {
+        Pair::from(-F::ONE).over(tangent)
+    }
+}
+
+/// Whether three floats hold too few bits of pi to reduce `x`.
+#[inline(always)]
+fn is_huge<F: Real>(x: F) -> bool {
+    x.abs() > two_to(F::PRECISION - 7)
+}
+
+/// `(quarters, r)` with `x = quarters * pi/2 + r`.
+#[inline(always)]
+fn reduce<F: Real>(x: F) -> (i32, F) {
+    let (whole, quarters) = nearest_integer(x, F::FRAC_2_PI);
+    // Every part is positive, so a negative zero stays one.
+    let r = F::FRAC_PI_2_PARTS.iter().fold(x, |rest, &part| whole.mul_add(-part, rest));
+    (quarters, r)
+}
+
+/// As [`reduce`], with the rounding error, which the tangent would magnify.
+#[inline(always)]
+fn reduce_precisely<F: Real>(x: F) -> (i32, Pair<F>) {
+    let (whole, quarters) = nearest_integer(x, F::FRAC_2_PI);
+    let [first, second, third] = F::FRAC_PI_2_PARTS;
+    let r = Pair::sum_with_product(whole.mul_add(-first, x), whole, -second);
+    (quarters, Pair::sum(r.high, whole.mul_add(-third, r.low)))
+}
+
+/// `sin(quarters * pi/2 + r)`.
+#[inline(always)]
+fn sin_in_quadrant<F: Real>(quarters: i32, r: F) -> F {
+    // Threads of a warp land in different quadrants, so both polynomials would run anyway.
+    let square = r * r;
+    // Adding zero makes a zero cube positive, and with that a zero sine has the sign of `r`.
+    let cube = r.mul_add(square, F::ZERO);
+    let sine = cube.mul_add(polynomial(square, F::SIN), r);
+    let cosine = square.mul_add(polynomial(square, F::COS), F::ONE);
+    let value = if quarters & 1 == 0 { sine } else { cosine };
+    value.with_high_word(value.high_word() ^ ((quarters << 30) & i32::MIN))
+}
+
+/// `sin(x + phase * pi/2)` for a huge `x`.
+#[cold]
+#[inline(never)]
+fn huge_sin<F: Real>(x: F, phase: i32) -> F {
+    let (quarters, r) = huge_angle::reduce(x);
+    sin_in_quadrant(quarters.wrapping_add(phase), r.rounded())
+}
