@@ -13,7 +13,7 @@ pub struct Footprint {
     pub depth: usize,
     /// Why the next loop cannot, when `depth` is less than the whole nest.
     pub conflict: Option<Conflict>,
-    /// Whether every hoisted access is shown to be in bounds.
+    /// Whether every hoisted access is shown to be in bounds, with an index that cannot wrap.
     pub in_bounds: bool,
     /// What the loop does to each array.
     pub arrays: Vec<Extent>,
@@ -35,11 +35,12 @@ pub struct Extent {
     pub read: Range<usize>,
     /// Holds every element that may change.
     pub written: Range<usize>,
-    /// Whether a run without a panic replaces every element of `written`.
+    /// Whether a run without a panic replaces every element of `written`. False if that is empty.
     pub overwritten: bool,
 }
 
 /// The nest's bounds, a length or an output has no value: it divides by zero, does not fit its
-/// type, or comes to more iterations than a `u64` counts. Only the serial loop can say what happens.
+/// type, has a step that is not positive, or comes to a negative length or to more iterations than
+/// a `u64` counts. Only the serial loop can say what happens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Undefined;

@@ -34,7 +34,8 @@ pub enum Node {
     Input(usize),
     /// How many iterations of that [`Scope::Loop`] came before this one.
     Counter(ScopeId),
-    /// A value from data. The number only tells nodes apart: each access sees a value of its own.
+    /// A value from data. The number only tells nodes apart. Each run of an access sees a value
+    /// of its own, which is the same in its index and in all the scopes around it.
     Unknown(Integer, usize),
     /// An operation on two values.
     Binary(Operator, NodeId, NodeId),
@@ -93,7 +94,7 @@ pub enum Scope {
         /// Positive, or the program panics instead of running the loop.
         step: NodeId,
     },
-    /// Runs when the comparison holds.
+    /// Runs when the comparison holds, and only then.
     Guard {
         /// The scope that it lies in.
         parent: ScopeId,
