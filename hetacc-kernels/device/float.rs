@@ -4,7 +4,9 @@ use hetacc_kernels::math::{self, binary32, binary64};
 
 /// Methods that call the function of the same name in `$module`.
 macro_rules! forward {
-    ($module:ident: $([$($qualifier:tt)+] $name:ident($($argument:ident: $kind:ty),*) -> $result:ty;)+) => {$(
+    ($module:ident: $(
+        [$($qualifier:tt)+] $name:ident($($argument:ident: $kind:ty),*) -> $result:ty;
+    )+) => {$(
         #[doc = concat!("`std`'s `", stringify!($name), "`.")]
         #[rustc_allow_incoherent_impl]
         #[inline(always)]

@@ -51,7 +51,13 @@ fn reduced_exp_m1<F: Real>(x: Pair<F>) -> (Pair<F>, i32) {
     let high = whole.mul_add(-F::LN_2.high, x.high);
     let low = whole.mul_add(-F::LN_2.low, x.low);
     let r = high + low;
-    (Pair { high, low: (r * r).mul_add(polynomial(r, F::EXP), low) }, k)
+    (
+        Pair {
+            high,
+            low: (r * r).mul_add(polynomial(r, F::EXP), low),
+        },
+        k,
+    )
 }
 
 /// `significand * 2^k`, for an exponential of `x` that doubles whenever `x` grows by `doubling`.

@@ -5,8 +5,9 @@ use super::pair::Pair;
 use super::real::{Real, two_to};
 
 /// `(quarters, r)` with `x = quarters * pi/2 + r` up to whole turns, for `|x|` above one.
-#[cold]
-#[inline(never)]
+///
+/// Callers keep it out of line. Returning its three values from a call would need local memory.
+#[inline(always)]
 pub(super) fn reduce<F: Real>(x: F) -> (i32, Pair<F>) {
     if x.abs() == F::INFINITY {
         return (0, F::NAN.into());
@@ -15,7 +16,10 @@ pub(super) fn reduce<F: Real>(x: F) -> (i32, Pair<F>) {
     let quarters = (turns.wrapping_add(1 << 125) >> 126) as i32;
     let Pair { high, low } = to_radians((turns << 2) as i128);
     let narrow = F::from_f64(high);
-    (quarters, Pair::sum(narrow, F::from_f64(high - narrow.to_f64() + low)))
+    (
+        quarters,
+        Pair::sum(narrow, F::from_f64(high - narrow.to_f64() + low)),
+    )
 }
 
 /// The fractional part of `x / 2pi`, in units of `2^-128`.
@@ -28,7 +32,9 @@ fn fraction_of_turn(x: f64) -> u128 {
     let exponent = (bits >> 52) as usize & 0x7ff;
     let start = exponent.wrapping_sub(1075 + 2 - 64);
     let product = |offset| significand.wrapping_mul(window(start.wrapping_add(offset)).into());
-    let turns = (product(0) << 64).wrapping_add(product(64)).wrapping_add(product(128) >> 64);
+    let turns = (product(0) << 64)
+        .wrapping_add(product(64))
+        .wrapping_add(product(128) >> 64);
     if x < 0.0 { turns.wrapping_neg() } else { turns }
 }
 
@@ -50,5 +56,8 @@ fn to_radians(angle: i128) -> Pair<f64> {
     let unit = two_to::<f64>((zeros as i32).wrapping_add(63).wrapping_neg());
     let unit = if angle < 0 { -unit } else { unit };
     let spare = radians % (1 << (64 - f64::MANTISSA_DIGITS));
-    Pair { high: (radians ^ spare) as f64 * unit, low: spare as f64 * unit }
+    Pair {
+        high: (radians ^ spare) as f64 * unit,
+        low: spare as f64 * unit,
+    }
 }

@@ -14,7 +14,11 @@ use super::real::{Real, odd_polynomial, two_to};
 #[inline]
 pub fn sinh<F: Real>(x: F) -> F {
     let a = x.abs();
-    let magnitude = if a < F::ONE { odd_polynomial(a, F::SINH) } else { mean_of_exps(a, -F::ONE) };
+    let magnitude = if a < F::ONE {
+        odd_polynomial(a, F::SINH)
+    } else {
+        mean_of_exps(a, -F::ONE)
+    };
     magnitude.copysign(x)
 }
 
@@ -67,5 +71,10 @@ fn mean_of_exps<F: Real>(x: F, sign: F) -> F {
     // In units of `2^k`, the other term is soon too small to matter.
     let weight = sign * two_to(k.min(F::PRECISION).wrapping_mul(-2));
     let sum = Pair::sum_with_product(growing.high, weight, F::ONE / growing.rounded());
-    assemble(sum.plus_small(growing.low).rounded(), k.wrapping_sub(1), x, F::LN_2.high)
+    assemble(
+        sum.plus_small(growing.low).rounded(),
+        k.wrapping_sub(1),
+        x,
+        F::LN_2.high,
+    )
 }

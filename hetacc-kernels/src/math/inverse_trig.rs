@@ -9,7 +9,11 @@ use super::real::{Real, polynomial};
 #[inline]
 pub fn asin<F: Real>(x: F) -> F {
     let (is_folded, angle) = folded_asin(x.abs());
-    let (quarters, factor) = if is_folded { (F::ONE, -F::TWO) } else { (F::ZERO, F::ONE) };
+    let (quarters, factor) = if is_folded {
+        (F::ONE, -F::TWO)
+    } else {
+        (F::ZERO, F::ONE)
+    };
     unfold(quarters, factor, angle).copysign(x)
 }
 
@@ -18,7 +22,11 @@ pub fn asin<F: Real>(x: F) -> F {
 pub fn acos<F: Real>(x: F) -> F {
     let (is_folded, angle) = folded_asin(x.abs());
     let sign = F::ONE.copysign(x);
-    let (quarters, factor) = if is_folded { (F::ONE - sign, sign + sign) } else { (F::ONE, -sign) };
+    let (quarters, factor) = if is_folded {
+        (F::ONE - sign, sign + sign)
+    } else {
+        (F::ONE, -sign)
+    };
     unfold(quarters, factor, angle)
 }
 
@@ -37,7 +45,11 @@ pub fn atan<F: Real>(x: F) -> F {
 #[inline]
 pub fn atan2<F: Real>(y: F, x: F) -> F {
     let is_steep = y.abs() > x.abs();
-    let (rise, run) = if is_steep { (x.abs(), y.abs()) } else { (y.abs(), x.abs()) };
+    let (rise, run) = if is_steep {
+        (x.abs(), y.abs())
+    } else {
+        (y.abs(), x.abs())
+    };
     let mut slope = rise / run;
     // Two zeros or two infinities.
     if slope.is_nan() && rise == run {
@@ -45,7 +57,11 @@ pub fn atan2<F: Real>(y: F, x: F) -> F {
         slope = if run == F::ZERO { F::ZERO } else { F::ONE };
     }
     let sign = F::ONE.copysign(x);
-    let (quarters, factor) = if is_steep { (F::ONE, -sign) } else { (F::ONE - sign, sign) };
+    let (quarters, factor) = if is_steep {
+        (F::ONE, -sign)
+    } else {
+        (F::ONE - sign, sign)
+    };
     unfold(quarters, factor, odd_series(slope, slope * slope, F::ATAN)).copysign(y)
 }
 
@@ -53,7 +69,11 @@ pub fn atan2<F: Real>(y: F, x: F) -> F {
 #[inline(always)]
 fn folded_asin<F: Real>(x: F) -> (bool, Pair<F>) {
     let is_folded = x > F::HALF;
-    let square = if is_folded { x.mul_add(-F::HALF, F::HALF) } else { x * x };
+    let square = if is_folded {
+        x.mul_add(-F::HALF, F::HALF)
+    } else {
+        x * x
+    };
     let sine = if is_folded { square.sqrt() } else { x };
     (is_folded, odd_series(sine, square, F::ASIN))
 }
@@ -61,7 +81,10 @@ fn folded_asin<F: Real>(x: F) -> (bool, Pair<F>) {
 /// `x + x^3 * P(x^2)`, with the two terms kept apart.
 #[inline(always)]
 fn odd_series<F: Real>(x: F, square: F, coefficients: &[F]) -> Pair<F> {
-    Pair { high: x, low: x * (square * polynomial(square, coefficients)) }
+    Pair {
+        high: x,
+        low: x * (square * polynomial(square, coefficients)),
+    }
 }
 
 /// `quarters * pi/2 + factor * angle`, for factors that make exact products.

@@ -9,7 +9,9 @@ use super::real::{Real, add_to_exponent, polynomial, two_to};
 /// The natural logarithm.
 #[inline]
 pub fn ln<F: Real>(x: F) -> F {
-    logarithm(x, |k, f| k.mul_add(F::LN_2.high, (f * f).mul_add(polynomial(f, F::LN), f)))
+    logarithm(x, |k, f| {
+        k.mul_add(F::LN_2.high, (f * f).mul_add(polynomial(f, F::LN), f))
+    })
 }
 
 /// The logarithm to base 2.
@@ -50,7 +52,11 @@ pub fn ln_1p<F: Real>(x: F) -> F {
     let (k, rounded_f) = split(sum);
     // `sum` has lost the low bits of `x`, so take `f` from `x` itself wherever they matter.
     let scale = two_to::<F>(k.wrapping_neg());
-    let f = if k < F::PRECISION { x.mul_add(scale, scale - F::ONE) } else { rounded_f };
+    let f = if k < F::PRECISION {
+        x.mul_add(scale, scale - F::ONE)
+    } else {
+        rounded_f
+    };
     let k = F::from_i32(k);
     let head = Pair::sum(k * F::SHORT_LN_2.high, f);
     let tail = (f * f).mul_add(polynomial(f, F::LN), k.mul_add(F::SHORT_LN_2.low, head.low));
@@ -63,9 +69,10 @@ pub(super) fn precise_ln<F: Real>(x: F) -> Pair<F> {
     logarithm(x, |k, f| {
         // With `u = 2f / (2 + f)`, the series `ln(1 + f) = u + u^3/12 + u^5/80 + ..` falls so
         // quickly that only two terms need pairs.
-        let inverse = F::ONE / f.mul_add(F::HALF, F::ONE);
+        let half = f * F::HALF;
+        let inverse = inverse_of_one_plus(half);
         let u = f * inverse;
-        let u_error = (-u).mul_add(f * F::HALF, f - u) * inverse;
+        let u_error = u.negated().mul_add(half, f - u) * inverse;
 
         let square = Pair::product(u, u);
         let rest = polynomial(square.high, F::PRECISE_LN);
@@ -78,8 +85,22 @@ pub(super) fn precise_ln<F: Real>(x: F) -> Pair<F> {
 
         let linear = Pair::sum(k * F::SHORT_LN_2.high, u);
         let low = k.mul_add(F::SHORT_LN_2.low, linear.low + (cubic.low + correction));
-        Pair::sum(linear.high, cubic.high).plus_small(low).normalized()
+        Pair::sum(linear.high, cubic.high)
+            .plus_small(low)
+            .normalized()
     })
+}
+
+/// `1 / (1 + h)` to a few ulp for `|h| < 0.21`, as `(1 - h)(1 + h^2)(1 + h^4)..`. That is cheaper
+/// than an exact division.
+#[inline(always)]
+fn inverse_of_one_plus<F: Real>(h: F) -> F {
+    let (mut inverse, mut power) = (F::ONE - h, h);
+    for _ in 1..F::PRECISION.ilog2() {
+        power = power * power;
+        inverse = inverse.mul_add(power, inverse);
+    }
+    inverse
 }
 
 /// `k * log_2 + ln(1 + f) * log_e`, given the logarithms of 2 and of `e` to some base.
@@ -92,18 +113,24 @@ fn to_base<F: Real>(k: F, f: F, log_2: Pair<F>, log_e: Pair<F>) -> F {
 
 /// Calls `from_parts(k, f)` with `x = 2^k * (1 + f)`, unless `x` has no finite logarithm.
 #[inline(always)]
-fn logarithm<F: Real, R: From<F>>(mut x: F, from_parts: impl FnOnce(F, F) -> R) -> R {
-    let mut shift = 0;
-    if !is_positive_normal(x) {
-        cold_path();
-        if !(x > F::ZERO && x < F::INFINITY) {
-            return at_boundary(x).into();
-        }
-        shift = F::PRECISION;
-        x = x * two_to(shift);
-    }
+fn logarithm<F: Real, R: From<F>>(x: F, from_parts: impl Fn(F, F) -> R) -> R {
     let (k, f) = split(x);
-    from_parts(F::from_i32(k.wrapping_sub(shift)), f)
+    let ordinary = from_parts(F::from_i32(k), f);
+    if is_positive_normal(x) {
+        ordinary
+    } else {
+        rare_logarithm(x, from_parts)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn rare_logarithm<F: Real, R: From<F>>(x: F, from_parts: impl Fn(F, F) -> R) -> R {
+    if !(x > F::ZERO && x < F::INFINITY) {
+        return at_boundary(x).into();
+    }
+    let (k, f) = split(x * two_to(F::PRECISION));
+    from_parts(F::from_i32(k.wrapping_sub(F::PRECISION)), f)
 }
 
 /// `(k, f)` with `x = 2^k * (1 + f)`, for a positive normal `x`.

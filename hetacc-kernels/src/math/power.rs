@@ -26,19 +26,26 @@ pub fn powi<F: Real>(x: F, n: i32) -> F {
 pub fn powf<F: Real>(x: F, y: F) -> F {
     let exponent = precise_ln(x.abs()).scaled(y);
     let (significand, k) = split_exp(exponent);
-    let mut magnitude = assemble(significand.rounded(), k, exponent.high, F::LN_2.high);
-    // Zero times an infinity or a NaN.
-    if exponent.high.is_nan() {
-        cold_path();
-        if y == F::ZERO || x == F::ONE || (x == -F::ONE && !y.is_nan()) {
-            magnitude = F::ONE;
-        }
-    }
-    if x.high_word() >= 0 {
+    let magnitude = assemble(significand.rounded(), k, exponent.high, F::LN_2.high);
+    if x.high_word() >= 0 && !exponent.high.is_nan() {
         magnitude
-    } else if y.trunc() == y {
-        let is_even = (y * F::HALF).trunc() == y * F::HALF;
-        if is_even { magnitude } else { -magnitude }
+    } else {
+        unusual_power(x, y, magnitude)
+    }
+}
+
+/// `x^y` from `e^(y ln|x|)`, for a negative `x`, or where that exponent is NaN.
+#[inline(always)]
+fn unusual_power<F: Real>(x: F, y: F, magnitude: F) -> F {
+    let is_whole = |y: F| y.trunc() == y;
+    if y == F::ZERO || x == F::ONE || (x == -F::ONE && y.abs() == F::INFINITY) {
+        F::ONE
+    } else if is_whole(y) {
+        if is_whole(y * F::HALF) {
+            magnitude
+        } else {
+            -magnitude
+        }
     } else if x == F::ZERO || x == -F::INFINITY {
         magnitude
     } else {
@@ -64,7 +71,8 @@ pub fn cbrt<F: Real>(x: F) -> F {
     let root = cube * inverse_square;
     // A step of Newton's method with an exact residual doubles the good bits.
     let square = Pair::product(root, root);
-    let residual = (-square.low).mul_add(root, (-square.high).mul_add(root, cube));
+    let residual = square.high.negated().mul_add(root, cube);
+    let residual = square.low.negated().mul_add(root, residual);
     residual.mul_add(inverse_square * F::from_f64(1.0 / 3.0), root) * scale.copysign(x)
 }
 
@@ -80,10 +88,14 @@ fn rough_inverse_cbrt<F: Real>(x: F) -> F {
     // The binomial series of `(1 - error)^(-1/3)` gives about four times the good bits.
     let series = [1.0 / 3.0, 2.0 / 9.0, 14.0 / 81.0].map(F::from_f64);
     let refine = |r: F| {
-        let error = (-x * r).mul_add(r * r, F::ONE);
+        let error = (x * r).negated().mul_add(r * r, F::ONE);
         (r * error).mul_add(polynomial(error, &series), r)
     };
-    if F::PRECISION > 24 { refine(refine(guess)) } else { refine(guess) }
+    if F::PRECISION > 24 {
+        refine(refine(guess))
+    } else {
+        refine(guess)
+    }
 }
 
 /// `sqrt(x^2 + y^2)`, with no overflow or underflow on the way.

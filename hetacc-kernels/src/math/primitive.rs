@@ -8,7 +8,8 @@
 extern crate std;
 
 macro_rules! primitives {
-    ($module:ident, $float:ident, $register:ident, $floor:ident, $ceil:ident, $even:ident, $sqrt:ident) => {
+    ($module:ident, $float:ident, $reg:ident,
+     $floor:ident, $ceil:ident, $even:ident, $sqrt:ident) => {
         #[doc = concat!("The exactly rounded operations on `", stringify!($float), "`.")]
         pub mod $module {
             /// Rounds towards negative infinity.
@@ -50,7 +51,7 @@ macro_rules! primitives {
             #[inline(always)]
             pub fn trunc(x: $float) -> $float {
                 cfg_select! {
-                    target_arch = "nvptx64" => instruction!($register, ["cvt.rzi", $float, $float], x),
+                    target_arch = "nvptx64" => instruction!($reg, ["cvt.rzi", $float, $float], x),
                     _ => x.trunc(),
                 }
             }
@@ -65,8 +66,18 @@ macro_rules! primitives {
             #[inline(always)]
             pub fn mul_add(x: $float, a: $float, b: $float) -> $float {
                 cfg_select! {
-                    target_arch = "nvptx64" => instruction!($register, ["fma.rn", $float], x, a, b),
+                    target_arch = "nvptx64" => instruction!($reg, ["fma.rn", $float], x, a, b),
                     _ => x.mul_add(a, b),
+                }
+            }
+
+            /// `-x` as an operand of [`mul_add`], where it costs nothing. Before inline assembly,
+            /// LLVM would spend an integer instruction on a plain `-x`.
+            #[inline(always)]
+            pub(in crate::math) fn negated(x: $float) -> $float {
+                cfg_select! {
+                    target_arch = "nvptx64" => instruction!($reg, ["neg", $float], x),
+                    _ => -x,
                 }
             }
 
@@ -87,10 +98,13 @@ macro_rules! primitives {
 macro_rules! instruction {
     ($register:ident, [$opcode:literal $(, $suffix:ident)+], $($operand:ident),+) => {{
         let result;
-        // SAFETY: the instruction reads its operands and writes its result, and has no other effect.
+        // SAFETY: the instruction only reads its operands and writes its result.
         unsafe {
             core::arch::asm!(
-                concat!($opcode, $(".", stringify!($suffix),)+ " {}", $(", {", stringify!($operand), "}",)+ ";"),
+                concat!(
+                    $opcode, $(".", stringify!($suffix),)+
+                    " {}", $(", {", stringify!($operand), "}",)+ ";"
+                ),
                 lateout($register) result,
                 $($operand = in($register) $operand,)+
                 options(pure, nomem, nostack),
@@ -100,5 +114,21 @@ macro_rules! instruction {
     }};
 }
 
-primitives!(binary32, f32, reg32, floorf32, ceilf32, round_ties_even_f32, sqrtf32);
-primitives!(binary64, f64, reg64, floorf64, ceilf64, round_ties_even_f64, sqrtf64);
+primitives!(
+    binary32,
+    f32,
+    reg32,
+    floorf32,
+    ceilf32,
+    round_ties_even_f32,
+    sqrtf32
+);
+primitives!(
+    binary64,
+    f64,
+    reg64,
+    floorf64,
+    ceilf64,
+    round_ties_even_f64,
+    sqrtf64
+);

@@ -56,6 +56,8 @@ pub trait Real:
     fn is_nan(self) -> bool;
     /// `self * a + b`, rounded once.
     fn mul_add(self, a: Self, b: Self) -> Self;
+    /// `-self`, for an operand of [`Real::mul_add`] that is not a constant.
+    fn negated(self) -> Self;
     /// The square root.
     fn sqrt(self) -> Self;
     /// Rounds towards zero.
@@ -118,6 +120,10 @@ macro_rules! impl_real {
                 $primitives::mul_add(self, a, b)
             }
             #[inline(always)]
+            fn negated(self) -> Self {
+                $primitives::negated(self)
+            }
+            #[inline(always)]
             fn sqrt(self) -> Self {
                 $primitives::sqrt(self)
             }
@@ -147,20 +153,25 @@ pub(super) fn add_to_exponent<F: Real>(x: F, n: i32) -> F {
 /// The integer nearest to `x * factor`, as a float and wrapped to 32 bits. It must be below
 /// `2^(PRECISION - 2)` in magnitude.
 ///
-/// Adding a large number pushes the fraction out of the significand. On the device that is four
-/// times as fast as the conversion instructions.
+/// Adding a large number pushes the fraction out of the significand. On the device that is
+/// faster than the conversion instructions.
 #[inline(always)]
 pub(super) fn nearest_integer<F: Real>(x: F, factor: F) -> (F, i32) {
     let shifter = F::from_f64(1.5) * two_to(F::PRECISION - 1);
     let shifted = x.mul_add(factor, shifter);
-    (shifted - shifter, shifted.low_word().wrapping_sub(shifter.low_word()))
+    (
+        shifted - shifter,
+        shifted.low_word().wrapping_sub(shifter.low_word()),
+    )
 }
 
 /// The polynomial with these coefficients, lowest degree first, at `x`.
 #[inline(always)]
 pub(super) fn polynomial<F: Real>(x: F, coefficients: &[F]) -> F {
     let highest_first = coefficients.iter().rev().copied();
-    highest_first.reduce(|sum, next| sum.mul_add(x, next)).unwrap_or(F::ZERO)
+    highest_first
+        .reduce(|sum, next| sum.mul_add(x, next))
+        .unwrap_or(F::ZERO)
 }
 
 /// `x + x^3 * P(x^2)`, where `P` has these coefficients. A zero may lose its sign.

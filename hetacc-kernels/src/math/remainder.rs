@@ -18,14 +18,22 @@ pub extern "C" fn hetacc_fmod_f64(x: f64, y: f64) -> f64 {
 #[inline]
 pub fn div_euclid<F: Real>(x: F, y: F) -> F {
     let quotient = (x / y).trunc();
-    if fmod(x, y) < F::ZERO { quotient - F::ONE.copysign(y) } else { quotient }
+    if fmod(x, y) < F::ZERO {
+        quotient - F::ONE.copysign(y)
+    } else {
+        quotient
+    }
 }
 
 /// The least remainder of `x / y` that is not negative.
 #[inline]
 pub fn rem_euclid<F: Real>(x: F, y: F) -> F {
     let remainder = fmod(x, y);
-    if remainder < F::ZERO { remainder + y.abs() } else { remainder }
+    if remainder < F::ZERO {
+        remainder + y.abs()
+    } else {
+        remainder
+    }
 }
 
 #[inline(always)]
@@ -45,8 +53,13 @@ fn fmod<F: Real>(x: F, y: F) -> F {
 fn short_remainder<F: Real>(dividend: F, divisor: F) -> F {
     // Rounding can make the quotient one too large. Either way the difference is exact: it is a
     // multiple of the divisor's ulp, and smaller than the divisor.
-    let remainder = (-(dividend / divisor).trunc()).mul_add(divisor, dividend);
-    if remainder < F::ZERO { remainder + divisor } else { remainder }
+    let quotient = (dividend / divisor).trunc();
+    let remainder = quotient.negated().mul_add(divisor, dividend);
+    if remainder < F::ZERO {
+        remainder + divisor
+    } else {
+        remainder
+    }
 }
 
 /// The remainder of any magnitudes, by long division with a significand's worth of bits a digit.

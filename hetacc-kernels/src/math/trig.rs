@@ -33,17 +33,13 @@ pub fn sin_cos<F: Real>(x: F) -> (F, F) {
 /// The tangent.
 #[inline]
 pub fn tan<F: Real>(x: F) -> F {
-    let (quarters, r) = if is_huge(x) { huge_angle::reduce(x) } else { reduce_precisely(x) };
-    let square = r.high * r.high;
-    // The slope is `1 + tan^2`, and `1 + r^2` is close enough to carry `r.low` over.
-    let carried = r.low.mul_add(square, r.low);
-    let tail = (r.high * square).mul_add(polynomial(square, F::TAN), carried);
-    let tangent = Pair::sum(r.high, tail);
-    if quarters & 1 == 0 {
-        tangent.high.copysign(if x == F::ZERO { x } else { r.high })
+    let (quarters, r) = reduce_precisely(x);
+    let ordinary = if x == F::ZERO {
+        x
     } else {
-        Pair::from(-F::ONE).over(tangent)
-    }
+        tan_in_quadrant(quarters, r)
+    };
+    if is_huge(x) { huge_tan(x) } else { ordinary }
 }
 
 /// Whether three floats hold too few bits of pi to reduce `x`.
@@ -57,7 +53,9 @@ fn is_huge<F: Real>(x: F) -> bool {
 fn reduce<F: Real>(x: F) -> (i32, F) {
     let (whole, quarters) = nearest_integer(x, F::FRAC_2_PI);
     // Every part is positive, so a negative zero stays one.
-    let r = F::FRAC_PI_2_PARTS.iter().fold(x, |rest, &part| whole.mul_add(-part, rest));
+    let r = F::FRAC_PI_2_PARTS
+        .iter()
+        .fold(x, |rest, &part| whole.mul_add(-part, rest));
     (quarters, r)
 }
 
@@ -66,8 +64,12 @@ fn reduce<F: Real>(x: F) -> (i32, F) {
 fn reduce_precisely<F: Real>(x: F) -> (i32, Pair<F>) {
     let (whole, quarters) = nearest_integer(x, F::FRAC_2_PI);
     let [first, second, third] = F::FRAC_PI_2_PARTS;
-    let r = Pair::sum_with_product(whole.mul_add(-first, x), whole, -second);
-    (quarters, Pair::sum(r.high, whole.mul_add(-third, r.low)))
+    let middle = Pair::product(whole, -second);
+    let r = Pair::sum(whole.mul_add(-first, x), middle.high);
+    (
+        quarters,
+        r.plus_small(whole.mul_add(-third, middle.low)).normalized(),
+    )
 }
 
 /// `sin(quarters * pi/2 + r)`.
@@ -83,10 +85,32 @@ fn sin_in_quadrant<F: Real>(quarters: i32, r: F) -> F {
     value.with_high_word(value.high_word() ^ ((quarters << 30) & i32::MIN))
 }
 
+/// `tan(quarters * pi/2 + r)`.
+#[inline(always)]
+fn tan_in_quadrant<F: Real>(quarters: i32, r: Pair<F>) -> F {
+    let square = r.high * r.high;
+    // The slope is `1 + tan^2`, and `1 + r^2` is close enough to carry `r.low` over.
+    let carried = r.low.mul_add(square, r.low);
+    let tail = (r.high * square).mul_add(polynomial(square, F::TAN), carried);
+    let tangent = Pair::sum(r.high, tail);
+    if quarters & 1 == 0 {
+        tangent.high
+    } else {
+        -Pair::from(F::ONE).over(tangent)
+    }
+}
+
 /// `sin(x + phase * pi/2)` for a huge `x`.
 #[cold]
 #[inline(never)]
 fn huge_sin<F: Real>(x: F, phase: i32) -> F {
     let (quarters, r) = huge_angle::reduce(x);
     sin_in_quadrant(quarters.wrapping_add(phase), r.rounded())
+}
+
+#[cold]
+#[inline(never)]
+fn huge_tan<F: Real>(x: F) -> F {
+    let (quarters, r) = huge_angle::reduce(x);
+    tan_in_quadrant(quarters, r)
 }
