@@ -1,5 +1,8 @@
 //! Finds the outermost loop of the nest whose iterations may meet on an element.
 
+use std::cmp::Ordering;
+use std::ops::Range;
+
 use crate::equation::Equation;
 use crate::form::{Constraint, Form, Variable};
 use crate::interval::Interval;
@@ -24,36 +27,63 @@ pub(crate) fn first_conflict(
     sites.sort_unstable_by_key(|site| (place(site), !writes(site), site.id));
     sites.dedup_by_key(|site| place(site));
 
-    let mut equation = Equation::default();
-    for level in model.vouched..model.nest {
-        for array in sites.chunk_by(|a, b| a.access.array == b.access.array) {
-            for (at, &write) in array.iter().enumerate().filter(|(_, site)| writes(site)) {
-                let earlier_reads = array[..at].iter().filter(|site| !writes(site));
-                for &other in earlier_reads.chain(&array[at..]) {
-                    let mut orders = [(write, other), (other, write)]
-                        .into_iter()
-                        .take(if write.id == other.id { 1 } else { 2 });
-                    if orders.any(|(first, second)| {
-                        Pair {
-                            first,
-                            second,
-                            level,
-                        }
-                        .may_meet(&mut equation, solver)
-                    }) {
-                        return Some((
-                            level,
-                            Conflict {
-                                write: write.id,
-                                other: other.id,
-                            },
-                        ));
-                    }
+    let equation = &mut Equation::default();
+    let mut found = None;
+    for array in sites.chunk_by(|a, b| a.access.array == b.access.array) {
+        for (at, &write) in array.iter().enumerate().filter(|(_, site)| writes(site)) {
+            let earlier_reads = array[..at].iter().filter(|site| !writes(site));
+            for &other in earlier_reads.chain(&array[at..]) {
+                let levels = model.vouched..found.map_or(model.nest, |(level, _)| level);
+                if let Some(level) = first_meeting(write, other, levels, equation, solver) {
+                    found = Some((
+                        level,
+                        Conflict {
+                            write: write.id,
+                            other: other.id,
+                        },
+                    ));
                 }
             }
         }
     }
-    None
+    found
+}
+
+fn first_meeting(
+    a: &Site,
+    b: &Site,
+    mut levels: Range<usize>,
+    equation: &mut Equation,
+    solver: &Solver,
+) -> Option<usize> {
+    let distinct = a.id != b.id;
+    if levels.is_empty() || a.reach.misses(b.reach) || distinct && never_meet(a, b, equation) {
+        return None;
+    }
+    levels.find(|&level| {
+        let mut meet = |first, second| {
+            Pair {
+                first,
+                second,
+                level,
+            }
+            .may_meet(equation, solver)
+        };
+        meet(a, b) || distinct && meet(b, a)
+    })
+}
+
+/// Whether the two share no element in any iterations, as the fields of a record do.
+fn never_meet(a: &Site, b: &Site, equation: &mut Equation) -> bool {
+    equation.clear();
+    for &(variable, coefficient) in &a.index.terms {
+        equation.add(coefficient, a.region.bounds[variable]);
+    }
+    for &(variable, coefficient) in &b.index.terms {
+        equation.add(coefficient, b.region.bounds[variable].negated());
+    }
+    let gap = b.index.constant.checked_sub(a.index.constant);
+    gap.is_some_and(|gap| !equation.may_reach(gap))
 }
 
 /// Two accesses whose counters are equal outside `level`, and greater for `second` at it.
@@ -68,9 +98,9 @@ struct Pair<'a> {
 
 impl Pair<'_> {
     fn may_meet(&self, equation: &mut Equation, solver: &Solver) -> bool {
-        !self.first.reach.misses(self.second.reach)
-            && (0..=self.level).all(|counter| !self.second_bounds(counter).is_empty())
+        (0..=self.level).all(|counter| !self.second_bounds(counter).is_empty())
             && self.bounds_allow(equation).unwrap_or(true)
+            && self.distances_allow(solver).unwrap_or(true)
             && self.facts_allow(solver).unwrap_or(true)
     }
 
@@ -94,9 +124,9 @@ impl Pair<'_> {
         }
         bounds.minus(self.first.region.bounds[variable]).intersect(
             match variable.cmp(&self.level) {
-                std::cmp::Ordering::Less => Interval::point(0),
-                std::cmp::Ordering::Equal => Interval::at_least(1),
-                std::cmp::Ordering::Greater => Interval::ALL,
+                Ordering::Less => Interval::point(0),
+                Ordering::Equal => Interval::at_least(1),
+                Ordering::Greater => Interval::ALL,
             },
         )
     }
@@ -117,6 +147,31 @@ impl Pair<'_> {
             equation.add(coefficient, self.second_bounds(variable));
         }
         Some(equation.may_reach(first.constant.checked_sub(second.constant)?))
+    }
+
+    /// Whether they can be equal, by what the facts that both share say of the distances. That
+    /// takes half the variables, and is usually enough.
+    fn distances_allow(&self, solver: &Solver) -> Option<bool> {
+        let (first, second) = (&self.first.region, &self.second.region);
+        let distance = |a: &Form, b: &Form| {
+            let alike = a.terms == b.terms && a.terms.iter().all(|term| self.is_distance(term.0));
+            let constant = b.constant.checked_sub(a.constant).filter(|_| alike)?;
+            Some(Form {
+                terms: a.terms.clone(),
+                constant,
+            })
+        };
+        let gap = distance(&self.first.index, &self.second.index)?;
+        let facts = first.facts.iter().zip(&second.facts);
+        let shared = facts
+            .filter(|(a, b)| a.or.is_none() && b.or.is_none())
+            .filter_map(|(a, b)| {
+                let form = distance(&a.holds.form, &b.holds.form)?;
+                Some(form.within(b.holds.range.minus(a.holds.range)))
+            });
+        let bounds = (0..second.bounds.len()).map(|variable| self.second_bounds(variable));
+        let constraints = shared.chain([gap.within(Interval::point(0))]);
+        Some(!refutes(bounds.collect(), &[], constraints, solver))
     }
 
     /// Whether they can be equal, by everything that is known.

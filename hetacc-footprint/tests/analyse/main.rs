@@ -1,0 +1,8 @@
+//! Checks `analyse` on the loops that people write, and on random ones against brute force.
+
+mod arithmetic;
+mod builder;
+mod extents;
+mod interpreter;
+mod patterns;
+mod random;
