@@ -9,13 +9,14 @@
 //! use hetacc_footprint::{Access, Effect, Model, Node, Scope, analyse};
 //!
 //! // for i in 0..n { a[i] = 0 }
+//! let effect = Effect::Overwrite;
 //! let model = Model {
 //!     nodes: &[Node::Input(0), Node::Constant(1), Node::Counter(0), Node::Input(1)],
 //!     scopes: &[Scope::Loop { parent: None, span: 0, step: 1 }],
 //!     nest: 1,
 //!     vouched: 0,
 //!     lengths: &[3],
-//!     accesses: &[Access { array: 0, scope: 0, index: 2, effect: Effect::Overwrite, hoisted: true }],
+//!     accesses: &[Access { array: 0, scope: 0, index: 2, effect, hoisted: true }],
 //!     outputs: &[],
 //! };
 //! let footprint = analyse(&model, &[100, 128]).unwrap();

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod builder;
 mod extents;
+mod grids;
 mod interpreter;
 mod patterns;
 mod random;
