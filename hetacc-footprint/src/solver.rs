@@ -149,3 +149,52 @@ fn allowed(variable: Variable, rows: &[Constraint], point: &[i128]) -> Option<In
         Some(allowed.intersect(room.unscaled(row.form.coefficient(variable))))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Thin slabs with steep sides have few integer points, so the search must branch to find them.
+    #[test]
+    fn agrees_with_brute_force_on_thin_slabs() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let points: Vec<_> = (0..512)
+            .map(|bits| [bits & 7, bits >> 3 & 7, bits >> 6])
+            .collect();
+        let mut solvable = 0;
+        for _ in 0..2000 {
+            let slabs = [(); 2].map(|()| {
+                let terms =
+                    (0..3).map(|variable| (variable, rng.i128(2..12) * [1, -1][rng.usize(..2)]));
+                let form = Form {
+                    terms: terms.collect(),
+                    constant: rng.i128(-20..20),
+                };
+                form.within(Interval::new(0, rng.i128(0..4)))
+            });
+            let solutions: Vec<_> = (points.iter())
+                .filter(|&point| {
+                    slabs
+                        .iter()
+                        .all(|slab| slab.range.contains(slab.form.at(point).unwrap()))
+                })
+                .collect();
+            solvable += usize::from(!solutions.is_empty());
+
+            let mut system = System::new(vec![Interval::new(0, 7); 3]);
+            let built = slabs
+                .iter()
+                .try_for_each(|slab| system.add(slab.clone()))
+                .is_ok();
+            let refuted = !built || Solver::new().refutes(system.clone(), &[]);
+            assert_eq!(refuted, solutions.is_empty(), "{slabs:?}");
+            for solution in solutions {
+                let range = Solver::new()
+                    .range(system.clone(), &Form::variable(0))
+                    .unwrap();
+                assert!(range.contains(solution[0]), "{slabs:?}");
+            }
+        }
+        assert!((200..1800).contains(&solvable));
+    }
+}
