@@ -1,0 +1,206 @@
+//! Compiles crates for the device.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::ptx::Module;
+use crate::sysroot::Sysroot;
+use crate::{Compiler, DepInfo, Digest, Entry, Error};
+
+/// The flags of every device crate, the sysroot's included.
+pub(crate) const DEVICE_FLAGS: [&str; 9] = [
+    "--target=nvptx64-nvidia-cuda",
+    // One baseline, since crates built for different processors cannot be mixed.
+    "-Ctarget-cpu=sm_70",
+    "-Ctarget-feature=+ptx70",
+    // Unoptimised panics give invalid PTX (rust-lang/rust#99248).
+    "-Copt-level=3",
+    "-Cpanic=abort",
+    "-Cembed-bitcode=yes",
+    // Jump threading duplicates barriers (rust-lang/rust#137086).
+    "-Zmir-enable-passes=-JumpThreading",
+    "-Zub-checks=no",
+    "--cap-lints=allow",
+];
+
+/// A crate to compile.
+#[derive(Clone, Debug, Default)]
+pub struct Crate {
+    /// Its name.
+    pub name: String,
+    /// Its root file. A relative path starts in the folder that it is compiled in.
+    pub root: PathBuf,
+    /// Its edition.
+    pub edition: String,
+    /// Its dependencies, under the names that it uses.
+    pub externs: Vec<(String, Library)>,
+    /// Further arguments for rustc.
+    pub flags: Vec<String>,
+    /// Environment variables for `env!` and for procedural macros.
+    pub env: Vec<(String, OsString)>,
+}
+
+/// A compiled dependency: a device `rlib`, or a procedural macro of the host.
+#[derive(Clone, Debug)]
+pub struct Library {
+    /// The file.
+    pub path: PathBuf,
+    /// Changes when crates compiled against it have to be compiled again.
+    pub checksum: Digest,
+    /// Where it and its own dependencies are.
+    folders: BTreeSet<PathBuf>,
+}
+
+impl Library {
+    /// A procedural macro that was compiled for the host.
+    pub fn procedural_macro(path: &Path) -> Library {
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        Library {
+            checksum: Digest::default().and_path(&path).and_stamp(&path),
+            folders: path.parent().map(Path::to_owned).into_iter().collect(),
+            path,
+        }
+    }
+
+    /// What [`Builder::compile_library`] left in a folder that is now in the cache.
+    pub fn in_entry(entry: &Entry, source: &Crate) -> Library {
+        let mut folders = source.folders();
+        folders.insert(entry.folder.clone());
+        let path = entry.folder.join(format!("lib{}.rlib", source.name));
+        Library { path, checksum: entry.checksum, folders }
+    }
+}
+
+impl Crate {
+    /// A crate of edition 2024 with no dependencies.
+    pub fn new(name: &str, root: &Path) -> Crate {
+        Crate { name: name.into(), root: root.into(), edition: "2024".into(), ..Crate::default() }
+    }
+
+    fn folders(&self) -> BTreeSet<PathBuf> {
+        self.externs.iter().flat_map(|(_, library)| library.folders.iter().cloned()).collect()
+    }
+}
+
+/// A compiler that can target the device.
+#[derive(Clone, Debug)]
+pub struct Builder {
+    compiler: Compiler,
+    sysroot: Sysroot,
+}
+
+impl Builder {
+    /// Uses the installed target, or else builds a sysroot from `rust_src` (the `library` folder),
+    /// the toolchain's component or [`cached_rust_src`](crate::cached_rust_src). That takes about
+    /// 20 seconds, once for each compiler.
+    pub fn new(compiler: Compiler, rust_src: Option<&Path>) -> Result<Builder, Error> {
+        Ok(Builder { sysroot: Sysroot::find(&compiler, rust_src)?, compiler })
+    }
+
+    /// The compiler.
+    pub fn compiler(&self) -> &Compiler {
+        &self.compiler
+    }
+
+    /// A digest of all that goes into compiling `source`, except its files.
+    pub fn settings(&self, source: &Crate) -> Digest {
+        let mut key = self.compiler.identity().and_digest(self.sysroot.checksum);
+        key = key.and(&source.name).and(&source.edition).and_all(&source.flags);
+        for (name, library) in &source.externs {
+            key = key.and(name).and_digest(library.checksum);
+        }
+        source.env.iter().fold(key, |key, (name, value)| key.and(name).and(value.as_encoded_bytes()))
+    }
+
+    /// Compiles a library, unless the cache has it and none of the files that it read has changed.
+    pub fn library(&self, source: &Crate) -> Result<Library, Error> {
+        let cache = self.compiler.cache();
+        let root = std::path::absolute(&source.root).map_err(Error::at(&source.root))?;
+        let (folder, settings) = (root.parent().unwrap_or(&root), self.settings(source));
+        let key_of = |files: &str| {
+            let add = |key: Digest, file| key.and(file).and(fs::read(folder.join(file)).unwrap_or_default());
+            files.lines().fold(settings, add)
+        };
+        // The list of files can only change through an edit to a file on it.
+        let list_key = settings.and("files").and_path(&root);
+        let cached = || cache.get(key_of(&String::from_utf8(cache.read(list_key)?).ok()?));
+        if let Some(entry) = cached() {
+            return Ok(Library::in_entry(&entry, source));
+        }
+        let _lock = cache.lock(list_key)?;
+        if let Some(entry) = cached() {
+            return Ok(Library::in_entry(&entry, source));
+        }
+        let (work, output) = (cache.scratch()?, cache.scratch()?);
+        let mut placed = Crate { root: root.clone(), ..source.clone() };
+        placed.flags.push(format!("--remap-path-prefix={}={}", folder.display(), source.name));
+        placed.flags.push("--emit=dep-info=files.d,link".into());
+        self.compile_library(&placed, work.path(), output.path())?;
+        let read = DepInfo::read(&work.path().join("files.d"))?.files;
+        let relative = |file: &PathBuf| format!("{}\n", file.strip_prefix(folder).unwrap_or(file).display());
+        let files: String = read.iter().map(relative).collect();
+        let entry = cache.commit(output, key_of(&files))?;
+        cache.write(list_key, files.as_bytes())?;
+        Ok(Library::in_entry(&entry, source))
+    }
+
+    /// Compiles a library of one file, of edition 2024, unless the cache has it.
+    pub fn library_from_text(&self, name: &str, text: &str) -> Result<Library, Error> {
+        let (cache, source) = (self.compiler.cache(), Crate::new(name, Path::new(&format!("{name}.rs"))));
+        let entry = cache.get_or_build(self.settings(&source).and(text), |output| {
+            let work = cache.scratch()?;
+            fs::write(work.path().join(&source.root), text).map_err(Error::at(work.path()))?;
+            self.compile_library(&source, work.path(), output)
+        })?;
+        Ok(Library::in_entry(&entry, &source))
+    }
+
+    /// Compiles a library in the folder `work`, and leaves it in `output`.
+    pub fn compile_library(&self, source: &Crate, work: &Path, output: &Path) -> Result<(), Error> {
+        let output = format!("--out-dir={}", output.display());
+        self.run(source, work, &["--crate-type=rlib", &output])
+    }
+
+    /// Compiles a crate and all that it depends on to one module, in the folder `work`.
+    /// Every `#[no_mangle]` function of a crate that it links is in the module.
+    pub fn compile_module(&self, source: &Crate, work: &Path) -> Result<Module, Error> {
+        let builtins = self.library_from_text("nvptx_builtins", include_str!("../device/builtins.rs"))?;
+        let mut source = source.clone();
+        source.externs.push(("force:nvptx_builtins".into(), builtins));
+        let flags = [
+            "--crate-type=staticlib",
+            "-Clto=fat",
+            "-Ccodegen-units=1",
+            // The target has no library calls, so 128-bit conversions must be expanded in line.
+            "-Cllvm-args=-expand-fp-convert-bits=64",
+            // Without `link`, rustc skips the optimisation that joins the crates.
+            "--emit=asm=module.ptx,link=module.a",
+        ];
+        self.run(&source, work, &flags)?;
+        let path = work.join("module.ptx");
+        Module::parse(&fs::read_to_string(&path).map_err(Error::at(&path))?)
+    }
+
+    fn run(&self, source: &Crate, work: &Path, flags: &[&str]) -> Result<(), Error> {
+        let mut arguments: Vec<String> = DEVICE_FLAGS.iter().chain(flags).map(|&flag| flag.into()).collect();
+        arguments.extend([
+            "-Zunstable-options".into(),
+            "-Ztranslate-remapped-path-to-local-path=no".into(),
+            format!("--sysroot={}", self.sysroot.folder.display()),
+            format!("--crate-name={}", source.name),
+            format!("--edition={}", source.edition),
+            source.root.display().to_string(),
+        ]);
+        let externs = source.externs.iter();
+        arguments.extend(externs.map(|(name, library)| format!("--extern={name}={}", library.path.display())));
+        arguments.extend(source.folders().iter().map(|folder| format!("-Ldependency={}", folder.display())));
+        arguments.extend(source.flags.iter().cloned());
+        // A file, because a command line is short on Windows.
+        fs::write(work.join("arguments"), arguments.join("\n")).map_err(Error::at(work))?;
+        let mut command = self.compiler.command();
+        command.arg("@arguments").current_dir(work).envs(source.env.iter().cloned());
+        self.compiler.run(&source.name, &mut command)
+    }
+}

@@ -1,0 +1,117 @@
+//! What a kernel reaches, whether it recurses, and how much stack it needs.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Item, Kind, Module};
+
+/// How deep calls through pointers are taken to nest, as when one `Debug` calls another.
+const INDIRECT_DEPTH: usize = 4;
+/// What a call may spill beside its locals: the registers that it saves, and its return address.
+const FRAME_OVERHEAD_BYTES: usize = 256;
+
+/// A module as one kernel sees it.
+pub(super) struct Graph<'a> {
+    pub(super) module: &'a Module,
+    /// A function whose body is left out.
+    pub(super) emptied: Option<usize>,
+}
+
+impl Graph<'_> {
+    /// Appends what `from` reaches to `order`, each item after the ones that it refers to.
+    pub(super) fn reach(&self, from: usize, order: &mut Vec<usize>) {
+        let mut seen: HashSet<usize> = order.iter().copied().collect();
+        self.visit(from, &mut seen, order);
+    }
+
+    fn visit(&self, index: usize, seen: &mut HashSet<usize>, order: &mut Vec<usize>) {
+        if seen.insert(index) {
+            for &next in self.calls(index).iter().chain(self.addresses(index)) {
+                self.visit(next, seen, order);
+            }
+            order.push(index);
+        }
+    }
+
+    fn calls(&self, index: usize) -> &[usize] {
+        if self.emptied == Some(index) { &[] } else { &self.module.items[index].calls }
+    }
+
+    fn addresses(&self, index: usize) -> &[usize] {
+        if self.emptied == Some(index) { &[] } else { &self.module.items[index].addresses }
+    }
+
+    /// The functions whose address one of `reached` takes.
+    pub(super) fn pointed_at(&self, reached: &[usize]) -> HashSet<usize> {
+        let targets = reached.iter().flat_map(|&index| self.addresses(index)).copied();
+        targets.filter(|&target| self.module.items[target].kind != Kind::Variable).collect()
+    }
+
+    /// A function of `reached` that calls itself, by way of functions that `counts` accepts.
+    pub(super) fn cycle(&self, reached: &[usize], counts: fn(&Item) -> bool) -> Option<usize> {
+        let mut finished = HashMap::new();
+        reached.iter().rev().find_map(|&start| self.cycle_from(start, counts, &mut finished))
+    }
+
+    fn cycle_from(
+        &self,
+        index: usize,
+        counts: fn(&Item) -> bool,
+        finished: &mut HashMap<usize, bool>,
+    ) -> Option<usize> {
+        if let Some(&finished) = finished.get(&index) {
+            return (!finished).then_some(index);
+        }
+        finished.insert(index, false);
+        let mut callees = self.calls(index).iter().filter(|&&next| counts(&self.module.items[next]));
+        let found = callees.find_map(|&next| self.cycle_from(next, counts, finished));
+        finished.insert(index, true);
+        found
+    }
+
+    pub(super) fn stack_bytes(&self, entry: usize, reached: &[usize]) -> usize {
+        let calls_indirectly = |&index: &usize| {
+            self.emptied != Some(index) && self.module.items[index].body.contains(".callprototype")
+        };
+        if !reached.iter().any(calls_indirectly) && self.cycle(reached, |_| true).is_none() {
+            return 0;
+        }
+        let mut known = HashMap::new();
+        let direct = self.deepest(entry, &mut known);
+        let targets = self.pointed_at(reached);
+        let in_order = reached.iter().filter(|index| targets.contains(index));
+        let indirect = in_order.map(|&target| self.deepest(target, &mut known)).max().unwrap_or(direct);
+        (direct + INDIRECT_DEPTH * indirect).next_multiple_of(256)
+    }
+
+    /// The stack that the deepest chain of direct calls from `index` takes.
+    fn deepest(&self, index: usize, known: &mut HashMap<usize, usize>) -> usize {
+        if let Some(&bytes) = known.get(&index) {
+            return bytes;
+        }
+        let locals = self.module.items[index].body.lines().filter(|line| line.trim_start().starts_with(".local"));
+        let frame = FRAME_OVERHEAD_BYTES + locals.map(|line| layout(line).0).sum::<usize>();
+        known.insert(index, frame);
+        let below = self.calls(index).iter().map(|&next| self.deepest(next, known)).max();
+        known.insert(index, frame + below.unwrap_or(0));
+        frame + below.unwrap_or(0)
+    }
+}
+
+/// The size of an entry's parameters.
+pub(super) fn parameter_bytes(entry: &Item) -> usize {
+    let list = entry.head.split(['(', ')']).nth(1).unwrap_or("");
+    let parameters = list.split(',').filter(|parameter| parameter.contains(".param")).map(layout);
+    parameters.fold(0, |end: usize, (size, align)| end.next_multiple_of(align) + size)
+}
+
+/// The size and alignment in a declaration such as `.param .align 8 .b8 name[24]`.
+fn layout(declaration: &str) -> (usize, usize) {
+    let words: Vec<&str> = declaration.split([' ', '\t', '\n', '[', ']']).collect();
+    let bits = |word: &&str| word.strip_prefix('.')?.strip_prefix(['b', 'u', 's', 'f'])?.parse::<usize>().ok();
+    let element = words.iter().find_map(bits).unwrap_or(8).div_ceil(8);
+    let count = declaration.split(['[', ']']).nth(1).and_then(|count| count.parse().ok());
+    let stated = words.windows(2).find(|pair| pair[0] == ".align").and_then(|pair| pair[1].parse().ok());
+    // After `.ptr`, the alignment is that of what it points at.
+    let align = stated.filter(|_| !words.contains(&".ptr")).unwrap_or(element);
+    (element * count.unwrap_or(1), align.max(1))
+}
