@@ -17,7 +17,7 @@ pub type StaticMut<T> = <Mutable<T> as Unchanging>::Same;
 
 pub struct Mutable<T: ?Sized>(core::cell::UnsafeCell<T>);
 
-#[diagnostic::on_unimplemented(message = "this static can change")]
+/// The mirror knows the error by this name.
 pub trait Unchanging {
     type Same: ?Sized;
 }

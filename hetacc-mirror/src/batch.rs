@@ -53,7 +53,11 @@ impl Batch {
         let Results { causes: inherited, failed, .. } = std::mem::take(&mut libraries.results);
         let mut causes = Causes(attempt.causes().into_iter().chain(inherited).collect());
         let mut batch = Batch { failed, ..Batch::default() };
-        for cause in &mut causes.0 {
+        let own = found.values_mut().filter_map(|result| result.as_mut().err()).flatten().filter_map(|problem| match problem {
+            Problem::Error(cause) => Some(&mut **cause),
+            Problem::Defect(..) => None,
+        });
+        for cause in causes.0.iter_mut().chain(own) {
             let why = crates.named_by(cause).find_map(|name| Some((name.to_owned(), batch.failed.get(name).or(crates.failed.get(name))?)));
             if let Some((name, why)) = why {
                 cause.reason = Reason::new(format!("the crate `{name}` has no version for the device"), why);

@@ -80,5 +80,7 @@ fn settings(toolkit: &Toolkit, crates: &Crates<'_>) -> Digest {
             }
         }
     }
-    digest
+    let is_direct = |name: &&String| seen.iter().any(|artifact| cargo::crate_name(artifact) == *name);
+    let indirect = crates.enabled.iter().filter(|name| !is_direct(name)).filter_map(|name| crates.find(name));
+    indirect.fold(digest, |digest, artifact| digest.and_stamp(&artifact))
 }

@@ -7,7 +7,7 @@ use nvptx_builder::{Cache, Digest};
 use serde::{Deserialize, Serialize};
 
 use crate::mirror::reach::{Live, Reach, own_tokens};
-use crate::source::{File, Input, Kind, NodeId, ROOT, Tokens, Tree};
+use crate::source::{File, Input, Kind, Mark, Node, NodeId, ROOT, Tokens, Tree};
 use crate::{Kernel, LineShift, Request};
 
 /// What is known of each item of a [`Reach`], worked out when first needed.
@@ -54,9 +54,7 @@ impl Piece {
 
     fn of_node(tree: &Tree, id: NodeId) -> Piece {
         let (node, file) = (&tree.nodes[id], tree.file_of(id));
-        let ancestors = std::iter::successors(Some(id), |&id| (id != ROOT).then(|| tree.nodes[id].parent));
-        let mut digest = Digest::default().and_all(ancestors.map(|id| &tree.nodes[id].name));
-        digest = digest.and(file.source(node.visibility.clone()));
+        let mut digest = path_of(tree, id).and(file.source(node.visibility.clone()));
         digest = digest.and_all(node.attributes.iter().map(|attribute| file.source(attribute.clone())));
         match &node.kind {
             Kind::Import { path } => digest = digest.and_all(path),
@@ -66,13 +64,26 @@ impl Piece {
             }
             _ => {}
         }
-        if tree.parent(id).kind == Kind::Block {
-            // Which block an item is in decides which loops see it.
-            let function = &tree.nodes[tree.parent(id).parent];
-            digest = digest.and_number(function.children.iter().position(|&block| block == node.parent).unwrap_or(0) as u128);
-        }
         Piece::of_tokens(digest, file, own_tokens(tree, id))
     }
+}
+
+/// Which module, function and block a node is in.
+fn path_of(tree: &Tree, id: NodeId) -> Digest {
+    let ancestors = std::iter::successors(Some(id), |&id| (id != ROOT).then(|| tree.nodes[id].parent));
+    ancestors.fold(Digest::default(), |digest, id| match tree.nodes[id].kind {
+        Kind::Block => {
+            let earlier = tree.parent(id).children.iter().filter(|&&other| other < id && tree.nodes[other].kind == Kind::Block);
+            digest.and_number(earlier.count() as u128)
+        }
+        _ => digest.and(&tree.nodes[id].name),
+    })
+}
+
+/// The innermost node around a request, which decides what its names resolve to.
+fn scope_of(tree: &Tree, file: usize, tokens: &Tokens) -> NodeId {
+    let is_around = |node: &Node| node.file == file && node.tokens.start < tokens.end && tokens.start < node.tokens.end;
+    tree.nodes.iter().rposition(|node| (node.mark != Mark::None || node.kind == Kind::Statement) && is_around(node)).unwrap_or(ROOT)
 }
 
 impl Digests {
@@ -100,8 +111,10 @@ impl Digests {
     /// `settings` stands for all that is not in the user's files.
     pub(crate) fn slot<'a>(&self, reach: &Reach<'a>, current: &'a Tree, request: &'a Request, settings: Digest) -> Slot<'a> {
         let live = reach.from(request.names.iter().map(String::as_str));
-        let own_file = current.files.iter().find(|file| file.shown == request.file);
-        let own = own_file.map(|file| Piece::of_tokens(Digest::default(), file, file.tokens_on(&request.lines)));
+        let own = current.files.iter().enumerate().find(|(_, file)| file.shown == request.file).map(|(index, file)| {
+            let tokens = file.tokens_on(&request.lines);
+            Piece::of_tokens(path_of(current, scope_of(current, index, &tokens)), file, tokens)
+        });
         let items = self.pieces(reach, &live).into_iter().map(|(tree, id, piece)| (tree.file_of(id).shown.as_str(), piece));
         let mut slot = Slot { key: settings.and(&request.key), places: Vec::new() };
         let mut reads_lines = false;
@@ -110,6 +123,9 @@ impl Digests {
             slot.places.extend(piece.lines.map(|lines| (file, lines)));
             reads_lines |= piece.reads_lines;
         }
+        // A `macro_rules!` is in scope only below its definition.
+        let is_above = |(file, (first, _)): &&(&str, (u32, u32))| *file == request.file && (*first as usize) < *request.lines.start();
+        slot.key = slot.key.and_number(slot.places.iter().skip(1).filter(is_above).count() as u128);
         if reads_lines || own.is_none() {
             let lines = slot.places.iter().map(|(_, (first, _))| *first as usize).chain([*request.lines.start()]);
             slot.key = lines.fold(slot.key, |key, line| key.and_number(line as u128));

@@ -42,7 +42,9 @@ impl Sources {
                 && target.inputs(artifact).is_ok_and(|(root, _)| target.package_folder(&root) == folder)
         };
         let library = current.externs.iter().map(|(_, artifact)| artifact.as_path()).find(is_library);
-        let library = library.map(|artifact| Parsed::read(target.package(artifact)?, host, &compiler));
+        // If cargo has no record of it, a kernel that needs it is refused with that reason.
+        let library = library.and_then(|artifact| target.package(artifact).ok());
+        let library = library.map(|package| Parsed::read(package, host, &compiler));
         Ok(Sources { library: library.transpose()?.map(Rc::new), current: Rc::new(Parsed::read(current, host, &compiler)?) })
     }
 

@@ -59,11 +59,13 @@ impl Diagnostic {
     /// The errors in the output of a rustc that failed. There is at least one: what is not JSON,
     /// such as a failure of LLVM, becomes an error without a span.
     pub fn errors(stderr: &str) -> Vec<Diagnostic> {
-        let (mut errors, mut plain) = (Vec::new(), Vec::new());
+        let (mut errors, mut plain) = (Vec::<Diagnostic>::new(), Vec::new());
         for line in stderr.lines() {
             match serde_json::from_str::<Diagnostic>(line) {
                 Ok(found) if found.message.starts_with("aborting due to") => {}
                 Ok(found) if found.level.starts_with("error") => errors.push(found),
+                // An error in an instance of a generic function is followed by where that was used.
+                Ok(found) if found.level == "note" => errors.last_mut().into_iter().for_each(|error| error.children.push(found.clone())),
                 Ok(_) => {}
                 Err(_) => plain.push(line),
             }

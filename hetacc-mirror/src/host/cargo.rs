@@ -14,7 +14,7 @@ use std::{fs, thread};
 use nvptx_builder::{DepInfo, Error};
 use serde::Deserialize;
 
-use super::HostBuild;
+use super::{HostBuild, Purpose};
 
 /// With pipelining, a crate starts before its dependencies have finished and been recorded.
 const PIPELINE_WAIT: Duration = Duration::from_secs(120);
@@ -114,7 +114,7 @@ impl<'a> Target<'a> {
     pub(crate) fn package(&self, artifact: &Path) -> Result<Package, Error> {
         let (root, env) = self.inputs(artifact)?;
         let record = record_of(artifact).ok_or_else(|| unknown(artifact))?;
-        let fingerprint = wait_for(|| {
+        let fingerprint = self.wait_for(|| {
             fs::read(&record).ok().filter(|hash| !hash.is_empty())?;
             fs::read(record.with_extension("json")).ok().filter(|json| json.ends_with(b"}"))
         });
@@ -131,7 +131,7 @@ impl<'a> Target<'a> {
             env,
         };
         for (_, name, _, hash) in fingerprint.deps {
-            let record = wait_for(|| self.record_with(hash)).ok_or_else(|| unknown(artifact))?;
+            let record = self.wait_for(|| self.record_with(hash)).ok_or_else(|| unknown(artifact))?;
             if file_name(&record).starts_with(BUILD_SCRIPT_RUN) {
                 package.cfgs.extend(build_script_cfgs(&record));
             } else {
@@ -139,6 +139,18 @@ impl<'a> Target<'a> {
             }
         }
         Ok(package)
+    }
+
+    fn wait_for<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+        let is_metadata = |(_, path): (&str, &Path)| path.extension().is_some_and(|it| it == "rmeta");
+        let is_pipelined = self.host.purpose() == Purpose::Build && self.host.externs().any(is_metadata);
+        let start = Instant::now();
+        loop {
+            match attempt() {
+                None if is_pipelined && start.elapsed() < PIPELINE_WAIT => thread::sleep(Duration::from_millis(50)),
+                found => return found,
+            }
+        }
     }
 
     fn record_with(&self, hash: u64) -> Option<PathBuf> {
@@ -159,16 +171,6 @@ impl<'a> Target<'a> {
 
 fn unknown(artifact: &Path) -> Error {
     Error::Invalid(format!("cargo left no record of how it built {}", artifact.display()))
-}
-
-fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
-    let start = Instant::now();
-    loop {
-        match attempt() {
-            None if start.elapsed() < PIPELINE_WAIT => thread::sleep(Duration::from_millis(50)),
-            found => return found,
-        }
-    }
 }
 
 /// From `deps/libname-HASH.rlib` to `.fingerprint/package-HASH/lib-name`.

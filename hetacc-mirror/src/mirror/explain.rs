@@ -71,7 +71,7 @@ impl Reason {
         if macros.contains(&"thread_local") {
             return Reason::new("the device has no thread-local storage", "read it before the loop, and pass the value in");
         }
-        if error.message == "this static can change" {
+        if said.contains("`Unchanging`") {
             let help = "read it before the loop and pass the value in, or use `reduction` or `atomic`";
             return Reason::new("a mutable static is not shared with the device", help);
         }

@@ -22,25 +22,28 @@ const CAUSES_FILE: &str = "causes.json";
 pub(crate) struct Toolkit {
     pub(crate) builder: Builder,
     externs: Vec<(String, Library)>,
+    macros: Library,
 }
 
 impl Toolkit {
     pub(crate) fn new(host: &HostBuild, support: &Support) -> Result<Toolkit, Error> {
         let builder = Builder::new(host.compiler()?, host.rust_src.as_deref())?;
+        let macros = Library::procedural_macro(&host.macro_library()?);
         let mut externs = vec![("hetacc_guard".to_owned(), builder.library_from_text("hetacc_guard", include_str!("../../device/guard.rs"))?)];
         for (name, root) in [("hetacc_kernels", &support.kernels), ("std", &support.std), ("hetacc", &support.facade)] {
             let mut source = Crate { externs: externs.clone(), ..Crate::new(name, root) };
             if name == "hetacc" {
-                source.externs.push(("hetacc_macros".into(), Library::procedural_macro(&host.macro_library()?)));
+                source.externs.push(("hetacc_macros".into(), macros.clone()));
             }
             externs.push((name.to_owned(), builder.library(&source)?));
         }
-        Ok(Toolkit { builder, externs })
+        Ok(Toolkit { builder, externs, macros })
     }
 
     /// Stands for the compiler, hetacc's device crates and the running macro.
     pub(crate) fn identity(&self) -> Digest {
-        self.builder.settings(&Crate { externs: self.externs.clone(), ..Crate::default() })
+        let user = Crate { externs: self.externs.clone(), ..Crate::default() };
+        self.builder.settings(&user).and_digest(self.macros.checksum)
     }
 
     fn get(&self, name: &str) -> Option<Library> {

@@ -110,11 +110,16 @@ impl<'a> Renderer<'a, '_> {
         if node.mark == Mark::Own {
             copy.insert(if as_item { "" } else { "{" });
             let mut next = node.tokens.start;
+            copy.docs(next);
             // Outside a test build, `#[test]` would remove the function before the mark sees it.
             let before_mark = node.attributes.iter().take_while(|attribute| out.file.builtin_attribute(attribute).is_some());
             for test in before_mark.filter(|it| ["[test]", "[bench]"].contains(&out.file.source(it.start - 1..it.end + 1))) {
                 copy.verbatim(next..test.start - 2);
+                if next < test.start - 2 {
+                    copy.docs(test.start - 2);
+                }
                 next = test.end + 1;
+                copy.docs(next);
             }
             copy.verbatim(next..node.tokens.end);
             copy.site(0, id, Part::Marked);
@@ -151,6 +156,7 @@ impl<'a> Renderer<'a, '_> {
                 out.insert("}");
             }
             Kind::Statement => {
+                out.docs(node.tokens.start);
                 out.verbatim(node.tokens.clone());
                 // The mark may expand to nothing, so it must not be on the block's last expression.
                 out.insert(if node.name.is_empty() { " {}" } else { ";" });

@@ -41,13 +41,26 @@ impl<'a> Writer<'a> {
 
     /// Moves on to the place of a token, or as near as the text so far allows.
     pub(super) fn seek(&mut self, token: usize) {
-        let (line, column) = self.file.position(token);
+        self.advance(self.file.position(token));
+        if self.text.ends_with(|last: char| last.is_alphanumeric() || last == '_') && self.file.word(token).is_some() {
+            self.insert(" ");
+        }
+    }
+
+    fn advance(&mut self, (line, column): (usize, usize)) {
         if line > self.position.0 {
             self.insert(&"\n".repeat(line - self.position.0));
         }
-        let gap = if line == self.position.0 { column.saturating_sub(self.position.1) } else { 0 };
-        let would_join = self.text.ends_with(|last: char| last.is_alphanumeric() || last == '_') && self.file.word(token).is_some();
-        self.insert(&" ".repeat(gap.max(usize::from(would_join))));
+        if line == self.position.0 {
+            self.insert(&" ".repeat(column.saturating_sub(self.position.1)));
+        }
+    }
+
+    /// Copies the doc comments before a token, which a macro sees as attributes.
+    pub(super) fn docs(&mut self, token: usize) {
+        let token = self.file.tokens[token];
+        self.advance(self.file.position_of(token.docs));
+        self.insert(&self.file.text[token.docs..token.start]);
     }
 
     /// Copies tokens as they are.

@@ -138,7 +138,7 @@ impl File {
         self.position_of(self.tokens.get(index).map_or(self.text.len(), |token| token.start))
     }
 
-    fn position_of(&self, offset: usize) -> (usize, usize) {
+    pub(crate) fn position_of(&self, offset: usize) -> (usize, usize) {
         let line = self.line_starts.partition_point(|&start| start <= offset);
         (line, self.text[self.line_starts[line - 1]..offset].chars().count() + 1)
     }

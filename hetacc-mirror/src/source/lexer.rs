@@ -17,6 +17,8 @@ pub(crate) enum Class {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Token {
     pub(crate) class: Class,
+    /// Where the doc comments before it start. Without any, that is `start`.
+    pub(crate) docs: usize,
     pub(crate) start: usize,
     pub(crate) end: usize,
 }
@@ -30,9 +32,13 @@ pub(crate) fn lex(text: &str) -> Result<Vec<Token>, usize> {
     let (mut tokens, mut open) = (Vec::<Token>::new(), Vec::new());
     let has_shebang = text.strip_prefix("#!").is_some_and(|rest| !rest.trim_start().starts_with('['));
     let mut at = if has_shebang { line_end(bytes, 0) } else { 0 };
+    let mut docs = None;
     while at < bytes.len() {
         let start = at;
         at += 1;
+        if docs.is_none() && bytes[start] == b'/' && matches!(bytes[at..], [b'/', b'/', ..] | [b'*', b'*', ..]) {
+            docs = Some(start);
+        }
         let class = match bytes[start] {
             b' ' | b'\t'..=b'\r' => continue,
             b'/' if bytes.get(at) == Some(&b'/') => {
@@ -83,7 +89,7 @@ pub(crate) fn lex(text: &str) -> Result<Vec<Token>, usize> {
                 Class::Punctuation
             }
         };
-        tokens.push(Token { class, start, end: at });
+        tokens.push(Token { class, docs: docs.take().unwrap_or(start), start, end: at });
     }
     open.pop().map_or(Ok(()), |opener| Err(tokens[opener].start))?;
     Ok(tokens)

@@ -7,7 +7,7 @@ use super::{Defect, Item, Kernel, Kind, Module, Roles, demangle, for_each_name, 
 
 impl Module {
     /// Cuts out the entry `name`, with an exact float `%`. Private symbols and labels are numbered
-    /// afresh, so the text does not depend on what else was in the module.
+    /// afresh, so other entries affect the text only where LLVM optimised a function that they share.
     pub fn extract(&self, name: &str, roles: &Roles<'_>) -> Result<Kernel, Defect> {
         let entry = self.by_name.get(name).copied().filter(|&index| self.items[index].kind == Kind::Entry);
         let entry = entry.ok_or(Defect::NoEntry)?;
