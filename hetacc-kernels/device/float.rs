@@ -23,10 +23,10 @@ macro_rules! float_methods {
                 [const fn] floor() -> Self;
                 [const fn] ceil() -> Self;
                 [const fn] round_ties_even() -> Self;
-                [fn] round() -> Self;
-                [fn] trunc() -> Self;
-                [fn] fract() -> Self;
-                [fn] mul_add(a: Self, b: Self) -> Self;
+                [const fn] round() -> Self;
+                [const fn] trunc() -> Self;
+                [const fn] fract() -> Self;
+                [const fn] mul_add(a: Self, b: Self) -> Self;
                 [fn] sqrt() -> Self;
             }
             forward! { math:

@@ -1,9 +1,35 @@
-//! The device library of hetacc.
+//! The device library of hetacc: what a loop's body calls, on the GPU and on the host alike.
+//!
+//! Only code that `#[offload]` generates uses this crate. It has no stable interface.
 #![no_std]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(asm_experimental_arch, auto_traits, core_intrinsics, negative_impls, stdarch_nvptx),
+    feature(
+        asm_experimental_arch,
+        auto_traits,
+        const_eval_select,
+        core_intrinsics,
+        negative_impls,
+        stdarch_nvptx
+    ),
     allow(internal_features)
 )]
 
+extern crate alloc;
+
+pub mod atomic;
+pub mod fold;
+pub mod frame;
+#[cfg(target_arch = "nvptx64")]
+pub mod gpu;
+pub mod grid;
+pub mod index;
 pub mod math;
+pub mod record;
+pub mod shape;
+pub mod view;
+pub mod witness;
+
+/// This package's folder, from which the macro compiles it for the device.
+#[cfg(not(target_arch = "nvptx64"))]
+pub const FOLDER: &str = env!("CARGO_MANIFEST_DIR");

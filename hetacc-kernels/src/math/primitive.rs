@@ -9,7 +9,7 @@ extern crate std;
 
 macro_rules! primitives {
     ($module:ident, $float:ident, $reg:ident,
-     $floor:ident, $ceil:ident, $even:ident, $sqrt:ident) => {
+     $floor:ident, $ceil:ident, $even:ident, $trunc:ident, $fma:ident, $sqrt:ident) => {
         #[doc = concat!("The exactly rounded operations on `", stringify!($float), "`.")]
         pub mod $module {
             /// Rounds towards negative infinity.
@@ -41,7 +41,7 @@ macro_rules! primitives {
 
             /// Rounds to the nearest integer, and halves away from zero.
             #[inline(always)]
-            pub fn round(x: $float) -> $float {
+            pub const fn round(x: $float) -> $float {
                 // A whole half would carry the float just below one half up to one.
                 const ALMOST_HALF: $float = <$float>::next_down(0.5);
                 trunc(x + ALMOST_HALF.copysign(x))
@@ -49,24 +49,28 @@ macro_rules! primitives {
 
             /// Rounds towards zero.
             #[inline(always)]
-            pub fn trunc(x: $float) -> $float {
+            pub const fn trunc(x: $float) -> $float {
                 cfg_select! {
-                    target_arch = "nvptx64" => instruction!($reg, ["cvt.rzi", $float, $float], x),
+                    target_arch = "nvptx64" => const_or!($trunc(x): $float, {
+                        instruction!($reg, ["cvt.rzi", $float, $float], x)
+                    }),
                     _ => x.trunc(),
                 }
             }
 
             /// What [`trunc`] drops.
             #[inline(always)]
-            pub fn fract(x: $float) -> $float {
+            pub const fn fract(x: $float) -> $float {
                 x - trunc(x)
             }
 
             /// `x * a + b`, rounded once.
             #[inline(always)]
-            pub fn mul_add(x: $float, a: $float, b: $float) -> $float {
+            pub const fn mul_add(x: $float, a: $float, b: $float) -> $float {
                 cfg_select! {
-                    target_arch = "nvptx64" => instruction!($reg, ["fma.rn", $float], x, a, b),
+                    target_arch = "nvptx64" => const_or!($fma(x, a, b): $float, {
+                        instruction!($reg, ["fma.rn", $float], x, a, b)
+                    }),
                     _ => x.mul_add(a, b),
                 }
             }
@@ -91,6 +95,19 @@ macro_rules! primitives {
             }
         }
     };
+}
+
+/// An intrinsic in constants, which cannot run assembly, and `$body` in kernels.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! const_or {
+    ($intrinsic:ident($($operand:ident),+): $float:ident, $body:block) => {{
+        const fn in_constant($($operand: $float),+) -> $float {
+            core::intrinsics::$intrinsic($($operand),+)
+        }
+        #[inline(always)]
+        fn in_kernel($($operand: $float),+) -> $float $body
+        core::intrinsics::const_eval_select(($($operand,)+), in_constant, in_kernel)
+    }};
 }
 
 /// The result of one PTX instruction, whose name is `$opcode` with a suffix for each type.
@@ -121,6 +138,8 @@ primitives!(
     floorf32,
     ceilf32,
     round_ties_even_f32,
+    truncf32,
+    fmaf32,
     sqrtf32
 );
 primitives!(
@@ -130,5 +149,7 @@ primitives!(
     floorf64,
     ceilf64,
     round_ties_even_f64,
+    truncf64,
+    fmaf64,
     sqrtf64
 );

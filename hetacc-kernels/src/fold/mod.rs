@@ -1,0 +1,219 @@
+//! Reductions: what each operator keeps, and how two neighbouring totals join.
+//!
+//! The tree is the same on every back end. Its leaves are the parallel iterations, by
+//! [position](crate::grid), and each level joins aligned neighbours, the earlier one on the left.
+
+mod checked;
+mod lanes;
+mod primitive;
+
+pub use checked::{CheckedProduct, CheckedSum};
+pub use lanes::{Lanes, OneThread};
+pub use primitive::{And, Max, Min, Or, Product, Sum, Xor};
+
+use crate::frame::Pair;
+use crate::index::Operand;
+use core::marker::PhantomData;
+
+/// A leaf is a run of `1 << RUN_BITS` positions where totals are large, since a join costs far
+/// more than an update then.
+const RUN_BITS: u32 = 6;
+
+/// An associative operation, or a list of them.
+pub trait Fold: Copy {
+    /// What a stretch of iterations comes to.
+    type Total: Copy;
+    /// Whether the shape of the tree or the order of operands can change the result.
+    const ORDERED: bool;
+    /// Whether a total holds an array.
+    const LARGE: bool = false;
+    /// A leaf of the tree is `1 << LEAF_BITS` positions, folded in serial order.
+    const LEAF_BITS: u32 = if Self::ORDERED && Self::LARGE {
+        RUN_BITS
+    } else {
+        0
+    };
+
+    /// The total of no iterations. Joining it changes no bit.
+    fn empty(self) -> Self::Total;
+    /// The total of two stretches, one after the other.
+    fn join(self, earlier: Self::Total, later: Self::Total) -> Self::Total;
+}
+
+/// The operation of one reduction's variable.
+pub trait Reduce: Fold {
+    /// The variable's type.
+    type Value: Copy;
+
+    /// The total of one update.
+    fn lift(self, operand: Self::Value) -> Self::Total;
+    /// The variable after updates that come to `total`.
+    #[track_caller]
+    fn finish(self, start: Self::Value, total: Self::Total) -> Self::Value;
+
+    /// Makes one update. The operand comes first, as it is evaluated first.
+    #[inline(always)]
+    fn update(self, operand: Self::Value, total: &mut Self::Total) {
+        *total = self.join(*total, self.lift(operand));
+    }
+
+    /// The right side of `v op= operand`.
+    #[inline(always)]
+    fn operand(self, operand: impl Operand<Self::Value>) -> Self::Value {
+        operand.value()
+    }
+}
+
+impl Fold for () {
+    type Total = ();
+    const ORDERED: bool = false;
+
+    #[inline(always)]
+    fn empty(self) {}
+    #[inline(always)]
+    fn join(self, (): (), (): ()) {}
+}
+
+impl<First: Fold, Rest: Fold> Fold for Pair<First, Rest> {
+    type Total = Pair<First::Total, Rest::Total>;
+    const ORDERED: bool = First::ORDERED || Rest::ORDERED;
+    const LARGE: bool = First::LARGE || Rest::LARGE;
+
+    #[inline(always)]
+    fn empty(self) -> Self::Total {
+        Pair(self.0.empty(), self.1.empty())
+    }
+
+    #[inline(always)]
+    fn join(self, earlier: Self::Total, later: Self::Total) -> Self::Total {
+        Pair(
+            self.0.join(earlier.0, later.0),
+            self.1.join(earlier.1, later.1),
+        )
+    }
+}
+
+/// The reductions of a loop that also scans. Each iteration is a leaf, as it is of the scan.
+#[derive(Clone, Copy)]
+pub struct BesideScan<Ops>(pub Ops);
+
+impl<Ops: Fold> Fold for BesideScan<Ops> {
+    type Total = Ops::Total;
+    const ORDERED: bool = Ops::ORDERED;
+
+    #[inline(always)]
+    fn empty(self) -> Self::Total {
+        self.0.empty()
+    }
+
+    #[inline(always)]
+    fn join(self, earlier: Self::Total, later: Self::Total) -> Self::Total {
+        self.0.join(earlier, later)
+    }
+}
+
+/// One operation on each element of a fixed array.
+#[derive(Clone, Copy)]
+pub struct Each<Op, const N: usize>(pub Op);
+
+impl<Op: Fold, const N: usize> Fold for Each<Op, N> {
+    type Total = [Op::Total; N];
+    const ORDERED: bool = Op::ORDERED;
+    const LARGE: bool = true;
+
+    #[inline(always)]
+    fn empty(self) -> Self::Total {
+        [self.0.empty(); N]
+    }
+
+    #[inline(always)]
+    fn join(self, mut earlier: Self::Total, later: Self::Total) -> Self::Total {
+        for (total, later) in earlier.iter_mut().zip(&later) {
+            *total = self.0.join(*total, *later);
+        }
+        earlier
+    }
+}
+
+impl<Op: Reduce, const N: usize> Reduce for Each<Op, N> {
+    type Value = [Op::Value; N];
+
+    #[inline(always)]
+    fn lift(self, operand: Self::Value) -> Self::Total {
+        operand.map(|element| self.0.lift(element))
+    }
+
+    fn finish(self, mut start: Self::Value, total: Self::Total) -> Self::Value {
+        for (value, total) in start.iter_mut().zip(total) {
+            *value = self.0.finish(*value, total);
+        }
+        start
+    }
+}
+
+/// An operation of the user's, which has no known identity and need not commute.
+pub struct Custom<T, Join>(Join, PhantomData<fn(T) -> T>);
+
+impl<T, Join> Custom<T, Join> {
+    #[inline(always)]
+    pub(crate) fn new(join: Join) -> Self {
+        Custom(join, PhantomData)
+    }
+}
+
+impl<T, Join: Copy> Clone for Custom<T, Join> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, Join: Copy> Copy for Custom<T, Join> {}
+
+impl<T: Copy, Join: Copy + Fn(T, T) -> T> Fold for Custom<T, Join> {
+    type Total = Option<T>;
+    const ORDERED: bool = true;
+
+    #[inline(always)]
+    fn empty(self) -> Option<T> {
+        None
+    }
+
+    #[inline(always)]
+    fn join(self, earlier: Option<T>, later: Option<T>) -> Option<T> {
+        match (earlier, later) {
+            (Some(earlier), Some(later)) => Some(self.0(earlier, later)),
+            (one, None) | (None, one) => one,
+        }
+    }
+}
+
+impl<T: Copy, Join: Copy + Fn(T, T) -> T> Reduce for Custom<T, Join> {
+    type Value = T;
+
+    #[inline(always)]
+    fn lift(self, operand: T) -> Option<T> {
+        Some(operand)
+    }
+
+    #[inline(always)]
+    fn finish(self, start: T, total: Option<T>) -> T {
+        total.map_or(start, |total| self.0(start, total))
+    }
+}
+
+/// False for a NaN. `if e > v { v = e }` never takes one, so it must not enter a total.
+#[inline(always)]
+pub fn comparable<T: PartialOrd>(operand: &T) -> bool {
+    operand.partial_cmp(operand).is_some()
+}
+
+/// Joins `N` neighbouring totals, a power of two, as the tree does.
+#[inline(always)]
+pub fn join_block<Ops: Fold, const N: usize>(ops: Ops, mut totals: [Ops::Total; N]) -> Ops::Total {
+    for level in 1..=N.ilog2() {
+        for pair in 0..N >> level {
+            totals[pair] = ops.join(totals[2 * pair], totals[2 * pair + 1]);
+        }
+    }
+    totals[0]
+}

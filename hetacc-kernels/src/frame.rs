@@ -1,0 +1,72 @@
+//! The one parameter of a kernel, which the host and the device lay out alike.
+
+use crate::grid::Grid;
+use crate::record::PanicRecord;
+use crate::witness::Witness;
+
+/// The threads of a block.
+pub const BLOCK_THREADS: u32 = 256;
+/// A warp has `1 << WARP_BITS` lanes.
+pub const WARP_BITS: u32 = 5;
+/// The lanes of a warp.
+pub const WARP_LANES: u32 = 1 << WARP_BITS;
+
+/// What every kernel is told.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Launch {
+    /// The iterations.
+    pub grid: Grid,
+    /// Room for each part's total.
+    pub totals: *mut u8,
+    /// For a scan, its running values at the start of each part.
+    pub prefixes: *const u8,
+    /// Where a panic on the GPU is recorded.
+    pub record: *mut PanicRecord,
+}
+
+/// An array as a back end holds it. Only the loop's footprint need be there.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct RawArray {
+    /// Where element 0 is, or would be.
+    pub origin: *mut u8,
+    /// The length of the host's array.
+    pub len: usize,
+}
+
+/// All that a loop's body can see.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Frame<Values, const ARRAYS: usize, const OUTPUTS: usize> {
+    /// The iterations, and where their results go.
+    pub launch: Launch,
+    /// The captured arrays.
+    pub arrays: [RawArray; ARRAYS],
+    /// The first values and the steps of the nest's variables.
+    pub outputs: [i128; OUTPUTS],
+    /// The captured values.
+    pub values: Values,
+}
+
+/// A list whose layout does not depend on the compiler's choices.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Pair<First, Rest>(pub First, pub Rest);
+
+/// A list of the witnesses of the types that cross to the device.
+pub trait Layouts {
+    /// Differs when a type's size or alignment does, as a `cfg` in a dependency can make it.
+    const FINGERPRINT: u32;
+}
+
+impl Layouts for () {
+    const FINGERPRINT: u32 = 1;
+}
+
+impl<First, Rest: Layouts> Layouts for Pair<Witness<First>, Rest> {
+    const FINGERPRINT: u32 = (Rest::FINGERPRINT.wrapping_mul(0x0100_0193)
+        ^ size_of::<First>() as u32)
+        .wrapping_mul(0x0100_0193)
+        ^ align_of::<First>() as u32;
+}

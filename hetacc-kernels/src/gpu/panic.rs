@@ -1,0 +1,180 @@
+//! A panic records itself and ends its thread. A trap would destroy the CUDA context.
+//!
+//! The handler finds the launch's record and the thread's iteration in shared memory. Each line
+//! that serves only panics ends in `hetacc:context`, and the macro removes those lines from a
+//! kernel that has no `hetacc:panics` line.
+//!
+//! Nothing here may panic itself.
+
+use super::atomic::{exchange_if, fence, fetch_max};
+use crate::frame::BLOCK_THREADS;
+use crate::record::{PanicRecord, Text};
+use core::arch::{asm, global_asm};
+use core::fmt::{self, Write};
+use core::panic::{Location, PanicInfo};
+
+const RECORD: u32 = 0;
+const POSITION: u32 = 8;
+const STEP: u32 = 16;
+const SLOT_BYTES: u32 = 24;
+/// In place of a step: this thread holds the record's lock.
+const RECORDING: u64 = u64::MAX;
+
+global_asm!(".shared .align 8 .b8 hetacc_context[{}];", const SLOT_BYTES * BLOCK_THREADS);
+
+macro_rules! in_slot {
+    ($access:literal, $marker:literal, $($operands:tt)*) => {
+        asm!(
+            concat!(
+                "{{ .reg .u32 thread, slot; mov.u32 thread, %tid.x; mov.u32 slot, hetacc_context; ",
+                "mad.lo.u32 slot, thread, {bytes}, slot; ", $access, " }} // ", $marker
+            ),
+            bytes = const SLOT_BYTES,
+            $($operands)*,
+            options(nomem, nostack),
+        )
+    };
+}
+
+#[inline(always)]
+fn set<const FIELD: u32>(value: u64) {
+    // SAFETY: the slot is this thread's own, and no Rust code sees it.
+    unsafe {
+        in_slot!(
+            "st.shared.u64 [slot+{field}], {value};", "hetacc:context",
+            field = const FIELD, value = in(reg64) value
+        );
+    }
+}
+
+#[inline(always)]
+fn get<const FIELD: u32>() -> u64 {
+    let value;
+    // SAFETY: as for `set`.
+    unsafe {
+        in_slot!(
+            "ld.shared.u64 {value}, [slot+{field}];", "hetacc:panics",
+            field = const FIELD, value = lateout(reg64) value
+        );
+    }
+    value
+}
+
+#[inline(always)]
+pub(super) fn set_record(record: *mut PanicRecord) {
+    set::<RECORD>(record.expose_provenance() as u64);
+    set::<STEP>(0);
+}
+
+#[inline(always)]
+pub(super) fn set_position(position: u64) {
+    set::<POSITION>(position);
+}
+
+#[inline(always)]
+pub(super) fn set_step(step: u64) {
+    set::<STEP>(step);
+}
+
+/// Ends the thread if another lane of its warp has, since that lane has no value to share.
+#[inline(always)]
+pub(super) fn follow_panicked_lanes() {
+    // SAFETY: every lane that is still running gets here, and the launch has failed if one ends.
+    unsafe {
+        asm!(
+            "{{ .reg .pred p; .reg .b32 alive; setp.eq.u32 p, 0, 0; vote.sync.ballot.b32 alive, p, -1; setp.ne.u32 p, alive, -1; @p exit; }} // hetacc:context",
+            options(nomem, nostack),
+        );
+    }
+}
+
+#[panic_handler]
+fn handle(info: &PanicInfo<'_>) -> ! {
+    record(info.location(), |record| match info.message().as_str() {
+        Some(literal) => {
+            record.kind = PanicRecord::LITERAL;
+            record.message.push(literal);
+        }
+        None => {
+            record.kind = PanicRecord::FORMATTED;
+            hetacc_format_message(&mut record.message, info);
+        }
+    })
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+pub(crate) fn out_of_bounds(index: usize, len: usize) -> ! {
+    record(Some(Location::caller()), |record| {
+        record.kind = PanicRecord::OUT_OF_BOUNDS;
+        record.operands = [index as u64, len as u64];
+    })
+}
+
+/// The builder empties this function where no message has arguments, which drops `core::fmt`.
+#[unsafe(no_mangle)]
+#[inline(never)]
+fn hetacc_format_message(text: &mut Text<{ crate::record::MESSAGE_BYTES }>, info: &PanicInfo<'_>) {
+    // A formatter that fails leaves what it wrote so far, which is all there is to report.
+    let _ = write!(text, "{}", info.message());
+}
+
+#[inline(always)]
+fn record(location: Option<&Location<'_>>, describe: impl FnOnce(&mut PanicRecord)) -> ! {
+    let record = core::ptr::with_exposed_provenance_mut::<PanicRecord>(get::<RECORD>() as usize);
+    let (rank, step) = (!get::<POSITION>(), get::<STEP>());
+    // SAFETY: the runtime gives each launch a zeroed record. `rank` and `lock` are only used
+    // atomically, and the rest only under the lock, between fences.
+    unsafe {
+        let lock = &raw mut (*record).lock;
+        if step != RECORDING {
+            if fetch_max(&raw mut (*record).rank, rank) > rank {
+                exit();
+            }
+            while exchange_if(lock, 0, 1) != 0 {}
+            fence();
+            set::<STEP>(RECORDING);
+            let written_rank = (&raw const (*record).written_rank).read_volatile();
+            let written_step = (&raw const (*record).step).read_volatile();
+            if rank > written_rank || rank == written_rank && step < written_step {
+                let record = &mut *record;
+                (record.written_rank, record.step) = (rank, step);
+                (record.file.len, record.message.len) = (0, 0);
+                if let Some(location) = location {
+                    (record.line, record.column) = (location.line(), location.column());
+                    record.file.push(location.file());
+                }
+                describe(record);
+            }
+        }
+        fence();
+        exchange_if(lock, 1, 0);
+    }
+    exit()
+}
+
+#[inline(always)]
+fn exit() -> ! {
+    // SAFETY: no barrier waits for this thread.
+    unsafe { asm!("exit;", options(noreturn)) }
+}
+
+impl<const BYTES: usize> Text<BYTES> {
+    #[inline(always)]
+    fn push(&mut self, text: &str) {
+        for byte in text.bytes() {
+            if let Some(room) = self.bytes.get_mut(self.len) {
+                *room = byte;
+                self.len = self.len.wrapping_add(1);
+            }
+        }
+    }
+}
+
+impl<const BYTES: usize> Write for Text<BYTES> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text);
+        Ok(())
+    }
+}

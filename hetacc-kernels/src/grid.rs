@@ -1,0 +1,242 @@
+//! How a nest's iterations are numbered and cut into parts.
+//!
+//! Each loop's count is padded to a power of two, and an iteration's *position* is its counters'
+//! bits side by side. Positions rise in serial order, and turn into counters by shifts alone.
+//! A *part* is an aligned run of positions, which one warp or one CPU task takes. The tree of a
+//! reduction joins neighbouring positions, so it is the same for parts of any size.
+
+/// The deepest nest that runs in parallel. Loops inside it run serially.
+pub const MAX_NEST: usize = 6;
+
+/// A nest's iterations, cut into parts.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Grid {
+    /// The parallel loops' counts, outermost first, and 1 for the others.
+    counts: [u64; MAX_NEST],
+    /// The serial loops' counts, and 1 for the others.
+    serial_counts: [u64; MAX_NEST],
+    parts_along: [Divisor; MAX_NEST],
+    /// A part spans `1 << side_bits` iterations of each loop.
+    side_bits: [u32; MAX_NEST],
+    part_bits: u32,
+    parts: u32,
+}
+
+impl Grid {
+    /// Cuts the first `depth` loops into parts of `1 << part_bits` positions. `None` when there
+    /// would be more than 2^32 parts. No count may be zero.
+    pub fn new(counts: &[u64], depth: usize, part_bits: u32) -> Option<Grid> {
+        let mut grid = Grid {
+            counts: [1; MAX_NEST],
+            serial_counts: [1; MAX_NEST],
+            parts_along: [Divisor::new(1); MAX_NEST],
+            side_bits: [0; MAX_NEST],
+            part_bits,
+            parts: 1,
+        };
+        grid.counts[..depth].copy_from_slice(&counts[..depth]);
+        grid.serial_counts[depth..counts.len()].copy_from_slice(&counts[depth..]);
+        let mut spare_bits = part_bits;
+        for level in (0..depth).rev() {
+            let bits = match level {
+                0 => spare_bits,
+                _ => spare_bits.min(padded_bits(counts[level])),
+            };
+            spare_bits -= bits;
+            let along = u32::try_from(counts[level].div_ceil(1 << bits)).ok()?;
+            grid.side_bits[level] = bits;
+            grid.parts_along[level] = Divisor::new(along);
+            grid.parts = grid.parts.checked_mul(along)?;
+        }
+        Some(grid)
+    }
+
+    /// How many parts there are.
+    #[inline(always)]
+    pub fn parts(&self) -> u32 {
+        self.parts
+    }
+
+    /// A part has `1 << part_bits()` positions.
+    #[inline(always)]
+    pub fn part_bits(&self) -> u32 {
+        self.part_bits
+    }
+
+    /// A part spans `1 << side_bits(level)` iterations of that loop.
+    #[inline(always)]
+    pub fn side_bits(&self, level: usize) -> u32 {
+        self.side_bits[level]
+    }
+
+    /// The iterations of a parallel loop, or 1 for a serial one.
+    #[inline(always)]
+    pub fn count(&self, level: usize) -> u64 {
+        self.counts[level]
+    }
+
+    /// Whether some loop of the nest has several iterations that run serially.
+    pub fn has_serial_loops(&self) -> bool {
+        self.serial_counts != [1; MAX_NEST]
+    }
+
+    /// The counters of a part's first iteration.
+    #[inline(always)]
+    pub fn origin<const D: usize>(&self, part: u32) -> [u64; D] {
+        let (mut origin, mut rest) = ([0; D], part);
+        for level in (0..D).rev() {
+            let (outer, along) = match level {
+                0 => (0, rest),
+                _ => self.parts_along[level].divide(rest),
+            };
+            origin[level] = u64::from(along).wrapping_shl(self.side_bits[level]);
+            rest = outer;
+        }
+        origin
+    }
+
+    /// The counters `offset` positions into the part at `origin`. They may lie in the padding.
+    #[inline(always)]
+    pub fn counters<const D: usize>(&self, origin: [u64; D], offset: u32) -> [u64; D] {
+        let (mut counters, mut rest) = (origin, offset);
+        for level in (0..D).rev() {
+            let bits = self.side_bits[level];
+            let along = match level {
+                0 => rest,
+                _ => rest & 1u32.wrapping_shl(bits).wrapping_sub(1),
+            };
+            counters[level] = origin[level].wrapping_add(u64::from(along));
+            rest = rest.wrapping_shr(bits);
+        }
+        counters
+    }
+
+    /// Whether these are an iteration's counters, and not padding.
+    #[inline(always)]
+    pub fn contains<const D: usize>(&self, counters: [u64; D]) -> bool {
+        let mut inside = true;
+        for (counter, count) in counters.into_iter().zip(self.counts) {
+            inside &= counter < count;
+        }
+        inside
+    }
+
+    /// Visits in order the iterations of the serial loops under one parallel iteration.
+    #[inline(always)]
+    pub fn each_serial<const D: usize>(&self, first: [u64; D], mut visit: impl FnMut([u64; D])) {
+        let mut counters = first;
+        loop {
+            visit(counters);
+            let mut carry = true;
+            for level in (1..D).rev() {
+                if carry {
+                    let next = counters[level].wrapping_add(1);
+                    carry = next.wrapping_sub(first[level]) == self.serial_counts[level];
+                    counters[level] = if carry { first[level] } else { next };
+                }
+            }
+            if carry {
+                return;
+            }
+        }
+    }
+
+    /// Where a part lies among all padded parts, which is its place in a reduction's tree.
+    pub fn position(&self, part: u32) -> u64 {
+        let (mut position, mut shift, mut rest) = (0, 0, part);
+        for divisor in self.parts_along.iter().rev() {
+            let (outer, along) = divisor.divide(rest);
+            position |= u64::from(along) << shift;
+            shift += padded_bits(u64::from(divisor.value));
+            rest = outer;
+        }
+        position
+    }
+}
+
+/// The bits that a counter below `count` needs.
+pub fn padded_bits(count: u64) -> u32 {
+    u64::BITS - count.saturating_sub(1).leading_zeros()
+}
+
+/// Division by multiplication: a GPU has no divide instruction.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+struct Divisor {
+    /// `2^64 / value`, rounded up. It does not fit for 1.
+    reciprocal: u64,
+    value: u32,
+}
+
+impl Divisor {
+    fn new(value: u32) -> Divisor {
+        let reciprocal = (u64::MAX / u64::from(value)).wrapping_add(1);
+        Divisor { reciprocal, value }
+    }
+
+    /// The quotient and the remainder.
+    #[inline(always)]
+    fn divide(self, dividend: u32) -> (u32, u32) {
+        let scaled = u128::from(self.reciprocal).wrapping_mul(u128::from(dividend));
+        let quotient = match self.value {
+            1 => dividend,
+            _ => (scaled >> 64) as u32,
+        };
+        let remainder = dividend.wrapping_sub(quotient.wrapping_mul(self.value));
+        (quotient, remainder)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use alloc::vec::Vec;
+
+    #[test]
+    fn parts_of_any_size_visit_every_iteration_in_serial_order() {
+        let counts = [3, 5, 9];
+        let serial: Vec<_> = (0..3 * 5 * 9).map(|n| [n / 45, n / 9 % 5, n % 9]).collect();
+        for (depth, part_bits) in (1..=3).flat_map(|depth| (0..11).map(move |bits| (depth, bits))) {
+            let grid = Grid::new(&counts, depth, part_bits).unwrap();
+            let mut visited = Vec::new();
+            for part in 0..grid.parts() {
+                for offset in 0..1 << part_bits {
+                    let counters = grid.counters(grid.origin::<3>(part), offset);
+                    if grid.contains(counters) {
+                        grid.each_serial(counters, |at| visited.push(at));
+                    }
+                }
+            }
+            assert_eq!(visited, serial, "depth {depth}, {part_bits} bits");
+        }
+    }
+
+    #[test]
+    fn division_is_exact_at_the_edges() {
+        let edges = [
+            1,
+            2,
+            3,
+            7,
+            641,
+            1 << 16,
+            (1 << 31) + 1,
+            u32::MAX - 1,
+            u32::MAX,
+        ];
+        for (value, dividend) in edges.iter().flat_map(|&v| edges.map(|d| (v, d))) {
+            let expected = (dividend / value, dividend % value);
+            assert_eq!(Divisor::new(value).divide(dividend), expected);
+        }
+    }
+
+    #[test]
+    fn too_many_parts_are_refused() {
+        assert!(Grid::new(&[1 << 20, 1 << 20], 2, 8).is_none());
+        assert_eq!(
+            Grid::new(&[1 << 20, 1 << 20], 2, 9).unwrap().parts(),
+            1 << 31
+        );
+    }
+}

@@ -1,0 +1,51 @@
+//! What a GPU tells the host about a panic.
+
+/// The longest file name that a record keeps, in bytes.
+pub const FILE_BYTES: usize = 1024;
+/// The longest message that a record keeps, in bytes.
+pub const MESSAGE_BYTES: usize = 4096;
+
+/// The lowest iteration that panicked in one launch. All zeros means that none did.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct PanicRecord {
+    /// The complement of that iteration's position, so that the greatest wins over zero.
+    pub rank: u64,
+    /// The rank of the panic that the fields below describe.
+    pub written_rank: u64,
+    /// Its iteration of an inner loop that is spread over lanes.
+    pub step: u64,
+    /// Held while the fields below are written.
+    pub lock: u32,
+    /// One of the constants of this type.
+    pub kind: u32,
+    /// For [`Self::OUT_OF_BOUNDS`], the index and the length.
+    pub operands: [u64; 2],
+    /// The line of the panic.
+    pub line: u32,
+    /// The column of the panic.
+    pub column: u32,
+    /// The file of the panic.
+    pub file: Text<FILE_BYTES>,
+    /// Its message, where the kind has one.
+    pub message: Text<MESSAGE_BYTES>,
+}
+
+impl PanicRecord {
+    /// The message is a literal.
+    pub const LITERAL: u32 = 1;
+    /// The message was formatted.
+    pub const FORMATTED: u32 = 2;
+    /// An index was out of bounds. The host words it, so that a kernel needs no formatting code.
+    pub const OUT_OF_BOUNDS: u32 = 3;
+}
+
+/// The start of a string.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Text<const BYTES: usize> {
+    /// How many bytes are used.
+    pub len: usize,
+    /// UTF-8, perhaps cut in the middle of a character.
+    pub bytes: [u8; BYTES],
+}

@@ -1,0 +1,110 @@
+//! Types as values. The host cannot name every type that a loop captures, and the device has no
+//! value to infer it from, so each side makes witnesses in its own way and shares the rest.
+
+use crate::fold::{Custom, Each, Reduce};
+use crate::frame::RawArray;
+use crate::view::View;
+use alloc::vec::Vec;
+use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, MaybeUninit};
+
+/// Stands for the type `T`.
+pub struct Witness<T: ?Sized>(PhantomData<fn() -> *const T>);
+
+impl<T: ?Sized> Clone for Witness<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Witness<T> {}
+
+impl<T: ?Sized> Witness<T> {
+    /// The witness of a type that has a name.
+    pub const NAMED: Self = Witness(PhantomData);
+
+    /// The witness of a place's type.
+    #[inline(always)]
+    pub fn of(_place: *const T) -> Self {
+        Self::NAMED
+    }
+}
+
+impl<T, const N: usize> Witness<[T; N]> {
+    /// The witness of the elements' type.
+    #[inline(always)]
+    pub fn element(self) -> Witness<T> {
+        Witness::NAMED
+    }
+
+    /// Reduces each element apart.
+    #[inline(always)]
+    pub fn each<Op: Reduce<Value = T>>(self, op: Op) -> Each<Op, N> {
+        Each(op)
+    }
+}
+
+impl<T> Witness<T> {
+    /// An array of `T`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`View::new`].
+    #[inline(always)]
+    pub unsafe fn view(self, array: RawArray) -> View<T> {
+        // SAFETY: the caller's contract is the same.
+        unsafe { View::new(array) }
+    }
+
+    /// Reduces values of `T` with `join`.
+    #[inline(always)]
+    pub fn custom<Join: Fn(T, T) -> T>(self, join: Join) -> Custom<T, Join> {
+        Custom::new(join)
+    }
+
+    /// Takes what `stand_in` points to for a `T`.
+    ///
+    /// # Safety
+    ///
+    /// It must be a `T` in which any reference or `Box` may be a raw pointer, and outlive the
+    /// result. A struct may lack the fields that are never read through the result.
+    #[inline(always)]
+    pub unsafe fn assume<'a, S>(self, stand_in: *const S) -> &'a T {
+        // SAFETY: those pointers have one layout, and a shared reference only reads through them.
+        unsafe { &*stand_in.cast() }
+    }
+
+    /// Room for a struct, of which a loop's helpers read only some fields.
+    #[inline(always)]
+    pub fn shell(self) -> MaybeUninit<T> {
+        MaybeUninit::zeroed()
+    }
+}
+
+/// Fills one field of a [shell](Witness::shell) with a copy that is never dropped.
+///
+/// # Safety
+///
+/// `field` must be writable, and `stand_in` as for [`Witness::assume`].
+#[inline(always)]
+pub unsafe fn fill<T, S>(field: *mut T, stand_in: *const S) {
+    let source = stand_in.cast::<MaybeUninit<T>>();
+    // SAFETY: by the contract, both are valid for the size of a `T`.
+    unsafe {
+        field
+            .cast::<MaybeUninit<T>>()
+            .write_unaligned(source.read())
+    }
+}
+
+/// A `Vec` of these elements, to be read and never dropped.
+///
+/// # Safety
+///
+/// Only shared references to it may be used, and only while `elements` lives.
+#[inline(always)]
+pub unsafe fn vec_of<T>(elements: &[T]) -> ManuallyDrop<Vec<T>> {
+    let (first, len) = (elements.as_ptr().cast_mut(), elements.len());
+    // SAFETY: nothing that `&Vec` offers writes, frees or grows the allocation.
+    ManuallyDrop::new(unsafe { Vec::from_raw_parts(first, len, len) })
+}
