@@ -1,0 +1,94 @@
+//! A panic in an iteration becomes one panic of the thread that called the loop.
+
+use crate::marked::Loop;
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+/// A panic that ended an iteration.
+pub(crate) struct Panic {
+    pub(crate) payload: Box<dyn Any + Send>,
+    /// `None` where a hook of the user's has already reported it.
+    pub(crate) place: Option<Place>,
+}
+
+pub(crate) struct Place {
+    pub(crate) file: String,
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+}
+
+/// A panic on its way to being raised again.
+pub struct Raised {
+    /// Its line, or 0 if that is in another file than the loop.
+    pub line: u32,
+    panic: Panic,
+}
+
+thread_local! {
+    static IS_CATCHING: Cell<bool> = const { Cell::new(false) };
+    static CAUGHT_AT: RefCell<Option<Place>> = const { RefCell::new(None) };
+}
+
+/// Runs iterations. Many may panic, and only the lowest is to be heard, so the hook is kept quiet.
+pub(crate) fn catch(iterations: impl FnOnce()) -> Result<(), Panic> {
+    let was_catching = IS_CATCHING.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(iterations));
+    IS_CATCHING.set(was_catching);
+    result.map_err(|payload| Panic {
+        payload,
+        place: CAUGHT_AT.take(),
+    })
+}
+
+/// Wraps the panic hook, once, so that it passes over the panics inside [`catch`].
+pub(crate) fn prepare_to_catch() {
+    static WRAPPED: Once = Once::new();
+    // Without unwinding the first panic is the last, and the hook cannot change during a panic.
+    if cfg!(panic = "abort") || std::thread::panicking() {
+        return;
+    }
+    WRAPPED.call_once(|| {
+        let hook = panic::take_hook();
+        panic::set_hook(Box::new(move |info| match IS_CATCHING.get() {
+            true => CAUGHT_AT.set(info.location().map(|at| Place {
+                file: at.file().to_owned(),
+                line: at.line(),
+                column: at.column(),
+            })),
+            false => hook(info),
+        }));
+    });
+}
+
+impl Panic {
+    pub(crate) fn raise_in(self, marked: &Loop) -> ! {
+        let line = match &self.place {
+            Some(place) if place.file == marked.description.file => place.line,
+            Some(_) => 0,
+            None => panic::resume_unwind(self.payload),
+        };
+        (marked.description.raise)(Raised { line, panic: self })
+    }
+}
+
+/// Panics from the caller's line. Rust cannot panic from any other, so where that is not the
+/// line of the first panic, as for a helper's, the message ends with the true place.
+#[track_caller]
+pub fn raise(raised: Raised) -> ! {
+    let Panic { payload, place } = raised.panic;
+    let literal = payload.downcast_ref::<&'static str>().copied();
+    let Some(message) = literal.or(payload.downcast_ref::<String>().map(String::as_str)) else {
+        panic::resume_unwind(payload)
+    };
+    match (place, literal) {
+        (Some(Place { file, line, column }), _)
+            if raised.line != panic::Location::caller().line() =>
+        {
+            panic!("{message}\n  at {file}:{line}:{column}")
+        }
+        (_, Some(literal)) => panic::panic_any(literal),
+        (_, None) => panic!("{message}"),
+    }
+}
