@@ -67,16 +67,33 @@ impl Index {
         for tree in std::iter::once(current).chain(library) {
             (0..tree.nodes.len()).for_each(|id| index.define(tree, id));
         }
-        index.regions = current.files.iter().map(|file| (resolved(&file.path), Vec::new())).collect();
+        index.regions = current
+            .files
+            .iter()
+            .map(|file| (resolved(&file.path), Vec::new()))
+            .collect();
         for (id, node) in current.nodes.iter().enumerate().skip(1) {
             if matches!(node.kind, Kind::Function | Kind::Trait | Kind::Impl { .. }) {
                 let file = current.file_of(id);
-                let (first, last) = (file.position(node.tokens.start), file.position(node.tokens.end - 1));
-                index.regions[node.file].1.push(Region { first, last, enclosing: enclosing(current, id) });
+                let (first, last) = (
+                    file.position(node.tokens.start),
+                    file.position(node.tokens.end - 1),
+                );
+                index.regions[node.file].1.push(Region {
+                    first,
+                    last,
+                    enclosing: enclosing(current, id),
+                });
             }
             let parent = current.parent(id);
-            let at_root = node.parent == ROOT || (matches!(parent.kind, Kind::Include { .. }) && parent.parent == ROOT);
-            if at_root && matches!(node.kind, Kind::Module { .. } | Kind::Type | Kind::Alias | Kind::Trait) {
+            let at_root = node.parent == ROOT
+                || (matches!(parent.kind, Kind::Include { .. }) && parent.parent == ROOT);
+            if at_root
+                && matches!(
+                    node.kind,
+                    Kind::Module { .. } | Kind::Type | Kind::Alias | Kind::Trait
+                )
+            {
                 index.root_names.push(node.name.clone());
             }
         }
@@ -90,23 +107,33 @@ impl Index {
             Kind::Macro => &mut self.macros,
             _ => return,
         };
-        table.entry(node.name.clone()).or_default().push(Definition {
-            owner: matches!(parent.kind, Kind::Trait | Kind::Impl { .. }).then(|| parent.name.clone()),
-            of_trait: parent.kind == Kind::Trait || tree.implemented_trait(id).is_some(),
-            marked: node.mark == Mark::Own,
-            text: tree.file_of(id).source(node.tokens.clone()).to_owned(),
-        });
+        table
+            .entry(node.name.clone())
+            .or_default()
+            .push(Definition {
+                owner: matches!(parent.kind, Kind::Trait | Kind::Impl { .. })
+                    .then(|| parent.name.clone()),
+                of_trait: parent.kind == Kind::Trait || tree.implemented_trait(id).is_some(),
+                marked: node.mark == Mark::Own,
+                text: tree.file_of(id).source(node.tokens.clone()).to_owned(),
+            });
     }
 
     /// The free functions, methods and trait defaults of this name. Functions inside another
     /// function are listed only if they are in scope at a mark.
     pub fn functions(&self, name: &str) -> impl Iterator<Item = &Definition> + use<'_> {
-        self.functions.get(name.trim_start_matches("r#")).into_iter().flatten()
+        self.functions
+            .get(name.trim_start_matches("r#"))
+            .into_iter()
+            .flatten()
     }
 
     /// The `macro_rules!` of this name, on the same terms.
     pub fn macros(&self, name: &str) -> impl Iterator<Item = &Definition> + use<'_> {
-        self.macros.get(name.trim_start_matches("r#")).into_iter().flatten()
+        self.macros
+            .get(name.trim_start_matches("r#"))
+            .into_iter()
+            .flatten()
     }
 
     /// The names of the modules, types and traits at the crate's root.
@@ -117,8 +144,14 @@ impl Index {
     /// What is around a line and column, both from 1, of the file that `Span::local_file` names.
     pub fn enclosing(&self, file: &Path, line: usize, column: usize) -> Option<Enclosing> {
         let file = resolved(file);
-        let regions = self.regions.iter().filter(|(path, _)| *path == file).flat_map(|(_, regions)| regions);
-        let innermost = regions.rev().find(|region| (region.first..=region.last).contains(&(line, column)));
+        let regions = self
+            .regions
+            .iter()
+            .filter(|(path, _)| *path == file)
+            .flat_map(|(_, regions)| regions);
+        let innermost = regions
+            .rev()
+            .find(|region| (region.first..=region.last).contains(&(line, column)));
         innermost.map(|region| region.enclosing.clone())
     }
 }
@@ -130,20 +163,42 @@ fn resolved(path: &Path) -> PathBuf {
 fn enclosing(tree: &Tree, id: NodeId) -> Enclosing {
     let (node, file) = (&tree.nodes[id], tree.file_of(id));
     let (header, is_impl) = (node.header(), matches!(node.kind, Kind::Impl { .. }));
-    let generics = file.source(file.generics(node.keyword + if is_impl { 1 } else { 2 })).to_owned();
+    let generics = file
+        .source(file.generics(node.keyword + if is_impl { 1 } else { 2 }))
+        .to_owned();
     let end = node.body.unwrap_or(header.end - 1);
-    let start = file.find_in_type(node.keyword, &["where", "{", ";"]).unwrap_or(end);
+    let start = file
+        .find_in_type(node.keyword, &["where", "{", ";"])
+        .unwrap_or(end);
     let where_clause = file.source(start..end).to_owned();
     match &node.kind {
         Kind::Function => {
             let is_member = matches!(tree.parent(id).kind, Kind::Trait | Kind::Impl { .. });
-            let owner = if is_member { enclosing(tree, node.parent) } else { Enclosing::default() };
-            Enclosing { fn_name: node.name.clone(), fn_generics: generics, fn_where_clause: where_clause, ..owner }
+            let owner = if is_member {
+                enclosing(tree, node.parent)
+            } else {
+                Enclosing::default()
+            };
+            Enclosing {
+                fn_name: node.name.clone(),
+                fn_generics: generics,
+                fn_where_clause: where_clause,
+                ..owner
+            }
         }
         Kind::Impl { self_type, .. } => {
             let self_type = Some(file.source(self_type.clone()).to_owned());
-            Enclosing { generics, where_clause, self_type, ..Enclosing::default() }
+            Enclosing {
+                generics,
+                where_clause,
+                self_type,
+                ..Enclosing::default()
+            }
         }
-        _ => Enclosing { generics, where_clause, ..Enclosing::default() },
+        _ => Enclosing {
+            generics,
+            where_clause,
+            ..Enclosing::default()
+        },
     }
 }

@@ -69,18 +69,30 @@ impl Library {
         let mut folders = source.folders();
         folders.insert(entry.folder.clone());
         let path = entry.folder.join(format!("lib{}.rlib", source.name));
-        Library { path, checksum: entry.checksum, folders }
+        Library {
+            path,
+            checksum: entry.checksum,
+            folders,
+        }
     }
 }
 
 impl Crate {
     /// A crate of edition 2024 with no dependencies.
     pub fn new(name: &str, root: &Path) -> Crate {
-        Crate { name: name.into(), root: root.into(), edition: "2024".into(), ..Crate::default() }
+        Crate {
+            name: name.into(),
+            root: root.into(),
+            edition: "2024".into(),
+            ..Crate::default()
+        }
     }
 
     fn folders(&self) -> BTreeSet<PathBuf> {
-        self.externs.iter().flat_map(|(_, library)| library.folders.iter().cloned()).collect()
+        self.externs
+            .iter()
+            .flat_map(|(_, library)| library.folders.iter().cloned())
+            .collect()
     }
 }
 
@@ -96,7 +108,10 @@ impl Builder {
     /// the toolchain's component or [`cached_rust_src`](crate::cached_rust_src). That takes about
     /// 20 seconds, once for each compiler.
     pub fn new(compiler: Compiler, rust_src: Option<&Path>) -> Result<Builder, Error> {
-        Ok(Builder { sysroot: Sysroot::find(&compiler, rust_src)?, compiler })
+        Ok(Builder {
+            sysroot: Sysroot::find(&compiler, rust_src)?,
+            compiler,
+        })
     }
 
     /// The compiler.
@@ -107,11 +122,16 @@ impl Builder {
     /// A digest of all that goes into compiling `source`, except its files.
     pub fn settings(&self, source: &Crate) -> Digest {
         let mut key = self.compiler.identity().and_digest(self.sysroot.checksum);
-        key = key.and(&source.name).and(&source.edition).and_all(&source.flags);
+        key = key
+            .and(&source.name)
+            .and(&source.edition)
+            .and_all(&source.flags);
         for (name, library) in &source.externs {
             key = key.and(name).and_digest(library.checksum);
         }
-        source.env.iter().fold(key, |key, (name, value)| key.and(name).and(value.as_encoded_bytes()))
+        source.env.iter().fold(key, |key, (name, value)| {
+            key.and(name).and(value.as_encoded_bytes())
+        })
     }
 
     /// Compiles a library, unless the cache has it and none of the files that it read has changed.
@@ -120,7 +140,10 @@ impl Builder {
         let root = std::path::absolute(&source.root).map_err(Error::at(&source.root))?;
         let (folder, settings) = (root.parent().unwrap_or(&root), self.settings(source));
         let key_of = |files: &str| {
-            let add = |key: Digest, file| key.and(file).and(fs::read(folder.join(file)).unwrap_or_default());
+            let add = |key: Digest, file| {
+                key.and(file)
+                    .and(fs::read(folder.join(file)).unwrap_or_default())
+            };
             files.lines().fold(settings, add)
         };
         // The list of files can only change through an edit to a file on it.
@@ -134,12 +157,20 @@ impl Builder {
             return Ok(Library::in_entry(&entry, source));
         }
         let (work, output) = (cache.scratch()?, cache.scratch()?);
-        let mut placed = Crate { root: root.clone(), ..source.clone() };
-        placed.flags.push(format!("--remap-path-prefix={}={}", folder.display(), source.name));
+        let mut placed = Crate {
+            root: root.clone(),
+            ..source.clone()
+        };
+        placed.flags.push(format!(
+            "--remap-path-prefix={}={}",
+            folder.display(),
+            source.name
+        ));
         placed.flags.push("--emit=dep-info=files.d,link".into());
         self.compile_library(&placed, work.path(), output.path())?;
         let read = DepInfo::read(&work.path().join("files.d"))?.files;
-        let relative = |file: &PathBuf| format!("{}\n", file.strip_prefix(folder).unwrap_or(file).display());
+        let relative =
+            |file: &PathBuf| format!("{}\n", file.strip_prefix(folder).unwrap_or(file).display());
         let files: String = read.iter().map(relative).collect();
         let entry = cache.commit(output, key_of(&files))?;
         cache.write(list_key, files.as_bytes())?;
@@ -148,7 +179,10 @@ impl Builder {
 
     /// Compiles a library of one file, of edition 2024, unless the cache has it.
     pub fn library_from_text(&self, name: &str, text: &str) -> Result<Library, Error> {
-        let (cache, source) = (self.compiler.cache(), Crate::new(name, Path::new(&format!("{name}.rs"))));
+        let (cache, source) = (
+            self.compiler.cache(),
+            Crate::new(name, Path::new(&format!("{name}.rs"))),
+        );
         let entry = cache.get_or_build(self.settings(&source).and(text), |output| {
             let work = cache.scratch()?;
             fs::write(work.path().join(&source.root), text).map_err(Error::at(work.path()))?;
@@ -166,9 +200,12 @@ impl Builder {
     /// Compiles a crate and all that it depends on to one module, in the folder `work`.
     /// Every `#[no_mangle]` function of a crate that it links is in the module.
     pub fn compile_module(&self, source: &Crate, work: &Path) -> Result<Module, Error> {
-        let builtins = self.library_from_text("nvptx_builtins", include_str!("../device/builtins.rs"))?;
+        let builtins =
+            self.library_from_text("nvptx_builtins", include_str!("../device/builtins.rs"))?;
         let mut source = source.clone();
-        source.externs.push(("force:nvptx_builtins".into(), builtins));
+        source
+            .externs
+            .push(("force:nvptx_builtins".into(), builtins));
         let flags = [
             "--crate-type=staticlib",
             "-Clto=fat",
@@ -184,7 +221,11 @@ impl Builder {
     }
 
     fn run(&self, source: &Crate, work: &Path, flags: &[&str]) -> Result<(), Error> {
-        let mut arguments: Vec<String> = DEVICE_FLAGS.iter().chain(flags).map(|&flag| flag.into()).collect();
+        let mut arguments: Vec<String> = DEVICE_FLAGS
+            .iter()
+            .chain(flags)
+            .map(|&flag| flag.into())
+            .collect();
         arguments.extend([
             "-Zunstable-options".into(),
             "-Ztranslate-remapped-path-to-local-path=no".into(),
@@ -194,13 +235,23 @@ impl Builder {
             source.root.display().to_string(),
         ]);
         let externs = source.externs.iter();
-        arguments.extend(externs.map(|(name, library)| format!("--extern={name}={}", library.path.display())));
-        arguments.extend(source.folders().iter().map(|folder| format!("-Ldependency={}", folder.display())));
+        arguments.extend(
+            externs.map(|(name, library)| format!("--extern={name}={}", library.path.display())),
+        );
+        arguments.extend(
+            source
+                .folders()
+                .iter()
+                .map(|folder| format!("-Ldependency={}", folder.display())),
+        );
         arguments.extend(source.flags.iter().cloned());
         // A file, because a command line is short on Windows.
         fs::write(work.join("arguments"), arguments.join("\n")).map_err(Error::at(work))?;
         let mut command = self.compiler.command();
-        command.arg("@arguments").current_dir(work).envs(source.env.iter().cloned());
+        command
+            .arg("@arguments")
+            .current_dir(work)
+            .envs(source.env.iter().cloned());
         self.compiler.run(&source.name, &mut command)
     }
 }

@@ -54,7 +54,11 @@ impl Cache {
     /// `HETACC_CACHE_DIR`, or else `hetacc` in the platform's cache folder for this user.
     /// `HETACC_CACHE_LIMIT_MB` sets its size.
     pub fn shared() -> Cache {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let variable = |name| {
+            env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         let platform = if cfg!(windows) {
             variable("LOCALAPPDATA")
         } else if cfg!(target_os = "macos") {
@@ -64,13 +68,21 @@ impl Cache {
         };
         let root = variable("HETACC_CACHE_DIR")
             .unwrap_or_else(|| platform.unwrap_or_else(env::temp_dir).join("hetacc"));
-        let limit = env::var("HETACC_CACHE_LIMIT_MB").ok().and_then(|limit| limit.parse().ok());
-        Cache::new(&root, limit.unwrap_or(DEFAULT_LIMIT_MB).saturating_mul(1 << 20))
+        let limit = env::var("HETACC_CACHE_LIMIT_MB")
+            .ok()
+            .and_then(|limit| limit.parse().ok());
+        Cache::new(
+            &root,
+            limit.unwrap_or(DEFAULT_LIMIT_MB).saturating_mul(1 << 20),
+        )
     }
 
     /// A cache in `root`, which is created on first use.
     pub fn new(root: &Path, limit_bytes: u64) -> Cache {
-        Cache { root: std::path::absolute(root).unwrap_or_else(|_| root.to_owned()), limit_bytes }
+        Cache {
+            root: std::path::absolute(root).unwrap_or_else(|_| root.to_owned()),
+            limit_bytes,
+        }
     }
 
     /// The cache's folder.
@@ -168,7 +180,10 @@ impl Cache {
         remove(&self.place(key));
         let moved = self.move_in(scratch.path(), key);
         self.get(key).ok_or_else(|| {
-            let lost = format!("{} was damaged as it was written", self.place(key).display());
+            let lost = format!(
+                "{} was damaged as it was written",
+                self.place(key).display()
+            );
             moved.err().unwrap_or(Error::Invalid(lost))
         })
     }
@@ -183,8 +198,20 @@ impl Cache {
         }
         let measure = |path: PathBuf| {
             let files = files_under(&path);
-            let bytes: u64 = files.iter().flat_map(fs::metadata).map(|file| file.len()).sum();
-            (age(&if path.is_dir() { path.join(MANIFEST) } else { path.clone() }), bytes, path)
+            let bytes: u64 = files
+                .iter()
+                .flat_map(fs::metadata)
+                .map(|file| file.len())
+                .sum();
+            (
+                age(&if path.is_dir() {
+                    path.join(MANIFEST)
+                } else {
+                    path.clone()
+                }),
+                bytes,
+                path,
+            )
         };
         let mut entries: Vec<_> = children(&self.root.join("entries")).map(measure).collect();
         entries.sort();
@@ -220,14 +247,23 @@ impl Cache {
     fn unused_name(&self) -> Result<PathBuf, Error> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         // Containers that share a cache can have equal process numbers.
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+        let now = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_nanos();
         let count = COUNT.fetch_add(1, Ordering::Relaxed);
-        Ok(self.folder("scratch")?.join(format!("{:x}-{now:x}-{count}", process::id())))
+        Ok(self
+            .folder("scratch")?
+            .join(format!("{:x}-{now:x}-{count}", process::id())))
     }
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|child| child.path())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|child| child.path())
 }
 
 /// The files at or below `path`, in order.
@@ -235,7 +271,9 @@ pub(crate) fn files_under(path: &Path) -> Vec<PathBuf> {
     if !path.is_dir() {
         return vec![path.to_owned()];
     }
-    let mut files: Vec<_> = children(path).flat_map(|child| files_under(&child)).collect();
+    let mut files: Vec<_> = children(path)
+        .flat_map(|child| files_under(&child))
+        .collect();
     files.sort();
     files
 }
@@ -247,7 +285,10 @@ fn age(path: &Path) -> Duration {
 
 /// Records a use. A read-only cache still serves.
 fn touch(path: &Path) {
-    let _ = File::options().write(true).open(path).and_then(|file| file.set_modified(SystemTime::now()));
+    let _ = File::options()
+        .write(true)
+        .open(path)
+        .and_then(|file| file.set_modified(SystemTime::now()));
 }
 
 fn remove(path: &Path) {

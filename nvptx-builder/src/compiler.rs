@@ -18,10 +18,16 @@ pub struct Compiler {
 impl Compiler {
     /// Identifies `rustc`, which may be a name on the `PATH` or one of rustup's proxies.
     pub fn new(rustc: &Path, cache: Cache) -> Result<Compiler, Error> {
-        let mut compiler = Compiler { rustc: rustc.to_owned(), version: String::new(), cache };
+        let mut compiler = Compiler {
+            rustc: rustc.to_owned(),
+            version: String::new(),
+            cache,
+        };
         if !rustc.is_absolute() || !compiler.sysroot().join("lib/rustlib").is_dir() {
             let sysroot = compiler.output(&["--print", "sysroot"])?;
-            compiler.rustc = Path::new(sysroot.trim()).join("bin").join(format!("rustc{EXE_SUFFIX}"));
+            compiler.rustc = Path::new(sysroot.trim())
+                .join("bin")
+                .join(format!("rustc{EXE_SUFFIX}"));
         }
         compiler.version = compiler.query(&["-vV"])?;
         Ok(compiler)
@@ -39,7 +45,10 @@ impl Compiler {
 
     /// One field of `rustc -vV`, such as `release` or `commit-hash`.
     pub fn version_field(&self, name: &str) -> &str {
-        let value = self.version.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+        let value = self
+            .version
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
         value.unwrap_or("unknown")
     }
 
@@ -51,8 +60,15 @@ impl Compiler {
     /// What rustc prints for `arguments`, remembered until the compiler is replaced.
     pub fn query<T: AsRef<str>>(&self, arguments: &[T]) -> Result<String, Error> {
         let arguments: Vec<&str> = arguments.iter().map(T::as_ref).collect();
-        let key = Digest::of("query").and_path(&self.rustc).and_stamp(&self.rustc).and_all(&arguments);
-        if let Some(answer) = self.cache.read(key).and_then(|bytes| String::from_utf8(bytes).ok()) {
+        let key = Digest::of("query")
+            .and_path(&self.rustc)
+            .and_stamp(&self.rustc)
+            .and_all(&arguments);
+        if let Some(answer) = self
+            .cache
+            .read(key)
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+        {
             return Ok(answer);
         }
         let answer = self.output(&arguments)?;
@@ -79,19 +95,31 @@ impl Compiler {
 
     /// Runs a `command` that compiles the crate `name`, and collects its errors.
     pub fn run(&self, name: &str, command: &mut Command) -> Result<(), Error> {
-        let output = command.arg("--error-format=json").output().map_err(Error::at(&self.rustc))?;
+        let output = command
+            .arg("--error-format=json")
+            .output()
+            .map_err(Error::at(&self.rustc))?;
         if output.status.success() {
             return Ok(());
         }
         let errors = Diagnostic::errors(&String::from_utf8_lossy(&output.stderr));
-        Err(Error::Rejected { name: name.to_owned(), errors })
+        Err(Error::Rejected {
+            name: name.to_owned(),
+            errors,
+        })
     }
 
     fn output(&self, arguments: &[&str]) -> Result<String, Error> {
-        let output = self.command().args(arguments).output().map_err(Error::at(&self.rustc))?;
+        let output = self
+            .command()
+            .args(arguments)
+            .output()
+            .map_err(Error::at(&self.rustc))?;
         if !output.status.success() {
             let (arguments, said) = (arguments.join(" "), String::from_utf8_lossy(&output.stderr));
-            return Err(Error::Invalid(format!("`rustc {arguments}` failed: {said}")));
+            return Err(Error::Invalid(format!(
+                "`rustc {arguments}` failed: {said}"
+            )));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
@@ -113,10 +141,11 @@ impl DepInfo {
         for line in fs::read_to_string(path).map_err(Error::at(path))?.lines() {
             if let Some(variable) = line.strip_prefix("# env-dep:") {
                 let unescape = |part: &str| part.replace("\\n", "\n").replace("\\r", "\r");
-                info.env.extend(variable.split_once('=').map(|(name, value)| {
-                    let parts: Vec<_> = value.split("\\\\").map(unescape).collect();
-                    (name.to_owned(), parts.join("\\"))
-                }));
+                info.env
+                    .extend(variable.split_once('=').map(|(name, value)| {
+                        let parts: Vec<_> = value.split("\\\\").map(unescape).collect();
+                        (name.to_owned(), parts.join("\\"))
+                    }));
             } else if let Some(file) = line.strip_suffix(':') {
                 info.files.push(file.replace("\\ ", " ").into());
             }

@@ -65,14 +65,25 @@ impl Diagnostic {
                 Ok(found) if found.message.starts_with("aborting due to") => {}
                 Ok(found) if found.level.starts_with("error") => errors.push(found),
                 // An error in an instance of a generic function is followed by where that was used.
-                Ok(found) if found.level == "note" => errors.last_mut().into_iter().for_each(|error| error.children.push(found.clone())),
+                Ok(found) if found.level == "note" => errors
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|error| error.children.push(found.clone())),
                 Ok(_) => {}
                 Err(_) => plain.push(line),
             }
         }
         if errors.is_empty() {
-            let message = if plain.is_empty() { "rustc was killed".into() } else { plain.join("\n") };
-            errors.push(Diagnostic { message, level: "error".into(), ..Diagnostic::default() });
+            let message = if plain.is_empty() {
+                "rustc was killed".into()
+            } else {
+                plain.join("\n")
+            };
+            errors.push(Diagnostic {
+                message,
+                level: "error".into(),
+                ..Diagnostic::default()
+            });
         }
         errors
     }
@@ -86,7 +97,9 @@ impl Diagnostic {
 impl Span {
     /// This span, then the macro calls that produced it, from the innermost to the outermost.
     pub fn backtrace(&self) -> impl Iterator<Item = &Span> {
-        std::iter::successors(Some(self), |span| span.expansion.as_ref().map(|call| &call.span))
+        std::iter::successors(Some(self), |span| {
+            span.expansion.as_ref().map(|call| &call.span)
+        })
     }
 }
 

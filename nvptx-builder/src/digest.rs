@@ -55,9 +55,15 @@ impl Digest {
     /// Adds a file's size and modification time, which stand for contents too large to read.
     #[must_use]
     pub fn and_stamp(self, path: &Path) -> Digest {
-        let Ok(file) = fs::metadata(path) else { return self.and("absent") };
-        let time = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        self.and_number(file.len().into()).and_number(time.unwrap_or_default().as_nanos())
+        let Ok(file) = fs::metadata(path) else {
+            return self.and("absent");
+        };
+        let time = file
+            .modified()
+            .ok()
+            .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        self.and_number(file.len().into())
+            .and_number(time.unwrap_or_default().as_nanos())
     }
 }
 
@@ -84,7 +90,10 @@ mod tests {
     fn field_boundaries_and_padding_count() {
         assert_ne!(Digest::of("ab").and("c"), Digest::of("a").and("bc"));
         assert_ne!(Digest::of("a"), Digest::of("a\0"));
-        assert_ne!(Digest::of("").and_all(["a"]).and("b"), Digest::of("").and_all(["a", "b"]));
+        assert_ne!(
+            Digest::of("").and_all(["a"]).and("b"),
+            Digest::of("").and_all(["a", "b"])
+        );
     }
 
     #[test]

@@ -36,7 +36,10 @@ pub enum Error {
 impl Error {
     /// For `map_err`: says which file an I/O error is about.
     pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Error + '_ {
-        move |source| Error::Io { path: path.to_owned(), source }
+        move |source| Error::Io {
+            path: path.to_owned(),
+            source,
+        }
     }
 }
 
@@ -46,7 +49,10 @@ impl fmt::Display for Error {
             Error::Missing { what, command, .. } => write!(f, "{what}; run `{command}`"),
             Error::Rejected { name, errors } => {
                 write!(f, "rustc could not compile `{name}`:")?;
-                errors.iter().take(10).try_for_each(|error| write!(f, "\n{error}"))
+                errors
+                    .iter()
+                    .take(10)
+                    .try_for_each(|error| write!(f, "\n{error}"))
             }
             Error::Io { path, source } => write!(f, "{}: {source}", path.display()),
             Error::Invalid(message) => f.write_str(message),

@@ -36,23 +36,47 @@ pub(crate) struct Sysroot {
 /// Where a set-up tool may put the `library` folder of `rust-src` for a toolchain that cannot get
 /// the component. It is never evicted.
 pub fn cached_rust_src(compiler: &Compiler) -> PathBuf {
-    let commit: String = compiler.version_field("commit-hash").chars().take(9).collect();
+    let commit: String = compiler
+        .version_field("commit-hash")
+        .chars()
+        .take(9)
+        .collect();
     let version = format!("{}-{commit}", compiler.version_field("release"));
-    compiler.cache().root().join("rust-src").join(version).join("library")
+    compiler
+        .cache()
+        .root()
+        .join("rust-src")
+        .join(version)
+        .join("library")
 }
 
 impl Sysroot {
     pub(crate) fn find(compiler: &Compiler, rust_src: Option<&Path>) -> Result<Sysroot, Error> {
-        let installed = compiler.sysroot().join("lib/rustlib").join(TARGET).join("lib");
-        let is_core = |file: &PathBuf| file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libcore-"));
+        let installed = compiler
+            .sysroot()
+            .join("lib/rustlib")
+            .join(TARGET)
+            .join("lib");
+        let is_core = |file: &PathBuf| {
+            file.file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"libcore-"))
+        };
         if files_under(&installed).iter().any(is_core) {
             let folder = compiler.sysroot().to_owned();
-            return Ok(Sysroot { folder, checksum: compiler.identity() });
+            return Ok(Sysroot {
+                folder,
+                checksum: compiler.identity(),
+            });
         }
         let library = find_library(compiler, rust_src)?;
         let key = compiler.identity().and("sysroot").and_all(DEVICE_FLAGS);
-        let entry = compiler.cache().get_or_build(key, |folder| build(compiler, &library, folder))?;
-        Ok(Sysroot { folder: entry.folder, checksum: entry.checksum })
+        let entry = compiler
+            .cache()
+            .get_or_build(key, |folder| build(compiler, &library, folder))?;
+        Ok(Sysroot {
+            folder: entry.folder,
+            checksum: entry.checksum,
+        })
     }
 }
 
@@ -62,16 +86,22 @@ fn component(compiler: &Compiler) -> PathBuf {
 
 fn missing(what: String, library: &Path) -> Error {
     let command = "rustup component add rust-src".to_owned();
-    Error::Missing { what, command, path: library.join(CORE_ROOT) }
+    Error::Missing {
+        what,
+        command,
+        path: library.join(CORE_ROOT),
+    }
 }
 
 fn find_library(compiler: &Compiler, rust_src: Option<&Path>) -> Result<PathBuf, Error> {
     let holds_core = |library: &Path| library.join(CORE_ROOT).is_file();
     match rust_src {
-        Some(library) if holds_core(library) => std::path::absolute(library).map_err(Error::at(library)),
+        Some(library) if holds_core(library) => {
+            std::path::absolute(library).map_err(Error::at(library))
+        }
         Some(library) => {
             let what = format!(
-                "HETACC_RUST_SRC names {}, which is not the `library` folder of `rust-src`: unset it",
+                "HETACC_RUST_SRC should be unset, since {} is not the `library` of `rust-src`",
                 library.display()
             );
             Err(missing(what, library))
@@ -89,7 +119,10 @@ fn find_library(compiler: &Compiler, rust_src: Option<&Path>) -> Result<PathBuf,
 fn build(compiler: &Compiler, library: &Path, folder: &Path) -> Result<(), Error> {
     let release = compiler.version_field("release");
     let mismatch = |evidence: String| {
-        let what = format!("the `rust-src` in {} does not match rustc {release} ({evidence})", library.display());
+        let what = format!(
+            "the `rust-src` in {} does not match rustc {release} ({evidence})",
+            library.display()
+        );
         missing(what, &component(compiler))
     };
     // A nightly's own additions have no version yet, so its source looks up to two releases older.
@@ -107,19 +140,30 @@ fn build(compiler: &Compiler, library: &Path, folder: &Path) -> Result<(), Error
         let mut command = compiler.command();
         command
             .args(DEVICE_FLAGS)
-            .args(["--edition=2024", "--crate-type=rlib", "-Zforce-unstable-if-unmarked"])
+            .args([
+                "--edition=2024",
+                "--crate-type=rlib",
+                "-Zforce-unstable-if-unmarked",
+            ])
             .args(["--crate-name", name])
             .args(flags)
             .arg(format!("--remap-path-prefix={}={shown}", library.display()))
-            .args([Path::new("--sysroot"), folder, Path::new("--out-dir"), &libraries])
+            .args([
+                Path::new("--sysroot"),
+                folder,
+                Path::new("--out-dir"),
+                &libraries,
+            ])
             .arg(library.join(root))
             .current_dir(library);
-        compiler.run(name, &mut command).map_err(|error| match error {
-            Error::Rejected { errors, .. } if !errors[0].spans.is_empty() => {
-                mismatch(format!("in `{name}`: {}", errors[0].message))
-            }
-            other => other,
-        })?;
+        compiler
+            .run(name, &mut command)
+            .map_err(|error| match error {
+                Error::Rejected { errors, .. } if !errors[0].spans.is_empty() => {
+                    mismatch(format!("in `{name}`: {}", errors[0].message))
+                }
+                other => other,
+            })?;
     }
     Ok(())
 }
@@ -131,7 +175,8 @@ fn minor_version(version: &str) -> Option<u32> {
 /// `rust-src` does not state its version, but every release stabilises something.
 fn newest_release(library: &Path) -> Option<u32> {
     let newest_in = |text: String| {
-        let since = |rest: &str| minor_version(rest.split_once(")]")?.0.split_once("since = \"")?.1);
+        let since =
+            |rest: &str| minor_version(rest.split_once(")]")?.0.split_once("since = \"")?.1);
         text.split("stable(feature").skip(1).filter_map(since).max()
     };
     ["core/src", "alloc/src", "std/src"]

@@ -19,14 +19,17 @@ fn build(cache: &Cache, key: &str, bytes: usize, builds: &AtomicUsize) -> Entry 
 
 fn backdate(path: &Path, hours: u64) {
     let file = File::options().write(true).open(path).unwrap();
-    file.set_modified(SystemTime::now() - Duration::from_secs(3600 * hours)).unwrap();
+    file.set_modified(SystemTime::now() - Duration::from_secs(3600 * hours))
+        .unwrap();
 }
 
 #[test]
 fn builds_side_by_side_do_the_work_once() {
     let (folder, builds) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
     let cache = Cache::new(folder.path(), 1 << 20);
-    thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| build(&cache, "a", 10, &builds)))));
+    thread::scope(|scope| {
+        (0..4).for_each(|_| drop(scope.spawn(|| build(&cache, "a", 10, &builds))))
+    });
     assert_eq!(builds.into_inner(), 1);
 }
 
@@ -63,7 +66,11 @@ fn damage_means_a_rebuild_and_a_new_time_does_not() {
 fn a_failed_build_leaves_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let cache = Cache::new(folder.path(), 1 << 20);
-    assert!(cache.get_or_build(Digest::of("a"), |_| Err(Error::Invalid("no".into()))).is_err());
+    assert!(
+        cache
+            .get_or_build(Digest::of("a"), |_| Err(Error::Invalid("no".into())))
+            .is_err()
+    );
     assert!(cache.get(Digest::of("a")).is_none());
 }
 
@@ -73,9 +80,15 @@ fn what_was_used_longest_ago_is_evicted_first() {
     let cache = Cache::new(folder.path(), 25_000);
     let keys = ["oldest but used again", "old", "newer"];
     for (key, hours) in keys.into_iter().zip([9, 8, 7]) {
-        backdate(&build(&cache, key, 10_000, &builds).folder.join("manifest"), hours);
+        backdate(
+            &build(&cache, key, 10_000, &builds).folder.join("manifest"),
+            hours,
+        );
     }
     cache.get(Digest::of(keys[0])).unwrap();
     cache.trim();
-    assert_eq!(keys.map(|key| cache.get(Digest::of(key)).is_some()), [true, false, true]);
+    assert_eq!(
+        keys.map(|key| cache.get(Digest::of(key)).is_some()),
+        [true, false, true]
+    );
 }

@@ -7,7 +7,11 @@ use std::{env, fs};
 use nvptx_builder::ptx::{Defect, Kernel, Module, Roles};
 use nvptx_builder::{Builder, Cache, Compiler, Crate, Error};
 
-const ROLES: Roles<'_> = Roles { remainder_f32: "exact_f32", remainder_f64: "exact_f64", formatter: Some("format") };
+const ROLES: Roles<'_> = Roles {
+    remainder_f32: "exact_f32",
+    remainder_f64: "exact_f64",
+    formatter: Some("format"),
+};
 
 const PRELUDE: &str = r#"#![no_std]
 #![feature(abi_ptx, asm_experimental_arch)]
@@ -51,13 +55,24 @@ fn module(source: &str) -> Module {
 /// Extracts an entry, and assembles it with `HETACC_PTXAS` or the `ptxas` on the `PATH`.
 #[track_caller]
 fn kernel(module: &Module, entry: &str) -> Kernel {
-    let kernel = module.extract(entry, &ROLES).unwrap_or_else(|defect| panic!("{entry}: {defect}"));
+    let kernel = module
+        .extract(entry, &ROLES)
+        .unwrap_or_else(|defect| panic!("{entry}: {defect}"));
     let work = tempfile::tempdir().unwrap();
     fs::write(work.path().join("k.ptx"), &kernel.ptx).unwrap();
     let named = env::var_os("HETACC_PTXAS");
     let mut ptxas = Command::new(named.clone().unwrap_or("ptxas".into()));
-    match ptxas.args(["-arch=sm_75", "k.ptx"]).current_dir(work.path()).output() {
-        Ok(output) => assert!(output.status.success(), "{}\n{}", String::from_utf8_lossy(&output.stderr), kernel.ptx),
+    match ptxas
+        .args(["-arch=sm_75", "k.ptx"])
+        .current_dir(work.path())
+        .output()
+    {
+        Ok(output) => assert!(
+            output.status.success(),
+            "{}\n{}",
+            String::from_utf8_lossy(&output.stderr),
+            kernel.ptx
+        ),
         Err(error) if named.is_some() => panic!("HETACC_PTXAS: {error}"),
         Err(_) => eprintln!("skipped: no ptxas to check `{entry}` with"),
     }
@@ -80,7 +95,10 @@ entry!(wanted(flag: u8, out: *mut u64, triple: [u32; 3]) {
     assert_eq!((alone.parameter_bytes, alone.stack_bytes), (28, 0));
     let batch = module(&format!("{other}{own}"));
     assert_eq!(kernel(&batch, "wanted").ptx, alone.ptx);
-    assert_eq!(batch.extract("look_up", &ROLES).unwrap_err(), Defect::NoEntry);
+    assert_eq!(
+        batch.extract("look_up", &ROLES).unwrap_err(),
+        Defect::NoEntry
+    );
 }
 
 #[test]
@@ -91,9 +109,17 @@ fn formatting_stays_only_where_a_message_has_arguments() {
            entry!(sliced(text: *const &str, at: usize, out: *mut usize) { *out = (&*text)[at..].len() });"#,
     );
     let (plain, formatted) = (kernel(&module, "plain"), kernel(&module, "formatted"));
-    assert!(plain.symbols.contains("format") && !plain.symbols.contains("LENGTH") && plain.stack_bytes == 0);
+    assert!(
+        plain.symbols.contains("format")
+            && !plain.symbols.contains("LENGTH")
+            && plain.stack_bytes == 0
+    );
     assert!(formatted.symbols.contains("LENGTH"));
-    assert!((2048..32768).contains(&formatted.stack_bytes), "{}", formatted.stack_bytes);
+    assert!(
+        (2048..32768).contains(&formatted.stack_bytes),
+        "{}",
+        formatted.stack_bytes
+    );
     assert!(kernel(&module, "sliced").stack_bytes > 0);
 }
 
@@ -108,7 +134,13 @@ fn undefined_symbols_and_recursion_are_defects() {
     );
     let undefined = Defect::Undefined(vec!["absent".into(), "ELSEWHERE".into()]);
     assert_eq!(module.extract("undefined", &ROLES).unwrap_err(), undefined);
-    assert!(module.extract("recursive", &ROLES).unwrap_err().to_string().contains("`k::even` is recursive"));
+    assert!(
+        module
+            .extract("recursive", &ROLES)
+            .unwrap_err()
+            .to_string()
+            .contains("`k::even` is recursive")
+    );
 }
 
 #[test]
@@ -148,16 +180,33 @@ fn every_form_of_float_remainder_becomes_a_call() {
         ("x % 0.0", Some(0.0)),
     ];
     let entries = |float: &str| -> String {
-        let entry = |(i, (form, _))| format!("entry!({float}_{i}(x: {float}, y: {float}, out: *mut {float}) {{ *out = {form} }});");
+        let entry = |(i, (form, _))| {
+            format!(
+                "entry!({float}_{i}(x: {float}, y: {float}, out: *mut {float}) {{ *out = {form} }});"
+            )
+        };
         forms.into_iter().enumerate().map(entry).collect()
     };
     let module = module(&(entries("f32") + &entries("f64")));
     for float in ["f32", "f64"] {
         for (i, (form, divisor)) in forms.into_iter().enumerate() {
             let ptx = kernel(&module, &format!("{float}_{i}")).ptx;
-            assert_eq!(ptx.matches(&format!("(remainder), exact_{float},")).count(), 1, "{form}\n{ptx}");
-            assert!(!ptx.contains("fma.") && !ptx.contains("selp."), "{form}\n{ptx}");
-            let passed = ptx.split("[divisor], ").nth(1).unwrap().split(';').next().unwrap();
+            assert_eq!(
+                ptx.matches(&format!("(remainder), exact_{float},")).count(),
+                1,
+                "{form}\n{ptx}"
+            );
+            assert!(
+                !ptx.contains("fma.") && !ptx.contains("selp."),
+                "{form}\n{ptx}"
+            );
+            let passed = ptx
+                .split("[divisor], ")
+                .nth(1)
+                .unwrap()
+                .split(';')
+                .next()
+                .unwrap();
             let constant = match passed.split_at(2) {
                 ("0f", bits) => Some(f32::from_bits(u32::from_str_radix(bits, 16).unwrap()).into()),
                 ("0d", bits) => Some(f64::from_bits(u64::from_str_radix(bits, 16).unwrap())),
@@ -171,20 +220,39 @@ fn every_form_of_float_remainder_becomes_a_call() {
 #[test]
 fn a_truncation_of_unknown_origin_fails_unless_it_is_inline_assembly() {
     let text = |before: &str, after: &str| {
-        format!(".version 7.0\n.visible .entry k()\n{{\n{before}\tcvt.rzi.f32.f32 %r2, %r1;\n{after}\tmul.rn.f32 %r3, %r2, %r1;\n}}\n")
+        format!(
+            ".version 7.0\n.visible .entry k()\n{{\n{before}\tcvt.rzi.f32.f32 %r2, %r1;\n{after}\tmul.rn.f32 %r3, %r2, %r1;\n}}\n"
+        )
     };
     let bare = Module::parse(&text("", "")).unwrap();
-    assert_eq!(bare.extract("k", &ROLES).unwrap_err(), Defect::InexactRemainder("k".into()));
+    assert_eq!(
+        bare.extract("k", &ROLES).unwrap_err(),
+        Defect::InexactRemainder("k".into())
+    );
     let marked = Module::parse(&text("\t// begin inline asm\n", "\t// end inline asm\n")).unwrap();
-    assert!(marked.extract("k", &ROLES).unwrap().ptx.contains("mul.rn.f32"));
+    assert!(
+        marked
+            .extract("k", &ROLES)
+            .unwrap()
+            .ptx
+            .contains("mul.rn.f32")
+    );
     assert!(Module::parse(&text("{", "")).is_err());
 }
 
 #[test]
 fn errors_have_their_code_and_place() {
-    let Err(Error::Rejected { errors, .. }) = compile("const X: u8 = true;") else { panic!("it compiled") };
+    let Err(Error::Rejected { errors, .. }) = compile("const X: u8 = true;") else {
+        panic!("it compiled")
+    };
     assert_eq!((errors.len(), errors[0].code()), (1, Some("E0308")));
-    assert_eq!((errors[0].spans[0].line_start, errors[0].spans[0].column_start), (PRELUDE.lines().count() + 1, 15));
+    assert_eq!(
+        (
+            errors[0].spans[0].line_start,
+            errors[0].spans[0].column_start
+        ),
+        (PRELUDE.lines().count() + 1, 15)
+    );
 }
 
 #[test]
@@ -203,14 +271,31 @@ fn a_library_is_rebuilt_when_any_of_its_files_changes() {
 
 #[test]
 fn a_missing_or_foreign_rust_src_names_the_fix() {
-    if compiler().sysroot().join("lib/rustlib").join(nvptx_builder::TARGET).exists() {
+    if compiler()
+        .sysroot()
+        .join("lib/rustlib")
+        .join(nvptx_builder::TARGET)
+        .exists()
+    {
         return eprintln!("skipped: the target is installed");
     }
     let folder = tempfile::tempdir().unwrap();
-    let compiler = Compiler::new(Path::new("rustc"), Cache::new(&folder.path().join("cache"), 1 << 30)).unwrap();
-    let Err(Error::Missing { path, .. }) = Builder::new(compiler.clone(), Some(folder.path())) else { panic!("it was found") };
+    let compiler = Compiler::new(
+        Path::new("rustc"),
+        Cache::new(&folder.path().join("cache"), 1 << 30),
+    )
+    .unwrap();
+    let Err(Error::Missing { path, .. }) = Builder::new(compiler.clone(), Some(folder.path()))
+    else {
+        panic!("it was found")
+    };
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(&path, "#![stable(feature = \"old\", since = \"1.60.0\")]").unwrap();
-    let message = Builder::new(compiler, Some(folder.path())).unwrap_err().to_string();
-    assert!(message.contains("Rust 1.60") && message.contains("rustup component add rust-src"), "{message}");
+    let message = Builder::new(compiler, Some(folder.path()))
+        .unwrap_err()
+        .to_string();
+    assert!(
+        message.contains("Rust 1.60") && message.contains("rustup component add rust-src"),
+        "{message}"
+    );
 }

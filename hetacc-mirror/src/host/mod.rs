@@ -40,18 +40,26 @@ impl HostBuild {
     pub fn current() -> Option<HostBuild> {
         let program = env::current_exe().ok()?.into_os_string();
         let arguments = std::iter::once(program).chain(env::args_os().skip(1));
-        HostBuild::from_args(arguments.map(|it| it.to_string_lossy().into_owned()), &env::current_dir().ok()?)
+        HostBuild::from_args(
+            arguments.map(|it| it.to_string_lossy().into_owned()),
+            &env::current_dir().ok()?,
+        )
     }
 
     /// A command line that starts with the program, run in `folder`. `None` if the program is
     /// neither rustc nor clippy.
-    pub fn from_args<T: Into<String>>(arguments: impl IntoIterator<Item = T>, folder: &Path) -> Option<HostBuild> {
+    pub fn from_args<T: Into<String>>(
+        arguments: impl IntoIterator<Item = T>,
+        folder: &Path,
+    ) -> Option<HostBuild> {
         let mut arguments = arguments.into_iter().map(T::into).peekable();
         let program = PathBuf::from(arguments.next()?);
         let is_clippy = program.file_stem()? == "clippy-driver";
         if is_clippy {
             // As a wrapper, it is told which rustc it stands for.
-            arguments.next_if(|first: &String| Path::new(first).file_name() == Some(format!("rustc{EXE_SUFFIX}").as_ref()));
+            arguments.next_if(|first: &String| {
+                Path::new(first).file_name() == Some(format!("rustc{EXE_SUFFIX}").as_ref())
+            });
         } else if program.file_stem()? != "rustc" {
             return None;
         }
@@ -62,10 +70,20 @@ impl HostBuild {
             options: arguments::parse(arguments, folder),
             crate_name: String::new(),
             macro_library: None,
-            rust_src: env::var_os("HETACC_RUST_SRC").filter(|path| !path.is_empty()).map(|path| folder.join(path)),
+            rust_src: env::var_os("HETACC_RUST_SRC")
+                .filter(|path| !path.is_empty())
+                .map(|path| folder.join(path)),
         };
-        let stem = host.root().and_then(Path::file_stem).and_then(|stem| stem.to_str());
-        host.crate_name = host.values("--crate-name").last().or(stem).unwrap_or("rust_out").replace('-', "_");
+        let stem = host
+            .root()
+            .and_then(Path::file_stem)
+            .and_then(|stem| stem.to_str());
+        host.crate_name = host
+            .values("--crate-name")
+            .last()
+            .or(stem)
+            .unwrap_or("rust_out")
+            .replace('-', "_");
         Some(host)
     }
 
@@ -73,14 +91,26 @@ impl HostBuild {
     /// that this code is linked into.
     #[must_use]
     pub fn with_macro_library(self, path: &Path) -> HostBuild {
-        HostBuild { macro_library: Some(path.to_owned()), ..self }
+        HostBuild {
+            macro_library: Some(path.to_owned()),
+            ..self
+        }
     }
 
     /// What the compilation is for.
     pub fn purpose(&self) -> Purpose {
-        let mut outputs = self.values("--emit").flat_map(|list| list.split(',')).peekable();
-        let is_code = |output: &str| !output.starts_with("metadata") && !output.starts_with("dep-info");
-        if self.values("--print").chain(self.values("--explain")).next().is_some() {
+        let mut outputs = self
+            .values("--emit")
+            .flat_map(|list| list.split(','))
+            .peekable();
+        let is_code =
+            |output: &str| !output.starts_with("metadata") && !output.starts_with("dep-info");
+        if self
+            .values("--print")
+            .chain(self.values("--explain"))
+            .next()
+            .is_some()
+        {
             Purpose::Other
         } else if !self.is_clippy && (outputs.peek().is_none() || outputs.any(is_code)) {
             Purpose::Build
@@ -91,7 +121,10 @@ impl HostBuild {
 
     /// The crate's root file, unless the source comes from standard input, as a doc test's does.
     pub fn root(&self) -> Option<&Path> {
-        self.values(arguments::INPUT).next().filter(|&input| input != "-").map(Path::new)
+        self.values(arguments::INPUT)
+            .next()
+            .filter(|&input| input != "-")
+            .map(Path::new)
     }
 
     /// The crate's name.
@@ -106,25 +139,40 @@ impl HostBuild {
 
     /// Whether integer overflow panics.
     pub fn overflow_checks(&self) -> bool {
-        self.switch("overflow-checks").unwrap_or_else(|| self.debug_assertions())
+        self.switch("overflow-checks")
+            .unwrap_or_else(|| self.debug_assertions())
     }
 
     /// Whether `debug_assert!` is on.
     pub fn debug_assertions(&self) -> bool {
-        self.switch("debug-assertions").unwrap_or(self.codegen("opt-level").is_none_or(|level| level == "0"))
+        self.switch("debug-assertions")
+            .unwrap_or(self.codegen("opt-level").is_none_or(|level| level == "0"))
     }
 
     /// What this crate calls `library`, if it depends on it directly.
     pub fn extern_name(&self, library: &str) -> Option<&str> {
-        self.externs().find(|(_, path)| cargo::crate_name(path) == library).map(|(name, _)| name)
+        self.externs()
+            .find(|(_, path)| cargo::crate_name(path) == library)
+            .map(|(name, _)| name)
     }
 
     /// A command that checks the same crate again with plain rustc, and writes only to `out_dir`.
     /// It allows nightly features and lints, and prints JSON diagnostics.
     pub fn check_command(&self, out_dir: &Path) -> Command {
         const KEPT: [&str; 13] = [
-            "--crate-name", "--crate-type", "--edition", "--cfg", "--extern", "--target", "--sysroot",
-            "--remap-path-prefix", "--remap-path-scope", "--env-set", "-L", "-C", "-Z",
+            "--crate-name",
+            "--crate-type",
+            "--edition",
+            "--cfg",
+            "--extern",
+            "--target",
+            "--sysroot",
+            "--remap-path-prefix",
+            "--remap-path-scope",
+            "--env-set",
+            "-L",
+            "-C",
+            "-Z",
         ];
         let mut command = Compiler::command_for(&self.rustc);
         for (option, value) in &self.options {
@@ -136,21 +184,43 @@ impl HostBuild {
                 _ => &mut command,
             };
         }
-        command.args(["--emit=metadata", "--cap-lints=allow", "--error-format=json", "--out-dir"]);
+        command.args([
+            "--emit=metadata",
+            "--cap-lints=allow",
+            "--error-format=json",
+            "--out-dir",
+        ]);
         command.arg(out_dir).current_dir(&self.folder);
         command
     }
 
     /// Compiles `source`, of edition 2024, to an `rlib` for the host's target, unless it is cached.
     pub fn host_library(&self, name: &str, source: &str) -> Result<PathBuf, Error> {
-        let (compiler, target) = (self.compiler()?, self.arguments_named(&["--target", "--sysroot"]));
-        let key = compiler.identity().and("host library").and(name).and(source).and_all(&target);
+        let (compiler, target) = (
+            self.compiler()?,
+            self.arguments_named(&["--target", "--sysroot"]),
+        );
+        let key = compiler
+            .identity()
+            .and("host library")
+            .and(name)
+            .and(source)
+            .and_all(&target);
         let entry = compiler.cache().get_or_build(key, |folder| {
             let root = folder.join(format!("{name}.rs"));
             fs::write(&root, source).map_err(Error::at(&root))?;
             let mut command = compiler.command();
-            command.args(["--crate-type=rlib", "--edition=2024", "--cap-lints=allow"]).args(&target);
-            compiler.run(name, command.arg(root).arg("--out-dir").arg(folder).current_dir(&self.folder))
+            command
+                .args(["--crate-type=rlib", "--edition=2024", "--cap-lints=allow"])
+                .args(&target);
+            compiler.run(
+                name,
+                command
+                    .arg(root)
+                    .arg("--out-dir")
+                    .arg(folder)
+                    .current_dir(&self.folder),
+            )
         })?;
         Ok(entry.folder.join(format!("lib{name}.rlib")))
     }
@@ -161,7 +231,8 @@ impl HostBuild {
 
     pub(crate) fn macro_library(&self) -> Result<PathBuf, Error> {
         let path = self.macro_library.clone().or_else(running_library::path);
-        let path = path.ok_or_else(|| Error::Invalid("cannot find the file of the running macro".into()))?;
+        let path =
+            path.ok_or_else(|| Error::Invalid("cannot find the file of the running macro".into()))?;
         Ok(self.folder.join(path))
     }
 
@@ -176,28 +247,58 @@ impl HostBuild {
     /// The crate's own `cfg`s, such as its features.
     pub(crate) fn crate_cfgs(&self) -> Vec<String> {
         let test = self.values("--test").map(|_| "test");
-        self.values("--cfg").chain(test).map(str::to_owned).collect()
+        self.values("--cfg")
+            .chain(test)
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The `cfg`s that describe the host's platform.
     pub(crate) fn platform_cfgs(&self, compiler: &Compiler) -> Result<Vec<String>, Error> {
         let mut arguments = self.arguments_named(&["--target"]);
         for name in ["target-cpu", "target-feature", "panic"] {
-            arguments.extend(self.values("-C").filter(|value| value.starts_with(name)).map(|value| format!("-C{value}")));
+            arguments.extend(
+                self.values("-C")
+                    .filter(|value| value.starts_with(name))
+                    .map(|value| format!("-C{value}")),
+            );
         }
         arguments.push("--print=cfg".into());
         let describes_platform = |cfg: &&str| {
             let name = cfg.split('=').next().unwrap_or(cfg);
-            let targets = ["abi", "arch", "endian", "env", "family", "feature", "has_atomic", "os", "pointer_width", "vendor"];
-            name.strip_prefix("target_").map_or(["unix", "windows", "panic"].contains(&name), |rest| targets.contains(&rest))
+            let targets = [
+                "abi",
+                "arch",
+                "endian",
+                "env",
+                "family",
+                "feature",
+                "has_atomic",
+                "os",
+                "pointer_width",
+                "vendor",
+            ];
+            name.strip_prefix("target_")
+                .map_or(["unix", "windows", "panic"].contains(&name), |rest| {
+                    targets.contains(&rest)
+                })
         };
-        Ok(compiler.query(&arguments)?.lines().filter(describes_platform).map(str::to_owned).collect())
+        Ok(compiler
+            .query(&arguments)?
+            .lines()
+            .filter(describes_platform)
+            .map(str::to_owned)
+            .collect())
     }
 
     /// `path` as `file!()` shows it.
     pub(crate) fn shown(&self, path: &Path) -> String {
-        let mappings = self.values("--remap-path-prefix").filter_map(|value| value.rsplit_once('='));
-        let remapped = mappings.filter_map(|(from, to)| Some((Path::new(to), path.strip_prefix(from).ok()?))).last();
+        let mappings = self
+            .values("--remap-path-prefix")
+            .filter_map(|value| value.rsplit_once('='));
+        let remapped = mappings
+            .filter_map(|(from, to)| Some((Path::new(to), path.strip_prefix(from).ok()?)))
+            .last();
         match remapped {
             Some((to, rest)) if rest.as_os_str().is_empty() => to.display().to_string(),
             Some((to, rest)) => to.join(rest).display().to_string(),
@@ -206,20 +307,34 @@ impl HostBuild {
     }
 
     pub(crate) fn values<'a>(&'a self, option: &'a str) -> impl Iterator<Item = &'a str> {
-        self.options.iter().filter(move |(name, _)| name == option).map(|(_, value)| value.as_str())
+        self.options
+            .iter()
+            .filter(move |(name, _)| name == option)
+            .map(|(_, value)| value.as_str())
     }
 
     fn arguments_named(&self, names: &[&str]) -> Vec<String> {
-        let options = self.options.iter().filter(|(option, _)| names.contains(&option.as_str()));
-        options.map(|(option, value)| format!("{option}={value}")).collect()
+        let options = self
+            .options
+            .iter()
+            .filter(|(option, _)| names.contains(&option.as_str()));
+        options
+            .map(|(option, value)| format!("{option}={value}"))
+            .collect()
     }
 
     fn codegen(&self, name: &str) -> Option<&str> {
-        let settings = self.values("-C").map(|value| value.split_once('=').unwrap_or((value, "yes")));
-        settings.filter(|(setting, _)| setting.replace('_', "-") == name).map(|(_, value)| value).last()
+        let settings = self
+            .values("-C")
+            .map(|value| value.split_once('=').unwrap_or((value, "yes")));
+        settings
+            .filter(|(setting, _)| setting.replace('_', "-") == name)
+            .map(|(_, value)| value)
+            .last()
     }
 
     fn switch(&self, name: &str) -> Option<bool> {
-        self.codegen(name).map(|value| ["y", "yes", "on", "true"].contains(&value))
+        self.codegen(name)
+            .map(|value| ["y", "yes", "on", "true"].contains(&value))
     }
 }

@@ -17,7 +17,10 @@ pub(super) fn path() -> Option<PathBuf> {
         fn dladdr(address: *const c_void, info: *mut Info) -> c_int;
     }
 
-    let mut info = Info { file: std::ptr::null(), rest: [0; 3] };
+    let mut info = Info {
+        file: std::ptr::null(),
+        rest: [0; 3],
+    };
     // SAFETY: `Info` has the layout of `Dl_info`, and any address may be asked about.
     if unsafe { dladdr(path as *const c_void, &mut info) } == 0 || info.file.is_null() {
         return None;
@@ -41,7 +44,14 @@ pub(super) fn path() -> Option<PathBuf> {
 
     let (mut module, mut name) = (std::ptr::null_mut(), vec![0; 32768]);
     // SAFETY: with `FROM_ADDRESS` the second argument is only looked up, never read.
-    if unsafe { GetModuleHandleExW(FROM_ADDRESS | UNCHANGED_REFCOUNT, path as *const c_void, &mut module) } == 0 {
+    if unsafe {
+        GetModuleHandleExW(
+            FROM_ADDRESS | UNCHANGED_REFCOUNT,
+            path as *const c_void,
+            &mut module,
+        )
+    } == 0
+    {
         return None;
     }
     // SAFETY: the module holds this code, so it is loaded, and `name` has the stated capacity.

@@ -1,6 +1,7 @@
 //! Compiles what the current crate's mirror depends on.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -16,6 +17,8 @@ use crate::kernel_cache::Digests;
 use crate::sources::Parsed;
 use crate::{HostBuild, Support};
 
+/// The variable that lists the entry prefixes to expand.
+pub(crate) const WANTED: &str = "HETACC_WANTED";
 const CAUSES_FILE: &str = "causes.json";
 
 /// The crates that every device crate can name.
@@ -29,25 +32,49 @@ impl Toolkit {
     pub(crate) fn new(host: &HostBuild, support: &Support) -> Result<Toolkit, Error> {
         let builder = Builder::new(host.compiler()?, host.rust_src.as_deref())?;
         let macros = Library::procedural_macro(&host.macro_library()?);
-        let mut externs = vec![("hetacc_guard".to_owned(), builder.library_from_text("hetacc_guard", include_str!("../../device/guard.rs"))?)];
-        for (name, root) in [("hetacc_kernels", &support.kernels), ("std", &support.std), ("hetacc", &support.facade)] {
-            let mut source = Crate { externs: externs.clone(), ..Crate::new(name, root) };
+        let mut externs = vec![(
+            "hetacc_guard".to_owned(),
+            builder.library_from_text("hetacc_guard", include_str!("../../device/guard.rs"))?,
+        )];
+        for (name, root) in [
+            ("hetacc_kernels", &support.kernels),
+            ("std", &support.std),
+            ("hetacc", &support.facade),
+        ] {
+            let mut source = Crate {
+                externs: externs.clone(),
+                ..Crate::new(name, root)
+            };
             if name == "hetacc" {
-                source.externs.push(("hetacc_macros".into(), macros.clone()));
+                source
+                    .externs
+                    .push(("hetacc_macros".into(), macros.clone()));
             }
             externs.push((name.to_owned(), builder.library(&source)?));
         }
-        Ok(Toolkit { builder, externs, macros })
+        Ok(Toolkit {
+            builder,
+            externs,
+            macros,
+        })
     }
 
     /// Stands for the compiler, hetacc's device crates and the running macro.
     pub(crate) fn identity(&self) -> Digest {
-        let user = Crate { externs: self.externs.clone(), ..Crate::default() };
-        self.builder.settings(&user).and_digest(self.macros.checksum)
+        let user = Crate {
+            externs: self.externs.clone(),
+            ..Crate::default()
+        };
+        self.builder
+            .settings(&user)
+            .and_digest(self.macros.checksum)
     }
 
     fn get(&self, name: &str) -> Option<Library> {
-        self.externs.iter().find(|(known, _)| known == name).map(|(_, library)| library.clone())
+        self.externs
+            .iter()
+            .find(|(known, _)| known == name)
+            .map(|(_, library)| library.clone())
     }
 }
 
@@ -60,6 +87,8 @@ pub(crate) struct Libraries<'a> {
     pub(crate) live: &'a Live,
     /// Further flags for the user's own crates.
     pub(crate) flags: &'a [&'a str],
+    /// What tells the macro that it runs for the device.
+    pub(crate) env: &'a [(String, OsString)],
     pub(crate) results: Results,
 }
 
@@ -78,11 +107,23 @@ impl Libraries<'_> {
         let mut source = Crate {
             name: package.name.clone(),
             edition: package.edition.clone(),
-            env: package.env.iter().map(|(name, value)| (name.clone(), value.into())).collect(),
-            flags: vec![format!("-Cdebug-assertions={}", host.debug_assertions()), format!("-Coverflow-checks={}", host.overflow_checks())],
+            env: package
+                .env
+                .iter()
+                .map(|(name, value)| (name.clone(), value.into()))
+                .collect(),
+            flags: vec![
+                format!("-Cdebug-assertions={}", host.debug_assertions()),
+                format!("-Coverflow-checks={}", host.overflow_checks()),
+            ],
             ..Crate::default()
         };
-        source.flags.extend(self.flags.iter().filter(|_| is_pruned).map(|&flag| flag.to_owned()));
+        source.flags.extend(
+            self.flags
+                .iter()
+                .filter(|_| is_pruned)
+                .map(|&flag| flag.to_owned()),
+        );
         for (alias, artifact) in &package.externs {
             let name = cargo::crate_name(artifact);
             let library = if cargo::is_procedural_macro(artifact) {
@@ -94,10 +135,17 @@ impl Libraries<'_> {
             } else {
                 None
             };
-            source.externs.extend(library.map(|library| (alias.clone(), library)));
+            source
+                .externs
+                .extend(library.map(|library| (alias.clone(), library)));
         }
         // Only a crate that uses hetacc is compiled again when hetacc's macro changes.
-        for (name, library) in self.toolkit.externs.iter().filter(|(name, _)| is_pruned || name != "hetacc") {
+        for (name, library) in self
+            .toolkit
+            .externs
+            .iter()
+            .filter(|(name, _)| is_pruned || name != "hetacc")
+        {
             if !source.externs.iter().any(|(alias, _)| alias == name) {
                 source.externs.push((name.clone(), library.clone()));
             }
@@ -106,7 +154,11 @@ impl Libraries<'_> {
     }
 
     /// The device's version of a dependency, unless it has none.
-    pub(crate) fn library(&mut self, artifact: &Path, may_be_pruned: bool) -> Result<Option<Library>, Error> {
+    pub(crate) fn library(
+        &mut self,
+        artifact: &Path,
+        may_be_pruned: bool,
+    ) -> Result<Option<Library>, Error> {
         let name = cargo::crate_name(artifact);
         if self.crates.failed.contains_key(name) {
             return Ok(None);
@@ -117,53 +169,91 @@ impl Libraries<'_> {
         let library = match self.build(artifact, may_be_pruned) {
             Ok(library) => Some(library),
             Err(error @ (Error::Rejected { .. } | Error::Invalid(_))) => {
-                self.results.failed.insert(name.to_owned(), error.to_string());
+                self.results
+                    .failed
+                    .insert(name.to_owned(), error.to_string());
                 None
             }
             Err(error) => return Err(error),
         };
-        self.results.built.insert(artifact.to_owned(), library.clone());
+        self.results
+            .built
+            .insert(artifact.to_owned(), library.clone());
         Ok(library)
     }
 
     fn build(&mut self, artifact: &Path, may_be_pruned: bool) -> Result<Library, Error> {
         let (crates, builder) = (self.crates, &self.toolkit.builder);
         let local = crates.local_index(artifact).filter(|_| may_be_pruned);
-        let package = local.map_or_else(|| crates.target.package(artifact), |index| Ok(crates.local[index].package.clone()))?;
+        let package = local.map_or_else(
+            || crates.target.package(artifact),
+            |index| Ok(crates.local[index].package.clone()),
+        )?;
         let mut source = self.source_of(&package, local.is_some())?;
         let read = || Parsed::read(package.clone(), crates.host, builder.compiler()).map(Rc::new);
         // A published crate never changes, so it is read only when it has to be compiled.
         let (parsed, contents) = match (local, &package.published) {
-            (Some(index), _) => (Some(crates.local[index].clone()), self.digests.of_crate(self.reach, self.live, index, true)),
+            (Some(index), _) => (
+                Some(crates.local[index].clone()),
+                self.digests.of_crate(self.reach, self.live, index, true),
+            ),
             (None, Some(_)) => (None, Digest::default().and_path(&package.root)),
             (None, None) => {
                 let parsed = read()?;
-                let contents = Digest::default().and_all(parsed.tree.files.iter().map(|file| &file.text));
+                let contents =
+                    Digest::default().and_all(parsed.tree.files.iter().map(|file| &file.text));
                 (Some(parsed), contents)
             }
         };
         let cfgs = parsed.as_ref().map_or(&package.cfgs, |parsed| &parsed.cfgs);
-        let version = package.published.as_ref().and_then(|folder| folder.file_name()).unwrap_or_default();
-        source.flags.extend(cfg_flags(cfgs).chain([format!("-Cmetadata=library-{}", version.display())]));
-        let key = builder.settings(&source).and(env!("CARGO_PKG_VERSION")).and_digest(contents);
+        let version = package
+            .published
+            .as_ref()
+            .and_then(|folder| folder.file_name())
+            .unwrap_or_default();
+        source
+            .flags
+            .extend(cfg_flags(cfgs).chain([format!("-Cmetadata=library-{}", version.display())]));
+        let key = builder
+            .settings(&source)
+            .and(env!("CARGO_PKG_VERSION"))
+            .and_digest(contents);
         let entry = builder.compiler().cache().get_or_build(key, |output| {
             let parsed = parsed.map_or_else(read, Ok)?;
             let everything = vec![true; parsed.tree.nodes.len()];
             let live = local.map_or(&everything[..], |index| self.reach.of(self.live, index));
             let work = builder.compiler().cache().scratch()?;
-            let mut attempt = Attempt { parsed: &parsed, live, verdicts: Verdicts::new(), source: source.clone(), work };
-            if let Settled::Stuck(errors) = attempt.settle(None, |source, work| builder.compile_library(source, work, output))? {
-                return Err(Error::Rejected { name: package.name.clone(), errors });
+            let mut attempt = Attempt {
+                parsed: &parsed,
+                live,
+                verdicts: Verdicts::new(),
+                source: source.clone(),
+                work,
+            };
+            // A macro call may still produce marks here, and none of them is wanted.
+            attempt.source.env.extend_from_slice(self.env);
+            attempt.source.env.push((WANTED.into(), OsString::new()));
+            if let Settled::Stuck(errors) = attempt.settle(None, |source, work| {
+                builder.compile_library(source, work, output)
+            })? {
+                return Err(Error::Rejected {
+                    name: package.name.clone(),
+                    errors,
+                });
             }
             let causes = serde_json::to_vec(&attempt.causes()).unwrap_or_default();
             fs::write(output.join(CAUSES_FILE), causes).map_err(Error::at(output))
         })?;
         let causes = fs::read(entry.folder.join(CAUSES_FILE)).map_err(Error::at(&entry.folder))?;
-        self.results.causes.extend(serde_json::from_slice::<Vec<Cause>>(&causes).unwrap_or_default());
+        self.results
+            .causes
+            .extend(serde_json::from_slice::<Vec<Cause>>(&causes).unwrap_or_default());
         Ok(Library::in_entry(&entry, &source))
     }
 }
 
 pub(crate) fn cfg_flags(cfgs: &[String]) -> impl Iterator<Item = String> {
-    cfgs.iter().map(|cfg| format!("--cfg={cfg}")).chain(["-Aexplicit_builtin_cfgs_in_flags".into()])
+    cfgs.iter()
+        .map(|cfg| format!("--cfg={cfg}"))
+        .chain(["-Aexplicit_builtin_cfgs_in_flags".into()])
 }

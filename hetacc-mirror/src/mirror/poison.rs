@@ -14,13 +14,28 @@ pub(super) fn stub(symbol: &str) -> String {
 pub(super) fn items(tree: &Tree, id: NodeId, symbol: &str) -> String {
     let (node, file) = (&tree.nodes[id], tree.file_of(id));
     let visibility = file.source(node.visibility.clone());
-    let raw = |name: &str| if ["self", "Self", "super", "crate"].contains(&name) { name.into() } else { format!("r#{name}") };
+    let raw = |name: &str| {
+        if ["self", "Self", "super", "crate"].contains(&name) {
+            name.into()
+        } else {
+            format!("r#{name}")
+        }
+    };
     // A module is not a type, so not even its size can be asked for.
     let module = |name: &str| format!("{visibility} mod {} {{}} ", raw(name));
-    let constant = |name: &str| format!("{visibility} const {}: {HOST_ONLY}<()> = hetacc_guard::HOST_ONLY; ", raw(name));
+    let constant = |name: &str| {
+        format!(
+            "{visibility} const {}: {HOST_ONLY}<()> = hetacc_guard::HOST_ONLY; ",
+            raw(name)
+        )
+    };
     let function = |name: &str, receiver: &str| {
         let unused = format!("_: {HOST_ONLY}<()>");
-        format!("{visibility} fn {}({receiver}{unused}) {} ", raw(name), stub(symbol))
+        format!(
+            "{visibility} fn {}({receiver}{unused}) {} ",
+            raw(name),
+            stub(symbol)
+        )
     };
     let name = node.name.as_str();
     match node.kind {
@@ -28,8 +43,17 @@ pub(super) fn items(tree: &Tree, id: NodeId, symbol: &str) -> String {
         Kind::Value => constant(name),
         Kind::Import { .. } => {
             let namesakes = || node_namesakes(tree, id);
-            let is_type = |kind: &Kind| matches!(kind, Kind::Module { .. } | Kind::Type | Kind::Trait | Kind::Alias);
-            let as_type = if namesakes().any(is_type) { String::new() } else { module(name) };
+            let is_type = |kind: &Kind| {
+                matches!(
+                    kind,
+                    Kind::Module { .. } | Kind::Type | Kind::Trait | Kind::Alias
+                )
+            };
+            let as_type = if namesakes().any(is_type) {
+                String::new()
+            } else {
+                module(name)
+            };
             if namesakes().any(|kind| matches!(kind, Kind::Function | Kind::Value)) {
                 as_type
             } else if name.starts_with(char::is_uppercase) {
@@ -39,17 +63,33 @@ pub(super) fn items(tree: &Tree, id: NodeId, symbol: &str) -> String {
             }
         }
         Kind::Opaque => {
-            let open = file.level(node.keyword).find(|&index| !file.inside(index).is_empty());
-            let visible = open.into_iter().flat_map(|open| file.level(open + 1)).filter_map(|index| {
-                let name = index + 1 + usize::from(["mut", "ref"].contains(&file.at(index + 1)));
-                match file.at(index) {
-                    "fn" => Some(function(file.word(name)?, &receiver(file, index))),
-                    "static" | "const" if file.at(name + 1) == ":" => Some(constant(file.word(name)?)),
-                    _ => None,
-                }
-            });
+            let open = file
+                .level(node.keyword)
+                .find(|&index| !file.inside(index).is_empty());
+            let visible = open
+                .into_iter()
+                .flat_map(|open| file.level(open + 1))
+                .filter_map(|index| {
+                    let name =
+                        index + 1 + usize::from(["mut", "ref"].contains(&file.at(index + 1)));
+                    match file.at(index) {
+                        "fn" => Some(function(file.word(name)?, &receiver(file, index))),
+                        "static" | "const" if file.at(name + 1) == ":" => {
+                            Some(constant(file.word(name)?))
+                        }
+                        _ => None,
+                    }
+                });
             let is_public = tree.parent(id).kind != Kind::Trait;
-            visible.map(|item| if is_public { format!("pub{item}") } else { item }).collect()
+            visible
+                .map(|item| {
+                    if is_public {
+                        format!("pub{item}")
+                    } else {
+                        item
+                    }
+                })
+                .collect()
         }
         _ => module(name),
     }
@@ -57,7 +97,9 @@ pub(super) fn items(tree: &Tree, id: NodeId, symbol: &str) -> String {
 
 fn node_namesakes(tree: &Tree, id: NodeId) -> impl Iterator<Item = &Kind> {
     let node = &tree.nodes[id];
-    tree.children(node.parent).filter(|other| other.name == node.name).map(|other| &other.kind)
+    tree.children(node.parent)
+        .filter(|other| other.name == node.name)
+        .map(|other| &other.kind)
 }
 
 /// How a method takes `self`, so that its poison is found at the same step of method lookup.
@@ -84,6 +126,10 @@ pub(super) fn field(tree: &Tree, id: NodeId) -> String {
         lifetime if lifetime.starts_with('\'') => format!("&{lifetime} (),"),
         name => format!("*const {name},"),
     };
-    let parameters: String = file.split(inside.clone(), file.type_level(inside.start)).into_iter().map(used).collect();
+    let parameters: String = file
+        .split(inside.clone(), file.type_level(inside.start))
+        .into_iter()
+        .map(used)
+        .collect();
     format!("{HOST_ONLY}<({parameters})>")
 }

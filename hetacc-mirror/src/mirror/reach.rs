@@ -51,19 +51,39 @@ struct Declared<'a> {
 impl<'a> Reach<'a> {
     pub(crate) fn new(trees: &[&'a Tree]) -> Reach<'a> {
         let declared = Declared::in_all(trees);
-        let mut reach = Reach { items: vec![], offsets: vec![], names: HashMap::new(), watchers: vec![], base: Live::default() };
+        let mut reach = Reach {
+            items: vec![],
+            offsets: vec![],
+            names: HashMap::new(),
+            watchers: vec![],
+            base: Live::default(),
+        };
         for &tree in trees {
             reach.offsets.push(reach.items.len());
             for id in 0..tree.nodes.len() {
                 let Rule { any, all } = declared.rule(tree, id);
-                let rule = Rule { any: reach.watch(any), all: reach.watch(all) };
-                reach.items.push(Item { tree, id, rule, mentions: OnceCell::new() });
+                let rule = Rule {
+                    any: reach.watch(any),
+                    all: reach.watch(all),
+                };
+                reach.items.push(Item {
+                    tree,
+                    id,
+                    rule,
+                    mentions: OnceCell::new(),
+                });
             }
         }
         reach.offsets.push(reach.items.len());
-        let nothing = Live { mentioned: vec![false; reach.watchers.len()], items: vec![false; reach.items.len()] };
+        let nothing = Live {
+            mentioned: vec![false; reach.watchers.len()],
+            items: vec![false; reach.items.len()],
+        };
         reach.base = reach.spread(nothing, (0..reach.items.len()).collect());
-        let markers = trees.iter().flat_map(|tree| &tree.markers).map(String::as_str);
+        let markers = trees
+            .iter()
+            .flat_map(|tree| &tree.markers)
+            .map(String::as_str);
         reach.base = reach.from(markers.chain(["hetacc"]));
         reach
     }
@@ -71,7 +91,10 @@ impl<'a> Reach<'a> {
     /// What lives once `seeds` are mentioned.
     pub(crate) fn from<'s>(&self, seeds: impl IntoIterator<Item = &'s str>) -> Live {
         let (mut live, mut pending) = (self.base.clone(), Vec::new());
-        for &name in seeds.into_iter().filter_map(|seed| self.names.get(seed.trim_start_matches("r#"))) {
+        for &name in seeds
+            .into_iter()
+            .filter_map(|seed| self.names.get(seed.trim_start_matches("r#")))
+        {
             self.mention(name, &mut live, &mut pending);
         }
         self.spread(live, pending)
@@ -105,9 +128,17 @@ impl<'a> Reach<'a> {
 
     fn spread(&self, mut live: Live, mut pending: Vec<usize>) -> Live {
         while let Some(number) = pending.pop() {
-            let Item { tree, id, rule, mentions } = &self.items[number];
+            let Item {
+                tree,
+                id,
+                rule,
+                mentions,
+            } = &self.items[number];
             let (node, offset) = (&tree.nodes[*id], number - id);
-            let is_part = !matches!(tree.parent(*id).kind, Kind::Module { .. } | Kind::Include { .. } | Kind::Block | Kind::Function);
+            let is_part = !matches!(
+                tree.parent(*id).kind,
+                Kind::Module { .. } | Kind::Include { .. } | Kind::Block | Kind::Function
+            );
             let is_mentioned = |&name: &usize| live.mentioned[name];
             if live.items[number]
                 || (is_part && !live.items[offset + node.parent])
@@ -130,14 +161,18 @@ impl<'a> Reach<'a> {
         let mut names = Vec::new();
         let mut note = |word: &str| names.extend(self.names.get(word.trim_start_matches("r#")));
         if let Kind::Import { path } = &node.kind {
-            path.iter().chain([&node.name]).for_each(|segment| note(segment));
+            path.iter()
+                .chain([&node.name])
+                .for_each(|segment| note(segment));
             return names;
         }
         for index in tokens.clone() {
             match file.word(index) {
                 Some(word) => note(word),
                 // A format string can capture a constant.
-                None if file.at(index).ends_with(['"', '#']) && file.at(index).contains('{') => words_in(file.at(index)).for_each(&mut note),
+                None if file.at(index).ends_with(['"', '#']) && file.at(index).contains('{') => {
+                    words_in(file.at(index)).for_each(&mut note)
+                }
                 None => {}
             }
         }
@@ -158,7 +193,13 @@ pub(crate) fn own_tokens(tree: &Tree, id: NodeId) -> Tokens {
     match node.kind {
         Kind::Function if node.mark != Mark::None => node.header(),
         Kind::Impl { .. } | Kind::Trait => node.tokens.start..node.header().end,
-        Kind::Function | Kind::Type | Kind::Alias | Kind::Value | Kind::ExternCrate | Kind::Macro | Kind::Opaque => node.tokens.clone(),
+        Kind::Function
+        | Kind::Type
+        | Kind::Alias
+        | Kind::Value
+        | Kind::ExternCrate
+        | Kind::Macro
+        | Kind::Opaque => node.tokens.clone(),
         _ => 0..0,
     }
 }
@@ -166,13 +207,18 @@ pub(crate) fn own_tokens(tree: &Tree, id: NodeId) -> Tokens {
 impl<'a> Declared<'a> {
     fn in_all(trees: &[&'a Tree]) -> Declared<'a> {
         let mut declared = Declared::default();
-        for (tree, node) in trees.iter().flat_map(|&tree| tree.nodes.iter().map(move |node| (tree, node))) {
+        for (tree, node) in trees
+            .iter()
+            .flat_map(|&tree| tree.nodes.iter().map(move |node| (tree, node)))
+        {
             let parent = &tree.nodes[node.parent];
             match node.kind {
                 Kind::Type => declared.types.insert(&node.name),
                 Kind::Trait => declared.traits.insert(&node.name),
                 Kind::Value | Kind::Alias => declared.values.insert(&node.name),
-                Kind::Function if parent.kind == Kind::Trait => declared.trait_methods.insert((&parent.name, &node.name)),
+                Kind::Function if parent.kind == Kind::Trait => {
+                    declared.trait_methods.insert((&parent.name, &node.name))
+                }
                 _ => false,
             };
         }
@@ -183,22 +229,50 @@ impl<'a> Declared<'a> {
         let (node, file) = (&tree.nodes[id], tree.file_of(id));
         let (name, implemented) = (node.name.as_str(), tree.implemented_trait(id));
         let any = match &node.kind {
-            // Operators, `for`, `?` and formatting call the methods of other crates' traits unnamed.
-            Kind::Function if implemented.is_some_and(|owner| !self.trait_methods.contains(&(owner, name))) => vec![],
-            Kind::Value | Kind::Alias if implemented.is_some() || tree.parent(id).kind == Kind::Trait => vec![],
-            Kind::Value if name == "_" && file.words(node.tokens.clone()).any(|word| word == "impl") => vec![],
+            // Operators, `for`, `?` and formatting call methods of foreign traits unnamed.
+            Kind::Function
+                if implemented
+                    .is_some_and(|owner| !self.trait_methods.contains(&(owner, name))) =>
+            {
+                vec![]
+            }
+            Kind::Value | Kind::Alias
+                if implemented.is_some() || tree.parent(id).kind == Kind::Trait =>
+            {
+                vec![]
+            }
+            Kind::Value
+                if name == "_" && file.words(node.tokens.clone()).any(|word| word == "impl") =>
+            {
+                vec![]
+            }
             Kind::Value if name == "_" => vec!["const _"],
             Kind::Macro if node.mark != Mark::None => vec![],
             Kind::Function | Kind::Value | Kind::Alias | Kind::Macro | Kind::Type => vec![name],
             Kind::Trait if tree.children(id).any(|member| member.kind == Kind::Opaque) => vec![],
-            Kind::Trait => tree.children(id).map(|member| member.name.as_str()).chain([name]).collect(),
+            Kind::Trait => tree
+                .children(id)
+                .map(|member| member.name.as_str())
+                .chain([name])
+                .collect(),
             Kind::Import { path } => self.import_triggers(name, path),
-            Kind::Impl { of_trait, self_type } => {
+            Kind::Impl {
+                of_trait,
+                self_type,
+            } => {
                 let generics = file.generics(node.keyword + 1);
-                let is_parameter = |word: &str| file.words(generics.clone()).any(|other| other == word);
-                let types = file.words(generics.end..self_type.end).filter(|word| self.types.contains(word) && !is_parameter(word));
-                let own_trait = of_trait.as_deref().filter(|owner| self.traits.contains(owner));
-                return Rule { any: vec![], all: types.chain(own_trait).collect() };
+                let is_parameter =
+                    |word: &str| file.words(generics.clone()).any(|other| other == word);
+                let types = file
+                    .words(generics.end..self_type.end)
+                    .filter(|word| self.types.contains(word) && !is_parameter(word));
+                let own_trait = of_trait
+                    .as_deref()
+                    .filter(|owner| self.traits.contains(owner));
+                return Rule {
+                    any: vec![],
+                    all: types.chain(own_trait).collect(),
+                };
             }
             _ => vec![],
         };
@@ -207,9 +281,17 @@ impl<'a> Declared<'a> {
 
     fn import_triggers(&self, name: &'a str, path: &'a [String]) -> Vec<&'a str> {
         let last = path.last().map_or("", |last| last.trim_start_matches("r#"));
-        let is_declared = [&self.types, &self.traits, &self.values].iter().any(|names| names.contains(last));
+        let is_declared = [&self.types, &self.traits, &self.values]
+            .iter()
+            .any(|names| names.contains(last));
         // Another crate's trait does its work without being named again.
         let may_be_trait = !is_declared && (last.starts_with(char::is_uppercase) || name == "_");
-        if name == "*" || may_be_trait { vec![] } else if name == "_" || last == "self" { vec![if name == "_" { last } else { name }] } else { vec![name, last] }
+        if name == "*" || may_be_trait {
+            vec![]
+        } else if name == "_" || last == "self" {
+            vec![if name == "_" { last } else { name }]
+        } else {
+            vec![name, last]
+        }
     }
 }

@@ -32,7 +32,10 @@ pub(crate) type Verdicts = BTreeMap<NodeId, Verdict>;
 pub(super) fn action(tree: &Tree, verdicts: &Verdicts, id: NodeId) -> Option<Action> {
     let node = &tree.nodes[id];
     let is_marked_function = node.kind == Kind::Function && node.mark != Mark::None;
-    verdicts.get(&id).map(|verdict| verdict.action).or(is_marked_function.then_some(Action::Stub))
+    verdicts
+        .get(&id)
+        .map(|verdict| verdict.action)
+        .or(is_marked_function.then_some(Action::Stub))
 }
 
 /// Whether a member of a trait's `impl` has to go because the trait's own is poisoned.
@@ -49,7 +52,12 @@ pub(super) fn is_withdrawn(tree: &Tree, verdicts: &Verdicts, id: NodeId) -> bool
 }
 
 /// The next thing to try for an error in a node, and the node to try it on.
-pub(super) fn escalate(tree: &Tree, verdicts: &Verdicts, id: NodeId, part: Part) -> Option<(NodeId, Action)> {
+pub(super) fn escalate(
+    tree: &Tree,
+    verdicts: &Verdicts,
+    id: NodeId,
+    part: Part,
+) -> Option<(NodeId, Action)> {
     let (node, so_far) = (&tree.nodes[id], action(tree, verdicts, id));
     let to_parent = || escalate(tree, verdicts, node.parent, Part::Whole);
     let next = match (&node.kind, so_far) {
@@ -59,10 +67,24 @@ pub(super) fn escalate(tree: &Tree, verdicts: &Verdicts, id: NodeId, part: Part)
         (Kind::QuotedBody | Kind::Block, _) => return None,
         // Without this member, a default of the trait's would silently take its place.
         _ if tree.implemented_trait(id).is_some() => return to_parent(),
-        (Kind::Alias, _) if matches!(tree.parent(id).kind, Kind::Trait | Kind::Impl { .. }) => return to_parent(),
+        (Kind::Alias, _) if matches!(tree.parent(id).kind, Kind::Trait | Kind::Impl { .. }) => {
+            return to_parent();
+        }
         (Kind::Field, Some(_)) => return to_parent(),
-        (Kind::Import { .. } | Kind::Value | Kind::ExternCrate, _) if node.name == "*" || node.name == "_" => Action::Remove,
-        (Kind::Impl { .. } | Kind::Include { .. } | Kind::Derive | Kind::Attribute | Kind::Statement | Kind::Macro, _) => Action::Remove,
+        (Kind::Import { .. } | Kind::Value | Kind::ExternCrate, _)
+            if node.name == "*" || node.name == "_" =>
+        {
+            Action::Remove
+        }
+        (
+            Kind::Impl { .. }
+            | Kind::Include { .. }
+            | Kind::Derive
+            | Kind::Attribute
+            | Kind::Statement
+            | Kind::Macro,
+            _,
+        ) => Action::Remove,
         (_, Some(Action::Poison)) => Action::Remove,
         _ => Action::Poison,
     };

@@ -27,14 +27,23 @@ pub(super) struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub(super) fn new(file: &'a File) -> Self {
-        Writer { file, text: String::new(), sites: Vec::new(), included: Vec::new(), position: (1, 1) }
+        Writer {
+            file,
+            text: String::new(),
+            sites: Vec::new(),
+            included: Vec::new(),
+            position: (1, 1),
+        }
     }
 
     /// Adds text here. If it takes more room than was left out, the rest of this line moves right.
     pub(super) fn insert(&mut self, text: &str) {
         self.text.push_str(text);
         self.position = match text.rsplit_once('\n') {
-            Some((before, last)) => (self.position.0 + before.matches('\n').count() + 1, last.chars().count() + 1),
+            Some((before, last)) => (
+                self.position.0 + before.matches('\n').count() + 1,
+                last.chars().count() + 1,
+            ),
             None => (self.position.0, self.position.1 + text.chars().count()),
         };
     }
@@ -42,7 +51,11 @@ impl<'a> Writer<'a> {
     /// Moves on to the place of a token, or as near as the text so far allows.
     pub(super) fn seek(&mut self, token: usize) {
         self.advance(self.file.position(token));
-        if self.text.ends_with(|last: char| last.is_alphanumeric() || last == '_') && self.file.word(token).is_some() {
+        if self
+            .text
+            .ends_with(|last: char| last.is_alphanumeric() || last == '_')
+            && self.file.word(token).is_some()
+        {
             self.insert(" ");
         }
     }
@@ -83,7 +96,11 @@ impl<'a> Writer<'a> {
         for (declared, is_mutable) in &self.file.statics {
             if next < declared.start && declared.end < tokens.end {
                 self.verbatim(next..declared.start);
-                self.insert(if *is_mutable { " hetacc_guard::StaticMut< " } else { " hetacc_guard::Static< " });
+                self.insert(if *is_mutable {
+                    " hetacc_guard::StaticMut< "
+                } else {
+                    " hetacc_guard::Static< "
+                });
                 self.verbatim(declared.clone());
                 self.insert("> ");
                 next = declared.end;

@@ -23,7 +23,10 @@ impl Cfgs {
     /// From options as rustc spells them: `unix` or `feature="std"`.
     pub(crate) fn new<'a>(options: impl IntoIterator<Item = &'a str>) -> Cfgs {
         let parse = |option: &str| match option.split_once('=') {
-            Some((name, value)) => (name.trim().into(), Some(value.trim().trim_matches('"').into())),
+            Some((name, value)) => (
+                name.trim().into(),
+                Some(value.trim().trim_matches('"').into()),
+            ),
             None => (option.trim().into(), None),
         };
         Cfgs(options.into_iter().map(parse).collect())
@@ -53,8 +56,15 @@ impl Cfgs {
     }
 
     fn run(&self, file: &File, start: usize, opening: &[&str]) -> Attributes {
-        let mut found = Attributes { end: start, ..Attributes::default() };
-        while opening.iter().enumerate().all(|(offset, &text)| file.at(found.end + offset) == text) {
+        let mut found = Attributes {
+            end: start,
+            ..Attributes::default()
+        };
+        while opening
+            .iter()
+            .enumerate()
+            .all(|(offset, &text)| file.at(found.end + offset) == text)
+        {
             let bracket = found.end + opening.len() - 1;
             self.add(file, file.inside(bracket), &mut found);
             found.end = file.after(bracket);
@@ -68,7 +78,10 @@ impl Cfgs {
             return found.active.push(contents);
         }
         let mut arguments = file.arguments(contents.start + 1).into_iter();
-        if arguments.next().is_some_and(|predicate| self.holds(file, &predicate)) {
+        if arguments
+            .next()
+            .is_some_and(|predicate| self.holds(file, &predicate))
+        {
             arguments.for_each(|attribute| self.add(file, attribute, found));
         } else if name == "cfg" {
             found.disabled = true;
@@ -90,13 +103,46 @@ impl File {
     /// other, which belongs to a macro.
     pub(crate) fn builtin_attribute(&self, attribute: &Tokens) -> Option<bool> {
         match self.at(attribute.start) {
-            "inline" | "cold" | "track_caller" | "repr" | "non_exhaustive" | "path" | "macro_use"
-            | "macro_export" | "default" | "no_implicit_prelude" | "no_std" | "feature"
-            | "recursion_limit" | "type_length_limit" | "target_feature" => Some(true),
-            "doc" | "allow" | "expect" | "warn" | "deny" | "forbid" | "must_use" | "deprecated"
-            | "test" | "bench" | "ignore" | "should_panic" | "unsafe" | "no_mangle" | "export_name"
-            | "link" | "link_section" | "used" | "global_allocator" | "panic_handler" | "rustfmt"
-            | "clippy" | "diagnostic" | "automatically_derived" | "derive" => Some(false),
+            "inline"
+            | "cold"
+            | "track_caller"
+            | "repr"
+            | "non_exhaustive"
+            | "path"
+            | "macro_use"
+            | "macro_export"
+            | "default"
+            | "no_implicit_prelude"
+            | "no_std"
+            | "feature"
+            | "recursion_limit"
+            | "type_length_limit"
+            | "target_feature" => Some(true),
+            "doc"
+            | "allow"
+            | "expect"
+            | "warn"
+            | "deny"
+            | "forbid"
+            | "must_use"
+            | "deprecated"
+            | "test"
+            | "bench"
+            | "ignore"
+            | "should_panic"
+            | "unsafe"
+            | "no_mangle"
+            | "export_name"
+            | "link"
+            | "link_section"
+            | "used"
+            | "global_allocator"
+            | "panic_handler"
+            | "rustfmt"
+            | "clippy"
+            | "diagnostic"
+            | "automatically_derived"
+            | "derive" => Some(false),
             _ => None,
         }
     }

@@ -30,13 +30,18 @@ const MAX_NESTING: usize = 256;
 pub(crate) fn lex(text: &str) -> Result<Vec<Token>, usize> {
     let bytes = text.as_bytes();
     let (mut tokens, mut open) = (Vec::<Token>::new(), Vec::new());
-    let has_shebang = text.strip_prefix("#!").is_some_and(|rest| !rest.trim_start().starts_with('['));
+    let has_shebang = text
+        .strip_prefix("#!")
+        .is_some_and(|rest| !rest.trim_start().starts_with('['));
     let mut at = if has_shebang { line_end(bytes, 0) } else { 0 };
     let mut docs = None;
     while at < bytes.len() {
         let start = at;
         at += 1;
-        if docs.is_none() && bytes[start] == b'/' && matches!(bytes[at..], [b'/', b'/', ..] | [b'*', b'*', ..]) {
+        if docs.is_none()
+            && bytes[start] == b'/'
+            && matches!(bytes[at..], [b'/', b'/', ..] | [b'*', b'*', ..])
+        {
             docs = Some(start);
         }
         let class = match bytes[start] {
@@ -56,7 +61,10 @@ pub(crate) fn lex(text: &str) -> Result<Vec<Token>, usize> {
             }
             close @ (b')' | b']' | b'}') => {
                 let opener = open.pop().ok_or(start)?;
-                if !matches!((bytes[tokens[opener].start], close), (b'(', b')') | (b'[', b']') | (b'{', b'}')) {
+                if !matches!(
+                    (bytes[tokens[opener].start], close),
+                    (b'(', b')') | (b'[', b']') | (b'{', b'}')
+                ) {
                     return Err(start);
                 }
                 tokens[opener].class = Class::Open(tokens.len());
@@ -66,7 +74,10 @@ pub(crate) fn lex(text: &str) -> Result<Vec<Token>, usize> {
                 at = quoted_end(bytes, start).ok_or(start)?;
                 Class::Literal
             }
-            b'\'' if bytes.get(at) != Some(&b'\\') && bytes.get(word_end(bytes, at).max(at + 1)) != Some(&b'\'') => {
+            b'\''
+                if bytes.get(at) != Some(&b'\\')
+                    && bytes.get(word_end(bytes, at).max(at + 1)) != Some(&b'\'') =>
+            {
                 at = word_end(bytes, at);
                 Class::Lifetime
             }
@@ -85,13 +96,22 @@ pub(crate) fn lex(text: &str) -> Result<Vec<Token>, usize> {
             }
             // As one token each, these cannot be taken for a `:` or for an angle bracket.
             first => {
-                at += usize::from(matches!((first, bytes.get(at)), (b':', Some(b':')) | (b'-' | b'=', Some(b'>'))));
+                at += usize::from(matches!(
+                    (first, bytes.get(at)),
+                    (b':', Some(b':')) | (b'-' | b'=', Some(b'>'))
+                ));
                 Class::Punctuation
             }
         };
-        tokens.push(Token { class, docs: docs.take().unwrap_or(start), start, end: at });
+        tokens.push(Token {
+            class,
+            docs: docs.take().unwrap_or(start),
+            start,
+            end: at,
+        });
     }
-    open.pop().map_or(Ok(()), |opener| Err(tokens[opener].start))?;
+    open.pop()
+        .map_or(Ok(()), |opener| Err(tokens[opener].start))?;
     Ok(tokens)
 }
 
@@ -103,7 +123,9 @@ fn line_end(bytes: &[u8], mut at: usize) -> usize {
 }
 
 fn word_end(bytes: &[u8], mut at: usize) -> usize {
-    while at < bytes.len() && matches!(bytes[at], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | 0x80..) {
+    while at < bytes.len()
+        && matches!(bytes[at], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | 0x80..)
+    {
         at += 1;
     }
     at
@@ -131,10 +153,15 @@ fn quoted_end(bytes: &[u8], start: usize) -> Option<usize> {
 
 fn word_or_raw_string(bytes: &[u8], start: usize) -> Option<(Class, usize)> {
     let end = word_end(bytes, start);
-    if !matches!(bytes.get(end), Some(b'#' | b'"')) || !matches!(&bytes[start..end], b"r" | b"br" | b"cr") {
+    if !matches!(bytes.get(end), Some(b'#' | b'"'))
+        || !matches!(&bytes[start..end], b"r" | b"br" | b"cr")
+    {
         return Some((Class::Word, end));
     }
-    let hashes = bytes[end..].iter().take_while(|&&byte| byte == b'#').count();
+    let hashes = bytes[end..]
+        .iter()
+        .take_while(|&&byte| byte == b'#')
+        .count();
     if bytes.get(end + hashes) != Some(&b'"') {
         return Some((Class::Word, word_end(bytes, end + 1)));
     }

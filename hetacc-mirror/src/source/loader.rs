@@ -45,7 +45,10 @@ pub(super) struct Scope<'a> {
 
 impl Scope<'_> {
     pub(super) fn under(&self, parent: NodeId) -> Self {
-        Scope { parent, ..self.clone() }
+        Scope {
+            parent,
+            ..self.clone()
+        }
     }
 }
 
@@ -60,55 +63,110 @@ impl Tree {
             open_files: Vec::new(),
         };
         loader.module_file(super::ROOT, root, None)?;
-        Ok(Tree { files: loader.files.into_iter().flatten().collect(), nodes: loader.nodes, markers: loader.markers })
+        Ok(Tree {
+            files: loader.files.into_iter().flatten().collect(),
+            nodes: loader.nodes,
+            markers: loader.markers,
+        })
     }
 }
 
 impl Loader<'_> {
     pub(super) fn add(&mut self, scope: &Scope<'_>, node: Node) -> NodeId {
         let id = self.nodes.len();
-        self.nodes.push(Node { parent: scope.parent, file: scope.file_index, ..node });
+        self.nodes.push(Node {
+            parent: scope.parent,
+            file: scope.file_index,
+            ..node
+        });
         self.nodes[scope.parent].children.push(id);
         id
     }
 
     /// Reads the items of a module, from its braces or from its file.
     pub(super) fn module(&mut self, scope: &Scope<'_>, module: NodeId) -> Result<(), Error> {
-        let Node { name, attributes, body, .. } = self.nodes[module].clone();
+        let Node {
+            name,
+            attributes,
+            body,
+            ..
+        } = self.nodes[module].clone();
         let is_path = |attribute: &&Tokens| scope.file.at(attribute.start) == "path";
-        let path = attributes.iter().find(is_path).and_then(|attribute| scope.file.string(attribute.start + 2));
-        let (path, folder) = (path.map(|path| scope.folder.join(path)), scope.module_folder.join(&name));
+        let path = attributes
+            .iter()
+            .find(is_path)
+            .and_then(|attribute| scope.file.string(attribute.start + 2));
+        let (path, folder) = (
+            path.map(|path| scope.folder.join(path)),
+            scope.module_folder.join(&name),
+        );
         let beside = scope.module_folder.join(format!("{name}.rs"));
         match (body, path) {
             (Some(open), path) => {
                 let folder = path.unwrap_or(folder);
-                let inner = Scope { folder: folder.clone(), module_folder: folder, ..scope.under(module) };
+                let inner = Scope {
+                    folder: folder.clone(),
+                    module_folder: folder,
+                    ..scope.under(module)
+                };
                 self.module_items(&inner, scope.file.inside(open), None)
             }
             (None, Some(path)) => self.module_file(module, &path, None),
-            (None, None) if self.settings.folder.join(&beside).is_file() => self.module_file(module, &beside, Some(folder)),
+            (None, None) if self.settings.folder.join(&beside).is_file() => {
+                self.module_file(module, &beside, Some(folder))
+            }
             (None, None) => self.module_file(module, &folder.join("mod.rs"), None),
         }
     }
 
-    fn module_file(&mut self, module: NodeId, path: &Path, module_folder: Option<PathBuf>) -> Result<(), Error> {
+    fn module_file(
+        &mut self,
+        module: NodeId,
+        path: &Path,
+        module_folder: Option<PathBuf>,
+    ) -> Result<(), Error> {
         self.in_file(module, path, module_folder, |loader, scope| {
             loader.module_items(scope, 0..scope.file.tokens.len(), Some(scope.file_index))
         })
     }
 
-    fn module_items(&mut self, scope: &Scope<'_>, tokens: Tokens, file: Option<usize>) -> Result<(), Error> {
+    fn module_items(
+        &mut self,
+        scope: &Scope<'_>,
+        tokens: Tokens,
+        file: Option<usize>,
+    ) -> Result<(), Error> {
         let inner = self.settings.cfgs.inner(scope.file, tokens.start);
-        self.nodes[scope.parent].kind = Kind::Module { file, inner: inner.active };
-        if inner.disabled { Ok(()) } else { self.items(scope, inner.end..tokens.end) }
+        self.nodes[scope.parent].kind = Kind::Module {
+            file,
+            inner: inner.active,
+        };
+        if inner.disabled {
+            Ok(())
+        } else {
+            self.items(scope, inner.end..tokens.end)
+        }
     }
 
     /// Reads the items of an `include!`. One whose path is not known stays a plain macro call.
-    pub(super) fn include(&mut self, scope: &Scope<'_>, call: NodeId, open: usize) -> Result<(), Error> {
-        let Some(path) = self.evaluate(scope.file, open + 1) else { return Ok(()) };
-        let beside = self.open_files.last().and_then(|file| file.parent()).unwrap_or(Path::new(""));
+    pub(super) fn include(
+        &mut self,
+        scope: &Scope<'_>,
+        call: NodeId,
+        open: usize,
+    ) -> Result<(), Error> {
+        let Some(path) = self.evaluate(scope.file, open + 1) else {
+            return Ok(());
+        };
+        let beside = self
+            .open_files
+            .last()
+            .and_then(|file| file.parent())
+            .unwrap_or(Path::new(""));
         self.in_file(call, &beside.join(path), None, |loader, scope| {
-            loader.nodes[call].kind = Kind::Include { file: scope.file_index };
+            loader.nodes[call].kind = Kind::Include {
+                file: scope.file_index,
+            };
             loader.items(scope, 0..scope.file.tokens.len())
         })
     }
@@ -121,15 +179,30 @@ impl Loader<'_> {
         read: impl FnOnce(&mut Self, &Scope<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         if self.open_files.len() == MAX_DEPTH || self.open_files.iter().any(|open| open == path) {
-            return Err(Error::Invalid(format!("{} includes itself", path.display())));
+            return Err(Error::Invalid(format!(
+                "{} includes itself",
+                path.display()
+            )));
         }
         let mut file = File::read(self.settings.folder.join(path), (self.settings.shown)(path))?;
         self.survey(&mut file);
-        let (file_index, folder) = (self.files.len(), path.parent().unwrap_or(Path::new("")).to_owned());
+        let (file_index, folder) = (
+            self.files.len(),
+            path.parent().unwrap_or(Path::new("")).to_owned(),
+        );
         let module_folder = module_folder.unwrap_or_else(|| folder.clone());
         self.files.push(None);
         self.open_files.push(path.to_owned());
-        let result = read(self, &Scope { file: &file, file_index, parent, folder, module_folder });
+        let result = read(
+            self,
+            &Scope {
+                file: &file,
+                file_index,
+                parent,
+                folder,
+                module_folder,
+            },
+        );
         self.open_files.pop();
         self.files[file_index] = Some(file);
         result
@@ -166,7 +239,11 @@ impl Loader<'_> {
     fn evaluate(&self, file: &File, start: usize) -> Option<String> {
         let (name, bang) = file.path_end(start);
         match (name, file.at(bang), file.at(bang + 1)) {
-            ("concat", "!", "(") => file.arguments(bang + 1).iter().map(|part| self.evaluate(file, part.start)).collect(),
+            ("concat", "!", "(") => file
+                .arguments(bang + 1)
+                .iter()
+                .map(|part| self.evaluate(file, part.start))
+                .collect(),
             ("env", "!", "(") => (self.settings.variable)(&self.evaluate(file, bang + 2)?),
             _ => file.string(start),
         }
@@ -179,10 +256,14 @@ fn static_type(file: &File, keyword: usize) -> Option<(Tokens, bool)> {
     let name = keyword + 1 + usize::from(is_mutable);
     let colon = name + 1 + usize::from(file.at(name) == "$");
     // `static $name:ident` is a macro's pattern.
-    if file.at(colon) != ":" || (file.at(name) == "$" && ["ident", "tt"].contains(&file.at(colon + 1))) {
+    if file.at(colon) != ":"
+        || (file.at(name) == "$" && ["ident", "tt"].contains(&file.at(colon + 1)))
+    {
         return None;
     }
-    let end = file.find_in_type(colon + 1, &["=", ";"]).filter(|&end| file.at(end) == "=")?;
+    let end = file
+        .find_in_type(colon + 1, &["=", ";"])
+        .filter(|&end| file.at(end) == "=")?;
     let is_pattern = file.at(colon + 1) == "$" && file.at(colon + 3) == ":";
     (!is_pattern && end > colon + 1).then_some((colon + 1..end, is_mutable))
 }

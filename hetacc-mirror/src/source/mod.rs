@@ -52,11 +52,19 @@ pub(crate) struct Node {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Kind {
     /// With the file that holds its items unless it is inline, and its inner attributes.
-    Module { file: Option<usize>, inner: Vec<Tokens> },
+    Module {
+        file: Option<usize>,
+        inner: Vec<Tokens>,
+    },
     /// An `include!` of items.
-    Include { file: usize },
+    Include {
+        file: usize,
+    },
     Function,
-    Impl { of_trait: Option<String>, self_type: Tokens },
+    Impl {
+        of_trait: Option<String>,
+        self_type: Tokens,
+    },
     Trait,
     /// A struct, an enum or a union.
     Type,
@@ -64,7 +72,9 @@ pub(crate) enum Kind {
     /// A `const` or a `static`.
     Value,
     /// One name of a `use`, with its whole path. A glob's name is `*`.
-    Import { path: Vec<String> },
+    Import {
+        path: Vec<String>,
+    },
     ExternCrate,
     Macro,
     /// A macro call among items, or an `extern` block.
@@ -115,7 +125,10 @@ impl Tree {
     }
 
     pub(crate) fn children(&self, node: NodeId) -> impl Iterator<Item = &Node> {
-        self.nodes[node].children.iter().map(|&child| &self.nodes[child])
+        self.nodes[node]
+            .children
+            .iter()
+            .map(|&child| &self.nodes[child])
     }
 
     /// The trait whose `impl` a node is a member of.

@@ -6,12 +6,23 @@ use super::{Kind, Node, Tokens};
 
 impl Loader<'_> {
     /// Adds a node for each name that a `use` tree binds.
-    pub(super) fn imports(&mut self, scope: &Scope<'_>, item: &Node, mut path: Vec<String>, tree: Tokens) {
+    pub(super) fn imports(
+        &mut self,
+        scope: &Scope<'_>,
+        item: &Node,
+        mut path: Vec<String>,
+        tree: Tokens,
+    ) {
         let file = scope.file;
         let mut name = None;
         for index in file.level(tree.start).take_while(|&index| index < tree.end) {
             match file.at(index) {
-                "{" => return file.arguments(index).into_iter().for_each(|part| self.imports(scope, item, path.clone(), part)),
+                "{" => {
+                    return file
+                        .arguments(index)
+                        .into_iter()
+                        .for_each(|part| self.imports(scope, item, path.clone(), part));
+                }
                 "::" if path.is_empty() => path.push(String::new()),
                 "::" => {}
                 "as" => {
@@ -21,9 +32,20 @@ impl Loader<'_> {
                 segment => path.push(segment.to_owned()),
             }
         }
-        let last = path.iter().rev().find(|&segment| segment != "self").map_or("", |last| last.trim_start_matches("r#"));
+        let last = path
+            .iter()
+            .rev()
+            .find(|&segment| segment != "self")
+            .map_or("", |last| last.trim_start_matches("r#"));
         let name = name.unwrap_or(last).to_owned();
-        self.add(scope, Node { kind: Kind::Import { path }, name, ..item.clone() });
+        self.add(
+            scope,
+            Node {
+                kind: Kind::Import { path },
+                name,
+                ..item.clone()
+            },
+        );
     }
 
     /// Adds a type's derives, the attributes of macros, and the types of its fields.
@@ -39,7 +61,12 @@ impl Loader<'_> {
             }
         }
         let after_generics = file.generics(item.keyword + 2).end;
-        let Some(open) = item.body.or((file.at(after_generics) == "(").then_some(after_generics)) else { return };
+        let Some(open) = item
+            .body
+            .or((file.at(after_generics) == "(").then_some(after_generics))
+        else {
+            return;
+        };
         if file.at(item.keyword) != "enum" {
             return self.fields(scope, open);
         }
@@ -55,7 +82,11 @@ impl Loader<'_> {
         let file = scope.file;
         for field in file.split(file.inside(open), file.type_level(open + 1)) {
             let start = visibility(file, self.inner_attributes(scope, field.start)).end;
-            let (name, start) = if file.at(open) == "{" { (file.word(start), start + 2) } else { (None, start) };
+            let (name, start) = if file.at(open) == "{" {
+                (file.word(start), start + 2)
+            } else {
+                (None, start)
+            };
             if start < field.end {
                 self.part(scope, Kind::Field, name.unwrap_or(""), start..field.end);
             }
@@ -82,7 +113,9 @@ impl Loader<'_> {
             let name = at + 1 + usize::from(file.at(at + 1) == "$");
             if file.at(at) == "fn"
                 && let Some(word) = file.word(name)
-                && let Some(open) = file.find_in_type(name, &["{", ";", "=>"]).filter(|&open| file.at(open) == "{")
+                && let Some(open) = file
+                    .find_in_type(name, &["{", ";", "=>"])
+                    .filter(|&open| file.at(open) == "{")
             {
                 at = file.after(open);
                 self.part(scope, Kind::QuotedBody, word, open..at);
@@ -90,13 +123,23 @@ impl Loader<'_> {
             }
             if item.kind == Kind::Opaque && ["#", "mod"].contains(&file.at(at)) {
                 let attributes = self.settings.cfgs.outer(file, at);
-                let module = outline(file, attributes.end, false).filter(|it| file.at(it.keyword) == "mod" && it.body.is_none());
+                let module = outline(file, attributes.end, false)
+                    .filter(|it| file.at(it.keyword) == "mod" && it.body.is_none());
                 if let Some(module) = module {
                     at = module.tokens.end;
-                    let id = self.add(scope, Node { attributes: attributes.active, ..module });
+                    let id = self.add(
+                        scope,
+                        Node {
+                            attributes: attributes.active,
+                            ..module
+                        },
+                    );
                     // The macro may never emit it, so its file need not exist.
                     if self.module(scope, id).is_err() {
-                        self.nodes[id].kind = Kind::Module { file: None, inner: vec![] };
+                        self.nodes[id].kind = Kind::Module {
+                            file: None,
+                            inner: vec![],
+                        };
                     }
                     continue;
                 }
@@ -107,6 +150,16 @@ impl Loader<'_> {
 
     pub(super) fn part(&mut self, scope: &Scope<'_>, kind: Kind, name: &str, tokens: Tokens) {
         let start = tokens.start;
-        self.add(scope, Node { kind, name: name.to_owned(), tokens, visibility: start..start, keyword: start, ..Node::default() });
+        self.add(
+            scope,
+            Node {
+                kind,
+                name: name.to_owned(),
+                tokens,
+                visibility: start..start,
+                keyword: start,
+                ..Node::default()
+            },
+        );
     }
 }

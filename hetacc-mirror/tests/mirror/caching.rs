@@ -24,10 +24,20 @@ fn unrelated() -> u32 {{ {other} }}
     };
     let project = Project::new(&source("", 100));
     let [before, _] = project.outcomes(["kept", "edited"]);
-    let [after, edited] = project.file("src/main.rs", &source("\n\n", 200)).outcomes(["kept", "edited"]);
+    let [after, edited] = project
+        .file("src/main.rs", &source("\n\n", 200))
+        .outcomes(["kept", "edited"]);
     assert_stores(&edited, 400);
-    assert_eq!(seen(after.as_ref().unwrap()), seen(before.as_ref().unwrap()));
-    let shift = |first, last| LineShift { file: "src/main.rs".into(), first, last, by: 2 };
+    assert_eq!(
+        seen(after.as_ref().unwrap()),
+        seen(before.as_ref().unwrap())
+    );
+    let shift = |first, last| LineShift {
+        file: "src/main.rs".into(),
+        first,
+        last,
+        by: 2,
+    };
     assert_eq!(main_of(&after).line_shifts, [shift(6, 6), shift(2, 4)]);
 }
 
@@ -38,9 +48,21 @@ fn edits_to_what_a_kernel_reaches_rebuild_it() {
     for (file, text, value) in [
         ("src/helper.rs", "pub fn value() -> u32 { 41 }", 41),
         ("src/helper.rs", "pub fn value() -> u32 { 42 }", 42),
-        ("src/helper.rs", "pub fn value() -> u32 { 500 + line!() }", 501),
-        ("src/helper.rs", "\npub fn value() -> u32 { 500 + line!() }", 502),
-        ("src/helper.rs", "pub fn value() -> u32 { include_bytes!(\"byte\")[0].into() }", 97),
+        (
+            "src/helper.rs",
+            "pub fn value() -> u32 { 500 + line!() }",
+            501,
+        ),
+        (
+            "src/helper.rs",
+            "\npub fn value() -> u32 { 500 + line!() }",
+            502,
+        ),
+        (
+            "src/helper.rs",
+            "pub fn value() -> u32 { include_bytes!(\"byte\")[0].into() }",
+            97,
+        ),
         ("src/byte", "b", 98),
     ] {
         project = project.file(file, text);
@@ -50,10 +72,17 @@ fn edits_to_what_a_kernel_reaches_rebuild_it() {
 
 #[test]
 fn equal_functions_in_different_modules_have_their_own_kernels() {
-    let module = |name, value| format!("mod {name} {{\nconst K: u32 = {value};\n#[hetacc::offload] fn twin() {{ K }}\n}}\n");
+    let module = |name, value| {
+        format!(
+            "mod {name} {{\nconst K: u32 = {value};\n#[hetacc::offload] fn twin() {{ K }}\n}}\n"
+        )
+    };
     let project = Project::new(&(module("a", 111) + &module("b", 222)));
     let first = project.request("src/main.rs", "twin");
-    let second = Request { lines: 7..=7, ..first.clone() };
+    let second = Request {
+        lines: 7..=7,
+        ..first.clone()
+    };
     assert_stores(&project.compile(&[first])[0], 111);
     assert_stores(&project.compile(&[second])[0], 222);
 }

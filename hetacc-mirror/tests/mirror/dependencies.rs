@@ -24,7 +24,10 @@ fn norm(z: Complex<f64>) -> f64 { (z * z).norm_sqr() }
 #[hetacc::offload] fn globbed() { UVec2::new(20, 1).dot(UVec2::splat(3)) }
 ";
     let deps = own_deps();
-    let project = Project::new(main).dependency("complex", "num_complex", &deps).dependency("libm", "libm", &deps).dependency("glam", "glam", &deps);
+    let project = Project::new(main)
+        .dependency("complex", "num_complex", &deps)
+        .dependency("libm", "libm", &deps)
+        .dependency("glam", "glam", &deps);
     let outcomes = project.outcomes(["renamed", "indirect", "scripted", "globbed"]);
     for (outcome, value) in outcomes.iter().zip([625, 4095, 768, 63]) {
         assert_stores(outcome, value);
@@ -40,8 +43,15 @@ impl Grid { fn new() -> u32 { unread::current_num_threads() } fn side() -> u32 {
 #[hetacc::offload] fn spared() { let (new, unread) = (1, 2); Grid::side() + new + unread }";
     let project = Project::new(main).argument("--extern=unread=nowhere/librayon-0.rlib");
     assert_stores(&project.outcomes(["spared"])[0], 67);
-    let needy = project.file("src/main.rs", "#[hetacc::offload] fn needy() { unread::current_num_threads() }");
-    assert_refused(&needy.outcomes(["needy"])[0], 1, "`rayon` has no version for the device");
+    let needy = project.file(
+        "src/main.rs",
+        "#[hetacc::offload] fn needy() { unread::current_num_threads() }",
+    );
+    assert_refused(
+        &needy.outcomes(["needy"])[0],
+        1,
+        "`rayon` has no version for the device",
+    );
 }
 
 #[test]
@@ -68,16 +78,34 @@ impl Double for u32 { fn doubled(self) -> u32 { self * 2 } }"#;
     let project = Project::new(main)
         .file("Cargo.toml", manifest)
         .file("src/lib.rs", library)
-        .file("units/Cargo.toml", "[package]\nname = 'units'\nedition.workspace = true\n[features]\non = []")
+        .file(
+            "units/Cargo.toml",
+            "[package]\nname = 'units'\nedition.workspace = true\n[features]\non = []",
+        )
         .file("units/build.rs", script)
         .file("units/src/lib.rs", units);
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--lib", "--offline", "--target-dir=target"]).current_dir(project.folder.path());
+    cargo
+        .args(["build", "--lib", "--offline", "--target-dir=target"])
+        .current_dir(project.folder.path());
     let built = cargo.output().unwrap();
-    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    assert!(
+        built.status.success(),
+        "{}",
+        String::from_utf8_lossy(&built.stderr)
+    );
     let deps = project.folder.path().join("target/debug/deps");
-    let project = project.dependency("user", "user", &deps).dependency("units", "units", &deps);
-    assert_eq!(Sources::read(&project.host()).unwrap().index().functions("scaled").count(), 1);
+    let project = project
+        .dependency("user", "user", &deps)
+        .dependency("units", "units", &deps);
+    assert_eq!(
+        Sources::read(&project.host())
+            .unwrap()
+            .index()
+            .functions("scaled")
+            .count(),
+        1
+    );
 
     let [through, pattern, loud] = project.outcomes(["through", "pattern", "loud"]);
     assert_stores(&through, 610);

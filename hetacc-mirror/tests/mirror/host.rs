@@ -14,8 +14,14 @@ fn host(line: &str) -> Option<HostBuild> {
 fn the_purpose_follows_the_program_and_its_outputs() {
     let purpose = |line| host(line).map(|host| host.purpose());
     assert_eq!(purpose("rustc a.rs"), Some(Purpose::Build));
-    assert_eq!(purpose("bin/rustc a.rs --emit=dep-info,metadata,link"), Some(Purpose::Build));
-    assert_eq!(purpose("rustc a.rs --emit dep-info,metadata"), Some(Purpose::Check));
+    assert_eq!(
+        purpose("bin/rustc a.rs --emit=dep-info,metadata,link"),
+        Some(Purpose::Build)
+    );
+    assert_eq!(
+        purpose("rustc a.rs --emit dep-info,metadata"),
+        Some(Purpose::Check)
+    );
     assert_eq!(purpose("clippy-driver a.rs"), Some(Purpose::Check));
     assert_eq!(purpose("rustc a.rs --print=cfg"), Some(Purpose::Other));
     assert_eq!(purpose("rustdoc a.rs"), None);
@@ -24,10 +30,22 @@ fn the_purpose_follows_the_program_and_its_outputs() {
 
 #[test]
 fn options_are_read_in_every_spelling() {
-    let clippy = format!("clippy-driver bin/rustc{} -A unused --edition 2021 src/my-app.rs", std::env::consts::EXE_SUFFIX);
-    let build = host(&format!("{clippy} --extern priv:acc=deps/libhetacc-12ab.rmeta")).unwrap();
-    assert_eq!((build.root(), build.crate_name(), build.edition()), (Some(Path::new("src/my-app.rs")), "my_app", "2021"));
-    assert_eq!((build.extern_name("hetacc"), build.extern_name("acc")), (Some("acc"), None));
+    let clippy = format!(
+        "clippy-driver bin/rustc{} -A unused --edition 2021 src/my-app.rs",
+        std::env::consts::EXE_SUFFIX
+    );
+    let build = host(&format!(
+        "{clippy} --extern priv:acc=deps/libhetacc-12ab.rmeta"
+    ))
+    .unwrap();
+    assert_eq!(
+        (build.root(), build.crate_name(), build.edition()),
+        (Some(Path::new("src/my-app.rs")), "my_app", "2021")
+    );
+    assert_eq!(
+        (build.extern_name("hetacc"), build.extern_name("acc")),
+        (Some("acc"), None)
+    );
     assert_eq!(host("rustc --edition 2024 -").unwrap().root(), None);
     for (flags, checks) in [
         ("-g", true),
@@ -36,18 +54,41 @@ fn options_are_read_in_every_spelling() {
         ("-Copt-level=3 --codegen overflow-checks", true),
         ("-C overflow_checks=off", false),
     ] {
-        assert_eq!(host(&format!("rustc a.rs {flags}")).unwrap().overflow_checks(), checks, "{flags}");
+        assert_eq!(
+            host(&format!("rustc a.rs {flags}"))
+                .unwrap()
+                .overflow_checks(),
+            checks,
+            "{flags}"
+        );
     }
 }
 
 #[test]
 fn the_check_command_compiles_the_same_crate_against_a_host_library() {
     let main = "#[cfg(all(test, flag))] const _: () = assert!(probe::SIX == 6); #[cfg(not(flag))] compile_error!(\"no flag\");";
-    let project = Project::new(main).file("more", "--cfg\nflag\n--test\n-C\nincremental=unwanted\n--out-dir\nelsewhere").argument("@more");
-    let library = project.host().host_library("probe", "#![feature(never_type)] pub const SIX: u8 = 6;").unwrap();
+    let project = Project::new(main)
+        .file(
+            "more",
+            "--cfg\nflag\n--test\n-C\nincremental=unwanted\n--out-dir\nelsewhere",
+        )
+        .argument("@more");
+    let library = project
+        .host()
+        .host_library("probe", "#![feature(never_type)] pub const SIX: u8 = 6;")
+        .unwrap();
     let out = tempfile::tempdir().unwrap();
-    let checked = project.host().check_command(out.path()).arg(format!("--extern=probe={}", library.display())).output().unwrap();
-    assert!(checked.status.success(), "{}", String::from_utf8_lossy(&checked.stderr));
+    let checked = project
+        .host()
+        .check_command(out.path())
+        .arg(format!("--extern=probe={}", library.display()))
+        .output()
+        .unwrap();
+    assert!(
+        checked.status.success(),
+        "{}",
+        String::from_utf8_lossy(&checked.stderr)
+    );
     assert!(out.path().join("libuser.rmeta").exists());
     assert_eq!(project.folder.path().read_dir().unwrap().count(), 2);
 }

@@ -23,11 +23,31 @@ enum Kind { #[a] A { x: u8 }, B(u8) = 1 << 2 }
 fn definitions_are_found_by_name_and_by_place() {
     let project = Project::new(SOURCE);
     let index = Sources::read(&project.host()).unwrap().index();
-    let found: Vec<_> = index.functions("at").map(|it| (it.owner.as_deref(), it.of_trait, it.marked)).collect();
-    assert_eq!(found, [(None, false, false), (Some("Grid"), false, true), (Some("Layout"), true, false)]);
-    assert_eq!(index.functions("at").next().unwrap().text(), "pub fn at(i: usize) -> usize { i }");
+    let found: Vec<_> = index
+        .functions("at")
+        .map(|it| (it.owner.as_deref(), it.of_trait, it.marked))
+        .collect();
+    assert_eq!(
+        found,
+        [
+            (None, false, false),
+            (Some("Grid"), false, true),
+            (Some("Layout"), true, false)
+        ]
+    );
+    assert_eq!(
+        index.functions("at").next().unwrap().text(),
+        "pub fn at(i: usize) -> usize { i }"
+    );
     assert_eq!(index.functions("required").count(), 0);
-    assert!(index.macros("square").next().unwrap().text().ends_with("}; }"));
+    assert!(
+        index
+            .macros("square")
+            .next()
+            .unwrap()
+            .text()
+            .ends_with("}; }")
+    );
     assert_eq!(index.root_names(), ["grid", "Grid", "Layout", "Kind"]);
 
     let file = project.folder.path().join("src/main.rs");
@@ -54,24 +74,40 @@ fn broken_files_are_errors_that_say_where() {
         ("#[path = \"main.rs\"] mod again;", "includes itself"),
         ("#[path = \"../src/main.rs\"] mod again;", "includes itself"),
     ] {
-        let error = Sources::read(&Project::new(text).host()).unwrap_err().to_string();
+        let error = Sources::read(&Project::new(text).host())
+            .unwrap_err()
+            .to_string();
         assert!(error.contains(words), "{error}");
     }
 }
 
 #[test]
 fn damaged_source_never_panics() {
-    let pieces: Vec<&str> = SOURCE.split_inclusive(|it: char| !it.is_alphanumeric()).collect();
+    let pieces: Vec<&str> = SOURCE
+        .split_inclusive(|it: char| !it.is_alphanumeric())
+        .collect();
     let mut project = Project::new("");
-    let sysroot = std::process::Command::new("rustc").arg("--print=sysroot").output().unwrap().stdout;
+    let sysroot = std::process::Command::new("rustc")
+        .arg("--print=sysroot")
+        .output()
+        .unwrap()
+        .stdout;
     // With its full path, rustc is not asked where it is for every case.
-    project.arguments[0] = format!("{}/bin/rustc{}", String::from_utf8(sysroot).unwrap().trim(), std::env::consts::EXE_SUFFIX);
+    project.arguments[0] = format!(
+        "{}/bin/rustc{}",
+        String::from_utf8(sysroot).unwrap().trim(),
+        std::env::consts::EXE_SUFFIX
+    );
     let mut readable = 0;
     for start in 0..pieces.len() {
         for length in [1, 2, 3, pieces.len()] {
             let rest = pieces.get(start + length..).unwrap_or_default();
             project = project.file("src/main.rs", &[&pieces[..start], rest].concat().concat());
-            readable += usize::from(Sources::read(&project.host()).map(|sources| sources.index()).is_ok());
+            readable += usize::from(
+                Sources::read(&project.host())
+                    .map(|sources| sources.index())
+                    .is_ok(),
+            );
         }
     }
     assert!(readable > 100 && readable < 4 * pieces.len(), "{readable}");

@@ -22,14 +22,29 @@ fn sum() { one() + renamed::one() + nested::TEN + moved::hundred() + inline::dee
     let project = Project::new(main)
         .argument("--cfg=feature=\"far\"")
         .file("src/flat.rs", "pub mod inner;")
-        .file("src/flat/inner.rs", "#!/bin/shebang\npub fn one() -> u32 { 1 }")
-        .file("src/nested/mod.rs", "\u{feff}//! Größe\r\npub const TEN: u32 =\r\n\t10;\r\n")
-        .file("far/away.rs", "pub fn hundred() -> u32 { include_bytes!(\"data\")[0].into() }")
+        .file(
+            "src/flat/inner.rs",
+            "#!/bin/shebang\npub fn one() -> u32 { 1 }",
+        )
+        .file(
+            "src/nested/mod.rs",
+            "\u{feff}//! Größe\r\npub const TEN: u32 =\r\n\t10;\r\n",
+        )
+        .file(
+            "far/away.rs",
+            "pub fn hundred() -> u32 { include_bytes!(\"data\")[0].into() }",
+        )
         .file("far/data", "d")
         .file("src/inline/deep.rs", "pub static THOUSAND: u32 = 1000;")
-        .file("src/quoted.rs", "pub const TABLE: [u32; 2] = include!(\"table.in\"); const BIG: u32 = 200000;")
+        .file(
+            "src/quoted.rs",
+            "pub const TABLE: [u32; 2] = include!(\"table.in\"); const BIG: u32 = 200000;",
+        )
         .file("src/table.in", "[0, BIG]")
-        .file("src/generated.rs", "fn made() -> u32 { let _ = ('}', r#\"\"{\"#, b'\\''); /* /* { */ */ 30000 }");
+        .file(
+            "src/generated.rs",
+            "fn made() -> u32 { let _ = ('}', r#\"\"{\"#, b'\\''); /* /* { */ */ 30000 }",
+        );
     assert_stores(&project.outcomes(["sum"])[0], 231112);
 }
 
@@ -45,10 +60,22 @@ trait Step { #[cfg_attr(all(), on_gpu)] fn provided(&self) { 3 } }\r
 /** Documented. */ #[test]\r
 #[on_gpu] fn tested() { 4 }\r
 ";
-    let project = Project::new("mod solver;").file("src/solver.rs", solver).argument("--test");
-    let requests = ["first", "method", "provided", "tested"].map(|name| project.request("src/solver.rs", name));
-    for (outcome, place) in project.compile(&requests).iter().zip(["1_23", "5_27", "7_44", "9_14"]) {
-        let suffixes: Vec<_> = outcome.as_ref().unwrap().iter().map(|kernel| kernel.suffix.as_str()).collect();
+    let project = Project::new("mod solver;")
+        .file("src/solver.rs", solver)
+        .argument("--test");
+    let requests = ["first", "method", "provided", "tested"]
+        .map(|name| project.request("src/solver.rs", name));
+    for (outcome, place) in project
+        .compile(&requests)
+        .iter()
+        .zip(["1_23", "5_27", "7_44", "9_14"])
+    {
+        let suffixes: Vec<_> = outcome
+            .as_ref()
+            .unwrap()
+            .iter()
+            .map(|kernel| kernel.suffix.as_str())
+            .collect();
         assert_eq!(suffixes, ["main", &format!("seen_src_solver_rs_{place}")]);
     }
 }
@@ -118,8 +145,16 @@ fn the_ptx_is_the_same_from_any_folder() {
 #[hetacc::offload] fn picked() { pick(x) }";
     let [_, together] = Project::new(main).outcomes(["other", "picked"]);
     // Another feature makes another key, so this one is compiled and not fetched.
-    let [alone] = Project::new(main).argument("--cfg=again").outcomes(["picked"]);
+    let [alone] = Project::new(main)
+        .argument("--cfg=again")
+        .outcomes(["picked"]);
     assert_eq!(main_of(&alone).ptx, main_of(&together).ptx);
     let file: Vec<_> = "src/main.rs".bytes().map(|byte| byte.to_string()).collect();
-    assert!(main_of(&alone).ptx.contains(&format!("{{{}", file.join(", "))), "{}", main_of(&alone).ptx);
+    assert!(
+        main_of(&alone)
+            .ptx
+            .contains(&format!("{{{}", file.join(", "))),
+        "{}",
+        main_of(&alone).ptx
+    );
 }

@@ -47,7 +47,8 @@ impl Thing { fn code(&self, _: Option<std::fs::File>) -> u32 { 6 } }
 #[hetacc::offload] fn method() { Thing.code(None) }
 #[hetacc::offload] fn unharmed() { fallback::size() + 98 }
 "#;
-    let [function, pattern, import, method, unharmed] = Project::new(main).outcomes(["function", "pattern", "import", "method", "unharmed"]);
+    let [function, pattern, import, method, unharmed] =
+        Project::new(main).outcomes(["function", "pattern", "import", "method", "unharmed"]);
     assert_refused(&function, 11, "`println!` needs an operating system");
     assert_refused(&pattern, 12, "operating system");
     assert_refused(&import, 13, "operating system");
@@ -82,7 +83,8 @@ counter!(MADE);
 #[hetacc::offload] fn made() { MADE.load(Relaxed) }
 #[hetacc::offload] fn constant() { NAMES[0].len() as u32 }
 ";
-    let [mutable, atomic, local, hidden, made, constant] = Project::new(main).outcomes(["mutable", "atomic", "local", "hidden", "made", "constant"]);
+    let [mutable, atomic, local, hidden, made, constant] =
+        Project::new(main).outcomes(["mutable", "atomic", "local", "hidden", "made", "constant"]);
     assert_refused(&mutable, 9, "mutable static");
     assert_refused(&atomic, 10, "mutable static");
     assert_refused(&local, 11, "thread-local");
@@ -102,7 +104,9 @@ fn cfgs_and_checks_are_the_hosts() {
     let [seen, overflow] = Project::new(main).outcomes(["seen", "overflow"]);
     assert_stores(&seen, 121);
     assert!(main_of(&overflow).symbols.contains("PLACE"));
-    let [seen, overflow] = Project::new(main).argument("-O").outcomes(["seen", "overflow"]);
+    let [seen, overflow] = Project::new(main)
+        .argument("-O")
+        .outcomes(["seen", "overflow"]);
     assert_stores(&seen, 120);
     assert!(!main_of(&overflow).symbols.contains("PLACE"));
 }

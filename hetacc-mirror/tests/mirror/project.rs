@@ -10,15 +10,30 @@ use hetacc_mirror::{Digest, HostBuild, Kernel, Outcome, Refusal, Request, Source
 use tempfile::TempDir;
 
 pub(crate) fn support_file(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/mirror/support").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/mirror/support")
+        .join(name)
 }
 
 /// Built anew for each run, so no kernel comes from an earlier run's cache.
 static MACROS: LazyLock<PathBuf> = LazyLock::new(|| {
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{DLL_PREFIX}hetacc_macros{DLL_SUFFIX}"));
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .join(format!("{DLL_PREFIX}hetacc_macros{DLL_SUFFIX}"));
     let mut rustc = Command::new("rustc");
-    rustc.args(["--edition=2024", "--crate-type=proc-macro", "--crate-name=hetacc_macros", "-o"]);
-    assert!(rustc.arg(&path).arg(support_file("macros.rs")).status().unwrap().success());
+    rustc.args([
+        "--edition=2024",
+        "--crate-type=proc-macro",
+        "--crate-name=hetacc_macros",
+        "-o",
+    ]);
+    assert!(
+        rustc
+            .arg(&path)
+            .arg(support_file("macros.rs"))
+            .status()
+            .unwrap()
+            .success()
+    );
     path
 });
 
@@ -29,9 +44,22 @@ pub(crate) struct Project {
 
 impl Project {
     pub(crate) fn new(main: &str) -> Project {
-        let folder = tempfile::Builder::new().prefix("a café ").tempdir().unwrap();
-        let arguments = ["rustc", "--crate-name", "user", "--edition=2024", "src/main.rs"];
-        Project { folder, arguments: arguments.map(String::from).into() }.file("src/main.rs", main)
+        let folder = tempfile::Builder::new()
+            .prefix("a café ")
+            .tempdir()
+            .unwrap();
+        let arguments = [
+            "rustc",
+            "--crate-name",
+            "user",
+            "--edition=2024",
+            "src/main.rs",
+        ];
+        Project {
+            folder,
+            arguments: arguments.map(String::from).into(),
+        }
+        .file("src/main.rs", main)
     }
 
     pub(crate) fn file(self, path: &str, text: &str) -> Project {
@@ -53,8 +81,12 @@ impl Project {
             let file = path.file_name().unwrap().to_str().unwrap();
             file.starts_with(&format!("lib{name}-")) && file.ends_with(".rlib")
         };
-        let newest = files.filter(is_build).max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap();
-        self.argument(&format!("--extern={alias}={}", newest.display())).argument(&format!("-Ldependency={}", deps.display()))
+        let newest = files
+            .filter(is_build)
+            .max_by_key(|path| path.metadata().unwrap().modified().unwrap())
+            .unwrap();
+        self.argument(&format!("--extern={alias}={}", newest.display()))
+            .argument(&format!("-Ldependency={}", deps.display()))
     }
 
     pub(crate) fn host(&self) -> HostBuild {
@@ -66,7 +98,10 @@ impl Project {
         let text = fs::read_to_string(self.folder.path().join(file)).unwrap();
         let first = match name.strip_prefix("line") {
             Some(number) => number.parse::<usize>().unwrap() - 1,
-            None => text.lines().position(|line| line.contains(&format!("fn {name}("))).unwrap(),
+            None => text
+                .lines()
+                .position(|line| line.contains(&format!("fn {name}(")))
+                .unwrap(),
         };
         let mut own = String::new();
         for line in text.lines().skip(first) {
@@ -81,7 +116,10 @@ impl Project {
             key: Digest::of(&own).to_string(),
             file: file.into(),
             lines: first + 1..=first + own.lines().count(),
-            names: body.split(|it: char| !it.is_alphanumeric() && it != '_').map(String::from).collect(),
+            names: body
+                .split(|it: char| !it.is_alphanumeric() && it != '_')
+                .map(String::from)
+                .collect(),
         }
     }
 
@@ -89,32 +127,57 @@ impl Project {
         let host = self.host().with_macro_library(&MACROS);
         let [kernels, std, facade] = ["kernels.rs", "std.rs", "facade.rs"].map(support_file);
         let sources = Sources::read(&host).unwrap();
-        let outcomes = hetacc_mirror::compile(&host, &sources, &Support { kernels, std, facade }, requests, &[]);
+        let outcomes = hetacc_mirror::compile(
+            &host,
+            &sources,
+            &Support {
+                kernels,
+                std,
+                facade,
+            },
+            requests,
+            &[],
+        );
         outcomes.unwrap_or_else(|error| panic!("{error}"))
     }
 
     /// The outcomes for functions of `src/main.rs`.
     pub(crate) fn outcomes<const N: usize>(&self, names: [&str; N]) -> [Outcome; N] {
-        self.compile(&names.map(|name| self.request("src/main.rs", name))).try_into().unwrap()
+        self.compile(&names.map(|name| self.request("src/main.rs", name)))
+            .try_into()
+            .unwrap()
     }
 }
 
 #[track_caller]
 pub(crate) fn main_of(outcome: &Outcome) -> &Kernel {
-    let kernels = outcome.as_ref().unwrap_or_else(|refusals| panic!("refused: {refusals:#?}"));
-    kernels.iter().find(|kernel| kernel.suffix == "main").unwrap()
+    let kernels = outcome
+        .as_ref()
+        .unwrap_or_else(|refusals| panic!("refused: {refusals:#?}"));
+    kernels
+        .iter()
+        .find(|kernel| kernel.suffix == "main")
+        .unwrap()
 }
 
 /// Asserts that the kernel was folded to one constant, which shows what its names resolved to.
 #[track_caller]
 pub(crate) fn assert_stores(outcome: &Outcome, value: u32) {
     let ptx = &main_of(outcome).ptx;
-    assert!(ptx.contains(&format!(", {value};")), "{value} is not in\n{ptx}");
+    assert!(
+        ptx.contains(&format!(", {value};")),
+        "{value} is not in\n{ptx}"
+    );
 }
 
 #[track_caller]
 pub(crate) fn assert_refused<'a>(outcome: &'a Outcome, line: usize, words: &str) -> &'a Refusal {
-    let refusals = outcome.as_ref().map(|kernels| &kernels[0].ptx).expect_err("it was not refused");
-    let found = refusals.iter().find(|refusal| refusal.line == line && refusal.message.contains(words));
+    let refusals = outcome
+        .as_ref()
+        .map(|kernels| &kernels[0].ptx)
+        .expect_err("it was not refused");
+    let found = refusals
+        .iter()
+        .find(|refusal| refusal.line == line && refusal.message.contains(words));
     found.unwrap_or_else(|| panic!("no `{words}` on line {line} in {refusals:#?}"))
 }

@@ -30,14 +30,35 @@ unsafe extern "C" { safe fn rand() -> u32; }
 #[offload] fn fine() { 12345 }
 "#;
     let [allocates, prints, recurses, foreign, steps, direct, fine] =
-        Project::new(main).outcomes(["allocates", "prints", "recurses", "foreign", "steps", "direct", "fine"]);
+        Project::new(main).outcomes([
+            "allocates",
+            "prints",
+            "recurses",
+            "foreign",
+            "steps",
+            "direct",
+            "fine",
+        ]);
     let allocation = assert_refused(&allocates, 5, "no heap");
-    assert_eq!((allocation.file.as_str(), allocation.called_from), ("src/main.rs", Some((15, 5))));
-    let printing = assert_refused(&prints, 9, "`logged` cannot run on the device: `println!` needs an operating system");
+    assert_eq!(
+        (allocation.file.as_str(), allocation.called_from),
+        ("src/main.rs", Some((15, 5)))
+    );
+    let printing = assert_refused(
+        &prints,
+        9,
+        "`logged` cannot run on the device: `println!` needs an operating system",
+    );
     assert_eq!((printing.column, printing.called_from), (5, Some((18, 5))));
     assert_refused(&recurses, 20, "fibonacci` is recursive");
     assert_refused(&foreign, 21, "`rand` is not defined");
-    assert!(assert_refused(&steps, 22, "calls a marked function").help.as_ref().unwrap().contains("data"));
+    assert!(
+        assert_refused(&steps, 22, "calls a marked function")
+            .help
+            .as_ref()
+            .unwrap()
+            .contains("data")
+    );
     assert_eq!(assert_refused(&direct, 23, "`println!`").column, 26);
     assert_stores(&fine, 12345);
 }

@@ -7,12 +7,21 @@ use super::{Defect, Item, Kernel, Kind, Module, Roles, demangle, for_each_name, 
 
 impl Module {
     /// Cuts out the entry `name`, with an exact float `%`. Private symbols and labels are numbered
-    /// afresh, so other entries affect the text only where LLVM optimised a function that they share.
+    /// afresh, so other entries affect the text only through how LLVM optimised shared code.
     pub fn extract(&self, name: &str, roles: &Roles<'_>) -> Result<Kernel, Defect> {
-        let entry = self.by_name.get(name).copied().filter(|&index| self.items[index].kind == Kind::Entry);
+        let entry = self
+            .by_name
+            .get(name)
+            .copied()
+            .filter(|&index| self.items[index].kind == Kind::Entry);
         let entry = entry.ok_or(Defect::NoEntry)?;
-        let emptied = roles.formatter.and_then(|name| self.by_name.get(name).copied());
-        let mut graph = Graph { module: self, emptied };
+        let emptied = roles
+            .formatter
+            .and_then(|name| self.by_name.get(name).copied());
+        let mut graph = Graph {
+            module: self,
+            emptied,
+        };
         let mut reached = Vec::new();
         graph.reach(entry, &mut reached);
         if !graph.pointed_at(&reached).is_empty() {
@@ -24,7 +33,10 @@ impl Module {
         let bodies = self.final_bodies(&graph, &mut reached, roles)?;
         Ok(Kernel {
             ptx: self.print(entry, &reached, &bodies),
-            symbols: reached.iter().map(|&index| self.items[index].name.clone()).collect(),
+            symbols: reached
+                .iter()
+                .map(|&index| self.items[index].name.clone())
+                .collect(),
             parameter_bytes: graph::parameter_bytes(&self.items[entry]),
             stack_bytes: graph.stack_bytes(entry, &reached),
         })
@@ -32,7 +44,10 @@ impl Module {
 
     fn check(&self, graph: &Graph<'_>, reached: &[usize]) -> Result<(), Defect> {
         let items = reached.iter().map(|&index| &self.items[index]);
-        let undefined: Vec<_> = items.filter(|item| item.kind == Kind::Undefined).map(|item| item.name.clone()).collect();
+        let undefined: Vec<_> = items
+            .filter(|item| item.kind == Kind::Undefined)
+            .map(|item| item.name.clone())
+            .collect();
         if !undefined.is_empty() {
             return Err(Defect::Undefined(undefined));
         }
@@ -60,12 +75,19 @@ impl Module {
                 continue;
             }
             let inexact = || Defect::InexactRemainder(item.name.clone());
-            let Some(exact) = remainder::rewrite(&item.body, roles).map_err(|_| inexact())? else { continue };
-            if next > original || [roles.remainder_f32, roles.remainder_f64].contains(&item.name.as_str()) {
+            let Some(exact) = remainder::rewrite(&item.body, roles).map_err(|_| inexact())? else {
+                continue;
+            };
+            if next > original
+                || [roles.remainder_f32, roles.remainder_f64].contains(&item.name.as_str())
+            {
                 return Err(inexact());
             }
             for callee in exact.callees {
-                let found = self.by_name.get(callee).ok_or_else(|| Defect::Undefined(vec![callee.to_owned()]))?;
+                let found = self
+                    .by_name
+                    .get(callee)
+                    .ok_or_else(|| Defect::Undefined(vec![callee.to_owned()]))?;
                 graph.reach(*found, reached);
             }
             bodies.insert(index, exact.body);
@@ -80,10 +102,19 @@ impl Module {
         let mut names = HashMap::new();
         for (number, &index) in reached.iter().enumerate() {
             let item = &self.items[index];
-            let name = if index == entry { "kernel".to_owned() } else { stable_name(item, number) };
+            let name = if index == entry {
+                "kernel".to_owned()
+            } else {
+                stable_name(item, number)
+            };
             names.insert(item.name.as_str(), name);
         }
-        let of_kind = |kind| reached.iter().map(|&index| (index, &self.items[index])).filter(move |(_, item)| item.kind == kind);
+        let of_kind = |kind| {
+            reached
+                .iter()
+                .map(|&index| (index, &self.items[index]))
+                .filter(move |(_, item)| item.kind == kind)
+        };
         let mut ptx = format!("{}\n", self.header);
         for (_, function) in of_kind(Kind::Function) {
             ptx += &rename(&format!("{};\n", function.head), function, &names);
@@ -102,7 +133,11 @@ impl Module {
 /// Names that the compiler made up hold hashes and counts of the whole crate.
 fn stable_name(item: &Item, number: usize) -> String {
     let path = demangle(&item.name);
-    if path == item.name && !["alloc_", "vtable", "__unnamed", "switch_"].iter().any(|prefix| path.starts_with(prefix)) {
+    if path == item.name
+        && !["alloc_", "vtable", "__unnamed", "switch_"]
+            .iter()
+            .any(|prefix| path.starts_with(prefix))
+    {
         return path;
     }
     if item.kind == Kind::Variable {
@@ -110,7 +145,10 @@ fn stable_name(item: &Item, number: usize) -> String {
     }
     let outside_arguments = path.split("::<").next().unwrap_or(&path);
     let last = outside_arguments.rsplit("::").next().unwrap_or(&path);
-    let word: String = last.chars().filter(|&letter| letter.is_ascii_alphabetic() || letter == '_').collect();
+    let word: String = last
+        .chars()
+        .filter(|&letter| letter.is_ascii_alphabetic() || letter == '_')
+        .collect();
     format!("fn_{word}_{number}")
 }
 
@@ -121,9 +159,15 @@ fn rename(text: &str, owner: &Item, names: &HashMap<&str, String>) -> String {
     for_each_name(text, |at, word| {
         let new = if let Some(name) = names.get(word) {
             name.clone()
-        } else if let Some(parameter) = word.strip_prefix(&owner.name).filter(|rest| rest.starts_with("_param_")) {
+        } else if let Some(parameter) = word
+            .strip_prefix(&owner.name)
+            .filter(|rest| rest.starts_with("_param_"))
+        {
             format!("{}{parameter}", names[owner.name.as_str()])
-        } else if let Some((_, block)) = word.strip_prefix("$L__BB").and_then(|rest| rest.split_once('_')) {
+        } else if let Some((_, block)) = word
+            .strip_prefix("$L__BB")
+            .and_then(|rest| rest.split_once('_'))
+        {
             format!("$L__BB_{block}")
         } else if word.starts_with("__local_depot") {
             "__local_depot".to_owned()

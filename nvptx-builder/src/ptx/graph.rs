@@ -33,23 +33,39 @@ impl Graph<'_> {
     }
 
     fn calls(&self, index: usize) -> &[usize] {
-        if self.emptied == Some(index) { &[] } else { &self.module.items[index].calls }
+        if self.emptied == Some(index) {
+            &[]
+        } else {
+            &self.module.items[index].calls
+        }
     }
 
     fn addresses(&self, index: usize) -> &[usize] {
-        if self.emptied == Some(index) { &[] } else { &self.module.items[index].addresses }
+        if self.emptied == Some(index) {
+            &[]
+        } else {
+            &self.module.items[index].addresses
+        }
     }
 
     /// The functions whose address one of `reached` takes.
     pub(super) fn pointed_at(&self, reached: &[usize]) -> HashSet<usize> {
-        let targets = reached.iter().flat_map(|&index| self.addresses(index)).copied();
-        targets.filter(|&target| self.module.items[target].kind != Kind::Variable).collect()
+        let targets = reached
+            .iter()
+            .flat_map(|&index| self.addresses(index))
+            .copied();
+        targets
+            .filter(|&target| self.module.items[target].kind != Kind::Variable)
+            .collect()
     }
 
     /// A function of `reached` that calls itself, by way of functions that `counts` accepts.
     pub(super) fn cycle(&self, reached: &[usize], counts: fn(&Item) -> bool) -> Option<usize> {
         let mut finished = HashMap::new();
-        reached.iter().rev().find_map(|&start| self.cycle_from(start, counts, &mut finished))
+        reached
+            .iter()
+            .rev()
+            .find_map(|&start| self.cycle_from(start, counts, &mut finished))
     }
 
     fn cycle_from(
@@ -62,7 +78,10 @@ impl Graph<'_> {
             return (!finished).then_some(index);
         }
         finished.insert(index, false);
-        let mut callees = self.calls(index).iter().filter(|&&next| counts(&self.module.items[next]));
+        let mut callees = self
+            .calls(index)
+            .iter()
+            .filter(|&&next| counts(&self.module.items[next]));
         let found = callees.find_map(|&next| self.cycle_from(next, counts, finished));
         finished.insert(index, true);
         found
@@ -79,7 +98,10 @@ impl Graph<'_> {
         let direct = self.deepest(entry, &mut known);
         let targets = self.pointed_at(reached);
         let in_order = reached.iter().filter(|index| targets.contains(index));
-        let indirect = in_order.map(|&target| self.deepest(target, &mut known)).max().unwrap_or(direct);
+        let indirect = in_order
+            .map(|&target| self.deepest(target, &mut known))
+            .max()
+            .unwrap_or(direct);
         (direct + INDIRECT_DEPTH * indirect).next_multiple_of(256)
     }
 
@@ -88,10 +110,17 @@ impl Graph<'_> {
         if let Some(&bytes) = known.get(&index) {
             return bytes;
         }
-        let locals = self.module.items[index].body.lines().filter(|line| line.trim_start().starts_with(".local"));
+        let locals = self.module.items[index]
+            .body
+            .lines()
+            .filter(|line| line.trim_start().starts_with(".local"));
         let frame = FRAME_OVERHEAD_BYTES + locals.map(|line| layout(line).0).sum::<usize>();
         known.insert(index, frame);
-        let below = self.calls(index).iter().map(|&next| self.deepest(next, known)).max();
+        let below = self
+            .calls(index)
+            .iter()
+            .map(|&next| self.deepest(next, known))
+            .max();
         known.insert(index, frame + below.unwrap_or(0));
         frame + below.unwrap_or(0)
     }
@@ -100,18 +129,36 @@ impl Graph<'_> {
 /// The size of an entry's parameters.
 pub(super) fn parameter_bytes(entry: &Item) -> usize {
     let list = entry.head.split(['(', ')']).nth(1).unwrap_or("");
-    let parameters = list.split(',').filter(|parameter| parameter.contains(".param")).map(layout);
-    parameters.fold(0, |end: usize, (size, align)| end.next_multiple_of(align) + size)
+    let parameters = list
+        .split(',')
+        .filter(|parameter| parameter.contains(".param"))
+        .map(layout);
+    parameters.fold(0, |end: usize, (size, align)| {
+        end.next_multiple_of(align) + size
+    })
 }
 
 /// The size and alignment in a declaration such as `.param .align 8 .b8 name[24]`.
 fn layout(declaration: &str) -> (usize, usize) {
     let words: Vec<&str> = declaration.split([' ', '\t', '\n', '[', ']']).collect();
-    let bits = |word: &&str| word.strip_prefix('.')?.strip_prefix(['b', 'u', 's', 'f'])?.parse::<usize>().ok();
+    let bits = |word: &&str| {
+        word.strip_prefix('.')?
+            .strip_prefix(['b', 'u', 's', 'f'])?
+            .parse::<usize>()
+            .ok()
+    };
     let element = words.iter().find_map(bits).unwrap_or(8).div_ceil(8);
-    let count = declaration.split(['[', ']']).nth(1).and_then(|count| count.parse().ok());
-    let stated = words.windows(2).find(|pair| pair[0] == ".align").and_then(|pair| pair[1].parse().ok());
+    let count = declaration
+        .split(['[', ']'])
+        .nth(1)
+        .and_then(|count| count.parse().ok());
+    let stated = words
+        .windows(2)
+        .find(|pair| pair[0] == ".align")
+        .and_then(|pair| pair[1].parse().ok());
     // After `.ptr`, the alignment is that of what it points at.
-    let align = stated.filter(|_| !words.contains(&".ptr")).unwrap_or(element);
+    let align = stated
+        .filter(|_| !words.contains(&".ptr"))
+        .unwrap_or(element);
     (element * count.unwrap_or(1), align.max(1))
 }

@@ -28,7 +28,7 @@ struct Item {
     kind: Kind,
     /// A function's signature, or a variable's whole declaration.
     head: String,
-    /// A function's body with its braces and without comments, but for the marks of inline assembly.
+    /// A function's body with its braces. Its only comments are the marks of inline assembly.
     body: String,
     /// The items that it calls directly, in order of appearance.
     calls: Vec<usize>,
@@ -92,10 +92,18 @@ impl fmt::Display for Defect {
                 write!(f, "`{}` is not defined on the device", names.join("`, `"))
             }
             Defect::Recursion(symbol) => {
-                write!(f, "`{}` is recursive, which could overflow the device's stack", demangle(symbol))
+                write!(
+                    f,
+                    "`{}` is recursive, which could overflow the device's stack",
+                    demangle(symbol)
+                )
             }
             Defect::InexactRemainder(symbol) => {
-                write!(f, "a float `%` in `{}` cannot be made exact on the device", demangle(symbol))
+                write!(
+                    f,
+                    "a float `%` in `{}` cannot be made exact on the device",
+                    demangle(symbol)
+                )
             }
         }
     }
@@ -104,7 +112,10 @@ impl fmt::Display for Defect {
 impl Module {
     /// The names of its entries.
     pub fn entries(&self) -> impl Iterator<Item = &str> {
-        self.items.iter().filter(|item| item.kind == Kind::Entry).map(|item| item.name.as_str())
+        self.items
+            .iter()
+            .filter(|item| item.kind == Kind::Entry)
+            .map(|item| item.name.as_str())
     }
 }
 
@@ -115,7 +126,7 @@ pub fn demangle(symbol: &str) -> String {
     format!("{:#}", rustc_demangle::demangle(mangled))
 }
 
-/// Calls `visit` with the start and the text of everything in `text` that may be a symbol or a label.
+/// Calls `visit` with the start and the text of everything that may be a symbol or a label.
 fn for_each_name<'a>(text: &'a str, mut visit: impl FnMut(usize, &'a str)) {
     let bytes = text.as_bytes();
     let mut at = 0;

@@ -41,7 +41,11 @@ impl Module {
                     start = at;
                 }
             }
-            let rest = if is_mark { line } else { line[start..at].trim_end() };
+            let rest = if is_mark {
+                line
+            } else {
+                line[start..at].trim_end()
+            };
             if !rest.is_empty() {
                 pending.push_str(rest);
                 pending.push('\n');
@@ -62,7 +66,10 @@ impl Module {
             ".file" => {
                 let mut parts = rest.split('"');
                 let number = parts.next().and_then(|number| number.trim().parse().ok());
-                let name = parts.step_by(2).last().map(|name| name.replace("\\\\", "\\"));
+                let name = parts
+                    .step_by(2)
+                    .last()
+                    .map(|name| name.replace("\\\\", "\\"));
                 self.files.extend(number.zip(name));
             }
             _ => return false,
@@ -74,7 +81,11 @@ impl Module {
         if head.starts_with(".section") || head.starts_with(".pragma") {
             return Ok(());
         }
-        let has = |directive| head.split_whitespace().take(3).any(|word| word == directive);
+        let has = |directive| {
+            head.split_whitespace()
+                .take(3)
+                .any(|word| word == directive)
+        };
         let kind = if has(".entry") || has(".func") {
             match (body.is_empty(), has(".entry")) {
                 (true, _) => Kind::Undefined,
@@ -89,12 +100,20 @@ impl Module {
         let mut name = None;
         for_each_name(head, |at, word| {
             // A function's result is declared before its name, in parentheses.
-            if name.is_none() && head[..at].matches('(').count() == head[..at].matches(')').count() {
+            if name.is_none() && head[..at].matches('(').count() == head[..at].matches(')').count()
+            {
                 name = Some(word.to_owned());
             }
         });
         let name = name.ok_or_else(|| unreadable(head))?;
-        let item = Item { name, kind, head: head.to_owned(), body, calls: vec![], addresses: vec![] };
+        let item = Item {
+            name,
+            kind,
+            head: head.to_owned(),
+            body,
+            calls: vec![],
+            addresses: vec![],
+        };
         match self.by_name.get(&item.name) {
             Some(_) if kind == Kind::Undefined => {}
             Some(&declared) => self.items[declared] = item,
@@ -112,7 +131,9 @@ impl Module {
             let text = if is_variable { &item.head } else { &item.body };
             let (mut calls, mut addresses) = (Vec::new(), Vec::new());
             for_each_name(text, |at, word| {
-                let Some(&target) = self.by_name.get(word) else { return };
+                let Some(&target) = self.by_name.get(word) else {
+                    return;
+                };
                 let before = text[..at].rsplit(';').next().unwrap_or("");
                 let mut words = before.split_whitespace();
                 let is_call = words.any(|word| word == "call" || word == "call.uni");
@@ -127,5 +148,8 @@ impl Module {
 }
 
 fn unreadable(text: &str) -> Error {
-    Error::Invalid(format!("cannot read the PTX at `{}`", text.lines().next().unwrap_or("")))
+    Error::Invalid(format!(
+        "cannot read the PTX at `{}`",
+        text.lines().next().unwrap_or("")
+    ))
 }

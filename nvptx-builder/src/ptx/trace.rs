@@ -17,9 +17,13 @@ pub struct Place {
 
 impl Module {
     /// The flags with which a crate must be compiled for [`Module::trace`] to see its lines.
-    pub const TRACE_FLAGS: [&str; 3] = ["-Cdebuginfo=line-tables-only", "-Zinline-mir=no", "-Zinline-llvm=no"];
+    pub const TRACE_FLAGS: [&str; 3] = [
+        "-Cdebuginfo=line-tables-only",
+        "-Zinline-mir=no",
+        "-Zinline-llvm=no",
+    ];
 
-    /// The calls on a shortest way from `entry` to a symbol that `is_goal` accepts, outermost first.
+    /// The calls on a shortest way from `entry` to a symbol that `is_goal` accepts, in order.
     pub fn trace(&self, entry: &str, is_goal: impl Fn(&str) -> bool) -> Vec<Place> {
         let mut caller_of = HashMap::new();
         let mut queue: VecDeque<usize> = self.by_name.get(entry).copied().into_iter().collect();
@@ -49,9 +53,16 @@ impl Module {
         let mut place = None;
         for line in self.items[caller].body.lines() {
             if let Some(numbers) = line.trim_start().strip_prefix(".loc") {
-                let numbers: Vec<usize> = numbers.split([' ', '\t', ',']).flat_map(str::parse).collect();
+                let numbers: Vec<usize> = numbers
+                    .split([' ', '\t', ','])
+                    .flat_map(str::parse)
+                    .collect();
                 if let [file, line @ (1..), column, ..] = numbers[..] {
-                    place = self.files.get(&file).map(|file| Place { file: file.clone(), line, column: column.max(1) });
+                    place = self.files.get(&file).map(|file| Place {
+                        file: file.clone(),
+                        line,
+                        column: column.max(1),
+                    });
                 }
                 continue;
             }

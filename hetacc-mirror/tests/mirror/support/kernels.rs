@@ -7,7 +7,9 @@ static mut PLACE: (usize, u32, u32) = (0, 0, 0);
 
 #[panic_handler]
 fn panic(info: &core::panic::PanicInfo) -> ! {
-    let place = info.location().map_or((0, 0, 0), |at| (at.file().as_ptr() as usize, at.line(), at.column()));
+    let place = info.location().map_or((0, 0, 0), |at| {
+        (at.file().as_ptr() as usize, at.line(), at.column())
+    });
     // SAFETY: these kernels are never run.
     unsafe {
         (&raw mut PLACE).write_volatile(place);
