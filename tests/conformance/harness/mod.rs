@@ -1,0 +1,162 @@
+//! Runs a case on each back end, and checks both its result and where its loops ran.
+
+mod child;
+mod inputs;
+mod panics;
+
+pub(crate) use child::{Child, say};
+pub(crate) use inputs::{floats, indices, integers, permutation, singles};
+pub(crate) use panics::{Panic, catch, panic_on, same_panic};
+
+use hetacc::{Device, Report, observe};
+use std::fmt::Debug;
+use std::io::Write;
+use std::sync::OnceLock;
+
+/// The back ends that run loops in parallel.
+pub(crate) fn devices() -> Vec<Device> {
+    let mut devices = vec![Device::CPU];
+    devices.extend(devices_with_memory());
+    devices
+}
+
+/// The back ends that work on copies.
+pub(crate) fn devices_with_memory() -> Vec<Device> {
+    panics::listen();
+    let gpu = has_gpu().then_some(Device::GPU);
+    [Device::EMULATED].into_iter().chain(gpu).collect()
+}
+
+fn has_gpu() -> bool {
+    static HAS_GPU: OnceLock<bool> = OnceLock::new();
+    *HAS_GPU.get_or_init(|| {
+        let has_gpu = Device::GPU.is_available();
+        let is_required = std::env::var("HETACC_REQUIRE_GPU").is_ok_and(|on| on == "1");
+        assert!(
+            has_gpu || !is_required,
+            "HETACC_REQUIRE_GPU is set, and no GPU is usable"
+        );
+        if !has_gpu && !child::is_child() {
+            // The test runner would swallow `eprintln!`.
+            let notice = b"\nno usable GPU: the GPU cases are SKIPPED\n";
+            std::io::stderr().write_all(notice).unwrap();
+        }
+        has_gpu
+    })
+}
+
+/// What a report calls the device.
+pub(crate) fn name_of(device: &Device) -> String {
+    match *device == Device::GPU || *device == Device::EMULATED {
+        true => format!("{device}0"),
+        false => device.to_string(),
+    }
+}
+
+/// Runs `case`, whose loops must all run on `device`, and in parallel unless that is the serial one.
+#[track_caller]
+pub(crate) fn run_on<T>(device: &Device, case: impl FnOnce() -> T) -> (T, Report) {
+    panics::listen();
+    let (result, report) = device.run(|| observe(case));
+    assert_ran_on(device, &report);
+    (result, report)
+}
+
+#[track_caller]
+pub(crate) fn assert_ran_on(device: &Device, report: &Report) {
+    assert!(!report.loops.is_empty(), "no marked loop ran on {device}");
+    for row in &report.loops {
+        assert_eq!(row.devices, [name_of(device)], "\n{report}");
+        assert_eq!(row.parallel, *device != Device::SERIAL, "\n{report}");
+    }
+}
+
+/// The result of the loops as they are written.
+#[track_caller]
+pub(crate) fn serial<T>(case: impl FnOnce() -> T) -> T {
+    run_on(&Device::SERIAL, case).0
+}
+
+/// Every back end gives the serial result, which is returned.
+#[track_caller]
+pub(crate) fn same<T: Debug>(case: impl Fn() -> T) -> T {
+    compare(None, case)
+}
+
+/// As [`same`], and exactly `depth` loops of each nest run in parallel.
+#[track_caller]
+pub(crate) fn same_at_depth<T: Debug>(depth: usize, case: impl Fn() -> T) -> T {
+    compare(Some(depth), case)
+}
+
+#[track_caller]
+fn compare<T: Debug>(depth: Option<usize>, case: impl Fn() -> T) -> T {
+    let expected = serial(&case);
+    for device in devices() {
+        let (result, report) = run_on(&device, &case);
+        assert_same_bits(&device, &result, &expected);
+        for row in report.loops.iter().filter(|_| depth.is_some()) {
+            assert_eq!(
+                Some(row.depth),
+                depth,
+                "the depth of `{}` on {device}",
+                row.name
+            );
+        }
+    }
+    expected
+}
+
+/// The parallel back ends give one result, which is returned. It need not be the serial one.
+#[track_caller]
+pub(crate) fn agreed<T: Debug>(case: impl Fn() -> T) -> T {
+    let (expected, _) = run_on(&Device::CPU, &case);
+    for device in devices() {
+        assert_same_bits(&device, &run_on(&device, &case).0, &expected);
+    }
+    expected
+}
+
+/// `Debug` prints each float differently, `-0.0` too, and all NaNs alike. That is just the
+/// equality that the language promises, and it serves any type.
+#[track_caller]
+pub(crate) fn assert_same_bits<T: Debug>(device: &Device, result: &T, expected: &T) {
+    let (result, expected) = (format!("{result:?}"), format!("{expected:?}"));
+    if result == expected {
+        return;
+    }
+    let pairs = result.split(", ").zip(expected.split(", "));
+    let item = pairs
+        .take_while(|(result, expected)| result == expected)
+        .count();
+    let from_there = |text: &str| {
+        text.split(", ")
+            .skip(item)
+            .take(8)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    panic!(
+        "{device} differs from item {item} on\n     got: {}\nexpected: {}",
+        from_there(&result),
+        from_there(&expected),
+    );
+}
+
+#[track_caller]
+pub(crate) fn assert_close(result: f64, expected: f64, tolerance: f64) {
+    let error = (result - expected).abs();
+    assert!(error <= tolerance, "{result} is {error:e} from {expected}");
+}
+
+/// The array that `write` makes of `before`.
+pub(crate) fn written<T: Clone>(before: &[T], write: impl FnOnce(&mut [T])) -> Vec<T> {
+    let mut array = before.to_vec();
+    write(&mut array);
+    array
+}
+
+/// The array that `write` makes of `len` times `value`.
+pub(crate) fn filled<T: Clone>(value: T, len: usize, write: impl FnOnce(&mut [T])) -> Vec<T> {
+    written(&vec![value; len], write)
+}
