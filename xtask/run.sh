@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Runs the bundle that `cargo xtask bundle` made, on a machine with a GPU.
+set -uo pipefail
+
+usage() {
+  cat >&2 <<'END'
+usage: run.sh OUTPUT_FOLDER [STEP..] [-- ARG..]
+
+  conformance  the suite, built for debug and for release
+  examples     every example on the GPU
+  sanitizer    the release suite and the examples under compute-sanitizer
+  bench        hetacc beside hand-written CUDA, which needs nvcc
+
+Without a step, all of them run. Each leaves STEP.log in the folder, and bench
+leaves bench.json too. The ARGs go to the suite and the benchmark, as filters.
+SANITIZER_TOOLS lists the tools of compute-sanitizer to use (default: memcheck).
+END
+  exit 2
+}
+
+# Runs a command. A failure fails the step, but does not end it: GPU time is dear.
+attempt() {
+  echo "\$ $*"
+  "$@" || failures+=("$*")
+}
+
+run_step() {
+  local failures=() program tool sanitize
+  case $1 in
+    conformance)
+      attempt "$bundle/conformance-debug" --quiet "${arguments[@]}"
+      attempt "$bundle/conformance-release" --quiet "${arguments[@]}"
+      ;;
+    examples)
+      for program in "$bundle"/examples/*; do
+        attempt "$program"
+      done
+      ;;
+    sanitizer)
+      for tool in ${SANITIZER_TOOLS:-memcheck}; do
+        sanitize=(compute-sanitizer --tool "$tool" --error-exitcode 1)
+        attempt "${sanitize[@]}" "$bundle/conformance-release" --quiet "${arguments[@]}"
+        for program in "$bundle"/examples/*; do
+          attempt "${sanitize[@]}" "$program"
+        done
+      done
+      ;;
+    bench)
+      attempt "$bundle/compare" --cuda "$bundle/cuda" --json "$output/bench.json" "${arguments[@]}"
+      ;;
+  esac
+  ((${#failures[@]} == 0)) || { printf 'failed: %s\n' "${failures[@]}"; return 1; }
+}
+
+all_steps=(conformance examples sanitizer bench)
+is_step() { [[ " ${all_steps[*]} " == *" $1 "* ]]; }
+
+if (($# == 0)) || [[ $1 == -* ]] || is_step "$1"; then usage; fi
+bundle=$(dirname "$0")
+output=$1
+shift
+steps=()
+while (($# > 0)) && [[ $1 != -- ]]; do
+  is_step "$1" || usage
+  steps+=("$1")
+  shift
+done
+arguments=("${@:2}")
+((${#steps[@]} > 0)) || steps=("${all_steps[@]}")
+
+mkdir -p "$output" || exit
+export HETACC_STRICT=1 HETACC_REQUIRE_GPU=1 HETACC_DEVICE=gpu
+summary=()
+status=0
+for step in "${steps[@]}"; do
+  SECONDS=0
+  if run_step "$step" 2>&1 | tee "$output/$step.log"; then
+    summary+=("$step: passed in $SECONDS s")
+  else
+    summary+=("$step: FAILED in $SECONDS s")
+    status=1
+  fi
+done
+printf '%s\n' "${summary[@]}"
+exit "$status"

@@ -1,0 +1,57 @@
+//! Packs what needs a GPU, for a machine that has one but no Rust.
+
+use crate::process::{Run, cargo};
+use crate::workspace::{Workspace, at, entries};
+use crate::{Result, rust_src};
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+/// The script that runs a bundle.
+pub(crate) const SCRIPT: &str = "xtask/run.sh";
+
+const BUILDS: [(&str, &str); 2] = [
+    ("release", "--release --examples --bench compare"),
+    ("debug", ""),
+];
+
+pub(crate) fn pack(workspace: &Workspace) -> Result {
+    rust_src::ensure()?;
+    let bundle = workspace.empty_folder("bundle")?;
+    let (examples, cuda) = (bundle.join("examples"), bundle.join("cuda"));
+    fs::create_dir(&examples)?;
+    fs::create_dir(&cuda)?;
+
+    let mut bytes = copy_into(&bundle, &workspace.root.join(SCRIPT))?;
+    for source in entries(&workspace.root.join("benches/cuda"))? {
+        bytes += copy_into(&cuda, &source)?;
+    }
+    for (profile, flags) in BUILDS {
+        let mut build = cargo("build --package hetacc --all-features --test conformance");
+        // A bundle without kernels would only waste the GPU's time.
+        build
+            .args(flags.split_whitespace())
+            .env("HETACC_STRICT", "1");
+        for program in build.executables()? {
+            let stripped = match program.name.as_str() {
+                name if program.is_example => examples.join(name),
+                "conformance" => bundle.join(format!("conformance-{profile}")),
+                name => bundle.join(name),
+            };
+            Command::new("strip")
+                .arg("-o")
+                .args([&stripped, &program.path])
+                .read()?;
+            bytes += fs::metadata(&stripped)?.len();
+        }
+    }
+    let mebibytes = bytes as f64 / f64::from(1 << 20);
+    println!("{} holds {mebibytes:.1} MiB.", bundle.display());
+    println!("Copy it to the GPU machine, and run `bundle/run.sh OUTPUT_FOLDER` there.");
+    Ok(())
+}
+
+fn copy_into(folder: &Path, file: &Path) -> Result<u64> {
+    let name = file.file_name().ok_or("a file has a name")?;
+    Ok(fs::copy(file, folder.join(name)).map_err(at(file))?)
+}

@@ -1,0 +1,87 @@
+//! The project's chores, as `cargo xtask <task>`.
+
+mod build_times;
+mod bundle;
+mod process;
+mod ptxas;
+mod rust_src;
+mod test;
+mod tools;
+mod workspace;
+
+use process::Run;
+use std::process::ExitCode;
+use workspace::Workspace;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+const USAGE: &str = "\
+usage: cargo xtask <task>
+
+  setup                    fetch what is missing: rust-src, ptxas and shellcheck
+  example NAME [ARG..]     run an example
+  test                     run every check and test
+  bench [ARG..]            time hetacc beside hand-written CUDA and rayon (see `bench --help`)
+  build-times [--release]  time a new project's first build, and its rebuild after an edit
+  bundle                   pack tests, examples and benchmark for a GPU machine without Rust";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    match dispatch(&arguments) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(arguments: &[&str]) -> Result {
+    let workspace = Workspace::find()?;
+    match arguments {
+        ["setup"] => setup(&workspace),
+        ["example", rest @ ..] => example(&workspace, rest),
+        ["test"] => test::everything(&workspace),
+        ["bench", rest @ ..] => bench(rest),
+        ["build-times"] => build_times::measure(&workspace, &[]),
+        ["build-times", "--release"] => build_times::measure(&workspace, &["--release"]),
+        ["bundle"] => bundle::pack(&workspace),
+        [] | ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => Err(format!("`{}` is not a task\n\n{USAGE}", arguments.join(" ")).into()),
+    }
+}
+
+fn setup(workspace: &Workspace) -> Result {
+    match rust_src::ensure()? {
+        Some(library) => println!("rust-src: {}", library.display()),
+        None => println!("rust-src: not needed, since the GPU's target is installed"),
+    }
+    for tool in [tools::PTXAS, tools::SHELLCHECK] {
+        println!("{}: {}", tool.name, tool.ensure(workspace)?.display());
+    }
+    Ok(())
+}
+
+fn example(workspace: &Workspace, arguments: &[&str]) -> Result {
+    let is_example = |name: &str| workspace.examples.iter().any(|known| known == name);
+    let (name, arguments) = arguments
+        .split_first()
+        .filter(|(name, _)| is_example(name))
+        .ok_or_else(|| format!("name an example: {}", workspace.examples.join(", ")))?;
+    rust_src::ensure()?;
+    process::cargo("run --release --package hetacc --example")
+        .args([name, "--"])
+        .args(arguments)
+        .run()
+}
+
+fn bench(arguments: &[&str]) -> Result {
+    rust_src::ensure()?;
+    process::cargo("bench --package hetacc --bench compare --")
+        .args(arguments)
+        .run()
+}
