@@ -1,1 +1,75 @@
-//! Runs ordinary Rust loops on the GPU.
+//! OpenACC for Rust: put [`#[offload]`](offload) on a function, and its loops run on the GPU.
+//!
+//! ```
+//! use hetacc::offload;
+//!
+//! #[offload]
+//! fn blend(a: &[f32], b: &[f32], c: &mut [f32]) {
+//!     for i in 0..c.len() {
+//!         c[i] = a[i] * b[i] + (a[i] * a[i] + b[i] * b[i]).sqrt();
+//!     }
+//! }
+//!
+//! let mut c = [0.0; 2];
+//! # hetacc::Device::CPU.run(|| {
+//! blend(&[3.0, 0.0], &[4.0, 2.0], &mut c);
+//! # });
+//! assert_eq!(c, [17.0, 2.0]);
+//! ```
+//!
+//! rustc compiles the loops for the GPU during `cargo build`. Where there is no GPU, the same
+//! binary runs them on all cores. [`Device`] chooses where, and [`observe`] tells where they ran.
+
+/// Runs a function's `for` loops in parallel, on the GPU where there is one.
+///
+/// Without the attribute it is the same program. A loop runs in parallel only when its iterations
+/// are shown to be independent. Every top-level loop is offloaded, unless the function has marks
+/// inside, and then only the marked ones are:
+///
+/// ```
+/// use hetacc::offload;
+///
+/// #[offload]
+/// fn mean_square(x: &[f64]) -> f64 {
+///     let mut sum = 0.0;
+///     #[offload(reduction(+: sum))]
+///     for value in x {
+///         sum += value * value;
+///     }
+///     sum / x.len() as f64
+/// }
+///
+/// # hetacc::Device::CPU.run(|| {
+/// assert_eq!(mean_square(&[1.0, 3.0]), 5.0);
+/// # });
+/// ```
+///
+/// | Clause | Meaning |
+/// | --- | --- |
+/// | `copyin(a)`, `copyout(c)`, `copy(a)` | What the loop does with an array. They are inferred. |
+/// | `if(condition)` | False runs the loop on the CPU's threads. |
+/// | `device(expression)` | Runs the loop on that [`Device`]. |
+/// | `collapse(n)` | Exactly `n` nested loops run in parallel. |
+/// | `reduction(op: v)` | The iterations update `v` with `+ * min max & \| ^ && \|\|` or a function. |
+/// | `scan(+: v)` | The iterations add to `v`, and may read its running value. |
+/// | `atomic(h)` | The iterations update any element of `h`. |
+/// | `unsafe(independent)` | You vouch that no element is written by one iteration and used by another. |
+/// | `instances(T = f32)` | The generic arguments that get a kernel. |
+///
+/// Iterations cannot share a write without such a clause:
+///
+/// ```compile_fail
+/// #[hetacc::offload]
+/// fn total(x: &[f64]) -> f64 {
+///     let mut sum = 0.0;
+///     for i in 0..x.len() {
+///         sum += x[i];
+///     }
+///     sum
+/// }
+/// ```
+pub use hetacc_macros::offload;
+
+#[doc(hidden)]
+pub use hetacc_runtime::generated as __generated;
+pub use hetacc_runtime::{Device, LoopReport, ParseDeviceError, Report, observe};

@@ -76,23 +76,19 @@ impl Grid {
         self.counts[level]
     }
 
-    /// Whether some loop of the nest has several iterations that run serially.
-    pub fn has_serial_loops(&self) -> bool {
-        self.serial_counts != [1; MAX_NEST]
-    }
-
     /// The counters of a part's first iteration.
     #[inline(always)]
     pub fn origin<const D: usize>(&self, part: u32) -> [u64; D] {
         let (mut origin, mut rest) = ([0; D], part);
-        for level in (0..D).rev() {
+        unrolled!(D, |depth| {
+            let level = D - 1 - depth;
             let (outer, along) = match level {
                 0 => (0, rest),
                 _ => self.parts_along[level].divide(rest),
             };
             origin[level] = u64::from(along).wrapping_shl(self.side_bits[level]);
             rest = outer;
-        }
+        });
         origin
     }
 
@@ -100,7 +96,8 @@ impl Grid {
     #[inline(always)]
     pub fn counters<const D: usize>(&self, origin: [u64; D], offset: u32) -> [u64; D] {
         let (mut counters, mut rest) = (origin, offset);
-        for level in (0..D).rev() {
+        unrolled!(D, |depth| {
+            let level = D - 1 - depth;
             let bits = self.side_bits[level];
             let along = match level {
                 0 => rest,
@@ -108,7 +105,7 @@ impl Grid {
             };
             counters[level] = origin[level].wrapping_add(u64::from(along));
             rest = rest.wrapping_shr(bits);
-        }
+        });
         counters
     }
 
@@ -116,9 +113,9 @@ impl Grid {
     #[inline(always)]
     pub fn contains<const D: usize>(&self, counters: [u64; D]) -> bool {
         let mut inside = true;
-        for (counter, count) in counters.into_iter().zip(self.counts) {
-            inside &= counter < count;
-        }
+        unrolled!(D, |level| {
+            inside &= counters[level] < self.counts[level];
+        });
         inside
     }
 
@@ -129,13 +126,14 @@ impl Grid {
         loop {
             visit(counters);
             let mut carry = true;
-            for level in (1..D).rev() {
-                if carry {
+            unrolled!(D, |depth| {
+                let level = D - 1 - depth;
+                if carry && level > 0 {
                     let next = counters[level].wrapping_add(1);
                     carry = next.wrapping_sub(first[level]) == self.serial_counts[level];
                     counters[level] = if carry { first[level] } else { next };
                 }
-            }
+            });
             if carry {
                 return;
             }

@@ -56,3 +56,9 @@ impl<T: Copy> Operand<T> for &T {
 
 /// What a body returns. A `return` that a macro hid from the analysis cannot name it.
 pub struct Finished;
+
+/// Runs a body to its end.
+#[inline(always)]
+pub fn finish(body: impl FnOnce() -> Finished) {
+    body();
+}

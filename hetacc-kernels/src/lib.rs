@@ -9,6 +9,7 @@
         auto_traits,
         const_eval_select,
         core_intrinsics,
+        link_llvm_intrinsics,
         negative_impls,
         stdarch_nvptx
     ),
@@ -16,6 +17,20 @@
 )]
 
 extern crate alloc;
+
+/// Runs `$visit` with 0 to `$count - 1` as constants. A GPU keeps an array in registers only if
+/// every index into it is one, and the compiler unrolls a loop too late for that.
+macro_rules! unrolled {
+    ($count:expr, |$k:ident| $visit:block) => {
+        unrolled!($count, $k, $visit, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($count:expr, $k:ident, $visit:block, $($each:literal)*) => {
+        $(if const { $each < $count } {
+            let $k: usize = const { $each % $count };
+            $visit
+        })*
+    };
+}
 
 pub mod atomic;
 pub mod fold;

@@ -11,10 +11,11 @@ impl<const AXES: usize> Shape<AXES> {
     #[track_caller]
     pub fn flatten(&self, index: impl Into<[usize; AXES]>, checked: bool) -> usize {
         let (mut flat, mut inside) = (0usize, true);
-        for (along, len) in index.into().into_iter().zip(self.0) {
-            flat = flat.wrapping_mul(len).wrapping_add(along);
-            inside &= along < len;
-        }
+        let index = index.into();
+        unrolled!(AXES, |axis| {
+            flat = flat.wrapping_mul(self.0[axis]).wrapping_add(index[axis]);
+            inside &= index[axis] < self.0[axis];
+        });
         if checked && !inside {
             panic!("ndarray: index out of bounds");
         }

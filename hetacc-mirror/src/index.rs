@@ -1,23 +1,26 @@
 //! Definitions by name and by place, for a macro that sees only its own item.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::source::{Kind, Mark, NodeId, ROOT, Tree};
 
-/// The functions and macros of a crate and of its package's library.
+/// The functions, macros and constants of a crate and of its package's library.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Index {
     functions: BTreeMap<String, Vec<Definition>>,
     macros: BTreeMap<String, Vec<Definition>>,
+    constants: BTreeMap<String, Vec<Definition>>,
     root_names: Vec<String>,
+    /// The names of functions that no module has.
+    function_scopes: BTreeSet<String>,
     /// For each file, the extent of its functions, traits and `impl`s, outer ones first.
     regions: Vec<(PathBuf, Vec<Region>)>,
 }
 
-/// A function, a method or a macro.
+/// A function, a method, a macro or a constant.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Definition {
     /// The last path segment of its `impl`'s self type, or the name of the trait that it is in.
@@ -67,6 +70,16 @@ impl Index {
         for tree in std::iter::once(current).chain(library) {
             (0..tree.nodes.len()).for_each(|id| index.define(tree, id));
         }
+        let names = |is_kind: fn(&Kind) -> bool| -> BTreeSet<_> {
+            current
+                .nodes
+                .iter()
+                .filter(|node| is_kind(&node.kind))
+                .map(|node| node.name.clone())
+                .collect()
+        };
+        index.function_scopes = &names(|kind| *kind == Kind::Function)
+            - &names(|kind| matches!(kind, Kind::Module { .. }));
         index.regions = current
             .files
             .iter()
@@ -105,6 +118,7 @@ impl Index {
         let table = match node.kind {
             Kind::Function if node.body.is_some() => &mut self.functions,
             Kind::Macro => &mut self.macros,
+            Kind::Value => &mut self.constants,
             _ => return,
         };
         table
@@ -134,6 +148,19 @@ impl Index {
             .get(name.trim_start_matches("r#"))
             .into_iter()
             .flatten()
+    }
+
+    /// The constants and statics of this name, on the same terms.
+    pub fn constants(&self, name: &str) -> impl Iterator<Item = &Definition> + use<'_> {
+        self.constants
+            .get(name.trim_start_matches("r#"))
+            .into_iter()
+            .flatten()
+    }
+
+    /// The names that can only be a function's when they are in the path of a type.
+    pub fn function_scopes(&self) -> &BTreeSet<String> {
+        &self.function_scopes
     }
 
     /// The names of the modules, types and traits at the crate's root.

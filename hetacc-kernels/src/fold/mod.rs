@@ -51,10 +51,16 @@ pub trait Reduce: Fold {
     #[track_caller]
     fn finish(self, start: Self::Value, total: Self::Total) -> Self::Value;
 
-    /// Makes one update. The operand comes first, as it is evaluated first.
+    /// Makes one update.
     #[inline(always)]
     fn update(self, operand: Self::Value, total: &mut Self::Total) {
         *total = self.join(*total, self.lift(operand));
+    }
+
+    /// The operand of any other update, which has the variable's own type.
+    #[inline(always)]
+    fn typed(self, operand: Self::Value) -> Self::Value {
+        operand
     }
 
     /// The right side of `v op= operand`.

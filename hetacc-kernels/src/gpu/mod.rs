@@ -24,8 +24,23 @@ pub fn holds_no_pointer<T: Plain>() {}
 /// Writes the fingerprint into the PTX, where the macro finds it for the host to compare.
 #[inline(always)]
 pub fn declare_layouts<Types: Layouts>(_: Types) {
-    // SAFETY: a comment does nothing.
+    // SAFETY: nothing reads that register.
     unsafe {
-        core::arch::asm!("// hetacc:layouts {}", const Types::FINGERPRINT, options(nomem, nostack));
+        core::arch::asm!("{{ .reg .b32 hetacc_layouts; mov.b32 hetacc_layouts, {}; }}", const Types::FINGERPRINT, options(nomem, nostack));
     }
+}
+
+/// Tells the compiler that `pointer` is into global memory, which has faster instructions.
+///
+/// # Safety
+///
+/// It must not point into shared, local or constant memory.
+#[inline(always)]
+pub(crate) unsafe fn assume_global(pointer: *const u8) {
+    unsafe extern "C" {
+        #[link_name = "llvm.nvvm.isspacep.global"]
+        safe fn is_global(pointer: *const u8) -> bool;
+    }
+    // SAFETY: by the contract.
+    unsafe { core::hint::assert_unchecked(is_global(pointer)) }
 }

@@ -1,8 +1,8 @@
 //! A panic records itself and ends its thread. A trap would destroy the CUDA context.
 //!
 //! The handler finds the launch's record and the thread's iteration in shared memory. Each line
-//! that serves only panics ends in `hetacc:context`, and the macro removes those lines from a
-//! kernel that has no `hetacc:panics` line.
+//! that serves only panics has `hetacc_context` in it, and the macro removes those lines from a
+//! kernel in which none of them loads.
 //!
 //! Nothing here may panic itself.
 
@@ -23,11 +23,11 @@ const RECORDING: u64 = u64::MAX;
 global_asm!(".shared .align 8 .b8 hetacc_context[{}];", const SLOT_BYTES * BLOCK_THREADS);
 
 macro_rules! in_slot {
-    ($access:literal, $marker:literal, $($operands:tt)*) => {
+    ($access:literal, $($operands:tt)*) => {
         asm!(
             concat!(
                 "{{ .reg .u32 thread, slot; mov.u32 thread, %tid.x; mov.u32 slot, hetacc_context; ",
-                "mad.lo.u32 slot, thread, {bytes}, slot; ", $access, " }} // ", $marker
+                "mad.lo.u32 slot, thread, {bytes}, slot; ", $access, " }}"
             ),
             bytes = const SLOT_BYTES,
             $($operands)*,
@@ -41,7 +41,7 @@ fn set<const FIELD: u32>(value: u64) {
     // SAFETY: the slot is this thread's own, and no Rust code sees it.
     unsafe {
         in_slot!(
-            "st.shared.u64 [slot+{field}], {value};", "hetacc:context",
+            "st.shared.u64 [slot+{field}], {value};",
             field = const FIELD, value = in(reg64) value
         );
     }
@@ -53,7 +53,7 @@ fn get<const FIELD: u32>() -> u64 {
     // SAFETY: as for `set`.
     unsafe {
         in_slot!(
-            "ld.shared.u64 {value}, [slot+{field}];", "hetacc:panics",
+            "ld.shared.u64 {value}, [slot+{field}];",
             field = const FIELD, value = lateout(reg64) value
         );
     }
@@ -82,7 +82,7 @@ pub(super) fn follow_panicked_lanes() {
     // SAFETY: every lane that is still running gets here, and the launch has failed if one ends.
     unsafe {
         asm!(
-            "{{ .reg .pred p; .reg .b32 alive; setp.eq.u32 p, 0, 0; vote.sync.ballot.b32 alive, p, -1; setp.ne.u32 p, alive, -1; @p exit; }} // hetacc:context",
+            "{{ .reg .pred p; .reg .b32 hetacc_context_lanes; setp.eq.u32 p, 0, 0; vote.sync.ballot.b32 hetacc_context_lanes, p, -1; setp.ne.u32 p, hetacc_context_lanes, -1; @p exit; }}",
             options(nomem, nostack),
         );
     }

@@ -8,19 +8,6 @@ use super::{panic, warp};
 use crate::fold::{Fold, join_block};
 use crate::frame::{Launch, WARP_BITS, WARP_LANES};
 
-/// Calls `$visit` with 0 to `$count - 1` as constants, which keeps arrays in registers.
-macro_rules! unrolled {
-    ($count:expr, |$k:ident| $visit:block) => {
-        unrolled!($count, $k, $visit, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
-    };
-    ($count:expr, $k:ident, $visit:block, $($each:literal)*) => {
-        $(if const { $each < $count } {
-            let $k: usize = $each % $count;
-            $visit
-        })*
-    };
-}
-
 /// This warp's iterations.
 #[derive(Clone, Copy)]
 struct Part<'a, const D: usize> {
@@ -138,9 +125,9 @@ pub unsafe fn iterate<const D: usize, const W: usize, Ops: Fold, S: Streams<W>>(
                 let mut counters = part.counters(first);
                 let innermost = counters[D - 1];
                 let is_whole = launch.grid.contains(counters)
-                    && launch.grid.count(D - 1).wrapping_sub(innermost) >= W as u64;
+                    & (launch.grid.count(D - 1).wrapping_sub(innermost) >= W as u64);
                 let streams = streams(counters);
-                if S::ANY && warp::all(is_whole && streams.aligned()) {
+                if S::ANY && warp::all(is_whole & streams.aligned()) {
                     let mut packs = streams.load();
                     unrolled!(W, |k| {
                         counters[D - 1] = innermost.wrapping_add(k as u64);

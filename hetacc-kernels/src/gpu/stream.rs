@@ -2,13 +2,14 @@
 //! elements of its `W` iterations with one instruction.
 
 use crate::frame::Pair;
+use core::arch::asm;
 
 /// A list of streams, each at its thread's first element.
 pub trait Streams<const W: usize>: Copy {
     /// The elements, in registers.
     type Packs;
-    /// Whether the list has any.
-    const ANY: bool = true;
+    /// Whether there is anything to pack.
+    const ANY: bool;
 
     /// Whether each stream suits a vector instruction.
     fn aligned(self) -> bool;
@@ -38,6 +39,7 @@ impl<const W: usize> Streams<W> for () {
 
 impl<const W: usize, First: Streams<W>, Rest: Streams<W>> Streams<W> for Pair<First, Rest> {
     type Packs = Pair<First::Packs, Rest::Packs>;
+    const ANY: bool = First::ANY;
 
     #[inline(always)]
     fn aligned(self) -> bool {
@@ -60,22 +62,59 @@ impl<const W: usize, First: Streams<W>, Rest: Streams<W>> Streams<W> for Pair<Fi
     }
 }
 
-/// Runs `$action` with `$pointer` cast so that the compiler knows it to be aligned to its size.
-macro_rules! with_alignment {
-    ($pointer:expr, $pack:ty, |$aligned:ident| $action:expr) => {
-        with_alignment!($pointer, $pack, $aligned, $action, 16 8 4 2 1)
-    };
-    ($pointer:expr, $pack:ty, $aligned:ident, $action:expr, $($bytes:literal)*) => {
-        match size_of::<$pack>() {
-            $($bytes => {
-                #[repr(C, align($bytes))]
-                struct Aligned<Pack>(Pack);
-                let $aligned = $pointer.cast::<Aligned<$pack>>();
-                $action
-            })*
-            _ => unreachable!("the macro picks `W` so that a pack has one of these sizes"),
+// The compiler splits an aligned Rust load as it pleases, so these are written out. A pack of
+// under four bytes is left to it.
+
+/// # Safety
+///
+/// `pack` is valid and aligned to its size, and holds numbers.
+#[inline(always)]
+unsafe fn load<Pack: Copy>(pack: *const Pack) -> Pack {
+    let [mut a, mut b, mut c, mut d] = [0u32; 4];
+    // SAFETY: by the contract. Each instruction reads the pack's own bytes.
+    unsafe {
+        match size_of::<Pack>() {
+            16 => {
+                asm!("ld.global.v4.b32 {{{}, {}, {}, {}}}, [{}];", lateout(reg32) a, lateout(reg32) b, lateout(reg32) c, lateout(reg32) d, in(reg64) pack, options(pure, readonly, nostack))
+            }
+            8 => {
+                asm!("ld.global.v2.b32 {{{}, {}}}, [{}];", lateout(reg32) a, lateout(reg32) b, in(reg64) pack, options(pure, readonly, nostack))
+            }
+            4 => {
+                asm!("ld.global.b32 {}, [{}];", lateout(reg32) a, in(reg64) pack, options(pure, readonly, nostack))
+            }
+            _ => return pack.read(),
         }
-    };
+        [a, b, c, d].as_ptr().cast::<Pack>().read_unaligned()
+    }
+}
+
+/// # Safety
+///
+/// As for [`load`], and `place` may be written.
+#[inline(always)]
+unsafe fn store<Pack: Copy>(place: *mut Pack, pack: Pack) {
+    // SAFETY: by the contract. Each instruction writes the pack's own bytes, which have no padding.
+    unsafe {
+        let word = |position| {
+            (&raw const pack)
+                .cast::<u32>()
+                .add(position)
+                .read_unaligned()
+        };
+        match size_of::<Pack>() {
+            16 => {
+                asm!("st.global.v4.b32 [{}], {{{}, {}, {}, {}}};", in(reg64) place, in(reg32) word(0), in(reg32) word(1), in(reg32) word(2), in(reg32) word(3), options(nostack))
+            }
+            8 => {
+                asm!("st.global.v2.b32 [{}], {{{}, {}}};", in(reg64) place, in(reg32) word(0), in(reg32) word(1), options(nostack))
+            }
+            4 => {
+                asm!("st.global.b32 [{}], {};", in(reg64) place, in(reg32) word(0), options(nostack))
+            }
+            _ => place.write(pack),
+        }
+    }
 }
 
 macro_rules! streams {
@@ -84,8 +123,10 @@ macro_rules! streams {
         #[derive(Clone, Copy)]
         pub struct $name<T>(pub *mut T);
 
-        impl<T: Copy + Default, const W: usize> Streams<W> for $name<T> {
+        impl<T: Copy, const W: usize> Streams<W> for $name<T> {
             type Packs = [T; W];
+            // The macro picks a `W` above 1 only for numbers.
+            const ANY: bool = W > 1;
 
             #[inline(always)]
             fn aligned(self) -> bool {
@@ -96,8 +137,9 @@ macro_rules! streams {
             unsafe fn load(self) -> [T; W] {
                 match $loads {
                     // SAFETY: by the contract.
-                    true => with_alignment!(self.0, [T; W], |pack| unsafe { pack.read().0 }),
-                    false => [T::default(); W],
+                    true => unsafe { load(self.0.cast()) },
+                    // SAFETY: only numbers are packed, and zero is one.
+                    false => unsafe { core::mem::zeroed() },
                 }
             }
 
@@ -105,7 +147,7 @@ macro_rules! streams {
             unsafe fn store(self, elements: [T; W]) {
                 if $stores {
                     // SAFETY: by the contract.
-                    with_alignment!(self.0, [T; W], |pack| unsafe { (*pack).0 = elements });
+                    unsafe { store(self.0.cast(), elements) }
                 }
             }
         }

@@ -1,0 +1,123 @@
+//! The work that the first expansion in a crate does for all of them.
+
+use crate::function::hash;
+use crate::probe::{self, Knowledge, Manifest};
+use crate::syntax::words;
+use hetacc_mirror::{Cache, Error, HostBuild, Outcome, Purpose, Request, Sources, Support};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::OnceLock;
+
+/// In the device pass, the folder with what the probe found.
+pub(crate) const DEVICE_VARIABLE: &str = "HETACC_INTERNAL_DEVICE";
+
+pub(crate) struct Build {
+    pub(crate) knowledge: Knowledge,
+    pub(crate) manifests: Vec<Manifest>,
+    pub(crate) device: Device,
+}
+
+/// What came of the device pass.
+pub(crate) enum Device {
+    /// By the functions' keys.
+    Compiled(BTreeMap<String, Outcome>),
+    /// The build links nothing, as in `cargo check`.
+    NotNeeded,
+    /// The crate has errors, of which this is the first.
+    Skipped(String),
+    /// What to install.
+    NoToolchain(String),
+    Failed(String),
+}
+
+pub(crate) fn entry_prefix(key: &str) -> String {
+    format!("hetacc_{key}_")
+}
+
+impl Build {
+    /// A compiler's process builds one crate. An editor's builds many, and has no `HostBuild`.
+    pub(crate) fn of(host: &HostBuild) -> &'static Result<Build, String> {
+        static BUILD: OnceLock<Result<Build, String>> = OnceLock::new();
+        BUILD.get_or_init(|| Build::new(host))
+    }
+
+    fn new(host: &HostBuild) -> Result<Build, String> {
+        let sources = Sources::read(host).map_err(|error| error.to_string())?;
+        let scratch = Cache::shared()
+            .scratch()
+            .map_err(|error| error.to_string())?;
+        let probe::Probed {
+            knowledge,
+            manifests,
+            errors,
+        } = probe::run(host, sources.index(), scratch.path())?;
+        let mut build = Build {
+            knowledge,
+            manifests,
+            device: Device::NotNeeded,
+        };
+        if let Some(first) = errors.into_iter().next() {
+            build.device = Device::Skipped(first);
+        } else if host.purpose() == Purpose::Build {
+            build.knowledge.write(scratch.path())?;
+            build.device = build.compile(host, &sources, scratch.path());
+        }
+        Ok(build)
+    }
+
+    fn compile(&self, host: &HostBuild, sources: &Sources, folder: &Path) -> Device {
+        let manifests: BTreeMap<_, _> = self
+            .manifests
+            .iter()
+            .map(|manifest| (&manifest.key, manifest))
+            .collect();
+        let requests = manifests.values().map(|manifest| {
+            let facts = self.knowledge.facts.get(&manifest.key);
+            let types = facts
+                .into_iter()
+                .flat_map(|facts| facts.values())
+                .flat_map(|fact| words(&fact.ty));
+            // The type of a closure has its line in it, and a kernel does not.
+            let facts: Vec<_> = facts
+                .into_iter()
+                .flatten()
+                .filter(|(_, fact)| !fact.ty.contains("{closure@"))
+                .collect();
+            Request {
+                entry_prefix: entry_prefix(&manifest.key),
+                key: format!("{:016x}", hash((manifest.text_hash, facts))),
+                file: manifest.file.clone(),
+                lines: manifest.lines.clone(),
+                names: manifest
+                    .names
+                    .iter()
+                    .cloned()
+                    .chain(
+                        types
+                            .filter(|word| word.parse::<u64>().is_err())
+                            .map(String::from),
+                    )
+                    .collect(),
+            }
+        });
+        let package = Path::new(hetacc_kernels::FOLDER);
+        let support = Support {
+            kernels: package.join("src/lib.rs"),
+            std: package.join("device/std.rs"),
+            facade: package.join("device/hetacc.rs"),
+        };
+        match hetacc_mirror::compile(
+            host,
+            sources,
+            &support,
+            &requests.collect::<Vec<_>>(),
+            &[(DEVICE_VARIABLE, folder.as_os_str())],
+        ) {
+            Ok(outcomes) => {
+                Device::Compiled(manifests.into_keys().cloned().zip(outcomes).collect())
+            }
+            Err(missing @ Error::Missing { .. }) => Device::NoToolchain(missing.to_string()),
+            Err(other) => Device::Failed(other.to_string()),
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! What a loop becomes on the host: a call of the runtime, and the loop as written in case the
+//! runtime leaves it to run serially.
+
+use super::body::Mode;
+use super::description::{Built, Nodes};
+use super::{Loop, list};
+use crate::clauses::Clauses;
+use crate::model::shape::primitive;
+use crate::model::{Hoist, Rebuilt, Stand};
+use crate::syntax::{Rewrite, Tree, generated};
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::Expr;
+
+/// Keeps the clauses' own code checked and used where no call is made, and lets
+/// `forbid(unsafe_code)` see a claim of independence.
+pub(crate) fn clause_checks(clauses: &Clauses, is_called: bool) -> TokenStream {
+    let claim = clauses.independent.iter().map(|keyword| {
+        let block = quote_spanned!(keyword.span()=> #keyword {});
+        quote!(#[allow(unused_unsafe, clippy::undocumented_unsafe_blocks)] let () = #block;)
+    });
+    let (conditions, device) = (&clauses.conditions, clauses.device.iter());
+    let values = (!is_called && (!conditions.is_empty() || clauses.device.is_some())).then(|| {
+        quote! {
+            if false { #(let _: bool = #conditions;)* #(let _ = &#device;)* }
+        }
+    });
+    quote!(#(#claim)* #values)
+}
+
+/// The header, with the parts that the host has evaluated replaced by their values.
+struct Header<'h, 'a>(&'h Loop<'a>);
+
+impl<'a> Rewrite<'a> for Header<'_, 'a> {
+    fn tree(&self) -> &Tree<'a> {
+        &self.0.cx.body.tree
+    }
+
+    fn replace_expr(&self, expr: &'a Expr) -> Option<TokenStream> {
+        let hoisted = &self.0.model.hoisted;
+        let number = hoisted
+            .iter()
+            .position(|(own, _)| std::ptr::eq(*own, expr))?;
+        let name = generated("header", number);
+        Some(if let Hoist::Borrowed { .. } = hoisted[number].1 {
+            quote!((*#name))
+        } else {
+            quote!(#name)
+        })
+    }
+}
+
+pub(crate) fn call(of: &Loop<'_>, library: &TokenStream, built: Built<'_>) -> TokenStream {
+    let (clauses, nodes) = (of.cx.clauses, Nodes::of(&of.model));
+    let (wanted, device, outcome, serial) = (
+        generated("wanted", 0),
+        generated("device", 0),
+        generated("outcome", 0),
+        generated("serial", 0),
+    );
+    let (description, attempt, checks) = (
+        of.description(&nodes, built),
+        of.attempt(&nodes),
+        clause_checks(clauses, true),
+    );
+    let original = of
+        .marked
+        .serial(of.function, Some(Header(of).expr(&of.cx.body.source.expr)));
+    let finishes = [false, true]
+        .into_iter()
+        .flat_map(|scans| of.outer_folds(scans))
+        .map(|fold| of.finish(fold));
+    let (reductions, scans, (witnesses, definitions)) = (
+        generated("final", 0),
+        generated("final", 1),
+        (of.witnesses(), of.outer_ops().0),
+    );
+    let run = quote! {{
+        #witnesses
+        #definitions
+        #[allow(unused, unreachable_code, unused_qualifications, trivial_casts, trivial_numeric_casts, non_snake_case)]
+        let #outcome = #attempt;
+        match #outcome {
+            ::core::result::Result::Ok((#reductions, #scans)) => { #(#finishes)* }
+            ::core::result::Result::Err(#serial) => { #original; #serial.finish(); }
+        }
+    }};
+    // A `match` keeps temporaries alive as a `for` does.
+    let run = of
+        .model
+        .hoisted
+        .iter()
+        .enumerate()
+        .rfold(run, |inner, (number, (expr, hoist))| {
+            let name = generated("header", number);
+            let value = match hoist {
+                Hoist::Value => quote!(#expr),
+                Hoist::Count => {
+                    quote!(::core::convert::identity::<::core::primitive::usize>(#expr))
+                }
+                Hoist::Borrowed { mutable: true } => quote!(&mut (#expr)),
+                Hoist::Borrowed { mutable: false } => quote!(&(#expr)),
+            };
+            quote!(match (#value) { #name => #inner })
+        });
+    let conditions = &clauses.conditions;
+    let chosen = clauses.device.as_ref().map_or(
+        quote!(::core::option::Option::None),
+        |device| quote!(::core::option::Option::Some(&(#device))),
+    );
+    quote! {{
+        #[allow(unused_imports)]
+        use #library::__generated::{self as __hetacc, kernels as __kernels};
+        #[allow(unused, non_upper_case_globals)]
+        #description
+        #checks
+        let #wanted = true #(&& ::core::convert::identity::<bool>(#conditions))*;
+        match #chosen { #device => #run }
+    }}
+}
+
+impl Loop<'_> {
+    fn witnesses(&self) -> TokenStream {
+        let witnesses = self.model.captures.witnesses.iter().enumerate().map(|(number, (pointer, ty))| {
+            // Naming a number's type settles what only the serial loop, further on, would.
+            let (name, ty) = (generated("type", number), primitive(ty).map_or(quote!(_), |_| quote!(::core::primitive::#ty)));
+            quote!(#[allow(unused)] let #name = __kernels::witness::Witness::<#ty>::of(#pointer);)
+        });
+        witnesses.collect()
+    }
+
+    fn check_fields(&self, rebuilt: &Rebuilt, checks: &mut TokenStream) {
+        let witnesses = &self.model.captures.witnesses;
+        if let Stand::Shell { witness, fields } = &rebuilt.stand {
+            for (_, field) in fields {
+                let (whole, part) = (&witnesses[*witness].0, &witnesses[field.witness].0);
+                checks.extend(quote!(__hetacc::inside(#whole, #part);));
+                self.check_fields(field, checks);
+            }
+        }
+    }
+
+    /// A block that gives the result of the runtime's `run`.
+    fn attempt(&self, nodes: &Nodes) -> TokenStream {
+        let (model, captures) = (&self.model, &self.model.captures);
+        let (inputs, values, borrowed) = (
+            generated("inputs", 0),
+            generated("values", 0),
+            generated("arrays", 0),
+        );
+        let mut before = TokenStream::new();
+        captures
+            .rebuilt
+            .iter()
+            .for_each(|rebuilt| self.check_fields(rebuilt, &mut before));
+        let (input_list, value_list) = (
+            &nodes.inputs,
+            list(captures.values.iter().map(|value| value.host.clone())),
+        );
+        before.extend(quote!(let #inputs = [#(#input_list),*]; let #values = #value_list;));
+        let arrays: Vec<_> = captures
+            .arrays
+            .iter()
+            .enumerate()
+            .map(|(number, array)| {
+                let (host, rows) = (&array.host, generated("rows", number));
+                before.extend(array.shape.map(|_| match array.is_written {
+                    true => quote!(let mut #rows = __hetacc::RowMajorMut::new(#host.view_mut());),
+                    false => quote!(let #rows = __hetacc::RowMajor::new(#host.view());),
+                }));
+                match (array.shape, array.is_written) {
+                    (None, true) => quote!(__hetacc::HostArray::write(&mut #host[..])),
+                    (None, false) => quote!(__hetacc::HostArray::read(&#host[..])),
+                    (Some(_), true) => quote!(__hetacc::HostArray::write(#rows.elements())),
+                    (Some(_), false) => quote!(__hetacc::HostArray::read(#rows.elements())),
+                }
+            })
+            .collect();
+        let (frame, counters, checked) = (
+            generated("frame", 0),
+            generated("counters", 0),
+            generated("checked", 0),
+        );
+        let (totals, increments, prefix) = (
+            generated("totals", 0),
+            generated("totals", 1),
+            generated("before", 1),
+        );
+        let mode = Mode {
+            is_on_host: true,
+            ..Mode::default()
+        };
+        let (main, measure) = (
+            self.body(mode),
+            if model.has_scan() {
+                self.body(Mode {
+                    measures: true,
+                    ..mode
+                })
+            } else {
+                quote!(__kernels::index::Finished)
+            },
+        );
+        let (wanted, device, instance) = (
+            generated("wanted", 0),
+            generated("device", 0),
+            self.generics.current_instance(),
+        );
+        let is_shareable = if captures.may_be_unshareable {
+            self.generics.are_all_primitive()
+        } else {
+            quote!(true)
+        };
+        let (layouts, (_, ops, scans)) = (
+            self.crossing_types(quote!(&raw const #values)),
+            self.outer_ops(),
+        );
+        let (depth, outputs) = (model.levels.len(), model.outputs().len());
+        // SAFETY of the generated code: the model, the closures and the kernels come from one body.
+        // The serial loop beside this shows that the user's code needs no `unsafe` block.
+        quote!({
+            #before
+            let #borrowed = [#(#arrays),*];
+            unsafe {
+                __hetacc::run(
+                    __hetacc::Call {
+                        marked: &__HETACC_LOOP, device: #device, is_wanted: #wanted, instance: #instance,
+                        is_shareable: #is_shareable, fingerprint: __hetacc::fingerprint(#layouts), inputs: &#inputs,
+                    },
+                    __hetacc::Nest::<#depth, #outputs>, #borrowed, #values, __hetacc::Folds(#ops, #scans),
+                    #[inline(always)] |#frame, #counters, #increments| { let #checked = true; #measure },
+                    #[inline(always)] |#frame, #counters, #checked, #totals, #prefix| { #main },
+                )
+            }
+        })
+    }
+}

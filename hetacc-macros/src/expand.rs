@@ -1,0 +1,277 @@
+//! One expansion of the attribute, in whichever pass this is.
+
+use crate::build::{self, Build, Device};
+use crate::emit::{self, Built, Generics};
+use crate::errors::Errors;
+use crate::function::{Function, Marked};
+use crate::model::{Context, Model};
+use crate::outcome;
+use crate::probe::{self, Facts, Knowledge};
+use crate::syntax::{Body, Code, Source};
+use hetacc_mirror::{HostBuild, Purpose};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use std::collections::HashMap;
+use std::env;
+use std::path::Path;
+use std::sync::OnceLock;
+
+pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let is_nested = [probe::FOLDER_VARIABLE, build::DEVICE_VARIABLE]
+        .iter()
+        .any(|name| env::var_os(name).is_some());
+    let Some(function) = Function::parse(clauses, item.clone(), &mut errors) else {
+        let errors = (!is_nested).then(|| errors.into_tokens());
+        return quote!(#errors #item);
+    };
+    let loops = function.loops(&mut errors);
+    loops
+        .iter()
+        .for_each(|marked| marked.clauses.check_contradictions(&mut errors));
+    let expansion = Expansion {
+        function: &function,
+        loops: &loops,
+        errors,
+    };
+    if let Some(folder) = env::var_os(probe::FOLDER_VARIABLE) {
+        expansion.in_probe_pass(folder.as_ref())
+    } else if let Some(folder) = env::var_os(build::DEVICE_VARIABLE) {
+        expansion.in_device_pass(folder.as_ref())
+    } else {
+        expansion.in_host_pass()
+    }
+}
+
+fn knowledge(folder: &Path) -> &'static Knowledge {
+    static KNOWLEDGE: OnceLock<Knowledge> = OnceLock::new();
+    KNOWLEDGE.get_or_init(|| Knowledge::read(folder))
+}
+
+struct Expansion<'f> {
+    function: &'f Function,
+    loops: &'f [Marked<'f>],
+    errors: Errors,
+}
+
+impl Expansion<'_> {
+    fn with_bodies<T>(
+        &mut self,
+        knowledge: &Knowledge,
+        then: impl FnOnce(&[(&Marked<'_>, &Body<'_>)], &mut Errors) -> T,
+    ) -> T {
+        let sources: Vec<_> = self
+            .loops
+            .iter()
+            .map(|marked| Source::new(marked, &knowledge.index, &mut self.errors))
+            .collect();
+        let bodies: Vec<_> = sources
+            .iter()
+            .zip(self.loops)
+            .map(|(source, marked)| Body::new(source, marked, &knowledge.index))
+            .collect();
+        then(
+            &self.loops.iter().zip(&bodies).collect::<Vec<_>>(),
+            &mut self.errors,
+        )
+    }
+
+    /// Reads the loops, and gives them to `then` if nothing is wrong with them.
+    fn with_models<T>(
+        &mut self,
+        knowledge: &Knowledge,
+        then: impl FnOnce(&[emit::Loop<'_>], &mut Errors) -> T,
+    ) -> Option<T> {
+        let (function, no_facts) = (self.function, Facts::new());
+        let (facts, index) = (
+            knowledge.facts.get(&function.key).unwrap_or(&no_facts),
+            &knowledge.index,
+        );
+        let generics = Generics::in_scope(function, index);
+        let names = generics.names();
+        self.with_bodies(knowledge, |bodies, errors| {
+            let mut loops = Vec::new();
+            for (number, &(marked, body)) in bodies.iter().enumerate() {
+                let cx = Context {
+                    body,
+                    clauses: &marked.clauses,
+                    number,
+                    facts,
+                    index,
+                    generics: &names,
+                    overflow_checks: knowledge.overflow_checks,
+                };
+                if let Some(model) = Model::read(cx, errors) {
+                    loops.push(emit::Loop {
+                        function,
+                        marked,
+                        cx,
+                        generics: generics.of_loop(marked, body, &model, errors),
+                        model,
+                    });
+                }
+            }
+            check_clauses_are_used(bodies, errors);
+            errors.is_empty().then(|| then(&loops, errors))
+        })
+    }
+
+    fn in_probe_pass(mut self, folder: &Path) -> TokenStream {
+        let (function, knowledge) = (self.function, knowledge(folder));
+        self.with_bodies(knowledge, |bodies, _| {
+            probe::expand(function, bodies, knowledge, folder)
+        })
+    }
+
+    /// Nothing here is the host's, so the function keeps only its name.
+    fn in_device_pass(mut self, folder: &Path) -> TokenStream {
+        let prefix = build::entry_prefix(&self.function.key);
+        let is_wanted = env::var("HETACC_WANTED")
+            .is_ok_and(|wanted| wanted.split(',').any(|own| own == prefix));
+        let kernels = |loops: &[emit::Loop<'_>], _: &mut Errors| {
+            loops
+                .iter()
+                .map(|of| emit::kernels(of, &prefix))
+                .collect::<TokenStream>()
+        };
+        let kernels = is_wanted
+            .then(|| self.with_models(knowledge(folder), kernels))
+            .flatten();
+        match &self.function.head {
+            Some(head) => {
+                let name = &head.sig.ident;
+                quote!(fn #name() { #kernels })
+            }
+            None => quote!({ #kernels }),
+        }
+    }
+
+    fn in_host_pass(mut self) -> TokenStream {
+        let host = HostBuild::current();
+        let library = format_ident!(
+            "{}",
+            host.as_ref()
+                .and_then(|host| host.extern_name("hetacc"))
+                .unwrap_or("hetacc")
+        );
+        let library = quote!(::#library);
+        let host = match host {
+            Some(host) if host.purpose() != Purpose::Other && host.root().is_some() => host,
+            Some(host) if host.root().is_none() => return self.serially(&library, "a crate that rustc reads from standard input, such as a doc test of edition 2021, gets no kernels"),
+            _ => return self.serially(&library, "the crate was not built by rustc itself, so its loops have no kernels"),
+        };
+        let build = match Build::of(&host) {
+            Ok(build) => build,
+            Err(error) => {
+                return self.plainly(outcome::late_error(&format!(
+                    "hetacc cannot read this crate: {error}"
+                )));
+            }
+        };
+        let function = self.function;
+        let mut first = outcome::track_environment();
+        let built = match &build.device {
+            Device::Compiled(outcomes) => outcome::kernels(outcomes.get(&function.key), function),
+            Device::NoToolchain(what) => outcome::without_toolchain(what, function, &mut first),
+            Device::Failed(error) => Err(outcome::error(
+                function,
+                &format!("the device compiler failed: {error}"),
+            )),
+            Device::NotNeeded => Err(Errors::default()),
+            Device::Skipped(error) => {
+                first.extend(outcome::late_error(&format!(
+                    "hetacc cannot find the types in this crate's marked loops: {error}"
+                )));
+                Err(Errors::default())
+            }
+        };
+        if build
+            .manifests
+            .iter()
+            .filter(|manifest| manifest.key == function.key)
+            .count()
+            > 1
+        {
+            let help = "give each a name of its own";
+            self.errors.add(
+                format_ident!("{}", function.name()),
+                "a macro produces this same function twice, and hetacc cannot tell them apart",
+                help,
+            );
+        }
+        let calls = self.with_models(&build.knowledge, |loops, errors| {
+            if outcome::is_set("HETACC_INFO") {
+                loops.iter().for_each(|of| eprint!("{}", emit::info(of)));
+            }
+            let built = built.map_err(|refusals| errors.extend(refusals)).ok()?;
+            if let Built::Kernels(kernels) = built {
+                outcome::keep_ptx(kernels, host.crate_name(), function, errors);
+            }
+            let calls = loops.iter().map(|of| {
+                (
+                    std::ptr::from_ref(of.marked.expr),
+                    emit::call(of, &library, built),
+                )
+            });
+            Some(calls.collect::<HashMap<_, _>>())
+        });
+        match calls.flatten().filter(|_| self.errors.is_empty()) {
+            Some(calls) => function.with(first, calls),
+            None => self.plainly(first),
+        }
+    }
+
+    /// The function as it is written, so that its own errors look as they would without the mark.
+    fn plainly(self, first: TokenStream) -> TokenStream {
+        self.each_loop(first, |_, serial| serial)
+    }
+
+    fn serially(self, library: &TokenStream, cause: &str) -> TokenStream {
+        let (function, run) = (self.function, crate::syntax::generated("serial", 0));
+        self.each_loop(TokenStream::new(), |marked, serial| {
+            let description = emit::unanalysed(function, marked, cause);
+            quote!(use #library::__generated as __hetacc; #description let #run = __hetacc::Serial::unanalysed(&__HETACC_LOOP); #serial #run.finish();)
+        })
+    }
+
+    fn each_loop(
+        self,
+        first: TokenStream,
+        wrap: impl Fn(&Marked<'_>, TokenStream) -> TokenStream,
+    ) -> TokenStream {
+        let loops = self.loops.iter().map(|marked| {
+            let (checks, serial) = (
+                emit::clause_checks(&marked.clauses, false),
+                wrap(marked, marked.serial(self.function, None)),
+            );
+            (std::ptr::from_ref(marked.expr), quote!({ #checks #serial }))
+        });
+        let (loops, errors) = (loops.collect(), self.errors.into_tokens());
+        self.function.with(quote!(#errors #first), loops)
+    }
+}
+
+/// A clause that names nothing of the loops is a typo, or is meant for another loop.
+fn check_clauses_are_used(bodies: &[(&Marked<'_>, &Body<'_>)], errors: &mut Errors) {
+    for own in bodies {
+        for variable in own.0.clauses.variables() {
+            let uses_it = |(_, body): &(&Marked<'_>, &Body<'_>)| {
+                body.block.any_expr(|expr| {
+                    body.outer_place(expr)
+                        .is_some_and(|key| key.root() == variable.key.root())
+                }) || body.mentions.iter().any(|name| name == variable.key.root())
+            };
+            if !uses_it(own) && !(variable.is_inherited && bodies.iter().any(uses_it)) {
+                let cause = format!(
+                    "no loop that this clause is for uses a `{}` from before it",
+                    variable.key
+                );
+                errors.add(
+                    &variable.tokens,
+                    cause,
+                    "check the name, or remove the clause",
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Turns what came of the device pass into errors, warnings and files.
+
+use crate::emit::{Built, final_ptx};
+use crate::errors::Errors;
+use crate::function::{Function, hash};
+use crate::syntax::each_token;
+use hetacc_mirror::{Cache, Kernel, Outcome, Refusal};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use std::path::Path;
+use std::{env, fs};
+
+/// The most that a kernel's parameters can take on every supported GPU.
+const PARAMETER_BYTES: usize = 4096;
+
+pub(crate) fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+/// Makes cargo build again when a variable that matters to the build changes.
+pub(crate) fn track_environment() -> TokenStream {
+    let variables = [
+        "HETACC_STRICT",
+        "HETACC_INFO",
+        "HETACC_PTX_DIR",
+        "HETACC_RUST_SRC",
+    ];
+    quote!(#(const _: ::core::option::Option<&str> = ::core::option_env!(#variables);)*)
+}
+
+/// An error that shows only if the crate has no other, since it may well follow from one.
+pub(crate) fn late_error(message: &str) -> TokenStream {
+    quote! {{
+        fn analysed<const DONE: bool>() {
+            const { ::core::assert!(DONE, "{}", #message) }
+        }
+        analysed::<false>();
+    }}
+}
+
+fn name_span(function: &Function) -> Span {
+    function
+        .head
+        .as_ref()
+        .map_or_else(Span::call_site, |head| head.sig.ident.span())
+}
+
+pub(crate) fn error(function: &Function, message: &str) -> Errors {
+    let mut errors = Errors::default();
+    errors.push(syn::Error::new(name_span(function), message));
+    errors
+}
+
+pub(crate) fn kernels<'o>(
+    outcome: Option<&'o Outcome>,
+    function: &Function,
+) -> Result<Built<'o>, Errors> {
+    match outcome {
+        None => Err(error(
+            function,
+            "hetacc did not find this function when it compiled the crate a second time\nhelp: put `#[offload]` before any attribute that changes the function",
+        )),
+        Some(Ok(kernels))
+            if kernels
+                .iter()
+                .any(|kernel| kernel.parameter_bytes > PARAMETER_BYTES) =>
+        {
+            let cause = format!(
+                "a loop's captured values take more than the {PARAMETER_BYTES} bytes that a kernel can be given"
+            );
+            Err(error(
+                function,
+                &format!("{cause}\nhelp: keep large tables in a slice or `Vec` of their own"),
+            ))
+        }
+        Some(Ok(kernels)) => Ok(Built::Kernels(kernels)),
+        Some(Err(refusals)) => {
+            let mut errors = Errors::default();
+            refusals
+                .iter()
+                .for_each(|refusal| errors.push(refused(refusal, function)));
+            Err(errors)
+        }
+    }
+}
+
+/// An error can point only at the function's own tokens, so any other place is in its message.
+fn refused(refusal: &Refusal, function: &Function) -> syn::Error {
+    let Refusal {
+        file,
+        line,
+        column,
+        message,
+        help,
+        called_from,
+    } = refusal;
+    let token_at = |(line, column): (usize, usize)| {
+        let mut found: Option<Span> = None;
+        each_token(function.block.to_token_stream(), &mut |token| {
+            let start = token.span().start();
+            if start.line == line && (found.is_none() || start.column < column) {
+                found = Some(token.span());
+            }
+        });
+        found
+    };
+    let own = token_at((*line, *column)).filter(|span| span.file() == *file);
+    let place = if own.is_some() {
+        String::new()
+    } else {
+        format!("{file}:{line}:{column}: ")
+    };
+    let help = help
+        .as_ref()
+        .map_or_else(String::new, |help| format!("\nhelp: {help}"));
+    let span = own
+        .or_else(|| token_at((*called_from)?))
+        .unwrap_or_else(|| name_span(function));
+    syn::Error::new(
+        span,
+        format!("this cannot run on a device: {place}{message}{help}"),
+    )
+}
+
+/// Warns, and has cargo build the crate again each time, until the toolchain is there.
+pub(crate) fn without_toolchain<'w>(
+    what: &'w str,
+    function: &Function,
+    first: &mut TokenStream,
+) -> Result<Built<'w>, Errors> {
+    static WARNED: std::sync::Once = std::sync::Once::new();
+    if is_set("HETACC_STRICT") {
+        return Err(error(
+            function,
+            &format!("this function's loops get no kernels, and HETACC_STRICT is set: {what}"),
+        ));
+    }
+    WARNED.call_once(|| {
+        let (note, used) = (
+            format!("hetacc runs this crate's loops on the CPU: {what}"),
+            quote_spanned!(name_span(function)=> GPU_KERNELS),
+        );
+        first.extend(
+            quote!({ #[deprecated(note = #note)] const GPU_KERNELS: () = (); let () = #used; }),
+        );
+        // A source that changed during a build makes the next one stale.
+        let stamp = Cache::shared().root().join("no-toolchain");
+        if let Some(path) = stamp.to_str().filter(|path| fs::write(path, "").is_ok()) {
+            first.extend(quote!(
+                const _: &[u8] = ::core::include_bytes!(#path);
+            ));
+        }
+    });
+    Ok(Built::Nothing(what))
+}
+
+/// Writes each kernel to `HETACC_PTX_DIR`, if that is set.
+pub(crate) fn keep_ptx(
+    kernels: &[Kernel],
+    crate_name: &str,
+    function: &Function,
+    errors: &mut Errors,
+) {
+    let Some(folder) = env::var_os("HETACC_PTX_DIR").filter(|folder| !folder.is_empty()) else {
+        return;
+    };
+    let (folder, site) = (Path::new(&folder), Span::call_site());
+    let place = hash((site.file(), site.start())) as u16;
+    let written = fs::create_dir_all(folder).and_then(|()| {
+        kernels.iter().try_for_each(|kernel| {
+            fs::write(
+                folder.join(format!(
+                    "{crate_name}-{}-{place:04x}-{}.ptx",
+                    function.name(),
+                    kernel.suffix
+                )),
+                final_ptx(kernel).0,
+            )
+        })
+    });
+    if let Err(cause) = written {
+        errors.extend(error(
+            function,
+            &format!(
+                "HETACC_PTX_DIR: cannot write to {}: {cause}",
+                folder.display()
+            ),
+        ));
+    }
+}

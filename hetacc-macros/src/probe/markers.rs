@@ -1,0 +1,344 @@
+//! The probe pass: a copy of the loop with markers around what the model needs the type of.
+
+use super::facts::{MARKER, Subject};
+use super::reach::Callee;
+use super::{Extra, HelperUse};
+use crate::syntax::{
+    self, Body, Code, Items, Rewrite, Style, Tree, Walk, bindings, escaping_jumps, peel,
+};
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ptr::from_ref;
+use syn::{Expr, Local, PatIdent, Stmt};
+
+pub(super) struct Markers<'b, 'a> {
+    body: &'b Body<'a>,
+    key: &'b str,
+    number: usize,
+    /// The places to stand in for, and the expressions to pass through a marker.
+    sites: HashSet<*const Expr>,
+    values: HashSet<*const Expr>,
+    /// The outer places by number, those of the header too.
+    places: HashMap<usize, &'a Expr>,
+    header_places: Vec<&'a Expr>,
+    /// The values that the header iterates and consumes.
+    temporaries: HashSet<*const Expr>,
+    exits: HashSet<*const Expr>,
+    pub(super) helper_uses: Vec<HelperUse>,
+    names: RefCell<BTreeSet<Ident>>,
+}
+
+impl<'b, 'a> Markers<'b, 'a> {
+    pub(super) fn new(body: &'b Body<'a>, key: &'b str, number: usize) -> Self {
+        let jumps = escaping_jumps(&body.source.body.stmts).into_iter();
+        let mut markers = Markers {
+            body,
+            key,
+            number,
+            sites: HashSet::new(),
+            values: HashSet::new(),
+            places: HashMap::new(),
+            header_places: Vec::new(),
+            temporaries: HashSet::new(),
+            exits: jumps
+                .filter(|jump| !jump.continues(body.source))
+                .map(|jump| from_ref(jump.0))
+                .collect(),
+            helper_uses: Vec::new(),
+            names: RefCell::default(),
+        };
+        markers.survey_header();
+        let mut header = HashSet::new();
+        body.source
+            .expr
+            .each_expr(&mut |expr| _ = header.insert(from_ref(expr)));
+        syntax::walk_scopes(None, body.block, &mut |expr, _| {
+            !header.contains(&from_ref(expr)) && markers.survey(expr)
+        });
+        markers
+    }
+
+    /// The header runs on the host, so only what it iterates matters.
+    fn survey_header(&mut self) {
+        for leaf in Walk::of(&self.body.source.expr).leaves() {
+            match *leaf {
+                Walk::Items(Items { source, .. }) if self.body.outer_place(source).is_some() => {
+                    self.header_places.push(source)
+                }
+                Walk::Range(source, _) => _ = self.values.insert(source),
+                Walk::Items(Items {
+                    source,
+                    style: Style::Itself,
+                    ..
+                }) => _ = self.temporaries.insert(source),
+                Walk::Items(Items { source, .. }) => _ = self.sites.insert(source),
+                _ => unreachable!("a leaf is a range or items"),
+            }
+        }
+    }
+
+    fn survey(&mut self, expr: &'a Expr) -> bool {
+        if self.body.outer_place(expr).is_some() {
+            self.sites.insert(expr);
+            self.places.insert(self.body.tree.number(expr), expr);
+            return false;
+        }
+        for (place, callee) in Callee::in_expr(expr) {
+            if self.body.outer_place(place).is_some() {
+                let (in_loop, place) = (self.number, self.body.tree.number(place));
+                self.helper_uses.push(HelperUse {
+                    in_loop,
+                    place,
+                    callee,
+                });
+            }
+        }
+        if let Expr::Unary(syn::ExprUnary {
+            op: syn::UnOp::Deref(_),
+            expr: base,
+            ..
+        })
+        | Expr::Index(syn::ExprIndex { expr: base, .. })
+        | Expr::Field(syn::ExprField { base, .. })
+        | Expr::MethodCall(syn::ExprMethodCall { receiver: base, .. }) = expr
+            && let Some(local) = self.body.local(base)
+            && bindings(&self.body.source.pat)
+                .into_iter()
+                .any(|item| std::ptr::eq(item, local))
+            && !matches!(expr, Expr::MethodCall(call) if call.method == "into_iter")
+        {
+            // An item of the header may be a `&mut`, and it matters which uses write through it.
+            self.sites.insert(peel(base));
+        }
+        let operands: Vec<&Expr> = match expr {
+            Expr::Index(index) if self.body.outer_place(&index.expr).is_some() => {
+                self.sites.insert(expr);
+                self.values.insert(&*index.index);
+                vec![&index.index]
+            }
+            Expr::ForLoop(source) => {
+                let walk = Walk::of(&source.expr);
+                for leaf in walk.leaves() {
+                    if let Walk::Range(range, _) = leaf {
+                        self.values.insert(*range);
+                    }
+                }
+                Vec::new()
+            }
+            Expr::Cast(cast) => {
+                self.values.insert(expr);
+                vec![&cast.expr]
+            }
+            Expr::Binary(binary) => vec![&binary.left, &binary.right],
+            Expr::Range(range) => range
+                .start
+                .iter()
+                .chain(&range.end)
+                .map(|end| &**end)
+                .collect(),
+            Expr::Call(syn::ExprCall { args, .. })
+            | Expr::MethodCall(syn::ExprMethodCall { args, .. })
+            | Expr::Array(syn::ExprArray { elems: args, .. }) => args.iter().collect(),
+            _ => Vec::new(),
+        };
+        let constants = operands
+            .into_iter()
+            .map(peel)
+            .filter(|operand| self.is_constant(operand));
+        let constants: Vec<_> = constants.map(from_ref).collect();
+        self.values.extend(constants);
+        true
+    }
+
+    fn is_constant(&self, expr: &Expr) -> bool {
+        let Expr::Path(path) = expr else { return false };
+        let last = path
+            .path
+            .segments
+            .last()
+            .map(|segment| segment.ident.to_string());
+        self.body.name(expr).is_none()
+            && last.is_some_and(|name| !name.contains(char::is_lowercase))
+    }
+
+    /// A closure that is never called, with the marked copy of the loop.
+    pub(super) fn closure(&self, extras: &[Extra]) -> TokenStream {
+        let header = self
+            .header_places
+            .iter()
+            .map(|place| self.ask_place(place, &[]));
+        let extras = extras.iter().filter(|extra| extra.in_loop == self.number);
+        let extras = extras.filter_map(|extra| {
+            Some(self.ask_place(self.places.get(&extra.place)?, &extra.fields))
+        });
+        let mentions = self.body.mentions.iter().enumerate();
+        let mentions =
+            mentions.map(|(number, name)| self.ask(Subject::Mention(number), quote!(&#name), true));
+        let asked: Vec<_> = header
+            .chain(extras)
+            .chain(mentions)
+            .chain([self.ask(Subject::Loop, quote!(&()), false)])
+            .collect();
+        let prelude: Vec<_> = self
+            .body
+            .prelude
+            .iter()
+            .map(|definition| self.redefine(definition))
+            .collect();
+        let source = self.expr(self.body.top);
+        let names = self.names.take();
+        quote! {
+            let _ = || {
+                use ::hetacc_probe::questions::*;
+                #(struct #names;)*
+                #(#asked;)*
+                #(#prelude)*
+                #source
+            };
+        }
+    }
+
+    /// The copy of a closure must get the types that the original inferred, from whichever use.
+    fn redefine(&self, definition: &'a Stmt) -> TokenStream {
+        let Stmt::Local(Local {
+            pat,
+            init: Some(init),
+            ..
+        }) = definition
+        else {
+            unreachable!("the prelude defines closures");
+        };
+        let (name, Expr::Closure(closure)) = (&bindings(pat)[0].ident, &*init.expr) else {
+            unreachable!("the prelude defines closures");
+        };
+        let original = syntax::generated("original", 0);
+        let supplies: Vec<_> = (0..closure.inputs.len())
+            .map(|n| syntax::generated("supply", n))
+            .collect();
+        let parameters = closure
+            .inputs
+            .iter()
+            .flat_map(bindings)
+            .map(|binding| self.ask_binding(binding, false));
+        let (inputs, output, result) = (&closure.inputs, &closure.output, self.expr(&closure.body));
+        let marker = self.marker(Subject::Value(self.body.tree.number(&init.expr)));
+        quote! {
+            let #original = &#name;
+            let #name = |#inputs| #output { #(#parameters;)* ::hetacc_probe::value::<#marker, _>(#result) };
+            #(let #supplies = ::hetacc_probe::supply();)*
+            ::hetacc_probe::same(#original(#(#supplies()),*), #name(#(#supplies()),*));
+        }
+    }
+
+    fn marker(&self, subject: Subject<'_>) -> Ident {
+        let name = format_ident!("{MARKER}{}_{}", self.key, subject.name(self.number));
+        self.names.borrow_mut().insert(name.clone());
+        name
+    }
+
+    fn ask(&self, subject: Subject<'_>, pointer: TokenStream, with_questions: bool) -> TokenStream {
+        let marker = self.marker(subject);
+        let questions = with_questions
+            .then(|| quote!(.pointee().pointee().pointee().element().crosses().copies().shares()));
+        quote!(::hetacc_probe::ask::<#marker, _>(#pointer) #questions)
+    }
+
+    fn ask_place(&self, place: &'a Expr, fields: &[String]) -> TokenStream {
+        let key = self
+            .body
+            .outer_place(place)
+            .expect("only outer places are asked about");
+        let subject = Subject::Place(self.body.tree.number(place), fields);
+        let is_field = !key.fields().is_empty() || !fields.is_empty();
+        self.ask(
+            subject,
+            syntax::address(
+                syntax::with_fields(place.to_token_stream(), fields),
+                is_field,
+            ),
+            true,
+        )
+    }
+
+    fn ask_binding(&self, binding: &PatIdent, with_questions: bool) -> TokenStream {
+        let name = &binding.ident;
+        self.ask(
+            Subject::Binding(self.body.tree.binding_number(binding)),
+            quote!(&#name),
+            with_questions,
+        )
+    }
+}
+
+impl<'a> Rewrite<'a> for Markers<'_, 'a> {
+    fn tree(&self) -> &Tree<'a> {
+        &self.body.tree
+    }
+
+    fn replace_expr(&self, expr: &'a Expr) -> Option<TokenStream> {
+        let (address, number) = (from_ref(expr), self.body.tree.number(expr));
+        if self.exits.contains(&address) {
+            return Some(match expr {
+                Expr::Try(attempt) => {
+                    let attempt = self.expr(&attempt.expr);
+                    quote!(::hetacc_probe::tried(#attempt))
+                }
+                Expr::Await(_) => quote!(::hetacc_probe::anything()),
+                _ => quote!((loop {})),
+            });
+        }
+        if self.temporaries.contains(&address) {
+            let (value, name) = (self.inside(expr), syntax::generated("temporary", 0));
+            let asked = self.ask(Subject::Place(number, &[]), quote!(&#name), true);
+            return Some(quote!((match #value { #name => { #asked; #name } })));
+        }
+        let site = self.sites.contains(&address).then(|| {
+            let asked = match self.places.get(&number) {
+                Some(place) => self.ask_place(place, &[]),
+                None => {
+                    let place = self.inside(expr);
+                    self.ask(Subject::Place(number, &[]), quote!(&(#place)), true)
+                }
+            };
+            quote!((**#asked.site()))
+        });
+        if !self.values.contains(&address) {
+            return site;
+        }
+        let (marker, value) = (
+            self.marker(Subject::Value(number)),
+            site.unwrap_or_else(|| self.inside(expr)),
+        );
+        Some(quote!(::hetacc_probe::value::<#marker, _>(#value)))
+    }
+
+    fn replace_statement(&self, statement: &'a Stmt) -> Option<TokenStream> {
+        let Stmt::Local(Local {
+            attrs,
+            pat,
+            init: Some(init),
+            ..
+        }) = statement
+        else {
+            return None;
+        };
+        // What a closure captures is not known yet when a question's method is picked.
+        let has_closure = init.expr.any_expr(|expr| matches!(expr, Expr::Closure(_)));
+        let mut between_loops = self
+            .body
+            .nest()
+            .filter(|source| syntax::inner_loop(source).is_some())
+            .flat_map(|source| source.body.stmts.split_last())
+            .flat_map(|(_, before)| before);
+        let with_questions =
+            !has_closure && between_loops.any(|between| std::ptr::eq(between, statement));
+        let variables = bindings(pat).into_iter().filter(|binding| {
+            init.diverge.is_none() || !binding.ident.to_string().starts_with(char::is_uppercase)
+        });
+        let asked = variables.map(|binding| self.ask_binding(binding, with_questions));
+        let definition = self.inside_statement(statement);
+        Some(quote!(#definition #(#attrs)* { #(#asked;)* }))
+    }
+}

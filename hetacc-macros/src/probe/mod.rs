@@ -1,0 +1,275 @@
+//! Learns the types in a crate's marked loops, by running rustc on the crate with markers in them.
+
+mod facts;
+mod markers;
+pub(crate) mod reach;
+
+pub(crate) use facts::{Fact, Facts, Subject};
+
+use crate::function::{Function, Marked};
+use crate::syntax::Body;
+use hetacc_mirror::{HostBuild, Index};
+use markers::Markers;
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use reach::{Callee, Reach};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+/// In the probe pass, the folder that it shares with the pass that started it.
+pub(crate) const FOLDER_VARIABLE: &str = "HETACC_INTERNAL_PROBE";
+const MANIFESTS: &str = "manifests.jsonl";
+/// Each round goes one struct deeper into what helpers use.
+const MOST_ROUNDS: usize = 8;
+
+/// What the probe pass says of one marked function.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub(crate) key: String,
+    pub(crate) text_hash: u64,
+    pub(crate) file: String,
+    pub(crate) lines: std::ops::RangeInclusive<usize>,
+    /// The identifiers that its kernels may mention.
+    pub(crate) names: BTreeSet<String>,
+    helper_uses: Vec<HelperUse>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct HelperUse {
+    in_loop: usize,
+    place: usize,
+    callee: Callee,
+}
+
+/// A field that only a helper names, to be asked about in the next round.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Extra {
+    in_loop: usize,
+    place: usize,
+    fields: Vec<String>,
+}
+
+/// All that the passes know of the crate. Functions go by their keys.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Knowledge {
+    pub(crate) index: Index,
+    pub(crate) overflow_checks: bool,
+    pub(crate) facts: BTreeMap<String, Facts>,
+    extras: BTreeMap<String, Vec<Extra>>,
+}
+
+impl Knowledge {
+    const FILE: &str = "knowledge.json";
+
+    pub(crate) fn write(&self, folder: &Path) -> Result<(), String> {
+        let json = serde_json::to_vec(self).map_err(|error| error.to_string())?;
+        fs::write(folder.join(Self::FILE), json)
+            .map_err(|error| format!("{}: {error}", folder.display()))
+    }
+
+    pub(crate) fn read(folder: &Path) -> Knowledge {
+        let json = fs::read(folder.join(Self::FILE)).expect("the outer pass wrote this file");
+        serde_json::from_slice(&json).expect("the outer pass is this same macro")
+    }
+}
+
+pub(crate) struct Probed {
+    pub(crate) knowledge: Knowledge,
+    pub(crate) manifests: Vec<Manifest>,
+    /// What rustc refused. It is almost always the user's own mistake, which the host pass shows.
+    pub(crate) errors: Vec<String>,
+}
+
+/// Probes the whole crate, in `folder`.
+pub(crate) fn run(host: &HostBuild, index: Index, folder: &Path) -> Result<Probed, String> {
+    let plain = Path::new(hetacc_kernels::FOLDER).join("src/gpu/plain.rs");
+    let plain =
+        fs::read_to_string(&plain).map_err(|error| format!("{}: {error}", plain.display()))?;
+    let features = "#![no_std] #![feature(auto_traits, negative_impls, try_trait_v2)]";
+    let support = format!("{features}\n{}\n{plain}", include_str!("support.rs"));
+    let support = host
+        .host_library("hetacc_probe", &support)
+        .map_err(|error| error.to_string())?;
+    let (facts, extras) = Default::default();
+    let knowledge = Knowledge {
+        index,
+        overflow_checks: host.overflow_checks(),
+        facts,
+        extras,
+    };
+    let mut probed = Probed {
+        knowledge,
+        manifests: Vec::new(),
+        errors: Vec::new(),
+    };
+    let mut hidden = BTreeSet::new();
+    for round in 0..MOST_ROUNDS {
+        probed
+            .round(host, &support, &folder.join(round.to_string()))
+            .map_err(|error| format!("{}: {error}", folder.display()))?;
+        // An error taints its whole function, so a field that is private must not be asked about.
+        let is_refused = |field: &&String| {
+            probed
+                .errors
+                .iter()
+                .any(|error| error.contains(&format!("field `{field}`")))
+        };
+        let asked = probed
+            .knowledge
+            .extras
+            .values()
+            .flatten()
+            .flat_map(|extra| &extra.fields);
+        let refused: Vec<_> = asked.filter(is_refused).cloned().collect();
+        let has_changed = match refused.is_empty() {
+            true => probed.errors.is_empty() && probed.add_extras(&hidden),
+            false => {
+                hidden.extend(refused);
+                let extras = probed.knowledge.extras.values_mut();
+                extras.for_each(|extras| {
+                    extras.retain(|extra| !extra.fields.iter().any(|field| hidden.contains(field)))
+                });
+                true
+            }
+        };
+        if !has_changed {
+            break;
+        }
+    }
+    Ok(probed)
+}
+
+impl Probed {
+    fn round(&mut self, host: &HostBuild, support: &Path, folder: &Path) -> std::io::Result<()> {
+        let dumps = folder.join("mir");
+        fs::create_dir_all(&dumps)?;
+        self.knowledge.facts.clear();
+        self.knowledge
+            .write(folder)
+            .map_err(std::io::Error::other)?;
+        let flag = |flag: &str, path: &Path| OsString::from_iter([flag.as_ref(), path.as_os_str()]);
+        let output = (host.check_command(folder).env(FOLDER_VARIABLE, folder))
+            .args([
+                flag("--extern=hetacc_probe=", support),
+                flag("-Zdump-mir-dir=", &dumps),
+            ])
+            .args(["-Zdump-mir={closure & built", "-Ztrim-diagnostic-paths=no"])
+            .output()?;
+        let messages = String::from_utf8_lossy(&output.stderr);
+        self.errors = messages.lines().filter_map(error_in).collect();
+        if self.errors.is_empty() && !output.status.success() {
+            self.errors
+                .push(format!("rustc ended with {}: {messages}", output.status));
+        }
+        for dump in fs::read_dir(dumps)? {
+            facts::read_mir(
+                &fs::read_to_string(dump?.path())?,
+                &mut self.knowledge.facts,
+            );
+        }
+        let manifests = fs::read_to_string(folder.join(MANIFESTS)).unwrap_or_default();
+        self.manifests = manifests
+            .lines()
+            .map(serde_json::from_str)
+            .collect::<Result<_, _>>()?;
+        Ok(())
+    }
+
+    fn add_extras(&mut self, hidden: &BTreeSet<String>) -> bool {
+        let Knowledge {
+            index,
+            facts,
+            extras,
+            ..
+        } = &mut self.knowledge;
+        let mut has_added = false;
+        for manifest in &self.manifests {
+            for &HelperUse {
+                in_loop,
+                place,
+                ref callee,
+            } in &manifest.helper_uses
+            {
+                let lookup = |fields: &[String]| {
+                    facts
+                        .get(&manifest.key)?
+                        .get(&Subject::Place(place, fields).name(in_loop))
+                };
+                let extras = extras.entry(manifest.key.clone()).or_default();
+                for fields in Reach::of(Some(callee), &lookup, index).unknown {
+                    let is_askable =
+                        !fields.is_empty() && !fields.iter().any(|field| hidden.contains(field));
+                    let extra = Extra {
+                        in_loop,
+                        place,
+                        fields,
+                    };
+                    if is_askable && !extras.contains(&extra) {
+                        extras.push(extra);
+                        has_added = true;
+                    }
+                }
+            }
+        }
+        has_added
+    }
+}
+
+/// The message and the place, if this line of rustc's JSON is an error.
+fn error_in(line: &str) -> Option<String> {
+    let diagnostic: serde_json::Value = serde_json::from_str(line).ok()?;
+    let (message, span) = (diagnostic["message"].as_str()?, diagnostic["spans"].get(0)?);
+    let file = span["file_name"].as_str()?;
+    (diagnostic["level"] == "error").then(|| format!("{file}:{}: {message}", span["line_start"]))
+}
+
+/// The function as the probe pass compiles it.
+pub(crate) fn expand(
+    function: &Function,
+    loops: &[(&Marked<'_>, &Body<'_>)],
+    knowledge: &Knowledge,
+    folder: &Path,
+) -> TokenStream {
+    let site = Span::call_site();
+    let mut manifest = Manifest {
+        key: function.key.clone(),
+        text_hash: function.text_hash,
+        file: site.file(),
+        lines: site.start().line..=function.last_line(),
+        names: BTreeSet::new(),
+        helper_uses: Vec::new(),
+    };
+    let extras = knowledge
+        .extras
+        .get(&function.key)
+        .map_or(&[][..], Vec::as_slice);
+    let mut replaced = HashMap::new();
+    for (number, (marked, body)) in loops.iter().enumerate() {
+        let mut markers = Markers::new(body, &function.key, number);
+        let (original, closure) = (marked.serial(function, None), markers.closure(extras));
+        // The original comes first and is checked too, so that inference goes as it does on the host.
+        replaced.insert(
+            std::ptr::from_ref(marked.expr),
+            quote!(if ::hetacc_probe::anything() { #original } else { #closure }),
+        );
+        manifest.helper_uses.append(&mut markers.helper_uses);
+        manifest.names.extend(crate::emit::context_names(
+            function,
+            marked,
+            body,
+            &knowledge.index,
+        ));
+    }
+    let line = serde_json::to_string(&manifest).expect("a manifest is plain data") + "\n";
+    let file = fs::File::options()
+        .create(true)
+        .append(true)
+        .open(folder.join(MANIFESTS));
+    file.and_then(|mut file| file.write_all(line.as_bytes()))
+        .expect("the outer pass made this folder");
+    function.with(TokenStream::new(), replaced)
+}

@@ -1,0 +1,376 @@
+//! Brings into the open what macros and shorthands hide, so that the model sees every name.
+//!
+//! Afterwards each `Expr::Macro` is one that could not be expanded. A call of `assert!` or its like
+//! is an `Expr::Call`, which prints as the macro call again.
+
+use super::{Declared, identifiers};
+use crate::clauses::is_mark;
+use crate::errors::Errors;
+use crate::macro_rules::{Origin, Rules};
+use hetacc_mirror::Index;
+use proc_macro2::{Ident, Span};
+use quote::{ToTokens, quote, quote_spanned};
+use std::collections::BTreeSet;
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Expr, Item, ItemMacro, Macro, Stmt, Token, parse_quote};
+
+/// The most macro calls that one loop expands, which also ends a recursion.
+const MOST_EXPANSIONS: usize = 2000;
+const DEEPEST_EXPANSION: usize = 64;
+
+/// Turns the invisible groups around a `macro_rules!` argument into what a reader would write.
+pub(crate) struct Ungroup;
+
+impl VisitMut for Ungroup {
+    fn visit_item_mut(&mut self, _: &mut Item) {}
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        if let Expr::Group(group) = expr {
+            // Printing adds the parentheses that precedence needs.
+            *expr = std::mem::replace(&mut *group.expr, Expr::PLACEHOLDER);
+        }
+    }
+}
+
+pub(super) struct Normaliser<'n> {
+    pub(super) index: &'n Index,
+    pub(super) errors: &'n mut Errors,
+    /// What is in scope where the code stands.
+    pub(super) scope: &'n [Declared<'n>],
+    /// Every variable that the code binds, once for each binding.
+    pub(super) bound: Vec<String>,
+    pub(super) own_macros: Vec<ItemMacro>,
+    pub(super) expansions: usize,
+    pub(super) depth: usize,
+}
+
+impl Normaliser<'_> {
+    /// A name in a macro means what it does at the definition, and the model resolves it at the
+    /// call. So a macro stays as it is if a variable could come between the two.
+    fn expand(&mut self, call: &Macro) -> Option<Vec<Stmt>> {
+        let name = &call.path.segments.last()?.ident;
+        let is_it = |definition: &ItemMacro| {
+            call.path.is_ident(name) && definition.ident.as_ref() == Some(name)
+        };
+        let outer = self
+            .scope
+            .iter()
+            .enumerate()
+            .rev()
+            .find_map(|(position, declared)| match declared {
+                Declared::Item(Item::Macro(definition)) if is_it(definition) => {
+                    Some((position, definition))
+                }
+                _ => None,
+            });
+        let (rules, origin, after, own_bindings) =
+            if let Some(own) = self.own_macros.iter().rfind(|own| is_it(own)) {
+                (Rules::parse(own)?, Origin::Local, 0, 1)
+            } else if let Some((position, definition)) = outer {
+                (Rules::parse(definition)?, Origin::Local, position, 0)
+            } else {
+                let name = name.to_string();
+                let [definition] = self.index.macros(&name).collect::<Vec<_>>()[..] else {
+                    return None;
+                };
+                (
+                    Rules::parse(&syn::parse_str(&definition.text()).ok()?)?,
+                    Origin::Module,
+                    0,
+                    0,
+                )
+            };
+        self.expansions += 1;
+        if self.expansions > MOST_EXPANSIONS || self.depth > DEEPEST_EXPANSION {
+            return None;
+        }
+        let expansion = rules.expand(call, origin, self.expansions)?;
+        let is_shadowed = |name: &String| {
+            let outside = self.scope[after..]
+                .iter()
+                .any(|declared| declared.is_variable(name));
+            usize::from(outside) + self.bound.iter().filter(|bound| *bound == name).count()
+                > own_bindings
+        };
+        (!expansion.free.iter().any(is_shadowed)).then_some(expansion.statements)
+    }
+
+    fn built_in(&mut self, call: &Macro) -> Option<Expr> {
+        let name = call.path.segments.last()?.ident.to_string();
+        match name.strip_prefix("debug_").unwrap_or(&name) {
+            "assert" => formatting(call, 1),
+            "assert_eq" | "assert_ne" => formatting(call, 2),
+            "panic" | "unreachable" | "todo" | "unimplemented" => formatting(call, 0),
+            "matches" => matches(call),
+            "cfg" | "line" | "column" | "file" | "stringify" | "concat" | "include_bytes"
+            | "include_str" => Some(Expr::Verbatim(call.to_token_stream())),
+            "print" | "println" | "eprint" | "eprintln" | "dbg" => {
+                let cause = format!("`{name}!` needs an operating system, and a device has none");
+                self.errors.add(
+                    &call.path,
+                    cause,
+                    "store the values in an array, and print them after the loop",
+                );
+                None
+            }
+            "vec" | "format" => {
+                let cause = format!("`{name}!` allocates, and a device has no heap");
+                self.errors.add(
+                    &call.path,
+                    cause,
+                    "use a fixed array such as `[0.0; 8]`, or allocate before the loop",
+                );
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn deeper(&mut self, walk: impl FnOnce(&mut Self)) {
+        self.depth += 1;
+        walk(self);
+        self.depth -= 1;
+    }
+}
+
+impl VisitMut for Normaliser<'_> {
+    fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+    fn visit_pat_mut(&mut self, _: &mut syn::Pat) {}
+
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        if let Item::Macro(definition) = item {
+            self.own_macros.push(definition.clone());
+        }
+    }
+
+    fn visit_field_value_mut(&mut self, field: &mut syn::FieldValue) {
+        field.colon_token.get_or_insert_default();
+        self.visit_expr_mut(&mut field.expr);
+    }
+
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        let outer_macros = self.own_macros.len();
+        let mut pending: Vec<_> = block
+            .stmts
+            .drain(..)
+            .rev()
+            .map(|statement| (statement, self.depth))
+            .collect();
+        let outer_depth = self.depth;
+        while let Some((mut statement, depth)) = pending.pop() {
+            self.depth = depth;
+            if let Stmt::Macro(call) = statement {
+                // As a statement, a macro may declare variables for the ones that follow.
+                if let Some(mut statements) = call
+                    .attrs
+                    .is_empty()
+                    .then(|| self.expand(&call.mac))
+                    .flatten()
+                {
+                    match statements.last_mut() {
+                        Some(Stmt::Expr(_, end @ None)) => *end = call.semi_token,
+                        Some(Stmt::Macro(last)) => {
+                            last.semi_token = last.semi_token.or(call.semi_token)
+                        }
+                        _ => {}
+                    }
+                    pending.extend(
+                        statements
+                            .into_iter()
+                            .rev()
+                            .map(|statement| (statement, depth + 1)),
+                    );
+                    continue;
+                }
+                let end = call
+                    .semi_token
+                    .or((!pending.is_empty()).then(Default::default));
+                statement = Stmt::Expr(
+                    Expr::Macro(syn::ExprMacro {
+                        attrs: call.attrs,
+                        mac: call.mac,
+                    }),
+                    end,
+                );
+            }
+            lift_attributes(&mut statement);
+            self.visit_stmt_mut(&mut statement);
+            block.stmts.push(statement);
+        }
+        self.depth = outer_depth;
+        self.own_macros.truncate(outer_macros);
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let call = match expr {
+            Expr::Group(_) => {
+                Ungroup.visit_expr_mut(expr);
+                return self.visit_expr_mut(expr);
+            }
+            Expr::Macro(call) => &call.mac,
+            _ => return visit_mut::visit_expr_mut(self, expr),
+        };
+        let expanded = self.expand(call).map(|mut stmts| match &mut stmts[..] {
+            [Stmt::Expr(only, None)] => std::mem::replace(only, Expr::PLACEHOLDER),
+            _ => parse_quote!({ #(#stmts)* }),
+        });
+        if let Some(open) = expanded.or_else(|| self.built_in(call)) {
+            *expr = open;
+            self.deeper(|normaliser| normaliser.visit_expr_mut(expr));
+        }
+    }
+}
+
+/// Moves a statement's attributes, such as `cfg`, to a block around it, since the expression that
+/// holds them may be replaced.
+fn lift_attributes(statement: &mut Stmt) {
+    struct Any(bool);
+
+    impl syn::visit::Visit<'_> for Any {
+        fn visit_block(&mut self, _: &Block) {}
+
+        fn visit_attribute(&mut self, attribute: &Attribute) {
+            self.0 |= !is_mark(attribute);
+        }
+    }
+
+    let Stmt::Expr(expr, end) = statement else {
+        return;
+    };
+    let mut any = Any(false);
+    syn::visit::Visit::visit_expr(&mut any, expr);
+    let split =
+        |input: ParseStream<'_>| Ok((Attribute::parse_outer(input)?, input.parse::<Expr>()?));
+    if any.0
+        && !matches!(expr, Expr::Block(_))
+        && let Ok((attributes, bare)) = split.parse2(expr.to_token_stream())
+    {
+        let (marks, others): (Vec<_>, Vec<_>) = attributes.into_iter().partition(is_mark);
+        if !others.is_empty() {
+            // The inner statement is visited next, and has only marks left.
+            *expr = parse_quote!(#(#others)* { #(#marks)* #bare #end });
+        }
+    }
+}
+
+/// A macro that takes `leading` expressions, and then perhaps a message.
+fn formatting(call: &Macro, leading: usize) -> Option<Expr> {
+    let arguments = call
+        .parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
+        .ok()?;
+    let mut arguments: Vec<_> = arguments.into_iter().collect();
+    let mut named = BTreeSet::new();
+    for argument in arguments.iter_mut().skip(leading + 1) {
+        if let Expr::Assign(assignment) = argument {
+            named.extend(identifiers(&assignment.left));
+            *assignment.left = Expr::Verbatim(assignment.left.to_token_stream());
+        }
+    }
+    match arguments.get(leading) {
+        Some(Expr::Lit(syn::ExprLit {
+            lit: syn::Lit::Str(message),
+            ..
+        })) => {
+            let span = message.span();
+            for name in inline_arguments(&message.value())
+                .into_iter()
+                .filter(|name| named.insert(name.clone()))
+            {
+                let name = Ident::new(&name, span);
+                let mut assignment: syn::ExprAssign = parse_quote!(#name = #name);
+                *assignment.left = Expr::Verbatim(name.into_token_stream());
+                arguments.push(Expr::Assign(assignment));
+            }
+        }
+        // The message would quote the condition as rewritten.
+        None if leading == 1 => {
+            let message = format!("assertion failed: {}", as_written(call))
+                .replace('{', "{{")
+                .replace('}', "}}");
+            arguments.push(parse_quote!(#message));
+        }
+        _ => {}
+    }
+    let (path, bang) = (&call.path, &call.bang_token);
+    Some(Expr::Call(syn::ExprCall {
+        attrs: Vec::new(),
+        func: Box::new(Expr::Verbatim(quote!(#path #bang))),
+        paren_token: syn::token::Paren(*call.delimiter.span()),
+        args: arguments.into_iter().collect(),
+    }))
+}
+
+fn as_written(call: &Macro) -> String {
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let printed = call.tokens.to_string();
+    let source = call
+        .delimiter
+        .span()
+        .join()
+        .source_text()
+        .unwrap_or_default();
+    let source = source
+        .get(1..source.len().saturating_sub(1))
+        .unwrap_or_default();
+    let text = if squeezed(source) == squeezed(&printed) {
+        source
+    } else {
+        &printed
+    };
+    text.split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .trim_end_matches([',', ' '])
+        .to_owned()
+}
+
+/// The names in `"{x} {y:>width$}"`.
+fn inline_arguments(message: &str) -> Vec<String> {
+    let message = message.replace("{{", "");
+    let fields = message
+        .split('{')
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once('}')?.0));
+    let names = fields.flat_map(|field| {
+        let (name, format) = field.split_once(':').unwrap_or((field, ""));
+        let counts = format
+            .split_inclusive('$')
+            .filter_map(|part| super::words(part.strip_suffix('$')?).last());
+        counts
+            .map(|count| count.trim_start_matches('0'))
+            .chain([name.trim()])
+    });
+    names
+        .filter(|name| *name == "self" || syn::parse_str::<Ident>(name).is_ok())
+        .map(String::from)
+        .collect()
+}
+
+fn matches(call: &Macro) -> Option<Expr> {
+    let parts = |input: ParseStream<'_>| {
+        let (subject, _) = (input.parse::<Expr>()?, input.parse::<Token![,]>()?);
+        let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+        let guard = match input.parse::<Option<Token![if]>>()? {
+            Some(keyword) => Some((keyword, input.parse::<Expr>()?)),
+            None => None,
+        };
+        input.parse::<Option<Token![,]>>()?;
+        let guard = guard.map(|(keyword, condition)| quote!(#keyword #condition));
+        Ok(
+            quote_spanned!(Span::call_site()=> (match (#subject) { #pattern #guard => true, _ => false })),
+        )
+    };
+    syn::parse2(call.parse_body_with(parts).ok()?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn finds_the_names_in_a_message() {
+        let names = super::inline_arguments("{{no}} {} {0} {x} {y:>0width$.digits$} {:?}");
+        assert_eq!(names, ["x", "width", "digits", "y"]);
+    }
+}

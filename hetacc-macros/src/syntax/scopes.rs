@@ -1,0 +1,181 @@
+//! Which names are in scope at each expression.
+
+use proc_macro2::Ident;
+use syn::visit::{self, Visit};
+use syn::{Block, Expr, FnArg, Item, Local, Pat, PatIdent, Signature, Stmt};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Declared<'a> {
+    Variable(&'a PatIdent, Option<&'a Local>),
+    Receiver,
+    Item(&'a Item),
+}
+
+impl Declared<'_> {
+    pub(crate) fn is_variable(&self, name: &str) -> bool {
+        match self {
+            Declared::Variable(binding, _) => binding.ident == name,
+            Declared::Receiver => name == "self",
+            Declared::Item(_) => false,
+        }
+    }
+
+    /// Where in `scope` the variable that `name` means is.
+    pub(crate) fn find(scope: &[Self], name: &Ident) -> Option<usize> {
+        let name = name.to_string();
+        scope
+            .iter()
+            .rposition(|declared| declared.is_variable(&name))
+    }
+}
+
+/// The variables that a pattern binds.
+pub(crate) fn bindings(pattern: &Pat) -> Vec<&PatIdent> {
+    struct Bindings<'a>(Vec<&'a PatIdent>);
+
+    impl<'a> Visit<'a> for Bindings<'a> {
+        fn visit_pat_ident(&mut self, binding: &'a PatIdent) {
+            self.0.push(binding);
+            visit::visit_pat_ident(self, binding);
+        }
+    }
+
+    let mut found = Bindings(Vec::new());
+    found.visit_pat(pattern);
+    found.0
+}
+
+type Listener<'l, 'a> = dyn FnMut(&'a Expr, &[Declared<'a>]) -> bool + 'l;
+
+/// Shows `listener` each expression with its scope, and goes inside those that it returns true for.
+pub(crate) fn walk_scopes<'a>(
+    signature: Option<&'a Signature>,
+    block: &'a Block,
+    listener: &mut Listener<'_, 'a>,
+) {
+    let mut walker = Walker {
+        scope: Vec::new(),
+        listener,
+    };
+    for parameter in signature
+        .into_iter()
+        .flat_map(|signature| &signature.inputs)
+    {
+        match parameter {
+            FnArg::Receiver(_) => walker.scope.push(Declared::Receiver),
+            FnArg::Typed(typed) => walker.bind(&typed.pat, None, false),
+        }
+    }
+    walker.visit_block(block);
+}
+
+struct Walker<'w, 'l, 'a> {
+    scope: Vec<Declared<'a>>,
+    listener: &'w mut Listener<'l, 'a>,
+}
+
+impl<'a> Walker<'_, '_, 'a> {
+    /// Where a pattern may fail, a capitalised name is a constant or a variant, such as `None`.
+    fn bind(&mut self, pattern: &'a Pat, local: Option<&'a Local>, may_fail: bool) {
+        let is_constant = |binding: &PatIdent| {
+            may_fail
+                && binding.subpat.is_none()
+                && binding.ident.to_string().starts_with(char::is_uppercase)
+        };
+        let variables = bindings(pattern)
+            .into_iter()
+            .filter(|binding| !is_constant(binding));
+        self.scope
+            .extend(variables.map(|binding| Declared::Variable(binding, local)));
+    }
+
+    fn scoped(&mut self, walk: impl FnOnce(&mut Self)) {
+        let outer = self.scope.len();
+        walk(self);
+        self.scope.truncate(outer);
+    }
+}
+
+impl<'a> Visit<'a> for Walker<'_, '_, 'a> {
+    fn visit_attribute(&mut self, _: &'a syn::Attribute) {}
+    fn visit_type(&mut self, _: &'a syn::Type) {}
+    fn visit_generic_argument(&mut self, _: &'a syn::GenericArgument) {}
+    fn visit_pat(&mut self, _: &'a Pat) {}
+
+    /// A `macro_rules!` is in scope from where it stands, and any other item in its whole block.
+    fn visit_item(&mut self, item: &'a Item) {
+        if let Item::Macro(_) = item {
+            self.scope.push(Declared::Item(item));
+        }
+    }
+
+    fn visit_block(&mut self, block: &'a Block) {
+        self.scoped(|walker| {
+            walker
+                .scope
+                .extend(block.stmts.iter().filter_map(|statement| match statement {
+                    Stmt::Item(item) if !matches!(item, Item::Macro(_)) => {
+                        Some(Declared::Item(item))
+                    }
+                    _ => None,
+                }));
+            visit::visit_block(walker, block);
+        });
+    }
+
+    fn visit_local(&mut self, local: &'a Local) {
+        visit::visit_local(self, local);
+        let may_fail = local
+            .init
+            .as_ref()
+            .is_some_and(|init| init.diverge.is_some());
+        self.bind(&local.pat, Some(local), may_fail);
+    }
+
+    fn visit_arm(&mut self, arm: &'a syn::Arm) {
+        self.scoped(|walker| {
+            walker.bind(&arm.pat, None, true);
+            visit::visit_arm(walker, arm);
+        });
+    }
+
+    fn visit_expr(&mut self, expr: &'a Expr) {
+        if !(self.listener)(expr, &self.scope) {
+            return;
+        }
+        match expr {
+            Expr::Const(_) => {}
+            Expr::Repeat(repeat) => self.visit_expr(&repeat.expr),
+            Expr::Let(test) => {
+                self.visit_expr(&test.expr);
+                self.bind(&test.pat, None, true);
+            }
+            Expr::If(choice) => {
+                self.scoped(|walker| {
+                    walker.visit_expr(&choice.cond);
+                    walker.visit_block(&choice.then_branch);
+                });
+                choice
+                    .else_branch
+                    .iter()
+                    .for_each(|(_, other)| self.visit_expr(other));
+            }
+            Expr::While(_) => self.scoped(|walker| visit::visit_expr(walker, expr)),
+            Expr::ForLoop(source) => {
+                self.visit_expr(&source.expr);
+                self.scoped(|walker| {
+                    walker.bind(&source.pat, None, false);
+                    walker.visit_block(&source.body);
+                });
+            }
+            Expr::Closure(closure) => self.scoped(|walker| {
+                closure
+                    .inputs
+                    .iter()
+                    .for_each(|input| walker.bind(input, None, false));
+                walker.visit_expr(&closure.body);
+            }),
+            _ => visit::visit_expr(self, expr),
+        }
+    }
+}
