@@ -1,4 +1,5 @@
-//! The one parameter of a kernel, which the host and the device lay out alike.
+//! A kernel's first parameter, which the host and the device lay out alike. Each array's origin
+//! follows as a parameter of its own.
 
 use crate::grid::Grid;
 use crate::record::PanicRecord;

@@ -78,6 +78,7 @@ impl Grid {
 
     /// The counters of a part's first iteration.
     #[inline(always)]
+    #[allow(unused_assignments, reason = "the last of the unrolled steps")]
     pub fn origin<const D: usize>(&self, part: u32) -> [u64; D] {
         let (mut origin, mut rest) = ([0; D], part);
         unrolled!(D, |depth| {
@@ -94,6 +95,7 @@ impl Grid {
 
     /// The counters `offset` positions into the part at `origin`. They may lie in the padding.
     #[inline(always)]
+    #[allow(unused_assignments, reason = "the last of the unrolled steps")]
     pub fn counters<const D: usize>(&self, origin: [u64; D], offset: u32) -> [u64; D] {
         let (mut counters, mut rest) = (origin, offset);
         unrolled!(D, |depth| {

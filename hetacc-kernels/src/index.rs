@@ -6,9 +6,9 @@ use core::cell::Cell;
 /// They are the same arithmetic unless a name misled the macro, and the optimiser drops the test.
 #[inline(always)]
 #[track_caller]
-pub fn agree<T: Copy + PartialEq>(actual: impl Operand<T>, predicted: impl FnOnce() -> T) -> T {
+pub fn agree<T: Copy + PartialEq>(actual: impl Operand<T>, predicted: T) -> T {
     let actual = actual.value();
-    if actual != predicted() {
+    if actual != predicted {
         panic!(
             "hetacc misread this index, bound or condition: a name in it means something else \
              than its spelling suggests. Write the arithmetic out in the loop"

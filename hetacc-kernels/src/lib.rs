@@ -9,7 +9,6 @@
         auto_traits,
         const_eval_select,
         core_intrinsics,
-        link_llvm_intrinsics,
         negative_impls,
         stdarch_nvptx
     ),

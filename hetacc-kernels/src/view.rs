@@ -26,11 +26,6 @@ impl<T> View<T> {
     /// conflicts with it, and, where `checked` is false, that it is in bounds.
     #[inline(always)]
     pub unsafe fn new(array: RawArray) -> Self {
-        // SAFETY: the runtime places arrays in global memory.
-        #[cfg(target_arch = "nvptx64")]
-        unsafe {
-            crate::gpu::assume_global(array.origin);
-        }
         View {
             origin: array.origin.cast(),
             len: array.len,

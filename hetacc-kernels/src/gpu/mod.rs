@@ -29,18 +29,3 @@ pub fn declare_layouts<Types: Layouts>(_: Types) {
         core::arch::asm!("{{ .reg .b32 hetacc_layouts; mov.b32 hetacc_layouts, {}; }}", const Types::FINGERPRINT, options(nomem, nostack));
     }
 }
-
-/// Tells the compiler that `pointer` is into global memory, which has faster instructions.
-///
-/// # Safety
-///
-/// It must not point into shared, local or constant memory.
-#[inline(always)]
-pub(crate) unsafe fn assume_global(pointer: *const u8) {
-    unsafe extern "C" {
-        #[link_name = "llvm.nvvm.isspacep.global"]
-        safe fn is_global(pointer: *const u8) -> bool;
-    }
-    // SAFETY: by the contract.
-    unsafe { core::hint::assert_unchecked(is_global(pointer)) }
-}

@@ -115,7 +115,7 @@ impl<'a> Rewrite<'a> for Emitter<'_, 'a> {
             let (actual, span) = (tokens.unwrap_or_else(|| self.inside(expr)), expr.span());
             let (predicted, ty) = (predicted(model, term, span), model.terms[term].ty);
             tokens =
-                Some(quote_spanned!(span=> __kernels::index::agree::<#ty>(#actual, || #predicted)));
+                Some(quote_spanned!(span=> __kernels::index::agree::<#ty>(#actual, #predicted)));
         }
         tokens
     }
@@ -447,7 +447,7 @@ impl<'a> Emitter<'_, 'a> {
             (name, None) => quote!(let #name = #item;),
             (name, Some(limit)) => {
                 let limit = predicted(&self.of.model, limit, source.expr.span());
-                quote!(let #name = #item.0; __kernels::index::agree::<bool>(#name < #limit, || true);)
+                quote!(let #name = #item.0; __kernels::index::agree::<bool>(#name < #limit, true);)
             }
         });
         let (mut before, mut each, mut after) =

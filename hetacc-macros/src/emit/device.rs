@@ -270,12 +270,17 @@ pub(crate) fn kernels(of: &Loop<'_>, entry_prefix: &str) -> TokenStream {
         .into_iter()
         .map(|witness| &types[witness])
         .collect();
+    // The compiler knows that a pointer is into global memory only if it is a parameter itself.
+    let (numbers, origins): (Vec<_>, Vec<_>) = (0..arrays)
+        .map(|number| (number, generated("origin", number)))
+        .unzip();
     let entries = generics.instances.iter().enumerate().map(|(number, instance)| {
         let entries = variants.iter().map(|variant| {
             let (name, method, width) = (format_ident!("{entry_prefix}{}", of.entry_suffix(number, *variant)), method(variant), of.width(instance, *variant));
             quote! {
                 #[unsafe(no_mangle)]
-                extern "ptx-kernel" fn #name(#frame: #frame_type) {
+                extern "ptx-kernel" fn #name(mut #frame: #frame_type #(, #origins: *mut u8)*) {
+                    #(#frame.arrays[#numbers].origin = #origins;)*
                     __kernels::gpu::holds_no_pointer::<(#(#crossing,)*)>();
                     <#owner as __Kernel<#(#arguments),*>>::#method::<#width>((&raw const #frame).cast());
                 }

@@ -96,7 +96,7 @@ pub(crate) trait Body {
     /// As for [`Queue::launch`], with the job's memory on the host, and each part run once.
     unsafe fn run_part(&self, job: &Job<'_>, part: u32);
 
-    /// Lends `launch` the kernel's parameter.
+    /// Lends `launch` the kernel's first parameter.
     fn with_parameter(&self, job: &Job<'_>, launch: &mut dyn FnMut(*mut c_void));
 }
 

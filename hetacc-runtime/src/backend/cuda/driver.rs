@@ -279,14 +279,14 @@ impl Stream {
         unsafe { call!(cuMemFreeAsync(address(memory), self.0)) }
     }
 
-    /// `parameter` points to the function's one parameter, which is copied at once.
+    /// `parameters` point to the function's parameters, which are copied at once.
     pub(super) unsafe fn launch(
         self,
         function: Function,
         (blocks, threads): (u32, u32),
-        mut parameter: *mut c_void,
+        parameters: &mut [*mut c_void],
     ) -> Result<(), Error> {
-        let (parameters, extra) = (&raw mut parameter, ptr::null_mut());
+        let (parameters, extra) = (parameters.as_mut_ptr(), ptr::null_mut());
         // SAFETY: by the contract above.
         unsafe {
             call!(cuLaunchKernel(

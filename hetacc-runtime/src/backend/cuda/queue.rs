@@ -184,10 +184,15 @@ impl<'a> Queue<'a> for OnStream {
         };
         job.launch.record = record.cast();
         let mut launched = Ok(());
-        job.body.with_parameter(&job, &mut |parameter| {
-            // SAFETY: by the contract, and the kernel was compiled for this parameter.
+        job.body.with_parameter(&job, &mut |frame| {
+            let origins = job
+                .arrays
+                .iter()
+                .map(|array| (&raw const array.origin).cast_mut().cast());
+            let mut parameters: Vec<_> = std::iter::once(frame).chain(origins).collect();
+            // SAFETY: by the contract, and the kernel was compiled for these parameters.
             let launch =
-                |()| unsafe { stream.launch(function, (blocks, BLOCK_THREADS), parameter) };
+                |()| unsafe { stream.launch(function, (blocks, BLOCK_THREADS), &mut parameters) };
             launched = time(timers[0]).and_then(launch);
         });
         launched?;
