@@ -11,6 +11,8 @@ const WARM_UPS: usize = 2;
 pub(crate) const GPU_SAMPLES: usize = 9;
 /// More, because threads are noisier than a GPU.
 pub(crate) const CPU_SAMPLES: usize = 21;
+/// The elements that a thread fills or checks at a time.
+const CHUNK: usize = 1 << 16;
 
 /// How long one call took.
 pub(crate) struct Times {
@@ -48,7 +50,7 @@ pub(crate) fn wall_time(work: impl FnOnce()) -> Duration {
 pub(crate) fn random(len: usize, seed: u64) -> Vec<f32> {
     let mut values = vec![0.0; len];
     values
-        .par_chunks_mut(1 << 16)
+        .par_chunks_mut(CHUNK)
         .enumerate()
         .for_each(|(number, chunk)| {
             let mut random = fastrand::Rng::with_seed(seed << 32 | number as u64);
@@ -109,15 +111,23 @@ where
         call: &mut impl FnMut(&mut [T]) -> Duration,
     ) -> Duration {
         values
-            .par_iter_mut()
+            .par_chunks_mut(CHUNK)
             .enumerate()
-            .for_each(|(at, value)| *value = (self.before)(at));
+            .for_each(|(number, chunk)| {
+                for (at, value) in (number * CHUNK..).zip(chunk) {
+                    *value = (self.before)(at);
+                }
+            });
         let time = call(values);
         let wrong = values
-            .par_iter()
+            .par_chunks(CHUNK)
             .enumerate()
-            .filter(|&(at, &value)| !(self.is_right)(at, value));
-        if let Some((at, value)) = wrong.min_by_key(|&(at, _)| at) {
+            .find_map_first(|(number, chunk)| {
+                (number * CHUNK..)
+                    .zip(chunk)
+                    .find(|&(at, &value)| !(self.is_right)(at, value))
+            });
+        if let Some((at, value)) = wrong {
             panic!("{side} gave a wrong result: element {at} is {value:?}");
         }
         assert!(!time.is_zero(), "{side} measured no time");
