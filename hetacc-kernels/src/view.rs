@@ -107,6 +107,12 @@ pub fn element<T, const N: usize>(array: *mut [T; N], index: usize) -> *mut T {
     View { origin, len: N }.address(index, true)
 }
 
+/// The first `count` of the indices, or all if they are fewer.
+#[inline(always)]
+pub fn take(indices: Range<usize>, count: usize) -> Range<usize> {
+    indices.start..indices.start.wrapping_add(indices.len().min(count))
+}
+
 /// A range that slices take as an index.
 pub trait Subrange: RangeBounds<usize> + SliceIndex<[()], Output = [()]> {
     /// Its first index.

@@ -44,6 +44,19 @@ impl<T, const N: usize> Witness<[T; N]> {
     }
 }
 
+impl<T> Witness<Vec<T>> {
+    /// A `Vec` that has a length and no elements.
+    ///
+    /// # Safety
+    ///
+    /// It may only be asked for its length.
+    #[inline(always)]
+    pub unsafe fn hollow(self, len: usize) -> ManuallyDrop<Vec<T>> {
+        // SAFETY: `len` and `is_empty` do not use the pointer.
+        ManuallyDrop::new(unsafe { Vec::from_raw_parts(core::ptr::dangling_mut(), len, len) })
+    }
+}
+
 impl<T> Witness<T> {
     /// An array of `T`.
     ///

@@ -85,7 +85,14 @@ impl Build {
                 .collect();
             Request {
                 entry_prefix: entry_prefix(&manifest.key),
-                key: format!("{:016x}", hash((manifest.text_hash, facts))),
+                key: format!(
+                    "{:016x}",
+                    hash((
+                        manifest.text_hash,
+                        facts,
+                        format!("{:?}", self.knowledge.around.get(&manifest.key))
+                    ))
+                ),
                 file: manifest.file.clone(),
                 lines: manifest.lines.clone(),
                 names: manifest

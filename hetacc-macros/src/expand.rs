@@ -87,7 +87,15 @@ impl Expansion<'_> {
             knowledge.facts.get(&function.key).unwrap_or(&no_facts),
             &knowledge.index,
         );
-        let generics = Generics::in_scope(function, index);
+        let generics = Generics::in_scope(
+            function,
+            &knowledge
+                .around
+                .get(&function.key)
+                .cloned()
+                .unwrap_or_default(),
+            index,
+        );
         let names = generics.names();
         self.with_bodies(knowledge, |bodies, errors| {
             let mut loops = Vec::new();
@@ -134,9 +142,14 @@ impl Expansion<'_> {
                 .map(|of| emit::kernels(of, &prefix))
                 .collect::<TokenStream>()
         };
-        let kernels = is_wanted
-            .then(|| self.with_models(knowledge(folder), kernels))
-            .flatten();
+        let kernels = is_wanted.then(|| {
+            // A function may have no kernel, and the mirror must still see that it was reached.
+            let (kernels, reached) = (
+                self.with_models(knowledge(folder), kernels),
+                format_ident!("{prefix}{}", outcome::REACHED),
+            );
+            quote!(#kernels #[unsafe(no_mangle)] extern "ptx-kernel" fn #reached() {})
+        });
         match &self.function.head {
             Some(head) => {
                 let name = &head.sig.ident;

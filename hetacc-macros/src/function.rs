@@ -3,6 +3,7 @@
 use crate::clauses::{Clauses, is_mark};
 use crate::errors::Errors;
 use crate::syntax::{self, Declared, Rewrite, Tree};
+use hetacc_mirror::{Enclosing, Index};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::collections::HashMap;
@@ -104,6 +105,19 @@ impl Function {
         self.head
             .as_ref()
             .map_or_else(|| String::from("loop"), |head| head.sig.ident.to_string())
+    }
+
+    /// The `impl` and the function around the attribute.
+    pub(crate) fn around(&self, index: &Index) -> Enclosing {
+        let site = Span::call_site();
+        let around = site
+            .local_file()
+            .and_then(|file| index.enclosing(&file, site.start().line, site.start().column + 1));
+        // Inside a macro's definition, the source around the attribute is not what it expands in.
+        let is_its_own = |around: &Enclosing| {
+            self.head.is_none() || around.fn_name == self.name().trim_start_matches("r#")
+        };
+        around.filter(is_its_own).unwrap_or_default()
     }
 
     pub(crate) fn last_line(&self) -> usize {

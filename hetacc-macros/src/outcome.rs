@@ -13,6 +13,9 @@ use std::{env, fs};
 /// The most that a kernel's parameters can take on every supported GPU.
 const PARAMETER_BYTES: usize = 4096;
 
+/// Ends the name of an empty entry that every marked function has.
+pub(crate) const REACHED: &str = "reached";
+
 pub(crate) fn is_set(variable: &str) -> bool {
     env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
 }
@@ -167,16 +170,19 @@ pub(crate) fn keep_ptx(
     let (folder, site) = (Path::new(&folder), Span::call_site());
     let place = hash((site.file(), site.start())) as u16;
     let written = fs::create_dir_all(folder).and_then(|()| {
-        kernels.iter().try_for_each(|kernel| {
-            fs::write(
-                folder.join(format!(
-                    "{crate_name}-{}-{place:04x}-{}.ptx",
-                    function.name(),
-                    kernel.suffix
-                )),
-                final_ptx(kernel).0,
-            )
-        })
+        kernels
+            .iter()
+            .filter(|kernel| kernel.suffix != REACHED)
+            .try_for_each(|kernel| {
+                fs::write(
+                    folder.join(format!(
+                        "{crate_name}-{}-{place:04x}-{}.ptx",
+                        function.name(),
+                        kernel.suffix
+                    )),
+                    final_ptx(kernel).0,
+                )
+            })
     });
     if let Err(cause) = written {
         errors.extend(error(

@@ -117,7 +117,15 @@ impl<'a> Rewrite<'a> for Emitter<'_, 'a> {
             tokens =
                 Some(quote_spanned!(span=> __kernels::index::agree::<#ty>(#actual, #predicted)));
         }
-        tokens
+        // An operator reports a panic at its operands' span, so a replaced operand keeps the user's.
+        let is_statement = matches!(expr, Expr::ForLoop(_) | Expr::If(_));
+        tokens.map(|tokens| {
+            if is_statement {
+                tokens
+            } else {
+                quote_spanned!(expr.span()=> (#tokens))
+            }
+        })
     }
 
     fn replace_statement(&self, statement: &'a Stmt) -> Option<TokenStream> {
@@ -255,12 +263,14 @@ impl<'a> Emitter<'_, 'a> {
             }
             Edit::Subslice(site) => {
                 let (view, range) = (generated("array", site.array), self.expr(site.index));
-                let indices = self.watched(
-                    site,
-                    quote_spanned!(expr.span()=> #view.indices(#range)),
-                    true,
-                    expr.span(),
-                );
+                let mut indices = quote_spanned!(expr.span()=> #view.indices(#range));
+                if let Some(count) = site
+                    .taken
+                    .map(|count| predicted(&self.of.model, count, expr.span()))
+                {
+                    indices = quote!(__kernels::view::take(#indices, #count));
+                }
+                let indices = self.watched(site, indices, true, expr.span());
                 let slice = if site.is_mutable {
                     quote!(slice_mut)
                 } else {

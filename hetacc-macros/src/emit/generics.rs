@@ -4,8 +4,8 @@ use crate::errors::Errors;
 use crate::function::{Function, Marked};
 use crate::model::Model;
 use crate::syntax::{self, Body};
-use hetacc_mirror::Index;
-use proc_macro2::{Ident, Span, TokenStream};
+use hetacc_mirror::{Enclosing, Index};
+use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use std::collections::BTreeSet;
 use syn::visit_mut::{self, VisitMut};
@@ -33,18 +33,7 @@ fn name_of(parameter: &GenericParam) -> Option<&Ident> {
 
 impl Generics {
     /// All that is in scope in the function, without lifetimes.
-    pub(crate) fn in_scope(function: &Function, index: &Index) -> Generics {
-        let site = Span::call_site();
-        let around = site
-            .local_file()
-            .and_then(|file| index.enclosing(&file, site.start().line, site.start().column + 1));
-        // Inside a macro's definition, the source around the attribute is not what it expands in.
-        let around = around
-            .filter(|around| {
-                function.head.is_none()
-                    || around.fn_name == function.name().trim_start_matches("r#")
-            })
-            .unwrap_or_default();
+    pub(crate) fn in_scope(function: &Function, around: &Enclosing, index: &Index) -> Generics {
         let parse = |generics: &str, clause: &str| syn::Generics {
             where_clause: syn::parse_str(clause).ok(),
             ..syn::parse_str(generics).unwrap_or_default()
@@ -54,7 +43,10 @@ impl Generics {
             |head| head.sig.generics.clone(),
         );
         let mut generics = Generics {
-            self_type: around.self_type.and_then(|ty| syn::parse_str(&ty).ok()),
+            self_type: around
+                .self_type
+                .as_ref()
+                .and_then(|ty| syn::parse_str(ty).ok()),
             root_names: index.root_names().iter().cloned().collect(),
             functions: index.function_scopes().clone(),
             ..Generics::default()

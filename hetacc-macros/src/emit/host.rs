@@ -103,7 +103,7 @@ pub(crate) fn call(of: &Loop<'_>, library: &TokenStream, built: Built<'_>) -> To
             };
             quote!(match (#value) { #name => #inner })
         });
-    let conditions = &clauses.conditions;
+    let (conditions, aliases) = (&clauses.conditions, of.cx.body.aliases);
     let chosen = clauses.device.as_ref().map_or(
         quote!(::core::option::Option::None),
         |device| quote!(::core::option::Option::Some(&(#device))),
@@ -114,6 +114,7 @@ pub(crate) fn call(of: &Loop<'_>, library: &TokenStream, built: Built<'_>) -> To
         #[allow(unused, non_upper_case_globals)]
         #description
         #checks
+        #aliases
         let #wanted = true #(&& ::core::convert::identity::<bool>(#conditions))*;
         match #chosen { #device => #run }
     }}

@@ -1,9 +1,9 @@
 //! The items of a marked function's own body that a kernel needs.
 
 use super::Generics;
-use crate::function::{Function, Marked};
+use crate::function::Marked;
 use crate::syntax::{Body, Declared, identifiers};
-use hetacc_mirror::Index;
+
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use std::collections::BTreeSet;
@@ -11,17 +11,16 @@ use syn::{Item, UseTree, parse_quote};
 
 /// Every name that a loop's kernels may mention, apart from the types of its captures.
 pub(crate) fn context_names(
-    function: &Function,
+    generics: &Generics,
     marked: &Marked<'_>,
     body: &Body<'_>,
-    index: &Index,
 ) -> BTreeSet<String> {
     let Generics {
         parameters,
         predicates,
         self_type,
         ..
-    } = Generics::in_scope(function, index);
+    } = generics;
     let instances = marked
         .clauses
         .instances

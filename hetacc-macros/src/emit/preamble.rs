@@ -87,6 +87,10 @@ impl Builder {
         let address = |local: Ident| quote!(&raw const #local);
         let innermost = match rebuilt.stand {
             Stand::Value(value) => address(generated("value", value)),
+            Stand::Length(len, witness) => {
+                let (len, witness) = (generated("value", len), generated("type", witness));
+                address(self.local(quote!(unsafe { #witness.hollow(#len) })))
+            }
             Stand::Array(array, storage) => match (generated("array", array), storage) {
                 (view, Storage::Slice) => quote!(::core::ptr::from_ref(#view.whole())),
                 (view, Storage::Fixed(_)) => quote!(#view.whole().as_ptr()),

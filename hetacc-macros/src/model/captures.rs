@@ -55,6 +55,8 @@ pub(crate) struct Rebuilt {
 pub(crate) enum Stand {
     Value(usize),
     Array(usize, Storage),
+    /// A `Vec` with only a length: the value that holds that, and the witness of the `Vec`.
+    Length(usize, usize),
     /// A struct with only the fields that helpers use. Each has the witness of its place.
     Shell {
         witness: usize,
@@ -102,7 +104,13 @@ impl<'a> Outer<'a> {
 
     /// The place behind its references.
     pub(super) fn inner(&self, shape: &Shape) -> TokenStream {
-        (0..shape.pointers).fold(self.tokens.clone(), |place, _| quote!((*#place)))
+        let tokens = &self.tokens;
+        let place = if tokens.to_string().starts_with('*') {
+            quote!((#tokens))
+        } else {
+            quote!(#tokens)
+        };
+        (0..shape.pointers).fold(place, |place, _| quote!((*#place)))
     }
 
     pub(super) fn address(&self, place: TokenStream) -> TokenStream {
@@ -305,7 +313,7 @@ impl<'a> Reader<'a> {
             self.refuse_type(outer, callee.is_some().then_some(obstacle));
             return None;
         }
-        Some(match self.rebuild(outer, &reach.leaves, at)? {
+        Some(match self.rebuild(outer, &reach, at)? {
             Rebuilt {
                 stand: Stand::Value(value),
                 pointers: 0,
@@ -326,27 +334,31 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn rebuild(
-        &mut self,
-        outer: &Outer<'a>,
-        leaves: &BTreeSet<Vec<String>>,
-        at: &'a Expr,
-    ) -> Option<Rebuilt> {
+    fn rebuild(&mut self, outer: &Outer<'a>, reach: &Reach, at: &'a Expr) -> Option<Rebuilt> {
         let Some(shape) = outer.shape() else {
             self.refuse_type(outer, None);
             return None;
         };
         let path = &outer.origin.1;
         let stand = match shape.core {
-            _ if !leaves.contains(path) => {
-                let below = leaves
+            _ if !reach.leaves.contains(path) && reach.lengths.contains(path) => {
+                let witness = self
+                    .model
+                    .captures
+                    .witness(outer.address(outer.inner(&shape)), &shape.inner);
+                Stand::Length(self.length(outer, &shape), witness)
+            }
+            _ if !reach.leaves.contains(path) => {
+                let below = reach
+                    .leaves
                     .iter()
+                    .chain(&reach.lengths)
                     .filter_map(|leaf| leaf.strip_prefix(&path[..])?.first());
                 let mut fields = Vec::new();
                 for name in below.collect::<BTreeSet<_>>() {
                     fields.push((
                         name.clone(),
-                        self.rebuild(&outer.field(self.cx, name)?, leaves, at)?,
+                        self.rebuild(&outer.field(self.cx, name)?, reach, at)?,
                     ));
                 }
                 let witness = self

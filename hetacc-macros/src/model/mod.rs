@@ -141,6 +141,8 @@ pub(crate) struct Site<'a> {
     pub(crate) index: &'a Expr,
     /// What the index was read as, where the fast kernel does not check it.
     pub(crate) proven: Option<TermId>,
+    /// For `array[first..][..count]`, the count. The first slice is cut to that at once.
+    pub(crate) taken: Option<TermId>,
     pub(crate) is_mutable: bool,
 }
 
@@ -209,6 +211,8 @@ struct Reader<'a> {
     cx: Context<'a>,
     model: Model<'a>,
     errors: Errors,
+    /// Reported only beside other errors, which they are then the likely cause of.
+    marked_calls: Errors,
     at: Position,
     depth: usize,
     /// The outer places that the loop writes to or into.
@@ -220,6 +224,8 @@ struct Reader<'a> {
     /// The accesses of such items that nothing has used yet.
     unused_aliases: HashSet<usize>,
     touches: HashMap<*const Expr, Touch>,
+    /// For each `slice[..count]`, the count, by the slice.
+    takes: HashMap<*const Expr, &'a Expr>,
     /// The elements that this iteration has certainly replaced.
     replaced: Vec<(usize, TermId)>,
     /// Bounds and conditions, which need confirming only if an access lies in their scope.
@@ -244,6 +250,9 @@ impl<'a> Model<'a> {
                 Ok(()) => {
                     reader.model.cut = cut;
                     reader.finish();
+                    if !reader.errors.is_empty() {
+                        errors.extend(reader.marked_calls);
+                    }
                     errors.extend(reader.errors);
                     return Some(reader.model);
                 }
@@ -287,6 +296,7 @@ impl<'a> Reader<'a> {
             cx,
             model: Model::default(),
             errors: Errors::default(),
+            marked_calls: Errors::default(),
             at: Position {
                 scope: depth - 1,
                 is_certain: false,
@@ -298,6 +308,7 @@ impl<'a> Reader<'a> {
             aliases: HashMap::new(),
             unused_aliases: HashSet::new(),
             touches: HashMap::new(),
+            takes: HashMap::new(),
             replaced: Vec::new(),
             scope_terms: Vec::new(),
             spreadable: Vec::new(),

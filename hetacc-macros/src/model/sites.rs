@@ -261,6 +261,7 @@ impl<'a> Reader<'a> {
             array,
             index: operand,
             proven: None,
+            taken: None,
             is_mutable,
         };
         if self.read_by_scan(array, index, effect, expr) {
@@ -391,6 +392,12 @@ impl<'a> Reader<'a> {
             self.model.terms.constant(0),
             self.model.captures.arrays[array].len,
         );
+        let taken = self
+            .takes
+            .get(&from_ref(expr))
+            .copied()
+            .and_then(|count| self.term(count, Some(Int::USIZE)));
+        let taken = taken.filter(|&count| self.is_modelled(count));
         let mut ends = || {
             let Expr::Range(range) = peel(operand) else {
                 return None;
@@ -408,7 +415,7 @@ impl<'a> Reader<'a> {
                 Operator::Add,
                 i128::from(matches!(range.limits, RangeLimits::Closed(_))),
             );
-            let span = self.model.terms.exact(end, Operator::Sub, first);
+            let span = taken.unwrap_or_else(|| self.model.terms.exact(end, Operator::Sub, first));
             Some(self.each_of(first, span))
         };
         let (scope, index) =
@@ -420,6 +427,7 @@ impl<'a> Reader<'a> {
             array,
             index: operand,
             proven: None,
+            taken,
             is_mutable,
         })
     }

@@ -71,6 +71,18 @@ impl<'a> Visit<'a> for Reader<'a> {
             Expr::Index(index) if self.cx.body.outer_place(&index.expr).is_some() => {
                 self.read_site(expr, index, false)
             }
+            Expr::Index(index) => {
+                if let Expr::Range(syn::ExprRange {
+                    start: None,
+                    limits: syn::RangeLimits::HalfOpen(_),
+                    end: Some(count),
+                    ..
+                }) = peel(&index.index)
+                {
+                    self.takes.insert(peel(&index.expr), count);
+                }
+                visit::visit_expr(self, expr);
+            }
             Expr::Assign(assignment) => {
                 self.visit_expr(&assignment.right);
                 self.read_assigned(peel(&assignment.left));
@@ -141,7 +153,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The device compiler finds the calls that are further away.
+    /// This goes by the name alone. The device compiler decides, if the loop gets that far.
     fn check_not_marked(&mut self, function: &Expr) {
         let Some((name, owner)) = crate::probe::reach::function_name(function)
             .filter(|_| self.cx.body.name(function).is_none())
@@ -156,7 +168,7 @@ impl<'a> Reader<'a> {
             .peekable();
         if candidates.peek().is_some() && candidates.all(|found| found.marked) {
             let help = "this is probably a time-step loop, which runs on the host: unmark it, or keep its arrays on the device with `data`";
-            self.errors.add(
+            self.marked_calls.add(
                 function,
                 format!("`{name}` is a marked function, and a kernel cannot start another"),
                 help,

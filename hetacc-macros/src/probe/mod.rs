@@ -8,7 +8,7 @@ pub(crate) use facts::{Fact, Facts, Subject};
 
 use crate::function::{Function, Marked};
 use crate::syntax::Body;
-use hetacc_mirror::{HostBuild, Index};
+use hetacc_mirror::{Enclosing, HostBuild, Index};
 use markers::Markers;
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
@@ -35,6 +35,7 @@ pub(crate) struct Manifest {
     pub(crate) lines: std::ops::RangeInclusive<usize>,
     /// The identifiers that its kernels may mention.
     pub(crate) names: BTreeSet<String>,
+    around: Enclosing,
     helper_uses: Vec<HelperUse>,
 }
 
@@ -59,6 +60,8 @@ pub(crate) struct Knowledge {
     pub(crate) index: Index,
     pub(crate) overflow_checks: bool,
     pub(crate) facts: BTreeMap<String, Facts>,
+    /// The `impl` around each function. The device pass cannot look it up, being in the mirror.
+    pub(crate) around: BTreeMap<String, Enclosing>,
     extras: BTreeMap<String, Vec<Extra>>,
 }
 
@@ -94,11 +97,12 @@ pub(crate) fn run(host: &HostBuild, index: Index, folder: &Path) -> Result<Probe
     let support = host
         .host_library("hetacc_probe", &support)
         .map_err(|error| error.to_string())?;
-    let (facts, extras) = Default::default();
+    let (facts, around, extras) = Default::default();
     let knowledge = Knowledge {
         index,
         overflow_checks: host.overflow_checks(),
         facts,
+        around,
         extras,
     };
     let mut probed = Probed {
@@ -111,36 +115,22 @@ pub(crate) fn run(host: &HostBuild, index: Index, folder: &Path) -> Result<Probe
         probed
             .round(host, &support, &folder.join(round.to_string()))
             .map_err(|error| format!("{}: {error}", folder.display()))?;
-        // An error taints its whole function, so a field that is private must not be asked about.
-        let is_refused = |field: &&String| {
-            probed
-                .errors
-                .iter()
-                .any(|error| error.contains(&format!("field `{field}`")))
-        };
-        let asked = probed
-            .knowledge
-            .extras
-            .values()
-            .flatten()
-            .flat_map(|extra| &extra.fields);
-        let refused: Vec<_> = asked.filter(is_refused).cloned().collect();
-        let has_changed = match refused.is_empty() {
-            true => probed.errors.is_empty() && probed.add_extras(&hidden),
-            false => {
-                hidden.extend(refused);
-                let extras = probed.knowledge.extras.values_mut();
-                extras.for_each(|extras| {
-                    extras.retain(|extra| !extra.fields.iter().any(|field| hidden.contains(field)))
-                });
-                true
-            }
-        };
+        let has_changed = probed.drop_private_extras(&mut hidden)
+            || probed.errors.is_empty() && probed.add_extras(&hidden);
         if !has_changed {
             break;
         }
     }
     Ok(probed)
+}
+
+/// Fields by name, each with the key of a function that cannot see it.
+type Hidden = BTreeSet<(String, String)>;
+
+fn is_hidden(hidden: &Hidden, manifest: &Manifest, fields: &[String]) -> bool {
+    fields
+        .iter()
+        .any(|field| hidden.contains(&(manifest.key.clone(), field.clone())))
 }
 
 impl Probed {
@@ -176,10 +166,39 @@ impl Probed {
             .lines()
             .map(serde_json::from_str)
             .collect::<Result<_, _>>()?;
+        let around = self
+            .manifests
+            .iter()
+            .map(|manifest| (manifest.key.clone(), manifest.around.clone()));
+        self.knowledge.around = around.collect();
         Ok(())
     }
 
-    fn add_extras(&mut self, hidden: &BTreeSet<String>) -> bool {
+    /// An error taints its whole function, so a private field must not be asked about there.
+    fn drop_private_extras(&mut self, hidden: &mut Hidden) -> bool {
+        let known = hidden.len();
+        for manifest in &self.manifests {
+            let Some(extras) = self.knowledge.extras.get_mut(&manifest.key) else {
+                continue;
+            };
+            let place = format!("{}:{}: ", manifest.file, manifest.lines.start());
+            for field in extras.iter().flat_map(|extra| &extra.fields) {
+                let refuses = |error: &String| {
+                    error.starts_with(&place) && error.contains(&format!("field `{field}`"))
+                };
+                hidden.extend(
+                    self.errors
+                        .iter()
+                        .any(refuses)
+                        .then(|| (manifest.key.clone(), field.clone())),
+                );
+            }
+            extras.retain(|extra| !is_hidden(hidden, manifest, &extra.fields));
+        }
+        hidden.len() > known
+    }
+
+    fn add_extras(&mut self, hidden: &Hidden) -> bool {
         let Knowledge {
             index,
             facts,
@@ -201,8 +220,7 @@ impl Probed {
                 };
                 let extras = extras.entry(manifest.key.clone()).or_default();
                 for fields in Reach::of(Some(callee), &lookup, index).unknown {
-                    let is_askable =
-                        !fields.is_empty() && !fields.iter().any(|field| hidden.contains(field));
+                    let is_askable = !fields.is_empty() && !is_hidden(hidden, manifest, &fields);
                     let extra = Extra {
                         in_loop,
                         place,
@@ -241,28 +259,28 @@ pub(crate) fn expand(
         file: site.file(),
         lines: site.start().line..=function.last_line(),
         names: BTreeSet::new(),
+        around: function.around(&knowledge.index),
         helper_uses: Vec::new(),
     };
     let extras = knowledge
         .extras
         .get(&function.key)
         .map_or(&[][..], Vec::as_slice);
+    let generics = crate::emit::Generics::in_scope(function, &manifest.around, &knowledge.index);
     let mut replaced = HashMap::new();
     for (number, (marked, body)) in loops.iter().enumerate() {
         let mut markers = Markers::new(body, &function.key, number);
         let (original, closure) = (marked.serial(function, None), markers.closure(extras));
+        let aliases = body.aliases;
         // The original comes first and is checked too, so that inference goes as it does on the host.
         replaced.insert(
             std::ptr::from_ref(marked.expr),
-            quote!(if ::hetacc_probe::anything() { #original } else { #closure }),
+            quote!(if ::hetacc_probe::anything() { #original } else { #aliases #closure }),
         );
         manifest.helper_uses.append(&mut markers.helper_uses);
-        manifest.names.extend(crate::emit::context_names(
-            function,
-            marked,
-            body,
-            &knowledge.index,
-        ));
+        manifest
+            .names
+            .extend(crate::emit::context_names(&generics, marked, body));
     }
     let line = serde_json::to_string(&manifest).expect("a manifest is plain data") + "\n";
     let file = fs::File::options()

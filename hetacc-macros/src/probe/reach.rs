@@ -1,7 +1,7 @@
 //! Which fields of a captured struct its helpers use, read from their source.
 
 use super::facts::Fact;
-use crate::model::shape::{Core, Shape};
+use crate::model::shape::{Core, Shape, Storage};
 use crate::syntax::{self, bindings, peel};
 use hetacc_mirror::Index;
 use serde::{Deserialize, Serialize};
@@ -113,6 +113,8 @@ pub(crate) fn unborrowed(expr: &Expr) -> &Expr {
 pub(crate) struct Reach {
     /// The arrays and values that they use.
     pub(crate) leaves: BTreeSet<Vec<String>>,
+    /// The `Vec`s that they ask the length of. One that is no leaf too needs no elements.
+    pub(crate) lengths: BTreeSet<Vec<String>>,
     /// The fields that the probe has yet to ask about.
     pub(crate) unknown: BTreeSet<Vec<String>>,
     /// Why some struct among them cannot be taken apart.
@@ -156,7 +158,22 @@ impl Reach {
                     ..
                 })
             );
-            if !is_covered && (!is_struct || fact.crosses || fact.copies && !fact.ty.contains("'_"))
+            let asks_length =
+                matches!(callee, Some(Callee::Method(name)) if name == "len" || name == "is_empty");
+            if !is_covered
+                && asks_length
+                && len > 0
+                && matches!(
+                    shape,
+                    Some(Shape {
+                        core: Core::Elements(_, Storage::Vec),
+                        ..
+                    })
+                )
+            {
+                self.lengths.insert(path.clone());
+            } else if !is_covered
+                && (!is_struct || fact.crosses || fact.copies && !fact.ty.contains("'_"))
             {
                 self.leaves.insert(path[..len].to_vec());
                 is_covered = true;

@@ -8,9 +8,9 @@ use crate::clauses::is_mark;
 use crate::errors::Errors;
 use crate::macro_rules::{Origin, Rules};
 use hetacc_mirror::Index;
-use proc_macro2::{Ident, Span};
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
@@ -43,6 +43,8 @@ pub(super) struct Normaliser<'n> {
     /// Every variable that the code binds, once for each binding.
     pub(super) bound: Vec<String>,
     pub(super) own_macros: Vec<ItemMacro>,
+    /// Variables from before the loop that macros use where the loop hides them, by their new names.
+    pub(super) aliases: &'n mut BTreeMap<Ident, Ident>,
     pub(super) expansions: usize,
     pub(super) depth: usize,
 }
@@ -70,7 +72,12 @@ impl Normaliser<'_> {
             if let Some(own) = self.own_macros.iter().rfind(|own| is_it(own)) {
                 (Rules::parse(own)?, Origin::Local, 0, 1)
             } else if let Some((position, definition)) = outer {
-                (Rules::parse(definition)?, Origin::Local, position, 0)
+                (
+                    Rules::parse(&self.unhide(definition, position, call)?)?,
+                    Origin::Local,
+                    position,
+                    0,
+                )
             } else {
                 let name = name.to_string();
                 let [definition] = self.index.macros(&name).collect::<Vec<_>>()[..] else {
@@ -96,6 +103,28 @@ impl Normaliser<'_> {
                 > own_bindings
         };
         (!expansion.free.iter().any(is_shadowed)).then_some(expansion.statements)
+    }
+
+    /// The definition, with another name for each outer variable that the loop declares again.
+    fn unhide(
+        &mut self,
+        definition: &ItemMacro,
+        position: usize,
+        call: &Macro,
+    ) -> Option<ItemMacro> {
+        let mut hidden = Rules::parse(definition)?
+            .expand(call, Origin::Local, 0)?
+            .free;
+        let is_outer = |name: &str| {
+            self.scope
+                .iter()
+                .rposition(|declared| declared.is_variable(name))
+                .is_some_and(|found| found < position)
+        };
+        hidden.retain(|name| self.bound.contains(name) && is_outer(name));
+        let mut definition = definition.clone();
+        definition.mac.tokens = with_aliases(definition.mac.tokens, &hidden, self.aliases);
+        Some(definition)
     }
 
     fn built_in(&mut self, call: &Macro) -> Option<Expr> {
@@ -222,6 +251,39 @@ impl VisitMut for Normaliser<'_> {
             self.deeper(|normaliser| normaliser.visit_expr_mut(expr));
         }
     }
+}
+
+fn with_aliases(
+    tokens: TokenStream,
+    hidden: &BTreeSet<String>,
+    aliases: &mut BTreeMap<Ident, Ident>,
+) -> TokenStream {
+    let (mut renamed, mut before) = (TokenStream::new(), String::new());
+    for token in tokens {
+        let is_variable = !before.ends_with(['$', '.']) || before.ends_with("..");
+        before.push(if let TokenTree::Punct(sign) = &token {
+            sign.as_char()
+        } else {
+            ' '
+        });
+        renamed.extend(match token {
+            TokenTree::Group(group) => {
+                let mut inner = Group::new(
+                    group.delimiter(),
+                    with_aliases(group.stream(), hidden, aliases),
+                );
+                inner.set_span(group.span());
+                inner.into_token_stream()
+            }
+            TokenTree::Ident(name) if is_variable && hidden.contains(&name.to_string()) => {
+                let alias = quote::format_ident!("__outer_{name}", span = name.span());
+                aliases.insert(alias.clone(), name);
+                quote!((*#alias))
+            }
+            other => other.into_token_stream(),
+        });
+    }
+    renamed
 }
 
 /// Moves a statement's attributes, such as `cfg`, to a block around it, since the expression that

@@ -20,12 +20,38 @@ impl Declared<'_> {
         }
     }
 
+    /// Whether it is a variable of that name from the same expansion of a macro, or from none.
+    fn is_exactly(&self, name: &Ident) -> bool {
+        // Stable Rust shows a span's hygiene only in its debug form, `#7 bytes(1..2)`.
+        let hygiene = |name: &Ident| {
+            format!("{:?}", name.span())
+                .split(' ')
+                .next()
+                .map(String::from)
+        };
+        matches!(self, Declared::Variable(binding, _) if binding.ident == *name && hygiene(&binding.ident) == hygiene(name))
+    }
+
     /// Where in `scope` the variable that `name` means is.
     pub(crate) fn find(scope: &[Self], name: &Ident) -> Option<usize> {
-        let name = name.to_string();
-        scope
-            .iter()
-            .rposition(|declared| declared.is_variable(&name))
+        let text = name.to_string();
+        let exact = scope.iter().rposition(|declared| declared.is_exactly(name));
+        exact.or_else(|| {
+            scope
+                .iter()
+                .rposition(|declared| declared.is_variable(&text))
+        })
+    }
+
+    /// The same, unless hygiene makes it a variable of `outer`.
+    pub(crate) fn find_inside(
+        scope: &[Self],
+        outer: &[Declared<'_>],
+        name: &Ident,
+    ) -> Option<usize> {
+        Self::find(scope, name).filter(|&found| {
+            scope[found].is_exactly(name) || !outer.iter().any(|declared| declared.is_exactly(name))
+        })
     }
 }
 

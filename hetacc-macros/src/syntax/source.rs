@@ -5,7 +5,7 @@ use super::{Code, Declared, Key, Tree, bindings, each_token, place, variable, wa
 use crate::errors::Errors;
 use crate::function::Marked;
 use hetacc_mirror::Index;
-use proc_macro2::{Ident, TokenTree};
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use std::collections::{BTreeMap, HashMap};
 use std::ptr::from_ref;
 use syn::visit::Visit;
@@ -13,11 +13,14 @@ use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, ExprClosure, ExprForLoop, Local, Pat, PatIdent, Stmt};
 
 /// The closures defined before the loop that it uses, defined again, and then the loop.
-pub(crate) struct Source(Block);
+pub(crate) struct Source {
+    block: Block,
+    aliases: TokenStream,
+}
 
 impl Source {
     pub(crate) fn new(marked: &Marked<'_>, index: &Index, errors: &mut Errors) -> Source {
-        let mut expansions = 0;
+        let (mut expansions, mut aliases, mut meanings) = (0, BTreeMap::new(), HashMap::new());
         let mut normalised = |statement: Stmt, scope: &[Declared<'_>], errors: &mut Errors| {
             let mut block = Block {
                 brace_token: Default::default(),
@@ -30,6 +33,7 @@ impl Source {
                 scope,
                 bound,
                 own_macros: Vec::new(),
+                aliases: &mut aliases,
                 expansions,
                 depth: 0,
             };
@@ -53,6 +57,12 @@ impl Source {
                 let Some(found) = Declared::find(scope, &name) else {
                     continue;
                 };
+                if *meanings.entry(name.to_string()).or_insert(found) != found {
+                    let cause = format!(
+                        "the loop uses two variables named `{name}`, which only a macro's hygiene tells apart"
+                    );
+                    errors.add(&name, cause, "give one of them another name");
+                }
                 if let Some((_, closure)) = definition {
                     check_unchanged(&name, found >= position, closure, scope[found], errors);
                 }
@@ -80,10 +90,16 @@ impl Source {
             }
             parts.insert(position, block.stmts);
         }
-        Source(Block {
-            brace_token: Default::default(),
-            stmts: parts.into_values().flatten().collect(),
-        })
+        Source {
+            block: Block {
+                brace_token: Default::default(),
+                stmts: parts.into_values().flatten().collect(),
+            },
+            aliases: aliases
+                .iter()
+                .map(|(alias, name)| quote::quote!(let #alias = &#name;))
+                .collect(),
+        }
     }
 }
 
@@ -208,6 +224,8 @@ pub(crate) enum Name<'a> {
 pub(crate) struct Body<'a> {
     pub(crate) block: &'a Block,
     pub(crate) tree: Tree<'a>,
+    /// What the host must define before the loop, for its macros.
+    pub(crate) aliases: &'a TokenStream,
     /// The closures' definitions.
     pub(crate) prelude: &'a [Stmt],
     pub(crate) top: &'a Expr,
@@ -218,7 +236,11 @@ pub(crate) struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub(crate) fn new(Source(block): &'a Source, marked: &Marked<'_>, index: &Index) -> Body<'a> {
+    pub(crate) fn new(
+        Source { block, aliases }: &'a Source,
+        marked: &Marked<'_>,
+        index: &Index,
+    ) -> Body<'a> {
         let [prelude @ .., Stmt::Expr(top @ Expr::ForLoop(source), _)] = &block.stmts[..] else {
             unreachable!("a source ends with its loop");
         };
@@ -230,10 +252,9 @@ impl<'a> Body<'a> {
         });
         let (mut names, mut mentions) = (HashMap::new(), Vec::new());
         walk_scopes(None, block, &mut |expr, scope| {
-            let is_outer = |name: &Ident| {
-                Declared::find(scope, name).is_none()
-                    && Declared::find(&marked.scope, name).is_some()
-            };
+            let own = |name: &Ident| Declared::find_inside(scope, &marked.scope, name);
+            let is_outer =
+                |name: &Ident| own(name).is_none() && Declared::find(&marked.scope, name).is_some();
             for name in macro_arguments(expr).into_iter().filter(is_outer) {
                 if !mentions.contains(&name) {
                     mentions.push(name);
@@ -249,7 +270,7 @@ impl<'a> Body<'a> {
                     && !called.contains(&from_ref(expr))
                     && index.functions(&text).next().is_none()
             };
-            match Declared::find(scope, name).map(|found| scope[found]) {
+            match own(name).map(|found| scope[found]) {
                 Some(Declared::Variable(binding, _)) => {
                     names.insert(from_ref(expr), Name::Local(binding))
                 }
@@ -263,6 +284,7 @@ impl<'a> Body<'a> {
         Body {
             block,
             tree: Tree::new(block),
+            aliases,
             prelude,
             top,
             source,
