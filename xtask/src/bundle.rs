@@ -10,9 +10,10 @@ use std::process::Command;
 /// The script that runs a bundle.
 pub(crate) const SCRIPT: &str = "xtask/run.sh";
 
-const BUILDS: [(&str, &str); 2] = [
-    ("release", "--release --examples --bench compare"),
-    ("debug", ""),
+const BUILDS: [(&str, &str); 3] = [
+    ("release", "--examples --bench compare"),
+    ("release", "--test conformance"),
+    ("dev", "--test conformance"),
 ];
 
 pub(crate) fn pack(workspace: &Workspace) -> Result {
@@ -26,16 +27,18 @@ pub(crate) fn pack(workspace: &Workspace) -> Result {
     for source in entries(&workspace.root.join("benches/cuda"))? {
         bytes += copy_into(&cuda, &source)?;
     }
-    for (profile, flags) in BUILDS {
-        let mut build = cargo("build --package hetacc --all-features --test conformance");
+    for (profile, targets) in BUILDS {
+        let mut build = cargo("build --package hetacc --all-features");
         // A bundle without kernels would only waste the GPU's time.
         build
-            .args(flags.split_whitespace())
+            .args(["--profile", profile])
+            .args(targets.split_whitespace())
             .env("HETACC_STRICT", "1");
         for program in build.executables()? {
             let stripped = match program.name.as_str() {
                 name if program.is_example => examples.join(name),
-                "conformance" => bundle.join(format!("conformance-{profile}")),
+                "conformance" if profile == "dev" => bundle.join("conformance-debug"),
+                "conformance" => bundle.join("conformance-release"),
                 name => bundle.join(name),
             };
             Command::new("strip")
