@@ -274,7 +274,8 @@ fn check_clauses_are_used(bodies: &[(&Marked<'_>, &Body<'_>)], errors: &mut Erro
                         .is_some_and(|key| key.root() == variable.key.root())
                 }) || body.mentions.iter().any(|name| name == variable.key.root())
             };
-            if !uses_it(own) && !(variable.is_inherited && bodies.iter().any(uses_it)) {
+            let is_used = uses_it(own) || variable.is_inherited && bodies.iter().any(uses_it);
+            if !is_used {
                 let cause = format!(
                     "no loop that this clause is for uses a `{}` from before it",
                     variable.key

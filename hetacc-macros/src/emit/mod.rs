@@ -5,6 +5,7 @@
 mod body;
 mod description;
 mod device;
+mod edits;
 mod folds;
 mod generics;
 mod host;

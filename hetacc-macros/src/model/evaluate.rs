@@ -5,15 +5,12 @@ use super::Reader;
 use super::captures::Outer;
 use super::shape::{Core, Storage};
 use super::terms::{Int, Kind, TermId};
-use crate::probe::reach::{Callee, function_name, unborrowed};
 use crate::syntax::{self, peel};
 use hetacc_footprint::Operator;
-use quote::{ToTokens, quote};
+use quote::quote;
 use std::collections::HashMap;
 use std::ptr::from_ref;
-use syn::{BinOp, Expr, ExprClosure, Local, Pat, PatIdent, Stmt, UnOp};
-
-const DEEPEST_CALL: usize = 8;
+use syn::{BinOp, Expr, ExprClosure, Local, Pat, PatIdent, UnOp};
 
 /// What a variable stands for.
 #[derive(Clone)]
@@ -28,10 +25,13 @@ pub(super) enum Symbol<'a> {
 /// The code that an expression lies in.
 #[derive(Clone, Default)]
 pub(super) struct Env<'a> {
-    /// A helper's variables by name, and the type that it belongs to. `None` in the loop itself.
-    helper: Option<(HashMap<String, Option<Symbol<'a>>>, Option<String>)>,
-    calls: usize,
+    /// A helper's variables, and the type that it belongs to. `None` in the loop itself.
+    pub(super) helper: Option<(Variables<'a>, Option<String>)>,
+    pub(super) calls: usize,
 }
+
+/// By name. One of unknown value still hides any constant of that name.
+type Variables<'a> = HashMap<String, Option<Symbol<'a>>>;
 
 impl<'a> Reader<'a> {
     /// An expression of the loop. Whatever is not understood is a value from data.
@@ -51,7 +51,12 @@ impl<'a> Reader<'a> {
             .add(Kind::Unknown(self.cx.body.tree.number(expr)), Some(ty))
     }
 
-    fn evaluate(&mut self, expr: &Expr, expected: Option<Int>, env: &Env<'a>) -> Option<TermId> {
+    pub(super) fn evaluate(
+        &mut self,
+        expr: &Expr,
+        expected: Option<Int>,
+        env: &Env<'a>,
+    ) -> Option<TermId> {
         let understood = self.understand(expr, expected, env);
         if understood.is_some() || env.calls > 0 {
             return understood;
@@ -160,7 +165,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Data keeps its structure only through operators that the kernel may check for overflow.
-    fn binary(
+    pub(super) fn binary(
         &mut self,
         left: TermId,
         op: Operator,
@@ -182,7 +187,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn cast(&mut self, operand: TermId, ty: Int) -> Option<TermId> {
+    pub(super) fn cast(&mut self, operand: TermId, ty: Int) -> Option<TermId> {
         let term = self.model.terms[operand];
         let narrows = term.ty?.integer().bits > ty.integer().bits;
         (!term.is_from_data || term.varies && !narrows)
@@ -190,7 +195,7 @@ impl<'a> Reader<'a> {
     }
 
     /// `None` if the expression is no variable, and `Some(None)` if it is one of unknown value.
-    fn symbol(&self, expr: &Expr, env: &Env<'a>) -> Option<Option<Symbol<'a>>> {
+    pub(super) fn symbol(&self, expr: &Expr, env: &Env<'a>) -> Option<Option<Symbol<'a>>> {
         match &env.helper {
             Some((variables, _)) => variables
                 .get(&syntax::variable(peel(expr))?.to_string())
@@ -203,7 +208,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn outer(&self, expr: &Expr, env: &Env<'a>) -> Option<Outer<'a>> {
+    pub(super) fn outer(&self, expr: &Expr, env: &Env<'a>) -> Option<Outer<'a>> {
         if env.helper.is_none() {
             return Outer::of(self.cx, expr);
         }
@@ -223,45 +228,6 @@ impl<'a> Reader<'a> {
         }
         let value = self.value(outer, &outer.shape()?);
         Some(self.input(value, quote!(), ty))
-    }
-
-    /// In the loop the host evaluates a constant. In a helper it may be private, so its source is read.
-    fn constant(&mut self, expr: &Expr, env: &Env<'a>) -> Option<TermId> {
-        let input = |reader: &mut Self, ty| {
-            reader.model.terms.input(
-                quote!(#expr as ::core::primitive::i128),
-                Some((quote!(#expr), ty)),
-            )
-        };
-        let Some((_, owner)) = &env.helper else {
-            return Some(input(self, Int::named(&self.cx.value_fact(expr)?.ty)?));
-        };
-        let (name, named_owner) = function_name(expr)?;
-        if self.cx.generics.contains(&name) && named_owner.is_none() {
-            return Some(input(self, Int::USIZE));
-        }
-        let owner = named_owner.and_then(|named| {
-            if named == "Self" {
-                owner.clone()
-            } else {
-                Some(named)
-            }
-        });
-        let mut texts = self
-            .cx
-            .index
-            .constants(&name)
-            .filter(|found| found.owner == owner)
-            .map(|found| found.text());
-        let text = texts
-            .next()
-            .filter(|first| texts.all(|other| other == *first))?;
-        let constant: syn::ItemConst = syn::parse_str(&text).ok()?;
-        let env = Env {
-            helper: Some((HashMap::new(), owner)),
-            calls: deeper(env)?,
-        };
-        self.evaluate(&constant.expr, Some(Int::of_type(&constant.ty)?), &env)
     }
 
     /// `sizes[0]` of a small array, and `a.shape()[0]` or `a.dim().0` of an `ndarray` one.
@@ -300,190 +266,6 @@ impl<'a> Reader<'a> {
         };
         let value = (axis < axes).then(|| self.axes(outer, &shape, axes))?;
         Some(self.input(value, quote!(.0[#axis]), Int::USIZE))
-    }
-
-    fn method(
-        &mut self,
-        call: &syn::ExprMethodCall,
-        expected: Option<Int>,
-        env: &Env<'a>,
-    ) -> Option<TermId> {
-        let (name, receiver) = (call.method.to_string(), &*call.receiver);
-        let arguments: Vec<_> = std::iter::once(receiver).chain(&call.args).collect();
-        let Some(outer) = self
-            .outer(receiver, env)
-            .filter(|outer| Int::printed(&outer.fact.ty).is_none())
-        else {
-            return self.built_in(&name, &arguments, expected, env);
-        };
-        let shape = outer.shape()?;
-        match (&shape.core, name.as_str()) {
-            (Core::Other(owner), _) => {
-                self.inline(&Callee::Method(name), owner.clone(), &arguments, env)
-            }
-            (_, "len") => {
-                let length = self.length(&outer, &shape);
-                Some(self.input(length, quote!(), Int::USIZE))
-            }
-            (_, "nrows") => self.axis(&outer, 0),
-            (_, "ncols") => self.axis(&outer, 1),
-            _ => None,
-        }
-    }
-
-    fn built_in(
-        &mut self,
-        name: &str,
-        arguments: &[&Expr],
-        expected: Option<Int>,
-        env: &Env<'a>,
-    ) -> Option<TermId> {
-        let op = match name {
-            "min" => Operator::Min,
-            "max" | "saturating_sub" | "clamp" => Operator::Max,
-            "wrapping_add" => Operator::Add,
-            "wrapping_sub" => Operator::Sub,
-            "wrapping_mul" => Operator::Mul,
-            "rem_euclid" => Operator::RemEuclid,
-            _ => return None,
-        };
-        let (left, right) = self.pair(arguments.first()?, arguments.get(1)?, expected, env)?;
-        let (result, ty) = (
-            self.binary(left, op, right, false)?,
-            self.model.terms[left].ty,
-        );
-        match (name, &arguments[2..]) {
-            ("saturating_sub", []) if !ty?.integer().signed => {
-                self.binary(result, Operator::Sub, right, false)
-            }
-            ("clamp", [most]) => {
-                let most = self.evaluate(most, ty, env)?;
-                self.binary(result, Operator::Min, most, false)
-            }
-            ("saturating_sub", _) | (_, [_, ..]) => None,
-            _ => Some(result),
-        }
-    }
-
-    fn call(
-        &mut self,
-        call: &syn::ExprCall,
-        expected: Option<Int>,
-        env: &Env<'a>,
-    ) -> Option<TermId> {
-        let arguments: Vec<_> = call.args.iter().collect();
-        if let Some(variable) = self.symbol(&call.func, env) {
-            let Symbol::Closure(closure) = variable? else {
-                return None;
-            };
-            for (parameter, argument) in closure.inputs.iter().zip(arguments) {
-                let [binding] = syntax::bindings(parameter)[..] else {
-                    return None;
-                };
-                let ty = self
-                    .cx
-                    .binding_fact(binding)
-                    .and_then(|fact| Int::named(&fact.ty));
-                let term = self.evaluate(argument, ty.or(expected), env);
-                self.bind(binding, term.map(Symbol::Term), &mut Env::default());
-            }
-            return self.evaluate(
-                &closure.body,
-                expected,
-                &Env {
-                    helper: None,
-                    calls: deeper(env)?,
-                },
-            );
-        }
-        let (name, owner) = function_name(&call.func)?;
-        let path = syntax::text(&call.func);
-        if let Some((ty, "from")) = path.split_once("::") {
-            let operand = self.evaluate(arguments.first()?, None, env)?;
-            return self.cast(operand, Int::named(ty)?);
-        }
-        let owner = owner.map(|named| {
-            env.helper
-                .as_ref()
-                .and_then(|(_, own)| own.clone())
-                .filter(|_| named == "Self")
-                .unwrap_or(named)
-        });
-        let callee = Callee::Function {
-            name: name.clone(),
-            owner: owner.clone(),
-            position: 0,
-        };
-        match self.cx.index.functions(&name).next() {
-            Some(_) if !path.contains("cmp::") => self.inline(&callee, owner, &arguments, env),
-            _ if name == "min" || name == "max" => self.built_in(&name, &arguments, expected, env),
-            _ => None,
-        }
-    }
-
-    fn inline(
-        &mut self,
-        callee: &Callee,
-        owner: Option<String>,
-        arguments: &[&Expr],
-        env: &Env<'a>,
-    ) -> Option<TermId> {
-        let definitions = callee.definitions(owner.as_deref(), self.cx.index);
-        let function = definitions
-            .first()
-            .filter(|first| definitions.iter().all(|other| other.block == first.block))?;
-        let syn::ReturnType::Type(_, output) = &function.sig.output else {
-            return None;
-        };
-        let output =
-            Int::of_type(output).filter(|_| function.sig.inputs.len() == arguments.len())?;
-        let mut inner = Env {
-            helper: Some((HashMap::new(), owner)),
-            calls: deeper(env)?,
-        };
-        for (parameter, argument) in function.sig.inputs.iter().zip(arguments) {
-            let (name, ty) = match parameter {
-                syn::FnArg::Receiver(_) => (String::from("self"), None),
-                syn::FnArg::Typed(typed) => (
-                    typed.pat.to_token_stream().to_string(),
-                    Int::of_type(&typed.ty),
-                ),
-            };
-            let symbol = match ty {
-                Some(_) => self.evaluate(argument, ty, env).map(Symbol::Term),
-                None => self.outer(unborrowed(argument), env).map(Symbol::Place),
-            };
-            inner.helper.as_mut()?.0.insert(name, symbol);
-        }
-        self.block(&function.block.stmts, Some(output), inner)
-    }
-
-    /// Immutable `let`s and assertions, and then the result.
-    fn block(
-        &mut self,
-        statements: &[Stmt],
-        expected: Option<Int>,
-        mut env: Env<'a>,
-    ) -> Option<TermId> {
-        let (last, before) = statements.split_last()?;
-        for statement in before {
-            match statement {
-                Stmt::Local(local) if local.attrs.is_empty() => self.define(local, &mut env),
-                Stmt::Macro(call) if syntax::text(&call.mac.path).contains("assert") => {}
-                Stmt::Expr(Expr::Call(call), _) if matches!(*call.func, Expr::Verbatim(_)) => {}
-                _ => return None,
-            }
-        }
-        match last {
-            Stmt::Expr(
-                Expr::Return(syn::ExprReturn {
-                    expr: Some(result), ..
-                }),
-                _,
-            ) => self.evaluate(result, expected, &env),
-            Stmt::Expr(result, None) => self.evaluate(result, expected, &env),
-            _ => None,
-        }
     }
 
     pub(super) fn define(&mut self, local: &Local, env: &mut Env<'a>) {
@@ -552,10 +334,6 @@ impl<'a> Reader<'a> {
             (None, None) => _ = self.symbols.remove(&from_ref(binding)),
         }
     }
-}
-
-fn deeper(env: &Env<'_>) -> Option<usize> {
-    Some(env.calls + 1).filter(|&calls| calls <= DEEPEST_CALL)
 }
 
 fn operator(op: &BinOp) -> Option<Operator> {

@@ -1,16 +1,11 @@
 //! The header of a parallel loop. Each of its sources moves by a fixed step with the loop's counter.
 
-use super::captures::Outer;
 use super::evaluate::{Env, Symbol};
-use super::shape::{Core, Shape};
 use super::terms::{Holder, Int, Kind, TermId};
 use super::{Access, Level, Reader, Scope, Target};
-use crate::syntax::{self, Items, Key, Style, Walk, generated};
+use crate::syntax::{self, Walk};
 use hetacc_footprint::{Effect, Operator::*};
-use proc_macro2::TokenStream;
-use quote::quote;
-use syn::visit::Visit;
-use syn::{Expr, ExprForLoop, Pat, RangeLimits, Type};
+use syn::{Expr, ExprForLoop, Pat};
 
 /// How the host holds a part of the outermost header.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +30,7 @@ pub(crate) struct Leaf {
     pub(crate) ty: Int,
     pub(crate) holder: usize,
     pub(crate) yields: Yield,
-    is_endless: bool,
+    pub(super) is_endless: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -79,7 +74,7 @@ impl Leaf {
 }
 
 /// The items of a header, and how many there are.
-type Walked = Option<(Item, TermId)>;
+pub(super) type Walked = Option<(Item, TermId)>;
 
 impl<'a> Reader<'a> {
     /// Reads the next loop of the nest. An inner one's header must be the same for all outer
@@ -124,7 +119,7 @@ impl<'a> Reader<'a> {
         Some(())
     }
 
-    fn require(&mut self, term: TermId, ty: Int) {
+    pub(super) fn require(&mut self, term: TermId, ty: Int) {
         let typed = self.model.terms.add(Kind::Cast(term), Some(ty));
         self.model.requirements.push(typed);
     }
@@ -181,14 +176,14 @@ impl<'a> Reader<'a> {
     }
 
     /// A size of zero divides by zero, which leaves the loop to panic as it is written.
-    fn divide_up(&mut self, count: TermId, size: TermId) -> TermId {
+    pub(super) fn divide_up(&mut self, count: TermId, size: TermId) -> TermId {
         let terms = &mut self.model.terms;
         let spare = terms.exact_with(size, Sub, 1);
         let padded = terms.exact(count, Add, spare);
         terms.exact(padded, Div, size)
     }
 
-    fn leaf(&mut self, first: TermId, step: TermId, ty: Int, yields: Yield) -> Item {
+    pub(super) fn leaf(&mut self, first: TermId, step: TermId, ty: Int, yields: Yield) -> Item {
         let (level, holder) = (self.model.levels.len(), self.new_holder());
         self.model.leaves.push(Leaf {
             level,
@@ -200,227 +195,6 @@ impl<'a> Reader<'a> {
             is_endless: false,
         });
         Item::Leaf(self.model.leaves.len() - 1)
-    }
-
-    fn is_outermost(&self) -> bool {
-        self.model.levels.is_empty()
-    }
-
-    fn hoist(&mut self, expr: &'a Expr, hoist: Hoist) -> TokenStream {
-        self.model.hoisted.push((expr, hoist));
-        let name = generated("header", self.model.hoisted.len() - 1);
-        if let Hoist::Borrowed { .. } = hoist {
-            quote!((*#name))
-        } else {
-            quote!(#name)
-        }
-    }
-
-    fn bound(&mut self, expr: &'a Expr, ty: Int) -> Option<TermId> {
-        self.visit_expr(expr);
-        let term = self
-            .known_term(expr, Some(ty))
-            .filter(|&term| !self.model.terms[term].varies)?;
-        self.scope_terms.push((self.model.levels.len(), expr, term));
-        Some(term)
-    }
-
-    fn amount(&mut self, expr: &'a Expr) -> Option<TermId> {
-        if let Some(literal) = syntax::integer_literal(expr) {
-            return Some(self.model.terms.constant(literal));
-        }
-        if !self.is_outermost() {
-            return self.bound(expr, Int::USIZE);
-        }
-        let held = self.hoist(expr, Hoist::Count);
-        Some(
-            self.model
-                .terms
-                .input(quote!(#held as ::core::primitive::i128), None),
-        )
-    }
-
-    /// The first value and the count, from a call that gives both.
-    fn first_and_count(
-        &mut self,
-        call: TokenStream,
-        range: Option<&syn::ExprRange>,
-    ) -> (TermId, TermId) {
-        let terms = &mut self.model.terms;
-        let first = match range.and_then(|range| {
-            range
-                .start
-                .as_deref()
-                .map_or(Some(0), syntax::integer_literal)
-        }) {
-            Some(literal) => terms.constant(literal),
-            None => terms.input(quote!(#call[0]), None),
-        };
-        (first, terms.input(quote!(#call[1]), None))
-    }
-
-    /// An inner range's first value, and its span, which may be negative.
-    fn inner_range(
-        &mut self,
-        range: &'a syn::ExprRange,
-        ty: Int,
-        default_end: Option<TermId>,
-    ) -> Option<(TermId, TermId)> {
-        let zero = self.model.terms.constant(0);
-        let first = range
-            .start
-            .as_ref()
-            .map_or(Some(zero), |start| self.bound(start, ty))?;
-        let end = range
-            .end
-            .as_ref()
-            .map_or(default_end, |end| self.bound(end, ty))?;
-        let end = self.model.terms.exact_with(
-            end,
-            Add,
-            i128::from(matches!(range.limits, RangeLimits::Closed(_))),
-        );
-        Some((first, self.model.terms.exact(end, Sub, first)))
-    }
-
-    fn range(&mut self, expr: &'a Expr, range: &'a syn::ExprRange) -> Walked {
-        let shape = Shape::of(&self.cx.value_fact(expr)?.ty)?;
-        if self.is_outermost() {
-            let held = self.hoist(expr, Hoist::Value);
-            return self.numbers(&held, &shape, Some(range));
-        }
-        let (ty, _) = shape.range()?;
-        let (first, span) = self.inner_range(range, ty, None)?;
-        let one = self.model.terms.constant(1);
-        Some((
-            self.leaf(first, one, ty, Yield::Position),
-            self.model.terms.exact_with(span, Max, 0),
-        ))
-    }
-
-    fn numbers(
-        &mut self,
-        held: &TokenStream,
-        shape: &Shape,
-        range: Option<&syn::ExprRange>,
-    ) -> Walked {
-        let (ty, is_endless) = shape.range()?;
-        let (first, count) =
-            self.first_and_count(quote!(__hetacc::Numbers::first_and_count(&#held)), range);
-        let one = self.model.terms.constant(1);
-        let item = self.leaf(first, one, ty, Yield::Position);
-        self.model.leaves.last_mut()?.is_endless = is_endless;
-        Some((item, count))
-    }
-
-    fn items(
-        &mut self,
-        &Items {
-            source,
-            part,
-            style,
-        }: &Items<'a>,
-    ) -> Walked {
-        let fact = self.cx.place_fact(source)?;
-        let shape = Shape::of(&fact.ty)?;
-        let mutable = match (style, &shape.whole) {
-            (Style::Itself, Type::Reference(reference)) => reference.mutability.is_some(),
-            (Style::Elements { mutable } | Style::Chunks { mutable, .. }, _) => mutable,
-            _ => false,
-        };
-        let outer = match Outer::of(self.cx, source) {
-            _ if !self.is_outermost() && (mutable || shape.range().is_some()) => return None,
-            Some(outer) => outer,
-            None if !self.is_outermost() => return None,
-            None => {
-                let hoist = if let Style::Itself = style {
-                    Hoist::Value
-                } else {
-                    Hoist::Borrowed { mutable }
-                };
-                let key = Key::of(&generated("header", self.model.hoisted.len()));
-                Outer {
-                    key,
-                    tokens: self.hoist(source, hoist),
-                    fact,
-                    origin: (0, Vec::new()),
-                }
-            }
-        };
-        let Core::Elements(..) = shape.core else {
-            return matches!(style, Style::Itself)
-                .then(|| self.numbers(&outer.tokens, &shape, None))?;
-        };
-        let array = self.array(&outer, &shape, fact)?;
-        self.model.captures.arrays[array].is_written |= mutable;
-        let (first, len) = self.subrange(array, part)?;
-        let one = self.model.terms.constant(1);
-        let (step, count, yields) = match style {
-            Style::Itself if !matches!(shape.whole, Type::Reference(_)) => {
-                (one, len, Yield::Copy { array })
-            }
-            Style::Itself | Style::Elements { .. } => (one, len, Yield::Element { array, mutable }),
-            Style::Chunks { size, exact, .. } => {
-                let size = self.amount(size)?;
-                let end = (!exact).then(|| self.model.terms.exact(first, Add, len));
-                let count = if exact {
-                    self.model.terms.exact(len, Div, size)
-                } else {
-                    self.divide_up(len, size)
-                };
-                (
-                    size,
-                    count,
-                    Yield::Chunk {
-                        array,
-                        mutable,
-                        size,
-                        end,
-                    },
-                )
-            }
-            Style::Windows { size } => {
-                let size = self.amount(size)?;
-                let overlap = self.model.terms.exact(size, Sub, one);
-                self.require(overlap, Int::USIZE);
-                let count = self.model.terms.exact(len, Sub, overlap);
-                (
-                    one,
-                    self.model.terms.exact_with(count, Max, 0),
-                    Yield::Chunk {
-                        array,
-                        mutable,
-                        size,
-                        end: None,
-                    },
-                )
-            }
-        };
-        Some((self.leaf(first, step, Int::USIZE, yields), count))
-    }
-
-    fn subrange(&mut self, array: usize, part: Option<&'a Expr>) -> Option<(TermId, TermId)> {
-        let whole = self.model.captures.arrays[array].len;
-        let Some(part @ Expr::Range(range)) = part else {
-            return Some((self.model.terms.constant(0), whole));
-        };
-        let (first, len) = if self.is_outermost() {
-            let (held, host) = (
-                self.hoist(part, Hoist::Value),
-                &self.model.captures.arrays[array].host,
-            );
-            self.first_and_count(
-                quote!(__hetacc::subrange(&#held, #host[..].len())),
-                Some(range),
-            )
-        } else {
-            self.inner_range(range, Int::USIZE, Some(whole))?
-        };
-        let end = self.model.terms.exact(first, Add, len);
-        let after = self.model.terms.exact(whole, Sub, end);
-        self.require(len, Int::USIZE);
-        self.require(after, Int::USIZE);
-        Some((first, len))
     }
 
     /// Adds the item's accesses, and gives the pattern's variables their meanings. `around` are

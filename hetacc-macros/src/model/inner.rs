@@ -1,18 +1,17 @@
-//! The loops inside an iteration: what their variables range over, and their reductions.
+//! The loops inside an iteration: what their variables range over.
 
 use super::captures::Outer;
 use super::evaluate::{Env, Symbol};
-use super::shape::{Core, Shape, primitive};
+use super::shape::{Core, Shape};
 use super::terms::{Holder, Int, Kind, TermId};
-use super::{Edit, Fold, InnerLoop, Position, Reader, Scope};
-use crate::clauses::{Clauses, Operator};
-use crate::syntax::{self, Code, Items, Style, Walk, escaping_jumps};
+use super::{Edit, InnerLoop, Position, Reader, Scope};
+use crate::clauses::Clauses;
+use crate::syntax::{Items, Style, Walk, escaping_jumps};
 use hetacc_footprint::Operator::{Add, Sub};
 use proc_macro2::TokenStream;
-use quote::quote;
 use std::ptr::from_ref;
 use syn::visit::Visit;
-use syn::{Expr, ExprForLoop, Pat, PatIdent, RangeLimits};
+use syn::{Expr, ExprForLoop, Pat, RangeLimits};
 
 /// A variable that takes the values `first + stride * counter`, while `step * counter < span`.
 struct Progression<'a> {
@@ -208,195 +207,4 @@ impl<'a> Reader<'a> {
             bounds: Vec::new(),
         })
     }
-
-    /// Lanes take iterations in turn, which needs an operator that commutes. Any other inner
-    /// reduction keeps its serial order, as does one whose loop can be left for an outer one.
-    fn open_inner_folds(&mut self, source: &'a ExprForLoop, clauses: &Clauses) -> Vec<usize> {
-        self.check_inner_clauses(clauses);
-        let stays = escaping_jumps(&source.body.stmts)
-            .iter()
-            .all(|jump| jump.continues(source) || jump.breaks(source));
-        let mut opened = Vec::new();
-        for (op, variable) in &clauses.reductions {
-            let mut found = None;
-            source.body.each_expr(&mut |expr| {
-                found = found.or(self
-                    .cx
-                    .body
-                    .local(expr)
-                    .filter(|local| local.ident == variable.key.root()))
-            });
-            let Some(local) = found.filter(|local| !declares(source, local)) else {
-                if self
-                    .model
-                    .folds
-                    .iter()
-                    .all(|fold| fold.variable.key != variable.key)
-                    && !self.written.contains(&variable.key)
-                {
-                    let cause = format!("this loop updates no `{}` from before it", variable.key);
-                    self.errors.add(
-                        &variable.tokens,
-                        cause,
-                        "name the variable that its iterations share",
-                    );
-                }
-                continue;
-            };
-            let is_open = self.model.folds.iter().any(|fold| {
-                fold.local
-                    .is_some_and(|(own, is_open)| is_open && std::ptr::eq(own, local))
-            });
-            let ty = self
-                .cx
-                .binding_fact(local)
-                .and_then(|fact| Shape::of(&fact.ty))
-                .map(|shape| shape.whole);
-            if let Some(ty) = ty.filter(|ty| {
-                primitive(ty).is_some() && stays && !is_open && !matches!(op, Operator::Custom(_))
-            }) {
-                let name = &local.ident;
-                opened.push(self.model.folds.len());
-                self.model.folds.push(Fold {
-                    local: Some((local, true)),
-                    place: Some((quote!(#name), 0, ty)),
-                    ..Fold::new(op, variable, false)
-                });
-            }
-        }
-        opened
-    }
-
-    pub(super) fn check_inner_clauses(&mut self, clauses: &Clauses) {
-        let data = clauses.data.iter().map(|(_, variable)| variable);
-        let variables = data
-            .chain(&clauses.scans)
-            .chain(&clauses.atomics)
-            .map(|variable| &variable.tokens);
-        let mut misplaced: Vec<_> = variables
-            .chain(&clauses.conditions)
-            .chain(&clauses.device)
-            .map(|tokens| quote!(#tokens))
-            .collect();
-        misplaced.extend(clauses.collapse.iter().map(|(_, depth)| quote!(#depth)));
-        misplaced.extend(
-            clauses
-                .independent
-                .iter()
-                .chain(clauses.instances.iter().map(|(name, _)| name))
-                .map(|name| quote!(#name)),
-        );
-        if let Some(tokens) = misplaced.first() {
-            self.errors.add(
-                tokens,
-                "inside a marked loop, only `reduction` can mark another",
-                "move this clause to the outer mark",
-            );
-        }
-    }
-
-    /// Whether each lane can run its share of the loop with its own copies of the variables.
-    fn is_self_contained(&self, source: &'a ExprForLoop, folds: &[usize]) -> bool {
-        let is_reduced = |local| {
-            folds.iter().any(|&fold| {
-                self.model.folds[fold]
-                    .local
-                    .is_some_and(|(own, _)| std::ptr::eq(own, local))
-            })
-        };
-        let may_change = |expr| {
-            self.cx.body.local(expr).is_some_and(|local| {
-                !declares(source, local) && !is_reduced(local) && self.may_hold_state(local)
-            })
-        };
-        escaping_jumps(&source.body.stmts)
-            .iter()
-            .all(|jump| jump.continues(source))
-            && !syntax::has_opaque_macro(&source.body)
-            && !source.body.any_expr(may_change)
-            && !source.expr.any_expr(may_change)
-    }
-
-    /// Whether using the variable can change it or what it refers to.
-    pub(super) fn may_hold_state(&self, local: &PatIdent) -> bool {
-        let is_plain = |ty: &str| {
-            syntax::words(ty).all(|word| {
-                word.parse::<usize>().is_ok()
-                    || syn::parse_str(word).is_ok_and(|ty| primitive(&ty).is_some())
-            })
-        };
-        let in_header = self.model.levels.iter().any(|level| {
-            syntax::bindings(&level.source.pat)
-                .into_iter()
-                .any(|own| std::ptr::eq(own, local))
-        });
-        let is_understood = matches!(self.symbols.get(&from_ref(local)), Some(Symbol::Term(_)));
-        let is_stateless = |fact: &crate::probe::Fact| {
-            is_plain(&fact.ty) || fact.crosses && !fact.ty.contains("&mut")
-        };
-        local.mutability.is_some()
-            || !(in_header
-                || is_understood
-                || self.cx.binding_fact(local).is_some_and(is_stateless))
-    }
-
-    /// A warp runs an iteration together up to its last shared loop, so nothing before may write.
-    pub(super) fn choose_spread(&mut self) {
-        let Some(level) = self.model.levels.last() else {
-            return;
-        };
-        if self
-            .model
-            .folds
-            .iter()
-            .any(|fold| fold.is_scan || fold.first_update.is_some_and(|(_, indices)| indices > 0))
-        {
-            return;
-        }
-        let writes = |expr| self.touch_of(expr).is_some_and(|touch| touch.writes);
-        let before_writes: Vec<_> = level
-            .source
-            .body
-            .stmts
-            .iter()
-            .take_while(|statement| !statement.any_expr(writes))
-            .collect();
-        let is_in = |outer: &Expr, inner: &Expr| {
-            !std::ptr::eq(outer, inner) && outer.any_expr(|part| std::ptr::eq(part, inner))
-        };
-        for &candidate in &self.spreadable {
-            let is_nested = self.spreadable.iter().any(|outer| is_in(outer, candidate))
-                || level
-                    .source
-                    .body
-                    .any_expr(|outer| matches!(outer, Expr::Closure(_)) && is_in(outer, candidate));
-            let statement = before_writes
-                .iter()
-                .find(|statement| statement.any_expr(|part| std::ptr::eq(part, candidate)));
-            if let (false, Some(statement), Some(Edit::Inner(inner))) = (
-                is_nested,
-                statement,
-                self.model.edits.get_mut(&from_ref(candidate)),
-            ) {
-                inner.is_spread = true;
-                self.model.last_spread = Some(*statement);
-            }
-        }
-    }
-}
-
-/// Whether the variable is declared by the loop's pattern or in its body.
-fn declares(source: &ExprForLoop, local: &PatIdent) -> bool {
-    struct Finder<'l>(&'l PatIdent, bool);
-
-    impl Visit<'_> for Finder<'_> {
-        fn visit_pat_ident(&mut self, binding: &PatIdent) {
-            self.1 |= std::ptr::eq(binding, self.0);
-            syn::visit::visit_pat_ident(self, binding);
-        }
-    }
-
-    let mut finder = Finder(local, false);
-    finder.visit_expr_for_loop(source);
-    finder.1
 }

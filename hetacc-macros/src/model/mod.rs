@@ -1,15 +1,20 @@
 //! One marked loop, read once from its tokens and the probe's facts. Emitters read only this.
 
+mod atomics;
+mod calls;
 mod captures;
 mod evaluate;
 mod folds;
 mod header;
+mod indices;
 mod inner;
+mod lanes;
 mod nest;
 mod rules;
 mod scan;
 pub(crate) mod shape;
 mod sites;
+mod sources;
 mod streams;
 pub(crate) mod terms;
 mod walk;

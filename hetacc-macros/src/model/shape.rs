@@ -147,14 +147,11 @@ fn type_arguments(path: &syn::Path) -> Vec<&Type> {
     else {
         return Vec::new();
     };
-    let as_type = |argument| {
-        if let &GenericArgument::Type(ref ty) = argument {
-            Some(ty)
-        } else {
-            None
-        }
-    };
-    list.args.iter().filter_map(as_type).collect()
+    let types = list.args.iter().filter_map(|argument| match argument {
+        GenericArgument::Type(ty) => Some(ty),
+        _ => None,
+    });
+    types.collect()
 }
 
 /// The name and the size of a number, `bool` or `char`.

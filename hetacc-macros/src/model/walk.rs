@@ -12,7 +12,17 @@ use syn::visit::{self, Visit};
 use syn::{BinOp, Block, Expr, Local, Pat, Stmt, UnOp};
 
 impl<'a> Visit<'a> for Reader<'a> {
-    fn visit_item(&mut self, _: &'a syn::Item) {}
+    /// Nothing guards a `static` in here against changing, as the mirror does elsewhere.
+    fn visit_item(&mut self, item: &'a syn::Item) {
+        if let syn::Item::Static(variable) = item {
+            self.errors.add(
+                &variable.ident,
+                "a `static` cannot be declared inside a parallel loop",
+                "make it a `const`, or move it out of the loop",
+            );
+        }
+    }
+
     fn visit_type(&mut self, _: &'a syn::Type) {}
     fn visit_generic_argument(&mut self, _: &'a syn::GenericArgument) {}
     fn visit_pat(&mut self, _: &'a Pat) {}

@@ -1,5 +1,6 @@
 //! What a loop's tokens say, before any type is known.
 
+mod built_in;
 mod header;
 mod jumps;
 mod normalise;

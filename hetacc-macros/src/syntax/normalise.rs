@@ -3,18 +3,18 @@
 //! Afterwards each `Expr::Macro` is one that could not be expanded. A call of `assert!` or its like
 //! is an `Expr::Call`, which prints as the macro call again.
 
-use super::{Declared, identifiers};
+use super::Declared;
+use super::built_in::{formatting, matches};
 use crate::clauses::is_mark;
 use crate::errors::Errors;
 use crate::macro_rules::{Origin, Rules};
 use hetacc_mirror::Index;
-use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
 use std::collections::{BTreeMap, BTreeSet};
 use syn::parse::{ParseStream, Parser};
-use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Expr, Item, ItemMacro, Macro, Stmt, Token, parse_quote};
+use syn::{Attribute, Block, Expr, Item, ItemMacro, Macro, Stmt, parse_quote};
 
 /// The most macro calls that one loop expands, which also ends a recursion.
 const MOST_EXPANSIONS: usize = 2000;
@@ -315,124 +315,5 @@ fn lift_attributes(statement: &mut Stmt) {
             // The inner statement is visited next, and has only marks left.
             *expr = parse_quote!(#(#others)* { #(#marks)* #bare #end });
         }
-    }
-}
-
-/// A macro that takes `leading` expressions, and then perhaps a message.
-fn formatting(call: &Macro, leading: usize) -> Option<Expr> {
-    let arguments = call
-        .parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
-        .ok()?;
-    let mut arguments: Vec<_> = arguments.into_iter().collect();
-    let mut named = BTreeSet::new();
-    for argument in arguments.iter_mut().skip(leading + 1) {
-        if let Expr::Assign(assignment) = argument {
-            named.extend(identifiers(&assignment.left));
-            *assignment.left = Expr::Verbatim(assignment.left.to_token_stream());
-        }
-    }
-    match arguments.get(leading) {
-        Some(Expr::Lit(syn::ExprLit {
-            lit: syn::Lit::Str(message),
-            ..
-        })) => {
-            let span = message.span();
-            for name in inline_arguments(&message.value())
-                .into_iter()
-                .filter(|name| named.insert(name.clone()))
-            {
-                let name = Ident::new(&name, span);
-                let mut assignment: syn::ExprAssign = parse_quote!(#name = #name);
-                *assignment.left = Expr::Verbatim(name.into_token_stream());
-                arguments.push(Expr::Assign(assignment));
-            }
-        }
-        // The message would quote the condition as rewritten.
-        None if leading == 1 => {
-            let message = format!("assertion failed: {}", as_written(call))
-                .replace('{', "{{")
-                .replace('}', "}}");
-            arguments.push(parse_quote!(#message));
-        }
-        _ => {}
-    }
-    let (path, bang) = (&call.path, &call.bang_token);
-    Some(Expr::Call(syn::ExprCall {
-        attrs: Vec::new(),
-        func: Box::new(Expr::Verbatim(quote!(#path #bang))),
-        paren_token: syn::token::Paren(*call.delimiter.span()),
-        args: arguments.into_iter().collect(),
-    }))
-}
-
-fn as_written(call: &Macro) -> String {
-    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
-    let printed = call.tokens.to_string();
-    let source = call
-        .delimiter
-        .span()
-        .join()
-        .source_text()
-        .unwrap_or_default();
-    let source = source
-        .get(1..source.len().saturating_sub(1))
-        .unwrap_or_default();
-    let text = if squeezed(source) == squeezed(&printed) {
-        source
-    } else {
-        &printed
-    };
-    text.split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .trim_end_matches([',', ' '])
-        .to_owned()
-}
-
-/// The names in `"{x} {y:>width$}"`.
-fn inline_arguments(message: &str) -> Vec<String> {
-    let message = message.replace("{{", "");
-    let fields = message
-        .split('{')
-        .skip(1)
-        .filter_map(|rest| Some(rest.split_once('}')?.0));
-    let names = fields.flat_map(|field| {
-        let (name, format) = field.split_once(':').unwrap_or((field, ""));
-        let counts = format
-            .split_inclusive('$')
-            .filter_map(|part| super::words(part.strip_suffix('$')?).last());
-        counts
-            .map(|count| count.trim_start_matches('0'))
-            .chain([name.trim()])
-    });
-    names
-        .filter(|name| *name == "self" || syn::parse_str::<Ident>(name).is_ok())
-        .map(String::from)
-        .collect()
-}
-
-fn matches(call: &Macro) -> Option<Expr> {
-    let parts = |input: ParseStream<'_>| {
-        let (subject, _) = (input.parse::<Expr>()?, input.parse::<Token![,]>()?);
-        let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
-        let guard = match input.parse::<Option<Token![if]>>()? {
-            Some(keyword) => Some((keyword, input.parse::<Expr>()?)),
-            None => None,
-        };
-        input.parse::<Option<Token![,]>>()?;
-        let guard = guard.map(|(keyword, condition)| quote!(#keyword #condition));
-        Ok(
-            quote_spanned!(Span::call_site()=> (match (#subject) { #pattern #guard => true, _ => false })),
-        )
-    };
-    syn::parse2(call.parse_body_with(parts).ok()?).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn finds_the_names_in_a_message() {
-        let names = super::inline_arguments("{{no}} {} {0} {x} {y:>0width$.digits$} {:?}");
-        assert_eq!(names, ["x", "width", "digits", "y"]);
     }
 }
