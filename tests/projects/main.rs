@@ -1,0 +1,201 @@
+//! Real cargo projects, built as a user builds them. They share one target folder.
+
+mod project;
+
+use project::{NIGHTLY_CRATE, Project, assert_mentions};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+const BLEND: &str = r#"use hetacc::offload;
+
+#[offload(copyin(a, b), copyout(c))]
+fn blend(a: &[f32], b: &[f32], c: &mut [f32]) {
+    for i in 0..c.len() {
+        c[i] = a[i] * b[i] + (a[i] * a[i] + b[i] * b[i]).sqrt();
+    }
+}
+
+fn main() {
+    let mut c = [0.0; 2];
+    let (_, report) = hetacc::observe(|| blend(&[3.0, 0.0], &[4.0, 2.0], &mut c));
+    println!("{c:?} on {}", report.loops[0].devices[0]);
+}
+"#;
+
+const LENIENT: (&str, &str) = ("HETACC_STRICT", "0");
+
+fn blend(name: &str) -> Project {
+    let project = Project::new(name, "2024");
+    project.write("src/main.rs", BLEND);
+    project
+}
+
+fn kernels_in(folder: &Path) -> BTreeSet<String> {
+    let files = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let ptx = files.filter(|file| file.extension().is_some_and(|ending| ending == "ptx"));
+    ptx.map(|file| fs::read_to_string(file).unwrap()).collect()
+}
+
+#[test]
+fn a_new_crate_needs_only_the_dependency_and_is_built_once() {
+    let project = blend("new_crate");
+    let first = project.cargo("run", &[]);
+    assert_eq!(first.stdout, "[17.0, 2.0] on emulated0\n");
+    assert!(!first.stderr.contains("warning"), "{}", first.stderr);
+
+    let second = project.cargo("run", &[("HETACC_DEVICE", "cpu")]);
+    assert_eq!(second.stdout, "[17.0, 2.0] on cpu\n");
+    assert!(
+        !second.stderr.contains("Compiling new_crate"),
+        "{}",
+        second.stderr
+    );
+}
+
+#[test]
+fn info_tells_what_is_parallel_and_what_is_copied() {
+    let project = blend("info");
+    assert!(!project.cargo("build", &[]).stderr.contains("parallel"));
+    let stderr = project.cargo("build", &[("HETACC_INFO", "1")]).stderr;
+    assert_mentions(
+        &stderr,
+        &["blend", "src/main.rs:5", "parallel", "`a`", "`b`", "`c`"],
+    );
+}
+
+#[test]
+fn a_bin_a_test_and_an_example_use_the_librarys_helpers_under_a_feature() {
+    let project = Project::new("with_library", "2024");
+    project.write("src/lib.rs", include_str!("sources/library.rs"));
+    let user = include_str!("sources/library_user.rs");
+    for file in ["src/main.rs", "examples/example.rs", "tests/test.rs"] {
+        project.write(file, user);
+    }
+    assert_eq!(project.cargo("run", &[]).stdout, "[2, 3, 6]\n");
+    let example = project.cargo("run --example example --features extra", &[]);
+    assert_eq!(example.stdout, "[2, 1003, 4006]\n");
+    let test = project.cargo("test --test test --features extra -- --nocapture", &[]);
+    assert_mentions(&test.stdout, &["[2, 1003, 4006]", "1 passed"]);
+}
+
+#[test]
+fn an_edit_to_a_helper_rebuilds_its_kernel() {
+    let project = Project::new("edited_helper", "2024");
+    let main = BLEND.replace(
+        "a[i] * b[i] +",
+        "helpers::near(a[i]) + edited_helper::far(b[i]) +",
+    );
+    project.write("src/main.rs", &format!("mod helpers;\n{main}"));
+    let ptx = project.folder.join("ptx");
+    let kernels_with = |file: &str, name: &str, factor: f32| {
+        project.write(
+            file,
+            &format!("pub fn {name}(x: f32) -> f32 {{ x * {factor:?} }}\n"),
+        );
+        project.cargo("build", &[("HETACC_PTX_DIR", ptx.to_str().unwrap())]);
+        let kernels = kernels_in(&ptx);
+        fs::remove_dir_all(&ptx).unwrap();
+        let literal = format!("0f{:08X}", factor.to_bits());
+        assert!(!kernels.is_empty());
+        assert!(
+            kernels.iter().all(|kernel| kernel.contains(&literal)),
+            "{name}: no {factor}"
+        );
+    };
+    project.write("src/lib.rs", "pub fn far(x: f32) -> f32 { x }\n");
+    kernels_with("src/helpers.rs", "near", 1.25);
+    kernels_with("src/helpers.rs", "near", 7.75);
+    kernels_with("src/lib.rs", "far", 3.5);
+}
+
+fn has_the_device_target() -> bool {
+    let arguments = [
+        "--print",
+        "target-libdir",
+        "--target",
+        "nvptx64-nvidia-cuda",
+    ];
+    let output = Command::new("rustc").args(arguments).output().unwrap();
+    Path::new(String::from_utf8(output.stdout).unwrap().trim()).exists()
+}
+
+#[test]
+fn a_missing_toolchain_is_a_fallback_that_does_not_outlive_its_fix() {
+    let project = blend("no_toolchain");
+    let (library, cache) = (project.folder.join("library"), project.folder.join("cache"));
+    let no_source = ("HETACC_RUST_SRC", library.to_str().unwrap());
+    let no_cache = ("HETACC_CACHE_DIR", cache.to_str().unwrap());
+    if has_the_device_target() {
+        // Then the sources are not needed, and nothing can be missing.
+        assert_mentions(
+            &project.cargo("run", &[no_source]).stdout,
+            &["on emulated0"],
+        );
+        return;
+    }
+    let fix = "rustup component add rust-src";
+    let strict = project.cargo_fails("build", &[no_source, no_cache]);
+    assert_mentions(&strict.stderr, &["error", fix]);
+
+    let build = project.cargo("build", &[no_source, no_cache, LENIENT]);
+    assert_mentions(&build.stderr, &["warning", fix]);
+    let run = project.cargo("run", &[no_source, no_cache, LENIENT]);
+    assert_eq!(run.stdout, "[17.0, 2.0] on cpu\n");
+    assert_mentions(&run.stderr, &["running on the CPU's threads"]);
+
+    // One fix is to change the variables.
+    assert_mentions(&project.cargo("run", &[LENIENT]).stdout, &["on emulated0"]);
+
+    // The other is that the sources appear. The last build cached what they compile to, so one
+    // file stands for them all.
+    assert_mentions(
+        &project.cargo("run", &[no_source, LENIENT]).stdout,
+        &["on cpu"],
+    );
+    project.write("library/core/src/lib.rs", "");
+    let fixed = project.cargo("run", &[no_source, LENIENT]);
+    assert_mentions(&fixed.stdout, &["on emulated0"]);
+    assert!(!fixed.stderr.contains(fix), "{}", fixed.stderr);
+}
+
+#[test]
+fn with_nightlys_gates_the_attribute_goes_on_a_bare_loop() {
+    let project = Project::new(NIGHTLY_CRATE, "2024");
+    project.write("src/main.rs", include_str!("sources/bare_loop.rs"));
+    assert_eq!(
+        project.cargo("run", &[]).stdout,
+        "[0.5, 1.0, 1.5] 3 after 2 launches\n"
+    );
+}
+
+#[test]
+fn marked_functions_add_no_warning_in_either_edition() {
+    for edition in ["2021", "2024"] {
+        let project = Project::new(&format!("lints_{edition}"), edition);
+        project.write("src/main.rs", include_str!("sources/lints.rs"));
+        let run = project.cargo("run", &[]);
+        assert_eq!(run.stdout, "4 loops on emulated0\n");
+        assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+        project.cargo("clippy -- -D warnings", &[]);
+    }
+}
+
+#[test]
+fn the_users_own_warning_is_shown_once() {
+    let project = Project::new("own_warning", "2024");
+    project.write(
+        "src/main.rs",
+        &BLEND.replace("c[i] =", "let unused = 1;\nc[i] ="),
+    );
+    let stderr = project.cargo("build", &[]).stderr;
+    assert_eq!(
+        stderr.matches("unused variable: `unused`").count(),
+        1,
+        "{stderr}"
+    );
+    assert_mentions(&stderr, &["generated 1 warning"]);
+}
