@@ -1,0 +1,42 @@
+use hetacc::offload;
+
+#[offload]
+fn recurrence(x: &[f64], a: &mut [f64]) {
+    for i in 1..a.len() {
+        a[i] = a[i - 1] + x[i];
+    }
+}
+
+#[offload]
+fn permutation(a: &[f64], index: &[usize], o: &mut [f64]) {
+    for i in 0..a.len() {
+        o[index[i]] = a[i];
+    }
+}
+
+#[offload]
+fn histogram(key: &[usize], h: &mut [u32]) {
+    for i in 0..key.len() {
+        h[key[i]] += 1;
+    }
+}
+
+#[offload]
+fn one_element(x: &[f64], out: &mut [f64]) {
+    for i in 0..x.len() {
+        out[0] = x[i];
+    }
+}
+
+fn total(x: &[f64]) -> f64 {
+    x.iter().sum()
+}
+
+#[offload]
+fn whole_array_that_is_written(x: &mut [f64]) {
+    for i in 0..x.len() {
+        x[i] /= total(x);
+    }
+}
+
+fn main() {}

@@ -1,0 +1,42 @@
+use hetacc::offload;
+
+#[offload(reduction(+: sum))]
+fn reads_the_total(x: &[f64], out: &mut [f64]) -> f64 {
+    let mut sum = 0.0;
+    for i in 0..x.len() {
+        sum += x[i];
+        out[i] = sum;
+    }
+    sum
+}
+
+#[offload(reduction(+: sum))]
+fn in_its_own_operand(x: &[f64]) -> f64 {
+    let mut sum = 0.0;
+    for i in 0..x.len() {
+        sum += sum * x[i];
+    }
+    sum
+}
+
+#[offload(reduction(+: product))]
+fn another_operator(x: &[f64]) -> f64 {
+    let mut product = 1.0;
+    for i in 0..x.len() {
+        product *= x[i];
+    }
+    product
+}
+
+#[offload(reduction(max: peak))]
+fn the_comparison_of_min(x: &[f64]) -> f64 {
+    let mut peak = 0.0;
+    for i in 0..x.len() {
+        if x[i] < peak {
+            peak = x[i];
+        }
+    }
+    peak
+}
+
+fn main() {}
