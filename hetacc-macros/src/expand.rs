@@ -277,7 +277,7 @@ fn check_clauses_are_used(bodies: &[(&Marked<'_>, &Body<'_>)], errors: &mut Erro
             let is_used = uses_it(own) || variable.is_inherited && bodies.iter().any(uses_it);
             if !is_used {
                 let cause = format!(
-                    "no loop that this clause is for uses a `{}` from before it",
+                    "this clause names `{}`, which the loop does not take from outside",
                     variable.key
                 );
                 errors.add(

@@ -107,7 +107,16 @@ fn refused(refusal: &Refusal, function: &Function) -> syn::Error {
         });
         found
     };
-    let own = token_at((*line, *column)).filter(|span| span.file() == *file);
+    // The device compiler may blame a whole statement for a name in it.
+    let mut named = None;
+    each_token(function.block.to_token_stream(), &mut |token| {
+        if token.span().start().line == *line && message.starts_with(&format!("`{token}`")) {
+            named.get_or_insert(token.span());
+        }
+    });
+    let own = named
+        .or_else(|| token_at((*line, *column)))
+        .filter(|span| span.file() == *file);
     let place = if own.is_some() {
         String::new()
     } else {

@@ -190,6 +190,10 @@ impl<'a> Reader<'a> {
                 "is an `ndarray` array that is not indexed here",
                 "write `a[[i, j]]`, with elements that are `Copy`",
             ),
+            Some(Core::Other(None)) if ty.contains("fn(") => (
+                "is a pointer to the host's code",
+                "call the function by its name, or choose between functions with a `match`",
+            ),
             Some(Core::Other(_)) if outer.fact.copies => (
                 "holds a pointer or is not `Copy`",
                 "use its fields in the loop, or copy what the loop needs into variables first",

@@ -113,11 +113,13 @@ impl<'a> Reader<'a> {
         }
         for variable in &clauses.atomics {
             let updates_it = |expr| {
-                let element = Update::of(expr)
-                    .filter(|update| atomic_name(update).is_some())
-                    .and_then(|update| self.element_of(update.target));
+                let element = Update::of(expr).and_then(|update| self.element_of(update.target));
                 element.is_some_and(|(_, site, _)| {
-                    body.outer_place(&site.expr).as_ref() == Some(&variable.key)
+                    // `h[i] *= 2` is an ordinary write, in a loop that the clause is not meant for.
+                    let is_shared = Update::of(expr)
+                        .is_some_and(|update| atomic_name(&update).is_some())
+                        || site.index.any_expr(|part| matches!(part, Expr::Index(_)));
+                    is_shared && body.outer_place(&site.expr).as_ref() == Some(&variable.key)
                 })
             };
             if !variable.is_inherited || body.source.body.any_expr(updates_it) {

@@ -216,7 +216,7 @@ struct Reader<'a> {
     cx: Context<'a>,
     model: Model<'a>,
     errors: Errors,
-    /// Reported only beside other errors, which they are then the likely cause of.
+    /// Reported only in place of other errors, which they are then the likely cause of.
     marked_calls: Errors,
     at: Position,
     depth: usize,
@@ -255,10 +255,12 @@ impl<'a> Model<'a> {
                 Ok(()) => {
                     reader.model.cut = cut;
                     reader.finish();
-                    if !reader.errors.is_empty() {
-                        errors.extend(reader.marked_calls);
-                    }
-                    errors.extend(reader.errors);
+                    let follows = !reader.errors.is_empty() && !reader.marked_calls.is_empty();
+                    errors.extend(if follows {
+                        reader.marked_calls
+                    } else {
+                        reader.errors
+                    });
                     return Some(reader.model);
                 }
             }

@@ -97,11 +97,13 @@ impl Reader<'_> {
             .as_ref()
             .filter(|(wanted, _)| *wanted > self.depth)
         {
-            let why = self.model.cut.as_deref().unwrap_or("there is none");
-            let cause = format!(
-                "{wanted} loops cannot run in parallel, because of loop {} of the nest: {why}",
-                self.depth + 1
-            );
+            let cause = match &self.model.cut {
+                Some(why) => format!(
+                    "loop {} of this nest cannot run in parallel: {why}",
+                    self.depth + 1
+                ),
+                None => format!("this nest has fewer than {wanted} loops"),
+            };
             self.errors.add(
                 literal,
                 cause,

@@ -6,6 +6,7 @@ use super::terms::{Int, TermId};
 use super::{Access, Edit, Position, Reader, Scope, Target, Touch};
 use crate::probe::reach::Callee;
 use crate::syntax::generated;
+use crate::syntax::{Code, Update};
 use hetacc_footprint::Effect;
 use quote::quote;
 use std::ptr::from_ref;
@@ -36,9 +37,22 @@ impl<'a> Reader<'a> {
             );
             self.errors.add(expr, format!("all of `{name}` is borrowed mutably here, so iterations could write the same element"), help);
         } else if outer.fact.is_mutated {
-            let help = format!(
-                "add `reduction(+: {name})` to `#[offload]`, with the operator that fits, or declare `{name}` inside the loop"
-            );
+            let mut operator = None;
+            self.cx.body.source.body.each_expr(&mut |part| {
+                let update = Update::of(part).filter(|update| {
+                    self.cx.body.outer_place(update.target).as_ref() == Some(name)
+                });
+                operator = operator.take().or_else(|| update?.operator());
+            });
+            let help = match operator {
+                Some(operator) => format!(
+                    "add `reduction({}: {name})` to `#[offload]`",
+                    operator.symbol()
+                ),
+                None => format!(
+                    "declare `{name}` inside the loop, or combine the iterations' values with a `reduction` such as `max`"
+                ),
+            };
             self.errors.add(
                 expr,
                 format!("iterations of this loop share `{name}`"),

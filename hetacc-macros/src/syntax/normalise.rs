@@ -143,7 +143,7 @@ impl Normaliser<'_> {
                     cause,
                     "store the values in an array, and print them after the loop",
                 );
-                None
+                Some(Expr::Verbatim(call.to_token_stream()))
             }
             "vec" | "format" => {
                 let cause = format!("`{name}!` allocates, and a device has no heap");
@@ -152,7 +152,7 @@ impl Normaliser<'_> {
                     cause,
                     "use a fixed array such as `[0.0; 8]`, or allocate before the loop",
                 );
-                None
+                Some(Expr::Verbatim(call.to_token_stream()))
             }
             _ => None,
         }

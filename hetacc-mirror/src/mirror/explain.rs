@@ -114,6 +114,8 @@ impl Reason {
         if said.contains("in `std`")
             || said.contains("crate `std`")
             || said.contains("unresolved import `std::")
+            // `core` has these modules too, with less in them.
+            || ["time", "sync", "collections", "net"].iter().any(|module| said.contains(&format!("in `{module}`")) && line.contains(&format!("std::{module}::")))
         {
             let missing = words_in(source).last().unwrap_or("");
             let need = if ALLOCATING.contains(&missing) {
@@ -219,7 +221,7 @@ impl Causes {
             });
         }
         if let Some(function) = subject(cause) {
-            message = format!("{function} cannot run on the device: {message}");
+            message = format!("in {function}, {message}");
         } else if cause.is_marked {
             message = format!("{message}, `{}`", cause.names.concat());
         }
