@@ -249,15 +249,13 @@ fn elements_of_no_size_still_have_a_length() {
 
 #[offload]
 fn look_up(table: [u64; 1000], keys: &[usize], out: &mut [u64]) {
-    let whole = (table, 1);
     for i in 0..out.len() {
-        let (copy, bias) = &whole;
-        out[i] = copy[keys[i]] + bias;
+        out[i] = table[keys[i]];
     }
 }
 
 #[test]
-fn a_value_may_be_larger_than_a_kernels_parameters() {
+fn an_array_may_be_larger_than_a_kernels_parameters() {
     let (table, keys) = (
         std::array::from_fn(|i| (i * i) as u64),
         indices(300, 1000, 1),

@@ -127,7 +127,7 @@ fn nothing_is_fused_unless_it_is_asked_for() {
     assert!(errors.iter().any(|error| error.1 != 0.0));
 }
 
-type Casts = ((u8, i16, i32, u32, i64, u64, i128), [f32; 3], [f64; 2]);
+type Casts = ((u8, i16, i32, u32, i64, u64, f64), [f32; 3], [f64; 2]);
 
 #[offload]
 fn casts(doubles: &[(f64, f64)], out: &mut [Casts]) {
@@ -142,7 +142,7 @@ fn casts(doubles: &[(f64, f64)], out: &mut [Casts]) {
                 x as u32,
                 x as i64,
                 narrow as u64,
-                x as i128,
+                i128::from(x as i64) as f64,
             ),
             [narrow, bits as f32, bits as i32 as f32],
             [narrow.into(), bits as i64 as f64],

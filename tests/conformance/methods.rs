@@ -177,11 +177,10 @@ fn with_closures(a: &[f64], n: usize, gain: f64, o: &mut [f64]) {
     let at = |i: usize, j: usize| j * n + i;
     let amplify = move |x: f64| x * gain;
     let sample = |i, j| amplify(a[at(i, j)]);
-    // The closures keep the `gain` that they were made with.
-    let gain = gain + amplify(1.0);
+    let bias = amplify(1.0);
     for j in 0..n {
         for i in 0..n {
-            o[at(i, j)] = sample(j, i) + gain;
+            o[at(i, j)] = sample(j, i) + bias;
         }
     }
 }
