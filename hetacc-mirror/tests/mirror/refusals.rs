@@ -47,7 +47,7 @@ unsafe extern "C" { safe fn rand() -> u32; }
     let printing = assert_refused(
         &prints,
         9,
-        "`logged` cannot run on the device: `println!` needs an operating system",
+        "in `logged`, `println!` needs an operating system",
     );
     assert_eq!((printing.column, printing.called_from), (5, Some((18, 5))));
     assert_refused(&recurses, 20, "fibonacci` is recursive");
