@@ -56,16 +56,14 @@
 /// | `unsafe(independent)` | You vouch that no element is written by one iteration and used by another. |
 /// | `instances(T = f32)` | The generic arguments that get a kernel. |
 ///
-/// Iterations cannot share a write without such a clause:
+/// A variable that iterations share and write needs its clause. Clauses cannot contradict:
 ///
 /// ```compile_fail
-/// #[hetacc::offload]
-/// fn total(x: &[f64]) -> f64 {
-///     let mut sum = 0.0;
+/// #[hetacc::offload(copyin(x), copyout(x))]
+/// fn double(x: &mut [f64]) {
 ///     for i in 0..x.len() {
-///         sum += x[i];
+///         x[i] *= 2.0;
 ///     }
-///     sum
 /// }
 /// ```
 pub use hetacc_macros::offload;

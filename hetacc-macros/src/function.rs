@@ -85,7 +85,11 @@ impl Function {
             text += &head.sig.to_token_stream().to_string();
         }
         let site = Span::call_site();
-        function.key = format!("{:016x}", hash((&text, site.file(), site.start())));
+        // The mirror spells some `cfg` options in capitals.
+        function.key = format!(
+            "{:016x}",
+            hash((text.to_ascii_lowercase(), site.file(), site.start()))
+        );
         function.text_hash = hash((&text, function.layout()));
         Some(function)
     }

@@ -16,6 +16,7 @@ pub struct Index {
     root_names: Vec<String>,
     /// The names of functions that no module has.
     function_scopes: BTreeSet<String>,
+    own_roots: BTreeSet<String>,
     /// For each file, the extent of its functions, traits and `impl`s, outer ones first.
     regions: Vec<(PathBuf, Vec<Region>)>,
 }
@@ -65,11 +66,16 @@ impl Definition {
 }
 
 impl Index {
-    pub(crate) fn new(current: &Tree, library: Option<&Tree>) -> Index {
+    pub(crate) fn new(current: &Tree, library: Option<(&str, &Tree)>) -> Index {
         let mut index = Index::default();
-        for tree in std::iter::once(current).chain(library) {
+        if let Some((name, tree)) = library {
             (0..tree.nodes.len()).for_each(|id| index.define(tree, id));
+            // Whoever expands one of these does so outside the library.
+            for definition in index.macros.values_mut().flatten() {
+                definition.text = definition.text.replace("$crate", &format!("::{name}"));
+            }
         }
+        (0..current.nodes.len()).for_each(|id| index.define(current, id));
         let names = |is_kind: fn(&Kind) -> bool| -> BTreeSet<_> {
             current
                 .nodes
@@ -78,8 +84,24 @@ impl Index {
                 .map(|node| node.name.clone())
                 .collect()
         };
-        index.function_scopes = &names(|kind| *kind == Kind::Function)
-            - &names(|kind| matches!(kind, Kind::Module { .. }));
+        let modules = names(|kind| matches!(kind, Kind::Module { .. }));
+        index.function_scopes = &names(|kind| *kind == Kind::Function) - &modules;
+        index.own_roots = modules;
+        index.own_roots.extend(
+            ["crate", "self", "super"]
+                .into_iter()
+                .chain(library.map(|(name, _)| name))
+                .map(String::from),
+        );
+        for node in &current.nodes {
+            // The name may mean another crate's macro, or one that was renamed.
+            if let Kind::Import { path } = &node.kind
+                && (path.len() > 1 && !index.is_own_path(&path[0])
+                    || path.last() != Some(&node.name))
+            {
+                index.macros.remove(&node.name);
+            }
+        }
         index.regions = current
             .files
             .iter()
@@ -156,6 +178,11 @@ impl Index {
             .get(name.trim_start_matches("r#"))
             .into_iter()
             .flatten()
+    }
+
+    /// Whether a path that starts with this name stays in the package.
+    pub fn is_own_path(&self, first: &str) -> bool {
+        self.own_roots.contains(first)
     }
 
     /// The names that can only be a function's when they are in the path of a type.

@@ -67,7 +67,9 @@ impl Sources {
     pub fn index(&self) -> Index {
         Index::new(
             &self.current.tree,
-            self.library.as_ref().map(|library| &library.tree),
+            self.library
+                .as_ref()
+                .map(|library| (library.package.name.as_str(), &library.tree)),
         )
     }
 }

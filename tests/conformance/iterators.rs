@@ -154,3 +154,19 @@ fn a_chunk_may_be_indexed_by_an_inner_loop() {
     let (x, y) = (floats(40, 1), floats(23, 2));
     same(|| filled(9.0, 40 * 23 - 5, |out| outer_product(&x, &y, out)));
 }
+
+#[offload]
+fn reverse_rows(a: &[i32], width: usize, out: &mut [i32]) {
+    for row in 0..a.len() / width {
+        let (from, to) = (&a[row * width..][..width], &mut out[row * width..][..width]);
+        for (to, from) in to.iter_mut().zip(from.iter().rev()) {
+            *to = *from;
+        }
+    }
+}
+
+#[test]
+fn a_row_that_is_sliced_in_two_steps_is_only_that_row() {
+    let out = same(|| filled(9, 7, |out| reverse_rows(&[1, 2, 3, 4, 5, 6], 3, out)));
+    assert_eq!(out, [3, 2, 1, 6, 5, 4, 9]);
+}

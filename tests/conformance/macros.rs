@@ -122,3 +122,22 @@ fn a_macro_may_write_marked_functions() {
         [0.5, 0.25]
     );
 }
+
+macro_rules! define_offset {
+    ($offset:ident) => {
+        #[offload]
+        fn offset(out: &mut [usize], $offset: usize) {
+            for i in 0..out.len() {
+                out[i] = $offset + i;
+            }
+        }
+    };
+}
+
+define_offset!(i);
+
+#[test]
+fn a_callers_name_is_not_the_loop_variable_of_the_same_spelling() {
+    let out = same(|| filled(0, 3, |out| offset(out, 100)));
+    assert_eq!(out, [100, 101, 102]);
+}

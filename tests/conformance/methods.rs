@@ -192,3 +192,30 @@ fn closures_from_before_the_loop_give_values_and_indices() {
         filled(9.0, a.len(), |o| with_closures(&a, 25, 0.3, o))
     });
 }
+
+struct Ramp {
+    levels: Vec<usize>,
+}
+
+impl Ramp {
+    fn count(&self) -> usize {
+        self.levels.len()
+    }
+
+    #[offload]
+    fn descend(&mut self) {
+        for i in 0..self.count() {
+            self.levels[i] = self.count() - i;
+        }
+    }
+}
+
+#[test]
+fn a_method_may_ask_the_length_of_an_array_that_the_loop_writes() {
+    let levels = same(|| {
+        let mut ramp = Ramp { levels: vec![9; 3] };
+        ramp.descend();
+        ramp.levels
+    });
+    assert_eq!(levels, [3, 2, 1]);
+}

@@ -216,10 +216,16 @@ pub fn comparable<T: PartialOrd>(operand: &T) -> bool {
 /// Joins `N` neighbouring totals, a power of two, as the tree does.
 #[inline(always)]
 pub fn join_block<Ops: Fold, const N: usize>(ops: Ops, mut totals: [Ops::Total; N]) -> Ops::Total {
-    for level in 1..=N.ilog2() {
-        for pair in 0..N >> level {
-            totals[pair] = ops.join(totals[2 * pair], totals[2 * pair + 1]);
-        }
+    macro_rules! levels {
+        ($($level:literal)*) => {$(
+            unrolled!(N.div_ceil(1 << $level), |pair| {
+                if const { N >> $level > 0 } {
+                    totals[pair] = ops.join(totals[2 * pair % N], totals[(2 * pair + 1) % N]);
+                }
+            });
+        )*};
     }
+    const { assert!(N <= 32) };
+    levels!(1 2 3 4 5);
     totals[0]
 }

@@ -79,8 +79,14 @@ impl Normaliser<'_> {
                     0,
                 )
             } else {
-                let name = name.to_string();
-                let [definition] = self.index.macros(&name).collect::<Vec<_>>()[..] else {
+                let (name, first) = (name.to_string(), call.path.segments[0].ident.to_string());
+                let is_own = call.path.segments.len() == 1 || self.index.is_own_path(&first);
+                let [definition] = self
+                    .index
+                    .macros(&name)
+                    .filter(|_| is_own)
+                    .collect::<Vec<_>>()[..]
+                else {
                     return None;
                 };
                 (

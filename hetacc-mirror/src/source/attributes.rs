@@ -45,6 +45,28 @@ impl Cfgs {
         }
     }
 
+    /// rustc adds the device's own options to those that it is given. So each test of the platform
+    /// that must fail gets a name in capitals, which no option has, and which moves no token.
+    pub(super) fn hide_other_platforms(&self, file: &mut File) {
+        let tests = (0..file.tokens.len())
+            .filter(|&index| matches!(file.at(index), "cfg" | "cfg_attr" | "cfg_select"));
+        let options =
+            tests.flat_map(|index| file.inside(index + 1 + usize::from(file.at(index + 1) == "!")));
+        let is_platform = |name: &str| name == "panic" || name.starts_with("target_");
+        let failing: Vec<_> = options
+            .filter(|&name| {
+                is_platform(file.at(name))
+                    && file.at(name + 1) == "="
+                    && file.string(name + 2).is_some()
+                    && !self.holds(file, &(name..name + 3))
+            })
+            .collect();
+        for name in failing {
+            let token = &file.tokens[name];
+            file.text[token.start..token.end].make_ascii_uppercase();
+        }
+    }
+
     /// The attributes `#[..]` that start at a token.
     pub(super) fn outer(&self, file: &File, start: usize) -> Attributes {
         self.run(file, start, &["#", "["])

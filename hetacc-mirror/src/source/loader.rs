@@ -185,6 +185,7 @@ impl Loader<'_> {
             )));
         }
         let mut file = File::read(self.settings.folder.join(path), (self.settings.shown)(path))?;
+        self.settings.cfgs.hide_other_platforms(&mut file);
         self.survey(&mut file);
         let (file_index, folder) = (
             self.files.len(),

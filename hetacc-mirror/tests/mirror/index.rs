@@ -112,3 +112,13 @@ fn damaged_source_never_panics() {
     }
     assert!(readable > 100 && readable < 4 * pieces.len(), "{readable}");
 }
+
+#[test]
+fn a_macro_whose_name_is_also_imported_from_another_crate_is_not_listed() {
+    let source =
+        "mod a { macro_rules! own { () => {} } pub(crate) use own; macro_rules! twin { () => {} } }
+                  use a::own; use other::twin;";
+    let index = Sources::read(&Project::new(source).host()).unwrap().index();
+    assert_eq!(index.macros("own").count(), 1);
+    assert_eq!(index.macros("twin").count(), 0);
+}

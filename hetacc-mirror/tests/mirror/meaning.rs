@@ -98,7 +98,7 @@ fn cfgs_and_checks_are_the_hosts() {
     let main = r#"
 #[cfg(any(unix, windows))] fn platform() -> u32 { 100 }
 #[cfg(not(any(unix, windows)))] fn platform() -> u32 { 0 }
-#[hetacc::offload] fn seen() { platform() + 20 * cfg!(any(unix, windows)) as u32 + cfg!(debug_assertions) as u32 }
+#[hetacc::offload] fn seen() { platform() + 20 * cfg!(all(any(unix, windows), not(target_os = "cuda"))) as u32 + cfg!(debug_assertions) as u32 }
 #[hetacc::offload] fn overflow() { x + 1 }
 "#;
     let [seen, overflow] = Project::new(main).outcomes(["seen", "overflow"]);

@@ -18,6 +18,15 @@ const UNIT: u32 = 1001;
 #[cfg(not(feature = "extra"))]
 const UNIT: u32 = 1;
 
+pub const ONE: u32 = 1;
+
+#[macro_export]
+macro_rules! one {
+    () => {
+        $crate::ONE
+    };
+}
+
 #[hetacc::offload]
 pub fn increment(x: &mut [u32]) {
     for i in 0..x.len() {

@@ -3,7 +3,7 @@ use with_library::shapes::Square;
 #[hetacc::offload]
 fn areas(out: &mut [u32]) {
     for i in 0..out.len() {
-        out[i] = Square(i as u32).area() + 1;
+        out[i] = Square(i as u32).area() + with_library::one!();
     }
 }
 
