@@ -100,7 +100,8 @@ fn without_a_gpu_all_loops_run_on_the_cpus_threads() {
         assert_eq!(result, serial(case));
         assert_ran_on(&Device::CPU, &report);
     });
-    let no_gpu = ("CUDA_VISIBLE_DEVICES", "");
+    // An empty list hides the GPU too, but not from a child of compute-sanitizer.
+    let no_gpu = ("CUDA_VISIBLE_DEVICES", "-1");
     assert_one_line_with(&child.succeeds(&[no_gpu]).stderr, &["CPU's threads"]);
     assert!(
         child
