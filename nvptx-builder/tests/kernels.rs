@@ -102,6 +102,19 @@ entry!(wanted(flag: u8, out: *mut u64, triple: [u32; 3]) {
 }
 
 #[test]
+fn debug_information_is_left_out() {
+    let work = tempfile::tempdir().unwrap();
+    let source = "entry!(halve(x: *mut f32) { *x %= 0.5 * *x.add(1) });";
+    fs::write(work.path().join("k.rs"), format!("{PRELUDE}{source}")).unwrap();
+    let mut with_lines = Crate::new("k", Path::new("k.rs"));
+    with_lines.flags.push("-Cdebuginfo=1".into());
+    let module = builder().compile_module(&with_lines, work.path()).unwrap();
+    let ptx = kernel(&module, "halve").ptx;
+    assert!(ptx.contains("exact_f32"), "{ptx}");
+    assert!(!ptx.contains("debug") && !ptx.contains(".loc\t"), "{ptx}");
+}
+
+#[test]
 fn formatting_stays_only_where_a_message_has_arguments() {
     let module = module(
         r#"entry!(plain(x: u32) { assert!(x > 0) });

@@ -17,7 +17,11 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
     let [debug, release] = kernel_folders(workspace)?;
 
     stage("lints", || lint(workspace, &shellcheck))?;
-    stage("tests", || strict_cargo("test --workspace", &debug).run())?;
+    stage("tests", || {
+        strict_cargo("test --workspace", &debug)
+            .env("HETACC_PTXAS", &ptxas)
+            .run()
+    })?;
     stage("release tests", || {
         strict_cargo(
             "test --release --package hetacc --test conformance",

@@ -115,7 +115,8 @@ impl Module {
                 .map(|&index| (index, &self.items[index]))
                 .filter(move |(_, item)| item.kind == kind)
         };
-        let mut ptx = format!("{}\n", self.header);
+        // An installed target's libraries bring debug information, whose tables are not kept.
+        let mut ptx = format!("{}\n", self.header.replace(", debug", ""));
         for (_, function) in of_kind(Kind::Function) {
             ptx += &rename(&format!("{};\n", function.head), function, &names);
         }
@@ -123,7 +124,11 @@ impl Module {
             ptx += &rename(&format!("{}\n", variable.head), variable, &names);
         }
         for (index, function) in of_kind(Kind::Function).chain(of_kind(Kind::Entry)) {
-            let body = bodies.get(&index).unwrap_or(&function.body);
+            let lines = bodies.get(&index).unwrap_or(&function.body).lines();
+            let code: Vec<_> = lines
+                .filter(|line| line.split_whitespace().next() != Some(".loc"))
+                .collect();
+            let body = code.join("\n");
             ptx += &rename(&format!("\n{}\n{body}\n", function.head), function, &names);
         }
         ptx
