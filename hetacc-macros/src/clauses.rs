@@ -8,8 +8,8 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, GenericArgument, LitInt, Meta, Token};
 
-const NAMES: &str = "`copyin`, `copyout`, `copy`, `if`, `collapse`, `reduction`, `scan`, `atomic`, \
-                     `unsafe(independent)`, `device` and `instances`";
+const NAMES: &str = "`copyin`, `copyout`, `copy`, `if`, `collapse`, `reduction`, `scan`, \
+                     `atomic`, `unsafe(independent)`, `device` and `instances`";
 
 #[derive(Clone, Default)]
 pub(crate) struct Clauses {

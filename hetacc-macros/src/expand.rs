@@ -170,8 +170,19 @@ impl Expansion<'_> {
         let library = quote!(::#library);
         let host = match host {
             Some(host) if host.purpose() != Purpose::Other && host.root().is_some() => host,
-            Some(host) if host.root().is_none() => return self.serially(&library, "a crate that rustc reads from standard input, such as a doc test of edition 2021, gets no kernels"),
-            _ => return self.serially(&library, "the crate was not built by rustc itself, so its loops have no kernels"),
+            Some(host) if host.root().is_none() => {
+                return self.serially(
+                    &library,
+                    "a crate that rustc reads from standard input, such as a doc test of edition \
+                     2021, gets no kernels",
+                );
+            }
+            _ => {
+                return self.serially(
+                    &library,
+                    "the crate was not built by rustc itself, so its loops have no kernels",
+                );
+            }
         };
         let build = match Build::of(&host) {
             Ok(build) => build,
@@ -243,7 +254,9 @@ impl Expansion<'_> {
         let (function, run) = (self.function, crate::syntax::generated("serial", 0));
         self.each_loop(TokenStream::new(), |marked, serial| {
             let description = emit::unanalysed(function, marked, cause);
-            quote!(use #library::__generated as __hetacc; #description let #run = __hetacc::Serial::unanalysed(&__HETACC_LOOP); #serial #run.finish();)
+            quote!(use #library::__generated as __hetacc;
+                #description let #run = __hetacc::Serial::unanalysed(&__HETACC_LOOP);
+                #serial #run.finish();)
         })
     }
 

@@ -61,7 +61,8 @@ pub(crate) fn kernels<'o>(
     match outcome {
         None => Err(error(
             function,
-            "hetacc did not find this function when it compiled the crate a second time\nhelp: put `#[offload]` before any attribute that changes the function",
+            "hetacc did not find this function when it compiled the crate a second time\nhelp: \
+             put `#[offload]` before any attribute that changes the function",
         )),
         Some(Ok(kernels))
             if kernels
@@ -69,7 +70,8 @@ pub(crate) fn kernels<'o>(
                 .any(|kernel| kernel.parameter_bytes > PARAMETER_BYTES) =>
         {
             let cause = format!(
-                "a loop's captured values take more than the {PARAMETER_BYTES} bytes that a kernel can be given"
+                "a loop's captured values take more than the {PARAMETER_BYTES} bytes that a \
+                 kernel can be given"
             );
             Err(error(
                 function,

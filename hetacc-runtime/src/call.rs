@@ -196,7 +196,8 @@ impl Call<'_> {
         }
         if !self.is_shareable && self.kernels().is_err() {
             let cause = format!(
-                "{marked} has no kernel for these generic arguments, and their bounds lack `Send + Sync`"
+                "{marked} has no kernel for these generic arguments, and their bounds lack `Send \
+                 + Sync`"
             );
             return Err(Serial::after_fallback(marked, &cause));
         }
@@ -239,7 +240,8 @@ impl Call<'_> {
             (Kernels::Built(instances), Some(instance)) => &instances[instance],
             (Kernels::Built(_), None) => {
                 return Err(format!(
-                    "{marked} has no kernel for these generic arguments (list them in `instances(..)`)"
+                    "{marked} has no kernel for these generic arguments (list them in \
+                     `instances(..)`)"
                 ));
             }
         };

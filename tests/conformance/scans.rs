@@ -166,3 +166,23 @@ fn a_scan_follows_the_crates_overflow_checks() {
         assert_eq!(same(case)[254..257], [255, 0, 1]);
     }
 }
+
+#[offload(scan(+: next))]
+fn pair_up_evens(x: &[i32], out: &mut [i32]) -> usize {
+    let mut next = 1;
+    for &value in x {
+        if value % 2 == 0 {
+            let slot = next;
+            next += 2;
+            out[slot] = value;
+            out[next - 1] = -value;
+        }
+    }
+    next
+}
+
+#[test]
+fn a_copy_of_the_running_value_is_an_index_after_the_update_too() {
+    let out = same(|| filled(9, 6, |out| assert_eq!(pair_up_evens(&[2, 3, 4], out), 5)));
+    assert_eq!(out, [9, 2, -2, 4, -4, 9]);
+}

@@ -15,7 +15,8 @@ pub(super) unsafe fn fetch_max(place: *mut u64, value: u64) -> u64 {
     let old;
     // SAFETY: by the module's contract.
     unsafe {
-        asm!("atom.global.max.u64 {}, [{}], {};", lateout(reg64) old, in(reg64) place, in(reg64) value, options(nostack));
+        asm!("atom.global.max.u64 {}, [{}], {};", lateout(reg64) old, in(reg64) place,
+            in(reg64) value, options(nostack));
     }
     old
 }
@@ -35,7 +36,8 @@ pub(crate) unsafe fn exchange_if<T>(place: *mut T, old: u64, new: u64) -> u64 {
         match size_of::<T>() {
             8 => {
                 let seen;
-                asm!("atom.global.cas.b64 {}, [{}], {}, {};", lateout(reg64) seen, in(reg64) place, in(reg64) old, in(reg64) new, options(nostack));
+                asm!("atom.global.cas.b64 {}, [{}], {}, {};", lateout(reg64) seen, in(reg64) place,
+                    in(reg64) old, in(reg64) new, options(nostack));
                 seen
             }
             4 => u64::from(exchange_word_if(place.cast(), old as u32, new as u32)),
@@ -65,7 +67,8 @@ unsafe fn exchange_word_if(place: *mut u32, old: u32, new: u32) -> u32 {
     let seen;
     // SAFETY: by the module's contract.
     unsafe {
-        asm!("atom.global.cas.b32 {}, [{}], {}, {};", lateout(reg32) seen, in(reg64) place, in(reg32) old, in(reg32) new, options(nostack));
+        asm!("atom.global.cas.b32 {}, [{}], {}, {};", lateout(reg32) seen, in(reg64) place,
+            in(reg32) old, in(reg32) new, options(nostack));
     }
     seen
 }
@@ -84,8 +87,10 @@ pub(crate) unsafe fn native<T: Number>(place: *mut T, update: Update, operand: T
             // SAFETY: by the module's contract.
             unsafe {
                 match is_wide {
-                    true => asm!(concat!("red.global.", $instruction, "64 [{}], {};"), in(reg64) place, in(reg64) word, options(nostack)),
-                    false => asm!(concat!("red.global.", $instruction, "32 [{}], {};"), in(reg64) place, in(reg32) word as u32, options(nostack)),
+                    true => asm!(concat!("red.global.", $instruction, "64 [{}], {};"),
+                        in(reg64) place, in(reg64) word, options(nostack)),
+                    false => asm!(concat!("red.global.", $instruction, "32 [{}], {};"),
+                        in(reg64) place, in(reg32) word as u32, options(nostack)),
                 }
             }
         };

@@ -26,6 +26,7 @@ pub fn holds_no_pointer<T: Plain>() {}
 pub fn declare_layouts<Types: Layouts>(_: Types) {
     // SAFETY: nothing reads that register.
     unsafe {
-        core::arch::asm!("{{ .reg .b32 hetacc_layouts; mov.b32 hetacc_layouts, {}; }}", const Types::FINGERPRINT, options(nomem, nostack));
+        core::arch::asm!("{{ .reg .b32 hetacc_layouts; mov.b32 hetacc_layouts, {}; }}",
+            const Types::FINGERPRINT, options(nomem, nostack));
     }
 }

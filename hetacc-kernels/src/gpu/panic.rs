@@ -82,7 +82,9 @@ pub(super) fn follow_panicked_lanes() {
     // SAFETY: every lane that is still running gets here, and the launch has failed if one ends.
     unsafe {
         asm!(
-            "{{ .reg .pred p; .reg .b32 hetacc_context_lanes; setp.eq.u32 p, 0, 0; vote.sync.ballot.b32 hetacc_context_lanes, p, -1; setp.ne.u32 p, hetacc_context_lanes, -1; @p exit; }}",
+            "{{ .reg .pred p; .reg .b32 hetacc_context_lanes; setp.eq.u32 p, 0, 0; \
+             vote.sync.ballot.b32 hetacc_context_lanes, p, -1; \
+             setp.ne.u32 p, hetacc_context_lanes, -1; @p exit; }}",
             options(nomem, nostack),
         );
     }

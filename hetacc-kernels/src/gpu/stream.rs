@@ -75,13 +75,17 @@ unsafe fn load<Pack: Copy>(pack: *const Pack) -> Pack {
     unsafe {
         match size_of::<Pack>() {
             16 => {
-                asm!("ld.global.v4.b32 {{{}, {}, {}, {}}}, [{}];", lateout(reg32) a, lateout(reg32) b, lateout(reg32) c, lateout(reg32) d, in(reg64) pack, options(pure, readonly, nostack))
+                asm!("ld.global.v4.b32 {{{}, {}, {}, {}}}, [{}];", lateout(reg32) a,
+                    lateout(reg32) b, lateout(reg32) c, lateout(reg32) d, in(reg64) pack,
+                    options(pure, readonly, nostack))
             }
             8 => {
-                asm!("ld.global.v2.b32 {{{}, {}}}, [{}];", lateout(reg32) a, lateout(reg32) b, in(reg64) pack, options(pure, readonly, nostack))
+                asm!("ld.global.v2.b32 {{{}, {}}}, [{}];", lateout(reg32) a, lateout(reg32) b,
+                    in(reg64) pack, options(pure, readonly, nostack))
             }
             4 => {
-                asm!("ld.global.b32 {}, [{}];", lateout(reg32) a, in(reg64) pack, options(pure, readonly, nostack))
+                asm!("ld.global.b32 {}, [{}];", lateout(reg32) a, in(reg64) pack,
+                    options(pure, readonly, nostack))
             }
             _ => return pack.read(),
         }
@@ -104,10 +108,13 @@ unsafe fn store<Pack: Copy>(place: *mut Pack, pack: Pack) {
         };
         match size_of::<Pack>() {
             16 => {
-                asm!("st.global.v4.b32 [{}], {{{}, {}, {}, {}}};", in(reg64) place, in(reg32) word(0), in(reg32) word(1), in(reg32) word(2), in(reg32) word(3), options(nostack))
+                asm!("st.global.v4.b32 [{}], {{{}, {}, {}, {}}};", in(reg64) place,
+                    in(reg32) word(0), in(reg32) word(1), in(reg32) word(2), in(reg32) word(3),
+                    options(nostack))
             }
             8 => {
-                asm!("st.global.v2.b32 [{}], {{{}, {}}};", in(reg64) place, in(reg32) word(0), in(reg32) word(1), options(nostack))
+                asm!("st.global.v2.b32 [{}], {{{}, {}}};", in(reg64) place, in(reg32) word(0),
+                    in(reg32) word(1), options(nostack))
             }
             4 => {
                 asm!("st.global.b32 [{}], {};", in(reg64) place, in(reg32) word(0), options(nostack))

@@ -33,7 +33,8 @@ pub(super) fn all(holds: bool) -> bool {
     // SAFETY: every lane of the warp that is still running gets here.
     unsafe {
         asm!(
-            "{{ .reg .pred p; setp.ne.u32 p, {holds}, 0; vote.sync.all.pred p, p, -1; selp.u32 {verdict}, 1, 0, p; }}",
+            "{{ .reg .pred p; setp.ne.u32 p, {holds}, 0; vote.sync.all.pred p, p, -1; \
+             selp.u32 {verdict}, 1, 0, p; }}",
             holds = in(reg32) u32::from(holds),
             verdict = lateout(reg32) verdict,
             options(nomem, nostack),

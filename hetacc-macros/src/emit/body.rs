@@ -60,7 +60,11 @@ impl Loop<'_> {
                     self.total(fold, "before"),
                 );
                 let start = generated("value", self.model.folds[fold].start.unwrap_or(0));
-                quote!(let mut #name = __kernels::fold::Reduce::finish(#op, #start, #before);)
+                let unchanged = generated("unchanged", fold);
+                quote! {
+                    let #unchanged = __kernels::fold::Reduce::finish(#op, #start, #before);
+                    let mut #name = #unchanged;
+                }
             });
         let emitter = Emitter {
             of: self,
@@ -78,7 +82,8 @@ impl Loop<'_> {
             self.places(),
             emitter.expr(self.cx.body.top),
         );
-        quote!(#variables #places #(#notebooks)* #(#scans)* #(#closures)* #nest; __kernels::index::Finished)
+        quote!(#variables #places #(#notebooks)* #(#scans)* #(#closures)* #nest;
+            __kernels::index::Finished)
     }
 }
 
@@ -197,7 +202,10 @@ impl<'a> Emitter<'_, 'a> {
         };
         let position = generated("variable", leaf.holder);
         let element = |array, mutable: bool| {
-            let is_it = |term: TermId| matches!(model.terms[term].kind, Kind::Variable(Holder::Loop(own), _) if own == leaf.holder);
+            let is_it = |term: TermId| {
+                matches!(model.terms[term].kind,
+                Kind::Variable(Holder::Loop(own), _) if own == leaf.holder)
+            };
             let (view, mutable) = (generated("array", array), mutable && !self.mode.measures);
             let at = if mutable { quote!(at_mut) } else { quote!(at) };
             self.packed(array, is_it, mutable)

@@ -37,15 +37,10 @@ fn variant(value: impl Debug) -> syn::Ident {
 
 impl Nodes {
     pub(super) fn of(model: &Model<'_>) -> Nodes {
-        let scopes = model
-            .scopes
-            .iter()
-            .enumerate()
-            .filter(|(number, _)| model.is_used(*number))
-            .flat_map(|(_, scope)| match *scope {
-                Scope::Loop { span, step, .. } => [span, step],
-                Scope::Guard { left, right, .. } => [left, right],
-            });
+        let scopes = model.used().flat_map(|scope| match scope {
+            Scope::Loop { span, step, .. } => [span, step],
+            Scope::Guard { left, right, .. } => [left, right],
+        });
         let lengths = model
             .captures
             .arrays
@@ -129,15 +124,29 @@ impl Nodes {
 impl Loop<'_> {
     fn footprint_model(&self, Nodes { nodes, ids, .. }: &Nodes) -> TokenStream {
         let model = &self.model;
-        let scopes = model.scopes.iter().enumerate().filter(|(number, _)| model.is_used(*number)).map(|(_, scope)| match *scope {
+        let scopes = model.used().map(|scope| match scope {
             Scope::Loop { parent, span, step } => {
-                let parent = parent.map(|parent| model.position_of(parent)).map_or(quote!(None), |parent| quote!(Some(#parent)));
+                let parent = parent
+                    .map(|parent| model.position_of(parent))
+                    .map_or(quote!(None), |parent| quote!(Some(#parent)));
                 let (span, step) = (ids[&span], ids[&step]);
-                quote!(Scope::Loop { parent: ::core::option::Option::#parent, span: #span, step: #step })
+                quote!(Scope::Loop { parent: ::core::option::Option::#parent, span: #span,
+                    step: #step })
             }
-            Scope::Guard { parent, left, relation, right } => {
-                let (parent, left, relation, right) = (model.position_of(parent), ids[&left], variant(relation), ids[&right]);
-                quote!(Scope::Guard { parent: #parent, left: #left, relation: Relation::#relation, right: #right })
+            Scope::Guard {
+                parent,
+                left,
+                relation,
+                right,
+            } => {
+                let (parent, left, relation, right) = (
+                    model.position_of(parent),
+                    ids[&left],
+                    variant(relation),
+                    ids[&right],
+                );
+                quote!(Scope::Guard { parent: #parent, left: #left, relation: Relation::#relation,
+                    right: #right })
             }
         });
         let accesses = model.accesses.iter().map(|access| {
@@ -145,8 +154,14 @@ impl Loop<'_> {
                 Target::Array(array) => array,
                 Target::Phantom(phantom) => model.captures.arrays.len() + phantom,
             };
-            let (scope, index, effect, hoisted) = (model.position_of(access.scope), ids[&access.index], variant(access.effect), access.is_hoisted);
-            quote!(Access { array: #array, scope: #scope, index: #index, effect: Effect::#effect, hoisted: #hoisted })
+            let (scope, index, effect, hoisted) = (
+                model.position_of(access.scope),
+                ids[&access.index],
+                variant(access.effect),
+                access.is_hoisted,
+            );
+            quote!(Access { array: #array, scope: #scope, index: #index, effect: Effect::#effect,
+                hoisted: #hoisted })
         });
         let lengths = model
             .captures
@@ -170,21 +185,45 @@ impl Loop<'_> {
     }
 
     fn instances(&self, kernels: &[Kernel]) -> TokenStream {
-        let instances = self.generics.instances.iter().enumerate().map(|(number, instance)| {
-            let variants = self.variants();
-            let definitions = variants.iter().map(|&own| {
-                let suffix = self.entry_suffix(number, own);
-                let Some(built) = kernels.iter().find(|kernel| kernel.suffix == suffix) else {
-                    return quote_spanned!(self.marked.source.for_token.span=> compile_error!("the device compiler made no kernel for this loop"););
+        let instances = self
+            .generics
+            .instances
+            .iter()
+            .enumerate()
+            .map(|(number, instance)| {
+                let variants = self.variants();
+                let definitions = variants.iter().map(|&own| {
+                    let suffix = self.entry_suffix(number, own);
+                    let Some(built) = kernels.iter().find(|kernel| kernel.suffix == suffix) else {
+                        return quote_spanned!(self.marked.source.for_token.span=>
+                        compile_error!("the device compiler made no kernel for this loop"););
+                    };
+                    let (name, fields) = (
+                        variant(own),
+                        kernel(
+                            built,
+                            self.width(instance, own).ilog2(),
+                            self.is_spread(own),
+                        ),
+                    );
+                    quote!(static #name: __hetacc::Kernel = #fields;)
+                });
+                let or_first = |wanted| {
+                    variant(if variants.contains(&wanted) {
+                        wanted
+                    } else {
+                        variants[0]
+                    })
                 };
-                let (name, fields) = (variant(own), kernel(built, self.width(instance, own).ilog2(), self.is_spread(own)));
-                quote!(static #name: __hetacc::Kernel = #fields;)
+                let (fast, checked) = (or_first(Variant::Fast), or_first(Variant::Checked));
+                let measure = if variants.contains(&Variant::Measure) {
+                    quote!(Some(&Measure))
+                } else {
+                    quote!(None)
+                };
+                quote!({ #(#definitions)* __hetacc::Instance { fast: &#fast, checked: &#checked,
+                measure: ::core::option::Option::#measure } })
             });
-            let or_first = |wanted| variant(if variants.contains(&wanted) { wanted } else { variants[0] });
-            let (fast, checked) = (or_first(Variant::Fast), or_first(Variant::Checked));
-            let measure = if variants.contains(&Variant::Measure) { quote!(Some(&Measure)) } else { quote!(None) };
-            quote!({ #(#definitions)* __hetacc::Instance { fast: &#fast, checked: &#checked, measure: ::core::option::Option::#measure } })
-        });
         quote!(__hetacc::Kernels::Built(&[#(#instances),*]))
     }
 
@@ -226,8 +265,11 @@ impl Loop<'_> {
 /// The static for a loop that runs as it is written, because of `cause`.
 pub(crate) fn unanalysed(function: &Function, marked: &Marked<'_>, cause: &str) -> TokenStream {
     let fields = quote! {
-        model: __hetacc::footprint::Model { nodes: &[], scopes: &[], nest: 0, vouched: 0, lengths: &[], accesses: &[], outputs: &[] },
-        array_names: &[], access_lines: &[], least_depth: 1, is_light: false, kernels: __hetacc::Kernels::Missing(#cause),
+        model: __hetacc::footprint::Model {
+            nodes: &[], scopes: &[], nest: 0, vouched: 0, lengths: &[], accesses: &[], outputs: &[],
+        },
+        array_names: &[], access_lines: &[], least_depth: 1, is_light: false,
+            kernels: __hetacc::Kernels::Missing(#cause),
     };
     definition(function, marked, TokenStream::new(), fields)
 }

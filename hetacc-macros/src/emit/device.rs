@@ -79,12 +79,15 @@ impl Loop<'_> {
             let once = quote!(let #checked = #is_checked; #body);
             match variant == Variant::Checked && depth > 1 && !self.model.has_scan() {
                 true => {
-                    quote!(#[inline(always)] |#counters, #parameters| #frame.launch.grid.each_serial(#counters, #[inline(always)] |#counters| {
+                    quote!(#[inline(always)] |#counters,
+                        #parameters| #frame.launch.grid.each_serial(#counters,
+                        #[inline(always)] |#counters| {
                         __kernels::index::finish(#[inline(always)] || { #once })
                     }))
                 }
                 false => {
-                    quote!(#[inline(always)] |#counters, #parameters| __kernels::index::finish(#[inline(always)] || { #once }))
+                    quote!(#[inline(always)] |#counters,
+                        #parameters| __kernels::index::finish(#[inline(always)] || { #once }))
                 }
             }
         };
@@ -274,21 +277,30 @@ pub(crate) fn kernels(of: &Loop<'_>, entry_prefix: &str) -> TokenStream {
     let (numbers, origins): (Vec<_>, Vec<_>) = (0..arrays)
         .map(|number| (number, generated("origin", number)))
         .unzip();
-    let entries = generics.instances.iter().enumerate().map(|(number, instance)| {
-        let entries = variants.iter().map(|variant| {
-            let (name, method, width) = (format_ident!("{entry_prefix}{}", of.entry_suffix(number, *variant)), method(variant), of.width(instance, *variant));
-            quote! {
-                #[unsafe(no_mangle)]
-                extern "ptx-kernel" fn #name(mut #frame: #frame_type #(, #origins: *mut u8)*) {
-                    #(#frame.arrays[#numbers].origin = #origins;)*
-                    __kernels::gpu::holds_no_pointer::<(#(#crossing,)*)>();
-                    <#owner as __Kernel<#(#arguments),*>>::#method::<#width>((&raw const #frame).cast());
+    let entries = generics
+        .instances
+        .iter()
+        .enumerate()
+        .map(|(number, instance)| {
+            let entries = variants.iter().map(|variant| {
+                let (name, method, width) = (
+                    format_ident!("{entry_prefix}{}", of.entry_suffix(number, *variant)),
+                    method(variant),
+                    of.width(instance, *variant),
+                );
+                quote! {
+                    #[unsafe(no_mangle)]
+                    extern "ptx-kernel" fn #name(mut #frame: #frame_type #(, #origins: *mut u8)*) {
+                        #(#frame.arrays[#numbers].origin = #origins;)*
+                        __kernels::gpu::holds_no_pointer::<(#(#crossing,)*)>();
+                        <#owner as __Kernel<#(#arguments),*>>::#method::<#width>((&raw const
+                            #frame).cast());
+                    }
                 }
-            }
+            });
+            let aliases = generics.aliases(instance);
+            quote!({ #aliases #(#entries)* })
         });
-        let aliases = generics.aliases(instance);
-        quote!({ #aliases #(#entries)* })
-    });
     let code = quote! {
         trait __Kernel<#(#unbounded),*> {
             #(fn #methods<const __WIDTH: usize>(frame: *const ());)*

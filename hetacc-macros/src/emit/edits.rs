@@ -135,7 +135,8 @@ impl<'a> Emitter<'_, 'a> {
         } else {
             quote!(#held..::core::primitive::usize::saturating_add(#held, 1))
         };
-        let touch = quote_spanned!(span=> __hetacc::touch(#name, #indices, #writes, &#counters[..#vouched]));
+        let touch = quote_spanned!(span=>
+            __hetacc::touch(#name, #indices, #writes, &#counters[..#vouched]));
         quote!({ let #held = #index; #touch; #held })
     }
 
@@ -170,7 +171,8 @@ impl<'a> Emitter<'_, 'a> {
         } else {
             quote!(true)
         };
-        quote!({ let #held = #operand; if #counts { __kernels::fold::Reduce::update(#op, #held, &mut #total); } })
+        quote!({ let #held = #operand;
+            if #counts { __kernels::fold::Reduce::update(#op, #held, &mut #total); } })
     }
 
     fn atomic(
@@ -197,11 +199,14 @@ impl<'a> Emitter<'_, 'a> {
                 quote_spanned!(span=> __kernels::view::element(#place, #index))
             }
             // The reference makes rustc refuse a packed field, which may be misaligned.
-            Step::Field(member) => quote!(unsafe { if false { let _ = &(*#place).#member; } &raw mut (*#place).#member }),
+            Step::Field(member) => quote!(unsafe {
+                if false { let _ = &(*#place).#member; } &raw mut (*#place).#member }),
         });
-        let call = quote_spanned!(span=> __kernels::atomic::update(#held, #place, __kernels::atomic::Update::#update, #checks));
+        let call = quote_spanned!(span=>
+            __kernels::atomic::update(#held, #place, __kernels::atomic::Update::#update, #checks));
         // SAFETY of the generated code: the place is in bounds, and the model allows no other use of it.
-        quote!({ let #held = #operand; let #place = #element; #(let #place = #steps;)* unsafe { #call } })
+        quote!({ let #held = #operand; let #place = #element;
+            #(let #place = #steps;)* unsafe { #call } })
     }
 
     fn inner_loop(&self, source: &'a ExprForLoop, inner: &InnerLoop) -> TokenStream {
@@ -233,13 +238,15 @@ impl<'a> Emitter<'_, 'a> {
                 self.of.finish(fold),
             );
             let (totals, total) = (generated("totals", number), generated("final", number));
-            before.extend(quote!(#definition let mut #own = <#lanes<_> as __kernels::fold::Lanes<_>>::new(#ops);));
+            before.extend(quote!(#definition let mut #own = <#lanes<_> as
+                __kernels::fold::Lanes<_>>::new(#ops);));
             each.extend(quote!(let #totals = __kernels::fold::Lanes::next_total(&mut #own);));
             after.extend(quote!(let #total = __kernels::fold::Lanes::total(#own); #finish));
             if position == 0 {
                 header = quote!(<#lanes<_> as __kernels::fold::Lanes<_>>::share(#ops, #header));
             }
         }
-        quote!({ #before #label for #item in (#header) { #variable #each let #pat = #item; { #body } } #after })
+        quote!({ #before #label for #item in (#header) { #variable #each let #pat = #item;
+            { #body } } #after })
     }
 }

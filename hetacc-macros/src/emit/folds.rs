@@ -84,7 +84,8 @@ impl Loop<'_> {
             return TokenStream::new();
         };
         let (op, total) = (generated("op", fold), self.total(fold, "final"));
-        let finished = quote_spanned!(update.target.span()=> __kernels::fold::Reduce::finish(#op, #place, #total));
+        let finished = quote_spanned!(update.target.span()=>
+            __kernels::fold::Reduce::finish(#op, #place, #total));
         quote!(#place = #finished;)
     }
 
@@ -134,7 +135,8 @@ impl Loop<'_> {
         let flag = matches!(op, "Min" | "Max").then(|| quote!(, #compared));
         let op = format_ident!("{op}");
         Some(
-            quote!(<__kernels::fold::#op<::core::primitive::#ty #flag> as ::core::default::Default>::default()),
+            quote!(<__kernels::fold::#op<::core::primitive::#ty #flag> as
+                ::core::default::Default>::default()),
         )
     }
 }

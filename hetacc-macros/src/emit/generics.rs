@@ -169,7 +169,8 @@ impl Generics {
 
     /// Which instance this call is, if any.
     pub(super) fn current_instance(&self) -> TokenStream {
-        self.instances.iter().enumerate().rfold(quote!(::core::option::Option::None), |otherwise, (number, arguments)| {
+        self.instances.iter().enumerate().rfold(quote!(::core::option::Option::None), |otherwise,
+            (number, arguments)| {
             let tests = self.parameters.iter().zip(arguments).map(|(parameter, argument)| match parameter {
                 GenericParam::Const(syn::ConstParam { ident, .. }) => quote!(#ident == (#argument)),
                 other => {

@@ -78,7 +78,8 @@ pub(crate) fn call(of: &Loop<'_>, library: &TokenStream, built: Built<'_>) -> To
     let run = quote! {{
         #witnesses
         #definitions
-        #[allow(unused, unreachable_code, unused_qualifications, trivial_casts, trivial_numeric_casts, non_snake_case)]
+        #[allow(unused, unused_qualifications, non_snake_case)]
+        #[allow(trivial_casts, trivial_numeric_casts)]
         let #outcome = #attempt;
         match #outcome {
             ::core::result::Result::Ok((#reductions, #scans)) => { #(#finishes)* }
@@ -124,7 +125,8 @@ impl Loop<'_> {
     fn witnesses(&self) -> TokenStream {
         let witnesses = self.model.captures.witnesses.iter().enumerate().map(|(number, (pointer, ty))| {
             // Naming a number's type settles what only the serial loop, further on, would.
-            let (name, ty) = (generated("type", number), primitive(ty).map_or(quote!(_), |_| quote!(::core::primitive::#ty)));
+            let (name, ty) = (generated("type", number),
+                primitive(ty).map_or(quote!(_), |_| quote!(::core::primitive::#ty)));
             quote!(#[allow(unused)] let #name = __kernels::witness::Witness::<#ty>::of(#pointer);)
         });
         witnesses.collect()
@@ -225,11 +227,15 @@ impl Loop<'_> {
             unsafe {
                 __hetacc::run(
                     __hetacc::Call {
-                        marked: &__HETACC_LOOP, device: #device, is_wanted: #wanted, instance: #instance,
-                        is_shareable: #is_shareable, fingerprint: __hetacc::fingerprint(#layouts), inputs: &#inputs,
+                        marked: &__HETACC_LOOP, device: #device, is_wanted: #wanted,
+                            instance: #instance,
+                        is_shareable: #is_shareable, fingerprint: __hetacc::fingerprint(#layouts),
+                            inputs: &#inputs,
                     },
-                    __hetacc::Nest::<#depth, #outputs>, #borrowed, #values, __hetacc::Folds(#ops, #scans),
-                    #[inline(always)] |#frame, #counters, #increments| { let #checked = true; #measure },
+                    __hetacc::Nest::<#depth, #outputs>, #borrowed, #values,
+                        __hetacc::Folds(#ops, #scans),
+                    #[inline(always)] |#frame, #counters,
+                        #increments| { let #checked = true; #measure },
                     #[inline(always)] |#frame, #counters, #checked, #totals, #prefix| { #main },
                 )
             }

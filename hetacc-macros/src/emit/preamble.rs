@@ -30,7 +30,8 @@ impl Loop<'_> {
                 quote!(let #name = unsafe { #element.view(#frame.arrays[#number]) };)
             });
         let leaves = model.leaves.iter().map(|&Leaf { level, first, step, ty, holder, .. }| {
-            let (name, first, step) = (generated("variable", holder), invariant(model, first, ty), invariant(model, step, ty));
+            let name = generated("variable", holder);
+            let [first, step] = [first, step].map(|term| invariant(model, term, ty));
             quote!(let #name = #first.wrapping_add((#counters[#level] as #ty).wrapping_mul(#step));)
         });
         quote!(#(#values)* #(#arrays)* #(#leaves)*)

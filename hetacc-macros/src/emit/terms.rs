@@ -28,7 +28,7 @@ pub(super) fn predicted(model: &Model<'_>, root: TermId, span: Span) -> TokenStr
                     generated("variable", holder).into_token_stream()
                 }
                 Kind::Variable(Holder::Scan(fold), _) => {
-                    generated("running", fold).into_token_stream()
+                    generated("unchanged", fold).into_token_stream()
                 }
                 Kind::Unknown(_) => {
                     let note = generated("note", id);

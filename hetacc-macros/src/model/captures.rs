@@ -184,7 +184,8 @@ impl<'a> Reader<'a> {
             ),
             Some(Core::Elements(..)) => (
                 "has elements that are not `Copy`",
-                "derive `Copy` for them; for rows, keep one flat array and index it with `row * width + column`",
+                "derive `Copy` for them; for rows, keep one flat array and index it with `row * \
+                 width + column`",
             ),
             Some(Core::Ndarray(..)) => (
                 "is an `ndarray` array that is not indexed here",
@@ -200,7 +201,8 @@ impl<'a> Reader<'a> {
             ),
             Some(Core::Other(_)) => (
                 "is not `Copy`",
-                "derive `Copy`, use its fields in the loop, or borrow what it holds first, as in `let a = &a[..];`",
+                "derive `Copy`, use its fields in the loop, or borrow what it holds first, as in \
+                 `let a = &a[..];`",
             ),
         };
         let why = why.map_or_else(String::new, |why| format!(", and {why}"));

@@ -77,7 +77,8 @@ impl<'a> Fold<'a> {
             false => (
                 format!("`{name}` is a `{op}` reduction, and this is not one of its updates"),
                 format!(
-                    "write `{example}`, with no `{name}` in `e`; its value is known only after the loop, unless it is a `scan`"
+                    "write `{example}`, with no `{name}` in `e`; its value is known only after \
+                     the loop, unless it is a `scan`"
                 ),
             ),
         }

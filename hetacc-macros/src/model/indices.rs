@@ -22,7 +22,8 @@ impl<'a> Reader<'a> {
     ) -> Option<Site<'a>> {
         let array = match shape.core {
             Core::Ndarray(_, axes) if axes.is_none() || !cfg!(feature = "ndarray") => {
-                let help = "turn on hetacc's feature `ndarray`, and use a fixed number of axes, as `Array2` has";
+                let help = "turn on hetacc's feature `ndarray`, and use a fixed number of axes, \
+                            as `Array2` has";
                 self.errors.add(
                     &outer.tokens,
                     format!(

@@ -279,9 +279,9 @@ impl<'a> Model<'a> {
         })
     }
 
-    /// Whether the footprint needs the scope.
-    pub(crate) fn is_used(&self, scope: usize) -> bool {
-        self.used_scopes.contains(&scope)
+    /// The scopes that the footprint needs.
+    pub(crate) fn used(&self) -> impl Iterator<Item = Scope> {
+        self.used_scopes.iter().map(|&scope| self.scopes[scope])
     }
 
     /// Where a scope is among those that the footprint needs.

@@ -38,19 +38,23 @@ pub(super) fn syntactic_depth(cx: Context<'_>, errors: &mut Errors) -> (usize, O
             Expr::Await(_) => ("`.await`", "await before or after the loop"),
             Expr::Try(_) => (
                 "`?`",
-                "note the failure with a reduction such as `reduction(||: failed)`, and return after the loop",
+                "note the failure with a reduction such as `reduction(||: failed)`, and return \
+                 after the loop",
             ),
             Expr::Return(_) => (
                 "`return`",
-                "find the result with a reduction such as `reduction(min: first)`, and return after the loop",
+                "find the result with a reduction such as `reduction(min: first)`, and return \
+                 after the loop",
             ),
             Expr::Continue(_) => (
                 "this `continue`",
-                "note the case with a reduction such as `reduction(||: found)`, and act after the loop",
+                "note the case with a reduction such as `reduction(||: found)`, and act after the \
+                 loop",
             ),
             _ => (
                 "this `break`",
-                "use `continue`, or find the place with a reduction such as `reduction(min: first)`",
+                "use `continue`, or find the place with a reduction such as `reduction(min: \
+                 first)`",
             ),
         };
         errors.add(
@@ -119,14 +123,20 @@ impl<'a> Reader<'a> {
         for level in 0..self.depth {
             match self.read_level(expr, source) {
                 Some(()) => {}
-                None if level > 0 => return cut(level, "its bounds may differ between the iterations around it"),
+                None if level > 0 => {
+                    return cut(
+                        level,
+                        "its bounds may differ between the iterations around it",
+                    );
+                }
                 None if self.depth > 1 => return cut(1, "the outer header is not understood"),
                 None if !self.errors.is_empty() => {}
                 None => self.errors.add(
                     &source.expr,
                     "hetacc cannot tell how many iterations this header gives, or what each gets",
-                    "use a range of integers, or a slice's `iter`, `iter_mut`, `chunks` or `windows`, with `zip`, `enumerate`, \
-                     `rev`, `step_by`, `skip`, `take` or `copied`; move any `map` or `filter` into the body",
+                    "use a range of integers, or a slice's `iter`, `iter_mut`, `chunks` or \
+                     `windows`, with `zip`, `enumerate`, `rev`, `step_by`, `skip`, `take` or \
+                     `copied`; move any `map` or `filter` into the body",
                 ),
             }
             let clauses = Clauses::of(&source.attrs, &mut self.errors).unwrap_or_default();
@@ -215,7 +225,12 @@ impl<'a> Reader<'a> {
             };
             if name == "self" || self.written.iter().any(|key| key.overlaps(&outer.key)) {
                 let cause = format!("hetacc cannot see what this macro does with `{name}`");
-                self.errors.add(name, cause, "read what the macro needs into a `let` first, and assign its result outside it");
+                self.errors.add(
+                    name,
+                    cause,
+                    "read what the macro needs into a `let` first, and assign its result outside \
+                     it",
+                );
             } else if self.errors.is_empty()
                 && let Some(place) = self.whole(&outer, None, self.cx.body.top)
             {
@@ -253,7 +268,8 @@ impl<'a> Reader<'a> {
             if statement.any_expr(depends) || syntax::has_opaque_macro(statement) {
                 return Err("a statement before it uses what the loop writes");
             }
-            let is_slice = matches!(statement, Stmt::Local(syn::Local { init: Some(init), .. }) if matches!(*init.expr, Expr::Reference(_)));
+            let is_slice = matches!(statement, Stmt::Local(syn::Local { init: Some(init), .. })
+                if matches!(*init.expr, Expr::Reference(_)));
             if syntax::has_loop(statement)
                 || !is_slice && statement.any_expr(|expr| self.is_costly(expr))
             {
@@ -298,7 +314,8 @@ impl<'a> Reader<'a> {
                     return cut(
                         level,
                         format!(
-                            "each of its iterations uses an element of `{name}` that the next or the last writes"
+                            "each of its iterations uses an element of `{name}` that the next or \
+                             the last writes"
                         ),
                     );
                 }
@@ -323,9 +340,15 @@ impl<'a> Reader<'a> {
     pub(super) fn moves_with(&self, access: &Access<'_>, level: usize) -> bool {
         let terms = &self.model.terms;
         let is_bounded = |unknown| {
-            self.model.enclosing(access.scope).any(|scope| matches!(self.model.scopes[scope], Scope::Guard { left, .. } if left == unknown))
+            self.model.enclosing(access.scope).any(|scope| {
+                matches!(self.model.scopes[scope],
+                Scope::Guard { left, .. } if left == unknown)
+            })
         };
-        let is_loose = |(product, coefficient): (&Vec<usize>, &i128)| matches!(product[..], [only] if terms[only].is_from_data && coefficient.abs() == 1 && !is_bounded(only));
+        let is_loose = |(product, coefficient): (&Vec<usize>, &i128)| {
+            matches!(product[..], [only]
+            if terms[only].is_from_data && coefficient.abs() == 1 && !is_bounded(only))
+        };
         let has_loose_data = terms[access.index].is_from_data
             && terms
                 .polynomial(access.index)

@@ -22,26 +22,39 @@ impl Reader<'_> {
             let name = self.target_name(write.target);
             if self.moves_with(write, 0) {
                 mistakes.extend(self.neighbour_of(write, 0).map(|other| {
-                    let cause = format!("`{}` is the element that a neighbouring iteration writes as `{}`", text(other.at), text(write.at));
+                    let cause = format!(
+                        "`{}` is the element that a neighbouring iteration writes as `{}`",
+                        text(other.at),
+                        text(write.at)
+                    );
                     let help = match self.depth {
-                        1 => "for a running sum use `scan(+: v)`; otherwise read from one array and write to another",
-                        _ => "read from one array and write to another, or mark the inner loop instead",
+                        1 => {
+                            "for a running sum use `scan(+: v)`; otherwise read from one array and \
+                             write to another"
+                        }
+                        _ => {
+                            "read from one array and write to another, or mark the inner loop \
+                             instead"
+                        }
                     };
                     (other.at, cause, String::from(help))
                 }));
             } else if self.model.terms[write.index].is_from_data {
                 let cause = format!(
-                    "this index is computed, so two iterations may write the same element of `{name}`"
+                    "this index is computed, so two iterations may write the same element of \
+                     `{name}`"
                 );
                 let help = format!(
-                    "add `atomic({name})` for updates such as `+=`, or `unsafe(independent)` if no two ever meet"
+                    "add `atomic({name})` for updates such as `+=`, or `unsafe(independent)` if \
+                     no two ever meet"
                 );
                 mistakes.push((write.at, cause, help));
             } else if write.is_unconditional {
                 let cause =
                     format!("every iteration of the loop writes this same element of `{name}`");
                 let help = format!(
-                    "use the loop's variable in the index, or add `atomic({name})` for updates such as `+=`"
+                    "use the loop's variable in the index, or add `atomic({name})` for updates \
+                     such as `+=`"
                 );
                 mistakes.push((write.at, cause, help));
             }

@@ -51,20 +51,18 @@ impl<'a> Reader<'a> {
 
     pub(super) fn enter_scan_block(&mut self, block: &'a Block) {
         for (fold, increment) in self.steady_scans(block) {
-            // A jump before the update would let an iteration use a value that is not its own.
-            let is_update = |statement: &Stmt| matches!(statement, Stmt::Expr(expr, _) if Update::of(expr).is_some_and(|update| self.cx.body.outer_place(update.target).as_ref() == Some(&self.model.folds[fold].variable.key)));
-            let uses_it = |statement: &Stmt| {
-                statement.any_expr(|expr| {
-                    self.cx.body.outer_place(expr).as_ref()
-                        == Some(&self.model.folds[fold].variable.key)
-                })
+            let key = Some(self.model.folds[fold].variable.key.clone());
+            let is_it = |expr: &Expr| self.cx.body.outer_place(expr) == key;
+            let updates_it = |expr| Update::of(expr).is_some_and(|update| is_it(update.target));
+            let first = |holds: &dyn Fn(&'a Expr) -> bool| {
+                block
+                    .stmts
+                    .iter()
+                    .take_while(|statement| !statement.any_expr(holds))
+                    .count()
             };
-            let (first, last) = (
-                block.stmts.iter().position(uses_it),
-                block.stmts.iter().position(is_update),
-            );
-            let between =
-                &block.stmts[first.unwrap_or(0)..last.unwrap_or(0).max(first.unwrap_or(0))];
+            // A jump between a use and the update would let an iteration take another's value.
+            let between = &block.stmts[first(&is_it)..first(&updates_it)];
             if escaping_jumps(between).is_empty() && !syntax::has_opaque_macro(block) {
                 self.model.folds[fold].progress = Some((increment, false));
             }
@@ -93,13 +91,21 @@ impl<'a> Reader<'a> {
             let counter = terms.add(Kind::Counter(scope), None);
             rank = terms.after(counter, level.count, rank);
         }
-        let (rank, increment) = (
-            terms.exact_with(rank, Operator::Add, i128::from(is_made)),
-            terms.constant(increment),
-        );
-        let value = terms.after(start, increment, rank);
+        let step = terms.add(Kind::Constant(increment), Some(ty));
+        let value = terms.after(start, step, rank);
         let value = terms.add(Kind::Cast(value), Some(ty));
-        Some(terms.add(Kind::Variable(Holder::Scan(fold), value), Some(ty)))
+        let before = terms.add(Kind::Variable(Holder::Scan(fold), value), Some(ty));
+        let after = Kind::Binary {
+            op: Operator::Add,
+            left: before,
+            right: step,
+            is_bounded: true,
+        };
+        Some(if is_made {
+            terms.add(after, Some(ty))
+        } else {
+            before
+        })
     }
 
     pub(super) fn follows_scan(&self, term: TermId) -> bool {
@@ -187,7 +193,8 @@ impl<'a> Reader<'a> {
                     &self.model.folds[fold].variable,
                 );
                 let cause = format!(
-                    "`{name}` is indexed by the scan `{}` and in another way, so iterations may meet",
+                    "`{name}` is indexed by the scan `{}` and in another way, so iterations may \
+                     meet",
                     scan.key
                 );
                 self.errors.add(
@@ -298,7 +305,8 @@ impl<'a> Reader<'a> {
             })
             .collect::<Vec<_>>()
         {
-            let cause = "a scan's increment and its condition cannot depend on a running value, or on what the loop has written";
+            let cause = "a scan's increment and its condition cannot depend on a running value, \
+                         or on what the loop has written";
             self.errors.add(
                 needed,
                 cause,
@@ -335,7 +343,13 @@ impl<'a> Reader<'a> {
     }
 
     fn refuse_increment(&mut self, at: impl quote::ToTokens) {
-        let help = "add up the iteration's increment in a variable, and update the scan once, in a statement of its own";
-        self.errors.add(at, "a scan is updated at most once in each parallel iteration, and this may do so more often", help);
+        let help = "add up the iteration's increment in a variable, and update the scan once, in \
+                    a statement of its own";
+        self.errors.add(
+            at,
+            "a scan is updated at most once in each parallel iteration, and this may do so more \
+             often",
+            help,
+        );
     }
 }

@@ -33,9 +33,17 @@ impl<'a> Reader<'a> {
         );
         if outer.fact.is_mutated && is_array {
             let help = format!(
-                "write elements by index, as `{name}[i]`, or pass a helper the iteration's own part, as `&mut {name}[i * n..(i + 1) * n]`"
+                "write elements by index, as `{name}[i]`, or pass a helper the iteration's own \
+                 part, as `&mut {name}[i * n..(i + 1) * n]`"
             );
-            self.errors.add(expr, format!("all of `{name}` is borrowed mutably here, so iterations could write the same element"), help);
+            self.errors.add(
+                expr,
+                format!(
+                    "all of `{name}` is borrowed mutably here, so iterations could write the same \
+                     element"
+                ),
+                help,
+            );
         } else if outer.fact.is_mutated {
             let mut operator = None;
             self.cx.body.source.body.each_expr(&mut |part| {
@@ -50,7 +58,8 @@ impl<'a> Reader<'a> {
                     operator.symbol()
                 ),
                 None => format!(
-                    "declare `{name}` inside the loop, or combine the iterations' values with a `reduction` such as `max`"
+                    "declare `{name}` inside the loop, or combine the iterations' values with a \
+                     `reduction` such as `max`"
                 ),
             };
             self.errors.add(
@@ -180,7 +189,8 @@ impl<'a> Reader<'a> {
         }
         if self.atomics.contains(name) {
             let help = format!(
-                "use `{name}[..]` only with `+= -= &= |= ^=`, `min` or `max`, and read it after the loop"
+                "use `{name}[..]` only with `+= -= &= |= ^=`, `min` or `max`, and read it after \
+                 the loop"
             );
             return self.errors.add(
                 expr,

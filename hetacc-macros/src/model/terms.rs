@@ -75,6 +75,7 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Holder {
     Loop(usize),
+    /// A scan's value before this iteration's update.
     Scan(usize),
 }
 

@@ -226,7 +226,8 @@ impl<'b, 'a> Markers<'b, 'a> {
         let marker = self.marker(Subject::Value(self.body.tree.number(&init.expr)));
         quote! {
             let #original = &#name;
-            let #name = |#inputs| #output { #(#parameters;)* ::hetacc_probe::value::<#marker, _>(#result) };
+            let #name = |#inputs| #output { #(#parameters;)* ::hetacc_probe::value::<#marker,
+                _>(#result) };
             #(let #supplies = ::hetacc_probe::supply();)*
             ::hetacc_probe::same(#original(#(#supplies()),*), #name(#(#supplies()),*));
         }

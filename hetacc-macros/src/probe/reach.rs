@@ -223,7 +223,8 @@ impl Reach {
 }
 
 fn returns_integer(function: &ImplItemFn) -> bool {
-    matches!(&function.sig.output, syn::ReturnType::Type(_, ty) if crate::model::terms::Int::of_type(ty).is_some())
+    matches!(&function.sig.output, syn::ReturnType::Type(_, ty)
+        if crate::model::terms::Int::of_type(ty).is_some())
 }
 
 /// Each use of a parameter: the fields after it, and the helper that it then goes to.

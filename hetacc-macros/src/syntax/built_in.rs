@@ -111,9 +111,8 @@ pub(super) fn matches(call: &Macro) -> Option<Expr> {
         };
         input.parse::<Option<Token![,]>>()?;
         let guard = guard.map(|(keyword, condition)| quote!(#keyword #condition));
-        Ok(
-            quote_spanned!(Span::call_site()=> (match (#subject) { #pattern #guard => true, _ => false })),
-        )
+        Ok(quote_spanned!(Span::call_site()=>
+                (match (#subject) { #pattern #guard => true, _ => false })))
     };
     syn::parse2(call.parse_body_with(parts).ok()?).ok()
 }

@@ -29,7 +29,8 @@ impl Declared<'_> {
                 .next()
                 .map(String::from)
         };
-        matches!(self, Declared::Variable(binding, _) if binding.ident == *name && hygiene(&binding.ident) == hygiene(name))
+        matches!(self, Declared::Variable(binding, _)
+            if binding.ident == *name && hygiene(&binding.ident) == hygiene(name))
     }
 
     /// Where in `scope` the variable that `name` means is.

@@ -59,7 +59,8 @@ impl Source {
                 };
                 if *meanings.entry(name.to_string()).or_insert(found) != found {
                     let cause = format!(
-                        "the loop uses two variables named `{name}`, which only a macro's hygiene tells apart"
+                        "the loop uses two variables named `{name}`, which only a macro's hygiene \
+                         tells apart"
                     );
                     errors.add(&name, cause, "give one of them another name");
                 }
@@ -148,7 +149,8 @@ fn check_unchanged(
         errors.add(name, cause, "give one of the two another name");
     } else if closure.capture.is_some() && is_mutable {
         let cause = format!(
-            "a `move` closure of the loop has its own copy of `{name}`, which may have changed since"
+            "a `move` closure of the loop has its own copy of `{name}`, which may have changed \
+             since"
         );
         errors.add(
             name,
