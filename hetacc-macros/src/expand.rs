@@ -18,9 +18,9 @@ use std::sync::OnceLock;
 
 pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let is_nested = [probe::FOLDER_VARIABLE, build::DEVICE_VARIABLE]
-        .iter()
-        .any(|name| env::var_os(name).is_some());
+    let probe_folder = env::var_os(probe::FOLDER_VARIABLE);
+    let device_folder = env::var_os(build::DEVICE_VARIABLE);
+    let is_nested = probe_folder.is_some() || device_folder.is_some();
     let Some(function) = Function::parse(clauses, item.clone(), &mut errors) else {
         let errors = (!is_nested).then(|| errors.into_tokens());
         return quote!(#errors #item);
@@ -34,9 +34,9 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         loops: &loops,
         errors,
     };
-    if let Some(folder) = env::var_os(probe::FOLDER_VARIABLE) {
+    if let Some(folder) = probe_folder {
         expansion.in_probe_pass(folder.as_ref())
-    } else if let Some(folder) = env::var_os(build::DEVICE_VARIABLE) {
+    } else if let Some(folder) = device_folder {
         expansion.in_device_pass(folder.as_ref())
     } else {
         expansion.in_host_pass()

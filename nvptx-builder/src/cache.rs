@@ -258,7 +258,8 @@ impl Cache {
     }
 }
 
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+/// What is directly in `folder`. Nothing, if it cannot be read.
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder)
         .into_iter()
         .flatten()

@@ -15,7 +15,7 @@ pub mod ptx;
 mod sysroot;
 
 pub use builder::{Builder, Crate, Library};
-pub use cache::{Cache, Entry, Scratch};
+pub use cache::{Cache, Entry, Scratch, children};
 pub use compiler::{Compiler, DepInfo};
 pub use diagnostic::{Diagnostic, Expansion, Span};
 pub use digest::Digest;

@@ -151,12 +151,7 @@ impl<'a> Reader<'a> {
         let Some(level) = self.model.levels.last() else {
             return;
         };
-        if self
-            .model
-            .folds
-            .iter()
-            .any(|fold| fold.is_scan || fold.first_update.is_some_and(|(_, indices)| indices > 0))
-        {
+        if self.model.has_rigid_fold() {
             return;
         }
         let writes = |expr| self.touch_of(expr).is_some_and(|touch| touch.writes);

@@ -271,6 +271,13 @@ impl<'a> Model<'a> {
         self.folds.iter().any(|fold| fold.is_scan)
     }
 
+    /// Whether a scan or an array's reduction fixes which thread takes which iteration.
+    fn has_rigid_fold(&self) -> bool {
+        let is_of_array =
+            |fold: &Fold<'_>| fold.first_update.is_some_and(|(_, indices)| indices > 0);
+        self.has_scan() || self.folds.iter().any(is_of_array)
+    }
+
     /// The scope and those around it.
     pub(crate) fn enclosing(&self, scope: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(scope), |&scope| match self.scopes[scope] {

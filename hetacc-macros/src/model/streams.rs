@@ -19,11 +19,8 @@ impl Reader<'_> {
     /// Each array gets one at most, since its neighbouring accesses cannot all be aligned.
     pub(super) fn choose_streams(&mut self) {
         let model = &self.model;
-        let has_large_folds = model
-            .folds
-            .iter()
-            .any(|fold| fold.is_scan || fold.first_update.is_some_and(|(_, indices)| indices > 0));
-        if !model.is_light || has_large_folds || self.cx.body.tree.size() > LONGEST_BODY {
+
+        if !model.is_light || model.has_rigid_fold() || self.cx.body.tree.size() > LONGEST_BODY {
             return;
         }
         let streams = model

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use nvptx_builder::{DepInfo, Error};
+use nvptx_builder::{DepInfo, Error, children};
 use serde::Deserialize;
 
 use super::{HostBuild, Purpose};
@@ -71,14 +71,6 @@ fn stem(artifact: &Path) -> &str {
     } else {
         stem.strip_prefix("lib").unwrap_or(stem)
     }
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|child| child.path())
 }
 
 fn file_name(path: &Path) -> &str {
