@@ -70,4 +70,7 @@ pub use hetacc_macros::offload;
 
 #[doc(hidden)]
 pub use hetacc_runtime::generated as __generated;
-pub use hetacc_runtime::{Device, LoopReport, ParseDeviceError, Report, observe};
+pub use hetacc_runtime::{
+    Array, ArrayReport, Device, DeviceError, DevicePtr, DownloadReport, Event, LoopReport, Memory,
+    ParseDeviceError, Pinned, Queue, Report, View, ViewMut, observe,
+};

@@ -1,14 +1,16 @@
 //! The whole analysis, from a model and its inputs to a footprint.
 
+use crate::extents::extent;
 use crate::interval::Interval;
 use crate::lower::{self, Call, Site};
 use crate::solver::Solver;
-use crate::{Footprint, Model, NodeId, Scope, Undefined, constants, extents, races};
+use crate::{Extent, Footprint, Model, NodeId, Scope, Undefined, constants, races};
+use std::ops::Range;
 
 /// Works out what one call of a loop touches.
 ///
 /// What cannot be decided within a fixed budget of steps gets the safe answer: not parallel, not
-/// in bounds, a wider extent, or not overwritten.
+/// in bounds, a wider extent, or not replaced.
 ///
 /// # Errors
 ///
@@ -18,48 +20,87 @@ use crate::{Footprint, Model, NodeId, Scope, Undefined, constants, extents, race
 ///
 /// If the model refers to a node, scope, array or input that does not exist.
 pub fn analyse(model: &Model<'_>, inputs: &[i128]) -> Result<Footprint, Undefined> {
-    let constants = constants::evaluate(model.nodes, inputs);
-    let value = |&node: &NodeId| constants[node].ok_or(Undefined);
-    let counts = counts(model, &constants).ok_or(Undefined)?;
-    let outputs = model.outputs.iter().map(value).collect::<Result<_, _>>()?;
-    let lengths: Vec<_> = model.lengths.iter().map(value).collect::<Result<_, _>>()?;
-    if lengths.iter().any(|&length| length < 0) {
-        return Err(Undefined);
-    }
-
-    let solver = &Solver::new();
-    let sites = if counts.contains(&0) {
-        Vec::new()
-    } else {
-        let counters: Vec<_> = counts
-            .iter()
-            .map(|&count| Interval::new(0, i128::from(count) - 1))
-            .collect();
-        lower::sites(
-            &Call {
-                model,
-                constants: &constants,
-                lengths: &lengths,
-                solver,
-            },
-            &counters,
-        )
-    };
+    let (sizes, solver) = (Sizes::of(model, inputs)?, &Solver::new());
+    let sites = sizes.sites(model, 0..u64::MAX, solver);
     let conflict = races::first_conflict(model, &sites, solver);
     let in_bounds =
         |site: &Site| !site.wraps && site.region.proves(&site.index, site.valid, solver);
-    let extent = |array| extents::extent(array, &sites, solver);
     Ok(Footprint {
-        counts,
-        outputs,
+        outputs: values(model.outputs, &sizes.constants)?,
         depth: conflict.map_or(model.nest, |(level, _)| level),
         conflict: conflict.map(|(_, conflict)| conflict),
         in_bounds: sites
             .iter()
             .filter(|site| site.access.hoisted)
             .all(in_bounds),
-        arrays: (0..lengths.len()).map(extent).collect(),
+        arrays: sizes.extents(&sites, solver),
+        counts: sizes.counts,
     })
+}
+
+/// What the iterations do to each array whose outermost counter is in `outer`.
+///
+/// # Errors
+///
+/// As for [`analyse`].
+pub fn extents(
+    model: &Model<'_>,
+    inputs: &[i128],
+    outer: Range<u64>,
+) -> Result<Vec<Extent>, Undefined> {
+    let (sizes, solver) = (Sizes::of(model, inputs)?, &Solver::new());
+    Ok(sizes.extents(&sizes.sites(model, outer, solver), solver))
+}
+
+/// What depends on the inputs alone.
+struct Sizes {
+    constants: Vec<Option<i128>>,
+    counts: Vec<u64>,
+    lengths: Vec<i128>,
+}
+
+impl Sizes {
+    fn of(model: &Model<'_>, inputs: &[i128]) -> Result<Sizes, Undefined> {
+        let constants = constants::evaluate(model.nodes, inputs);
+        let lengths = values(model.lengths, &constants)?;
+        if lengths.iter().any(|&length| length < 0) {
+            return Err(Undefined);
+        }
+        Ok(Sizes {
+            counts: counts(model, &constants).ok_or(Undefined)?,
+            constants,
+            lengths,
+        })
+    }
+
+    fn sites(&self, model: &Model<'_>, outer: Range<u64>, solver: &Solver) -> Vec<Site> {
+        let wanted = std::iter::once(outer).chain(std::iter::repeat(0..u64::MAX));
+        let counters: Vec<_> = (self.counts.iter().zip(wanted))
+            .map(|(&count, wanted)| {
+                Interval::new(wanted.start.into(), i128::from(wanted.end.min(count)) - 1)
+            })
+            .collect();
+        if counters.iter().any(|counter| counter.is_empty()) {
+            return Vec::new();
+        }
+        let call = Call {
+            model,
+            constants: &self.constants,
+            lengths: &self.lengths,
+            solver,
+        };
+        lower::sites(&call, &counters)
+    }
+
+    fn extents(&self, sites: &[Site], solver: &Solver) -> Vec<Extent> {
+        let extent = |array| extent(array, sites, solver);
+        (0..self.lengths.len()).map(extent).collect()
+    }
+}
+
+fn values(nodes: &[NodeId], constants: &[Option<i128>]) -> Result<Vec<i128>, Undefined> {
+    let value = |&node: &NodeId| constants[node].ok_or(Undefined);
+    nodes.iter().map(value).collect()
 }
 
 fn counts(model: &Model<'_>, constants: &[Option<i128>]) -> Option<Vec<u64>> {

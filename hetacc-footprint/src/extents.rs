@@ -1,11 +1,11 @@
-//! The part of an array that a loop reads, and the part that it writes.
+//! The parts of an array that a loop reads, and the parts that it writes.
 
 use std::ops::Range;
 
 use crate::interval::Interval;
 use crate::lower::Site;
 use crate::solver::Solver;
-use crate::{Effect, Extent, cover};
+use crate::{Effect, Extent, Ranges, cover};
 
 /// What `sites` do to `array`.
 pub(crate) fn extent(array: usize, sites: &[Site], solver: &Solver) -> Extent {
@@ -15,27 +15,29 @@ pub(crate) fn extent(array: usize, sites: &[Site], solver: &Solver) -> Extent {
             .clone()
             .filter(move |site| site.access.effect != effect)
     };
-    let written = hull(except(Effect::Read), solver);
-    let overwrites = sites
-        .clone()
-        .filter(|site| site.access.effect == Effect::Overwrite);
+    let written = touched_by(except(Effect::Read), solver);
+    let is_replaced = |range: &Range<usize>| {
+        let overwrites = (sites.clone()).filter(|site| site.access.effect == Effect::Overwrite);
+        let wanted = Interval::new(range.start as i128, range.end as i128 - 1);
+        cover::covers(overwrites, wanted, solver)
+    };
     Extent {
-        read: elements(hull(except(Effect::Overwrite), solver)),
-        written: elements(written),
-        overwritten: written.is_some_and(|written| cover::covers(overwrites, written, solver)),
+        read: touched_by(except(Effect::Overwrite), solver),
+        replaced: written.iter().filter(is_replaced).collect(),
+        written,
     }
 }
 
-fn hull<'a>(sites: impl Iterator<Item = &'a Site>, solver: &Solver) -> Option<Interval> {
-    let mut hull: Option<Interval> = None;
+fn touched_by<'a>(sites: impl Iterator<Item = &'a Site>, solver: &Solver) -> Ranges {
+    let mut all = Ranges::new();
     for site in sites {
-        if !hull.is_some_and(|hull| site.reach.is_within(hull))
+        if !all.covers(elements(site.reach))
             && let Some(touched) = touched(site, solver)
         {
-            hull = Some(hull.map_or(touched, |hull| hull.hull(touched)));
+            all.insert(elements(touched));
         }
     }
-    hull
+    all
 }
 
 fn touched(site: &Site, solver: &Solver) -> Option<Interval> {
@@ -43,13 +45,11 @@ fn touched(site: &Site, solver: &Solver) -> Option<Interval> {
     if site.region.facts.iter().any(|fact| fact.restricts) {
         touched = touched.intersect(site.region.narrow_range(&site.index, solver).ok()?);
     }
-    (!touched.is_empty()).then_some(touched)
+    Some(touched)
 }
 
-fn elements(hull: Option<Interval>) -> Range<usize> {
+fn elements(indices: Interval) -> Range<usize> {
     let position = |index: i128| usize::try_from(index).unwrap_or(usize::MAX);
-    let range = hull
-        .and_then(Interval::ends)
-        .map(|(low, high)| position(low)..position(high + 1));
-    range.filter(|range| !range.is_empty()).unwrap_or(0..0)
+    let ends = indices.ends().filter(|_| !indices.is_empty());
+    ends.map_or(0..0, |(low, high)| position(low)..position(high + 1))
 }

@@ -1,6 +1,6 @@
 //! What a [`Model`](crate::Model) comes to for one call's inputs.
 
-use std::ops::Range;
+use crate::Ranges;
 
 /// The answers for one call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,15 +28,28 @@ pub struct Conflict {
     pub other: usize,
 }
 
-/// The parts of one array that a loop touches. Each lies within the array, and is `0..0` if empty.
+/// The parts of one array that a loop touches. They lie within the array, and have each access's
+/// elements from its lowest to its highest.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Extent {
     /// Holds every element whose old value may be read.
-    pub read: Range<usize>,
+    pub read: Ranges,
     /// Holds every element that may change.
-    pub written: Range<usize>,
-    /// Whether a run without a panic replaces every element of `written`. False if that is empty.
-    pub overwritten: bool,
+    pub written: Ranges,
+    /// The ranges of `written` in which a run without a panic replaces every element.
+    pub replaced: Ranges,
+}
+
+impl Extent {
+    /// Every element that may be read or changed.
+    pub fn touched(&self) -> Ranges {
+        self.read.union(&self.written)
+    }
+
+    /// The elements that a copy must have before the loop, for all of `written` to be right after it.
+    pub fn needed(&self) -> Ranges {
+        self.read.union(&self.written.difference(&self.replaced))
+    }
 }
 
 /// The nest's bounds, a length or an output has no value: it divides by zero, does not fit its

@@ -21,8 +21,8 @@
 //! };
 //! let footprint = analyse(&model, &[100, 128]).unwrap();
 //! assert_eq!(footprint.depth, 1);
-//! assert_eq!(footprint.arrays[0].written, 0..100);
-//! assert!(footprint.in_bounds && footprint.arrays[0].overwritten);
+//! assert_eq!(footprint.arrays[0].replaced, (0..100).into());
+//! assert!(footprint.in_bounds);
 //! ```
 
 #![forbid(unsafe_code)]
@@ -38,10 +38,12 @@ mod interval;
 mod lower;
 mod model;
 mod races;
+mod ranges;
 mod region;
 mod solver;
 mod system;
 
-pub use analyse::analyse;
+pub use analyse::{analyse, extents};
 pub use footprint::{Conflict, Extent, Footprint, Undefined};
 pub use model::{Access, Effect, Integer, Model, Node, NodeId, Operator, Relation, Scope, ScopeId};
+pub use ranges::Ranges;

@@ -18,12 +18,35 @@ pub const WARP_LANES: u32 = 1 << WARP_BITS;
 pub struct Launch {
     /// The iterations.
     pub grid: Grid,
+    /// The first of the grid's parts that this launch runs.
+    pub first_part: u32,
+    /// The part after its last.
+    pub end_part: u32,
     /// Room for each part's total.
     pub totals: *mut u8,
     /// For a scan, its running values at the start of each part.
     pub prefixes: *const u8,
     /// Where a panic on the GPU is recorded.
     pub record: *mut PanicRecord,
+}
+
+impl Launch {
+    /// Of all the grid's parts, with no record yet.
+    pub fn whole(grid: Grid, totals: *mut u8, prefixes: *const u8) -> Launch {
+        Launch {
+            grid,
+            first_part: 0,
+            end_part: grid.parts(),
+            totals,
+            prefixes,
+            record: core::ptr::null_mut(),
+        }
+    }
+
+    /// The parts that it runs.
+    pub fn parts(&self) -> core::ops::Range<u32> {
+        self.first_part..self.end_part
+    }
 }
 
 /// An array as a back end holds it. Only the loop's footprint need be there.

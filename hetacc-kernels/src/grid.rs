@@ -5,11 +5,13 @@
 //! A *part* is an aligned run of positions, which one warp or one CPU task takes. The tree of a
 //! reduction joins neighbouring positions, so it is the same for parts of any size.
 
+use core::ops::Range;
+
 /// The deepest nest that runs in parallel. Loops inside it run serially.
 pub const MAX_NEST: usize = 6;
 
 /// A nest's iterations, cut into parts.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Grid {
     /// The parallel loops' counts, outermost first, and 1 for the others.
@@ -56,6 +58,21 @@ impl Grid {
     #[inline(always)]
     pub fn parts(&self) -> u32 {
         self.parts
+    }
+
+    /// How many *slabs* there are: runs of the parts that have the same outermost counters.
+    pub fn slabs(&self) -> u32 {
+        self.parts_along[0].value
+    }
+
+    /// The parts of these slabs, and their outermost counters.
+    pub fn of_slabs(&self, slabs: Range<u32>) -> (Range<u32>, Range<u64>) {
+        let each = self.parts / self.slabs();
+        let counter = |slab| (u64::from(slab) << self.side_bits[0]).min(self.counts[0]);
+        (
+            slabs.start * each..slabs.end * each,
+            counter(slabs.start)..counter(slabs.end),
+        )
     }
 
     /// A part has `1 << part_bits()` positions.
@@ -161,7 +178,7 @@ pub fn padded_bits(count: u64) -> u32 {
 }
 
 /// Division by multiplication: a GPU has no divide instruction.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 struct Divisor {
     /// `2^64 / value`, rounded up. It does not fit for 1.

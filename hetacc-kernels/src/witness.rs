@@ -44,17 +44,32 @@ impl<T, const N: usize> Witness<[T; N]> {
     }
 }
 
-impl<T> Witness<Vec<T>> {
-    /// A `Vec` that has a length and no elements.
-    ///
+/// An array that a body can be given without the original: the type owns or borrows its elements.
+pub trait StandIn {
+    /// What it holds.
+    type Element;
+
     /// # Safety
     ///
-    /// It may only be asked for its length.
+    /// The result is never dropped, and only shared references to it are used. They may ask for
+    /// more than its length only while `elements` is valid.
+    unsafe fn stand_in(elements: *const [Self::Element]) -> Self;
+}
+
+impl<T> StandIn for Vec<T> {
+    type Element = T;
+
     #[inline(always)]
-    pub unsafe fn hollow(self, len: usize) -> ManuallyDrop<Vec<T>> {
-        // SAFETY: `len` and `is_empty` do not use the pointer.
-        ManuallyDrop::new(unsafe { Vec::from_raw_parts(core::ptr::dangling_mut(), len, len) })
+    unsafe fn stand_in(elements: *const [T]) -> Self {
+        // SAFETY: nothing that `&Vec` offers writes, frees or grows the allocation.
+        unsafe { Vec::from_raw_parts(elements.cast_mut().cast(), elements.len(), elements.len()) }
     }
+}
+
+/// Elements that have a length and no place.
+#[inline(always)]
+pub fn hollow<T>(len: usize) -> *const [T] {
+    core::ptr::slice_from_raw_parts(core::ptr::dangling(), len)
 }
 
 impl<T> Witness<T> {
@@ -73,6 +88,20 @@ impl<T> Witness<T> {
     #[inline(always)]
     pub fn custom<Join: Fn(T, T) -> T>(self, join: Join) -> Custom<T, Join> {
         Custom::new(join)
+    }
+
+    /// An array with these elements, to be read and never dropped.
+    ///
+    /// # Safety
+    ///
+    /// As for [`StandIn::stand_in`].
+    #[inline(always)]
+    pub unsafe fn stand_in(self, elements: *const [T::Element]) -> ManuallyDrop<T>
+    where
+        T: StandIn,
+    {
+        // SAFETY: the caller's contract is the same.
+        ManuallyDrop::new(unsafe { T::stand_in(elements) })
     }
 
     /// Takes what `stand_in` points to for a `T`.
@@ -108,16 +137,4 @@ pub unsafe fn fill<T, S>(field: *mut T, stand_in: *const S) {
             .cast::<MaybeUninit<T>>()
             .write_unaligned(source.read())
     }
-}
-
-/// A `Vec` of these elements, to be read and never dropped.
-///
-/// # Safety
-///
-/// Only shared references to it may be used, and only while `elements` lives.
-#[inline(always)]
-pub unsafe fn vec_of<T>(elements: &[T]) -> ManuallyDrop<Vec<T>> {
-    let (first, len) = (elements.as_ptr().cast_mut(), elements.len());
-    // SAFETY: nothing that `&Vec` offers writes, frees or grows the allocation.
-    ManuallyDrop::new(unsafe { Vec::from_raw_parts(first, len, len) })
 }

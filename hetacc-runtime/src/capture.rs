@@ -1,36 +1,92 @@
 //! How generated code hands its captures over.
 
+use crate::array::{View, ViewMut};
+use crate::hold::Hold;
+use crate::store::{Part, Store};
 use hetacc_kernels::frame::Layouts;
 use std::alloc::Layout;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 /// A borrowed array of the host's, without its type.
 pub struct HostArray<'a> {
     pub(crate) first: *mut u8,
     pub(crate) len: usize,
     pub(crate) element: Layout,
+    pub(crate) is_mutable: bool,
+    /// Where its device copies are kept, if they outlast the loop, and its first element's place there.
+    pub(crate) store: Option<(Arc<Store>, usize)>,
+    /// Whether the store is a function's and not an `Array`'s.
+    pub(crate) is_held: bool,
+    /// Whether the host is certain to want what the loop writes before another loop does.
+    pub(crate) comes_home: bool,
+    pub(crate) must_be_present: bool,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
 impl<'a> HostArray<'a> {
     /// An array that the loop only reads.
-    pub fn read<T: Copy>(elements: &'a [T]) -> Self {
-        Self::new(std::ptr::from_ref(elements).cast_mut())
+    #[inline]
+    pub fn read<T: Copy + 'a>(array: impl Into<View<'a, T>>) -> Self {
+        Self::new(array.into(), false)
     }
 
     /// An array that the loop may write.
-    pub fn write<T: Copy>(elements: &'a mut [T]) -> Self {
-        Self::new(elements)
+    #[inline]
+    pub fn write<T: Copy + 'a>(array: impl Into<ViewMut<'a, T>>) -> Self {
+        Self::new(array.into().into_view(), true)
     }
 
-    fn new<T>(elements: *mut [T]) -> Self {
+    #[inline]
+    fn new<T>(view: View<'a, T>, is_mutable: bool) -> Self {
+        let store = |part: Part<'_>| (Arc::clone(part.store), part.elements.start);
         HostArray {
-            first: elements.cast(),
-            len: elements.len(),
+            first: view.first().cast(),
+            len: view.len(),
             element: Layout::new::<T>(),
+            is_mutable,
+            store: view.part().map(store),
+            is_held: false,
+            comes_home: false,
+            must_be_present: false,
             borrow: PhantomData,
         }
     }
+
+    /// Lets its device copies outlast the loop. `is_last` says that the host wants it next.
+    ///
+    /// # Safety
+    ///
+    /// Until the hold is dropped, it is told before any other use of these elements, and before
+    /// they move or are freed.
+    pub unsafe fn held(mut self, hold: &Hold, is_last: bool) -> Self {
+        if self.store.is_none() {
+            // SAFETY: the contract is the same.
+            self.store = unsafe { hold.store_for(&self) }.map(|store| (store, 0));
+            (self.is_held, self.comes_home) = (true, is_last);
+        }
+        self
+    }
+
+    /// For the clause `present`.
+    pub fn present(mut self) -> Self {
+        self.must_be_present = true;
+        self
+    }
+
+    pub(crate) fn part(&self) -> Option<Part<'_>> {
+        self.store.as_ref().map(|(store, start)| Part {
+            store,
+            elements: *start..start + self.len,
+        })
+    }
+}
+
+/// Where an array's elements are on the host, and how many. This moves none.
+#[inline(always)]
+pub fn elements<'a, T: 'a>(array: impl Into<View<'a, T>>) -> (*const T, usize) {
+    let view = array.into();
+    (view.first(), view.len())
 }
 
 /// The host's fingerprint of the types that cross.

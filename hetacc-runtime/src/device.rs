@@ -1,10 +1,12 @@
 //! Choosing where loops run.
 
-use crate::backend::{self, Backend};
+use crate::accelerator::{Accelerator, Memory};
+use crate::{queue, settings};
 use std::cell::Cell;
+use std::fmt;
+use std::marker::PhantomData;
 use std::str::FromStr;
 use std::sync::OnceLock;
-use std::{env, fmt};
 
 /// Where marked loops run. It parses from the values of `HETACC_DEVICE`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,9 +52,9 @@ impl Device {
         if let Some(kind) = CHOSEN.get() {
             return Device(kind);
         }
-        let read = || match env::var_os("HETACC_DEVICE") {
-            Some(name) if !name.is_empty() => name.to_string_lossy().parse(),
-            _ => Ok(Device::GPU),
+        let read = || match settings::text("HETACC_DEVICE") {
+            Some(name) => name.to_string_lossy().parse(),
+            None => Ok(Device::GPU),
         };
         match FROM_ENVIRONMENT.get_or_init(read) {
             Ok(device) => device.clone(),
@@ -62,31 +64,78 @@ impl Device {
 
     /// Calls `work`, and sends the marked loops that it calls on this thread to this device.
     pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
-        struct Restore(Option<Kind>);
-
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                CHOSEN.set(self.0);
-            }
-        }
-
-        let _restore = Restore(CHOSEN.replace(Some(self.0)));
+        let _chosen = Chosen::new(true, Some(self));
         work()
     }
 
     /// Whether this machine has the device. Asking for the GPU starts it.
     pub fn is_available(&self) -> bool {
-        self.backend().is_none_or(|backend| backend.is_ok())
+        self.accelerator().is_none_or(|found| found.is_ok())
     }
 
-    /// The back end, or why this machine lacks it. `None` for the serial loop.
-    pub(crate) fn backend(&self) -> Option<Result<&'static dyn Backend, &'static str>> {
-        match self.0 {
-            Kind::Gpu => Some(backend::cuda::first_gpu()),
-            Kind::Cpu => Some(Ok(&backend::cpu::Cpu)),
-            Kind::Emulated => Some(Ok(backend::emulated::shared())),
-            Kind::Serial => None,
+    /// Waits for the work that all threads have queued on it.
+    ///
+    /// # Panics
+    ///
+    /// With the first panic in that work that has not been raised yet.
+    pub fn wait(&self) {
+        if let Some(Ok(device)) = self.accelerator() {
+            device.expect(device.wait());
+            queue::raise_all_on(device);
         }
+    }
+
+    /// What hetacc holds for it. All is zero for the CPU.
+    pub fn memory(&self) -> Memory {
+        let device = self.accelerator().and_then(Result::ok);
+        device.map(Accelerator::memory).unwrap_or_default()
+    }
+
+    /// Bounds the memory that all threads allocate on it from now on, in place of
+    /// `HETACC_MEMORY_LIMIT`. The CPU has no limit.
+    pub fn set_memory_limit(&self, bytes: Option<usize>) {
+        if let Some(Ok(device)) = self.accelerator() {
+            device.set_limit(bytes);
+        }
+    }
+
+    /// The device, or why this machine lacks it. `None` for those that work on the host's memory.
+    pub(crate) fn accelerator(&self) -> Option<Result<&'static Accelerator, &'static str>> {
+        match self.0 {
+            Kind::Gpu => Some(Accelerator::gpu()),
+            Kind::Emulated => Some(Ok(Accelerator::emulated())),
+            Kind::Cpu | Kind::Serial => None,
+        }
+    }
+
+    /// Where the clauses `if` and `device` send a loop.
+    pub(crate) fn asked_for(is_wanted: bool, device: Option<&Device>) -> Device {
+        match device.cloned().unwrap_or_else(Device::current) {
+            device if is_wanted || device == Device::SERIAL => device,
+            _ => Device::CPU,
+        }
+    }
+}
+
+/// This thread's device, until it is dropped.
+pub struct Chosen {
+    before: Option<Kind>,
+    on_this_thread: PhantomData<*const ()>,
+}
+
+impl Chosen {
+    /// From the values of the clauses `if` and `device`.
+    pub fn new(is_wanted: bool, device: Option<&Device>) -> Chosen {
+        Chosen {
+            before: CHOSEN.replace(Some(Device::asked_for(is_wanted, device).0)),
+            on_this_thread: PhantomData,
+        }
+    }
+}
+
+impl Drop for Chosen {
+    fn drop(&mut self) {
+        CHOSEN.set(self.before);
     }
 }
 

@@ -1,9 +1,11 @@
 //! When a loop cannot run as asked.
 
 use crate::marked::Loop;
+use crate::settings;
+use crate::sync::Lock;
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 /// Where a loop runs instead.
 #[derive(Clone, Copy)]
@@ -14,12 +16,12 @@ pub(crate) enum Instead {
 
 /// Says so once for each cause, or panics under `HETACC_STRICT`.
 pub(crate) fn fall_back(marked: &Loop, cause: &str, instead: Instead) {
-    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    static SAID: Lock<BTreeSet<String>> = Lock::new(BTreeSet::new());
     assert!(
         !is_strict(),
         "hetacc: {marked} cannot run as asked, and HETACC_STRICT is set: {cause}"
     );
-    let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut said = SAID.lock();
     if !said.contains(cause) {
         said.insert(cause.to_owned());
         let instead = match instead {
@@ -33,6 +35,5 @@ pub(crate) fn fall_back(marked: &Loop, cause: &str, instead: Instead) {
 
 fn is_strict() -> bool {
     static STRICT: OnceLock<bool> = OnceLock::new();
-    let read = || std::env::var_os("HETACC_STRICT").is_some_and(|on| !on.is_empty() && on != "0");
-    *STRICT.get_or_init(read)
+    *STRICT.get_or_init(|| settings::switch("HETACC_STRICT") == Some(true))
 }

@@ -1,33 +1,47 @@
 //! Moves the data of hetacc's loops and runs them.
 //!
-//! Use it through the crate `hetacc`. A call goes from [`generated::run`] through the footprint to
-//! a plan, which a back end carries out.
+//! Use it through the crate `hetacc`. A `call` goes from [`generated::run`] through the footprint
+//! to a `plan`, which the host's threads or an `accelerator` carry out. A `store` knows where the
+//! elements of an array are between calls.
 
+mod accelerator;
+mod array;
 mod backend;
 mod call;
 mod capture;
+mod crew;
 mod device;
+mod exit;
 mod fallback;
 mod header;
+mod hold;
 mod host;
 mod marked;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod panic;
 mod plan;
+mod queue;
 mod report;
-mod session;
+mod settings;
+mod store;
+mod sync;
 mod watch;
 
+pub use accelerator::Memory;
+pub use array::{Array, DeviceError, DevicePtr, Pinned, View, ViewMut};
 pub use device::{Device, ParseDeviceError};
-pub use report::{LoopReport, Report, observe};
+pub use queue::{Event, Queue};
+pub use report::{ArrayReport, DownloadReport, LoopReport, Report, observe};
 
 /// What only the code that `#[offload]` generates may use.
 #[doc(hidden)]
 pub mod generated {
-    pub use crate::call::{Call, Folds, Nest, Serial, run};
-    pub use crate::capture::{HostArray, fingerprint, inside, is_primitive, same_type};
+    pub use crate::call::{Call, Folds, Nest, Outcome, Serial, run};
+    pub use crate::capture::{HostArray, elements, fingerprint, inside, is_primitive, same_type};
+    pub use crate::device::Chosen;
     pub use crate::header::{Numbers, subrange};
+    pub use crate::hold::{Hold, Later, Scratch, declare};
     pub use crate::marked::{Description, Instance, Kernel, Kernels, LineShift, Loop};
     #[cfg(feature = "ndarray")]
     pub use crate::ndarray::{RowMajor, RowMajorMut};

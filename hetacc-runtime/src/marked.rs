@@ -1,20 +1,21 @@
 //! What the macro records about a loop, in a `static`.
 
 use crate::panic::Raised;
-use hetacc_footprint::{Footprint, Model, Undefined, analyse};
+use crate::plan::Verdict;
+use crate::report::Site;
+use crate::sync::Lock;
+use hetacc_footprint::{Model, Undefined};
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 /// How many sets of inputs a loop remembers the footprint for. Multigrid has one for each level.
 const REMEMBERED: usize = 16;
-
-type Verdict = Result<Arc<Footprint>, Undefined>;
 
 /// A marked loop.
 pub struct Loop {
     pub(crate) description: Description,
     /// The most recent first.
-    verdicts: Mutex<Vec<(Vec<i128>, Verdict)>>,
+    verdicts: Lock<Vec<Arc<Verdict>>>,
 }
 
 /// All that is known about a loop when it is built.
@@ -101,23 +102,27 @@ impl Loop {
     pub const fn new(description: Description) -> Loop {
         Loop {
             description,
-            verdicts: Mutex::new(Vec::new()),
+            verdicts: Lock::new(Vec::new()),
         }
     }
 
-    pub(crate) fn footprint(&self, inputs: &[i128]) -> Verdict {
-        let lock = || self.verdicts.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut verdicts = lock();
-        if let Some(found) = verdicts.iter().position(|(known, _)| known == inputs) {
+    pub(crate) fn verdict(&self, inputs: &[i128]) -> Result<Arc<Verdict>, Undefined> {
+        let mut verdicts = self.verdicts.lock();
+        if let Some(found) = verdicts.iter().position(|known| known.inputs == inputs) {
             verdicts[..=found].rotate_right(1);
-            return verdicts[0].1.clone();
+            return Ok(Arc::clone(&verdicts[0]));
         }
         drop(verdicts);
-        let verdict = analyse(&self.description.model, inputs).map(Arc::new);
-        let mut verdicts = lock();
+        let verdict = Arc::new(Verdict::new(self.description.model, inputs)?);
+        let mut verdicts = self.verdicts.lock();
         verdicts.truncate(REMEMBERED - 1);
-        verdicts.insert(0, (inputs.to_vec(), verdict.clone()));
-        verdict
+        verdicts.insert(0, Arc::clone(&verdict));
+        Ok(verdict)
+    }
+
+    pub(crate) fn site(&self) -> Site {
+        let Description { file, line, .. } = self.description;
+        Site { file, line }
     }
 }
 

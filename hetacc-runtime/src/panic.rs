@@ -3,6 +3,7 @@
 use crate::marked::Loop;
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
@@ -62,6 +63,19 @@ pub(crate) fn prepare_to_catch() {
     });
 }
 
+impl fmt::Display for Panic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(message_of(&*self.payload).unwrap_or("(no message)"))?;
+        let mut place = self.place.iter();
+        place.try_for_each(|at| write!(formatter, "\n  at {}:{}:{}", at.file, at.line, at.column))
+    }
+}
+
+fn message_of(payload: &dyn Any) -> Option<&str> {
+    let literal = payload.downcast_ref::<&'static str>().copied();
+    literal.or(payload.downcast_ref::<String>().map(String::as_str))
+}
+
 impl Panic {
     pub(crate) fn raise_in(self, marked: &Loop) -> ! {
         let line = match &self.place {
@@ -79,7 +93,7 @@ impl Panic {
 pub fn raise(raised: Raised) -> ! {
     let Panic { payload, place } = raised.panic;
     let literal = payload.downcast_ref::<&'static str>().copied();
-    let Some(message) = literal.or(payload.downcast_ref::<String>().map(String::as_str)) else {
+    let Some(message) = message_of(&*payload) else {
         panic::resume_unwind(payload)
     };
     match (place, literal) {

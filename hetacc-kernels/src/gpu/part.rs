@@ -19,9 +19,9 @@ struct Part<'a, const D: usize> {
 impl<'a, const D: usize> Part<'a, D> {
     #[inline(always)]
     fn of_this_warp(launch: &'a Launch) -> Option<Self> {
-        let number = warp::number();
+        let number = launch.first_part.wrapping_add(warp::number());
         panic::set_record(launch.record);
-        (number < launch.grid.parts()).then_some(Part {
+        (number < launch.end_part).then_some(Part {
             launch,
             number,
             origin: launch.grid.origin(number),

@@ -82,7 +82,10 @@ pub(crate) fn call(of: &Loop<'_>, library: &TokenStream, built: Built<'_>) -> To
         #[allow(trivial_casts, trivial_numeric_casts)]
         let #outcome = #attempt;
         match #outcome {
-            ::core::result::Result::Ok((#reductions, #scans)) => { #(#finishes)* }
+            ::core::result::Result::Ok(#outcome) => {
+                let (#reductions, #scans) = #outcome.totals();
+                #(#finishes)*
+            }
             ::core::result::Result::Err(#serial) => { #original; #serial.finish(); }
         }
     }};
@@ -172,8 +175,8 @@ impl Loop<'_> {
                     false => quote!(let #rows = __hetacc::RowMajor::new(#host.view());),
                 }));
                 match (array.shape, array.is_written) {
-                    (None, true) => quote!(__hetacc::HostArray::write(&mut #host[..])),
-                    (None, false) => quote!(__hetacc::HostArray::read(&#host[..])),
+                    (None, true) => quote!(__hetacc::HostArray::write(&mut #host)),
+                    (None, false) => quote!(__hetacc::HostArray::read(&#host)),
                     (Some(_), true) => quote!(__hetacc::HostArray::write(#rows.elements())),
                     (Some(_), false) => quote!(__hetacc::HostArray::read(#rows.elements())),
                 }
@@ -228,15 +231,15 @@ impl Loop<'_> {
                 __hetacc::run(
                     __hetacc::Call {
                         marked: &__HETACC_LOOP, device: #device, is_wanted: #wanted,
-                            instance: #instance,
+                            is_async: false, instance: #instance,
                         is_shareable: #is_shareable, fingerprint: __hetacc::fingerprint(#layouts),
                             inputs: &#inputs,
                     },
                     __hetacc::Nest::<#depth, #outputs>, #borrowed, #values,
                         __hetacc::Folds(#ops, #scans),
-                    #[inline(always)] |#frame, #counters,
+                    #[inline(always)] move |#frame, #counters,
                         #increments| { let #checked = true; #measure },
-                    #[inline(always)] |#frame, #counters, #checked, #totals, #prefix| { #main },
+                    #[inline(always)] move |#frame, #counters, #checked, #totals, #prefix| { #main },
                 )
             }
         })

@@ -3,7 +3,7 @@
 
 use super::terms::invariant;
 use super::{Loop, nth};
-use crate::model::shape::Storage;
+
 use crate::model::{Leaf, Rebuilt, Stand};
 use crate::syntax::{generated, with_fields};
 use proc_macro2::{Ident, TokenStream};
@@ -50,7 +50,7 @@ impl Loop<'_> {
             // and a shell has every field that the source of its helpers mentions.
             builder.statements.extend(match rebuilt {
                 Rebuilt {
-                    stand: Stand::Array(_, Storage::Slice),
+                    stand: Stand::Slice(_),
                     pointers: 0,
                     ..
                 } => quote!(let #name = unsafe { &*#pointer };),
@@ -83,22 +83,33 @@ impl Builder {
         name
     }
 
+    fn container(&mut self, witness: usize, elements: TokenStream) -> Ident {
+        let witness = generated("type", witness);
+        self.local(quote!(unsafe { #witness.stand_in(#elements) }))
+    }
+
     /// A raw pointer to something with the layout of the place's type.
     fn pointer_to(&mut self, rebuilt: &Rebuilt) -> TokenStream {
         let address = |local: Ident| quote!(&raw const #local);
+        let whole = |array| {
+            let view = generated("array", array);
+            quote!(#view.whole())
+        };
         let innermost = match rebuilt.stand {
             Stand::Value(value) => address(generated("value", value)),
             Stand::Length(len, witness) => {
-                let (len, witness) = (generated("value", len), generated("type", witness));
-                address(self.local(quote!(unsafe { #witness.hollow(#len) })))
+                let len = generated("value", len);
+                address(self.container(witness, quote!(__kernels::witness::hollow(#len))))
             }
-            Stand::Array(array, storage) => match (generated("array", array), storage) {
-                (view, Storage::Slice) => quote!(::core::ptr::from_ref(#view.whole())),
-                (view, Storage::Fixed(_)) => quote!(#view.whole().as_ptr()),
-                (view, Storage::Vec) => address(
-                    self.local(quote!(unsafe { __kernels::witness::vec_of(#view.whole()) })),
-                ),
-            },
+            Stand::Container(array, witness) => address(self.container(witness, whole(array))),
+            Stand::Slice(array) => {
+                let whole = whole(array);
+                quote!(::core::ptr::from_ref(#whole))
+            }
+            Stand::Fixed(array) => {
+                let whole = whole(array);
+                quote!(#whole.as_ptr())
+            }
             Stand::Shell {
                 witness,
                 ref fields,

@@ -54,8 +54,11 @@ pub(crate) struct Rebuilt {
 #[derive(Clone, PartialEq)]
 pub(crate) enum Stand {
     Value(usize),
-    Array(usize, Storage),
-    /// A `Vec` with only a length: the value that holds that, and the witness of the `Vec`.
+    Slice(usize),
+    Fixed(usize),
+    /// An array with the witness of the container that holds it.
+    Container(usize, usize),
+    /// A container with only a length: the value that holds that, and the container's witness.
     Length(usize, usize),
     /// A struct with only the fields that helpers use. Each has the witness of its place.
     Shell {
@@ -241,7 +244,7 @@ impl<'a> Reader<'a> {
         let len = if let Core::Ndarray(..) = shape.core {
             quote!(#inner.len())
         } else {
-            quote!(#inner[..].len())
+            quote!(__hetacc::elements(&#inner).1)
         };
         self.model.captures.computed(len, &syn::parse_quote!(usize))
     }
@@ -277,7 +280,7 @@ impl<'a> Reader<'a> {
         }
         let host = outer.inner(shape);
         let (element, pointer, axes) = match &shape.core {
-            Core::Elements(element, _) => (element, quote!(#host[..].as_ptr()), None),
+            Core::Elements(element, _) => (element, quote!(__hetacc::elements(&#host).0), None),
             Core::Ndarray(element, axes) => (element, quote!(#host.as_ptr()), *axes),
             Core::Other(_) => unreachable!("only places with elements become arrays"),
         };
@@ -340,6 +343,11 @@ impl<'a> Reader<'a> {
         })
     }
 
+    fn inner_witness(&mut self, outer: &Outer<'_>, shape: &Shape) -> usize {
+        let address = outer.address(outer.inner(shape));
+        self.model.captures.witness(address, &shape.inner)
+    }
+
     fn rebuild(&mut self, outer: &Outer<'a>, reach: &Reach, at: &'a Expr) -> Option<Rebuilt> {
         let Some(shape) = outer.shape() else {
             self.refuse_type(outer, None);
@@ -348,10 +356,7 @@ impl<'a> Reader<'a> {
         let path = &outer.origin.1;
         let stand = match shape.core {
             _ if !reach.leaves.contains(path) && reach.lengths.contains(path) => {
-                let witness = self
-                    .model
-                    .captures
-                    .witness(outer.address(outer.inner(&shape)), &shape.inner);
+                let witness = self.inner_witness(outer, &shape);
                 Stand::Length(self.length(outer, &shape), witness)
             }
             _ if !reach.leaves.contains(path) => {
@@ -367,14 +372,16 @@ impl<'a> Reader<'a> {
                         self.rebuild(&outer.field(self.cx, name)?, reach, at)?,
                     ));
                 }
-                let witness = self
-                    .model
-                    .captures
-                    .witness(outer.address(outer.inner(&shape)), &shape.inner);
+                let witness = self.inner_witness(outer, &shape);
                 Stand::Shell { witness, fields }
             }
             Core::Elements(_, storage) if !self.is_value(outer, &shape) => {
-                Stand::Array(self.read_whole(outer, &shape, at)?, storage)
+                let array = self.read_whole(outer, &shape, at)?;
+                match storage {
+                    Storage::Slice => Stand::Slice(array),
+                    Storage::Fixed(_) => Stand::Fixed(array),
+                    _ => Stand::Container(array, self.inner_witness(outer, &shape)),
+                }
             }
             Core::Elements(..) | Core::Other(_) if self.crosses(outer.fact) => {
                 Stand::Value(self.value(outer, &shape))

@@ -222,9 +222,9 @@ impl<'a> Reader<'a> {
         match outer.shape() {
             _ if self.model.folds[number].place.is_some() => {}
             Some(Shape {
-                core: Core::Elements(_, Storage::Slice | Storage::Vec) | Core::Ndarray(..),
+                core: core @ (Core::Elements(..) | Core::Ndarray(..)),
                 ..
-            }) => {
+            }) if !matches!(core, Core::Elements(_, Storage::Fixed(_))) => {
                 let cause =
                     format!("`{name}` has no fixed size, so each thread cannot have its own");
                 self.errors.add(

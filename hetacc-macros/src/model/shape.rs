@@ -30,6 +30,28 @@ pub(crate) enum Storage {
     Vec,
     /// With its length, unless that is generic.
     Fixed(Option<i128>),
+    /// One of hetacc's own.
+    Array,
+    View {
+        mutable: bool,
+    },
+    Pinned,
+}
+
+/// The types that hold their elements elsewhere, by the paths that rustc prints.
+const CONTAINERS: [(&str, Storage); 5] = [
+    ("std::vec::Vec", Storage::Vec),
+    ("hetacc::Array", Storage::Array),
+    ("hetacc::View", Storage::View { mutable: false }),
+    ("hetacc::ViewMut", Storage::View { mutable: true }),
+    ("hetacc::Pinned", Storage::Pinned),
+];
+
+impl Storage {
+    /// Whether its length can be had without its elements, but is not part of its type.
+    pub(crate) fn is_container(self) -> bool {
+        CONTAINERS.iter().any(|(_, storage)| *storage == self)
+    }
 }
 
 impl Shape {
@@ -79,8 +101,10 @@ impl Shape {
 impl Core {
     fn of(ty: &Type) -> Core {
         let elements = |element: &Type, storage| Core::Elements(Box::new(element.clone()), storage);
-        if let Some([element]) = arguments_of(ty, "std::vec::Vec").as_deref() {
-            return elements(element, Storage::Vec);
+        for (path, storage) in CONTAINERS {
+            if let Some([element]) = arguments_of(ty, path).as_deref() {
+                return elements(element, storage);
+            }
         }
         match ty {
             Type::Slice(slice) => elements(&slice.elem, Storage::Slice),

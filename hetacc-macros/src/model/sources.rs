@@ -3,7 +3,7 @@
 use super::Reader;
 use super::captures::Outer;
 use super::header::{Hoist, Walked, Yield};
-use super::shape::{Core, Shape};
+use super::shape::{Core, Shape, Storage};
 use super::terms::{Int, TermId};
 use crate::syntax::{self, Items, Key, Style, generated};
 use hetacc_footprint::Operator::*;
@@ -137,8 +137,15 @@ impl<'a> Reader<'a> {
         let mutable = match (style, &shape.whole) {
             (Style::Itself, Type::Reference(reference)) => reference.mutability.is_some(),
             (Style::Elements { mutable } | Style::Chunks { mutable, .. }, _) => mutable,
+            (Style::Itself, _) => matches!(
+                shape.core,
+                Core::Elements(_, Storage::View { mutable: true })
+            ),
             _ => false,
         };
+        let is_borrow = matches!(shape.whole, Type::Reference(_))
+            || matches!(shape.core, Core::Elements(_, Storage::View { .. }));
+
         let outer = match Outer::of(self.cx, source) {
             _ if !self.is_outermost() && (mutable || shape.range().is_some()) => return None,
             Some(outer) => outer,
@@ -167,9 +174,7 @@ impl<'a> Reader<'a> {
         let (first, len) = self.subrange(array, part)?;
         let one = self.model.terms.constant(1);
         let (step, count, yields) = match style {
-            Style::Itself if !matches!(shape.whole, Type::Reference(_)) => {
-                (one, len, Yield::Copy { array })
-            }
+            Style::Itself if !is_borrow => (one, len, Yield::Copy { array }),
             Style::Itself | Style::Elements { .. } => (one, len, Yield::Element { array, mutable }),
             Style::Chunks { size, exact, .. } => {
                 let size = self.amount(size)?;
@@ -221,7 +226,7 @@ impl<'a> Reader<'a> {
                 &self.model.captures.arrays[array].host,
             );
             self.first_and_count(
-                quote!(__hetacc::subrange(&#held, #host[..].len())),
+                quote!(__hetacc::subrange(&#held, __hetacc::elements(&#host).1)),
                 Some(range),
             )
         } else {

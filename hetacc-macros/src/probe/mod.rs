@@ -95,7 +95,7 @@ pub(crate) fn run(host: &HostBuild, index: Index, folder: &Path) -> Result<Probe
     let features = "#![no_std] #![feature(auto_traits, negative_impls, try_trait_v2)]";
     let support = format!("{features}\n{}\n{plain}", include_str!("support.rs"));
     let support = host
-        .host_library("hetacc_probe", &support)
+        .host_library("hetacc_probe", &support, "hetacc")
         .map_err(|error| error.to_string())?;
     let (facts, around, extras) = Default::default();
     let knowledge = Knowledge {

@@ -1,7 +1,7 @@
 //! Which fields of a captured struct its helpers use, read from their source.
 
 use super::facts::Fact;
-use crate::model::shape::{Core, Shape, Storage};
+use crate::model::shape::{Core, Shape};
 use crate::syntax::{self, bindings, peel};
 use hetacc_mirror::Index;
 use serde::{Deserialize, Serialize};
@@ -113,7 +113,7 @@ pub(crate) fn unborrowed(expr: &Expr) -> &Expr {
 pub(crate) struct Reach {
     /// The arrays and values that they use.
     pub(crate) leaves: BTreeSet<Vec<String>>,
-    /// The `Vec`s that they ask the length of. One that is no leaf too needs no elements.
+    /// The containers that they ask the length of. One that is no leaf too needs no elements.
     pub(crate) lengths: BTreeSet<Vec<String>>,
     /// The fields that the probe has yet to ask about.
     pub(crate) unknown: BTreeSet<Vec<String>>,
@@ -166,9 +166,9 @@ impl Reach {
                 && matches!(
                     shape,
                     Some(Shape {
-                        core: Core::Elements(_, Storage::Vec),
+                        core: Core::Elements(_, storage),
                         ..
-                    })
+                    }) if storage.is_container()
                 )
             {
                 self.lengths.insert(path.clone());

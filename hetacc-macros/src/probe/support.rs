@@ -73,7 +73,9 @@ macro_rules! questions {
 
 questions! {
     pointee: Pointer, NoPointer, [?Sized] &T => T, [?Sized] &mut T => T, [?Sized] Box<T> => T;
-    element: Array, NoArray, [Sized] [T] => T, [Sized] Vec<T> => T;
+    element: Array, NoArray, [Sized] [T] => T, [Sized] Vec<T> => T,
+        [Sized] hetacc::Array<T> => T, [Sized] hetacc::Pinned<T> => T,
+        [Sized] hetacc::View<'_, T> => T, [Sized] hetacc::ViewMut<'_, T> => T;
     crosses: Crosses, DoesNotCross, [Copy + Plain] T => T;
     copies: Copies, DoesNotCopy, [Copy] T => T;
     shares: Shares, DoesNotShare, [?Sized + Send + Sync] T => T;

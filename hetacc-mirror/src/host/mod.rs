@@ -5,6 +5,7 @@ pub(crate) mod cargo;
 mod running_library;
 
 use std::env::consts::EXE_SUFFIX;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -194,17 +195,35 @@ impl HostBuild {
         command
     }
 
-    /// Compiles `source`, of edition 2024, to an `rlib` for the host's target, unless it is cached.
-    pub fn host_library(&self, name: &str, source: &str) -> Result<PathBuf, Error> {
+    /// Checks `source`, of edition 2024, for the host's target, unless it is cached, and gives its
+    /// metadata. It can use `dependency`, which is one of this crate's.
+    pub fn host_library(
+        &self,
+        name: &str,
+        source: &str,
+        dependency: &str,
+    ) -> Result<PathBuf, Error> {
         let (compiler, target) = (
             self.compiler()?,
-            self.arguments_named(&["--target", "--sysroot"]),
+            self.arguments_named(&["--target", "--sysroot", "-L"]),
         );
+        let found = self
+            .externs()
+            .find(|(_, path)| cargo::crate_name(path) == dependency);
+        let missing = || Error::Invalid(format!("the crate does not depend on `{dependency}`"));
+        let file = self.folder.join(found.ok_or_else(missing)?.1);
+        let built = fs::metadata(&file).and_then(|metadata| metadata.modified());
+        let mut dependency = OsString::from(format!("--extern={dependency}="));
+        dependency.push(&file);
         let key = compiler
             .identity()
             .and("host library")
             .and(name)
             .and(source)
+            .and(&format!(
+                "{dependency:?} {:?}",
+                built.map_err(Error::at(&file))?
+            ))
             .and_all(&target);
         let entry = compiler.cache().get_or_build(key, |folder| {
             let root = folder.join(format!("{name}.rs"));
@@ -212,6 +231,7 @@ impl HostBuild {
             let mut command = compiler.command();
             command
                 .args(["--crate-type=rlib", "--edition=2024", "--cap-lints=allow"])
+                .args(["--emit=metadata".as_ref(), dependency.as_os_str()])
                 .args(&target);
             compiler.run(
                 name,
@@ -222,7 +242,7 @@ impl HostBuild {
                     .current_dir(&self.folder),
             )
         })?;
-        Ok(entry.folder.join(format!("lib{name}.rlib")))
+        Ok(entry.folder.join(format!("lib{name}.rmeta")))
     }
 
     pub(crate) fn compiler(&self) -> Result<Compiler, Error> {
@@ -319,7 +339,7 @@ impl HostBuild {
             .iter()
             .filter(|(option, _)| names.contains(&option.as_str()));
         options
-            .map(|(option, value)| format!("{option}={value}"))
+            .flat_map(|(option, value)| [option.clone(), value.clone()])
             .collect()
     }
 

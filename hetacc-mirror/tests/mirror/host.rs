@@ -72,10 +72,19 @@ fn the_check_command_compiles_the_same_crate_against_a_host_library() {
             "more",
             "--cfg\nflag\n--test\n-C\nincremental=unwanted\n--out-dir\nelsewhere",
         )
-        .argument("@more");
+        .argument("@more")
+        .dependency(
+            "renamed",
+            "tempfile",
+            std::env::current_exe().unwrap().parent().unwrap(),
+        );
     let library = project
         .host()
-        .host_library("probe", "#![feature(never_type)] pub const SIX: u8 = 6;")
+        .host_library(
+            "probe",
+            "#![feature(never_type)] pub use tempfile::TempDir; pub const SIX: u8 = 6;",
+            "tempfile",
+        )
         .unwrap();
     let out = tempfile::tempdir().unwrap();
     let checked = project

@@ -1,67 +1,134 @@
-//! The one interface of the CUDA, CPU and emulated back ends.
+//! The one interface of the devices that have memory of their own: CUDA and the emulated one.
 
-pub(crate) mod cpu;
 pub(crate) mod cuda;
 pub(crate) mod emulated;
 
 use crate::marked::{Kernel, Loop};
 use crate::panic::Panic;
-use crate::plan::Workers;
 use hetacc_kernels::frame::{Launch, RawArray};
-use std::alloc::Layout;
+use std::any::Any;
 use std::ffi::c_void;
+use std::sync::Arc;
 use std::time::Duration;
 
-/// A place where loops run.
-pub(crate) trait Backend: Sync {
-    /// What reports call it.
-    fn name(&self) -> &'static str;
-    /// Whether it works on copies, with kernels built for a device.
-    fn is_device(&self) -> bool;
-    /// What to cut the loop up for. A device is always given its kernel.
-    fn workers(&self, marked: &Loop, kernel: Option<&Kernel>) -> Workers;
-    /// A queue for one call. Dropping it ends its work and frees its memory.
-    fn queue<'a>(&'static self) -> Result<Box<dyn Queue<'a> + 'a>, Failure>;
+/// What device memory is aligned to.
+pub(crate) const ALIGNMENT: usize = 256;
+
+/// A device.
+pub(crate) trait Hardware: Sync {
+    fn stream(&'static self) -> Result<Box<dyn Stream>, Failure>;
+
+    fn trap(&'static self) -> Result<Arc<dyn Trap>, Failure>;
+
+    /// Does all that could make a launch of the kernel impossible.
+    fn prepare(&self, kernel: &Kernel) -> Result<(), Failure>;
+
+    /// Makes whole pages of the host's fit for copies that do not occupy the host, if it can.
+    ///
+    /// # Safety
+    ///
+    /// They stay allocated until they are unpinned.
+    unsafe fn pin(&self, pages: *mut u8, bytes: usize) -> bool;
+
+    /// # Safety
+    ///
+    /// The pages are pinned, and no copy uses them.
+    unsafe fn unpin(&self, pages: *mut u8);
 }
 
-/// Work that is done in order, at any time up to the next [`wait`](Queue::wait).
-pub(crate) trait Queue<'a> {
-    /// Room for the `layout.size()` bytes at `host`, which is never zero. It may be that very
-    /// memory, and then copies to and from it do nothing.
-    fn place(&mut self, host: *mut u8, layout: Layout) -> Result<*mut u8, Failure>;
+/// Work that is done in order, at any time up to a wait for it.
+pub(crate) trait Stream: Send + Sync {
+    /// Memory for the work that follows. `bytes` is not zero.
+    fn allocate(&self, bytes: usize) -> Result<*mut u8, Failure>;
 
     /// # Safety
     ///
-    /// `to` lies in room from `place`, and `from` stays valid and unchanged until the next wait.
-    unsafe fn upload(&mut self, to: *mut u8, from: *const u8, bytes: usize) -> Result<(), Failure>;
+    /// It was allocated with this size, and all its uses come before this place in the stream.
+    unsafe fn free(&self, memory: *mut u8, bytes: usize);
 
     /// # Safety
     ///
-    /// `from` lies in room from `place`, and nothing else uses `to` until the next wait.
-    unsafe fn download(
-        &mut self,
+    /// Until the work is done, both sides are valid and nothing else changes them or reads `to`.
+    unsafe fn copy(
+        &self,
+        route: Route,
         to: *mut u8,
         from: *const u8,
         bytes: usize,
     ) -> Result<(), Failure>;
 
+    /// A job that may panic needs a trap.
+    ///
     /// # Safety
     ///
-    /// The job's pointers lie in room from `place`, and its footprint allows its grid and pass.
-    unsafe fn launch(&mut self, job: Job<'a>) -> Result<(), Failure>;
+    /// The job's footprint allows its grid and pass. Until it is done, its memory and whatever its
+    /// body borrows are valid, and no other work conflicts with it.
+    unsafe fn launch(&self, job: Job<'_>, trap: Option<&Arc<dyn Trap>>) -> Result<(), Failure>;
 
-    /// Waits for all work so far, and returns how long its timed launches took.
-    fn wait(&mut self) -> Result<Duration, Failure>;
+    /// Tells when the work so far is done.
+    fn signal(&self, is_timed: bool) -> Result<Arc<dyn Signal>, Failure>;
+
+    /// Holds later work back until a signal of the same device.
+    fn wait_for(&self, signal: &dyn Signal) -> Result<(), Failure>;
+
+    fn wait(&self) -> Result<(), Failure>;
+
+    fn is_idle(&self) -> bool;
+
+    /// What CUDA calls it.
+    fn handle(&self) -> Option<*mut c_void>;
+}
+
+/// A place in a stream.
+pub(crate) trait Signal: Any + Send + Sync {
+    /// Also true once the device has broken, which a wait then tells.
+    fn is_done(&self) -> bool;
+
+    /// The same, but asking again and again leads to a yes.
+    fn poll(&self) -> bool {
+        self.is_done()
+    }
+
+    fn wait(&self) -> Result<(), Failure>;
+
+    /// The time from another of the device's signals. Both are timed and done.
+    fn since(&self, earlier: &dyn Signal) -> Result<Duration, Failure>;
+}
+
+/// Catches the lowest panic in the launches of one pass of one call.
+pub(crate) trait Trap: Any + Send + Sync {
+    /// Whether a launch that is done has panicked. It may speak for others too.
+    fn is_sprung(&self) -> Result<bool, Failure>;
+
+    /// The panic, once all launches are done.
+    fn take(&self, kernel: &Kernel) -> Result<Option<Panic>, Failure>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Route {
+    Up,
+    Down,
+    Within,
 }
 
 /// Why work was not done.
+#[derive(Clone, Debug)]
 pub(crate) enum Failure {
-    /// The device cannot take the loop, and has changed nothing of the host's.
+    /// The device or its limit has no room.
+    Full,
+    /// The device cannot take the loop, and has changed nothing.
     Unable(String),
     /// The device broke.
     Broken(String),
-    /// An iteration panicked.
-    Panic(Panic),
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Failure::Full => "it has no memory left",
+            Failure::Unable(cause) | Failure::Broken(cause) => cause,
+        })
+    }
 }
 
 /// Which of a loop's kernels to run.
@@ -73,14 +140,15 @@ pub(crate) enum Pass {
 }
 
 /// One launch.
+#[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
     pub(crate) marked: &'static Loop,
     pub(crate) body: &'a dyn Body,
+    /// `None` on the CPU.
     pub(crate) kernel: Option<&'static Kernel>,
     pub(crate) pass: Pass,
     pub(crate) launch: Launch,
-    pub(crate) arrays: Vec<RawArray>,
-    pub(crate) is_timed: bool,
+    pub(crate) arrays: &'a [RawArray],
 }
 
 // SAFETY: the footprint keeps threads' uses of the pointers apart, and a loop gets here only when
@@ -93,18 +161,21 @@ pub(crate) trait Body {
     ///
     /// # Safety
     ///
-    /// As for [`Queue::launch`], with the job's memory on the host, and each part run once.
+    /// As for [`Stream::launch`], with the job's memory on the host, and each part run once.
     unsafe fn run_part(&self, job: &Job<'_>, part: u32);
 
     /// Lends `launch` the kernel's first parameter.
     fn with_parameter(&self, job: &Job<'_>, launch: &mut dyn FnMut(*mut c_void));
+
+    /// Whether it borrows from the caller, who must then wait for it.
+    fn borrows(&self) -> bool;
+
+    fn boxed(&self) -> Box<dyn Body + '_>;
 }
 
-/// A device cuts a loop up as its kernel expects.
-fn warps(kernel: Option<&Kernel>) -> Workers {
-    let kernel = kernel.expect("a device is always given its kernel");
-    Workers::Warps {
-        width_bits: kernel.width_bits,
-        is_spread: kernel.is_spread,
-    }
+/// A back end's own type behind one of the traits.
+fn own<T: Any>(object: &dyn Any) -> &T {
+    object
+        .downcast_ref()
+        .expect("a device is only given what it made")
 }

@@ -1,6 +1,7 @@
 //! Running a loop's body on the host, for the CPU and the emulated device.
 
 mod part;
+pub(crate) mod threads;
 pub(crate) mod tree;
 
 use crate::backend::{Body, Job, Pass};
@@ -10,6 +11,7 @@ use hetacc_kernels::index::Finished;
 use std::ffi::c_void;
 
 /// A loop's closures with what they are called on. `D` is the depth of its nest.
+#[derive(Clone, Copy)]
 pub(crate) struct Closures<
     Values,
     Ops,
@@ -34,7 +36,7 @@ impl<Values: Copy, Ops, Scans, Measure, Main, const D: usize, const A: usize, co
     fn frame(&self, job: &Job<'_>) -> Frame<Values, A, O> {
         Frame {
             launch: job.launch,
-            arrays: job.arrays[..].try_into().expect("a job has each array"),
+            arrays: job.arrays.try_into().expect("a job has each array"),
             outputs: self.outputs,
             values: self.values,
         }
@@ -47,8 +49,9 @@ where
     Values: Copy,
     Ops: Fold,
     Scans: Fold,
-    Measure: Fn(&Frame<Values, A, O>, [u64; D], &mut Scans::Total) -> Finished,
-    Main: Fn(&Frame<Values, A, O>, [u64; D], bool, &mut Ops::Total, Scans::Total) -> Finished,
+    Measure: Fn(&Frame<Values, A, O>, [u64; D], &mut Scans::Total) -> Finished + Copy,
+    Main:
+        Fn(&Frame<Values, A, O>, [u64; D], bool, &mut Ops::Total, Scans::Total) -> Finished + Copy,
 {
     unsafe fn run_part(&self, job: &Job<'_>, part: u32) {
         let frame = &self.frame(job);
@@ -101,5 +104,13 @@ where
 
     fn with_parameter(&self, job: &Job<'_>, launch: &mut dyn FnMut(*mut c_void)) {
         launch(std::ptr::from_mut(&mut self.frame(job)).cast());
+    }
+
+    fn borrows(&self) -> bool {
+        size_of::<(Ops, Scans, Measure, Main)>() != 0
+    }
+
+    fn boxed(&self) -> Box<dyn Body + '_> {
+        Box::new(*self)
     }
 }

@@ -141,7 +141,7 @@ mod tests {
             let grid = Grid::new(&[5, 3, 201], 3, part_bits).unwrap();
             let visit = |at, total: &mut _| op.update(leaf(at), total);
             let totals = (0..grid.parts()).map(|part| fold(&grid, part, op, visit));
-            join_parts(op, &grid, totals.collect())
+            join_parts(op, &grid, &totals.collect::<Vec<_>>())
         };
         (Op::LEAF_BITS..16).map(with_parts_of).collect()
     }

@@ -50,14 +50,14 @@ pub(crate) fn join_leaves<Ops: Fold>(ops: Ops, mut leaves: &mut [Ops::Total]) ->
 }
 
 /// The top of the tree, from the total of each of the grid's parts.
-pub(crate) fn join_parts<Ops: Fold>(ops: Ops, grid: &Grid, totals: Vec<Ops::Total>) -> Ops::Total {
+pub(crate) fn join_parts<Ops: Fold>(ops: Ops, grid: &Grid, totals: &[Ops::Total]) -> Ops::Total {
     if !Ops::ORDERED {
         return totals
-            .into_iter()
-            .fold(ops.empty(), |all, total| ops.join(all, total));
+            .iter()
+            .fold(ops.empty(), |all, &total| ops.join(all, total));
     }
     let mut tree = Tree::new(ops);
-    for (part, total) in (0..).zip(totals) {
+    for (part, &total) in (0..).zip(totals) {
         tree.push(grid.position(part), total);
     }
     tree.total()

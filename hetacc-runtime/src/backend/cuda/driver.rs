@@ -1,5 +1,6 @@
 //! The calls that hetacc makes to NVIDIA's driver, each with its result checked.
 
+use crate::backend::Route;
 use cudarc::driver::sys::{self, CUresult};
 use std::ffi::{CStr, c_void};
 use std::time::Duration;
@@ -131,15 +132,36 @@ impl Entered {
         unsafe { get!(cuStreamCreate(flags)) }.map(Stream)
     }
 
-    pub(super) fn event(&self) -> Result<Event, Error> {
+    pub(super) fn event(&self, is_timed: bool) -> Result<Event, Error> {
+        let flags = match is_timed {
+            true => sys::CUevent_flags::CU_EVENT_DEFAULT,
+            false => sys::CUevent_flags::CU_EVENT_DISABLE_TIMING,
+        };
         // SAFETY: a context is entered.
-        unsafe { get!(cuEventCreate(0)) }.map(Event)
+        unsafe { get!(cuEventCreate(flags as u32)) }.map(Event)
     }
 
-    /// Page-locked host memory, which is never freed.
-    pub(super) fn pinned(&self, bytes: usize) -> Result<*mut u8, Error> {
+    /// Waits for all streams.
+    pub(super) fn wait(&self) -> Result<(), Error> {
         // SAFETY: a context is entered.
-        unsafe { get!(cuMemHostAlloc(bytes, 0)) }.map(<*mut c_void>::cast)
+        unsafe { call!(cuCtxSynchronize()) }
+    }
+
+    /// # Safety
+    ///
+    /// The pages stay allocated until they are unpinned.
+    pub(super) unsafe fn pin(&self, pages: *mut u8, bytes: usize) -> Result<(), Error> {
+        let flags = sys::CU_MEMHOSTREGISTER_PORTABLE;
+        // SAFETY: by the contract.
+        unsafe { call!(cuMemHostRegister_v2(pages.cast(), bytes, flags)) }
+    }
+
+    /// # Safety
+    ///
+    /// The pages are pinned, and no work uses them.
+    pub(super) unsafe fn unpin(&self, pages: *mut u8) -> Result<(), Error> {
+        // SAFETY: by the contract.
+        unsafe { call!(cuMemHostUnregister(pages.cast())) }
     }
 
     /// Device memory that any stream may use at once.
@@ -234,37 +256,21 @@ impl Pool {
 
 /// Each unsafe method needs its memory to be valid until the stream has done the work.
 impl Stream {
-    pub(super) unsafe fn upload(
+    pub(super) unsafe fn copy(
         self,
+        route: Route,
         to: *mut u8,
         from: *const u8,
         bytes: usize,
     ) -> Result<(), Error> {
+        let (target, source, stream) = (address(to), address(from), self.0);
         // SAFETY: by the contract above.
         unsafe {
-            call!(cuMemcpyHtoDAsync_v2(
-                address(to),
-                from.cast(),
-                bytes,
-                self.0
-            ))
-        }
-    }
-
-    pub(super) unsafe fn download(
-        self,
-        to: *mut u8,
-        from: *const u8,
-        bytes: usize,
-    ) -> Result<(), Error> {
-        // SAFETY: by the contract above.
-        unsafe {
-            call!(cuMemcpyDtoHAsync_v2(
-                to.cast(),
-                address(from),
-                bytes,
-                self.0
-            ))
+            match route {
+                Route::Up => call!(cuMemcpyHtoDAsync_v2(target, from.cast(), bytes, stream)),
+                Route::Down => call!(cuMemcpyDtoHAsync_v2(to.cast(), source, bytes, stream)),
+                Route::Within => call!(cuMemcpyDtoDAsync_v2(target, source, bytes, stream)),
+            }
         }
     }
 
@@ -304,9 +310,33 @@ impl Stream {
         // SAFETY: the handle is valid.
         unsafe { call!(cuStreamSynchronize(self.0)) }
     }
+
+    pub(super) fn wait_for(self, event: Event) -> Result<(), Error> {
+        // SAFETY: both handles are valid.
+        unsafe { call!(cuStreamWaitEvent(self.0, event.0, 0)) }
+    }
+
+    pub(super) fn is_idle(self) -> bool {
+        // SAFETY: the handle is valid.
+        unsafe { sys::cuStreamQuery(self.0) == CUresult::CUDA_SUCCESS }
+    }
+
+    pub(super) fn handle(self) -> *mut c_void {
+        self.0.cast()
+    }
 }
 
 impl Event {
+    pub(super) fn is_pending(self) -> bool {
+        // SAFETY: the handle is valid.
+        unsafe { sys::cuEventQuery(self.0) == CUresult::CUDA_ERROR_NOT_READY }
+    }
+
+    pub(super) fn wait(self) -> Result<(), Error> {
+        // SAFETY: the handle is valid.
+        unsafe { call!(cuEventSynchronize(self.0)) }
+    }
+
     /// The time from `earlier` to this event. Both have happened.
     pub(super) fn since(self, earlier: Event) -> Result<Duration, Error> {
         // SAFETY: both handles are valid.

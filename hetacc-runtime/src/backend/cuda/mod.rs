@@ -1,102 +1,113 @@
 //! NVIDIA GPUs, through the driver alone.
 
 mod driver;
-mod queue;
-mod record;
-mod staging;
+mod stream;
+mod trap;
 
-use super::{Backend, Failure, Queue};
-use crate::marked::{Kernel, Loop};
-use crate::plan::Workers;
-use driver::{Context, Entered, Function, Pool};
+use super::{Failure, Hardware, Stream, Trap};
+use crate::marked::Kernel;
+use crate::sync::Lock;
+use driver::{Context, Entered, Event, Function, Pool};
 use std::collections::HashMap;
 use std::ffi::CStr;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 
-type Module = Arc<Mutex<Option<Result<Function, String>>>>;
+type Module = Arc<Lock<Option<Result<Function, String>>>>;
 
-struct Gpu {
+pub(crate) struct Gpu {
     context: Context,
     pool: Option<Pool>,
-    staging: staging::Staging,
-    idle_channels: Mutex<Vec<queue::Channel>>,
+    /// Those that keep no time, and those that do.
+    idle_events: [Lock<Vec<Event>>; 2],
+    idle_records: Lock<Vec<trap::Record>>,
     /// By the address of their PTX. Compiling takes a while, so each has a lock of its own.
-    modules: Mutex<HashMap<usize, Module>>,
-    stack_bytes: Mutex<usize>,
-}
-
-/// The first GPU, which is started on the first call, or why there is none.
-pub(crate) fn first_gpu() -> Result<&'static dyn Backend, &'static str> {
-    static FIRST: OnceLock<Result<Gpu, String>> = OnceLock::new();
-    let start = || {
-        driver::start().map(|(context, pool)| Gpu {
-            context,
-            pool,
-            staging: staging::Staging::default(),
-            idle_channels: Mutex::default(),
-            modules: Mutex::default(),
-            stack_bytes: Mutex::default(),
-        })
-    };
-    match FIRST.get_or_init(start) {
-        Ok(gpu) => Ok(gpu),
-        Err(cause) => Err(cause),
-    }
-}
-
-impl Backend for Gpu {
-    fn name(&self) -> &'static str {
-        "gpu0"
-    }
-
-    fn is_device(&self) -> bool {
-        true
-    }
-
-    fn workers(&self, _: &Loop, kernel: Option<&Kernel>) -> Workers {
-        super::warps(kernel)
-    }
-
-    fn queue<'a>(&'static self) -> Result<Box<dyn Queue<'a> + 'a>, Failure> {
-        Ok(Box::new(queue::OnStream::new(self)?))
-    }
+    modules: Lock<HashMap<usize, Module>>,
+    stack_bytes: Lock<usize>,
 }
 
 impl Gpu {
+    /// Starts the first GPU, or says why there is none.
+    pub(crate) fn first() -> Result<Gpu, String> {
+        driver::start().map(|(context, pool)| Gpu {
+            context,
+            pool,
+            idle_events: Default::default(),
+            idle_records: Lock::default(),
+            modules: Lock::default(),
+            stack_bytes: Lock::default(),
+        })
+    }
+
     /// Loads a kernel, the first time that it is needed.
-    fn function(&self, entered: &Entered, kernel: &Kernel) -> Result<Function, Failure> {
-        let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        let module = Arc::clone(modules.entry(kernel.ptx.as_ptr().addr()).or_default());
-        drop(modules);
-        let mut module = module.lock().unwrap_or_else(PoisonError::into_inner);
-        if module.is_none() {
-            let mut stack_bytes = self
-                .stack_bytes
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
-            if kernel.stack_bytes > *stack_bytes {
-                entered.reserve_stack(kernel.stack_bytes)?;
-                *stack_bytes = kernel.stack_bytes;
-            }
-            drop(stack_bytes);
-            let ptx = CStr::from_bytes_with_nul(kernel.ptx.as_bytes()).expect("PTX ends in a NUL");
-            *module = Some(match entered.load(ptx) {
-                // Memory may be free again next time.
-                Err(error) if error.is_out_of_memory() => return Err(error.into()),
-                loaded => loaded.map_err(|error| format!("gpu0 cannot load a kernel: {error}")),
-            });
+    fn function(&self, kernel: &Kernel) -> Result<Function, Failure> {
+        let address = kernel.ptx.as_ptr().addr();
+        let module = Arc::clone(self.modules.lock().entry(address).or_default());
+        let mut module = module.lock();
+        let loaded = match &*module {
+            Some(loaded) => loaded,
+            None => module.insert(self.load(&self.context.enter()?, kernel)?),
+        };
+        loaded.clone().map_err(Failure::Unable)
+    }
+
+    /// Fails only where another try may succeed.
+    fn load(
+        &self,
+        entered: &Entered,
+        kernel: &Kernel,
+    ) -> Result<Result<Function, String>, Failure> {
+        let mut stack_bytes = self.stack_bytes.lock();
+        if kernel.stack_bytes > *stack_bytes {
+            entered.reserve_stack(kernel.stack_bytes)?;
+            *stack_bytes = kernel.stack_bytes;
         }
-        module
-            .clone()
-            .expect("it was just loaded")
-            .map_err(Failure::Unable)
+        drop(stack_bytes);
+        let ptx = CStr::from_bytes_with_nul(kernel.ptx.as_bytes()).expect("PTX ends in a NUL");
+        match entered.load(ptx) {
+            Err(error) if error.is_out_of_memory() => Err(Failure::Full),
+            loaded => Ok(loaded.map_err(|error| format!("gpu0 cannot load a kernel: {error}"))),
+        }
+    }
+}
+
+impl Hardware for Gpu {
+    fn stream(&'static self) -> Result<Box<dyn Stream>, Failure> {
+        let raw = self.context.enter()?.stream()?;
+        Ok(Box::new(stream::OnGpu { gpu: self, raw }))
+    }
+
+    fn trap(&'static self) -> Result<Arc<dyn Trap>, Failure> {
+        Ok(Arc::new(trap::OnGpu::new(self)?))
+    }
+
+    fn prepare(&self, kernel: &Kernel) -> Result<(), Failure> {
+        let mut function = self.function(kernel);
+        if let (Err(Failure::Full), Some(pool)) = (&function, self.pool) {
+            let _entered = self.context.enter()?;
+            pool.trim()?;
+            function = self.function(kernel);
+        }
+        function.map(drop)
+    }
+
+    unsafe fn pin(&self, pages: *mut u8, bytes: usize) -> bool {
+        // SAFETY: the contract is the same.
+        let pin = |entered: Entered| unsafe { entered.pin(pages, bytes) };
+        self.context.enter().and_then(pin).is_ok()
+    }
+
+    unsafe fn unpin(&self, pages: *mut u8) {
+        // SAFETY: the contract is the same.
+        let unpin = |entered: Entered| unsafe { entered.unpin(pages) };
+        // It fails only on a device that is broken or shutting down, which copies no more.
+        let _ = self.context.enter().and_then(unpin);
     }
 }
 
 impl From<driver::Error> for Failure {
     fn from(error: driver::Error) -> Failure {
         match error.is_out_of_memory() {
-            true => Failure::Unable(String::from("gpu0 has no memory left")),
+            true => Failure::Full,
             false => Failure::Broken(error.to_string()),
         }
     }

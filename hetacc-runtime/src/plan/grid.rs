@@ -1,9 +1,8 @@
-//! Decisions, as functions from data to a plan. Back ends only carry plans out.
+//! How a nest is cut into parts.
 
-use hetacc_footprint::Extent;
 use hetacc_kernels::frame::WARP_BITS;
 use hetacc_kernels::grid::{Grid, padded_bits};
-use std::ops::Range;
+use std::alloc::Layout;
 
 /// A scan's tree is cut at parts of this size, so every back end must use it.
 const SCAN_PART_BITS: u32 = 12;
@@ -19,41 +18,6 @@ const LIGHT_PART_BITS: u32 = 14;
 /// Spare parts let threads that finish early help the rest.
 const PARTS_FOR_EACH_THREAD: u64 = 16;
 
-/// What moves for one array, in elements.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Copies {
-    /// What the device needs room for.
-    pub(crate) held: Range<usize>,
-    pub(crate) up: [Range<usize>; 2],
-    pub(crate) down: Range<usize>,
-}
-
-/// Whatever comes down must have gone up, unless the loop is certain to replace it.
-pub(crate) fn copies(extent: &Extent) -> Copies {
-    let Extent {
-        read,
-        written,
-        overwritten,
-    } = extent.clone();
-    let held = match (read.is_empty(), written.is_empty()) {
-        (true, _) => written.clone(),
-        (_, true) => read.clone(),
-        _ => read.start.min(written.start)..read.end.max(written.end),
-    };
-    let up = if overwritten {
-        [read, 0..0]
-    } else if read.len() + written.len() < held.len() {
-        [read, written.clone()]
-    } else {
-        [held.clone(), 0..0]
-    };
-    Copies {
-        held,
-        up,
-        down: written,
-    }
-}
-
 /// What a back end cuts a loop up for.
 #[derive(Clone, Copy)]
 pub(crate) enum Workers {
@@ -64,10 +28,18 @@ pub(crate) enum Workers {
 /// What a loop's reductions and scans ask of its parts.
 #[derive(Clone, Copy)]
 pub(crate) struct Folding {
-    pub(crate) total_bytes: usize,
+    /// Of one part's reductions.
+    pub(crate) total: Layout,
+    /// Of one part's scans.
+    pub(crate) prefix: Layout,
     pub(crate) leaf_bits: u32,
     pub(crate) is_ordered: bool,
-    pub(crate) scans: bool,
+}
+
+impl Folding {
+    pub(crate) fn scans(self) -> bool {
+        self.prefix.size() != 0
+    }
 }
 
 /// Cuts the first `depth` loops into parts. `None` when no size of part gives few enough.
@@ -79,9 +51,9 @@ pub(crate) fn grid(
 ) -> Option<Grid> {
     let iterations: u64 = counts[..depth].iter().product();
     let for_parts = |parts: u64| padded_bits(iterations.div_ceil(parts.max(1)));
-    let most_totals = TOTALS_BYTES / folding.total_bytes.max(1) as u64;
+    let most_totals = TOTALS_BYTES / folding.total.size().max(1) as u64;
     let (wanted, least, most) = match workers {
-        _ if folding.scans => (SCAN_PART_BITS, SCAN_PART_BITS, SCAN_PART_BITS),
+        _ if folding.scans() => (SCAN_PART_BITS, SCAN_PART_BITS, SCAN_PART_BITS),
         Workers::Threads { count, is_light } => {
             let is_light = is_light && depth == counts.len();
             let least = if is_light {
@@ -97,7 +69,7 @@ pub(crate) fn grid(
             is_spread,
         } => {
             let tile_bits = WARP_BITS + width_bits + folding.leaf_bits;
-            let wanted = match folding.total_bytes {
+            let wanted = match folding.total.size() {
                 0 => 0,
                 _ => for_parts(FOLDING_WARPS.min(most_totals)),
             };
@@ -117,31 +89,6 @@ pub(crate) fn grid(
 mod tests {
     use super::*;
 
-    fn planned(read: Range<usize>, written: Range<usize>, overwritten: bool) -> Copies {
-        copies(&Extent {
-            read,
-            written,
-            overwritten,
-        })
-    }
-
-    #[test]
-    fn only_what_is_certainly_replaced_stays_down() {
-        assert_eq!(planned(0..0, 2..9, true).up, [0..0, 0..0]);
-        assert_eq!(planned(0..0, 2..9, false).up, [2..9, 0..0]);
-        assert_eq!(planned(0..4, 2..9, true).up, [0..4, 0..0]);
-    }
-
-    #[test]
-    fn the_gap_between_reads_and_writes_does_not_move() {
-        let expected = Copies {
-            held: 0..100,
-            up: [90..100, 0..10],
-            down: 0..10,
-        };
-        assert_eq!(planned(90..100, 0..10, false), expected);
-    }
-
     #[test]
     fn parts_grow_until_a_launch_can_count_them() {
         let warps = Workers::Warps {
@@ -149,10 +96,10 @@ mod tests {
             is_spread: false,
         };
         let map = Folding {
-            total_bytes: 0,
+            total: Layout::new::<()>(),
+            prefix: Layout::new::<()>(),
             leaf_bits: 0,
             is_ordered: false,
-            scans: false,
         };
         assert_eq!(grid(&[1 << 20], 1, warps, map).unwrap().part_bits(), 5);
         assert_eq!(grid(&[1 << 40], 1, warps, map).unwrap().part_bits(), 9);

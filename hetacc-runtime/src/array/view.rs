@@ -1,0 +1,305 @@
+//! Borrowed parts of arrays, which stay where they are.
+
+use super::{Array, Pinned};
+use crate::report::Site;
+use crate::store::{self, Part, Store};
+use hetacc_kernels::view::units;
+use hetacc_kernels::witness::StandIn;
+use std::marker::PhantomData;
+use std::ops::{Range, RangeBounds};
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+/// Part of an [`Array`] that stays on the device, or a plain slice. It is to a marked function what
+/// `&[T]` is to any other.
+///
+/// ```
+/// use hetacc::{Array, Device, View, offload};
+///
+/// #[offload(reduction(+: sum))]
+/// fn sum(x: View<'_, u32>) -> u32 {
+///     let mut sum = 0;
+///     for value in x {
+///         sum += value;
+///     }
+///     sum
+/// }
+///
+/// # Device::CPU.run(|| {
+/// assert_eq!(sum(Array::from([1, 2, 3]).view(1..)), 5);
+/// assert_eq!(sum((&[1, 2, 3]).into()), 6);
+/// # });
+/// ```
+pub struct View<'a, T> {
+    first: NonNull<T>,
+    len: usize,
+    /// With the first element's place in it.
+    store: Option<(&'a Arc<Store>, usize)>,
+    borrow: PhantomData<&'a [T]>,
+}
+
+/// A [`View`] that can be written, as `&mut [T]` can.
+pub struct ViewMut<'a, T>(View<'a, T>, PhantomData<&'a mut [T]>);
+
+// SAFETY: it is a shared borrow of an `Array` or a slice.
+unsafe impl<T: Sync> Send for View<'_, T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Sync> Sync for View<'_, T> {}
+// SAFETY: it is an exclusive borrow of some elements.
+unsafe impl<T: Send> Send for ViewMut<'_, T> {}
+impl<T: RefUnwindSafe> UnwindSafe for View<'_, T> {}
+impl<T: RefUnwindSafe> RefUnwindSafe for View<'_, T> {}
+
+impl<T> Clone for View<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for View<'_, T> {}
+
+impl<'a, T> View<'a, T> {
+    /// The views before and from `mid`.
+    ///
+    /// # Panics
+    ///
+    /// If `mid` is past the end.
+    #[track_caller]
+    pub fn split_at(self, mid: usize) -> (Self, Self) {
+        assert!(mid <= self.len, "mid > len");
+        (self.narrow(..mid), self.narrow(mid..))
+    }
+
+    #[inline(always)]
+    pub(crate) fn first(self) -> *mut T {
+        self.first.as_ptr()
+    }
+
+    #[inline(always)]
+    pub(super) fn count(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub(crate) fn part(self) -> Option<Part<'a>> {
+        self.store.map(|(store, start)| Part {
+            store,
+            elements: start..start + self.len,
+        })
+    }
+
+    /// The offsets that `range` names. It panics as a slice would.
+    #[inline]
+    #[track_caller]
+    pub(super) fn offsets(self, range: impl RangeBounds<usize>) -> Range<usize> {
+        let bounds = (range.start_bound().cloned(), range.end_bound().cloned());
+        let count = units(self.len)[bounds].len();
+        let first = hetacc_kernels::view::Subrange::first(&bounds);
+        first..first + count
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn narrow(self, range: impl RangeBounds<usize>) -> Self {
+        let offsets = self.offsets(range);
+        View {
+            // SAFETY: the offsets are in bounds.
+            first: unsafe { self.first.add(offsets.start) },
+            len: offsets.len(),
+            store: (self.store).map(|(store, start)| (store, start + offsets.start)),
+            borrow: PhantomData,
+        }
+    }
+
+    /// Makes the elements at `offsets`, which are in bounds, fit for the host. Only a view that is
+    /// borrowed mutably may write.
+    #[inline]
+    #[track_caller]
+    pub(super) fn open(self, offsets: Range<usize>, writes: bool) -> *mut [T] {
+        if let Some(part) = self.part() {
+            part.open(part.at(offsets.clone()), writes, Location::caller());
+        }
+        ptr::slice_from_raw_parts_mut(self.first().wrapping_add(offsets.start), offsets.len())
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn into_slice(self) -> &'a [T] {
+        // SAFETY: the elements are borrowed for that long, so none becomes stale again.
+        unsafe { &*self.open(0..self.len, false) }
+    }
+
+    #[inline(always)]
+    fn of(elements: NonNull<[T]>) -> Self {
+        View {
+            first: elements.cast(),
+            len: elements.len(),
+            store: None,
+            borrow: PhantomData,
+        }
+    }
+}
+
+impl<'a, T> ViewMut<'a, T> {
+    /// The views before and from `mid`.
+    ///
+    /// # Panics
+    ///
+    /// If `mid` is past the end.
+    #[track_caller]
+    pub fn split_at_mut(self, mid: usize) -> (Self, Self) {
+        let (before, after) = self.0.split_at(mid);
+        (ViewMut(before, PhantomData), ViewMut(after, PhantomData))
+    }
+
+    /// The view can be written through.
+    #[inline(always)]
+    pub(crate) fn into_view(self) -> View<'a, T> {
+        self.0
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn narrow(self, range: impl RangeBounds<usize>) -> Self {
+        ViewMut(self.0.narrow(range), PhantomData)
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn into_slice(self) -> &'a mut [T] {
+        // SAFETY: the elements are borrowed mutably for that long, and are the host's alone.
+        unsafe { &mut *self.0.open(0..self.0.len, true) }
+    }
+}
+
+impl<T: Copy> ViewMut<'_, T> {
+    pub(super) fn fill_at(self, value: T, site: Site) {
+        let part = self.0.part().filter(|part| !part.elements.is_empty());
+        // SAFETY: the elements are borrowed mutably, and are the host's unless a device fills them.
+        unsafe {
+            if !part.is_some_and(|part| store::fill(&part, (&raw const value).cast(), site)) {
+                (0..self.0.len).for_each(|offset| self.0.first.add(offset).write(value));
+            }
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn copy_from(self, source: View<'_, T>) {
+        let (target, len) = (self.0, self.0.len);
+        assert!(
+            source.len == len,
+            "copy_from_slice: source slice length ({}) does not match destination slice length ({len})",
+            source.len,
+        );
+        let on_host = match (target.part(), source.part()) {
+            (Some(to), Some(from)) => store::copy(&to, &from, Site::caller()),
+            (to, _) => {
+                source.open(0..len, false);
+                if let Some(to) = to {
+                    to.hand_to_host(Site::caller());
+                }
+                (0..len).into()
+            }
+        };
+        for offsets in on_host.iter() {
+            // SAFETY: the source is open there, and the target is the host's and borrowed mutably.
+            unsafe {
+                let from = source.first.add(offsets.start);
+                from.copy_to_nonoverlapping(target.first.add(offsets.start), offsets.len());
+            }
+        }
+    }
+}
+
+impl<'a, T> From<&'a Array<T>> for View<'a, T> {
+    #[inline(always)]
+    fn from(array: &'a Array<T>) -> Self {
+        View {
+            first: array.first,
+            len: array.len,
+            store: array.store.as_ref().map(|store| (store, 0)),
+            borrow: PhantomData,
+        }
+    }
+}
+
+impl<'a, T> From<&'a mut Array<T>> for ViewMut<'a, T> {
+    #[inline(always)]
+    fn from(array: &'a mut Array<T>) -> Self {
+        ViewMut(View::from(&*array), PhantomData)
+    }
+}
+
+impl<'a, T> From<&'a View<'_, T>> for View<'a, T> {
+    #[inline(always)]
+    fn from(view: &'a View<'_, T>) -> Self {
+        *view
+    }
+}
+
+impl<'a, T> From<&'a ViewMut<'_, T>> for View<'a, T> {
+    #[inline(always)]
+    fn from(view: &'a ViewMut<'_, T>) -> Self {
+        view.0
+    }
+}
+
+impl<'a, T> From<&'a mut ViewMut<'_, T>> for ViewMut<'a, T> {
+    #[inline(always)]
+    fn from(view: &'a mut ViewMut<'_, T>) -> Self {
+        ViewMut(view.0, PhantomData)
+    }
+}
+
+macro_rules! from_slices {
+    ($([$($generics:tt)*] $source:ty,)*) => {$(
+        impl<'a, T, $($generics)*> From<&'a $source> for View<'a, T> {
+            #[inline(always)]
+            fn from(elements: &'a $source) -> Self {
+                View::of(NonNull::from_ref(&elements[..]))
+            }
+        }
+
+        impl<'a, T, $($generics)*> From<&'a mut $source> for ViewMut<'a, T> {
+            #[inline(always)]
+            fn from(elements: &'a mut $source) -> Self {
+                ViewMut(View::of(NonNull::from_mut(&mut elements[..])), PhantomData)
+            }
+        }
+    )*};
+}
+
+from_slices! {
+    [] [T],
+    [const N: usize] [T; N],
+    [] Vec<T>,
+    [] Box<[T]>,
+    [] Pinned<T>,
+}
+
+impl<'a, T> From<&'a &[T]> for View<'a, T> {
+    fn from(elements: &'a &[T]) -> Self {
+        View::from(*elements)
+    }
+}
+
+impl<T> StandIn for View<'_, T> {
+    type Element = T;
+
+    #[inline(always)]
+    unsafe fn stand_in(elements: *const [T]) -> Self {
+        // SAFETY: a slice's pointer is never null.
+        View::of(unsafe { NonNull::new_unchecked(elements.cast_mut()) })
+    }
+}
+
+impl<T> StandIn for ViewMut<'_, T> {
+    type Element = T;
+
+    #[inline(always)]
+    unsafe fn stand_in(elements: *const [T]) -> Self {
+        // SAFETY: the contract is the same.
+        ViewMut(unsafe { View::stand_in(elements) }, PhantomData)
+    }
+}

@@ -1,0 +1,136 @@
+//! A CUDA stream, and its events.
+
+use super::driver::{self, Event};
+use super::{Gpu, trap};
+use crate::backend::{Failure, Job, Route, Signal, Stream, Trap, own};
+use hetacc_kernels::frame::{BLOCK_THREADS, WARP_LANES};
+use smallvec::SmallVec;
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(super) struct OnGpu {
+    pub(super) gpu: &'static Gpu,
+    pub(super) raw: driver::Stream,
+}
+
+impl Stream for OnGpu {
+    fn allocate(&self, bytes: usize) -> Result<*mut u8, Failure> {
+        let entered = self.gpu.context.enter()?;
+        // An atomic update of a small number works on the whole word around it.
+        let bytes = bytes.next_multiple_of(4);
+        Ok(match self.gpu.pool {
+            Some(pool) => pool.allocate(bytes, self.raw).or_else(|_| {
+                // What other streams have freed comes back once they get there.
+                entered.wait()?;
+                pool.trim()?;
+                pool.allocate(bytes, self.raw)
+            }),
+            None => entered.allocate(bytes),
+        }?)
+    }
+
+    unsafe fn free(&self, memory: *mut u8, _: usize) {
+        // SAFETY: `allocate` got it in the same way, and the stream's work ends before it goes.
+        let free = |entered: driver::Entered| unsafe {
+            match self.gpu.pool {
+                Some(_) => self.raw.free(memory),
+                None => self.raw.wait().and_then(|()| entered.free(memory)),
+            }
+        };
+        // It fails only on a broken device, which the next wait reports.
+        let _ = self.gpu.context.enter().and_then(free);
+    }
+
+    unsafe fn copy(
+        &self,
+        route: Route,
+        to: *mut u8,
+        from: *const u8,
+        bytes: usize,
+    ) -> Result<(), Failure> {
+        let _entered = self.gpu.context.enter()?;
+        // SAFETY: the contract is the same.
+        Ok(unsafe { self.raw.copy(route, to, from, bytes) }?)
+    }
+
+    unsafe fn launch(&self, mut job: Job<'_>, trap: Option<&Arc<dyn Trap>>) -> Result<(), Failure> {
+        let kernel = job.kernel.expect("a device is always given its kernel");
+        let function = self.gpu.function(kernel)?;
+        let blocks = (job.launch.parts().len() as u32).div_ceil(BLOCK_THREADS / WARP_LANES);
+        if let Some(trap) = trap {
+            job.launch.record = own::<trap::OnGpu>(&**trap).address();
+        }
+        let _entered = self.gpu.context.enter()?;
+        let mut launched = Ok(());
+        job.body.with_parameter(&job, &mut |frame| {
+            let origins =
+                (job.arrays.iter()).map(|array| (&raw const array.origin).cast_mut().cast());
+            let mut parameters: SmallVec<[_; 16]> = std::iter::once(frame).chain(origins).collect();
+            // SAFETY: by the contract, and the kernel was compiled for these parameters.
+            launched =
+                unsafe { (self.raw).launch(function, (blocks, BLOCK_THREADS), &mut parameters) };
+        });
+        Ok(launched?)
+    }
+
+    fn signal(&self, is_timed: bool) -> Result<Arc<dyn Signal>, Failure> {
+        let entered = self.gpu.context.enter()?;
+        let idle = self.gpu.idle_events[usize::from(is_timed)].lock().pop();
+        let recorded = Recorded {
+            gpu: self.gpu,
+            event: idle.map_or_else(|| entered.event(is_timed), Ok)?,
+            is_timed,
+        };
+        self.raw.record(recorded.event)?;
+        Ok(Arc::new(recorded))
+    }
+
+    fn wait_for(&self, signal: &dyn Signal) -> Result<(), Failure> {
+        let _entered = self.gpu.context.enter()?;
+        Ok(self.raw.wait_for(own::<Recorded>(signal).event)?)
+    }
+
+    fn wait(&self) -> Result<(), Failure> {
+        let _entered = self.gpu.context.enter()?;
+        Ok(self.raw.wait()?)
+    }
+
+    fn is_idle(&self) -> bool {
+        (self.gpu.context.enter()).is_ok_and(|_entered| self.raw.is_idle())
+    }
+
+    fn handle(&self) -> Option<*mut c_void> {
+        Some(self.raw.handle())
+    }
+}
+
+struct Recorded {
+    gpu: &'static Gpu,
+    event: Event,
+    is_timed: bool,
+}
+
+impl Signal for Recorded {
+    fn is_done(&self) -> bool {
+        !(self.gpu.context.enter()).is_ok_and(|_entered| self.event.is_pending())
+    }
+
+    fn wait(&self) -> Result<(), Failure> {
+        let _entered = self.gpu.context.enter()?;
+        Ok(self.event.wait()?)
+    }
+
+    fn since(&self, earlier: &dyn Signal) -> Result<Duration, Failure> {
+        let _entered = self.gpu.context.enter()?;
+        Ok(self.event.since(own::<Recorded>(earlier).event)?)
+    }
+}
+
+impl Drop for Recorded {
+    /// A stream that waits for the event is not affected when it is recorded again.
+    fn drop(&mut self) {
+        let idle = &self.gpu.idle_events[usize::from(self.is_timed)];
+        idle.lock().push(self.event);
+    }
+}

@@ -1,0 +1,134 @@
+//! A GPU's record of a panic, and the panic that the host would have had.
+
+use super::Gpu;
+use super::driver::{Error, Stream};
+use crate::backend::{Failure, Route, Trap};
+use crate::marked::Kernel;
+use crate::panic::{Panic, Place};
+use crate::sync::Lock;
+use hetacc_kernels::record::{PanicRecord, Text};
+use std::any::Any;
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// A record on the device, all zeros while it is idle, with a stream to read it on.
+#[derive(Clone, Copy)]
+pub(super) struct Record {
+    address: *mut PanicRecord,
+    stream: Stream,
+}
+
+// SAFETY: the host never dereferences the address.
+unsafe impl Send for Record {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Record {}
+
+impl Record {
+    fn clear(self) -> Result<(), Error> {
+        // SAFETY: a record is never freed.
+        unsafe { (self.stream).clear(self.address.cast(), size_of::<PanicRecord>()) }?;
+        self.stream.wait()
+    }
+
+    /// # Safety
+    ///
+    /// The record starts with a `T`, of which any bytes are valid.
+    unsafe fn read<T>(self, to: &mut T) -> Result<(), Error> {
+        let (to, from) = (std::ptr::from_mut(to).cast(), self.address.cast());
+        // SAFETY: by the contract, and the copy ends before the borrow does.
+        unsafe { self.stream.copy(Route::Down, to, from, size_of::<T>()) }?;
+        self.stream.wait()
+    }
+}
+
+pub(super) struct OnGpu {
+    gpu: &'static Gpu,
+    record: Record,
+    is_reusable: AtomicBool,
+}
+
+impl OnGpu {
+    pub(super) fn new(gpu: &'static Gpu) -> Result<OnGpu, Error> {
+        let make = || {
+            let entered = gpu.context.enter()?;
+            let record = Record {
+                address: entered.allocate(size_of::<PanicRecord>())?.cast(),
+                stream: entered.stream()?,
+            };
+            record.clear().map(|()| record)
+        };
+        let idle = gpu.idle_records.lock().pop();
+        Ok(OnGpu {
+            gpu,
+            record: idle.map_or_else(make, Ok)?,
+            is_reusable: AtomicBool::new(true),
+        })
+    }
+
+    /// For a launch.
+    pub(super) fn address(&self) -> *mut PanicRecord {
+        self.is_reusable.store(false, Relaxed);
+        self.record.address
+    }
+}
+
+impl Trap for OnGpu {
+    fn is_sprung(&self) -> Result<bool, Failure> {
+        let (_entered, mut rank) = (self.gpu.context.enter()?, 0u64);
+        // SAFETY: a record starts with its rank.
+        unsafe { self.record.read(&mut rank) }?;
+        Ok(rank != 0)
+    }
+
+    fn take(&self, kernel: &Kernel) -> Result<Option<Panic>, Failure> {
+        let mut panic = None;
+        if self.is_sprung()? {
+            let _entered = self.gpu.context.enter()?;
+            // SAFETY: any bytes are a valid record.
+            let mut copy = Box::new(unsafe { std::mem::zeroed::<PanicRecord>() });
+            // SAFETY: for the same reason.
+            unsafe { self.record.read(&mut *copy) }?;
+            self.record.clear()?;
+            panic = Some(panic_of(&copy, kernel));
+        }
+        self.is_reusable.store(true, Relaxed);
+        Ok(panic)
+    }
+}
+
+impl Drop for OnGpu {
+    fn drop(&mut self) {
+        if *self.is_reusable.get_mut() {
+            self.gpu.idle_records.lock().push(self.record);
+        }
+    }
+}
+
+fn panic_of(record: &PanicRecord, kernel: &Kernel) -> Panic {
+    let payload: Box<dyn Any + Send> = match (record.kind, record.operands) {
+        (PanicRecord::OUT_OF_BOUNDS, [index, len]) => Box::new(format!(
+            "index out of bounds: the len is {len} but the index is {index}"
+        )),
+        (PanicRecord::LITERAL, _) => Box::new(literal(string(&record.message))),
+        _ => Box::new(string(&record.message)),
+    };
+    let file = string(&record.file);
+    let (line, column) = (kernel.current_line(&file, record.line), record.column);
+    let place = Some(Place { file, line, column });
+    Panic { payload, place }
+}
+
+fn string<const BYTES: usize>(text: &Text<BYTES>) -> String {
+    String::from_utf8_lossy(&text.bytes[..text.len.min(BYTES)]).into_owned()
+}
+
+/// A literal's payload is a `&'static str`. A program has only so many, so each is leaked once.
+fn literal(message: String) -> &'static str {
+    static SEEN: Lock<BTreeSet<&str>> = Lock::new(BTreeSet::new());
+    let mut seen = SEEN.lock();
+    seen.get(message.as_str()).copied().unwrap_or_else(|| {
+        let leaked = message.leak();
+        seen.insert(leaked);
+        leaked
+    })
+}

@@ -1,0 +1,293 @@
+//! One call of a marked loop, from its inputs to its totals.
+
+mod on_device;
+mod on_host;
+mod placement;
+mod serial;
+mod sweep;
+mod totals;
+
+pub use serial::Serial;
+pub use totals::Outcome;
+
+use crate::accelerator::Accelerator;
+use crate::backend::{Body, Failure, Pass};
+use crate::capture::HostArray;
+use crate::device::Device;
+use crate::fallback::{Instead, fall_back};
+use crate::host::{Closures, tree};
+use crate::marked::{Instance, Kernels, Loop};
+use crate::plan::{Folding, Verdict};
+use crate::report::{self, Tally};
+use hetacc_footprint::Footprint;
+use hetacc_kernels::fold::Fold;
+use hetacc_kernels::frame::Frame;
+use hetacc_kernels::index::Finished;
+use std::alloc::Layout;
+use std::sync::Arc;
+use totals::{Parts, Totals};
+
+/// The part of a call that does not depend on the loop's types.
+pub struct Call<'a> {
+    /// The loop.
+    pub marked: &'static Loop,
+    /// The value of its `device` clause.
+    pub device: Option<&'a Device>,
+    /// The value of its `if` clause.
+    pub is_wanted: bool,
+    /// Whether it has the clause `async`.
+    pub is_async: bool,
+    /// Which of its instances has this call's generic arguments.
+    pub instance: Option<usize>,
+    /// Whether threads may share its captures, whatever the device compiler has found.
+    pub is_shareable: bool,
+    /// The host's layouts of the types that cross.
+    pub fingerprint: u32,
+    /// The values of the model's inputs.
+    pub inputs: &'a [i128],
+}
+
+/// The depth of a loop's nest, and the number of its model's outputs.
+pub struct Nest<const D: usize, const O: usize>;
+
+/// A loop's reductions and its scans.
+pub struct Folds<Ops, Scans>(pub Ops, pub Scans);
+
+/// Runs or queues a loop in parallel, or leaves it to the caller.
+///
+/// # Safety
+///
+/// The loop's model describes every access that the closures make to `arrays`, given the call's
+/// inputs. Its kernels were compiled from the same body, for the same frame and folds.
+pub unsafe fn run<
+    Values: Copy,
+    Ops: Fold,
+    Scans: Fold,
+    const D: usize,
+    const A: usize,
+    const O: usize,
+>(
+    call: Call<'_>,
+    _: Nest<D, O>,
+    arrays: [HostArray<'_>; A],
+    values: Values,
+    Folds(ops, scans): Folds<Ops, Scans>,
+    measure: impl Fn(&Frame<Values, A, O>, [u64; D], &mut Scans::Total) -> Finished + Copy + Sync,
+    main: impl Fn(&Frame<Values, A, O>, [u64; D], bool, &mut Ops::Total, Scans::Total) -> Finished
+    + Copy
+    + Sync,
+) -> Result<Outcome<Ops, Scans>, Serial> {
+    let leave = |_: &Serial| release(&arrays, call.marked);
+    let (verdict, target) = call.admit().inspect_err(leave)?;
+    let outputs = verdict.footprint.outputs[..O].try_into();
+    let body = Closures::<_, _, _, _, _, D, A, O> {
+        values,
+        outputs: outputs.expect("the length is `O`"),
+        ops,
+        scans,
+        measure,
+        main,
+    };
+    let request = Request {
+        marked: call.marked,
+        is_async: call.is_async,
+        verdict: &verdict,
+        body: &body,
+        arrays: &arrays,
+        folding: Folding {
+            total: Layout::new::<Ops::Total>(),
+            prefix: Layout::new::<Scans::Total>(),
+            leaf_bits: Ops::LEAF_BITS,
+            is_ordered: Ops::ORDERED,
+        },
+    };
+    let mut scanned = scans.empty();
+    // SAFETY: a scan's first pass has written each part's total.
+    let mut accumulate =
+        |parts: &mut Parts| scanned = tree::prefixes(scans, unsafe { parts.values() });
+    let totals = request
+        .carry_out(target, &mut accumulate)
+        .inspect_err(leave)?;
+    Ok(Outcome {
+        ops,
+        scanned,
+        totals,
+    })
+}
+
+/// The loop as it is written tells no hold what it uses. An `Array` needs no telling.
+fn release(arrays: &[HostArray<'_>], marked: &Loop) {
+    for array in arrays.iter().filter(|array| array.is_held) {
+        if let Some(part) = array.part() {
+            part.open(part.elements.clone(), array.is_mutable, marked.site());
+        }
+    }
+}
+
+/// A device with the loop's kernels, or `None` for the CPU's threads.
+type Target = Option<(&'static Accelerator, &'static Instance)>;
+
+/// Turns the totals of a scan's first pass into the prefixes of its second.
+type Accumulate<'a> = dyn FnMut(&mut Parts) + 'a;
+
+impl Call<'_> {
+    /// Decides whether the loop may run in parallel, and where.
+    fn admit(&self) -> Result<(Arc<Verdict>, Target), Serial> {
+        let (marked, device) = (self.marked, Device::asked_for(self.is_wanted, self.device));
+        if device == Device::SERIAL {
+            return Err(Serial::new(marked, None));
+        }
+        let verdict = marked.verdict(self.inputs).map_err(|_| {
+            let cause = format!("the bounds of {marked} overflow, or it has too many iterations");
+            Serial::new(marked, Some(cause))
+        })?;
+        if verdict.footprint.depth < marked.description.least_depth {
+            let cause = self.dependence(&verdict.footprint);
+            return Err(Serial::after_fallback(marked, &cause));
+        }
+        if !self.is_shareable && self.kernels().is_err() {
+            let cause = format!(
+                "{marked} has no kernel for these generic arguments, and their bounds lack `Send \
+                 + Sync`"
+            );
+            return Err(Serial::after_fallback(marked, &cause));
+        }
+        let target = device.accelerator().and_then(|device| {
+            let usable = device.map_err(String::from);
+            let usable = usable.and_then(|device| Ok((device, self.kernels()?)));
+            (usable.inspect_err(|cause| fall_back(marked, cause, Instead::Threads))).ok()
+        });
+        Ok((verdict, target))
+    }
+
+    fn dependence(&self, footprint: &Footprint) -> String {
+        let about = &self.marked.description;
+        let conflict = footprint
+            .conflict
+            .expect("a nest that is cut short has a conflict");
+        let array = about.array_names[about.model.accesses[conflict.write].array];
+        format!(
+            "iterations of {} may depend on each other for these sizes: one writes an element of \
+             `{array}` on line {} that another may use on line {}",
+            self.marked, about.access_lines[conflict.write], about.access_lines[conflict.other],
+        )
+    }
+
+    fn kernels(&self) -> Result<&'static Instance, String> {
+        let marked = self.marked;
+        let instance = match (&marked.description.kernels, self.instance) {
+            (Kernels::Missing(cause), _) => return Err(String::from(*cause)),
+            (Kernels::Built(instances), Some(instance)) => &instances[instance],
+            (Kernels::Built(_), None) => {
+                return Err(format!(
+                    "{marked} has no kernel for these generic arguments (list them in \
+                     `instances(..)`)"
+                ));
+            }
+        };
+        match instance.checked.fingerprint == self.fingerprint {
+            true => Ok(instance),
+            false => Err(format!(
+                "a type that {marked} uses has another size or alignment on the device"
+            )),
+        }
+    }
+}
+
+/// A loop that may run in parallel.
+#[derive(Clone, Copy)]
+struct Request<'a> {
+    marked: &'static Loop,
+    is_async: bool,
+    verdict: &'a Verdict,
+    body: &'a dyn Body,
+    arrays: &'a [HostArray<'a>],
+    folding: Folding,
+}
+
+/// Why a loop did not run where it was sent. It has changed nothing, unless the device broke.
+enum Refusal {
+    Device(Failure),
+    /// An array is not `present`, for this cause.
+    Absent(usize, String),
+    TooManyIterations,
+    /// A scan's first pass panicked. An earlier iteration may yet panic in the second, so the
+    /// serial loop finds the right panic.
+    MeasurePanicked,
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Refusal {
+        Refusal::Device(failure)
+    }
+}
+
+impl Request<'_> {
+    fn carry_out(
+        self,
+        target: Target,
+        accumulate: &mut Accumulate<'_>,
+    ) -> Result<Option<Totals>, Serial> {
+        let (marked, footprint) = (self.marked, &self.verdict.footprint);
+        let name = target.map_or("cpu", |(device, _)| device.name);
+        let tally = Tally {
+            device: name,
+            depth: footprint.depth,
+            ..Tally::default()
+        };
+        if footprint.counts[0] == 0 {
+            report::called(marked, &tally);
+            return Ok(None);
+        } else if footprint.counts.contains(&0) {
+            // Statements between the loops of a nest run even when an inner loop is empty.
+            let mut nothing = Serial::new(marked, None);
+            nothing.tally = tally;
+            return Err(nothing);
+        }
+        let ran = match target {
+            Some((device, instance)) => self.on_device(device, instance, tally, accumulate),
+            None => self.on_host(tally, accumulate),
+        };
+        let cause = match ran {
+            Ok(totals) => return Ok(Some(totals)),
+            Err(Refusal::Device(Failure::Full)) => format!("{name} has no memory left"),
+            Err(Refusal::Device(Failure::Unable(cause))) => cause,
+            Err(Refusal::Device(Failure::Broken(cause))) => {
+                panic!("hetacc: {name} failed in {marked}: {cause}")
+            }
+            Err(Refusal::Absent(array, cause)) => {
+                let array = marked.description.array_names[array];
+                panic!("hetacc: `present({array})` does not hold for {marked}: {cause}")
+            }
+            Err(Refusal::TooManyIterations) => {
+                let cause = format!("{marked} has too many iterations");
+                return Err(Serial::new(marked, Some(cause)));
+            }
+            Err(Refusal::MeasurePanicked) => {
+                let cause = format!("{marked} panicked on {name} alone");
+                return Err(Serial::new(marked, Some(cause)));
+            }
+        };
+        fall_back(marked, &cause, Instead::Threads);
+        self.carry_out(None, accumulate)
+    }
+
+    fn main_pass(self) -> Pass {
+        let footprint = &self.verdict.footprint;
+        match footprint.in_bounds && footprint.depth == footprint.counts.len() {
+            true => Pass::Fast,
+            false => Pass::Checked,
+        }
+    }
+
+    /// Makes the host's own elements fit for the loop.
+    fn bring_home(self) {
+        for (array, extent) in self.arrays.iter().zip(&self.verdict.footprint.arrays) {
+            let Some(part) = array.part() else { continue };
+            for (elements, writes) in [(&extent.read, false), (&extent.written, true)] {
+                let open = |offsets| part.open(part.at(offsets), writes, self.marked.site());
+                elements.iter().for_each(open);
+            }
+        }
+    }
+}

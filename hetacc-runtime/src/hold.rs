@@ -1,0 +1,177 @@
+//! Keeps a function's slices on the device between its loops.
+//!
+//! The macro gives each a [`Hold`], which it tells of every use by the host. Those uses are the
+//! function's own code, unchanged, so they borrow and move as they would without the attribute.
+
+use crate::capture::HostArray;
+use crate::store::{Part, Store};
+use hetacc_kernels::view::{Subrange, units};
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe, Location};
+use std::sync::Arc;
+
+/// The device copies of whatever array one place has.
+pub struct Hold {
+    store: RefCell<Option<Arc<Store>>>,
+    /// Whether the array is dropped just after the hold is.
+    is_local: bool,
+    end: &'static Location<'static>,
+}
+
+impl Hold {
+    /// The caller's line is taken for the end of the scope.
+    #[track_caller]
+    #[inline]
+    pub fn new(is_local: bool) -> Hold {
+        Hold {
+            store: RefCell::new(None),
+            is_local,
+            end: Location::caller(),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`HostArray::held`].
+    pub(crate) unsafe fn store_for(&self, array: &HostArray<'_>) -> Option<Arc<Store>> {
+        let mut own = self.store.borrow_mut();
+        if own.is_none() {
+            *own = Store::new(array.element, None);
+        }
+        let store = own.as_ref().filter(|_| array.len != 0)?;
+        assert!(
+            store.is_vacant() || store.is_bound_to(array.first, array.len),
+            "hetacc: an array has moved unseen since an earlier loop used it"
+        );
+        if store.is_vacant() || array.is_mutable {
+            // SAFETY: by the contract, and a loop that writes has just borrowed them mutably.
+            unsafe { store.bind(array.first, array.len) };
+        }
+        Some(Arc::clone(store))
+    }
+
+    #[inline]
+    #[track_caller]
+    fn open(&self, used: impl FnOnce(usize) -> Option<Range<usize>>, writes: bool) {
+        if let Some(store) = self.store.borrow().as_ref().filter(|own| !own.is_vacant())
+            && let Some(used) = used(store.len())
+        {
+            let elements = 0..store.len();
+            Part { store, elements }.open(used, writes, Location::caller());
+        }
+    }
+
+    /// Before the host reads the array.
+    #[inline]
+    #[track_caller]
+    pub fn read(&self) {
+        self.open(|len| Some(0..len), false);
+    }
+
+    /// Before the host changes the array in any way.
+    #[inline]
+    #[track_caller]
+    pub fn write(&self) {
+        if let Some(store) = &*self.store.borrow() {
+            store.vacate(Location::caller());
+        }
+    }
+
+    /// Passes the index of `array[index]` on.
+    #[inline]
+    #[track_caller]
+    pub fn element(&self, index: usize, writes: bool) -> usize {
+        self.open(|len| (index < len).then(|| index..index + 1), writes);
+        index
+    }
+
+    /// Passes the range of `array[range]` on.
+    #[inline]
+    #[track_caller]
+    pub fn range<R: Subrange + Clone>(&self, range: R, writes: bool) -> R {
+        let count = |len| units(len).get(range.clone()).map(<[()]>::len);
+        let first = range.first();
+        self.open(|len| Some(first..first + count(len)?), writes);
+        range
+    }
+
+    /// Beside a swap of the two places, whose elements stay where they are.
+    #[inline]
+    pub fn swap(&self, other: &Hold) {
+        self.store.swap(&other.store);
+    }
+
+    /// Ends a `create` when it is dropped.
+    pub fn scratch(&self) -> Scratch<'_> {
+        Scratch(self)
+    }
+}
+
+impl Drop for Hold {
+    #[inline]
+    fn drop(&mut self) {
+        match self.store.get_mut() {
+            Some(store) if self.is_local => store.abandon(),
+            Some(store) => store.vacate(self.end),
+            None => {}
+        }
+    }
+}
+
+/// Spares the download of what a region has written.
+pub struct Scratch<'h>(&'h Hold);
+
+impl Drop for Scratch<'_> {
+    fn drop(&mut self) {
+        if let Some(store) = self.0.store.borrow().as_ref() {
+            store.visit(|locked| Ok(locked.discard()));
+        }
+    }
+}
+
+/// A region's data clause: `create` for an array that is borrowed mutably, and otherwise a copy.
+pub fn declare(array: HostArray<'_>) {
+    if let Some(Part { store, elements }) = array.part() {
+        let mut locked = store.lock();
+        locked.promise(&elements.clone().into());
+        if array.is_mutable {
+            locked.unspecify(elements);
+        }
+    }
+}
+
+/// The totals of an `async` loop, on their way to its variables.
+#[derive(Default)]
+pub struct Later(Cell<Option<Box<dyn FnOnce()>>>);
+
+impl Later {
+    /// # Safety
+    ///
+    /// What `finish` points to stays valid, and is not used, until this has been finished or dropped.
+    pub unsafe fn defer(&self, finish: impl FnOnce()) {
+        let finish: Box<dyn FnOnce() + '_> = Box::new(finish);
+        // SAFETY: by the contract.
+        let finish =
+            unsafe { std::mem::transmute::<Box<dyn FnOnce() + '_>, Box<dyn FnOnce()>>(finish) };
+        self.0.set(Some(finish));
+    }
+
+    /// Before any use of the variables.
+    #[inline]
+    pub fn finish(&self) {
+        if let Some(finish) = self.0.take() {
+            finish();
+        }
+    }
+}
+
+impl Drop for Later {
+    fn drop(&mut self) {
+        match std::thread::panicking() {
+            // A second panic, such as a total's overflow, has been printed, and must not abort.
+            true => _ = panic::catch_unwind(AssertUnwindSafe(|| self.finish())),
+            false => self.finish(),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! A loop whose arrays do not fit: each chunk's elements pass through a window.
+
+use super::{Cut, Pace};
+use std::sync::Arc;
+
+/// Finer chunks take longer to plan than the CPU takes to run the loop.
+const MOST_CHUNKS: usize = 1 << 16;
+/// An upload, a kernel and a download.
+const OVERLAPPING_SLOTS: usize = 3;
+
+pub(crate) struct Streaming {
+    pub(crate) cut: Arc<Cut>,
+    pub(crate) pace: Pace,
+    /// For each array, whether each slot has a window for it. If not, it is on the device whole.
+    pub(crate) is_windowed: Vec<bool>,
+    /// The device memory that it takes.
+    pub(crate) bytes: usize,
+}
+
+impl Streaming {
+    /// The coarsest chunks from `least` on that fit the budget, with as much overlap as does.
+    /// `bytes` gives the size of some elements of an array, and `spans` how many each has in use.
+    pub(crate) fn plan(
+        cut: impl Fn(usize) -> Arc<Cut>,
+        (least, pace): (usize, Pace),
+        (spans, bytes): (&[usize], impl Fn(usize, usize) -> usize),
+        budget: usize,
+    ) -> Option<Streaming> {
+        let with = |cut: &Arc<Cut>, slots: usize| {
+            let sizes = spans.iter().enumerate().map(|(array, &span)| {
+                let (whole, windows) =
+                    (bytes(array, span), slots * bytes(array, cut.window(array)));
+                // Chunks in turn may share what they write, since each sees what the last one left.
+                let is_windowed = windows < whole && (slots == 1 || cut.keeps_writes_apart(array));
+                (is_windowed, if is_windowed { windows } else { whole })
+            });
+            let (is_windowed, sizes): (_, Vec<_>) = sizes.unzip();
+            Streaming {
+                cut: Arc::clone(cut),
+                pace: pace.with_slots(slots),
+                is_windowed,
+                bytes: sizes.iter().sum(),
+            }
+        };
+        let (mut count, mut best, mut smallest) = (least, None::<Streaming>, usize::MAX);
+        loop {
+            let cut = cut(count);
+            let mut plans = (1..=pace.slots()).rev().map(|slots| with(&cut, slots));
+            let fitting = plans.find(|plan| plan.bytes <= budget);
+            let slots = |plan: &Option<Streaming>| plan.as_ref().map(|plan| plan.pace.slots());
+            if slots(&fitting) > slots(&best) {
+                best = fitting;
+            }
+            // What does not shrink with the chunks is all that is left.
+            let bytes = with(&cut, 1).bytes;
+            let is_stuck = count > 2 && bytes >= smallest - smallest / 64;
+            let is_enough =
+                slots(&best) >= Some(OVERLAPPING_SLOTS.max(pace.slots() / 2).min(pace.slots()));
+            if is_enough || is_stuck || cut.chunks.len() < count || count >= MOST_CHUNKS {
+                return best;
+            }
+            (count, smallest) = (2 * count, bytes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::chunks::tests::stencil;
+    use super::*;
+
+    fn planned(budget: usize) -> Option<Streaming> {
+        let cut = |count| Arc::new(stencil(1 << 14, count));
+        let spans = [(1 << 14) + 2, 1 << 14, 10];
+        Streaming::plan(cut, (1, Pace::DIRECT), (&spans, |_, count| count), budget)
+    }
+
+    #[test]
+    fn chunks_shrink_until_three_fit_beside_the_table() {
+        let plan = planned(8000).unwrap();
+        assert_eq!(plan.is_windowed, [true, true, false]);
+        assert_eq!((plan.cut.chunks.len(), plan.pace.slots()), (16, 3));
+        assert_eq!(plan.bytes, 3 * (1026 + 1024) + 10);
+    }
+
+    #[test]
+    fn the_last_resort_is_one_part_at_a_time() {
+        assert_eq!(planned(34 + 32 + 10).unwrap().pace.slots(), 1);
+        assert!(planned(34 + 32 + 9).is_none());
+    }
+}

@@ -1,0 +1,107 @@
+//! A moment in a queue.
+
+use super::Doubt;
+use crate::accelerator::Mark;
+use crate::backend::Signal;
+use crate::sync::Lock;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+/// The moment when a [`Queue`](crate::Queue) has done the work before [`event`](crate::Queue::event).
+///
+/// Waiting for it in any way, `.await` too, raises a panic in that work.
+#[derive(Clone)]
+pub struct Event(Arc<Shared>);
+
+struct Shared {
+    /// One for each device.
+    signals: Vec<(Mark, Arc<dyn Signal>)>,
+    doubt: Doubt,
+    /// When it happened, for a queue that has used only the CPU.
+    made: Instant,
+    /// `None` while no thread watches for it.
+    wakers: Lock<Option<Vec<Waker>>>,
+}
+
+impl Event {
+    pub(super) fn new(signals: Vec<(Mark, Arc<dyn Signal>)>, doubt: Doubt) -> Event {
+        Event(Arc::new(Shared {
+            signals,
+            doubt,
+            made: Instant::now(),
+            wakers: Lock::default(),
+        }))
+    }
+
+    pub(super) fn marks(&self) -> impl Iterator<Item = Mark> {
+        self.0.signals.iter().map(|(mark, _)| *mark)
+    }
+
+    /// Whether it has happened. This does not wait.
+    pub fn is_done(&self) -> bool {
+        self.0.signals.iter().all(|(_, signal)| signal.poll())
+    }
+
+    /// Waits until it has happened.
+    ///
+    /// # Panics
+    ///
+    /// With the first panic in the work before it that has not been raised yet.
+    pub fn wait(&self) {
+        for (mark, signal) in &self.0.signals {
+            mark.lane.device.expect(signal.wait());
+        }
+        self.0.doubt.raise();
+    }
+
+    /// Waits for both events, and gives the time between them by the device's clock. It is zero if
+    /// `earlier` is the later one.
+    pub fn duration_since(&self, earlier: &Event) -> Duration {
+        earlier.wait();
+        self.wait();
+        let on_devices = self.0.signals.iter().filter_map(|(mark, end)| {
+            let device = mark.lane.device;
+            let mut starts = earlier.0.signals.iter();
+            let (_, start) = starts.find(|(other, _)| other.lane.device.is(device))?;
+            Some(device.expect(end.since(&**start)))
+        });
+        let on_host = || self.0.made.saturating_duration_since(earlier.0.made);
+        on_devices.max().unwrap_or_else(on_host)
+    }
+}
+
+impl Future for Event {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        let mut wakers = self.0.wakers.lock();
+        if self.0.signals.iter().all(|(_, signal)| signal.is_done()) {
+            drop(wakers);
+            self.wait();
+            return Poll::Ready(());
+        }
+        let wakers = wakers.get_or_insert_with(|| {
+            let event = Arc::clone(&self.0);
+            thread::spawn(move || {
+                // The task learns of a failure when it polls again.
+                (event.signals.iter()).for_each(|(_, signal)| _ = signal.wait());
+                let wakers = event.wakers.lock().take();
+                wakers.into_iter().flatten().for_each(Waker::wake);
+            });
+            Vec::new()
+        });
+        if !wakers.iter().any(|known| known.will_wake(context.waker())) {
+            wakers.push(context.waker().clone());
+        }
+        Poll::Pending
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Event").finish_non_exhaustive()
+    }
+}

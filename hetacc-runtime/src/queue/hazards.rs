@@ -1,0 +1,239 @@
+//! The panics that queued work may have. Each is raised once, by a wait that depends on it.
+
+use crate::accelerator::{Accelerator, Mark};
+use crate::backend::{Failure, Trap};
+use crate::exit;
+use crate::marked::{Kernel, Loop};
+use crate::panic::Panic;
+use crate::sync::Lock;
+use std::any::Any;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
+use std::{panic, thread};
+
+/// Each that is still running has a trap, so the host waits for the oldest past this many.
+const MOST_RUNNING: usize = 128;
+
+/// Those that have neither ended well nor been raised, oldest first.
+static OPEN: Lock<Vec<Arc<Hazard>>> = Lock::new(Vec::new());
+static ANY_IS_OPEN: AtomicBool = AtomicBool::new(false);
+static MADE: AtomicU64 = AtomicU64::new(0);
+
+/// A queued loop that can panic, or a callback that has.
+pub(crate) struct Hazard {
+    queue: u64,
+    number: u64,
+    device: Option<&'static Accelerator>,
+    running: Lock<Option<Running>>,
+    /// Once it has ended, what went wrong. That is taken when it is raised.
+    outcome: OnceLock<Option<Lock<Option<Fault>>>>,
+}
+
+struct Running {
+    marked: &'static Loop,
+    kernel: &'static Kernel,
+    trap: Arc<dyn Trap>,
+    end: Mark,
+}
+
+enum Fault {
+    Panic(&'static Loop, Panic),
+    Device(&'static Loop, &'static str, Failure),
+    Callback(Box<dyn Any + Send>),
+}
+
+impl Hazard {
+    /// Lists a loop that has been queued. `doubt` is its queue's.
+    pub(crate) fn record(
+        doubt: Doubt,
+        (marked, kernel): (&'static Loop, &'static Kernel),
+        trap: Arc<dyn Trap>,
+        end: Mark,
+    ) -> Arc<Hazard> {
+        let running = Running {
+            marked,
+            kernel,
+            trap,
+            end,
+        };
+        Hazard::list(doubt.queue, Some(running), OnceLock::new())
+    }
+
+    pub(super) fn record_callback(queue: u64, payload: Box<dyn Any + Send>) {
+        exit::arm();
+        let fault = Lock::new(Some(Fault::Callback(payload)));
+        Hazard::list(queue, None, Some(fault).into());
+    }
+
+    fn list(
+        queue: u64,
+        running: Option<Running>,
+        outcome: OnceLock<Option<Lock<Option<Fault>>>>,
+    ) -> Arc<Hazard> {
+        let mut open = OPEN.lock();
+        let hazard = Arc::new(Hazard {
+            queue,
+            number: MADE.fetch_add(1, Relaxed),
+            device: running.as_ref().map(|running| running.end.lane.device),
+            running: Lock::new(running),
+            outcome,
+        });
+        open.push(Arc::clone(&hazard));
+        ANY_IS_OPEN.store(true, Release);
+        let running = open.iter().rev().filter(|own| own.outcome.get().is_none());
+        let overdue = running.skip(MOST_RUNNING).last().cloned();
+        drop(open);
+        overdue.inspect(|overdue| _ = overdue.has_failed());
+        hazard
+    }
+
+    /// Waits for it. This raises nothing.
+    pub(crate) fn has_failed(&self) -> bool {
+        let end = || {
+            let fault = self.running.lock().take().and_then(Running::end);
+            if fault.is_none() {
+                self.close();
+            }
+            fault.map(|fault| Lock::new(Some(fault)))
+        };
+        self.outcome.get_or_init(end).is_some()
+    }
+
+    /// Waits for it, and takes what went wrong unless another has.
+    fn take(&self) -> Option<Fault> {
+        self.has_failed();
+        let fault = self.outcome.get()?.as_ref()?.lock().take()?;
+        self.close();
+        Some(fault)
+    }
+
+    fn close(&self) {
+        let mut open = OPEN.lock();
+        open.retain(|other| other.number != self.number);
+        ANY_IS_OPEN.store(!open.is_empty(), Release);
+    }
+}
+
+impl Running {
+    fn end(self) -> Option<Fault> {
+        let device = self.end.lane.device.name;
+        match self.end.wait().and_then(|()| self.trap.take(self.kernel)) {
+            Ok(panic) => panic.map(|panic| Fault::Panic(self.marked, panic)),
+            Err(failure) => Some(Fault::Device(self.marked, device, failure)),
+        }
+    }
+}
+
+impl Fault {
+    fn raise(self) -> ! {
+        match self {
+            Fault::Panic(marked, panic) => panic.raise_in(marked),
+            Fault::Device(..) => panic!("hetacc: {}", self.describe()),
+            Fault::Callback(payload) => panic::resume_unwind(payload),
+        }
+    }
+
+    fn describe(&self) -> String {
+        match self {
+            Fault::Panic(marked, panic) => format!("{marked} panicked: {panic}"),
+            Fault::Device(marked, device, failure) => {
+                format!("{device} failed in {marked}: {failure}")
+            }
+            Fault::Callback(_) => String::from("a queue's callback panicked"),
+        }
+    }
+}
+
+fn open(is_wanted: impl Fn(&Hazard) -> bool) -> Vec<Arc<Hazard>> {
+    if !ANY_IS_OPEN.load(Acquire) {
+        return Vec::new();
+    }
+    let open = OPEN.lock();
+    open.iter().filter(|own| is_wanted(own)).cloned().collect()
+}
+
+/// A thread that is already panicking leaves them to a later wait.
+fn raise(is_wanted: impl Fn(&Hazard) -> bool) {
+    let open = open(is_wanted);
+    if !thread::panicking()
+        && let Some(fault) = open.iter().find_map(|hazard| hazard.take())
+    {
+        fault.raise();
+    }
+}
+
+pub(crate) fn raise_all_on(device: &Accelerator) {
+    raise(|hazard| hazard.device.is_some_and(|own| own.is(device)));
+}
+
+/// Waits for all, and describes the panics that no wait has raised.
+pub(crate) fn take_lost() -> Vec<String> {
+    let faults = open(|_| true)
+        .into_iter()
+        .filter_map(|hazard| hazard.take());
+    faults.map(|fault| fault.describe()).collect()
+}
+
+/// The hazards of one queue up to some moment.
+#[derive(Clone, Copy)]
+pub(crate) struct Doubt {
+    queue: u64,
+    before: u64,
+}
+
+impl Doubt {
+    pub(super) fn so_far(queue: u64) -> Doubt {
+        let before = MADE.load(Relaxed);
+        Doubt { queue, before }
+    }
+
+    fn has(self, hazard: &Hazard) -> bool {
+        hazard.queue == self.queue && hazard.number < self.before
+    }
+
+    fn is_open(self) -> bool {
+        ANY_IS_OPEN.load(Acquire) && OPEN.lock().iter().any(|hazard| self.has(hazard))
+    }
+
+    /// Waits for them, and raises the first panic.
+    pub(crate) fn raise(self) {
+        raise(|hazard| self.has(hazard));
+    }
+}
+
+/// At most one for each queue.
+#[derive(Clone, Default)]
+pub(crate) struct Doubts(Vec<Doubt>);
+
+impl Doubts {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn add(&mut self, doubt: Doubt) {
+        match self.0.iter_mut().find(|own| own.queue == doubt.queue) {
+            Some(own) => own.before = own.before.max(doubt.before),
+            None if doubt.is_open() => {
+                self.forget_settled();
+                self.0.push(doubt);
+            }
+            None => {}
+        }
+    }
+
+    pub(crate) fn extend(&mut self, others: &Doubts) {
+        others.0.iter().for_each(|&doubt| self.add(doubt));
+    }
+
+    pub(crate) fn forget_settled(&mut self) {
+        self.0.retain(|doubt| doubt.is_open());
+    }
+
+    /// Waits for them, and raises the first panic.
+    pub(crate) fn raise(&self) {
+        if !self.is_empty() {
+            raise(|hazard| self.0.iter().any(|doubt| doubt.has(hazard)));
+        }
+    }
+}

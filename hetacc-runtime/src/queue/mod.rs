@@ -1,0 +1,163 @@
+//! Work that goes on while the host does.
+
+mod callbacks;
+mod event;
+mod hazards;
+
+pub use event::Event;
+pub(crate) use hazards::{Doubt, Doubts, Hazard, raise_all_on, take_lost};
+
+use crate::accelerator::{Accelerator, Lane, Lent};
+use crate::backend::Failure;
+use crate::device::Device;
+use crate::sync::Lock;
+use callbacks::Callbacks;
+use std::cell::RefCell;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Loops and copies that run in order, beside those of other queues.
+///
+/// Each thread has one of its own. Work that shares elements is ordered across queues by itself.
+/// A clone is the same queue, and its work goes on after the last one is dropped.
+///
+/// ```
+/// use hetacc::{Array, Device, Queue};
+///
+/// # Device::EMULATED.run(|| {
+/// let data = Array::from(vec![1.0_f32; 1000]);
+/// let queue = Queue::new();
+/// let start = queue.event();
+/// queue.run(|| data.upload());
+/// println!("the upload took {:?}", queue.event().duration_since(&start));
+/// # });
+/// ```
+#[derive(Clone)]
+pub struct Queue(Arc<Shared>);
+
+struct Shared {
+    number: u64,
+    /// One for each device that it has used.
+    lanes: Lock<Vec<Lent>>,
+    callbacks: Arc<Callbacks>,
+}
+
+thread_local! {
+    static CURRENT: RefCell<Option<Queue>> = const { RefCell::new(None) };
+}
+
+impl Queue {
+    /// A queue with no work.
+    pub fn new() -> Queue {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Queue(Arc::new(Shared {
+            number: MADE.fetch_add(1, Relaxed),
+            lanes: Lock::default(),
+            callbacks: Arc::default(),
+        }))
+    }
+
+    /// The queue of the innermost [`run`](Queue::run), or else this thread's own.
+    pub fn current() -> Queue {
+        let current = CURRENT.try_with(|own| own.borrow_mut().get_or_insert_default().clone());
+        current.unwrap_or_default()
+    }
+
+    /// Calls `work`, and sends the loops and copies that it starts on this thread to this queue.
+    pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Restore(Option<Queue>);
+
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0.take());
+            }
+        }
+
+        let _restore = Restore(CURRENT.replace(Some(self.clone())));
+        work()
+    }
+
+    /// The moment when all that has been queued so far is done.
+    pub fn event(&self) -> Event {
+        self.join_current_device();
+        let signals = self.lanes().into_iter().map(|lane| {
+            let device = lane.device;
+            device.expect(lane.signal(true))
+        });
+        Event::new(signals.collect(), self.doubt())
+    }
+
+    /// Holds the work that is queued from now on back until the event. The host goes on.
+    pub fn wait_for(&self, event: &Event) {
+        for mark in event.marks() {
+            let device = mark.lane.device;
+            device.expect(self.lane(device).and_then(|lane| lane.follow(mark)));
+        }
+    }
+
+    /// Calls `callback` on another thread once all that has been queued so far is done.
+    ///
+    /// A queue's callbacks are called in order, and later loops do not wait for them. A panic in
+    /// one is raised by the next wait.
+    pub fn then(&self, callback: impl FnOnce() + Send + 'static) {
+        let marks = self.lanes().into_iter();
+        let marks = marks.map(|lane| lane.device.expect(lane.checkpoint()));
+        (self.0.callbacks).push(self.0.number, marks.collect(), Box::new(callback));
+    }
+
+    /// Waits for all that has been queued, and for the callbacks.
+    ///
+    /// # Panics
+    ///
+    /// With the first panic in that work that has not been raised yet.
+    pub fn wait(&self) {
+        for lane in self.lanes() {
+            lane.device.expect(lane.wait());
+        }
+        self.0.callbacks.wait();
+        self.doubt().raise();
+    }
+
+    pub(crate) fn lane(&self, device: &'static Accelerator) -> Result<&'static Lane, Failure> {
+        let mut lanes = self.0.lanes.lock();
+        if let Some(lane) = lanes.iter().find(|lane| lane.device.is(device)) {
+            return Ok(**lane);
+        }
+        let lent = device.lend_lane()?;
+        let lane = *lent;
+        lanes.push(lent);
+        Ok(lane)
+    }
+
+    /// The panics that its work so far may have.
+    pub(crate) fn doubt(&self) -> Doubt {
+        Doubt::so_far(self.0.number)
+    }
+
+    fn lanes(&self) -> Vec<&'static Lane> {
+        self.0.lanes.lock().iter().map(|lane| **lane).collect()
+    }
+
+    /// So that an event before any work is timed by the device too.
+    fn join_current_device(&self) {
+        if let Some(Ok(device)) = Device::current().accelerator() {
+            device.expect(self.lane(device));
+        }
+    }
+}
+
+impl Default for Queue {
+    fn default() -> Queue {
+        Queue::new()
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_tuple("Queue")
+            .field(&self.0.number)
+            .finish()
+    }
+}

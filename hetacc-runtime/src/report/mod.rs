@@ -1,0 +1,129 @@
+//! Where loops ran, and what they moved.
+
+mod collect;
+mod format;
+
+pub use collect::observe;
+pub(crate) use collect::{Tally, called, deliver, downloaded, is_wanted, uploaded};
+
+use std::fmt;
+use std::panic::Location;
+use std::time::Duration;
+
+/// What marked loops did. It displays as a table.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Each loop, in the order of their first calls.
+    pub loops: Vec<LoopReport>,
+    /// Each array that crossed, in the order of their first copies.
+    pub arrays: Vec<ArrayReport>,
+    /// The bytes of array elements that went to a device.
+    pub bytes_to_device: u64,
+    /// The bytes of array elements that came back.
+    pub bytes_to_host: u64,
+    /// The bytes of array elements that went from one device to another.
+    pub bytes_between_devices: u64,
+    /// The kernels that were launched on a GPU or an emulated device, one for each chunk.
+    pub launches: u64,
+}
+
+/// What one loop did, over all its calls.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LoopReport {
+    /// The function around the loop.
+    pub name: String,
+    /// Its source file.
+    pub file: String,
+    /// The line of its `for`.
+    pub line: u32,
+    /// How often it was called.
+    pub calls: u64,
+    /// Whether every call ran in parallel.
+    pub parallel: bool,
+    /// The fewest loops of its nest that ran in parallel in any call.
+    pub depth: usize,
+    /// Where it ran: `gpu0`, `emulated0`, `cpu` or `serial`.
+    pub devices: Vec<String>,
+    /// The time that its iterations took, without copies. A GPU measures its own, and adds up
+    /// the times of chunks that overlapped.
+    pub kernel_time: Duration,
+}
+
+/// What one array moved. Arrays of one name and place share a row.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ArrayReport {
+    /// What the first loop that used it calls it.
+    pub name: String,
+    /// The source file in which it was made if it is an `Array`, or else that of that loop.
+    pub file: String,
+    /// The line there.
+    pub line: u32,
+    /// The bytes that went to a device.
+    pub bytes_to_device: u64,
+    /// The bytes that came back.
+    pub bytes_to_host: u64,
+    /// Why they came back.
+    pub downloads: Vec<DownloadReport>,
+}
+
+/// The downloads of one array that one line of the host's forced.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DownloadReport {
+    /// The line's source file.
+    pub file: String,
+    /// A use of the array, the end of its scope, or a loop that returns it or needs its room.
+    pub line: u32,
+    /// How many there were.
+    pub count: u64,
+    /// Their bytes in all.
+    pub bytes: u64,
+}
+
+/// A line of the user's source.
+#[derive(Clone, Copy)]
+pub(crate) struct Site {
+    pub(crate) file: &'static str,
+    pub(crate) line: u32,
+}
+
+impl From<&'static Location<'static>> for Site {
+    fn from(location: &'static Location<'static>) -> Site {
+        Site {
+            file: location.file(),
+            line: location.line(),
+        }
+    }
+}
+
+impl Site {
+    #[track_caller]
+    pub(crate) fn caller() -> Site {
+        Location::caller().into()
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}", self.file, self.line)
+    }
+}
+
+/// What a report calls an array.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Label {
+    pub(crate) name: Option<&'static str>,
+    pub(crate) site: Option<Site>,
+}
+
+impl Label {
+    const UNNAMED: &str = "array";
+
+    /// Fills in what it lacks.
+    pub(crate) fn complete(&mut self, other: Label) {
+        (self.name, self.site) = (self.name.or(other.name), self.site.or(other.site));
+    }
+}
