@@ -3,17 +3,22 @@
 use crate::errors::Errors;
 use crate::syntax::{Key, place};
 use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::quote;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, GenericArgument, LitInt, Meta, Token};
 
-const NAMES: &str = "`copyin`, `copyout`, `copy`, `if`, `collapse`, `reduction`, `scan`, \
-                     `atomic`, `unsafe(independent)`, `device` and `instances`";
+const NAMES: &str = "`data`, `copyin`, `copyout`, `copy`, `create`, `present`, `if`, `collapse`, \
+                     `reduction`, `scan`, `atomic`, `unsafe(independent)`, `async`, `device` and \
+                     `instances`";
 
 #[derive(Clone, Default)]
 pub(crate) struct Clauses {
+    /// The keyword `data`.
+    pub(crate) region: Option<Ident>,
     pub(crate) data: Vec<(Direction, Variable)>,
+    pub(crate) asynchronous: Option<Ident>,
     pub(crate) conditions: Vec<Expr>,
     pub(crate) device: Option<Expr>,
     pub(crate) collapse: Option<(usize, LitInt)>,
@@ -29,6 +34,8 @@ pub(crate) enum Direction {
     In,
     Out,
     Both,
+    Create,
+    Present,
 }
 
 #[derive(Clone, PartialEq)]
@@ -50,7 +57,7 @@ pub(crate) enum Operator {
 pub(crate) struct Variable {
     pub(crate) tokens: Expr,
     pub(crate) key: Key,
-    /// Whether the clause is on the function, and so may be meant for another of its loops.
+    /// Whether the clause is on a region or the function, and so may be meant for another of its loops.
     pub(crate) is_inherited: bool,
 }
 
@@ -113,6 +120,10 @@ impl Clauses {
             "copyin" => data(Direction::In)?,
             "copyout" => data(Direction::Out)?,
             "copy" => data(Direction::Both)?,
+            "create" => data(Direction::Create)?,
+            "present" => data(Direction::Present)?,
+            "data" => self.region = Some(name),
+            "async" => self.asynchronous = Some(name),
             "if" => self.conditions.push(arguments()?.parse()?),
             "device" => self.device = Some(arguments()?.parse()?),
             "atomic" => self.atomics.extend(variables(&arguments()?)?),
@@ -156,7 +167,7 @@ impl Clauses {
                 "a wrong claim of independence is a data race",
                 "write `unsafe(independent)`",
             ),
-            "data" | "create" | "present" | "async" | "fast_math" => {
+            "fast_math" => {
                 input.parse::<TokenStream>()?;
                 let cause = format!("this version of hetacc has no `{name}` clause yet");
                 errors.add(
@@ -176,29 +187,60 @@ impl Clauses {
         Ok(())
     }
 
-    /// A loop's clauses together with its function's.
-    pub(crate) fn inherit(mut self, function: &Clauses) -> Clauses {
+    /// A loop's clauses together with those of a region or the function around it. A region chooses
+    /// its device itself.
+    pub(crate) fn inherit(mut self, outer: &Clauses) -> Clauses {
         let inherited = |variable: &Variable| Variable {
             is_inherited: true,
             ..variable.clone()
         };
         self.data
-            .extend(function.data.iter().map(|(d, v)| (*d, inherited(v))));
+            .extend(outer.data.iter().map(|(d, v)| (*d, inherited(v))));
         self.reductions.extend(
-            function
+            outer
                 .reductions
                 .iter()
                 .map(|(op, v)| (op.clone(), inherited(v))),
         );
-        self.scans.extend(function.scans.iter().map(inherited));
-        self.atomics.extend(function.atomics.iter().map(inherited));
-        self.conditions
-            .splice(0..0, function.conditions.iter().cloned());
-        self.instances.extend(function.instances.iter().cloned());
-        self.device = self.device.or_else(|| function.device.clone());
-        self.collapse = self.collapse.or_else(|| function.collapse.clone());
-        self.independent = self.independent.or_else(|| function.independent.clone());
+        self.scans.extend(outer.scans.iter().map(inherited));
+        self.atomics.extend(outer.atomics.iter().map(inherited));
+        if outer.region.is_none() {
+            self.conditions
+                .splice(0..0, outer.conditions.iter().cloned());
+            self.device = self.device.or_else(|| outer.device.clone());
+        }
+        self.instances.extend(outer.instances.iter().cloned());
+        self.asynchronous = self.asynchronous.or_else(|| outer.asynchronous.clone());
+        self.collapse = self.collapse.or_else(|| outer.collapse.clone());
+        self.independent = self.independent.or_else(|| outer.independent.clone());
         self
+    }
+
+    pub(crate) fn chooses_device(&self) -> bool {
+        self.device.is_some() || !self.conditions.is_empty()
+    }
+
+    /// The value of `if` as a `bool`, and that of `device` as an `Option<&Device>`.
+    pub(crate) fn device_values(&self) -> (TokenStream, TokenStream) {
+        let conditions = &self.conditions;
+        let device = self.device.as_ref().map_or(
+            quote!(::core::option::Option::None),
+            |device| quote!(::core::option::Option::Some(&(#device))),
+        );
+        (
+            quote!(true #(&& ::core::convert::identity::<bool>(#conditions))*),
+            device,
+        )
+    }
+
+    /// Whether such a data clause names the place, or a struct that it lies in.
+    pub(crate) fn names(&self, key: &Key, is_wanted: impl Fn(Direction) -> bool) -> bool {
+        let mut data = self.data.iter();
+        data.any(|(direction, variable)| is_wanted(*direction) && variable.key.holds(key))
+    }
+
+    pub(crate) fn has_residency_clause(&self) -> bool {
+        (self.data.iter()).any(|(own, _)| matches!(own, Direction::Create | Direction::Present))
     }
 
     pub(crate) fn variables(&self) -> impl Iterator<Item = &Variable> {
@@ -212,7 +254,7 @@ impl Clauses {
         reductions.chain(&self.scans).chain(&self.atomics)
     }
 
-    /// A variable cannot be told two things.
+    /// One mark cannot tell a variable two things.
     pub(crate) fn check_contradictions(&self, errors: &mut Errors) {
         for (position, (direction, variable)) in self.data.iter().enumerate() {
             let name = &variable.key;
@@ -220,8 +262,12 @@ impl Clauses {
                 .iter()
                 .find(|(_, earlier)| earlier.key == *name);
             let help = match same {
-                Some((earlier, _)) if earlier == direction => String::from("remove one"),
-                Some(_) => format!("write `copy({name})` for both directions"),
+                Some((earlier, _))
+                    if earlier != direction && earlier.copies() && direction.copies() =>
+                {
+                    format!("write `copy({name})` for both directions")
+                }
+                Some(_) => String::from("remove one"),
                 None => continue,
             };
             errors.add(
@@ -232,10 +278,10 @@ impl Clauses {
         }
         let updated: Vec<_> = self.updated().collect();
         for (position, variable) in updated.iter().enumerate() {
-            let is_twin = |earlier: &&Variable| {
-                earlier.key == variable.key && earlier.is_inherited == variable.is_inherited
-            };
-            if updated[..position].iter().any(is_twin) {
+            if updated[..position]
+                .iter()
+                .any(|earlier| earlier.key == variable.key)
+            {
                 let cause = format!(
                     "`{}` is in two clauses that say how it is updated",
                     variable.key
@@ -247,6 +293,12 @@ impl Clauses {
                 );
             }
         }
+    }
+}
+
+impl Direction {
+    fn copies(self) -> bool {
+        matches!(self, Direction::In | Direction::Out | Direction::Both)
     }
 }
 

@@ -1,17 +1,19 @@
 //! One expansion of the attribute, in whichever pass this is.
 
 use crate::build::{self, Build, Device};
+use crate::edits::Edits;
 use crate::emit::{self, Built, Generics};
 use crate::errors::Errors;
-use crate::function::{Function, Marked};
+use crate::function::{Function, Marked, Marks};
 use crate::model::{Context, Model};
 use crate::outcome;
 use crate::probe::{self, Facts, Knowledge};
+use crate::residency::{Formats, Host, Survey};
 use crate::syntax::{Body, Code, Source};
 use hetacc_mirror::{HostBuild, Purpose};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use std::collections::HashMap;
+
 use std::env;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -25,13 +27,10 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         let errors = (!is_nested).then(|| errors.into_tokens());
         return quote!(#errors #item);
     };
-    let loops = function.loops(&mut errors);
-    loops
-        .iter()
-        .for_each(|marked| marked.clauses.check_contradictions(&mut errors));
+    let marks = Marks::of(&function, &mut errors);
     let expansion = Expansion {
         function: &function,
-        loops: &loops,
+        marks: &marks,
         errors,
     };
     if let Some(folder) = probe_folder {
@@ -50,7 +49,7 @@ fn knowledge(folder: &Path) -> &'static Knowledge {
 
 struct Expansion<'f> {
     function: &'f Function,
-    loops: &'f [Marked<'f>],
+    marks: &'f Marks<'f>,
     errors: Errors,
 }
 
@@ -61,17 +60,18 @@ impl Expansion<'_> {
         then: impl FnOnce(&[(&Marked<'_>, &Body<'_>)], &mut Errors) -> T,
     ) -> T {
         let sources: Vec<_> = self
+            .marks
             .loops
             .iter()
             .map(|marked| Source::new(marked, &knowledge.index, &mut self.errors))
             .collect();
         let bodies: Vec<_> = sources
             .iter()
-            .zip(self.loops)
+            .zip(&self.marks.loops)
             .map(|(source, marked)| Body::new(source, marked, &knowledge.index))
             .collect();
         then(
-            &self.loops.iter().zip(&bodies).collect::<Vec<_>>(),
+            &self.marks.loops.iter().zip(&bodies).collect::<Vec<_>>(),
             &mut self.errors,
         )
     }
@@ -96,7 +96,7 @@ impl Expansion<'_> {
                 .unwrap_or_default(),
             index,
         );
-        let names = generics.names();
+        let (names, marks) = (generics.names(), self.marks);
         self.with_bodies(knowledge, |bodies, errors| {
             let mut loops = Vec::new();
             for (number, &(marked, body)) in bodies.iter().enumerate() {
@@ -119,15 +119,15 @@ impl Expansion<'_> {
                     });
                 }
             }
-            check_clauses_are_used(bodies, errors);
+            check_clauses_are_used(marks, bodies, errors);
             errors.is_empty().then(|| then(&loops, errors))
         })
     }
 
     fn in_probe_pass(mut self, folder: &Path) -> TokenStream {
-        let (function, knowledge) = (self.function, knowledge(folder));
+        let (function, marks, knowledge) = (self.function, self.marks, knowledge(folder));
         self.with_bodies(knowledge, |bodies, _| {
-            probe::expand(function, bodies, knowledge, folder)
+            probe::expand(function, marks, bodies, knowledge, folder)
         })
     }
 
@@ -223,7 +223,28 @@ impl Expansion<'_> {
                 help,
             );
         }
-        let calls = self.with_models(&build.knowledge, |loops, errors| {
+        let (marks, formats) = (
+            self.marks,
+            Formats::of(&function.block, &build.knowledge.index),
+        );
+        let (survey, no_facts) = (Survey::of(function, marks, &formats), Facts::new());
+        let expanded = self.with_models(&build.knowledge, |loops, errors| {
+            let (facts, mut edits) = (
+                build
+                    .knowledge
+                    .facts
+                    .get(&function.key)
+                    .unwrap_or(&no_facts),
+                Edits::default(),
+            );
+            edits.first = first.clone();
+            let kept = Host {
+                survey: &survey,
+                marks,
+                loops,
+                facts,
+            }
+            .plan(&library, &mut edits, errors);
             if outcome::is_set("HETACC_INFO") {
                 loops.iter().for_each(|of| eprint!("{}", emit::info(of)));
             }
@@ -231,16 +252,16 @@ impl Expansion<'_> {
             if let Built::Kernels(kernels) = built {
                 outcome::keep_ptx(kernels, host.crate_name(), function, errors);
             }
-            let calls = loops.iter().map(|of| {
-                (
-                    std::ptr::from_ref(of.marked.expr),
-                    emit::call(of, &library, built),
-                )
-            });
-            Some(calls.collect::<HashMap<_, _>>())
+            for of in loops {
+                edits.replace(
+                    of.marked.expr,
+                    emit::call(of, &library, built, &kept[of.cx.number]),
+                );
+            }
+            Some(function.with(&edits))
         });
-        match calls.flatten().filter(|_| self.errors.is_empty()) {
-            Some(calls) => function.with(first, calls),
+        match expanded.flatten().filter(|_| self.errors.is_empty()) {
+            Some(expanded) => expanded,
             None => self.plainly(first),
         }
     }
@@ -265,20 +286,37 @@ impl Expansion<'_> {
         first: TokenStream,
         wrap: impl Fn(&Marked<'_>, TokenStream) -> TokenStream,
     ) -> TokenStream {
-        let loops = self.loops.iter().map(|marked| {
-            let (checks, serial) = (
-                emit::clause_checks(&marked.clauses, false),
+        let (mut edits, errors) = (Edits::default(), self.errors.into_tokens());
+        edits.first = quote!(#errors #first);
+        for marked in &self.marks.loops {
+            edits.replace(
+                marked.expr,
                 wrap(marked, marked.serial(self.function, None)),
             );
-            (std::ptr::from_ref(marked.expr), quote!({ #checks #serial }))
-        });
-        let (loops, errors) = (loops.collect(), self.errors.into_tokens());
-        self.function.with(quote!(#errors #first), loops)
+            edits.precede(marked.expr, emit::clause_checks(&marked.clauses, false));
+        }
+        for region in self
+            .marks
+            .regions
+            .iter()
+            .filter(|own| own.clauses.chooses_device())
+        {
+            let checks = emit::clause_checks(&region.clauses, false);
+            match region.expr {
+                Some(expr) => edits.precede(expr, checks),
+                None => edits.first.extend(checks),
+            }
+        }
+        self.function.with(&edits)
     }
 }
 
 /// A clause that names nothing of the loops is a typo, or is meant for another loop.
-fn check_clauses_are_used(bodies: &[(&Marked<'_>, &Body<'_>)], errors: &mut Errors) {
+fn check_clauses_are_used(
+    marks: &Marks<'_>,
+    bodies: &[(&Marked<'_>, &Body<'_>)],
+    errors: &mut Errors,
+) {
     for own in bodies {
         for variable in own.0.clauses.variables() {
             let uses_it = |(_, body): &(&Marked<'_>, &Body<'_>)| {
@@ -287,7 +325,11 @@ fn check_clauses_are_used(bodies: &[(&Marked<'_>, &Body<'_>)], errors: &mut Erro
                         .is_some_and(|key| key.root() == variable.key.root())
                 }) || body.mentions.iter().any(|name| name == variable.key.root())
             };
-            let is_used = uses_it(own) || variable.is_inherited && bodies.iter().any(uses_it);
+            // A region's may be meant for the functions that it calls.
+            let mut declared = marks.regions.iter().flat_map(|region| &region.clauses.data);
+            let is_used = variable.is_inherited && declared.any(|(_, own)| own.key == variable.key)
+                || uses_it(own)
+                || variable.is_inherited && bodies.iter().any(uses_it);
             if !is_used {
                 let cause = format!(
                     "this clause names `{}`, which the loop does not take from outside",

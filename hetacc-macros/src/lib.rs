@@ -8,10 +8,11 @@
 //! 3. The host pass, which started the others, turns each loop into a call of the runtime.
 //!
 //! The last two build the same `model` from the loop's `syntax` and the probe's facts, and `emit`
-//! their code from that.
+//! their code from that. The host pass also plans the `residency` of arrays between the loops.
 
 mod build;
 mod clauses;
+mod edits;
 mod emit;
 mod errors;
 mod expand;
@@ -20,6 +21,7 @@ mod macro_rules;
 mod model;
 mod outcome;
 mod probe;
+mod residency;
 mod syntax;
 
 use proc_macro::TokenStream;

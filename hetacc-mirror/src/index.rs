@@ -164,6 +164,13 @@ impl Index {
             .flatten()
     }
 
+    /// The names of those that have `#[offload]`.
+    pub fn marked_names(&self) -> impl Iterator<Item = &str> {
+        let is_marked = |all: &[Definition]| all.iter().any(|function| function.marked);
+        let marked = self.functions.iter().filter(move |(_, all)| is_marked(all));
+        marked.map(|(name, _)| name.as_str())
+    }
+
     /// The `macro_rules!` of this name, on the same terms.
     pub fn macros(&self, name: &str) -> impl Iterator<Item = &Definition> + use<'_> {
         self.macros

@@ -75,18 +75,38 @@ impl Loop<'_> {
 
     /// `variable = op.finish(variable, total)`. An overflow is reported at the first update.
     pub(super) fn finish(&self, fold: usize) -> TokenStream {
-        let Fold {
-            place: Some((place, ..)),
-            first_update: Some((update, _)),
-            ..
-        } = &self.model.folds[fold]
-        else {
-            return TokenStream::new();
-        };
+        let place = self.model.folds[fold]
+            .place
+            .as_ref()
+            .map(|(place, ..)| place);
+        let finished = place.and_then(|place| self.finished(fold, place));
+        finished.map_or_else(TokenStream::new, |finished| quote!(#place = #finished;))
+    }
+
+    /// The definition of a pointer to the variable, and the same through that.
+    pub(super) fn finish_through_pointer(&self, fold: usize) -> (TokenStream, TokenStream) {
+        let (place, pointer) = (
+            self.model.folds[fold]
+                .place
+                .as_ref()
+                .map(|(place, ..)| place),
+            generated("pointer", fold),
+        );
+        let finished = place.and(self.finished(fold, &quote!(#pointer.read_unaligned())));
+        finished.map_or_else(Default::default, |finished| {
+            (
+                quote!(let #pointer = &raw mut #place;),
+                quote!(#pointer.write_unaligned(#finished);),
+            )
+        })
+    }
+
+    fn finished(&self, fold: usize, start: &TokenStream) -> Option<TokenStream> {
+        let (update, _) = self.model.folds[fold].first_update?;
         let (op, total) = (generated("op", fold), self.total(fold, "final"));
-        let finished = quote_spanned!(update.target.span()=>
-            __kernels::fold::Reduce::finish(#op, #place, #total));
-        quote!(#place = #finished;)
+        Some(
+            quote_spanned!(update.target.span()=> __kernels::fold::Reduce::finish(#op, #start, #total)),
+        )
     }
 
     fn op(&self, fold: &Fold<'_>) -> TokenStream {

@@ -4,11 +4,12 @@
 use super::body::Mode;
 use super::description::{Built, Nodes};
 use super::{Loop, list};
-use crate::clauses::Clauses;
+use crate::clauses::{Clauses, Direction};
 use crate::model::shape::primitive;
 use crate::model::{Hoist, Rebuilt, Stand};
+use crate::residency::Kept;
 use crate::syntax::{Rewrite, Tree, generated};
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::Expr;
 
@@ -50,7 +51,12 @@ impl<'a> Rewrite<'a> for Header<'_, 'a> {
     }
 }
 
-pub(crate) fn call(of: &Loop<'_>, library: &TokenStream, built: Built<'_>) -> TokenStream {
+pub(crate) fn call(
+    of: &Loop<'_>,
+    library: &TokenStream,
+    built: Built<'_>,
+    kept: &Kept,
+) -> TokenStream {
     let (clauses, nodes) = (of.cx.clauses, Nodes::of(&of.model));
     let (wanted, device, outcome, serial) = (
         generated("wanted", 0),
@@ -60,20 +66,16 @@ pub(crate) fn call(of: &Loop<'_>, library: &TokenStream, built: Built<'_>) -> To
     );
     let (description, attempt, checks) = (
         of.description(&nodes, built),
-        of.attempt(&nodes),
+        of.attempt(&nodes, kept),
         clause_checks(clauses, true),
     );
     let original = of
         .marked
         .serial(of.function, Some(Header(of).expr(&of.cx.body.source.expr)));
-    let finishes = [false, true]
-        .into_iter()
-        .flat_map(|scans| of.outer_folds(scans))
-        .map(|fold| of.finish(fold));
-    let (reductions, scans, (witnesses, definitions)) = (
-        generated("final", 0),
-        generated("final", 1),
-        (of.witnesses(), of.outer_ops().0),
+    let (finish, witnesses, definitions) = (
+        of.finish_all(&outcome, kept),
+        of.witnesses(),
+        of.outer_ops().0,
     );
     let run = quote! {{
         #witnesses
@@ -82,10 +84,7 @@ pub(crate) fn call(of: &Loop<'_>, library: &TokenStream, built: Built<'_>) -> To
         #[allow(trivial_casts, trivial_numeric_casts)]
         let #outcome = #attempt;
         match #outcome {
-            ::core::result::Result::Ok(#outcome) => {
-                let (#reductions, #scans) = #outcome.totals();
-                #(#finishes)*
-            }
+            ::core::result::Result::Ok(#outcome) => { #finish }
             ::core::result::Result::Err(#serial) => { #original; #serial.finish(); }
         }
     }};
@@ -107,11 +106,7 @@ pub(crate) fn call(of: &Loop<'_>, library: &TokenStream, built: Built<'_>) -> To
             };
             quote!(match (#value) { #name => #inner })
         });
-    let (conditions, aliases) = (&clauses.conditions, of.cx.body.aliases);
-    let chosen = clauses.device.as_ref().map_or(
-        quote!(::core::option::Option::None),
-        |device| quote!(::core::option::Option::Some(&(#device))),
-    );
+    let ((is_wanted, chosen), aliases) = (clauses.device_values(), of.cx.body.aliases);
     quote! {{
         #[allow(unused_imports)]
         use #library::__generated::{self as __hetacc, kernels as __kernels};
@@ -119,7 +114,7 @@ pub(crate) fn call(of: &Loop<'_>, library: &TokenStream, built: Built<'_>) -> To
         #description
         #checks
         #aliases
-        let #wanted = true #(&& ::core::convert::identity::<bool>(#conditions))*;
+        let #wanted = #is_wanted;
         match #chosen { #device => #run }
     }}
 }
@@ -135,6 +130,24 @@ impl Loop<'_> {
         witnesses.collect()
     }
 
+    /// Gives the variables of reductions and scans their totals, now or once the host uses one.
+    fn finish_all(&self, outcome: &Ident, kept: &Kept) -> TokenStream {
+        let folds = [false, true]
+            .into_iter()
+            .flat_map(|scans| self.outer_folds(scans));
+        let (reductions, scans) = (generated("final", 0), generated("final", 1));
+        let totals = quote!(let (#reductions, #scans) = #outcome.totals(););
+        let Some(later) = &kept.later else {
+            let finishes = folds.map(|fold| self.finish(fold));
+            return quote!(#totals #(#finishes)*);
+        };
+        let (pointers, finishes): (Vec<_>, Vec<_>) =
+            folds.map(|fold| self.finish_through_pointer(fold)).unzip();
+        // SAFETY of the generated code: the hold ends before the variables do, and is told of each
+        // mention of one.
+        quote!(#(#pointers)* unsafe { #later.defer(move || { #totals #(#finishes)* }) })
+    }
+
     fn check_fields(&self, rebuilt: &Rebuilt, checks: &mut TokenStream) {
         let witnesses = &self.model.captures.witnesses;
         if let Stand::Shell { witness, fields } = &rebuilt.stand {
@@ -147,7 +160,7 @@ impl Loop<'_> {
     }
 
     /// A block that gives the result of the runtime's `run`.
-    fn attempt(&self, nodes: &Nodes) -> TokenStream {
+    fn attempt(&self, nodes: &Nodes, kept: &Kept) -> TokenStream {
         let (model, captures) = (&self.model, &self.model.captures);
         let (inputs, values, borrowed) = (
             generated("inputs", 0),
@@ -174,11 +187,21 @@ impl Loop<'_> {
                     true => quote!(let mut #rows = __hetacc::RowMajorMut::new(#host.view_mut());),
                     false => quote!(let #rows = __hetacc::RowMajor::new(#host.view());),
                 }));
-                match (array.shape, array.is_written) {
+                let borrowed = match (array.shape, array.is_written) {
                     (None, true) => quote!(__hetacc::HostArray::write(&mut #host)),
                     (None, false) => quote!(__hetacc::HostArray::read(&#host)),
                     (Some(_), true) => quote!(__hetacc::HostArray::write(#rows.elements())),
                     (Some(_), false) => quote!(__hetacc::HostArray::read(#rows.elements())),
+                };
+                let is_present = self.cx.clauses.names(&array.key, |own| own == Direction::Present);
+                let present = is_present.then(|| quote!(.present()));
+                match kept.arrays.get(&number) {
+                    // SAFETY of the generated code: the hold is told of each mention in its scope.
+                    Some((hold, is_last)) => {
+                        let held = generated("held", 0);
+                        quote!(match #borrowed #present { #held => unsafe { #held.held(&#hold, #is_last) } })
+                    }
+                    None => quote!(#borrowed #present),
                 }
             })
             .collect();
@@ -221,6 +244,7 @@ impl Loop<'_> {
             self.crossing_types(quote!(&raw const #values)),
             self.outer_ops(),
         );
+        let is_async = self.cx.clauses.asynchronous.is_some();
         let (depth, outputs) = (model.levels.len(), model.outputs().len());
         // SAFETY of the generated code: the model, the closures and the kernels come from one body.
         // The serial loop beside this shows that the user's code needs no `unsafe` block.
@@ -231,7 +255,7 @@ impl Loop<'_> {
                 __hetacc::run(
                     __hetacc::Call {
                         marked: &__HETACC_LOOP, device: #device, is_wanted: #wanted,
-                            is_async: false, instance: #instance,
+                            is_async: #is_async, instance: #instance,
                         is_shareable: #is_shareable, fingerprint: __hetacc::fingerprint(#layouts),
                             inputs: &#inputs,
                     },

@@ -29,12 +29,14 @@ pub(crate) struct Value {
     pub(crate) host: TokenStream,
     pub(crate) witness: usize,
     /// The place that it is a copy of. A length is of none, since no loop can change it.
-    pub(super) key: Option<Key>,
+    pub(crate) key: Option<Key>,
 }
 
 pub(crate) struct Array {
     pub(crate) key: Key,
     pub(crate) host: TokenStream,
+    /// `None` for an `ndarray` array.
+    pub(crate) storage: Option<Storage>,
     /// The witness of its elements.
     pub(crate) element: usize,
     /// For an `ndarray` array, the value that holds its shape, and the number of its axes.
@@ -279,14 +281,20 @@ impl<'a> Reader<'a> {
             return None;
         }
         let host = outer.inner(shape);
-        let (element, pointer, axes) = match &shape.core {
-            Core::Elements(element, _) => (element, quote!(__hetacc::elements(&#host).0), None),
-            Core::Ndarray(element, axes) => (element, quote!(#host.as_ptr()), *axes),
+        let (element, pointer, storage, axes) = match &shape.core {
+            Core::Elements(element, storage) => (
+                element,
+                quote!(__hetacc::elements(&#host).0),
+                Some(*storage),
+                None,
+            ),
+            Core::Ndarray(element, axes) => (element, quote!(#host.as_ptr()), None, *axes),
             Core::Other(_) => unreachable!("only places with elements become arrays"),
         };
         let length = self.length(outer, shape);
         let array = Array {
             key: outer.key.clone(),
+            storage,
             element: self.model.captures.witness(pointer, element),
             shape: axes.map(|axes| (self.axes(outer, shape, axes), axes)),
             len: self.input(length, TokenStream::new(), Int::USIZE),

@@ -89,6 +89,8 @@ impl<'a> Reader<'a> {
             clauses
                 .independent
                 .iter()
+                .chain(&clauses.asynchronous)
+                .chain(&clauses.region)
                 .chain(clauses.instances.iter().map(|(name, _)| name))
                 .map(|name| quote!(#name)),
         );

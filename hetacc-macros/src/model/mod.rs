@@ -54,7 +54,7 @@ impl<'a> Context<'a> {
         self.facts.get(&subject.name(self.number))
     }
 
-    fn place_fact(&self, expr: &Expr) -> Option<&'a Fact> {
+    pub(crate) fn place_fact(&self, expr: &Expr) -> Option<&'a Fact> {
         self.fact(Subject::Place(self.body.tree.number(expr), &[]))
     }
 

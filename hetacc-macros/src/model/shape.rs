@@ -11,6 +11,8 @@ const SMALL_ARRAY: i128 = 32;
 pub(crate) struct Shape {
     pub(crate) whole: Type,
     pub(crate) pointers: usize,
+    /// Whether any of them is a reference, and not a box.
+    pub(crate) has_reference: bool,
     pub(crate) inner: Type,
     pub(crate) core: Core,
 }
@@ -58,16 +60,18 @@ impl Shape {
     /// `None` for a type that has no name, such as a closure's.
     pub(crate) fn of(printed: &str) -> Option<Shape> {
         let whole: Type = syn::parse_str(&without_anonymous_scopes(printed)).ok()?;
-        let (mut inner, mut pointers) = (&whole, 0);
+        let (mut inner, mut pointers, mut has_reference) = (&whole, 0, false);
         while let Some(pointee) = match inner {
             Type::Reference(reference) => Some(&*reference.elem),
             other => arguments_of(other, "std::boxed::Box")
                 .and_then(|arguments| arguments.first().copied()),
         } {
+            has_reference |= matches!(inner, Type::Reference(_));
             (inner, pointers) = (pointee, pointers + 1);
         }
         Some(Shape {
             pointers,
+            has_reference,
             core: Core::of(inner),
             inner: inner.clone(),
             whole,

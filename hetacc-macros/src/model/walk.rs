@@ -177,8 +177,8 @@ impl<'a> Reader<'a> {
             .filter(|found| found.owner == owner)
             .peekable();
         if candidates.peek().is_some() && candidates.all(|found| found.marked) {
-            let help = "this is probably a time-step loop, which runs on the host: unmark it, or \
-                        keep its arrays on the device with `data`";
+            let help = "this is probably a time-step loop, which runs on the host: mark it \
+                        `#[offload(data)]`, and pass `Array`s to keep their data on the device";
             self.marked_calls.add(
                 function,
                 format!("`{name}` is a marked function, and a kernel cannot start another"),

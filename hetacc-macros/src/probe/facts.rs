@@ -19,9 +19,11 @@ pub(crate) struct Fact {
     pub(crate) copies: bool,
     /// Whether it is `Send` and `Sync`.
     pub(crate) shares: bool,
+    /// Whether it has a `Deref` of its own, behind any references.
+    pub(crate) derefs: bool,
 }
 
-/// What a fact is about, within one loop.
+/// What a fact is about, within one loop or in the host code.
 #[derive(Clone, Copy)]
 pub(crate) enum Subject<'a> {
     /// A place, or one of its fields that a helper uses.
@@ -31,17 +33,35 @@ pub(crate) enum Subject<'a> {
     Mention(usize),
     /// Nothing in particular: it shows that the probe saw the loop.
     Loop,
+    /// A variable with some of the fields on the way to a place that the loop uses.
+    Prefix(&'a str, &'a [String]),
+    /// A place in host code.
+    Host(usize),
+    HostValue(usize),
+    /// The variable at this position in the data clauses of this region.
+    Declared(usize, usize),
+    /// It shows that the probe saw the host code.
+    HostCode,
+}
+
+/// The type that stands for a subject in the probe pass.
+pub(crate) fn marker(key: &str, subject: Subject<'_>, in_loop: usize) -> proc_macro2::Ident {
+    quote::format_ident!("{MARKER}{key}_{}", subject.name(in_loop))
 }
 
 impl Subject<'_> {
     pub(crate) fn name(self, in_loop: usize) -> String {
+        let part = |name: &str| format!("_{}{}", name.len(), name.replace('#', "_"));
+        let path = |fields: &[String]| fields.iter().map(|field| part(field)).collect::<String>();
         match self {
-            Subject::Place(number, fields) => {
-                let fields = fields
-                    .iter()
-                    .map(|field| format!("_{}{}", field.len(), field.replace('#', "_")));
-                format!("{in_loop}p{number}{}", fields.collect::<String>())
+            Subject::Place(number, fields) => format!("{in_loop}p{number}{}", path(fields)),
+            Subject::Prefix(variable, fields) => {
+                format!("{in_loop}x{}{}", part(variable), path(fields))
             }
+            Subject::Host(number) => format!("h{number}"),
+            Subject::HostValue(number) => format!("hv{number}"),
+            Subject::Declared(region, position) => format!("hd{region}_{position}"),
+            Subject::HostCode => String::from("h"),
             Subject::Loop => format!("{in_loop}l"),
             Subject::Value(number) => format!("{in_loop}v{number}"),
             Subject::Binding(number) => format!("{in_loop}b{number}"),
@@ -88,6 +108,7 @@ pub(super) fn read_mir(mir: &str, functions: &mut BTreeMap<String, Facts>) {
         fact.is_mutated |= after.contains("::DerefMut>::deref_mut(");
         fact.crosses |= after.contains(" as hetacc_probe::Crosses>::");
         fact.copies |= after.contains(" as hetacc_probe::Copies>::");
+        fact.derefs |= after.contains(" as hetacc_probe::Derefs>::");
         fact.shares |= after.contains(" as hetacc_probe::Shares>::");
     }
 }

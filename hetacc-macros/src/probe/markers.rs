@@ -1,15 +1,15 @@
 //! The probe pass: a copy of the loop with markers around what the model needs the type of.
 
-use super::facts::{MARKER, Subject};
+use super::facts::{Subject, marker};
 use super::reach::Callee;
 use super::{Extra, HelperUse};
 use crate::syntax::{
     self, Body, Code, Items, Rewrite, Style, Tree, Walk, bindings, escaping_jumps, peel,
 };
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, quote};
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ptr::from_ref;
 use syn::{Expr, Local, PatIdent, Stmt};
 
@@ -164,13 +164,13 @@ impl<'b, 'a> Markers<'b, 'a> {
     }
 
     /// A closure that is never called, with the marked copy of the loop.
-    pub(super) fn closure(&self, extras: &[Extra]) -> TokenStream {
+    pub(super) fn closure(&self, extras: &[Extra], with_prefixes: bool) -> TokenStream {
         let header = self
             .header_places
             .iter()
             .map(|place| self.ask_place(place, &[]));
-        let extras = extras.iter().filter(|extra| extra.in_loop == self.number);
-        let extras = extras.filter_map(|extra| {
+        let extras_of_loop = extras.iter().filter(|extra| extra.in_loop == self.number);
+        let extras = extras_of_loop.clone().filter_map(|extra| {
             Some(self.ask_place(self.places.get(&extra.place)?, &extra.fields))
         });
         let mentions = self.body.mentions.iter().enumerate();
@@ -179,6 +179,12 @@ impl<'b, 'a> Markers<'b, 'a> {
         let asked: Vec<_> = header
             .chain(extras)
             .chain(mentions)
+            .chain(
+                with_prefixes
+                    .then(|| self.ask_prefixes(extras_of_loop))
+                    .into_iter()
+                    .flatten(),
+            )
             .chain([self.ask(Subject::Loop, quote!(&()), false)])
             .collect();
         let prelude: Vec<_> = self
@@ -234,7 +240,7 @@ impl<'b, 'a> Markers<'b, 'a> {
     }
 
     fn marker(&self, subject: Subject<'_>) -> Ident {
-        let name = format_ident!("{MARKER}{}_{}", self.key, subject.name(self.number));
+        let name = marker(self.key, subject, self.number);
         self.names.borrow_mut().insert(name.clone());
         name
     }
@@ -261,6 +267,29 @@ impl<'b, 'a> Markers<'b, 'a> {
             ),
             true,
         )
+    }
+
+    /// Asks about each variable and field on the way to the outer places.
+    fn ask_prefixes<'e>(&self, extras: impl Iterator<Item = &'e Extra>) -> Vec<TokenStream> {
+        let named =
+            (self.places.values().chain(&self.header_places)).map(|place| (*place, &[][..]));
+        let through_helpers =
+            extras.filter_map(|extra| Some((*self.places.get(&extra.place)?, &extra.fields[..])));
+        let mut asked = BTreeMap::new();
+        for (place, more) in named.chain(through_helpers) {
+            let (variable, key) = syntax::place(place).expect("it is an outer place");
+            let fields = [key.fields(), more].concat();
+            for fields in (0..=fields.len()).map(|len| &fields[..len]) {
+                let name = self.marker(Subject::Prefix(key.root(), fields));
+                let pointer = syntax::address(
+                    syntax::with_fields(variable.to_token_stream(), fields),
+                    !fields.is_empty(),
+                );
+                let question = quote!(::hetacc_probe::ask::<#name, _>(#pointer).pointee().pointee().pointee().derefs());
+                asked.insert(name, question);
+            }
+        }
+        asked.into_values().collect()
     }
 
     fn ask_binding(&self, binding: &PatIdent, with_questions: bool) -> TokenStream {

@@ -4,17 +4,19 @@ mod facts;
 mod markers;
 pub(crate) mod reach;
 
-pub(crate) use facts::{Fact, Facts, Subject};
+pub(crate) use facts::{Fact, Facts, Subject, marker};
 
-use crate::function::{Function, Marked};
-use crate::syntax::Body;
+use crate::edits::Edits;
+use crate::function::{Function, Marked, Marks};
+use crate::residency::{self, Formats, Survey};
+use crate::syntax::{Body, Rewrite};
 use hetacc_mirror::{Enclosing, HostBuild, Index};
 use markers::Markers;
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use reach::{Callee, Reach};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs;
 use std::io::Write;
@@ -37,6 +39,8 @@ pub(crate) struct Manifest {
     pub(crate) names: BTreeSet<String>,
     around: Enclosing,
     helper_uses: Vec<HelperUse>,
+    /// Whether its host code has markers.
+    has_sites: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,6 +67,8 @@ pub(crate) struct Knowledge {
     /// The `impl` around each function. The device pass cannot look it up, being in the mirror.
     pub(crate) around: BTreeMap<String, Enclosing>,
     extras: BTreeMap<String, Vec<Extra>>,
+    /// The functions whose host code does not compile with markers. Each mention there counts as a change.
+    without_sites: BTreeSet<String>,
 }
 
 impl Knowledge {
@@ -97,13 +103,14 @@ pub(crate) fn run(host: &HostBuild, index: Index, folder: &Path) -> Result<Probe
     let support = host
         .host_library("hetacc_probe", &support, "hetacc")
         .map_err(|error| error.to_string())?;
-    let (facts, around, extras) = Default::default();
+    let (facts, around, extras, without_sites) = Default::default();
     let knowledge = Knowledge {
         index,
         overflow_checks: host.overflow_checks(),
         facts,
         around,
         extras,
+        without_sites,
     };
     let mut probed = Probed {
         knowledge,
@@ -116,6 +123,7 @@ pub(crate) fn run(host: &HostBuild, index: Index, folder: &Path) -> Result<Probe
             .round(host, &support, &folder.join(round.to_string()))
             .map_err(|error| format!("{}: {error}", folder.display()))?;
         let has_changed = probed.drop_private_extras(&mut hidden)
+            || probed.drop_sites()
             || probed.errors.is_empty() && probed.add_extras(&hidden);
         if !has_changed {
             break;
@@ -142,16 +150,28 @@ impl Probed {
             .write(folder)
             .map_err(std::io::Error::other)?;
         let flag = |flag: &str, path: &Path| OsString::from_iter([flag.as_ref(), path.as_os_str()]);
+        let names = self.knowledge.index.marked_names().chain(["{closure"]);
+        let dumped: Vec<_> = names.map(|name| format!("{name}&built")).collect();
         let output = (host.check_command(folder).env(FOLDER_VARIABLE, folder))
             .args([
                 flag("--extern=hetacc_probe=", support),
                 flag("-Zdump-mir-dir=", &dumps),
             ])
-            .args(["-Zdump-mir={closure & built", "-Ztrim-diagnostic-paths=no"])
+            .args([
+                &format!("-Zdump-mir={}", dumped.join("|")),
+                "-Ztrim-diagnostic-paths=no",
+            ])
             .output()?;
         let messages = String::from_utf8_lossy(&output.stderr);
-        self.errors = messages.lines().filter_map(error_in).collect();
-        if self.errors.is_empty() && !output.status.success() {
+        let errors: Vec<_> = messages.lines().filter_map(error_in).collect();
+        let has_no_cause = errors.is_empty() && !output.status.success();
+        // A marker cannot be moved out of. The host pass shows any such mistake of the user's.
+        let is_a_move = |error: &String| error.contains(": cannot move out of ");
+        self.errors = errors
+            .into_iter()
+            .filter(|error| !is_a_move(error))
+            .collect();
+        if has_no_cause {
             self.errors
                 .push(format!("rustc ended with {}: {messages}", output.status));
         }
@@ -196,6 +216,20 @@ impl Probed {
             extras.retain(|extra| !is_hidden(hidden, manifest, &extra.fields));
         }
         hidden.len() > known
+    }
+
+    /// A marker where rustc needs the place itself, or takes a write for a read, is an error.
+    fn drop_sites(&mut self) -> bool {
+        let is_faulty = |manifest: &&Manifest| {
+            let lines = self.errors.iter().filter_map(|error| {
+                let rest = error.strip_prefix(&manifest.file)?.strip_prefix(':')?;
+                rest.split_once(':')?.0.parse().ok()
+            });
+            manifest.has_sites && lines.into_iter().any(|line| manifest.lines.contains(&line))
+        };
+        let faulty: Vec<_> = self.manifests.iter().filter(is_faulty).collect();
+        (self.knowledge.without_sites).extend(faulty.iter().map(|manifest| manifest.key.clone()));
+        !faulty.is_empty()
     }
 
     fn add_extras(&mut self, hidden: &Hidden) -> bool {
@@ -248,11 +282,17 @@ fn error_in(line: &str) -> Option<String> {
 /// The function as the probe pass compiles it.
 pub(crate) fn expand(
     function: &Function,
+    marks: &Marks<'_>,
     loops: &[(&Marked<'_>, &Body<'_>)],
     knowledge: &Knowledge,
     folder: &Path,
 ) -> TokenStream {
-    let site = Span::call_site();
+    let (site, formats) = (
+        Span::call_site(),
+        Formats::of(&function.block, &knowledge.index),
+    );
+    let survey = Survey::of(function, marks, &formats);
+    let may_hold = residency::may_hold(&survey, marks);
     let mut manifest = Manifest {
         key: function.key.clone(),
         text_hash: function.text_hash,
@@ -261,22 +301,29 @@ pub(crate) fn expand(
         names: BTreeSet::new(),
         around: function.around(&knowledge.index),
         helper_uses: Vec::new(),
+        has_sites: may_hold && !knowledge.without_sites.contains(&function.key),
     };
     let extras = knowledge
         .extras
         .get(&function.key)
         .map_or(&[][..], Vec::as_slice);
     let generics = crate::emit::Generics::in_scope(function, &manifest.around, &knowledge.index);
-    let mut replaced = HashMap::new();
+    let (mut edits, mut replaced) = (Edits::default(), Vec::new());
+    if manifest.has_sites {
+        let bodies: Vec<_> = loops.iter().map(|(_, body)| *body).collect();
+        residency::add_sites(&survey, (marks, &bodies), &function.key, &mut edits);
+    }
+    let printer = edits.printer(&function.block);
     for (number, (marked, body)) in loops.iter().enumerate() {
         let mut markers = Markers::new(body, &function.key, number);
-        let (original, closure) = (marked.serial(function, None), markers.closure(extras));
+        let (original, closure) = (
+            printer.inside(marked.expr),
+            markers.closure(extras, may_hold),
+        );
         let aliases = body.aliases;
         // The original comes first and is checked too, so that inference goes as it does on the host.
-        replaced.insert(
-            std::ptr::from_ref(marked.expr),
-            quote!(if ::hetacc_probe::anything() { #original } else { #aliases #closure }),
-        );
+        replaced
+            .push(quote!(if ::hetacc_probe::anything() { #original } else { #aliases #closure }));
         manifest.helper_uses.append(&mut markers.helper_uses);
         manifest
             .names
@@ -289,5 +336,9 @@ pub(crate) fn expand(
         .open(folder.join(MANIFESTS));
     file.and_then(|mut file| file.write_all(line.as_bytes()))
         .expect("the outer pass made this folder");
-    function.with(TokenStream::new(), replaced)
+    drop(printer);
+    for ((marked, _), tokens) in loops.iter().zip(replaced) {
+        edits.replace(marked.expr, tokens);
+    }
+    function.with(&edits)
 }

@@ -79,6 +79,7 @@ questions! {
     crosses: Crosses, DoesNotCross, [Copy + Plain] T => T;
     copies: Copies, DoesNotCopy, [Copy] T => T;
     shares: Shares, DoesNotShare, [?Sized + Send + Sync] T => T;
+    derefs: Derefs, DoesNotDeref, [?Sized + Deref] T => T;
 }
 
 pub fn anything<T>() -> T {

@@ -1,6 +1,7 @@
 //! The macros of `core` that take expressions, as expressions that print as those macros again.
 
 use super::identifiers;
+use crate::syntax;
 use proc_macro2::{Ident, Span};
 use quote::{ToTokens, quote, quote_spanned};
 use std::collections::BTreeSet;
@@ -8,8 +9,19 @@ use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::{Expr, Macro, Token, parse_quote};
 
+/// For the macros of `std` that format a message, how many expressions come before it.
+pub(crate) fn leading_arguments(name: &str) -> Option<usize> {
+    match name {
+        "panic" | "unreachable" | "todo" | "unimplemented" | "format_args" | "format" | "print"
+        | "println" | "eprint" | "eprintln" => Some(0),
+        "assert" | "debug_assert" | "write" | "writeln" => Some(1),
+        "assert_eq" | "assert_ne" | "debug_assert_eq" | "debug_assert_ne" => Some(2),
+        _ => None,
+    }
+}
+
 /// A macro that takes `leading` expressions, and then perhaps a message.
-pub(super) fn formatting(call: &Macro, leading: usize) -> Option<Expr> {
+pub(crate) fn formatting(call: &Macro, leading: usize) -> Option<Expr> {
     let arguments = call
         .parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
         .ok()?;
@@ -38,7 +50,7 @@ pub(super) fn formatting(call: &Macro, leading: usize) -> Option<Expr> {
             }
         }
         // The message would quote the condition as rewritten.
-        None if leading == 1 => {
+        None if syntax::text(&call.path).ends_with("assert") => {
             let message = format!("assertion failed: {}", as_written(call))
                 .replace('{', "{{")
                 .replace('}', "}}");

@@ -40,6 +40,15 @@ pub(crate) enum Style<'a> {
     },
 }
 
+impl<'a> Style<'a> {
+    pub(crate) fn size(self) -> Option<&'a Expr> {
+        match self {
+            Style::Chunks { size, .. } | Style::Windows { size } => Some(size),
+            Style::Itself | Style::Elements { .. } => None,
+        }
+    }
+}
+
 impl<'a> Walk<'a> {
     pub(crate) fn of(header: &'a Expr) -> Walk<'a> {
         let header = peel(header);

@@ -9,10 +9,11 @@ mod source;
 mod tree;
 mod update;
 
+pub(crate) use built_in::{formatting, leading_arguments};
 pub(crate) use header::{Items, Style, Walk};
 pub(crate) use jumps::escaping_jumps;
 pub(crate) use normalise::Ungroup;
-pub(crate) use scopes::{Declared, bindings, walk_scopes};
+pub(crate) use scopes::{Declared, bindings, parameters, walk_scopes};
 pub(crate) use source::{Body, Source};
 pub(crate) use tree::{Rewrite, Tree};
 pub(crate) use update::{Form, Update};

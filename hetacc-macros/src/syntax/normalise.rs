@@ -4,7 +4,7 @@
 //! is an `Expr::Call`, which prints as the macro call again.
 
 use super::Declared;
-use super::built_in::{formatting, matches};
+use super::built_in::{formatting, leading_arguments, matches};
 use crate::clauses::is_mark;
 use crate::errors::Errors;
 use crate::macro_rules::{Origin, Rules};
@@ -135,10 +135,7 @@ impl Normaliser<'_> {
 
     fn built_in(&mut self, call: &Macro) -> Option<Expr> {
         let name = call.path.segments.last()?.ident.to_string();
-        match name.strip_prefix("debug_").unwrap_or(&name) {
-            "assert" => formatting(call, 1),
-            "assert_eq" | "assert_ne" => formatting(call, 2),
-            "panic" | "unreachable" | "todo" | "unimplemented" => formatting(call, 0),
+        match name.as_str() {
             "matches" => matches(call),
             "cfg" | "line" | "column" | "file" | "stringify" | "concat" | "include_bytes"
             | "include_str" => Some(Expr::Verbatim(call.to_token_stream())),
@@ -160,7 +157,8 @@ impl Normaliser<'_> {
                 );
                 Some(Expr::Verbatim(call.to_token_stream()))
             }
-            _ => None,
+            "write" | "writeln" | "format_args" => None,
+            _ => formatting(call, leading_arguments(&name)?),
         }
     }
 

@@ -80,20 +80,21 @@ pub(crate) fn walk_scopes<'a>(
     block: &'a Block,
     listener: &mut Listener<'_, 'a>,
 ) {
-    let mut walker = Walker {
-        scope: Vec::new(),
-        listener,
-    };
-    for parameter in signature
-        .into_iter()
-        .flat_map(|signature| &signature.inputs)
-    {
-        match parameter {
-            FnArg::Receiver(_) => walker.scope.push(Declared::Receiver),
-            FnArg::Typed(typed) => walker.bind(&typed.pat, None, false),
+    let scope = signature.map(parameters).unwrap_or_default();
+    Walker { scope, listener }.visit_block(block);
+}
+
+pub(crate) fn parameters(signature: &Signature) -> Vec<Declared<'_>> {
+    let declared = |parameter| match parameter {
+        &FnArg::Receiver(_) => vec![Declared::Receiver],
+        FnArg::Typed(typed) => {
+            let variables = bindings(&typed.pat).into_iter();
+            variables
+                .map(|binding| Declared::Variable(binding, None))
+                .collect()
         }
-    }
-    walker.visit_block(block);
+    };
+    signature.inputs.iter().flat_map(declared).collect()
 }
 
 struct Walker<'w, 'l, 'a> {

@@ -6,7 +6,7 @@ use crate::store::{self, Part, Store};
 use hetacc_kernels::view::units;
 use hetacc_kernels::witness::StandIn;
 use std::marker::PhantomData;
-use std::ops::{Range, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
@@ -93,10 +93,19 @@ impl<'a, T> View<'a, T> {
     #[inline]
     #[track_caller]
     pub(super) fn offsets(self, range: impl RangeBounds<usize>) -> Range<usize> {
-        let bounds = (range.start_bound().cloned(), range.end_bound().cloned());
-        let count = units(self.len)[bounds].len();
-        let first = hetacc_kernels::view::Subrange::first(&bounds);
-        first..first + count
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        // Only these forms of a slice's index know their caller.
+        let units = units(self.len);
+        let named = match range.end_bound() {
+            Bound::Included(&last) => &units[start..=last],
+            Bound::Excluded(&end) => &units[start..end],
+            Bound::Unbounded => &units[start..],
+        };
+        start..start + named.len()
     }
 
     #[inline]

@@ -188,7 +188,7 @@ impl Running<'_> {
             panic = stage.panic()?;
         } else if let Some(trap) = stage.trap {
             let source = (self.request.marked, stage.kernel);
-            hazard = Some(Hazard::record(self.queue.doubt(), source, trap, end));
+            hazard = Some(Hazard::record(self.queue.number(), source, trap, end));
         }
         let doubts = self.note_uses(end, panic.is_some(), hazard.as_ref());
         let (mut queued, mut waited) = (None, None);
@@ -221,8 +221,7 @@ impl Running<'_> {
                 operands, locks, ..
             },
             mut doubts,
-        ) = (&mut self.placement, Doubts::default());
-        doubts.add(self.queue.doubt());
+        ) = (&mut self.placement, self.queue.doubts());
         (locks.iter_mut()).for_each(|locked| doubts.extend(&locked.doubts));
         for (operand, extent) in operands
             .iter_mut()

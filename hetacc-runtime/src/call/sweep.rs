@@ -5,7 +5,7 @@ use super::placement::{Operand, Place, Placement};
 use crate::accelerator::{Lane, Transfer};
 use crate::backend::{Failure, Job, Pass, Route, Trap};
 use crate::marked::Kernel;
-use crate::plan::{Cut, Pace};
+use crate::plan::{Chunk, Cut, Pace};
 use crate::report::Tally;
 use crate::sync::Lock;
 use hetacc_footprint::Ranges;
@@ -13,7 +13,8 @@ use hetacc_kernels::frame::{Launch, RawArray};
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 pub(super) struct Sweep<'s, 'a> {
     pub(super) request: Request<'a>,
@@ -93,24 +94,37 @@ impl Sweep<'_, '_> {
         Ok(())
     }
 
-    /// Chunks are claimed in order, so all before one that panics are run.
+    /// Chunks are claimed in order, so all before one that panics are run. Those that are claimed
+    /// after that only complete the copies that stay on the device.
     ///
     /// # Safety
     ///
     /// As for `run`, after the uploads that chunks share.
     unsafe fn run_chunks(&self, lane: &'static Lane, cut: &Cut, pace: Pace) -> Result<(), Failure> {
         let (next_chunk, next_slot) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let (has_panicked, is_needless) = (
+            AtomicBool::new(false),
+            self.placement
+                .operands
+                .iter()
+                .all(|own| own.resident.is_none()),
+        );
         let threads = pace.threads.min(cut.chunks.len());
         lane.fan_out(threads, pace.lanes_each, &|lanes| {
             let slots = (next_slot.fetch_add(lanes.len(), Relaxed)..).zip(lanes);
             for (slot, lane) in slots.cycle() {
-                let number = next_chunk.fetch_add(1, Relaxed);
+                let (is_called_off, number) =
+                    (has_panicked.load(Acquire), next_chunk.fetch_add(1, AcqRel));
+                let Some(chunk) = cut
+                    .chunks
+                    .get(number)
+                    .filter(|_| !(is_called_off && is_needless))
+                else {
+                    break;
+                };
                 // SAFETY: by the contract. The chunk is this thread's alone, and the slot this lane's.
-                let ran = (number < cut.chunks.len())
-                    .then(|| unsafe { self.run_chunk(lane, slot, cut, number) });
-                if !matches!(ran, Some(Ok(true))) {
-                    next_chunk.store(cut.chunks.len(), Relaxed);
-                    return ran.transpose().map(drop);
+                if !unsafe { self.run_chunk(lane, slot, (cut, chunk), is_called_off) }? {
+                    has_panicked.store(true, Release);
                 }
             }
             Ok(())
@@ -126,10 +140,9 @@ impl Sweep<'_, '_> {
         &self,
         lane: &'static Lane,
         slot: usize,
-        cut: &Cut,
-        number: usize,
+        (cut, chunk): (&Cut, &Chunk),
+        is_called_off: bool,
     ) -> Result<bool, Failure> {
-        let chunk = &cut.chunks[number];
         let origin = |array: usize, operand: &Operand<'_>| {
             operand.origin(slot, chunk.extents[array].touched().hull().start)
         };
@@ -149,6 +162,9 @@ impl Sweep<'_, '_> {
         // SAFETY: by the contract, and no other chunk writes what this one copies.
         unsafe {
             lane.copy_alone(Route::Up, own(Route::Up).make())?;
+            if is_called_off {
+                return Ok(false);
+            }
             self.launch(lane, chunk.parts.clone(), origin)?;
             let down = own(Route::Down);
             let goes_on = down.0.is_empty() || self.has_ended_well(lane)?;

@@ -4,15 +4,18 @@ mod chunks;
 mod grid;
 mod streaming;
 
-pub(crate) use chunks::{Cut, Pace};
+pub(crate) use chunks::{Chunk, Cut, Pace};
 pub(crate) use grid::{Folding, Workers, grid};
 pub(crate) use streaming::Streaming;
 
 use crate::sync::Lock;
 use hetacc_footprint::{Footprint, Model, Ranges, Undefined, analyse, extents};
 use hetacc_kernels::grid::Grid;
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
+
+const REMEMBERED_CUTS: usize = 12;
 
 /// All that follows from one set of a loop's inputs.
 pub(crate) struct Verdict {
@@ -23,7 +26,8 @@ pub(crate) struct Verdict {
     pub(crate) needed: Vec<Ranges>,
     /// For each array, its elements from the lowest to the highest that the loop touches.
     pub(crate) spans: Vec<Range<usize>>,
-    last_cut: Lock<Option<Arc<Cut>>>,
+    /// The latest last. A plan for streaming tries several.
+    cuts: Lock<VecDeque<Arc<Cut>>>,
 }
 
 impl Verdict {
@@ -39,19 +43,23 @@ impl Verdict {
                 .map(|own| own.touched().hull())
                 .collect(),
             footprint,
-            last_cut: Lock::default(),
+            cuts: Lock::default(),
         })
     }
 
     /// The loop in `count` chunks, or in as many as it has slabs.
     pub(crate) fn cut(&self, grid: Grid, count: usize) -> Arc<Cut> {
         let count = count.clamp(1, grid.slabs() as usize);
-        let last = self.last_cut.lock().clone();
-        let known = last.filter(|cut| cut.grid == grid && cut.chunks.len() == count);
+        let is_it = |cut: &&Arc<Cut>| cut.grid == grid && cut.chunks.len() == count;
+        let known = self.cuts.lock().iter().find(is_it).cloned();
         known.unwrap_or_else(|| {
             let of = |outer| extents(&self.model, &self.inputs, outer).expect("it was analysed");
             let cut = Arc::new(Cut::new(grid, count, &self.footprint.arrays, of));
-            *self.last_cut.lock() = Some(Arc::clone(&cut));
+            let mut cuts = self.cuts.lock();
+            if cuts.len() == REMEMBERED_CUTS {
+                cuts.pop_front();
+            }
+            cuts.push_back(Arc::clone(&cut));
             cut
         })
     }

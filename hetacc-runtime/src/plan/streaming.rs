@@ -42,24 +42,23 @@ impl Streaming {
                 bytes: sizes.iter().sum(),
             }
         };
-        let (mut count, mut best, mut smallest) = (least, None::<Streaming>, usize::MAX);
+        let enough = OVERLAPPING_SLOTS.max(pace.slots() / 2).min(pace.slots());
+        let slots = |plan: &Option<Streaming>| plan.as_ref().map_or(0, |plan| plan.pace.slots());
+        let (mut count, mut best, mut coarser) = (least, None, None);
         loop {
             let cut = cut(count);
-            let mut plans = (1..=pace.slots()).rev().map(|slots| with(&cut, slots));
-            let fitting = plans.find(|plan| plan.bytes <= budget);
-            let slots = |plan: &Option<Streaming>| plan.as_ref().map(|plan| plan.pace.slots());
-            if slots(&fitting) > slots(&best) {
-                best = fitting;
-            }
-            // What does not shrink with the chunks is all that is left.
-            let bytes = with(&cut, 1).bytes;
-            let is_stuck = count > 2 && bytes >= smallest - smallest / 64;
-            let is_enough =
-                slots(&best) >= Some(OVERLAPPING_SLOTS.max(pace.slots() / 2).min(pace.slots()));
-            if is_enough || is_stuck || cut.chunks.len() < count || count >= MOST_CHUNKS {
+            let mut plans = (slots(&best) + 1..=pace.slots())
+                .rev()
+                .map(|slots| with(&cut, slots));
+            best = plans.find(|plan| plan.bytes <= budget).or(best);
+            // What keeps another slot from fitting may not shrink with the chunks.
+            let bytes = |cut: &Arc<Cut>| with(cut, slots(&best) + 1).bytes;
+            let is_stuck = |coarser| count > 2 * enough && bytes(&cut) >= bytes(&coarser) / 64 * 63;
+            let is_finest = cut.chunks.len() < count || count >= MOST_CHUNKS;
+            if slots(&best) >= enough || is_finest || coarser.is_some_and(is_stuck) {
                 return best;
             }
-            (count, smallest) = (2 * count, bytes);
+            (count, coarser) = (2 * count, Some(cut));
         }
     }
 }

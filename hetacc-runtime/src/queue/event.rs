@@ -1,6 +1,6 @@
 //! A moment in a queue.
 
-use super::Doubt;
+use super::Doubts;
 use crate::accelerator::Mark;
 use crate::backend::Signal;
 use crate::sync::Lock;
@@ -19,7 +19,7 @@ pub struct Event(Arc<Shared>);
 struct Shared {
     /// One for each device.
     signals: Vec<(Mark, Arc<dyn Signal>)>,
-    doubt: Doubt,
+    doubts: Doubts,
     /// When it happened, for a queue that has used only the CPU.
     made: Instant,
     /// `None` while no thread watches for it.
@@ -27,10 +27,10 @@ struct Shared {
 }
 
 impl Event {
-    pub(super) fn new(signals: Vec<(Mark, Arc<dyn Signal>)>, doubt: Doubt) -> Event {
+    pub(super) fn new(signals: Vec<(Mark, Arc<dyn Signal>)>, doubts: Doubts) -> Event {
         Event(Arc::new(Shared {
             signals,
-            doubt,
+            doubts,
             made: Instant::now(),
             wakers: Lock::default(),
         }))
@@ -38,6 +38,10 @@ impl Event {
 
     pub(super) fn marks(&self) -> impl Iterator<Item = Mark> {
         self.0.signals.iter().map(|(mark, _)| *mark)
+    }
+
+    pub(super) fn doubts(&self) -> &Doubts {
+        &self.0.doubts
     }
 
     /// Whether it has happened. This does not wait.
@@ -54,7 +58,7 @@ impl Event {
         for (mark, signal) in &self.0.signals {
             mark.lane.device.expect(signal.wait());
         }
-        self.0.doubt.raise();
+        self.0.doubts.raise();
     }
 
     /// Waits for both events, and gives the time between them by the device's clock. It is zero if

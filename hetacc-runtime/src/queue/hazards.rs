@@ -44,9 +44,9 @@ enum Fault {
 }
 
 impl Hazard {
-    /// Lists a loop that has been queued. `doubt` is its queue's.
+    /// Lists a loop that has been queued.
     pub(crate) fn record(
-        doubt: Doubt,
+        queue: u64,
         (marked, kernel): (&'static Loop, &'static Kernel),
         trap: Arc<dyn Trap>,
         end: Mark,
@@ -57,7 +57,7 @@ impl Hazard {
             trap,
             end,
         };
-        Hazard::list(doubt.queue, Some(running), OnceLock::new())
+        Hazard::list(queue, Some(running), OnceLock::new())
     }
 
     pub(super) fn record_callback(queue: u64, payload: Box<dyn Any + Send>) {
@@ -177,28 +177,18 @@ pub(crate) fn take_lost() -> Vec<String> {
 
 /// The hazards of one queue up to some moment.
 #[derive(Clone, Copy)]
-pub(crate) struct Doubt {
+struct Doubt {
     queue: u64,
     before: u64,
 }
 
 impl Doubt {
-    pub(super) fn so_far(queue: u64) -> Doubt {
-        let before = MADE.load(Relaxed);
-        Doubt { queue, before }
-    }
-
     fn has(self, hazard: &Hazard) -> bool {
         hazard.queue == self.queue && hazard.number < self.before
     }
 
     fn is_open(self) -> bool {
         ANY_IS_OPEN.load(Acquire) && OPEN.lock().iter().any(|hazard| self.has(hazard))
-    }
-
-    /// Waits for them, and raises the first panic.
-    pub(crate) fn raise(self) {
-        raise(|hazard| self.has(hazard));
     }
 }
 
@@ -207,11 +197,22 @@ impl Doubt {
 pub(crate) struct Doubts(Vec<Doubt>);
 
 impl Doubts {
+    /// A queue's own so far, and those that it has inherited.
+    pub(super) fn of_queue(queue: u64, inherited: &Lock<Doubts>) -> Doubts {
+        let mut doubts = Doubts::default();
+        if ANY_IS_OPEN.load(Acquire) {
+            let before = MADE.load(Relaxed);
+            doubts.extend(&inherited.lock());
+            doubts.add(Doubt { queue, before });
+        }
+        doubts
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(crate) fn add(&mut self, doubt: Doubt) {
+    fn add(&mut self, doubt: Doubt) {
         match self.0.iter_mut().find(|own| own.queue == doubt.queue) {
             Some(own) => own.before = own.before.max(doubt.before),
             None if doubt.is_open() => {

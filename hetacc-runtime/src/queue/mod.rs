@@ -5,7 +5,7 @@ mod event;
 mod hazards;
 
 pub use event::Event;
-pub(crate) use hazards::{Doubt, Doubts, Hazard, raise_all_on, take_lost};
+pub(crate) use hazards::{Doubts, Hazard, raise_all_on, take_lost};
 
 use crate::accelerator::{Accelerator, Lane, Lent};
 use crate::backend::Failure;
@@ -41,6 +41,8 @@ struct Shared {
     /// One for each device that it has used.
     lanes: Lock<Vec<Lent>>,
     callbacks: Arc<Callbacks>,
+    /// Those of the events that it waits for.
+    inherited: Lock<Doubts>,
 }
 
 thread_local! {
@@ -55,6 +57,7 @@ impl Queue {
             number: MADE.fetch_add(1, Relaxed),
             lanes: Lock::default(),
             callbacks: Arc::default(),
+            inherited: Lock::default(),
         }))
     }
 
@@ -85,11 +88,12 @@ impl Queue {
             let device = lane.device;
             device.expect(lane.signal(true))
         });
-        Event::new(signals.collect(), self.doubt())
+        Event::new(signals.collect(), self.doubts())
     }
 
     /// Holds the work that is queued from now on back until the event. The host goes on.
     pub fn wait_for(&self, event: &Event) {
+        self.0.inherited.lock().extend(event.doubts());
         for mark in event.marks() {
             let device = mark.lane.device;
             device.expect(self.lane(device).and_then(|lane| lane.follow(mark)));
@@ -116,7 +120,7 @@ impl Queue {
             lane.device.expect(lane.wait());
         }
         self.0.callbacks.wait();
-        self.doubt().raise();
+        self.doubts().raise();
     }
 
     pub(crate) fn lane(&self, device: &'static Accelerator) -> Result<&'static Lane, Failure> {
@@ -131,8 +135,12 @@ impl Queue {
     }
 
     /// The panics that its work so far may have.
-    pub(crate) fn doubt(&self) -> Doubt {
-        Doubt::so_far(self.0.number)
+    pub(crate) fn doubts(&self) -> Doubts {
+        Doubts::of_queue(self.0.number, &self.0.inherited)
+    }
+
+    pub(crate) fn number(&self) -> u64 {
+        self.0.number
     }
 
     fn lanes(&self) -> Vec<&'static Lane> {

@@ -1,17 +1,22 @@
-//! What the attribute is on, and the loops that it marks there.
+//! What the attribute is on.
+
+mod marks;
+
+pub(crate) use marks::{Marked, Marks};
 
 use crate::clauses::{Clauses, is_mark};
+use crate::edits::Edits;
 use crate::errors::Errors;
-use crate::syntax::{self, Declared, Rewrite, Tree};
+use crate::syntax::{self, Rewrite};
 use hetacc_mirror::{Enclosing, Index};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
-use std::collections::HashMap;
+
 use std::hash::{DefaultHasher, Hash, Hasher};
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Block, Expr, ExprForLoop, ImplItemFn, Stmt};
+use syn::{Block, Expr, ImplItemFn, Stmt};
 
-/// A marked function, or a marked loop as a function's only statement.
+/// A marked function, or a marked loop or region as a function's only statement.
 pub(crate) struct Function {
     /// Everything before the body. `None` for a loop.
     pub(crate) head: Option<ImplItemFn>,
@@ -21,15 +26,6 @@ pub(crate) struct Function {
     pub(crate) key: String,
     /// Changes with its text, but not with its place.
     pub(crate) text_hash: u64,
-}
-
-/// A loop to offload.
-pub(crate) struct Marked<'f> {
-    pub(crate) expr: &'f Expr,
-    pub(crate) source: &'f ExprForLoop,
-    pub(crate) clauses: Clauses,
-    /// What is in scope there, outermost first.
-    pub(crate) scope: Vec<Declared<'f>>,
 }
 
 impl Function {
@@ -42,7 +38,13 @@ impl Function {
             let stmts = std::mem::take(&mut head.block.stmts);
             let brace_token = head.block.brace_token;
             (Some(head), Block { brace_token, stmts })
-        } else if let Ok(statement @ Stmt::Expr(Expr::ForLoop(_), _)) = syn::parse2(item.clone()) {
+        } else if let Ok(
+            statement @ Stmt::Expr(
+                Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) | Expr::Block(_),
+                _,
+            ),
+        ) = syn::parse2(item.clone())
+        {
             (
                 None,
                 Block {
@@ -125,105 +127,22 @@ impl Function {
     }
 
     pub(crate) fn last_line(&self) -> usize {
-        let brace = match &self.block.stmts[..] {
-            [Stmt::Expr(Expr::ForLoop(source), _)] if self.head.is_none() => {
-                source.body.brace_token
+        let end = match (&self.head, self.block.to_token_stream().into_iter().last()) {
+            (None, Some(proc_macro2::TokenTree::Group(block))) => {
+                block.stream().into_iter().last().map(|last| last.span())
             }
-            _ => self.block.brace_token,
+            _ => Some(self.block.brace_token.span.close()),
         };
-        brace
-            .span
-            .close()
-            .end()
-            .line
+        end.map_or(0, |end| end.end().line)
             .max(Span::call_site().start().line)
     }
 
-    /// The marked loops, or every top-level loop where none is.
-    pub(crate) fn loops(&self, errors: &mut Errors) -> Vec<Marked<'_>> {
-        let (mut marked, mut top_level) = (Vec::new(), Vec::new());
-        let is_top_level = |expr: &Expr| {
-            let mut statements = self.block.stmts.iter();
-            statements
-                .any(|statement| matches!(statement, Stmt::Expr(top, _) if std::ptr::eq(top, expr)))
-        };
-        let signature = self.head.as_ref().map(|head| &head.sig);
-        syntax::walk_scopes(signature, &self.block, &mut |expr, scope| {
-            let Expr::ForLoop(source) = expr else {
-                return true;
-            };
-            let own =
-                Clauses::of(&source.attrs, errors).or(self.head.is_none().then(Clauses::default));
-            let is_marked = own.is_some();
-            if is_marked || is_top_level(expr) {
-                let clauses = own.unwrap_or_default().inherit(&self.clauses);
-                let found = Marked {
-                    expr,
-                    source,
-                    clauses,
-                    scope: scope.to_vec(),
-                };
-                if is_marked {
-                    &mut marked
-                } else {
-                    &mut top_level
-                }
-                .push(found);
-            }
-            !is_marked
-        });
-        self.check_marks_are_on_loops(errors);
-        let loops = if marked.is_empty() { top_level } else { marked };
-        if let Some(head) = self
-            .head
-            .as_ref()
-            .filter(|_| loops.is_empty() && errors.is_empty())
-        {
-            let help =
-                "put a `for` loop directly in its body, or `#[offload]` on the loops to offload";
-            errors.add(
-                &head.sig.ident,
-                "this function has no loop to offload",
-                help,
-            );
-        }
-        loops
-    }
-
-    fn check_marks_are_on_loops(&self, errors: &mut Errors) {
-        struct Check<'e>(&'e mut Errors);
-
-        impl<'a> syn::visit::Visit<'a> for Check<'_> {
-            fn visit_item(&mut self, _: &'a syn::Item) {}
-
-            fn visit_expr_for_loop(&mut self, source: &'a ExprForLoop) {
-                self.visit_expr(&source.expr);
-                self.visit_block(&source.body);
-            }
-
-            fn visit_attribute(&mut self, attribute: &'a Attribute) {
-                let mut own = Errors::default();
-                if Clauses::of(std::slice::from_ref(attribute), &mut own).is_some()
-                    && own.is_empty()
-                {
-                    let help = "only `for` loops run in parallel: mark the `for` loops inside this";
-                    own.add(attribute, "this mark is not on a `for` loop", help);
-                }
-                self.0.extend(own);
-            }
-        }
-
-        syn::visit::Visit::visit_block(&mut Check(errors), &self.block);
-    }
-
-    /// The function with some of its loops replaced and no marks left, after `first`.
-    pub(crate) fn with(
-        &self,
-        first: TokenStream,
-        loops: HashMap<*const Expr, TokenStream>,
-    ) -> TokenStream {
-        let tree = Tree::new(&self.block);
-        let statements = Replace { tree: &tree, loops }.statements(&self.block);
+    /// The function with these edits, and no marks left.
+    pub(crate) fn with(&self, edits: &Edits<'_>) -> TokenStream {
+        let (first, statements) = (
+            &edits.first,
+            edits.printer(&self.block).statements(&self.block),
+        );
         let Some(head) = &self.head else {
             return quote!({ #first #statements });
         };
@@ -244,34 +163,6 @@ impl Function {
             body.extend(quote!(#(#inner)* #first #statements))
         });
         tokens
-    }
-}
-
-struct Replace<'t, 'a> {
-    tree: &'t Tree<'a>,
-    loops: HashMap<*const Expr, TokenStream>,
-}
-
-impl<'a> Rewrite<'a> for Replace<'_, 'a> {
-    fn tree(&self) -> &Tree<'a> {
-        self.tree
-    }
-
-    fn replace_expr(&self, expr: &'a Expr) -> Option<TokenStream> {
-        self.loops.get(&std::ptr::from_ref(expr)).cloned()
-    }
-}
-
-impl Marked<'_> {
-    /// The loop as it is written, without marks, and with these parts of its header replaced.
-    pub(crate) fn serial(&self, function: &Function, header: Option<TokenStream>) -> TokenStream {
-        let tree = Tree::new(&function.block);
-        let loops = header.map(|header| (std::ptr::from_ref(&*self.source.expr), header));
-        Replace {
-            tree: &tree,
-            loops: loops.into_iter().collect(),
-        }
-        .inside(self.expr)
     }
 }
 

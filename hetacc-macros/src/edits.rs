@@ -1,0 +1,132 @@
+//! Changes to a function's own code, which is printed without its marks.
+
+use crate::syntax::{Rewrite, Tree};
+use proc_macro2::TokenStream;
+use quote::quote;
+use std::collections::HashMap;
+use std::ptr::from_ref;
+use syn::{Block, Expr, Macro, Stmt};
+
+type Wrap<'f> = Box<dyn Fn(TokenStream) -> TokenStream + 'f>;
+
+/// Nodes go by their addresses. Whatever takes an expression's place must bind as tightly as a call.
+#[derive(Default)]
+pub(crate) struct Edits<'f> {
+    /// What the function starts with.
+    pub(crate) first: TokenStream,
+    replaced: HashMap<*const Expr, TokenStream>,
+    /// Innermost first.
+    wraps: HashMap<*const Expr, Vec<Wrap<'f>>>,
+    before: HashMap<*const Stmt, TokenStream>,
+    /// What each turn of a `while` starts with.
+    each_turn: HashMap<*const Expr, TokenStream>,
+    /// The calls whose arguments are edited too, each as a block with one expression.
+    opened: HashMap<*const Macro, &'f Block>,
+}
+
+impl<'f> Edits<'f> {
+    pub(crate) fn replace(&mut self, expr: &Expr, tokens: TokenStream) {
+        self.replaced.insert(expr, tokens);
+    }
+
+    pub(crate) fn wrap(&mut self, expr: &Expr, wrap: impl Fn(TokenStream) -> TokenStream + 'f) {
+        self.wraps.entry(expr).or_default().push(Box::new(wrap));
+    }
+
+    /// Puts the expression in a block that starts with these statements.
+    pub(crate) fn precede(&mut self, expr: &Expr, statements: TokenStream) {
+        self.wrap(expr, move |inner| quote!({ #statements #inner }));
+    }
+
+    pub(crate) fn before(&mut self, statement: &Stmt, statements: TokenStream) {
+        self.before.entry(statement).or_default().extend(statements);
+    }
+
+    pub(crate) fn each_turn(&mut self, source: &Expr, statements: TokenStream) {
+        self.each_turn.entry(source).or_default().extend(statements);
+    }
+
+    pub(crate) fn open(&mut self, call: &Macro, parsed: &'f Block) {
+        self.opened.insert(call, parsed);
+    }
+
+    /// Prints parts of `block`.
+    pub(crate) fn printer<'p>(&'p self, block: &'p Block) -> impl Rewrite<'p> {
+        Printer {
+            tree: Tree::new(block),
+            edits: self,
+        }
+    }
+}
+
+struct Printer<'p, 'f> {
+    tree: Tree<'p>,
+    edits: &'p Edits<'f>,
+}
+
+impl<'p> Printer<'p, '_> {
+    /// `None` where no edit lies in it, so that it stays as it is written.
+    fn call(&self, call: &Macro) -> Option<TokenStream> {
+        let parsed = self.edits.opened.get(&from_ref(call))?;
+        let edited = self.edits.printer(parsed).statements(parsed);
+        let plain = Edits::default().printer(parsed).statements(parsed);
+        (edited.to_string() != plain.to_string()).then_some(edited)
+    }
+
+    fn changed(&self, expr: &'p Expr) -> Option<TokenStream> {
+        match expr {
+            Expr::Macro(syn::ExprMacro { attrs, mac }) => {
+                self.call(mac).map(|call| quote!(#(#attrs)* #call))
+            }
+            Expr::While(source) => self.edits.each_turn.get(&from_ref(expr)).map(|first| {
+                let attrs = source
+                    .attrs
+                    .iter()
+                    .filter(|own| !crate::clauses::is_mark(own));
+                let (label, condition, body) = (
+                    &source.label,
+                    self.expr(&source.cond),
+                    self.statements(&source.body),
+                );
+                quote!(#(#attrs)* #label loop { #first if #condition { #body } else { break } })
+            }),
+            _ => self.edits.replaced.get(&from_ref(expr)).cloned(),
+        }
+    }
+}
+
+impl<'p> Rewrite<'p> for Printer<'p, '_> {
+    fn tree(&self) -> &Tree<'p> {
+        &self.tree
+    }
+
+    fn replace_expr(&self, expr: &'p Expr) -> Option<TokenStream> {
+        let Some(wraps) = self.edits.wraps.get(&from_ref(expr)) else {
+            return self.changed(expr);
+        };
+        let inner = self.changed(expr).unwrap_or_else(|| self.inside(expr));
+        Some(wraps.iter().fold(inner, |inner, wrap| wrap(inner)))
+    }
+
+    fn replace_statement(&self, statement: &'p Stmt) -> Option<TokenStream> {
+        let call = match statement {
+            Stmt::Macro(syn::StmtMacro {
+                attrs,
+                mac,
+                semi_token,
+            }) => {
+                // It may have had braces, which end a statement, and now has parentheses.
+                let end = semi_token
+                    .or(matches!(mac.delimiter, syn::MacroDelimiter::Brace(_))
+                        .then(Default::default));
+                self.call(mac).map(|call| quote!(#(#attrs)* #call #end))
+            }
+            _ => None,
+        };
+        let before = self.edits.before.get(&from_ref(statement));
+        (before.is_some() || call.is_some()).then(|| {
+            let own = call.unwrap_or_else(|| self.inside_statement(statement));
+            quote!(#before #own)
+        })
+    }
+}

@@ -1,0 +1,238 @@
+//! The loops and the regions that a function's marks name.
+
+use super::Function;
+use crate::clauses::{Clauses, is_mark};
+use crate::edits::Edits;
+use crate::errors::Errors;
+use crate::syntax::{self, Code, Declared, Rewrite};
+use proc_macro2::TokenStream;
+use std::collections::HashSet;
+use std::ptr::from_ref;
+use syn::visit::Visit;
+use syn::{Attribute, Expr, ExprForLoop, Stmt};
+
+pub(crate) struct Marks<'f> {
+    pub(crate) of_function: &'f Clauses,
+    /// In the order of the source.
+    pub(crate) loops: Vec<Marked<'f>>,
+    /// Each comes before those inside it.
+    pub(crate) regions: Vec<Region<'f>>,
+}
+
+/// A loop to offload.
+pub(crate) struct Marked<'f> {
+    pub(crate) expr: &'f Expr,
+    pub(crate) source: &'f ExprForLoop,
+    pub(crate) own_clauses: Clauses,
+    /// With those of the regions and the function around it.
+    pub(crate) clauses: Clauses,
+    /// What is in scope there, outermost first.
+    pub(crate) scope: Vec<Declared<'f>>,
+}
+
+/// Host code with the mark `data`.
+pub(crate) struct Region<'f> {
+    /// `None` for the whole function.
+    pub(crate) expr: Option<&'f Expr>,
+    pub(crate) clauses: Clauses,
+    pub(crate) scope: Vec<Declared<'f>>,
+}
+
+impl<'f> Marks<'f> {
+    /// The marked loops, or every top-level loop where the function has no mark inside.
+    pub(crate) fn of(function: &'f Function, errors: &mut Errors) -> Marks<'f> {
+        let (head, block) = (function.head.as_ref(), &function.block);
+        let mut marks = Marks {
+            of_function: &function.clauses,
+            loops: Vec::new(),
+            regions: Vec::new(),
+        };
+        function.clauses.check_contradictions(errors);
+        let is_region = function.clauses.region.is_some();
+        let is_top_level = |expr: &Expr| {
+            let mut statements = block.stmts.iter();
+            statements
+                .any(|statement| matches!(statement, Stmt::Expr(top, _) if std::ptr::eq(top, expr)))
+        };
+        let (mut top_level, mut in_place) = (Vec::new(), HashSet::new());
+        syntax::walk_scopes(head.map(|head| &head.sig), block, &mut |expr, scope| {
+            let own = Clauses::of(attributes(expr), errors);
+            own.iter().for_each(|own| own.check_contradictions(errors));
+            let is_the_statement = head.is_none() && !is_region && is_top_level(expr);
+            match (expr, own.or(is_the_statement.then(Clauses::default))) {
+                (_, Some(clauses)) if clauses.region.is_some() => {
+                    in_place.extend(attributes(expr).iter().map(from_ref));
+                    let (expr, scope) = (Some(expr), scope.to_vec());
+                    marks.regions.push(Region {
+                        expr,
+                        clauses,
+                        scope,
+                    });
+                }
+                (Expr::ForLoop(source), Some(own)) => {
+                    marks.loops.push(marks.marked(expr, source, own, scope));
+                    return false;
+                }
+                (Expr::ForLoop(source), None) if head.is_some() && is_top_level(expr) => {
+                    top_level.push(marks.marked(expr, source, Clauses::default(), scope));
+                }
+                _ => {}
+            }
+            true
+        });
+        Misplaced { in_place, errors }.visit_block(block);
+        if marks.loops.is_empty() && marks.regions.is_empty() {
+            marks.loops = top_level;
+        }
+        if is_region {
+            let whole = Region {
+                expr: None,
+                clauses: function.clauses.clone(),
+                scope: head.map_or_else(Vec::new, |head| syntax::parameters(&head.sig)),
+            };
+            marks.regions.insert(0, whole);
+        }
+        marks.check(function, errors);
+        marks
+    }
+
+    fn marked(
+        &self,
+        expr: &'f Expr,
+        source: &'f ExprForLoop,
+        own: Clauses,
+        scope: &[Declared<'f>],
+    ) -> Marked<'f> {
+        let has_it = |region: &&Region<'_>| {
+            region
+                .expr
+                .is_some_and(|region| region.any_expr(|part| std::ptr::eq(part, expr)))
+        };
+        let regions = self.regions.iter().rev().filter(has_it);
+        let outer = regions
+            .map(|region| &region.clauses)
+            .chain([self.of_function]);
+        Marked {
+            expr,
+            source,
+            clauses: outer.fold(own.clone(), Clauses::inherit),
+            own_clauses: own,
+            scope: scope.to_vec(),
+        }
+    }
+
+    fn check(&self, function: &Function, errors: &mut Errors) {
+        for region in &self.regions {
+            let code = Edits::default();
+            let code = code.printer(&function.block);
+            let code = region
+                .expr
+                .map_or_else(|| code.statements(&function.block), |expr| code.expr(expr));
+            let text = code.to_string();
+            for variable in region.clauses.variables() {
+                if !syntax::words(&text)
+                    .any(|word| word == variable.key.root().trim_start_matches("r#"))
+                {
+                    let cause = format!(
+                        "this clause names `{}`, which the region does not use",
+                        variable.key
+                    );
+                    errors.add(
+                        &variable.tokens,
+                        cause,
+                        "check the name, or remove the clause",
+                    );
+                }
+            }
+        }
+        // A region may be there for the marked functions that it calls.
+        let calls = |expr: &Expr| matches!(expr, Expr::Call(_) | Expr::MethodCall(_));
+        let has_work =
+            !self.loops.is_empty() || !self.regions.is_empty() && function.block.any_expr(calls);
+        match &function.head {
+            _ if has_work || !errors.is_empty() => {}
+            Some(head) => errors.add(
+                &head.sig.ident,
+                "this function has no loop to offload",
+                "put a `for` loop directly in its body, or `#[offload]` on the loops to offload",
+            ),
+            None => errors.add(
+                quote::ToTokens::to_token_stream(&function.block.stmts[0])
+                    .into_iter()
+                    .next(),
+                "this has no loop to offload",
+                "mark it `#[offload(data)]`, and put `#[offload]` on the `for` loops inside",
+            ),
+        }
+    }
+
+    pub(crate) fn loop_at(&self, expr: &Expr) -> Option<usize> {
+        (self.loops.iter()).position(|marked| std::ptr::eq(marked.expr, expr))
+    }
+
+    pub(crate) fn region_at(&self, expr: &Expr) -> Option<usize> {
+        (self.regions.iter())
+            .position(|region| region.expr.is_some_and(|own| std::ptr::eq(own, expr)))
+    }
+}
+
+impl Marked<'_> {
+    /// The loop as it is written, without marks, and perhaps with another header.
+    pub(crate) fn serial(&self, function: &Function, header: Option<TokenStream>) -> TokenStream {
+        let mut edits = Edits::default();
+        header
+            .into_iter()
+            .for_each(|header| edits.replace(&self.source.expr, header));
+        edits.printer(&function.block).inside(self.expr)
+    }
+}
+
+/// Those of the expressions that can be marked.
+fn attributes(expr: &Expr) -> &[Attribute] {
+    match expr {
+        Expr::ForLoop(syn::ExprForLoop { attrs, .. })
+        | Expr::While(syn::ExprWhile { attrs, .. })
+        | Expr::Loop(syn::ExprLoop { attrs, .. })
+        | Expr::Block(syn::ExprBlock { attrs, .. })
+        | Expr::Unsafe(syn::ExprUnsafe { attrs, .. }) => attrs,
+        _ => &[],
+    }
+}
+
+/// Finds the marks that are neither on a `for` loop nor on a region of the host's.
+struct Misplaced<'e> {
+    in_place: HashSet<*const Attribute>,
+    errors: &'e mut Errors,
+}
+
+impl<'a> Visit<'a> for Misplaced<'_> {
+    fn visit_item(&mut self, _: &'a syn::Item) {}
+
+    fn visit_expr_for_loop(&mut self, source: &'a ExprForLoop) {
+        self.visit_expr(&source.expr);
+        self.visit_block(&source.body);
+    }
+
+    fn visit_attribute(&mut self, attribute: &'a Attribute) {
+        if !is_mark(attribute) || self.in_place.contains(&from_ref(attribute)) {
+            return;
+        }
+        let mut own = Errors::default();
+        let clauses = Clauses::of(std::slice::from_ref(attribute), &mut own).unwrap_or_default();
+        match clauses.region {
+            _ if !own.is_empty() => {}
+            Some(_) => own.add(
+                attribute,
+                "this cannot be a `data` region",
+                "mark a block, a host loop or a function, outside any loop that is offloaded",
+            ),
+            None => own.add(
+                attribute,
+                "this mark is not on a `for` loop",
+                "only `for` loops run in parallel: mark those inside this, and write `data` here \
+                 if it is a region",
+            ),
+        }
+        self.errors.extend(own);
+    }
+}

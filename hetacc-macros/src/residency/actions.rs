@@ -1,0 +1,215 @@
+//! What a mention means for a hold, and what a region declares of it.
+
+use super::Host;
+use super::holds::{Hold, place_in};
+use super::survey::{Form, Frame, Mention, Place, Tick, Use};
+use crate::clauses::{Clauses, Direction};
+use crate::emit::Loop;
+use crate::model::shape::Storage;
+use crate::syntax::Code;
+use std::ops::Range;
+use syn::Expr;
+
+#[derive(Clone, Copy)]
+pub(super) enum Action<'a> {
+    Read,
+    Write,
+    /// Of the elements that this index names, as it is evaluated.
+    Index {
+        index: &'a Expr,
+        is_range: bool,
+        writes: bool,
+    },
+}
+
+/// A data clause that is carried out on entering a region, or a loop with `create`.
+pub(super) struct Declaration<'a> {
+    /// `None` for the whole function.
+    pub(super) expr: Option<&'a Expr>,
+    pub(super) ticks: Range<Tick>,
+    pub(super) is_scratch: bool,
+}
+
+impl<'a> Host<'a> {
+    pub(super) fn action(
+        self,
+        frame: &Frame<'a>,
+        holds: &[Hold<'a>],
+        own: usize,
+        mention: &Mention<'a>,
+    ) -> Option<Action<'a>> {
+        let hold = &holds[own];
+        let is_array = hold
+            .array
+            .as_ref()
+            .is_some_and(|array| array.storage == Storage::Array);
+        if is_array || !self.watched(hold).contains(&mention.tick) {
+            return None;
+        }
+        let is_own = |place: &Place| hold.places.iter().any(|own| own.overlaps(place));
+        match &mention.what {
+            Use::Anything => Some(Action::Write),
+            Use::Loop(number) => self.loop_action(hold, self.marked(*number)?),
+
+            Use::Place(place, form) if is_own(place) => {
+                match self.is_swapped(frame, holds, *form) {
+                    true => None,
+                    false => self.own_action(hold, place, *form),
+                }
+            }
+            Use::Place(place, form) => {
+                (self.may_lend(hold, place) && !self.is_length(*form)).then_some(Action::Write)
+            }
+            Use::Swap(..) | Use::Declares(_) => None,
+        }
+    }
+
+    /// The ticks at which the hold may have something on a device.
+    fn watched(self, hold: &Hold<'a>) -> Range<Tick> {
+        let (scope, (first, _)) = (self.scope(hold), hold.users[0]);
+        let step = first
+            .steps
+            .iter()
+            .find(|step| std::ptr::eq(step.block, hold.block));
+        match step.filter(|_| self.declarations(hold).is_empty() && !hold.is_swapped) {
+            Some(step) => self.survey.ticks(step.statement).start..scope.end,
+            None => scope,
+        }
+    }
+
+    fn own_action(self, hold: &Hold<'a>, place: &Place, form: Form<'a>) -> Option<Action<'a>> {
+        let is_removed =
+            self.was_probed() && form.site().is_some_and(|site| self.fact(site).is_none());
+        let (is_array, writes) = (
+            hold.array.is_some() && place.key == hold.places[0].key,
+            self.writes(form),
+        );
+        let whole = if writes { Action::Write } else { Action::Read };
+        match form {
+            _ if is_removed => None,
+            Form::Length(_) if is_array => None,
+            Form::Indexed(_, index) if is_array => {
+                Some(match self.value_fact(index).map(|fact| &fact.ty) {
+                    Some(ty) if ty == "usize" || ty.starts_with("std::ops::Range") => {
+                        Action::Index {
+                            index,
+                            is_range: ty != "usize",
+                            writes,
+                        }
+                    }
+                    _ => whole,
+                })
+            }
+            _ => Some(whole),
+        }
+    }
+
+    /// A loop that uses the array as an array tells the hold itself.
+    fn loop_action(self, hold: &Hold<'a>, of: &Loop<'a>) -> Option<Action<'a>> {
+        let is_own = |key| {
+            hold.places
+                .iter()
+                .any(|own| own.overlaps(&place_in(of, key)))
+        };
+        let (captures, folds) = (&of.model.captures, &of.model.folds);
+        if hold.array.is_some()
+            && hold
+                .users
+                .iter()
+                .any(|(user, _)| user.number == of.cx.number)
+        {
+            return None;
+        }
+        let mut lends = false;
+        of.cx.body.block.each_expr(&mut |expr| {
+            let place = of
+                .cx
+                .body
+                .outer_place(expr)
+                .filter(|_| hold.lenders.is_some() && of.cx.place_fact(expr).is_some());
+            lends |= place.is_some_and(|key| self.may_lend(hold, &place_in(of, &key)));
+        });
+        let mut named = of.cx.body.mentions.iter().map(crate::syntax::Key::of);
+        lends |= named.any(|key| self.may_lend(hold, &place_in(of, &key)));
+        let written = captures.arrays.iter().filter(|array| array.is_written);
+        let mut written = (written.map(|array| &array.key)).chain(
+            folds
+                .iter()
+                .filter(|fold| fold.local.is_none())
+                .map(|fold| &fold.variable.key),
+        );
+        let mut read = (captures.arrays.iter().map(|array| &array.key)).chain(
+            captures
+                .values
+                .iter()
+                .filter_map(|value| value.key.as_ref()),
+        );
+        match lends || written.any(is_own) {
+            true => Some(Action::Write),
+            false => read.any(is_own).then_some(Action::Read),
+        }
+    }
+
+    pub(super) fn declarations(self, hold: &Hold<'a>) -> Vec<Declaration<'a>> {
+        let Some(array) = &hold.array else {
+            return Vec::new();
+        };
+        let key = &hold.places[0].key;
+        let declaration = |expr, ticks: Range<Tick>, clauses: &Clauses, is_region: bool| {
+            let mut users = hold
+                .users
+                .iter()
+                .filter(|(placed, _)| ticks.contains(&placed.tick))
+                .peekable();
+            users.peek()?;
+            // Only `present` can tell whether a slice was declared, and a callee's that of an `Array`.
+            let is_asked = array.storage == Storage::Array && clauses.region.is_some()
+                || users.any(|(placed, _)| {
+                    self.marks.loops[placed.number]
+                        .clauses
+                        .names(key, |own| own == Direction::Present)
+                });
+            let is_scratch = clauses.names(key, |own| own == Direction::Create)
+                && self.is_written(hold, ticks.clone());
+            let is_promised =
+                is_region && is_asked && clauses.names(key, |own| own != Direction::Present);
+            (is_scratch || is_promised).then_some(Declaration {
+                expr,
+                ticks,
+                is_scratch,
+            })
+        };
+        let function = declaration(None, 0..Tick::MAX, self.marks.of_function, true);
+        let regions = self
+            .marks
+            .regions
+            .iter()
+            .enumerate()
+            .filter_map(|(number, region)| {
+                declaration(
+                    Some(region.expr?),
+                    self.survey.regions[&number].clone(),
+                    &region.clauses,
+                    true,
+                )
+            });
+        let loops = hold.users.iter().filter_map(|(placed, _)| {
+            let marked = &self.marks.loops[placed.number];
+            declaration(
+                Some(marked.expr),
+                placed.tick..placed.tick + 1,
+                &marked.own_clauses,
+                false,
+            )
+        });
+        let is_initialised = (self.survey.binding(hold.places[0].root)).is_none_or(|binding| {
+            binding
+                .local
+                .as_ref()
+                .is_none_or(|(local, _)| local.init.is_some())
+        });
+        let all = function.into_iter().chain(regions).chain(loops);
+        all.filter(|own| is_initialised || own.ticks.start > self.scope(hold).start)
+            .collect()
+    }
+}

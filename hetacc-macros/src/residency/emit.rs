@@ -1,0 +1,215 @@
+//! The statements that keep holds informed, and that enter regions.
+
+use super::Host;
+use super::actions::Action;
+use super::holds::Hold;
+use super::survey::{Anchor, Frame, Use};
+use crate::clauses::Direction;
+use crate::edits::Edits;
+use crate::model::shape::{Core, Shape, Storage};
+use crate::probe::Subject;
+use crate::syntax::generated;
+use proc_macro2::{Ident, TokenStream};
+use quote::{quote, quote_spanned};
+use std::collections::{BTreeMap, HashMap};
+
+/// What a loop's call has to do with holds.
+#[derive(Default)]
+pub(crate) struct Kept {
+    /// By the loop's numbers for them, the holds of its arrays, and whether the host wants each next.
+    pub(crate) arrays: HashMap<usize, (Ident, bool)>,
+    /// What takes the totals of its reductions, if they may come later.
+    pub(crate) later: Option<Ident>,
+}
+
+impl<'a> Host<'a> {
+    /// `count` is the number of holds in earlier frames.
+    pub(super) fn emit(
+        self,
+        frame: &'a Frame<'a>,
+        holds: &[Hold<'a>],
+        (library, count): (&TokenStream, usize),
+        edits: &mut Edits<'a>,
+        kept: &mut [Kept],
+    ) {
+        let name = |hold: usize| generated("hold", count + hold);
+        let mut entries = Vec::new();
+        for (number, hold) in holds.iter().enumerate() {
+            edits.before(
+                hold.statement,
+                self.definition(hold, &name(number), library),
+            );
+            for &(placed, array) in &hold.users {
+                match &hold.array {
+                    Some(own) if own.storage == Storage::Array => {}
+                    Some(_) => {
+                        let is_last = self.is_last(frame, holds, number, placed);
+                        kept[placed.number]
+                            .arrays
+                            .insert(array, (name(number), is_last));
+                    }
+                    None => kept[placed.number].later = Some(name(number)),
+                }
+            }
+            for declaration in self.declarations(hold) {
+                let entry = entry(hold, &name(number), declaration.is_scratch, library);
+                match declaration
+                    .expr
+                    .filter(|_| declaration.ticks.start > self.scope(hold).start)
+                {
+                    Some(expr) => entries.push((expr, entry)),
+                    None => edits.before(hold.statement, entry),
+                }
+            }
+        }
+        // What the host uses on the way into a region comes before what that declares.
+        entries
+            .into_iter()
+            .for_each(|(expr, entry)| edits.precede(expr, entry));
+        let mut told = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for mention in &frame.mentions {
+            if let (Use::Swap(function, _), Some(swap)) = (&mention.what, self.swap(holds, mention))
+            {
+                let pairs = swap.pairs.iter().map(|pair| pair.map(name));
+                let swaps: TokenStream = pairs
+                    .map(|[one, other]| quote!(#one.swap(&#other);))
+                    .collect();
+                edits.wrap(function, move |function| quote!(({ #swaps #function })));
+            }
+            for (number, hold) in holds.iter().enumerate() {
+                let (own, span) = (name(number), mention.span);
+                let (strength, call) = match self.action(frame, holds, number, mention) {
+                    None => continue,
+                    Some(_) if hold.array.is_none() => {
+                        (true, quote_spanned!(span=> #own.finish();))
+                    }
+                    Some(Action::Read) => (false, quote_spanned!(span=> #own.read();)),
+                    Some(Action::Write) => (true, quote_spanned!(span=> #own.write();)),
+                    Some(Action::Index {
+                        index,
+                        is_range,
+                        writes,
+                    }) => {
+                        let method = Ident::new(if is_range { "range" } else { "element" }, span);
+                        edits.wrap(
+                            index,
+                            move |index| quote_spanned!(span=> #own.#method(#index, #writes)),
+                        );
+                        continue;
+                    }
+                };
+                told.entry(mention.unit)
+                    .or_default()
+                    .entry((number, strength))
+                    .or_insert(call);
+            }
+        }
+        for (unit, calls) in told {
+            let calls = calls.into_values().collect();
+            match frame.units[unit].anchor {
+                Anchor::Statement(statement) => edits.before(statement, calls),
+                Anchor::Expr(expr) => edits.precede(expr, calls),
+                Anchor::Turn(source) => edits.each_turn(source, calls),
+            }
+        }
+        if !holds.is_empty() {
+            (self.survey.formats.iter()).for_each(|(call, parsed)| edits.open(call, parsed));
+        }
+    }
+
+    fn definition(self, hold: &Hold<'_>, name: &Ident, library: &TokenStream) -> TokenStream {
+        let end = hold.block.brace_token.span.close();
+        let value = match &hold.array {
+            Some(array) if array.storage == Storage::Array => return TokenStream::new(),
+            Some(array) => {
+                let is_local = array.is_local;
+                quote_spanned!(end=> __hetacc::Hold::new(#is_local))
+            }
+            None => quote!(<__hetacc::Later as ::core::default::Default>::default()),
+        };
+        quote!(let #name = { use #library::__generated as __hetacc; #value };)
+    }
+
+    /// Whether what this loop writes is certain to come home before another loop uses it, so that
+    /// it may as well do so while the loop runs.
+    fn is_last(
+        self,
+        frame: &Frame<'a>,
+        holds: &[Hold<'a>],
+        own: usize,
+        placed: &super::survey::Placed<'_>,
+    ) -> bool {
+        let hold = &holds[own];
+        let mut later = frame
+            .mentions
+            .iter()
+            .filter(|mention| mention.tick > placed.tick);
+        let is_wanted = hold.array.as_ref().is_some_and(|array| !array.is_local)
+            || later.any(|mention| {
+                matches!(
+                    self.action(frame, holds, own, mention),
+                    Some(Action::Read | Action::Write)
+                )
+            });
+        is_wanted
+            && hold
+                .users
+                .last()
+                .is_some_and(|(last, _)| last.tick == placed.tick)
+            && !hold.repeats(placed)
+            && !hold.is_swapped
+            && !self.declarations(hold).iter().any(|own| own.is_scratch)
+    }
+
+    /// Chooses each region's device, and declares the `Array`s that only its callees use.
+    pub(super) fn emit_regions(self, library: &TokenStream, edits: &mut Edits<'a>) {
+        for (number, region) in self.marks.regions.iter().enumerate() {
+            let (clauses, mut entry) = (&region.clauses, TokenStream::new());
+            if clauses.chooses_device() {
+                let (guard, (is_wanted, device)) =
+                    (generated("chosen", 0), clauses.device_values());
+                entry.extend(
+                    quote!(let #guard = #library::__generated::Chosen::new(#is_wanted, #device);),
+                );
+            }
+            for (position, (direction, variable)) in clauses.data.iter().enumerate() {
+                let fact = self.facts.get(&Subject::Declared(number, position).name(0));
+                if let Some(shape) = fact.and_then(|fact| Shape::of(&fact.ty))
+                    && matches!(
+                        shape.core,
+                        Core::Elements(_, Storage::Array | Storage::View { .. })
+                    )
+                    && *direction != Direction::Present
+                {
+                    let (tokens, stars) = (
+                        &variable.tokens,
+                        std::iter::repeat_n(quote!(*), shape.pointers),
+                    );
+                    entry.extend(quote!(#library::__generated::declare(
+                        #library::__generated::HostArray::read(&#(#stars)* #tokens));));
+                }
+            }
+            match region.expr {
+                Some(expr) if !entry.is_empty() => edits.precede(expr, entry),
+                _ => edits.first.extend(entry),
+            }
+        }
+    }
+}
+
+/// Carries a data clause out. A guard ends a `create` with the block that this is put in.
+fn entry(hold: &Hold<'_>, name: &Ident, is_scratch: bool, library: &TokenStream) -> TokenStream {
+    let array = hold.array.as_ref().expect("only arrays are declared");
+    let (tokens, runtime) = (&array.tokens, quote!(#library::__generated));
+    let borrowed = match is_scratch {
+        true => quote!(#runtime::HostArray::write(&mut #tokens)),
+        false => quote!(#runtime::HostArray::read(&#tokens)),
+    };
+    if array.storage == Storage::Array {
+        return quote!(#runtime::declare(#borrowed););
+    }
+    let (held, guard) = (generated("held", 0), generated("scratch", 0));
+    let guard = is_scratch.then(|| quote!(let #guard = #name.scratch();));
+    // SAFETY of the generated code: the hold is told of each mention in its scope.
+    quote!({ let #held = #borrowed; #runtime::declare(unsafe { #held.held(&#name, false) }); } #guard)
+}

@@ -1,0 +1,384 @@
+//! Which places of a frame get a hold, and for how long.
+
+use super::Host;
+use super::lenders::Lenders;
+use super::survey::{Form, Frame, Mention, Place, Placed, Root, Tick, Use};
+use crate::emit::Loop;
+use crate::model::shape::{Core, Shape, Storage};
+use crate::probe::Subject;
+use crate::syntax::{Code, Key};
+use proc_macro2::TokenStream;
+use std::ops::Range;
+use syn::{Block, Expr, Stmt};
+
+/// An array that stays on the device, or the variables of an `async` loop's reductions.
+pub(super) struct Hold<'a> {
+    pub(super) places: Vec<Place>,
+    /// `None` for the variables of reductions.
+    pub(super) array: Option<HeldArray>,
+    /// It is declared before this statement, and lasts to the end of the block.
+    pub(super) block: &'a Block,
+    pub(super) statement: &'a Stmt,
+    /// The loops that use it, in order, each with its number for the array.
+    pub(super) users: Vec<(&'a Placed<'a>, usize)>,
+    /// For a local borrow whose elements may be stale or in flight, what it may borrow from.
+    pub(super) lenders: Option<Lenders>,
+    /// Whether its place lies behind a reference that a variable of the frame's own has.
+    pub(super) is_lent: bool,
+    /// Whether it is exchanged with another.
+    pub(super) is_swapped: bool,
+}
+
+pub(super) struct HeldArray {
+    pub(super) storage: Storage,
+    /// The array behind its references.
+    pub(super) tokens: TokenStream,
+    /// Whether it ends with its variable, at the end of the block.
+    pub(super) is_local: bool,
+}
+
+/// A swap whose arrays all have holds, by their positions.
+pub(super) struct Swap {
+    pub(super) pairs: Vec<[usize; 2]>,
+    /// Whether it swaps references, and not what they point to.
+    pub(super) retargets: bool,
+}
+
+impl<'a> Host<'a> {
+    pub(super) fn holds(self, frame: &'a Frame<'a>) -> Vec<Hold<'a>> {
+        let mut holds: Vec<Hold<'a>> = Vec::new();
+        if frame.suspends || !super::may_hold(self.survey, self.marks) {
+            return holds;
+        }
+        let mut refused = Vec::new();
+        for placed in &frame.loops {
+            let Some(of) = self.marked(placed.number) else {
+                continue;
+            };
+            for (number, array) in of.model.captures.arrays.iter().enumerate() {
+                let place = place_in(of, &array.key);
+                let known = holds
+                    .iter_mut()
+                    .find(|hold| hold.array.is_some() && hold.places[0] == place);
+                match known {
+                    Some(hold)
+                        if placed
+                            .steps
+                            .iter()
+                            .any(|step| std::ptr::eq(step.block, hold.block)) =>
+                    {
+                        hold.users.push((placed, number))
+                    }
+                    Some(_) => refused.push(place),
+                    None if refused.contains(&place) => {}
+                    None => match self.hold_array(frame, placed, of, number) {
+                        Some(hold) => holds.push(hold),
+                        None => refused.push(place),
+                    },
+                }
+            }
+            holds.extend(self.hold_totals(frame, placed, of));
+        }
+        holds.retain(|hold| !refused.contains(&hold.places[0]) && self.pays(hold));
+        // A swap with an array that has no hold is a mention like any other.
+        loop {
+            self.find_lenders(frame, &mut holds);
+            let Some(unsafe_one) =
+                (0..holds.len()).find(|&own| !self.is_watchable(frame, &holds, own))
+            else {
+                return holds;
+            };
+            holds.remove(unsafe_one);
+        }
+    }
+
+    fn hold_array(
+        self,
+        frame: &Frame<'_>,
+        placed: &'a Placed<'a>,
+        of: &Loop<'a>,
+        number: usize,
+    ) -> Option<Hold<'a>> {
+        let array = &of.model.captures.arrays[number];
+        let (place, path) = (place_in(of, &array.key), self.path(of, &array.key)?);
+        let Core::Elements(_, storage) = path.last()?.core else {
+            return None;
+        };
+        let mut hold = self.start(frame, placed, vec![place], &[&path])?;
+        let (binding, owns) = (
+            self.survey.binding(hold.places[0].root),
+            !is_borrow(&path[0]),
+        );
+        let ends_here = binding.is_some_and(|binding| match &binding.local {
+            Some((local, _)) => binding.tick > frame.start && local.attrs.is_empty(),
+            None => binding.is_parameter && frame.is_function,
+        });
+        hold.users = vec![(placed, number)];
+        hold.array = Some(HeldArray {
+            storage,
+            tokens: array.host.clone(),
+            is_local: ends_here && owns && path.len() == 1,
+        });
+        Some(hold)
+    }
+
+    fn hold_totals(
+        self,
+        frame: &Frame<'_>,
+        placed: &'a Placed<'a>,
+        of: &Loop<'a>,
+    ) -> Option<Hold<'a>> {
+        of.cx
+            .clauses
+            .asynchronous
+            .as_ref()
+            .filter(|_| !of.model.has_scan())?;
+        let folds = of
+            .model
+            .folds
+            .iter()
+            .filter(|fold| fold.local.is_none() && fold.place.is_some());
+        let keys: Vec<_> = folds.map(|fold| &fold.variable.key).collect();
+        let paths: Vec<_> = keys
+            .iter()
+            .map(|key| self.path(of, key))
+            .collect::<Option<_>>()?;
+        let places = keys.iter().map(|key| place_in(of, key)).collect();
+        let paths: Vec<_> = paths.iter().map(Vec::as_slice).collect();
+        let mut hold = self.start(frame, placed, places, &paths)?;
+        hold.users = vec![(placed, 0)];
+        let is_plain = |path: &&[Shape]| !self.derefs(of, keys[0], path.len() - 1);
+        (!hold.is_lent && paths.iter().all(is_plain)).then_some(hold)
+    }
+
+    /// The types from a place's variable to the place. `None` if a `Deref` of the user's lies
+    /// between them, which could give another array each time.
+    fn path(self, of: &Loop<'_>, key: &Key) -> Option<Vec<Shape>> {
+        let shape = |len| {
+            let shape = Shape::of(&self.prefix(of, key, len)?.ty)?;
+            let is_plain = len == key.fields().len() || !self.derefs(of, key, len);
+            (is_plain && !matches!(shape.inner, syn::Type::Ptr(_))).then_some(shape)
+        };
+        (0..=key.fields().len()).map(shape).collect()
+    }
+
+    fn prefix(self, of: &Loop<'_>, key: &Key, fields: usize) -> Option<&'a crate::probe::Fact> {
+        let name = Subject::Prefix(key.root(), &key.fields()[..fields]).name(of.cx.number);
+        self.facts.get(&name)
+    }
+
+    fn derefs(self, of: &Loop<'_>, key: &Key, fields: usize) -> bool {
+        self.prefix(of, key, fields).is_none_or(|fact| fact.derefs)
+    }
+
+    /// A hold with no users yet, just after the last of its variables is declared.
+    fn start(
+        self,
+        frame: &Frame<'_>,
+        placed: &Placed<'a>,
+        places: Vec<Place>,
+        paths: &[&[Shape]],
+    ) -> Option<Hold<'a>> {
+        let (mut declared, mut is_lent) = (None, false);
+        for (place, path) in places.iter().zip(paths) {
+            let is_inside = match (place.root, self.survey.binding(place.root)) {
+                // Around a mark on a statement, nothing is in sight.
+                (Root::Unknown, _) if frame.is_function || frame.start > 1 => return None,
+                (Root::Unknown, _) => true,
+                (_, binding) => binding.is_some_and(|binding| binding.tick > frame.start),
+            };
+            is_lent |= is_inside && path.iter().any(is_borrow);
+            declared = declared.max(Some(
+                self.survey.binding(place.root).map_or(0, |own| own.tick),
+            ));
+        }
+        let is_after = |statement: &&Stmt| Some(self.survey.ticks(statement).start) > declared;
+        let block = placed
+            .steps
+            .iter()
+            .find(|step| is_after(&step.statement))?
+            .block;
+        Some(Hold {
+            places,
+            array: None,
+            block,
+            statement: block.stmts.iter().find(is_after)?,
+            users: Vec::new(),
+            lenders: None,
+            is_lent,
+            is_swapped: false,
+        })
+        .filter(|_| declared.is_some())
+    }
+
+    /// Whether the hold could save a copy or a wait, or has a clause to carry out.
+    fn pays(self, hold: &Hold<'a>) -> bool {
+        let is_declared = !self.declarations(hold).is_empty();
+        match &hold.array {
+            Some(array) if array.storage == Storage::Array => is_declared,
+            Some(_) => {
+                let (first, _) = hold.users[0];
+                is_declared || hold.users.len() > 1 || hold.repeats(first) || self.is_async(first)
+            }
+            None => true,
+        }
+    }
+
+    pub(super) fn is_async(self, placed: &Placed<'_>) -> bool {
+        self.marks.loops[placed.number]
+            .clauses
+            .asynchronous
+            .is_some()
+    }
+
+    pub(super) fn is_written(self, hold: &Hold<'_>, within: Range<Tick>) -> bool {
+        let mut users = hold
+            .users
+            .iter()
+            .filter(|(placed, _)| within.contains(&placed.tick));
+        users.any(|&(placed, array)| {
+            self.marked(placed.number)
+                .is_some_and(|of| of.model.captures.arrays[array].is_written)
+        })
+    }
+
+    /// The ticks at which the hold exists.
+    pub(super) fn scope(self, hold: &Hold<'_>) -> Range<Tick> {
+        let last = hold.block.stmts.last().unwrap_or(hold.statement);
+        self.survey.ticks(hold.statement).start..self.survey.ticks(last).end
+    }
+
+    /// The swap that the mention is, if it exchanges whole holds and nothing else that has one.
+    pub(super) fn swap(self, holds: &[Hold<'_>], mention: &Mention<'_>) -> Option<Swap> {
+        let Use::Swap(function, places) = &mention.what else {
+            return None;
+        };
+        let (_, swapped) = self
+            .value_fact(function)?
+            .ty
+            .split_once(" {std::mem::swap::<")?;
+        let under = |place: &Place| -> Vec<usize> {
+            let is_under = |hold: &Hold<'_>| {
+                self.scope(hold).contains(&mention.tick)
+                    && hold.places.iter().any(|own| own.overlaps(place))
+            };
+            (0..holds.len())
+                .filter(|&hold| is_under(&holds[hold]))
+                .collect()
+        };
+        // The elements of a fixed array move with it.
+        let rest = |hold: usize, side: &Place| {
+            let (hold, own) = (&holds[hold], &holds[hold].places[0]);
+            let stays = hold
+                .array
+                .as_ref()
+                .is_some_and(|array| !matches!(array.storage, Storage::Fixed(_)));
+            let is_known = own.root == side.root && side.root != Root::Unknown;
+            own.key
+                .fields()
+                .strip_prefix(side.key.fields())
+                .filter(|_| stays && is_known)
+        };
+        let [left, right] = places.each_ref().map(under);
+        let pair = |&one: &usize| {
+            let path = rest(one, &places[0])?;
+            let other = right
+                .iter()
+                .find(|&&other| rest(other, &places[1]) == Some(path))?;
+            Some([one, *other])
+        };
+        let pairs: Vec<_> = left.iter().map(pair).collect::<Option<_>>()?;
+        (pairs.len() == right.len()).then(|| Swap {
+            pairs,
+            retargets: swapped.contains(['&', '\'']),
+        })
+    }
+
+    /// Whether the hold can be told of each use in time, and its array outlives it.
+    fn is_watchable(self, frame: &Frame<'a>, holds: &[Hold<'a>], own: usize) -> bool {
+        let (hold, scope) = (&holds[own], self.scope(&holds[own]));
+        let place = &hold.places[0];
+        let last_use = hold.users.last().map_or(0, |(placed, _)| placed.tick);
+        let is_mutable = self
+            .survey
+            .binding(place.root)
+            .is_none_or(|binding| binding.is_mutable);
+        let can_retarget = hold.lenders.is_some() && (is_mutable || !place.key.fields().is_empty());
+        let is_watchable = |mention: &Mention<'a>| match &mention.what {
+            Use::Declares(name) => {
+                mention.tick > last_use || hold.places.iter().all(|place| place.key.root() != name)
+            }
+            Use::Place(other, form @ (Form::Whole(_) | Form::Swapped(_)))
+                if can_retarget
+                    && other.overlaps(place)
+                    && !self.is_swapped(frame, holds, *form) =>
+            {
+                !self.writes(*form) && frame.units[mention.unit].is_orderly
+            }
+            Use::Anything if can_retarget => false,
+            _ => {
+                frame.units[mention.unit].is_orderly
+                    || self.action(frame, holds, own, mention).is_none()
+            }
+        };
+        let mut mentions = frame.mentions.iter();
+        scope.start < hold.users[0].0.tick
+            && mentions.all(|mention| !scope.contains(&mention.tick) || is_watchable(mention))
+    }
+
+    /// Whether the mention is an argument of a swap that exchanges holds.
+    pub(super) fn is_swapped(self, frame: &Frame<'_>, holds: &[Hold<'_>], form: Form<'_>) -> bool {
+        let Form::Swapped(tick) = form else {
+            return false;
+        };
+        let swap = frame.mentions.iter().find(|mention| mention.tick == tick);
+        swap.and_then(|swap| self.swap(holds, swap)).is_some()
+    }
+
+    /// Whether a mention of a place that some loop uses may change it.
+    pub(super) fn writes(self, form: Form<'_>) -> bool {
+        match (form, form.site()) {
+            (Form::Borrowed(_), _) => false,
+            (_, Some(site)) => self
+                .fact(site)
+                .map_or(!self.was_probed(), |fact| fact.is_mutated),
+            (_, None) => true,
+        }
+    }
+
+    pub(super) fn value_fact(self, expr: &Expr) -> Option<&'a crate::probe::Fact> {
+        let number = *self.survey.numbers.get(&std::ptr::from_ref(expr))?;
+        self.facts.get(&Subject::HostValue(number).name(0))
+    }
+}
+
+impl Hold<'_> {
+    /// Whether a host loop inside the hold's scope lies around the marked one.
+    pub(super) fn repeats(&self, placed: &Placed<'_>) -> bool {
+        let mut steps =
+            (placed.steps.iter()).skip_while(|step| !std::ptr::eq(step.block, self.block));
+        steps.any(|step| step.repeats)
+    }
+}
+
+/// The place that a key means at a loop.
+pub(super) fn place_in(of: &Loop<'_>, key: &Key) -> Place {
+    let mut name = None;
+    of.cx.body.block.each_expr(&mut |expr| {
+        let is_it = of
+            .cx
+            .body
+            .outer_place(expr)
+            .is_some_and(|own| own.root() == key.root());
+        name = name.or(crate::syntax::variable(expr).filter(|_| is_it));
+    });
+    let name = name.or(of.cx.body.mentions.iter().find(|name| *name == key.root()));
+    Place {
+        root: name.map_or(Root::Unknown, |name| Root::of(&of.marked.scope, name)),
+        key: key.clone(),
+    }
+}
+
+fn is_borrow(shape: &Shape) -> bool {
+    shape.has_reference || matches!(shape.core, Core::Elements(_, Storage::View { .. }))
+}

@@ -1,0 +1,168 @@
+//! What the macro calls in host code may do to its variables.
+
+use crate::syntax::{self, Key, formatting, leading_arguments};
+use hetacc_mirror::Index;
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+use std::collections::HashMap;
+use std::ptr::from_ref;
+use syn::visit::{self, Visit};
+use syn::{Block, Macro, Stmt};
+
+/// The macros of the common crates for logs and errors, which format their arguments.
+const REPORTING: [&str; 7] = ["error", "warn", "info", "debug", "trace", "bail", "anyhow"];
+/// Others that are known to name only the variables that they are given.
+const HYGIENIC: [&str; 15] = [
+    "vec",
+    "dbg",
+    "matches",
+    "cfg",
+    "env",
+    "line",
+    "file",
+    "column",
+    "concat",
+    "stringify",
+    "module_path",
+    "include_str",
+    "include_bytes",
+    "ensure",
+    "json",
+];
+
+fn name_of(call: &Macro) -> String {
+    let last = call.path.segments.last();
+    last.map_or_else(String::new, |last| last.ident.to_string())
+}
+
+/// A function's macro calls that only format expressions, and the macros that it defines.
+pub(crate) struct Formats {
+    /// Each as a block with one call, which prints as the macro again.
+    parsed: HashMap<*const Macro, Box<Block>>,
+    /// The names and the rules.
+    own: Vec<(String, TokenStream)>,
+    known: Vec<String>,
+}
+
+impl Formats {
+    pub(crate) fn of(block: &Block, index: &Index) -> Formats {
+        struct Finder<'i>(Formats, &'i Index);
+
+        impl Visit<'_> for Finder<'_> {
+            fn visit_item(&mut self, item: &syn::Item) {
+                if let syn::Item::Macro(syn::ItemMacro {
+                    ident: Some(name),
+                    mac,
+                    ..
+                }) = item
+                {
+                    self.0.own.push((name.to_string(), mac.tokens.clone()));
+                }
+            }
+
+            fn visit_macro(&mut self, call: &Macro) {
+                let name = name_of(call);
+                let is_own = self.0.own.iter().any(|(own, _)| *own == name);
+                if is_own || self.1.macros(&name).next().is_some() {
+                    return self.0.known.push(name);
+                }
+                if let Some(parsed) = parse(call, &name) {
+                    visit::visit_block(self, &parsed);
+                    self.0.parsed.insert(call, parsed);
+                }
+            }
+        }
+
+        let (parsed, own, known) = Default::default();
+        let mut finder = Finder(Formats { parsed, own, known }, index);
+        finder.visit_block(block);
+        finder.0
+    }
+
+    pub(super) fn parsed(&self, call: &Macro) -> Option<&Block> {
+        self.parsed.get(&from_ref(call)).map(|block| &**block)
+    }
+
+    /// Whether it is no procedural macro, which could name any variable.
+    pub(super) fn is_hygienic(&self, call: &Macro) -> bool {
+        let name = name_of(call);
+        self.known.contains(&name)
+            || leading_arguments(&name).is_some()
+            || HYGIENIC
+                .iter()
+                .chain(&REPORTING)
+                .any(|known| *known == name)
+    }
+
+    /// Whether it may declare variables for the statements after it.
+    pub(super) fn may_declare(&self, call: &Macro) -> bool {
+        self.known.contains(&name_of(call)) || !self.is_hygienic(call)
+    }
+
+    /// The places that the call may name, each with whether it only asks for its length.
+    pub(super) fn places(&self, call: &Macro) -> Vec<(Ident, Key, bool)> {
+        let mut places = Vec::new();
+        let is_foreign = !self.known.contains(&name_of(call));
+        // A macro of the user's may do anything with its tokens, and call those defined here.
+        find_places(call.tokens.clone(), is_foreign, &mut places);
+        for (_, rules) in self.own.iter().filter(|_| !is_foreign) {
+            find_places(rules.clone(), false, &mut places);
+        }
+        places
+    }
+}
+
+/// The same for code that is printed as it is written.
+pub(super) fn places_in(code: &impl quote::ToTokens) -> Vec<(Ident, Key, bool)> {
+    let mut places = Vec::new();
+    find_places(code.to_token_stream(), true, &mut places);
+    places
+}
+
+fn parse(call: &Macro, name: &str) -> Option<Box<Block>> {
+    let first = call.tokens.clone().into_iter().next();
+    let reports = REPORTING.contains(&name) && matches!(first, Some(TokenTree::Literal(_)));
+    let leading = leading_arguments(name).or(reports.then_some(0))?;
+    Some(Box::new(Block {
+        brace_token: Default::default(),
+        stmts: vec![Stmt::Expr(formatting(call, leading)?, None)],
+    }))
+}
+
+fn find_places(tokens: TokenStream, has_fields: bool, places: &mut Vec<(Ident, Key, bool)>) {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    let is_dot = |token: Option<&TokenTree>| matches!(token, Some(TokenTree::Punct(dot)) if dot.as_char() == '.');
+    let is_call = |token: Option<&TokenTree>| {
+        matches!(token, Some(TokenTree::Group(list)) if list.delimiter() == Delimiter::Parenthesis)
+            || matches!(token, Some(TokenTree::Punct(colon)) if colon.as_char() == ':')
+    };
+    for (at, token) in tokens.iter().enumerate() {
+        let before = |distance| tokens.get(at.checked_sub(distance)?);
+        match token {
+            TokenTree::Group(group) => find_places(group.stream(), has_fields, places),
+            TokenTree::Ident(_) if has_fields && is_dot(before(1)) && !is_dot(before(2)) => {}
+            TokenTree::Ident(name) => {
+                let (mut key, mut next, mut is_length) = (Key::of(name), at + 1, false);
+                while let Some(TokenTree::Ident(member)) = tokens.get(next + 1)
+                    && has_fields
+                    && is_dot(tokens.get(next))
+                {
+                    if is_call(tokens.get(next + 2)) {
+                        is_length = member == "len" || member == "is_empty";
+                        break;
+                    }
+                    (key, next) = (key.field(&member.to_string()), next + 2);
+                }
+                places.push((name.clone(), key, is_length));
+            }
+            TokenTree::Literal(literal) => {
+                for word in syntax::words(&literal.to_string()) {
+                    if word == "self" || syn::parse_str::<Ident>(word).is_ok() {
+                        let name = Ident::new(word, literal.span());
+                        places.push((name.clone(), Key::of(&name), false));
+                    }
+                }
+            }
+            TokenTree::Punct(_) => {}
+        }
+    }
+}

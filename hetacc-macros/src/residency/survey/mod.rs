@@ -1,0 +1,177 @@
+//! Where a function's host code mentions its variables, and where its loops lie among that.
+
+mod walk;
+
+use super::Formats;
+use crate::function::{Function, Marks};
+use crate::syntax::{Declared, Key};
+use proc_macro2::Span;
+use std::collections::HashMap;
+use std::ops::Range;
+use syn::{Block, Expr, Local, PatIdent, Stmt};
+
+/// A position in the order of the source.
+pub(super) type Tick = usize;
+
+#[derive(Default)]
+pub(crate) struct Survey<'f> {
+    pub(super) frames: Vec<Frame<'f>>,
+    /// The expressions that the probe may be asked about.
+    pub(super) numbers: HashMap<*const Expr, usize>,
+    pub(super) bindings: HashMap<*const PatIdent, Binding<'f>>,
+    pub(super) statements: HashMap<*const Stmt, Range<Tick>>,
+    /// By the regions' numbers.
+    pub(super) regions: HashMap<usize, Range<Tick>>,
+    /// The calls of macros that format, each with its parsed form.
+    pub(super) formats: Vec<(&'f syn::Macro, &'f Block)>,
+}
+
+/// Code that runs from start to end on one thread, with no `.await` unless it holds nothing: the
+/// function, a closure, an `async` block, or a region in one that awaits.
+#[derive(Default)]
+pub(super) struct Frame<'f> {
+    pub(super) start: Tick,
+    pub(super) is_function: bool,
+    /// Whether it has an `.await`, or a macro that may have one.
+    pub(super) suspends: bool,
+    pub(super) awaits: Vec<(Tick, Span)>,
+    pub(super) units: Vec<Unit<'f>>,
+    pub(super) mentions: Vec<Mention<'f>>,
+    /// The marked loops that are in no frame inside it.
+    pub(super) loops: Vec<Placed<'f>>,
+}
+
+/// Code that statements can be put in front of.
+pub(super) struct Unit<'f> {
+    pub(super) anchor: Anchor<'f>,
+    /// Whether its own mentions happen before any marked loop inside it.
+    pub(super) is_orderly: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Anchor<'f> {
+    Statement(&'f Stmt),
+    Expr(&'f Expr),
+    /// Each turn of a `while let`.
+    Turn(&'f Expr),
+}
+
+pub(super) struct Binding<'f> {
+    pub(super) tick: Tick,
+    pub(super) is_mutable: bool,
+    /// Its `let`, with the mentions in the initialiser.
+    pub(super) local: Option<(&'f Local, Range<Tick>)>,
+    pub(super) is_parameter: bool,
+}
+
+/// The variable that a place starts at.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Root {
+    Binding(*const PatIdent),
+    Receiver,
+    /// Any of its name: it is in a macro's arguments, or was declared out of sight.
+    Unknown,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Place {
+    pub(super) root: Root,
+    pub(super) key: Key,
+}
+
+pub(super) struct Mention<'f> {
+    pub(super) tick: Tick,
+    pub(super) unit: usize,
+    pub(super) span: Span,
+    pub(super) what: Use<'f>,
+}
+
+#[derive(Clone)]
+pub(super) enum Use<'f> {
+    Place(Place, Form<'f>),
+    /// A call of a function named `swap` on two places, which are mentions too.
+    Swap(&'f Expr, [Place; 2]),
+    /// A marked loop.
+    Loop(usize),
+    /// A macro that may declare this name anew.
+    Declares(String),
+    Anything,
+}
+
+/// How a place is mentioned. The expression is what the probe can tell the use of.
+#[derive(Clone, Copy)]
+pub(super) enum Form<'f> {
+    Whole(Option<&'f Expr>),
+    /// Behind a `&`.
+    Borrowed(&'f Expr),
+    /// As the receiver of `len` or `is_empty`.
+    Length(Option<&'f Expr>),
+    /// With the index after it.
+    Indexed(&'f Expr, &'f Expr),
+    /// As an argument of the [`Use::Swap`] at this tick.
+    Swapped(Tick),
+}
+
+/// A marked loop, with the statements that it lies in, outermost first.
+pub(super) struct Placed<'f> {
+    pub(super) number: usize,
+    pub(super) tick: Tick,
+    pub(super) steps: Vec<Step<'f>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Step<'f> {
+    pub(super) block: &'f Block,
+    pub(super) statement: &'f Stmt,
+    /// Whether the statement has a host loop around the next step.
+    pub(super) repeats: bool,
+}
+
+impl<'f> Survey<'f> {
+    pub(crate) fn of(
+        function: &'f Function,
+        marks: &Marks<'f>,
+        formats: &'f Formats,
+    ) -> Survey<'f> {
+        walk::survey(function, marks, formats)
+    }
+
+    pub(super) fn ticks(&self, statement: &Stmt) -> Range<Tick> {
+        self.statements[&std::ptr::from_ref(statement)].clone()
+    }
+
+    pub(super) fn binding(&self, root: Root) -> Option<&Binding<'f>> {
+        match root {
+            Root::Binding(binding) => self.bindings.get(&binding),
+            _ => None,
+        }
+    }
+}
+
+impl Root {
+    pub(super) fn of(scope: &[Declared<'_>], name: &proc_macro2::Ident) -> Root {
+        match Declared::find(scope, name).map(|found| scope[found]) {
+            Some(Declared::Variable(binding, _)) => Root::Binding(binding),
+            Some(Declared::Receiver) => Root::Receiver,
+            _ => Root::Unknown,
+        }
+    }
+}
+
+impl Place {
+    /// Whether one of the two may lie in the other.
+    pub(super) fn overlaps(&self, other: &Place) -> bool {
+        let roots = [self.root, other.root];
+        (self.root == other.root || roots.contains(&Root::Unknown)) && self.key.overlaps(&other.key)
+    }
+}
+
+impl<'f> Form<'f> {
+    pub(super) fn site(self) -> Option<&'f Expr> {
+        match self {
+            Form::Whole(site) | Form::Length(site) => site,
+            Form::Borrowed(site) | Form::Indexed(site, _) => Some(site),
+            Form::Swapped(_) => None,
+        }
+    }
+}
