@@ -1,31 +1,9 @@
 //! What is copied to a device and back, to the byte.
 
 use crate::harness::*;
-use hetacc::{Device, offload};
-use std::fmt::Debug;
+use hetacc::offload;
 
 const N: usize = 1000;
-
-/// The case is right everywhere, and on a device it moves so many bytes up and down.
-#[track_caller]
-fn moves<T: Debug>(up: usize, down: usize, case: impl Fn() -> T) -> T {
-    for device in devices_with_memory() {
-        let (_, report) = run_on(&device, &case);
-        let moved = (report.bytes_to_device, report.bytes_to_host);
-        assert_eq!(moved, (up as u64, down as u64), "on {device}");
-        assert_eq!(report.bytes_between_devices, 0);
-    }
-    let (_, report) = run_on(&Device::CPU, &case);
-    assert_eq!(
-        (
-            report.bytes_to_device,
-            report.bytes_to_host,
-            report.launches
-        ),
-        (0, 0, 0)
-    );
-    same(case)
-}
 
 #[offload(copyin(a), copyin(b), copyout(c))]
 fn add(a: &[f32], b: &[f32], c: &mut [f32]) {

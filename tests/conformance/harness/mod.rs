@@ -107,6 +107,27 @@ fn compare<T: Debug>(depth: Option<usize>, case: impl Fn() -> T) -> T {
     expected
 }
 
+/// The case is right everywhere, and on a device it moves so many bytes up and down.
+#[track_caller]
+pub(crate) fn moves<T: Debug>(up: usize, down: usize, case: impl Fn() -> T) -> T {
+    for device in devices_with_memory() {
+        let (_, report) = run_on(&device, &case);
+        let moved = (report.bytes_to_device, report.bytes_to_host);
+        assert_eq!(moved, (up as u64, down as u64), "on {device}");
+        assert_eq!(report.bytes_between_devices, 0);
+    }
+    let (_, report) = run_on(&Device::CPU, &case);
+    assert_eq!(
+        (
+            report.bytes_to_device,
+            report.bytes_to_host,
+            report.launches
+        ),
+        (0, 0, 0)
+    );
+    same(case)
+}
+
 /// The parallel back ends give one result, which is returned. It need not be the serial one.
 #[track_caller]
 pub(crate) fn agreed<T: Debug>(case: impl Fn() -> T) -> T {
