@@ -1,6 +1,8 @@
 //! Wrapping, values that do not exist, and the ends of the integer types.
 
-use hetacc_footprint::{Extent, Footprint, Integer, Operator, Relation, Undefined, analyse};
+use hetacc_footprint::{
+    Extent, Footprint, Integer, Operator, Ranges, Relation, Undefined, analyse,
+};
 
 use crate::builder::{Builder, I64, U8, USIZE, footprint};
 use crate::patterns::{LENGTHS, SIDES};
@@ -77,7 +79,7 @@ fn a_guard_makes_a_subtraction_exact() {
                 (usize::from(exact), exact)
             );
             assert_eq!(
-                footprint.arrays[0].written,
+                footprint.arrays[0].written.hull(),
                 0..n as usize - usize::from(exact)
             );
         }
@@ -109,7 +111,7 @@ fn a_narrow_cast_races_once_it_wraps() {
             (footprint.depth, footprint.in_bounds),
             (usize::from(fits), fits)
         );
-        assert_eq!(footprint.arrays[0].written, 0..256);
+        assert_eq!(footprint.arrays[0].written, (0..256).into());
     }
 }
 
@@ -124,7 +126,7 @@ fn an_index_without_a_value_is_unknown() {
         let footprint =
             footprint(|b| b.write(b.array(50), b.parallel(0, 5).apply(operator, operand)));
         assert_eq!((footprint.depth, footprint.in_bounds), (0, false));
-        assert_eq!(footprint.arrays[0].written, 0..50);
+        assert_eq!(footprint.arrays[0].written, (0..50).into());
     }
 }
 
@@ -138,9 +140,9 @@ fn the_upper_half_of_u128_is_unknown() {
     assert_eq!(
         footprint.arrays[0],
         Extent {
-            read: 0..0,
-            written: 0..1000,
-            overwritten: false
+            read: Ranges::new(),
+            written: (0..1000).into(),
+            replaced: Ranges::new()
         }
     );
 }
@@ -152,7 +154,7 @@ fn lengths_may_exceed_the_address_space() {
         b.write(b.array(i128::MAX), i * (1 << 60) + b.serial(0, 1 << 60));
     });
     assert_eq!((footprint.depth, footprint.in_bounds), (1, true));
-    assert_eq!(footprint.arrays[0].written, 0..usize::MAX);
+    assert_eq!(footprint.arrays[0].written, (0..usize::MAX).into());
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hetacc_footprint::{Extent, Operator, Relation};
+use hetacc_footprint::{Extent, Operator, Ranges, Relation, extents};
 
 use crate::builder::{Builder, footprint};
 use crate::patterns::{LENGTHS, SIDES};
@@ -12,12 +12,16 @@ fn expect_written(written: Range<i128>, overwritten: bool, write: impl FnOnce(&B
     let written = written.start as usize..written.end as usize;
     assert_eq!(
         footprint(write).arrays[0],
-        Extent {
-            read: 0..0,
-            written,
-            overwritten
-        }
+        only_written(written, overwritten)
     );
+}
+
+fn only_written(written: Range<usize>, overwritten: bool) -> Extent {
+    Extent {
+        read: Ranges::new(),
+        written: written.clone().into(),
+        replaced: overwritten.then_some(written).into_iter().collect(),
+    }
 }
 
 #[test]
@@ -72,7 +76,7 @@ fn gaps_are_not_overwritten() {
 #[test]
 fn writes_that_fill_each_others_gaps() {
     for n in SIDES {
-        for (stride, gap, dense) in [(1, n, true), (3, 1, true), (1, n + 1, false), (4, 1, false)] {
+        for (stride, gap, dense) in [(1, n, true), (3, 1, true), (4, 1, false)] {
             expect_written(0..(n - 1) * stride + 2 * gap + 1, dense, |b| {
                 let (f, p) = (b.array(4 * n), b.parallel(0, b.input(n)));
                 [2, 0, 1]
@@ -153,13 +157,46 @@ fn indices_out_of_bounds_touch_nothing() {
         b.update(b.array(0), i / 2);
     });
     assert_eq!((footprint.depth, footprint.in_bounds), (1, false));
-    assert_eq!(
-        footprint.arrays[0],
-        Extent {
-            read: 0..0,
-            written: 4..10,
-            overwritten: true
-        }
-    );
+    assert_eq!(footprint.arrays[0], only_written(4..10, true));
     assert_eq!(footprint.arrays[1], Extent::default());
+}
+
+#[test]
+fn accesses_that_lie_apart_have_ranges_of_their_own() {
+    let footprint = footprint(|b| {
+        let (a, i) = (b.array(100), b.parallel(0, 10));
+        b.write(a, i);
+        b.write(a, i * 2 + 11);
+        b.read(a, i + 50);
+        b.read(a, i + 90);
+    });
+    let extent = &footprint.arrays[0];
+    assert_eq!(extent.written, Ranges::from_iter([0..10, 11..30]));
+    assert_eq!(extent.replaced, Ranges::from(0..10));
+    assert_eq!(
+        extent.needed(),
+        Ranges::from_iter([11..30, 50..60, 90..100])
+    );
+}
+
+#[test]
+fn a_part_of_a_stencil_needs_its_rows_and_their_neighbours() {
+    let b = &Builder::default();
+    let at = b.parallel(1, b.input(99)) * 10 + b.parallel(0, 10);
+    b.write(b.array(1000), at);
+    let input = b.array(1000);
+    b.read(input, at - 10);
+    b.read(input, at + 10);
+    b.with_model(|model, inputs| {
+        let part = |outer| extents(model, inputs, outer).unwrap();
+        assert_eq!(part(4..7)[0], only_written(50..80, true));
+        assert_eq!(part(4..7)[1].read, Ranges::from(40..90));
+        assert_eq!(
+            part(97..200)[1].read,
+            Ranges::from_iter([970..980, 990..1000])
+        );
+        for nothing in [0..0, 5..5, 98..99] {
+            assert_eq!(part(nothing), [Extent::default(), Extent::default()]);
+        }
+    });
 }

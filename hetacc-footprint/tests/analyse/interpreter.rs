@@ -1,6 +1,7 @@
 //! Runs a model one iteration at a time, with arithmetic that wraps as a release build's does.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use hetacc_footprint::*;
 
@@ -31,6 +32,7 @@ pub(crate) struct Trace {
 struct Run<'a> {
     model: &'a Model<'a>,
     inputs: &'a [i128],
+    outer: Range<u64>,
     data: usize,
     counters: Vec<i128>,
     trace: &'a mut Trace,
@@ -40,6 +42,11 @@ struct Run<'a> {
 }
 
 pub(crate) fn run(model: &Model<'_>, inputs: &[i128]) -> Trace {
+    run_part(model, inputs, 0..u64::MAX)
+}
+
+/// Runs the iterations whose outermost counter is in `outer`.
+pub(crate) fn run_part(model: &Model<'_>, inputs: &[i128], outer: Range<u64>) -> Trace {
     let mut trace = Trace {
         nest: model.nest,
         vouched: model.vouched,
@@ -53,6 +60,7 @@ pub(crate) fn run(model: &Model<'_>, inputs: &[i128]) -> Trace {
         let mut run = Run {
             model,
             inputs,
+            outer: outer.clone(),
             data,
             counters: vec![0; model.scopes.len()],
             trace: &mut trace,
@@ -84,6 +92,9 @@ impl Run<'_> {
         let trips = self.trips(id);
         self.complete &= trips.is_some_and(|trips| trips <= MAX_TRIPS);
         for counter in 0..trips.unwrap_or(0).min(MAX_TRIPS) {
+            if id == 0 && !self.outer.contains(&(counter as u64)) {
+                continue;
+            }
             self.counters[id] = counter;
             for access in self
                 .model
@@ -234,35 +245,46 @@ impl Trace {
         if footprint.in_bounds && self.needs_checks {
             return Err("an access needs its check".into());
         }
+        self.admits_extents(&footprint.arrays)
+    }
+
+    /// Whether everything that `extents` claim is true.
+    pub(crate) fn admits_extents(&self, extents: &[Extent]) -> Result<(), String> {
         for (&(array, index), touches) in &self.touches {
-            let extent = &footprint.arrays[array];
-            for (range, exempt) in [
+            let (extent, index) = (&extents[array], index as usize);
+            for (ranges, exempt) in [
                 (&extent.read, Effect::Overwrite),
                 (&extent.written, Effect::Read),
             ] {
-                if touches.iter().any(|touch| touch.1 != exempt)
-                    && !range.contains(&(index as usize))
+                if touches.iter().any(|touch| touch.1 != exempt) && !ranges.meets(index..index + 1)
                 {
                     return Err(format!(
-                        "element {index} of array {array} is outside {range:?}"
+                        "element {index} of array {array} is outside {ranges:?}"
                     ));
                 }
             }
         }
-        for (array, extent) in footprint.arrays.iter().enumerate() {
-            if extent.read.end.max(extent.written.end) as i128 > self.lengths[array] {
+        for (array, extent) in extents.iter().enumerate() {
+            if extent.touched().hull().end as i128 > self.lengths[array] {
                 return Err(format!("the extent of array {array} is not clipped"));
             }
             let covers = |replaced: &BTreeSet<_>| {
-                extent
-                    .written
-                    .clone()
+                (extent.replaced.iter().flatten())
                     .all(|index| replaced.contains(&(array, index as i128)))
             };
-            if extent.overwritten && !self.replaced.iter().all(covers) {
+            if !self.replaced.iter().all(covers) {
                 return Err(format!("array {array} keeps an element"));
             }
         }
         Ok(())
+    }
+
+    /// Whether no range of `extents` could be shorter at either end.
+    pub(crate) fn reaches_the_ends_of(&self, extents: &[Extent]) -> bool {
+        extents.iter().enumerate().all(|(array, extent)| {
+            let is_touched = |index: usize| self.touches.contains_key(&(array, index as i128));
+            (extent.touched().iter())
+                .all(|range| is_touched(range.start) && is_touched(range.end - 1))
+        })
     }
 }

@@ -7,3 +7,4 @@ mod grids;
 mod interpreter;
 mod patterns;
 mod random;
+mod ranges;

@@ -173,7 +173,7 @@ fn conditional_write() {
         b.guard(b.data(U8), Relation::NotEqual, 0);
         b.write(b.array(n), i);
     }) {
-        assert!(footprint.in_bounds && !footprint.arrays[0].overwritten);
+        assert!(footprint.in_bounds && footprint.arrays[0].replaced.is_empty());
     }
 }
 
@@ -190,7 +190,7 @@ fn gather() {
         assert!(
             footprint.arrays[..2]
                 .iter()
-                .all(|array| array.read == whole)
+                .all(|array| array.read == whole.clone().into())
         );
     }
 }
@@ -205,8 +205,8 @@ fn sparse_rows() {
         let s = b.serial(b.data(USIZE), b.data(USIZE));
         b.access(b.array(77), s, Effect::Read, false);
     }) {
-        assert!(footprint.in_bounds && footprint.arrays[1].overwritten);
-        assert_eq!(footprint.arrays[2].read, 0..77);
+        assert!(footprint.in_bounds && footprint.arrays[1].needed().is_empty());
+        assert_eq!(footprint.arrays[2].read, (0..77).into());
     }
 }
 
@@ -249,8 +249,11 @@ fn histogram_and_small_array_of_sums() {
         b.access(b.array(300), b.data(U8), Effect::Shared, true);
     }) {
         let extent = &footprint.arrays[0];
-        assert_eq!((&extent.read, &extent.written), (&(0..256), &(0..256)));
-        assert!(footprint.in_bounds && !extent.overwritten);
+        assert_eq!(
+            (&extent.read, &extent.written),
+            (&(0..256).into(), &(0..256).into())
+        );
+        assert!(footprint.in_bounds && extent.replaced.is_empty());
     }
 }
 

@@ -1,7 +1,7 @@
 //! Random loops, against brute force.
 
 use fastrand::Rng;
-use hetacc_footprint::{Effect, Footprint, Integer, Operator, Relation, analyse};
+use hetacc_footprint::{Effect, Footprint, Integer, Model, Operator, Relation, analyse, extents};
 
 use crate::builder::{Builder, I64, U8, Value};
 use crate::interpreter::{self, Trace};
@@ -158,8 +158,8 @@ impl<'a> Generator<'a> {
     }
 }
 
-/// Checks that nothing false is claimed of any of the loops, and returns what happened in each.
-fn sound_cases(kind: Kind, cases: u64) -> Vec<(Footprint, Trace)> {
+/// Calls `check` with each of so many random loops, and its seed.
+fn each_loop<T>(kind: Kind, cases: u64, check: impl Fn(u64, &Model<'_>, &[i128]) -> T) -> Vec<T> {
     let case = |seed| {
         let builder = &Builder::default();
         Generator {
@@ -169,18 +169,23 @@ fn sound_cases(kind: Kind, cases: u64) -> Vec<(Footprint, Trace)> {
             variables: Vec::new(),
         }
         .nest();
-        builder.with_model(|model, inputs| {
-            let (footprint, trace) = (
-                analyse(model, inputs).unwrap(),
-                interpreter::run(model, inputs),
-            );
-            if let Err(lie) = trace.admits(&footprint) {
-                panic!("seed {seed}: {lie}\n{model:?}\n{inputs:?}\n{footprint:?}");
-            }
-            (footprint, trace)
-        })
+        builder.with_model(|model, inputs| check(seed, model, inputs))
     };
     (0..cases).map(case).collect()
+}
+
+/// Checks that nothing false is claimed of any of the loops, and returns what happened in each.
+fn sound_cases(kind: Kind, cases: u64) -> Vec<(Footprint, Trace)> {
+    each_loop(kind, cases, |seed, model, inputs| {
+        let (footprint, trace) = (
+            analyse(model, inputs).unwrap(),
+            interpreter::run(model, inputs),
+        );
+        if let Err(lie) = trace.admits(&footprint) {
+            panic!("seed {seed}: {lie}\n{model:?}\n{inputs:?}\n{footprint:?}");
+        }
+        (footprint, trace)
+    })
 }
 
 /// Asserts that at most so many in a thousand of the safe loops are refused.
@@ -218,10 +223,10 @@ fn assert_precise(cases: &[(Footprint, Trace)], most_serial: usize, most_checked
             .collect(),
         most_checked,
     );
-    let overwritten = cases
+    let replaced = cases
         .iter()
-        .filter(|(footprint, _)| footprint.arrays[0].overwritten);
-    assert!(overwritten.count() * 100 >= cases.len());
+        .filter(|(footprint, _)| !footprint.arrays[0].replaced.is_empty());
+    assert!(replaced.count() * 100 >= cases.len());
 }
 
 #[test]
@@ -251,4 +256,26 @@ fn loops_with_huge_constants() {
             .count()
             > 300
     );
+}
+
+#[test]
+fn parts_of_the_outermost_loop() {
+    for kind in [Kind::Affine, Kind::Piecewise, Kind::Wild, Kind::Huge] {
+        let are_tight = each_loop(kind, 1000, |seed, model, inputs| {
+            let whole = analyse(model, inputs).unwrap();
+            let mut rng = Rng::with_seed(!seed);
+            let start = rng.u64(..whole.counts[0]);
+            let outer = start..start + rng.u64(1..=3);
+            let part = extents(model, inputs, outer.clone()).unwrap();
+            let trace = interpreter::run_part(model, inputs, outer.clone());
+            if let Err(lie) = trace.admits_extents(&part) {
+                panic!("seed {seed}, {outer:?}: {lie}\n{model:?}\n{inputs:?}\n{part:?}");
+            }
+            assert_eq!(extents(model, inputs, 0..u64::MAX), Ok(whole.arrays));
+            trace.reaches_the_ends_of(&part)
+        });
+        // An end may be missed where a stride crosses a guard or the end of the array.
+        let loose = are_tight.iter().filter(|&&is_tight| !is_tight).count();
+        assert!(kind > Kind::Affine || loose <= 130, "{loose} are too wide");
+    }
 }
