@@ -117,12 +117,20 @@ fn without_a_gpu_all_loops_run_on_the_cpus_threads() {
     );
 }
 
+/// It cannot stream: any iteration may need any element of the table.
+#[offload]
+fn look_up(table: &[u32], keys: &mut [u32]) {
+    for key in keys.iter_mut() {
+        *key = table[*key as usize];
+    }
+}
+
 #[test]
 fn a_full_device_leaves_the_loop_to_the_cpu_and_gets_its_memory_back() {
     let child = Child::of(|| {
-        for len in [1000, 1000, 1001, 1000, 5000] {
-            let (x, report) = observe(|| filled(1, len, |x| shift_down(0, x)));
-            assert_eq!(x, vec![2; len]);
+        for len in [999, 999, 1000, 999, 5000] {
+            let (x, report) = observe(|| filled(1, 1, |x| look_up(&vec![2; len], x)));
+            assert_eq!(x, [2]);
             say(report.loops[0].devices.join(" "));
         }
     });

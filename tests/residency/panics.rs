@@ -57,6 +57,23 @@ fn the_lowest_iteration_of_all_chunks_is_raised_and_no_chunk_brings_poison() {
     with_memory(|| every_kind_survives(LARGE));
 }
 
+#[offload]
+fn copy_until(bad: usize, x: &Array<f64>, y: &mut [f64]) {
+    for i in 0..y.len() {
+        y[i] = checked(i, bad) + x[i];
+    }
+}
+
+#[test]
+fn an_input_whose_later_chunks_were_called_off_is_still_whole() {
+    with_memory(|| {
+        let mut x = Array::from(ramp(0, LARGE));
+        assert_fails_at(5, || copy_until(5, &x, &mut vec![OLD; LARGE]));
+        increment(&mut x);
+        assert_elements(&x, &ramp(1, LARGE));
+    });
+}
+
 #[test]
 fn a_loop_that_streams_brings_no_poison_and_frees_its_chunks() {
     alone(&[("HETACC_MEMORY_LIMIT", "1M")], || {

@@ -41,6 +41,18 @@ fn a_pinned_array_is_a_slice_to_the_host() {
 }
 
 #[test]
+fn a_pinned_array_is_aligned_for_its_elements() {
+    #[derive(Clone, Copy)]
+    #[repr(align(16384))]
+    struct Wide(u8);
+
+    for len in 0..5 {
+        let pinned = Pinned::filled(Wide(7), len);
+        assert!(pinned.as_ptr().is_aligned() && pinned.iter().all(|wide| wide.0 == 7));
+    }
+}
+
+#[test]
 fn pinned_memory_needs_no_staging() {
     alone(&[], || {
         let mut pinned = Pinned::filled(0.0, LARGE);

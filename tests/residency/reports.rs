@@ -8,7 +8,8 @@ const LOOP_LINE: u32 = line!() + 3;
 #[offload]
 fn double(input: &[f64], output: &mut Array<f64>, plain: &mut [f64]) {
     for i in 0..input.len() {
-        (output[i], plain[i]) = (2.0 * input[i], input[i]);
+        output[i] = 2.0 * input[i];
+        plain[i] = input[i];
     }
 }
 

@@ -27,13 +27,13 @@ fn jacobi(grid: &mut Vec<f64>, n: usize, steps: usize) -> Vec<f64> {
 
 #[test]
 fn a_thousand_jacobi_steps_move_each_grid_once() {
-    let n = 40;
+    let n = 64;
     let solve = || {
         let mut grid = filled(0.0, n * n, |grid| grid[..n].fill(1.0));
         (jacobi(&mut grid, n, 1000), grid)
     };
     let expected = serial(solve);
-    assert_close(expected.0[100], 0.002397, 5e-6);
+    assert_close(expected.0[100], 0.002397, 5e-7);
     for device in devices_with_memory() {
         let (result, report) = run_on(&device, solve);
         assert_same_bits(&device, &result, &expected);
