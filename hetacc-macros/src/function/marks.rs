@@ -9,6 +9,7 @@ use proc_macro2::TokenStream;
 use std::collections::HashSet;
 use std::ptr::from_ref;
 use syn::visit::Visit;
+use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Expr, ExprForLoop, Stmt};
 
 pub(crate) struct Marks<'f> {
@@ -184,6 +185,33 @@ impl Marked<'_> {
             .into_iter()
             .for_each(|header| edits.replace(&self.source.expr, header));
         edits.printer(&function.block).inside(self.expr)
+    }
+}
+
+/// Moves a host loop's `data` to a block around it, so that a region has room for statements.
+pub(super) struct Enclose;
+
+impl VisitMut for Enclose {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        let (Expr::ForLoop(syn::ExprForLoop { attrs, body, .. })
+        | Expr::While(syn::ExprWhile { attrs, body, .. })
+        | Expr::Loop(syn::ExprLoop { attrs, body, .. })) = expr
+        else {
+            return;
+        };
+        if Clauses::of(attrs, &mut Errors::default()).is_some_and(|own| own.region.is_some()) {
+            let (attrs, brace_token) = (std::mem::take(attrs), body.brace_token);
+            let stmts = vec![Stmt::Expr(std::mem::replace(expr, Expr::PLACEHOLDER), None)];
+            let (label, block) = (None, syn::Block { brace_token, stmts });
+            *expr = Expr::Block(syn::ExprBlock {
+                attrs,
+                label,
+                block,
+            });
+        }
     }
 }
 

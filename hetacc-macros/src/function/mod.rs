@@ -64,6 +64,7 @@ impl Function {
             return None;
         };
         syntax::Ungroup.visit_block_mut(&mut block);
+        marks::Enclose.visit_block_mut(&mut block);
         let mut function = Function {
             head,
             block,

@@ -162,12 +162,12 @@ impl<'a> Host<'a> {
                 .filter(|(placed, _)| ticks.contains(&placed.tick))
                 .peekable();
             users.peek()?;
-            // Only `present` can tell whether a slice was declared, and a callee's that of an `Array`.
+            // Only a `present` can tell what was declared. After a swap it may have another name,
+            // and for an `Array` it may be a callee's.
             let is_asked = array.storage == Storage::Array && clauses.region.is_some()
                 || users.any(|(placed, _)| {
-                    self.marks.loops[placed.number]
-                        .clauses
-                        .names(key, |own| own == Direction::Present)
+                    let mut data = self.marks.loops[placed.number].clauses.data.iter();
+                    data.any(|(own, _)| *own == Direction::Present)
                 });
             let is_scratch = clauses.names(key, |own| own == Direction::Create)
                 && self.is_written(hold, ticks.clone());

@@ -140,10 +140,15 @@ impl<'a> Host<'a> {
         placed: &super::survey::Placed<'_>,
     ) -> bool {
         let hold = &holds[own];
+        let is_certain = |unit: usize| {
+            let mut around = placed.steps.iter().flat_map(|step| &step.block.stmts);
+            matches!(frame.units[unit].anchor, Anchor::Statement(statement)
+                if around.any(|other| std::ptr::eq(other, statement)))
+        };
         let mut later = frame
             .mentions
             .iter()
-            .filter(|mention| mention.tick > placed.tick);
+            .filter(|mention| mention.tick > placed.tick && is_certain(mention.unit));
         let is_wanted = hold.array.as_ref().is_some_and(|array| !array.is_local)
             || later.any(|mention| {
                 matches!(

@@ -79,7 +79,7 @@ impl<'a> Host<'a> {
             }
             holds.extend(self.hold_totals(frame, placed, of));
         }
-        holds.retain(|hold| !refused.contains(&hold.places[0]) && self.pays(hold));
+        holds.retain(|hold| !refused.contains(&hold.places[0]) && self.pays(frame, hold));
         // A swap with an array that has no hold is a mention like any other.
         loop {
             self.find_lenders(frame, &mut holds);
@@ -212,13 +212,19 @@ impl<'a> Host<'a> {
     }
 
     /// Whether the hold could save a copy or a wait, or has a clause to carry out.
-    fn pays(self, hold: &Hold<'a>) -> bool {
+    fn pays(self, frame: &Frame<'_>, hold: &Hold<'a>) -> bool {
         let is_declared = !self.declarations(hold).is_empty();
         match &hold.array {
             Some(array) if array.storage == Storage::Array => is_declared,
-            Some(_) => {
+            Some(array) => {
                 let (first, _) = hold.users[0];
-                is_declared || hold.users.len() > 1 || hold.repeats(first) || self.is_async(first)
+                let swaps_it = |mention: &Mention<'_>| matches!(&mention.what, Use::Place(place, Form::Swapped(_)) if place.overlaps(&hold.places[0]));
+                is_declared
+                    || hold.users.len() > 1
+                    || hold.repeats(first)
+                    || self.is_async(first)
+                    || array.is_local && self.is_written(hold, 0..Tick::MAX)
+                    || frame.mentions.iter().any(swaps_it)
             }
             None => true,
         }

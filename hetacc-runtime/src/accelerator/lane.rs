@@ -167,7 +167,13 @@ impl Accelerator {
     /// Waits for all that has been queued.
     pub(crate) fn wait(&self) -> Result<(), Failure> {
         let lanes = self.lanes.all.lock().clone();
-        lanes.into_iter().try_for_each(Lane::wait)
+        lanes.into_iter().try_for_each(|lane| {
+            lane.wait()?;
+            let (mut checkpoints, done) = (lane.checkpoints.lock(), lane.done.load(Acquire));
+            checkpoints.retain(|(number, _)| *number > done);
+            checkpoints.shrink_to_fit();
+            Ok(())
+        })
     }
 }
 

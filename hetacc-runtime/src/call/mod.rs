@@ -257,7 +257,7 @@ impl Request<'_> {
             }
             Err(Refusal::Absent(array, cause)) => {
                 let array = marked.description.array_names[array];
-                panic!("hetacc: `present({array})` does not hold for {marked}: {cause}")
+                panic!("hetacc: `{array}` is not `present` for {marked}: {cause}")
             }
             Err(Refusal::TooManyIterations) => {
                 let cause = format!("{marked} has too many iterations");

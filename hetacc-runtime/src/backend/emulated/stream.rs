@@ -81,6 +81,9 @@ impl Lazy {
                 continue;
             }
             let piece = work.pop_front().expect("less is done than was queued");
+            if work.is_empty() {
+                work.shrink_to_fit();
+            }
             drop(work);
             if let Err(failure) = self.carry_out(piece) {
                 self.failure.get_or_init(|| failure);
