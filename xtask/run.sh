@@ -70,6 +70,11 @@ arguments=("${@:2}")
 
 mkdir -p "$output" || exit
 export HETACC_STRICT=1 HETACC_REQUIRE_GPU=1 HETACC_DEVICE=gpu
+# cudarc looks for NVRTC and cuBLAS by names that only the toolkit's own folder is sure to have.
+if nvcc=$(command -v "${NVCC:-nvcc}"); then
+  toolkit=$(dirname "$(realpath "$nvcc")")/..
+  export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$toolkit/lib64
+fi
 summary=()
 status=0
 for step in "${steps[@]}"; do

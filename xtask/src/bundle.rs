@@ -19,14 +19,11 @@ const BUILDS: [(&str, &str); 3] = [
 pub(crate) fn pack(workspace: &Workspace) -> Result {
     rust_src::ensure()?;
     let bundle = workspace.empty_folder("bundle")?;
-    let (examples, cuda) = (bundle.join("examples"), bundle.join("cuda"));
+    let examples = bundle.join("examples");
     fs::create_dir(&examples)?;
-    fs::create_dir(&cuda)?;
 
     let mut bytes = copy_into(&bundle, &workspace.root.join(SCRIPT))?;
-    for source in entries(&workspace.root.join("benches/cuda"))? {
-        bytes += copy_into(&cuda, &source)?;
-    }
+    bytes += copy_into(&bundle, &workspace.root.join("benches/cuda"))?;
     for (profile, targets) in BUILDS {
         let mut build = cargo("build --package hetacc --all-features");
         // A bundle without kernels would only waste the GPU's time.
@@ -54,7 +51,13 @@ pub(crate) fn pack(workspace: &Workspace) -> Result {
     Ok(())
 }
 
-fn copy_into(folder: &Path, file: &Path) -> Result<u64> {
-    let name = file.file_name().ok_or("a file has a name")?;
-    Ok(fs::copy(file, folder.join(name)).map_err(at(file))?)
+/// Copies a file or a whole folder, and returns its bytes.
+fn copy_into(folder: &Path, source: &Path) -> Result<u64> {
+    let copy = folder.join(source.file_name().ok_or("a file has a name")?);
+    if !source.is_dir() {
+        return Ok(fs::copy(source, copy).map_err(at(source))?);
+    }
+    fs::create_dir(&copy)?;
+    let entries = entries(source)?;
+    entries.iter().map(|entry| copy_into(&copy, entry)).sum()
 }
