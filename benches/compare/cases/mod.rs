@@ -1,67 +1,148 @@
-//! The cases, with one file for each loop.
+//! The list of cases, with their targets.
 
-mod add;
-mod blend;
-mod independence;
-mod matvec;
-mod stencil;
-mod sum;
-mod transform;
+mod arithmetic;
+mod elementwise;
+mod grids;
+mod latency;
+mod matrices;
+mod overlap;
+mod reductions;
+mod threads;
+mod transfers;
 
-use crate::cuda::Cuda;
-use crate::measure::Comparison;
-use std::time::Duration;
+use crate::results::Comparison;
+use crate::results::Target::{self, LeastSpeed, MostExtraSeconds, MostGrowthBytes};
+use crate::rig::{Rig, Setting};
 
-/// In the order of the table.
-pub(crate) const ALL: &[Case] = &[
-    add::KERNEL,
-    blend::KERNEL,
-    transform::KERNEL,
-    stencil::KERNEL,
-    sum::KERNEL,
-    matvec::KERNEL,
-    matvec::KERNEL_AND_CUBLAS,
-    add::WITH_COPIES,
-    add::ON_CPU,
-    blend::ON_CPU,
-    transform::ON_CPU,
-    independence::CHECK,
-];
+type Run = fn(&Rig) -> Comparison;
 
 /// One row of the table.
 pub(crate) struct Case {
-    pub(crate) name: &'static str,
-    pub(crate) size: &'static str,
-    /// What the baseline is.
-    pub(crate) against: &'static str,
+    pub(crate) name: String,
+    pub(crate) group: Group,
+    /// The name that its CUDA has in `BASELINE`.
+    pub(crate) baseline: Option<&'static str>,
+    pub(crate) setting: Setting,
     pub(crate) target: Option<Target>,
     pub(crate) run: Run,
 }
 
-/// A case's measurement, by what it needs.
 #[derive(Clone, Copy)]
-pub(crate) enum Run {
-    Cpu(fn() -> Comparison),
-    Gpu(fn(&Cuda) -> Comparison),
-    Cublas(fn(&Cuda) -> Comparison),
+pub(crate) struct Group {
+    pub(crate) name: &'static str,
+    /// Whether its cases are alike enough for a mean of their speeds.
+    pub(crate) has_mean: bool,
+    pub(crate) least_mean: Option<f64>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Target {
-    /// At least this multiple of the baseline's speed.
-    Speed(f64),
-    /// Less than this much longer than the baseline.
-    Extra(Duration),
-}
+impl Group {
+    fn alike(name: &'static str, least_mean: Option<f64>) -> Group {
+        Group {
+            name,
+            has_mean: true,
+            least_mean,
+        }
+    }
 
-impl Target {
-    pub(crate) fn is_met(self, times: &Comparison) -> bool {
-        match self {
-            Target::Speed(least) => times.speed() >= least,
-            Target::Extra(most) => times.extra_seconds() < most.as_secs_f64(),
+    fn mixed(name: &'static str) -> Group {
+        Group {
+            has_mean: false,
+            ..Group::alike(name, None)
+        }
+    }
+
+    fn case(
+        self,
+        name: &str,
+        baseline: Option<&'static str>,
+        target: Option<Target>,
+        run: Run,
+    ) -> Case {
+        let (name, setting) = (name.to_owned(), Setting::default());
+        Case {
+            name,
+            group: self,
+            baseline,
+            setting,
+            target,
+            run,
         }
     }
 }
 
-/// The elements in one of rayon's tasks. Its inner loop then vectorises, as a serial one does.
-const RAYON_CHUNK: usize = 1 << 14;
+/// Each loop in `f32` and in `f64`.
+macro_rules! loops {
+    ($($module:ident::$name:ident),* $(,)?) => {
+        [$((stringify!($name), $module::$name::<f32> as Run, $module::$name::<f64> as Run)),*]
+    };
+}
+
+const LOOPS: &[(&str, Run, Run)] = &loops![
+    elementwise::add,
+    elementwise::blend,
+    grids::stencil2d,
+    reductions::sum,
+    matrices::matvec,
+    arithmetic::transform,
+];
+
+/// In the order of the table.
+pub(crate) fn all() -> Vec<Case> {
+    let mut cases = Vec::new();
+    let mut variant = |suffix: &str, group: Group, least: Option<f64>, setting: Setting| {
+        for &(name, single, double) in LOOPS {
+            let run = if suffix == "f64" { double } else { single };
+            let baseline = (!setting.on_cpu).then_some(name);
+            let case = group.case(
+                &format!("{name}/{suffix}"),
+                baseline,
+                least.map(LeastSpeed),
+                run,
+            );
+            cases.push(Case { setting, ..case });
+        }
+    };
+    let (full, variants) = (Setting::default(), Group::alike("variants", None));
+    let half = Setting {
+        halvings: 1,
+        ..full
+    };
+    let on_cpu = Setting {
+        halvings: 2,
+        on_cpu: true,
+        ..full
+    };
+    variant("f32", Group::alike("kernels", Some(0.97)), Some(0.9), full);
+    variant("f64", variants, Some(0.85), half);
+    variant("odd", variants, Some(0.85), Setting { odd: true, ..half });
+    variant(
+        "offset",
+        variants,
+        Some(0.85),
+        Setting { offset: 1, ..half },
+    );
+    variant("cpu", Group::alike("cpu", Some(1.0)), None, on_cpu);
+
+    let overhead = |name, most, run| Case {
+        setting: on_cpu,
+        ..Group::mixed("overhead").case(name, None, Some(MostExtraSeconds(most)), run)
+    };
+    cases.push(overhead("independence/cpu", 2e-6, latency::independence));
+    cases.extend(others());
+    cases
+}
+
+#[rustfmt::skip]
+fn others() -> [Case; 7] {
+    let data = Group::mixed("data");
+    let least = |speed| Some(LeastSpeed(speed));
+    [
+        data.case("vec/ordinary", Some("add_ordinary"), least(4.0), transfers::add_from_vecs),
+        data.case("vec/staged", Some("add_staged"), None, transfers::add_from_vecs),
+        data.case("pinned/streams", Some("add_pinned"), least(0.9), transfers::add_from_pinned),
+        data.case("limit/vec", Some("link"), least(0.7), transfers::stream_from_vecs),
+        data.case("limit/pinned", Some("link"), least(0.7), transfers::stream_from_pinned),
+        data.case("overlap", None, least(1.0 / 1.15), overlap::overlap),
+        data.case("threads", Some("threads"), Some(MostGrowthBytes(1 << 20)), threads::many_calls),
+    ]
+}

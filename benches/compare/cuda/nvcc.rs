@@ -1,14 +1,20 @@
 //! Compiles a CUDA source for this machine's GPU, and loads it.
 
-use std::env;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
 use std::process::Command;
 use std::ptr::NonNull;
+use std::{env, fs};
 
+const FLAGS: &str = "-O3 -std=c++20 -arch=native -shared -Xcompiler -fPIC";
 /// hetacc fuses no multiply with an add, and rounds `/` and `sqrt` exactly. So does the baseline.
-const FLAGS: &str = "-O3 -std=c++17 -arch=native -fmad=false -prec-div=true -prec-sqrt=true \
-                     -shared -Xcompiler -fPIC";
+const EXACT: &str = "-fmad=false -prec-div=true -prec-sqrt=true";
+const FAST: &str = "--use_fast_math -DFAST_MATH";
+/// A source that includes the header links the library.
+const LIBRARIES: [(&str, &str); 2] = [
+    ("<cublas_v2.h>", "-lcublas"),
+    ("<cusparse.h>", "-lcusparse"),
+];
 
 fn nvcc() -> Command {
     Command::new(env::var_os("NVCC").unwrap_or("nvcc".into()))
@@ -22,11 +28,14 @@ pub(crate) fn version() -> Option<String> {
 }
 
 /// Compiles `source` to the shared library `library`.
-pub(crate) fn compile(source: &Path, library: &Path, link: &[&str]) -> Result<(), String> {
+pub(crate) fn compile(source: &Path, library: &Path, fast_math: bool) -> Result<(), String> {
+    let text = fs::read_to_string(source).map_err(|error| error.to_string())?;
+    let links = LIBRARIES.iter().filter(|(header, _)| text.contains(header));
     let output = nvcc()
         .args(FLAGS.split_whitespace())
+        .args(if fast_math { FAST } else { EXACT }.split_whitespace())
         .args([source, Path::new("-o"), library])
-        .args(link)
+        .args(links.map(|(_, flag)| flag))
         .output()
         .map_err(|error| format!("cannot start nvcc: {error}"))?;
     if output.status.success() {

@@ -1,0 +1,29 @@
+// cuBLAS stores columns together, so it sees the transpose of each matrix.
+#include <type_traits>
+
+#include <cublas_v2.h>
+
+#include "../baseline.cuh"
+
+static void require(cublasStatus_t status) {
+  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(cublasGetStatusString(status));
+}
+
+// Offers the one of two functions that is for `T`.
+template <class T, class Single, class Double, class... Arguments> static void offer(Call& call, Single in_single, Double in_double, Arguments... arguments) {
+  static cublasHandle_t handle = nullptr;
+  if (!handle) require(cublasCreate(&handle));
+  require(cublasSetStream(handle, call.stream));
+  call.offer("cuBLAS", [&] {
+    if constexpr (std::is_same_v<T, float>) require(in_single(handle, arguments...));
+    else require(in_double(handle, arguments...));
+  });
+}
+
+template <class T> constexpr T ONE = 1;
+template <class T> constexpr T ZERO = 0;
+
+BASELINE(matvec) {
+  int rows = call.output.count, columns = call.inputs[1].count;
+  offer<T>(call, cublasSgemv, cublasDgemv, CUBLAS_OP_T, columns, rows, &ONE<T>, call.in<T>(0), columns, call.in<T>(1), 1, &ZERO<T>, call.out<T>(), 1);
+}
