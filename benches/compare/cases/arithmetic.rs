@@ -4,7 +4,7 @@ use crate::by_hand;
 use crate::contest::Start;
 use crate::cuda::Arguments;
 use crate::data::{uniform, vector};
-use crate::loops::{self, Real};
+use crate::loops::{self, Real, attracted};
 use crate::results::Comparison;
 use crate::rig::Rig;
 
@@ -33,4 +33,42 @@ pub(super) fn transform<T: Real>(rig: &Rig) -> Comparison {
         .cuda(Arguments::of::<T>(&[]).number(SCALE))
         .host("rayon", |data| by_hand::transform(data, scale))
         .run(|data| loops::transform(data, scale))
+}
+
+/// Every body pulls every other. A sample is computed again, and the rest must be finite.
+pub(super) fn nbody<T: Real>(rig: &Rig) -> Comparison {
+    const SOFTENING: f64 = 1.0 / 64.0;
+    const STRIDE: usize = 97;
+    let (n, softening) = (length(rig, 16, 13), T::of(SOFTENING));
+    let body = |i| {
+        [
+            uniform(1, i),
+            uniform(2, i),
+            uniform(3, i),
+            2.0 + uniform::<f64>(4, i),
+        ]
+    };
+    let (bodies, mut pulls) = (rig.data(n, |i| body(i).map(T::of)), rig.output(n));
+    let host = bodies.host();
+    let expected = vector(n.div_ceil(STRIDE), |sample| {
+        let exact = |body: [T; 4]| body.map(T::into);
+        let add =
+            |sum, &other| attracted(sum, exact(host[sample * STRIDE]), exact(other), SOFTENING);
+        host.iter().fold([0.0; 3], add)
+    });
+    // The pulls add up to about `n`, in `n` roundings.
+    let tolerance = 4.0 * T::epsilon().into() * (n as f64).powf(1.5);
+    let is_right = |pulls: &[[T; 3]], i: usize| {
+        let is_close =
+            |axis: usize| (pulls[i][axis].into() - expected[i / STRIDE][axis]).abs() < tolerance;
+        match i % STRIDE {
+            0 => (0..3).all(is_close),
+            _ => pulls[i].iter().all(|pull| pull.is_finite()),
+        }
+    };
+    rig.contest(pulls.view_mut(), Start::Filled([T::nan(); 3]), is_right)
+        .sized::<T>(&[n])
+        .cuda(Arguments::of::<T>(&[&bodies]).number(SOFTENING))
+        .host("rayon", |pulls| by_hand::nbody(host, pulls, softening))
+        .run(|pulls| loops::nbody(bodies.view(), pulls, softening))
 }

@@ -12,10 +12,39 @@ pub(super) fn stencil2d<T: Real>(rig: &Rig) -> Comparison {
     compare::<T, 2>(rig, five_points, loops::stencil2d, by_hand::stencil2d)
 }
 
+pub(super) fn stencil3d<T: Real>(rig: &Rig) -> Comparison {
+    compare::<T, 3>(rig, seven_points, loops::stencil3d, by_hand::stencil3d)
+}
+
+pub(super) fn transpose<T: Real>(rig: &Rig) -> Comparison {
+    let cell =
+        |from: &[T], at: usize, [rows, columns]: [usize; 2]| from[at % rows * columns + at / rows];
+    compare(rig, cell, loops::transpose, by_hand::transpose)
+}
+
 /// NaN on the edge, which no iteration writes.
 pub(super) fn five_points<T: Real>(from: &[T], at: usize, shape: [usize; 2]) -> T {
     match is_inner(at, shape) {
         true => T::of(0.25) * sum(from, [at - shape[1], at + shape[1], at - 1, at + 1]),
+        false => T::nan(),
+    }
+}
+
+fn seven_points<T: Real>(from: &[T], at: usize, shape: [usize; 3]) -> T {
+    let (plane, row) = (shape[1] * shape[2], shape[2]);
+    let cells = || {
+        [
+            at - plane,
+            at + plane,
+            at - row,
+            at + row,
+            at - 1,
+            at + 1,
+            at,
+        ]
+    };
+    match is_inner(at, shape) {
+        true => T::of(1.0 / 7.0) * sum(from, cells()),
         false => T::nan(),
     }
 }

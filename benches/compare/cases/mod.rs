@@ -6,6 +6,7 @@ mod grids;
 mod latency;
 mod matrices;
 mod overlap;
+mod programs;
 mod reductions;
 mod threads;
 mod transfers;
@@ -79,11 +80,19 @@ macro_rules! loops {
 
 const LOOPS: &[(&str, Run, Run)] = &loops![
     elementwise::add,
+    elementwise::triad,
     elementwise::blend,
     grids::stencil2d,
+    grids::stencil3d,
+    grids::transpose,
     reductions::sum,
+    reductions::dot,
+    reductions::scan,
+    reductions::histogram,
     matrices::matvec,
+    matrices::spmv,
     arithmetic::transform,
+    arithmetic::nbody,
 ];
 
 /// In the order of the table.
@@ -122,21 +131,30 @@ pub(crate) fn all() -> Vec<Case> {
         Setting { offset: 1, ..half },
     );
     variant("cpu", Group::alike("cpu", Some(1.0)), None, on_cpu);
+    // An offset of a whole body leaves the bodies aligned.
+    cases.retain(|case| case.name != "nbody/offset");
 
     let overhead = |name, most, run| Case {
         setting: on_cpu,
         ..Group::mixed("overhead").case(name, None, Some(MostExtraSeconds(most)), run)
     };
+    cases.push(overhead("small/cpu", 100e-9, latency::small_on_cpu));
     cases.push(overhead("independence/cpu", 2e-6, latency::independence));
     cases.extend(others());
     cases
 }
 
 #[rustfmt::skip]
-fn others() -> [Case; 7] {
-    let data = Group::mixed("data");
+fn others() -> [Case; 13] {
+    let [overhead, programs, data] = ["overhead", "programs", "data"].map(Group::mixed);
     let least = |speed| Some(LeastSpeed(speed));
     [
+        overhead.case("tiny/gpu", Some("tiny"), least(1.0 / 1.5), latency::tiny_on_gpu),
+        programs.case("copy", Some("copy"), None, elementwise::copy),
+        programs.case("chain", Some("chain"), least(1.5), elementwise::chain),
+        programs.case("matmul/exact", Some("matmul"), None, matrices::matmul),
+        programs.case("jacobi", Some("jacobi"), least(0.95), programs::jacobi),
+        programs.case("cg", Some("cg"), least(0.95), programs::conjugate_gradient),
         data.case("vec/ordinary", Some("add_ordinary"), least(4.0), transfers::add_from_vecs),
         data.case("vec/staged", Some("add_staged"), None, transfers::add_from_vecs),
         data.case("pinned/streams", Some("add_pinned"), least(0.9), transfers::add_from_pinned),

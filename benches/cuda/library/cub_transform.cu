@@ -11,4 +11,5 @@ template <class T, class Formula> static void offer(Call& call, Formula formula)
 }
 
 BASELINE(add) { offer<T>(call, Add<T>()); }
+BASELINE(triad) { offer<T>(call, Triad<T>{T(call.numbers[0])}); }
 BASELINE(blend) { offer<T>(call, Blend<T>()); }

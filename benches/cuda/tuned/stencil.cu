@@ -19,3 +19,4 @@ template <bool IS_DEEP, class T> static void offer_shapes(Call& call, int layers
 }
 
 BASELINE(stencil2d) { offer_shapes<false, T>(call, call.size(0), 1, call.size(1)); }
+BASELINE(stencil3d) { offer_shapes<true, T>(call, call.size(0), call.size(1), call.size(2)); }

@@ -18,3 +18,4 @@ template <bool IS_DOT, class T> static void offer_shapes(Call& call) {
 }
 
 BASELINE(sum) { offer_shapes<false, T>(call); }
+BASELINE(dot) { offer_shapes<true, T>(call); }
