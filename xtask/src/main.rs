@@ -22,7 +22,7 @@ usage: cargo xtask <task>
   example NAME [ARG..]     run an example
   test                     run every check and test
   bench [ARG..]            time hetacc beside hand-written CUDA and rayon (see `bench --help`)
-  build-times [--release]  time a new project's first build, and its rebuild after an edit
+  build-times [--release]  time the first build and a rebuild, with 1 loop and with 100
   bundle                   pack tests, examples and benchmark for a GPU machine without Rust";
 
 fn main() -> ExitCode {
