@@ -10,9 +10,11 @@ usage: run.sh OUTPUT_FOLDER [STEP..] [-- ARG..]
   examples     every example on the GPU
   sanitizer    the release suite and the examples under compute-sanitizer
   bench        hetacc beside hand-written CUDA, which needs nvcc
+  peers        OpenACC, CuPy and CubeCL, in a bundle that was made with --peers
 
-Without a step, all of them run. Each leaves STEP.log in the folder, and bench
-leaves bench.json too. The ARGs go to the suite and the benchmark, as filters.
+Without a step, all that the bundle has run. Each leaves STEP.log in the folder,
+and the last two leave JSON for `cargo xtask report`. The ARGs go to the suite
+and the benchmark, as filters.
 SANITIZER_TOOLS lists the tools of compute-sanitizer to use (default: memcheck).
 END
   exit 2
@@ -22,6 +24,11 @@ END
 attempt() {
   echo "\$ $*"
   "$@" || failures+=("$*")
+}
+
+# The same for a command that prints JSON, which is kept under a tool's name.
+measure() {
+  "${@:2}" | tee "$output/$1.json" || failures+=("$1")
 }
 
 run_step() {
@@ -48,11 +55,16 @@ run_step() {
     bench)
       attempt "$bundle/compare" --cuda "$bundle/cuda" --json "$output/bench.json" "${arguments[@]}"
       ;;
+    peers)
+      measure openacc env LD_LIBRARY_PATH="$bundle/peers:${LD_LIBRARY_PATH:-}" "$bundle/peers/openacc"
+      measure cupy python3 -B "$bundle/peers/run.py"
+      measure cubecl "$bundle/peers/cubecl-peer"
+      ;;
   esac
   ((${#failures[@]} == 0)) || { printf 'failed: %s\n' "${failures[@]}"; return 1; }
 }
 
-all_steps=(conformance examples sanitizer bench)
+all_steps=(conformance examples sanitizer bench peers)
 is_step() { [[ " ${all_steps[*]} " == *" $1 "* ]]; }
 
 if (($# == 0)) || [[ $1 == -* ]] || is_step "$1"; then usage; fi
@@ -66,6 +78,7 @@ while (($# > 0)) && [[ $1 != -- ]]; do
   shift
 done
 arguments=("${@:2}")
+[[ -d $bundle/peers ]] || unset 'all_steps[-1]'
 ((${#steps[@]} > 0)) || steps=("${all_steps[@]}")
 
 mkdir -p "$output" || exit

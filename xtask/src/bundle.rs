@@ -2,7 +2,7 @@
 
 use crate::process::{Run, cargo};
 use crate::workspace::{Workspace, at, entries};
-use crate::{Result, rust_src};
+use crate::{Result, peers, rust_src};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -16,7 +16,7 @@ const BUILDS: [(&str, &str); 3] = [
     ("dev", "--test conformance"),
 ];
 
-pub(crate) fn pack(workspace: &Workspace) -> Result {
+pub(crate) fn pack(workspace: &Workspace, with_peers: bool) -> Result {
     rust_src::ensure()?;
     let bundle = workspace.empty_folder("bundle")?;
     let examples = bundle.join("examples");
@@ -43,6 +43,13 @@ pub(crate) fn pack(workspace: &Workspace) -> Result {
                 .args([&stripped, &program.path])
                 .read()?;
             bytes += fs::metadata(&stripped)?.len();
+        }
+    }
+    if with_peers {
+        let folder = bundle.join("peers");
+        fs::create_dir(&folder)?;
+        for file in peers::build(workspace)? {
+            bytes += copy_into(&folder, &file)?;
         }
     }
     let mebibytes = bytes as f64 / f64::from(1 << 20);

@@ -2,8 +2,10 @@
 
 mod build_times;
 mod bundle;
+mod peers;
 mod process;
 mod ptxas;
+mod report;
 mod rust_src;
 mod test;
 mod tools;
@@ -18,12 +20,14 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + 
 const USAGE: &str = "\
 usage: cargo xtask <task>
 
-  setup                    fetch what is missing: rust-src, ptxas and shellcheck
+  setup                    fetch what is missing: rust-src, ptxas, shellcheck, ruff and mypy
   example NAME [ARG..]     run an example
   test                     run every check and test
   bench [ARG..]            time hetacc beside hand-written CUDA and rayon (see `bench --help`)
   build-times [--release]  time the first build and a rebuild, with 1 loop and with 100
-  bundle                   pack tests, examples and benchmark for a GPU machine without Rust";
+  bundle [--peers]         pack tests, examples and benchmark for a GPU machine without Rust,
+                           and with --peers the same loops in OpenACC, CuPy and CubeCL
+  report FOLDER            put what a bundle measured into docs/performance.md, with its chart";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -46,7 +50,9 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["bench", rest @ ..] => bench(rest),
         ["build-times"] => build_times::measure(&workspace, &[]),
         ["build-times", "--release"] => build_times::measure(&workspace, &["--release"]),
-        ["bundle"] => bundle::pack(&workspace),
+        ["bundle"] => bundle::pack(&workspace, false),
+        ["bundle", "--peers"] => bundle::pack(&workspace, true),
+        ["report", folder] => report::write(&workspace, folder.as_ref()),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
@@ -60,9 +66,10 @@ fn setup(workspace: &Workspace) -> Result {
         Some(library) => println!("rust-src: {}", library.display()),
         None => println!("rust-src: not needed, since the GPU's target is installed"),
     }
-    for tool in [tools::PTXAS, tools::SHELLCHECK] {
+    for tool in [tools::PTXAS, tools::SHELLCHECK, tools::RUFF] {
         println!("{}: {}", tool.name, tool.ensure(workspace)?.display());
     }
+    print!("{}", tools::mypy(workspace)?.arg("--version").read()?);
     Ok(())
 }
 

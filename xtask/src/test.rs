@@ -2,7 +2,7 @@
 
 use crate::process::{Executable, Run, cargo};
 use crate::workspace::Workspace;
-use crate::{Result, bundle, ptxas, rust_src, tools};
+use crate::{Result, bundle, peers, ptxas, rust_src, tools};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -71,9 +71,32 @@ fn lint(workspace: &Workspace, shellcheck: &Path) -> Result {
         .args([".ci/run", bundle::SCRIPT])
         .current_dir(&workspace.root)
         .run()?;
+    lint_python(workspace)?;
+    cargo("fmt --check --manifest-path")
+        .arg(workspace.root.join(peers::CUBECL))
+        .run()?;
     cargo("clippy --workspace --all-targets --all-features -- -D warnings").run()?;
     cargo("doc --workspace --no-deps --all-features")
         .env("RUSTDOCFLAGS", "-D warnings")
+        .run()
+}
+
+fn lint_python(workspace: &Workspace) -> Result {
+    let (ruff, folder) = (
+        tools::RUFF.ensure(workspace)?,
+        workspace.root.join(peers::CUPY),
+    );
+    for task in [&["format", "--check"][..], &["check"]] {
+        Command::new(&ruff)
+            .args(task)
+            .arg("--no-cache")
+            .arg(&folder)
+            .run()?;
+    }
+    tools::mypy(workspace)?
+        .args([".", "--cache-dir"])
+        .arg(workspace.target.join("mypy"))
+        .current_dir(folder)
         .run()
 }
 

@@ -29,6 +29,47 @@ pub(crate) const SHELLCHECK: Tool = Tool {
     folder: "bin",
 };
 
+pub(crate) const RUFF: Tool = Tool {
+    name: "ruff",
+    package: "ruff",
+    version: "0.17.8",
+    folder: "bin",
+};
+
+/// A command that runs mypy. That is a Python package, which needs its dependencies beside it.
+pub(crate) fn mypy(workspace: &Workspace) -> Result<Command> {
+    const VERSION: &str = "2.5.0";
+    let home = workspace.target.join(format!("tools/mypy-{VERSION}"));
+    if !home.is_dir() {
+        eprintln!("Fetching mypy from PyPI into {}.", home.display());
+        install(&home, "", |staged| {
+            pip_install("mypy", VERSION, staged)?.run()
+        })?;
+    }
+    let mut command = python()?;
+    command.args(["-m", "mypy"]).env("PYTHONPATH", home);
+    Ok(command)
+}
+
+fn python() -> Result<Command> {
+    let python = ["python3", "python"]
+        .into_iter()
+        .find(|name| is_installed(name));
+    Ok(Command::new(
+        python.ok_or("Python and pip are not installed")?,
+    ))
+}
+
+fn pip_install(package: &str, version: &str, folder: &Path) -> Result<Command> {
+    let mut command = python()?;
+    command
+        .args(["-m", "pip", "install", "--quiet", "--only-binary=:all:"])
+        .arg(format!("{package}=={version}"))
+        .arg("--target")
+        .arg(folder);
+    Ok(command)
+}
+
 impl Tool {
     /// The program on the `PATH`, or else a copy among the builds.
     pub(crate) fn ensure(&self, workspace: &Workspace) -> Result<PathBuf> {
@@ -48,28 +89,14 @@ impl Tool {
         let program = home.join(format!("{name}{EXE_SUFFIX}"));
         if !program.is_file() {
             eprintln!("Fetching {name} from PyPI into {}.", home.display());
-            install(&home, folder, |staged| self.fetch(staged))
+            let fetch = |staged: &Path| {
+                pip_install(package, version, staged)?
+                    .arg("--no-deps")
+                    .run()
+            };
+            install(&home, folder, fetch)
                 .map_err(|error| format!("cannot fetch {name}: {error}\nPut it on the PATH."))?;
         }
         Ok(program)
-    }
-
-    fn fetch(&self, folder: &Path) -> Result {
-        let python = ["python3", "python"]
-            .into_iter()
-            .find(|name| is_installed(name));
-        Command::new(python.ok_or("Python and pip are not installed")?)
-            .args([
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "--no-deps",
-                "--only-binary=:all:",
-            ])
-            .arg(format!("{}=={}", self.package, self.version))
-            .arg("--target")
-            .arg(folder)
-            .run()
     }
 }

@@ -46,7 +46,7 @@ impl Workspace {
     }
 }
 
-fn elements(array: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn elements(array: &Value) -> impl Iterator<Item = &Value> {
     array.as_array().into_iter().flatten()
 }
 
