@@ -1,52 +1,118 @@
 // What every baseline shares. Each `.cu` file becomes a library that the benchmark loads, so both
-// sides get the same host arrays, and the same code checks their results.
+// sides work on the same memory, and the same code checks their results.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
+#include <cstdio>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
 #include <cuda_runtime.h>
 
-// `Array` and `Call` have the layout of their namesakes in `compare/cuda.rs`.
-struct Array {
-  void* data;
-  size_t bytes;
+constexpr unsigned BLOCK = 256, WARP = 32;
 
-  template <class T> T* as() const { return static_cast<T*>(data); }
-  template <class T> size_t count() const { return bytes / sizeof(T); }
-};
-
-struct Call {
-  const Array* inputs;
-  size_t input_count;
-  const double* numbers;
-  Array output;
-  bool reads_output;
-  double kernel_seconds;
-  double seconds_with_copies;
-};
-
-// An entry returns null, or else what went wrong.
-#define BASELINE(name) extern "C" const char* name(Call* call)
-
-constexpr unsigned BLOCK = 256;
-
-inline unsigned blocks(size_t items, size_t in_each = BLOCK) { return (items + in_each - 1) / in_each; }
+inline unsigned blocks(size_t items, size_t in_each = BLOCK) { return items ? (items + in_each - 1) / in_each : 1; }
 
 __device__ inline size_t thread_number() { return blockIdx.x * size_t(blockDim.x) + threadIdx.x; }
+
+__device__ inline size_t thread_count() { return gridDim.x * size_t(blockDim.x); }
 
 inline void require(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
 }
 
-// No exception may reach the caller, which is Rust.
-template <class Work> const char* reporting_errors(Work work) {
+inline unsigned multiprocessors() {
+  int count;
+  require(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0));
+  return count;
+}
+
+template <class... Parameters, class... Arguments>
+void launch(cudaStream_t stream, void (*kernel)(Parameters...), dim3 grid, dim3 block, Arguments... arguments) {
+  kernel<<<grid, block, 0, stream>>>(arguments...);
+}
+
+// Device memory, zeroed, for the length of a scope.
+template <class T> struct Scratch {
+  T* data;
+
+  explicit Scratch(size_t count) {
+    require(cudaMalloc(&data, (count + 1) * sizeof(T)));
+    require(cudaMemset(data, 0, (count + 1) * sizeof(T)));
+    require(cudaDeviceSynchronize());
+  }
+  Scratch(const Scratch&) = delete;
+  ~Scratch() { cudaFree(data); }
+};
+
+// Pinned memory, which kernels can write too. Pinning is slow, so every call gets the same.
+template <class T> static T* pinned(size_t count) {
+  static T* data = nullptr;
+  static size_t held = 0;
+  if (count > held) {
+    if (data) require(cudaFreeHost(data));
+    require(cudaMallocHost(&data, count * sizeof(T)));
+    held = count;
+  }
+  return data;
+}
+
+// `Span` and `Call` have the layout of their namesakes in `compare/cuda/call.rs`.
+struct Span {
+  void* address;
+  size_t count;
+};
+
+struct Call {
+  const Span* inputs;
+  const double* numbers;
+  Span output;
+  cudaStream_t stream;
+  size_t width;
+  int way;
+  unsigned calls;
+  double seconds;
+  char label[64];
+
+  template <class T> const T* in(int number) const { return static_cast<const T*>(inputs[number].address); }
+  template <class T> T* out() const { return static_cast<T*>(output.address); }
+  size_t size(int number) const { return numbers[number]; }
+  void wait() const { require(cudaStreamSynchronize(stream)); }
+
+  template <class Kernel, class... Arguments> void launch(Kernel kernel, dim3 grid, dim3 block, Arguments... arguments) const {
+    ::launch(stream, kernel, grid, block, arguments...);
+  }
+
+  // Offers one way to do the work. If it is the one that is asked for, this times it as `Rig::time`
+  // times hetacc, and returns true.
+  template <class Work> bool offer(const std::string& name, Work work) {
+    if (way-- != 0) return false;
+    snprintf(label, sizeof label, "%s", name.c_str());
+    if (calls == 0) return false;
+    cudaEvent_t before, after;
+    require(cudaEventCreate(&before));
+    require(cudaEventCreate(&after));
+    if (calls > 1) work();
+    require(cudaEventRecord(before, stream));
+    for (unsigned k = 0; k < calls; k++) work();
+    require(cudaEventRecord(after, stream));
+    require(cudaEventSynchronize(after));
+    require(cudaGetLastError());
+    float milliseconds;
+    require(cudaEventElapsedTime(&milliseconds, before, after));
+    seconds = milliseconds / 1e3;
+    require(cudaEventDestroy(before));
+    require(cudaEventDestroy(after));
+    return true;
+  }
+};
+
+// Returns null, or else what went wrong: no exception may reach the caller, which is Rust.
+inline const char* enter(Call& call, void (*in_single)(Call&), void (*in_double)(Call&)) {
   static std::string message;
   try {
-    work();
+    require(cudaSetDevice(0));
+    (call.width == sizeof(float) ? in_single : in_double)(call);
     return nullptr;
   } catch (const std::exception& error) {
     message = error.what();
@@ -54,72 +120,8 @@ template <class Work> const char* reporting_errors(Work work) {
   }
 }
 
-// The device memory and the timers of one call. Like hetacc's, the memory comes from a pool that
-// keeps it for the next call.
-class Resources {
- public:
-  Resources() {
-    cudaMemPool_t pool;
-    uint64_t keep_all = UINT64_MAX;
-    require(cudaDeviceGetDefaultMemPool(&pool, 0));
-    require(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all));
-    require(cudaEventCreate(&before));
-    require(cudaEventCreate(&after));
-  }
-
-  Resources(const Resources&) = delete;
-
-  ~Resources() {
-    for (void* data : memory) cudaFreeAsync(data, 0);
-    cudaEventDestroy(before);
-    cudaEventDestroy(after);
-    cudaDeviceSynchronize();
-  }
-
-  Array allocate(size_t bytes) {
-    void* data;
-    require(cudaMallocAsync(&data, bytes, 0));
-    memory.push_back(data);
-    return {data, bytes};
-  }
-
-  cudaEvent_t before, after;
-
- private:
-  std::vector<void*> memory;
-};
-
-// Uploads from ordinary memory, calls `launch(inputs, output)` with the device's arrays, and
-// downloads. The kernel's time is taken as hetacc takes its own: with events around one launch,
-// on an idle device, just after the upload.
-template <class Launch> const char* measure(Call* call, Launch launch) {
-  return reporting_errors([&] {
-    Resources resources;
-    std::vector<Array> inputs;
-    for (size_t i = 0; i < call->input_count; i++) inputs.push_back(resources.allocate(call->inputs[i].bytes));
-    Array output = resources.allocate(call->output.bytes);
-    // As floats these bytes are NaNs, so the last call's result cannot pass for this one's.
-    require(cudaMemset(output.data, 0xff, output.bytes));
-    require(cudaDeviceSynchronize());
-
-    auto start = std::chrono::steady_clock::now();
-    auto upload = [](Array to, Array from) { require(cudaMemcpy(to.data, from.data, from.bytes, cudaMemcpyHostToDevice)); };
-    for (size_t i = 0; i < inputs.size(); i++) upload(inputs[i], call->inputs[i]);
-    if (call->reads_output) upload(output, call->output);
-    require(cudaDeviceSynchronize());
-
-    require(cudaEventRecord(resources.before));
-    launch(inputs, output);
-    require(cudaEventRecord(resources.after));
-    require(cudaGetLastError());
-
-    require(cudaMemcpy(call->output.data, output.data, output.bytes, cudaMemcpyDeviceToHost));
-    call->seconds_with_copies = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    float milliseconds;
-    require(cudaEventSynchronize(resources.after));
-    require(cudaEventElapsedTime(&milliseconds, resources.before, resources.after));
-    call->kernel_seconds = milliseconds / 1e3;
-  });
-}
-
-using Inputs = const std::vector<Array>&;
+// Starts a function of `call` and of the float type `T`, which offers its ways.
+#define BASELINE(name)                                      \
+  template <class T> static void ways_of_##name(Call& call); \
+  extern "C" const char* baseline_##name(Call* call) { return enter(*call, ways_of_##name<float>, ways_of_##name<double>); } \
+  template <class T> static void ways_of_##name(Call& call)

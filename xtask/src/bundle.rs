@@ -2,7 +2,7 @@
 
 use crate::process::{Run, cargo};
 use crate::workspace::{Workspace, at, entries};
-use crate::{Result, rust_src};
+use crate::{Result, peers, rust_src};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -16,17 +16,14 @@ const BUILDS: [(&str, &str); 3] = [
     ("dev", "--test conformance"),
 ];
 
-pub(crate) fn pack(workspace: &Workspace) -> Result {
+pub(crate) fn pack(workspace: &Workspace, with_peers: bool) -> Result {
     rust_src::ensure()?;
     let bundle = workspace.empty_folder("bundle")?;
-    let (examples, cuda) = (bundle.join("examples"), bundle.join("cuda"));
+    let examples = bundle.join("examples");
     fs::create_dir(&examples)?;
-    fs::create_dir(&cuda)?;
 
     let mut bytes = copy_into(&bundle, &workspace.root.join(SCRIPT))?;
-    for source in entries(&workspace.root.join("benches/cuda"))? {
-        bytes += copy_into(&cuda, &source)?;
-    }
+    bytes += copy_into(&bundle, &workspace.root.join("benches/cuda"))?;
     for (profile, targets) in BUILDS {
         let mut build = cargo("build --package hetacc --all-features");
         // A bundle without kernels would only waste the GPU's time.
@@ -48,13 +45,26 @@ pub(crate) fn pack(workspace: &Workspace) -> Result {
             bytes += fs::metadata(&stripped)?.len();
         }
     }
+    if with_peers {
+        let folder = bundle.join("peers");
+        fs::create_dir(&folder)?;
+        for file in peers::build(workspace)? {
+            bytes += copy_into(&folder, &file)?;
+        }
+    }
     let mebibytes = bytes as f64 / f64::from(1 << 20);
     println!("{} holds {mebibytes:.1} MiB.", bundle.display());
     println!("Copy it to the GPU machine, and run `bundle/run.sh OUTPUT_FOLDER` there.");
     Ok(())
 }
 
-fn copy_into(folder: &Path, file: &Path) -> Result<u64> {
-    let name = file.file_name().ok_or("a file has a name")?;
-    Ok(fs::copy(file, folder.join(name)).map_err(at(file))?)
+/// Copies a file or a whole folder, and returns its bytes.
+fn copy_into(folder: &Path, source: &Path) -> Result<u64> {
+    let copy = folder.join(source.file_name().ok_or("a file has a name")?);
+    if !source.is_dir() {
+        return Ok(fs::copy(source, copy).map_err(at(source))?);
+    }
+    fs::create_dir(&copy)?;
+    let entries = entries(source)?;
+    entries.iter().map(|entry| copy_into(&copy, entry)).sum()
 }
