@@ -6,9 +6,9 @@ usage() {
   cat >&2 <<'END'
 usage: run.sh OUTPUT_FOLDER [STEP..] [-- ARG..]
 
-  conformance  the suite, built for debug and for release
+  conformance  both suites, built for debug and for release
   examples     every example on the GPU
-  sanitizer    the release suite and the examples under compute-sanitizer
+  sanitizer    the release suites and the examples under compute-sanitizer
   bench        hetacc beside hand-written CUDA, which needs nvcc
   peers        OpenACC, CuPy and CubeCL, in a bundle that was made with --peers
 
@@ -35,8 +35,9 @@ run_step() {
   local failures=() program tool sanitize
   case $1 in
     conformance)
-      attempt "$bundle/conformance-debug" --quiet "${arguments[@]}"
-      attempt "$bundle/conformance-release" --quiet "${arguments[@]}"
+      for program in "$bundle"/{conformance,residency}-*; do
+        attempt "$program" --quiet "${arguments[@]}"
+      done
       ;;
     examples)
       for program in "$bundle"/examples/*; do
@@ -46,7 +47,9 @@ run_step() {
     sanitizer)
       for tool in ${SANITIZER_TOOLS:-memcheck}; do
         sanitize=(compute-sanitizer --tool "$tool" --error-exitcode 1)
-        attempt "${sanitize[@]}" "$bundle/conformance-release" --quiet "${arguments[@]}"
+        for program in "$bundle"/{conformance,residency}-release; do
+          attempt "${sanitize[@]}" "$program" --quiet "${arguments[@]}"
+        done
         for program in "$bundle"/examples/*; do
           attempt "${sanitize[@]}" "$program"
         done

@@ -12,8 +12,8 @@ pub(crate) const SCRIPT: &str = "xtask/run.sh";
 
 const BUILDS: [(&str, &str); 3] = [
     ("release", "--examples --bench compare"),
-    ("release", "--test conformance"),
-    ("dev", "--test conformance"),
+    ("release", "--test conformance --test residency"),
+    ("dev", "--test conformance --test residency"),
 ];
 
 pub(crate) fn pack(workspace: &Workspace, with_peers: bool) -> Result {
@@ -34,8 +34,8 @@ pub(crate) fn pack(workspace: &Workspace, with_peers: bool) -> Result {
         for program in build.executables()? {
             let stripped = match program.name.as_str() {
                 name if program.is_example => examples.join(name),
-                "conformance" if profile == "dev" => bundle.join("conformance-debug"),
-                "conformance" => bundle.join("conformance-release"),
+                name if profile == "dev" => bundle.join(format!("{name}-debug")),
+                name @ ("conformance" | "residency") => bundle.join(format!("{name}-release")),
                 name => bundle.join(name),
             };
             Command::new("strip")
