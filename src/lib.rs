@@ -19,6 +19,9 @@
 //!
 //! rustc compiles the loops for the GPU during `cargo build`. Where there is no GPU, the same
 //! binary runs them on all cores. [`Device`] chooses where, and [`observe`] tells where they ran.
+//!
+//! The loops of one function share their copies on the device. An [`Array`] stays there across
+//! functions, and a [`Queue`] lets work go on beside other work.
 
 /// Runs a function's `for` loops in parallel, on the GPU where there is one.
 ///
@@ -47,6 +50,10 @@
 /// | Clause | Meaning |
 /// | --- | --- |
 /// | `copyin(a)`, `copyout(c)`, `copy(a)` | What the loop does with an array. They are inferred. |
+/// | `data` | Makes a block, a host loop or the function a region, whose clauses apply inside. |
+/// | `create(t)` | Scratch that is neither uploaded nor downloaded, and starts and ends unspecified. |
+/// | `present(a)` | Panics if `a` would have to be uploaded. |
+/// | `async` | The host goes on until it uses the loop's data. |
 /// | `if(condition)` | False runs the loop on the CPU's threads. |
 /// | `device(expression)` | Runs the loop on that [`Device`]. |
 /// | `collapse(n)` | Exactly `n` nested loops run in parallel. |
