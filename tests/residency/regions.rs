@@ -83,6 +83,18 @@ fn scratch_never_crosses_unless_the_host_uses_it() {
     assert_eq!(moves(ALL + ONE, ALL + ONE, || run(true)), (6.0, 0.5, 8.0));
 }
 
+#[offload(data, create(scratch))]
+fn lends_scratch(scratch: &mut Array<f64>) -> f64 {
+    axpy(0.0, &resident(N), &mut *scratch);
+    number(&mut *scratch);
+    scratch[5]
+}
+
+#[test]
+fn an_array_may_be_scratch_for_the_functions_that_a_region_calls() {
+    assert_eq!(moves(0, ONE, || lends_scratch(&mut ramp(0, N).into())), 5.0);
+}
+
 #[offload(create(flags))]
 fn reads_scratch(flags: &mut [bool], out: &mut [u8]) {
     for i in 0..out.len() {
