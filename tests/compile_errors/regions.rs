@@ -12,7 +12,7 @@ fn writes_after_copyin(a: &mut [f32]) {
 }
 
 #[offload]
-fn loop_clauses_on_a_region(a: &[f32]) -> f32 {
+fn passes_its_clauses_to_its_loops(a: &[f32]) -> f32 {
     let mut sum = 0.0;
     #[offload(data, collapse(2), reduction(+: sum), async)]
     for _ in 0..10 {

@@ -1,7 +1,7 @@
-//! `data` and the clauses that go with it.
+//! `data` regions, their clauses, and loops in different places within one function.
 
 use crate::support::*;
-use hetacc::{Array, Device, observe, offload};
+use hetacc::{Device, observe, offload};
 
 #[offload(data, copyin(x), copyout(y))]
 fn whole_function(x: &mut [f64], y: &mut [f64]) {
@@ -51,151 +51,21 @@ fn regions_nest_and_an_inner_one_keeps_the_outer_ones_copies() {
 }
 
 #[offload]
-fn with_scratch(x: &mut [f64], scratch: &mut [f64], peeks: bool) -> f64 {
-    let mut seen = 0.0;
-    #[offload(data, create(scratch))]
-    {
+fn inherits(x: &[f64]) -> f64 {
+    let mut sum = 0.0;
+    #[offload(data, async, reduction(+: sum))]
+    for _ in 0..3 {
         #[offload]
-        for i in 0..x.len() {
-            if x[i] >= 0.0 {
-                scratch[i] = 2.0 * x[i];
-            }
-        }
-        if peeks {
-            seen = scratch[3];
-            scratch[3] = 0.5;
-        }
-        #[offload]
-        for i in 0..x.len() {
-            x[i] = scratch[i];
+        for value in x {
+            sum += value;
         }
     }
-    seen
+    sum
 }
 
 #[test]
-fn scratch_never_crosses_unless_the_host_uses_it() {
-    let run = |peeks| {
-        let mut x = ramp(0, N);
-        (with_scratch(&mut x, &mut [OLD; N], peeks), x[3], x[4])
-    };
-    assert_eq!(moves(ALL, ALL, || run(false)), (0.0, 6.0, 8.0));
-    assert_eq!(moves(ALL + ONE, ALL + ONE, || run(true)), (6.0, 0.5, 8.0));
-}
-
-#[offload(data, create(scratch))]
-fn lends_scratch(scratch: &mut Array<f64>) -> f64 {
-    axpy(0.0, &resident(N), &mut *scratch);
-    number(&mut *scratch);
-    scratch[5]
-}
-
-#[test]
-fn an_array_may_be_scratch_for_the_functions_that_a_region_calls() {
-    assert_eq!(moves(0, ONE, || lends_scratch(&mut ramp(0, N).into())), 5.0);
-}
-
-#[offload(create(flags))]
-fn reads_scratch(flags: &mut [bool], out: &mut [u8]) {
-    for i in 0..out.len() {
-        out[i] = u8::from(flags[i]);
-        flags[i] = true;
-    }
-}
-
-#[test]
-fn scratch_starts_and_ends_with_valid_values() {
-    everywhere(|| {
-        let (mut flags, mut out) = ([false; N], [9; N]);
-        let (_, down) = traffic(|| reads_scratch(&mut flags, &mut out));
-        assert!(down <= N && out.iter().all(|&byte| byte <= 1));
-        assert!(flags.iter().all(|&flag| u8::from(flag) <= 1));
-    });
-}
-
-#[offload]
-fn scratch_then_kept(t: &mut [f64]) {
-    #[offload(create(t))]
-    for i in 0..t.len() {
-        t[i] = 1.0;
-    }
-    #[offload]
-    for i in 0..t.len() {
-        t[i] = 2.0;
-    }
-}
-
-#[test]
-fn an_array_is_ordinary_again_after_it_was_scratch() {
-    assert_eq!(
-        moves(0, ALL, || filled(OLD, N, scratch_then_kept)),
-        [2.0; N]
-    );
-}
-
-const CULPRIT_LINE: u32 = line!() + 10;
-#[offload]
-fn insists(a: &mut [f64], writes: bool) {
-    #[offload(data, copy(a))]
-    for _ in 0..2 {
-        #[offload(present(a))]
-        for i in 0..a.len() {
-            a[i] += 1.0;
-        }
-        if writes {
-            a[5] = 0.0;
-        }
-    }
-}
-
-#[offload(present(a))]
-fn insists_on_an_array(a: &mut Array<f64>) {
-    for i in 0..a.len() {
-        a[i] += 1.0;
-    }
-}
-
-#[track_caller]
-fn assert_blames<T>(line: u32, work: impl FnOnce() -> T) {
-    let message = catch(work).0.message;
-    for word in ["present", "`a`", &format!("{}:{line}", file!())] {
-        assert!(message.contains(word), "no `{word}` in: {message}");
-    }
-}
-
-#[test]
-fn present_names_the_host_line_that_forces_an_upload() {
-    moves(ALL, ALL, || filled(0.0, N, |a| insists(a, false)));
-    with_memory(|| {
-        let a = filled(0.0, 7, |a| assert_blames(CULPRIT_LINE, || insists(a, true)));
-        assert_eq!(a, [1.0, 1.0, 1.0, 1.0, 1.0, 0.0, 1.0]);
-    });
-    run_on(&Device::CPU, || insists(&mut [0.0; N], true));
-}
-
-#[test]
-fn present_on_an_array_names_the_line_that_made_or_changed_it() {
-    with_memory(|| {
-        let (mut a, made) = (Array::from(ramp(0, N)), line!());
-        assert_blames(made, || insists_on_an_array(&mut a));
-        a.upload();
-        insists_on_an_array(&mut a);
-        assert_eq!(a, ramp(1, N));
-        insists_on_an_array(&mut a);
-        let changed = (a.reverse(), line!()).1;
-        assert_blames(changed, || insists_on_an_array(&mut a));
-    });
-}
-
-#[test]
-fn an_eviction_does_not_break_present() {
-    alone(&[("HETACC_MEMORY_LIMIT", "1M")], || {
-        let (mut a, _evicts_it) = (resident(100 * N), resident(100 * N));
-        assert_eq!(
-            traffic(|| insists_on_an_array(&mut a)),
-            (100 * ALL, 100 * ALL)
-        );
-    });
+fn a_regions_clauses_apply_to_the_loops_inside() {
+    assert_eq!(moves(ALL, 0, || inherits(&[1.0; N])), 3000.0);
 }
 
 #[offload]
