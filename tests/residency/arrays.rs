@@ -35,7 +35,10 @@ fn lengths_views_swaps_and_drops_move_nothing() {
         costs(0, 0, |a| a.view(5..).len() + a.view_mut(..5).len()),
         N
     );
-    costs(0, 0, |a| mem::swap(a, &mut resident(7)));
+    costs(0, 0, |a| {
+        let mut other = resident(7);
+        mem::swap(a, &mut other);
+    });
 }
 
 #[test]
@@ -225,7 +228,7 @@ fn only_a_gpu_lends_a_device_pointer() {
         let mut a = Array::from(ramp(0, N));
         increment(a.view_mut(..10));
         if Device::current() != Device::GPU {
-            let error = a.device_ptr().err().expect("there is no GPU");
+            let error = a.device_ptr().unwrap_err();
             assert!(error.to_string().contains("GPU"), "{error}");
             return assert!(a.device_ptr_mut().is_err());
         }

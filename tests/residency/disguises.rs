@@ -173,7 +173,7 @@ fn replaced_owner(mut owner: Box<(Vec<f64>, u8)>) -> Vec<Vec<f64>> {
             retired.push(std::mem::take(&mut owner).0);
             owner.0.push(10.0);
         } else if round == 1 {
-            owner = Box::new((vec![20.0; 2], 0));
+            drop(std::mem::replace(&mut owner, Box::new((vec![20.0; 2], 0))));
         }
     }
     retired.push(owner.0);

@@ -94,11 +94,11 @@ fn second_loop_fails(a: &mut [f64], b: &mut [f64], is_async: bool) {
         for i in 0..a.len() {
             a[i] = checked(i, 300);
         }
-    } else {
-        #[offload]
-        for i in 0..a.len() {
-            a[i] = checked(i, 300);
-        }
+        return;
+    }
+    #[offload]
+    for i in 0..a.len() {
+        a[i] = checked(i, 300);
     }
 }
 

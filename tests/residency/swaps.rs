@@ -153,11 +153,11 @@ fn swapped_into_a_local(kept: &mut Vec<f64>) {
     let mut local = vec![OLD; 2 * N];
     #[offload]
     for i in 0..kept.len() {
-        kept[i] = 1.0;
+        kept[i] = -(i as f64);
     }
     #[offload]
     for i in 0..local.len() {
-        local[i] = 2.0;
+        local[i] = i as f64;
     }
     mem::swap(kept, &mut local);
 }
@@ -169,5 +169,5 @@ fn only_the_vec_that_ends_up_outside_is_downloaded() {
         swapped_into_a_local(&mut kept);
         kept
     });
-    assert_eq!(kept, [2.0; 2 * N]);
+    assert_eq!(kept, ramp(0, 2 * N));
 }

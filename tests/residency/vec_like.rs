@@ -45,7 +45,7 @@ fn it_reads_like_a_vec() {
         format!("{a:#5.1?}"),
         (a.first(), a.get(8), a.get(9)),
         &a[(Bound::Excluded(2), Bound::Included(4))],
-        (&a).into_iter().rev().collect::<Vec<_>>(),
+        IntoIterator::into_iter(&a).rev().collect::<Vec<_>>(),
         a.clone().into_iter().skip(2).collect::<Vec<_>>(),
         AsRef::<[f64]>::as_ref(&a),
         Borrow::<[f64]>::borrow(&a),
@@ -66,7 +66,7 @@ fn it_changes_like_a_vec() {
         a.sort_by(|x, y| y.total_cmp(x)),
         a.copy_from_slice(&[0.5; 9]),
         a.split_at_mut(4).1.fill(0.5),
-        (&mut a).into_iter().for_each(|value| *value *= 2.0),
+        IntoIterator::into_iter(&mut a).for_each(|value| *value *= 2.0),
         AsMut::<[f64]>::as_mut(&mut a).reverse(),
         BorrowMut::<[f64]>::borrow_mut(&mut a).rotate_left(2),
     );
@@ -150,7 +150,6 @@ fn squares(len: usize) -> Array<usize> {
 }
 
 #[test]
-#[expect(clippy::mutable_key_type, reason = "a download changes no value")]
 fn it_hashes_and_sorts_like_its_slice() {
     everywhere(|| {
         let hasher = RandomState::new();

@@ -67,7 +67,6 @@ macro_rules! interpret {
     }};
 }
 
-#[expect(clippy::needless_borrow, reason = "a view is no reference")]
 pub(super) fn on_vecs(steps: &[Step], arrays: [Vec<f64>; 3]) -> Vec<f64> {
     interpret!(steps, arrays)
 }
