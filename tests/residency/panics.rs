@@ -115,6 +115,26 @@ fn what_earlier_loops_of_the_function_wrote_comes_home() {
     }
 }
 
+#[offload]
+fn last_loop_fails_in_place(a: &mut [f64]) {
+    for i in 0..N {
+        a[i] -= 1.0;
+    }
+    for i in 0..a.len() {
+        a[i] = checked(i, 5).max(a[i]);
+    }
+}
+
+#[test]
+fn chunks_that_were_called_off_bring_no_poison_home_to_a_shared_slice() {
+    with_memory(|| {
+        let a = filled(OLD, LARGE, |a| {
+            assert_fails_at(5, || last_loop_fails_in_place(a))
+        });
+        assert_old_or_numbered(&a, 5, |i| if i < N { OLD - 1.0 } else { OLD });
+    });
+}
+
 #[test]
 fn a_later_loop_never_reads_poison_that_a_queued_panic_left() {
     with_memory(|| {
