@@ -94,11 +94,11 @@ fn second_loop_fails(a: &mut [f64], b: &mut [f64], is_async: bool) {
         for i in 0..a.len() {
             a[i] = checked(i, 300);
         }
-    } else {
-        #[offload]
-        for i in 0..a.len() {
-            a[i] = checked(i, 300);
-        }
+        return;
+    }
+    #[offload]
+    for i in 0..a.len() {
+        a[i] = checked(i, 300);
     }
 }
 
@@ -113,6 +113,26 @@ fn what_earlier_loops_of_the_function_wrote_comes_home() {
             assert_old_or_numbered(&b, 0, old);
         });
     }
+}
+
+#[offload]
+fn last_loop_fails_in_place(a: &mut [f64]) {
+    for i in 0..N {
+        a[i] -= 1.0;
+    }
+    for i in 0..a.len() {
+        a[i] = checked(i, 5).max(a[i]);
+    }
+}
+
+#[test]
+fn chunks_that_were_called_off_bring_no_poison_home_to_a_shared_slice() {
+    with_memory(|| {
+        let a = filled(OLD, LARGE, |a| {
+            assert_fails_at(5, || last_loop_fails_in_place(a))
+        });
+        assert_old_or_numbered(&a, 5, |i| if i < N { OLD - 1.0 } else { OLD });
+    });
 }
 
 #[test]
