@@ -56,7 +56,7 @@ pub(super) fn jacobi(rig: &Rig) -> Comparison {
 /// The example's solver, on a matrix from its generator with ten million nonzeros.
 pub(super) fn conjugate_gradient(rig: &Rig) -> Comparison {
     const ROUNDS: usize = 3;
-    let a = Matrix::generate(rig.size(70_000, 1000) as u32, 11, 60.0);
+    let a = Matrix::generate(rig.size(76_000, 1000) as u32, 11, 60.0);
     let expected = Device::CPU.run(|| solver::eigenvalue(&a, ROUNDS));
     let is_right = |value: &[f64], _| (value[0] / expected - 1.0).abs() < 1e-10;
     let arrays = Arguments::of::<f64>(&[&a.starts, &a.columns, &a.values]);
