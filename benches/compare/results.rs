@@ -159,8 +159,10 @@ impl Comparison {
         self.baselines.iter().min_by(by_time)
     }
 
+    /// None after a fault, since the baseline that is missing may be the fastest.
     fn speed(&self) -> Option<f64> {
-        Some(self.fastest()?.median_seconds / self.hetacc.median_seconds)
+        let fastest = self.fastest().filter(|_| self.faults.is_empty())?;
+        Some(fastest.median_seconds / self.hetacc.median_seconds)
     }
 }
 
