@@ -1,13 +1,13 @@
 //! Adds two vectors, and shows how much of the time goes to copying them.
 
-use hetacc::offload;
+use hetacc::{Array, View, ViewMut, offload};
 use std::time::Instant;
 
 /// Odd, so that no block of threads divides it.
 const N: usize = 16_777_827;
 
 #[offload(copyin(a, b), copyout(c))]
-fn add(a: &[f32], b: &[f32], c: &mut [f32]) {
+fn add(a: View<'_, f32>, b: View<'_, f32>, mut c: ViewMut<'_, f32>) {
     for i in 0..c.len() {
         c[i] = a[i] + b[i];
     }
@@ -19,16 +19,22 @@ fn main() {
     let mut c = vec![-1.0; N];
 
     // The first call starts the device and loads the kernel, so the second is the one to time.
-    add(&a, &b, &mut c);
+    let add_vecs = |c: &mut [f32]| add((&a).into(), (&b).into(), c.into());
+    add_vecs(&mut c);
     check(&c);
     c.fill(-1.0);
 
     let start = Instant::now();
-    let ((), report) = hetacc::observe(|| add(&a, &b, &mut c));
+    add_vecs(&mut c);
     let with_copies = start.elapsed();
     check(&c);
 
-    println!("{report}");
+    let (a, b, mut c) = (Array::from(a), Array::from(b), Array::from(vec![-1.0; N]));
+    a.upload();
+    b.upload();
+    let ((), report) = hetacc::observe(|| add(a.view(..), b.view(..), c.view_mut(..)));
+    check(&c);
+
     println!("with copies:  {with_copies:.3?}");
     println!("kernel alone: {:.3?}", report.loops[0].kernel_time);
     println!("all {N} sums are exact");

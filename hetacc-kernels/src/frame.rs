@@ -1,16 +1,57 @@
 //! A kernel's first parameter, which the host and the device lay out alike. Each array's origin
 //! follows as a parameter of its own.
 
-use crate::grid::Grid;
+use crate::grid::{Grid, MAX_NEST};
 use crate::record::PanicRecord;
 use crate::witness::Witness;
 
 /// The threads of a block.
-pub const BLOCK_THREADS: u32 = 256;
+pub const BLOCK_THREADS: u32 = 1 << BLOCK_BITS;
+/// A block has `1 << BLOCK_BITS` threads.
+pub const BLOCK_BITS: u32 = 8;
 /// A warp has `1 << WARP_BITS` lanes.
 pub const WARP_BITS: u32 = 5;
 /// The lanes of a warp.
 pub const WARP_LANES: u32 = 1 << WARP_BITS;
+
+/// In a jammed kernel, `1 << JAM_LANE_BITS` threads lie across a block.
+pub const JAM_LANE_BITS: u32 = 4;
+/// The room that a block has for its copies of an `atomic` array.
+pub const PRIVATE_BYTES: usize = 16 << 10;
+
+/// Whether a block's warps can join totals of this size among themselves.
+pub const fn blocks_join(total_bytes: usize) -> bool {
+    total_bytes != 0 && total_bytes <= 256
+}
+
+/// How the threads on a GPU share a part.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Team {
+    /// A part has `1 << warp_bits` warps: one, or a whole block.
+    pub warp_bits: u8,
+    /// Whether all hoisted accesses are in bounds.
+    pub is_in_bounds: bool,
+    /// For tiles, whether a thread takes several iterations at once.
+    pub unrolls: bool,
+    /// For tiles, how many each thread takes in turn.
+    pub rounds: u32,
+    /// For tiles, the padded count of the loop across, or 0 if that must not be rotated.
+    pub period: u64,
+    /// For tiles, what each loop gets of a thread's number and a round's.
+    pub sides: [Side; MAX_NEST],
+}
+
+/// Some bits of a thread's number, and some of a round's.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, align(4))]
+#[allow(missing_docs)]
+pub struct Side {
+    pub thread_shift: u8,
+    pub thread_bits: u8,
+    pub round_shift: u8,
+    pub round_bits: u8,
+}
 
 /// What every kernel is told.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +63,8 @@ pub struct Launch {
     pub first_part: u32,
     /// The part after its last.
     pub end_part: u32,
+    /// Who runs each part.
+    pub team: Team,
     /// Room for each part's total.
     pub totals: *mut u8,
     /// For a scan, its running values at the start of each part.
@@ -37,6 +80,7 @@ impl Launch {
             grid,
             first_part: 0,
             end_part: grid.parts(),
+            team: Team::default(),
             totals,
             prefixes,
             record: core::ptr::null_mut(),

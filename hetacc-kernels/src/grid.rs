@@ -29,26 +29,31 @@ impl Grid {
     /// Cuts the first `depth` loops into parts of `1 << part_bits` positions. `None` when there
     /// would be more than 2^32 parts. No count may be zero.
     pub fn new(counts: &[u64], depth: usize, part_bits: u32) -> Option<Grid> {
+        let (mut side_bits, mut spare_bits) = ([0; MAX_NEST], part_bits);
+        for level in (1..depth).rev() {
+            side_bits[level] = spare_bits.min(padded_bits(counts[level]));
+            spare_bits -= side_bits[level];
+        }
+        side_bits[0] = spare_bits;
+        let mut grid = Grid::with_sides(&counts[..depth], side_bits)?;
+        grid.serial_counts[depth..counts.len()].copy_from_slice(&counts[depth..]);
+        Some(grid)
+    }
+
+    /// Cuts the loops into boxes that span `1 << side_bits[level]` iterations of each. Unless those
+    /// are the sides that [`new`](Grid::new) gives, parts are neither in serial order nor subtrees.
+    pub fn with_sides(counts: &[u64], side_bits: [u32; MAX_NEST]) -> Option<Grid> {
         let mut grid = Grid {
             counts: [1; MAX_NEST],
             serial_counts: [1; MAX_NEST],
-            parts_along: [Divisor::new(1); MAX_NEST],
-            side_bits: [0; MAX_NEST],
-            part_bits,
+            parts_along: [Divisor::ONE; MAX_NEST],
+            side_bits,
+            part_bits: side_bits.iter().sum(),
             parts: 1,
         };
-        grid.counts[..depth].copy_from_slice(&counts[..depth]);
-        grid.serial_counts[depth..counts.len()].copy_from_slice(&counts[depth..]);
-        let mut spare_bits = part_bits;
-        for level in (0..depth).rev() {
-            let bits = match level {
-                0 => spare_bits,
-                _ => spare_bits.min(padded_bits(counts[level])),
-            };
-            spare_bits -= bits;
-            let along = u32::try_from(counts[level].div_ceil(1 << bits)).ok()?;
-            grid.side_bits[level] = bits;
-            grid.parts_along[level] = Divisor::new(along);
+        for (level, &count) in counts.iter().enumerate() {
+            let along = u32::try_from(count.div_ceil(1 << side_bits[level])).ok()?;
+            (grid.counts[level], grid.parts_along[level]) = (count, Divisor::new(along));
             grid.parts = grid.parts.checked_mul(along)?;
         }
         Some(grid)
@@ -187,8 +192,10 @@ struct Divisor {
 }
 
 impl Divisor {
-    fn new(value: u32) -> Divisor {
-        let reciprocal = (u64::MAX / u64::from(value)).wrapping_add(1);
+    const ONE: Divisor = Divisor::new(1);
+
+    const fn new(value: u32) -> Divisor {
+        let reciprocal = (u64::MAX / value as u64).wrapping_add(1);
         Divisor { reciprocal, value }
     }
 

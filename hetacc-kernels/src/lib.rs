@@ -10,6 +10,7 @@
         const_eval_select,
         core_intrinsics,
         negative_impls,
+        stmt_expr_attributes,
         stdarch_nvptx
     ),
     allow(internal_features)
@@ -25,7 +26,7 @@ macro_rules! unrolled {
     };
     ($count:expr, $k:ident, $visit:block, $($each:literal)*) => {
         $(if const { $each < $count } {
-            let $k: usize = const { $each % $count };
+            let $k: usize = const { if $each < $count { $each } else { 0 } };
             $visit
         })*
     };

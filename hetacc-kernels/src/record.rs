@@ -29,6 +29,9 @@ pub struct PanicRecord {
     pub file: Text<FILE_BYTES>,
     /// Its message, where the kind has one.
     pub message: Text<MESSAGE_BYTES>,
+    /// Unless it is null, a word of the host's that a panic sets, which spares the host a copy.
+    /// It is the last field, and the only one that is not cleared.
+    pub alarm: *mut u32,
 }
 
 impl PanicRecord {

@@ -1,7 +1,8 @@
 //! Types as values. The host cannot name every type that a loop captures, and the device has no
 //! value to infer it from, so each side makes witnesses in its own way and shares the rest.
 
-use crate::fold::{Custom, Each, Reduce};
+use crate::fold::custom::Custom;
+use crate::fold::{Each, Reduce};
 use crate::frame::RawArray;
 use crate::view::View;
 use alloc::vec::Vec;
@@ -86,7 +87,13 @@ impl<T> Witness<T> {
 
     /// Reduces values of `T` with `join`.
     #[inline(always)]
-    pub fn custom<Join: Fn(T, T) -> T>(self, join: Join) -> Custom<T, Join> {
+    pub fn custom<const OPERATOR: u8, Join: Fn(T, T) -> T>(
+        self,
+        join: Join,
+    ) -> Custom<T, Join, OPERATOR>
+    where
+        T: Copy,
+    {
         Custom::new(join)
     }
 

@@ -125,7 +125,10 @@ pub struct Scratch<'h>(&'h Hold);
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
         if let Some(store) = self.0.store.borrow().as_ref() {
-            store.visit(|locked| Ok(locked.discard()));
+            store.visit(|locked| {
+                locked.discard();
+                Ok(())
+            });
         }
     }
 }

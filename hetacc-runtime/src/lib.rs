@@ -42,7 +42,7 @@ pub mod generated {
     pub use crate::device::Chosen;
     pub use crate::header::{Numbers, subrange};
     pub use crate::hold::{Hold, Later, Scratch, declare};
-    pub use crate::marked::{Description, Instance, Kernel, Kernels, LineShift, Loop};
+    pub use crate::marked::{Description, Instance, Kernel, Kernels, LineShift, Loop, Shape};
     #[cfg(feature = "ndarray")]
     pub use crate::ndarray::{RowMajor, RowMajorMut};
     pub use crate::panic::{Raised, raise};

@@ -58,16 +58,18 @@ pub struct Instance {
     pub checked: &'static Kernel,
     /// The first pass of a scan.
     pub measure: Option<&'static Kernel>,
+    /// In place of the fast one, where its inner loops are short.
+    pub narrow: Option<&'static Kernel>,
+    /// In place of the fast one, where an `atomic` array is small.
+    pub private: Option<&'static Kernel>,
 }
 
 /// One entry point, named `kernel`, in a module of its own.
 pub struct Kernel {
     /// The module, with a NUL at its end.
     pub ptx: &'static str,
-    /// A thread takes `1 << width_bits` iterations at a time.
-    pub width_bits: u32,
-    /// Whether a whole warp takes each iteration.
-    pub is_spread: bool,
+    /// How its threads take iterations.
+    pub shape: Shape,
     /// Whether it has any way to panic.
     pub can_panic: bool,
     /// The stack that a thread needs, or 0 where the driver can tell.
@@ -76,6 +78,28 @@ pub struct Kernel {
     pub fingerprint: u32,
     /// How the source has moved since the kernel was compiled.
     pub line_shifts: &'static [LineShift],
+}
+
+/// How a kernel's threads take iterations.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub enum Shape {
+    /// Each takes `1 << width_bits` neighbours at a time.
+    Line { width_bits: u32 },
+    /// The same, and each block has its own copies of this array.
+    Private { width_bits: u32, array: usize },
+    /// Each takes a run of a scan.
+    Scan,
+    /// `1 << size_bits` of them take each iteration together.
+    Groups { size_bits: u32 },
+    /// Neighbours go across one loop, and each takes some rows down another, and some columns.
+    Tiles {
+        across: usize,
+        down: usize,
+        row_bits: u32,
+        column_bits: u32,
+        is_crossed: bool,
+    },
 }
 
 /// Lines that have moved since a cached kernel was compiled.

@@ -4,20 +4,24 @@
 //! [position](crate::grid), and each level joins aligned neighbours, the earlier one on the left.
 
 mod checked;
+pub mod custom;
 mod lanes;
 mod primitive;
 
 pub use checked::{CheckedProduct, CheckedSum};
-pub use lanes::{Lanes, OneThread};
+pub use lanes::{Lanes, OneThread, Turn, join_halves};
 pub use primitive::{And, Max, Min, Or, Product, Sum, Xor};
 
 use crate::frame::Pair;
 use crate::index::Operand;
-use core::marker::PhantomData;
 
 /// A leaf is a run of `1 << RUN_BITS` positions where totals are large, since a join costs far
 /// more than an update then.
 const RUN_BITS: u32 = 6;
+
+/// A scan adds runs of `1 << SCAN_RUN_BITS` positions in serial order. A tile is 32 runs, whose
+/// totals join as a tree, and a part's tiles are added from left to right.
+pub const SCAN_RUN_BITS: u32 = 2;
 
 /// An associative operation, or a list of them.
 pub trait Fold: Copy {
@@ -38,6 +42,28 @@ pub trait Fold: Copy {
     fn empty(self) -> Self::Total;
     /// The total of two stretches, one after the other.
     fn join(self, earlier: Self::Total, later: Self::Total) -> Self::Total;
+
+    /// Whether the operands of `join` may change places.
+    #[inline(always)]
+    fn commutes(self) -> bool {
+        true
+    }
+
+    /// Passes what a total holds through the carrier, and no more.
+    #[inline(always)]
+    fn carry(self, total: Self::Total, carrier: impl Carrier) -> Self::Total {
+        if size_of::<Self::Total>() == 0 {
+            total
+        } else {
+            carrier.carry(total)
+        }
+    }
+}
+
+/// Exchanges values between threads, at a cost for each word.
+pub trait Carrier: Copy {
+    /// Gives this thread's value, and gets another's.
+    fn carry<T: Copy>(self, value: T) -> T;
 }
 
 /// The operation of one reduction's variable.
@@ -97,6 +123,19 @@ impl<First: Fold, Rest: Fold> Fold for Pair<First, Rest> {
             self.1.join(earlier.1, later.1),
         )
     }
+
+    #[inline(always)]
+    fn commutes(self) -> bool {
+        self.0.commutes() && self.1.commutes()
+    }
+
+    #[inline(always)]
+    fn carry(self, total: Self::Total, carrier: impl Carrier) -> Self::Total {
+        Pair(
+            self.0.carry(total.0, carrier),
+            self.1.carry(total.1, carrier),
+        )
+    }
 }
 
 /// The reductions of a loop that also scans. Each iteration is a leaf, as it is of the scan.
@@ -115,6 +154,16 @@ impl<Ops: Fold> Fold for BesideScan<Ops> {
     #[inline(always)]
     fn join(self, earlier: Self::Total, later: Self::Total) -> Self::Total {
         self.0.join(earlier, later)
+    }
+
+    #[inline(always)]
+    fn commutes(self) -> bool {
+        self.0.commutes()
+    }
+
+    #[inline(always)]
+    fn carry(self, total: Self::Total, carrier: impl Carrier) -> Self::Total {
+        self.0.carry(total, carrier)
     }
 }
 
@@ -139,6 +188,11 @@ impl<Op: Fold, const N: usize> Fold for Each<Op, N> {
         }
         earlier
     }
+
+    #[inline(always)]
+    fn commutes(self) -> bool {
+        self.0.commutes()
+    }
 }
 
 impl<Op: Reduce, const N: usize> Reduce for Each<Op, N> {
@@ -154,56 +208,6 @@ impl<Op: Reduce, const N: usize> Reduce for Each<Op, N> {
             *value = self.0.finish(*value, total);
         }
         start
-    }
-}
-
-/// An operation of the user's, which has no known identity and need not commute.
-pub struct Custom<T, Join>(Join, PhantomData<fn(T) -> T>);
-
-impl<T, Join> Custom<T, Join> {
-    #[inline(always)]
-    pub(crate) fn new(join: Join) -> Self {
-        Custom(join, PhantomData)
-    }
-}
-
-impl<T, Join: Copy> Clone for Custom<T, Join> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T, Join: Copy> Copy for Custom<T, Join> {}
-
-impl<T: Copy, Join: Copy + Fn(T, T) -> T> Fold for Custom<T, Join> {
-    type Total = Option<T>;
-    const ORDERED: bool = true;
-
-    #[inline(always)]
-    fn empty(self) -> Option<T> {
-        None
-    }
-
-    #[inline(always)]
-    fn join(self, earlier: Option<T>, later: Option<T>) -> Option<T> {
-        match (earlier, later) {
-            (Some(earlier), Some(later)) => Some(self.0(earlier, later)),
-            (one, None) | (None, one) => one,
-        }
-    }
-}
-
-impl<T: Copy, Join: Copy + Fn(T, T) -> T> Reduce for Custom<T, Join> {
-    type Value = T;
-
-    #[inline(always)]
-    fn lift(self, operand: T) -> Option<T> {
-        Some(operand)
-    }
-
-    #[inline(always)]
-    fn finish(self, start: T, total: Option<T>) -> T {
-        total.map_or(start, |total| self.0(start, total))
     }
 }
 

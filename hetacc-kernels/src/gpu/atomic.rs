@@ -73,15 +73,21 @@ unsafe fn exchange_word_if(place: *mut u32, old: u32, new: u32) -> u32 {
     seen
 }
 
+/// The operand's bits, negated for a subtraction.
+#[inline(always)]
+pub(super) fn addend<T: Number>(update: Update, operand: T) -> u64 {
+    match (update, T::KIND) {
+        (Update::Sub, Kind::Float) => operand.to_word() ^ const { 1 << (8 * size_of::<T>() - 1) },
+        (Update::Sub, _) => operand.to_word().wrapping_neg(),
+        _ => operand.to_word(),
+    }
+}
+
 /// Makes the update with one instruction, or returns false where none has Rust's result.
 #[inline(always)]
 pub(crate) unsafe fn native<T: Number>(place: *mut T, update: Update, operand: T) -> bool {
     let is_wide = size_of::<T>() == 8;
-    let word = match (update, T::KIND) {
-        (Update::Sub, Kind::Float) => operand.to_word() ^ if is_wide { 1 << 63 } else { 1 << 31 },
-        (Update::Sub, _) => operand.to_word().wrapping_neg(),
-        _ => operand.to_word(),
-    };
+    let word = addend(update, operand);
     macro_rules! reduce {
         ($instruction:literal) => {
             // SAFETY: by the module's contract.

@@ -1,19 +1,26 @@
-//! What exists only on the GPU: warps, the loops over a part, atomics and panics.
-//!
-//! A warp takes one part and shares nothing with the rest of its block. So there is no barrier for
-//! a thread that panics to leave others waiting at.
+//! What exists only on the GPU: the shapes of kernels, atomics and panics.
 
 pub(crate) mod atomic;
+mod block;
+mod crossing;
+mod group;
+mod line;
+mod origin;
 pub(crate) mod panic;
 mod part;
 mod plain;
+mod private;
 mod stream;
+mod tiles;
 mod warp;
 
-pub use part::{iterate, scan, spread};
+pub use group::{Group, spread};
+pub use line::{iterate, scan};
+pub use origin::{Alignment, Origin, alignment};
 pub use plain::Plain;
-pub use stream::{Overwritten, Read, Updated};
-pub use warp::Warp;
+pub use private::Private;
+pub use stream::{Ahead, Stream};
+pub use tiles::{crossed, jam, rows};
 
 use crate::frame::Layouts;
 

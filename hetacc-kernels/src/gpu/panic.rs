@@ -76,15 +76,16 @@ pub(super) fn set_step(step: u64) {
     set::<STEP>(step);
 }
 
-/// Ends the thread if another lane of its warp has, since that lane has no value to share.
+/// Ends the thread if another of the lanes in `members` has, since that has no value to share.
 #[inline(always)]
-pub(super) fn follow_panicked_lanes() {
-    // SAFETY: every lane that is still running gets here, and the launch has failed if one ends.
+pub(super) fn follow_panicked_lanes(members: u32) {
+    // SAFETY: every member that is still running gets here, and the launch has failed if one ends.
     unsafe {
         asm!(
             "{{ .reg .pred p; .reg .b32 hetacc_context_lanes; setp.eq.u32 p, 0, 0; \
-             vote.sync.ballot.b32 hetacc_context_lanes, p, -1; \
-             setp.ne.u32 p, hetacc_context_lanes, -1; @p exit; }}",
+             vote.sync.ballot.b32 hetacc_context_lanes, p, {members}; \
+             setp.ne.u32 p, hetacc_context_lanes, {members}; @p exit; }}",
+            members = in(reg32) members,
             options(nomem, nostack),
         );
     }
@@ -148,6 +149,9 @@ fn record(location: Option<&Location<'_>>, describe: impl FnOnce(&mut PanicRecor
                     record.file.push(location.file());
                 }
                 describe(record);
+                if !record.alarm.is_null() {
+                    record.alarm.write_volatile(1);
+                }
             }
         }
         fence();
@@ -158,7 +162,7 @@ fn record(location: Option<&Location<'_>>, describe: impl FnOnce(&mut PanicRecor
 
 #[inline(always)]
 fn exit() -> ! {
-    // SAFETY: no barrier waits for this thread.
+    // SAFETY: a barrier does not wait for a thread that has ended.
     unsafe { asm!("exit;", options(noreturn)) }
 }
 

@@ -11,16 +11,21 @@ pub trait Streams<const W: usize>: Copy {
     /// Whether there is anything to pack.
     const ANY: bool;
 
+    /// Whether a warp has many tiles even if the loop has no reduction.
+    const LOOKS_AHEAD: bool = false;
+
     /// Whether each stream suits a vector instruction.
     fn aligned(self) -> bool;
+    /// Asks the cache for what a thread that many iterations on will load.
+    fn prefetch(self, ahead: usize);
     /// # Safety
     ///
-    /// The streams are aligned, and their `W` elements are in the footprint.
-    unsafe fn load(self) -> Self::Packs;
+    /// Their `W` elements are in the footprint, and `is_aligned` is no more than the truth.
+    unsafe fn load(self, is_aligned: bool) -> Self::Packs;
     /// # Safety
     ///
     /// As for `load`, and the elements that are written belong to this thread's iterations.
-    unsafe fn store(self, packs: Self::Packs);
+    unsafe fn store(self, packs: Self::Packs, is_aligned: bool);
 }
 
 impl<const W: usize> Streams<W> for () {
@@ -32,9 +37,11 @@ impl<const W: usize> Streams<W> for () {
         true
     }
     #[inline(always)]
-    unsafe fn load(self) {}
+    fn prefetch(self, _: usize) {}
     #[inline(always)]
-    unsafe fn store(self, (): ()) {}
+    unsafe fn load(self, _: bool) {}
+    #[inline(always)]
+    unsafe fn store(self, (): (), _: bool) {}
 }
 
 impl<const W: usize, First: Streams<W>, Rest: Streams<W>> Streams<W> for Pair<First, Rest> {
@@ -47,18 +54,56 @@ impl<const W: usize, First: Streams<W>, Rest: Streams<W>> Streams<W> for Pair<Fi
     }
 
     #[inline(always)]
-    unsafe fn load(self) -> Self::Packs {
-        // SAFETY: the contract covers each stream.
-        unsafe { Pair(self.0.load(), self.1.load()) }
+    fn prefetch(self, ahead: usize) {
+        self.0.prefetch(ahead);
+        self.1.prefetch(ahead);
     }
 
     #[inline(always)]
-    unsafe fn store(self, packs: Self::Packs) {
+    unsafe fn load(self, is_aligned: bool) -> Self::Packs {
+        // SAFETY: the contract covers each stream.
+        unsafe { Pair(self.0.load(is_aligned), self.1.load(is_aligned)) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, packs: Self::Packs, is_aligned: bool) {
         // SAFETY: the contract covers each stream.
         unsafe {
-            self.0.store(packs.0);
-            self.1.store(packs.1);
+            self.0.store(packs.0, is_aligned);
+            self.1.store(packs.1, is_aligned);
         }
+    }
+}
+
+/// The streams of a kernel whose warps have many tiles.
+#[derive(Clone, Copy)]
+pub struct Ahead<S>(pub S);
+
+impl<const W: usize, S: Streams<W>> Streams<W> for Ahead<S> {
+    type Packs = S::Packs;
+    const ANY: bool = S::ANY;
+    const LOOKS_AHEAD: bool = true;
+
+    #[inline(always)]
+    fn aligned(self) -> bool {
+        self.0.aligned()
+    }
+
+    #[inline(always)]
+    fn prefetch(self, ahead: usize) {
+        self.0.prefetch(ahead);
+    }
+
+    #[inline(always)]
+    unsafe fn load(self, is_aligned: bool) -> Self::Packs {
+        // SAFETY: the contract is the same.
+        unsafe { self.0.load(is_aligned) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, packs: Self::Packs, is_aligned: bool) {
+        // SAFETY: the contract is the same.
+        unsafe { self.0.store(packs, is_aligned) }
     }
 }
 
@@ -124,48 +169,69 @@ unsafe fn store<Pack: Copy>(place: *mut Pack, pack: Pack) {
     }
 }
 
-macro_rules! streams {
-    ($($(#[$doc:meta])* $name:ident: loads $loads:literal, stores $stores:literal;)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy)]
-        pub struct $name<T>(pub *mut T);
+/// A thread's first element of an array, which the iterations may read before they write it, and
+/// may write.
+#[derive(Clone, Copy)]
+pub struct Stream<T, const LOADS: bool, const STORES: bool>(pub *mut T);
 
-        impl<T: Copy, const W: usize> Streams<W> for $name<T> {
-            type Packs = [T; W];
-            // The macro picks a `W` above 1 only for numbers.
-            const ANY: bool = W > 1;
+/// The widest load.
+type Vector = [u32; 4];
 
-            #[inline(always)]
-            fn aligned(self) -> bool {
-                self.0.addr() % size_of::<[T; W]>() == 0
-            }
+impl<T: Copy, const LOADS: bool, const STORES: bool, const W: usize> Streams<W>
+    for Stream<T, LOADS, STORES>
+{
+    type Packs = [T; W];
+    // The macro picks a `W` above 1 only for numbers.
+    const ANY: bool = W > 1;
 
-            #[inline(always)]
-            unsafe fn load(self) -> [T; W] {
-                match $loads {
-                    // SAFETY: by the contract.
-                    true => unsafe { load(self.0.cast()) },
-                    // SAFETY: only numbers are packed, and zero is one.
-                    false => unsafe { core::mem::zeroed() },
-                }
-            }
+    #[inline(always)]
+    fn aligned(self) -> bool {
+        self.0.addr() % size_of::<[T; W]>().clamp(1, size_of::<Vector>()) == 0
+    }
 
-            #[inline(always)]
-            unsafe fn store(self, elements: [T; W]) {
-                if $stores {
-                    // SAFETY: by the contract.
-                    unsafe { store(self.0.cast(), elements) }
-                }
+    #[inline(always)]
+    fn prefetch(self, ahead: usize) {
+        if LOADS {
+            // SAFETY: it only fills the cache.
+            unsafe {
+                asm!("prefetch.global.L2 [{}];", in(reg64) self.0.wrapping_add(ahead), options(nomem, nostack))
             }
         }
-    )*};
-}
+    }
 
-streams! {
-    /// Elements that are only read.
-    Read: loads true, stores false;
-    /// Elements that may be read and changed.
-    Updated: loads true, stores true;
-    /// Elements that are replaced before they are read.
-    Overwritten: loads false, stores true;
+    #[inline(always)]
+    unsafe fn load(self, is_aligned: bool) -> [T; W] {
+        let vectors = self.0.cast::<Vector>();
+        // SAFETY: by the contract. Only numbers are packed, and zero is one.
+        unsafe {
+            match size_of::<[T; W]>() {
+                _ if !LOADS => core::mem::zeroed(),
+                _ if !is_aligned => self.0.cast::<[T; W]>().read(),
+                32 => [load(vectors), load(vectors.add(1))]
+                    .as_ptr()
+                    .cast::<[T; W]>()
+                    .read_unaligned(),
+                _ => load(self.0.cast()),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, elements: [T; W], is_aligned: bool) {
+        let (vectors, halves) = (self.0.cast::<Vector>(), elements.as_ptr().cast::<Vector>());
+        // SAFETY: by the contract.
+        unsafe {
+            match size_of::<[T; W]>() {
+                _ if !STORES => {}
+                _ if !is_aligned => {
+                    unrolled!(W, |k| { self.0.add(k).write(elements[k]) });
+                }
+                32 => {
+                    store(vectors, halves.read_unaligned());
+                    store(vectors.add(1), halves.add(1).read_unaligned());
+                }
+                _ => store(self.0.cast(), elements),
+            }
+        }
+    }
 }

@@ -4,7 +4,7 @@ use super::terms::{invariant, predicted};
 use super::{Loop, nth};
 use crate::model::shape::{Shape, primitive};
 use crate::model::terms::{Holder, Int, Kind, TermId};
-use crate::model::{Item, Yield};
+use crate::model::{Item, Tiles, Work, Yield};
 use crate::syntax::{self, Rewrite, Tree, generated};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -21,8 +21,21 @@ pub(super) struct Mode {
     pub(super) measures: bool,
     /// The streams' elements are in registers.
     pub(super) is_packed: bool,
-    /// A whole warp runs it.
+    /// A group of threads runs it.
     pub(super) is_spread: bool,
+    /// An `atomic` array has copies in the block.
+    pub(super) is_private: bool,
+    /// Only this much of a jammed body.
+    pub(super) stage: Option<Stage>,
+}
+
+/// The parts of a body around a jammed loop. Its variables pass between them in `state`.
+#[derive(Clone, Copy)]
+pub(super) enum Stage {
+    Before,
+    Header,
+    Step,
+    After,
 }
 
 pub(super) struct Emitter<'e, 'a> {
@@ -177,6 +190,10 @@ impl<'a> Emitter<'_, 'a> {
     }
 
     fn level(&self, level: usize) -> TokenStream {
+        let stage = self
+            .mode
+            .stage
+            .filter(|_| level + 1 == self.of.model.levels.len());
         let level = &self.of.model.levels[level];
         let bounds = level
             .bounds
@@ -186,9 +203,57 @@ impl<'a> Emitter<'_, 'a> {
         let (pattern, item, body) = (
             &level.source.pat,
             self.item(&level.item),
-            self.statements(&level.source.body),
+            stage.map_or_else(
+                || self.statements(&level.source.body),
+                |stage| self.stage(&level.source.body, stage),
+            ),
         );
         quote!({ #(let _ = #bounds;)* let #pattern = #item; { #body } })
+    }
+
+    fn stage(&self, body: &'a syn::Block, stage: Stage) -> TokenStream {
+        let Some(Tiles {
+            work: Work::Jammed(jam),
+            ..
+        }) = &self.of.model.tiles
+        else {
+            unreachable!("only a jammed body has stages")
+        };
+        let (before, [Stmt::Expr(expr @ Expr::ForLoop(source), _), after @ ..]) =
+            body.stmts.split_at(jam.position)
+        else {
+            unreachable!("a jam is at a loop")
+        };
+        let (state, names) = (
+            generated("state", 0),
+            jam.state.iter().map(|own| &own.ident),
+        );
+        let keep = quote!(*#state = ::core::option::Option::Some((#(#names,)*)););
+        let variables = jam.state.iter().map(
+            |syn::PatIdent {
+                 mutability, ident, ..
+             }| quote!(#mutability #ident),
+        );
+        // SAFETY of the generated code: the first stage has kept them.
+        let resume = quote!(let (#(#variables,)*) = unsafe { (*#state).unwrap_unchecked() };);
+        let all = |statements: &'a [Stmt]| {
+            statements
+                .iter()
+                .map(|own| self.statement(own))
+                .collect::<TokenStream>()
+        };
+        match stage {
+            Stage::Before => [all(before), keep].into_iter().collect(),
+            Stage::Header => {
+                let (items, header) = (generated("items", 0), self.expr(&source.expr));
+                quote!(#resume *#items = ::core::option::Option::Some(#header);)
+            }
+            Stage::Step => {
+                let turn = self.turn(expr, source);
+                quote!(#resume #turn; #keep)
+            }
+            Stage::After => [resume, all(after)].into_iter().collect(),
+        }
     }
 
     fn item(&self, item: &Item) -> TokenStream {

@@ -1,7 +1,7 @@
 //! The `static` that tells the runtime about a loop.
 
 use super::Loop;
-use super::device::Variant;
+use super::drive::Variant;
 use crate::function::{Function, Marked};
 use crate::model::terms::{Kind, TermId};
 use crate::model::{Model, Scope, Target};
@@ -198,14 +198,7 @@ impl Loop<'_> {
                         return quote_spanned!(self.marked.source.for_token.span=>
                         compile_error!("the device compiler made no kernel for this loop"););
                     };
-                    let (name, fields) = (
-                        variant(own),
-                        kernel(
-                            built,
-                            self.width(instance, own).ilog2(),
-                            self.is_spread(own),
-                        ),
-                    );
+                    let (name, fields) = (variant(own), kernel(built, self.shape(instance, own)));
                     quote!(static #name: __hetacc::Kernel = #fields;)
                 });
                 let or_first = |wanted| {
@@ -216,13 +209,16 @@ impl Loop<'_> {
                     })
                 };
                 let (fast, checked) = (or_first(Variant::Fast), or_first(Variant::Checked));
-                let measure = if variants.contains(&Variant::Measure) {
-                    quote!(Some(&Measure))
-                } else {
-                    quote!(None)
-                };
+                let [measure, narrow, private] =
+                    [Variant::Measure, Variant::Narrow, Variant::Private].map(|own| {
+                        let name = variant(own);
+                        match variants.contains(&own) {
+                            true => quote!(::core::option::Option::Some(&#name)),
+                            false => quote!(::core::option::Option::None),
+                        }
+                    });
                 quote!({ #(#definitions)* __hetacc::Instance { fast: &#fast, checked: &#checked,
-                measure: ::core::option::Option::#measure } })
+                measure: #measure, narrow: #narrow, private: #private } })
             });
         quote!(__hetacc::Kernels::Built(&[#(#instances),*]))
     }
@@ -318,7 +314,7 @@ pub(crate) fn final_ptx(kernel: &Kernel) -> (String, bool) {
     (lines.flat_map(|line| [line, "\n"]).collect(), can_panic)
 }
 
-fn kernel(built: &Kernel, width_bits: u32, is_spread: bool) -> TokenStream {
+fn kernel(built: &Kernel, shape: TokenStream) -> TokenStream {
     let (ptx, can_panic) = final_ptx(built);
     let declared = ptx
         .split_once("hetacc_layouts, ")
@@ -334,7 +330,7 @@ fn kernel(built: &Kernel, width_bits: u32, is_spread: bool) -> TokenStream {
          }| quote!(__hetacc::LineShift { file: #file, lines: #first..=#last, by: #by }),
     );
     quote!(__hetacc::Kernel {
-        ptx: #ptx, width_bits: #width_bits, is_spread: #is_spread, can_panic: #can_panic,
+        ptx: #ptx, shape: #shape, can_panic: #can_panic,
         stack_bytes: #stack_bytes, fingerprint: #fingerprint, line_shifts: &[#(#shifts),*],
     })
 }

@@ -1,42 +1,16 @@
 //! A loop's kernels, in the device pass.
 
-use super::body::Mode;
+use super::Loop;
+use super::drive::Variant;
 use super::items::needed_items;
-use super::terms::predicted;
-use super::{Loop, list};
-use crate::model::shape::primitive;
-use crate::model::{Rebuilt, Stand};
+use crate::model::{Rebuilt, Stand, Target};
 use crate::syntax::{self, generated};
 use hetacc_footprint::Effect;
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{GenericArgument, GenericParam};
-
-/// The bytes of the widest load.
-const VECTOR_BYTES: usize = 16;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Variant {
-    Fast,
-    Checked,
-    Measure,
-}
+use syn::GenericParam;
 
 impl Loop<'_> {
-    pub(super) fn variants(&self) -> Vec<Variant> {
-        let model = &self.model;
-        let differs = model.levels.len() > 1
-            || model
-                .edits
-                .values()
-                .any(|edit| edit.site().is_some_and(|site| site.proven.is_some()));
-        match (model.has_scan(), differs) {
-            (true, _) => vec![Variant::Checked, Variant::Measure],
-            (_, true) => vec![Variant::Fast, Variant::Checked],
-            _ => vec![Variant::Fast],
-        }
-    }
-
     pub(super) fn entry_suffix(&self, instance: usize, variant: Variant) -> String {
         format!(
             "{}_{instance}_{}",
@@ -45,155 +19,19 @@ impl Loop<'_> {
         )
     }
 
-    /// How many iterations a thread takes, so that its widest stream fills a vector.
-    pub(super) fn width(&self, instance: &[GenericArgument], variant: Variant) -> usize {
-        let captures = &self.model.captures;
-        let bytes = self.model.streams.iter().map(|stream| {
-            let element = &captures.witnesses[captures.arrays[stream.array].element].1;
-            primitive(self.generics.resolve(element, instance))
-                .map_or(VECTOR_BYTES, |(_, bytes)| bytes)
-        });
-        bytes
-            .max()
-            .filter(|_| variant == Variant::Fast)
-            .map_or(1, |widest| VECTOR_BYTES / widest)
-    }
-
-    /// With serial loops in the nest, one lane's writes would have to reach the others.
-    pub(super) fn is_spread(&self, variant: Variant) -> bool {
-        self.model.last_spread.is_some()
-            && (variant == Variant::Fast || self.model.levels.len() == 1)
-    }
-
-    /// The call that runs a warp's part.
-    fn drive(&self, variant: Variant, ops: &TokenStream, scans: &TokenStream) -> TokenStream {
-        let (frame, counters, checked) = (
-            generated("frame", 0),
-            generated("counters", 0),
-            generated("checked", 0),
-        );
-        let (totals, increments) = (generated("totals", 0), generated("totals", 1));
-        let (depth, is_checked) = (self.model.levels.len(), variant != Variant::Fast);
-        let closure = |parameters: TokenStream, mode: Mode| {
-            let body = self.body(mode);
-            let once = quote!(let #checked = #is_checked; #body);
-            match variant == Variant::Checked && depth > 1 && !self.model.has_scan() {
-                true => {
-                    quote!(#[inline(always)] |#counters,
-                        #parameters| #frame.launch.grid.each_serial(#counters,
-                        #[inline(always)] |#counters| {
-                        __kernels::index::finish(#[inline(always)] || { #once })
-                    }))
-                }
-                false => {
-                    quote!(#[inline(always)] |#counters,
-                        #parameters| __kernels::index::finish(#[inline(always)] || { #once }))
-                }
+    /// The type of the parameter for an array's origin.
+    fn origin(&self, array: usize, element: &syn::Type) -> TokenStream {
+        let mut accesses = self.model.accesses.iter();
+        let origin = quote!(__kernels::gpu::Origin<{ __kernels::gpu::alignment::<#element>() }>);
+        match self.model.captures.arrays[array].is_written {
+            _ if accesses
+                .any(|own| own.target == Target::Array(array) && own.effect == Effect::Shared) =>
+            {
+                quote!(*mut #origin)
             }
-        };
-        let measure = || {
-            closure(
-                quote!(#increments),
-                Mode {
-                    measures: true,
-                    ..Mode::default()
-                },
-            )
-        };
-        let (driver, arguments) = match variant {
-            Variant::Measure => {
-                let measure = measure();
-                (
-                    quote!(iterate::<#depth, 1, _, ()>),
-                    vec![
-                        quote!(#scans),
-                        quote!(|_| ()),
-                        quote!(|_, _, _, _| ()),
-                        measure,
-                    ],
-                )
-            }
-            _ if self.model.has_scan() => {
-                let before = generated("before", 1);
-                (
-                    quote!(scan::<#depth, _, _>),
-                    vec![
-                        quote!(#ops),
-                        quote!(#scans),
-                        measure(),
-                        closure(quote!(#totals, #before), Mode::default()),
-                    ],
-                )
-            }
-            _ if self.is_spread(variant) => {
-                let leads = generated("leads", 0);
-                (
-                    quote!(spread::<#depth, _>),
-                    vec![
-                        quote!(#ops),
-                        closure(
-                            quote!(#totals, #leads),
-                            Mode {
-                                is_spread: true,
-                                ..Mode::default()
-                            },
-                        ),
-                    ],
-                )
-            }
-            Variant::Fast if !self.model.streams.is_empty() => {
-                let (packs, lane, variables, streams) = (
-                    generated("packs", 0),
-                    generated("lane", 0),
-                    self.variables(),
-                    self.streams(),
-                );
-                let streams = quote!(#[inline(always)] |#counters| { #variables #streams });
-                let packed = closure(
-                    quote!(#totals, #packs, #lane),
-                    Mode {
-                        is_packed: true,
-                        ..Mode::default()
-                    },
-                );
-                (
-                    quote!(iterate::<#depth, __WIDTH, _, _>),
-                    vec![
-                        quote!(#ops),
-                        streams,
-                        packed,
-                        closure(quote!(#totals), Mode::default()),
-                    ],
-                )
-            }
-            _ => (
-                quote!(iterate::<#depth, 1, _, ()>),
-                vec![
-                    quote!(#ops),
-                    quote!(|_| ()),
-                    quote!(|_, _, _, _| ()),
-                    closure(quote!(#totals), Mode::default()),
-                ],
-            ),
-        };
-        // SAFETY of the generated code: the runtime launches it, with the grid that its variant
-        // allows. The serial loop on the host has shown that the user's code needs no `unsafe` block.
-        quote!(unsafe { __kernels::gpu::#driver(&#frame.launch, #(#arguments),*) })
-    }
-
-    fn streams(&self) -> TokenStream {
-        list(self.model.streams.iter().map(|stream| {
-            let kind = match stream.effect {
-                Effect::Read => quote!(Read),
-                Effect::Overwrite => quote!(Overwritten),
-                _ => quote!(Updated),
-            };
-            let (view, index) = (
-                generated("array", stream.array),
-                predicted(&self.model, stream.index, Span::call_site()),
-            );
-            quote!(__kernels::gpu::#kind(#view.address(#index, false)))
-        }))
+            true => quote!(&mut #origin),
+            false => quote!(&#origin),
+        }
     }
 
     /// `offset_of!` takes only a struct's own fields, never those behind its `Deref`.
@@ -277,6 +115,9 @@ pub(crate) fn kernels(of: &Loop<'_>, entry_prefix: &str) -> TokenStream {
     let (numbers, origins): (Vec<_>, Vec<_>) = (0..arrays)
         .map(|number| (number, generated("origin", number)))
         .unzip();
+    let origin_types: Vec<_> = (captures.arrays.iter().enumerate())
+        .map(|(number, array)| of.origin(number, &types[array.element]))
+        .collect();
     let entries = generics
         .instances
         .iter()
@@ -290,8 +131,8 @@ pub(crate) fn kernels(of: &Loop<'_>, entry_prefix: &str) -> TokenStream {
                 );
                 quote! {
                     #[unsafe(no_mangle)]
-                    extern "ptx-kernel" fn #name(mut #frame: #frame_type #(, #origins: *mut u8)*) {
-                        #(#frame.arrays[#numbers].origin = #origins;)*
+                    extern "ptx-kernel" fn #name(mut #frame: #frame_type #(, #origins: #origin_types)*) {
+                        #(#frame.arrays[#numbers].origin = #origins as *const _ as *mut u8;)*
                         __kernels::gpu::holds_no_pointer::<(#(#crossing,)*)>();
                         <#owner as __Kernel<#(#arguments),*>>::#method::<#width>((&raw const
                             #frame).cast());

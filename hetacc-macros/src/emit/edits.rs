@@ -1,8 +1,8 @@
 //! What each use of a capture, each update and each inner loop becomes in a body.
 
 use super::body::Emitter;
-use super::list;
 use super::terms::predicted;
+use super::{list, nth};
 use crate::model::{Edit, InnerLoop, Site, Step};
 use crate::syntax::{Form, Rewrite, Update, generated};
 use proc_macro2::{Span, TokenStream};
@@ -61,7 +61,7 @@ impl<'a> Emitter<'_, 'a> {
                 let Expr::ForLoop(source) = expr else {
                     unreachable!("an inner loop is a `for`")
                 };
-                self.inner_loop(source, inner)
+                self.inner_loop(expr, source, inner)
             }
             Edit::Skip => quote!((return __kernels::index::Finished)),
         }
@@ -202,51 +202,91 @@ impl<'a> Emitter<'_, 'a> {
             Step::Field(member) => quote!(unsafe {
                 if false { let _ = &(*#place).#member; } &raw mut (*#place).#member }),
         });
-        let call = quote_spanned!(span=>
-            __kernels::atomic::update(#held, #place, __kernels::atomic::Update::#update, #checks));
+        let (private, update) = (
+            generated("private", 0),
+            quote!(__kernels::atomic::Update::#update),
+        );
+        let call = match self.mode.is_private && self.of.model.private == Some(site.array) {
+            true => quote!(#private.update(#held, #place, #update)),
+            false => {
+                quote_spanned!(span=> __kernels::atomic::update(#held, #place, #update, #checks))
+            }
+        };
         // SAFETY of the generated code: the place is in bounds, and the model allows no other use of it.
         quote!({ let #held = #operand; let #place = #element;
             #(let #place = #steps;)* unsafe { #call } })
     }
 
-    fn inner_loop(&self, source: &'a ExprForLoop, inner: &InnerLoop) -> TokenStream {
-        let ExprForLoop { label, pat, .. } = source;
-        let (mut header, body, item) = (
-            self.expr(&source.expr),
-            self.statements(&source.body),
+    /// One iteration of an inner loop, for the item in `item`.
+    pub(super) fn turn(&self, expr: &Expr, source: &'a ExprForLoop) -> TokenStream {
+        let Some(Edit::Inner(inner)) = self.of.model.edits.get(&std::ptr::from_ref(expr)) else {
+            unreachable!("each inner loop has an edit")
+        };
+        let (variable, pat, item) = (
+            self.variable(source, inner),
+            &source.pat,
             generated("item", 0),
         );
-        let variable = inner.variable.map(|(holder, limit)| match (generated("variable", holder), limit) {
-            (name, None) => quote!(let #name = #item;),
-            (name, Some(limit)) => {
-                let limit = predicted(&self.of.model, limit, source.expr.span());
+        let body = self.statements(&source.body);
+        quote!({ #variable let #pat = #item; { #body } })
+    }
+
+    /// Holds the variable that the model knows, for the predictions that build on it.
+    fn variable(&self, source: &ExprForLoop, inner: &InnerLoop) -> Option<TokenStream> {
+        let ((holder, limit), item) = (inner.variable?, generated("item", 0));
+        let name = generated("variable", holder);
+        let limit = limit.map(|limit| predicted(&self.of.model, limit, source.expr.span()));
+        Some(match limit {
+            None => quote!(let #name = #item;),
+            Some(limit) => {
                 quote!(let #name = #item.0; __kernels::index::agree::<bool>(#name < #limit, true);)
             }
-        });
-        let (mut before, mut each, mut after) =
-            (TokenStream::new(), TokenStream::new(), TokenStream::new());
-        let lanes = if self.mode.is_spread && inner.is_spread {
-            quote!(__kernels::gpu::Warp)
-        } else {
-            quote!(__kernels::fold::OneThread)
-        };
-        for (position, &fold) in inner.folds.iter().enumerate() {
-            let (op, own, number) = (generated("op", fold), generated("lanes", fold), 2 + fold);
-            let (definition, ops, finish) = (
-                self.of.define_op(fold),
-                list([quote!(#op)]),
-                self.of.finish(fold),
-            );
-            let (totals, total) = (generated("totals", number), generated("final", number));
-            before.extend(quote!(#definition let mut #own = <#lanes<_> as
-                __kernels::fold::Lanes<_>>::new(#ops);));
-            each.extend(quote!(let #totals = __kernels::fold::Lanes::next_total(&mut #own);));
-            after.extend(quote!(let #total = __kernels::fold::Lanes::total(#own); #finish));
-            if position == 0 {
-                header = quote!(<#lanes<_> as __kernels::fold::Lanes<_>>::share(#ops, #header));
-            }
+        })
+    }
+
+    fn inner_loop(&self, expr: &Expr, source: &'a ExprForLoop, inner: &InnerLoop) -> TokenStream {
+        let ExprForLoop { label, pat, .. } = source;
+        let (header, item) = (self.expr(&source.expr), generated("item", 0));
+        if inner.folds.is_empty() {
+            let turn = self.turn(expr, source);
+            return quote!({ #label for #item in (#header) #turn });
         }
-        quote!({ #before #label for #item in (#header) { #variable #each let #pat = #item;
-            { #body } } #after })
+        let (variable, body) = (self.variable(source, inner), self.statements(&source.body));
+        let lanes = match self.mode.is_spread && inner.is_spread {
+            true => quote!(__kernels::gpu::Group::<__WIDTH>),
+            false => quote!(__kernels::fold::OneThread),
+        };
+        let (all, turn) = (generated("lanes", 0), generated("turn", 0));
+        let (mut before, mut each, mut after) =
+            <(TokenStream, TokenStream, TokenStream)>::default();
+        for (position, &fold) in inner.folds.iter().enumerate() {
+            let (totals, total, own) = (
+                generated("totals", 2 + fold),
+                generated("final", 2 + fold),
+                nth(position),
+            );
+            let finish = self.of.finish(fold);
+            before.extend(self.of.define_op(fold));
+            each.extend(quote!(let #totals = &mut #all #own;));
+            after.extend(quote!(let #total = #all #own; #finish));
+        }
+        let ops = list(
+            inner
+                .folds
+                .iter()
+                .map(|&fold| list([generated("op", fold).into_token_stream()])),
+        );
+        let is_range = inner.scope.is_some() && inner.is_short;
+        quote!({
+            #before
+            let #all = <#lanes as __kernels::fold::Lanes>::run::<#is_range, _, _>(#ops, #header,
+                #[inline(always)] |#item, #all| {
+                    #variable #each
+                    let mut #turn = __kernels::fold::Turn::new(#item);
+                    #label for #pat in &mut #turn { #body }
+                    #turn.goes_on()
+                });
+            #after
+        })
     }
 }

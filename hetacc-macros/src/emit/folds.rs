@@ -110,7 +110,7 @@ impl Loop<'_> {
     }
 
     fn op(&self, fold: &Fold<'_>) -> TokenStream {
-        let (Some((_, witness, _)), Some((update, indices))) = (&fold.place, fold.first_update)
+        let (Some((_, witness, ty)), Some((update, indices))) = (&fold.place, fold.first_update)
         else {
             return quote!(());
         };
@@ -119,11 +119,19 @@ impl Loop<'_> {
                 generated("type", *witness),
                 std::iter::repeat_n(quote!(.element()), depth),
             );
-            quote!(#whole #(#elements)*)
+            match fold.local {
+                Some(_) => quote!(__kernels::witness::Witness::<#ty>::NAMED),
+                None => quote!(#whole #(#elements)*),
+            }
         };
         let single = self.built_in(fold, update).unwrap_or_else(|| {
             let (element, join) = (witness(indices), join(update));
-            quote!(#element.custom(#join))
+            let operator = match fold.op {
+                Operator::Add => quote!(SUM),
+                Operator::Mul => quote!(PRODUCT),
+                _ => quote!(ANY),
+            };
+            quote!(#element.custom::<{ __kernels::fold::custom::#operator }, _>(#join))
         });
         (0..indices).rfold(single, |op, depth| {
             let array = witness(depth);

@@ -5,6 +5,7 @@
 mod body;
 mod description;
 mod device;
+mod drive;
 mod edits;
 mod folds;
 mod generics;

@@ -6,12 +6,15 @@ use super::shape::{Core, Shape};
 use super::terms::{Holder, Int, Kind, TermId};
 use super::{Edit, InnerLoop, Position, Reader, Scope};
 use crate::clauses::Clauses;
-use crate::syntax::{Items, Style, Walk, escaping_jumps};
+use crate::syntax::{self, Code, Items, Style, Walk, escaping_jumps};
 use hetacc_footprint::Operator::{Add, Sub};
 use proc_macro2::TokenStream;
 use std::ptr::from_ref;
 use syn::visit::Visit;
 use syn::{Expr, ExprForLoop, Pat, RangeLimits};
+
+/// In expressions.
+const LONGEST_REPEATED_BODY: usize = 80;
 
 /// A variable that takes the values `first + stride * counter`, while `step * counter < span`.
 struct Progression<'a> {
@@ -80,8 +83,15 @@ impl<'a> Reader<'a> {
                 self.bind(binding, Some(Symbol::Term(variable)), &mut Env::default());
             }
             inner.variable = Some((holder, is_count.then_some(span)));
+            inner.scope = (!is_count).then_some(at.scope);
+            inner.is_uniform = !self.model.terms[first].varies;
         }
         self.within(at, |reader| reader.visit_block(&source.body));
+        let mut size = 0;
+        source.body.each_expr(&mut |_| size += 1);
+        inner.is_short = size <= LONGEST_REPEATED_BODY
+            && !syntax::has_loop(&source.body)
+            && !source.body.any_expr(|part| self.is_costly(part));
         for &fold in &inner.folds {
             self.model.folds[fold]
                 .local

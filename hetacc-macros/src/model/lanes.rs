@@ -58,8 +58,12 @@ impl<'a> Reader<'a> {
                 .binding_fact(local)
                 .and_then(|fact| Shape::of(&fact.ty))
                 .map(|shape| shape.whole);
+            let is_arithmetic = matches!(op, Operator::Add | Operator::Mul);
             if let Some(ty) = ty.filter(|ty| {
-                primitive(ty).is_some() && stays && !is_open && !matches!(op, Operator::Custom(_))
+                (primitive(ty).is_some() || is_arithmetic && self.is_number(ty))
+                    && stays
+                    && !is_open
+                    && !matches!(op, Operator::Custom(_))
             }) {
                 let name = &local.ident;
                 opened.push(self.model.folds.len());
@@ -71,6 +75,20 @@ impl<'a> Reader<'a> {
             }
         }
         opened
+    }
+
+    /// Whether it is a number in every kernel: a primitive, or a parameter whose instances all are.
+    pub(super) fn is_number(&self, ty: &syn::Type) -> bool {
+        let name = syntax::text(ty);
+        let mut instances = self
+            .cx
+            .clauses
+            .instances
+            .iter()
+            .filter(|(own, _)| *own == name)
+            .peekable();
+        let is_primitive = |(_, instance): &(_, _)| matches!(instance, syn::GenericArgument::Type(ty) if primitive(ty).is_some());
+        primitive(ty).is_some() || instances.peek().is_some() && instances.all(is_primitive)
     }
 
     pub(super) fn check_inner_clauses(&mut self, clauses: &Clauses) {
@@ -130,7 +148,7 @@ impl<'a> Reader<'a> {
         let is_plain = |ty: &str| {
             syntax::words(ty).all(|word| {
                 word.parse::<usize>().is_ok()
-                    || syn::parse_str(word).is_ok_and(|ty| primitive(&ty).is_some())
+                    || syn::parse_str(word).is_ok_and(|ty| self.is_number(&ty))
             })
         };
         let in_header = self.model.levels.iter().any(|level| {
@@ -182,6 +200,8 @@ impl<'a> Reader<'a> {
                 self.model.edits.get_mut(&from_ref(candidate)),
             ) {
                 inner.is_spread = true;
+                self.model.spreads_short_loops = inner.is_short
+                    && (self.model.last_spread.is_none() || self.model.spreads_short_loops);
                 self.model.last_spread = Some(*statement);
             }
         }

@@ -17,12 +17,14 @@ mod sites;
 mod sources;
 mod streams;
 pub(crate) mod terms;
+mod tiles;
 mod walk;
 
 pub(crate) use captures::{Captures, Rebuilt, Stand};
 pub(crate) use folds::{Fold, Step};
 pub(crate) use header::{Hoist, Item, Leaf, Yield};
 pub(crate) use streams::Stream;
+pub(crate) use tiles::{Tiles, Work};
 
 use crate::clauses::Clauses;
 use crate::errors::Errors;
@@ -94,7 +96,15 @@ pub(crate) struct Model<'a> {
     pub(crate) streams: Vec<Stream>,
     /// After this statement a warp has done its inner reductions, and one lane goes on.
     pub(crate) last_spread: Option<*const Stmt>,
+    /// Whether all the loops that it shares have short bodies.
+    pub(crate) spreads_short_loops: bool,
+    /// Unless the fast kernel's threads take its iterations in serial order.
+    pub(crate) tiles: Option<Tiles<'a>>,
+    /// The `atomic` array that a block may have its own copies of.
+    pub(crate) private: Option<usize>,
     pub(crate) is_light: bool,
+    /// Whether the body is light, and small enough to be repeated.
+    pub(crate) is_short: bool,
 }
 
 pub(crate) struct Level<'a> {
@@ -193,6 +203,12 @@ pub(crate) struct InnerLoop {
     pub(crate) variable: Option<(usize, Option<TermId>)>,
     pub(crate) folds: Vec<usize>,
     pub(crate) is_spread: bool,
+    /// Its scope, if it goes over a range.
+    pub(crate) scope: Option<usize>,
+    /// Whether that range starts alike in all iterations around it.
+    pub(crate) is_uniform: bool,
+    /// Whether its body may be repeated.
+    pub(crate) is_short: bool,
 }
 
 /// What an expression does to what the iterations share.
@@ -273,9 +289,12 @@ impl<'a> Model<'a> {
 
     /// Whether a scan or an array's reduction fixes which thread takes which iteration.
     fn has_rigid_fold(&self) -> bool {
-        let is_of_array =
-            |fold: &Fold<'_>| fold.first_update.is_some_and(|(_, indices)| indices > 0);
-        self.has_scan() || self.folds.iter().any(is_of_array)
+        self.has_scan() || self.has_array_fold()
+    }
+
+    fn has_array_fold(&self) -> bool {
+        let mut updates = self.folds.iter().filter_map(|fold| fold.first_update);
+        updates.any(|(_, indices)| indices > 0)
     }
 
     /// The scope and those around it.
@@ -350,7 +369,9 @@ impl<'a> Reader<'a> {
         self.check_clauses();
         self.slice_for_scans();
         self.choose_spread();
+        self.choose_tiles();
         self.choose_streams();
+        self.choose_private();
     }
 
     fn new_scope(&mut self, scope: Scope) -> usize {

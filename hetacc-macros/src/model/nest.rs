@@ -162,7 +162,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Whether the expression may take more than a few instructions.
-    fn is_costly(&self, expr: &Expr) -> bool {
+    pub(super) fn is_costly(&self, expr: &Expr) -> bool {
         let has_loop = |name: &str| {
             let is_loop = |word: &str| matches!(word, "for" | "while" | "loop" | "fold" | "sum");
             self.cx

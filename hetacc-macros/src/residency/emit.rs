@@ -166,6 +166,20 @@ impl<'a> Host<'a> {
             && !self.declarations(hold).iter().any(|own| own.is_scratch)
     }
 
+    /// Whether the region's host code borrows the place mutably, which shows that it can be.
+    fn is_lent_mutably(self, region: usize, key: &crate::syntax::Key) -> bool {
+        let ticks = self.survey.regions.get(&region);
+        let mentions = self.survey.frames.iter().flat_map(|frame| &frame.mentions);
+        let mut inside = mentions.filter(|own| ticks.is_none_or(|ticks| ticks.contains(&own.tick)));
+        inside.any(|mention| match &mention.what {
+            Use::Place(place, form) if place.key.holds(key) => form
+                .site()
+                .and_then(|site| self.fact(site))
+                .is_some_and(|fact| fact.is_mutated),
+            _ => false,
+        })
+    }
+
     /// Chooses each region's device, and declares the `Array`s that only its callees use.
     pub(super) fn emit_regions(self, library: &TokenStream, edits: &mut Edits<'a>) {
         for (number, region) in self.marks.regions.iter().enumerate() {
@@ -186,12 +200,26 @@ impl<'a> Host<'a> {
                     )
                     && *direction != Direction::Present
                 {
-                    let (tokens, stars) = (
-                        &variable.tokens,
-                        std::iter::repeat_n(quote!(*), shape.pointers),
+                    let stars = std::iter::repeat_n(quote!(*), shape.pointers);
+                    let (tokens, runtime) = (&variable.tokens, quote!(#library::__generated));
+                    let is_shared = matches!(
+                        shape.whole,
+                        syn::Type::Reference(syn::TypeReference {
+                            mutability: None,
+                            ..
+                        })
+                    ) || matches!(
+                        shape.core,
+                        Core::Elements(_, Storage::View { mutable: false })
                     );
-                    entry.extend(quote!(#library::__generated::declare(
-                        #library::__generated::HostArray::read(&#(#stars)* #tokens));));
+                    let borrowed = match *direction == Direction::Create
+                        && !is_shared
+                        && self.is_lent_mutably(number, &variable.key)
+                    {
+                        true => quote!(write(&mut #(#stars)* #tokens)),
+                        false => quote!(read(&#(#stars)* #tokens)),
+                    };
+                    entry.extend(quote!(#runtime::declare(#runtime::HostArray::#borrowed);));
                 }
             }
             match region.expr {

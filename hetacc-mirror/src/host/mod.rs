@@ -220,7 +220,7 @@ impl HostBuild {
             .and("host library")
             .and(name)
             .and(source)
-            .and(&format!(
+            .and(format!(
                 "{dependency:?} {:?}",
                 built.map_err(Error::at(&file))?
             ))

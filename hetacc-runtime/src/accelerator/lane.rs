@@ -39,6 +39,14 @@ impl Lane {
         Mark { lane: self, number }
     }
 
+    /// No work at all.
+    pub(crate) fn start(&'static self) -> Mark {
+        Mark {
+            lane: self,
+            number: 0,
+        }
+    }
+
     /// The work so far, to be waited for exactly. This costs a call of the driver.
     pub(crate) fn checkpoint(&'static self) -> Result<Mark, Failure> {
         self.signal(false).map(|(mark, _)| mark)

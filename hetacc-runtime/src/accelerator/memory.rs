@@ -71,7 +71,7 @@ impl Block {
     ) -> Result<Block, Failure> {
         let (budget, align) = (&lane.device.budget, element.align());
         let bytes = Block::bytes(element, count);
-        let mut allocation = std::ptr::without_provenance_mut(align);
+        let mut allocation = std::ptr::without_provenance_mut(align.max(ALIGNMENT));
         if bytes != 0 {
             let limit = budget.limit.load(Relaxed);
             let take = |used: usize| used.checked_add(bytes).filter(|&used| used <= limit);

@@ -10,6 +10,7 @@ pub(crate) use lane::{Lane, Lent, Mark};
 pub use memory::Memory;
 pub(crate) use memory::{Admission, Block};
 pub(crate) use pages::Pages;
+pub(crate) use staging::Buffer;
 pub(crate) use transfer::{Host, Transfer};
 
 use crate::backend::cuda::Gpu;

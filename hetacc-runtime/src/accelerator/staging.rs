@@ -1,6 +1,6 @@
 //! The pinned buffers that copies from and to ordinary memory pass through.
 
-use super::{Accelerator, Mark, Pages};
+use super::{Accelerator, Lane, Mark, Pages};
 use crate::backend::Failure;
 use crate::settings;
 use crate::sync::Lock;
@@ -9,81 +9,147 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub(super) const BUFFER_BYTES: usize = 1 << 20;
+/// Small copies have buffers of their own, all made at once, so that they never make the pool grow.
+const SMALL_BYTES: usize = 32 << 10;
+const SMALL_SLAB_BYTES: usize = 2 << 20;
 const DEFAULT_LIMIT: usize = 64 << 20;
 
+/// A buffer, with the last copy that used it. It lasts as long as the process.
+#[derive(Clone, Copy)]
+struct Slot {
+    first: *mut u8,
+    busy_until: Mark,
+}
+
+// SAFETY: one thread at a time has a slot.
+unsafe impl Send for Slot {}
+
+/// The one that came back first is first.
+type Returned = Lock<VecDeque<Slot>>;
+
 pub(super) struct Staging {
-    /// Each with the last copy that used it. The one that came back first is first.
-    returned: Lock<VecDeque<(Pages, Mark)>>,
-    made: AtomicUsize,
-    most: AtomicUsize,
+    large: Returned,
+    small: Returned,
+    has_small: Lock<Option<bool>>,
+    bytes: AtomicUsize,
+    limit: AtomicUsize,
 }
 
 impl Staging {
     pub(super) fn from_environment() -> Staging {
-        let limit = settings::bytes("HETACC_PINNED_LIMIT").unwrap_or(DEFAULT_LIMIT);
         Staging {
-            returned: Lock::default(),
-            made: AtomicUsize::new(0),
-            most: AtomicUsize::new(limit / BUFFER_BYTES),
+            large: Lock::default(),
+            small: Lock::default(),
+            has_small: Lock::default(),
+            bytes: AtomicUsize::new(0),
+            limit: AtomicUsize::new(
+                settings::bytes("HETACC_PINNED_LIMIT").unwrap_or(DEFAULT_LIMIT),
+            ),
         }
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.made.load(Relaxed) * BUFFER_BYTES
+        self.bytes.load(Relaxed)
     }
 }
 
 /// One of the buffers. It goes back when this is dropped.
-pub(super) struct Buffer {
-    pages: Option<Pages>,
-    /// The last copy that uses it.
-    pub(super) busy_until: Mark,
+pub(crate) struct Buffer {
+    pub(crate) first: *mut u8,
+    /// The last work that uses it.
+    pub(crate) busy_until: Mark,
+    home: &'static Returned,
 }
 
 impl Buffer {
-    pub(super) fn first(&self) -> *mut u8 {
-        let pages = self.pages.as_ref().expect("only `drop` takes them");
-        pages.first().as_ptr()
+    fn oldest(home: &'static Returned) -> Option<Buffer> {
+        let Slot { first, busy_until } = home.lock().pop_front()?;
+        Some(Buffer {
+            first,
+            busy_until,
+            home,
+        })
+    }
+
+    fn idle(self) -> Result<Buffer, Failure> {
+        self.busy_until.wait().map(|()| self)
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let returned = &self.busy_until.lane.device.staging.returned;
-        let pages = self.pages.take().map(|pages| (pages, self.busy_until));
-        returned.lock().extend(pages);
+        let (first, busy_until) = (self.first, self.busy_until);
+        self.home.lock().push_back(Slot { first, busy_until });
+    }
+}
+
+impl Lane {
+    /// A buffer that no work uses, for at most `BUFFER_BYTES`. `None` when other threads have them
+    /// all, or none can be pinned.
+    pub(super) fn buffer(&'static self, bytes: usize) -> Result<Option<Buffer>, Failure> {
+        if let small @ Some(_) = self.small_buffer(bytes)? {
+            return Ok(small);
+        }
+        let home = &self.device.staging.large;
+        let oldest = Buffer::oldest(home);
+        if !oldest.as_ref().is_some_and(|old| old.busy_until.is_done())
+            && let Some(first) = self.device.pin_for_staging(BUFFER_BYTES)
+        {
+            let busy_until = self.start();
+            return Ok(Some(Buffer {
+                first,
+                busy_until,
+                home,
+            }));
+        }
+        oldest.map(Buffer::idle).transpose()
+    }
+
+    /// The same from among the small buffers, if `bytes` fit one. It is aligned to its size.
+    pub(crate) fn small_buffer(&'static self, bytes: usize) -> Result<Option<Buffer>, Failure> {
+        let Staging {
+            small,
+            has_small,
+            limit,
+            ..
+        } = &self.device.staging;
+        let make = || {
+            let leaves_room = limit.load(Relaxed) >= 4 * SMALL_SLAB_BYTES;
+            let slab = leaves_room.then(|| self.device.pin_for_staging(SMALL_SLAB_BYTES));
+            let slots = slab.flatten().into_iter().flat_map(|slab| {
+                let (offsets, busy_until) =
+                    ((0..SMALL_SLAB_BYTES).step_by(SMALL_BYTES), self.start());
+                offsets.map(move |offset| Slot {
+                    first: slab.wrapping_add(offset),
+                    busy_until,
+                })
+            });
+            let mut small = small.lock();
+            small.extend(slots);
+            !small.is_empty()
+        };
+        let fits = bytes <= SMALL_BYTES && *has_small.lock().get_or_insert_with(make);
+        fits.then(|| Buffer::oldest(small))
+            .flatten()
+            .map(Buffer::idle)
+            .transpose()
     }
 }
 
 impl Accelerator {
-    /// A buffer that no copy uses. `None` when other threads have them all, or none can be pinned.
-    pub(super) fn buffer(&'static self, now: Mark) -> Result<Option<Buffer>, Failure> {
-        let oldest = self.staging.returned.lock().pop_front();
-        let oldest = oldest.map(|(pages, busy_until)| Buffer {
-            pages: Some(pages),
-            busy_until,
-        });
-        if !oldest.as_ref().is_some_and(|old| old.busy_until.is_done())
-            && let pages @ Some(_) = self.another_buffer()
-        {
-            let busy_until = now;
-            return Ok(Some(Buffer { pages, busy_until }));
-        }
-        oldest.iter().try_for_each(|old| old.busy_until.wait())?;
-        Ok(oldest)
-    }
-
-    fn another_buffer(&'static self) -> Option<Pages> {
-        let Staging { made, most, .. } = &self.staging;
-        let one_more = |made| (made < most.load(Relaxed)).then_some(made + 1);
-        made.fetch_update(Relaxed, Relaxed, one_more).ok()?;
-        let pages = Pages::new(Layout::new::<[u8; BUFFER_BYTES]>());
+    fn pin_for_staging(&'static self, more: usize) -> Option<*mut u8> {
+        let Staging { bytes, limit, .. } = &self.staging;
+        let grow = |bytes| Some(bytes + more).filter(|&bytes| bytes <= limit.load(Relaxed));
+        bytes.fetch_update(Relaxed, Relaxed, grow).ok()?;
+        let pages = Pages::new(Layout::array::<u8>(more).ok()?);
+        let first = pages.first().as_ptr();
         // SAFETY: they are allocated.
-        if unsafe { self.has_pinned(pages.first().as_ptr()) } {
-            return Some(pages);
+        if unsafe { self.has_pinned(first) } {
+            std::mem::forget(pages);
+            return Some(first);
         }
         // Trying again for each copy would only slow them down.
-        most.store(made.fetch_sub(1, Relaxed) - 1, Relaxed);
+        limit.store(bytes.fetch_sub(more, Relaxed) - more, Relaxed);
         None
     }
 }

@@ -151,7 +151,7 @@ impl Lane {
                 _ => self.stream.copy(route, host, device, bytes),
             };
             let unload = |(buffer, piece): (Buffer, Transfer)| {
-                let copy = |()| (piece.host).copy_from_nonoverlapping(buffer.first(), piece.bytes);
+                let copy = |()| (piece.host).copy_from_nonoverlapping(buffer.first, piece.bytes);
                 buffer.busy_until.wait().map(copy)
             };
             for piece in transfers.flat_map(Transfer::pieces) {
@@ -159,14 +159,14 @@ impl Lane {
                     direct(piece.host, piece)?;
                     continue;
                 }
-                let Some(mut buffer) = self.device.buffer(self.mark())? else {
+                let Some(mut buffer) = self.buffer(piece.bytes)? else {
                     direct(piece.host, piece).and_then(|()| self.wait())?;
                     continue;
                 };
                 if route == Route::Up {
-                    (buffer.first()).copy_from_nonoverlapping(piece.host, piece.bytes);
+                    (buffer.first).copy_from_nonoverlapping(piece.host, piece.bytes);
                 }
-                direct(buffer.first(), piece)?;
+                direct(buffer.first, piece)?;
                 buffer.busy_until = self.checkpoint().unwrap_or_else(|_| self.mark());
                 if route == Route::Down {
                     arriving.push_back((buffer, piece));

@@ -34,6 +34,9 @@ pub(crate) trait Hardware: Sync {
     ///
     /// The pages are pinned, and no copy uses them.
     unsafe fn unpin(&self, pages: *mut u8);
+
+    /// Whether its kernels can use pinned pages by the host's addresses.
+    fn reaches_pinned(&self) -> bool;
 }
 
 /// Work that is done in order, at any time up to a wait for it.

@@ -102,9 +102,10 @@ pub unsafe fn run<
         },
     };
     let mut scanned = scans.empty();
-    // SAFETY: a scan's first pass has written each part's total.
-    let mut accumulate =
-        |parts: &mut Parts| scanned = tree::prefixes(scans, unsafe { parts.values() });
+    let mut accumulate = |parts: &mut Parts| {
+        // SAFETY: a scan's first pass has written each part's total.
+        scanned = tree::prefixes(scans, unsafe { parts.values() });
+    };
     let totals = request
         .carry_out(target, &mut accumulate)
         .inspect_err(leave)?;

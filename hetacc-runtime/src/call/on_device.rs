@@ -4,16 +4,17 @@ use super::placement::{Place, Placement};
 use super::sweep::Sweep;
 use super::totals::{Parts, Queued, Totals};
 use super::{Accumulate, Refusal, Request};
-use crate::accelerator::{Accelerator, Lane, Mark};
+use crate::accelerator::{Accelerator, Buffer, Lane, Mark};
 use crate::backend::{Failure, Pass, Route, Trap};
 use crate::marked::{Instance, Kernel};
 use crate::panic::Panic;
-use crate::plan::{self, Workers};
+use crate::plan::{self, Folding};
 use crate::queue::{Doubts, Hazard, Queue};
 use crate::report::{self, Tally};
 use crate::sync::Lock;
-use hetacc_kernels::frame::Launch;
+use hetacc_kernels::frame::{Launch, Team};
 use hetacc_kernels::grid::Grid;
+use std::alloc::Layout;
 use std::sync::Arc;
 
 /// A loop with this many parts takes far longer than a checkpoint after it does.
@@ -32,6 +33,9 @@ struct Running<'a> {
     queue: Queue,
     lane: &'static Lane,
     grid: Grid,
+    team: Team,
+    /// Where the kernel writes its totals, unless the placement has room for them.
+    mailbox: Option<Buffer>,
     placement: Placement<'a>,
     tally: Tally,
 }
@@ -52,28 +56,49 @@ impl Request<'_> {
         tally: Tally,
         accumulate: &mut Accumulate<'_>,
     ) -> Result<Totals, Refusal> {
+        let footprint = &self.verdict.footprint;
         let main = match self.main_pass() {
-            Pass::Fast => self.stage(device, Pass::Fast, instance.fast),
+            Pass::Fast => {
+                let bytes =
+                    |array: usize| self.arrays[array].len * self.arrays[array].element.size();
+                let kernel = plan::kernel(
+                    instance,
+                    footprint.counts.iter().product(),
+                    &self.verdict.spans,
+                    bytes,
+                );
+                self.stage(device, Pass::Fast, kernel)
+            }
             checked => self.stage(device, checked, instance.checked),
         }?;
         let measure = instance
             .measure
             .map(|kernel| self.stage(device, Pass::Measure, kernel));
         let measure = measure.transpose()?;
-        let workers = Workers::Warps {
-            width_bits: main.kernel.width_bits,
-            is_spread: main.kernel.is_spread,
-        };
-        let footprint = &self.verdict.footprint;
-        let grid = plan::grid(&footprint.counts, footprint.depth, workers, self.folding);
-        let (grid, queue) = (grid.ok_or(Refusal::TooManyIterations)?, Queue::current());
+        let team = plan::team(
+            &footprint.counts,
+            footprint.depth,
+            main.kernel,
+            self.folding,
+        );
+        let ((grid, mut team), queue) = (team.ok_or(Refusal::TooManyIterations)?, Queue::current());
+        team.is_in_bounds = footprint.in_bounds;
         let lane = queue.lane(device)?;
+        let mailbox = self.mailbox(lane, &grid)?;
+        let folding = Folding {
+            total: mailbox
+                .as_ref()
+                .map_or(self.folding.total, |_| Layout::new::<()>()),
+            ..self.folding
+        };
         let mut running = Running {
             request: self,
             queue,
             lane,
             grid,
-            placement: self.place(lane, grid, main.trap.is_some())?,
+            team,
+            mailbox,
+            placement: Request { folding, ..self }.place(lane, grid, main.trap.is_some())?,
             tally,
         };
         // From here on arrays change, so no failure is one to fall back from.
@@ -90,9 +115,20 @@ impl Request<'_> {
         report::called(self.marked, &ending.tally);
         if let Some((earlier, panic)) = ending.waited {
             earlier.raise();
-            panic.map(|panic| panic.raise_in(self.marked));
+            if let Some(panic) = panic {
+                panic.raise_in(self.marked)
+            }
         }
         Ok(ending.totals)
+    }
+
+    /// Memory of the host's that the kernel can write its totals to, which saves a copy.
+    fn mailbox(self, lane: &'static Lane, grid: &Grid) -> Result<Option<Buffer>, Failure> {
+        let bytes = self.folding.total.size() * grid.parts() as usize;
+        match bytes != 0 && !self.is_async && lane.device.hardware.reaches_pinned() {
+            true => lane.small_buffer(bytes),
+            false => Ok(None),
+        }
     }
 
     fn stage(
@@ -117,7 +153,10 @@ impl Running<'_> {
             placement: &self.placement,
             pass: stage.pass,
             kernel: stage.kernel,
-            launch: Launch::whole(self.grid, totals, self.placement.prefixes.first),
+            launch: Launch {
+                team: self.team,
+                ..Launch::whole(self.grid, totals, self.placement.prefixes.first)
+            },
             trap: stage.trap.as_ref(),
             is_timed: report::is_wanted(),
             tally: Lock::new(&mut self.tally),
@@ -125,7 +164,9 @@ impl Running<'_> {
         // SAFETY: the grid and the pass come from the footprint, and the placement has room for
         // each part's total and prefix.
         unsafe { sweep.run(self.lane) }?;
-        let end = match self.request.is_async || self.grid.parts() >= PARTS_WORTH_A_CHECKPOINT {
+        let is_long =
+            self.grid.parts() >= PARTS_WORTH_A_CHECKPOINT && self.request.folding.total.size() == 0;
+        let end = match self.request.is_async || is_long {
             true => self.lane.checkpoint()?,
             false => self.lane.mark(),
         };
@@ -175,16 +216,27 @@ impl Running<'_> {
 
     fn finish(mut self, stage: Stage) -> Result<Ending, Failure> {
         let waits = self.must_wait(&stage);
-        let end = self.sweep(&stage, self.placement.totals.first)?;
+        let totals = self
+            .mailbox
+            .as_ref()
+            .map_or(self.placement.totals.first, |own| own.first);
+        let end = self.sweep(&stage, totals)?;
         let (mut parts, mut panic, mut hazard) = (
             Parts::new(self.request.folding.total, &self.grid),
             None,
             None,
         );
         if waits {
-            // SAFETY: the block's lane is the one that the pass is in.
-            unsafe { parts.copy(Route::Down, &self.placement.totals) }?;
-            end.wait()?;
+            // SAFETY: the block's lane is the one that the pass is in, and the mailbox is read after it.
+            unsafe {
+                if self.mailbox.is_none() {
+                    parts.copy(Route::Down, &self.placement.totals)?;
+                }
+                end.wait()?;
+                self.mailbox
+                    .iter()
+                    .for_each(|mailbox| parts.read(mailbox.first));
+            }
             panic = stage.panic()?;
         } else if let Some(trap) = stage.trap {
             let source = (self.request.marked, stage.kernel);

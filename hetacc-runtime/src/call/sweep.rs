@@ -109,6 +109,13 @@ impl Sweep<'_, '_> {
                 .iter()
                 .all(|own| own.resident.is_none()),
         );
+        if self.is_timed {
+            let origin = lane.stream.signal(true)?;
+            self.tally
+                .lock()
+                .timings
+                .push([Arc::clone(&origin), origin]);
+        }
         let threads = pace.threads.min(cut.chunks.len());
         lane.fan_out(threads, pace.lanes_each, &|lanes| {
             let slots = (next_slot.fetch_add(lanes.len(), Relaxed)..).zip(lanes);

@@ -51,6 +51,17 @@ impl Parts {
         unsafe { std::slice::from_raw_parts_mut(self.first().cast(), self.count) }
     }
 
+    /// # Safety
+    ///
+    /// `source` has as many bytes as the values.
+    pub(super) unsafe fn read(&mut self, source: *const u8) {
+        // SAFETY: by the contract.
+        unsafe {
+            self.first()
+                .copy_from_nonoverlapping(source, self.layout.size())
+        }
+    }
+
     /// Copies the values from or to a block of the same size. The host's side is finished on return.
     ///
     /// # Safety
@@ -127,11 +138,11 @@ impl<Ops: Fold, Scans: Fold> Outcome<Ops, Scans> {
     pub fn totals(mut self) -> (Ops::Total, Scans::Total) {
         let ops = self.ops;
         let joined = self.totals.as_mut().and_then(|totals| {
-            // SAFETY: a pass that did not panic wrote each part's total.
-            let join = |totals: &mut Totals| {
-                tree::join_parts(ops, &totals.grid, unsafe { totals.parts.values() })
-            };
-            totals.fetch().then(|| join(totals))
+            totals.fetch().then(|| {
+                // SAFETY: a pass that did not panic wrote each part's total.
+                let parts = unsafe { totals.parts.values() };
+                tree::join_parts(ops, &totals.grid, parts)
+            })
         });
         (joined.unwrap_or(ops.empty()), self.scanned)
     }

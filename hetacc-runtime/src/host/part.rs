@@ -1,7 +1,7 @@
 //! One thread runs one part, and comes to the total that a warp would.
 
 use super::tree::{Tree, join_leaves};
-use hetacc_kernels::fold::Fold;
+use hetacc_kernels::fold::{Fold, SCAN_RUN_BITS};
 use hetacc_kernels::frame::{WARP_BITS, WARP_LANES};
 use hetacc_kernels::grid::Grid;
 
@@ -87,20 +87,27 @@ pub(super) fn scan<const D: usize, Ops: Fold, Scans: Fold>(
     visit: impl Fn([u64; D], &mut Ops::Total, Scans::Total),
 ) -> Ops::Total {
     const LANES: usize = WARP_LANES as usize;
+    const RUN: usize = 1 << SCAN_RUN_BITS;
     let (origin, mut tree) = (grid.origin::<D>(part), Tree::new(ops));
-    for tile in (0..1u32 << grid.part_bits()).step_by(LANES) {
-        let iteration = |lane: usize| {
-            Some(grid.counters(origin, tile + lane as u32)).filter(|at| grid.contains(*at))
+    for tile in (0..1u32 << grid.part_bits()).step_by(LANES * RUN) {
+        let iteration = |offset: usize| {
+            Some(grid.counters(origin, tile + offset as u32)).filter(|at| grid.contains(*at))
         };
         if iteration(0).is_none() {
             continue;
         }
-        let (mut totals, mut before) = ([scans.empty(); LANES], [scans.empty(); LANES]);
-        for (lane, increment) in totals.iter_mut().enumerate() {
-            if let Some(at) = iteration(lane) {
+        let mut increments = [[scans.empty(); RUN]; LANES];
+        for (offset, increment) in increments.as_flattened_mut().iter_mut().enumerate() {
+            if let Some(at) = iteration(offset) {
                 measure(at, increment);
             }
         }
+        let of_run = |run: [_; RUN]| {
+            run[1..]
+                .iter()
+                .fold(run[0], |total, &next| scans.join(total, next))
+        };
+        let (mut totals, mut before) = (increments.map(of_run), [scans.empty(); LANES]);
         for half in (0..WARP_BITS).map(|level| 1 << level) {
             for left in (0..LANES).step_by(2 * half) {
                 for prefix in &mut before[left + half..left + 2 * half] {
@@ -109,10 +116,14 @@ pub(super) fn scan<const D: usize, Ops: Fold, Scans: Fold>(
                 totals[left] = scans.join(totals[left], totals[left + half]);
             }
         }
-        let mut leaves = [ops.empty(); LANES];
-        for (lane, leaf) in leaves.iter_mut().enumerate() {
-            if let Some(at) = iteration(lane) {
-                visit(at, leaf, scans.join(carried, before[lane]));
+        let (mut leaves, mut running) = ([ops.empty(); LANES * RUN], carried);
+        for (offset, leaf) in leaves.iter_mut().enumerate() {
+            running = match offset % RUN {
+                0 => scans.join(carried, before[offset / RUN]),
+                _ => scans.join(running, increments.as_flattened()[offset - 1]),
+            };
+            if let Some(at) = iteration(offset) {
+                visit(at, leaf, running);
             }
         }
         carried = scans.join(carried, totals[0]);
@@ -141,14 +152,14 @@ mod tests {
             let grid = Grid::new(&[5, 3, 201], 3, part_bits).unwrap();
             let visit = |at, total: &mut _| op.update(leaf(at), total);
             let totals = (0..grid.parts()).map(|part| fold(&grid, part, op, visit));
-            join_parts(op, &grid, &totals.collect::<Vec<_>>())
+            join_parts(op, &grid, &mut totals.collect::<Vec<_>>())
         };
         (Op::LEAF_BITS..16).map(with_parts_of).collect()
     }
 
     #[test]
     fn the_tree_does_not_depend_on_the_size_of_parts() {
-        let op = Witness::<u64>::NAMED.custom(mix);
+        let op = Witness::<u64>::NAMED.custom::<{ hetacc_kernels::fold::custom::ANY }, _>(mix);
         let scalars = totals_for_all_part_sizes(op, |[k, j, i]| k * 1000 + j * 300 + i);
         assert!(
             scalars

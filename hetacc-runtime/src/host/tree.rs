@@ -49,15 +49,23 @@ pub(crate) fn join_leaves<Ops: Fold>(ops: Ops, mut leaves: &mut [Ops::Total]) ->
     leaves[0]
 }
 
-/// The top of the tree, from the total of each of the grid's parts.
-pub(crate) fn join_parts<Ops: Fold>(ops: Ops, grid: &Grid, totals: &[Ops::Total]) -> Ops::Total {
+/// The top of the tree, from the total of each of the grid's parts, which it uses as scratch.
+pub(crate) fn join_parts<Ops: Fold>(
+    ops: Ops,
+    grid: &Grid,
+    totals: &mut [Ops::Total],
+) -> Ops::Total {
     if !Ops::ORDERED {
         return totals
             .iter()
             .fold(ops.empty(), |all, &total| ops.join(all, total));
     }
+    // Where only the outermost loop has padding, the parts are one aligned run.
+    if grid.position(grid.parts() - 1) + 1 == totals.len() as u64 {
+        return join_leaves(ops, totals);
+    }
     let mut tree = Tree::new(ops);
-    for (part, &total) in (0..).zip(totals) {
+    for (part, &mut total) in (0..).zip(totals) {
         tree.push(grid.position(part), total);
     }
     tree.total()

@@ -4,14 +4,14 @@ use hetacc_kernels::frame::WARP_BITS;
 use hetacc_kernels::grid::{Grid, padded_bits};
 use std::alloc::Layout;
 
-/// A scan's tree is cut at parts of this size, so every back end must use it.
-const SCAN_PART_BITS: u32 = 12;
+/// A scan's tree is cut at its parts, so every back end must use the same: about this many,
+const SCAN_PARTS: u64 = 1 << 14;
+/// of a size between these.
+const SCAN_PART_BITS: [u32; 2] = [11, 17];
 /// A position within a part fits a `u32`.
 const MAX_PART_BITS: u32 = 31;
 /// A warp's lanes hold two levels of an ordered fold above its tiles.
 const MAX_ORDERED_TILES_BITS: u32 = 2 * WARP_BITS;
-/// Enough warps to fill the largest GPU, and few enough totals for the host to join quickly.
-const FOLDING_WARPS: u64 = 1 << 14;
 const TOTALS_BYTES: u64 = 4 << 20;
 /// Waking a thread costs about as much as this many light iterations.
 const LIGHT_PART_BITS: u32 = 14;
@@ -21,8 +21,17 @@ const PARTS_FOR_EACH_THREAD: u64 = 16;
 /// What a back end cuts a loop up for.
 #[derive(Clone, Copy)]
 pub(crate) enum Workers {
-    Threads { count: usize, is_light: bool },
-    Warps { width_bits: u32, is_spread: bool },
+    Threads {
+        count: usize,
+        is_light: bool,
+    },
+    /// A part has whole tiles and at least `1 << least_bits` positions. There are about `parts` of
+    /// them, or else as many as can be.
+    Warps {
+        tile_bits: u32,
+        least_bits: u32,
+        parts: Option<u64>,
+    },
 }
 
 /// What a loop's reductions and scans ask of its parts.
@@ -53,7 +62,10 @@ pub(crate) fn grid(
     let for_parts = |parts: u64| padded_bits(iterations.div_ceil(parts.max(1)));
     let most_totals = TOTALS_BYTES / folding.total.size().max(1) as u64;
     let (wanted, least, most) = match workers {
-        _ if folding.scans() => (SCAN_PART_BITS, SCAN_PART_BITS, SCAN_PART_BITS),
+        _ if folding.scans() => {
+            let bits = for_parts(SCAN_PARTS).clamp(SCAN_PART_BITS[0], SCAN_PART_BITS[1]);
+            (bits, bits, bits)
+        }
         Workers::Threads { count, is_light } => {
             let is_light = is_light && depth == counts.len();
             let least = if is_light {
@@ -65,19 +77,16 @@ pub(crate) fn grid(
             (for_parts(parts), least, MAX_PART_BITS)
         }
         Workers::Warps {
-            width_bits,
-            is_spread,
+            tile_bits,
+            least_bits,
+            parts,
         } => {
-            let tile_bits = WARP_BITS + width_bits + folding.leaf_bits;
-            let wanted = match folding.total.size() {
-                0 => 0,
-                _ => for_parts(FOLDING_WARPS.min(most_totals)),
-            };
+            let wanted = parts.map_or(0, |parts| for_parts(parts.min(most_totals)));
             let most = match folding.is_ordered {
                 true => tile_bits + MAX_ORDERED_TILES_BITS,
                 false => MAX_PART_BITS,
             };
-            (wanted, if is_spread { 0 } else { tile_bits }, most)
+            (wanted, least_bits, most)
         }
     };
     (wanted.clamp(least, most)..=most)
@@ -92,8 +101,9 @@ mod tests {
     #[test]
     fn parts_grow_until_a_launch_can_count_them() {
         let warps = Workers::Warps {
-            width_bits: 0,
-            is_spread: false,
+            tile_bits: 5,
+            least_bits: 5,
+            parts: None,
         };
         let map = Folding {
             total: Layout::new::<()>(),

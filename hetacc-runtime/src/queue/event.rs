@@ -19,6 +19,8 @@ pub struct Event(Arc<Shared>);
 struct Shared {
     /// One for each device.
     signals: Vec<(Mark, Arc<dyn Signal>)>,
+    /// Whether no work came before it. A device still takes a moment to note the time.
+    was_idle: bool,
     doubts: Doubts,
     /// When it happened, for a queue that has used only the CPU.
     made: Instant,
@@ -27,9 +29,14 @@ struct Shared {
 }
 
 impl Event {
-    pub(super) fn new(signals: Vec<(Mark, Arc<dyn Signal>)>, doubts: Doubts) -> Event {
+    pub(super) fn new(
+        signals: Vec<(Mark, Arc<dyn Signal>)>,
+        was_idle: bool,
+        doubts: Doubts,
+    ) -> Event {
         Event(Arc::new(Shared {
             signals,
+            was_idle,
             doubts,
             made: Instant::now(),
             wakers: Lock::default(),
@@ -46,7 +53,7 @@ impl Event {
 
     /// Whether it has happened. This does not wait.
     pub fn is_done(&self) -> bool {
-        self.0.signals.iter().all(|(_, signal)| signal.poll())
+        self.0.was_idle || self.0.signals.iter().all(|(_, signal)| signal.poll())
     }
 
     /// Waits until it has happened.
@@ -82,7 +89,7 @@ impl Future for Event {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let mut wakers = self.0.wakers.lock();
-        if self.0.signals.iter().all(|(_, signal)| signal.is_done()) {
+        if self.0.was_idle || self.0.signals.iter().all(|(_, signal)| signal.is_done()) {
             drop(wakers);
             self.wait();
             return Poll::Ready(());

@@ -84,11 +84,12 @@ impl Queue {
     /// The moment when all that has been queued so far is done.
     pub fn event(&self) -> Event {
         self.join_current_device();
-        let signals = self.lanes().into_iter().map(|lane| {
-            let device = lane.device;
-            device.expect(lane.signal(true))
-        });
-        Event::new(signals.collect(), self.doubts())
+        let lanes = self.lanes();
+        let was_idle = lanes.iter().all(|lane| lane.stream.is_idle());
+        let signals = lanes
+            .iter()
+            .map(|lane| lane.device.expect(lane.signal(true)));
+        Event::new(signals.collect(), was_idle, self.doubts())
     }
 
     /// Holds the work that is queued from now on back until the event. The host goes on.

@@ -1,7 +1,7 @@
 //! Gathers what happens, for [`observe`] and for `HETACC_REPORT`.
 
 use super::{ArrayReport, DownloadReport, Label, LoopReport, Report, Site};
-use crate::backend::Signal;
+use crate::backend::{Failure, Signal};
 use crate::marked::Loop;
 use crate::sync::Lock;
 use crate::{exit, settings};
@@ -12,8 +12,8 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-/// Each holds two of the driver's events, so the host waits for the oldest past this many.
-const MOST_TIMINGS: usize = 1024;
+/// A call's timings hold events of the driver's, so the host waits for the oldest past this many.
+const MOST_TIMINGS: usize = 256;
 
 /// The signals before and after a launch.
 pub(crate) type Timing = [Arc<dyn Signal>; 2];
@@ -25,14 +25,15 @@ pub(crate) struct Tally {
     pub(crate) depth: usize,
     pub(crate) launches: u64,
     pub(crate) kernel_time: Duration,
+    /// The first starts before all the others.
     pub(crate) timings: Vec<Timing>,
 }
 
 #[derive(Default)]
 struct Collector {
     report: Report,
-    /// Of launches that may not be done, each with its loop's row.
-    timings: VecDeque<(usize, Timing)>,
+    /// Of calls that may not be done, each with its loop's row.
+    timings: VecDeque<(usize, Vec<Timing>)>,
 }
 
 thread_local! {
@@ -161,18 +162,17 @@ impl Collector {
             row.devices.push(tally.device.to_owned());
         }
         self.report.launches += tally.launches;
-        let timings = tally.timings.iter().cloned();
-        self.timings
-            .extend(timings.map(|timing| (position, timing)));
+        if !tally.timings.is_empty() {
+            self.timings.push_back((position, tally.timings.clone()));
+        }
         self.read_timings(MOST_TIMINGS);
     }
 
     fn read_timings(&mut self, kept: usize) {
         let read = self.timings.len().saturating_sub(kept);
-        for (row, [start, end]) in self.timings.drain(..read) {
+        for (row, timings) in self.timings.drain(..read) {
             // A broken device is reported by whoever needs its results.
-            let time = end.wait().and_then(|()| end.since(&*start));
-            self.report.loops[row].kernel_time += time.unwrap_or_default();
+            self.report.loops[row].kernel_time += busy_time(&timings).unwrap_or_default();
         }
     }
 
@@ -180,6 +180,26 @@ impl Collector {
         self.read_timings(0);
         self.report
     }
+}
+
+/// How long any of the launches ran. Those of chunks overlap.
+fn busy_time(timings: &[Timing]) -> Result<Duration, Failure> {
+    let origin = &*timings[0][0];
+    let span = |[start, end]: &Timing| {
+        end.wait()?;
+        Ok((start.since(origin)?, end.since(origin)?))
+    };
+    let mut spans = timings
+        .iter()
+        .map(span)
+        .collect::<Result<Vec<_>, Failure>>()?;
+    spans.sort_unstable();
+    let (mut busy, mut counted) = (Duration::ZERO, Duration::ZERO);
+    for (start, end) in spans {
+        busy += end.saturating_sub(start.max(counted));
+        counted = counted.max(end);
+    }
+    Ok(busy)
 }
 
 /// The report that `HETACC_REPORT` asks for.

@@ -46,8 +46,8 @@ pub struct LoopReport {
     pub depth: usize,
     /// Where it ran: `gpu0`, `emulated0`, `cpu` or `serial`.
     pub devices: Vec<String>,
-    /// The time that its iterations took, without copies. A GPU measures its own, and adds up
-    /// the times of chunks that overlapped.
+    /// The time that its iterations took, without copies. A GPU measures its own. For a loop
+    /// in chunks, that includes the time that a chunk waits for the GPU beside other work.
     pub kernel_time: Duration,
 }
 

@@ -70,8 +70,15 @@ handles! {
     Function(sys::CUfunction);
 }
 
-/// Starts the first GPU. The pool is `None` where the system has no memory pools.
-pub(super) fn start() -> Result<(Context, Option<Pool>), String> {
+pub(super) struct Started {
+    pub(super) context: Context,
+    /// `None` where the system has no memory pools.
+    pub(super) pool: Option<Pool>,
+    pub(super) reaches_pinned: bool,
+}
+
+/// Starts the first GPU.
+pub(super) fn start() -> Result<Started, String> {
     use sys::CUdevice_attribute as Attribute;
     let no_gpu = |error: Error| format!("no usable GPU was found ({error})");
     // SAFETY: loading the driver's library runs only NVIDIA's code. No other call is made unless
@@ -103,7 +110,13 @@ pub(super) fn start() -> Result<(Context, Option<Pool>), String> {
             .then(|| Pool::new(device))
             .transpose()
             .map_err(no_gpu)?;
-        Ok((context, pool))
+        let reaches_pinned =
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)? != 0;
+        Ok(Started {
+            context,
+            pool,
+            reaches_pinned,
+        })
     }
 }
 
@@ -141,6 +154,13 @@ impl Entered {
         unsafe { get!(cuEventCreate(flags as u32)) }.map(Event)
     }
 
+    /// A word of the host's that kernels can write by the same address. It is never freed.
+    pub(super) fn mapped_word(&self) -> Result<*mut u32, Error> {
+        let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
+        // SAFETY: a context is entered.
+        unsafe { get!(cuMemHostAlloc(size_of::<u32>(), flags)) }.map(<*mut c_void>::cast)
+    }
+
     /// Waits for all streams.
     pub(super) fn wait(&self) -> Result<(), Error> {
         // SAFETY: a context is entered.
@@ -151,7 +171,7 @@ impl Entered {
     ///
     /// The pages stay allocated until they are unpinned.
     pub(super) unsafe fn pin(&self, pages: *mut u8, bytes: usize) -> Result<(), Error> {
-        let flags = sys::CU_MEMHOSTREGISTER_PORTABLE;
+        let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
         // SAFETY: by the contract.
         unsafe { call!(cuMemHostRegister_v2(pages.cast(), bytes, flags)) }
     }

@@ -17,6 +17,7 @@ type Module = Arc<Lock<Option<Result<Function, String>>>>;
 pub(crate) struct Gpu {
     context: Context,
     pool: Option<Pool>,
+    reaches_pinned: bool,
     /// Those that keep no time, and those that do.
     idle_events: [Lock<Vec<Event>>; 2],
     idle_records: Lock<Vec<trap::Record>>,
@@ -28,14 +29,21 @@ pub(crate) struct Gpu {
 impl Gpu {
     /// Starts the first GPU, or says why there is none.
     pub(crate) fn first() -> Result<Gpu, String> {
-        driver::start().map(|(context, pool)| Gpu {
-            context,
-            pool,
-            idle_events: Default::default(),
-            idle_records: Lock::default(),
-            modules: Lock::default(),
-            stack_bytes: Lock::default(),
-        })
+        driver::start().map(
+            |driver::Started {
+                 context,
+                 pool,
+                 reaches_pinned,
+             }| Gpu {
+                context,
+                pool,
+                reaches_pinned,
+                idle_events: Default::default(),
+                idle_records: Lock::default(),
+                modules: Lock::default(),
+                stack_bytes: Lock::default(),
+            },
+        )
     }
 
     /// Loads a kernel, the first time that it is needed.
@@ -94,6 +102,10 @@ impl Hardware for Gpu {
         // SAFETY: the contract is the same.
         let pin = |entered: Entered| unsafe { entered.pin(pages, bytes) };
         self.context.enter().and_then(pin).is_ok()
+    }
+
+    fn reaches_pinned(&self) -> bool {
+        self.reaches_pinned
     }
 
     unsafe fn unpin(&self, pages: *mut u8) {

@@ -57,7 +57,8 @@ impl Stream for OnGpu {
     unsafe fn launch(&self, mut job: Job<'_>, trap: Option<&Arc<dyn Trap>>) -> Result<(), Failure> {
         let kernel = job.kernel.expect("a device is always given its kernel");
         let function = self.gpu.function(kernel)?;
-        let blocks = (job.launch.parts().len() as u32).div_ceil(BLOCK_THREADS / WARP_LANES);
+        let parts_each = (BLOCK_THREADS / WARP_LANES) >> job.launch.team.warp_bits;
+        let blocks = (job.launch.parts().len() as u32).div_ceil(parts_each);
         if let Some(trap) = trap {
             job.launch.record = own::<trap::OnGpu>(&**trap).address();
         }

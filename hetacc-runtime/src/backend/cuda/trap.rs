@@ -9,6 +9,7 @@ use crate::sync::Lock;
 use hetacc_kernels::record::{PanicRecord, Text};
 use std::any::Any;
 use std::collections::BTreeSet;
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A record on the device, all zeros while it is idle, with a stream to read it on.
@@ -16,17 +17,35 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub(super) struct Record {
     address: *mut PanicRecord,
     stream: Stream,
+    /// Null where it could not be pinned.
+    alarm: *mut u32,
 }
 
-// SAFETY: the host never dereferences the address.
+// SAFETY: the host never dereferences the address, and one trap at a time has the alarm.
 unsafe impl Send for Record {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Record {}
 
 impl Record {
     fn clear(self) -> Result<(), Error> {
-        // SAFETY: a record is never freed.
-        unsafe { (self.stream).clear(self.address.cast(), size_of::<PanicRecord>()) }?;
+        let alarm = self
+            .address
+            .cast::<u8>()
+            .wrapping_add(offset_of!(PanicRecord, alarm));
+        // SAFETY: a record is never freed, no kernel uses it now, and the copy ends before `self` does.
+        unsafe {
+            self.stream
+                .clear(self.address.cast(), size_of::<PanicRecord>())?;
+            (self.stream).copy(
+                Route::Up,
+                alarm,
+                (&raw const self.alarm).cast(),
+                size_of::<*mut u32>(),
+            )?;
+            if !self.alarm.is_null() {
+                self.alarm.write_volatile(0);
+            }
+        }
         self.stream.wait()
     }
 
@@ -54,6 +73,7 @@ impl OnGpu {
             let record = Record {
                 address: entered.allocate(size_of::<PanicRecord>())?.cast(),
                 stream: entered.stream()?,
+                alarm: entered.mapped_word().unwrap_or_default(),
             };
             record.clear().map(|()| record)
         };
@@ -74,6 +94,10 @@ impl OnGpu {
 
 impl Trap for OnGpu {
     fn is_sprung(&self) -> Result<bool, Failure> {
+        if !self.record.alarm.is_null() {
+            // SAFETY: the word is never freed, and a kernel writes it whole.
+            return Ok(unsafe { self.record.alarm.read_volatile() } != 0);
+        }
         let (_entered, mut rank) = (self.gpu.context.enter()?, 0u64);
         // SAFETY: a record starts with its rank.
         unsafe { self.record.read(&mut rank) }?;

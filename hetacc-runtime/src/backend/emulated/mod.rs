@@ -88,4 +88,8 @@ impl Hardware for Emulated {
     }
 
     unsafe fn unpin(&self, _: *mut u8) {}
+
+    fn reaches_pinned(&self) -> bool {
+        true
+    }
 }
