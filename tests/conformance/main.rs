@@ -30,6 +30,7 @@ mod panics;
 mod reductions;
 mod reports;
 mod scans;
+mod shapes;
 mod threads;
 mod transfers;
 mod user_items;

@@ -27,7 +27,7 @@ impl<T: Copy, Join, const OPERATOR: u8> Custom<T, Join, OPERATOR> {
                 // Any other type's name has a path in it. A `TypeId` would need `T: 'static`.
                 if OPERATOR != ANY
                     && size_of::<T>() == size_of::<$t>()
-                    && core::any::type_name::<T>() == stringify!($t)
+                    && short_name(core::any::type_name::<T>()) == const { short_name(stringify!($t)) }
                 {
                     let identity: $t = if OPERATOR == SUM { $zero } else { 1 as $t };
                     // SAFETY: `T` is that type.
@@ -39,6 +39,18 @@ impl<T: Copy, Join, const OPERATOR: u8> Custom<T, Join, OPERATOR> {
         numbers!(i8: 0, u8: 0, i16: 0, u16: 0, i128: 0, u128: 0);
         None
     }
+}
+
+/// The name of a number as a value that the optimiser can compare, which it cannot a string.
+#[inline(always)]
+const fn short_name(name: &str) -> u64 {
+    u64::from_le_bytes(match *name.as_bytes() {
+        [a, b] => [a, b, 0, 0, 0, 0, 0, 0],
+        [a, b, c] => [a, b, c, 0, 0, 0, 0, 0],
+        [a, b, c, d] => [a, b, c, d, 0, 0, 0, 0],
+        [a, b, c, d, e] => [a, b, c, d, e, 0, 0, 0],
+        _ => [0; 8],
+    })
 }
 
 impl<T, Join: Copy, const OPERATOR: u8> Clone for Custom<T, Join, OPERATOR> {

@@ -95,8 +95,9 @@ pub unsafe fn iterate<const D: usize, const W: usize, Ops: Fold, S: Streams<W>>(
                 if run.is_aligned || run.is_whole && Ops::ORDERED {
                     let is_aligned = run.is_aligned || !Ops::ORDERED;
                     let mut packs = run.streams.load(is_aligned);
+                    // No other thread's iteration lies between this one's.
+                    part.announce(first);
                     unrolled!(W, |k| {
-                        part.announce(first | k as u32);
                         let leaf = if Ops::ORDERED {
                             &mut leaves[k]
                         } else {
@@ -179,13 +180,12 @@ pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S
                 let (mut increments, mut leaves) = ([scans.empty(); RUN], [ops.empty(); RUN]);
                 if WIDTH > 1 && run.is_whole {
                     let mut packs = run.streams.load(run.is_aligned);
+                    part.announce(first);
                     unrolled!(RUN, |k| {
-                        part.announce(first | k as u32);
                         packed_measure(run.counters(k), &mut increments[k], &mut packs, k);
                     });
                     let prefixes = advance(increments);
                     unrolled!(RUN, |k| {
-                        part.announce(first | k as u32);
                         packed_body(run.counters(k), &mut leaves[k], prefixes[k], &mut packs, k);
                     });
                     run.streams.store(packs, run.is_aligned);

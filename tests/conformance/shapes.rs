@@ -1,0 +1,300 @@
+//! The shapes that kernels take at sizes large enough for them. Most are used only without overflow
+//! checks, and only a GPU runs their own code.
+
+use crate::harness::*;
+use hetacc::{Array, View, ViewMut, offload};
+use std::ops::{AddAssign, Mul};
+
+/// As `agreed`, for results too long to print. It equals the serial one unless `is_reordered`.
+#[track_caller]
+fn alike<T: PartialEq>(is_reordered: bool, case: impl Fn() -> Vec<T>) {
+    let mut devices = devices();
+    let first = if is_reordered {
+        devices.remove(0)
+    } else {
+        hetacc::Device::SERIAL
+    };
+    let (expected, _) = run_on(&first, &case);
+    for device in devices {
+        let (result, _) = run_on(&device, &case);
+        let difference = result
+            .iter()
+            .zip(&expected)
+            .position(|(own, other)| own != other);
+        assert_eq!(
+            (difference, result.len()),
+            (None, expected.len()),
+            "on {device}"
+        );
+    }
+}
+
+#[offload(reduction(max: largest), reduction(+: count))]
+fn smooth(from: &[f32], to: &mut [f32], [rows, columns]: [usize; 2]) -> (f32, u32) {
+    let (mut largest, mut count) = (0.0f32, 0);
+    for r in 1..rows - 1 {
+        for c in 1..columns - 1 {
+            let at = r * columns + c;
+            to[at] += from[at - columns] + from[at + 1];
+            largest = largest.max(to[at]);
+            count += 1;
+        }
+    }
+    (largest, count)
+}
+
+#[test]
+fn tiles_take_each_iteration_once() {
+    for shape @ [rows, columns] in [
+        [523, 517],
+        [10, 34_000],
+        [9000, 34],
+        [90_001, 5],
+        [4, 70_001],
+    ] {
+        let from = singles(rows * columns, 1);
+        alike(false, || {
+            let mut to = vec![1.0; rows * columns];
+            let (largest, count) = smooth(&from, &mut to, shape);
+            to.extend([largest, count as f32]);
+            to
+        });
+    }
+}
+
+#[offload(reduction(^: mixed), reduction(+: count))]
+fn mix(rows: u32, columns: u32) -> Vec<u32> {
+    let (mut mixed, mut count) = (0, 0);
+    for r in 0..rows {
+        for c in 0..columns {
+            mixed ^= r
+                .wrapping_mul(0x9e37_79b9)
+                .wrapping_add(c)
+                .wrapping_mul(c | 1);
+            count += 1;
+        }
+    }
+    vec![mixed, count]
+}
+
+#[test]
+fn a_block_takes_several_tiles_to_keep_totals_few() {
+    for (rows, columns) in [(2100, 2051), (9, 500_000), (3, 200_000)] {
+        alike(false, || mix(rows, columns));
+    }
+}
+
+#[offload]
+fn by_columns(from: &[i32], to: &mut [i32], [depth, rows, columns]: [usize; 3]) {
+    for z in 0..depth {
+        for c in 0..columns {
+            for r in 0..rows {
+                let at = (z * rows + r) * columns + c;
+                to[at] = to[at].wrapping_add(from[at]).wrapping_add((z ^ r) as i32);
+            }
+        }
+    }
+}
+
+#[test]
+fn threads_follow_memory_whichever_way_the_nest_is_written() {
+    for shape @ [depth, rows, columns] in [[1, 701, 403], [13, 150, 141], [300, 9, 100]] {
+        let from = integers(depth * rows * columns, 1);
+        alike(false, || written(&from, |to| by_columns(&from, to, shape)));
+    }
+}
+
+#[offload(instances(T = u8, T = f32, T = f64))]
+fn transpose<T: Copy + Send + Sync>(from: &[T], to: &mut [T], [rows, columns]: [usize; 2]) {
+    for r in 0..rows {
+        for c in 0..columns {
+            to[c * rows + r] = from[r * columns + c];
+        }
+    }
+}
+
+#[offload]
+fn symmetrise(a: &[f32], b: &[f32], both: &mut [f32], crossed: &mut [f32], n: usize) {
+    #[offload]
+    for r in 0..n {
+        for c in 0..n {
+            both[r * n + c] = a[r * n + c] + b[c * n + r];
+        }
+    }
+    let scale = both[1];
+    #[offload]
+    for r in 0..n {
+        for c in 0..n {
+            crossed[c * n + r] += a[r * n + c] * b[r * n + c] * scale;
+        }
+    }
+}
+
+#[test]
+fn an_access_may_run_across_the_others() {
+    for shape @ [rows, columns] in [[768, 704], [771, 709], [17, 32_000]] {
+        let from = floats(rows * columns, 1);
+        let (singles, bytes): (Vec<_>, Vec<_>) =
+            from.iter().map(|&x| (x as f32, x.to_bits() as u8)).unzip();
+        alike(false, || written(&from, |to| transpose(&from, to, shape)));
+        alike(false, || {
+            written(&singles, |to| transpose(&singles, to, shape))
+        });
+        alike(false, || written(&bytes, |to| transpose(&bytes, to, shape)));
+    }
+    let (n, a, b) = (741, singles(741 * 741, 1), singles(741 * 741, 2));
+    alike(false, || {
+        let (mut both, mut crossed) = (vec![0.0; n * n], a.clone());
+        symmetrise(&a, &b, &mut both, &mut crossed, n);
+        [both, crossed].concat()
+    });
+}
+
+#[offload]
+fn product(a: &[f32], b: &[f32], c: &mut [f32], [rows, inner, columns]: [usize; 3]) {
+    for i in 0..rows {
+        for j in 0..columns {
+            let mut sum = 0.0;
+            for k in 0..inner {
+                sum += a[i * inner + k] * b[k * columns + j];
+            }
+            c[i * columns + j] += sum;
+        }
+    }
+}
+
+#[offload(reduction(max: widest))]
+fn spread_of_differences(a: &[f64], out: &mut [f64], n: usize, width: usize) -> f64 {
+    let mut widest = 0.0f64;
+    for i in 0..n {
+        for j in 0..n {
+            let own = i * width;
+            let (mut low, mut high) = (f64::MAX, f64::MIN);
+            for k in (0..width).rev() {
+                let difference = a[own + k] - a[j * width + k];
+                (low, high) = (low.min(difference), high.max(difference));
+            }
+            out[i * n + j] = high - low;
+            widest = widest.max(high - low);
+        }
+    }
+    widest
+}
+
+#[test]
+fn iterations_go_through_an_inner_loop_in_step() {
+    for shape @ [rows, inner, columns] in [[1031, 6, 1027], [8, 1, 131_075]] {
+        let (a, b) = (singles(rows * inner, 1), singles(inner * columns, 2));
+        alike(false, || {
+            filled(1.0, rows * columns, |c| product(&a, &b, c, shape))
+        });
+    }
+    let (n, a) = (531, floats(531 * 5, 1));
+    alike(false, || {
+        let mut out = vec![0.0; n * n];
+        let widest = spread_of_differences(&a, &mut out, n, 5);
+        out.push(widest);
+        out
+    });
+}
+
+#[offload(instances(T = f32, T = f64))]
+fn row_sums<T>(starts: &[usize], values: &[T], sums: &mut [T]) -> T
+where
+    T: Copy + Default + AddAssign + Mul<Output = T> + Send + Sync,
+{
+    let mut squares = T::default();
+    #[offload(reduction(+: squares))]
+    for row in 0..sums.len() {
+        let mut sum = T::default();
+        #[offload(reduction(+: sum))]
+        for k in starts[row]..starts[row + 1] {
+            sum += values[k];
+        }
+        sums[row] = sum;
+        squares += sum * sum;
+    }
+    squares
+}
+
+fn row_starts(rows: usize, longest: usize) -> Vec<usize> {
+    let lengths = indices(rows, longest, 1).into_iter();
+    let ends = lengths.scan(0, |end, length| {
+        Some(std::mem::replace(end, *end + length) + length)
+    });
+    [0].into_iter().chain(ends).collect()
+}
+
+#[test]
+fn any_number_of_lanes_gives_an_inner_reduction_the_same_bits() {
+    for (rows, longest) in [(17_001, 70), (70_001, 4), (301, 1500)] {
+        let starts = row_starts(rows, longest);
+        let values = floats(starts[rows], 2);
+        alike(true, || {
+            let mut sums = vec![0.0; rows];
+            let squares = row_sums(&starts, &values, &mut sums);
+            sums.push(squares);
+            sums
+        });
+    }
+}
+
+#[test]
+fn the_lowest_panic_is_found_among_narrow_groups() {
+    let starts = row_starts(17_001, 20);
+    let values = singles(starts[9000] + 1, 2);
+    same_panic(|| _ = row_sums(&starts, &values, &mut vec![0.0; 17_001]));
+}
+
+#[offload(atomic(counts, weights))]
+fn tally(keys: &[usize], counts: &mut [i64], weights: &mut [f32]) {
+    #[offload]
+    for &key in keys {
+        counts[key] += 3;
+        counts[key / 2] -= 1;
+    }
+    let half = counts.len() / 2;
+    #[offload]
+    for &key in keys {
+        weights[half + key / 2] += 0.25;
+    }
+}
+
+#[test]
+fn copies_of_an_atomic_array_add_up_to_it() {
+    for bins in [1, 3, 256, 1000] {
+        let keys = indices(520_003, bins, 1);
+        alike(false, || {
+            let (mut counts, mut weights) = (vec![7; bins], vec![-0.0; bins]);
+            tally(&keys, &mut counts, &mut weights);
+            counts.extend(weights.iter().map(|weight| i64::from(weight.to_bits())));
+            counts
+        });
+    }
+}
+
+#[offload(instances(T = f32, T = f64), scan(+: total))]
+fn running<T: Copy + Default + AddAssign + Send + Sync>(x: View<'_, T>, mut sums: ViewMut<'_, T>) {
+    let mut total = T::default();
+    for i in 0..sums.len() {
+        total += x[i];
+        sums[i] = total;
+    }
+}
+
+#[test]
+fn a_scan_has_the_same_bits_with_and_without_vectors() {
+    fn case<T: Copy + Default + AddAssign + Send + Sync>(x: &Array<T>, first: usize) -> Vec<T> {
+        let mut sums = x.clone();
+        running(x.view(first..), sums.view_mut(first..));
+        sums.into_vec()
+    }
+    let (doubles, singles) = (
+        Array::from(floats(70_003, 1)),
+        Array::from(singles(70_003, 2)),
+    );
+    for first in [0, 1] {
+        alike(true, || case(&doubles, first));
+        alike(true, || case(&singles, first));
+    }
+}
