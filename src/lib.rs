@@ -62,6 +62,7 @@
 /// | `atomic(h)` | The iterations update any element of `h`. |
 /// | `unsafe(independent)` | You vouch that no element is written by one iteration and used by another. |
 /// | `instances(T = f32)` | The generic arguments that get a kernel. |
+/// | `fast_math` | Allows fused multiply-add and the hardware's approximate functions. |
 ///
 /// A variable that iterations share and write needs its clause. Clauses cannot contradict:
 ///

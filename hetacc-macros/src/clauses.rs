@@ -10,8 +10,8 @@ use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, GenericArgument, LitInt, Meta, Token};
 
 const NAMES: &str = "`data`, `copyin`, `copyout`, `copy`, `create`, `present`, `if`, `collapse`, \
-                     `reduction`, `scan`, `atomic`, `unsafe(independent)`, `async`, `device` and \
-                     `instances`";
+                     `reduction`, `scan`, `atomic`, `unsafe(independent)`, `async`, `device`, \
+                     `instances` and `fast_math`";
 
 #[derive(Clone, Default)]
 pub(crate) struct Clauses {
@@ -27,6 +27,7 @@ pub(crate) struct Clauses {
     pub(crate) atomics: Vec<Variable>,
     pub(crate) independent: Option<Ident>,
     pub(crate) instances: Vec<(Ident, GenericArgument)>,
+    pub(crate) fast_math: Option<Ident>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -124,6 +125,7 @@ impl Clauses {
             "present" => data(Direction::Present)?,
             "data" => self.region = Some(name),
             "async" => self.asynchronous = Some(name),
+            "fast_math" => self.fast_math = Some(name),
             "if" => self.conditions.push(arguments()?.parse()?),
             "device" => self.device = Some(arguments()?.parse()?),
             "atomic" => self.atomics.extend(variables(&arguments()?)?),
@@ -167,15 +169,6 @@ impl Clauses {
                 "a wrong claim of independence is a data race",
                 "write `unsafe(independent)`",
             ),
-            "fast_math" => {
-                input.parse::<TokenStream>()?;
-                let cause = format!("this version of hetacc has no `{name}` clause yet");
-                errors.add(
-                    name,
-                    cause,
-                    "remove it: the program means the same without it",
-                );
-            }
             _ => {
                 return Err(mistake(
                     &name,
@@ -211,6 +204,7 @@ impl Clauses {
         }
         self.instances.extend(outer.instances.iter().cloned());
         self.asynchronous = self.asynchronous.or_else(|| outer.asynchronous.clone());
+        self.fast_math = self.fast_math.or_else(|| outer.fast_math.clone());
         self.collapse = self.collapse.or_else(|| outer.collapse.clone());
         self.independent = self.independent.or_else(|| outer.independent.clone());
         self

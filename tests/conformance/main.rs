@@ -11,6 +11,7 @@ mod captures;
 mod custom_reductions;
 mod dependencies;
 mod fallbacks;
+mod fast_math;
 mod float_arithmetic;
 mod float_methods;
 mod generics;

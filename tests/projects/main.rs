@@ -112,6 +112,37 @@ fn an_edit_to_a_helper_rebuilds_its_kernel() {
     kernels_with("src/lib.rs", "far", 3.5);
 }
 
+#[test]
+fn fast_math_changes_only_the_kernel_that_has_it() {
+    let project = Project::new("fast_math", "2024");
+    let ptx = project.folder.join("ptx");
+    let kernels_of = |source: &str| {
+        project.write("src/main.rs", source);
+        project.cargo("build", &[("HETACC_PTX_DIR", ptx.to_str().unwrap())]);
+        let kernels = kernels_in(&ptx);
+        fs::remove_dir_all(&ptx).unwrap();
+        kernels
+    };
+    let source = include_str!("sources/fast_math.rs");
+    let (fast, exact): (Vec<_>, Vec<_>) =
+        (kernels_of(source).into_iter()).partition(|kernel| kernel.contains(".approx"));
+    assert!(!fast.is_empty() && !exact.is_empty());
+    for kernel in &fast {
+        assert_mentions(kernel, &["rsqrt.approx", "sin.approx"]);
+        assert!(!kernel.contains("div.rn") && !kernel.contains("sqrt.rn"));
+        // The sine has fused operations of its own, so look at the helper alone.
+        let helper = kernel.split("\n}").find(|it| it.contains("rsqrt.approx"));
+        assert_mentions(helper.unwrap(), &["fma.rn.f32"]);
+        assert!(!helper.unwrap().contains("add.rn.f32"));
+    }
+    for kernel in &exact {
+        assert_mentions(kernel, &["div.rn.f32", "sqrt.rn.f32"]);
+    }
+    // The cache must tell the two apart.
+    let without = kernels_of(&source.replace("(fast_math)", ""));
+    assert!(without.iter().all(|kernel| !kernel.contains(".approx")));
+}
+
 fn has_the_device_target() -> bool {
     let arguments = [
         "--print",

@@ -2,6 +2,7 @@
 
 use core::hint::cold_path;
 
+use super::approximate;
 use super::pair::Pair;
 use super::real::{Real, add_to_exponent, nearest_integer, polynomial, two_to};
 
@@ -11,7 +12,7 @@ pub fn exp<F: Real>(x: F) -> F {
     let (whole, k) = nearest_integer(x, F::LOG2_E.high);
     let r = whole.mul_add(-F::LN_2.low, whole.mul_add(-F::LN_2.high, x));
     let significand = polynomial(r, F::EXP).mul_add(r, F::ONE).mul_add(r, F::ONE);
-    assemble(significand, k, x, F::LN_2.high)
+    approximate::exp(assemble(significand, k, x, F::LN_2.high), x)
 }
 
 /// `2^x`.
@@ -19,7 +20,8 @@ pub fn exp<F: Real>(x: F) -> F {
 pub fn exp2<F: Real>(x: F) -> F {
     let (whole, k) = nearest_integer(x, F::ONE);
     let r = x - whole;
-    assemble(polynomial(r, F::EXP2).mul_add(r, F::ONE), k, x, F::ONE)
+    let significand = polynomial(r, F::EXP2).mul_add(r, F::ONE);
+    approximate::exp2(assemble(significand, k, x, F::ONE), x)
 }
 
 /// `e^x - 1`, which stays accurate near zero.

@@ -50,7 +50,7 @@ pub fn atan2<F: Real>(y: F, x: F) -> F {
     } else {
         (y.abs(), x.abs())
     };
-    let mut slope = rise / run;
+    let mut slope = rise.quotient(run);
     // Two zeros or two infinities.
     if slope.is_nan() && rise == run {
         cold_path();

@@ -3,27 +3,35 @@
 use core::f64::consts::FRAC_1_SQRT_2;
 use core::hint::cold_path;
 
+use super::approximate;
 use super::pair::Pair;
 use super::real::{Real, add_to_exponent, polynomial, two_to};
 
 /// The natural logarithm.
 #[inline]
 pub fn ln<F: Real>(x: F) -> F {
-    logarithm(x, |k, f| {
+    let exact = logarithm(x, approximate::or_ordinary(x), |k, f| {
         k.mul_add(F::LN_2.high, (f * f).mul_add(polynomial(f, F::LN), f))
-    })
+    });
+    approximate::ln(exact, x)
 }
 
 /// The logarithm to base 2.
 #[inline]
 pub fn log2<F: Real>(x: F) -> F {
-    logarithm(x, |k, f| to_base(k, f, F::ONE.into(), F::LOG2_E))
+    let exact = logarithm(x, approximate::or_ordinary(x), |k, f| {
+        to_base(k, f, F::ONE.into(), F::LOG2_E)
+    });
+    approximate::log2(exact, x)
 }
 
 /// The logarithm to base 10.
 #[inline]
 pub fn log10<F: Real>(x: F) -> F {
-    logarithm(x, |k, f| to_base(k, f, F::SHORT_LOG10_2, F::LOG10_E))
+    let exact = logarithm(x, approximate::or_ordinary(x), |k, f| {
+        to_base(k, f, F::SHORT_LOG10_2, F::LOG10_E)
+    });
+    approximate::log10(exact, x)
 }
 
 /// The logarithm to any base.
@@ -31,7 +39,7 @@ pub fn log10<F: Real>(x: F) -> F {
 pub fn log<F: Real>(x: F, base: F) -> F {
     // `std` divides two rounded logarithms, which can stray by over two ulp. Only a quotient
     // with next to no error of its own stays close to that.
-    let (dividend, divisor) = (precise_ln(x), precise_ln(base));
+    let (dividend, divisor) = (precise_ln(x, x), precise_ln(base, base));
     let quotient = dividend.over(divisor);
     if quotient.abs() > F::ZERO {
         quotient
@@ -64,9 +72,10 @@ pub fn ln_1p<F: Real>(x: F) -> F {
 }
 
 /// The natural logarithm, with enough extra bits to be multiplied by any exponent of a float.
+/// `tested` is as for [`logarithm`].
 #[inline(always)]
-pub(super) fn precise_ln<F: Real>(x: F) -> Pair<F> {
-    logarithm(x, |k, f| {
+pub(super) fn precise_ln<F: Real>(x: F, tested: F) -> Pair<F> {
+    logarithm(x, tested, |k, f| {
         // With `u = 2f / (2 + f)`, the series `ln(1 + f) = u + u^3/12 + u^5/80 + ..` falls so
         // quickly that only two terms need pairs.
         let half = f * F::HALF;
@@ -112,11 +121,13 @@ fn to_base<F: Real>(k: F, f: F, log_2: Pair<F>, log_e: Pair<F>) -> F {
 }
 
 /// Calls `from_parts(k, f)` with `x = 2^k * (1 + f)`, unless `x` has no finite logarithm.
+///
+/// `tested` is `x`, or anything where the result will be dropped.
 #[inline(always)]
-fn logarithm<F: Real, R: From<F>>(x: F, from_parts: impl Fn(F, F) -> R) -> R {
+fn logarithm<F: Real, R: From<F>>(x: F, tested: F, from_parts: impl Fn(F, F) -> R) -> R {
     let (k, f) = split(x);
     let ordinary = from_parts(F::from_i32(k), f);
-    if is_positive_normal(x) {
+    if is_positive_normal(tested) {
         ordinary
     } else {
         rare_logarithm(x, from_parts)

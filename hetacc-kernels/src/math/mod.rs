@@ -6,9 +6,13 @@
 //! Each works in its argument's own precision, from exactly rounded operations alone. So it gives
 //! the same bits on the host as on the device, and tests on the host speak for both. None can
 //! panic, even with overflow checks on.
+//!
+//! Under `fast_math`, the build fuses and approximates in these too, outside inline assembly.
 
+mod approximate;
 #[rustfmt::skip]
 mod constants;
+mod detour;
 mod exp;
 mod huge_angle;
 mod hyperbolic;
@@ -21,6 +25,8 @@ mod real;
 mod remainder;
 mod trig;
 
+#[cfg(target_arch = "nvptx64")]
+pub use approximate::allow_fast_math;
 pub use exp::{exp, exp_m1, exp2};
 pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh, tanh};
 pub use inverse_trig::{acos, asin, atan, atan2};

@@ -2,6 +2,7 @@
 
 use core::hint::cold_path;
 
+use super::approximate;
 use super::exp::{assemble, split_exp};
 use super::log::precise_ln;
 use super::pair::Pair;
@@ -24,10 +25,11 @@ pub fn powi<F: Real>(x: F, n: i32) -> F {
 /// `x^y`.
 #[inline]
 pub fn powf<F: Real>(x: F, y: F) -> F {
-    let exponent = precise_ln(x.abs()).scaled(y);
+    let exponent = precise_ln(x.abs(), approximate::or_ordinary(x.abs())).scaled(y);
     let (significand, k) = split_exp(exponent);
-    let magnitude = assemble(significand.rounded(), k, exponent.high, F::LN_2.high);
-    if x.high_word() >= 0 && !exponent.high.is_nan() {
+    let exact = assemble(significand.rounded(), k, exponent.high, F::LN_2.high);
+    let magnitude = approximate::powf(exact, x.abs(), y);
+    if x.high_word() >= 0 && !magnitude.is_nan() {
         magnitude
     } else {
         unusual_power(x, y, magnitude)

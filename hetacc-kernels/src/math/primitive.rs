@@ -85,6 +85,15 @@ macro_rules! primitives {
                 }
             }
 
+            /// `x / y`, which stays exact under `fast_math`.
+            #[inline(always)]
+            pub(in crate::math) fn quotient(x: $float, y: $float) -> $float {
+                cfg_select! {
+                    target_arch = "nvptx64" => instruction!($reg, ["div.rn", $float], x, y),
+                    _ => x / y,
+                }
+            }
+
             /// The square root.
             #[inline(always)]
             pub fn sqrt(x: $float) -> $float {

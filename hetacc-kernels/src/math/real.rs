@@ -58,6 +58,8 @@ pub trait Real:
     fn mul_add(self, a: Self, b: Self) -> Self;
     /// `-self`, for an operand of [`Real::mul_add`] that is not a constant.
     fn negated(self) -> Self;
+    /// `self / divisor`, which stays exact under `fast_math`.
+    fn quotient(self, divisor: Self) -> Self;
     /// The square root.
     fn sqrt(self) -> Self;
     /// Rounds towards zero.
@@ -124,6 +126,10 @@ macro_rules! impl_real {
                 $primitives::negated(self)
             }
             #[inline(always)]
+            fn quotient(self, divisor: Self) -> Self {
+                $primitives::quotient(self, divisor)
+            }
+            #[inline(always)]
             fn sqrt(self) -> Self {
                 $primitives::sqrt(self)
             }
@@ -157,12 +163,20 @@ pub(super) fn add_to_exponent<F: Real>(x: F, n: i32) -> F {
 /// faster than the conversion instructions.
 #[inline(always)]
 pub(super) fn nearest_integer<F: Real>(x: F, factor: F) -> (F, i32) {
-    let shifter = F::from_f64(1.5) * two_to(F::PRECISION - 1);
-    let shifted = x.mul_add(factor, shifter);
-    (
-        shifted - shifter,
-        shifted.low_word().wrapping_sub(shifter.low_word()),
-    )
+    let (whole, bits) = nearest_low_bits(x, factor);
+    (whole, bits.wrapping_sub(shifter::<F>().low_word()))
+}
+
+/// As [`nearest_integer`], but only the lowest 22 bits of the integer are right.
+#[inline(always)]
+pub(super) fn nearest_low_bits<F: Real>(x: F, factor: F) -> (F, i32) {
+    let shifted = x.mul_add(factor, shifter());
+    (shifted - shifter(), shifted.low_word())
+}
+
+#[inline(always)]
+fn shifter<F: Real>() -> F {
+    F::from_f64(1.5) * two_to(F::PRECISION - 1)
 }
 
 /// The polynomial with these coefficients, lowest degree first, at `x`.

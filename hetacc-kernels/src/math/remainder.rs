@@ -17,7 +17,7 @@ pub extern "C" fn hetacc_fmod_f64(x: f64, y: f64) -> f64 {
 /// The quotient that goes with [`rem_euclid`].
 #[inline]
 pub fn div_euclid<F: Real>(x: F, y: F) -> F {
-    let quotient = (x / y).trunc();
+    let quotient = x.quotient(y).trunc();
     if fmod(x, y) < F::ZERO {
         quotient - F::ONE.copysign(y)
     } else {
@@ -39,7 +39,7 @@ pub fn rem_euclid<F: Real>(x: F, y: F) -> F {
 #[inline(always)]
 fn fmod<F: Real>(x: F, y: F) -> F {
     let (dividend, divisor) = (x.abs(), y.abs());
-    let is_short = dividend / divisor < two_to(F::PRECISION) && divisor < F::INFINITY;
+    let is_short = dividend.quotient(divisor) < two_to(F::PRECISION) && divisor < F::INFINITY;
     let remainder = if is_short {
         short_remainder(dividend, divisor)
     } else {
@@ -53,7 +53,7 @@ fn fmod<F: Real>(x: F, y: F) -> F {
 fn short_remainder<F: Real>(dividend: F, divisor: F) -> F {
     // Rounding can make the quotient one too large. Either way the difference is exact: it is a
     // multiple of the divisor's ulp, and smaller than the divisor.
-    let quotient = (dividend / divisor).trunc();
+    let quotient = dividend.quotient(divisor).trunc();
     let remainder = quotient.negated().mul_add(divisor, dividend);
     if remainder < F::ZERO {
         remainder + divisor

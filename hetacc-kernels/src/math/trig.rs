@@ -1,27 +1,24 @@
 //! Sine, cosine and tangent, from an angle within an eighth of a turn.
 //!
-//! Each function first computes the result for an ordinary argument, and then replaces it if the
-//! argument was huge. With no branch before the arithmetic, the optimiser shares all of it between
-//! the sine and the cosine of one argument.
+//! The optimiser sees no branch in the sine and the cosine, so it shares all the arithmetic between
+//! the two of one argument.
 
-use super::huge_angle;
 use super::pair::Pair;
-use super::real::{Real, nearest_integer, polynomial, two_to};
+use super::real::{Real, nearest_low_bits, polynomial, two_to};
+use super::{approximate, detour, huge_angle};
 
 /// The sine.
 #[inline]
 pub fn sin<F: Real>(x: F) -> F {
     let (quarters, r) = reduce(x);
-    let ordinary = sin_in_quadrant(quarters, r);
-    if is_huge(x) { huge_sin(x, 0) } else { ordinary }
+    approximate::sin(sin_in_quadrant(quarters, r), x)
 }
 
 /// The cosine.
 #[inline]
 pub fn cos<F: Real>(x: F) -> F {
     let (quarters, r) = reduce(x);
-    let ordinary = sin_in_quadrant(quarters.wrapping_add(1), r);
-    if is_huge(x) { huge_sin(x, 1) } else { ordinary }
+    approximate::cos(sin_in_quadrant(quarters.wrapping_add(1), r), x)
 }
 
 /// The sine and the cosine.
@@ -39,30 +36,30 @@ pub fn tan<F: Real>(x: F) -> F {
     } else {
         tan_in_quadrant(quarters, r)
     };
-    if is_huge(x) { huge_tan(x) } else { ordinary }
+    approximate::tan(if is_huge(x) { huge_tan(x) } else { ordinary }, x)
 }
 
 /// Whether three floats hold too few bits of pi to reduce `x`.
 #[inline(always)]
 fn is_huge<F: Real>(x: F) -> bool {
-    x.abs() > two_to(F::PRECISION - 7)
+    approximate::or_ordinary(x).abs() > two_to(F::PRECISION - 7)
 }
 
-/// `(quarters, r)` with `x = quarters * pi/2 + r`.
+/// `(quarters, r)` with `x = quarters * pi/2 + r` up to whole turns.
 #[inline(always)]
 fn reduce<F: Real>(x: F) -> (i32, F) {
-    let (whole, quarters) = nearest_integer(x, F::FRAC_2_PI);
+    let (whole, quarters) = nearest_low_bits(x, F::FRAC_2_PI);
     // Every part is positive, so a negative zero stays one.
     let r = F::FRAC_PI_2_PARTS
         .iter()
         .fold(x, |rest, &part| whole.mul_add(-part, rest));
-    (quarters, r)
+    detour::reduce_if(is_huge(x), x, (quarters, r))
 }
 
 /// As [`reduce`], with the rounding error, which the tangent would magnify.
 #[inline(always)]
 fn reduce_precisely<F: Real>(x: F) -> (i32, Pair<F>) {
-    let (whole, quarters) = nearest_integer(x, F::FRAC_2_PI);
+    let (whole, quarters) = nearest_low_bits(x, F::FRAC_2_PI);
     let [first, second, third] = F::FRAC_PI_2_PARTS;
     let middle = Pair::product(whole, -second);
     let r = Pair::sum(whole.mul_add(-first, x), middle.high);
@@ -98,14 +95,6 @@ fn tan_in_quadrant<F: Real>(quarters: i32, r: Pair<F>) -> F {
     } else {
         -Pair::from(F::ONE).over(tangent)
     }
-}
-
-/// `sin(x + phase * pi/2)` for a huge `x`.
-#[cold]
-#[inline(never)]
-fn huge_sin<F: Real>(x: F, phase: i32) -> F {
-    let (quarters, r) = huge_angle::reduce(x);
-    sin_in_quadrant(quarters.wrapping_add(phase), r.rounded())
 }
 
 #[cold]

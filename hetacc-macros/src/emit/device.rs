@@ -277,6 +277,9 @@ pub(crate) fn kernels(of: &Loop<'_>, entry_prefix: &str) -> TokenStream {
     let (numbers, origins): (Vec<_>, Vec<_>) = (0..arrays)
         .map(|number| (number, generated("origin", number)))
         .unzip();
+    // A scan computes its increments twice. Were they rounded differently, its writes could meet.
+    let fast_math = (of.marked.clauses.fast_math.is_some() && !of.model.has_scan())
+        .then(|| quote!(__kernels::math::allow_fast_math();));
     let entries = generics
         .instances
         .iter()
@@ -291,6 +294,7 @@ pub(crate) fn kernels(of: &Loop<'_>, entry_prefix: &str) -> TokenStream {
                 quote! {
                     #[unsafe(no_mangle)]
                     extern "ptx-kernel" fn #name(mut #frame: #frame_type #(, #origins: *mut u8)*) {
+                        #fast_math
                         #(#frame.arrays[#numbers].origin = #origins;)*
                         __kernels::gpu::holds_no_pointer::<(#(#crossing,)*)>();
                         <#owner as __Kernel<#(#arguments),*>>::#method::<#width>((&raw const

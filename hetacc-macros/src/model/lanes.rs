@@ -91,6 +91,7 @@ impl<'a> Reader<'a> {
                 .iter()
                 .chain(&clauses.asynchronous)
                 .chain(&clauses.region)
+                .chain(&clauses.fast_math)
                 .chain(clauses.instances.iter().map(|(name, _)| name))
                 .map(|name| quote!(#name)),
         );

@@ -3,11 +3,16 @@
 use std::collections::HashMap;
 
 use super::graph::{self, Graph};
-use super::{Defect, Item, Kernel, Kind, Module, Roles, demangle, for_each_name, remainder};
+use super::{
+    Defect, Item, Kernel, Kind, Module, Roles, demangle, fast_math, for_each_name, remainder,
+};
 
 impl Module {
     /// Cuts out the entry `name`, with an exact float `%`. Private symbols and labels are numbered
     /// afresh, so other entries affect the text only through how LLVM optimised shared code.
+    ///
+    /// Where the entry has the line `// fast_math` as inline assembly, float arithmetic outside
+    /// assembly is fused and approximated, and each line `// fast_math: code` becomes that code.
     pub fn extract(&self, name: &str, roles: &Roles<'_>) -> Result<Kernel, Defect> {
         let entry = self
             .by_name
@@ -123,12 +128,17 @@ impl Module {
         for (_, variable) in of_kind(Kind::Variable) {
             ptx += &rename(&format!("{}\n", variable.head), variable, &names);
         }
+        let is_fast = fast_math::is_asked_for(&self.items[entry].body);
         for (index, function) in of_kind(Kind::Function).chain(of_kind(Kind::Entry)) {
             let lines = bodies.get(&index).unwrap_or(&function.body).lines();
             let code: Vec<_> = lines
                 .filter(|line| line.split_whitespace().next() != Some(".loc"))
+                .filter(|line| is_fast || !fast_math::is_mark(line))
                 .collect();
-            let body = code.join("\n");
+            let mut body = code.join("\n");
+            if is_fast {
+                body = fast_math::rewrite(&body);
+            }
             ptx += &rename(&format!("\n{}\n{body}\n", function.head), function, &names);
         }
         ptx

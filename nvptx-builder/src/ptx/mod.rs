@@ -1,6 +1,7 @@
 //! Reads the PTX that rustc wrote, and cuts single kernels out of it.
 
 mod extract;
+mod fast_math;
 mod graph;
 mod parse;
 mod remainder;
@@ -28,7 +29,8 @@ struct Item {
     kind: Kind,
     /// A function's signature, or a variable's whole declaration.
     head: String,
-    /// A function's body with its braces. Its only comments are the marks of inline assembly.
+    /// A function's body with its braces. Its only comments are the marks of inline assembly,
+    /// and those for `fast_math`.
     body: String,
     /// The items that it calls directly, in order of appearance.
     calls: Vec<usize>,

@@ -1,6 +1,6 @@
 //! Splits PTX text into items, and finds what each one refers to.
 
-use super::{Item, Kind, Module, for_each_name};
+use super::{Item, Kind, Module, fast_math, for_each_name};
 use crate::Error;
 
 impl Module {
@@ -12,7 +12,7 @@ impl Module {
             if pending.is_empty() && module.read_directive(line.trim()) {
                 continue;
             }
-            let is_mark = depth > 0 && line.ends_with(" inline asm");
+            let is_mark = depth > 0 && (line.ends_with(" inline asm") || fast_math::is_mark(line));
             let bytes = line.as_bytes();
             let (mut start, mut at) = (0, 0);
             while at < bytes.len() {
