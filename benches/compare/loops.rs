@@ -146,26 +146,34 @@ pub(crate) fn spmv<T: Real>(
     }
 }
 
-#[offload(instances(T = f32, T = f64))]
-pub(crate) fn transform<T: Real>(mut data: ViewMut<T>, scale: T) {
-    for value in data.iter_mut() {
-        for _ in 0..100 {
-            *value = value.sin() * scale + value.cos();
+/// The loops whose speed is that of their arithmetic.
+macro_rules! arithmetic {
+    ($transform:ident, $nbody:ident $(, $clause:ident)?) => {
+        #[offload(instances(T = f32, T = f64), $($clause)?)]
+        pub(crate) fn $transform<T: Real>(mut data: ViewMut<T>, scale: T) {
+            for value in data.iter_mut() {
+                for _ in 0..100 {
+                    *value = value.sin() * scale + value.cos();
+                }
+            }
         }
-    }
+
+        /// A body is its position and its mass.
+        #[offload(instances(T = f32, T = f64), $($clause)?)]
+        pub(crate) fn $nbody<T: Real>(bodies: View<[T; 4]>, mut pulls: ViewMut<[T; 3]>, softening: T) {
+            for i in 0..bodies.len() {
+                let mut sum = [T::zero(); 3];
+                for j in 0..bodies.len() {
+                    sum = attracted(sum, bodies[i], bodies[j], softening);
+                }
+                pulls[i] = sum;
+            }
+        }
+    };
 }
 
-/// A body is its position and its mass.
-#[offload(instances(T = f32, T = f64))]
-pub(crate) fn nbody<T: Real>(bodies: View<[T; 4]>, mut pulls: ViewMut<[T; 3]>, softening: T) {
-    for i in 0..bodies.len() {
-        let mut sum = [T::zero(); 3];
-        for j in 0..bodies.len() {
-            sum = attracted(sum, bodies[i], bodies[j], softening);
-        }
-        pulls[i] = sum;
-    }
-}
+arithmetic!(transform, nbody);
+arithmetic!(transform_fast, nbody_fast, fast_math);
 
 #[inline]
 pub(crate) fn attracted<T: Real>(sum: [T; 3], body: [T; 4], other: [T; 4], softening: T) -> [T; 3] {

@@ -7,6 +7,7 @@ use crate::data::{uniform, vector};
 use crate::loops::{self, Real, attracted};
 use crate::results::Comparison;
 use crate::rig::Rig;
+use hetacc::ViewMut;
 
 fn length(rig: &Rig, power_on_gpu: usize, power_on_cpu: usize) -> usize {
     let power = if rig.setting.on_cpu {
@@ -26,13 +27,17 @@ pub(super) fn transform<T: Real>(rig: &Rig) -> Comparison {
     let (n, scale) = (length(rig, 20, 15), T::of(SCALE));
     let (start, mut data) = (rig.data(n, |i| uniform(1, i % PERIOD)), rig.output(n));
     let expected = vector(PERIOD, |i| by_hand::transformed(uniform(1, i), SCALE));
-    let tolerance = 100.0 * T::epsilon().into();
+    let (marked, ulps): (fn(ViewMut<T>, T), f64) = match rig.setting.fast_math {
+        true => (loops::transform_fast, 1000.0),
+        false => (loops::transform, 100.0),
+    };
+    let tolerance = ulps * T::epsilon().into();
     let is_right = |data: &[T], i: usize| (data[i].into() - expected[i % PERIOD]).abs() < tolerance;
     rig.contest(data.view_mut(), Start::From(start.view()), is_right)
         .sized::<T>(&[n])
         .cuda(Arguments::of::<T>(&[]).number(SCALE))
         .host("rayon", |data| by_hand::transform(data, scale))
-        .run(|data| loops::transform(data, scale))
+        .run(|data| marked(data, scale))
 }
 
 /// Every body pulls every other. A sample is computed again, and the rest must be finite.
@@ -50,6 +55,10 @@ pub(super) fn nbody<T: Real>(rig: &Rig) -> Comparison {
     };
     let (bodies, mut pulls) = (rig.data(n, |i| body(i).map(T::of)), rig.output(n));
     let host = bodies.host();
+    let marked = match rig.setting.fast_math {
+        true => loops::nbody_fast,
+        false => loops::nbody,
+    };
     let expected = vector(n.div_ceil(STRIDE), |sample| {
         let exact = |body: [T; 4]| body.map(T::into);
         let add =
@@ -70,5 +79,5 @@ pub(super) fn nbody<T: Real>(rig: &Rig) -> Comparison {
         .sized::<T>(&[n])
         .cuda(Arguments::of::<T>(&[&bodies]).number(SOFTENING))
         .host("rayon", |pulls| by_hand::nbody(host, pulls, softening))
-        .run(|pulls| loops::nbody(bodies.view(), pulls, softening))
+        .run(|pulls| marked(bodies.view(), pulls, softening))
 }

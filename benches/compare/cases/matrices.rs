@@ -65,21 +65,32 @@ pub(super) fn spmv<T: Real>(rig: &Rig) -> Comparison {
     Comparison { bytes, ..result }
 }
 
-#[offload]
-fn product(a: View<f32>, b: View<f32>, mut c: ViewMut<f32>, n: usize) {
-    for i in 0..n {
-        for j in 0..n {
-            let mut sum = 0.0;
-            for k in 0..n {
-                sum += a[i * n + k] * b[k * n + j];
+macro_rules! product {
+    ($name:ident $(, $clause:ident)?) => {
+        #[offload($($clause)?)]
+        fn $name(a: View<f32>, b: View<f32>, mut c: ViewMut<f32>, n: usize) {
+            for i in 0..n {
+                for j in 0..n {
+                    let mut sum = 0.0;
+                    for k in 0..n {
+                        sum += a[i * n + k] * b[k * n + j];
+                    }
+                    c[i * n + j] = sum;
+                }
             }
-            c[i * n + j] = sum;
         }
-    }
+    };
 }
+
+product!(exact_product);
+product!(fast_product, fast_math);
 
 pub(super) fn matmul(rig: &Rig) -> Comparison {
     let n = rig.size(4096, 128);
+    let product = match rig.setting.fast_math {
+        true => fast_product,
+        false => exact_product,
+    };
     let (a, b, mut c) = (
         rig.random::<f32>(n * n, 1),
         rig.random::<f32>(n * n, 2),

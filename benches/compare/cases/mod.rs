@@ -141,7 +141,22 @@ pub(crate) fn all() -> Vec<Case> {
     cases.push(overhead("small/cpu", 100e-9, latency::small_on_cpu));
     cases.push(overhead("independence/cpu", 2e-6, latency::independence));
     cases.extend(others());
+    cases.extend(with_fast_math());
     cases
+}
+
+fn with_fast_math() -> [Case; 3] {
+    let cases: [(_, _, Run); 3] = [
+        ("transform", 0.9, arithmetic::transform::<f32>),
+        ("nbody", 0.9, arithmetic::nbody::<f32>),
+        ("matmul", 0.5, matrices::matmul),
+    ];
+    cases.map(|(name, least, run)| {
+        let target = Some(LeastSpeed(least));
+        let mut case = Group::mixed("fast").case(&format!("{name}/fast"), Some(name), target, run);
+        case.setting.fast_math = true;
+        case
+    })
 }
 
 #[rustfmt::skip]
