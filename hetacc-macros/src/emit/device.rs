@@ -118,6 +118,9 @@ pub(crate) fn kernels(of: &Loop<'_>, entry_prefix: &str) -> TokenStream {
     let origin_types: Vec<_> = (captures.arrays.iter().enumerate())
         .map(|(number, array)| of.origin(number, &types[array.element]))
         .collect();
+    // A scan computes its increments twice. Were they rounded differently, its writes could meet.
+    let fast_math = (of.marked.clauses.fast_math.is_some() && !of.model.has_scan())
+        .then(|| quote!(__kernels::math::allow_fast_math();));
     let entries = generics
         .instances
         .iter()
@@ -132,6 +135,7 @@ pub(crate) fn kernels(of: &Loop<'_>, entry_prefix: &str) -> TokenStream {
                 quote! {
                     #[unsafe(no_mangle)]
                     extern "ptx-kernel" fn #name(mut #frame: #frame_type #(, #origins: #origin_types)*) {
+                        #fast_math
                         #(#frame.arrays[#numbers].origin = #origins as *const _ as *mut u8;)*
                         __kernels::gpu::holds_no_pointer::<(#(#crossing,)*)>();
                         <#owner as __Kernel<#(#arguments),*>>::#method::<#width>((&raw const
