@@ -32,6 +32,13 @@ impl<T> View<T> {
         }
     }
 
+    /// The array's length.
+    #[inline(always)]
+    #[cfg(target_arch = "nvptx64")]
+    pub(crate) fn len(self) -> usize {
+        self.len
+    }
+
     /// Where an element is.
     #[inline(always)]
     #[track_caller]

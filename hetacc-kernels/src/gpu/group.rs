@@ -1,8 +1,9 @@
 //! A few lanes run each iteration together, to share its inner reductions.
 
+use super::early::batch;
 use super::part::Part;
 use super::{panic, warp};
-use crate::fold::{Fold, Lanes, join_halves};
+use crate::fold::{Fold, join_halves};
 use crate::frame::{Launch, WARP_BITS, WARP_LANES};
 
 /// A thread starts this many iterations of an inner loop before it needs the first one's loads.
@@ -12,63 +13,106 @@ const BATCH: usize = 8;
 pub struct Group<const SIZE: usize>;
 
 impl<const SIZE: usize> Group<SIZE> {
+    /// As [`Lanes::run`](crate::fold::Lanes::run), for a loop that nothing leaves early.
     #[inline(always)]
-    fn members() -> u32 {
-        let first = warp::lane() & const { !(SIZE as u32 - 1) };
-        const { u32::MAX >> (WARP_LANES as usize - SIZE) }.wrapping_shl(first)
-    }
-}
-
-impl<const SIZE: usize> Lanes for Group<SIZE> {
-    #[inline(always)]
-    fn run<const IS_RANGE: bool, Ops: Fold, Items: IntoIterator>(
+    pub fn run<Ops: Fold, Items: IntoIterator>(
         ops: Ops,
         items: Items,
         mut body: impl FnMut(Items::Item, &mut Ops::Total) -> bool,
     ) -> Ops::Total {
-        const { assert!(SIZE == WARP_LANES as usize || SIZE * BATCH == WARP_LANES as usize) };
-        let (mut items, mut totals) = (items.into_iter(), [ops.empty(); BATCH]);
-        let (mut others, last) = (warp::lane() as usize % SIZE, const { SIZE - 1 });
-        let mut step = others as u64;
-        let mut run = |item, total: &mut Ops::Total| {
+        const { assert!(SIZE == WARP_LANES as usize) };
+        let (mut share, mut steps, mut total) =
+            (Share::<_, SIZE>::of(items), Self::steps(), ops.empty());
+        while let Some(item) = share.next() {
+            steps();
+            body(item, &mut total);
+        }
+        Self::join(ops, total)
+    }
+
+    /// The same for a short body over a range, which is given what `load` has loaded for its item.
+    #[inline(always)]
+    pub fn run_range<Ops: Fold, Items: IntoIterator<Item: Copy>, Loads: Copy>(
+        ops: Ops,
+        items: Items,
+        load: impl Fn(Items::Item) -> Loads,
+        mut body: impl FnMut(Items::Item, &Loads, &mut Ops::Total) -> bool,
+    ) -> Ops::Total {
+        let (mut share, mut steps) = (Share::<_, SIZE>::of(items), Self::steps());
+        let (mut totals, lanes) = ([ops.empty(); BATCH], const { WARP_LANES as usize / SIZE });
+        let mut run = #[inline(always)]
+        |k: usize, item, loads: &Loads| {
+            steps();
+            body(item, loads, &mut totals[k % lanes]);
+        };
+        // Whole batches need no test for each item, and only long loops have any.
+        while lanes == 1 && share.has_batch() {
+            // SAFETY: a range has as many items as it says.
+            let next = #[inline(always)]
+            || Some(unsafe { share.next().unwrap_unchecked() });
+            batch::<BATCH, _, _>(next, &load, &mut run);
+        }
+        while batch::<BATCH, _, _>(
+            #[inline(always)]
+            || share.next(),
+            &load,
+            &mut run,
+        ) {}
+        Self::join(
+            ops,
+            if lanes == 1 {
+                totals[0]
+            } else {
+                join_halves(ops, totals)
+            },
+        )
+    }
+
+    /// Call the result before each of this thread's iterations, so that a panic knows its place.
+    #[inline(always)]
+    fn steps() -> impl FnMut() {
+        let mut step = u64::from(warp::lane()) % SIZE as u64;
+        #[inline(always)]
+        move || {
             panic::set_step(step);
             step = step.wrapping_add(SIZE as u64);
-            body(item, total);
-        };
-        let mut total = if const { SIZE == WARP_LANES as usize } {
-            while IS_RANGE
-                && items.size_hint().0 > others.wrapping_add(const { (BATCH - 1) * SIZE })
-            {
-                unrolled!(BATCH, |_k| {
-                    // SAFETY: a range has as many items as it says.
-                    let item = unsafe {
-                        items
-                            .nth(core::mem::replace(&mut others, last))
-                            .unwrap_unchecked()
-                    };
-                    run(item, &mut totals[0]);
-                });
-            }
-            while let Some(item) = items.nth(core::mem::replace(&mut others, last)) {
-                run(item, &mut totals[0]);
-            }
-            totals[0]
-        } else {
-            'all: loop {
-                unrolled!(BATCH, |k| {
-                    let Some(item) = items.nth(core::mem::replace(&mut others, last)) else {
-                        break 'all;
-                    };
-                    run(item, &mut totals[k]);
-                });
-            }
-            join_halves(ops, totals)
-        };
+        }
+    }
+
+    #[inline(always)]
+    fn join<Ops: Fold>(ops: Ops, mut total: Ops::Total) -> Ops::Total {
+        const { assert!(SIZE == WARP_LANES as usize || SIZE * BATCH == WARP_LANES as usize) };
+        let first = warp::lane() & const { !(SIZE as u32 - 1) };
+        let members = const { u32::MAX >> (WARP_LANES as usize - SIZE) }.wrapping_shl(first);
         for level in (0..const { SIZE.ilog2() }).rev() {
-            let partner = warp::Partner::among(Self::members(), 1u32.wrapping_shl(level));
+            let partner = warp::Partner::among(members, 1u32.wrapping_shl(level));
             total = ops.join(total, ops.carry(total, partner));
         }
         total
+    }
+}
+
+/// This thread's items: every `SIZE`th, from its place in the group on.
+struct Share<Items, const SIZE: usize> {
+    items: Items,
+    others: usize,
+}
+
+impl<Items: Iterator, const SIZE: usize> Share<Items, SIZE> {
+    #[inline(always)]
+    fn of(items: impl IntoIterator<IntoIter = Items>) -> Self {
+        let (items, others) = (items.into_iter(), warp::lane() as usize % SIZE);
+        Share { items, others }
+    }
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Items::Item> {
+        (self.items).nth(core::mem::replace(&mut self.others, const { SIZE - 1 }))
+    }
+
+    #[inline(always)]
+    fn has_batch(&self) -> bool {
+        self.items.size_hint().0 > self.others.wrapping_add(const { (BATCH - 1) * SIZE })
     }
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod atomic;
 mod block;
 mod crossing;
+mod early;
 mod group;
 mod line;
 mod origin;
@@ -14,6 +15,7 @@ mod stream;
 mod tiles;
 mod warp;
 
+pub use early::{Early, in_batches};
 pub use group::{Group, spread};
 pub use line::{iterate, scan};
 pub use origin::{Alignment, Origin, alignment};

@@ -3,7 +3,7 @@
 use super::body::Emitter;
 use super::terms::predicted;
 use super::{list, nth};
-use crate::model::{Edit, InnerLoop, Site, Step};
+use crate::model::{Access, Edit, InnerLoop, Site, Step};
 use crate::syntax::{Form, Rewrite, Update, generated};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -17,7 +17,11 @@ impl<'a> Emitter<'_, 'a> {
             Edit::Element(site) => {
                 let reference =
                     self.element(expr, site, if site.is_mutable { "at_mut" } else { "at" });
-                quote!((*#reference))
+                match self.early_load(expr) {
+                    // SAFETY of the generated code: the index is confirmed to be the one that was loaded.
+                    Some(load) => quote!((*unsafe { #load.get(#reference) })),
+                    None => quote!((*#reference)),
+                }
             }
             Edit::Subslice(site) => {
                 let (view, range) = (generated("array", site.array), self.expr(site.index));
@@ -244,17 +248,82 @@ impl<'a> Emitter<'_, 'a> {
         })
     }
 
+    /// Whether the loop's early accesses are loaded ahead here. One thread's lanes leave no registers.
+    fn loads_early(&self, inner: &InnerLoop) -> bool {
+        let is_shared = self.mode.is_spread && inner.is_spread;
+        !self.mode.is_on_host && self.mode.stage.is_none() && (inner.folds.is_empty() || is_shared)
+    }
+
+    /// What holds the element, if it has been loaded ahead.
+    fn early_load(&self, expr: &Expr) -> Option<TokenStream> {
+        let model = &self.of.model;
+        model.edits.values().find_map(|edit| {
+            let Edit::Inner(inner) = edit else {
+                return None;
+            };
+            let mut accesses = inner.early.iter().filter(|_| self.loads_early(inner));
+            let path = nth(accesses.position(|&own| std::ptr::eq(model.accesses[own].at, expr))?);
+            let loads = generated("loads", 0);
+            Some(quote!(#loads #path))
+        })
+    }
+
+    /// A closure that makes the early loads for an item.
+    fn loads(&self, source: &ExprForLoop, inner: &InnerLoop) -> TokenStream {
+        let model = &self.of.model;
+        let loads = list(inner.early.iter().map(|&access| {
+            let Access { at, index, .. } = model.accesses[access];
+            let site = model.edits[&std::ptr::from_ref(at)]
+                .site()
+                .expect("it is an element");
+            let (view, index) = (
+                generated("array", site.array),
+                predicted(model, index, at.span()),
+            );
+            let checked = if site.proven.is_some() {
+                generated("checked", 0).into_token_stream()
+            } else {
+                quote!(true)
+            };
+            // SAFETY of the generated code: it is an access of the model's, to an array that is only read.
+            quote!(unsafe { __kernels::gpu::Early::load(#view, #index, #checked) })
+        }));
+        let (item, variable) = (generated("item", 0), self.variable(source, inner));
+        quote!(#[inline(always)] |#item| { #variable #loads })
+    }
+
     fn inner_loop(&self, expr: &Expr, source: &'a ExprForLoop, inner: &InnerLoop) -> TokenStream {
         let ExprForLoop { label, pat, .. } = source;
         let (header, item) = (self.expr(&source.expr), generated("item", 0));
         if inner.folds.is_empty() {
             let turn = self.turn(expr, source);
-            return quote!({ #label for #item in (#header) #turn });
+            if inner.early.is_empty() || !self.loads_early(inner) {
+                return quote!({ #label for #item in (#header) #turn });
+            }
+            let (load, loads) = (self.loads(source, inner), generated("loads", 0));
+            return quote!({ __kernels::gpu::in_batches(#header, #load, #[inline(always)] |#item, #loads| #turn) });
         }
         let (variable, body) = (self.variable(source, inner), self.statements(&source.body));
-        let lanes = match self.mode.is_spread && inner.is_spread {
-            true => quote!(__kernels::gpu::Group::<__WIDTH>),
-            false => quote!(__kernels::fold::OneThread),
+        let is_range = inner.scope.is_some() && inner.is_short;
+        let (run, load, loads) = match self.mode.is_spread && inner.is_spread {
+            true if is_range => {
+                let (load, loads) = (self.loads(source, inner), generated("loads", 0));
+                (
+                    quote!(__kernels::gpu::Group::<__WIDTH>::run_range),
+                    quote!(#load,),
+                    quote!(#loads,),
+                )
+            }
+            true => (
+                quote!(__kernels::gpu::Group::<__WIDTH>::run),
+                quote!(),
+                quote!(),
+            ),
+            false => (
+                quote!(<__kernels::fold::OneThread as __kernels::fold::Lanes>::run::<#is_range, _, _>),
+                quote!(),
+                quote!(),
+            ),
         };
         let (all, turn) = (generated("lanes", 0), generated("turn", 0));
         let (mut before, mut each, mut after) =
@@ -276,11 +345,10 @@ impl<'a> Emitter<'_, 'a> {
                 .iter()
                 .map(|&fold| list([generated("op", fold).into_token_stream()])),
         );
-        let is_range = inner.scope.is_some() && inner.is_short;
         quote!({
             #before
-            let #all = <#lanes as __kernels::fold::Lanes>::run::<#is_range, _, _>(#ops, #header,
-                #[inline(always)] |#item, #all| {
+            let #all = #run(#ops, #header, #load
+                #[inline(always)] |#item, #loads #all| {
                     #variable #each
                     let mut #turn = __kernels::fold::Turn::new(#item);
                     #label for #pat in &mut #turn { #body }

@@ -4,10 +4,10 @@ use super::captures::Outer;
 use super::evaluate::{Env, Symbol};
 use super::shape::{Core, Shape};
 use super::terms::{Holder, Int, Kind, TermId};
-use super::{Edit, InnerLoop, Position, Reader, Scope};
+use super::{Access, Edit, InnerLoop, Position, Reader, Scope};
 use crate::clauses::Clauses;
 use crate::syntax::{self, Code, Items, Style, Walk, escaping_jumps};
-use hetacc_footprint::Operator::{Add, Sub};
+use hetacc_footprint::Operator::{Add, Mul, Sub};
 use proc_macro2::TokenStream;
 use std::ptr::from_ref;
 use syn::visit::Visit;
@@ -15,6 +15,9 @@ use syn::{Expr, ExprForLoop, Pat, RangeLimits};
 
 /// In expressions.
 const LONGEST_REPEATED_BODY: usize = 80;
+
+/// Each takes registers for several iterations.
+const MOST_EARLY_ACCESSES: usize = 3;
 
 /// A variable that takes the values `first + stride * counter`, while `step * counter < span`.
 struct Progression<'a> {
@@ -92,6 +95,10 @@ impl<'a> Reader<'a> {
         inner.is_short = size <= LONGEST_REPEATED_BODY
             && !syntax::has_loop(&source.body)
             && !source.body.any_expr(|part| self.is_costly(part));
+        let jumps = escaping_jumps(&source.body.stmts);
+        if let Some(scope) = inner.scope.filter(|_| inner.is_short && jumps.is_empty()) {
+            inner.early = self.early_accesses(scope);
+        }
         for &fold in &inner.folds {
             self.model.folds[fold]
                 .local
@@ -102,6 +109,33 @@ impl<'a> Reader<'a> {
             self.spreadable.push(expr);
         }
         self.model.edits.insert(expr, Edit::Inner(inner));
+    }
+
+    /// The reads in an inner loop whose indices need nothing that its body computes, and cannot panic.
+    fn early_accesses(&self, scope: usize) -> Vec<usize> {
+        let (model, terms) = (&self.model, &self.model.terms);
+        let is_plain = |part: TermId| match terms[part].kind {
+            Kind::Binary { op, is_bounded, .. } => is_bounded && matches!(op, Add | Sub | Mul),
+            Kind::Cast(_) => !terms[part].is_from_data,
+            Kind::Unknown(_) | Kind::Variable(Holder::Scan(_), _) => false,
+            _ => true,
+        };
+        let is_early = |access: &Access<'_>| {
+            let is_read = matches!(model.edits.get(&from_ref(access.at)), Some(Edit::Element(site))
+                if !self.written.contains(&model.captures.arrays[site.array].key)
+                    && model.captures.arrays[site.array].shape.is_none());
+            is_read
+                && access.scope == scope
+                && terms
+                    .stride(access.index, scope)
+                    .is_some_and(|stride| !stride.is_empty())
+                && terms
+                    .reachable([access.index], Kind::operands)
+                    .into_iter()
+                    .all(is_plain)
+        };
+        let early = (0..model.accesses.len()).filter(|&access| is_early(&model.accesses[access]));
+        early.take(MOST_EARLY_ACCESSES).collect()
     }
 
     fn modelled(&mut self, expr: &Expr, ty: Int) -> Option<TermId> {

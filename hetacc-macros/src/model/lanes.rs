@@ -202,6 +202,7 @@ impl<'a> Reader<'a> {
             ) {
                 inner.is_spread = true;
                 self.model.spreads_short_loops = inner.is_short
+                    && inner.scope.is_some()
                     && (self.model.last_spread.is_none() || self.model.spreads_short_loops);
                 self.model.last_spread = Some(*statement);
             }

@@ -209,6 +209,8 @@ pub(crate) struct InnerLoop {
     pub(crate) is_uniform: bool,
     /// Whether its body may be repeated.
     pub(crate) is_short: bool,
+    /// The model's accesses whose elements can be loaded some iterations ahead.
+    pub(crate) early: Vec<usize>,
 }
 
 /// What an expression does to what the iterations share.
