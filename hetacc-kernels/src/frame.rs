@@ -20,8 +20,8 @@ pub const JAM_LANE_BITS: u32 = 4;
 pub const PRIVATE_BYTES: usize = 16 << 10;
 
 /// Whether a block's warps can join totals of this size among themselves.
-pub const fn blocks_join(total_bytes: usize) -> bool {
-    total_bytes != 0 && total_bytes <= 256
+pub const fn blocks_join(total_bytes: usize, is_ordered: bool) -> bool {
+    total_bytes <= if is_ordered { 64 } else { 256 }
 }
 
 /// How the threads on a GPU share a part.
@@ -34,6 +34,8 @@ pub struct Team {
     pub is_in_bounds: bool,
     /// For tiles, whether a thread takes several iterations at once.
     pub unrolls: bool,
+    /// How many positions ahead a warp asks the cache for its streams, or 0.
+    pub ahead: u32,
     /// For tiles, how many each thread takes in turn.
     pub rounds: u32,
     /// For tiles, the padded count of the loop across, or 0 if that must not be rotated.

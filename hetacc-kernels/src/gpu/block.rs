@@ -5,7 +5,7 @@ use crate::fold::{Fold, join_block};
 use crate::frame::{BLOCK_THREADS, WARP_LANES, blocks_join};
 use core::arch::{asm, nvptx};
 
-const WARPS: usize = (BLOCK_THREADS / WARP_LANES) as usize;
+pub(super) const WARPS: usize = (BLOCK_THREADS / WARP_LANES) as usize;
 
 /// This thread's place in its block.
 #[inline(always)]
@@ -20,6 +20,19 @@ pub(super) fn thread() -> u32 {
 pub(super) fn number() -> u32 {
     // SAFETY: reading a special register has no precondition.
     unsafe { nvptx::_block_idx_x() as u32 }
+}
+
+/// Asks the driver for few enough registers that two blocks fit one multiprocessor. The macro finds
+/// the name in the PTX.
+#[inline(always)]
+pub(super) fn leave_room_for_another() {
+    // SAFETY: nothing reads that register.
+    unsafe {
+        asm!(
+            "{{ .reg .b32 hetacc_two_blocks; mov.b32 hetacc_two_blocks, 0; }}",
+            options(nomem, nostack)
+        )
+    }
 }
 
 /// Waits for all threads of the block that have not panicked, and sees what they wrote.
@@ -47,20 +60,29 @@ pub(super) fn shared<T>() -> *mut T {
     room
 }
 
-/// Joins the totals of a block's warps.
-#[derive(Clone, Copy)]
-pub(super) struct Meeting<Ops: Fold> {
+/// Where a block's warps bring totals, `EACH` from each warp.
+pub(super) struct Meeting<Ops: Fold, const EACH: usize> {
     ops: Ops,
-    totals: *mut [Ops::Total; WARPS],
+    totals: *mut [[Ops::Total; WARPS]; EACH],
 }
 
-impl<Ops: Fold> Meeting<Ops> {
-    /// Whether totals are small enough for that.
-    pub(super) const IS_POSSIBLE: bool = blocks_join(size_of::<Ops::Total>());
+impl<Ops: Fold, const EACH: usize> Clone for Meeting<Ops, EACH> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Ops: Fold, const EACH: usize> Copy for Meeting<Ops, EACH> {}
+
+impl<Ops: Fold, const EACH: usize> Meeting<Ops, EACH> {
+    /// Whether it has room. Only an ordered fold needs a total from each lane.
+    const EXISTS: bool = size_of::<Ops::Total>() != 0
+        && blocks_join(size_of::<Ops::Total>(), Ops::ORDERED)
+        && (EACH == 1 || Ops::ORDERED);
 
     #[inline(always)]
     pub(super) fn new(ops: Ops) -> Self {
-        if const { !Self::IS_POSSIBLE } {
+        if const { !Self::EXISTS } {
             let totals = core::ptr::null_mut();
             return Meeting { ops, totals };
         }
@@ -75,24 +97,39 @@ impl<Ops: Fold> Meeting<Ops> {
 
     #[inline(always)]
     fn bring(self, total: Ops::Total) {
-        if warp::lane() == 0 {
-            // SAFETY: each warp has a slot of its own.
-            unsafe { (*self.totals)[(thread() / WARP_LANES) as usize] = total };
+        if let lane = warp::lane() as usize
+            && lane < EACH
+        {
+            // SAFETY: each thread has a slot of its own.
+            unsafe { (*self.totals)[lane][(thread() / WARP_LANES) as usize] = total };
         }
     }
 
-    /// Stores the total of the block, given that of this thread's warp.
+    /// The totals that this lane of each warp has, for one of the first `EACH` lanes.
     ///
     /// # Safety
     ///
-    /// It is possible, every warp of the block gets here or panics, and `place` is the block's own.
+    /// The totals are small enough for [`blocks_join`], and every warp gets here or panics. There is
+    /// a barrier between one call and the next on the same meeting.
     #[inline(always)]
-    pub(super) unsafe fn store(self, total: Ops::Total, place: *mut Ops::Total) {
+    pub(super) unsafe fn exchange(self, total: Ops::Total) -> [Ops::Total; WARPS] {
+        if const { !Self::EXISTS } {
+            return [total; WARPS];
+        }
         self.bring(total);
         barrier();
-        if thread() == 0 {
-            // SAFETY: by the contract, and no thread writes a slot after the barrier.
-            unsafe { place.write(join_block(self.ops, self.totals.read())) };
-        }
+        // SAFETY: by the contract, no thread writes a slot now.
+        unsafe { (*self.totals)[warp::lane() as usize % EACH] }
+    }
+
+    /// The same totals, joined.
+    ///
+    /// # Safety
+    ///
+    /// As for [`exchange`](Meeting::exchange).
+    #[inline(always)]
+    pub(super) unsafe fn join(self, total: Ops::Total) -> Ops::Total {
+        // SAFETY: the contract is the same.
+        join_block(self.ops, unsafe { self.exchange(total) })
     }
 }

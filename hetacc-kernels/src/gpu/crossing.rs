@@ -1,14 +1,14 @@
 //! A stream that runs down each thread's rows, where the warp's lanes lie across them. Its elements
 //! change hands in shared memory, so that neighbouring lanes still touch neighbours in the array.
 
+use super::block::{self, WARPS};
 use super::stream::{Stream, Streams};
-use super::{block, warp};
-use crate::frame::{BLOCK_THREADS, Pair, WARP_LANES};
+use super::warp;
+use crate::frame::{Pair, WARP_LANES};
 
 const LANES: usize = WARP_LANES as usize;
 /// The spare columns keep both ways through a tile of 16 rows off each other's banks.
 const PITCH: usize = LANES + 2;
-const WARPS: usize = (BLOCK_THREADS / WARP_LANES) as usize;
 
 /// A list of one stream, at this thread's first row.
 pub trait Crossing<const ROWS: usize>: Streams<ROWS> {

@@ -1,13 +1,12 @@
 //! Kernels whose neighbouring threads take neighbouring iterations, in serial order.
 
+use super::block::{self, Meeting};
 use super::part::Part;
 use super::stream::Streams;
 use super::warp;
 use crate::fold::{Fold, SCAN_RUN_BITS, join_block};
 use crate::frame::{Launch, WARP_BITS};
 
-/// A warp with many tiles asks for its streams this many tiles ahead, since it works on one at a time.
-const TILES_AHEAD: u32 = 2;
 const RUN: usize = 1 << SCAN_RUN_BITS;
 
 /// A thread's `W` iterations in a tile, as far as the streams go.
@@ -30,15 +29,11 @@ impl<S, const D: usize> Run<S, D> {
     where
         S: Streams<W>,
     {
-        let (counters, ahead) = (
-            part.counters(first),
-            const { TILES_AHEAD * ((W as u32) << WARP_BITS) },
-        );
+        let (counters, ahead) = (part.counters(first), launch.team.ahead);
         let streams = streams(counters);
         let is_whole =
             S::ANY && launch.team.is_in_bounds && warp::all(part.has_run(counters, W as u32));
-        let has_many_tiles = size_of::<Ops::Total>() != 0 || S::LOOKS_AHEAD;
-        if has_many_tiles
+        if ahead != 0
             && is_whole
             && part.has(first.wrapping_add(ahead))
             && part.has_run(counters, ahead | 1)
@@ -151,6 +146,7 @@ pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S
     packed_body: impl Fn([u64; D], &mut Ops::Total, Scans::Total, &mut S::Packs, usize),
     body: impl Fn([u64; D], &mut Ops::Total, Scans::Total),
 ) {
+    let meeting = Meeting::<Scans, 1>::new(scans);
     let Some(part) = Part::<D, Ops>::of_this_warp(launch, ops) else {
         return;
     };
@@ -164,11 +160,25 @@ pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S
                 of_run = scans.join(of_run, increments[k + 1])
             });
             let (before, of_tile) = warp::prefix(scans, of_run);
-            let mut prefixes = [scans.join(carried, before); RUN];
+            let mut own = carried;
+            if part.warp_bits == 0 {
+                carried = scans.join(carried, of_tile);
+            } else {
+                let of_tiles = meeting.exchange(of_tile);
+                block::barrier();
+                unrolled!(block::WARPS, |other| {
+                    own = if other as u32 == part.warp() {
+                        carried
+                    } else {
+                        own
+                    };
+                    carried = scans.join(carried, of_tiles[other]);
+                });
+            }
+            let mut prefixes = [scans.join(own, before); RUN];
             unrolled!(RUN - 1, |k| {
                 prefixes[k + 1] = scans.join(prefixes[k], increments[k])
             });
-            carried = scans.join(carried, of_tile);
             prefixes
         };
         part.fold(

@@ -21,7 +21,7 @@ pub use line::{iterate, scan};
 pub use origin::{Alignment, Origin, alignment};
 pub use plain::Plain;
 pub use private::Private;
-pub use stream::{Ahead, Stream};
+pub use stream::Stream;
 pub use tiles::{crossed, jam, rows};
 
 use crate::frame::Layouts;

@@ -1,45 +1,43 @@
-//! How a warp runs its share of a part, one tile of positions after another.
+//! How warps run a part, one tile of positions after another. A block's warps take neighbouring tiles,
+//! since memory is slower for many short streams than for a few long ones.
 //!
 //! A thread takes its iterations in rising order. When it panics, all that it leaves undone come
 //! later, so the lowest iteration that panics is always reached.
 
-use super::block::Meeting;
+use super::block::{self, Meeting};
 use super::{panic, warp};
 use crate::fold::Fold;
-use crate::frame::{Launch, WARP_LANES};
+use crate::frame::{Launch, WARP_LANES, blocks_join};
 
 /// This warp's iterations.
 #[derive(Clone, Copy)]
 pub(super) struct Part<'a, const D: usize, Ops: Fold> {
     launch: &'a Launch,
     ops: Ops,
-    meeting: Meeting<Ops>,
+    meetings: (Meeting<Ops, 1>, Meeting<Ops, { WARP_LANES as usize }>),
     pub(super) number: u32,
     origin: [u64; D],
-    /// The warp has `1 << bits` of the part's positions, from this offset.
+    /// The part has `1 << warp_bits` warps, and this one has `1 << bits` of its positions.
+    pub(super) warp_bits: u32,
     pub(super) bits: u32,
-    first: u32,
 }
 
 impl<'a, const D: usize, Ops: Fold> Part<'a, D, Ops> {
     #[inline(always)]
     pub(super) fn of_this_warp(launch: &'a Launch, ops: Ops) -> Option<Self> {
-        let (meeting, warp) = (Meeting::new(ops), warp::number());
-        let warp_bits = match Meeting::<Ops>::IS_POSSIBLE {
-            true => u32::from(launch.team.warp_bits),
-            false => 0,
-        };
+        let (meetings, warp) = ((Meeting::new(ops), Meeting::new(ops)), warp::number());
+        let warp_bits = u32::from(launch.team.warp_bits);
         let number = launch.first_part.wrapping_add(warp.wrapping_shr(warp_bits));
         let bits = launch.grid.part_bits().wrapping_sub(warp_bits);
         panic::set_record(launch.record);
         (number < launch.end_part).then_some(Part {
             launch,
             ops,
-            meeting,
+            meetings,
             number,
             origin: launch.grid.origin(number),
+            warp_bits,
             bits,
-            first: (warp & 1u32.wrapping_shl(warp_bits).wrapping_sub(1)).wrapping_shl(bits),
         })
     }
 
@@ -69,10 +67,16 @@ impl<'a, const D: usize, Ops: Fold> Part<'a, D, Ops> {
         self.launch.grid.contains(counters) & (left >= u64::from(count))
     }
 
-    /// Whether the warp has the position at this offset.
+    /// Whether the part has the position at this offset.
     #[inline(always)]
     pub(super) fn has(self, offset: u32) -> bool {
-        (offset ^ self.first).wrapping_shr(self.bits) == 0
+        offset.wrapping_shr(self.launch.grid.part_bits()) == 0
+    }
+
+    /// This warp's place in the part.
+    #[inline(always)]
+    pub(super) fn warp(self) -> u32 {
+        warp::number() & 1u32.wrapping_shl(self.warp_bits).wrapping_sub(1)
     }
 
     /// Calls `tile` with each tile's first offset and this lane's total, and stores the part's.
@@ -87,10 +91,14 @@ impl<'a, const D: usize, Ops: Fold> Part<'a, D, Ops> {
             self.ops,
             1u32.wrapping_shl(self.bits.saturating_sub(tile_bits)),
         );
+        let is_shared = const {
+            size_of::<Ops::Total>() != 0 && blocks_join(size_of::<Ops::Total>(), Ops::ORDERED)
+        } && self.warp_bits != 0;
         // The tree's upper levels wait in the lanes: lane k holds the k-th of up to 32 totals.
         let (mut of_tile, mut of_batch) = (ops.empty(), ops.empty());
         for number in 0..tiles {
-            let first = self.first | number.wrapping_shl(tile_bits);
+            let first = (number.wrapping_shl(self.warp_bits) | self.warp())
+                .wrapping_shl(tile_bits.min(self.bits));
             if !Ops::ORDERED {
                 tile(first, &mut of_batch);
                 continue;
@@ -102,25 +110,28 @@ impl<'a, const D: usize, Ops: Fold> Part<'a, D, Ops> {
                 of_tile = total;
             }
             if number % WARP_LANES == WARP_LANES - 1 || number == tiles.wrapping_sub(1) {
-                let total = warp::total(ops, core::mem::replace(&mut of_tile, ops.empty()));
+                let mut totals = core::mem::replace(&mut of_tile, ops.empty());
+                if is_shared {
+                    // SAFETY: the runtime gives a part several warps only where they can join totals.
+                    totals = unsafe { self.meetings.1.join(totals) };
+                    block::barrier();
+                }
+                let total = warp::total(ops, totals);
                 if warp::lane() == number / WARP_LANES {
                     of_batch = total;
                 }
             }
         }
         if size_of::<Ops::Total>() != 0 {
-            let total = warp::total(ops, of_batch);
-            // SAFETY: by the contract, and only this warp or its block has this number.
+            let mut total = warp::total(ops, of_batch);
+            // SAFETY: as above, and by the contract, since only these warps have this number.
             unsafe {
-                let place = self
-                    .launch
-                    .totals
-                    .cast::<Ops::Total>()
-                    .add(self.number as usize);
-                if Meeting::<Ops>::IS_POSSIBLE && self.launch.team.warp_bits != 0 {
-                    self.meeting.store(total, place);
-                } else if warp::lane() == 0 {
-                    place.write(total);
+                if is_shared && !Ops::ORDERED {
+                    total = self.meetings.0.join(total);
+                }
+                if self.warp() | warp::lane() == 0 {
+                    let totals = self.launch.totals.cast::<Ops::Total>();
+                    totals.add(self.number as usize).write(total);
                 }
             }
         }

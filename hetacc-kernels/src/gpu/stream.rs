@@ -11,9 +11,6 @@ pub trait Streams<const W: usize>: Copy {
     /// Whether there is anything to pack.
     const ANY: bool;
 
-    /// Whether a warp has many tiles even if the loop has no reduction.
-    const LOOKS_AHEAD: bool = false;
-
     /// Whether each stream suits a vector instruction.
     fn aligned(self) -> bool;
     /// Asks the cache for what a thread that many iterations on will load.
@@ -72,38 +69,6 @@ impl<const W: usize, First: Streams<W>, Rest: Streams<W>> Streams<W> for Pair<Fi
             self.0.store(packs.0, is_aligned);
             self.1.store(packs.1, is_aligned);
         }
-    }
-}
-
-/// The streams of a kernel whose warps have many tiles.
-#[derive(Clone, Copy)]
-pub struct Ahead<S>(pub S);
-
-impl<const W: usize, S: Streams<W>> Streams<W> for Ahead<S> {
-    type Packs = S::Packs;
-    const ANY: bool = S::ANY;
-    const LOOKS_AHEAD: bool = true;
-
-    #[inline(always)]
-    fn aligned(self) -> bool {
-        self.0.aligned()
-    }
-
-    #[inline(always)]
-    fn prefetch(self, ahead: usize) {
-        self.0.prefetch(ahead);
-    }
-
-    #[inline(always)]
-    unsafe fn load(self, is_aligned: bool) -> Self::Packs {
-        // SAFETY: the contract is the same.
-        unsafe { self.0.load(is_aligned) }
-    }
-
-    #[inline(always)]
-    unsafe fn store(self, packs: Self::Packs, is_aligned: bool) {
-        // SAFETY: the contract is the same.
-        unsafe { self.0.store(packs, is_aligned) }
     }
 }
 

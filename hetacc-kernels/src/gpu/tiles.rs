@@ -9,7 +9,7 @@ use super::block::{self, Meeting};
 use super::crossing::Crossing;
 use super::{panic, warp};
 use crate::fold::Fold;
-use crate::frame::{JAM_LANE_BITS, Launch, WARP_LANES};
+use crate::frame::{JAM_LANE_BITS, Launch, WARP_LANES, blocks_join};
 
 /// A jammed loop starts this many iterations before it needs the first one's loads.
 const JAM_BATCH: usize = 4;
@@ -27,8 +27,8 @@ unsafe fn each_tile<const D: usize, const ACROSS: usize, const DOWN: usize, Ops:
     [down_bits, across_bits]: [u32; 2],
     tile: impl Fn([u64; D], &mut Ops::Total),
 ) {
-    const { assert!(!Ops::ORDERED && (size_of::<Ops::Total>() == 0 || Meeting::<Ops>::IS_POSSIBLE)) };
-    let (team, meeting, mut total) = (&launch.team, Meeting::new(ops), ops.empty());
+    const { assert!(!Ops::ORDERED && blocks_join(size_of::<Ops::Total>(), false)) };
+    let (team, meeting, mut total) = (&launch.team, Meeting::<Ops, 1>::new(ops), ops.empty());
     let number = launch.first_part.wrapping_add(block::number());
     let origin = launch.grid.origin::<D>(number);
     let field = |value: u32, shift: u8, bits: u8| {
@@ -65,7 +65,10 @@ unsafe fn each_tile<const D: usize, const ACROSS: usize, const DOWN: usize, Ops:
         // SAFETY: `totals` has room for each part's, and this block has that part.
         unsafe {
             let place = launch.totals.cast::<Ops::Total>().add(number as usize);
-            meeting.store(warp::total(ops, total), place);
+            let total = meeting.join(warp::total(ops, total));
+            if block::thread() == 0 {
+                place.write(total);
+            }
         }
     }
 }
@@ -226,6 +229,7 @@ pub unsafe fn jam<
 ) where
     Items: IntoIterator<Item: Copy>,
 {
+    block::leave_room_for_another();
     let (grid, last) = (&launch.grid, const { SIDE as u64 - 1 });
     // SAFETY: the contract is the same. `header` makes the items, and a range has as many as it says.
     unsafe {

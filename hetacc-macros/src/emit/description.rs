@@ -7,6 +7,7 @@ use crate::model::terms::{Kind, TermId};
 use crate::model::{Model, Scope, Target};
 use crate::syntax;
 use hetacc_footprint::{Integer, Operator};
+use hetacc_kernels::frame::BLOCK_THREADS;
 use hetacc_mirror::{Kernel, LineShift};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -301,7 +302,7 @@ fn definition(
     }
 }
 
-/// The PTX without what only a panic needs, if it has none.
+/// The PTX without what only a panic needs, if it has none, and with the directives that it asks for.
 pub(crate) fn final_ptx(kernel: &Kernel) -> (String, bool) {
     let can_panic = kernel
         .ptx
@@ -311,7 +312,17 @@ pub(crate) fn final_ptx(kernel: &Kernel) -> (String, bool) {
         .ptx
         .lines()
         .filter(|line| can_panic || !line.contains("hetacc_context"));
-    (lines.flat_map(|line| [line, "\n"]).collect(), can_panic)
+    let mut ptx: String = lines.flat_map(|line| [line, "\n"]).collect();
+    let body = ptx
+        .find(".entry kernel")
+        .and_then(|entry| Some(entry + ptx[entry..].find('{')?));
+    if let Some(body) = body.filter(|_| ptx.contains("hetacc_two_blocks")) {
+        ptx.insert_str(
+            body,
+            &format!(".maxntid {BLOCK_THREADS}\n.minnctapersm 2\n"),
+        );
+    }
+    (ptx, can_panic)
 }
 
 fn kernel(built: &Kernel, shape: TokenStream) -> TokenStream {

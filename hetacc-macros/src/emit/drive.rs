@@ -152,14 +152,7 @@ impl<'a> Loop<'a> {
             if plain.measures { &increments } else { &totals },
         );
         let closure = |parameters, mode| self.closure(variant, parameters, mode);
-        let streams = |looks_ahead: bool| {
-            let streams = self.streams(variant);
-            self.on_counters(if looks_ahead {
-                quote!(__kernels::gpu::Ahead(#streams))
-            } else {
-                streams
-            })
-        };
+        let streams = self.on_counters(self.streams(variant));
         let packed_or_none = |parameters: TokenStream, mode| match self.has_streams(variant) {
             true => closure(quote!(#parameters, #packs, #lane), mode),
             false => quote!(|_, #parameters, _, _| ()),
@@ -171,14 +164,14 @@ impl<'a> Loop<'a> {
                     packed_or_none(quote!(#own), packed),
                     closure(quote!(#own), plain),
                 ];
-                let streams = streams(plain.is_private);
+
                 (
                     quote!(iterate::<#depth, __WIDTH, _, _>),
                     quote!(#ops, #streams, #(#bodies),*),
                 )
             }
             Driver::Scan => {
-                let (before, streams) = (generated("before", 1), streams(true));
+                let before = generated("before", 1);
                 let bodies = [
                     packed_or_none(
                         quote!(#increments),
@@ -230,13 +223,10 @@ impl<'a> Loop<'a> {
                         )
                     }
                     Work::Crossed => {
-                        let (stream, packed) = (
-                            streams(false),
-                            closure(quote!(#totals, #packs, #lane), packed),
-                        );
+                        let packed = closure(quote!(#totals, #packs, #lane), packed);
                         (
                             quote!(crossed::<#constants, _, _>),
-                            quote!(#ops, #stream, #packed, #whole),
+                            quote!(#ops, #streams, #packed, #whole),
                         )
                     }
                     Work::Jammed(_) => {

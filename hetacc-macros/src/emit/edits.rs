@@ -262,7 +262,8 @@ impl<'a> Emitter<'_, 'a> {
                 return None;
             };
             let mut accesses = inner.early.iter().filter(|_| self.loads_early(inner));
-            let path = nth(accesses.position(|&own| std::ptr::eq(model.accesses[own].at, expr))?);
+            let path =
+                nth(accesses.position(|&(own, _)| std::ptr::eq(model.accesses[own].at, expr))?);
             let loads = generated("loads", 0);
             Some(quote!(#loads #path))
         })
@@ -271,15 +272,17 @@ impl<'a> Emitter<'_, 'a> {
     /// A closure that makes the early loads for an item.
     fn loads(&self, source: &ExprForLoop, inner: &InnerLoop) -> TokenStream {
         let model = &self.of.model;
-        let loads = list(inner.early.iter().map(|&access| {
+        let loads = list(inner.early.iter().map(|&(access, is_item)| {
             let Access { at, index, .. } = model.accesses[access];
             let site = model.edits[&std::ptr::from_ref(at)]
                 .site()
                 .expect("it is an element");
-            let (view, index) = (
-                generated("array", site.array),
-                predicted(model, index, at.span()),
-            );
+            let view = generated("array", site.array);
+            let index = if is_item {
+                generated("item", 0).into_token_stream()
+            } else {
+                predicted(model, index, at.span())
+            };
             let checked = if site.proven.is_some() {
                 generated("checked", 0).into_token_stream()
             } else {
@@ -304,7 +307,7 @@ impl<'a> Emitter<'_, 'a> {
             return quote!({ __kernels::gpu::in_batches(#header, #load, #[inline(always)] |#item, #loads| #turn) });
         }
         let (variable, body) = (self.variable(source, inner), self.statements(&source.body));
-        let is_range = inner.scope.is_some() && inner.is_short;
+        let is_range = inner.is_range && inner.is_short;
         let (run, load, loads) = match self.mode.is_spread && inner.is_spread {
             true if is_range => {
                 let (load, loads) = (self.loads(source, inner), generated("loads", 0));

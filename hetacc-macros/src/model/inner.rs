@@ -4,7 +4,7 @@ use super::captures::Outer;
 use super::evaluate::{Env, Symbol};
 use super::shape::{Core, Shape};
 use super::terms::{Holder, Int, Kind, TermId};
-use super::{Access, Edit, InnerLoop, Position, Reader, Scope};
+use super::{Edit, InnerLoop, Position, Reader, Scope};
 use crate::clauses::Clauses;
 use crate::syntax::{self, Code, Items, Style, Walk, escaping_jumps};
 use hetacc_footprint::Operator::{Add, Mul, Sub};
@@ -89,6 +89,7 @@ impl<'a> Reader<'a> {
             inner.scope = (!is_count).then_some(at.scope);
             inner.is_uniform = !self.model.terms[first].varies;
         }
+        let earlier_accesses = self.model.accesses.len();
         self.within(at, |reader| reader.visit_block(&source.body));
         let mut size = 0;
         source.body.each_expr(&mut |_| size += 1);
@@ -96,8 +97,15 @@ impl<'a> Reader<'a> {
             && !syntax::has_loop(&source.body)
             && !source.body.any_expr(|part| self.is_costly(part));
         let jumps = escaping_jumps(&source.body.stmts);
-        if let Some(scope) = inner.scope.filter(|_| inner.is_short && jumps.is_empty()) {
-            inner.early = self.early_accesses(scope);
+        let is_a_range = |fact: &crate::probe::Fact| {
+            Shape::of(&fact.ty)
+                .and_then(|shape| shape.range())
+                .is_some()
+        };
+        inner.is_range = inner.scope.is_some()
+            || matches!(Walk::of(&source.expr), Walk::Range(range, _) if self.cx.value_fact(range).is_some_and(is_a_range));
+        if inner.is_range && inner.is_short && jumps.is_empty() {
+            inner.early = self.early_accesses(source, at.scope, earlier_accesses);
         }
         for &fold in &inner.folds {
             self.model.folds[fold]
@@ -112,7 +120,12 @@ impl<'a> Reader<'a> {
     }
 
     /// The reads in an inner loop whose indices need nothing that its body computes, and cannot panic.
-    fn early_accesses(&self, scope: usize) -> Vec<usize> {
+    fn early_accesses(
+        &self,
+        source: &ExprForLoop,
+        scope: usize,
+        first: usize,
+    ) -> Vec<(usize, bool)> {
         let (model, terms) = (&self.model, &self.model.terms);
         let is_plain = |part: TermId| match terms[part].kind {
             Kind::Binary { op, is_bounded, .. } => is_bounded && matches!(op, Add | Sub | Mul),
@@ -120,21 +133,35 @@ impl<'a> Reader<'a> {
             Kind::Unknown(_) | Kind::Variable(Holder::Scan(_), _) => false,
             _ => true,
         };
-        let is_early = |access: &Access<'_>| {
-            let is_read = matches!(model.edits.get(&from_ref(access.at)), Some(Edit::Element(site))
-                if !self.written.contains(&model.captures.arrays[site.array].key)
-                    && model.captures.arrays[site.array].shape.is_none());
-            is_read
-                && access.scope == scope
-                && terms
-                    .stride(access.index, scope)
-                    .is_some_and(|stride| !stride.is_empty())
-                && terms
-                    .reachable([access.index], Kind::operands)
-                    .into_iter()
-                    .all(is_plain)
+        let is_item = |index: &Expr| {
+            matches!((&*source.pat, self.cx.body.local(index)), (Pat::Ident(item), Some(local))
+                if std::ptr::eq(item, local) && item.mutability.is_none() && item.by_ref.is_none())
         };
-        let early = (0..model.accesses.len()).filter(|&access| is_early(&model.accesses[access]));
+        let early = model
+            .accesses
+            .iter()
+            .enumerate()
+            .skip(first)
+            .filter_map(|(number, access)| {
+                let Edit::Element(site) = model.edits.get(&from_ref(access.at))? else {
+                    return None;
+                };
+                let array = &model.captures.arrays[site.array];
+                let is_known = !terms
+                    .stride(access.index, scope)
+                    .is_none_or(|stride| stride.is_empty())
+                    && terms
+                        .reachable([access.index], Kind::operands)
+                        .into_iter()
+                        .all(is_plain);
+                let is_read = !self.written.contains(&array.key)
+                    && array.shape.is_none()
+                    && access.scope == scope;
+                let is_own_scope =
+                    matches!(model.scopes[scope], Scope::Loop { .. }) && scope != self.at.scope;
+                (is_read && (is_item(site.index) || is_known && is_own_scope))
+                    .then(|| (number, is_item(site.index)))
+            });
         early.take(MOST_EARLY_ACCESSES).collect()
     }
 

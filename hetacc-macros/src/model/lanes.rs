@@ -202,7 +202,7 @@ impl<'a> Reader<'a> {
             ) {
                 inner.is_spread = true;
                 self.model.spreads_short_loops = inner.is_short
-                    && inner.scope.is_some()
+                    && inner.is_range
                     && (self.model.last_spread.is_none() || self.model.spreads_short_loops);
                 self.model.last_spread = Some(*statement);
             }

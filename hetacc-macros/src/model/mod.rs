@@ -203,14 +203,17 @@ pub(crate) struct InnerLoop {
     pub(crate) variable: Option<(usize, Option<TermId>)>,
     pub(crate) folds: Vec<usize>,
     pub(crate) is_spread: bool,
-    /// Its scope, if it goes over a range.
+    /// Whether it goes over a range.
+    pub(crate) is_range: bool,
+    /// Its scope, if the model knows that range.
     pub(crate) scope: Option<usize>,
     /// Whether that range starts alike in all iterations around it.
     pub(crate) is_uniform: bool,
     /// Whether its body may be repeated.
     pub(crate) is_short: bool,
-    /// The model's accesses whose elements can be loaded some iterations ahead.
-    pub(crate) early: Vec<usize>,
+    /// The model's accesses whose elements can be loaded some iterations ahead, each with whether
+    /// its index is just the loop's item.
+    pub(crate) early: Vec<(usize, bool)>,
 }
 
 /// What an expression does to what the iterations share.

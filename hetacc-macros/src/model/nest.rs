@@ -7,9 +7,11 @@ use super::{Access, Context, Edit, Reader, Scope};
 use crate::clauses::Clauses;
 use crate::errors::Errors;
 use crate::probe::Subject;
+use crate::probe::reach::function_name;
 use crate::syntax::{self, Code, Items, Key, Style, Walk, bindings, escaping_jumps};
 use hetacc_footprint::Effect;
 use hetacc_kernels::grid::MAX_NEST;
+use hetacc_mirror::Definition;
 use quote::ToTokens;
 use syn::visit::Visit;
 use syn::{Expr, ExprForLoop, Stmt};
@@ -163,21 +165,37 @@ impl<'a> Reader<'a> {
 
     /// Whether the expression may take more than a few instructions.
     pub(super) fn is_costly(&self, expr: &Expr) -> bool {
-        let has_loop = |name: &str| {
-            let is_loop = |word: &str| matches!(word, "for" | "while" | "loop" | "fold" | "sum");
-            self.cx
-                .index
-                .functions(name)
-                .any(|helper| syntax::words(&helper.text()).any(is_loop))
+        let has_loop = |helper: &Definition| {
+            let text = helper.text();
+            let mut members = text
+                .split('.')
+                .skip(1)
+                .filter_map(|rest| syntax::words(rest).next());
+            syntax::words(&text).any(|word| matches!(word, "for" | "while" | "loop"))
+                || members.any(iterates)
         };
         match expr {
-            Expr::Call(call) => crate::probe::reach::function_name(&call.func)
-                .is_some_and(|(name, _)| has_loop(&name)),
+            Expr::Call(call) => function_name(&call.func).is_some_and(|(name, owner)| {
+                let may_be_it = |helper: &&Definition| match &owner {
+                    Some(owner) if self.cx.generics.contains(owner) => helper.of_trait,
+                    Some(owner) if owner == "Self" => helper.owner.is_some(),
+                    Some(_) => helper.of_trait || helper.owner == owner,
+                    None => helper.owner.is_none(),
+                };
+                self.cx
+                    .index
+                    .functions(&name)
+                    .filter(may_be_it)
+                    .any(has_loop)
+            }),
             Expr::MethodCall(call) => {
-                matches!(
-                    call.method.to_string().as_str(),
-                    "fold" | "sum" | "for_each"
-                ) || has_loop(&call.method.to_string())
+                let name = call.method.to_string();
+                let mut methods = self
+                    .cx
+                    .index
+                    .functions(&name)
+                    .filter(|helper| helper.owner.is_some());
+                iterates(&name) || methods.any(has_loop)
             }
             _ => self.touch_of(expr).is_some_and(|touch| touch.is_bulk),
         }
@@ -383,4 +401,9 @@ impl<'a> Reader<'a> {
                 .is_some_and(|sum| neighbours.contains(&sum))
         })
     }
+}
+
+/// Whether a method of this name is likely to go through an iterator.
+fn iterates(method: &str) -> bool {
+    matches!(method, "fold" | "sum" | "for_each")
 }

@@ -56,7 +56,7 @@ impl<'a> Reader<'a> {
             || model.has_scan()
             || model.last_spread.is_some()
             || !outer.clone().all(allows_any_order)
-            || !blocks_join(LARGEST_TOTAL * outer.count().max(1))
+            || !blocks_join(LARGEST_TOTAL * outer.count(), false)
         {
             return;
         }

@@ -5,7 +5,7 @@ use hetacc_kernels::grid::{Grid, padded_bits};
 use std::alloc::Layout;
 
 /// A scan's tree is cut at its parts, so every back end must use the same: about this many,
-const SCAN_PARTS: u64 = 1 << 14;
+const SCAN_PARTS: u64 = 1 << 11;
 /// of a size between these.
 const SCAN_PART_BITS: [u32; 2] = [11, 17];
 /// A position within a part fits a `u32`.

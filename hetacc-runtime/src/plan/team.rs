@@ -11,6 +11,8 @@ use std::ops::Range;
 
 /// Enough blocks to fill the largest GPU twice, and few enough totals for the host to join quickly.
 const FOLDING_BLOCKS: u64 = 1 << 11;
+/// A warp works on one tile at a time, so it asks the cache for those that follow.
+const TILES_AHEAD: u32 = 1;
 /// Below this many threads, a loop needs more of them and not more work for each.
 const LEAST_UNROLLED_THREADS: u64 = 1 << 15;
 /// With a few lanes for each, fewer iterations would not fill a GPU.
@@ -56,7 +58,8 @@ pub(crate) fn team(
     kernel: &Kernel,
     folding: Folding,
 ) -> Option<(Grid, Team)> {
-    let joins = blocks_join(folding.total.size()) && !folding.scans();
+    let joins = blocks_join(folding.total.size(), folding.is_ordered)
+        && blocks_join(folding.prefix.size(), true);
     let warp_bits = if joins { BLOCK_BITS - WARP_BITS } else { 0 };
     let lanes = |width_bits| WARP_BITS + width_bits + folding.leaf_bits;
     let (tile_bits, least_bits, lasts) = match kernel.shape {
@@ -72,11 +75,18 @@ pub(crate) fn team(
         parts: (lasts || folding.total.size() != 0)
             .then_some(FOLDING_BLOCKS << (BLOCK_BITS - WARP_BITS - warp_bits)),
     };
+    let grid = grid(counts, depth, workers, folding)?;
+    let has_many_tiles = grid.part_bits() > tile_bits + warp_bits + 1;
     let team = Team {
         warp_bits: warp_bits as u8,
+        ahead: if has_many_tiles {
+            TILES_AHEAD << (tile_bits + warp_bits)
+        } else {
+            0
+        },
         ..Team::default()
     };
-    Some((grid(counts, depth, workers, folding)?, team))
+    Some((grid, team))
 }
 
 /// The bits of each loop's counter that are yet to be given to threads or to rounds.
