@@ -30,25 +30,26 @@ impl<'a> Visit<'a> for Reader<'a> {
 
     fn visit_block(&mut self, block: &'a Block) {
         self.enter_scan_block(block);
-        self.within(self.at, |reader| {
-            for statement in &block.stmts {
-                reader.visit_stmt(statement);
-                if let Stmt::Expr(
-                    Expr::If(syn::ExprIf {
-                        cond,
-                        then_branch,
-                        else_branch: None,
-                        ..
-                    }),
-                    _,
-                ) = statement
-                    && let Some(Stmt::Expr(Expr::Continue(_) | Expr::Break(_), _)) =
-                        then_branch.stmts.last()
-                {
-                    reader.at = reader.assuming(cond, false, reader.at);
-                }
+        // What a block has replaced stays so. Whatever may skip the block forgets that itself.
+        let outer = self.at;
+        for statement in &block.stmts {
+            self.visit_stmt(statement);
+            if let Stmt::Expr(
+                Expr::If(syn::ExprIf {
+                    cond,
+                    then_branch,
+                    else_branch: None,
+                    ..
+                }),
+                _,
+            ) = statement
+                && let Some(Stmt::Expr(Expr::Continue(_) | Expr::Break(_), _)) =
+                    then_branch.stmts.last()
+            {
+                self.at = self.assuming(cond, false, self.at);
             }
-        });
+        }
+        self.at = outer;
         self.leave_scan_block(block);
     }
 
