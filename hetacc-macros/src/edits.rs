@@ -33,6 +33,10 @@ impl<'f> Edits<'f> {
         self.wraps.entry(expr).or_default().push(Box::new(wrap));
     }
 
+    pub(crate) fn is_wrapped(&self, expr: &Expr) -> bool {
+        self.wraps.contains_key(&from_ref(expr))
+    }
+
     /// Puts the expression in a block that starts with these statements.
     pub(crate) fn precede(&mut self, expr: &Expr, statements: TokenStream) {
         self.wrap(expr, move |inner| quote!({ #statements #inner }));

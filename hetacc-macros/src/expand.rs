@@ -5,6 +5,7 @@ use crate::edits::Edits;
 use crate::emit::{self, Built, Generics};
 use crate::errors::Errors;
 use crate::function::{Function, Marked, Marks};
+use crate::fusion::{self, Group};
 use crate::model::{Context, Model};
 use crate::outcome;
 use crate::probe::{self, Facts, Knowledge};
@@ -80,7 +81,7 @@ impl Expansion<'_> {
     fn with_models<T>(
         &mut self,
         knowledge: &Knowledge,
-        then: impl FnOnce(&[emit::Loop<'_>], &mut Errors) -> T,
+        then: impl FnOnce(&[emit::Loop<'_>], &[Group<'_>], &mut Errors) -> T,
     ) -> Option<T> {
         let (function, no_facts) = (self.function, Facts::new());
         let (facts, index) = (
@@ -116,11 +117,16 @@ impl Expansion<'_> {
                         cx,
                         generics: generics.of_loop(marked, body, &model, errors),
                         model,
+                        fused_with: Vec::new(),
                     });
                 }
             }
             check_clauses_are_used(marks, bodies, errors);
-            errors.is_empty().then(|| then(&loops, errors))
+            errors.is_empty().then(|| {
+                fusion::with_groups(&loops, (&generics, marks.loops.len()), |groups| {
+                    then(&loops, groups, errors)
+                })
+            })
         })
     }
 
@@ -136,9 +142,10 @@ impl Expansion<'_> {
         let prefix = build::entry_prefix(&self.function.key);
         let is_wanted = env::var("HETACC_WANTED")
             .is_ok_and(|wanted| wanted.split(',').any(|own| own == prefix));
-        let kernels = |loops: &[emit::Loop<'_>], _: &mut Errors| {
+        let kernels = |loops: &[emit::Loop<'_>], groups: &[Group<'_>], _: &mut Errors| {
             loops
                 .iter()
+                .chain(groups.iter().map(|group| &group.fused))
                 .map(|of| emit::kernels(of, &prefix))
                 .collect::<TokenStream>()
         };
@@ -195,7 +202,11 @@ impl Expansion<'_> {
         let function = self.function;
         let mut first = outcome::track_environment();
         let built = match &build.device {
-            Device::Compiled(outcomes) => outcome::kernels(outcomes.get(&function.key), function),
+            Device::Compiled(outcomes) => outcome::kernels(
+                outcomes.get(&function.key),
+                function,
+                self.marks.loops.len(),
+            ),
             Device::NoToolchain(what) => outcome::without_toolchain(what, function, &mut first),
             Device::Failed(error) => Err(outcome::error(
                 function,
@@ -228,7 +239,7 @@ impl Expansion<'_> {
             Formats::of(&function.block, &build.knowledge.index),
         );
         let (survey, no_facts) = (Survey::of(function, marks, &formats), Facts::new());
-        let expanded = self.with_models(&build.knowledge, |loops, errors| {
+        let expanded = self.with_models(&build.knowledge, |loops, groups, errors| {
             let (facts, mut edits) = (
                 build
                     .knowledge
@@ -252,7 +263,23 @@ impl Expansion<'_> {
             if let Built::Kernels(kernels) = built {
                 outcome::keep_ptx(kernels, host.crate_name(), function, errors);
             }
-            for of in loops {
+            let mut apart: Vec<_> = loops.iter().collect();
+            for group in groups {
+                let obstacle = group.obstacle(built, &edits);
+                if outcome::is_set("HETACC_INFO") {
+                    eprint!("{}", group.info(obstacle));
+                }
+                if obstacle.is_none() {
+                    group.replace(&mut edits, &library, built, &kept);
+                    apart.retain(|of| {
+                        group
+                            .parts
+                            .iter()
+                            .all(|part| part.cx.number != of.cx.number)
+                    });
+                }
+            }
+            for of in apart {
                 edits.replace(
                     of.marked.expr,
                     emit::call(of, &library, built, &kept[of.cx.number]),

@@ -9,6 +9,7 @@
 //!
 //! The last two build the same `model` from the loop's `syntax` and the probe's facts, and `emit`
 //! their code from that. The host pass also plans the `residency` of arrays between the loops.
+//! `fusion` adds a loop that does the work of several adjacent ones.
 
 mod build;
 mod clauses;
@@ -17,6 +18,7 @@ mod emit;
 mod errors;
 mod expand;
 mod function;
+mod fusion;
 mod macro_rules;
 mod model;
 mod outcome;

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::{env, fs};
 
 /// The most that a kernel's parameters can take on every supported GPU.
-const PARAMETER_BYTES: usize = 4096;
+pub(crate) const PARAMETER_BYTES: usize = 4096;
 
 /// Ends the name of an empty entry that every marked function has.
 pub(crate) const REACHED: &str = "reached";
@@ -54,10 +54,14 @@ pub(crate) fn error(function: &Function, message: &str) -> Errors {
     errors
 }
 
+/// The function has so many `loops`. A later number is a fused loop's, which it can do without.
 pub(crate) fn kernels<'o>(
     outcome: Option<&'o Outcome>,
     function: &Function,
+    loops: usize,
 ) -> Result<Built<'o>, Errors> {
+    let is_needed =
+        |kernel: &Kernel| (0..loops).any(|number| kernel.suffix.starts_with(&format!("{number}_")));
     match outcome {
         None => Err(error(
             function,
@@ -67,7 +71,7 @@ pub(crate) fn kernels<'o>(
         Some(Ok(kernels))
             if kernels
                 .iter()
-                .any(|kernel| kernel.parameter_bytes > PARAMETER_BYTES) =>
+                .any(|kernel| kernel.parameter_bytes > PARAMETER_BYTES && is_needed(kernel)) =>
         {
             let cause = format!(
                 "a loop's captured values take more than the {PARAMETER_BYTES} bytes that a \

@@ -26,6 +26,8 @@ pub struct Description {
     pub file: &'static str,
     /// The line of its `for`.
     pub line: u32,
+    /// The lines of the loops after it whose work it does too.
+    pub fused_with: &'static [u32],
     /// Its accesses.
     pub model: Model<'static>,
     /// What the source calls each of the model's arrays.
@@ -142,6 +144,10 @@ impl Loop {
         verdicts.truncate(REMEMBERED - 1);
         verdicts.insert(0, Arc::clone(&verdict));
         Ok(verdict)
+    }
+
+    pub(crate) fn is_fused(&self) -> bool {
+        !self.description.fused_with.is_empty()
     }
 
     pub(crate) fn site(&self) -> Site {

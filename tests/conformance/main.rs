@@ -14,6 +14,7 @@ mod fallbacks;
 mod fast_math;
 mod float_arithmetic;
 mod float_methods;
+mod fusion;
 mod generics;
 mod grid_patterns;
 mod headers;

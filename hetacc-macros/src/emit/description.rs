@@ -245,7 +245,10 @@ impl Loop<'_> {
             Built::Kernels(kernels) => self.instances(kernels),
             Built::Nothing(cause) => quote!(__hetacc::Kernels::Missing(#cause)),
         };
+        let later = (self.fused_with.iter())
+            .map(|later| quote_spanned!(later.source.for_token.span=> ::core::line!()));
         let fields = quote! {
+            fused_with: &[#(#later),*],
             model: #footprint, array_names: &[#(#names),*], access_lines: &[#(#lines),*],
             least_depth: #least_depth, is_light: #is_light, kernels: #kernels,
         };
@@ -261,6 +264,7 @@ impl Loop<'_> {
 /// The static for a loop that runs as it is written, because of `cause`.
 pub(crate) fn unanalysed(function: &Function, marked: &Marked<'_>, cause: &str) -> TokenStream {
     let fields = quote! {
+        fused_with: &[],
         model: __hetacc::footprint::Model {
             nodes: &[], scopes: &[], nest: 0, vouched: 0, lengths: &[], accesses: &[], outputs: &[],
         },

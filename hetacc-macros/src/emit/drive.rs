@@ -50,7 +50,8 @@ impl<'a> Loop<'a> {
         let differs = model.levels.len() > 1 || sites.any(|site| site.proven.is_some());
         let variants = [
             (Variant::Fast, true),
-            (Variant::Checked, differs),
+            // A fused loop leaves whatever needs checks to its parts.
+            (Variant::Checked, differs && self.fused_with.is_empty()),
             (
                 Variant::Narrow,
                 model.last_spread.is_some() && model.spreads_short_loops,

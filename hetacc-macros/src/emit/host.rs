@@ -120,7 +120,7 @@ pub(crate) fn call(
 }
 
 impl Loop<'_> {
-    fn witnesses(&self) -> TokenStream {
+    pub(super) fn witnesses(&self) -> TokenStream {
         let witnesses = self.model.captures.witnesses.iter().enumerate().map(|(number, (pointer, ty))| {
             // Naming a number's type settles what only the serial loop, further on, would.
             let (name, ty) = (generated("type", number),
@@ -131,7 +131,7 @@ impl Loop<'_> {
     }
 
     /// Gives the variables of reductions and scans their totals, now or once the host uses one.
-    fn finish_all(&self, outcome: &Ident, kept: &Kept) -> TokenStream {
+    pub(super) fn finish_all(&self, outcome: &Ident, kept: &Kept) -> TokenStream {
         let folds = [false, true]
             .into_iter()
             .flat_map(|scans| self.outer_folds(scans));
@@ -160,7 +160,7 @@ impl Loop<'_> {
     }
 
     /// A block that gives the result of the runtime's `run`.
-    fn attempt(&self, nodes: &Nodes, kept: &Kept) -> TokenStream {
+    pub(super) fn attempt(&self, nodes: &Nodes, kept: &Kept) -> TokenStream {
         let (model, captures) = (&self.model, &self.model.captures);
         let (inputs, values, borrowed) = (
             generated("inputs", 0),

@@ -8,6 +8,7 @@ mod device;
 mod drive;
 mod edits;
 mod folds;
+mod fused;
 mod generics;
 mod host;
 mod info;
@@ -35,6 +36,8 @@ pub(crate) struct Loop<'a> {
     pub(crate) cx: Context<'a>,
     pub(crate) model: Model<'a>,
     pub(crate) generics: Generics,
+    /// The loops after `marked` whose work it does too.
+    pub(crate) fused_with: Vec<&'a Marked<'a>>,
 }
 
 /// `Pair(a, Pair(b, ()))`

@@ -288,7 +288,7 @@ impl<'a> Model<'a> {
     }
 
     /// Whether a scan or an array's reduction fixes which thread takes which iteration.
-    fn has_rigid_fold(&self) -> bool {
+    pub(crate) fn has_rigid_fold(&self) -> bool {
         self.has_scan() || self.has_array_fold()
     }
 

@@ -34,6 +34,10 @@ impl Int {
         }
     }
 
+    pub(crate) fn name(self) -> &'static str {
+        self.0
+    }
+
     pub(crate) fn integer(self) -> Integer {
         Integer {
             bits: self.0[1..].parse().unwrap_or(64),

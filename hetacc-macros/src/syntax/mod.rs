@@ -14,7 +14,7 @@ pub(crate) use header::{Items, Style, Walk};
 pub(crate) use jumps::escaping_jumps;
 pub(crate) use normalise::Ungroup;
 pub(crate) use scopes::{Declared, bindings, parameters, walk_scopes};
-pub(crate) use source::{Body, Source};
+pub(crate) use source::{Body, Name, Source};
 pub(crate) use tree::{Rewrite, Tree};
 pub(crate) use update::{Form, Update};
 

@@ -19,6 +19,12 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    /// From pieces of other sources.
+    pub(crate) fn normalised(block: Block) -> Source {
+        let aliases = TokenStream::new();
+        Source { block, aliases }
+    }
+
     pub(crate) fn new(marked: &Marked<'_>, index: &Index, errors: &mut Errors) -> Source {
         let (mut expansions, mut aliases, mut meanings) = (0, BTreeMap::new(), HashMap::new());
         let mut normalised = |statement: Stmt, scope: &[Declared<'_>], errors: &mut Errors| {

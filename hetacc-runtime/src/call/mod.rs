@@ -1,5 +1,6 @@
 //! One call of a marked loop, from its inputs to its totals.
 
+mod fused;
 mod on_device;
 mod on_host;
 mod placement;
@@ -118,6 +119,9 @@ pub unsafe fn run<
 
 /// The loop as it is written tells no hold what it uses. An `Array` needs no telling.
 fn release(arrays: &[HostArray<'_>], marked: &Loop) {
+    if marked.is_fused() {
+        return;
+    }
     for array in arrays.iter().filter(|array| array.is_held) {
         if let Some(part) = array.part() {
             part.open(part.elements.clone(), array.is_mutable, marked.site());
@@ -137,6 +141,8 @@ impl Call<'_> {
         let (marked, device) = (self.marked, Device::asked_for(self.is_wanted, self.device));
         if device == Device::SERIAL {
             return Err(Serial::new(marked, None));
+        } else if marked.is_fused() {
+            return self.admit_fused(device);
         }
         let verdict = marked.verdict(self.inputs).map_err(|_| {
             let cause = format!("the bounds of {marked} overflow, or it has too many iterations");
@@ -251,6 +257,11 @@ impl Request<'_> {
         };
         let cause = match ran {
             Ok(totals) => return Ok(Some(totals)),
+            Err(Refusal::Device(Failure::Full | Failure::Unable(_)) | Refusal::Absent(..))
+                if marked.is_fused() =>
+            {
+                return Err(Serial::new(marked, None));
+            }
             Err(Refusal::Device(Failure::Full)) => format!("{name} has no memory left"),
             Err(Refusal::Device(Failure::Unable(cause))) => cause,
             Err(Refusal::Device(Failure::Broken(cause))) => {

@@ -63,7 +63,10 @@ impl<'a> Request<'a> {
         may_panic: bool,
     ) -> Result<Placement<'a>, Refusal> {
         let mut placement = match self.place_whole(lane, grid) {
-            Err(Failure::Full) => return Ok(self.place_windows(lane, grid, may_panic)?),
+            // The parts of a fused loop may fit one at a time.
+            Err(Failure::Full) if !self.marked.is_fused() => {
+                return Ok(self.place_windows(lane, grid, may_panic)?);
+            }
             other => other?,
         };
         self.check_presence(&mut placement, lane)?;

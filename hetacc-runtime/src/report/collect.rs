@@ -74,7 +74,23 @@ fn collect(add: impl Fn(&mut Collector)) {
 }
 
 pub(crate) fn called(marked: &Loop, tally: &Tally) {
-    collect(|collector| collector.add_call(marked, tally));
+    collect(|collector| {
+        let about = &marked.description;
+        collector.add_call(marked, about.line, tally);
+        // The first of several fused loops has their launches and their time.
+        for &line in about.fused_with {
+            let (device, depth) = (tally.device, tally.depth);
+            collector.add_call(
+                marked,
+                line,
+                &Tally {
+                    device,
+                    depth,
+                    ..Tally::default()
+                },
+            );
+        }
+    });
 }
 
 pub(crate) fn uploaded(label: Label, bytes: usize) {
@@ -138,15 +154,15 @@ impl Report {
 }
 
 impl Collector {
-    fn add_call(&mut self, marked: &Loop, tally: &Tally) {
+    fn add_call(&mut self, marked: &Loop, line: u32, tally: &Tally) {
         let about = &marked.description;
         let is_it = |known: &LoopReport| {
-            known.line == about.line && known.name == about.name && known.file == about.file
+            known.line == line && known.name == about.name && known.file == about.file
         };
         let position = row(&mut self.report.loops, is_it, || LoopReport {
             name: about.name.to_owned(),
             file: about.file.to_owned(),
-            line: about.line,
+            line,
             calls: 0,
             parallel: true,
             depth: tally.depth,

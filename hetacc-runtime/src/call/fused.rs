@@ -1,0 +1,27 @@
+//! A loop that stands for several adjacent ones.
+//!
+//! It runs only where nothing can tell it from them. Otherwise it declines, with nothing changed
+//! or reported, and the caller runs those loops, which have their own panics and fallbacks.
+
+use super::{Call, Serial, Target};
+use crate::device::Device;
+use crate::plan::Verdict;
+use std::sync::Arc;
+
+impl Call<'_> {
+    pub(super) fn admit_fused(&self, device: Device) -> Result<(Arc<Verdict>, Target), Serial> {
+        let admitted = || {
+            // After a panic, no later loop may have run, and each earlier one must have ended. The
+            // CPU runs the same code, so the kernel speaks for it too.
+            let instance = self.kernels().ok().filter(|own| !own.fast.can_panic)?;
+            let verdict = self.marked.verdict(self.inputs).ok()?;
+            let (footprint, counts) = (&verdict.footprint, &verdict.footprint.counts);
+            if !footprint.in_bounds || footprint.depth < counts.len() || counts.contains(&0) {
+                return None;
+            }
+            let device = device.accelerator().transpose().ok()?;
+            Some((verdict, device.map(|device| (device, instance))))
+        };
+        admitted().ok_or_else(|| Serial::new(self.marked, None))
+    }
+}
