@@ -472,3 +472,76 @@ fn a_kernel_takes_only_so_much() {
     // A macro's loops are all on the line of its call.
     takes(1, 2, on(|_, c| many(c)));
 }
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Point {
+    x: f64,
+    y: f64,
+}
+
+impl Fields {
+    fn weight(&self, i: usize) -> f64 {
+        self.u.len() as f64 + i as f64
+    }
+
+    #[offload(device(*device))]
+    fn points(&mut self, last: usize, device: &Device) -> Vec<Point> {
+        let mut points = vec![Default::default(); last + 1];
+        for i in (0..=last).step_by(3) {
+            let (x, y) = (self.u[i], self.weight(i));
+            points[i] = Point { x, y };
+        }
+        #[cfg(test)]
+        for i in (0..=last).step_by(3) {
+            const HALF: f64 = 0.5;
+            self.v[i] = points[i].x * HALF - points[i].y;
+        }
+        points
+    }
+}
+
+#[test]
+fn fields_helpers_and_inferred_types_fuse() {
+    takes(2, 1, || {
+        let mut fields = Fields::new();
+        (fields.points(N - 1, &Device::current()), fields.v)
+    });
+}
+
+#[offload(reduction(+: sum))]
+fn sum_then_clear(x: &mut [u8]) -> u8 {
+    let mut sum = 0;
+    for i in 0..x.len() {
+        sum += x[i];
+    }
+    for i in 0..x.len() {
+        x[i] = 0;
+    }
+    sum
+}
+
+#[test]
+
+fn a_total_that_overflows_stops_the_later_loops() {
+    same(|| sum_then_clear(&mut [1; 200]));
+    if !cfg!(debug_assertions) {
+        return;
+    }
+    for device in devices() {
+        let mut x = [1; N];
+        panic_on(&device, || sum_then_clear(&mut x));
+        assert_eq!(x, [1; N]);
+    }
+}
+
+#[test]
+fn a_large_group_is_cut_into_chunks_like_any_loop() {
+    const LARGE: usize = 1 << 20;
+    let a = floats(LARGE, 1);
+    let expected = serial(|| filled(0.0, LARGE, |c| chain(&a, c)));
+    for device in devices_with_memory() {
+        let (c, report) = run_on(&device, || filled(0.0, LARGE, |c| chain(&a, c)));
+        let moved = [report.bytes_to_device, report.bytes_to_host];
+        assert!(c == expected && moved == [8 * LARGE as u64; 2], "{report}");
+    }
+}

@@ -211,6 +211,8 @@ fn with_a_local(x: &[f64], y: &mut [f64]) {
     for i in 0..x.len() {
         squares[i] = x[i] * x[i];
     }
+    // Fused, the loops would have nothing to hand over.
+    assert_eq!(squares.len(), y.len());
     for i in 0..x.len() {
         y[i] = squares[i] + x[i];
     }

@@ -2,7 +2,7 @@
 
 use crate::chunks::{relax_colour, sum_of_rows};
 use crate::support::*;
-use hetacc::{Array, Device, observe};
+use hetacc::{Array, Device, observe, offload};
 
 const LIMIT: usize = 1 << 20;
 /// The elements that fill the limit.
@@ -39,6 +39,26 @@ fn a_stencil_of_four_times_the_limit_streams_and_only_its_halos_cross_twice() {
             "{report}"
         );
         assert_eq!(down, (x.len() - 2) * ONE);
+    });
+}
+
+#[offload]
+fn double_then_negate(x: &Array<f64>, y: &mut Array<f64>, z: &mut Array<f64>) {
+    for i in 0..y.len() {
+        y[i] = 2.0 * x[i];
+    }
+    for i in 0..y.len() {
+        z[i] = -y[i];
+    }
+}
+
+#[test]
+fn loops_that_fit_only_apart_are_not_fused() {
+    limited(|| {
+        let [x, mut y, mut z] = [(); 3].map(|()| Array::from(vec![1.0; PART]));
+        let (_, report) = observe(|| double_then_negate(&x, &mut y, &mut z));
+        assert_eq!((report.launches, bytes(&report)), (2, (PART * ONE, 0)));
+        assert_elements(&z, &vec![-2.0; PART]);
     });
 }
 
