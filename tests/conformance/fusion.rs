@@ -338,6 +338,28 @@ fn loops_fuse_only_on_one_device() {
     }
 }
 
+/// Doubling and halving are exact, with or without `fast_math`.
+#[offload]
+fn partly_fast(c: &mut [f64]) {
+    #[offload(fast_math)]
+    for i in 0..c.len() {
+        c[i] *= 4.0;
+    }
+    #[offload(fast_math)]
+    for i in 0..c.len() {
+        c[i] *= 0.5;
+    }
+    #[offload]
+    for i in 0..c.len() {
+        c[i] = c[i] * c[i] + 0.1;
+    }
+}
+
+#[test]
+fn fast_math_does_not_spread_to_a_neighbour() {
+    takes(3, 2, on(|_, c| partly_fast(c)));
+}
+
 #[offload]
 fn steps(a: &[f64], c: &mut [f64]) -> f64 {
     let mut seen = 0.0;

@@ -79,6 +79,7 @@ fn clauses_agree(one: &Clauses, other: &Clauses) -> bool {
         conditions,
         device,
         instances,
+        fast_math,
         region: _,
         data: _,
         collapse: _,
@@ -89,6 +90,7 @@ fn clauses_agree(one: &Clauses, other: &Clauses) -> bool {
     } = one;
     asynchronous.is_some() == other.asynchronous.is_some()
         && *conditions == other.conditions
+        && fast_math.is_some() == other.fast_math.is_some()
         && *device == other.device
         && *instances == other.instances
 }
