@@ -249,6 +249,10 @@ impl<'a> Reader<'a> {
                 expr,
                 ..
             }) => self.overwrite_alias(syntax::peel(expr)),
+            Expr::Tuple(syn::ExprTuple { elems, .. })
+            | Expr::Array(syn::ExprArray { elems, .. }) => {
+                return elems.iter().for_each(|part| self.read_assigned(peel(part)));
+            }
             _ => {}
         }
         self.visit_expr(target);
