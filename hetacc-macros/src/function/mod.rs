@@ -159,7 +159,7 @@ impl Function {
         } = head;
         // Indexing by the loop's variable is the plainest way to write a kernel.
         let mut tokens = quote!(#(#outer)* #[allow(clippy::needless_range_loop,
-            clippy::manual_memcpy)] #vis #defaultness #sig);
+            clippy::manual_memcpy, clippy::manual_slice_fill)] #vis #defaultness #sig);
         self.block.brace_token.surround(&mut tokens, |body| {
             body.extend(quote!(#(#inner)* #first #statements))
         });
