@@ -2,10 +2,11 @@
 
 use crate::syntax::{Rewrite, Tree};
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use std::collections::HashMap;
 use std::ptr::from_ref;
-use syn::{Block, Expr, Macro, Stmt};
+use syn::parse::{ParseStream, Parser};
+use syn::{Attribute, Block, Expr, Macro, Stmt};
 
 type Wrap<'f> = Box<dyn Fn(TokenStream) -> TokenStream + 'f>;
 
@@ -35,7 +36,19 @@ impl<'f> Edits<'f> {
 
     /// Puts the expression in a block that starts with these statements.
     pub(crate) fn precede(&mut self, expr: &Expr, statements: TokenStream) {
-        self.wrap(expr, move |inner| quote!({ #statements #inner }));
+        let conditions = conditions(expr);
+        self.wrap(
+            expr,
+            move |inner| quote!(#conditions { #statements #inner }),
+        );
+    }
+
+    /// As [`before`](Edits::before), for statements that `cfg` is to remove along with this one.
+    pub(crate) fn lead(&mut self, statement: &Stmt, statements: TokenStream) {
+        match conditions(statement) {
+            none if none.is_empty() => self.before(statement, statements),
+            conditions => self.before(statement, quote!(#conditions { #statements })),
+        }
     }
 
     pub(crate) fn before(&mut self, statement: &Stmt, statements: TokenStream) {
@@ -59,6 +72,21 @@ impl<'f> Edits<'f> {
     }
 }
 
+pub(crate) fn is_cfg(attribute: &Attribute) -> bool {
+    attribute.path().is_ident("cfg")
+}
+
+/// The `cfg` attributes that the code starts with.
+fn conditions(code: &impl ToTokens) -> TokenStream {
+    let parse = |input: ParseStream<'_>| {
+        let attributes = Attribute::parse_outer(input)?;
+        input.parse::<TokenStream>().map(|_| attributes)
+    };
+    let attributes = parse.parse2(code.to_token_stream()).unwrap_or_default();
+    let conditions = attributes.iter().filter(|own| is_cfg(own));
+    quote!(#(#conditions)*)
+}
+
 struct Printer<'p, 'f> {
     tree: Tree<'p>,
     edits: &'p Edits<'f>,
@@ -66,11 +94,18 @@ struct Printer<'p, 'f> {
 
 impl<'p> Printer<'p, '_> {
     /// `None` where no edit lies in it, so that it stays as it is written.
-    fn call(&self, call: &Macro) -> Option<TokenStream> {
+    fn call(&self, call: &Macro) -> Option<Macro> {
         let parsed = self.edits.opened.get(&from_ref(call))?;
         let edited = self.edits.printer(parsed).statements(parsed);
         let plain = Edits::default().printer(parsed).statements(parsed);
-        (edited.to_string() != plain.to_string()).then_some(edited)
+        let edited = (edited.to_string() != plain.to_string()).then_some(edited)?;
+        // It keeps its own delimiters, since braces end a statement.
+        Some(Macro {
+            tokens: syn::parse2::<Macro>(edited)
+                .expect("it prints as a macro")
+                .tokens,
+            ..call.clone()
+        })
     }
 
     fn changed(&self, expr: &'p Expr) -> Option<TokenStream> {
@@ -114,13 +149,7 @@ impl<'p> Rewrite<'p> for Printer<'p, '_> {
                 attrs,
                 mac,
                 semi_token,
-            }) => {
-                // It may have had braces, which end a statement, and now has parentheses.
-                let end = semi_token
-                    .or(matches!(mac.delimiter, syn::MacroDelimiter::Brace(_))
-                        .then(Default::default));
-                self.call(mac).map(|call| quote!(#(#attrs)* #call #end))
-            }
+            }) => (self.call(mac)).map(|call| quote!(#(#attrs)* #call #semi_token)),
             _ => None,
         };
         let before = self.edits.before.get(&from_ref(statement));

@@ -69,6 +69,25 @@ impl Hold {
         self.open(|len| Some(0..len), false);
     }
 
+    /// Before the host reads the array, or hands it to a variable of which this hears nothing.
+    #[track_caller]
+    pub fn read_or_move(&self) {
+        self.read();
+        if let Some(store) = self.store.borrow().as_ref().filter(|own| !own.is_vacant()) {
+            store.visit(|locked| locked.land(0..store.len(), true));
+        }
+    }
+
+    /// Before the host uses a number, of which the array could be a borrow.
+    #[inline]
+    #[track_caller]
+    pub fn number(&self) {
+        let fits = |store: &Arc<Store>| store.bytes() <= size_of::<u128>();
+        if self.store.borrow().as_ref().is_some_and(fits) {
+            self.write();
+        }
+    }
+
     /// Before the host changes the array in any way.
     #[inline]
     #[track_caller]

@@ -132,3 +132,23 @@ fn the_host_goes_on_while_the_loop_is_in_flight() {
         assert!(went_on);
     });
 }
+
+#[offload]
+fn input_moves_on(input: Pinned<f64>, out: &mut Array<f64>) {
+    #[offload(async)]
+    for i in 0..N {
+        out[i] = input[i];
+    }
+    let mut moved = input;
+    moved.fill(OLD);
+}
+
+#[test]
+fn the_host_waits_before_an_input_gets_another_name() {
+    let found = same(|| {
+        let mut out = resident(N);
+        input_moves_on(Pinned::filled(1.0, N), &mut out);
+        out.into_vec()
+    });
+    assert_eq!(found, [1.0; N]);
+}

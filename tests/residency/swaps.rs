@@ -1,7 +1,7 @@
 //! Swapping two resident arrays moves nothing, and a function that only looks like it is called.
 
 use crate::support::*;
-use hetacc::offload;
+use hetacc::{Array, offload};
 use std::mem;
 
 #[offload]
@@ -170,4 +170,76 @@ fn only_the_vec_that_ends_up_outside_is_downloaded() {
         kept
     });
     assert_eq!(kept, ramp(0, 2 * N));
+}
+
+#[offload]
+fn arrays_in_a_region(a: &mut Array<f64>, b: &mut Array<f64>) {
+    #[offload(data, copy(a, b))]
+    for _ in 0..3 {
+        #[offload(present(a))]
+        for i in 0..N {
+            b[i] = a[i] + 1.0;
+        }
+        mem::swap(a, b);
+    }
+}
+
+#[test]
+fn arrays_that_a_region_declares_may_be_swapped() {
+    let found = moves(ALL, ONE, || {
+        let (mut a, mut b) = (Array::from(vec![0.0; N]), Array::from(vec![OLD; N]));
+        arrays_in_a_region(&mut a, &mut b);
+        a[0]
+    });
+    assert_eq!(found, 3.0);
+}
+
+#[offload]
+fn by_assignment(mut a: Vec<f64>, mut b: Vec<f64>) -> Vec<f64> {
+    for _ in 0..3 {
+        #[offload]
+        for i in 0..N {
+            b[i] = a[i] + 1.0;
+        }
+        (a, b) = (b, a);
+    }
+    a
+}
+
+#[offload]
+fn borrows_by_assignment(x: &mut [f64], y: &mut [f64]) -> f64 {
+    let (mut from, mut to) = (&mut x[..], &mut y[..]);
+    for _ in 0..3 {
+        #[offload]
+        for i in 0..N {
+            to[i] = from[i] + 1.0;
+        }
+        (from, to) = (to, from);
+    }
+    x[0] + y[0]
+}
+
+#[test]
+fn an_assignment_of_a_pair_is_a_swap_too() {
+    let run = || by_assignment(vec![0.0; N], vec![OLD; N]);
+    assert_eq!(moves(ALL, ALL, run), [3.0; N]);
+    let run = || borrows_by_assignment(&mut [0.0; N], &mut [OLD; N]);
+    assert_eq!(moves(ALL, 2 * ALL, run), 5.0);
+}
+
+#[offload]
+fn within_an_expression(mut a: Vec<f64>, mut b: Vec<f64>) -> ((), f64) {
+    for _ in 0..2 {
+        #[offload]
+        for i in 0..N {
+            b[i] = a[i] + 1.0;
+        }
+    }
+    (mem::swap(&mut a, &mut b), a.iter().sum())
+}
+
+#[test]
+fn an_operand_after_a_swap_sees_the_other_array() {
+    let run = || within_an_expression(vec![0.0; N], vec![OLD; N]).1;
+    assert_eq!(same(run), N as f64);
 }

@@ -2,17 +2,22 @@
 
 use super::Host;
 use super::holds::{Hold, place_in};
+use super::lenders::is_number;
 use super::survey::{Form, Frame, Mention, Place, Tick, Use};
 use crate::clauses::{Clauses, Direction};
 use crate::emit::Loop;
-use crate::model::shape::Storage;
-use crate::syntax::Code;
+use crate::model::shape::{Shape, Storage};
+use crate::syntax::{Code, Key};
 use std::ops::Range;
 use syn::Expr;
 
 #[derive(Clone, Copy)]
 pub(super) enum Action<'a> {
+    /// Of a number that the array may be borrowed from, if it is that small.
+    Number,
     Read,
+    /// A read, or a move after which the array is another variable's.
+    Move,
     Write,
     /// Of the elements that this index names, as it is evaluated.
     Index {
@@ -39,27 +44,23 @@ impl<'a> Host<'a> {
         mention: &Mention<'a>,
     ) -> Option<Action<'a>> {
         let hold = &holds[own];
-        let is_array = hold
-            .array
-            .as_ref()
-            .is_some_and(|array| array.storage == Storage::Array);
-        if is_array || !self.watched(hold).contains(&mention.tick) {
+        if hold.is_array() || !self.watched(hold).contains(&mention.tick) {
             return None;
         }
         let is_own = |place: &Place| hold.places.iter().any(|own| own.overlaps(place));
         match &mention.what {
             Use::Anything => Some(Action::Write),
             Use::Loop(number) => self.loop_action(hold, self.marked(*number)?),
-
+            Use::Place(_, Form::Taken(Some(field))) if is_number(self.fact(field)) => None,
             Use::Place(place, form) if is_own(place) => {
                 match self.is_swapped(frame, holds, *form) {
                     true => None,
                     false => self.own_action(hold, place, *form),
                 }
             }
-            Use::Place(place, form) => {
-                (self.may_lend(hold, place) && !self.is_length(*form)).then_some(Action::Write)
-            }
+            Use::Place(place, form) if !self.may_lend(hold, place) || self.is_length(*form) => None,
+            Use::Place(place, form) if self.is_number(place, *form) => Some(Action::Number),
+            Use::Place(..) => Some(Action::Write),
             Use::Swap(..) | Use::Declares(_) => None,
         }
     }
@@ -84,9 +85,17 @@ impl<'a> Host<'a> {
             hold.array.is_some() && place.key == hold.places[0].key,
             self.writes(form),
         );
-        let whole = if writes { Action::Write } else { Action::Read };
+        let whole = match writes {
+            true => Action::Write,
+            false if self.may_move_in_flight(hold, form) => Action::Move,
+            false => Action::Read,
+        };
         match form {
             _ if is_removed => None,
+            // A trait of the user's may have a `len` that takes `&mut`.
+            Form::Length(Some(site)) if self.fact(site).is_some_and(|fact| fact.is_mutated) => {
+                Some(whole)
+            }
             Form::Length(_) if is_array => None,
             Form::Indexed(_, index) if is_array => {
                 Some(match self.value_fact(index).map(|fact| &fact.ty) {
@@ -104,6 +113,17 @@ impl<'a> Host<'a> {
         }
     }
 
+    /// The probe takes a move for a read, which an upload in flight does not hold up.
+    fn may_move_in_flight(self, hold: &Hold<'a>, form: Form<'a>) -> bool {
+        let shape = (form.site()).and_then(|site| Shape::of(&self.fact(site)?.ty));
+        let is_copied = shape.is_some_and(
+            |shape| matches!(shape.whole, syn::Type::Reference(own) if own.mutability.is_none()),
+        );
+        matches!(form, Form::Whole(_) | Form::Taken(_))
+            && !is_copied
+            && hold.users.iter().any(|(placed, _)| self.is_async(placed))
+    }
+
     /// A loop that uses the array as an array tells the hold itself.
     fn loop_action(self, hold: &Hold<'a>, of: &Loop<'a>) -> Option<Action<'a>> {
         let is_own = |key| {
@@ -112,25 +132,32 @@ impl<'a> Host<'a> {
                 .any(|own| own.overlaps(&place_in(of, key)))
         };
         let (captures, folds) = (&of.model.captures, &of.model.folds);
+        let values = || {
+            captures
+                .values
+                .iter()
+                .filter_map(|value| value.key.as_ref())
+        };
         if hold.array.is_some()
             && hold
                 .users
                 .iter()
                 .any(|(user, _)| user.number == of.cx.number)
         {
-            return None;
+            return values().any(is_own).then_some(Action::Read);
         }
-        let mut lends = false;
+        let mut lenders: Vec<_> = of.cx.body.mentions.iter().map(Key::of).collect();
         of.cx.body.block.each_expr(&mut |expr| {
             let place = of
                 .cx
                 .body
                 .outer_place(expr)
                 .filter(|_| hold.lenders.is_some() && of.cx.place_fact(expr).is_some());
-            lends |= place.is_some_and(|key| self.may_lend(hold, &place_in(of, &key)));
+            lenders.extend(place);
         });
-        let mut named = of.cx.body.mentions.iter().map(crate::syntax::Key::of);
-        lends |= named.any(|key| self.may_lend(hold, &place_in(of, &key)));
+        lenders.retain(|key| self.may_lend(hold, &place_in(of, key)));
+        let lends =
+            (lenders.iter()).any(|key| !is_number(self.prefix(of, key, key.fields().len())));
         let written = captures.arrays.iter().filter(|array| array.is_written);
         let mut written = (written.map(|array| &array.key)).chain(
             folds
@@ -138,15 +165,12 @@ impl<'a> Host<'a> {
                 .filter(|fold| fold.local.is_none())
                 .map(|fold| &fold.variable.key),
         );
-        let mut read = (captures.arrays.iter().map(|array| &array.key)).chain(
-            captures
-                .values
-                .iter()
-                .filter_map(|value| value.key.as_ref()),
-        );
-        match lends || written.any(is_own) {
-            true => Some(Action::Write),
-            false => read.any(is_own).then_some(Action::Read),
+        let mut read = (captures.arrays.iter().map(|array| &array.key)).chain(values());
+        match (read.any(is_own), lenders.is_empty()) {
+            _ if lends || written.any(is_own) => Some(Action::Write),
+            (true, false) => Some(Action::Write),
+            (true, true) => Some(Action::Read),
+            (false, has_none) => (!has_none).then_some(Action::Number),
         }
     }
 
@@ -202,12 +226,8 @@ impl<'a> Host<'a> {
                 false,
             )
         });
-        let is_initialised = (self.survey.binding(hold.places[0].root)).is_none_or(|binding| {
-            binding
-                .local
-                .as_ref()
-                .is_none_or(|(local, _)| local.init.is_some())
-        });
+        let is_initialised =
+            (self.survey.binding(hold.places[0].root)).is_none_or(|own| own.is_initialised());
         let all = function.into_iter().chain(regions).chain(loops);
         all.filter(|own| is_initialised || own.ticks.start > self.scope(hold).start)
             .collect()

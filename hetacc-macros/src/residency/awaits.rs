@@ -14,11 +14,10 @@ impl<'a> Host<'a> {
         for (number, region) in self.marks.regions.iter().enumerate() {
             let ticks = match region.expr {
                 Some(_) => self.survey.regions[&number].clone(),
-                None => frame.start.min(1)..usize::MAX,
+                None if frame.is_function || frame.start == 1 => frame.start + 1..usize::MAX,
+                None => continue,
             };
-            let is_inside = |tick: usize| {
-                ticks.contains(&tick) && (frame.start < ticks.start || frame.start == 1)
-            };
+            let is_inside = |tick: usize| ticks.contains(&tick) && frame.start < ticks.start;
             let Some(&(_, span)) = frame.awaits.iter().find(|(tick, _)| is_inside(*tick)) else {
                 continue;
             };

@@ -78,13 +78,13 @@ impl<'a> Host<'a> {
             }
             for (number, hold) in holds.iter().enumerate() {
                 let (own, span) = (name(number), mention.span);
-                let (strength, call) = match self.action(frame, holds, number, mention) {
+                let method = match self.action(frame, holds, number, mention) {
                     None => continue,
-                    Some(_) if hold.array.is_none() => {
-                        (true, quote_spanned!(span=> #own.finish();))
-                    }
-                    Some(Action::Read) => (false, quote_spanned!(span=> #own.read();)),
-                    Some(Action::Write) => (true, quote_spanned!(span=> #own.write();)),
+                    Some(_) if hold.array.is_none() => "finish",
+                    Some(Action::Number) => "number",
+                    Some(Action::Read) => "read",
+                    Some(Action::Move) => "read_or_move",
+                    Some(Action::Write) => "write",
                     Some(Action::Index {
                         index,
                         is_range,
@@ -98,16 +98,17 @@ impl<'a> Host<'a> {
                         continue;
                     }
                 };
+                let call = Ident::new(method, span);
                 told.entry(mention.unit)
                     .or_default()
-                    .entry((number, strength))
-                    .or_insert(call);
+                    .entry((number, method))
+                    .or_insert(quote_spanned!(span=> #own.#call();));
             }
         }
         for (unit, calls) in told {
             let calls = calls.into_values().collect();
             match frame.units[unit].anchor {
-                Anchor::Statement(statement) => edits.before(statement, calls),
+                Anchor::Statement(statement) => edits.lead(statement, calls),
                 Anchor::Expr(expr) => edits.precede(expr, calls),
                 Anchor::Turn(source) => edits.each_turn(source, calls),
             }
@@ -153,7 +154,7 @@ impl<'a> Host<'a> {
             || later.any(|mention| {
                 matches!(
                     self.action(frame, holds, own, mention),
-                    Some(Action::Read | Action::Write)
+                    Some(Action::Read | Action::Move | Action::Write)
                 )
             });
         is_wanted

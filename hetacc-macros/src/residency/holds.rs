@@ -35,6 +35,8 @@ pub(super) struct HeldArray {
     pub(super) tokens: TokenStream,
     /// Whether it ends with its variable, at the end of the block.
     pub(super) is_local: bool,
+    /// Whether it is behind a reference to a borrow, through which that can be pointed elsewhere.
+    pub(super) is_indirect: bool,
 }
 
 /// A swap whose arrays all have holds, by their positions.
@@ -118,6 +120,8 @@ impl<'a> Host<'a> {
             storage,
             tokens: array.host.clone(),
             is_local: ends_here && owns && path.len() == 1,
+            is_indirect: path[0].pointers + usize::from(matches!(storage, Storage::View { .. }))
+                > 1,
         });
         Some(hold)
     }
@@ -162,7 +166,12 @@ impl<'a> Host<'a> {
         (0..=key.fields().len()).map(shape).collect()
     }
 
-    fn prefix(self, of: &Loop<'_>, key: &Key, fields: usize) -> Option<&'a crate::probe::Fact> {
+    pub(super) fn prefix(
+        self,
+        of: &Loop<'_>,
+        key: &Key,
+        fields: usize,
+    ) -> Option<&'a crate::probe::Fact> {
         let name = Subject::Prefix(key.root(), &key.fields()[..fields]).name(of.cx.number);
         self.facts.get(&name)
     }
@@ -184,8 +193,9 @@ impl<'a> Host<'a> {
             let is_inside = match (place.root, self.survey.binding(place.root)) {
                 // Around a mark on a statement, nothing is in sight.
                 (Root::Unknown, _) if frame.is_function || frame.start > 1 => return None,
+                (Root::Unknown, _) if self.survey.names.contains(place.key.root()) => return None,
                 (Root::Unknown, _) => true,
-                (_, binding) => binding.is_some_and(|binding| binding.tick > frame.start),
+                (_, binding) => binding.is_some_and(|binding| binding.tick > frame.body),
             };
             is_lent |= is_inside && path.iter().any(is_borrow);
             declared = declared.max(Some(
@@ -259,13 +269,14 @@ impl<'a> Host<'a> {
         let Use::Swap(function, places) = &mention.what else {
             return None;
         };
-        let (_, swapped) = self
-            .value_fact(function)?
-            .ty
-            .split_once(" {std::mem::swap::<")?;
+        let swapped = match (function, &self.value_fact(function)?.ty) {
+            (Expr::Tuple(_), pair) => pair,
+            (_, function) => function.split_once(" {std::mem::swap::<")?.1,
+        };
         let under = |place: &Place| -> Vec<usize> {
             let is_under = |hold: &Hold<'_>| {
-                self.scope(hold).contains(&mention.tick)
+                !hold.is_array()
+                    && self.scope(hold).contains(&mention.tick)
                     && hold.places.iter().any(|own| own.overlaps(place))
             };
             (0..holds.len())
@@ -305,11 +316,21 @@ impl<'a> Host<'a> {
         let (hold, scope) = (&holds[own], self.scope(&holds[own]));
         let place = &hold.places[0];
         let last_use = hold.users.last().map_or(0, |(placed, _)| placed.tick);
-        let is_mutable = self
-            .survey
-            .binding(place.root)
-            .is_none_or(|binding| binding.is_mutable);
-        let can_retarget = hold.lenders.is_some() && (is_mutable || !place.key.fields().is_empty());
+        let binding = self.survey.binding(place.root);
+        let can_retarget = hold.lenders.is_some()
+            && (binding.is_none_or(|binding| binding.can_be_assigned())
+                || !place.key.fields().is_empty()
+                || hold.array.as_ref().is_some_and(|array| array.is_indirect));
+        // A hold that is swapped, or in a region, lasts less long than its variable.
+        let retargets_unseen = |mention: &Mention<'_>| match &mention.what {
+            _ if scope.contains(&mention.tick) => false,
+            _ if binding.is_some_and(|binding| mention.tick < binding.tick) => false,
+            Use::Place(other, form @ (Form::Whole(_) | Form::Swapped(_))) => {
+                other.overlaps(place) && self.writes(*form)
+            }
+            Use::Anything => mention.tick < scope.start || frame.start != frame.body,
+            _ => false,
+        };
         let is_watchable = |mention: &Mention<'a>| match &mention.what {
             Use::Declares(name) => {
                 mention.tick > last_use || hold.places.iter().all(|place| place.key.root() != name)
@@ -329,6 +350,7 @@ impl<'a> Host<'a> {
         };
         let mut mentions = frame.mentions.iter();
         scope.start < hold.users[0].0.tick
+            && !(can_retarget && self.survey.mentions().any(retargets_unseen))
             && mentions.all(|mention| !scope.contains(&mention.tick) || is_watchable(mention))
     }
 
@@ -344,7 +366,7 @@ impl<'a> Host<'a> {
     /// Whether a mention of a place that some loop uses may change it.
     pub(super) fn writes(self, form: Form<'_>) -> bool {
         match (form, form.site()) {
-            (Form::Borrowed(_), _) => false,
+            (Form::Borrowed(_) | Form::Taken(_), _) => false,
             (_, Some(site)) => self
                 .fact(site)
                 .map_or(!self.was_probed(), |fact| fact.is_mutated),
@@ -359,6 +381,11 @@ impl<'a> Host<'a> {
 }
 
 impl Hold<'_> {
+    /// An `Array` has a store of its own, so its hold is there only for what regions declare.
+    pub(super) fn is_array(&self) -> bool {
+        (self.array.as_ref()).is_some_and(|array| array.storage == Storage::Array)
+    }
+
     /// Whether a host loop inside the hold's scope lies around the marked one.
     pub(super) fn repeats(&self, placed: &Placed<'_>) -> bool {
         let mut steps =

@@ -7,6 +7,7 @@ use super::Host;
 use super::holds::Hold;
 use super::survey::{Form, Frame, Place, Root, Tick, Use};
 use crate::model::shape::{Core, Shape, primitive};
+use crate::probe::Fact;
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Lenders {
@@ -68,12 +69,9 @@ impl<'a> Host<'a> {
         let initialiser = binding.and_then(|binding| binding.local.as_ref());
         let named = initialiser.filter(|(local, _)| local.attrs.is_empty() && local.init.is_some());
         let places = named.and_then(|(_, ticks)| {
-            let mentions = frame
-                .mentions
-                .iter()
-                .filter(|own| ticks.contains(&own.tick));
+            let mentions = (self.survey.mentions()).filter(|own| ticks.contains(&own.tick));
             let lender = |what: &Use<'a>| match what {
-                Use::Place(_, form) if self.is_number(*form) => Some(None),
+                Use::Place(_, form) if self.reads_number(*form) => Some(None),
                 Use::Place(place, form) => self
                     .is_origin(frame, place, *form)
                     .then(|| Some(place.clone())),
@@ -93,11 +91,22 @@ impl<'a> Host<'a> {
     }
 
     /// Whether the mention only reads a number or a length, and so lends nothing.
-    fn is_number(self, form: Form<'_>) -> bool {
+    fn reads_number(self, form: Form<'_>) -> bool {
         self.is_length(form)
             || self
                 .shape_read(form)
                 .is_some_and(|shape| primitive(&shape.whole).is_some())
+    }
+
+    /// Whether the place is a number, by this mention or by another that the probe could see.
+    pub(super) fn is_number(self, place: &Place, form: Form<'_>) -> bool {
+        let shows_it = |form: Form<'_>| form.site().is_some_and(|site| is_number(self.fact(site)));
+        let is_one = place.root != Root::Unknown || !self.survey.names.contains(place.key.root());
+        let mut others = self.survey.mentions().filter_map(|own| match &own.what {
+            Use::Place(other, form) if is_one && other == place => Some(*form),
+            _ => None,
+        });
+        shows_it(form) || others.any(shows_it)
     }
 
     pub(super) fn is_length(self, form: Form<'_>) -> bool {
@@ -124,7 +133,7 @@ impl<'a> Host<'a> {
             root => {
                 self.survey
                     .binding(root)
-                    .is_none_or(|own| own.tick < frame.start)
+                    .is_none_or(|own| own.tick < frame.body)
                     || owns()
             }
         }
@@ -143,6 +152,11 @@ impl<'a> Host<'a> {
         lenders.places.iter().any(|lender| lender.overlaps(place))
             || is_other && lenders.any_before.is_some_and(|before| declared < before)
     }
+}
+
+pub(super) fn is_number(fact: Option<&Fact>) -> bool {
+    let shape = fact.and_then(|fact| Shape::of(&fact.ty));
+    shape.is_some_and(|shape| primitive(&shape.whole).is_some())
 }
 
 fn add_new<T: PartialEq>(all: &mut Vec<T>, more: impl IntoIterator<Item = T>) {

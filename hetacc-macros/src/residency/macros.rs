@@ -3,7 +3,7 @@
 use crate::syntax::{self, Key, formatting, leading_arguments};
 use hetacc_mirror::Index;
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ptr::from_ref;
 use syn::visit::{self, Visit};
 use syn::{Block, Macro, Stmt};
@@ -93,15 +93,19 @@ impl Formats {
                 .any(|known| *known == name)
     }
 
+    pub(super) fn is_users(&self, call: &Macro) -> bool {
+        self.known.contains(&name_of(call))
+    }
+
     /// Whether it may declare variables for the statements after it.
     pub(super) fn may_declare(&self, call: &Macro) -> bool {
-        self.known.contains(&name_of(call)) || !self.is_hygienic(call)
+        self.is_users(call) || !self.is_hygienic(call)
     }
 
     /// The places that the call may name, each with whether it only asks for its length.
     pub(super) fn places(&self, call: &Macro) -> Vec<(Ident, Key, bool)> {
         let mut places = Vec::new();
-        let is_foreign = !self.known.contains(&name_of(call));
+        let is_foreign = !self.is_users(call);
         // A macro of the user's may do anything with its tokens, and call those defined here.
         find_places(call.tokens.clone(), is_foreign, &mut places);
         for (_, rules) in self.own.iter().filter(|_| !is_foreign) {
@@ -115,6 +119,23 @@ impl Formats {
 pub(super) fn places_in(code: &impl quote::ToTokens) -> Vec<(Ident, Key, bool)> {
     let mut places = Vec::new();
     find_places(code.to_token_stream(), true, &mut places);
+    places
+}
+
+/// Those of these raw identifiers that a message may name, which it does without the `r#`.
+pub(super) fn raw_places(call: &Macro, names: &BTreeSet<String>) -> Vec<(Ident, Key, bool)> {
+    let mut places = Vec::new();
+    syntax::each_token(call.tokens.clone(), &mut |token| {
+        let TokenTree::Literal(message) = token else {
+            return;
+        };
+        for word in syntax::words(&message.to_string()) {
+            if names.contains(&format!("r#{word}")) {
+                let name = Ident::new_raw(word, message.span());
+                places.push((name.clone(), Key::of(&name), false));
+            }
+        }
+    });
     places
 }
 

@@ -23,7 +23,8 @@ pub(crate) fn may_hold(survey: &Survey<'_>, marks: &Marks<'_>) -> bool {
         || placed.any(|own| own.steps.iter().any(|step| step.repeats))
 }
 
-/// Puts markers around the mentions of what the loops use, and of what that is made from.
+/// Puts markers around the mentions. In closures, only around those of what the loops use, and of
+/// what that is made from.
 pub(crate) fn add_sites<'f>(
     survey: &Survey<'f>,
     (marks, bodies): (&Marks<'f>, &[&Body<'_>]),
@@ -85,12 +86,19 @@ pub(crate) fn add_sites<'f>(
             false => quote!(::hetacc_probe::value::<#name, _>(#inner)),
         });
     };
-    for mention in survey.frames.iter().flat_map(|frame| &frame.mentions) {
+    // A marker makes a closure borrow what it would have moved, which may not compile.
+    let outermost = survey.frames.last().map(|frame| frame.body);
+    let closures = (survey.frames.iter()).filter(|frame| Some(frame.body) != outermost);
+    let enclosed: HashSet<_> = (closures.flat_map(|frame| &frame.mentions))
+        .map(|mention| mention.tick)
+        .collect();
+    for mention in survey.mentions() {
         match &mention.what {
             Use::Swap(function, _) => mark(function, false),
             Use::Place(place, form) => {
                 let is_used = names.contains(place.key.root());
                 if is_used
+                    || !enclosed.contains(&mention.tick)
                     || initialisers
                         .iter()
                         .any(|ticks| ticks.contains(&mention.tick))

@@ -38,6 +38,11 @@ impl Key {
         &self.0[0]
     }
 
+    /// Without its fields.
+    pub(crate) fn variable(&self) -> Key {
+        Key(self.0[..1].to_vec())
+    }
+
     pub(crate) fn fields(&self) -> &[String] {
         &self.0[1..]
     }

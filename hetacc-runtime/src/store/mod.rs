@@ -143,6 +143,11 @@ impl Store {
         self.len.load(Relaxed)
     }
 
+    #[inline]
+    pub(crate) fn bytes(&self) -> usize {
+        self.len() * self.element.size()
+    }
+
     /// Whether it has nothing to do with the host's memory.
     #[inline]
     pub(crate) fn is_vacant(&self) -> bool {

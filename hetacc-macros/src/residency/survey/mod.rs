@@ -6,7 +6,7 @@ use super::Formats;
 use crate::function::{Function, Marks};
 use crate::syntax::{Declared, Key};
 use proc_macro2::Span;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use syn::{Block, Expr, Local, PatIdent, Stmt};
 
@@ -19,6 +19,8 @@ pub(crate) struct Survey<'f> {
     /// The expressions that the probe may be asked about.
     pub(super) numbers: HashMap<*const Expr, usize>,
     pub(super) bindings: HashMap<*const PatIdent, Binding<'f>>,
+    /// Those of the bindings.
+    pub(super) names: HashSet<String>,
     pub(super) statements: HashMap<*const Stmt, Range<Tick>>,
     /// By the regions' numbers.
     pub(super) regions: HashMap<usize, Range<Tick>>,
@@ -31,6 +33,11 @@ pub(crate) struct Survey<'f> {
 #[derive(Default)]
 pub(super) struct Frame<'f> {
     pub(super) start: Tick,
+    /// The start of the function, closure or `async` block that it is or lies in. A borrow from
+    /// before that lasts to its end.
+    pub(super) body: Tick,
+    /// Whether it is a closure or a block with `move`.
+    pub(super) moves: bool,
     pub(super) is_function: bool,
     /// Whether it has an `.await`, or a macro that may have one.
     pub(super) suspends: bool,
@@ -69,7 +76,7 @@ pub(super) struct Binding<'f> {
 pub(super) enum Root {
     Binding(*const PatIdent),
     Receiver,
-    /// Any of its name: it is in a macro's arguments, or was declared out of sight.
+    /// Any of its name: it is in a macro's arguments, was declared out of sight, or depends on `cfg`.
     Unknown,
 }
 
@@ -89,7 +96,8 @@ pub(super) struct Mention<'f> {
 #[derive(Clone)]
 pub(super) enum Use<'f> {
     Place(Place, Form<'f>),
-    /// A call of a function named `swap` on two places, which are mentions too.
+    /// Two places, which are mentions too, with the function in `swap(a, b)` or the right side of
+    /// `(a, b) = (b, a)`.
     Swap(&'f Expr, [Place; 2]),
     /// A marked loop.
     Loop(usize),
@@ -110,6 +118,9 @@ pub(super) enum Form<'f> {
     Indexed(&'f Expr, &'f Expr),
     /// As an argument of the [`Use::Swap`] at this tick.
     Swapped(Tick),
+    /// By a closure that may take the whole variable, and drop it. One without `move` does so only
+    /// to move this field out of a `Box`.
+    Taken(Option<&'f Expr>),
 }
 
 /// A marked loop, with the statements that it lies in, outermost first.
@@ -140,6 +151,11 @@ impl<'f> Survey<'f> {
         self.statements[&std::ptr::from_ref(statement)].clone()
     }
 
+    /// One in a closure is listed for each frame around it.
+    pub(super) fn mentions(&self) -> impl Iterator<Item = &Mention<'f>> + Clone {
+        self.frames.iter().flat_map(|frame| &frame.mentions)
+    }
+
     pub(super) fn binding(&self, root: Root) -> Option<&Binding<'f>> {
         match root {
             Root::Binding(binding) => self.bindings.get(&binding),
@@ -148,11 +164,30 @@ impl<'f> Survey<'f> {
     }
 }
 
+impl Binding<'_> {
+    pub(super) fn is_initialised(&self) -> bool {
+        (self.local.as_ref()).is_none_or(|(local, _)| local.init.is_some())
+    }
+
+    pub(super) fn can_be_assigned(&self) -> bool {
+        self.is_mutable || !self.is_initialised()
+    }
+}
+
 impl Root {
     pub(super) fn of(scope: &[Declared<'_>], name: &proc_macro2::Ident) -> Root {
-        match Declared::find(scope, name).map(|found| scope[found]) {
-            Some(Declared::Variable(binding, _)) => Root::Binding(binding),
-            Some(Declared::Receiver) => Root::Receiver,
+        let Some(found) = Declared::find(scope, name) else {
+            return Root::Unknown;
+        };
+        let may_be_removed = |local: &Local| local.attrs.iter().any(crate::edits::is_cfg);
+        match scope[found] {
+            Declared::Variable(_, Some(local))
+                if may_be_removed(local) && Declared::find(&scope[..found], name).is_some() =>
+            {
+                Root::Unknown
+            }
+            Declared::Variable(binding, _) => Root::Binding(binding),
+            Declared::Receiver => Root::Receiver,
             _ => Root::Unknown,
         }
     }
@@ -171,7 +206,7 @@ impl<'f> Form<'f> {
         match self {
             Form::Whole(site) | Form::Length(site) => site,
             Form::Borrowed(site) | Form::Indexed(site, _) => Some(site),
-            Form::Swapped(_) => None,
+            Form::Swapped(_) | Form::Taken(_) => None,
         }
     }
 }

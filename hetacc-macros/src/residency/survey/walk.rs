@@ -8,7 +8,7 @@ use crate::probe::reach::unborrowed;
 use crate::residency::Formats;
 use crate::syntax::{self, Code, Items, Walk, peel};
 use proc_macro2::Span;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ptr::from_ref;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
@@ -20,6 +20,7 @@ pub(super) fn survey<'f>(
     formats: &'f Formats,
 ) -> Survey<'f> {
     let signature = function.head.as_ref().map(|head| &head.sig);
+    let block = &function.block;
     let mut roots = HashMap::new();
     syntax::walk_scopes(signature, &function.block, &mut |expr, scope| {
         roots.extend(syntax::variable(expr).map(|name| (from_ref(expr), Root::of(scope, name))));
@@ -29,20 +30,26 @@ pub(super) fn survey<'f>(
         marks,
         formats,
         roots,
+        references: HashSet::new(),
+        raw_names: syntax::identifiers(quote::quote!(#signature #block)),
+        is_function: signature.is_some(),
         survey: Survey::default(),
         open: Vec::new(),
         tick: 0,
         is_hoisted: false,
     };
+    walker.raw_names.retain(|name| name.starts_with("r#"));
     for input in signature.iter().flat_map(|signature| &signature.inputs) {
-        if let syn::FnArg::Typed(typed) = input {
-            walker.bind(&typed.pat, None, true);
-        }
+        walker.parameter(input);
     }
-    let is_async = signature.is_some_and(|signature| signature.asyncness.is_some());
+    let suspends = match signature {
+        Some(signature) => signature.asyncness.is_some() && walker.may_await(block),
+        // Before any macro that could hide one, everything comes home.
+        None => syntax::identifiers(block).contains("await"),
+    };
     let frame = Frame {
         is_function: signature.is_some(),
-        suspends: is_async && walker.may_await(&function.block),
+        suspends,
         ..Frame::default()
     };
     walker.frame(frame, |walker| walker.visit_block(&function.block));
@@ -53,6 +60,11 @@ struct Walker<'w, 'f> {
     marks: &'w Marks<'f>,
     formats: &'f Formats,
     roots: HashMap<*const Expr, Root>,
+    /// The parameters that own nothing.
+    references: HashSet<Root>,
+    raw_names: BTreeSet<String>,
+    /// False for a mark on a statement, around which nothing is in sight.
+    is_function: bool,
     survey: Survey<'f>,
     /// The frames around this place, innermost last.
     open: Vec<Open<'f>>,
@@ -79,8 +91,13 @@ impl<'f> Walker<'_, 'f> {
 
     fn frame(&mut self, frame: Frame<'f>, walk: impl FnOnce(&mut Self)) {
         let start = self.next();
+        let body = if frame.body == 0 { start } else { frame.body };
         self.open.push(Open {
-            frame: Frame { start, ..frame },
+            frame: Frame {
+                start,
+                body,
+                ..frame
+            },
             unit: None,
             steps: Vec::new(),
         });
@@ -102,7 +119,7 @@ impl<'f> Walker<'_, 'f> {
 
     /// An expression that may not be evaluated, and whose temporaries end with it.
     fn perhaps(&mut self, expr: &'f Expr) {
-        if expr.any_expr(|part| matches!(part, Expr::Let(_))) {
+        if has_let(expr) {
             return self.visit_expr(expr);
         }
         let is_orderly = self.is_orderly(expr);
@@ -115,7 +132,8 @@ impl<'f> Walker<'_, 'f> {
     /// one of the whole place, where the closure is made.
     fn mention(&mut self, span: Span, what: Use<'f>) -> Tick {
         let (tick, innermost) = (self.next(), self.open.len() - 1);
-        for (depth, open) in self.open.iter_mut().enumerate() {
+        for depth in 0..=innermost {
+            let taken = self.taken(depth, &what);
             let what = match what.clone() {
                 what if depth == innermost && !self.is_hoisted => what,
                 Use::Place(place, Form::Indexed(site, _)) => {
@@ -125,15 +143,34 @@ impl<'f> Walker<'_, 'f> {
                 Use::Swap(..) => continue,
                 what => what,
             };
-            let mention = open.unit.map(|unit| Mention {
-                tick,
-                unit,
-                span,
-                what,
-            });
-            open.frame.mentions.extend(mention);
+            let Open { frame, unit, .. } = &mut self.open[depth];
+            for what in [what].into_iter().chain(taken) {
+                frame.mentions.extend(unit.map(|unit| Mention {
+                    tick,
+                    unit,
+                    span,
+                    what,
+                }));
+            }
         }
         tick
+    }
+
+    /// What the closures inside the frame at `depth` may capture by value for this mention.
+    fn taken(&self, depth: usize, what: &Use<'f>) -> Option<Use<'f>> {
+        let Use::Place(Place { root, key }, form) = what else {
+            return None;
+        };
+        let mut inner = self.open[depth + 1..].iter().map(|open| &open.frame);
+        let is_in_closure = self.open.last()?.frame.body != self.open[depth].frame.body;
+        let field = match *form {
+            _ if self.references.contains(root) => return None,
+            _ if inner.any(|frame| frame.moves) => None,
+            Form::Whole(site) if is_in_closure && !key.fields().is_empty() => site,
+            _ => return None,
+        };
+        let (root, key) = (*root, key.variable());
+        Some(Use::Place(Place { root, key }, Form::Taken(field)))
     }
 
     fn number(&mut self, expr: &Expr) {
@@ -148,7 +185,11 @@ impl<'f> Walker<'_, 'f> {
             .get(&from_ref(variable))
             .copied()
             .unwrap_or(Root::Unknown);
-        let is_item = root == Root::Unknown && key.root().starts_with(char::is_uppercase);
+        let name = key.root();
+        let is_item = matches!(name, "None" | "Self")
+            || self.is_function
+                && name.starts_with(char::is_uppercase)
+                && !self.survey.names.contains(name);
         (!is_item).then_some(Place { root, key })
     }
 
@@ -192,30 +233,54 @@ impl<'f> Walker<'_, 'f> {
                 is_parameter,
             };
             self.survey.bindings.insert(variable, binding);
+            self.survey.names.insert(variable.ident.to_string());
         }
     }
 
-    fn has_loop(&self, code: &impl Code) -> bool {
-        code.any_expr(|expr| self.marks.loop_at(expr).is_some())
+    fn parameter(&mut self, input: &'f syn::FnArg) {
+        let (ty, root) = match input {
+            syn::FnArg::Receiver(receiver) => (&receiver.ty, Root::Receiver),
+            syn::FnArg::Typed(typed) => {
+                self.bind(&typed.pat, None, true);
+                let Pat::Ident(variable) = &*typed.pat else {
+                    return;
+                };
+                (&typed.ty, Root::Binding(variable))
+            }
+        };
+        if let syn::Type::Reference(_) = **ty {
+            self.references.insert(root);
+        }
+    }
+
+    /// Whether it can leave an array stale that the host has just been given.
+    fn outdates(&self, expr: &Expr) -> bool {
+        self.marks.loop_at(expr).is_some() || self.swapped(expr).is_some()
+    }
+
+    fn has_outdating(&self, code: &impl Code) -> bool {
+        code.any_expr(|expr| self.outdates(expr))
     }
 
     fn is_orderly(&self, expr: &Expr) -> bool {
         match expr {
             Expr::Block(_) | Expr::Unsafe(_) | Expr::Loop(_) => true,
-            Expr::ForLoop(source) => !self.has_loop(&*source.expr),
-            Expr::While(source) => !self.has_loop(&*source.cond),
+            Expr::ForLoop(source) => !self.has_outdating(&*source.expr),
+            Expr::While(source) => !self.has_outdating(&*source.cond),
             Expr::If(choice) => {
                 let mut otherwise = choice.else_branch.iter();
-                !self.has_loop(&*choice.cond) && otherwise.all(|(_, other)| self.is_orderly(other))
+                !self.has_outdating(&*choice.cond)
+                    && otherwise.all(|(_, other)| self.is_orderly(other))
             }
             Expr::Match(choice) => {
                 let mut guards = choice.arms.iter().filter_map(|arm| arm.guard.as_ref());
-                !self.has_loop(&*choice.expr) && guards.all(|(_, guard)| !self.has_loop(&**guard))
+                !self.has_outdating(&*choice.expr)
+                    && guards.all(|(_, guard)| !self.has_outdating(&**guard))
             }
             // A closure's loops cannot keep anything of this frame's.
-            _ => {
-                !expr.any_expr(|part| self.marks.loop_at(part).is_some() && !in_closure(expr, part))
-            }
+            _ => !expr.any_expr(|part| {
+                !std::ptr::eq(part, expr) && self.outdates(part) && !in_closure(expr, part)
+            }),
         }
     }
 
@@ -300,7 +365,11 @@ impl<'f> Walker<'_, 'f> {
         let start = self.next();
         self.clauses(&self.marks.regions[number].clauses);
         if self.top().frame.suspends && !self.may_await(expr) {
-            self.frame(Frame::default(), |walker| walker.host_expr(expr));
+            let frame = Frame {
+                body: self.top().frame.body,
+                ..Frame::default()
+            };
+            self.frame(frame, |walker| walker.host_expr(expr));
         } else {
             self.host_expr(expr);
         }
@@ -318,28 +387,47 @@ impl<'f> Walker<'_, 'f> {
         set(self, before.unwrap_or_default());
     }
 
-    fn swap(&mut self, call: &'f syn::ExprCall) -> bool {
-        let is_swap = matches!(&*call.func, Expr::Path(path)
-            if path.path.segments.last().is_some_and(|last| last.ident == "swap"));
-        let places: Option<Vec<_>> = call
-            .args
-            .iter()
-            .map(|own| self.place(unborrowed(own)))
-            .collect();
-        let Some(Ok(places)) = places.filter(|_| is_swap).map(<[_; 2]>::try_from) else {
+    /// The parts of a [`Use::Swap`], if the expression looks like one.
+    fn swapped<'e>(&self, expr: &'e Expr) -> Option<(&'e Expr, [Place; 2])> {
+        let (told, operands) = match expr {
+            Expr::Call(call) => {
+                let Expr::Path(path) = &*call.func else {
+                    return None;
+                };
+                let is_swap = path.path.segments.last()?.ident == "swap";
+                (&*call.func, is_swap.then_some(&call.args)?)
+            }
+            Expr::Assign(assignment) => match (&*assignment.left, &*assignment.right) {
+                (Expr::Tuple(left), right @ Expr::Tuple(values))
+                    if left.elems.iter().eq(values.elems.iter().rev()) =>
+                {
+                    (right, &left.elems)
+                }
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let places = operands.iter().map(|own| self.place(unborrowed(own)));
+        let [one, other] = places.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+        (!one.overlaps(&other)).then_some((told, [one, other]))
+    }
+
+    /// False, with nothing done, if the expression is no swap.
+    fn swap(&mut self, expr: &'f Expr) -> bool {
+        let Some((told, places)) = self.swapped(expr) else {
             return false;
         };
-        self.number(&call.func);
-        let tick = self.mention(call.span(), Use::Swap(&call.func, places.clone()));
+        self.number(told);
+        let tick = self.mention(expr.span(), Use::Swap(told, places.clone()));
         for place in places {
-            self.mention(call.span(), Use::Place(place, Form::Swapped(tick)));
+            self.mention(expr.span(), Use::Place(place, Form::Swapped(tick)));
         }
         true
     }
 
     fn host_expr(&mut self, expr: &'f Expr) {
         match expr {
-            _ if self.use_place(expr, Form::Whole(Some(expr))) => {}
+            _ if self.use_place(expr, Form::Whole(Some(expr))) || self.swap(expr) => {}
             Expr::Reference(syn::ExprReference {
                 mutability: None,
                 expr,
@@ -347,13 +435,13 @@ impl<'f> Walker<'_, 'f> {
             }) if self.use_place(expr, Form::Borrowed(expr)) => {}
             Expr::MethodCall(call)
                 if (call.method == "len" || call.method == "is_empty")
+                    && call.args.is_empty()
                     && self.use_place(&call.receiver, Form::Length(Some(&call.receiver))) => {}
             Expr::Index(index) if self.place(&index.expr).is_some() => {
                 self.visit_expr(&index.index);
                 self.number(&index.index);
                 self.use_place(&index.expr, Form::Indexed(&index.expr, &index.index));
             }
-            Expr::Call(call) if self.swap(call) => {}
             Expr::Call(call) => {
                 match self.place(&call.func) {
                     Some(Place {
@@ -421,6 +509,7 @@ impl<'f> Walker<'_, 'f> {
                 self.frame(
                     Frame {
                         suspends,
+                        moves: closure.capture.is_some(),
                         ..Frame::default()
                     },
                     |walker| walker.visit_expr(&closure.body),
@@ -431,6 +520,7 @@ impl<'f> Walker<'_, 'f> {
                 self.frame(
                     Frame {
                         suspends,
+                        moves: block.capture.is_some(),
                         ..Frame::default()
                     },
                     |walker| walker.visit_block(&block.block),
@@ -516,12 +606,14 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
     }
 
     fn visit_macro(&mut self, call: &'f Macro) {
+        self.tokens(crate::residency::macros::raw_places(call, &self.raw_names));
         if let Some(parsed) = self.formats.parsed(call) {
             self.survey.formats.push((call, parsed));
             return parsed.stmts.iter().for_each(|only| self.visit_stmt(only));
         }
         self.tokens(self.formats.places(call));
-        if !self.formats.is_hygienic(call) {
+        // Around a statement, the user's macro may be defined where it sees the variables.
+        if !self.formats.is_hygienic(call) || !self.is_function && self.formats.is_users(call) {
             self.mention(call.span(), Use::Anything);
         }
     }
@@ -534,6 +626,14 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
         } else {
             self.host_expr(expr);
         }
+    }
+}
+
+/// Whether it is a condition that declares variables.
+fn has_let(expr: &Expr) -> bool {
+    match expr {
+        Expr::Binary(chain) => has_let(&chain.left) || has_let(&chain.right),
+        other => matches!(other, Expr::Let(_)),
     }
 }
 
