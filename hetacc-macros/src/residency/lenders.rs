@@ -8,6 +8,7 @@ use super::holds::Hold;
 use super::survey::{Form, Frame, Place, Root, Tick, Use};
 use crate::model::shape::{Core, Shape, primitive};
 use crate::probe::Fact;
+use crate::syntax::words;
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Lenders {
@@ -120,12 +121,13 @@ impl<'a> Host<'a> {
 
     /// Whether the place cannot itself be a borrow of another of the frame's variables.
     fn is_origin(self, frame: &Frame<'_>, place: &Place, form: Form<'_>) -> bool {
+        let hides = |word| matches!(word, "dyn" | "impl");
         let owns = || {
             let fact = form.site().and_then(|site| self.fact(site));
             let is_bare = form.site().and_then(crate::syntax::variable).is_some();
             is_bare
                 && fact.is_some_and(|fact| {
-                    !fact.ty.contains(['&', '\'', '*', '{']) && !fact.ty.contains("dyn ")
+                    !fact.ty.contains(['&', '\'', '*', '{']) && !words(&fact.ty).any(hides)
                 })
         };
         match place.root {

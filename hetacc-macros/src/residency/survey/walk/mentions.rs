@@ -1,0 +1,145 @@
+//! Notes the uses of places in each frame that they concern.
+
+use super::{Open, Walker};
+use crate::probe::reach::unborrowed;
+use crate::residency::survey::{Form, Mention, Place, Root, Tick, Use};
+use crate::syntax;
+use proc_macro2::Span;
+use std::ptr::from_ref;
+use syn::Expr;
+use syn::spanned::Spanned;
+
+impl<'f> Walker<'_, 'f> {
+    /// A closure may run at any time while it lives, so to the frames around it a mention in it is
+    /// one of the whole place, where the closure is made.
+    pub(super) fn mention(&mut self, span: Span, what: Use<'f>) -> Tick {
+        let (tick, innermost) = (self.next(), self.open.len() - 1);
+        for depth in 0..=innermost {
+            let taken = self.taken(depth, &what);
+            let what = match what.clone() {
+                what if depth == innermost && !self.is_hoisted => what,
+                Use::Place(place, Form::Indexed(site, _)) => {
+                    Use::Place(place, Form::Whole(Some(site)))
+                }
+                Use::Place(place, Form::Swapped(_)) => Use::Place(place, Form::Whole(None)),
+                Use::Swap(..) => continue,
+                what => what,
+            };
+            let Open { frame, unit, .. } = &mut self.open[depth];
+            for what in [what].into_iter().chain(taken) {
+                frame.mentions.extend(unit.map(|unit| Mention {
+                    tick,
+                    unit,
+                    span,
+                    what,
+                }));
+            }
+        }
+        tick
+    }
+
+    /// What the closures inside the frame at `depth` may capture by value for this mention.
+    fn taken(&self, depth: usize, what: &Use<'f>) -> Option<Use<'f>> {
+        let Use::Place(Place { root, key }, form) = what else {
+            return None;
+        };
+        let mut inner = self.open[depth + 1..].iter().map(|open| &open.frame);
+        let is_in_closure = self.open.last()?.frame.body != self.open[depth].frame.body;
+        let field = match *form {
+            _ if self.references.contains(root) => return None,
+            _ if inner.any(|frame| frame.moves) => None,
+            Form::Whole(site) if is_in_closure && !key.fields().is_empty() => site,
+            _ => return None,
+        };
+        let (root, key) = (*root, key.variable());
+        Some(Use::Place(Place { root, key }, Form::Taken(field)))
+    }
+
+    pub(super) fn number(&mut self, expr: &Expr) {
+        let number = self.survey.numbers.len();
+        self.survey.numbers.entry(expr).or_insert(number);
+    }
+
+    pub(super) fn place(&self, expr: &Expr) -> Option<Place> {
+        let (variable, key) = syntax::place(expr)?;
+        let root = self
+            .roots
+            .get(&from_ref(variable))
+            .copied()
+            .unwrap_or(Root::Unknown);
+        let name = key.root();
+        let is_item = matches!(name, "None" | "Self")
+            || self.is_function
+                && name.starts_with(char::is_uppercase)
+                && !self.survey.names.contains(name);
+        (!is_item).then_some(Place { root, key })
+    }
+
+    /// False, with nothing done, if the expression is no place.
+    pub(super) fn use_place(&mut self, expr: &'f Expr, form: Form<'f>) -> bool {
+        let Some(place) = self.place(expr) else {
+            return false;
+        };
+        form.site().into_iter().for_each(|site| self.number(site));
+        self.mention(expr.span(), Use::Place(place, form));
+        true
+    }
+
+    pub(super) fn tokens(&mut self, places: Vec<(proc_macro2::Ident, syntax::Key, bool)>) {
+        for (name, key, is_length) in places {
+            let form = if is_length {
+                Form::Length(None)
+            } else {
+                Form::Whole(None)
+            };
+            self.mention(
+                name.span(),
+                Use::Place(
+                    Place {
+                        root: Root::Unknown,
+                        key,
+                    },
+                    form,
+                ),
+            );
+        }
+    }
+
+    /// The parts of a [`Use::Swap`], if the expression looks like one.
+    pub(super) fn swapped<'e>(&self, expr: &'e Expr) -> Option<(&'e Expr, [Place; 2])> {
+        let (told, operands) = match expr {
+            Expr::Call(call) => {
+                let Expr::Path(path) = &*call.func else {
+                    return None;
+                };
+                let is_swap = path.path.segments.last()?.ident == "swap";
+                (&*call.func, is_swap.then_some(&call.args)?)
+            }
+            Expr::Assign(assignment) => match (&*assignment.left, &*assignment.right) {
+                (Expr::Tuple(left), right @ Expr::Tuple(values))
+                    if left.elems.iter().eq(values.elems.iter().rev()) =>
+                {
+                    (right, &left.elems)
+                }
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let places = operands.iter().map(|own| self.place(unborrowed(own)));
+        let [one, other] = places.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+        (!one.overlaps(&other)).then_some((told, [one, other]))
+    }
+
+    /// False, with nothing done, if the expression is no swap.
+    pub(super) fn swap(&mut self, expr: &'f Expr) -> bool {
+        let Some((told, places)) = self.swapped(expr) else {
+            return false;
+        };
+        self.number(told);
+        let tick = self.mention(expr.span(), Use::Swap(told, places.clone()));
+        for place in places {
+            self.mention(expr.span(), Use::Place(place, Form::Swapped(tick)));
+        }
+        true
+    }
+}

@@ -1,0 +1,253 @@
+//! Goes through host code in the order of the source.
+
+mod expressions;
+mod marks;
+mod mentions;
+mod order;
+
+use super::{Anchor, Binding, Frame, Root, Step, Survey, Tick, Unit, Use};
+use crate::function::{Function, Marks};
+use crate::residency::Formats;
+use crate::residency::macros::raw_places;
+use crate::syntax;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ptr::from_ref;
+use syn::spanned::Spanned;
+use syn::visit::Visit;
+use syn::{Block, Expr, Local, Macro, Pat, PatIdent, Stmt};
+
+pub(super) fn survey<'f>(
+    function: &'f Function,
+    marks: &Marks<'f>,
+    formats: &'f Formats,
+) -> Survey<'f> {
+    let signature = function.head.as_ref().map(|head| &head.sig);
+    let block = &function.block;
+    let mut roots = HashMap::new();
+    syntax::walk_scopes(signature, block, &mut |expr, scope| {
+        roots.extend(syntax::variable(expr).map(|name| (from_ref(expr), Root::of(scope, name))));
+        true
+    });
+    let mut walker = Walker {
+        marks,
+        formats,
+        roots,
+        references: HashSet::new(),
+        raw_names: syntax::identifiers(quote::quote!(#signature #block)),
+        is_function: signature.is_some(),
+        survey: Survey::default(),
+        open: Vec::new(),
+        tick: 0,
+        is_hoisted: false,
+    };
+    walker.raw_names.retain(|name| name.starts_with("r#"));
+    for input in signature.iter().flat_map(|signature| &signature.inputs) {
+        walker.parameter(input);
+    }
+    let suspends = match signature {
+        Some(signature) => signature.asyncness.is_some() && walker.may_await(block),
+        // Before any macro that could hide one, everything comes home.
+        None => syntax::identifiers(block).contains("await"),
+    };
+    let frame = Frame {
+        is_function: signature.is_some(),
+        suspends,
+        ..Frame::default()
+    };
+    walker.frame(frame, |walker| walker.visit_block(block));
+    walker.survey
+}
+
+struct Walker<'w, 'f> {
+    marks: &'w Marks<'f>,
+    formats: &'f Formats,
+    roots: HashMap<*const Expr, Root>,
+    /// The parameters that own nothing.
+    references: HashSet<Root>,
+    raw_names: BTreeSet<String>,
+    /// False for a mark on a statement, around which nothing is in sight.
+    is_function: bool,
+    survey: Survey<'f>,
+    /// The frames around this place, innermost last.
+    open: Vec<Open<'f>>,
+    tick: Tick,
+    /// Whether this is the header of a marked loop, which is printed from a copy.
+    is_hoisted: bool,
+}
+
+struct Open<'f> {
+    frame: Frame<'f>,
+    unit: Option<usize>,
+    steps: Vec<Step<'f>>,
+}
+
+impl<'f> Walker<'_, 'f> {
+    fn next(&mut self) -> Tick {
+        self.tick += 1;
+        self.tick
+    }
+
+    fn top(&mut self) -> &mut Open<'f> {
+        self.open.last_mut().expect("the function is a frame")
+    }
+
+    fn frame(&mut self, frame: Frame<'f>, walk: impl FnOnce(&mut Self)) {
+        let start = self.next();
+        let body = if frame.body == 0 { start } else { frame.body };
+        self.open.push(Open {
+            frame: Frame {
+                start,
+                body,
+                ..frame
+            },
+            unit: None,
+            steps: Vec::new(),
+        });
+        walk(self);
+        let closed = self.open.pop().map(|open| open.frame);
+        self.survey.frames.extend(closed);
+    }
+
+    fn unit(&mut self, anchor: Anchor<'f>, is_orderly: bool, walk: impl FnOnce(&mut Self)) {
+        if self.is_hoisted {
+            return walk(self);
+        }
+        let top = self.top();
+        let outer = top.unit.replace(top.frame.units.len());
+        top.frame.units.push(Unit { anchor, is_orderly });
+        walk(self);
+        self.top().unit = outer;
+    }
+
+    fn bind(
+        &mut self,
+        pattern: &'f Pat,
+        local: Option<(&'f Local, std::ops::Range<Tick>)>,
+        is_parameter: bool,
+    ) {
+        for variable in syntax::bindings(pattern) {
+            let binding = Binding {
+                tick: self.next(),
+                is_mutable: matches!(
+                    variable,
+                    PatIdent {
+                        mutability: Some(_),
+                        by_ref: None,
+                        ..
+                    }
+                ),
+                local: local.clone(),
+                is_parameter,
+            };
+            self.survey.bindings.insert(variable, binding);
+            self.survey.names.insert(variable.ident.to_string());
+        }
+    }
+
+    fn parameter(&mut self, input: &'f syn::FnArg) {
+        let (ty, root) = match input {
+            syn::FnArg::Receiver(receiver) => (&receiver.ty, Root::Receiver),
+            syn::FnArg::Typed(typed) => {
+                self.bind(&typed.pat, None, true);
+                let Pat::Ident(variable) = &*typed.pat else {
+                    return;
+                };
+                (&typed.ty, Root::Binding(variable))
+            }
+        };
+        if let syn::Type::Reference(_) = **ty {
+            self.references.insert(root);
+        }
+    }
+}
+
+impl<'f> Visit<'f> for Walker<'_, 'f> {
+    fn visit_item(&mut self, _: &'f syn::Item) {}
+    fn visit_attribute(&mut self, _: &'f syn::Attribute) {}
+    fn visit_type(&mut self, _: &'f syn::Type) {}
+    fn visit_generic_argument(&mut self, _: &'f syn::GenericArgument) {}
+
+    fn visit_block(&mut self, block: &'f Block) {
+        for statement in &block.stmts {
+            let is_orderly = match statement {
+                Stmt::Expr(expr, _) => self.is_orderly(expr),
+                Stmt::Local(Local {
+                    init: Some(init), ..
+                }) => self.is_orderly(&init.expr),
+                _ => true,
+            };
+            let (start, repeats) = (self.next(), false);
+            self.top().steps.push(Step {
+                block,
+                statement,
+                repeats,
+            });
+            self.unit(Anchor::Statement(statement), is_orderly, |walker| {
+                walker.visit_stmt(statement)
+            });
+            self.top().steps.pop();
+            let ticks = start..self.next();
+            self.survey.statements.insert(statement, ticks);
+        }
+    }
+
+    fn visit_local(&mut self, local: &'f Local) {
+        let start = self.next();
+        if let Some(init) = &local.init {
+            match &local.pat {
+                Pat::Ident(PatIdent { by_ref: None, .. }) => self.visit_expr(&init.expr),
+                Pat::Type(typed)
+                    if matches!(*typed.pat, Pat::Ident(PatIdent { by_ref: None, .. })) =>
+                {
+                    self.visit_expr(&init.expr)
+                }
+                _ => self.unprobed(&init.expr),
+            }
+            init.diverge
+                .iter()
+                .for_each(|(_, otherwise)| self.visit_expr(otherwise));
+        }
+        let ticks = start..self.next();
+        self.bind(&local.pat, Some((local, ticks)), false);
+    }
+
+    /// The shorthand `Name { field }` has no expression to stand in for.
+    fn visit_field_value(&mut self, field: &'f syn::FieldValue) {
+        match field.colon_token {
+            Some(_) => self.visit_expr(&field.expr),
+            None => self.unprobed(&field.expr),
+        }
+    }
+
+    fn visit_stmt_macro(&mut self, call: &'f syn::StmtMacro) {
+        self.visit_macro(&call.mac);
+        if self.formats.may_declare(&call.mac) {
+            for name in syntax::identifiers(&call.mac.tokens) {
+                self.mention(call.span(), Use::Declares(name));
+            }
+        }
+    }
+
+    fn visit_macro(&mut self, call: &'f Macro) {
+        self.tokens(raw_places(call, &self.raw_names));
+        if let Some(parsed) = self.formats.parsed(call) {
+            self.survey.formats.push((call, parsed));
+            return parsed.stmts.iter().for_each(|only| self.visit_stmt(only));
+        }
+        self.tokens(self.formats.places(call));
+        // Around a statement, the user's macro may be defined where it sees the variables.
+        if !self.formats.is_hygienic(call) || !self.is_function && self.formats.is_users(call) {
+            self.mention(call.span(), Use::Anything);
+        }
+    }
+
+    fn visit_expr(&mut self, expr: &'f Expr) {
+        if let Some(number) = self.marks.loop_at(expr) {
+            self.marked_loop(expr, number, &self.marks.loops[number]);
+        } else if let Some(number) = self.marks.region_at(expr) {
+            self.region(expr, number);
+        } else {
+            self.host_expr(expr);
+        }
+    }
+}
