@@ -86,6 +86,20 @@ fn an_event_can_be_waited_for_polled_and_awaited() {
     });
 }
 
+/// Only there is work sure not to be done yet: that device works when someone waits.
+#[test]
+fn a_loop_that_cannot_panic_returns_without_waiting() {
+    run_on(&Device::EMULATED, || {
+        let (queue, mut a) = (Queue::new(), resident(N));
+        queue.run(|| increment(&mut a));
+        let before = queue.event();
+        queue.run(|| increment(&mut a));
+        assert!(!before.is_done());
+        queue.run(|| number_until(N, &mut a));
+        assert!(before.is_done());
+    });
+}
+
 #[test]
 fn several_tasks_may_await_one_event() {
     everywhere(|| {

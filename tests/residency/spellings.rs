@@ -140,7 +140,7 @@ fn braces(a: &mut [f64]) -> String {
         for i in 0..a.len() {
             a[i] += 1.0;
         }
-        assert! { a[0] > 0.0 }
+        assert_ne! { a[0], 0.0 }
     }
     format! { "{}", a[0] }
 }
@@ -208,4 +208,24 @@ fn a_loop_may_take_a_field_as_an_array_and_its_struct_as_a_value() {
     let table = Table { values: [0.0; 40] };
     let run = || filled(OLD, 2, |out| part_and_whole(table, out));
     assert_eq!(same(run), [2.0; 2]);
+}
+
+#[offload]
+fn in_pairs(a: &mut [f64], b: &mut [f64], c: &mut [f64]) {
+    for i in 0..N {
+        (a[i], [b[i], _]) = (1.0, [2.0, 3.0]);
+    }
+    for (i, c) in c.iter_mut().enumerate() {
+        (*c, a[i]) = (a[i], *c);
+    }
+}
+
+#[test]
+fn an_assignment_to_a_tuple_overwrites_its_parts() {
+    let found = moves(ALL, 3 * ALL, || {
+        let (mut a, mut b, mut c) = ([OLD; N], [OLD; N], [4.0; N]);
+        in_pairs(&mut a, &mut b, &mut c);
+        [a[N - 1], b[N - 1], c[N - 1]]
+    });
+    assert_eq!(found, [4.0, 2.0, 1.0]);
 }

@@ -279,3 +279,30 @@ impl Locked<'_> {
         self.scratch.extend(own.iter());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::accelerator::Accelerator;
+    use crate::array::{Array, View};
+    use crate::report::Site;
+
+    #[test]
+    fn a_loan_keeps_its_array_from_being_evicted() {
+        let (device, site) = (Accelerator::emulated(), Site::caller());
+        let lane = device.expect(device.lend_lane());
+        let array = Array::from([1_u8; 100]);
+        let part = View::from(&array).part().expect("an `Array` has a store");
+        let stays = || {
+            let mut locked = part.store.lock();
+            device.expect(locked.evict(device, site));
+            locked.position(device).is_some()
+        };
+        let addresses = [(); 2].map(|()| device.expect(part.lend(*lane, false, site)));
+        assert_eq!(addresses[0], addresses[1]);
+        for _ in addresses {
+            assert!(stays());
+            part.end_loan(*lane, false);
+        }
+        assert!(!stays());
+    }
+}

@@ -58,7 +58,43 @@ fn count_and_filter(keys: &[usize], bins: &mut [u32], out: &mut [usize]) -> usiz
     kept
 }
 
+#[offload]
+fn settle(grid: &mut Vec<u32>, scratch: &mut [u32], limits: &[u32]) -> Result<u32, String> {
+    let (mut next, mut limits) = (grid.clone(), limits.iter());
+    let [mut total, mut rounds] = [0, 0];
+    #[offload]
+    for slot in scratch.iter_mut() {
+        *slot = 1;
+    }
+    #[offload(data, copy(grid), create(next))]
+    'rounds: while let Some(limit) = limits.find(|limit| **limit > grid[0]) {
+        #[offload(async, reduction(+: total))]
+        for i in 0..grid.len() {
+            next[i] = grid[i] + scratch[i];
+            total += next[i];
+        }
+        std::mem::swap(grid, &mut next);
+        let Some(first) = grid.first() else {
+            break 'rounds;
+        };
+        if first > limit || grid.contains(&0) && total > 0 {
+            return Err(format!("{grid:?} after {rounds}, from {}", scratch[0]));
+        }
+        rounds += match grid[..1] {
+            [0] => grid.iter().sum(),
+            _ if scratch.contains(&2) => grid[0],
+            _ => 1,
+        };
+        assert!(grid[0] > 0);
+    }
+    while scratch.iter().sum::<u32>() < total {
+        scratch[0] += 1;
+    }
+    Ok(total + rounds)
+}
+
 fn main() {
+    assert_eq!(settle(&mut vec![0], &mut [0], &[1, 2]), Ok(5));
     let field = Field {
         width: 1,
         values: vec![2.0],
