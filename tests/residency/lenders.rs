@@ -127,3 +127,35 @@ fn one_number(mut number: f64) -> f64 {
 fn a_number_may_lend_itself() {
     assert_eq!(same(|| one_number(0.0)), 2.0);
 }
+
+#[offload]
+fn with_a_history(rows: &mut [Vec<f64>], extra: Option<&mut [f64]>, history: &mut Vec<usize>) {
+    for row in rows.iter_mut() {
+        for round in 0..5 {
+            #[offload]
+            for i in 0..N {
+                row[i] += 1.0;
+            }
+            history.push(round);
+        }
+    }
+    if let Some(row) = extra {
+        for round in 0..5 {
+            #[offload]
+            for i in 0..N {
+                row[i] += 1.0;
+            }
+            history.push(round);
+        }
+    }
+}
+
+#[test]
+fn a_pattern_borrows_only_from_what_it_matches() {
+    let found = moves(2 * ALL, 2 * ALL, || {
+        let (mut rows, mut extra) = ([vec![0.0; N]], [1.0; N]);
+        with_a_history(&mut rows, Some(&mut extra), &mut Vec::new());
+        (rows[0][0], extra[0])
+    });
+    assert_eq!(found, (5.0, 6.0));
+}

@@ -229,3 +229,52 @@ fn an_assignment_to_a_tuple_overwrites_its_parts() {
     });
     assert_eq!(found, [4.0, 2.0, 1.0]);
 }
+
+macro_rules! note {
+    ($notes:ident, $message:literal) => {
+        $notes += &format!($message)
+    };
+}
+
+#[offload]
+fn noted(a: &mut [f64]) -> String {
+    let mut notes = String::new();
+    for step in 0..2 {
+        #[offload]
+        for i in 0..a.len() {
+            a[i] += 1.0;
+        }
+        note!(notes, "a step, {step}; ");
+    }
+    note!(notes, "{a:.0?}");
+    notes
+}
+
+#[test]
+fn only_the_placeholders_of_a_message_name_variables() {
+    let notes = moves(2 * ONE, 2 * ONE, || noted(&mut [0.0; 2]));
+    assert_eq!(notes, "a step, 0; a step, 1; [2, 2]");
+}
+
+macro_rules! time_loop {
+    ($name:ident, $array:ident, $between:block) => {
+        #[offload]
+        fn $name($array: &mut [f64]) {
+            for _ in 0..3 {
+                #[offload]
+                for i in 0..N {
+                    $array[i] += 1.0;
+                }
+                $between
+            }
+        }
+    };
+}
+
+time_loop!(produced, a, { a[1] += a[0] });
+
+#[test]
+fn a_function_that_a_macro_produces_shares_its_copies_too() {
+    let run = || filled(0.0, N, produced)[1];
+    assert_eq!(moves(ALL + 2 * ONE, ALL + 4 * ONE, run), 9.0);
+}

@@ -111,8 +111,8 @@ impl<'a> Host<'a> {
             self.survey.binding(hold.places[0].root),
             !is_borrow(&path[0]),
         );
-        let ends_here = binding.is_some_and(|binding| match &binding.local {
-            Some((local, _)) => binding.tick > frame.start && local.attrs.is_empty(),
+        let ends_here = binding.is_some_and(|binding| match binding.local {
+            Some(local) => binding.tick > frame.start && local.attrs.is_empty(),
             None => binding.is_parameter && frame.is_function,
         });
         hold.users = vec![(placed, number)];

@@ -67,9 +67,8 @@ impl<'a> Host<'a> {
 
     fn lenders_of(self, frame: &Frame<'a>, root: Root) -> Lenders {
         let binding = self.survey.binding(root);
-        let initialiser = binding.and_then(|binding| binding.local.as_ref());
-        let named = initialiser.filter(|(local, _)| local.attrs.is_empty() && local.init.is_some());
-        let places = named.and_then(|(_, ticks)| {
+        let plain = binding.filter(|own| own.local.is_none_or(|local| local.attrs.is_empty()));
+        let places = plain.and_then(|own| own.source.as_ref()).and_then(|ticks| {
             let mentions = (self.survey.mentions()).filter(|own| ticks.contains(&own.tick));
             let lender = |what: &Use<'a>| match what {
                 Use::Place(_, form) if self.reads_number(*form) => Some(None),

@@ -2,7 +2,7 @@
 
 use crate::syntax::{self, Key, formatting, leading_arguments};
 use hetacc_mirror::Index;
-use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Ident, Literal, TokenStream, TokenTree};
 use std::collections::{BTreeSet, HashMap};
 use std::ptr::from_ref;
 use syn::visit::{self, Visit};
@@ -129,14 +129,24 @@ pub(super) fn raw_places(call: &Macro, names: &BTreeSet<String>) -> Vec<(Ident, 
         let TokenTree::Literal(message) = token else {
             return;
         };
-        for word in syntax::words(&message.to_string()) {
+        for word in placeholders(message) {
             if names.contains(&format!("r#{word}")) {
-                let name = Ident::new_raw(word, message.span());
+                let name = Ident::new_raw(&word, message.span());
                 places.push((name.clone(), Key::of(&name), false));
             }
         }
     });
     places
+}
+
+/// The words that a string has in braces. No others can name a variable.
+fn placeholders(literal: &Literal) -> Vec<String> {
+    let syn::Lit::Str(message) = syn::Lit::new(literal.clone()) else {
+        return Vec::new();
+    };
+    let message = message.value();
+    let fields = (message.split('{').skip(1)).filter_map(|rest| Some(rest.split_once('}')?.0));
+    fields.flat_map(syntax::words).map(String::from).collect()
 }
 
 fn parse(call: &Macro, name: &str) -> Option<Box<Block>> {
@@ -176,9 +186,9 @@ fn find_places(tokens: TokenStream, has_fields: bool, places: &mut Vec<(Ident, K
                 places.push((name.clone(), key, is_length));
             }
             TokenTree::Literal(literal) => {
-                for word in syntax::words(&literal.to_string()) {
-                    if word == "self" || syn::parse_str::<Ident>(word).is_ok() {
-                        let name = Ident::new(word, literal.span());
+                for word in placeholders(literal) {
+                    if word == "self" || syn::parse_str::<Ident>(&word).is_ok() {
+                        let name = Ident::new(&word, literal.span());
                         places.push((name.clone(), Key::of(&name), false));
                     }
                 }

@@ -48,14 +48,7 @@ pub(crate) fn add_sites<'f>(
             syntax::Declared::Variable(binding, _)
                 if names.contains(&binding.ident.to_string()) =>
             {
-                Some(
-                    survey
-                        .binding(Root::Binding(*binding))?
-                        .local
-                        .as_ref()?
-                        .1
-                        .clone(),
-                )
+                survey.binding(Root::Binding(*binding))?.source.clone()
             }
             _ => None,
         })

@@ -66,8 +66,9 @@ pub(super) enum Anchor<'f> {
 pub(super) struct Binding<'f> {
     pub(super) tick: Tick,
     pub(super) is_mutable: bool,
-    /// Its `let`, with the mentions in the initialiser.
-    pub(super) local: Option<(&'f Local, Range<Tick>)>,
+    pub(super) local: Option<&'f Local>,
+    /// The mentions in the value that its pattern takes apart.
+    pub(super) source: Option<Range<Tick>>,
     pub(super) is_parameter: bool,
 }
 
@@ -166,7 +167,7 @@ impl<'f> Survey<'f> {
 
 impl Binding<'_> {
     pub(super) fn is_initialised(&self) -> bool {
-        (self.local.as_ref()).is_none_or(|(local, _)| local.init.is_some())
+        self.local.is_none_or(|local| local.init.is_some())
     }
 
     pub(super) fn can_be_assigned(&self) -> bool {

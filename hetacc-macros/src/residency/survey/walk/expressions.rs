@@ -50,8 +50,8 @@ impl<'f> Walker<'_, 'f> {
                 self.perhaps(right);
             }
             Expr::Let(test) => {
-                self.unprobed(&test.expr);
-                self.bind(&test.pat, None, false);
+                let source = self.ticks_of(|walker| walker.unprobed(&test.expr));
+                self.bind(&test.pat, None, Some(source));
             }
             Expr::If(choice) => {
                 self.perhaps(&choice.cond);
@@ -62,16 +62,16 @@ impl<'f> Walker<'_, 'f> {
                     .for_each(|(_, other)| self.visit_expr(other));
             }
             Expr::Match(choice) => {
-                self.unprobed(&choice.expr);
+                let source = self.ticks_of(|walker| walker.unprobed(&choice.expr));
                 for arm in &choice.arms {
-                    self.bind(&arm.pat, None, false);
+                    self.bind(&arm.pat, None, Some(source.clone()));
                     arm.guard.iter().for_each(|(_, guard)| self.perhaps(guard));
                     self.perhaps(&arm.body);
                 }
             }
             Expr::ForLoop(source) => {
-                self.visit_expr(&source.expr);
-                self.bind(&source.pat, None, false);
+                let items = self.ticks_of(|walker| walker.visit_expr(&source.expr));
+                self.bind(&source.pat, None, Some(items));
                 self.repeated(|walker| walker.visit_block(&source.body));
             }
             Expr::While(source) => self.repeated(|walker| {
@@ -86,7 +86,7 @@ impl<'f> Walker<'_, 'f> {
                 closure
                     .inputs
                     .iter()
-                    .for_each(|input| self.bind(input, None, false));
+                    .for_each(|input| self.bind(input, None, None));
                 let suspends = closure.asyncness.is_some() && self.may_await(&closure.body);
                 self.frame(
                     Frame {

@@ -11,6 +11,7 @@ use crate::residency::Formats;
 use crate::residency::macros::raw_places;
 use crate::syntax;
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::ptr::from_ref;
 use syn::spanned::Spanned;
 use syn::visit::Visit;
@@ -119,12 +120,13 @@ impl<'f> Walker<'_, 'f> {
         self.top().unit = outer;
     }
 
-    fn bind(
-        &mut self,
-        pattern: &'f Pat,
-        local: Option<(&'f Local, std::ops::Range<Tick>)>,
-        is_parameter: bool,
-    ) {
+    fn ticks_of(&mut self, walk: impl FnOnce(&mut Self)) -> Range<Tick> {
+        let start = self.next();
+        walk(self);
+        start..self.next()
+    }
+
+    fn bind(&mut self, pattern: &'f Pat, local: Option<&'f Local>, source: Option<Range<Tick>>) {
         for variable in syntax::bindings(pattern) {
             let binding = Binding {
                 tick: self.next(),
@@ -136,8 +138,9 @@ impl<'f> Walker<'_, 'f> {
                         ..
                     }
                 ),
-                local: local.clone(),
-                is_parameter,
+                local,
+                source: source.clone(),
+                is_parameter: self.open.is_empty(),
             };
             self.survey.bindings.insert(variable, binding);
             self.survey.names.insert(variable.ident.to_string());
@@ -148,7 +151,7 @@ impl<'f> Walker<'_, 'f> {
         let (ty, root) = match input {
             syn::FnArg::Receiver(receiver) => (&receiver.ty, Root::Receiver),
             syn::FnArg::Typed(typed) => {
-                self.bind(&typed.pat, None, true);
+                self.bind(&typed.pat, None, None);
                 let Pat::Ident(variable) = &*typed.pat else {
                     return;
                 };
@@ -207,8 +210,8 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
                 .iter()
                 .for_each(|(_, otherwise)| self.visit_expr(otherwise));
         }
-        let ticks = start..self.next();
-        self.bind(&local.pat, Some((local, ticks)), false);
+        let source = local.init.as_ref().map(|_| start..self.next());
+        self.bind(&local.pat, Some(local), source);
     }
 
     /// The shorthand `Name { field }` has no expression to stand in for.
