@@ -41,6 +41,8 @@ pub(crate) struct Manifest {
     helper_uses: Vec<HelperUse>,
     /// Whether its host code has markers.
     has_sites: bool,
+    /// The name of the function whose body has them.
+    body_name: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,6 +71,8 @@ pub(crate) struct Knowledge {
     extras: BTreeMap<String, Vec<Extra>>,
     /// The functions whose host code does not compile with markers. Each mention there counts as a change.
     without_sites: BTreeSet<String>,
+    /// The names of the functions with markers that the index does not list, such as a macro's.
+    unlisted: BTreeSet<String>,
 }
 
 impl Knowledge {
@@ -103,7 +107,7 @@ pub(crate) fn run(host: &HostBuild, index: Index, folder: &Path) -> Result<Probe
     let support = host
         .host_library("hetacc_probe", &support, "hetacc")
         .map_err(|error| error.to_string())?;
-    let (facts, around, extras, without_sites) = Default::default();
+    let (facts, around, extras, without_sites, unlisted) = Default::default();
     let knowledge = Knowledge {
         index,
         overflow_checks: host.overflow_checks(),
@@ -111,6 +115,7 @@ pub(crate) fn run(host: &HostBuild, index: Index, folder: &Path) -> Result<Probe
         around,
         extras,
         without_sites,
+        unlisted,
     };
     let mut probed = Probed {
         knowledge,
@@ -124,7 +129,7 @@ pub(crate) fn run(host: &HostBuild, index: Index, folder: &Path) -> Result<Probe
             .map_err(|error| format!("{}: {error}", folder.display()))?;
         let has_changed = probed.drop_private_extras(&mut hidden)
             || probed.drop_sites()
-            || probed.errors.is_empty() && probed.add_extras(&hidden);
+            || probed.errors.is_empty() && probed.add_extras(&hidden) | probed.add_unlisted();
         if !has_changed {
             break;
         }
@@ -151,6 +156,7 @@ impl Probed {
             .map_err(std::io::Error::other)?;
         let flag = |flag: &str, path: &Path| OsString::from_iter([flag.as_ref(), path.as_os_str()]);
         let names = self.knowledge.index.marked_names().chain(["{closure"]);
+        let names = names.chain(self.knowledge.unlisted.iter().map(String::as_str));
         let dumped: Vec<_> = names.map(|name| format!("{name}&built")).collect();
         let output = (host.check_command(folder).env(FOLDER_VARIABLE, folder))
             .args([
@@ -232,6 +238,23 @@ impl Probed {
         !faulty.is_empty()
     }
 
+    /// Only the bodies that are asked for by name are dumped.
+    fn add_unlisted(&mut self) -> bool {
+        let Knowledge {
+            facts, unlisted, ..
+        } = &mut self.knowledge;
+        let (known, seen) = (unlisted.len(), Subject::HostCode.name(0));
+        let is_missed = |manifest: &&Manifest| {
+            let was_seen = facts
+                .get(&manifest.key)
+                .is_some_and(|own| own.contains_key(&seen));
+            manifest.has_sites && !was_seen && !manifest.body_name.is_empty()
+        };
+        let missed = self.manifests.iter().filter(is_missed);
+        unlisted.extend(missed.map(|manifest| manifest.body_name.clone()));
+        unlisted.len() > known
+    }
+
     fn add_extras(&mut self, hidden: &Hidden) -> bool {
         let Knowledge {
             index,
@@ -293,13 +316,18 @@ pub(crate) fn expand(
     );
     let survey = Survey::of(function, marks, &formats);
     let may_hold = residency::may_hold(&survey, marks);
+    let around = function.around(&knowledge.index);
     let mut manifest = Manifest {
         key: function.key.clone(),
         text_hash: function.text_hash,
         file: site.file(),
         lines: site.start().line..=function.last_line(),
         names: BTreeSet::new(),
-        around: function.around(&knowledge.index),
+        body_name: match function.head {
+            Some(_) => function.name().replace("r#", ""),
+            None => around.fn_name.clone(),
+        },
+        around,
         helper_uses: Vec::new(),
         has_sites: may_hold && !knowledge.without_sites.contains(&function.key),
     };
