@@ -29,6 +29,12 @@ impl VisitMut for Ungroup {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         visit_mut::visit_expr_mut(self, expr);
         if let Expr::Group(group) = expr {
+            if let Expr::Block(syn::ExprBlock { block, .. }) = &mut *group.expr {
+                // A `$body:block` needs its braces, so `unused_braces` must not see the user's own.
+                let span = block.brace_token.span.join();
+                block.brace_token =
+                    syn::token::Brace(span.resolved_at(proc_macro2::Span::call_site()));
+            }
             // Printing adds the parentheses that precedence needs.
             *expr = std::mem::replace(&mut *group.expr, Expr::PLACEHOLDER);
         }
