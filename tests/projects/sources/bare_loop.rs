@@ -17,15 +17,8 @@ fn halve_and_sum(x: &[f64]) -> (Vec<f64>, f64) {
     (out, sum)
 }
 
-#[allow(non_snake_case)]
-fn region(A: &mut [f64], n: usize) -> (f64, f64) {
-    let (mut time, row) = (0.0, &mut A[..n]);
-    macro_rules! first {
-        () => {
-            A[0]
-        };
-    }
-    let seen;
+fn region(all: &mut [f64], n: usize) -> f64 {
+    let (mut time, row) = (0.0, &mut all[..n]);
     #[offload(data)]
     {
         for _ in 0..5 {
@@ -35,21 +28,33 @@ fn region(A: &mut [f64], n: usize) -> (f64, f64) {
             }
             time += 0.5;
         }
-        seen = first!();
-        for _ in 0..5 {
-            #[offload]
-            for i in 0..n {
-                A[i] += 1.0;
-            }
-        }
-        time += A[1];
+        time += all[1];
     }
-    (seen, time)
+    time
+}
+
+fn with_a_macro_from_outside(all: &mut [f64]) -> f64 {
+    macro_rules! first {
+        () => {
+            all[0]
+        };
+    }
+    let mut seen = 0.0;
+    #[offload(data)]
+    for _ in 0..2 {
+        #[offload]
+        for i in 0..all.len() {
+            all[i] += 1.0;
+        }
+        seen += first!();
+    }
+    seen
 }
 
 fn main() {
-    let (found, report) = hetacc::observe(|| region(&mut [0.0; 10], 10));
-    assert_eq!((found, report.bytes_to_device), ((5.0, 12.5), 160));
+    let (time, report) = hetacc::observe(|| region(&mut [0.0; 10], 10));
+    assert_eq!((time, report.bytes_to_device), (7.5, 80));
+    assert_eq!(with_a_macro_from_outside(&mut [0.0; 10]), 3.0);
     let ((out, sum), report) = hetacc::observe(|| halve_and_sum(&[1.0, 2.0, 3.0]));
     println!("{out:?} {sum} after {} launches", report.launches);
 }
