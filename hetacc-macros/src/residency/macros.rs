@@ -2,8 +2,8 @@
 
 use crate::syntax::{self, Key, formatting, leading_arguments};
 use hetacc_mirror::Index;
-use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
-use std::collections::HashMap;
+use proc_macro2::{Delimiter, Ident, Literal, TokenStream, TokenTree};
+use std::collections::{BTreeSet, HashMap};
 use std::ptr::from_ref;
 use syn::visit::{self, Visit};
 use syn::{Block, Macro, Stmt};
@@ -93,15 +93,19 @@ impl Formats {
                 .any(|known| *known == name)
     }
 
+    pub(super) fn is_users(&self, call: &Macro) -> bool {
+        self.known.contains(&name_of(call))
+    }
+
     /// Whether it may declare variables for the statements after it.
     pub(super) fn may_declare(&self, call: &Macro) -> bool {
-        self.known.contains(&name_of(call)) || !self.is_hygienic(call)
+        self.is_users(call) || !self.is_hygienic(call)
     }
 
     /// The places that the call may name, each with whether it only asks for its length.
     pub(super) fn places(&self, call: &Macro) -> Vec<(Ident, Key, bool)> {
         let mut places = Vec::new();
-        let is_foreign = !self.known.contains(&name_of(call));
+        let is_foreign = !self.is_users(call);
         // A macro of the user's may do anything with its tokens, and call those defined here.
         find_places(call.tokens.clone(), is_foreign, &mut places);
         for (_, rules) in self.own.iter().filter(|_| !is_foreign) {
@@ -116,6 +120,33 @@ pub(super) fn places_in(code: &impl quote::ToTokens) -> Vec<(Ident, Key, bool)> 
     let mut places = Vec::new();
     find_places(code.to_token_stream(), true, &mut places);
     places
+}
+
+/// Those of these raw identifiers that a message may name, which it does without the `r#`.
+pub(super) fn raw_places(call: &Macro, names: &BTreeSet<String>) -> Vec<(Ident, Key, bool)> {
+    let mut places = Vec::new();
+    syntax::each_token(call.tokens.clone(), &mut |token| {
+        let TokenTree::Literal(message) = token else {
+            return;
+        };
+        for word in placeholders(message) {
+            if names.contains(&format!("r#{word}")) {
+                let name = Ident::new_raw(&word, message.span());
+                places.push((name.clone(), Key::of(&name), false));
+            }
+        }
+    });
+    places
+}
+
+/// The words that a string has in braces. No others can name a variable.
+fn placeholders(literal: &Literal) -> Vec<String> {
+    let syn::Lit::Str(message) = syn::Lit::new(literal.clone()) else {
+        return Vec::new();
+    };
+    let message = message.value();
+    let fields = (message.split('{').skip(1)).filter_map(|rest| Some(rest.split_once('}')?.0));
+    fields.flat_map(syntax::words).map(String::from).collect()
 }
 
 fn parse(call: &Macro, name: &str) -> Option<Box<Block>> {
@@ -155,9 +186,9 @@ fn find_places(tokens: TokenStream, has_fields: bool, places: &mut Vec<(Ident, K
                 places.push((name.clone(), key, is_length));
             }
             TokenTree::Literal(literal) => {
-                for word in syntax::words(&literal.to_string()) {
-                    if word == "self" || syn::parse_str::<Ident>(word).is_ok() {
-                        let name = Ident::new(word, literal.span());
+                for word in placeholders(literal) {
+                    if word == "self" || syn::parse_str::<Ident>(&word).is_ok() {
+                        let name = Ident::new(&word, literal.span());
                         places.push((name.clone(), Key::of(&name), false));
                     }
                 }
