@@ -154,11 +154,13 @@ pub unsafe fn update<T: Number>(
 }
 
 #[cfg(not(target_arch = "nvptx64"))]
+pub use host::update_on_host;
+#[cfg(not(target_arch = "nvptx64"))]
 use host::{exchange_if, load, native};
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod host {
-    use super::{Kind, Number, Update};
+    use super::{Kind, Number, Operand, Update};
     use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
     macro_rules! with_atomic {
@@ -175,6 +177,33 @@ mod host {
                 _ => unreachable!("every `Number` has one of these sizes"),
             }
         };
+    }
+
+    /// As [`update`](super::update), with plain instructions where the number `is_private`.
+    ///
+    /// # Safety
+    ///
+    /// The same, and no other thread uses a private number.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn update_on_host<T: Number>(
+        operand: impl Operand<T>,
+        place: *mut T,
+        update: Update,
+        overflow_checks: bool,
+        is_private: bool,
+    ) {
+        if !is_private {
+            // SAFETY: by the contract.
+            return unsafe { super::update(operand, place, update, overflow_checks) };
+        }
+        // SAFETY: by the contract.
+        let number = unsafe { &mut *place };
+        match (update, number.updated(update, operand.value())) {
+            (Update::Add, (_, true)) if overflow_checks => panic!("attempt to add with overflow"),
+            (_, (_, true)) if overflow_checks => panic!("attempt to subtract with overflow"),
+            (_, (new, _)) => *number = new,
+        }
     }
 
     #[inline(always)]

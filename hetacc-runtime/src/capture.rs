@@ -3,7 +3,7 @@
 use crate::array::{View, ViewMut};
 use crate::hold::Hold;
 use crate::store::{Part, Store};
-use hetacc_kernels::frame::Layouts;
+use hetacc_kernels::frame::{Layouts, RawArray};
 use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -72,6 +72,15 @@ impl<'a> HostArray<'a> {
     pub fn present(mut self) -> Self {
         self.must_be_present = true;
         self
+    }
+
+    /// The host's own elements.
+    #[inline]
+    pub(crate) fn raw(&self) -> RawArray {
+        RawArray {
+            origin: self.first,
+            len: self.len,
+        }
     }
 
     pub(crate) fn part(&self) -> Option<Part<'_>> {

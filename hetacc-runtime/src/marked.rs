@@ -5,16 +5,20 @@ use crate::plan::Verdict;
 use crate::report::Site;
 use crate::sync::Lock;
 use hetacc_footprint::{Model, Undefined};
+use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// How many sets of inputs a loop remembers the footprint for. Multigrid has one for each level.
 const REMEMBERED: usize = 16;
+/// How many of its first it keeps for good, so that finding one takes no lock.
+const KEPT: usize = 4;
 
 /// A marked loop.
 pub struct Loop {
     pub(crate) description: Description,
-    /// The most recent first.
+    first_verdicts: [OnceLock<Arc<Verdict>>; KEPT],
+    /// The others, the most recent first.
     verdicts: Lock<Vec<Arc<Verdict>>>,
 }
 
@@ -126,11 +130,21 @@ impl Loop {
     pub const fn new(description: Description) -> Loop {
         Loop {
             description,
+            first_verdicts: [const { OnceLock::new() }; KEPT],
             verdicts: Lock::new(Vec::new()),
         }
     }
 
-    pub(crate) fn verdict(&self, inputs: &[i128]) -> Result<Arc<Verdict>, Undefined> {
+    #[inline]
+    pub(crate) fn verdict(&self, inputs: &[i128]) -> Result<Cow<'_, Arc<Verdict>>, Undefined> {
+        let mut first = self.first_verdicts.iter().map_while(OnceLock::get);
+        match first.find(|known| known.inputs.iter().eq(inputs)) {
+            Some(known) => Ok(Cow::Borrowed(known)),
+            None => self.later_verdict(inputs).map(Cow::Owned),
+        }
+    }
+
+    fn later_verdict(&self, inputs: &[i128]) -> Result<Arc<Verdict>, Undefined> {
         let mut verdicts = self.verdicts.lock();
         if let Some(found) = verdicts.iter().position(|known| known.inputs == inputs) {
             verdicts[..=found].rotate_right(1);
@@ -138,6 +152,10 @@ impl Loop {
         }
         drop(verdicts);
         let verdict = Arc::new(Verdict::new(self.description.model, inputs)?);
+        let keep = |slot: &OnceLock<_>| slot.set(Arc::clone(&verdict)).is_ok();
+        if self.first_verdicts.iter().any(keep) {
+            return Ok(verdict);
+        }
         let mut verdicts = self.verdicts.lock();
         verdicts.truncate(REMEMBERED - 1);
         verdicts.insert(0, Arc::clone(&verdict));

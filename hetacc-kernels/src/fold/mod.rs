@@ -4,11 +4,15 @@
 //! [position](crate::grid), and each level joins aligned neighbours, the earlier one on the left.
 
 mod checked;
+#[cfg(not(target_arch = "nvptx64"))]
+mod columns;
 pub mod custom;
 mod lanes;
 mod primitive;
 
 pub use checked::{CheckedProduct, CheckedSum};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use columns::Columns;
 pub use lanes::{Lanes, OneThread, Turn, join_halves};
 pub use primitive::{And, Max, Min, Or, Product, Sum, Xor};
 

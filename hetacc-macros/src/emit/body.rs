@@ -135,6 +135,7 @@ impl<'a> Rewrite<'a> for Emitter<'_, 'a> {
             tokens =
                 Some(quote_spanned!(span=> __kernels::index::agree::<#ty>(#actual, #predicted)));
         }
+        tokens = self.header_in_turns(expr, &tokens).or(tokens);
         // An operator reports a panic at its operands' span, so a replaced operand keeps the user's.
         let is_statement = matches!(expr, Expr::ForLoop(_) | Expr::If(_));
         tokens.map(|tokens| {
@@ -149,6 +150,9 @@ impl<'a> Rewrite<'a> for Emitter<'_, 'a> {
     fn replace_statement(&self, statement: &'a Stmt) -> Option<TokenStream> {
         if self.mode.measures && self.of.model.unmeasured.contains(&from_ref(statement)) {
             return Some(TokenStream::new());
+        }
+        if let Some(tokens) = self.statement_in_turns(statement) {
+            return Some(tokens);
         }
         (self.mode.is_spread && self.of.model.last_spread == Some(statement)).then(|| {
             let (statement, leads) = (self.inside_statement(statement), generated("leads", 0));

@@ -208,6 +208,11 @@ impl<'a> Emitter<'_, 'a> {
         );
         let call = match self.mode.is_private && self.of.model.private == Some(site.array) {
             true => quote!(#private.update(#held, #place, #update)),
+            false if self.mode.is_on_host && !self.mode.measures => {
+                let (piece, array) = (generated("piece", 0), site.array);
+                quote_spanned!(span=> __kernels::atomic::update_on_host(
+                    #held, #place, #update, #checks, #piece.is_private(#array)))
+            }
             false => {
                 quote_spanned!(span=> __kernels::atomic::update(#held, #place, #update, #checks))
             }

@@ -244,6 +244,7 @@ impl Loop<'_> {
             self.crossing_types(quote!(&raw const #values)),
             self.outer_ops(),
         );
+        let (tuning, piece) = (self.tuning(), self.piece_parameter());
         let is_async = self.cx.clauses.asynchronous.is_some();
         let (depth, outputs) = (model.levels.len(), model.outputs().len());
         // SAFETY of the generated code: the model, the closures and the kernels come from one body.
@@ -257,13 +258,14 @@ impl Loop<'_> {
                         marked: &__HETACC_LOOP, device: #device, is_wanted: #wanted,
                             is_async: #is_async, instance: #instance,
                         is_shareable: #is_shareable, fingerprint: __hetacc::fingerprint(#layouts),
-                            inputs: &#inputs,
+                            inputs: &#inputs, tuning: #tuning,
                     },
                     __hetacc::Nest::<#depth, #outputs>, #borrowed, #values,
                         __hetacc::Folds(#ops, #scans),
-                    #[inline(always)] move |#frame, #counters,
-                        #increments| { let #checked = true; #measure },
-                    #[inline(always)] move |#frame, #counters, #checked, #totals, #prefix| { #main },
+                    #[inline(always)] move |#frame, #counters, #checked,
+                        #increments| { #measure },
+                    #[inline(always)] move |#frame, #counters, #checked, #totals, #prefix,
+                        #piece| { #main },
                 )
             }
         })

@@ -14,6 +14,7 @@ mod info;
 mod items;
 mod preamble;
 mod terms;
+mod threads;
 
 pub(crate) use description::{Built, final_ptx, unanalysed};
 pub(crate) use device::kernels;

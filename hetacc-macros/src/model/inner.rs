@@ -82,6 +82,7 @@ impl<'a> Reader<'a> {
             if let Some(Pat::Ident(binding)) = pattern {
                 self.bind(binding, Some(Symbol::Term(variable)), &mut Env::default());
             }
+            inner.span = Some(span);
             inner.variable = Some((holder, is_count.then_some(span)));
             inner.scope = (!is_count).then_some(at.scope);
             inner.is_uniform = !self.model.terms[first].varies;

@@ -17,6 +17,7 @@ mod sites;
 mod sources;
 mod streams;
 pub(crate) mod terms;
+mod threads;
 mod tiles;
 mod walk;
 
@@ -105,6 +106,7 @@ pub(crate) struct Model<'a> {
     pub(crate) is_light: bool,
     /// Whether the body is light, and small enough to be repeated.
     pub(crate) is_short: bool,
+    pub(crate) threads: threads::Threads<'a>,
 }
 
 pub(crate) struct Level<'a> {
@@ -201,6 +203,8 @@ impl<'a> Edit<'a> {
 pub(crate) struct InnerLoop {
     /// The holder of its variable, or of its count if it enumerates, and then that count's limit.
     pub(crate) variable: Option<(usize, Option<TermId>)>,
+    /// The span of that variable or count.
+    span: Option<TermId>,
     pub(crate) folds: Vec<usize>,
     pub(crate) is_spread: bool,
     /// Its scope, if it goes over a range.
@@ -368,6 +372,7 @@ impl<'a> Reader<'a> {
         self.check_writes();
         self.check_clauses();
         self.slice_for_scans();
+        self.tune_for_threads();
         self.choose_spread();
         self.choose_tiles();
         self.choose_streams();

@@ -3,6 +3,7 @@
 pub(crate) mod cuda;
 pub(crate) mod emulated;
 
+use crate::host::Course;
 use crate::marked::{Kernel, Loop};
 use crate::panic::Panic;
 use hetacc_kernels::frame::{Launch, RawArray};
@@ -165,7 +166,8 @@ pub(crate) trait Body {
     /// # Safety
     ///
     /// As for [`Stream::launch`], with the job's memory on the host, and each part run once.
-    unsafe fn run_part(&self, job: &Job<'_>, part: u32);
+    /// No other thread uses the arrays that the course calls private.
+    unsafe fn run_part(&self, job: &Job<'_>, part: u32, course: &mut Course);
 
     /// Lends `launch` the kernel's first parameter.
     fn with_parameter(&self, job: &Job<'_>, launch: &mut dyn FnMut(*mut c_void));

@@ -4,6 +4,7 @@ mod on_device;
 mod on_host;
 mod placement;
 mod serial;
+mod short;
 mod sweep;
 mod totals;
 
@@ -15,7 +16,7 @@ use crate::backend::{Body, Failure, Pass};
 use crate::capture::HostArray;
 use crate::device::Device;
 use crate::fallback::{Instead, fall_back};
-use crate::host::{Closures, tree};
+use crate::host::{Closures, Piece, Tuning, tree};
 use crate::marked::{Instance, Kernels, Loop};
 use crate::plan::{Folding, Verdict};
 use crate::report::{self, Tally};
@@ -24,6 +25,8 @@ use hetacc_kernels::fold::Fold;
 use hetacc_kernels::frame::Frame;
 use hetacc_kernels::index::Finished;
 use std::alloc::Layout;
+use std::borrow::Cow;
+use std::marker::PhantomData;
 use std::sync::Arc;
 use totals::{Parts, Totals};
 
@@ -45,6 +48,8 @@ pub struct Call<'a> {
     pub fingerprint: u32,
     /// The values of the model's inputs.
     pub inputs: &'a [i128],
+    /// How the CPU's threads run it.
+    pub tuning: &'static Tuning,
 }
 
 /// The depth of a loop's nest, and the number of its model's outputs.
@@ -59,10 +64,12 @@ pub struct Folds<Ops, Scans>(pub Ops, pub Scans);
 ///
 /// The loop's model describes every access that the closures make to `arrays`, given the call's
 /// inputs. Its kernels were compiled from the same body, for the same frame and folds.
+#[inline(always)]
 pub unsafe fn run<
     Values: Copy,
     Ops: Fold,
     Scans: Fold,
+    State: Copy,
     const D: usize,
     const A: usize,
     const O: usize,
@@ -72,25 +79,34 @@ pub unsafe fn run<
     arrays: [HostArray<'_>; A],
     values: Values,
     Folds(ops, scans): Folds<Ops, Scans>,
-    measure: impl Fn(&Frame<Values, A, O>, [u64; D], &mut Scans::Total) -> Finished + Copy + Sync,
-    main: impl Fn(&Frame<Values, A, O>, [u64; D], bool, &mut Ops::Total, Scans::Total) -> Finished
+    measure: impl Fn(&Frame<Values, A, O>, [u64; D], bool, &mut Scans::Total) -> Finished + Copy + Sync,
+    main: impl Fn(
+        &Frame<Values, A, O>,
+        [u64; D],
+        bool,
+        &mut Ops::Total,
+        Scans::Total,
+        Piece<'_, State>,
+    ) -> Finished
     + Copy
     + Sync,
 ) -> Result<Outcome<Ops, Scans>, Serial> {
     let leave = |_: &Serial| release(&arrays, call.marked);
     let (verdict, target) = call.admit().inspect_err(leave)?;
     let outputs = verdict.footprint.outputs[..O].try_into();
-    let body = Closures::<_, _, _, _, _, D, A, O> {
+    let body = Closures::<_, _, _, _, _, _, D, A, O> {
         values,
         outputs: outputs.expect("the length is `O`"),
         ops,
         scans,
         measure,
         main,
+        state: PhantomData,
     };
     let request = Request {
         marked: call.marked,
         is_async: call.is_async,
+        tuning: call.tuning,
         verdict: &verdict,
         body: &body,
         arrays: &arrays,
@@ -101,7 +117,20 @@ pub unsafe fn run<
             is_ordered: Ops::ORDERED,
         },
     };
-    let mut scanned = scans.empty();
+    let (mut scanned, mut total) = (scans.empty(), ops.empty());
+    let on_host = arrays.each_ref().map(HostArray::raw);
+    if target.is_none()
+        && !request.folding.scans()
+        // SAFETY: these are the host's arrays, and that is a total.
+        && unsafe { request.run_if_short(&on_host, (&raw mut total).cast()) }
+    {
+        return Ok(Outcome {
+            ops,
+            scanned,
+            total,
+            totals: None,
+        });
+    }
     let mut accumulate = |parts: &mut Parts| {
         // SAFETY: a scan's first pass has written each part's total.
         scanned = tree::prefixes(scans, unsafe { parts.values() });
@@ -112,6 +141,7 @@ pub unsafe fn run<
     Ok(Outcome {
         ops,
         scanned,
+        total,
         totals,
     })
 }
@@ -133,7 +163,7 @@ type Accumulate<'a> = dyn FnMut(&mut Parts) + 'a;
 
 impl Call<'_> {
     /// Decides whether the loop may run in parallel, and where.
-    fn admit(&self) -> Result<(Arc<Verdict>, Target), Serial> {
+    fn admit(&self) -> Result<(Cow<'static, Arc<Verdict>>, Target), Serial> {
         let (marked, device) = (self.marked, Device::asked_for(self.is_wanted, self.device));
         if device == Device::SERIAL {
             return Err(Serial::new(marked, None));
@@ -200,6 +230,7 @@ impl Call<'_> {
 struct Request<'a> {
     marked: &'static Loop,
     is_async: bool,
+    tuning: &'static Tuning,
     verdict: &'a Verdict,
     body: &'a dyn Body,
     arrays: &'a [HostArray<'a>],

@@ -3,10 +3,11 @@
 use super::totals::{Parts, Totals};
 use super::{Accumulate, Refusal, Request};
 use crate::backend::{Job, Pass};
-use crate::host::threads;
+use crate::capture::HostArray;
+use crate::host::{Copies, Course, threads};
 use crate::plan::{self, Workers};
 use crate::report::{self, Tally};
-use hetacc_kernels::frame::{Launch, RawArray};
+use hetacc_kernels::frame::Launch;
 use smallvec::SmallVec;
 use std::time::Instant;
 
@@ -17,18 +18,22 @@ impl Request<'_> {
         accumulate: &mut Accumulate<'_>,
     ) -> Result<Totals, Refusal> {
         let (marked, footprint, folding) = (self.marked, &self.verdict.footprint, self.folding);
+        let pass = self.main_pass();
+        let is_tiled = self.tuning.is_strided && pass == Pass::Fast && !folding.is_ordered;
         let workers = Workers::Threads {
             count: rayon::current_num_threads(),
             is_light: marked.description.is_light,
+            is_tiled,
         };
         let grid = plan::grid(&footprint.counts, footprint.depth, workers, folding);
         let grid = grid.ok_or(Refusal::TooManyIterations)?;
         self.bring_home();
-        let arrays = self.arrays.iter().map(|array| RawArray {
-            origin: array.first,
-            len: array.len,
-        });
-        let arrays: SmallVec<[_; 8]> = arrays.collect();
+        let arrays: SmallVec<[_; 8]> = self.arrays.iter().map(HostArray::raw).collect();
+        let copies = match grid.parts() {
+            1 => Copies::none(),
+            _ => Copies::choose(self.tuning.gathered, self.arrays, grid.part_bits()),
+        };
+        let course = Course::new(is_tiled, pass == Pass::Fast);
         let run = |pass, totals: &Parts, prefixes: &Parts| {
             let job = Job {
                 marked,
@@ -39,7 +44,7 @@ impl Request<'_> {
                 arrays: &arrays,
             };
             // SAFETY: the grid and the pass come from the footprint, and these are the host's arrays.
-            unsafe { threads::run(&job) }
+            unsafe { threads::run(&job, course, &copies) }
         };
         let start = report::is_wanted().then(Instant::now);
         let (parts, mut prefixes) = (
@@ -52,7 +57,7 @@ impl Request<'_> {
             }
             accumulate(&mut prefixes);
         }
-        let panic = run(self.main_pass(), &parts, &prefixes);
+        let panic = run(pass, &parts, &prefixes);
         tally.kernel_time = start.map(|start| start.elapsed()).unwrap_or_default();
         report::called(marked, &tally);
         match panic {

@@ -128,13 +128,14 @@ impl Totals {
 pub struct Outcome<Ops: Fold, Scans: Fold> {
     pub(super) ops: Ops,
     pub(super) scanned: Scans::Total,
-    /// `None` for no iterations.
+    /// That of the reductions, unless there are totals of parts.
+    pub(super) total: Ops::Total,
     pub(super) totals: Option<Totals>,
 }
 
 impl<Ops: Fold, Scans: Fold> Outcome<Ops, Scans> {
     /// The totals of its reductions and its scans. It waits only if the loop has reductions.
-    #[inline]
+    #[inline(always)]
     pub fn totals(mut self) -> (Ops::Total, Scans::Total) {
         let ops = self.ops;
         let joined = self.totals.as_mut().and_then(|totals| {
@@ -144,6 +145,6 @@ impl<Ops: Fold, Scans: Fold> Outcome<Ops, Scans> {
                 tree::join_parts(ops, &totals.grid, parts)
             })
         });
-        (joined.unwrap_or(ops.empty()), self.scanned)
+        (joined.unwrap_or(self.total), self.scanned)
     }
 }

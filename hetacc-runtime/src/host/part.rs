@@ -1,133 +1,109 @@
 //! One thread runs one part, and comes to the total that a warp would.
 
-use super::tree::{Tree, join_leaves};
-use hetacc_kernels::fold::{Fold, SCAN_RUN_BITS};
-use hetacc_kernels::frame::{WARP_BITS, WARP_LANES};
+use super::course::Course;
+use super::tree::{BATCH, Batch, Tree};
+use super::turns::{Carried, GROUP, Piece};
+use hetacc_kernels::fold::Fold;
 use hetacc_kernels::grid::Grid;
 
-/// How many leaves are made before any is joined, so that both steps vectorise.
-const BATCH: usize = 64;
+/// Runs the part's iterations, which take turns if they have a `State` and the order is free.
+#[inline(always)]
+pub(super) fn fold_fast<const D: usize, Ops: Fold, State: Copy>(
+    (grid, part): (&Grid, u32),
+    course: &mut Course,
+    carried: &mut Carried<State>,
+    ops: Ops,
+    visit: impl Fn([u64; D], &mut Ops::Total, Piece<'_, State>),
+) -> Ops::Total {
+    let private = course.private;
+    if const { Ops::ORDERED || size_of::<State>() == 0 } {
+        return fold(
+            (grid, part),
+            course,
+            ops,
+            #[inline(always)]
+            |at, total| visit(at, total, Piece::whole().with_private(private)),
+        );
+    }
+    let mut total = ops.empty();
+    while let Some(block) = course.next::<D>(grid, part) {
+        for row in 0..block.rows {
+            let mut done = 0;
+            while course.takes_turns && block.columns - done >= GROUP as u32 {
+                let at = |member: usize| block.at(row, u64::from(done) + member as u64);
+                (course.row, course.tentative) = (row, Some(done));
+                let have_run = carried.run_inner_loops(
+                    #[inline(always)]
+                    |member, piece| visit(at(member), &mut ops.empty(), piece),
+                );
+                course.tentative = None;
+                if !have_run {
+                    break;
+                }
+                for member in 0..GROUP {
+                    // SAFETY: the inner loops have run.
+                    let piece = unsafe { carried.end(member) };
+                    visit(at(member), &mut total, piece.with_private(private));
+                }
+                done += GROUP as u32;
+            }
+            for column in u64::from(done)..u64::from(block.columns) {
+                let piece = Piece::whole().with_private(private);
+                visit(block.at(row, column), &mut total, piece);
+            }
+        }
+    }
+    total
+}
 
-/// Runs the part's iterations in order.
+/// Runs the part's iterations. Only an unordered fold may have a course in tiles.
 #[inline(always)]
 pub(super) fn fold<const D: usize, Ops: Fold>(
-    grid: &Grid,
-    part: u32,
+    (grid, part): (&Grid, u32),
+    course: &mut Course,
     ops: Ops,
     visit: impl Fn([u64; D], &mut Ops::Total),
 ) -> Ops::Total {
-    let along = |mut at: [u64; D], step: u32| {
-        at[D - 1] = at[D - 1].wrapping_add(u64::from(step));
-        at
-    };
-    let (mut tree, mut total) = (Tree::new(ops), ops.empty());
-    if const { !Ops::ORDERED } {
-        for (_, first, len) in rows(grid, part) {
-            let mut at = first;
-            for counter in first[D - 1]..first[D - 1] + u64::from(len) {
-                at[D - 1] = counter;
-                visit(at, &mut total);
-            }
-        }
-        return total;
-    } else if const { Ops::LEAF_BITS == 0 } {
-        let mut leaves = [total; BATCH];
-        for (offset, first, len) in rows(grid, part) {
-            for start in (0..len).step_by(BATCH) {
-                let leaves = &mut leaves[..BATCH.min((len - start) as usize)];
-                let first = along(first, start);
-                for (step, leaf) in leaves.iter_mut().enumerate() {
-                    *leaf = ops.empty();
-                    let mut at = first;
-                    at[D - 1] = at[D - 1].wrapping_add(step as u64);
-                    visit(at, leaf);
+    let (mut tree, mut total, mut current) = (Tree::new(ops), ops.empty(), 0);
+    while let Some(block) = course.next::<D>(grid, part) {
+        let columns = u64::from(block.columns);
+        for row in 0..block.rows {
+            let offset = u64::from(block.offset) + (u64::from(row) << grid.side_bits(D - 1));
+            if const { !Ops::ORDERED } {
+                course.row = row;
+                for column in 0..columns {
+                    visit(block.at(row, column), &mut total);
                 }
-                tree.push(u64::from(offset + start), join_leaves(ops, leaves));
-            }
-        }
-    } else {
-        let mut current = 0;
-        for (offset, first, len) in rows(grid, part) {
-            for step in 0..len {
-                let leaf = u64::from(offset + step) >> Ops::LEAF_BITS;
-                if leaf != current {
-                    tree.push(current, std::mem::replace(&mut total, ops.empty()));
-                    current = leaf;
+            } else if const { Ops::LEAF_BITS == 0 && Batch::<Ops>::IS_SMALL } {
+                let mut start = 0;
+                while start < columns {
+                    let (mut leaves, len) =
+                        (Batch::new(ops), BATCH.min((columns - start) as usize));
+                    for step in 0..len {
+                        let mut leaf = ops.empty();
+                        visit(block.at(row, start.wrapping_add(step as u64)), &mut leaf);
+                        leaves.set(step, leaf);
+                    }
+                    // SAFETY: so many are set.
+                    tree.push(offset + start, unsafe { leaves.join(len) });
+                    start += BATCH as u64;
                 }
-                visit(along(first, step), &mut total);
+            } else {
+                for column in 0..columns {
+                    let leaf = (offset + column) >> Ops::LEAF_BITS;
+                    if leaf != current {
+                        tree.push(current, std::mem::replace(&mut total, ops.empty()));
+                        current = leaf;
+                    }
+                    visit(block.at(row, column), &mut total);
+                }
             }
         }
-        tree.push(current, total);
     }
-    tree.total()
-}
-
-/// The stretches of the innermost loop in a part: the offset, the first counters and the length.
-#[inline(always)]
-fn rows<const D: usize>(grid: &Grid, part: u32) -> impl Iterator<Item = (u32, [u64; D], u32)> {
-    let (origin, row_bits) = (grid.origin::<D>(part), grid.side_bits(D - 1));
-    (0..1u32 << (grid.part_bits() - row_bits))
-        .map(move |row| (row << row_bits, grid.counters(origin, row << row_bits)))
-        .take_while(|(_, first)| first[0] < grid.count(0))
-        .filter(|(_, first)| grid.contains(*first))
-        .map(move |(offset, first)| {
-            let len = (grid.count(D - 1) - first[D - 1]).min(1 << row_bits);
-            (offset, first, len as u32)
-        })
-}
-
-/// Runs the part's iterations in order, each with the total of the increments before it.
-#[inline(always)]
-pub(super) fn scan<const D: usize, Ops: Fold, Scans: Fold>(
-    grid: &Grid,
-    part: u32,
-    (ops, scans): (Ops, Scans),
-    mut carried: Scans::Total,
-    measure: impl Fn([u64; D], &mut Scans::Total),
-    visit: impl Fn([u64; D], &mut Ops::Total, Scans::Total),
-) -> Ops::Total {
-    const LANES: usize = WARP_LANES as usize;
-    const RUN: usize = 1 << SCAN_RUN_BITS;
-    let (origin, mut tree) = (grid.origin::<D>(part), Tree::new(ops));
-    for tile in (0..1u32 << grid.part_bits()).step_by(LANES * RUN) {
-        let iteration = |offset: usize| {
-            Some(grid.counters(origin, tile + offset as u32)).filter(|at| grid.contains(*at))
-        };
-        if iteration(0).is_none() {
-            continue;
-        }
-        let mut increments = [[scans.empty(); RUN]; LANES];
-        for (offset, increment) in increments.as_flattened_mut().iter_mut().enumerate() {
-            if let Some(at) = iteration(offset) {
-                measure(at, increment);
-            }
-        }
-        let of_run = |run: [_; RUN]| {
-            run[1..]
-                .iter()
-                .fold(run[0], |total, &next| scans.join(total, next))
-        };
-        let (mut totals, mut before) = (increments.map(of_run), [scans.empty(); LANES]);
-        for half in (0..WARP_BITS).map(|level| 1 << level) {
-            for left in (0..LANES).step_by(2 * half) {
-                for prefix in &mut before[left + half..left + 2 * half] {
-                    *prefix = scans.join(totals[left], *prefix);
-                }
-                totals[left] = scans.join(totals[left], totals[left + half]);
-            }
-        }
-        let (mut leaves, mut running) = ([ops.empty(); LANES * RUN], carried);
-        for (offset, leaf) in leaves.iter_mut().enumerate() {
-            running = match offset % RUN {
-                0 => scans.join(carried, before[offset / RUN]),
-                _ => scans.join(running, increments.as_flattened()[offset - 1]),
-            };
-            if let Some(at) = iteration(offset) {
-                visit(at, leaf, running);
-            }
-        }
-        carried = scans.join(carried, totals[0]);
-        tree.push(u64::from(tile), join_leaves(ops, &mut leaves));
+    if const { !Ops::ORDERED } {
+        return total;
+    } else if const { Ops::LEAF_BITS != 0 || !Batch::<Ops>::IS_SMALL } {
+        tree.push(current, total);
     }
     tree.total()
 }
@@ -151,7 +127,8 @@ mod tests {
         let with_parts_of = |part_bits| {
             let grid = Grid::new(&[5, 3, 201], 3, part_bits).unwrap();
             let visit = |at, total: &mut _| op.update(leaf(at), total);
-            let totals = (0..grid.parts()).map(|part| fold(&grid, part, op, visit));
+            let totals = (0..grid.parts())
+                .map(|part| fold((&grid, part), &mut Course::default(), op, visit));
             join_parts(op, &grid, &mut totals.collect::<Vec<_>>())
         };
         (Op::LEAF_BITS..16).map(with_parts_of).collect()

@@ -1,5 +1,6 @@
 //! A job's parts on many threads, of which the lowest that panics counts.
 
+use super::{Copies, Course};
 use crate::backend::Job;
 use crate::panic::{self, Panic};
 use crate::sync::Lock;
@@ -20,11 +21,10 @@ impl Lowest {
     /// # Safety
     ///
     /// As for [`Body::run_part`](crate::backend::Body::run_part).
-    pub(crate) unsafe fn run(&self, job: &Job<'_>, part: u32) {
-        // SAFETY: the contract is the same.
-        let run = || unsafe { job.body.run_part(job, part) };
+    pub(crate) unsafe fn run(&self, job: &Job<'_>, part: u32, course: Course) {
         if !part > self.rank.load(Relaxed)
-            && let Err(panic) = panic::catch(run)
+            // SAFETY: the contract is the same.
+            && let Some(panic) = unsafe { run_part(job, part, course) }
         {
             let mut lowest = self.panic.lock();
             if self.rank.fetch_max(!part, Relaxed) < !part {
@@ -42,19 +42,58 @@ impl Lowest {
     }
 }
 
-/// Runs the job on `rayon`'s threads.
+/// Runs a part, and returns the panic of its lowest iteration that has one.
 ///
 /// # Safety
 ///
-/// As for [`Stream::launch`](crate::backend::Stream::launch), with the job's memory on the host.
-pub(crate) unsafe fn run(job: &Job<'_>) -> Option<Panic> {
-    panic::prepare_to_catch();
-    let (lowest, parts) = (Lowest::default(), job.launch.parts());
-    // SAFETY: by the contract, and each part is run once.
-    let run = |part| unsafe { lowest.run(job, part) };
-    match parts.len() {
-        1 => run(parts.start),
-        _ => parts.into_par_iter().for_each(run),
+/// As for [`Body::run_part`](crate::backend::Body::run_part).
+#[inline]
+unsafe fn run_part(job: &Job<'_>, part: u32, mut course: Course) -> Option<Panic> {
+    let mut lowest = None;
+    // SAFETY: by the contract, and a course that has turned back repeats nothing with an effect.
+    while let Err(panic) = panic::catch(|| unsafe { job.body.run_part(job, part, &mut course) }) {
+        lowest = Some(panic);
+        if !course.turn_back() {
+            break;
+        }
     }
+    lowest
+}
+
+/// Runs a job of one part on this thread, to which all `atomic` arrays are then private.
+///
+/// # Safety
+///
+/// As for [`Stream::launch`](crate::backend::Stream::launch), with the host's own arrays.
+#[inline]
+pub(crate) unsafe fn run_alone(job: &Job<'_>, course: Course) -> Option<Panic> {
+    panic::prepare_to_catch();
+    // SAFETY: by the contract.
+    unsafe { run_part(job, job.launch.first_part, course.with_private(u32::MAX)) }
+}
+
+/// Runs the job on `rayon`'s threads, or on this one if it has one part.
+///
+/// # Safety
+///
+/// As for [`Stream::launch`](crate::backend::Stream::launch), with the host's own arrays, for which
+/// the copies were chosen.
+#[inline]
+pub(crate) unsafe fn run(job: &Job<'_>, course: Course, copies: &Copies<'_>) -> Option<Panic> {
+    let parts = job.launch.parts();
+    if parts.len() == 1 {
+        // SAFETY: the contract is the same.
+        return unsafe { run_alone(job, course) };
+    }
+    panic::prepare_to_catch();
+    let lowest = Lowest::default();
+    parts.into_par_iter().for_each(|part| {
+        let run = |arrays: &[_], private| {
+            // SAFETY: by the contract, each part is run once, and its copies are its own.
+            unsafe { lowest.run(&Job { arrays, ..*job }, part, course.with_private(private)) }
+        };
+        // SAFETY: by the contract.
+        unsafe { copies.lend(job.arrays, run) }
+    });
     lowest.panic()
 }

@@ -1,37 +1,130 @@
 //! The tree of a reduction, built from its leaves in order.
 
-use hetacc_kernels::fold::Fold;
+use hetacc_kernels::fold::{Columns, Fold, join_block};
 use hetacc_kernels::grid::Grid;
+use std::array::from_fn;
+use std::ops::Range;
+
+/// How many leaves are made before any is joined, so that both steps vectorise.
+pub(super) const BATCH: usize = 256;
 
 /// Joins totals whose positions share the most leading bits first. Absent positions are skipped.
 pub(crate) struct Tree<Ops: Fold> {
     ops: Ops,
     /// Finished subtrees, each with a position inside it.
     waiting: Vec<(u64, Ops::Total)>,
+    /// The latest of them, apart so that a small loop allocates nothing.
+    last: Option<(u64, Ops::Total)>,
 }
 
 impl<Ops: Fold> Tree<Ops> {
     pub(crate) fn new(ops: Ops) -> Self {
-        let waiting = Vec::new();
-        Tree { ops, waiting }
+        let (waiting, last) = (Vec::new(), None);
+        Tree { ops, waiting, last }
     }
 
     /// Adds the total of an aligned run that starts at `position`, after all runs so far.
+    #[inline]
     pub(crate) fn push(&mut self, position: u64, total: Ops::Total) {
-        while let [.., (left, earlier), (right, later)] = &mut self.waiting[..]
-            && (*left ^ *right).leading_zeros() > (*right ^ position).leading_zeros()
+        let Some((mut right, mut later)) = self.last.replace((position, total)) else {
+            return;
+        };
+        while let Some(&(left, earlier)) = self.waiting.last()
+            && (left ^ right).leading_zeros() > (right ^ position).leading_zeros()
         {
-            *earlier = self.ops.join(*earlier, *later);
+            (right, later) = (left, self.ops.join(earlier, later));
             self.waiting.pop();
         }
-        self.waiting.push((position, total));
+        self.waiting.push((right, later));
     }
 
     pub(crate) fn total(self) -> Ops::Total {
-        let totals = self.waiting.into_iter().map(|(_, total)| total).rev();
-        let total = totals.reduce(|later, earlier| self.ops.join(earlier, later));
-        total.unwrap_or(self.ops.empty())
+        let last = self.last.map_or(self.ops.empty(), |(_, total)| total);
+        let join = |later, &(_, earlier): &_| self.ops.join(earlier, later);
+        self.waiting.iter().rfold(last, join)
     }
+}
+
+/// An aligned run of leaves.
+pub(super) struct Batch<Ops: Fold> {
+    ops: Ops,
+    leaves: Columns<Ops, BATCH>,
+}
+
+impl<Ops: Fold> Batch<Ops> {
+    /// Whether one is a small burden on the stack and the cache.
+    pub(super) const IS_SMALL: bool = size_of::<Ops::Total>() <= 64;
+
+    #[inline(always)]
+    pub(super) fn new(ops: Ops) -> Self {
+        let leaves = Columns::new(ops);
+        Batch { ops, leaves }
+    }
+
+    #[inline(always)]
+    pub(super) fn set(&mut self, offset: usize, leaf: Ops::Total) {
+        self.leaves.set(offset, leaf);
+    }
+
+    /// Sets these leaves to those of no iteration.
+    #[inline(always)]
+    pub(super) fn pad(&mut self, offsets: Range<usize>) {
+        for offset in offsets {
+            self.set(offset, self.ops.empty());
+        }
+    }
+
+    /// The total of the first `len` leaves, which it uses as scratch.
+    ///
+    /// # Safety
+    ///
+    /// They are set, and there is at least one.
+    #[inline(always)]
+    pub(super) unsafe fn join(&mut self, mut len: usize) -> Ops::Total {
+        let ops = self.ops;
+        // SAFETY: by the contract and the padding, each level reads only totals that are set.
+        unsafe {
+            if Self::IS_SMALL && len >= BATCH / 8 {
+                self.pad(len..BATCH);
+                let totals: Columns<_, { BATCH / 2 }> = halve(ops, &self.leaves);
+                let totals: Columns<_, { BATCH / 4 }> = halve(ops, &totals);
+                let totals: Columns<_, { BATCH / 8 }> = halve(ops, &totals);
+                let totals: Columns<_, { BATCH / 16 }> = halve(ops, &totals);
+                let totals: Columns<_, { BATCH / 32 }> = halve(ops, &totals);
+                return join_block::<_, { BATCH / 32 }>(ops, from_fn(|at| totals.get(at)));
+            }
+            while len > 1 {
+                for pair in 0..len / 2 {
+                    let (left, right) = (self.leaves.get(2 * pair), self.leaves.get(2 * pair + 1));
+                    self.set(pair, ops.join(left, right));
+                }
+                if len % 2 == 1 {
+                    self.set(len / 2, self.leaves.get(len - 1));
+                }
+                len = len.div_ceil(2);
+            }
+            self.leaves.get(0)
+        }
+    }
+}
+
+/// One level of the tree. Its fixed size and a place of its own let it vectorise.
+///
+/// # Safety
+///
+/// All totals are set.
+#[inline(always)]
+unsafe fn halve<Ops: Fold, const FROM: usize, const TO: usize>(
+    ops: Ops,
+    totals: &Columns<Ops, FROM>,
+) -> Columns<Ops, TO> {
+    const { assert!(FROM == 2 * TO) };
+    Columns::from_fn(
+        ops,
+        #[inline(always)]
+        // SAFETY: by the contract.
+        |pair| unsafe { ops.join(totals.get(2 * pair), totals.get(2 * pair + 1)) },
+    )
 }
 
 /// Joins the neighbouring leaves of one aligned run, using them as scratch.

@@ -1,5 +1,7 @@
 //! How a nest is cut into parts.
 
+use crate::host::TILE_HEIGHT_BITS;
+use hetacc_footprint::Footprint;
 use hetacc_kernels::frame::WARP_BITS;
 use hetacc_kernels::grid::{Grid, padded_bits};
 use std::alloc::Layout;
@@ -24,6 +26,7 @@ pub(crate) enum Workers {
     Threads {
         count: usize,
         is_light: bool,
+        is_tiled: bool,
     },
     /// A part has whole tiles and at least `1 << least_bits` positions. There are about `parts` of
     /// them, or else as many as can be.
@@ -46,6 +49,7 @@ pub(crate) struct Folding {
 }
 
 impl Folding {
+    #[inline]
     pub(crate) fn scans(self) -> bool {
         self.prefix.size() != 0
     }
@@ -66,7 +70,11 @@ pub(crate) fn grid(
             let bits = for_parts(SCAN_PARTS).clamp(SCAN_PART_BITS[0], SCAN_PART_BITS[1]);
             (bits, bits, bits)
         }
-        Workers::Threads { count, is_light } => {
+        Workers::Threads {
+            count,
+            is_light,
+            is_tiled,
+        } => {
             let is_light = is_light && depth == counts.len();
             let least = if is_light {
                 LIGHT_PART_BITS
@@ -74,7 +82,13 @@ pub(crate) fn grid(
                 folding.leaf_bits
             };
             let parts = (count as u64 * PARTS_FOR_EACH_THREAD).min(most_totals);
-            (for_parts(parts), least, MAX_PART_BITS)
+            // A part holds a whole band of tiles, unless threads would then go short.
+            let band = match is_tiled {
+                true => padded_bits(counts[depth - 1]) + TILE_HEIGHT_BITS,
+                false => 0,
+            };
+            let band = band.min(for_parts(count as u64 * 4));
+            (for_parts(parts).max(band), least, MAX_PART_BITS)
         }
         Workers::Warps {
             tile_bits,
@@ -92,6 +106,14 @@ pub(crate) fn grid(
     (wanted.clamp(least, most)..=most)
         .filter_map(|part_bits| Grid::new(counts, depth, part_bits))
         .find(|grid| grid.parts() <= 1 << 31)
+}
+
+/// The grid of a light loop that needs no checks, no tiles and no other thread.
+pub(super) fn one_part(footprint: &Footprint) -> Option<Grid> {
+    let Footprint { counts, depth, .. } = footprint;
+    let is_fast = footprint.in_bounds && *depth == counts.len() && !counts.contains(&0);
+    let grid = is_fast.then(|| Grid::new(counts, *depth, LIGHT_PART_BITS))?;
+    grid.filter(|grid| grid.parts() == 1)
 }
 
 #[cfg(test)]

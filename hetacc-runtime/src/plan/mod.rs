@@ -28,6 +28,8 @@ pub(crate) struct Verdict {
     pub(crate) needed: Vec<Ranges>,
     /// For each array, its elements from the lowest to the highest that the loop touches.
     pub(crate) spans: Vec<Range<usize>>,
+    /// The loop as one part, if it is independent, in bounds, and too short to share out when light.
+    pub(crate) one_part: Option<Grid>,
     /// The latest last. A plan for streaming tries several.
     cuts: Lock<VecDeque<Arc<Cut>>>,
 }
@@ -44,6 +46,7 @@ impl Verdict {
                 .iter()
                 .map(|own| own.touched().hull())
                 .collect(),
+            one_part: grid::one_part(&footprint),
             footprint,
             cuts: Lock::default(),
         })

@@ -2,6 +2,7 @@
 
 use crate::backend::{Body, Failure, Job, Pass, Trap, own};
 use crate::crew;
+use crate::host::Course;
 use crate::host::threads::Lowest;
 use crate::marked::{Kernel, Loop};
 use crate::panic::{self, Panic};
@@ -58,7 +59,7 @@ impl Queued {
             {
                 for part in parts.clone().skip(start).take(BATCH) {
                     // SAFETY: by the contract of `new`, and `next` hands each part out once.
-                    unsafe { lowest.run(&job, part) };
+                    unsafe { lowest.run(&job, part, Course::default()) };
                 }
             }
         };

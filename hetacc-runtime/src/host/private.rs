@@ -1,0 +1,98 @@
+//! A part's own copies of small `atomic` arrays, which it updates with plain instructions.
+
+use crate::capture::HostArray;
+use hetacc_kernels::atomic::{self, Number, Update};
+use hetacc_kernels::frame::RawArray;
+
+/// A copy stays in a core's own cache.
+const MOST_BYTES: usize = 512 << 10;
+
+/// An `atomic` array of numbers whose updates can be gathered first and applied later.
+pub struct Gathered {
+    array: usize,
+    update: Update,
+    /// The size of a number, and the bits of the one that changes nothing, repeated.
+    size: usize,
+    identity: u64,
+    merge: unsafe fn(&Gathered, &[u64], *mut u8, usize),
+}
+
+impl Gathered {
+    /// The array with this number holds only `T`s, and `identity` changes none under `update`.
+    pub const fn new<T: Number>(array: usize, update: Update, identity: T) -> Gathered {
+        let mut word = 0u64;
+        let (first, mut at) = ((&raw mut word).cast::<T>(), 0);
+        while at < size_of::<u64>() / size_of::<T>() {
+            // SAFETY: this many numbers fit the word, and they have no padding.
+            unsafe { first.add(at).write(identity) };
+            at += 1;
+        }
+        Gathered {
+            array,
+            update,
+            size: size_of::<T>(),
+            identity: word,
+            merge: merge::<T>,
+        }
+    }
+}
+
+/// Applies the first `len` numbers of a copy to those at `shared`.
+///
+/// # Safety
+///
+/// Both hold that many `T`s, and `shared` is as for [`atomic::update`].
+unsafe fn merge<T: Number>(of: &Gathered, copy: &[u64], shared: *mut u8, len: usize) {
+    // SAFETY: by the contract.
+    let numbers = unsafe { std::slice::from_raw_parts(copy.as_ptr().cast::<T>(), len) };
+    let identity = T::from_word(of.identity).to_word();
+    for (at, &number) in numbers.iter().enumerate() {
+        if number.to_word() != identity {
+            // SAFETY: by the contract.
+            unsafe { atomic::update::<T>(number, shared.cast::<T>().add(at), of.update, false) };
+        }
+    }
+}
+
+/// The arrays of which each part of a call has a copy, each with its size in bytes.
+pub(crate) struct Copies<'a>(Vec<(&'a Gathered, usize)>);
+
+impl<'a> Copies<'a> {
+    /// Merging a number costs as much as one atomic update, so a part must have more iterations.
+    pub(crate) fn choose(all: &'a [Gathered], arrays: &[HostArray<'_>], part_bits: u32) -> Self {
+        let worthwhile = all.iter().filter_map(|own| {
+            let HostArray { len, element, .. } = arrays[own.array];
+            let bytes = len * element.size();
+            let fits = bytes <= MOST_BYTES && own.array < u32::BITS as usize;
+            (fits && (bytes / own.size) >> part_bits == 0).then_some((own, bytes))
+        });
+        Copies(worthwhile.collect())
+    }
+
+    pub(crate) const fn none() -> Self {
+        Copies(Vec::new())
+    }
+
+    /// Lends `run` the arrays with fresh copies among them and a bit for each, and merges those.
+    ///
+    /// # Safety
+    ///
+    /// These are the host's arrays that the copies were chosen for, and a loop is running on them.
+    pub(super) unsafe fn lend(&self, shared: &[RawArray], run: impl FnOnce(&[RawArray], u32)) {
+        if self.0.is_empty() {
+            return run(shared, 0);
+        }
+        let fresh = |&(own, bytes): &(&Gathered, usize)| vec![own.identity; bytes.div_ceil(8)];
+        let mut copies: Vec<_> = self.0.iter().map(fresh).collect();
+        let (mut arrays, mut private) = (shared.to_vec(), 0);
+        for ((own, _), copy) in self.0.iter().zip(&mut copies) {
+            arrays[own.array].origin = copy.as_mut_ptr().cast();
+            private |= 1 << own.array;
+        }
+        run(&arrays, private);
+        for (&(own, bytes), copy) in self.0.iter().zip(&copies) {
+            // SAFETY: the copy has the array's size, and the loop uses that only atomically.
+            unsafe { (own.merge)(own, copy, shared[own.array].origin, bytes / own.size) };
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! One thread runs one part of a scan's second pass, and adds in the order that a warp would.
+
+use super::course::Course;
+use super::part;
+use super::tree::{Batch, Tree};
+use hetacc_kernels::fold::{Columns, Fold, SCAN_RUN_BITS};
+use hetacc_kernels::frame::WARP_LANES;
+use hetacc_kernels::grid::Grid;
+use std::cell::Cell;
+
+const RUN: usize = 1 << SCAN_RUN_BITS;
+const RUNS: usize = WARP_LANES as usize;
+const TILE: usize = RUN * RUNS;
+
+/// Runs the part's iterations in order, each with the total of the increments before it.
+#[inline(always)]
+pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
+    (grid, part): (&Grid, u32),
+    (ops, scans): (Ops, Scans),
+    mut carried: Scans::Total,
+    measure: impl Fn([u64; D], &mut Scans::Total),
+    visit: impl Fn([u64; D], &mut Ops::Total, Scans::Total),
+) -> Ops::Total {
+    if const { !Scans::ORDERED } {
+        let running = Cell::new(carried);
+        return part::fold(
+            (grid, part),
+            &mut Course::default(),
+            ops,
+            #[inline(always)]
+            |at, total| {
+                let mut after = running.get();
+                measure(at, &mut after);
+                visit(at, total, running.replace(after));
+            },
+        );
+    }
+    let (origin, mut tree) = (grid.origin::<D>(part), Tree::new(ops));
+    for start in (0..1u32 << grid.part_bits()).step_by(TILE) {
+        if !grid.contains(grid.counters(origin, start)) {
+            continue;
+        }
+        let tile = Tile {
+            grid,
+            origin,
+            start,
+        };
+        let mut increments = Columns::from_fn(scans, |_| scans.empty());
+        tile.each(
+            #[inline(always)]
+            |offset, at| {
+                let mut increment = scans.empty();
+                measure(at, &mut increment);
+                increments.set(offset, increment);
+            },
+        );
+        // SAFETY: all increments are set.
+        let before = unsafe { prefixes(scans, &mut carried, &increments) };
+        let mut leaves = Batch::new(ops);
+        leaves.pad(0..TILE);
+        tile.each(
+            #[inline(always)]
+            |offset, at| {
+                let mut leaf = ops.empty();
+                // SAFETY: all prefixes are set.
+                visit(at, &mut leaf, unsafe { before.get(offset) });
+                leaves.set(offset, leaf);
+            },
+        );
+        if const { size_of::<Ops::Total>() != 0 } {
+            // SAFETY: the tile's leaves are set.
+            tree.push(u64::from(start), unsafe { leaves.join(TILE) });
+        }
+    }
+    tree.total()
+}
+
+struct Tile<'a, const D: usize> {
+    grid: &'a Grid,
+    /// Of its part.
+    origin: [u64; D],
+    start: u32,
+}
+
+impl<const D: usize> Tile<'_, D> {
+    /// Visits its iterations in order, each with its offset in the tile.
+    #[inline(always)]
+    fn each(&self, mut visit: impl FnMut(usize, [u64; D])) {
+        let grid = self.grid;
+        let width = if D == 1 {
+            TILE
+        } else {
+            TILE.min(1 << grid.side_bits(D - 1))
+        };
+        let mut offset = 0;
+        while offset < TILE {
+            let first = grid.counters(self.origin, self.start + offset as u32);
+            if grid.contains(first) {
+                let len = (grid.count(D - 1) - first[D - 1]).min(width as u64) as usize;
+                for step in 0..len.min(TILE - offset) {
+                    let mut at = first;
+                    at[D - 1] = at[D - 1].wrapping_add(step as u64);
+                    visit(offset + step, at);
+                }
+            }
+            offset += width;
+        }
+    }
+}
+
+/// The running value before each position of a tile. `carried` goes from its start to its end.
+///
+/// # Safety
+///
+/// All increments are set.
+#[inline(always)]
+unsafe fn prefixes<Scans: Fold>(
+    scans: Scans,
+    carried: &mut Scans::Total,
+    increments: &Columns<Scans, TILE>,
+) -> Columns<Scans, TILE> {
+    // SAFETY: by the contract, and `from_fn` sets all totals of the others.
+    unsafe {
+        let mut totals = Columns::<_, RUNS>::from_fn(
+            scans,
+            #[inline(always)]
+            |run| {
+                let add = |total, step| scans.join(total, increments.get(run * RUN + step));
+                (1..RUN).fold(increments.get(run * RUN), add)
+            },
+        );
+        let mut starts = Columns::<_, RUNS>::from_fn(scans, |_| scans.empty());
+        macro_rules! levels {
+            ($($half:literal)*) => {$(
+                for pair in 0..RUNS / (2 * $half) {
+                    let (left, right) = (totals.get(2 * pair), totals.get(2 * pair + 1));
+                    for run in 0..$half {
+                        let run = (2 * pair + 1) * $half + run;
+                        starts.set(run, scans.join(left, starts.get(run)));
+                    }
+                    totals.set(pair, scans.join(left, right));
+                }
+            )*};
+        }
+        levels!(1 2 4 8 16);
+        let mut before = Columns::new(scans);
+        for run in 0..RUNS {
+            let mut running = scans.join(*carried, starts.get(run));
+            for step in 0..RUN {
+                before.set(run * RUN + step, running);
+                running = scans.join(running, increments.get(run * RUN + step));
+            }
+        }
+        *carried = scans.join(*carried, totals.get(0));
+        before
+    }
+}
