@@ -15,6 +15,7 @@ pub trait Numbers {
 macro_rules! numbers {
     ($($t:ty)*) => {$(
         impl Numbers for Range<$t> {
+            #[inline]
             fn first_and_count(&self) -> [i128; 2] {
                 let count = if self.is_empty() { 0 } else { self.end.abs_diff(self.start) };
                 [self.start as i128, (count as u128).min(ENDLESS) as i128]
@@ -22,6 +23,7 @@ macro_rules! numbers {
         }
 
         impl Numbers for RangeInclusive<$t> {
+            #[inline]
             fn first_and_count(&self) -> [i128; 2] {
                 let [first, before_last] = (*self.start()..*self.end()).first_and_count();
                 [first, if self.is_empty() { 0 } else { before_last + 1 }]
@@ -29,6 +31,7 @@ macro_rules! numbers {
         }
 
         impl Numbers for RangeFrom<$t> {
+            #[inline]
             fn first_and_count(&self) -> [i128; 2] {
                 [self.start as i128, ENDLESS as i128]
             }

@@ -8,6 +8,7 @@ mod harness;
 mod atomics;
 mod bodies;
 mod captures;
+mod cpu_orders;
 mod custom_reductions;
 mod dependencies;
 mod fallbacks;

@@ -5,7 +5,7 @@
 use super::Fold;
 use crate::frame::WARP_LANES;
 
-const LANES: usize = WARP_LANES as usize;
+pub(super) const LANES: usize = WARP_LANES as usize;
 
 /// Who runs an inner loop that has reductions.
 pub trait Lanes {
@@ -35,53 +35,13 @@ impl Lanes for OneThread {
             return total;
         }
         #[cfg(not(target_arch = "nvptx64"))]
-        if IS_RANGE {
-            return in_rounds(ops, items, body);
+        return super::rounds::run::<IS_RANGE, _, _>(ops, items, body);
+        #[cfg(target_arch = "nvptx64")]
+        {
+            let mut totals = [ops.empty(); LANES];
+            (items.enumerate()).all(|(k, item)| body(item, &mut totals[k % LANES]));
+            join_halves(ops, totals)
         }
-        let mut totals = [ops.empty(); LANES];
-        (items.enumerate()).all(|(k, item)| body(item, &mut totals[k % LANES]));
-        join_halves(ops, totals)
-    }
-}
-
-/// Takes a range's items one for each lane at a time, which a CPU does with vector instructions.
-#[cfg(not(target_arch = "nvptx64"))]
-#[inline(always)]
-fn in_rounds<Ops: Fold, Items: Iterator>(
-    ops: Ops,
-    mut items: Items,
-    mut body: impl FnMut(Items::Item, &mut Ops::Total) -> bool,
-) -> Ops::Total {
-    let mut totals = super::Columns::<_, LANES>::from_fn(ops, |_| ops.empty());
-    // SAFETY: all lanes' totals are set, and a range has at least the items that it promises.
-    unsafe {
-        macro_rules! round {
-            ($lanes:expr, $end:lifetime) => {
-                for lane in 0..$lanes {
-                    let mut total = totals.get(lane);
-                    let goes_on = body(items.next().unwrap_unchecked(), &mut total);
-                    totals.set(lane, total);
-                    if !goes_on {
-                        break $end;
-                    }
-                }
-            };
-        }
-        'items: {
-            while items.size_hint().0 >= LANES {
-                round!(LANES, 'items);
-            }
-            round!(items.size_hint().0 % LANES, 'items);
-        }
-        macro_rules! halves {
-            ($($half:literal)*) => {$(
-                for lane in 0..$half {
-                    totals.set(lane, ops.join(totals.get(lane), totals.get(lane + $half)));
-                }
-            )*};
-        }
-        halves!(16 8 4 2 1);
-        totals.get(0)
     }
 }
 

@@ -9,6 +9,8 @@ mod columns;
 pub mod custom;
 mod lanes;
 mod primitive;
+#[cfg(not(target_arch = "nvptx64"))]
+mod rounds;
 
 pub use checked::{CheckedProduct, CheckedSum};
 #[cfg(not(target_arch = "nvptx64"))]

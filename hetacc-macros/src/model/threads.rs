@@ -192,7 +192,7 @@ impl<'a> Reader<'a> {
         let Some(Edit::Inner(inner)) = self.model.edits.get(&from_ref(expr)) else {
             return false;
         };
-        if !inner.folds.is_empty() || !inner.is_short || !source.attrs.is_empty() {
+        if !inner.folds.is_empty() || syntax::has_loop(&source.body) || !source.attrs.is_empty() {
             return false;
         }
         let is_seekable = |leaf: &Walk<'_>| match leaf {

@@ -1,7 +1,7 @@
 //! One thread runs one part, and comes to the total that a warp would.
 
 use super::course::Course;
-use super::tree::{BATCH, Batch, Tree};
+use super::tree::{BATCH, Batch, DENSE, Tree, join_dense};
 use super::turns::{Carried, GROUP, Piece};
 use hetacc_kernels::fold::Fold;
 use hetacc_kernels::grid::Grid;
@@ -76,6 +76,15 @@ pub(super) fn fold<const D: usize, Ops: Fold>(
                 }
             } else if const { Ops::LEAF_BITS == 0 && Batch::<Ops>::IS_SMALL } {
                 let mut start = 0;
+                while columns - start >= DENSE as u64 {
+                    let total = join_dense(
+                        ops,
+                        #[inline(always)]
+                        |step, leaf| visit(block.at(row, start.wrapping_add(step as u64)), leaf),
+                    );
+                    tree.push(offset + start, total);
+                    start += DENSE as u64;
+                }
                 while start < columns {
                     let (mut leaves, len) =
                         (Batch::new(ops), BATCH.min((columns - start) as usize));

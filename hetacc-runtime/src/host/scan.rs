@@ -45,17 +45,20 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
             origin,
             start,
         };
-        let mut increments = Columns::from_fn(scans, |_| scans.empty());
+        let mut totals = Columns::new(scans);
+        if !grid.contains(grid.counters(origin, start + TILE as u32 - 1)) {
+            (0..TILE).for_each(|offset| totals.set(offset, scans.empty()));
+        }
         tile.each(
             #[inline(always)]
             |offset, at| {
                 let mut increment = scans.empty();
                 measure(at, &mut increment);
-                increments.set(offset, increment);
+                totals.set(offset, increment);
             },
         );
-        // SAFETY: all increments are set.
-        let before = unsafe { prefixes(scans, &mut carried, &increments) };
+        // SAFETY: all are set, since a tile whose last position is an iteration has no padding.
+        unsafe { accumulate(scans, &mut carried, &mut totals) };
         let mut leaves = Batch::new(ops);
         leaves.pad(0..TILE);
         tile.each(
@@ -63,7 +66,7 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
             |offset, at| {
                 let mut leaf = ops.empty();
                 // SAFETY: all prefixes are set.
-                visit(at, &mut leaf, unsafe { before.get(offset) });
+                visit(at, &mut leaf, unsafe { totals.get(offset) });
                 leaves.set(offset, leaf);
             },
         );
@@ -108,17 +111,18 @@ impl<const D: usize> Tile<'_, D> {
     }
 }
 
-/// The running value before each position of a tile. `carried` goes from its start to its end.
+/// Replaces each of a tile's increments by the running value before it, and moves `carried` from
+/// the tile's start to its end.
 ///
 /// # Safety
 ///
 /// All increments are set.
 #[inline(always)]
-unsafe fn prefixes<Scans: Fold>(
+unsafe fn accumulate<Scans: Fold>(
     scans: Scans,
     carried: &mut Scans::Total,
-    increments: &Columns<Scans, TILE>,
-) -> Columns<Scans, TILE> {
+    increments: &mut Columns<Scans, TILE>,
+) {
     // SAFETY: by the contract, and `from_fn` sets all totals of the others.
     unsafe {
         let mut totals = Columns::<_, RUNS>::from_fn(
@@ -143,15 +147,14 @@ unsafe fn prefixes<Scans: Fold>(
             )*};
         }
         levels!(1 2 4 8 16);
-        let mut before = Columns::new(scans);
         for run in 0..RUNS {
             let mut running = scans.join(*carried, starts.get(run));
             for step in 0..RUN {
-                before.set(run * RUN + step, running);
-                running = scans.join(running, increments.get(run * RUN + step));
+                let increment = increments.get(run * RUN + step);
+                increments.set(run * RUN + step, running);
+                running = scans.join(running, increment);
             }
         }
         *carried = scans.join(*carried, totals.get(0));
-        before
     }
 }

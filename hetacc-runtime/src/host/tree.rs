@@ -7,6 +7,8 @@ use std::ops::Range;
 
 /// How many leaves are made before any is joined, so that both steps vectorise.
 pub(super) const BATCH: usize = 256;
+/// How many a long row gives at a time.
+pub(super) const DENSE: usize = 8 * BATCH;
 
 /// Joins totals whose positions share the most leading bits first. Absent positions are skipped.
 pub(crate) struct Tree<Ops: Fold> {
@@ -105,6 +107,34 @@ impl<Ops: Fold> Batch<Ops> {
             }
             self.leaves.get(0)
         }
+    }
+}
+
+/// The total of an aligned run of [`DENSE`] leaves, each of which `fill` updates. The lowest levels
+/// stay in registers, in steps so short that they overlap with the waits for memory.
+#[inline(always)]
+pub(super) fn join_dense<Ops: Fold>(ops: Ops, fill: impl Fn(usize, &mut Ops::Total)) -> Ops::Total {
+    let mut batch = Batch::new(ops);
+    // SAFETY: `from_fn` sets all totals, and the steps set all of the batch.
+    unsafe {
+        for step in 0..DENSE / 64 {
+            let leaves = Columns::<_, 64>::from_fn(
+                ops,
+                #[inline(always)]
+                |offset| {
+                    let mut leaf = ops.empty();
+                    fill(step * 64 + offset, &mut leaf);
+                    leaf
+                },
+            );
+            let totals: Columns<_, 32> = halve(ops, &leaves);
+            let totals: Columns<_, 16> = halve(ops, &totals);
+            let totals: Columns<_, 8> = halve(ops, &totals);
+            for offset in 0..8 {
+                batch.set(step * 8 + offset, totals.get(offset));
+            }
+        }
+        batch.join(BATCH)
     }
 }
 
