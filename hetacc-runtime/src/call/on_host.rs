@@ -4,7 +4,7 @@ use super::totals::{Parts, Totals};
 use super::{Accumulate, Refusal, Request};
 use crate::backend::{Job, Pass};
 use crate::capture::HostArray;
-use crate::host::{Copies, Course, threads};
+use crate::host::{Ahead, Copies, Course, threads};
 use crate::plan::{self, Workers};
 use crate::report::{self, Tally};
 use hetacc_kernels::frame::Launch;
@@ -33,7 +33,8 @@ impl Request<'_> {
             1 => Copies::none(),
             _ => Copies::choose(self.tuning.gathered, self.arrays, grid.part_bits()),
         };
-        let course = Course::new(is_tiled, pass == Pass::Fast);
+        let mut course = Course::new(is_tiled, pass == Pass::Fast);
+        course.ahead = Ahead::guess(&footprint.counts, self.arrays, &self.verdict.spans);
         let run = |pass, totals: &Parts, prefixes: &Parts| {
             let job = Job {
                 marked,

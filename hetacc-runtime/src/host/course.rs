@@ -1,6 +1,7 @@
 //! The order in which a thread goes through a part, and the way back to the lowest panic where
 //! that is not the serial order.
 
+use super::Ahead;
 use hetacc_kernels::grid::Grid;
 
 /// A tile is tall, so that it uses a strided access's cache lines whole.
@@ -40,6 +41,7 @@ pub(crate) struct Course {
     pub(super) takes_turns: bool,
     /// Whether a scan's first pass may leave out the checks that the fast pass does.
     pub(super) is_in_bounds: bool,
+    pub(crate) ahead: Ahead,
     /// A bit for each `atomic` array that no other thread uses.
     pub(super) private: u32,
     /// The row of the current block that is running.

@@ -1,5 +1,6 @@
 //! Running a loop's body on the host, for the CPU and the emulated device.
 
+mod ahead;
 mod course;
 mod part;
 mod private;
@@ -9,6 +10,7 @@ pub(crate) mod tree;
 mod turns;
 mod wide;
 
+pub(crate) use ahead::Ahead;
 pub(crate) use course::{Course, TILE_HEIGHT_BITS};
 pub(crate) use private::Copies;
 pub use private::Gathered;
@@ -119,6 +121,7 @@ where
             let prefix = unsafe { prefixes.cast::<Scans::Total>().add(slot).read() };
             scan::run(
                 (grid, part),
+                course,
                 (ops, scans),
                 prefix,
                 #[inline(always)]

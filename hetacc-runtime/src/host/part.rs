@@ -80,6 +80,12 @@ pub(super) fn fold<const D: usize, Ops: Fold>(
                     let total = join_dense(
                         ops,
                         #[inline(always)]
+                        |step, len| {
+                            course
+                                .ahead
+                                .fetch(block.first[0] + start + step as u64, len)
+                        },
+                        #[inline(always)]
                         |step, leaf| visit(block.at(row, start.wrapping_add(step as u64)), leaf),
                     );
                     tree.push(offset + start, total);

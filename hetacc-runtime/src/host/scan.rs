@@ -16,6 +16,7 @@ const TILE: usize = RUN * RUNS;
 #[inline(always)]
 pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
     (grid, part): (&Grid, u32),
+    course: &mut Course,
     (ops, scans): (Ops, Scans),
     mut carried: Scans::Total,
     measure: impl Fn([u64; D], &mut Scans::Total),
@@ -25,7 +26,7 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
         let running = Cell::new(carried);
         return part::fold(
             (grid, part),
-            &mut Course::default(),
+            course,
             ops,
             #[inline(always)]
             |at, total| {
@@ -40,6 +41,7 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
         if !grid.contains(grid.counters(origin, start)) {
             continue;
         }
+        course.ahead.fetch(origin[0] + u64::from(start), TILE);
         let tile = Tile {
             grid,
             origin,

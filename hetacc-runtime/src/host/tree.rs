@@ -112,12 +112,18 @@ impl<Ops: Fold> Batch<Ops> {
 
 /// The total of an aligned run of [`DENSE`] leaves, each of which `fill` updates. The lowest levels
 /// stay in registers, in steps so short that they overlap with the waits for memory.
+/// `announce` gets the first leaf and the length of each step.
 #[inline(always)]
-pub(super) fn join_dense<Ops: Fold>(ops: Ops, fill: impl Fn(usize, &mut Ops::Total)) -> Ops::Total {
+pub(super) fn join_dense<Ops: Fold>(
+    ops: Ops,
+    announce: impl Fn(usize, usize),
+    fill: impl Fn(usize, &mut Ops::Total),
+) -> Ops::Total {
     let mut batch = Batch::new(ops);
     // SAFETY: `from_fn` sets all totals, and the steps set all of the batch.
     unsafe {
         for step in 0..DENSE / 64 {
+            announce(step * 64, 64);
             let leaves = Columns::<_, 64>::from_fn(
                 ops,
                 #[inline(always)]
