@@ -5,7 +5,7 @@
 use super::Fold;
 use crate::frame::WARP_LANES;
 
-const LANES: usize = WARP_LANES as usize;
+pub(super) const LANES: usize = WARP_LANES as usize;
 
 /// Who runs an inner loop that has reductions.
 pub trait Lanes {
@@ -34,9 +34,14 @@ impl Lanes for OneThread {
             items.all(|item| body(item, &mut total));
             return total;
         }
-        let mut totals = [ops.empty(); LANES];
-        (items.enumerate()).all(|(k, item)| body(item, &mut totals[k % LANES]));
-        join_halves(ops, totals)
+        #[cfg(not(target_arch = "nvptx64"))]
+        return super::rounds::run::<IS_RANGE, _, _>(ops, items, body);
+        #[cfg(target_arch = "nvptx64")]
+        {
+            let mut totals = [ops.empty(); LANES];
+            (items.enumerate()).all(|(k, item)| body(item, &mut totals[k % LANES]));
+            join_halves(ops, totals)
+        }
     }
 }
 

@@ -15,6 +15,7 @@ mod info;
 mod items;
 mod preamble;
 mod terms;
+mod threads;
 
 pub(crate) use description::{Built, final_ptx, unanalysed};
 pub(crate) use device::kernels;

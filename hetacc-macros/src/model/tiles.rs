@@ -133,7 +133,7 @@ impl<'a> Reader<'a> {
         let position = body
             .stmts
             .iter()
-            .position(|statement| syntax::has_loop(statement))?;
+            .position(syntax::has_loop)?;
         let Stmt::Expr(expr @ Expr::ForLoop(source), _) = &body.stmts[position] else {
             return None;
         };

@@ -1,0 +1,162 @@
+//! One thread runs one part of a scan's second pass, and adds in the order that a warp would.
+
+use super::course::Course;
+use super::part;
+use super::tree::{Batch, Tree};
+use hetacc_kernels::fold::{Columns, Fold, SCAN_RUN_BITS};
+use hetacc_kernels::frame::WARP_LANES;
+use hetacc_kernels::grid::Grid;
+use std::cell::Cell;
+
+const RUN: usize = 1 << SCAN_RUN_BITS;
+const RUNS: usize = WARP_LANES as usize;
+const TILE: usize = RUN * RUNS;
+
+/// Runs the part's iterations in order, each with the total of the increments before it.
+#[inline(always)]
+pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
+    (grid, part): (&Grid, u32),
+    course: &mut Course,
+    (ops, scans): (Ops, Scans),
+    mut carried: Scans::Total,
+    measure: impl Fn([u64; D], &mut Scans::Total),
+    visit: impl Fn([u64; D], &mut Ops::Total, Scans::Total),
+) -> Ops::Total {
+    if const { !Scans::ORDERED } {
+        let running = Cell::new(carried);
+        return part::fold(
+            (grid, part),
+            course,
+            ops,
+            #[inline(always)]
+            |at, total| {
+                let mut after = running.get();
+                measure(at, &mut after);
+                visit(at, total, running.replace(after));
+            },
+        );
+    }
+    let (origin, mut tree) = (grid.origin::<D>(part), Tree::new(ops));
+    for start in (0..1u32 << grid.part_bits()).step_by(TILE) {
+        if !grid.contains(grid.counters(origin, start)) {
+            continue;
+        }
+        course.ahead.fetch(origin[0] + u64::from(start), TILE);
+        let tile = Tile {
+            grid,
+            origin,
+            start,
+        };
+        let mut totals = Columns::new(scans);
+        if !grid.contains(grid.counters(origin, start + TILE as u32 - 1)) {
+            (0..TILE).for_each(|offset| totals.set(offset, scans.empty()));
+        }
+        tile.each(
+            #[inline(always)]
+            |offset, at| {
+                let mut increment = scans.empty();
+                measure(at, &mut increment);
+                totals.set(offset, increment);
+            },
+        );
+        // SAFETY: all are set, since a tile whose last position is an iteration has no padding.
+        unsafe { accumulate(scans, &mut carried, &mut totals) };
+        let mut leaves = Batch::new(ops);
+        leaves.pad(0..TILE);
+        tile.each(
+            #[inline(always)]
+            |offset, at| {
+                let mut leaf = ops.empty();
+                // SAFETY: all prefixes are set.
+                visit(at, &mut leaf, unsafe { totals.get(offset) });
+                leaves.set(offset, leaf);
+            },
+        );
+        if const { size_of::<Ops::Total>() != 0 } {
+            // SAFETY: the tile's leaves are set.
+            tree.push(u64::from(start), unsafe { leaves.join(TILE) });
+        }
+    }
+    tree.total()
+}
+
+struct Tile<'a, const D: usize> {
+    grid: &'a Grid,
+    /// Of its part.
+    origin: [u64; D],
+    start: u32,
+}
+
+impl<const D: usize> Tile<'_, D> {
+    /// Visits its iterations in order, each with its offset in the tile.
+    #[inline(always)]
+    fn each(&self, mut visit: impl FnMut(usize, [u64; D])) {
+        let grid = self.grid;
+        let width = if D == 1 {
+            TILE
+        } else {
+            TILE.min(1 << grid.side_bits(D - 1))
+        };
+        let mut offset = 0;
+        while offset < TILE {
+            let first = grid.counters(self.origin, self.start + offset as u32);
+            if grid.contains(first) {
+                let len = (grid.count(D - 1) - first[D - 1]).min(width as u64) as usize;
+                for step in 0..len.min(TILE - offset) {
+                    let mut at = first;
+                    at[D - 1] = at[D - 1].wrapping_add(step as u64);
+                    visit(offset + step, at);
+                }
+            }
+            offset += width;
+        }
+    }
+}
+
+/// Replaces each of a tile's increments by the running value before it, and moves `carried` from
+/// the tile's start to its end.
+///
+/// # Safety
+///
+/// All increments are set.
+#[inline(always)]
+unsafe fn accumulate<Scans: Fold>(
+    scans: Scans,
+    carried: &mut Scans::Total,
+    increments: &mut Columns<Scans, TILE>,
+) {
+    // SAFETY: by the contract, and `from_fn` sets all totals of the others.
+    unsafe {
+        let mut totals = Columns::<_, RUNS>::from_fn(
+            scans,
+            #[inline(always)]
+            |run| {
+                let add = |total, step| scans.join(total, increments.get(run * RUN + step));
+                (1..RUN).fold(increments.get(run * RUN), add)
+            },
+        );
+        let mut starts = Columns::<_, RUNS>::from_fn(scans, |_| scans.empty());
+        macro_rules! levels {
+            ($($half:literal)*) => {$(
+                for pair in 0..RUNS / (2 * $half) {
+                    let (left, right) = (totals.get(2 * pair), totals.get(2 * pair + 1));
+                    for run in 0..$half {
+                        let run = (2 * pair + 1) * $half + run;
+                        starts.set(run, scans.join(left, starts.get(run)));
+                    }
+                    totals.set(pair, scans.join(left, right));
+                }
+            )*};
+        }
+        levels!(1 2 4 8 16);
+        for run in 0..RUNS {
+            let mut running = scans.join(*carried, starts.get(run));
+            for step in 0..RUN {
+                let increment = increments.get(run * RUN + step);
+                increments.set(run * RUN + step, running);
+                running = scans.join(running, increment);
+            }
+        }
+        *carried = scans.join(*carried, totals.get(0));
+    }
+}
