@@ -130,10 +130,7 @@ impl<'a> Reader<'a> {
 
     fn jam(&self, levels: [usize; 2]) -> Option<Jam<'a>> {
         let (model, body) = (&self.model, &self.model.levels.last()?.source.body);
-        let position = body
-            .stmts
-            .iter()
-            .position(syntax::has_loop)?;
+        let position = body.stmts.iter().position(syntax::has_loop)?;
         let Stmt::Expr(expr @ Expr::ForLoop(source), _) = &body.stmts[position] else {
             return None;
         };

@@ -10,7 +10,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 impl Call<'_> {
-    pub(super) fn admit_fused(&self, device: Device) -> Result<(Cow<'static, Arc<Verdict>>, Target), Serial> {
+    pub(super) fn admit_fused(
+        &self,
+        device: Device,
+    ) -> Result<(Cow<'static, Arc<Verdict>>, Target), Serial> {
         let admitted = || {
             // After a panic, no later loop may have run, and each earlier one must have ended. The
             // CPU runs the same code, so the kernel speaks for it too.
