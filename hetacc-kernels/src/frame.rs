@@ -77,6 +77,7 @@ pub struct Launch {
 
 impl Launch {
     /// Of all the grid's parts, with no record yet.
+    #[inline]
     pub fn whole(grid: Grid, totals: *mut u8, prefixes: *const u8) -> Launch {
         Launch {
             grid,

@@ -37,6 +37,7 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
         );
     }
     let (origin, mut tree) = (grid.origin::<D>(part), Tree::new(ops));
+    let mut unordered = ops.empty();
     for start in (0..1u32 << grid.part_bits()).step_by(TILE) {
         if !grid.contains(grid.counters(origin, start)) {
             continue;
@@ -61,23 +62,39 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
         );
         // SAFETY: all are set, since a tile whose last position is an iteration has no padding.
         unsafe { accumulate(scans, &mut carried, &mut totals) };
-        let mut leaves = Batch::new(ops);
-        leaves.pad(0..TILE);
-        tile.each(
-            #[inline(always)]
-            |offset, at| {
-                let mut leaf = ops.empty();
-                // SAFETY: all prefixes are set.
-                visit(at, &mut leaf, unsafe { totals.get(offset) });
-                leaves.set(offset, leaf);
-            },
-        );
-        if const { size_of::<Ops::Total>() != 0 } {
+        // SAFETY: all running values are set.
+        let before = |offset| unsafe { totals.get(offset) };
+        if const { !Ops::ORDERED } {
+            tile.each(
+                #[inline(always)]
+                |offset, at| visit(at, &mut unordered, before(offset)),
+            );
+        } else if const { Batch::<Ops>::IS_SMALL } {
+            let mut leaves = Batch::new(ops);
+            leaves.pad(0..TILE);
+            tile.each(
+                #[inline(always)]
+                |offset, at| {
+                    let mut leaf = ops.empty();
+                    visit(at, &mut leaf, before(offset));
+                    leaves.set(offset, leaf);
+                },
+            );
             // SAFETY: the tile's leaves are set.
             tree.push(u64::from(start), unsafe { leaves.join(TILE) });
+        } else {
+            tile.each(|offset, at| {
+                let mut leaf = ops.empty();
+                visit(at, &mut leaf, before(offset));
+                tree.push(u64::from(start) + offset as u64, leaf);
+            });
         }
     }
-    tree.total()
+    if Ops::ORDERED {
+        tree.total()
+    } else {
+        unordered
+    }
 }
 
 struct Tile<'a, const D: usize> {

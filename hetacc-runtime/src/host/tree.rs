@@ -54,7 +54,7 @@ pub(super) struct Batch<Ops: Fold> {
 }
 
 impl<Ops: Fold> Batch<Ops> {
-    /// Whether one is a small burden on the stack and the cache.
+    /// Whether the stack has room for one.
     pub(super) const IS_SMALL: bool = size_of::<Ops::Total>() <= 64;
 
     #[inline(always)]
@@ -86,7 +86,7 @@ impl<Ops: Fold> Batch<Ops> {
         let ops = self.ops;
         // SAFETY: by the contract and the padding, each level reads only totals that are set.
         unsafe {
-            if Self::IS_SMALL && len >= BATCH / 8 {
+            if len >= BATCH / 8 {
                 self.pad(len..BATCH);
                 let totals: Columns<_, { BATCH / 2 }> = halve(ops, &self.leaves);
                 let totals: Columns<_, { BATCH / 4 }> = halve(ops, &totals);
