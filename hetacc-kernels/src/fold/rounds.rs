@@ -3,6 +3,9 @@
 use super::lanes::LANES;
 use super::{Columns, Fold};
 
+/// Short rows of varying length would pay more in mispredicted branches than rounds save.
+const FEWEST_ROUNDS: usize = 2;
+
 /// As [`Lanes::run`](super::Lanes::run), for an operation that commutes.
 #[inline(always)]
 pub(super) fn run<const IS_RANGE: bool, Ops: Fold, Items: Iterator>(
@@ -14,7 +17,7 @@ pub(super) fn run<const IS_RANGE: bool, Ops: Fold, Items: Iterator>(
     let mut goes_on = true;
     // SAFETY: all lanes' totals are set, and a range has at least the items that it promises.
     unsafe {
-        if IS_RANGE {
+        if IS_RANGE && items.size_hint().0 >= FEWEST_ROUNDS * LANES {
             'rounds: for _ in 0..items.size_hint().0 / LANES {
                 for lane in 0..LANES {
                     let mut total = rounds.get(lane);
