@@ -5,7 +5,7 @@ use crate::view::View;
 use core::mem::MaybeUninit;
 
 /// So many iterations of a serial loop load together.
-const BATCH: usize = 4;
+const BATCH: usize = 8;
 /// A larger element would take too many registers.
 const LARGEST_BYTES: usize = 32;
 
@@ -40,49 +40,63 @@ impl<T: Copy> Early<T> {
     }
 }
 
-/// Runs the next `N` of the items that `next` gives, or as many as there are, and says if there were.
+/// The item that many steps on. Unlike steps one by one, this compiles to a plain addition.
+///
+/// # Safety
+///
+/// There are more items than that.
+#[inline(always)]
+pub(super) unsafe fn item_at<Items: Iterator + Clone>(items: &Items, steps: usize) -> Items::Item {
+    // SAFETY: by the contract.
+    unsafe { items.clone().nth(steps).unwrap_unchecked() }
+}
+
+/// Loads for `N` items, and then runs them until `body` says false.
 #[inline(always)]
 pub(super) fn batch<const N: usize, Item: Copy, Loads: Copy>(
-    mut next: impl FnMut() -> Option<Item>,
+    item: impl Fn(usize) -> Item,
     load: impl Fn(Item) -> Loads,
-    mut body: impl FnMut(usize, Item, &Loads),
-) -> bool {
-    let mut turns = [None; N];
+    mut body: impl FnMut(usize, Item, &Loads) -> bool,
+) {
+    let mut turns = [MaybeUninit::uninit(); N];
     unrolled!(N, |k| {
-        turns[k] = next().map(
-            #[inline(always)]
-            |item| (item, load(item)),
-        )
+        turns[k].write((item(k), load(item(k))));
     });
     unrolled!(N, |k| {
-        let Some((item, loads)) = &turns[k] else {
-            return false;
-        };
-        body(k, *item, loads);
+        // SAFETY: each turn has been written.
+        let (item, loads) = unsafe { turns[k].assume_init_ref() };
+        if !body(k, *item, loads) {
+            return;
+        }
     });
-    true
 }
 
 /// Runs a serial loop over a range.
 #[inline(always)]
-pub fn in_batches<Items: IntoIterator<Item: Copy>, Loads: Copy>(
+pub fn in_batches<Items: IntoIterator<Item: Copy, IntoIter: Clone>, Loads: Copy>(
     items: Items,
     load: impl Fn(Items::Item) -> Loads,
     mut body: impl FnMut(Items::Item, &Loads),
 ) {
-    let mut items = items.into_iter();
-    while items.size_hint().0 >= BATCH {
-        // SAFETY: a range has as many items as it says.
-        let next = #[inline(always)]
-        || Some(unsafe { items.next().unwrap_unchecked() });
+    let items = items.into_iter();
+    let (count, mut done) = (items.size_hint().0, 0usize);
+    // SAFETY: a range has as many items as it says.
+    let item = #[inline(always)]
+    |steps| unsafe { item_at(&items, steps) };
+    while count.wrapping_sub(done) >= BATCH {
         batch::<BATCH, _, _>(
-            next,
+            #[inline(always)]
+            |k| item(done.wrapping_add(k)),
             &load,
             #[inline(always)]
-            |_, item, loads| body(item, loads),
+            |_, item, loads| {
+                body(item, loads);
+                true
+            },
         );
+        done = done.wrapping_add(BATCH);
     }
-    for item in items {
-        body(item, &load(item));
+    for steps in done..count {
+        body(item(steps), &load(item(steps)));
     }
 }

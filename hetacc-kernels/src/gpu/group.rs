@@ -1,6 +1,6 @@
 //! A few lanes run each iteration together, to share its inner reductions.
 
-use super::early::batch;
+use super::early::{batch, item_at};
 use super::part::Part;
 use super::{panic, warp};
 use crate::fold::{Fold, join_halves};
@@ -8,6 +8,8 @@ use crate::frame::{Launch, WARP_BITS, WARP_LANES};
 
 /// A thread starts this many iterations of an inner loop before it needs the first one's loads.
 const BATCH: usize = 8;
+/// The same, where the loop may end among them.
+const HALF: usize = BATCH / 2;
 
 /// `SIZE` neighbouring threads, 4 or 32. Each plays `32 / SIZE` of the reduction's lanes.
 pub struct Group<const SIZE: usize>;
@@ -21,9 +23,9 @@ impl<const SIZE: usize> Group<SIZE> {
         mut body: impl FnMut(Items::Item, &mut Ops::Total) -> bool,
     ) -> Ops::Total {
         const { assert!(SIZE == WARP_LANES as usize) };
-        let (mut share, mut steps, mut total) =
-            (Share::<_, SIZE>::of(items), Self::steps(), ops.empty());
-        while let Some(item) = share.next() {
+        let (mut items, mut steps, mut total) = (items.into_iter(), Self::steps(), ops.empty());
+        let mut others = warp::lane() as usize;
+        while let Some(item) = items.nth(core::mem::replace(&mut others, const { SIZE - 1 })) {
             steps();
             body(item, &mut total);
         }
@@ -32,32 +34,51 @@ impl<const SIZE: usize> Group<SIZE> {
 
     /// The same for a short body over a range, which is given what `load` has loaded for its item.
     #[inline(always)]
-    pub fn run_range<Ops: Fold, Items: IntoIterator<Item: Copy>, Loads: Copy>(
+    pub fn run_range<Ops: Fold, Items: IntoIterator<Item: Copy, IntoIter: Clone>, Loads: Copy>(
         ops: Ops,
         items: Items,
         load: impl Fn(Items::Item) -> Loads,
         mut body: impl FnMut(Items::Item, &Loads, &mut Ops::Total) -> bool,
     ) -> Ops::Total {
-        let (mut share, mut steps) = (Share::<_, SIZE>::of(items), Self::steps());
+        let (items, mut steps) = (items.into_iter(), Self::steps());
         let (mut totals, lanes) = ([ops.empty(); BATCH], const { WARP_LANES as usize / SIZE });
+        let (count, mut done) = (items.size_hint().0, warp::lane() as usize % SIZE);
+        // SAFETY: a range has as many items as it says.
+        let item = #[inline(always)]
+        |steps| unsafe { item_at(&items, steps) };
         let mut run = #[inline(always)]
         |k: usize, item, loads: &Loads| {
             steps();
             body(item, loads, &mut totals[k % lanes]);
+            true
         };
         // Whole batches need no test for each item, and only long loops have any.
-        while lanes == 1 && share.has_batch() {
-            // SAFETY: a range has as many items as it says.
-            let next = #[inline(always)]
-            || Some(unsafe { share.next().unwrap_unchecked() });
-            batch::<BATCH, _, _>(next, &load, &mut run);
+        while lanes == 1 && done.wrapping_add(const { (BATCH - 1) * SIZE }) < count {
+            let own = #[inline(always)]
+            |k: usize| item(done.wrapping_add(k.wrapping_mul(SIZE)));
+            batch::<BATCH, _, _>(own, &load, &mut run);
+            done = done.wrapping_add(const { BATCH * SIZE });
         }
-        while batch::<BATCH, _, _>(
-            #[inline(always)]
-            || share.next(),
-            &load,
-            &mut run,
-        ) {}
+        // Past the end a thread loads for the last item again, which costs less than a branch.
+        while done < count {
+            unrolled!(if SIZE == WARP_LANES as usize { 1 } else { 2 }, |half| {
+                if done < count {
+                    let last = count.wrapping_sub(done).wrapping_sub(1);
+                    let last = last.min(const { HALF * SIZE }) as u32;
+                    let offset = |k: usize| k.wrapping_mul(SIZE) as u32;
+                    batch::<HALF, _, _>(
+                        #[inline(always)]
+                        |k| item(done.wrapping_add(offset(k).min(last) as usize)),
+                        &load,
+                        #[inline(always)]
+                        |k, item, loads| {
+                            offset(k) <= last && run(half.wrapping_mul(HALF) | k, item, loads)
+                        },
+                    );
+                    done = done.wrapping_add(const { HALF * SIZE });
+                }
+            });
+        }
         Self::join(
             ops,
             if lanes == 1 {
@@ -89,30 +110,6 @@ impl<const SIZE: usize> Group<SIZE> {
             total = ops.join(total, ops.carry(total, partner));
         }
         total
-    }
-}
-
-/// This thread's items: every `SIZE`th, from its place in the group on.
-struct Share<Items, const SIZE: usize> {
-    items: Items,
-    others: usize,
-}
-
-impl<Items: Iterator, const SIZE: usize> Share<Items, SIZE> {
-    #[inline(always)]
-    fn of(items: impl IntoIterator<IntoIter = Items>) -> Self {
-        let (items, others) = (items.into_iter(), warp::lane() as usize % SIZE);
-        Share { items, others }
-    }
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Items::Item> {
-        (self.items).nth(core::mem::replace(&mut self.others, const { SIZE - 1 }))
-    }
-
-    #[inline(always)]
-    fn has_batch(&self) -> bool {
-        self.items.size_hint().0 > self.others.wrapping_add(const { (BATCH - 1) * SIZE })
     }
 }
 

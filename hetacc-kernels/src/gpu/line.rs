@@ -87,8 +87,9 @@ pub unsafe fn iterate<const D: usize, const W: usize, Ops: Fold, S: Streams<W>>(
                 let mut leaves = [ops.empty(); W];
                 // Where any order serves, neighbouring lanes can take neighbouring elements.
                 let beside = |k: u32| tile | k.wrapping_shl(WARP_BITS) | warp::lane();
-                if run.is_aligned || run.is_whole && Ops::ORDERED {
-                    let is_aligned = run.is_aligned || !Ops::ORDERED;
+                let packs_anyhow = Ops::ORDERED || S::IS_WIDE;
+                if run.is_aligned || run.is_whole && packs_anyhow {
+                    let is_aligned = run.is_aligned || !packs_anyhow;
                     let mut packs = run.streams.load(is_aligned);
                     // No other thread's iteration lies between this one's.
                     part.announce(first);

@@ -132,6 +132,12 @@ fn record(location: Option<&Location<'_>>, describe: impl FnOnce(&mut PanicRecor
     unsafe {
         let lock = &raw mut (*record).lock;
         if step != RECORDING {
+            // The host may look when any one chunk has ended, so no thread leaves before the alarm
+            // is up. One that finds a rank need not cross the link to raise it again.
+            if (&raw const (*record).rank).read_volatile() == 0 && !(*record).alarm.is_null() {
+                (*record).alarm.write_volatile(1);
+                asm!("fence.acq_rel.sys;", options(nostack));
+            }
             if fetch_max(&raw mut (*record).rank, rank) > rank {
                 exit();
             }
@@ -149,9 +155,6 @@ fn record(location: Option<&Location<'_>>, describe: impl FnOnce(&mut PanicRecor
                     record.file.push(location.file());
                 }
                 describe(record);
-                if !record.alarm.is_null() {
-                    record.alarm.write_volatile(1);
-                }
             }
         }
         fence();

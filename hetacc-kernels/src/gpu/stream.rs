@@ -10,6 +10,8 @@ pub trait Streams<const W: usize>: Copy {
     type Packs;
     /// Whether there is anything to pack.
     const ANY: bool;
+    /// Whether a thread has several vectors of one, so that it loads some whole at any alignment.
+    const IS_WIDE: bool;
 
     /// Whether each stream suits a vector instruction.
     fn aligned(self) -> bool;
@@ -28,6 +30,7 @@ pub trait Streams<const W: usize>: Copy {
 impl<const W: usize> Streams<W> for () {
     type Packs = ();
     const ANY: bool = false;
+    const IS_WIDE: bool = false;
 
     #[inline(always)]
     fn aligned(self) -> bool {
@@ -44,6 +47,7 @@ impl<const W: usize> Streams<W> for () {
 impl<const W: usize, First: Streams<W>, Rest: Streams<W>> Streams<W> for Pair<First, Rest> {
     type Packs = Pair<First::Packs, Rest::Packs>;
     const ANY: bool = First::ANY;
+    const IS_WIDE: bool = First::IS_WIDE || Rest::IS_WIDE;
 
     #[inline(always)]
     fn aligned(self) -> bool {
@@ -103,6 +107,31 @@ unsafe fn load<Pack: Copy>(pack: *const Pack) -> Pack {
     }
 }
 
+/// Loads the whole vectors in a pack of up to four at once, and the words around them singly.
+///
+/// # Safety
+///
+/// `pack` is valid and holds numbers. The first vector starts after `HEAD` words.
+#[inline(always)]
+unsafe fn load_wide<const HEAD: usize, Pack: Copy>(pack: *const Pack) -> Pack {
+    let (mut words, first) = ([0u32; 16], pack.cast::<u32>());
+    let count = const { size_of::<Pack>() / 4 };
+    // SAFETY: by the contract. Each load is of the pack's own bytes.
+    unsafe {
+        unrolled!(size_of::<Pack>() / 4, |k| {
+            if k < HEAD || HEAD != 0 && k.wrapping_add(4) >= count.wrapping_add(HEAD) {
+                words[k] = first.add(k).read();
+            } else if k % 4 == HEAD {
+                let vector = load(first.add(k).cast::<Vector>());
+                unrolled!(4, |part| {
+                    words[k.wrapping_add(part) % 16] = vector[part]
+                });
+            }
+        });
+        words.as_ptr().cast::<Pack>().read_unaligned()
+    }
+}
+
 /// # Safety
 ///
 /// As for [`load`], and `place` may be written.
@@ -148,6 +177,7 @@ impl<T: Copy, const LOADS: bool, const STORES: bool, const W: usize> Streams<W>
     type Packs = [T; W];
     // The macro picks a `W` above 1 only for numbers.
     const ANY: bool = W > 1;
+    const IS_WIDE: bool = W > 1 && size_of::<[T; W]>() > size_of::<Vector>();
 
     #[inline(always)]
     fn aligned(self) -> bool {
@@ -166,24 +196,24 @@ impl<T: Copy, const LOADS: bool, const STORES: bool, const W: usize> Streams<W>
 
     #[inline(always)]
     unsafe fn load(self, is_aligned: bool) -> [T; W] {
-        let vectors = self.0.cast::<Vector>();
+        let (pack, is_wide) = (self.0.cast::<[T; W]>(), <Self as Streams<W>>::IS_WIDE);
         // SAFETY: by the contract. Only numbers are packed, and zero is one.
         unsafe {
-            match size_of::<[T; W]>() {
+            match pack.addr() % size_of::<Vector>() {
                 _ if !LOADS => core::mem::zeroed(),
-                _ if !is_aligned => self.0.cast::<[T; W]>().read(),
-                32 => [load(vectors), load(vectors.add(1))]
-                    .as_ptr()
-                    .cast::<[T; W]>()
-                    .read_unaligned(),
-                _ => load(self.0.cast()),
+                _ if is_aligned && is_wide => load_wide::<0, _>(pack),
+                _ if is_aligned => load(pack),
+                4 if is_wide => load_wide::<3, _>(pack),
+                8 if is_wide => load_wide::<2, _>(pack),
+                12 if is_wide => load_wide::<1, _>(pack),
+                _ => pack.read(),
             }
         }
     }
 
     #[inline(always)]
     unsafe fn store(self, elements: [T; W], is_aligned: bool) {
-        let (vectors, halves) = (self.0.cast::<Vector>(), elements.as_ptr().cast::<Vector>());
+        let (vectors, parts) = (self.0.cast::<Vector>(), elements.as_ptr().cast::<Vector>());
         // SAFETY: by the contract.
         unsafe {
             match size_of::<[T; W]>() {
@@ -191,9 +221,10 @@ impl<T: Copy, const LOADS: bool, const STORES: bool, const W: usize> Streams<W>
                 _ if !is_aligned => {
                     unrolled!(W, |k| { self.0.add(k).write(elements[k]) });
                 }
-                32 => {
-                    store(vectors, halves.read_unaligned());
-                    store(vectors.add(1), halves.add(1).read_unaligned());
+                32.. => {
+                    unrolled!(size_of::<[T; W]>() / size_of::<Vector>(), |k| {
+                        store(vectors.add(k), parts.add(k).read_unaligned())
+                    });
                 }
                 _ => store(self.0.cast(), elements),
             }

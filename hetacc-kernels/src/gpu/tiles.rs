@@ -7,6 +7,7 @@
 
 use super::block::{self, Meeting};
 use super::crossing::Crossing;
+use super::early::item_at;
 use super::{panic, warp};
 use crate::fold::Fold;
 use crate::frame::{JAM_LANE_BITS, Launch, WARP_LANES, blocks_join};
@@ -227,7 +228,7 @@ pub unsafe fn jam<
     after: impl Fn([u64; D], &mut Ops::Total, &mut Option<State>),
     whole: impl Fn([u64; D], &mut Ops::Total),
 ) where
-    Items: IntoIterator<Item: Copy>,
+    Items: IntoIterator<Item: Copy, IntoIter: Clone>,
 {
     block::leave_room_for_another();
     let (grid, last) = (&launch.grid, const { SIDE as u64 - 1 });
@@ -255,7 +256,8 @@ pub unsafe fn jam<
                 square::<D, ACROSS, DOWN, SIDE, _>(first, &mut states, &before);
                 let mut items = None;
                 header(first, &mut states[0][0], &mut items);
-                let mut items = items.unwrap_unchecked().into_iter();
+                let items = items.unwrap_unchecked().into_iter();
+                let (count, mut done) = (items.size_hint().0, 0usize);
                 let mut advance = #[inline(always)]
                 |item| {
                     square::<D, ACROSS, DOWN, SIDE, _>(
@@ -265,11 +267,14 @@ pub unsafe fn jam<
                         |at, state| step(at, state, item),
                     );
                 };
-                while items.size_hint().0 >= JAM_BATCH {
-                    unrolled!(JAM_BATCH, |_k| { advance(items.next().unwrap_unchecked()) });
+                while count.wrapping_sub(done) >= JAM_BATCH {
+                    unrolled!(JAM_BATCH, |k| {
+                        advance(item_at(&items, done.wrapping_add(k)))
+                    });
+                    done = done.wrapping_add(JAM_BATCH);
                 }
-                for item in items {
-                    advance(item);
+                for steps in done..count {
+                    advance(item_at(&items, steps));
                 }
                 square::<D, ACROSS, DOWN, SIDE, _>(
                     first,

@@ -18,6 +18,8 @@ const VECTOR_BYTES: usize = 16;
 const NARROW_GROUP: usize = 4;
 const ROWS: usize = 8;
 const CROSSED_ROWS: usize = 16;
+/// A body is repeated for each element of several vectors only up to this size.
+const LONGEST_WIDE_BODY: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Variant {
@@ -100,10 +102,39 @@ impl<'a> Loop<'a> {
                 Work::Jammed(jam) if jam.is_slight => 8,
                 Work::Jammed(_) => 4,
             },
-            _ => bytes
-                .max()
-                .filter(|_| self.has_streams(variant))
-                .map_or(1, |widest| VECTOR_BYTES / widest),
+            _ => {
+                bytes
+                    .max()
+                    .filter(|_| self.has_streams(variant))
+                    .map_or(1, |widest| match widest {
+                        4 | 8 => self.vectors(variant) * VECTOR_BYTES / widest,
+                        _ => VECTOR_BYTES / widest,
+                    })
+            }
+        }
+    }
+
+    /// How many a thread takes of each stream. With only one, a loop that does little but fold its
+    /// loads is bound by the instructions that each tile costs.
+    fn vectors(&self, variant: Variant) -> usize {
+        let model = &self.model;
+        let read = model
+            .streams
+            .iter()
+            .filter(|own| own.effect == Effect::Read);
+        let only_folds = match variant {
+            Variant::Measure => true,
+            Variant::Checked => false,
+            _ => {
+                (variant == Variant::Private || model.folds.iter().any(|own| own.local.is_none()))
+                    && read.clone().count() == model.streams.len()
+            }
+        };
+        let is_slight = model.levels.len() == 1 && self.cx.body.tree.size() <= LONGEST_WIDE_BODY;
+        match read.count() {
+            1 if only_folds && is_slight => 4,
+            2 if only_folds && is_slight => 2,
+            _ => 1,
         }
     }
 
