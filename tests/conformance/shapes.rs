@@ -298,3 +298,43 @@ fn a_scan_has_the_same_bits_with_and_without_vectors() {
         alike(true, || case(&singles, first));
     }
 }
+
+#[offload(instances(T = f32, T = f64), reduction(+: sum))]
+fn weighted<T>(x: View<'_, T>, weights: View<'_, u16>) -> T
+where
+    T: Copy + Default + AddAssign + Mul<Output = T> + From<u16> + Send + Sync,
+{
+    let mut sum = T::default();
+    for i in 0..x.len() {
+        sum += x[i] * T::from(weights[i]);
+    }
+    sum
+}
+
+#[offload(reduction(^: hash))]
+fn hashed(x: View<'_, u32>) -> u32 {
+    let mut hash = 0;
+    for i in 0..x.len() {
+        hash ^= x[i].wrapping_mul(i as u32 | 1);
+    }
+    hash
+}
+
+#[test]
+fn a_fold_takes_several_vectors_at_any_alignment() {
+    const LEN: u32 = 70_001;
+    alike(true, || {
+        let keys: Array<u32> = (0..LEN).map(|i| i.wrapping_mul(2_654_435_761)).collect();
+        let weights: Array<u16> = keys.iter().map(|key| (key >> 24) as u16).collect();
+        let singles: Array<f32> = keys.iter().map(|&key| (key as f32).sqrt()).collect();
+        let doubles: Array<f64> = keys.iter().map(|&key| f64::from(key).sqrt()).collect();
+        let totals = |first| {
+            [
+                f64::from(hashed(keys.view(first..))),
+                f64::from(weighted(singles.view(first..), weights.view(first..))),
+                weighted(doubles.view(first..), weights.view(first..)),
+            ]
+        };
+        (0..9).flat_map(totals).collect()
+    });
+}

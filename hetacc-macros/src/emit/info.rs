@@ -99,12 +99,18 @@ pub(crate) fn info(of: &Loop<'_>) -> String {
             .map(|stream| format!("`{}`", model.captures.arrays[stream.array].key))
             .collect(),
     );
+    let tiles = model.tiles.iter().map(|tiles| {
+        let [across, down] =
+            [tiles.across, tiles.down].map(|level| text(&model.levels[level].source.pat));
+        format!("neighbouring threads along `{across}`, and a thread's rows along `{down}`")
+    });
+    line("tiles", tiles.collect());
     line(
         "lanes",
         Vec::from_iter(
             model
                 .last_spread
-                .map(|_| String::from("a warp shares each inner reduction")),
+                .map(|_| String::from("several threads share each inner reduction")),
         ),
     );
     line(

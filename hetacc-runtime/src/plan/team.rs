@@ -213,3 +213,51 @@ fn tiles(counts: &[u64], kernel: &Kernel, folding: Folding) -> Option<(Grid, Tea
     };
     Some((grid, team))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::alloc::Layout;
+
+    fn plan(counts: &[u64], can_panic: bool) -> (Grid, Team) {
+        let kernel = Kernel {
+            ptx: "",
+            shape: Shape::Tiles {
+                across: 0,
+                down: 1,
+                row_bits: 3,
+                column_bits: 0,
+                is_crossed: false,
+            },
+            can_panic,
+            stack_bytes: 0,
+            fingerprint: 0,
+            line_shifts: &[],
+        };
+        let counting = Folding {
+            total: Layout::new::<u32>(),
+            prefix: Layout::new::<()>(),
+            leaf_bits: 0,
+            is_ordered: false,
+        };
+        team(counts, counts.len(), &kernel, counting).unwrap()
+    }
+
+    #[test]
+    fn a_part_is_just_what_a_block_takes() {
+        for counts in [&[1, 1][..], &[3, 70_000], &[9000, 9000], &[500, 9, 700]] {
+            let (grid, team) = plan(counts, false);
+            let threads = team.sides.iter().map(|side| u32::from(side.thread_bits));
+            let rows = if team.unrolls { 3 } else { 0 };
+            assert_eq!(threads.sum::<u32>(), BLOCK_BITS, "{counts:?}");
+            assert_eq!(grid.part_bits(), BLOCK_BITS + rows + team.rounds.ilog2());
+        }
+    }
+
+    #[test]
+    fn a_kernel_that_can_panic_keeps_the_serial_order() {
+        let [free, ordered] = [false, true].map(|can_panic| plan(&[9000, 9000], can_panic).1);
+        assert_eq!((free.unrolls, free.sides[0].thread_bits), (true, 8));
+        assert_eq!((ordered.unrolls, ordered.sides[1].thread_bits), (false, 8));
+    }
+}
