@@ -34,7 +34,7 @@ pub struct Team {
     pub is_in_bounds: bool,
     /// For tiles, whether a thread takes several iterations at once.
     pub unrolls: bool,
-    /// How many positions ahead a warp asks the cache for its streams, or 0.
+    /// In a scan, how many positions ahead a warp asks the cache for its streams, or 0.
     pub ahead: u32,
     /// For tiles, how many each thread takes in turn.
     pub rounds: u32,

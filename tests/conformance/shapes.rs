@@ -299,6 +299,35 @@ fn a_scan_has_the_same_bits_with_and_without_vectors() {
     }
 }
 
+#[offload(scan(+: total))]
+fn offsets(sizes: &[u8], starts: &mut [u32]) {
+    let mut total = 0;
+    for i in 0..sizes.len() {
+        starts[i] = total;
+        total += u32::from(sizes[i]);
+    }
+}
+
+#[offload(scan(+: count))]
+fn ranks(flags: &[u8], out: &mut [u8]) {
+    let mut count = 0u32;
+    for i in 0..flags.len() {
+        count += u32::from(flags[i] & 1);
+        out[i] = count as u8;
+    }
+}
+
+#[test]
+fn a_scans_parts_hold_its_widest_tiles() {
+    let bytes: Vec<_> = (0..70_003u32).map(|i| (i % 251) as u8).collect();
+    alike(false, || {
+        let (mut starts, mut out) = (vec![0; bytes.len()], vec![0; bytes.len()]);
+        offsets(&bytes, &mut starts);
+        ranks(&bytes, &mut out);
+        starts.into_iter().zip(out).collect()
+    });
+}
+
 #[offload(instances(T = f32, T = f64), reduction(+: sum))]
 fn weighted<T>(x: View<'_, T>, weights: View<'_, u16>) -> T
 where

@@ -29,17 +29,10 @@ impl<S, const D: usize> Run<S, D> {
     where
         S: Streams<W>,
     {
-        let (counters, ahead) = (part.counters(first), launch.team.ahead);
+        let counters = part.counters(first);
         let streams = streams(counters);
         let is_whole =
             S::ANY && launch.team.is_in_bounds && warp::all(part.has_run(counters, W as u32));
-        if ahead != 0
-            && is_whole
-            && part.has(first.wrapping_add(ahead))
-            && part.has_run(counters, ahead | 1)
-        {
-            streams.prefetch(ahead as usize);
-        }
         Run {
             counters,
             streams,
@@ -188,6 +181,13 @@ pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S
             |tile, total| {
                 let first = tile | warp::lane().wrapping_shl(SCAN_RUN_BITS);
                 let run = Run::at::<RUN, Ops>(launch, part, first, &streams);
+                if let ahead @ 1.. = launch.team.ahead
+                    && run.is_whole
+                    && part.has(first.wrapping_add(ahead))
+                    && part.has_run(run.counters, ahead | 1)
+                {
+                    run.streams.prefetch(ahead as usize);
+                }
                 let (mut increments, mut leaves) = ([scans.empty(); RUN], [ops.empty(); RUN]);
                 if WIDTH > 1 && run.is_whole {
                     let mut packs = run.streams.load(run.is_aligned);

@@ -2,14 +2,14 @@
 
 use crate::host::TILE_HEIGHT_BITS;
 use hetacc_footprint::Footprint;
-use hetacc_kernels::frame::WARP_BITS;
+use hetacc_kernels::frame::{BLOCK_BITS, WARP_BITS, blocks_join};
 use hetacc_kernels::grid::{Grid, padded_bits};
 use std::alloc::Layout;
 
 /// A scan's tree is cut at its parts, so every back end must use the same: about this many,
 const SCAN_PARTS: u64 = 1 << 11;
-/// of a size between these.
-const SCAN_PART_BITS: [u32; 2] = [11, 17];
+/// of a size between these. The least is a block's widest tile, of 16 positions for each thread.
+const SCAN_PART_BITS: [u32; 2] = [BLOCK_BITS + 4, 17];
 /// A position within a part fits a `u32`.
 const MAX_PART_BITS: u32 = 31;
 /// A warp's lanes hold two levels of an ordered fold above its tiles.
@@ -53,6 +53,13 @@ impl Folding {
     pub(crate) fn scans(self) -> bool {
         self.prefix.size() != 0
     }
+
+    /// A part has `1 << warp_bits` warps: a block's, if they can join their totals.
+    pub(super) fn warp_bits(self) -> u32 {
+        let joins = blocks_join(self.total.size(), self.is_ordered)
+            && blocks_join(self.prefix.size(), true);
+        if joins { BLOCK_BITS - WARP_BITS } else { 0 }
+    }
 }
 
 /// Cuts the first `depth` loops into parts. `None` when no size of part gives few enough.
@@ -68,6 +75,8 @@ pub(crate) fn grid(
     let (wanted, least, most) = match workers {
         _ if folding.scans() => {
             let bits = for_parts(SCAN_PARTS).clamp(SCAN_PART_BITS[0], SCAN_PART_BITS[1]);
+            // The first pass is an ordered fold, whose tiles may have one position for each lane.
+            let bits = bits.min(folding.warp_bits() + WARP_BITS + MAX_ORDERED_TILES_BITS);
             (bits, bits, bits)
         }
         Workers::Threads {
@@ -119,6 +128,27 @@ pub(super) fn one_part(footprint: &Footprint) -> Option<Grid> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_scans_parts_suit_the_tiles_of_its_first_pass() {
+        let part_bits = |count, total| {
+            let folding = Folding {
+                total,
+                prefix: Layout::new::<f32>(),
+                leaf_bits: 0,
+                is_ordered: true,
+            };
+            let workers = Workers::Threads {
+                count: 1,
+                is_light: true,
+                is_tiled: false,
+            };
+            grid(&[count], 1, workers, folding).unwrap().part_bits()
+        };
+        assert_eq!(part_bits(5000, Layout::new::<()>()), 12);
+        assert_eq!(part_bits(1 << 30, Layout::new::<()>()), 17);
+        assert_eq!(part_bits(1 << 30, Layout::new::<[f64; 64]>()), 15);
+    }
 
     #[test]
     fn parts_grow_until_a_launch_can_count_them() {

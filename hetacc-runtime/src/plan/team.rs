@@ -3,15 +3,13 @@
 use super::grid::{Folding, Workers, grid};
 use crate::marked::{Instance, Kernel, Shape};
 use hetacc_kernels::fold::SCAN_RUN_BITS;
-use hetacc_kernels::frame::{
-    BLOCK_BITS, JAM_LANE_BITS, PRIVATE_BYTES, Side, Team, WARP_BITS, blocks_join,
-};
+use hetacc_kernels::frame::{BLOCK_BITS, JAM_LANE_BITS, PRIVATE_BYTES, Side, Team, WARP_BITS};
 use hetacc_kernels::grid::{Grid, MAX_NEST, padded_bits};
 use std::ops::Range;
 
 /// Enough blocks to fill the largest GPU twice, and few enough totals for the host to join quickly.
 const FOLDING_BLOCKS: u64 = 1 << 11;
-/// A warp works on one tile at a time, so it asks the cache for those that follow.
+/// In a scan, a warp waits for its block after each tile, so it asks the cache for those that follow.
 const TILES_AHEAD: u32 = 1;
 /// Below this many threads, a loop needs more of them and not more work for each.
 const LEAST_UNROLLED_THREADS: u64 = 1 << 15;
@@ -58,9 +56,7 @@ pub(crate) fn team(
     kernel: &Kernel,
     folding: Folding,
 ) -> Option<(Grid, Team)> {
-    let joins = blocks_join(folding.total.size(), folding.is_ordered)
-        && blocks_join(folding.prefix.size(), true);
-    let warp_bits = if joins { BLOCK_BITS - WARP_BITS } else { 0 };
+    let warp_bits = folding.warp_bits();
     let lanes = |width_bits| WARP_BITS + width_bits + folding.leaf_bits;
     let (tile_bits, least_bits, lasts) = match kernel.shape {
         Shape::Line { width_bits } => (lanes(width_bits), lanes(width_bits), false),
