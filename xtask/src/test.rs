@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Instant, SystemTime};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 pub(crate) fn everything(workspace: &Workspace) -> Result {
     let start = Instant::now();
@@ -16,24 +16,32 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
     let shellcheck = tools::SHELLCHECK.ensure(workspace)?;
     let [debug, release] = kernel_folders(workspace)?;
 
-    stage("lints", || lint(workspace, &shellcheck))?;
-    stage("tests", || {
-        strict_cargo("test --workspace", &debug)
-            .env("HETACC_PTXAS", &ptxas)
-            .run()
-    })?;
-    stage("release tests", || {
+    let release_suite = || {
         strict_cargo(
             "test --release --package hetacc --test conformance",
             &release,
         )
-        .run()?;
+    };
+    // A large crate keeps only one core busy for much of its build, so the two profiles overlap.
+    let examples = thread::scope(|scope| {
+        let examples = scope.spawn(|| {
+            release_suite().args(["--no-run", "--quiet"]).run()?;
+            let build = "build --release --quiet --package hetacc --examples";
+            strict_cargo(build, &release).executables()
+        });
+        stage("lints", || lint(workspace, &shellcheck))?;
+        stage("tests", || {
+            strict_cargo("test --workspace", &debug)
+                .env("HETACC_PTXAS", &ptxas)
+                .run()
+        })?;
+        examples.join().expect("the build does not panic")
+    })?;
+    stage("release tests", || {
+        release_suite().run()?;
         cargo("test --release --package hetacc-coefficients").run()
     })?;
-    stage("examples", || {
-        let mut build = strict_cargo("build --release --package hetacc --examples", &release);
-        run_examples(&build.executables()?)
-    })?;
+    stage("examples", || run_examples(&examples))?;
     stage("kernels", || ptxas::check(&ptxas, &[&debug, &release]))?;
     eprintln!("Everything passed, in {:.0?}.", start.elapsed());
     Ok(())
