@@ -187,7 +187,8 @@ pub(crate) fn keep_ptx(
     let written = fs::create_dir_all(folder).and_then(|()| {
         kernels
             .iter()
-            .filter(|kernel| kernel.suffix != REACHED)
+            // A fused kernel with too many parameters is dropped, and is not valid PTX.
+            .filter(|kernel| kernel.suffix != REACHED && kernel.parameter_bytes <= PARAMETER_BYTES)
             .try_for_each(|kernel| {
                 fs::write(
                     folder.join(format!(
