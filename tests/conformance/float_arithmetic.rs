@@ -127,7 +127,11 @@ fn nothing_is_fused_unless_it_is_asked_for() {
     assert!(errors.iter().any(|error| error.1 != 0.0));
 }
 
-type Casts = ((u8, i16, i32, u32, i64, u64, f64), [f32; 3], [f64; 2]);
+type Casts = (
+    (u8, i16, i32, [u32; 2], i64, [u64; 2], f64),
+    [f32; 3],
+    [f64; 2],
+);
 
 #[offload]
 fn casts(doubles: &[(f64, f64)], out: &mut [Casts]) {
@@ -139,9 +143,9 @@ fn casts(doubles: &[(f64, f64)], out: &mut [Casts]) {
                 narrow as u8,
                 x as i16,
                 narrow as i32,
-                x as u32,
+                [x as u32, narrow as u32],
                 x as i64,
-                narrow as u64,
+                [x as u64, narrow as u64],
                 i128::from(x as i64) as f64,
             ),
             [narrow, bits as f32, bits as i32 as f32],

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::graph::{self, Graph};
 use super::{
     Defect, Item, Kernel, Kind, Module, Roles, demangle, fast_math, for_each_name, remainder,
+    saturation,
 };
 
 impl Module {
@@ -135,7 +136,7 @@ impl Module {
                 .filter(|line| line.split_whitespace().next() != Some(".loc"))
                 .filter(|line| is_fast || !fast_math::is_mark(line))
                 .collect();
-            let mut body = code.join("\n");
+            let mut body = saturation::rewrite(code.join("\n"));
             if is_fast {
                 body = fast_math::rewrite(&body);
             }

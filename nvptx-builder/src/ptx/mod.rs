@@ -3,8 +3,10 @@
 mod extract;
 mod fast_math;
 mod graph;
+mod line;
 mod parse;
 mod remainder;
+mod saturation;
 mod trace;
 
 use std::collections::{BTreeSet, HashMap};

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use super::line::{Line, Temporaries};
+use crate::ptx::line::{Line, Temporaries};
 
 /// Above this, a second approximation is cheaper than the products.
 const HIGHEST_POWER: u32 = 8;

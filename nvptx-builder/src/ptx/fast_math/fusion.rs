@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::line::{Line, Temporaries};
+use crate::ptx::line::{Line, Temporaries};
 
 pub(super) fn fuse(lines: &[Line<'_>], temporaries: &mut Temporaries) -> String {
     let mut mentions = HashMap::new();

@@ -9,9 +9,8 @@
 
 mod division;
 mod fusion;
-mod line;
 
-use line::{Line, Temporaries};
+use super::line::{Line, Temporaries};
 
 /// Starts each comment that is meant for this module.
 pub(super) const MARK: &str = "// fast_math";
