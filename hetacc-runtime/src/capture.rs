@@ -92,7 +92,7 @@ impl<'a> HostArray<'a> {
 }
 
 /// Where an array's elements are on the host, and how many. This moves none.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub fn elements<'a, T: 'a>(array: impl Into<View<'a, T>>) -> (*const T, usize) {
     let view = array.into();
     (view.first(), view.len())

@@ -65,7 +65,7 @@ pub struct Folds<Ops, Scans>(pub Ops, pub Scans);
 ///
 /// The loop's model describes every access that the closures make to `arrays`, given the call's
 /// inputs. Its kernels were compiled from the same body, for the same frame and folds.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub unsafe fn run<
     Values: Copy,
     Ops: Fold,

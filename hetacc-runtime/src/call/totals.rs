@@ -135,7 +135,7 @@ pub struct Outcome<Ops: Fold, Scans: Fold> {
 
 impl<Ops: Fold, Scans: Fold> Outcome<Ops, Scans> {
     /// The totals of its reductions and its scans. It waits only if the loop has reductions.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub fn totals(mut self) -> (Ops::Total, Scans::Total) {
         let ops = self.ops;
         let joined = self.totals.as_mut().and_then(|totals| {

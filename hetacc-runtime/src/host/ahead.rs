@@ -30,7 +30,7 @@ impl Ahead {
     }
 
     /// Call it before `len` iterations from that counter.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) fn fetch(&self, counter: u64, len: usize) {
         for &(first, each) in self.0.iter().take_while(|(_, each)| *each != 0) {
             let start = first.wrapping_add((counter as usize).wrapping_mul(each));
@@ -41,7 +41,7 @@ impl Ahead {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 fn prefetch(address: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint, which may name any address.

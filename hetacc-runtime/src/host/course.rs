@@ -21,7 +21,7 @@ pub(super) struct Block<const D: usize> {
 
 impl<const D: usize> Block<D> {
     /// The counters of one of its iterations.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) fn at(&self, row: u32, column: u64) -> [u64; D] {
         let mut at = self.first;
         at[D - 1] = at[D - 1].wrapping_add(column);
@@ -71,7 +71,7 @@ impl Course {
         self
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) fn next<const D: usize>(&mut self, grid: &Grid, part: u32) -> Option<Block<D>> {
         let row_bits = grid.side_bits(D - 1);
         let mut height_bits = if D > 1 { grid.side_bits(D - 2) } else { 0 };

@@ -89,7 +89,7 @@ where
     /// # Safety
     ///
     /// As for [`Body::run_part`]. Unless `CHECKED`, the footprint allows the fast pass.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     unsafe fn run<const CHECKED: bool>(
         &self,
         frame: &Frame<Values, A, O>,
@@ -111,7 +111,7 @@ where
                     (grid, part),
                     course,
                     scans,
-                    #[inline(always)]
+                    #[cfg_attr(optimised, inline(always))]
                     |at, total| _ = (self.measure)(frame, at, CHECKED, total),
                 );
                 // SAFETY: this pass has room for each part's total of the scans.
@@ -124,9 +124,9 @@ where
                 course,
                 (ops, scans),
                 prefix,
-                #[inline(always)]
+                #[cfg_attr(optimised, inline(always))]
                 |at, total| _ = (self.measure)(frame, at, CHECKED, total),
-                #[inline(always)]
+                #[cfg_attr(optimised, inline(always))]
                 |at, total, before| {
                     let piece = Piece::whole().with_private(private);
                     (self.main)(frame, at, CHECKED, total, before, piece);
@@ -145,7 +145,7 @@ where
                 course,
                 carried,
                 ops,
-                #[inline(always)]
+                #[cfg_attr(optimised, inline(always))]
                 |at, total, piece| _ = (self.main)(frame, at, false, total, scans.empty(), piece),
             )
         };
@@ -182,7 +182,7 @@ where
                 wide::run(
                     frame,
                     &mut Carried::new(),
-                    #[inline(always)]
+                    #[cfg_attr(optimised, inline(always))]
                     |frame, carried| self.run::<false>(frame, pass, part, course, carried),
                 );
             } else {

@@ -7,7 +7,7 @@ use hetacc_kernels::fold::Fold;
 use hetacc_kernels::grid::Grid;
 
 /// Runs the part's iterations, which take turns if they have a `State` and the order is free.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub(super) fn fold_fast<const D: usize, Ops: Fold, State: Copy>(
     (grid, part): (&Grid, u32),
     course: &mut Course,
@@ -21,7 +21,7 @@ pub(super) fn fold_fast<const D: usize, Ops: Fold, State: Copy>(
             (grid, part),
             course,
             ops,
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             |at, total| visit(at, total, Piece::whole().with_private(private)),
         );
     }
@@ -33,7 +33,7 @@ pub(super) fn fold_fast<const D: usize, Ops: Fold, State: Copy>(
                 let at = |member: usize| block.at(row, u64::from(done) + member as u64);
                 (course.row, course.tentative) = (row, Some(done));
                 let have_run = carried.run_inner_loops(
-                    #[inline(always)]
+                    #[cfg_attr(optimised, inline(always))]
                     |member, piece| visit(at(member), &mut ops.empty(), piece),
                 );
                 course.tentative = None;
@@ -57,7 +57,7 @@ pub(super) fn fold_fast<const D: usize, Ops: Fold, State: Copy>(
 }
 
 /// Runs the part's iterations. Only an unordered fold may have a course in tiles.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub(super) fn fold<const D: usize, Ops: Fold>(
     (grid, part): (&Grid, u32),
     course: &mut Course,
@@ -79,13 +79,13 @@ pub(super) fn fold<const D: usize, Ops: Fold>(
                 while columns - start >= DENSE as u64 {
                     let total = join_dense(
                         ops,
-                        #[inline(always)]
+                        #[cfg_attr(optimised, inline(always))]
                         |step, len| {
                             course
                                 .ahead
                                 .fetch(block.first[0] + start + step as u64, len)
                         },
-                        #[inline(always)]
+                        #[cfg_attr(optimised, inline(always))]
                         |step, leaf| visit(block.at(row, start.wrapping_add(step as u64)), leaf),
                     );
                     tree.push(offset + start, total);

@@ -57,19 +57,19 @@ impl<Ops: Fold> Batch<Ops> {
     /// Whether the stack has room for one.
     pub(super) const IS_SMALL: bool = size_of::<Ops::Total>() <= 64;
 
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) fn new(ops: Ops) -> Self {
         let leaves = Columns::new(ops);
         Batch { ops, leaves }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) fn set(&mut self, offset: usize, leaf: Ops::Total) {
         self.leaves.set(offset, leaf);
     }
 
     /// Sets these leaves to those of no iteration.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) fn pad(&mut self, offsets: Range<usize>) {
         for offset in offsets {
             self.set(offset, self.ops.empty());
@@ -81,7 +81,7 @@ impl<Ops: Fold> Batch<Ops> {
     /// # Safety
     ///
     /// They are set, and there is at least one.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) unsafe fn join(&mut self, mut len: usize) -> Ops::Total {
         let ops = self.ops;
         // SAFETY: by the contract and the padding, each level reads only totals that are set.
@@ -113,7 +113,7 @@ impl<Ops: Fold> Batch<Ops> {
 /// The total of an aligned run of [`DENSE`] leaves, each of which `fill` updates. The lowest levels
 /// stay in registers, in steps so short that they overlap with the waits for memory.
 /// `announce` gets the first leaf and the length of each step.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub(super) fn join_dense<Ops: Fold>(
     ops: Ops,
     announce: impl Fn(usize, usize),
@@ -126,7 +126,7 @@ pub(super) fn join_dense<Ops: Fold>(
             announce(step * 64, 64);
             let leaves = Columns::<_, 64>::from_fn(
                 ops,
-                #[inline(always)]
+                #[cfg_attr(optimised, inline(always))]
                 |offset| {
                     let mut leaf = ops.empty();
                     fill(step * 64 + offset, &mut leaf);
@@ -149,7 +149,7 @@ pub(super) fn join_dense<Ops: Fold>(
 /// # Safety
 ///
 /// All totals are set.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 unsafe fn halve<Ops: Fold, const FROM: usize, const TO: usize>(
     ops: Ops,
     totals: &Columns<Ops, FROM>,
@@ -157,14 +157,14 @@ unsafe fn halve<Ops: Fold, const FROM: usize, const TO: usize>(
     const { assert!(FROM == 2 * TO) };
     Columns::from_fn(
         ops,
-        #[inline(always)]
+        #[cfg_attr(optimised, inline(always))]
         // SAFETY: by the contract.
         |pair| unsafe { ops.join(totals.get(2 * pair), totals.get(2 * pair + 1)) },
     )
 }
 
 /// Joins the neighbouring leaves of one aligned run, using them as scratch.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub(crate) fn join_leaves<Ops: Fold>(ops: Ops, mut leaves: &mut [Ops::Total]) -> Ops::Total {
     while let len @ 2.. = leaves.len() {
         for pair in 0..len / 2 {

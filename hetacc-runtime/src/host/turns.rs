@@ -31,7 +31,7 @@ pub(super) struct Carried<State> {
 impl<State: Copy> Carried<State> {
     const WORD: usize = align_of::<State>();
 
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) fn new() -> Self {
         Carried {
             states: MaybeUninit::uninit(),
@@ -41,7 +41,7 @@ impl<State: Copy> Carried<State> {
 
     /// Runs a group's iterations up to the ends of their inner loops, unless those differ in
     /// length. This changes nothing else.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) fn run_inner_loops(&mut self, visit: impl Fn(usize, Piece<'_, State>)) -> bool {
         for member in 0..GROUP {
             self.steps[member] = None;
@@ -55,7 +55,7 @@ impl<State: Copy> Carried<State> {
                 ($($member:expr),*) => {{ $(visit($member, own.piece(Phase::Step(step), $member));)* }};
             }
             // LLVM would unroll a loop too late to see which loads the turns share.
-            if const { cfg!(debug_assertions) } {
+            if const { !cfg!(optimised) } {
                 (0..GROUP).for_each(|member| turns!(member));
             } else {
                 turns!(0, 1, 2, 3, 4, 5, 6, 7);
@@ -70,12 +70,12 @@ impl<State: Copy> Carried<State> {
     /// # Safety
     ///
     /// The last call of `run_inner_loops` returned true.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) unsafe fn end(&mut self, member: usize) -> Piece<'_, State> {
         self.piece(Phase::End, member)
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn piece(&mut self, phase: Phase, member: usize) -> Piece<'_, State> {
         Piece {
             phase,
@@ -85,7 +85,7 @@ impl<State: Copy> Carried<State> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn word(&mut self, member: usize, word: usize) -> *mut u8 {
         let first = self.states.as_mut_ptr().cast::<u8>();
         first.wrapping_add((word * GROUP + member) * Self::WORD)
@@ -101,7 +101,7 @@ pub struct Piece<'a, State> {
 }
 
 impl<State: Copy> Piece<'_, State> {
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) fn whole() -> Self {
         Piece {
             phase: Phase::Whole,
@@ -111,19 +111,19 @@ impl<State: Copy> Piece<'_, State> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub(super) fn with_private(self, private: u32) -> Self {
         Piece { private, ..self }
     }
 
     /// Whether no other thread uses this `atomic` array.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub fn is_private(&self, array: usize) -> bool {
         array < u32::BITS as usize && self.private >> array & 1 != 0
     }
 
     /// Before the inner loop, gives its variables the values that the last turn left.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub fn resume(&mut self, mut state: State) -> State {
         if let (Phase::Step(_) | Phase::End, Some(carried)) = (self.phase, &mut self.carried) {
             let size = Carried::<State>::WORD;
@@ -138,7 +138,7 @@ impl<State: Copy> Piece<'_, State> {
     }
 
     /// The items of the inner loop that belong to this turn.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub fn items<Items: IntoIterator>(&mut self, items: Items) -> Share<Items::IntoIter> {
         let (items, phase) = (items.into_iter(), self.phase);
         if let (Phase::Start, Some(carried)) = (phase, &mut self.carried) {
@@ -149,7 +149,7 @@ impl<State: Copy> Piece<'_, State> {
     }
 
     /// After the inner loop, keeps its variables if this turn ends there, and then returns true.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     pub fn pause(&mut self, state: State) -> bool {
         let (Phase::Start | Phase::Step(_), Some(carried)) = (self.phase, &mut self.carried) else {
             return false;
@@ -173,7 +173,7 @@ pub struct Share<Items> {
 impl<Items: Iterator> Iterator for Share<Items> {
     type Item = Items::Item;
 
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn next(&mut self) -> Option<Items::Item> {
         match self.phase {
             Phase::Whole => self.items.next(),
