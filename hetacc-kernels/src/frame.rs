@@ -16,6 +16,8 @@ pub const WARP_LANES: u32 = 1 << WARP_BITS;
 
 /// In a jammed kernel, `1 << JAM_LANE_BITS` threads lie across a block.
 pub const JAM_LANE_BITS: u32 = 4;
+/// Where a stream crosses, `1 << CROSSING_BITS` threads lie across a block, which is a square.
+pub const CROSSING_BITS: u32 = 6;
 /// The room that a block has for its copies of an `atomic` array.
 pub const PRIVATE_BYTES: usize = 16 << 10;
 
@@ -34,7 +36,8 @@ pub struct Team {
     pub is_in_bounds: bool,
     /// For tiles, whether a thread takes several iterations at once.
     pub unrolls: bool,
-    /// In a scan, how many positions ahead a warp asks the cache for its streams, or 0.
+    /// In a scan, how many positions ahead a warp asks the cache for its streams, or 0. In one pass,
+    /// by how many sections the measure is ahead of the body.
     pub ahead: u32,
     /// For tiles, how many each thread takes in turn.
     pub rounds: u32,
@@ -69,7 +72,7 @@ pub struct Launch {
     pub team: Team,
     /// Room for each part's total.
     pub totals: *mut u8,
-    /// For a scan, its running values at the start of each part.
+    /// For a scan, its running values at the start of each part. For one in one pass, its relay.
     pub prefixes: *const u8,
     /// Where a panic on the GPU is recorded.
     pub record: *mut PanicRecord,

@@ -103,7 +103,7 @@ impl Grid {
     #[allow(unused_assignments, reason = "the last of the unrolled steps")]
     pub fn origin<const D: usize>(&self, part: u32) -> [u64; D] {
         let (mut origin, mut rest) = ([0; D], part);
-        unrolled!(D, |depth| {
+        unrolled!(6: D, |depth| {
             let level = D - 1 - depth;
             let (outer, along) = match level {
                 0 => (0, rest),
@@ -115,12 +115,39 @@ impl Grid {
         origin
     }
 
+    /// Which of some whole slabs' `parts` has this turn, counted from their first, if neighbours
+    /// along `level` are to come one after another.
+    #[inline(always)]
+    pub fn along_first<const D: usize>(&self, level: usize, parts: Range<u32>, turn: u32) -> u32 {
+        let mut stride = 1u32;
+        unrolled!(6: D, |inner| {
+            if inner > level {
+                stride = stride.wrapping_mul(self.parts_along[inner].value);
+            }
+        });
+        let (plane, count) = match level {
+            0 => (0, parts.end.wrapping_sub(parts.start) / stride.max(1)),
+            _ => {
+                let count = self.parts_along[level].value;
+                (
+                    turn.wrapping_sub(turn % count.wrapping_mul(stride).max(1)),
+                    count,
+                )
+            }
+        };
+        let (within, count) = (turn.wrapping_sub(plane), count.max(1));
+        let moved = (within % count)
+            .wrapping_mul(stride)
+            .wrapping_add(within / count);
+        plane.wrapping_add(moved)
+    }
+
     /// The counters `offset` positions into the part at `origin`. They may lie in the padding.
     #[inline(always)]
     #[allow(unused_assignments, reason = "the last of the unrolled steps")]
     pub fn counters<const D: usize>(&self, origin: [u64; D], offset: u32) -> [u64; D] {
         let (mut counters, mut rest) = (origin, offset);
-        unrolled!(D, |depth| {
+        unrolled!(6: D, |depth| {
             let level = D - 1 - depth;
             let bits = self.side_bits[level];
             let along = match level {
@@ -137,7 +164,7 @@ impl Grid {
     #[inline(always)]
     pub fn contains<const D: usize>(&self, counters: [u64; D]) -> bool {
         let mut inside = true;
-        unrolled!(D, |level| {
+        unrolled!(6: D, |level| {
             inside &= counters[level] < self.counts[level];
         });
         inside
@@ -150,7 +177,7 @@ impl Grid {
         loop {
             visit(counters);
             let mut carry = true;
-            unrolled!(D, |depth| {
+            unrolled!(6: D, |depth| {
                 let level = D - 1 - depth;
                 if carry && level > 0 {
                     let next = counters[level].wrapping_add(1);
@@ -233,6 +260,21 @@ mod tests {
                 }
             }
             assert_eq!(visited, serial, "depth {depth}, {part_bits} bits");
+        }
+    }
+
+    #[test]
+    fn any_loop_can_come_first_in_the_order_of_parts() {
+        let grid = Grid::with_sides(&[5, 3, 4], [0; MAX_NEST]).unwrap();
+        let (parts, _) = grid.of_slabs(1..4);
+        for level in 0..3 {
+            let part = |turn| parts.start + grid.along_first::<3>(level, parts.clone(), turn);
+            let mut second = grid.origin::<3>(part(0));
+            second[level] += 1;
+            assert_eq!(grid.origin::<3>(part(1)), second);
+            let mut all: Vec<_> = (0..parts.len() as u32).map(part).collect();
+            all.sort_unstable();
+            assert_eq!(all, Vec::from_iter(parts.clone()));
         }
     }
 

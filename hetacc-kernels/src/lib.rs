@@ -20,16 +20,25 @@ extern crate alloc;
 
 /// Runs `$visit` with 0 to `$count - 1` as constants. A GPU keeps an array in registers only if
 /// every index into it is one, and the compiler unrolls a loop too late for that.
+///
+/// The first number is the most that `$count` can be. Each step up to it takes time in the build of
+/// each kernel, used or not.
 macro_rules! unrolled {
-    ($count:expr, |$k:ident| $visit:block) => {
-        unrolled!($count, $k, $visit, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
-    };
-    ($count:expr, $k:ident, $visit:block, $($each:literal)*) => {
-        $(if const { $each < $count } {
-            let $k: usize = const { if $each < $count { $each } else { 0 } };
-            $visit
-        })*
-    };
+    (2: $($rest:tt)*) => { unrolled!([0 1] 2, $($rest)*) };
+    (4: $($rest:tt)*) => { unrolled!([0 1 2 3] 4, $($rest)*) };
+    (6: $($rest:tt)*) => { unrolled!([0 1 2 3 4 5] 6, $($rest)*) };
+    (8: $($rest:tt)*) => { unrolled!([0 1 2 3 4 5 6 7] 8, $($rest)*) };
+    (16: $($rest:tt)*) => { unrolled!([0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15] 16, $($rest)*) };
+    ([$($each:literal)*] $most:literal, $count:expr, |$k:ident| $visit:block) => {{
+        const { assert!($count <= $most) };
+        $(
+            #[allow(unconditional_panic, arithmetic_overflow, reason = "in steps that are not used")]
+            if const { $each < $count } {
+                let $k: usize = $each;
+                $visit
+            }
+        )*
+    }};
 }
 
 pub mod atomic;

@@ -12,7 +12,7 @@ impl<const AXES: usize> Shape<AXES> {
     pub fn flatten(&self, index: impl Into<[usize; AXES]>, checked: bool) -> usize {
         let (mut flat, mut inside) = (0usize, true);
         let index = index.into();
-        unrolled!(AXES, |axis| {
+        unrolled!(6: AXES, |axis| {
             flat = flat.wrapping_mul(self.0[axis]).wrapping_add(index[axis]);
             inside &= index[axis] < self.0[axis];
         });

@@ -196,7 +196,7 @@ pub(crate) fn keep_ptx(
                         function.name(),
                         kernel.suffix
                     )),
-                    final_ptx(kernel).0,
+                    final_ptx(&kernel.ptx),
                 )
             })
     });

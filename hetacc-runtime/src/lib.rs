@@ -43,7 +43,7 @@ pub mod generated {
     pub use crate::header::{Numbers, subrange};
     pub use crate::hold::{Hold, Later, Scratch, declare};
     pub use crate::host::{Gathered, Piece, Tuning};
-    pub use crate::marked::{Description, Instance, Kernel, Kernels, LineShift, Loop, Shape};
+    pub use crate::marked::{Description, Instance, Kernel, Kernels, LineShift, Loop, Shape, Work};
     #[cfg(feature = "ndarray")]
     pub use crate::ndarray::{RowMajor, RowMajorMut};
     pub use crate::panic::{Raised, raise};

@@ -64,6 +64,8 @@ pub struct Instance {
     pub checked: &'static Kernel,
     /// The first pass of a scan.
     pub measure: Option<&'static Kernel>,
+    /// Both passes of a scan at once, with no checks.
+    pub one_pass: Option<&'static Kernel>,
     /// In place of the fast one, where its inner loops are short.
     pub narrow: Option<&'static Kernel>,
     /// In place of the fast one, where an `atomic` array is small.
@@ -96,6 +98,8 @@ pub enum Shape {
     Private { width_bits: u32, array: usize },
     /// Each takes a run of a scan.
     Scan,
+    /// The same, and each block takes one section.
+    ScanInOnePass,
     /// `1 << size_bits` of them take each iteration together.
     Groups { size_bits: u32 },
     /// Neighbours go across one loop, and each takes some rows down another, and some columns.
@@ -104,8 +108,19 @@ pub enum Shape {
         down: usize,
         row_bits: u32,
         column_bits: u32,
-        is_crossed: bool,
+        work: Work,
     },
+}
+
+/// What the iterations of a tile do together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Work {
+    /// They have their loads in flight at once.
+    Rows,
+    /// They exchange the elements of an access that runs down.
+    Crossed,
+    /// They go through an inner loop in step.
+    Jammed,
 }
 
 /// Lines that have moved since a cached kernel was compiled.

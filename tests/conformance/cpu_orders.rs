@@ -268,26 +268,29 @@ fn running(values: &[f32], out: &mut [f32], rows: usize, columns: usize) {
 }
 
 #[test]
-fn a_scan_adds_runs_then_a_tree_then_tiles() {
-    let values = singles(300, 1);
+fn a_scan_adds_runs_then_a_tree_then_tiles_then_sections() {
+    let values = singles(9000, 1);
     let mut expected = Vec::new();
-    let mut carried = -0.0;
-    for tile in values.chunks(128) {
-        let runs: Vec<f32> = tile.chunks(4).map(|run| run.iter().sum()).collect();
-        for (number, run) in tile.chunks(4).enumerate() {
-            let halves = [1, 2, 4, 8, 16]
-                .into_iter()
-                .filter(|half| number & half != 0);
-            let left = |half: usize| by_neighbours(&runs[number & !(2 * half - 1)..][..half]);
-            let mut total = carried + halves.fold(-0.0, |before, half| left(half) + before);
-            for value in run {
-                expected.push(total);
-                total += value;
+    let mut at_section = -0.0;
+    for section in values.chunks(4096) {
+        let mut at_tile = at_section;
+        for tile in section.chunks(128) {
+            for (number, run) in tile.chunks(4).enumerate() {
+                let halves = [4, 8, 16, 32, 64].into_iter();
+                let halves = halves.filter(|half| (4 * number) & half != 0);
+                let left =
+                    |half: usize| by_neighbours(&tile[(4 * number) & !(2 * half - 1)..][..half]);
+                let mut total = at_tile + halves.fold(-0.0, |before, half| left(half) + before);
+                for value in run {
+                    expected.push(total);
+                    total += value;
+                }
             }
+            at_tile += by_neighbours(tile);
         }
-        carried += by_neighbours(&runs);
+        at_section += by_neighbours(section);
     }
-    let sums = agreed(|| filled(0.0, 300, |out| running(&values, out, 1, 300)));
+    let sums = agreed(|| filled(0.0, 9000, |out| running(&values, out, 1, 9000)));
     assert_eq!(sums, expected);
     for (rows, columns) in [(900, 5), (33, 129)] {
         let ones = vec![1.0; rows * columns];

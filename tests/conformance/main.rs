@@ -20,6 +20,7 @@ mod generics;
 mod grid_patterns;
 mod headers;
 mod independent;
+mod inner_shapes;
 mod irregular_patterns;
 mod iterators;
 mod known_answers;

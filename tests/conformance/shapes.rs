@@ -2,32 +2,8 @@
 //! checks, and only a GPU runs their own code.
 
 use crate::harness::*;
-use hetacc::{Array, View, ViewMut, offload};
+use hetacc::{Array, Device, View, ViewMut, offload};
 use std::ops::{AddAssign, Mul};
-
-/// As `agreed`, for results too long to print. It equals the serial one unless `is_reordered`.
-#[track_caller]
-fn alike<T: PartialEq>(is_reordered: bool, case: impl Fn() -> Vec<T>) {
-    let mut devices = devices();
-    let first = if is_reordered {
-        devices.remove(0)
-    } else {
-        hetacc::Device::SERIAL
-    };
-    let (expected, _) = run_on(&first, &case);
-    for device in devices {
-        let (result, _) = run_on(&device, &case);
-        let difference = result
-            .iter()
-            .zip(&expected)
-            .position(|(own, other)| own != other);
-        assert_eq!(
-            (difference, result.len()),
-            (None, expected.len()),
-            "on {device}"
-        );
-    }
-}
 
 #[offload(reduction(max: largest), reduction(+: count))]
 fn smooth(from: &[f32], to: &mut [f32], [rows, columns]: [usize; 2]) -> (f32, u32) {
@@ -132,7 +108,7 @@ fn symmetrise(a: &[f32], b: &[f32], both: &mut [f32], crossed: &mut [f32], n: us
 
 #[test]
 fn an_access_may_run_across_the_others() {
-    for shape @ [rows, columns] in [[768, 704], [771, 709], [17, 32_000]] {
+    for shape @ [rows, columns] in [[768, 704], [771, 709], [17, 32_000], [13_001, 41]] {
         let from = floats(rows * columns, 1);
         let (singles, bytes): (Vec<_>, Vec<_>) =
             from.iter().map(|&x| (x as f32, x.to_bits() as u8)).unzip();
@@ -148,102 +124,6 @@ fn an_access_may_run_across_the_others() {
         symmetrise(&a, &b, &mut both, &mut crossed, n);
         [both, crossed].concat()
     });
-}
-
-#[offload]
-fn product(a: &[f32], b: &[f32], c: &mut [f32], [rows, inner, columns]: [usize; 3]) {
-    for i in 0..rows {
-        for j in 0..columns {
-            let mut sum = 0.0;
-            for k in 0..inner {
-                sum += a[i * inner + k] * b[k * columns + j];
-            }
-            c[i * columns + j] += sum;
-        }
-    }
-}
-
-#[offload(reduction(max: widest))]
-fn spread_of_differences(a: &[f64], out: &mut [f64], n: usize, width: usize) -> f64 {
-    let mut widest = 0.0f64;
-    for i in 0..n {
-        for j in 0..n {
-            let own = i * width;
-            let (mut low, mut high) = (f64::MAX, f64::MIN);
-            for k in (0..width).rev() {
-                let difference = a[own + k] - a[j * width + k];
-                (low, high) = (low.min(difference), high.max(difference));
-            }
-            out[i * n + j] = high - low;
-            widest = widest.max(high - low);
-        }
-    }
-    widest
-}
-
-#[test]
-fn iterations_go_through_an_inner_loop_in_step() {
-    for shape @ [rows, inner, columns] in [[1031, 6, 1027], [8, 1, 131_075]] {
-        let (a, b) = (singles(rows * inner, 1), singles(inner * columns, 2));
-        alike(false, || {
-            filled(1.0, rows * columns, |c| product(&a, &b, c, shape))
-        });
-    }
-    let (n, a) = (531, floats(531 * 5, 1));
-    alike(false, || {
-        let mut out = vec![0.0; n * n];
-        let widest = spread_of_differences(&a, &mut out, n, 5);
-        out.push(widest);
-        out
-    });
-}
-
-#[offload(instances(T = f32, T = f64))]
-fn row_sums<T>(starts: &[usize], values: &[T], sums: &mut [T]) -> T
-where
-    T: Copy + Default + AddAssign + Mul<Output = T> + Send + Sync,
-{
-    let mut squares = T::default();
-    #[offload(reduction(+: squares))]
-    for row in 0..sums.len() {
-        let mut sum = T::default();
-        #[offload(reduction(+: sum))]
-        for k in starts[row]..starts[row + 1] {
-            sum += values[k];
-        }
-        sums[row] = sum;
-        squares += sum * sum;
-    }
-    squares
-}
-
-fn row_starts(rows: usize, longest: usize) -> Vec<usize> {
-    let lengths = indices(rows, longest, 1).into_iter();
-    let ends = lengths.scan(0, |end, length| {
-        Some(std::mem::replace(end, *end + length) + length)
-    });
-    [0].into_iter().chain(ends).collect()
-}
-
-#[test]
-fn any_number_of_lanes_gives_an_inner_reduction_the_same_bits() {
-    for (rows, longest) in [(17_001, 70), (70_001, 4), (301, 1500)] {
-        let starts = row_starts(rows, longest);
-        let values = floats(starts[rows], 2);
-        alike(true, || {
-            let mut sums = vec![0.0; rows];
-            let squares = row_sums(&starts, &values, &mut sums);
-            sums.push(squares);
-            sums
-        });
-    }
-}
-
-#[test]
-fn the_lowest_panic_is_found_among_narrow_groups() {
-    let starts = row_starts(17_001, 20);
-    let values = singles(starts[9000] + 1, 2);
-    same_panic(|| _ = row_sums(&starts, &values, &mut vec![0.0; 17_001]));
 }
 
 #[offload(atomic(counts, weights))]
@@ -273,6 +153,14 @@ fn copies_of_an_atomic_array_add_up_to_it() {
     }
 }
 
+#[test]
+fn the_lowest_panic_is_found_among_copies() {
+    let mut keys = indices(520_003, 256, 1);
+    (keys[300_065], keys[300_096]) = (300, 400);
+    let panic = same_panic(|| tally(&keys, &mut [0; 256], &mut [0.0; 256]));
+    assert!(panic.message.ends_with("index is 300"), "{panic:?}");
+}
+
 #[offload(instances(T = f32, T = f64), scan(+: total))]
 fn running<T: Copy + Default + AddAssign + Send + Sync>(x: View<'_, T>, mut sums: ViewMut<'_, T>) {
     let mut total = T::default();
@@ -296,6 +184,43 @@ fn a_scan_has_the_same_bits_with_and_without_vectors() {
     for first in [0, 1] {
         alike(true, || case(&doubles, first));
         alike(true, || case(&singles, first));
+    }
+}
+
+#[offload(scan(+: total))]
+fn accumulate(mut x: ViewMut<'_, f32>) -> f32 {
+    let mut total = 0.25;
+    for i in 0..x.len() {
+        total += x[i];
+        x[i] = total;
+    }
+    total
+}
+
+#[test]
+fn a_scan_has_the_same_bits_in_one_pass_as_in_two() {
+    // The largest has more sections than are measured ahead, and four in each part.
+    for len in [1, 4096, 4097, 300_001, 4_200_001] {
+        let x = singles(len, 1);
+        let scanned = |mut x: Vec<f32>, total: f32| {
+            x.push(total);
+            x
+        };
+        let (in_two, _) = run_on(&Device::CPU, || {
+            let mut x = x.clone();
+            let total = accumulate(x.as_mut_slice().into());
+            scanned(x, total)
+        });
+        for device in devices_with_memory() {
+            let (result, report) = run_on(&device, || {
+                let mut x = Array::from(x.clone());
+                x.upload();
+                let total = accumulate(x.view_mut(..));
+                scanned(x.into_vec(), total)
+            });
+            assert!(result == in_two, "{len} on {device}");
+            assert_eq!(report.launches, if device == Device::GPU { 1 } else { 2 });
+        }
     }
 }
 
@@ -349,6 +274,23 @@ fn hashed(x: View<'_, u32>) -> u32 {
     hash
 }
 
+/// Of two polynomials, each its value and a power of its base. It does not commute.
+fn append((value, power): (u32, u32), (next, scale): (u32, u32)) -> (u32, u32) {
+    (
+        value.wrapping_mul(scale).wrapping_add(next),
+        power.wrapping_mul(scale),
+    )
+}
+
+#[offload(reduction(append: hash))]
+fn hashed_in_order(x: View<'_, u32>) -> u32 {
+    let mut hash = (0, 1);
+    for i in 0..x.len() {
+        hash = append(hash, (x[i], 31));
+    }
+    hash.0
+}
+
 #[test]
 fn a_fold_takes_several_vectors_at_any_alignment() {
     const LEN: u32 = 70_001;
@@ -360,6 +302,7 @@ fn a_fold_takes_several_vectors_at_any_alignment() {
         let totals = |first| {
             [
                 f64::from(hashed(keys.view(first..))),
+                f64::from(hashed_in_order(keys.view(first..))),
                 f64::from(weighted(singles.view(first..), weights.view(first..))),
                 weighted(doubles.view(first..), weights.view(first..)),
             ]

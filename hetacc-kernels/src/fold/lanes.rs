@@ -49,13 +49,13 @@ impl Lanes for OneThread {
 #[inline(always)]
 pub fn join_halves<Ops: Fold, const N: usize>(ops: Ops, mut totals: [Ops::Total; N]) -> Ops::Total {
     macro_rules! halves {
-        ($($half:literal)*) => {$(
-            unrolled!(if $half < N { $half } else { 0 }, |lane| {
+        ($($half:literal $most:tt,)*) => {$(
+            unrolled!($most: if $half < N { $half } else { 0 }, |lane| {
                 totals[lane % N] = ops.join(totals[lane % N], totals[(lane + $half) % N]);
             });
         )*};
     }
-    halves!(16 8 4 2 1);
+    halves!(16 16, 8 8, 4 4, 2 2, 1 2,);
     totals[0]
 }
 

@@ -18,16 +18,24 @@ pub use columns::Columns;
 pub use lanes::{Lanes, OneThread, Turn, join_halves};
 pub use primitive::{And, Max, Min, Or, Product, Sum, Xor};
 
-use crate::frame::Pair;
+use crate::frame::{Pair, WARP_BITS};
 use crate::index::Operand;
 
 /// A leaf is a run of `1 << RUN_BITS` positions where totals are large, since a join costs far
 /// more than an update then.
 const RUN_BITS: u32 = 6;
 
-/// A scan adds runs of `1 << SCAN_RUN_BITS` positions in serial order. A tile is 32 runs, whose
-/// totals join as a tree, and a part's tiles are added from left to right.
+/// A scan's running value goes through a run of `1 << SCAN_RUN_BITS` positions in serial order, and
+/// to the start of each of a tile's 32 runs by a tree.
 pub const SCAN_RUN_BITS: u32 = 2;
+/// It goes from left to right through the 32 tiles of a section, and so through a part's sections, and
+/// through the parts. The total of each of these is that of a reduction.
+pub const SCAN_SECTION_BITS: u32 = SCAN_RUN_BITS + 2 * WARP_BITS;
+
+/// The room in which a scan in one pass relays a total of this size: a tag goes with each word.
+pub const fn relay_slot_bytes(total_bytes: usize) -> usize {
+    2 * total_bytes.next_multiple_of(4)
+}
 
 /// An associative operation, or a list of them.
 pub trait Fold: Copy {
@@ -227,15 +235,13 @@ pub fn comparable<T: PartialOrd>(operand: &T) -> bool {
 #[inline(always)]
 pub fn join_block<Ops: Fold, const N: usize>(ops: Ops, mut totals: [Ops::Total; N]) -> Ops::Total {
     macro_rules! levels {
-        ($($level:literal)*) => {$(
-            unrolled!(N.div_ceil(1 << $level), |pair| {
-                if const { N >> $level > 0 } {
-                    totals[pair] = ops.join(totals[2 * pair % N], totals[(2 * pair + 1) % N]);
-                }
+        ($($level:literal $most:tt,)*) => {$(
+            unrolled!($most: N >> $level, |pair| {
+                totals[pair] = ops.join(totals[2 * pair], totals[2 * pair + 1]);
             });
         )*};
     }
-    const { assert!(N <= 32) };
-    levels!(1 2 3 4 5);
+    const { assert!(N.is_power_of_two()) };
+    levels!(1 8, 2 4, 3 2, 4 2,);
     totals[0]
 }

@@ -22,16 +22,14 @@ pub(super) fn number() -> u32 {
     unsafe { nvptx::_block_idx_x() as u32 }
 }
 
-/// Asks the driver for few enough registers that two blocks fit one multiprocessor. The macro finds
-/// the name in the PTX.
+/// Asks the driver for few enough registers that so many blocks fit one multiprocessor. The macro
+/// finds the number in the PTX.
 #[inline(always)]
-pub(super) fn leave_room_for_another() {
+pub(super) fn leave_room_for<const BLOCKS: u32>() {
     // SAFETY: nothing reads that register.
     unsafe {
-        asm!(
-            "{{ .reg .b32 hetacc_two_blocks; mov.b32 hetacc_two_blocks, 0; }}",
-            options(nomem, nostack)
-        )
+        asm!("{{ .reg .b32 hetacc_blocks; mov.b32 hetacc_blocks, {}; }}", const BLOCKS,
+            options(nomem, nostack))
     }
 }
 

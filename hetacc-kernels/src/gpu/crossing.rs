@@ -1,94 +1,122 @@
-//! A stream that runs down each thread's rows, where the warp's lanes lie across them. Its elements
-//! change hands in shared memory, so that neighbouring lanes still touch neighbours in the array.
+//! A stream that runs down each thread's rows, where the block's threads lie across them. Its elements
+//! change hands in shared memory, so that neighbouring threads still touch neighbours in the array.
 
-use super::block::{self, WARPS};
+use super::access::{Way, in_shared, load, store};
+use super::block;
 use super::stream::{Stream, Streams};
-use super::warp;
-use crate::frame::{Pair, WARP_LANES};
+use crate::frame::{BLOCK_THREADS, CROSSING_BITS, Pair};
 
-const LANES: usize = WARP_LANES as usize;
-/// The spare columns keep both ways through a tile of 16 rows off each other's banks.
-const PITCH: usize = LANES + 2;
+/// A block's square has so many rows, and as many columns.
+pub(super) const SIDE: u32 = 1 << CROSSING_BITS;
 
-/// A list of one stream, at this thread's first row.
+/// The spare column keeps both ways through it off each other's banks.
+type Room<T> = [[T; SIDE as usize + 1]; SIDE as usize];
+
+/// A stream in a block's square.
+#[derive(Clone, Copy)]
+pub struct Square<S> {
+    /// At the corner, and one step across from there.
+    pub(super) streams: [S; 2],
+    /// How many of the square's are crossed.
+    pub(super) rows: u32,
+    pub(super) columns: u32,
+}
+
+/// A list of one stream.
 pub trait Crossing<const ROWS: usize>: Streams<ROWS> {
-    /// A warp's room in shared memory.
+    /// The block's room in shared memory.
     type Room: Copy;
+    /// Whether the loop writes it.
+    const STORES: bool;
 
     /// Call it once, at the start of the kernel.
     fn room() -> Self::Room;
-    /// `next` is the same stream one step across.
+    /// The elements of this thread's rows, which mean something only if the square has those.
     ///
     /// # Safety
     ///
-    /// All lanes get here, each one step across from the last, and have their rows in the footprint.
-    unsafe fn load_across(self, next: Self, room: Self::Room) -> Self::Packs;
+    /// All threads get here, and the square's elements are in the footprint.
+    unsafe fn load_across(square: Square<Self>, room: Self::Room) -> Self::Packs;
     /// # Safety
     ///
-    /// As for `load_across`, and what is written belongs to this warp's iterations.
-    unsafe fn store_across(self, next: Self, room: Self::Room, packs: Self::Packs);
+    /// As for `load_across`, and what is written belongs to this block's iterations.
+    unsafe fn store_across(square: Square<Self>, room: Self::Room, packs: Self::Packs);
 }
 
-/// Visits this lane's share of the warp's elements, each with its place in the room.
+/// Visits this thread's share of the square's elements, each with its turn and its place in the room.
 #[inline(always)]
-unsafe fn each_element<T, const ROWS: usize>(
-    [own, next]: [*mut T; 2],
-    room: *mut [[T; PITCH]; ROWS],
+fn each_element<T, const LOADS: bool, const STORES: bool, const ROWS: usize>(
+    square: &Square<Pair<Stream<T, LOADS, STORES>, ()>>,
+    room: *mut Room<T>,
     mut visit: impl FnMut(usize, *mut T, *mut T),
 ) {
-    let (lane, stride) = (warp::lane() as usize, next.addr().wrapping_sub(own.addr()));
-    let (row, column) = (lane % ROWS, lane / ROWS);
-    let first = own
-        .wrapping_byte_add(column.wrapping_sub(lane).wrapping_mul(stride))
-        .wrapping_add(row);
-    let place = room
-        .cast::<T>()
-        .wrapping_add(row.wrapping_mul(PITCH).wrapping_add(column));
-    unrolled!(ROWS, |turn| {
-        let columns = turn.wrapping_mul(const { LANES / ROWS });
-        visit(
-            turn,
-            first.wrapping_byte_add(columns.wrapping_mul(stride)),
-            place.wrapping_add(columns),
-        );
+    const { assert!(ROWS as u32 * BLOCK_THREADS == SIDE * SIDE) };
+    let (corner, next) = (square.streams[0].0.0, square.streams[1].0.0);
+    let stride = next.addr().wrapping_sub(corner.addr());
+    let column = block::thread() / SIDE;
+    let first = corner.wrapping_byte_add(stride.wrapping_mul(column as usize));
+    let left = square.columns.saturating_sub(column);
+    unrolled!(16: ROWS, |turn| {
+        let columns = turn.wrapping_mul(const { (BLOCK_THREADS / SIDE) as usize });
+        let line = first.wrapping_byte_add(columns.wrapping_mul(stride));
+        // The threads are rotated so that warps start where cache lines do.
+        let skew = (line.addr() / size_of::<T>()) as u32;
+        let row = block::thread().wrapping_sub(skew) % SIDE;
+        if (columns < left as usize) & (row < square.rows) {
+            let place = place(room, row, column).wrapping_add(columns);
+            visit(turn, line.wrapping_add(row as usize), place);
+        }
     });
+}
+
+#[inline(always)]
+fn place<T>(room: *mut Room<T>, row: u32, column: u32) -> *mut T {
+    let offset = row.wrapping_mul(const { SIDE + 1 }).wrapping_add(column);
+    room.cast::<T>().wrapping_add(offset as usize)
+}
+
+/// Where the room has one of this thread's own rows.
+#[inline(always)]
+fn own_place<T, const ROWS: usize>(room: *mut Room<T>, row: usize) -> *mut T {
+    let first = (block::thread() / SIDE).wrapping_mul(ROWS as u32);
+    place(room, first, block::thread() % SIDE)
+        .wrapping_add(row.wrapping_mul(const { SIDE as usize + 1 }))
 }
 
 impl<T: Copy, const LOADS: bool, const STORES: bool, const ROWS: usize> Crossing<ROWS>
     for Pair<Stream<T, LOADS, STORES>, ()>
 {
-    type Room = *mut [[T; PITCH]; ROWS];
+    type Room = *mut Room<T>;
+    const STORES: bool = STORES;
 
     #[inline(always)]
     fn room() -> Self::Room {
-        let all = block::shared::<[[[T; PITCH]; ROWS]; WARPS]>();
-        all.cast::<[[T; PITCH]; ROWS]>()
-            .wrapping_add(block::thread() as usize / LANES)
+        in_shared::<T, _>(block::shared())
     }
 
     #[inline(always)]
-    unsafe fn load_across(self, next: Self, room: Self::Room) -> Self::Packs {
-        // SAFETY: by the contract. Only numbers cross, and zero is one.
+    unsafe fn load_across(square: Square<Self>, room: Self::Room) -> Self::Packs {
+        // SAFETY: by the contract. Only numbers cross, so any bytes are one. The barriers part the
+        // room's uses, those of an earlier square too.
         unsafe {
             let mut pack: [T; ROWS] = core::mem::zeroed();
             if LOADS {
-                let streams = [self.0.0, next.0.0];
-                each_element(
-                    streams,
+                each_element::<_, LOADS, STORES, ROWS>(
+                    &square,
                     room,
                     #[inline(always)]
                     |turn, element, _| pack[turn] = element.read(),
                 );
-                warp::barrier();
-                each_element(
-                    streams,
+                block::barrier();
+                each_element::<_, LOADS, STORES, ROWS>(
+                    &square,
                     room,
                     #[inline(always)]
-                    |turn, _, place| place.write(pack[turn]),
+                    |turn, _, place| store::<true, _>(place, pack[turn]),
                 );
-                warp::barrier();
-                unrolled!(ROWS, |row| {
-                    pack[row] = (*room)[row][warp::lane() as usize]
+                block::barrier();
+                unrolled!(16: ROWS, |row| {
+                    pack[row] = load(own_place::<T, ROWS>(room, row), Way::Shared)
                 });
             }
             Pair(pack, ())
@@ -96,24 +124,27 @@ impl<T: Copy, const LOADS: bool, const STORES: bool, const ROWS: usize> Crossing
     }
 
     #[inline(always)]
-    unsafe fn store_across(self, next: Self, room: Self::Room, Pair(mut pack, ()): Self::Packs) {
+    unsafe fn store_across(
+        square: Square<Self>,
+        room: Self::Room,
+        Pair(mut pack, ()): Self::Packs,
+    ) {
         if STORES {
-            let streams = [self.0.0, next.0.0];
-            warp::barrier();
-            // SAFETY: by the contract.
+            block::barrier();
+            // SAFETY: as for `load_across`.
             unsafe {
-                unrolled!(ROWS, |row| {
-                    (*room)[row][warp::lane() as usize] = pack[row]
+                unrolled!(16: ROWS, |row| {
+                    store::<true, _>(own_place::<T, ROWS>(room, row), pack[row])
                 });
-                warp::barrier();
-                each_element(
-                    streams,
+                block::barrier();
+                each_element::<_, LOADS, STORES, ROWS>(
+                    &square,
                     room,
                     #[inline(always)]
-                    |turn, _, place| pack[turn] = place.read(),
+                    |turn, _, place| pack[turn] = load(place, Way::Shared),
                 );
-                each_element(
-                    streams,
+                each_element::<_, LOADS, STORES, ROWS>(
+                    &square,
                     room,
                     #[inline(always)]
                     |turn, element, _| element.write(pack[turn]),

@@ -1,44 +1,16 @@
 //! An inner loop's loads for several iterations, made before the first of them runs. A body with a
 //! branch in it, be that a bounds check or a square root, would otherwise wait for each in turn.
+//!
+//! All indices of a batch are checked at once. If one is out of bounds, the rest of the loop runs as
+//! it is written, which panics in the right place or does not make that access.
 
-use crate::view::View;
-use core::mem::MaybeUninit;
+use super::access::{Way, opaque};
+use super::asks::{Asks, Check};
+use super::block;
+use crate::frame::Pair;
 
-/// So many iterations of a serial loop load together.
-const BATCH: usize = 8;
-/// A larger element would take too many registers.
-const LARGEST_BYTES: usize = 32;
-
-/// An element that an iteration is going to read, unless it panics first.
-#[derive(Clone, Copy)]
-pub struct Early<T: Copy>(MaybeUninit<T>);
-
-impl<T: Copy> Early<T> {
-    /// # Safety
-    ///
-    /// The access is one of the model's, and no iteration writes the array. Without `checked`, the
-    /// index is in bounds.
-    #[inline(always)]
-    pub unsafe fn load(view: View<T>, index: usize, checked: bool) -> Self {
-        if size_of::<T>() > LARGEST_BYTES || checked && index >= view.len() {
-            return Early(MaybeUninit::uninit());
-        }
-        // SAFETY: by the contract, the device holds that element.
-        Early(unsafe { view.address(index, false).cast::<MaybeUninit<T>>().read() })
-    }
-
-    /// # Safety
-    ///
-    /// `element` is the one that was loaded, and it has been found to be in bounds.
-    #[inline(always)]
-    pub unsafe fn get<'a>(&'a self, element: &'a T) -> &'a T {
-        match size_of::<T>() {
-            // SAFETY: by the contract.
-            ..=LARGEST_BYTES => unsafe { self.0.assume_init_ref() },
-            _ => element,
-        }
-    }
-}
+/// So many iterations load together.
+const BATCH: usize = 4;
 
 /// The item that many steps on. Unlike steps one by one, this compiles to a plain addition.
 ///
@@ -51,52 +23,283 @@ pub(super) unsafe fn item_at<Items: Iterator + Clone>(items: &Items, steps: usiz
     unsafe { items.clone().nth(steps).unwrap_unchecked() }
 }
 
-/// Loads for `N` items, and then runs them until `body` says false.
+/// What a body is given: the loads whose indices follow from its item, and those whose indices
+/// follow from the first.
+pub type Loads<Direct, Gathers> = Pair<<Direct as Asks>::Loads, <Gathers as Asks>::Loads>;
+
+/// Every `STRIDE`-th item of a range, with what each asks for.
+pub(super) struct Share<const STRIDE: usize, Items, Direct, Gathers> {
+    pub(super) items: Items,
+    /// Whether the kernel is the one for rare calls, which is kept small.
+    pub(super) is_checked: bool,
+    pub(super) direct: Direct,
+    pub(super) gathers: Gathers,
+}
+
+impl<const STRIDE: usize, Items, AskDirect, AskGathers, Direct: Asks, Gathers: Asks>
+    Share<STRIDE, Items, AskDirect, AskGathers>
+where
+    Items: Iterator<Item: Copy> + Clone,
+    AskDirect: Fn(Items::Item) -> Direct,
+    AskGathers: Fn(&Direct::Loads) -> Gathers,
+{
+    /// Runs the items from the `done`-th on. `body` gets each one's number, and in turn the first
+    /// `lanes` of the states, which end up rotated.
+    #[inline(always)]
+    pub(super) fn run<State: Copy, const STATES: usize>(
+        &self,
+        mut done: usize,
+        (states, lanes): (&mut [State; STATES], usize),
+        mut body: impl FnMut(usize, Items::Item, Option<&Loads<Direct, Gathers>>, &mut State),
+    ) {
+        let count = self.items.size_hint().0;
+        let mut run = #[inline(always)]
+        |number, loads: Option<&_>, state: &mut State| {
+            // SAFETY: a range has as many items as it says, and only those are run.
+            body(
+                number,
+                unsafe { item_at(&self.items, number) },
+                loads,
+                state,
+            )
+        };
+        // SAFETY: likewise, and the ends pass before anything is loaded.
+        unsafe {
+            let last = count.wrapping_sub(1);
+            let mut is_early =
+                count != 0 && self.ask(0).pass(Check::Ends) & self.ask(last).pass(Check::Ends);
+            // A gather has to wait for its index, so there is no loading it further ahead.
+            if const { Direct::ANY && !Gathers::ANY } && lanes == 1 && is_early && !self.is_checked
+            {
+                done = match const { size_of::<Direct::Loads>() <= 16 } {
+                    true => self.overlap::<{ 2 * BATCH }, _>(done, &mut states[0], &mut run),
+                    false => self.overlap::<BATCH, _>(done, &mut states[0], &mut run),
+                };
+            }
+            is_early &= count.saturating_sub(done) <= i32::MAX as usize;
+            // The compiler would turn each test of it back into one of 64 bits.
+            let mut left = opaque(if is_early {
+                count.wrapping_sub(done) as u32
+            } else {
+                0
+            }) as i32;
+            let mut first = done;
+            if const { STRIDE > 1 && Gathers::ANY } {
+                // The group asks the cache for every eighth item after its first batch.
+                let lane = block::thread() % STRIDE as u32;
+                let ahead = lane
+                    .wrapping_mul(7)
+                    .wrapping_add(const { (BATCH * STRIDE) as u32 });
+                if (ahead as i32) < left {
+                    self.ask(first.wrapping_add(ahead as usize)).prefetch();
+                }
+            }
+            while left > 0 && self.batch(first, left as u32, (states, lanes), &mut run) {
+                first = Self::after(first, BATCH);
+                left = left.wrapping_sub(const { (BATCH * STRIDE) as i32 });
+            }
+            if is_early {
+                done = count.wrapping_sub(left.max(0) as usize);
+            }
+        }
+        if done < count {
+            // To spare registers, this copy lies in memory and the loop is not unrolled.
+            let (mut copies, mut turn) = (*states, 0usize);
+            while done < count {
+                run(done, None, &mut copies[turn % lanes]);
+                (done, turn) = (Self::after(done, opaque(1) as usize), turn.wrapping_add(1));
+            }
+            *states = copies;
+        }
+    }
+
+    /// Runs the next batch of the `left` items from `first` on, unless an index is out of bounds.
+    ///
+    /// # Safety
+    ///
+    /// There are so many, and the ends pass.
+    #[inline(always)]
+    unsafe fn batch<State: Copy, const STATES: usize>(
+        &self,
+        first: usize,
+        left: u32,
+        (states, lanes): (&mut [State; STATES], usize),
+        run: &mut impl FnMut(usize, Option<&Loads<Direct, Gathers>>, &mut State),
+    ) -> bool {
+        let is_item = #[inline(always)]
+        |k: usize| k == 0 || (k.wrapping_mul(STRIDE) as u32) < left;
+        // These must not sink past the checks of the gathers, as one with no condition would.
+        let is_held = const { STRIDE > 1 && Gathers::ANY };
+        let way = if is_held { Way::Fenced } else { Way::Free };
+        let is_loaded = #[inline(always)]
+        |k| {
+            if k == 0 && is_held {
+                opaque(left) != 0
+            } else {
+                is_item(k)
+            }
+        };
+        let (mut gathered, mut are_inside) = ([Gathers::zeros(); BATCH], true);
+        // SAFETY: by the contract, and each load follows its check.
+        let direct = unsafe {
+            if !self.pass::<BATCH>(first, is_item) {
+                return false;
+            }
+            let direct = self.load::<BATCH>(first, is_loaded, way);
+            unrolled!(4: BATCH, |k| {
+                are_inside &= (self.gathers)(&direct[k]).pass(Check::Gather)
+            });
+            if !are_inside {
+                return false;
+            }
+            unrolled!(4: BATCH, |k| {
+                if is_item(k) {
+                    gathered[k] = (self.gathers)(&direct[k]).load(Way::Free);
+                }
+            });
+            direct
+        };
+        unrolled!(4: BATCH, |k| {
+            if is_item(k) {
+                let loads = Pair(direct[k], gathered[k]);
+                run(Self::after(first, k), Some(&loads), &mut states[k % lanes]);
+            }
+        });
+        rotate(states, lanes, BATCH);
+        true
+    }
+
+    #[inline(always)]
+    fn after(number: usize, turns: usize) -> usize {
+        number.wrapping_add(turns.wrapping_mul(STRIDE))
+    }
+
+    /// Runs pairs of whole batches, each while the next one loads. Returns the first item left.
+    ///
+    /// # Safety
+    ///
+    /// The ends are in bounds, and there are no gathers.
+    #[inline(always)]
+    unsafe fn overlap<const N: usize, State>(
+        &self,
+        mut done: usize,
+        state: &mut State,
+        run: &mut impl FnMut(usize, Option<&Loads<Direct, Gathers>>, &mut State),
+    ) -> usize {
+        // `ptxas` keeps the loads ahead only if it is told that it may spend registers.
+        block::leave_room_for::<2>();
+        let way = if STRIDE == 1 { Way::Fixed } else { Way::Fenced };
+        let mut run = #[inline(always)]
+        |first, direct: &[_; N]| {
+            unrolled!(8: N, |k| {
+                let loads = Pair(direct[k], Gathers::zeros());
+                run(Self::after(first, k), Some(&loads), state)
+            });
+        };
+        // SAFETY: by the contract, and each batch is one of a pair that is whole and in bounds.
+        unsafe {
+            let is_pair = #[inline(always)]
+            |first| {
+                Self::after(first, const { 2 * N - 1 }) < self.items.size_hint().0
+                    && self.pass::<N>(first, |_| true)
+                        & self.pass::<N>(Self::after(first, N), |_| true)
+            };
+            if !is_pair(done) {
+                return done;
+            }
+            let mut earlier = self.load::<N>(done, |_| true, way);
+            loop {
+                let (middle, end) = (Self::after(done, N), Self::after(done, const { 2 * N }));
+                let (later, goes_on) = (self.load::<N>(middle, |_| true, way), is_pair(end));
+                run(done, &earlier);
+                // At the end it loads a batch again, which costs less than a branch.
+                earlier = self.load::<N>(if goes_on { end } else { middle }, |_| true, way);
+                run(middle, &later);
+                done = end;
+                if !goes_on {
+                    return done;
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// There is such an item.
+    #[inline(always)]
+    unsafe fn ask(&self, number: usize) -> Direct {
+        // SAFETY: by the contract.
+        (self.direct)(unsafe { item_at(&self.items, number) })
+    }
+
+    /// Whether those of `N` turns that have an item pass their own checks.
+    ///
+    /// # Safety
+    ///
+    /// `is_item` is no more than the truth.
+    #[inline(always)]
+    unsafe fn pass<const N: usize>(&self, first: usize, is_item: impl Fn(usize) -> bool) -> bool {
+        let mut are_inside = true;
+        unrolled!(8: N, |k| {
+            // SAFETY: by the contract.
+            are_inside &=
+                !is_item(k) || unsafe { self.ask(Self::after(first, k)) }.pass(Check::Each);
+        });
+        are_inside
+    }
+
+    /// # Safety
+    ///
+    /// Those turns pass, and so do the ends.
+    #[inline(always)]
+    unsafe fn load<const N: usize>(
+        &self,
+        first: usize,
+        is_item: impl Fn(usize) -> bool,
+        way: Way,
+    ) -> [Direct::Loads; N] {
+        let mut loads = [Direct::zeros(); N];
+        unrolled!(8: N, |k| {
+            if is_item(k) {
+                // SAFETY: by the contract.
+                loads[k] = unsafe { self.ask(Self::after(first, k)).load(way) };
+            }
+        });
+        loads
+    }
+}
+
+/// Rotates the first `len` to the left.
 #[inline(always)]
-pub(super) fn batch<const N: usize, Item: Copy, Loads: Copy>(
-    item: impl Fn(usize) -> Item,
-    load: impl Fn(Item) -> Loads,
-    mut body: impl FnMut(usize, Item, &Loads) -> bool,
-) {
-    let mut turns = [MaybeUninit::uninit(); N];
-    unrolled!(N, |k| {
-        turns[k].write((item(k), load(item(k))));
-    });
-    unrolled!(N, |k| {
-        // SAFETY: each turn has been written.
-        let (item, loads) = unsafe { turns[k].assume_init_ref() };
-        if !body(k, *item, loads) {
-            return;
+pub(super) fn rotate<T: Copy, const N: usize>(values: &mut [T; N], len: usize, by: usize) {
+    let before = *values;
+    unrolled!(8: N, |k| {
+        if k < len {
+            values[k] = before[k.wrapping_add(by) % len];
         }
     });
 }
 
 /// Runs a serial loop over a range.
 #[inline(always)]
-pub fn in_batches<Items: IntoIterator<Item: Copy, IntoIter: Clone>, Loads: Copy>(
+pub fn in_batches<Items: IntoIterator<Item: Copy, IntoIter: Clone>, Direct: Asks, Gathers: Asks>(
     items: Items,
-    load: impl Fn(Items::Item) -> Loads,
-    mut body: impl FnMut(Items::Item, &Loads),
+    is_checked: bool,
+    direct: impl Fn(Items::Item) -> Direct,
+    gathers: impl Fn(&Direct::Loads) -> Gathers,
+    mut body: impl FnMut(Items::Item, Option<&Loads<Direct, Gathers>>),
 ) {
     let items = items.into_iter();
-    let (count, mut done) = (items.size_hint().0, 0usize);
-    // SAFETY: a range has as many items as it says.
-    let item = #[inline(always)]
-    |steps| unsafe { item_at(&items, steps) };
-    while count.wrapping_sub(done) >= BATCH {
-        batch::<BATCH, _, _>(
-            #[inline(always)]
-            |k| item(done.wrapping_add(k)),
-            &load,
-            #[inline(always)]
-            |_, item, loads| {
-                body(item, loads);
-                true
-            },
-        );
-        done = done.wrapping_add(BATCH);
+    Share::<1, _, _, _> {
+        items,
+        is_checked,
+        direct,
+        gathers,
     }
-    for steps in done..count {
-        body(item(steps), &load(item(steps)));
-    }
+    .run(
+        0,
+        (&mut [()], 1),
+        #[inline(always)]
+        |_, item, loads, ()| body(item, loads),
+    );
 }

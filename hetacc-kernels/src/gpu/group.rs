@@ -1,17 +1,16 @@
 //! A few lanes run each iteration together, to share its inner reductions.
 
-use super::early::{batch, item_at};
+use super::asks::Asks;
+use super::early::{Loads, Share};
 use super::part::Part;
 use super::{panic, warp};
 use crate::fold::{Fold, join_halves};
 use crate::frame::{Launch, WARP_BITS, WARP_LANES};
 
-/// A thread starts this many iterations of an inner loop before it needs the first one's loads.
-const BATCH: usize = 8;
-/// The same, where the loop may end among them.
-const HALF: usize = BATCH / 2;
+/// No thread plays more of a reduction's lanes.
+const MOST_LANES: usize = 8;
 
-/// `SIZE` neighbouring threads, 4 or 32. Each plays `32 / SIZE` of the reduction's lanes.
+/// `SIZE` neighbouring threads, 4 to 32. Each plays `32 / SIZE` of the reduction's lanes.
 pub struct Group<const SIZE: usize>;
 
 impl<const SIZE: usize> Group<SIZE> {
@@ -23,86 +22,52 @@ impl<const SIZE: usize> Group<SIZE> {
         mut body: impl FnMut(Items::Item, &mut Ops::Total) -> bool,
     ) -> Ops::Total {
         const { assert!(SIZE == WARP_LANES as usize) };
-        let (mut items, mut steps, mut total) = (items.into_iter(), Self::steps(), ops.empty());
-        let mut others = warp::lane() as usize;
+        let (mut items, mut total) = (items.into_iter(), ops.empty());
+        let (mut others, mut step) = (warp::lane() as usize, u64::from(warp::lane()));
         while let Some(item) = items.nth(core::mem::replace(&mut others, const { SIZE - 1 })) {
-            steps();
+            panic::set_step(step);
             body(item, &mut total);
+            step = step.wrapping_add(SIZE as u64);
         }
         Self::join(ops, total)
     }
 
-    /// The same for a short body over a range, which is given what `load` has loaded for its item.
+    /// The same for a short body over a range, which is given the loads that were made for its item.
     #[inline(always)]
-    pub fn run_range<Ops: Fold, Items: IntoIterator<Item: Copy, IntoIter: Clone>, Loads: Copy>(
+    pub fn run_range<Ops: Fold, Items, Direct: Asks, Gathers: Asks>(
         ops: Ops,
         items: Items,
-        load: impl Fn(Items::Item) -> Loads,
-        mut body: impl FnMut(Items::Item, &Loads, &mut Ops::Total) -> bool,
-    ) -> Ops::Total {
-        let (items, mut steps) = (items.into_iter(), Self::steps());
-        let (mut totals, lanes) = ([ops.empty(); BATCH], const { WARP_LANES as usize / SIZE });
-        let (count, mut done) = (items.size_hint().0, warp::lane() as usize % SIZE);
-        // SAFETY: a range has as many items as it says.
-        let item = #[inline(always)]
-        |steps| unsafe { item_at(&items, steps) };
-        let mut run = #[inline(always)]
-        |k: usize, item, loads: &Loads| {
-            steps();
-            body(item, loads, &mut totals[k % lanes]);
-            true
-        };
-        // Whole batches need no test for each item, and only long loops have any.
-        while lanes == 1 && done.wrapping_add(const { (BATCH - 1) * SIZE }) < count {
-            let own = #[inline(always)]
-            |k: usize| item(done.wrapping_add(k.wrapping_mul(SIZE)));
-            batch::<BATCH, _, _>(own, &load, &mut run);
-            done = done.wrapping_add(const { BATCH * SIZE });
+        is_checked: bool,
+        direct: impl Fn(Items::Item) -> Direct,
+        gathers: impl Fn(&Direct::Loads) -> Gathers,
+        mut body: impl FnMut(Items::Item, Option<&Loads<Direct, Gathers>>, &mut Ops::Total) -> bool,
+    ) -> Ops::Total
+    where
+        Items: IntoIterator<Item: Copy, IntoIter: Clone>,
+    {
+        let (items, mut totals) = (items.into_iter(), [ops.empty(); MOST_LANES]);
+        Share::<SIZE, _, _, _> {
+            items,
+            is_checked,
+            direct,
+            gathers,
         }
-        // Past the end a thread loads for the last item again, which costs less than a branch.
-        while done < count {
-            unrolled!(if SIZE == WARP_LANES as usize { 1 } else { 2 }, |half| {
-                if done < count {
-                    let last = count.wrapping_sub(done).wrapping_sub(1);
-                    let last = last.min(const { HALF * SIZE }) as u32;
-                    let offset = |k: usize| k.wrapping_mul(SIZE) as u32;
-                    batch::<HALF, _, _>(
-                        #[inline(always)]
-                        |k| item(done.wrapping_add(offset(k).min(last) as usize)),
-                        &load,
-                        #[inline(always)]
-                        |k, item, loads| {
-                            offset(k) <= last && run(half.wrapping_mul(HALF) | k, item, loads)
-                        },
-                    );
-                    done = done.wrapping_add(const { HALF * SIZE });
-                }
-            });
-        }
-        Self::join(
-            ops,
-            if lanes == 1 {
-                totals[0]
-            } else {
-                join_halves(ops, totals)
+        .run(
+            warp::lane() as usize % SIZE,
+            (&mut totals, const { WARP_LANES as usize / SIZE }),
+            #[inline(always)]
+            |step, item, loads, total| {
+                panic::set_step(step as u64);
+                body(item, loads, total);
             },
-        )
-    }
-
-    /// Call the result before each of this thread's iterations, so that a panic knows its place.
-    #[inline(always)]
-    fn steps() -> impl FnMut() {
-        let mut step = u64::from(warp::lane()) % SIZE as u64;
-        #[inline(always)]
-        move || {
-            panic::set_step(step);
-            step = step.wrapping_add(SIZE as u64);
-        }
+        );
+        // The lanes commute, and join by halves, so their rotation changes nothing.
+        Self::join(ops, join_halves(ops, totals))
     }
 
     #[inline(always)]
     fn join<Ops: Fold>(ops: Ops, mut total: Ops::Total) -> Ops::Total {
-        const { assert!(SIZE == WARP_LANES as usize || SIZE * BATCH == WARP_LANES as usize) };
+        const { assert!(SIZE * MOST_LANES >= WARP_LANES as usize) };
         let first = warp::lane() & const { !(SIZE as u32 - 1) };
         let members = const { u32::MAX >> (WARP_LANES as usize - SIZE) }.wrapping_shl(first);
         for level in (0..const { SIZE.ilog2() }).rev() {
@@ -118,7 +83,8 @@ impl<const SIZE: usize> Group<SIZE> {
 ///
 /// # Safety
 ///
-/// `launch` comes from the runtime, for this kernel.
+/// `launch` comes from the runtime, for this kernel. Without a total, a part has one iteration for each
+/// group.
 #[inline(always)]
 pub unsafe fn spread<const D: usize, const SIZE: usize, Ops: Fold>(
     launch: &Launch,
@@ -128,10 +94,17 @@ pub unsafe fn spread<const D: usize, const SIZE: usize, Ops: Fold>(
     let Some(part) = Part::<D, Ops>::of_this_warp(launch, ops) else {
         return;
     };
+    let (group, member) = (warp::lane() / SIZE as u32, warp::lane() % SIZE as u32);
+    if const { size_of::<Ops::Total>() == 0 } {
+        let offset = part.warp().wrapping_mul(const { WARP_LANES / SIZE as u32 }) | group;
+        if let Some(counters) = part.enter(offset) {
+            body(counters, &mut ops.empty(), member == 0);
+        }
+        return;
+    }
     // A group's iterations are neighbours, and end up in its own lanes in order, as the tree needs.
     let group_bits = const { WARP_BITS - SIZE.ilog2() };
     let round_bits = part.bits.min(WARP_BITS).saturating_sub(group_bits);
-    let (group, member) = (warp::lane() / SIZE as u32, warp::lane() % SIZE as u32);
     // SAFETY: the runtime sizes parts and `totals` for this kernel.
     unsafe {
         part.fold(
@@ -144,6 +117,9 @@ pub unsafe fn spread<const D: usize, const SIZE: usize, Ops: Fold>(
                     {
                         body(counters, total, member == round);
                     }
+                }
+                if Ops::ORDERED {
+                    *total = warp::total(ops, *total);
                 }
             },
         );

@@ -1,28 +1,38 @@
 //! What exists only on the GPU: the shapes of kernels, atomics and panics.
 
+mod access;
+mod asks;
 pub(crate) mod atomic;
 mod block;
 mod crossing;
 mod early;
 mod group;
+mod jam;
 mod line;
+mod one_pass;
 mod origin;
 pub(crate) mod panic;
 mod part;
 mod plain;
 mod private;
+mod relay;
+mod scan;
 mod stream;
 mod tiles;
 mod warp;
 
-pub use early::{Early, in_batches};
+pub use asks::{Ask, Check, Early};
+pub use early::in_batches;
 pub use group::{Group, spread};
-pub use line::{iterate, scan};
+pub use jam::jam;
+pub use line::iterate;
+pub use one_pass::scan_in_one_pass;
 pub use origin::{Alignment, Origin, alignment};
 pub use plain::Plain;
 pub use private::Private;
+pub use scan::scan;
 pub use stream::Stream;
-pub use tiles::{crossed, jam, rows};
+pub use tiles::{crossed, rows};
 
 use crate::frame::Layouts;
 

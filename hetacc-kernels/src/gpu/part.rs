@@ -13,7 +13,7 @@ use crate::frame::{Launch, WARP_LANES, blocks_join};
 #[derive(Clone, Copy)]
 pub(super) struct Part<'a, const D: usize, Ops: Fold> {
     launch: &'a Launch,
-    ops: Ops,
+    pub(super) ops: Ops,
     meetings: (Meeting<Ops, 1>, Meeting<Ops, { WARP_LANES as usize }>),
     pub(super) number: u32,
     origin: [u64; D],
@@ -47,9 +47,13 @@ impl<'a, const D: usize, Ops: Fold> Part<'a, D, Ops> {
     }
 
     #[inline(always)]
+    pub(super) fn position(self, offset: u32) -> u64 {
+        u64::from(self.number).wrapping_shl(self.launch.grid.part_bits()) | u64::from(offset)
+    }
+
+    #[inline(always)]
     pub(super) fn announce(self, offset: u32) {
-        let first = u64::from(self.number).wrapping_shl(self.launch.grid.part_bits());
-        panic::set_position(first | u64::from(offset));
+        panic::set_position(self.position(offset));
     }
 
     /// The counters at `offset` for an iteration that is about to run, unless they are padding.
@@ -79,7 +83,8 @@ impl<'a, const D: usize, Ops: Fold> Part<'a, D, Ops> {
         warp::number() & 1u32.wrapping_shl(self.warp_bits).wrapping_sub(1)
     }
 
-    /// Calls `tile` with each tile's first offset and this lane's total, and stores the part's.
+    /// Calls `tile` with each tile's first offset, and stores the part's total. It updates this
+    /// lane's total, or for an ordered fold sets it to the whole tile's.
     ///
     /// # Safety
     ///
@@ -105,7 +110,6 @@ impl<'a, const D: usize, Ops: Fold> Part<'a, D, Ops> {
             }
             let mut total = ops.empty();
             tile(first, &mut total);
-            total = warp::total(ops, total);
             if warp::lane() == number % WARP_LANES {
                 of_tile = total;
             }

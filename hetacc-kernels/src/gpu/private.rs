@@ -1,5 +1,6 @@
 //! A block's own copies of a small array that the loop adds to, in shared memory.
 
+use super::access::in_shared;
 use super::{block, warp};
 use crate::atomic::{self, Kind, Number, Update};
 use crate::frame::{BLOCK_THREADS, PRIVATE_BYTES, RawArray, WARP_BITS};
@@ -14,6 +15,8 @@ pub struct Private<T> {
     len: u32,
     copies: *mut T,
     copy_bits: u32,
+    /// Where in shared memory this lane's copy of the first element is.
+    first_own: u32,
 }
 
 impl<T: Number> Private<T> {
@@ -34,12 +37,18 @@ impl<T: Number> Private<T> {
             array.len as u32,
         );
         let len_bits = u32::BITS.wrapping_sub(len.wrapping_sub(1).leading_zeros());
-        let own = Private {
+        let (copies, copy_bits) = (
+            block::shared::<[u8; PRIVATE_BYTES]>().cast::<T>(),
+            room.ilog2().wrapping_sub(len_bits).min(WARP_BITS),
+        );
+        let mut own = Private {
             array: array.origin.cast(),
             len,
-            copies: block::shared::<[u8; PRIVATE_BYTES]>().cast::<T>(),
-            copy_bits: room.ilog2().wrapping_sub(len_bits).min(WARP_BITS),
+            copies,
+            copy_bits,
+            first_own: 0,
         };
+        own.first_own = in_shared::<u32, _>(own.copy(0, warp::lane())).addr() as u32;
         let mut slot = block::thread();
         while slot < len.wrapping_shl(own.copy_bits) {
             // SAFETY: the copies fit the room, and each thread takes its own slots.
@@ -69,16 +78,19 @@ impl<T: Number> Private<T> {
     #[inline(always)]
     pub unsafe fn update(self, operand: impl Operand<T>, place: *mut T, update: Update) {
         let index = place.addr().wrapping_sub(self.array.addr()) / size_of::<T>();
+        let stride = (size_of::<T>() as u32).wrapping_shl(self.copy_bits);
         let (copy, word) = (
-            self.copy(index as u32, warp::lane()),
+            (index as u32)
+                .wrapping_mul(stride)
+                .wrapping_add(self.first_own),
             super::atomic::addend(update, operand.value()),
         );
         macro_rules! add {
             ($type:literal, $class:ident, $word:expr) => {
                 // SAFETY: by the contract, it is one of the copies, which only such updates use now.
                 unsafe {
-                    asm!(concat!("{{ .reg .u64 place; cvta.to.shared.u64 place, {}; red.shared.add.", $type, " [place], {}; }}"),
-                        in(reg64) copy, in($class) $word, options(nomem, nostack))
+                    asm!(concat!("red.shared.add.", $type, " [{}], {};"),
+                        in(reg32) copy, in($class) $word, options(nomem, nostack))
                 }
             };
         }

@@ -5,32 +5,36 @@
 //! neighbouring rows share comes from the cache. The runtime turns all that off for a kernel that
 //! can panic, whose threads then take their iterations in rising order.
 
+use super::access::opaque;
 use super::block::{self, Meeting};
-use super::crossing::Crossing;
-use super::early::item_at;
+use super::crossing::{self, Crossing, Square};
 use super::{panic, warp};
 use crate::fold::Fold;
-use crate::frame::{JAM_LANE_BITS, Launch, WARP_LANES, blocks_join};
+use crate::frame::{Launch, WARP_BITS, WARP_LANES, blocks_join};
 
-/// A jammed loop starts this many iterations before it needs the first one's loads.
-const JAM_BATCH: usize = 4;
-
-/// Calls `tile` with the first counters of each of this thread's tiles, which have `1 << DOWN_BITS`
-/// rows and `1 << ACROSS_BITS` columns if the launch unrolls, and else one iteration.
+/// Calls `tile` with the first counters of each of this thread's tiles, which have `1 << down_bits`
+/// rows and `1 << across_bits` columns if the launch unrolls, and else one iteration. Between a tile's
+/// columns lie those of `1 << lane_bits` threads.
 ///
 /// # Safety
 ///
-/// `launch` comes from the runtime, for this kernel.
+/// `launch` comes from the runtime, for this kernel. Each of its blocks has its own number in `block`.
 #[inline(always)]
-unsafe fn each_tile<const D: usize, const ACROSS: usize, const DOWN: usize, Ops: Fold>(
+pub(super) unsafe fn each_tile<
+    const D: usize,
+    const ACROSS: usize,
+    const DOWN: usize,
+    Ops: Fold,
+>(
     launch: &Launch,
     ops: Ops,
-    [down_bits, across_bits]: [u32; 2],
+    block: u32,
+    [down_bits, across_bits, lane_bits]: [u32; 3],
     tile: impl Fn([u64; D], &mut Ops::Total),
 ) {
     const { assert!(!Ops::ORDERED && blocks_join(size_of::<Ops::Total>(), false)) };
     let (team, meeting, mut total) = (&launch.team, Meeting::<Ops, 1>::new(ops), ops.empty());
-    let number = launch.first_part.wrapping_add(block::number());
+    let number = launch.first_part.wrapping_add(block);
     let origin = launch.grid.origin::<D>(number);
     let field = |value: u32, shift: u8, bits: u8| {
         value.wrapping_shr(shift.into()) & 1u32.wrapping_shl(bits.into()).wrapping_sub(1)
@@ -43,7 +47,7 @@ unsafe fn each_tile<const D: usize, const ACROSS: usize, const DOWN: usize, Ops:
     panic::set_record(launch.record);
     for round in 0..rounds {
         let (mut counters, mut position) = (origin, 0u64);
-        unrolled!(D, |level| {
+        unrolled!(6: D, |level| {
             let side = team.sides[level];
             let [own_bits, spare_bits] = match team.unrolls {
                 true if level == DOWN => [down_bits, 0],
@@ -52,8 +56,12 @@ unsafe fn each_tile<const D: usize, const ACROSS: usize, const DOWN: usize, Ops:
             };
             let thread = field(block::thread(), side.thread_shift, side.thread_bits);
             let round = field(round, side.round_shift, side.round_bits);
-            let offset =
-                round.wrapping_shl(u32::from(side.thread_bits).wrapping_add(spare_bits)) | thread;
+            let offset = round.wrapping_shl(side.thread_bits.into()) | thread;
+            let lane = offset & 1u32.wrapping_shl(lane_bits).wrapping_sub(1);
+            let offset = match across_bits {
+                0 => offset,
+                _ => (offset ^ lane).wrapping_shl(spare_bits) | lane,
+            };
             counters[level] = origin[level].wrapping_add(offset.wrapping_shl(own_bits).into());
             position = position
                 .wrapping_mul(launch.grid.count(level))
@@ -75,7 +83,7 @@ unsafe fn each_tile<const D: usize, const ACROSS: usize, const DOWN: usize, Ops:
 }
 
 #[inline(always)]
-fn moved<const D: usize>(mut counters: [u64; D], level: usize, by: u64) -> [u64; D] {
+pub(super) fn moved<const D: usize>(mut counters: [u64; D], level: usize, by: u64) -> [u64; D] {
     counters[level] = counters[level].wrapping_add(by);
     counters
 }
@@ -94,7 +102,8 @@ fn one_by_one<const D: usize, const DOWN: usize, const ROWS: usize>(
     }
 }
 
-/// Runs a nest with `ROWS` iterations for each thread. `anchor` gives the address of an access that
+/// Runs a nest with `ROWS` iterations in each of `COLUMNS` columns for each thread. Those lie 32 apart,
+/// and share the arithmetic of their addresses. `anchor` gives the address of an access that
 /// moves one element with each step across, and warps start where its cache lines do.
 ///
 /// # Safety
@@ -106,6 +115,7 @@ pub unsafe fn rows<
     const ACROSS: usize,
     const DOWN: usize,
     const ROWS: usize,
+    const COLUMNS: usize,
     Ops: Fold,
     T,
 >(
@@ -114,12 +124,20 @@ pub unsafe fn rows<
     anchor: impl Fn([u64; D]) -> *mut T,
     body: impl Fn([u64; D], &mut Ops::Total),
 ) {
+    // Left alone, `ptxas` has too few of the columns' loads in flight. And the blocks of a fold are
+    // few and long, so one that has to wait for room doubles the time.
+    match const { (D, ROWS, COLUMNS, size_of::<Ops::Total>()) } {
+        (2, _, 2.., 0) => block::leave_room_for::<5>(),
+        (_, _, 2.., _) | (2, 2.., _, 1..) => block::leave_room_for::<4>(),
+        _ => {}
+    }
     // SAFETY: the contract is the same.
     unsafe {
         each_tile::<D, ACROSS, DOWN, Ops>(
             launch,
             ops,
-            [const { ROWS.ilog2() }, 0],
+            block::number(),
+            const { [ROWS.ilog2(), COLUMNS.ilog2(), WARP_BITS] },
             #[inline(always)]
             |mut counters, total| {
                 let (position, period) = (
@@ -130,20 +148,45 @@ pub unsafe fn rows<
                 let skew = (anchor(counters).addr() / size_of::<T>().max(1)) as u64
                     % u64::from(WARP_LANES);
                 let skew = if period == 0 { 0 } else { skew };
-                let wrap = if position < skew { period } else { 0 };
-                counters[ACROSS] = position.wrapping_sub(skew).wrapping_add(wrap);
-                let last = moved(counters, DOWN, const { ROWS as u64 - 1 });
-                if ROWS > 1 && launch.team.unrolls && launch.grid.contains(last) {
-                    unrolled!(ROWS, |row| {
-                        body(moved(counters, DOWN, row as u64), total)
-                    });
-                } else {
-                    one_by_one::<D, DOWN, ROWS>(
-                        launch,
-                        counters,
-                        #[inline(always)]
-                        |at| body(at, total),
-                    );
+                counters[ACROSS] = position.wrapping_sub(skew);
+                let at = |first, row: usize, column: usize| {
+                    moved(
+                        moved(first, DOWN, row as u64),
+                        ACROSS,
+                        (column as u64) << WARP_BITS,
+                    )
+                };
+                let (unrolls, last_row) = (ROWS > 1 && launch.team.unrolls, const { ROWS - 1 });
+                let last = at(counters, last_row, const { COLUMNS - 1 });
+                if COLUMNS > 1
+                    && unrolls
+                    && warp::all(position >= skew && launch.grid.contains(last))
+                {
+                    let mut columns = #[inline(always)]
+                    |row| {
+                        unrolled!(4: COLUMNS, |column| { body(at(counters, row, column), total) });
+                    };
+                    unrolled!(8: ROWS, |row| { columns(row) });
+                    return;
+                }
+                let columns = if unrolls { COLUMNS as u32 } else { 1 };
+                for column in 0..if COLUMNS > 1 { opaque(columns) } else { 1 } {
+                    let wrap = if column == 0 && position < skew {
+                        period
+                    } else {
+                        0
+                    };
+                    let first = moved(at(counters, 0, column as usize), ACROSS, wrap);
+                    if unrolls && launch.grid.contains(at(first, last_row, 0)) {
+                        unrolled!(8: ROWS, |row| { body(at(first, row, 0), total) });
+                    } else {
+                        one_by_one::<D, DOWN, ROWS>(
+                            launch,
+                            first,
+                            #[inline(always)]
+                            |at| body(at, total),
+                        );
+                    }
                 }
             },
         );
@@ -151,7 +194,7 @@ pub unsafe fn rows<
 }
 
 /// The same for a nest with an access that moves one element with each step down, as a transpose
-/// has. `packed` runs on its elements in registers, and they cross the warp in shared memory.
+/// has. `packed` runs on its elements in registers, and they cross the block in shared memory.
 ///
 /// # Safety
 ///
@@ -172,24 +215,44 @@ pub unsafe fn crossed<
     packed: impl Fn([u64; D], &mut Ops::Total, &mut S::Packs, usize),
     plain: impl Fn([u64; D], &mut Ops::Total),
 ) {
+    // Where a written row does not start with a cache line, the blocks that share one must run together.
+    let written = if S::STORES { DOWN } else { ACROSS };
+    let block = (launch.grid).along_first::<D>(written, launch.parts(), block::number());
     let room = S::room();
-    // SAFETY: by the contract. When a launch unrolls, a warp's lanes are neighbours across.
+    // SAFETY: by the contract. When a launch unrolls, its blocks are squares, so all threads reach
+    // each barrier.
     unsafe {
         each_tile::<D, ACROSS, DOWN, Ops>(
             launch,
             ops,
-            [const { ROWS.ilog2() }, 0],
+            block,
+            const { [ROWS.ilog2(), 0, WARP_BITS] },
             #[inline(always)]
             |counters, total| {
-                let last = moved(counters, DOWN, const { ROWS as u64 - 1 });
-                if launch.team.unrolls && warp::all(launch.grid.contains(last)) {
-                    let (own, next) = (stream(counters), stream(moved(counters, ACROSS, 1)));
-                    let mut packs = own.load_across(next, room);
-                    unrolled!(ROWS, |row| {
-                        packed(moved(counters, DOWN, row as u64), total, &mut packs, row)
-                    });
-                    own.store_across(next, room, packs);
-                } else {
+                let (grid, last) = (&launch.grid, const { ROWS as u64 - 1 });
+                let is_crossed = launch.team.unrolls && grid.contains(moved(counters, DOWN, last));
+                let mut corner = counters;
+                corner[ACROSS] &= const { !(crossing::SIDE as u64 - 1) };
+                corner[DOWN] &= const { !(crossing::SIDE as u64 - 1) };
+                if launch.team.unrolls && grid.contains(corner) {
+                    let left = |level: usize| {
+                        let left = grid.count(level).wrapping_sub(corner[level]);
+                        left.min(crossing::SIDE.into()) as u32
+                    };
+                    let square = Square {
+                        streams: [stream(corner), stream(moved(corner, ACROSS, 1))],
+                        rows: left(DOWN) & !(last as u32),
+                        columns: left(ACROSS),
+                    };
+                    let mut packs = S::load_across(square, room);
+                    if is_crossed {
+                        unrolled!(16: ROWS, |row| {
+                            packed(moved(counters, DOWN, row as u64), total, &mut packs, row)
+                        });
+                    }
+                    S::store_across(square, room, packs);
+                }
+                if !is_crossed {
                     one_by_one::<D, DOWN, ROWS>(
                         launch,
                         counters,
@@ -200,114 +263,4 @@ pub unsafe fn crossed<
             },
         );
     }
-}
-
-/// Runs a nest around one inner loop, as a matrix product is. A thread takes a square of iterations
-/// through that loop in step, so that they share its loads. `before` makes an iteration's variables,
-/// `header` the loop's items, `step` runs its body and `after` the rest. `whole` is all four.
-///
-/// # Safety
-///
-/// `launch` comes from the runtime, for this kernel. The items are a range that is the same for all
-/// iterations, and nothing before `after` writes to an array or a total.
-#[inline(always)]
-pub unsafe fn jam<
-    const D: usize,
-    const ACROSS: usize,
-    const DOWN: usize,
-    const SIDE: usize,
-    Ops: Fold,
-    State: Copy,
-    Items,
->(
-    launch: &Launch,
-    ops: Ops,
-    before: impl Fn([u64; D], &mut Option<State>),
-    header: impl Fn([u64; D], &mut Option<State>, &mut Option<Items>),
-    step: impl Fn([u64; D], &mut Option<State>, Items::Item),
-    after: impl Fn([u64; D], &mut Ops::Total, &mut Option<State>),
-    whole: impl Fn([u64; D], &mut Ops::Total),
-) where
-    Items: IntoIterator<Item: Copy, IntoIter: Clone>,
-{
-    block::leave_room_for_another();
-    let (grid, last) = (&launch.grid, const { SIDE as u64 - 1 });
-    // SAFETY: the contract is the same. `header` makes the items, and a range has as many as it says.
-    unsafe {
-        each_tile::<D, ACROSS, DOWN, Ops>(
-            launch,
-            ops,
-            [const { SIDE.ilog2() }; 2],
-            #[inline(always)]
-            |own, total| {
-                if !grid.contains(own) {
-                    return;
-                } else if !launch.team.unrolls {
-                    return whole(own, total);
-                }
-                // A square at the edge moves back inside, and ends only the iterations that are its own.
-                let mut first = own;
-                first[DOWN] = own[DOWN].min(grid.count(DOWN).wrapping_sub(SIDE as u64));
-                let room = (grid.count(ACROSS).wrapping_sub(own[ACROSS]).wrapping_sub(1)
-                    >> JAM_LANE_BITS)
-                    .min(last);
-                first[ACROSS] = own[ACROSS].wrapping_sub(last.wrapping_sub(room) << JAM_LANE_BITS);
-                let mut states = [[None; SIDE]; SIDE];
-                square::<D, ACROSS, DOWN, SIDE, _>(first, &mut states, &before);
-                let mut items = None;
-                header(first, &mut states[0][0], &mut items);
-                let items = items.unwrap_unchecked().into_iter();
-                let (count, mut done) = (items.size_hint().0, 0usize);
-                let mut advance = #[inline(always)]
-                |item| {
-                    square::<D, ACROSS, DOWN, SIDE, _>(
-                        first,
-                        &mut states,
-                        #[inline(always)]
-                        |at, state| step(at, state, item),
-                    );
-                };
-                while count.wrapping_sub(done) >= JAM_BATCH {
-                    unrolled!(JAM_BATCH, |k| {
-                        advance(item_at(&items, done.wrapping_add(k)))
-                    });
-                    done = done.wrapping_add(JAM_BATCH);
-                }
-                for steps in done..count {
-                    advance(item_at(&items, steps));
-                }
-                square::<D, ACROSS, DOWN, SIDE, _>(
-                    first,
-                    &mut states,
-                    #[inline(always)]
-                    |at, state| {
-                        if (at[DOWN] >= own[DOWN]) & (at[ACROSS] >= own[ACROSS]) {
-                            after(at, total, state);
-                        }
-                    },
-                );
-            },
-        );
-    }
-}
-
-/// Visits a thread's square. Its columns lie between those of its neighbours.
-#[inline(always)]
-fn square<const D: usize, const ACROSS: usize, const DOWN: usize, const SIDE: usize, T>(
-    first: [u64; D],
-    states: &mut [[T; SIDE]; SIDE],
-    mut visit: impl FnMut([u64; D], &mut T),
-) {
-    let mut columns = #[inline(always)]
-    |row: [u64; D], states: &mut [T; SIDE]| {
-        unrolled!(SIDE, |column| {
-            visit(
-                moved(row, ACROSS, (column as u64) << JAM_LANE_BITS),
-                &mut states[column],
-            )
-        });
-    };
-    unrolled!(SIDE, |row| {
-        columns(moved(first, DOWN, row as u64), &mut states[row])
-    });
 }

@@ -4,7 +4,7 @@ use super::terms::{invariant, predicted};
 use super::{Loop, nth};
 use crate::model::shape::{Shape, primitive};
 use crate::model::terms::{Holder, Int, Kind, TermId};
-use crate::model::{Item, Tiles, Work, Yield};
+use crate::model::{Item, Yield};
 use crate::syntax::{self, Rewrite, Tree, generated};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -216,13 +216,7 @@ impl<'a> Emitter<'_, 'a> {
     }
 
     fn stage(&self, body: &'a syn::Block, stage: Stage) -> TokenStream {
-        let Some(Tiles {
-            work: Work::Jammed(jam),
-            ..
-        }) = &self.of.model.tiles
-        else {
-            unreachable!("only a jammed body has stages")
-        };
+        let jam = self.of.model.jam().expect("only a jammed body has stages");
         let (before, [Stmt::Expr(expr @ Expr::ForLoop(source), _), after @ ..]) =
             body.stmts.split_at(jam.position)
         else {

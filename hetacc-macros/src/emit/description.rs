@@ -2,12 +2,12 @@
 
 use super::Loop;
 use super::drive::Variant;
+use super::ptx::{can_panic, declared, final_ptx};
 use crate::function::{Function, Marked};
 use crate::model::terms::{Kind, TermId};
 use crate::model::{Model, Scope, Target};
 use crate::syntax;
 use hetacc_footprint::{Integer, Operator};
-use hetacc_kernels::frame::BLOCK_THREADS;
 use hetacc_mirror::{Kernel, LineShift};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -210,16 +210,21 @@ impl Loop<'_> {
                     })
                 };
                 let (fast, checked) = (or_first(Variant::Fast), or_first(Variant::Checked));
-                let [measure, narrow, private] =
-                    [Variant::Measure, Variant::Narrow, Variant::Private].map(|own| {
-                        let name = variant(own);
-                        match variants.contains(&own) {
-                            true => quote!(::core::option::Option::Some(&#name)),
-                            false => quote!(::core::option::Option::None),
-                        }
-                    });
+                let [measure, one_pass, narrow, private] = [
+                    Variant::Measure,
+                    Variant::OnePass,
+                    Variant::Narrow,
+                    Variant::Private,
+                ]
+                .map(|own| {
+                    let name = variant(own);
+                    match variants.contains(&own) {
+                        true => quote!(::core::option::Option::Some(&#name)),
+                        false => quote!(::core::option::Option::None),
+                    }
+                });
                 quote!({ #(#definitions)* __hetacc::Instance { fast: &#fast, checked: &#checked,
-                measure: #measure, narrow: #narrow, private: #private } })
+                measure: #measure, one_pass: #one_pass, narrow: #narrow, private: #private } })
             });
         quote!(__hetacc::Kernels::Built(&[#(#instances),*]))
     }
@@ -306,36 +311,10 @@ fn definition(
     }
 }
 
-/// The PTX without what only a panic needs, if it has none, and with the directives that it asks for.
-pub(crate) fn final_ptx(kernel: &Kernel) -> (String, bool) {
-    let can_panic = kernel
-        .ptx
-        .lines()
-        .any(|line| line.contains("hetacc_context") && line.contains("ld.shared"));
-    let lines = kernel
-        .ptx
-        .lines()
-        .filter(|line| can_panic || !line.contains("hetacc_context"));
-    let mut ptx: String = lines.flat_map(|line| [line, "\n"]).collect();
-    let body = ptx
-        .find(".entry kernel")
-        .and_then(|entry| Some(entry + ptx[entry..].find('{')?));
-    if let Some(body) = body.filter(|_| ptx.contains("hetacc_two_blocks")) {
-        ptx.insert_str(
-            body,
-            &format!(".maxntid {BLOCK_THREADS}\n.minnctapersm 2\n"),
-        );
-    }
-    (ptx, can_panic)
-}
-
 fn kernel(built: &Kernel, shape: TokenStream) -> TokenStream {
-    let (ptx, can_panic) = final_ptx(built);
-    let declared = ptx
-        .split_once("hetacc_layouts, ")
-        .and_then(|(_, rest)| syntax::words(rest).next()?.parse().ok());
-    let (fingerprint, stack_bytes, ptx): (u32, _, _) =
-        (declared.unwrap_or(0), built.stack_bytes, ptx + "\0");
+    let (ptx, can_panic) = (final_ptx(&built.ptx) + "\0", can_panic(&built.ptx));
+    let fingerprint = declared(&ptx, "hetacc_layouts").unwrap_or(0);
+    let stack_bytes = built.stack_bytes;
     let shifts = built.line_shifts.iter().map(
         |LineShift {
              file,

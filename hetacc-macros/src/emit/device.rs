@@ -127,10 +127,11 @@ pub(crate) fn kernels(of: &Loop<'_>, entry_prefix: &str) -> TokenStream {
         .enumerate()
         .map(|(number, instance)| {
             let entries = variants.iter().map(|variant| {
-                let (name, method, width) = (
+                let (name, method, width, strips) = (
                     format_ident!("{entry_prefix}{}", of.entry_suffix(number, *variant)),
                     method(variant),
                     of.width(instance, *variant),
+of.strips(instance, *variant),
                 );
                 quote! {
                     #[unsafe(no_mangle)]
@@ -138,7 +139,7 @@ pub(crate) fn kernels(of: &Loop<'_>, entry_prefix: &str) -> TokenStream {
                         #fast_math
                         #(#frame.arrays[#numbers].origin = #origins as *const _ as *mut u8;)*
                         __kernels::gpu::holds_no_pointer::<(#(#crossing,)*)>();
-                        <#owner as __Kernel<#(#arguments),*>>::#method::<#width>((&raw const
+                        <#owner as __Kernel<#(#arguments),*>>::#method::<#width, #strips>((&raw const
                             #frame).cast());
                     }
                 }
@@ -148,12 +149,12 @@ pub(crate) fn kernels(of: &Loop<'_>, entry_prefix: &str) -> TokenStream {
         });
     let code = quote! {
         trait __Kernel<#(#unbounded),*> {
-            #(fn #methods<const __WIDTH: usize>(frame: *const ());)*
+            #(fn #methods<const __WIDTH: usize, const __STRIPS: usize>(frame: *const ());)*
         }
         impl<#(#parameters),*> __Kernel<#(#arguments),*> for #owner where #(#predicates),* {
             #(
                 #[inline(always)]
-                fn #methods<const __WIDTH: usize>(#frame: *const ()) {
+                fn #methods<const __WIDTH: usize, const __STRIPS: usize>(#frame: *const ()) {
                     let #frame = unsafe { &*#frame.cast::<#frame_type>() };
                     #setting
                     #definitions

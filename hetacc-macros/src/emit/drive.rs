@@ -15,11 +15,15 @@ use syn::GenericArgument;
 
 /// The bytes of the widest load.
 const VECTOR_BYTES: usize = 16;
+/// A thread takes no more of a stream.
+const MOST_ELEMENTS: usize = 16;
 const NARROW_GROUP: usize = 4;
+/// A thread's rows in a nest, or its rows and as many columns where elements are small.
 const ROWS: usize = 8;
+const SMALL_SIDE: usize = 4;
 const CROSSED_ROWS: usize = 16;
 /// A body is repeated for each element of several vectors only up to this size.
-const LONGEST_WIDE_BODY: usize = 100;
+const LONGEST_WIDE_BODY: usize = 120;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Variant {
@@ -27,6 +31,8 @@ pub(super) enum Variant {
     Checked,
     /// A scan's first pass.
     Measure,
+    /// Both passes of a scan at once.
+    OnePass,
     /// The fast one with few lanes for each iteration, for short inner loops.
     Narrow,
     /// The fast one with copies of an `atomic` array in each block.
@@ -45,10 +51,17 @@ enum Driver<'d, 'a> {
 impl<'a> Loop<'a> {
     pub(super) fn variants(&self) -> Vec<Variant> {
         let model = &self.model;
-        if model.has_scan() {
-            return vec![Variant::Checked, Variant::Measure];
-        }
         let mut sites = model.edits.values().filter_map(|edit| edit.site());
+        if model.has_scan() {
+            let suits_one_pass = self.is_slight()
+                && self.outer_folds(false).is_empty()
+                && sites.all(|site| site.proven.is_some());
+            let one_pass = suits_one_pass.then_some(Variant::OnePass);
+            return [Variant::Checked, Variant::Measure]
+                .into_iter()
+                .chain(one_pass)
+                .collect();
+        }
         let differs = model.levels.len() > 1 || sites.any(|site| site.proven.is_some());
         let variants = [
             (Variant::Fast, true),
@@ -69,7 +82,7 @@ impl<'a> Loop<'a> {
         // With serial loops in the nest, one lane's writes would have to reach the others.
         let is_whole_nest = variant != Variant::Checked || model.levels.len() == 1;
         match (variant, &model.tiles) {
-            (Variant::Checked, _) if model.has_scan() => Driver::Scan,
+            (Variant::Checked | Variant::OnePass, _) if model.has_scan() => Driver::Scan,
             _ if model.last_spread.is_some() && is_whole_nest => Driver::Groups,
             (Variant::Fast, Some(tiles)) => Driver::Tiles(tiles),
             _ => Driver::Line,
@@ -86,73 +99,99 @@ impl<'a> Loop<'a> {
 
     /// The constant of the variant's driver. For streams, so many iterations fill a vector.
     pub(super) fn width(&self, instance: &[GenericArgument], variant: Variant) -> usize {
-        let captures = &self.model.captures;
-        let bytes = self.model.streams.iter().map(|stream| {
-            let element = &captures.witnesses[captures.arrays[stream.array].element].1;
-            primitive(self.generics.resolve(element, instance))
-                .map_or(VECTOR_BYTES, |(_, bytes)| bytes)
-        });
+        let bytes = (self.model.streams.iter()).map(|stream| self.bytes(stream.array, instance));
         match self.driver(variant) {
             Driver::Groups if variant == Variant::Narrow => NARROW_GROUP,
             Driver::Groups => WARP_LANES as usize,
             Driver::Tiles(tiles) => match &tiles.work {
+                Work::Rows(_) if self.has_columns(instance) => SMALL_SIDE,
                 Work::Rows(_) if self.model.is_short => ROWS,
                 Work::Rows(_) => 1,
                 Work::Crossed => CROSSED_ROWS,
                 Work::Jammed(jam) if jam.is_slight => 8,
                 Work::Jammed(_) => 4,
             },
-            _ => {
-                bytes
-                    .max()
-                    .filter(|_| self.has_streams(variant))
-                    .map_or(1, |widest| match widest {
-                        4 | 8 => self.vectors(variant) * VECTOR_BYTES / widest,
-                        _ => VECTOR_BYTES / widest,
-                    })
-            }
+            _ => (bytes.max())
+                .filter(|_| self.has_streams(variant))
+                .map_or(1, |widest| VECTOR_BYTES / widest),
         }
     }
 
-    /// How many a thread takes of each stream. With only one, a loop that does little but fold its
-    /// loads is bound by the instructions that each tile costs.
-    fn vectors(&self, variant: Variant) -> usize {
-        let model = &self.model;
-        let read = model
-            .streams
-            .iter()
-            .filter(|own| own.effect == Effect::Read);
-        let only_folds = match variant {
-            Variant::Measure => true,
-            Variant::Checked => false,
-            _ => {
-                (variant == Variant::Private || model.folds.iter().any(|own| own.local.is_none()))
-                    && read.clone().count() == model.streams.len()
-            }
-        };
-        let is_slight = model.levels.len() == 1 && self.cx.body.tree.size() <= LONGEST_WIDE_BODY;
+    /// Of an array's element, or those of a vector if that is no number.
+    fn bytes(&self, array: usize, instance: &[GenericArgument]) -> usize {
+        let captures = &self.model.captures;
+        let element = &captures.witnesses[captures.arrays[array].element].1;
+        primitive(self.generics.resolve(element, instance)).map_or(VECTOR_BYTES, |(_, bytes)| bytes)
+    }
+
+    /// Whether the body may be repeated many times.
+    fn has_tiny_body(&self) -> bool {
+        self.model.is_light && self.cx.body.tree.size() <= LONGEST_WIDE_BODY
+    }
+
+    /// With small elements, a column's addresses cost more than its loads.
+    fn has_columns(&self, instance: &[GenericArgument]) -> bool {
+        let mut arrays = 0..self.model.captures.arrays.len();
+        matches!(
+            self.model.tiles,
+            Some(Tiles {
+                work: Work::Rows(Some(_)),
+                ..
+            })
+        ) && self.has_tiny_body()
+            && arrays.all(|array| self.bytes(array, instance) <= 4)
+    }
+
+    fn is_slight(&self) -> bool {
+        self.model.levels.len() == 1 && self.has_tiny_body()
+    }
+
+    /// How many vectors a thread takes of each stream. With only one, a loop that does little but
+    /// fold its loads is bound by the instructions that each tile costs.
+    pub(super) fn strips(&self, instance: &[GenericArgument], variant: Variant) -> usize {
+        let (model, width) = (&self.model, self.width(instance, variant));
+        if let Driver::Tiles(Tiles { work, .. }) = self.driver(variant) {
+            return match work {
+                Work::Jammed(_) => width,
+                Work::Rows(_) if self.has_columns(instance) => SMALL_SIDE,
+                _ => 1,
+            };
+        }
+        let read = (model.streams.iter()).filter(|own| own.effect == Effect::Read);
+        let folds = variant == Variant::Private || !self.outer_folds(false).is_empty();
+        let only_folds =
+            variant == Variant::Measure || folds && read.clone().count() == model.streams.len();
+        let suits = matches!(self.driver(variant), Driver::Line) && width > 1 && self.is_slight();
         match read.count() {
-            1 if only_folds && is_slight => 4,
-            2 if only_folds && is_slight => 2,
+            streams @ (1 | 2) if suits && only_folds => (4 / streams).min(MOST_ELEMENTS / width),
             _ => 1,
         }
     }
 
     /// What the runtime plans the variant's threads by.
     pub(super) fn shape(&self, instance: &[GenericArgument], variant: Variant) -> TokenStream {
-        let bits = self.width(instance, variant).ilog2();
+        let (width, strips) = (
+            self.width(instance, variant),
+            self.strips(instance, variant),
+        );
+        let bits = (width * strips).ilog2();
         let shape = match (self.driver(variant), self.model.private) {
             (Driver::Line, Some(array)) if variant == Variant::Private => {
                 quote!(Private { width_bits: #bits, array: #array })
             }
             (Driver::Line, _) => quote!(Line { width_bits: #bits }),
+            (Driver::Scan, _) if variant == Variant::OnePass => quote!(ScanInOnePass),
             (Driver::Scan, _) => quote!(Scan),
             (Driver::Groups, _) => quote!(Groups { size_bits: #bits }),
             (Driver::Tiles(Tiles { across, down, work }), _) => {
-                let column_bits = if let Work::Jammed(_) = work { bits } else { 0 };
-                let is_crossed = matches!(work, Work::Crossed);
-                quote!(Tiles { across: #across, down: #down, row_bits: #bits, column_bits: #column_bits,
-                    is_crossed: #is_crossed })
+                let (row_bits, column_bits) = (width.ilog2(), strips.ilog2());
+                let work = match work {
+                    Work::Rows(_) => quote!(Rows),
+                    Work::Crossed => quote!(Crossed),
+                    Work::Jammed(_) => quote!(Jammed),
+                };
+                quote!(Tiles { across: #across, down: #down, row_bits: #row_bits,
+                    column_bits: #column_bits, work: __hetacc::Work::#work })
             }
         };
         quote!(__hetacc::Shape::#shape)
@@ -198,7 +237,7 @@ impl<'a> Loop<'a> {
                 ];
 
                 (
-                    quote!(iterate::<#depth, __WIDTH, _, _>),
+                    quote!(iterate::<#depth, __WIDTH, __STRIPS, _, _>),
                     quote!(#ops, #streams, #(#bodies),*),
                 )
             }
@@ -222,10 +261,11 @@ impl<'a> Loop<'a> {
                     packed_or_none(quote!(#totals, #before), packed),
                     closure(quote!(#totals, #before), plain),
                 ];
-                (
-                    quote!(scan::<#depth, __WIDTH, _, _, _>),
-                    quote!((#ops, #scans), #streams, #(#bodies),*),
-                )
+                let driver = match variant {
+                    Variant::OnePass => quote!(scan_in_one_pass::<__WIDTH, _, _, _>),
+                    _ => quote!(scan::<#depth, __WIDTH, _, _, _>),
+                };
+                (driver, quote!((#ops, #scans), #streams, #(#bodies),*))
             }
             Driver::Groups => {
                 let body = closure(
@@ -250,7 +290,7 @@ impl<'a> Loop<'a> {
                             });
                         let anchor = self.on_counters(anchor);
                         (
-                            quote!(rows::<#constants, _, _>),
+                            quote!(rows::<#constants, __STRIPS, _, _>),
                             quote!(#ops, #anchor, #whole),
                         )
                     }
@@ -261,14 +301,15 @@ impl<'a> Loop<'a> {
                             quote!(#ops, #streams, #packed, #whole),
                         )
                     }
-                    Work::Jammed(_) => {
+                    Work::Jammed(jam) => {
+                        let loads = generated("loads", 0);
                         let stages = [
                             (Stage::Before, quote!(#state)),
                             (Stage::Header, quote!(#state, #items)),
-                            (Stage::Step, quote!(#state, #item)),
+                            (Stage::Step, quote!(#state, #item, #loads)),
                             (Stage::After, quote!(#totals, #state)),
                         ];
-                        let stages = stages.map(|(stage, parameters)| {
+                        let [before, header, step, after] = stages.map(|(stage, parameters)| {
                             closure(
                                 parameters,
                                 Mode {
@@ -277,9 +318,10 @@ impl<'a> Loop<'a> {
                                 },
                             )
                         });
+                        let shared = self.shared_by_lines(jam);
                         (
-                            quote!(jam::<#constants, _, _, _>),
-                            quote!(#ops, #(#stages,)* #whole),
+                            quote!(jam::<#constants, _, _, _, _, _>),
+                            quote!(#ops, #before, #header, #shared, #step, #after, #whole),
                         )
                     }
                 }

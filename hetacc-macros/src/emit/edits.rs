@@ -3,7 +3,7 @@
 use super::body::Emitter;
 use super::terms::predicted;
 use super::{list, nth};
-use crate::model::{Access, Edit, InnerLoop, Site, Step};
+use crate::model::{Edit, InnerLoop, Site, Step};
 use crate::syntax::{Form, Rewrite, Update, generated};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -15,11 +15,10 @@ impl<'a> Emitter<'_, 'a> {
         match edit {
             Edit::Capture(tokens) => tokens.clone(),
             Edit::Element(site) => {
-                let reference =
-                    self.element(expr, site, if site.is_mutable { "at_mut" } else { "at" });
+                let method = if site.is_mutable { "at_mut" } else { "at" };
+                let reference = self.element(expr, site, method);
                 match self.early_load(expr) {
-                    // SAFETY of the generated code: the index is confirmed to be the one that was loaded.
-                    Some(load) => quote!((*unsafe { #load.get(#reference) })),
+                    Some(early) => quote!((*__kernels::gpu::Early::or(#early, #reference))),
                     None => quote!((*#reference)),
                 }
             }
@@ -81,11 +80,11 @@ impl<'a> Emitter<'_, 'a> {
         ) {
             return quote!({ let _ = #index; #register });
         }
-        let mut checked = if site.proven.is_some() {
-            generated("checked", 0).into_token_stream()
-        } else {
-            quote!(true)
-        };
+        let mut checked = site.is_checked();
+        if self.early_load(expr).is_some() {
+            let loads = generated("loads", 0);
+            checked = quote!(#checked && #loads.is_none());
+        }
         if let Some((shape, _)) = self.of.model.captures.arrays[site.array].shape {
             let is_single = self
                 .of
@@ -232,7 +231,7 @@ impl<'a> Emitter<'_, 'a> {
             unreachable!("each inner loop has an edit")
         };
         let (variable, pat, item) = (
-            self.variable(source, inner),
+            self.of.inner_variable(inner, source.expr.span()),
             &source.pat,
             generated("item", 0),
         );
@@ -240,82 +239,31 @@ impl<'a> Emitter<'_, 'a> {
         quote!({ #variable let #pat = #item; { #body } })
     }
 
-    /// Holds the variable that the model knows, for the predictions that build on it.
-    fn variable(&self, source: &ExprForLoop, inner: &InnerLoop) -> Option<TokenStream> {
-        let ((holder, limit), item) = (inner.variable?, generated("item", 0));
-        let name = generated("variable", holder);
-        let limit = limit.map(|limit| predicted(&self.of.model, limit, source.expr.span()));
-        Some(match limit {
-            None => quote!(let #name = #item;),
-            Some(limit) => {
-                quote!(let #name = #item.0; __kernels::index::agree::<bool>(#name < #limit, true);)
-            }
-        })
-    }
-
-    /// Whether the loop's early accesses are loaded ahead here. One thread's lanes leave no registers.
-    fn loads_early(&self, inner: &InnerLoop) -> bool {
-        let is_shared = self.mode.is_spread && inner.is_spread;
-        !self.mode.is_on_host && self.mode.stage.is_none() && (inner.folds.is_empty() || is_shared)
-    }
-
-    /// What holds the element, if it has been loaded ahead.
-    fn early_load(&self, expr: &Expr) -> Option<TokenStream> {
-        let model = &self.of.model;
-        model.edits.values().find_map(|edit| {
-            let Edit::Inner(inner) = edit else {
-                return None;
-            };
-            let mut accesses = inner.early.iter().filter(|_| self.loads_early(inner));
-            let path =
-                nth(accesses.position(|&(own, _)| std::ptr::eq(model.accesses[own].at, expr))?);
-            let loads = generated("loads", 0);
-            Some(quote!(#loads #path))
-        })
-    }
-
-    /// A closure that makes the early loads for an item.
-    fn loads(&self, source: &ExprForLoop, inner: &InnerLoop) -> TokenStream {
-        let model = &self.of.model;
-        let loads = list(inner.early.iter().map(|&(access, is_item)| {
-            let Access { at, index, .. } = model.accesses[access];
-            let site = model.edits[&std::ptr::from_ref(at)]
-                .site()
-                .expect("it is an element");
-            let view = generated("array", site.array);
-            let index = if is_item {
-                generated("item", 0).into_token_stream()
-            } else {
-                predicted(model, index, at.span())
-            };
-            let checked = if site.proven.is_some() {
-                generated("checked", 0).into_token_stream()
-            } else {
-                quote!(true)
-            };
-            // SAFETY of the generated code: it is an access of the model's, to an array that is only read.
-            quote!(unsafe { __kernels::gpu::Early::load(#view, #index, #checked) })
-        }));
-        let (item, variable) = (generated("item", 0), self.variable(source, inner));
-        quote!(#[inline(always)] |#item| { #variable #loads })
-    }
-
     fn inner_loop(&self, expr: &Expr, source: &'a ExprForLoop, inner: &InnerLoop) -> TokenStream {
         let ExprForLoop { label, pat, .. } = source;
         let (header, item) = (self.expr(&source.expr), generated("item", 0));
         if inner.folds.is_empty() {
             let turn = self.turn(expr, source);
-            if inner.early.is_empty() || !self.loads_early(inner) {
+            if self.early_lists(inner).iter().all(Vec::is_empty) {
                 return quote!({ #label for #item in (#header) #turn });
             }
-            let (load, loads) = (self.loads(source, inner), generated("loads", 0));
-            return quote!({ __kernels::gpu::in_batches(#header, #load, #[inline(always)] |#item, #loads| #turn) });
+            let (askers, loads) = (
+                self.askers(inner, source.expr.span()),
+                generated("loads", 0),
+            );
+            return quote!({ __kernels::gpu::in_batches(#header, #askers, #[inline(always)] |#item, #loads| #turn) });
         }
-        let (variable, body) = (self.variable(source, inner), self.statements(&source.body));
+        let (variable, body) = (
+            self.of.inner_variable(inner, source.expr.span()),
+            self.statements(&source.body),
+        );
         let is_range = inner.is_range && inner.is_short;
         let (run, load, loads) = match self.mode.is_spread && inner.is_spread {
             true if is_range => {
-                let (load, loads) = (self.loads(source, inner), generated("loads", 0));
+                let (load, loads) = (
+                    self.askers(inner, source.expr.span()),
+                    generated("loads", 0),
+                );
                 (
                     quote!(__kernels::gpu::Group::<__WIDTH>::run_range),
                     quote!(#load,),

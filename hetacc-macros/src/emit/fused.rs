@@ -1,6 +1,7 @@
 //! What a group of loops becomes on the host: a call of the fused loop, and theirs if that declines.
 
-use super::description::{Built, Nodes, final_ptx};
+use super::description::{Built, Nodes};
+use super::ptx::can_panic;
 use super::{Loop, host};
 use crate::edits::Edits;
 use crate::fusion::Group;
@@ -20,7 +21,7 @@ impl Group<'_> {
         };
         let prefix = format!("{}_", self.fused.cx.number);
         let own = || kernels.iter().filter(|own| own.suffix.starts_with(&prefix));
-        if own().all(|kernel| final_ptx(kernel).1) {
+        if own().all(|kernel| can_panic(&kernel.ptx)) {
             Some("one of them can panic")
         } else if own().any(|kernel| kernel.parameter_bytes > PARAMETER_BYTES) {
             Some("their captures are too large for one kernel")

@@ -6,6 +6,7 @@ mod body;
 mod description;
 mod device;
 mod drive;
+mod early;
 mod edits;
 mod folds;
 mod fused;
@@ -14,15 +15,17 @@ mod host;
 mod info;
 mod items;
 mod preamble;
+mod ptx;
 mod terms;
 mod threads;
 
-pub(crate) use description::{Built, final_ptx, unanalysed};
+pub(crate) use description::{Built, unanalysed};
 pub(crate) use device::kernels;
 pub(crate) use generics::Generics;
 pub(crate) use host::{call, clause_checks};
 pub(crate) use info::info;
 pub(crate) use items::context_names;
+pub(crate) use ptx::final_ptx;
 
 use crate::function::{Function, Marked};
 use crate::model::{Context, Model};

@@ -7,7 +7,7 @@ use super::terms::{Holder, Int, Kind, TermId};
 use super::{Edit, InnerLoop, Position, Reader, Scope};
 use crate::clauses::Clauses;
 use crate::syntax::{self, Code, Items, Style, Walk, escaping_jumps};
-use hetacc_footprint::Operator::{Add, Mul, Sub};
+use hetacc_footprint::Operator::{Add, Sub};
 use proc_macro2::TokenStream;
 use std::ptr::from_ref;
 use syn::visit::Visit;
@@ -15,9 +15,6 @@ use syn::{Expr, ExprForLoop, Pat, RangeLimits};
 
 /// In expressions.
 const LONGEST_REPEATED_BODY: usize = 80;
-
-/// Each takes registers for several iterations.
-const MOST_EARLY_ACCESSES: usize = 3;
 
 /// A variable that takes the values `first + stride * counter`, while `step * counter < span`.
 struct Progression<'a> {
@@ -118,52 +115,6 @@ impl<'a> Reader<'a> {
             self.spreadable.push(expr);
         }
         self.model.edits.insert(expr, Edit::Inner(inner));
-    }
-
-    /// The reads in an inner loop whose indices need nothing that its body computes, and cannot panic.
-    fn early_accesses(
-        &self,
-        source: &ExprForLoop,
-        scope: usize,
-        first: usize,
-    ) -> Vec<(usize, bool)> {
-        let (model, terms) = (&self.model, &self.model.terms);
-        let is_plain = |part: TermId| match terms[part].kind {
-            Kind::Binary { op, is_bounded, .. } => is_bounded && matches!(op, Add | Sub | Mul),
-            Kind::Cast(_) => !terms[part].is_from_data,
-            Kind::Unknown(_) | Kind::Variable(Holder::Scan(_), _) => false,
-            _ => true,
-        };
-        let is_item = |index: &Expr| {
-            matches!((&*source.pat, self.cx.body.local(index)), (Pat::Ident(item), Some(local))
-                if std::ptr::eq(item, local) && item.mutability.is_none() && item.by_ref.is_none())
-        };
-        let early = model
-            .accesses
-            .iter()
-            .enumerate()
-            .skip(first)
-            .filter_map(|(number, access)| {
-                let Edit::Element(site) = model.edits.get(&from_ref(access.at))? else {
-                    return None;
-                };
-                let array = &model.captures.arrays[site.array];
-                let is_known = !terms
-                    .stride(access.index, scope)
-                    .is_none_or(|stride| stride.is_empty())
-                    && terms
-                        .reachable([access.index], Kind::operands)
-                        .into_iter()
-                        .all(is_plain);
-                let is_read = !self.written.contains(&array.key)
-                    && array.shape.is_none()
-                    && access.scope == scope;
-                let is_own_scope =
-                    matches!(model.scopes[scope], Scope::Loop { .. }) && scope != self.at.scope;
-                (is_read && (is_item(site.index) || is_known && is_own_scope))
-                    .then(|| (number, is_item(site.index)))
-            });
-        early.take(MOST_EARLY_ACCESSES).collect()
     }
 
     fn modelled(&mut self, expr: &Expr, ty: Int) -> Option<TermId> {

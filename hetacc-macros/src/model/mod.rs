@@ -3,6 +3,7 @@
 mod atomics;
 mod calls;
 mod captures;
+mod early;
 mod evaluate;
 mod folds;
 mod header;
@@ -22,10 +23,11 @@ mod tiles;
 mod walk;
 
 pub(crate) use captures::{Captures, Rebuilt, Stand};
+pub(crate) use early::{Early, EarlyIndex};
 pub(crate) use folds::{Fold, Step};
 pub(crate) use header::{Hoist, Item, Leaf, Yield};
 pub(crate) use streams::Stream;
-pub(crate) use tiles::{Tiles, Work};
+pub(crate) use tiles::{Jam, Tiles, Work};
 
 use crate::clauses::Clauses;
 use crate::errors::Errors;
@@ -215,9 +217,8 @@ pub(crate) struct InnerLoop {
     pub(crate) is_uniform: bool,
     /// Whether its body may be repeated.
     pub(crate) is_short: bool,
-    /// The model's accesses whose elements can be loaded some iterations ahead, each with whether
-    /// its index is just the loop's item.
-    pub(crate) early: Vec<(usize, bool)>,
+    /// The reads that can be made some iterations ahead.
+    pub(crate) early: Vec<Early>,
 }
 
 /// What an expression does to what the iterations share.
@@ -289,6 +290,13 @@ impl<'a> Model<'a> {
                     return Some(reader.model);
                 }
             }
+        }
+    }
+
+    pub(crate) fn jam(&self) -> Option<&Jam<'a>> {
+        match &self.tiles.as_ref()?.work {
+            Work::Jammed(jam) => Some(jam),
+            _ => None,
         }
     }
 

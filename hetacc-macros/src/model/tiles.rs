@@ -3,7 +3,7 @@
 use super::shape::{Shape, primitive};
 use super::streams::{LONGEST_BODY, Stream};
 use super::terms::{Kind, Polynomial, TermId};
-use super::{Access, Edit, Reader, Scope, Target};
+use super::{Access, Early, Edit, InnerLoop, Reader, Scope, Target};
 use crate::clauses::Operator;
 use crate::syntax::{self, Code, bindings, escaping_jumps};
 use hetacc_footprint::Effect;
@@ -37,6 +37,23 @@ pub(crate) struct Jam<'a> {
     pub(crate) state: Vec<&'a PatIdent>,
     /// Whether just four bytes of those change.
     pub(crate) is_slight: bool,
+    pub(crate) inner: &'a Expr,
+    /// What a row reads alike in all its columns, and what a column does in all its rows.
+    pub(crate) shared: [Lines; 2],
+}
+
+#[derive(Default)]
+pub(crate) struct Lines {
+    /// Positions among the inner loop's early accesses.
+    early: Vec<usize>,
+    /// Whether one of them moves one element with each step of that loop.
+    pub(crate) run_with_items: bool,
+}
+
+impl Lines {
+    pub(crate) fn of<'l>(&self, inner: &'l InnerLoop) -> Vec<&'l Early> {
+        self.early.iter().map(|&own| &inner.early[own]).collect()
+    }
 }
 
 impl<'a> Reader<'a> {
@@ -62,11 +79,8 @@ impl<'a> Reader<'a> {
         }
         let levels = 0..model.levels.len();
         let votes = |&level: &usize| {
-            model
-                .accesses
-                .iter()
-                .filter(|own| self.is_unit(own, level))
-                .count()
+            let units = model.accesses.iter().filter(|own| self.is_unit(own, level));
+            units.count()
         };
         let across = levels.clone().max_by_key(votes).expect("a nest has levels");
         let others = levels.filter(|&level| level != across);
@@ -150,13 +164,8 @@ impl<'a> Reader<'a> {
                 )
         };
         let is_shared = |access: &Access<'_>| {
-            let stays = |&level: &usize| {
-                model
-                    .terms
-                    .stride(access.index, level)
-                    .is_some_and(|own| own.is_empty())
-            };
-            model.enclosing(access.scope).any(|own| own == scope) && levels.iter().any(stays)
+            model.enclosing(access.scope).any(|own| own == scope)
+                && levels.iter().any(|&level| self.stays(access, level))
         };
         let is_from_data = |&term: &TermId| {
             model
@@ -208,11 +217,31 @@ impl<'a> Reader<'a> {
                 true
             }
         });
-        suits.then_some(Jam {
+        suits.then(|| Jam {
             position,
             state,
             is_slight,
+            inner: expr,
+            shared: self.shared_by_lines(&inner.early, scope, levels),
         })
+    }
+
+    fn shared_by_lines(&self, early: &[Early], scope: usize, levels: [usize; 2]) -> [Lines; 2] {
+        let mut shared = <[Lines; 2]>::default();
+        for (position, early) in early.iter().enumerate() {
+            let access = &self.model.accesses[early.access];
+            let list = levels.iter().position(|&level| self.stays(access, level));
+            if let Some(list) = list.filter(|_| access.is_hoisted) {
+                shared[list].early.push(position);
+                shared[list].run_with_items |= self.is_unit(access, scope);
+            }
+        }
+        shared
+    }
+
+    fn stays(&self, access: &Access<'_>, level: usize) -> bool {
+        let stride = self.model.terms.stride(access.index, level);
+        stride.is_some_and(|stride| stride.is_empty())
     }
 
     /// Each stage of a jammed body makes the header's variables anew, and would lose a change to one.

@@ -38,6 +38,9 @@ pub(crate) trait Hardware: Sync {
 
     /// Whether its kernels can use pinned pages by the host's addresses.
     fn reaches_pinned(&self) -> bool;
+
+    /// Whether a launch's parts can wait for those before them, as a scan in one pass needs.
+    fn relays(&self) -> bool;
 }
 
 /// Work that is done in order, at any time up to a wait for it.
@@ -60,6 +63,13 @@ pub(crate) trait Stream: Send + Sync {
         from: *const u8,
         bytes: usize,
     ) -> Result<(), Failure>;
+
+    /// Fills device memory with zeros.
+    ///
+    /// # Safety
+    ///
+    /// Until the work is done, it is valid and nothing else uses it.
+    unsafe fn clear(&self, memory: *mut u8, bytes: usize) -> Result<(), Failure>;
 
     /// A job that may panic needs a trap.
     ///

@@ -6,7 +6,7 @@ use super::totals::{Parts, Queued, Totals};
 use super::{Accumulate, Refusal, Request};
 use crate::accelerator::{Accelerator, Buffer, Lane, Mark};
 use crate::backend::{Failure, Pass, Route, Trap};
-use crate::marked::{Instance, Kernel};
+use crate::marked::{Instance, Kernel, Shape};
 use crate::panic::Panic;
 use crate::plan::{self, Folding};
 use crate::queue::{Doubts, Hazard, Queue};
@@ -48,7 +48,7 @@ struct Ending {
     tally: Tally,
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
     pub(super) fn on_device(
         self,
         device: &'static Accelerator,
@@ -56,17 +56,23 @@ impl Request<'_> {
         tally: Tally,
         accumulate: &mut Accumulate<'_>,
     ) -> Result<Totals, Refusal> {
-        let footprint = &self.verdict.footprint;
+        // An `async` scan waits for its total, but not for its body.
+        let may_relay =
+            device.hardware.relays() && self.main_pass() == Pass::Fast && !self.is_async;
+        if let Some(kernel) = instance.one_pass.filter(|own| may_relay && !own.can_panic)
+            && let stage @ Stage { trap: None, .. } = self.stage(device, Pass::Fast, kernel)?
+            && let running = self.start(device, &stage)?
+            // Chunks run in any order.
+            && running.placement.chunks.is_none()
+        {
+            return Running { tally, ..running }.scan_in_one_pass(stage, accumulate);
+        }
         let main = match self.main_pass() {
             Pass::Fast => {
                 let bytes =
                     |array: usize| self.arrays[array].len * self.arrays[array].element.size();
-                let kernel = plan::kernel(
-                    instance,
-                    footprint.counts.iter().product(),
-                    &self.verdict.spans,
-                    bytes,
-                );
+                let iterations = self.verdict.footprint.counts.iter().product();
+                let kernel = plan::kernel(instance, iterations, &self.verdict.spans, bytes);
                 self.stage(device, Pass::Fast, kernel)
             }
             checked => self.stage(device, checked, instance.checked),
@@ -75,6 +81,21 @@ impl Request<'_> {
             .measure
             .map(|kernel| self.stage(device, Pass::Measure, kernel));
         let measure = measure.transpose()?;
+        let mut running = Running {
+            tally,
+            ..self.start(device, &main)?
+        };
+        if let Some(measure) = measure
+            && !(running.measure(measure, accumulate)).map_err(broken(running.lane))?
+        {
+            return Err(Refusal::MeasurePanicked);
+        }
+        running.end(main)
+    }
+
+    /// Plans the threads and finds room. No array changes yet.
+    fn start(mut self, device: &'static Accelerator, main: &Stage) -> Result<Running<'a>, Refusal> {
+        let footprint = &self.verdict.footprint;
         let team = plan::team(
             &footprint.counts,
             footprint.depth,
@@ -83,6 +104,12 @@ impl Request<'_> {
         );
         let ((grid, mut team), queue) = (team.ok_or(Refusal::TooManyIterations)?, Queue::current());
         team.is_in_bounds = footprint.in_bounds;
+        if let Shape::ScanInOnePass = main.kernel.shape {
+            let spans = self.arrays.iter().zip(&self.verdict.spans);
+            let bytes = spans.map(|(array, span)| array.element.size() * span.len());
+            team.ahead = plan::sections_ahead(&grid, bytes.sum());
+            self.folding = self.folding.in_one_pass(&grid);
+        }
         let lane = queue.lane(device)?;
         let mailbox = self.mailbox(lane, &grid)?;
         let folding = Folding {
@@ -91,7 +118,7 @@ impl Request<'_> {
                 .map_or(self.folding.total, |_| Layout::new::<()>()),
             ..self.folding
         };
-        let mut running = Running {
+        Ok(Running {
             request: self,
             queue,
             lane,
@@ -99,27 +126,8 @@ impl Request<'_> {
             team,
             mailbox,
             placement: Request { folding, ..self }.place(lane, grid, main.trap.is_some())?,
-            tally,
-        };
-        // From here on arrays change, so no failure is one to fall back from.
-        let broken = |failure: Failure| {
-            let _ = lane.wait();
-            Failure::Broken(failure.to_string())
-        };
-        if let Some(measure) = measure
-            && !running.measure(measure, accumulate).map_err(broken)?
-        {
-            return Err(Refusal::MeasurePanicked);
-        }
-        let ending = running.finish(main).map_err(broken)?;
-        report::called(self.marked, &ending.tally);
-        if let Some((earlier, panic)) = ending.waited {
-            earlier.raise();
-            if let Some(panic) = panic {
-                panic.raise_in(self.marked)
-            }
-        }
-        Ok(ending.totals)
+            tally: Tally::default(),
+        })
     }
 
     /// Memory of the host's that the kernel can write its totals to, which saves a copy.
@@ -145,7 +153,42 @@ impl Request<'_> {
     }
 }
 
+/// Once arrays may have changed, no failure is one to fall back from.
+fn broken(lane: &Lane) -> impl Fn(Failure) -> Failure {
+    |failure| {
+        let _ = lane.wait();
+        Failure::Broken(failure.to_string())
+    }
+}
+
 impl Running<'_> {
+    /// Runs the last pass, and raises what the caller has to see.
+    fn end(self, stage: Stage) -> Result<Totals, Refusal> {
+        let (marked, lane) = (self.request.marked, self.lane);
+        let ending = self.finish(stage).map_err(broken(lane))?;
+        report::called(marked, &ending.tally);
+        if let Some((earlier, panic)) = ending.waited {
+            earlier.raise();
+            if let Some(panic) = panic {
+                panic.raise_in(marked)
+            }
+        }
+        Ok(ending.totals)
+    }
+
+    fn scan_in_one_pass(
+        self,
+        stage: Stage,
+        accumulate: &mut Accumulate<'_>,
+    ) -> Result<Totals, Refusal> {
+        let bytes = self.request.folding.prefix.size() * self.grid.parts() as usize;
+        // SAFETY: that is the block's size, and the pass is queued in its lane.
+        unsafe { self.lane.stream.clear(self.placement.prefixes.first, bytes) }?;
+        let mut totals = self.end(stage)?;
+        accumulate(&mut totals.parts);
+        Ok(totals)
+    }
+
     /// Queues a pass that writes its parts' totals to `totals`, and returns its end.
     fn sweep(&mut self, stage: &Stage, totals: *mut u8) -> Result<Mark, Failure> {
         let sweep = Sweep {

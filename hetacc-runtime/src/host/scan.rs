@@ -2,8 +2,8 @@
 
 use super::course::Course;
 use super::part;
-use super::tree::{Batch, Tree};
-use hetacc_kernels::fold::{Columns, Fold, SCAN_RUN_BITS};
+use super::tree::{Batch, Tree, join_leaves};
+use hetacc_kernels::fold::{Columns, Fold, SCAN_RUN_BITS, SCAN_SECTION_BITS, join_block};
 use hetacc_kernels::frame::WARP_LANES;
 use hetacc_kernels::grid::Grid;
 use std::cell::Cell;
@@ -11,9 +11,10 @@ use std::cell::Cell;
 const RUN: usize = 1 << SCAN_RUN_BITS;
 const RUNS: usize = WARP_LANES as usize;
 const TILE: usize = RUN * RUNS;
+const TILES: usize = (1 << SCAN_SECTION_BITS) / TILE;
 
 /// Runs the part's iterations in order, each with the total of the increments before it.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
     (grid, part): (&Grid, u32),
     course: &mut Course,
@@ -28,7 +29,7 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
             (grid, part),
             course,
             ops,
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             |at, total| {
                 let mut after = running.get();
                 measure(at, &mut after);
@@ -38,7 +39,13 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
     }
     let (origin, mut tree) = (grid.origin::<D>(part), Tree::new(ops));
     let mut unordered = ops.empty();
+    let (mut at_section, mut of_tiles) = (carried, [scans.empty(); TILES]);
     for start in (0..1u32 << grid.part_bits()).step_by(TILE) {
+        let place = start as usize / TILE % TILES;
+        if place == 0 && start != 0 {
+            at_section = scans.join(at_section, join_leaves(scans, &mut of_tiles));
+            (carried, of_tiles) = (at_section, [scans.empty(); TILES]);
+        }
         if !grid.contains(grid.counters(origin, start)) {
             continue;
         }
@@ -53,7 +60,7 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
             (0..TILE).for_each(|offset| totals.set(offset, scans.empty()));
         }
         tile.each(
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             |offset, at| {
                 let mut increment = scans.empty();
                 measure(at, &mut increment);
@@ -61,19 +68,20 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
             },
         );
         // SAFETY: all are set, since a tile whose last position is an iteration has no padding.
-        unsafe { accumulate(scans, &mut carried, &mut totals) };
+        of_tiles[place] = unsafe { accumulate(scans, carried, &mut totals) };
+        carried = scans.join(carried, of_tiles[place]);
         // SAFETY: all running values are set.
         let before = |offset| unsafe { totals.get(offset) };
         if const { !Ops::ORDERED } {
             tile.each(
-                #[inline(always)]
+                #[cfg_attr(optimised, inline(always))]
                 |offset, at| visit(at, &mut unordered, before(offset)),
             );
         } else if const { Batch::<Ops>::IS_SMALL } {
             let mut leaves = Batch::new(ops);
             leaves.pad(0..TILE);
             tile.each(
-                #[inline(always)]
+                #[cfg_attr(optimised, inline(always))]
                 |offset, at| {
                     let mut leaf = ops.empty();
                     visit(at, &mut leaf, before(offset));
@@ -106,7 +114,7 @@ struct Tile<'a, const D: usize> {
 
 impl<const D: usize> Tile<'_, D> {
     /// Visits its iterations in order, each with its offset in the tile.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn each(&self, mut visit: impl FnMut(usize, [u64; D])) {
         let grid = self.grid;
         let width = if D == 1 {
@@ -130,26 +138,28 @@ impl<const D: usize> Tile<'_, D> {
     }
 }
 
-/// Replaces each of a tile's increments by the running value before it, and moves `carried` from
-/// the tile's start to its end.
+/// Replaces each of a tile's increments by the running value before it, given that before the tile.
+/// Returns the tile's total.
 ///
 /// # Safety
 ///
 /// All increments are set.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 unsafe fn accumulate<Scans: Fold>(
     scans: Scans,
-    carried: &mut Scans::Total,
+    carried: Scans::Total,
     increments: &mut Columns<Scans, TILE>,
-) {
+) -> Scans::Total {
     // SAFETY: by the contract, and `from_fn` sets all totals of the others.
     unsafe {
         let mut totals = Columns::<_, RUNS>::from_fn(
             scans,
-            #[inline(always)]
+            #[cfg_attr(optimised, inline(always))]
             |run| {
-                let add = |total, step| scans.join(total, increments.get(run * RUN + step));
-                (1..RUN).fold(increments.get(run * RUN), add)
+                join_block::<_, RUN>(
+                    scans,
+                    std::array::from_fn(|k| increments.get(run * RUN + k)),
+                )
             },
         );
         let mut starts = Columns::<_, RUNS>::from_fn(scans, |_| scans.empty());
@@ -167,13 +177,13 @@ unsafe fn accumulate<Scans: Fold>(
         }
         levels!(1 2 4 8 16);
         for run in 0..RUNS {
-            let mut running = scans.join(*carried, starts.get(run));
+            let mut running = scans.join(carried, starts.get(run));
             for step in 0..RUN {
                 let increment = increments.get(run * RUN + step);
                 increments.set(run * RUN + step, running);
                 running = scans.join(running, increment);
             }
         }
-        *carried = scans.join(*carried, totals.get(0));
+        totals.get(0)
     }
 }

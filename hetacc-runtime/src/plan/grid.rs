@@ -2,14 +2,15 @@
 
 use crate::host::TILE_HEIGHT_BITS;
 use hetacc_footprint::Footprint;
+use hetacc_kernels::fold::{SCAN_SECTION_BITS, relay_slot_bytes};
 use hetacc_kernels::frame::{BLOCK_BITS, WARP_BITS, blocks_join};
 use hetacc_kernels::grid::{Grid, padded_bits};
 use std::alloc::Layout;
 
 /// A scan's tree is cut at its parts, so every back end must use the same: about this many,
-const SCAN_PARTS: u64 = 1 << 11;
-/// of a size between these. The least is a block's widest tile, of 16 positions for each thread.
-const SCAN_PART_BITS: [u32; 2] = [BLOCK_BITS + 4, 17];
+const SCAN_PARTS: u64 = 1 << 9;
+/// of up to as many sections as a warp has lanes.
+const SCAN_PART_BITS: [u32; 2] = [SCAN_SECTION_BITS, SCAN_SECTION_BITS + WARP_BITS];
 /// A position within a part fits a `u32`.
 const MAX_PART_BITS: u32 = 31;
 /// A warp's lanes hold two levels of an ordered fold above its tiles.
@@ -52,6 +53,18 @@ impl Folding {
     #[inline]
     pub(crate) fn scans(self) -> bool {
         self.prefix.size() != 0
+    }
+
+    /// What a scan in one pass has in place of these: each part's total is the scan's, and it needs a
+    /// slot of the relay for itself and for each of its sections.
+    pub(crate) fn in_one_pass(self, grid: &Grid) -> Folding {
+        let slots = 1 + (1 << (grid.part_bits() - SCAN_SECTION_BITS));
+        let words = slots * relay_slot_bytes(self.prefix.size()) / size_of::<u64>();
+        Folding {
+            total: self.prefix,
+            prefix: Layout::array::<u64>(words).expect("a part has few sections"),
+            ..self
+        }
     }
 
     /// A part has `1 << warp_bits` warps: a block's, if they can join their totals.

@@ -4,11 +4,12 @@ mod chunks;
 mod grid;
 mod streaming;
 mod team;
+mod tiles;
 
 pub(crate) use chunks::{Chunk, Cut, Pace};
 pub(crate) use grid::{Folding, Workers, grid};
 pub(crate) use streaming::Streaming;
-pub(crate) use team::{kernel, team};
+pub(crate) use team::{blocks, kernel, sections_ahead, team};
 
 use crate::sync::Lock;
 use hetacc_footprint::{Footprint, Model, Ranges, Undefined, analyse, extents};

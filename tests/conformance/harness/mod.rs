@@ -107,6 +107,30 @@ fn compare<T: Debug>(depth: Option<usize>, case: impl Fn() -> T) -> T {
     expected
 }
 
+/// As [`agreed`], for results too long to print. It equals the serial one unless `is_reordered`.
+#[track_caller]
+pub(crate) fn alike<T: PartialEq>(is_reordered: bool, case: impl Fn() -> Vec<T>) {
+    let mut devices = devices();
+    let first = if is_reordered {
+        devices.remove(0)
+    } else {
+        Device::SERIAL
+    };
+    let (expected, _) = run_on(&first, &case);
+    for device in devices {
+        let (result, _) = run_on(&device, &case);
+        let difference = result
+            .iter()
+            .zip(&expected)
+            .position(|(own, other)| own != other);
+        assert_eq!(
+            (difference, result.len()),
+            (None, expected.len()),
+            "on {device}"
+        );
+    }
+}
+
 /// The case is right everywhere, and on a device it moves so many bytes up and down.
 #[track_caller]
 pub(crate) fn moves<T: Debug>(up: usize, down: usize, case: impl Fn() -> T) -> T {

@@ -104,6 +104,10 @@ impl Hardware for Gpu {
         self.context.enter().and_then(pin).is_ok()
     }
 
+    fn relays(&self) -> bool {
+        true
+    }
+
     fn reaches_pinned(&self) -> bool {
         self.reaches_pinned
     }

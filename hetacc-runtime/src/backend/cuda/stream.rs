@@ -3,7 +3,8 @@
 use super::driver::{self, Event};
 use super::{Gpu, trap};
 use crate::backend::{Failure, Job, Route, Signal, Stream, Trap, own};
-use hetacc_kernels::frame::{BLOCK_THREADS, WARP_LANES};
+use crate::plan;
+use hetacc_kernels::frame::BLOCK_THREADS;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -54,11 +55,16 @@ impl Stream for OnGpu {
         Ok(unsafe { self.raw.copy(route, to, from, bytes) }?)
     }
 
+    unsafe fn clear(&self, memory: *mut u8, bytes: usize) -> Result<(), Failure> {
+        let _entered = self.gpu.context.enter()?;
+        // SAFETY: the contract is the same.
+        Ok(unsafe { self.raw.clear(memory, bytes) }?)
+    }
+
     unsafe fn launch(&self, mut job: Job<'_>, trap: Option<&Arc<dyn Trap>>) -> Result<(), Failure> {
         let kernel = job.kernel.expect("a device is always given its kernel");
         let function = self.gpu.function(kernel)?;
-        let parts_each = (BLOCK_THREADS / WARP_LANES) >> job.launch.team.warp_bits;
-        let blocks = (job.launch.parts().len() as u32).div_ceil(parts_each);
+        let blocks = plan::blocks(&job.launch, kernel.shape);
         if let Some(trap) = trap {
             job.launch.record = own::<trap::OnGpu>(&**trap).address();
         }

@@ -89,6 +89,10 @@ impl Hardware for Emulated {
 
     unsafe fn unpin(&self, _: *mut u8) {}
 
+    fn relays(&self) -> bool {
+        false
+    }
+
     fn reaches_pinned(&self) -> bool {
         true
     }

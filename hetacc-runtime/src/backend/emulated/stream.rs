@@ -19,6 +19,7 @@ enum Work {
         from: *const u8,
         bytes: usize,
     },
+    Clear(*mut u8, usize),
     Free(*mut u8, usize),
     Launch(Box<Queued>),
     Stamp(Arc<OnceLock<Instant>>),
@@ -96,6 +97,8 @@ impl Lazy {
         match piece {
             // SAFETY: by the contract of `copy`, and this device's memory is on the host.
             Work::Copy { to, from, bytes } => unsafe { to.copy_from_nonoverlapping(from, bytes) },
+            // SAFETY: by the contract of `clear`.
+            Work::Clear(memory, bytes) => unsafe { memory.write_bytes(0, bytes) },
             // SAFETY: by the contract of `free`, and all earlier work is done.
             Work::Free(memory, bytes) => unsafe { self.device.free(memory, bytes) },
             Work::Launch(launch) => launch.run()?,
@@ -124,6 +127,11 @@ impl Stream for &'static Lazy {
         bytes: usize,
     ) -> Result<(), Failure> {
         self.push(Work::Copy { to, from, bytes });
+        Ok(())
+    }
+
+    unsafe fn clear(&self, memory: *mut u8, bytes: usize) -> Result<(), Failure> {
+        self.push(Work::Clear(memory, bytes));
         Ok(())
     }
 

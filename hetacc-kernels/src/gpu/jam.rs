@@ -1,0 +1,284 @@
+//! A nest around one inner loop, as a matrix product is. A thread takes a square of iterations through
+//! that loop in step, and its block loads what whole rows or columns read into shared memory.
+
+use super::access::{Way, in_shared, load};
+use super::asks::Asks;
+use super::block;
+use super::early::{Loads, item_at};
+use super::tiles::{each_tile, moved};
+use crate::fold::Fold;
+use crate::frame::{BLOCK_THREADS, JAM_LANE_BITS, Launch, Pair};
+use core::mem::MaybeUninit;
+
+/// The threads along each side of a block.
+const LANES: u32 = 1 << JAM_LANE_BITS;
+/// Shared memory takes so many of the inner loop's items at a time.
+const DEPTH: u32 = 8;
+/// So many steps are laid out one after another.
+const BATCH: usize = 4;
+/// What a row and a column may read in one step, so that two boards of each fit shared memory.
+const MOST_SHARED_BYTES: usize = 16;
+
+/// What four lines read, for one load from shared memory.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+struct Four<T>([T; 4]);
+
+/// What up to 128 lines read for `DEPTH` items. The spare place keeps items off each other's banks.
+type Board<T> = [[Four<T>; 2 * LANES as usize + 1]; DEPTH as usize];
+
+/// The boards of the rows and of the columns, in one of two sets.
+#[inline(always)]
+fn halves<Rows, Columns>(
+    boards: *mut [Pair<Board<Rows>, Board<Columns>>; 2],
+    half: u32,
+) -> Pair<*mut Board<Rows>, *mut Board<Columns>> {
+    let offset = half.wrapping_mul(size_of::<Pair<Board<Rows>, Board<Columns>>>() as u32);
+    let rows = boards
+        .cast::<Board<Rows>>()
+        .wrapping_byte_add(offset as usize);
+    Pair(rows, rows.wrapping_add(1).cast())
+}
+
+/// The item and the line that this thread loads for in its `turn` of `SIDE / 2`.
+#[inline(always)]
+fn chore(runs_with_items: bool, turn: usize) -> (u32, u32) {
+    let (thread, lines) = (block::thread(), BLOCK_THREADS / DEPTH);
+    let (item, line) = match runs_with_items {
+        true => (thread % DEPTH, thread / DEPTH),
+        false => (thread / lines, thread % lines),
+    };
+    (item, line | (turn as u32).wrapping_mul(lines))
+}
+
+/// Where a board has the `k`-th line of the threads at `lane`.
+#[inline(always)]
+fn place<T>(board: *mut Board<T>, item: u32, lane: u32, k: u32) -> *mut T {
+    let fours = board.cast::<[Four<T>; 2 * LANES as usize + 1]>();
+    let fours = fours.wrapping_add(item as usize).cast::<Four<T>>();
+    let four = fours.wrapping_add(((k / 4).wrapping_mul(LANES) | lane) as usize);
+    four.cast::<T>().wrapping_add(k as usize % 4)
+}
+
+/// What the lines of the threads at `lane` read for an item.
+///
+/// # Safety
+///
+/// The board's address is [`in_shared`], and a `T` is small enough to share. It is filled, and no thread writes it now.
+#[inline(always)]
+unsafe fn lines<const SIDE: usize, T: Copy>(
+    board: *mut Board<T>,
+    item: u32,
+    lane: u32,
+) -> [MaybeUninit<T>; SIDE] {
+    let mut lines = [MaybeUninit::uninit(); SIDE];
+    if size_of::<T>() == 0 {
+        return lines;
+    }
+    unrolled!(2: SIDE / 4, |group| {
+        let first = place(board, item, lane, (group << 2) as u32);
+        // SAFETY: by the contract.
+        let Four(four) = unsafe { load(first.cast::<Four<MaybeUninit<T>>>(), Way::Shared) };
+        unrolled!(4: 4, |k| { lines[(group << 2 | k) % SIDE] = four[k] });
+    });
+    lines
+}
+
+/// Runs the nest. `before` makes an iteration's variables, `header` the inner loop's items, `step`
+/// runs its body and `after` the rest. `whole` is all four. `rows` and `columns` ask for what such a
+/// line reads alike, and each says whether neighbouring items read neighbouring elements.
+///
+/// # Safety
+///
+/// `launch` comes from the runtime, for this kernel. The items are a range that is the same for all
+/// iterations, and nothing before `after` writes to an array or a total. The accesses of `rows` are
+/// in bounds and do not move across, and those of `columns` likewise do not move down.
+#[inline(always)]
+#[allow(clippy::too_many_arguments, reason = "each is a stage of one body")]
+pub unsafe fn jam<
+    const D: usize,
+    const ACROSS: usize,
+    const DOWN: usize,
+    const SIDE: usize,
+    Ops: Fold,
+    State: Copy,
+    Items: IntoIterator<Item: Copy, IntoIter: Clone>,
+    Rows: Asks,
+    Columns: Asks,
+>(
+    launch: &Launch,
+    ops: Ops,
+    before: impl Fn([u64; D], &mut Option<State>),
+    header: impl Fn([u64; D], &mut Option<State>, &mut Option<Items>),
+    (rows, rows_run): (impl Fn([u64; D], Items::Item) -> Rows, bool),
+    (columns, columns_run): (impl Fn([u64; D], Items::Item) -> Columns, bool),
+    step: impl Fn([u64; D], &mut Option<State>, Items::Item, Option<&Loads<Rows, Columns>>),
+    after: impl Fn([u64; D], &mut Ops::Total, &mut Option<State>),
+    whole: impl Fn([u64; D], &mut Ops::Total),
+) {
+    block::leave_room_for::<2>();
+    let mut boards = None;
+    if const {
+        let bytes = size_of::<Rows::Loads>() + size_of::<Columns::Loads>();
+        bytes != 0 && bytes <= MOST_SHARED_BYTES
+    } {
+        boards = Some(block::shared::<
+            [Pair<Board<Rows::Loads>, Board<Columns::Loads>>; 2],
+        >());
+    }
+    let (grid, side) = (&launch.grid, SIDE as u32);
+    // SAFETY: the contract is the same. `header` makes the items, and a range has as many as it says.
+    // When a launch unrolls, its blocks are squares of threads, so all threads reach each barrier.
+    unsafe {
+        each_tile::<D, ACROSS, DOWN, Ops>(
+            launch,
+            ops,
+            block::number(),
+            const { [SIDE.ilog2(), SIDE.ilog2(), JAM_LANE_BITS] },
+            #[inline(always)]
+            |own, total| {
+                if !launch.team.unrolls {
+                    if grid.contains(own) {
+                        whole(own, total);
+                    }
+                    return;
+                }
+                let (across, down) = (block::thread() % LANES, block::thread() / LANES);
+                let mut corner = moved(own, ACROSS, u64::from(across).wrapping_neg());
+                corner[DOWN] = own[DOWN].wrapping_sub(down.wrapping_mul(side).into());
+                if !grid.contains(corner) {
+                    return;
+                }
+                // At an edge a block moves back inside, or repeats its last row. It ends only the
+                // iterations that are its own.
+                let first_own = corner[ACROSS];
+                corner[ACROSS] = first_own.min(
+                    grid.count(ACROSS)
+                        .wrapping_sub((side << JAM_LANE_BITS).into()),
+                );
+                let at = #[inline(always)]
+                |row: u32, column: u64| {
+                    let mut at = moved(moved(corner, DOWN, row.into()), ACROSS, column);
+                    at[DOWN] = at[DOWN].min(grid.count(DOWN).wrapping_sub(1));
+                    at
+                };
+                let row_of = |row: usize| down.wrapping_mul(side) | row as u32;
+                let own_at = #[inline(always)]
+                |row, column: usize| {
+                    let first = at(row_of(row), across.into());
+                    moved(first, ACROSS, (column as u64) << JAM_LANE_BITS)
+                };
+                let mut states = [[None; SIDE]; SIDE];
+                square(
+                    &mut states,
+                    #[inline(always)]
+                    |row, column, state| before(own_at(row, column), state),
+                );
+                let mut items = None;
+                header(own_at(0, 0), &mut states[0][0], &mut items);
+                let items = items.unwrap_unchecked().into_iter();
+                let (count, mut done) = (items.size_hint().0, 0usize);
+                let item = #[inline(always)]
+                |first: usize, k: u32| item_at(&items, first.wrapping_add(k as usize));
+
+                if let Some(boards) = boards
+                    && count >= DEPTH as usize
+                {
+                    let load = #[inline(always)]
+                    |first| {
+                        let mut loads = [MaybeUninit::uninit(); SIDE];
+                        unrolled!(4: SIDE / 2, |turn| {
+                            let ((k, row), (j, column)) =
+                                (chore(rows_run, turn), chore(columns_run, turn));
+                            loads[turn].write(Pair(
+                                rows(at(row, 0), item(first, k)).load(Way::Fenced),
+                                columns(at(0, column.into()), item(first, j)).load(Way::Fenced),
+                            ));
+                        });
+                        loads
+                    };
+                    let (mut loads, mut half) = (load(0), 0);
+                    loop {
+                        let Pair(of_rows, of_columns) = halves(boards, half);
+                        unrolled!(4: SIDE / 2, |turn| {
+                            let ((k, row), (j, column)) =
+                                (chore(rows_run, turn), chore(columns_run, turn));
+                            let Pair(of_row, of_column) = loads[turn].assume_init();
+                            place(of_rows, k, row / side, row % side).write(of_row);
+                            place(of_columns, j, column % LANES, column / LANES).write(of_column);
+                        });
+                        let end = done.wrapping_add(DEPTH as usize);
+                        let goes_on = count.wrapping_sub(end) >= DEPTH as usize;
+                        // The barrier keeps these loads from sinking to their uses.
+                        if goes_on {
+                            loads = load(end);
+                        }
+                        block::barrier();
+                        let Pair(of_rows, of_columns) = halves(in_shared::<u32, _>(boards), half);
+                        unrolled!(8: DEPTH as usize, |k| {
+                            let of_rows = lines::<SIDE, _>(of_rows, k as u32, down);
+                            let of_columns = lines::<SIDE, _>(of_columns, k as u32, across);
+                            square(
+                                &mut states,
+                                #[inline(always)]
+                                |row, column, state| {
+                                    let loads = Pair(
+                                        of_rows[row].assume_init(),
+                                        of_columns[column].assume_init(),
+                                    );
+                                    let item = item(done, k as u32);
+                                    step(own_at(row, column), state, item, Some(&loads))
+                                },
+                            );
+                        });
+                        (done, half) = (end, half ^ 1);
+                        if !goes_on {
+                            break;
+                        }
+                    }
+                    // The block's next square writes the boards again.
+                    block::barrier();
+                }
+                let mut advance = #[inline(always)]
+                |item| {
+                    square(
+                        &mut states,
+                        #[inline(always)]
+                        |row, column, state| step(own_at(row, column), state, item, None),
+                    );
+                };
+                while boards.is_none() && count.wrapping_sub(done) >= BATCH {
+                    unrolled!(4: BATCH, |k| { advance(item(done, k as u32)) });
+                    done = done.wrapping_add(BATCH);
+                }
+                for steps in done..count {
+                    advance(item(steps, 0));
+                }
+                square(
+                    &mut states,
+                    #[inline(always)]
+                    |row, column, state| {
+                        let at = own_at(row, column);
+                        let is_own_row = at[DOWN] == corner[DOWN].wrapping_add(row_of(row).into());
+                        if is_own_row & (at[ACROSS] >= first_own) {
+                            after(at, total, state);
+                        }
+                    },
+                );
+            },
+        );
+    }
+}
+
+/// Visits a thread's square by row and column.
+#[inline(always)]
+fn square<const SIDE: usize, T>(
+    states: &mut [[T; SIDE]; SIDE],
+    mut visit: impl FnMut(usize, usize, &mut T),
+) {
+    let mut columns = #[inline(always)]
+    |row, states: &mut [T; SIDE]| {
+        unrolled!(8: SIDE, |column| { visit(row, column, &mut states[column]) });
+    };
+    unrolled!(8: SIDE, |row| { columns(row, &mut states[row]) });
+}

@@ -1,0 +1,262 @@
+//! Both passes of a scan in one kernel, for a single loop with no reduction.
+//!
+//! A block measures one section, and runs the body of another that lies some way behind. That one is
+//! still in the cache, and the totals before it are known by then, so that blocks seldom wait.
+
+use super::access::opaque;
+use super::block::{self, WARPS};
+use super::relay::Leg;
+use super::scan::{RUN, TILE_BITS, running};
+use super::stream::{Room, Spacing, Streams};
+use super::warp;
+use crate::fold::{Fold, SCAN_RUN_BITS, SCAN_SECTION_BITS, join_block};
+use crate::frame::{Launch, WARP_LANES};
+
+const LANES: usize = WARP_LANES as usize;
+/// How many of a section's 32 tiles a warp takes.
+const TILES: usize = LANES / WARPS;
+
+type Increments<Scans> = [[<Scans as Fold>::Total; RUN]; TILES];
+
+/// Where a block's warps meet.
+struct Board<Total> {
+    /// Of the section that is measured.
+    of_warps: [Total; WARPS],
+    /// Of the section behind, and the running value before it.
+    of_tiles: [Total; LANES],
+    start: Total,
+}
+
+/// This thread's runs in a section.
+#[derive(Clone, Copy)]
+struct Share {
+    first: u64,
+    /// The loop's iterations from the section's start on.
+    left: u64,
+}
+
+impl Share {
+    /// Unless the section has no iterations.
+    #[inline(always)]
+    fn of(launch: &Launch, section: u32) -> Option<Share> {
+        let start = u64::from(section) << SCAN_SECTION_BITS;
+        let left @ 1.. = launch.grid.count(0).checked_sub(start)? else {
+            return None;
+        };
+        let first = start | u64::from(Self::offset());
+        Some(Share { first, left })
+    }
+
+    #[inline(always)]
+    fn first_tile() -> u32 {
+        (block::thread() / WARP_LANES).wrapping_mul(TILES as u32)
+    }
+
+    #[inline(always)]
+    fn offset() -> u32 {
+        Self::first_tile() << TILE_BITS | warp::lane() << SCAN_RUN_BITS
+    }
+
+    #[inline(always)]
+    fn is_whole(self) -> bool {
+        self.left >> SCAN_SECTION_BITS != 0
+    }
+
+    #[inline(always)]
+    fn at(self, tile: usize, k: usize) -> [u64; 1] {
+        [self.first.wrapping_add((tile << TILE_BITS | k) as u64)]
+    }
+
+    /// Visits the places that are iterations, by tile and step.
+    #[inline(always)]
+    fn each(self, mut visit: impl FnMut(usize, usize)) {
+        let left = opaque(self.left.min(1 << SCAN_SECTION_BITS) as u32);
+        let left = left.saturating_sub(Self::offset()) as usize;
+        unrolled!(16: TILES * RUN, |place| {
+            let (tile, k) = (place / RUN, place % RUN);
+            if tile << TILE_BITS | k < left {
+                visit(tile, k);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn measure<Scans: Fold>(
+        self,
+        scans: Scans,
+        measure: impl Fn([u64; 1], &mut Scans::Total),
+    ) -> Increments<Scans> {
+        let mut increments = [[scans.empty(); RUN]; TILES];
+        self.each(
+            #[inline(always)]
+            |tile, k| measure(self.at(tile, k), &mut increments[tile][k]),
+        );
+        increments
+    }
+
+    /// # Safety
+    ///
+    /// The section is whole, and the streams are in bounds.
+    #[inline(always)]
+    unsafe fn measure_packed<Scans: Fold, S: Streams<RUN>>(
+        self,
+        scans: Scans,
+        streams: impl Fn([u64; 1]) -> S,
+        measure: impl Fn([u64; 1], &mut Scans::Total, &mut S::Packs, usize),
+    ) -> (Increments<Scans>, [S::Packs; TILES]) {
+        // SAFETY: by the contract.
+        let load = #[inline(always)]
+        |spacing| unsafe {
+            let mut packs = [streams(self.at(0, 0)).load(spacing); TILES];
+            unrolled!(4: TILES - 1, |tile| {
+                packs[tile + 1] = streams(self.at(tile + 1, 0)).load(spacing)
+            });
+            packs
+        };
+        let mut packs = match streams(self.at(0, 0)).aligned() {
+            true => load(Spacing::Aligned),
+            false => load(Spacing::Unaligned),
+        };
+        let mut increments = [[scans.empty(); RUN]; TILES];
+        unrolled!(16: TILES * RUN, |place| {
+            let (tile, k) = (place / RUN, place % RUN);
+            measure(
+                self.at(tile, k),
+                &mut increments[tile][k],
+                &mut packs[tile],
+                k,
+            );
+        });
+        (increments, packs)
+    }
+}
+
+/// The running value before each of this thread's iterations in a section.
+///
+/// # Safety
+///
+/// All threads of the block call it once, and the section has iterations.
+#[inline(always)]
+unsafe fn running_values<Scans: Fold>(
+    (launch, scans): (&Launch, Scans),
+    (section, board): (u32, *mut Board<Scans::Total>),
+    increments: Increments<Scans>,
+) -> Increments<Scans> {
+    let (first_tile, mut befores) = (Share::first_tile() as usize, [scans.empty(); TILES]);
+    let mut values = increments;
+    // SAFETY: by the contract. Each slot has one writer, and is read after the barrier.
+    unsafe {
+        if block::thread() / WARP_LANES == 1 {
+            let start = Leg::new(launch, scans, section).start();
+            if warp::lane() == 0 {
+                (*board).start = start;
+            }
+        }
+        unrolled!(4: TILES, |tile| {
+            let (before, of_tile) = warp::prefix(scans, join_block(scans, increments[tile]));
+            befores[tile] = before;
+            if warp::lane() == 0 {
+                (*board).of_tiles[(first_tile | tile) % LANES] = of_tile;
+            }
+        });
+        block::barrier();
+        let mut at_tile = (*board).start;
+        unrolled!(8: WARPS - 1, |earlier| {
+            if earlier.wrapping_mul(TILES) < first_tile {
+                unrolled!(4: TILES, |tile| {
+                    let of_tile = (*board).of_tiles[earlier.wrapping_mul(TILES) | tile];
+                    at_tile = scans.join(at_tile, of_tile);
+                });
+            }
+        });
+        unrolled!(4: TILES, |tile| {
+            values[tile] = running(scans, scans.join(at_tile, befores[tile]), increments[tile]);
+            at_tile = scans.join(at_tile, (*board).of_tiles[(first_tile | tile) % LANES]);
+        });
+    }
+    values
+}
+
+/// Takes the closures of [`scan`](super::scan).
+///
+/// # Safety
+///
+/// As for [`iterate`](super::iterate) and [`Leg::new`], with all accesses in bounds. Nothing can
+/// panic, since later blocks would wait for ever.
+#[inline(always)]
+#[allow(clippy::type_complexity, reason = "closures have no names")]
+pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: Streams<RUN>>(
+    launch: &Launch,
+    (ops, scans): (Ops, Scans),
+    streams: impl Fn([u64; 1]) -> S,
+    packed_measure: impl Fn([u64; 1], &mut Scans::Total, &mut S::Packs, usize),
+    measure: impl Fn([u64; 1], &mut Scans::Total),
+    packed_body: impl Fn([u64; 1], &mut Ops::Total, Scans::Total, &mut S::Packs, usize),
+    body: impl Fn([u64; 1], &mut Ops::Total, Scans::Total),
+) {
+    // Blocks still wait a little, so as many as can hold their sections share a multiprocessor.
+    match const { (size_of::<S::Packs>(), size_of::<Scans::Total>()) } {
+        (..=32, ..=8) if WIDTH == RUN => block::leave_room_for::<5>(),
+        (..=64, ..=16) => block::leave_room_for::<3>(),
+        _ => {}
+    }
+    let (board, own_warp) = (
+        block::shared::<Board<Scans::Total>>(),
+        block::thread() as usize / LANES,
+    );
+    let room: Room = block::shared::<[[[u64; 4]; LANES]; WARPS]>().cast();
+    let is_packed = |share: Share| WIDTH > 1 && S::ANY && share.is_whole();
+    // SAFETY: by the contract. A section is packed only if all its positions are iterations, and its
+    // body runs only after it has been measured.
+    unsafe {
+        if let Some(share) = Share::of(launch, block::number()) {
+            let increments = match is_packed(share) {
+                true => share.measure_packed(scans, &streams, &packed_measure).0,
+                false => share.measure(scans, &measure),
+            };
+            let of_warp = warp::total_of_rows(
+                scans,
+                TILES,
+                #[inline(always)]
+                |tile| join_block(scans, increments[tile]),
+            );
+            if warp::lane() == 0 {
+                (*board).of_warps[own_warp] = of_warp;
+            }
+            block::barrier();
+            if own_warp == 0 {
+                let (total, ends_loop) = (
+                    join_block(scans, (*board).of_warps),
+                    share.left <= 1 << SCAN_SECTION_BITS,
+                );
+                Leg::new(launch, scans, block::number()).announce(total, ends_loop);
+            }
+        }
+        let Some(behind) = block::number().checked_sub(launch.team.ahead) else {
+            return;
+        };
+        let Some(share) = Share::of(launch, behind) else {
+            return;
+        };
+        if is_packed(share) {
+            let (increments, mut packs) = share.measure_packed(scans, &streams, &packed_measure);
+            let values = running_values((launch, scans), (behind, board), increments);
+            let is_aligned = streams(share.at(0, 0)).aligned();
+            unrolled!(4: TILES, |tile| {
+                unrolled!(4: RUN, |k| {
+                    let (at, packs) = (share.at(tile, k), &mut packs[tile]);
+                    packed_body(at, &mut ops.empty(), values[tile][k], packs, k)
+                });
+                let room = room.wrapping_add(own_warp);
+                streams(share.at(tile, 0)).store_together(packs[tile], is_aligned, room);
+            });
+        } else {
+            let increments = share.measure(scans, &measure);
+            let values = running_values((launch, scans), (behind, board), increments);
+            share.each(
+                #[inline(always)]
+                |tile, k| body(share.at(tile, k), &mut ops.empty(), values[tile][k]),
+            );
+        }
+    }
+}
