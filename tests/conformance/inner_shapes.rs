@@ -28,7 +28,7 @@ fn spread_of_differences(a: &[f64], out: &mut [f64], n: usize, width: usize) -> 
                 let difference = a[own + k] - a[j * width + k];
                 (low, high) = (low.min(difference), high.max(difference));
             }
-            out[i * n + j] = high - low;
+            out[j * n + i] = high - low;
             widest = widest.max(high - low);
         }
     }

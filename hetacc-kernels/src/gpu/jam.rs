@@ -5,7 +5,7 @@ use super::access::{Way, in_shared, load};
 use super::asks::Asks;
 use super::block;
 use super::early::{Loads, item_at};
-use super::tiles::{each_tile, moved};
+use super::tiles::{each_tile, moved, unrolls};
 use crate::fold::Fold;
 use crate::frame::{BLOCK_THREADS, JAM_LANE_BITS, Launch, Pair};
 use core::mem::MaybeUninit;
@@ -119,7 +119,7 @@ pub unsafe fn jam<
     block::leave_room_for::<2>();
     let mut boards = None;
     if const {
-        let bytes = size_of::<Rows::Loads>() + size_of::<Columns::Loads>();
+        let bytes = (size_of::<Four<Rows::Loads>>() + size_of::<Four<Columns::Loads>>()) / 4;
         bytes != 0 && bytes <= MOST_SHARED_BYTES
     } {
         boards = Some(block::shared::<
@@ -137,7 +137,7 @@ pub unsafe fn jam<
             const { [SIDE.ilog2(), SIDE.ilog2(), JAM_LANE_BITS] },
             #[inline(always)]
             |own, total| {
-                if !launch.team.unrolls {
+                if !unrolls(launch) {
                     if grid.contains(own) {
                         whole(own, total);
                     }
@@ -216,6 +216,7 @@ pub unsafe fn jam<
                         block::barrier();
                         let Pair(of_rows, of_columns) = halves(in_shared::<u32, _>(boards), half);
                         unrolled!(8: DEPTH as usize, |k| {
+                            let item = item(done, k as u32);
                             let of_rows = lines::<SIDE, _>(of_rows, k as u32, down);
                             let of_columns = lines::<SIDE, _>(of_columns, k as u32, across);
                             square(
@@ -226,7 +227,6 @@ pub unsafe fn jam<
                                         of_rows[row].assume_init(),
                                         of_columns[column].assume_init(),
                                     );
-                                    let item = item(done, k as u32);
                                     step(own_at(row, column), state, item, Some(&loads))
                                 },
                             );

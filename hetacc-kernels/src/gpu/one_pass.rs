@@ -49,7 +49,7 @@ impl Share {
 
     #[inline(always)]
     fn first_tile() -> u32 {
-        (block::thread() / WARP_LANES).wrapping_mul(TILES as u32)
+        warp::number().wrapping_mul(TILES as u32)
     }
 
     #[inline(always)]
@@ -146,7 +146,7 @@ unsafe fn running_values<Scans: Fold>(
     let mut values = increments;
     // SAFETY: by the contract. Each slot has one writer, and is read after the barrier.
     unsafe {
-        if block::thread() / WARP_LANES == 1 {
+        if warp::number() == 1 {
             let start = Leg::new(launch, scans, section).start();
             if warp::lane() == 0 {
                 (*board).start = start;
@@ -202,7 +202,7 @@ pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: St
     }
     let (board, own_warp) = (
         block::shared::<Board<Scans::Total>>(),
-        block::thread() as usize / LANES,
+        warp::number() as usize,
     );
     let room: Room = block::shared::<[[[u64; 4]; LANES]; WARPS]>().cast();
     let is_packed = |share: Share| WIDTH > 1 && S::ANY && share.is_whole();

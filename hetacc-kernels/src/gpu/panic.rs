@@ -2,7 +2,7 @@
 //!
 //! The handler finds the launch's record and the thread's iteration in shared memory. Each line
 //! that serves only panics has `hetacc_context` in it, and the macro removes those lines from a
-//! kernel in which none of them loads.
+//! kernel in which none of them loads. In any other, it puts the stores off until a call.
 //!
 //! Nothing here may panic itself.
 
@@ -13,14 +13,15 @@ use core::arch::{asm, global_asm};
 use core::fmt::{self, Write};
 use core::panic::{Location, PanicInfo};
 
-const RECORD: u32 = 0;
-const POSITION: u32 = 8;
-const STEP: u32 = 16;
-const SLOT_BYTES: u32 = 24;
+const POSITION: u32 = 0;
+const STEP: u32 = 8;
+const SLOT_BYTES: u32 = 16;
+/// All threads share this field. Shared memory is taken from the cache, so the context is kept small.
+const RECORD: u32 = SLOT_BYTES * BLOCK_THREADS;
 /// In place of a step: this thread holds the record's lock.
 const RECORDING: u64 = u64::MAX;
 
-global_asm!(".shared .align 8 .b8 hetacc_context[{}];", const SLOT_BYTES * BLOCK_THREADS);
+global_asm!(".shared .align 8 .b8 hetacc_context[{}];", const RECORD + 8);
 
 macro_rules! in_slot {
     ($access:literal, $($operands:tt)*) => {
@@ -29,7 +30,7 @@ macro_rules! in_slot {
                 "{{ .reg .u32 thread, slot; mov.u32 thread, %tid.x; mov.u32 slot, hetacc_context; ",
                 "mad.lo.u32 slot, thread, {bytes}, slot; ", $access, " }}"
             ),
-            bytes = const SLOT_BYTES,
+            bytes = const if FIELD == RECORD { 0 } else { SLOT_BYTES },
             $($operands)*,
             options(nomem, nostack),
         )
@@ -38,7 +39,7 @@ macro_rules! in_slot {
 
 #[inline(always)]
 fn set<const FIELD: u32>(value: u64) {
-    // SAFETY: the slot is this thread's own, and no Rust code sees it.
+    // SAFETY: the slot is this thread's own or all write the same there, and no Rust code sees it.
     unsafe {
         in_slot!(
             "st.shared.u64 [slot+{field}], {value};",
@@ -74,6 +75,18 @@ pub(super) fn set_position(position: u64) {
 #[inline(always)]
 pub(super) fn set_step(step: u64) {
     set::<STEP>(step);
+}
+
+/// `holds`, or false in a kernel that can panic.
+#[inline(always)]
+pub(super) fn unless_possible(holds: bool) -> bool {
+    let mut holds = u32::from(holds);
+    // SAFETY: it only sets that register.
+    unsafe {
+        asm!("{{ .reg .b32 hetacc_context_unused; mov.b32 {}, 0; }}", inout(reg32) holds,
+            options(pure, nomem, nostack));
+    }
+    holds != 0
 }
 
 /// Ends the thread if another of the lanes in `members` has, since that has no value to share.

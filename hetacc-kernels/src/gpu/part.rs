@@ -7,7 +7,7 @@
 use super::block::{self, Meeting};
 use super::{panic, warp};
 use crate::fold::Fold;
-use crate::frame::{Launch, WARP_LANES, blocks_join};
+use crate::frame::{BLOCK_BITS, Launch, WARP_BITS, WARP_LANES, blocks_join};
 
 /// This warp's iterations.
 #[derive(Clone, Copy)]
@@ -25,9 +25,13 @@ pub(super) struct Part<'a, const D: usize, Ops: Fold> {
 impl<'a, const D: usize, Ops: Fold> Part<'a, D, Ops> {
     #[inline(always)]
     pub(super) fn of_this_warp(launch: &'a Launch, ops: Ops) -> Option<Self> {
-        let (meetings, warp) = ((Meeting::new(ops), Meeting::new(ops)), warp::number());
+        let meetings = (Meeting::new(ops), Meeting::new(ops));
         let warp_bits = u32::from(launch.team.warp_bits);
-        let number = launch.first_part.wrapping_add(warp.wrapping_shr(warp_bits));
+        // A launch may have more warps than a `u32` counts, but not more parts.
+        let before =
+            block::number().wrapping_shl(const { BLOCK_BITS - WARP_BITS }.wrapping_sub(warp_bits));
+        let number =
+            (launch.first_part).wrapping_add(before | warp::number().wrapping_shr(warp_bits));
         let bits = launch.grid.part_bits().wrapping_sub(warp_bits);
         panic::set_record(launch.record);
         (number < launch.end_part).then_some(Part {

@@ -12,6 +12,13 @@ use super::{panic, warp};
 use crate::fold::Fold;
 use crate::frame::{Launch, WARP_BITS, WARP_LANES, blocks_join};
 
+/// Whether a thread takes several iterations at once. In a kernel that can panic it is a constant, so
+/// the driver need not compile the code for that.
+#[inline(always)]
+pub(super) fn unrolls(launch: &Launch) -> bool {
+    panic::unless_possible(launch.team.unrolls)
+}
+
 /// Calls `tile` with the first counters of each of this thread's tiles, which have `1 << down_bits`
 /// rows and `1 << across_bits` columns if the launch unrolls, and else one iteration. Between a tile's
 /// columns lie those of `1 << lane_bits` threads.
@@ -49,7 +56,7 @@ pub(super) unsafe fn each_tile<
         let (mut counters, mut position) = (origin, 0u64);
         unrolled!(6: D, |level| {
             let side = team.sides[level];
-            let [own_bits, spare_bits] = match team.unrolls {
+            let [own_bits, spare_bits] = match unrolls(launch) {
                 true if level == DOWN => [down_bits, 0],
                 true if level == ACROSS => [0, across_bits],
                 _ => [0, 0],
@@ -95,7 +102,7 @@ fn one_by_one<const D: usize, const DOWN: usize, const ROWS: usize>(
     mut counters: [u64; D],
     mut body: impl FnMut([u64; D]),
 ) {
-    let mut rows = if launch.team.unrolls { ROWS as u32 } else { 1 };
+    let mut rows = if unrolls(launch) { ROWS as u32 } else { 1 };
     while rows != 0 && launch.grid.contains(counters) {
         body(counters);
         (counters, rows) = (moved(counters, DOWN, 1), rows.wrapping_sub(1));
@@ -156,7 +163,7 @@ pub unsafe fn rows<
                         (column as u64) << WARP_BITS,
                     )
                 };
-                let (unrolls, last_row) = (ROWS > 1 && launch.team.unrolls, const { ROWS - 1 });
+                let (unrolls, last_row) = (ROWS > 1 && unrolls(launch), const { ROWS - 1 });
                 let last = at(counters, last_row, const { COLUMNS - 1 });
                 if COLUMNS > 1
                     && unrolls
@@ -230,11 +237,11 @@ pub unsafe fn crossed<
             #[inline(always)]
             |counters, total| {
                 let (grid, last) = (&launch.grid, const { ROWS as u64 - 1 });
-                let is_crossed = launch.team.unrolls && grid.contains(moved(counters, DOWN, last));
+                let is_crossed = unrolls(launch) && grid.contains(moved(counters, DOWN, last));
                 let mut corner = counters;
                 corner[ACROSS] &= const { !(crossing::SIDE as u64 - 1) };
                 corner[DOWN] &= const { !(crossing::SIDE as u64 - 1) };
-                if launch.team.unrolls && grid.contains(corner) {
+                if unrolls(launch) && grid.contains(corner) {
                     let left = |level: usize| {
                         let left = grid.count(level).wrapping_sub(corner[level]);
                         left.min(crossing::SIDE.into()) as u32

@@ -1,9 +1,9 @@
 //! The 32 lanes that run together.
 
-use super::block::{self, thread};
+use super::block::thread;
 use super::panic;
 use crate::fold::{Carrier, Fold};
-use crate::frame::{BLOCK_THREADS, WARP_BITS, WARP_LANES};
+use crate::frame::{WARP_BITS, WARP_LANES};
 use core::arch::asm;
 use core::mem::MaybeUninit;
 
@@ -13,10 +13,10 @@ pub(super) fn lane() -> u32 {
     thread() % WARP_LANES
 }
 
-/// This warp's place in the launch.
+/// This warp's place in its block.
 #[inline(always)]
 pub(super) fn number() -> u32 {
-    block::number().wrapping_mul(BLOCK_THREADS / WARP_LANES) | thread() / WARP_LANES
+    thread() / WARP_LANES
 }
 
 /// Waits for all lanes, and sees what they wrote.

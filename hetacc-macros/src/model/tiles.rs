@@ -3,7 +3,7 @@
 use super::shape::{Shape, primitive};
 use super::streams::{LONGEST_BODY, Stream};
 use super::terms::{Kind, Polynomial, TermId};
-use super::{Access, Early, Edit, InnerLoop, Reader, Scope, Target};
+use super::{Access, Early, Edit, InnerLoop, Reader, Scope, Site, Target};
 use crate::clauses::Operator;
 use crate::syntax::{self, Code, bindings, escaping_jumps};
 use hetacc_footprint::Effect;
@@ -100,12 +100,18 @@ impl<'a> Reader<'a> {
             Some((down, self.streams(runs_down).into_iter().find(is_number)?))
         });
         let down = others.max().expect("a nest has two levels");
-        let (down, work) = match (crossed, self.jam([across, down])) {
+        // At an edge a jammed block moves back across, which must not take it out of its chunk.
+        let square = if across == 0 {
+            [down, across]
+        } else {
+            [across, down]
+        };
+        let ([across, down], work) = match (crossed, self.jam(square)) {
             (Some((down, stream)), _) => {
                 self.model.streams = vec![stream];
-                (down, Work::Crossed)
+                ([across, down], Work::Crossed)
             }
-            (_, Some(jam)) => (down, Work::Jammed(jam)),
+            (_, Some(jam)) => (square, Work::Jammed(jam)),
             _ => {
                 let anchors = model
                     .accesses
@@ -116,7 +122,7 @@ impl<'a> Reader<'a> {
                     Target::Array(array) => Some((array, access.index)),
                     Target::Phantom(_) => None,
                 });
-                (down, Work::Rows(anchor))
+                ([across, down], Work::Rows(anchor))
             }
         };
         self.model.tiles = Some(Tiles { across, down, work });
@@ -207,6 +213,7 @@ impl<'a> Reader<'a> {
                 .any(|statement| statement.any_expr(writes))
             && !model.confirmed.values().any(is_from_data)
             && !self.has_mutable_item()
+            && !self.has_checked_index()
             && model.accesses.iter().any(is_shared);
         // Of two variables with one name, the later is the one in scope.
         state.reverse();
@@ -242,6 +249,16 @@ impl<'a> Reader<'a> {
     fn stays(&self, access: &Access<'_>, level: usize) -> bool {
         let stride = self.model.terms.stride(access.index, level);
         stride.is_some_and(|stride| stride.is_empty())
+    }
+
+    /// Whether an index is sure to be able to panic. Squares take long to build, and would not run.
+    fn has_checked_index(&self) -> bool {
+        let mut sites = self.model.edits.values().filter_map(|edit| match edit {
+            Edit::Element(site) => Some(site),
+            _ => None,
+        });
+        let may_overflow = |site: &Site<'_>| matches!(syntax::peel(site.index), Expr::Binary(_));
+        sites.any(|site| site.proven.is_none() || self.cx.overflow_checks && may_overflow(site))
     }
 
     /// Each stage of a jammed body makes the header's variables anew, and would lose a change to one.

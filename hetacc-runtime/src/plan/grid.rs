@@ -127,7 +127,7 @@ pub(crate) fn grid(
     };
     (wanted.clamp(least, most)..=most)
         .filter_map(|part_bits| Grid::new(counts, depth, part_bits))
-        .find(|grid| grid.parts() <= 1 << 31)
+        .find(|grid| grid.parts() < 1 << 31)
 }
 
 /// The grid of a light loop that needs no checks, no tiles and no other thread.
@@ -177,7 +177,7 @@ mod tests {
             is_ordered: false,
         };
         assert_eq!(grid(&[1 << 20], 1, warps, map).unwrap().part_bits(), 5);
-        assert_eq!(grid(&[1 << 40], 1, warps, map).unwrap().part_bits(), 9);
+        assert_eq!(grid(&[1 << 40], 1, warps, map).unwrap().part_bits(), 10);
         assert!(grid(&[u64::MAX], 1, warps, map).is_none());
     }
 }
