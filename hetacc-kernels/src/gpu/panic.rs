@@ -13,15 +13,14 @@ use core::arch::{asm, global_asm};
 use core::fmt::{self, Write};
 use core::panic::{Location, PanicInfo};
 
-const POSITION: u32 = 0;
-const STEP: u32 = 8;
-const SLOT_BYTES: u32 = 16;
-/// All threads share this field. Shared memory is taken from the cache, so the context is kept small.
-const RECORD: u32 = SLOT_BYTES * BLOCK_THREADS;
+const RECORD: u32 = 0;
+const POSITION: u32 = 8;
+const STEP: u32 = 16;
+const SLOT_BYTES: u32 = 24;
 /// In place of a step: this thread holds the record's lock.
 const RECORDING: u64 = u64::MAX;
 
-global_asm!(".shared .align 8 .b8 hetacc_context[{}];", const RECORD + 8);
+global_asm!(".shared .align 8 .b8 hetacc_context[{}];", const SLOT_BYTES * BLOCK_THREADS);
 
 macro_rules! in_slot {
     ($access:literal, $($operands:tt)*) => {
@@ -30,7 +29,7 @@ macro_rules! in_slot {
                 "{{ .reg .u32 thread, slot; mov.u32 thread, %tid.x; mov.u32 slot, hetacc_context; ",
                 "mad.lo.u32 slot, thread, {bytes}, slot; ", $access, " }}"
             ),
-            bytes = const if FIELD == RECORD { 0 } else { SLOT_BYTES },
+            bytes = const SLOT_BYTES,
             $($operands)*,
             options(nomem, nostack),
         )
@@ -39,7 +38,7 @@ macro_rules! in_slot {
 
 #[inline(always)]
 fn set<const FIELD: u32>(value: u64) {
-    // SAFETY: the slot is this thread's own or all write the same there, and no Rust code sees it.
+    // SAFETY: the slot is this thread's own, and no Rust code sees it.
     unsafe {
         in_slot!(
             "st.shared.u64 [slot+{field}], {value};",
