@@ -1,7 +1,7 @@
 //! A nest around one inner loop, as a matrix product is. A thread takes a square of iterations through
 //! that loop in step, and its block loads what whole rows or columns read into shared memory.
 
-use super::access::{Way, in_shared, load};
+use super::access::{Way, in_shared, load, store};
 use super::asks::Asks;
 use super::block;
 use super::early::{Loads, item_at};
@@ -199,13 +199,15 @@ pub unsafe fn jam<
                     };
                     let (mut loads, mut half) = (load(0), 0);
                     loop {
-                        let Pair(of_rows, of_columns) = halves(boards, half);
+                        let Pair(of_rows, _) = halves(in_shared::<Rows::Loads, _>(boards), half);
+                        let Pair(_, of_columns) =
+                            halves(in_shared::<Columns::Loads, _>(boards), half);
                         unrolled!(4: SIDE / 2, |turn| {
                             let ((k, row), (j, column)) =
                                 (chore(rows_run, turn), chore(columns_run, turn));
                             let Pair(of_row, of_column) = loads[turn].assume_init();
-                            place(of_rows, k, row / side, row % side).write(of_row);
-                            place(of_columns, j, column % LANES, column / LANES).write(of_column);
+                            store::<true, _>(place(of_rows, k, row / side, row % side), of_row);
+                            store::<true, _>(place(of_columns, j, column % LANES, column / LANES), of_column);
                         });
                         let end = done.wrapping_add(DEPTH as usize);
                         let goes_on = count.wrapping_sub(end) >= DEPTH as usize;
