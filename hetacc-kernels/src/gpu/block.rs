@@ -99,7 +99,7 @@ impl<Ops: Fold, const EACH: usize> Meeting<Ops, EACH> {
             && lane < EACH
         {
             // SAFETY: each thread has a slot of its own.
-            unsafe { (*self.totals)[lane][(thread() / WARP_LANES) as usize] = total };
+            unsafe { (*self.totals)[lane][warp::number() as usize] = total };
         }
     }
 

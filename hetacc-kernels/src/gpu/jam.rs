@@ -64,7 +64,8 @@ fn place<T>(board: *mut Board<T>, item: u32, lane: u32, k: u32) -> *mut T {
 ///
 /// # Safety
 ///
-/// The board's address is [`in_shared`], and a `T` is small enough to share. It is filled, and no thread writes it now.
+/// The board's address is [`in_shared`], and a `T` is small enough to share. It is filled, and no
+/// thread writes it now.
 #[inline(always)]
 unsafe fn lines<const SIDE: usize, T: Copy>(
     board: *mut Board<T>,

@@ -167,6 +167,7 @@ fn run_in_order<const D: usize, const W: usize, const STRIPS: usize, Ops: Fold>(
         totals[0] = join_block(ops, leaves);
         rotate(&mut totals, STRIPS, 1);
     }
+    // A total may be an array, of which room for 16 rows would be too much.
     if const { STRIPS == 1 } {
         return warp::total(ops, totals[0]);
     }

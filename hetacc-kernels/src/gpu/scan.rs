@@ -1,6 +1,6 @@
-//! The second pass of a loop that scans. A measure makes an iteration's increments, and a body is given the
-//! total of all before it. Of each there is a packed one, for streams in registers, which needs a
-//! `WIDTH` above 1.
+//! The second pass of a loop that scans. A measure makes an iteration's increments, and a body is
+//! given the total of all before it. Of each there is a packed one, for streams in registers, which
+//! needs a `WIDTH` above 1.
 
 use super::block::{self, Meeting, WARPS};
 use super::part::Part;

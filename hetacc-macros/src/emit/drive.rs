@@ -18,8 +18,9 @@ const VECTOR_BYTES: usize = 16;
 /// A thread takes no more of a stream.
 const MOST_ELEMENTS: usize = 16;
 const NARROW_GROUP: usize = 4;
-/// A thread's rows in a nest, or its rows and as many columns where elements are small.
+/// A thread's rows in a nest.
 const ROWS: usize = 8;
+/// Its rows and its columns, where elements are small.
 const SMALL_SIDE: usize = 4;
 const CROSSED_ROWS: usize = 16;
 /// A body is repeated for each element of several vectors only up to this size.
@@ -146,8 +147,9 @@ impl<'a> Loop<'a> {
         self.model.levels.len() == 1 && self.has_tiny_body()
     }
 
-    /// How many vectors a thread takes of each stream. With only one, a loop that does little but
-    /// fold its loads is bound by the instructions that each tile costs.
+    /// The driver's second constant: a thread's columns in a nest, or else its vectors of each stream.
+    /// With only one, a loop that does little but fold its loads is bound by the instructions that
+    /// each tile costs.
     pub(super) fn strips(&self, instance: &[GenericArgument], variant: Variant) -> usize {
         let (model, width) = (&self.model, self.width(instance, variant));
         if let Driver::Tiles(Tiles { work, .. }) = self.driver(variant) {

@@ -31,8 +31,8 @@ pub(crate) fn final_ptx(ptx: &str) -> String {
         .lines()
         .filter(|own| can_panic || !own.contains(CONTEXT));
     let ptx: String = lines.flat_map(|line| [line, "\n"]).collect();
-    // Each such call is followed by an `exit`. With the directive, `ptxas` keeps the arguments of all
-    // of them in registers at once.
+    // With this directive, `ptxas` keeps the arguments of all calls that panic in registers at once.
+    // Each is followed by an `exit` anyway.
     let ptx = ptx.replace(".noreturn", "");
     let after = |from: usize, text| Some(from + ptx[from..].find(text)?);
     let start = after(0, ".entry kernel").and_then(|entry| after(entry, "{"));
