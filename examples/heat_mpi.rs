@@ -7,6 +7,7 @@ mod plate;
 
 use hetacc::cluster::{self, Band};
 use hetacc::{Device, observe};
+use mpi::Threading;
 use mpi::traits::Communicator;
 use plate::Plate;
 
@@ -14,7 +15,13 @@ use plate::Plate;
 const STEPS: usize = 24;
 
 fn main() {
-    let universe = mpi::initialize().expect("MPI starts only once");
+    // hetacc starts threads, none of which calls MPI.
+    let (universe, threading) =
+        mpi::initialize_with_threading(Threading::Funneled).expect("MPI starts only once");
+    assert!(
+        threading >= Threading::Funneled,
+        "this MPI allows no other threads"
+    );
     let (world, side) = (universe.world(), plate::side());
     let (rank, ranks, device) = (world.rank(), world.size(), cluster::device(&world));
 

@@ -3,7 +3,8 @@
 //! ```no_run
 //! use hetacc::{Array, cluster};
 //!
-//! let universe = mpi::initialize().unwrap();
+//! // hetacc starts threads, none of which calls MPI.
+//! let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).unwrap();
 //! let world = universe.world();
 //! let band = cluster::Band::new(&world, 1000, 800, 1);
 //! let mut grid = Array::from(vec![0.0; band.held().len() * 800]);

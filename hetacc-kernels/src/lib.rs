@@ -8,6 +8,7 @@
         asm_experimental_arch,
         auto_traits,
         const_eval_select,
+        core_float_math,
         core_intrinsics,
         negative_impls,
         stmt_expr_attributes,

@@ -1,10 +1,12 @@
 //! The work that the first expansion in a crate does for all of them.
 
+use crate::fallback::Fallback;
 use crate::function::hash;
 use crate::probe::{self, Knowledge, Manifest};
 use crate::syntax::words;
-use hetacc_mirror::{Cache, Error, HostBuild, Outcome, Purpose, Request, Sources, Support};
+use hetacc_mirror::{Error, HostBuild, Outcome, Purpose, Request, Sources, Support};
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -23,11 +25,7 @@ pub(crate) enum Device {
     Compiled(BTreeMap<String, Outcome>),
     /// The build links nothing, as in `cargo check`.
     NotNeeded,
-    /// The crate has errors, of which this is the first.
-    Skipped(String),
-    /// What to install.
-    NoToolchain(String),
-    Failed(String),
+    Missing(Fallback),
 }
 
 pub(crate) fn entry_prefix(key: &str) -> String {
@@ -36,30 +34,33 @@ pub(crate) fn entry_prefix(key: &str) -> String {
 
 impl Build {
     /// A compiler's process builds one crate. An editor's builds many, and has no `HostBuild`.
-    pub(crate) fn of(host: &HostBuild) -> &'static Result<Build, String> {
-        static BUILD: OnceLock<Result<Build, String>> = OnceLock::new();
+    pub(crate) fn of(host: &HostBuild) -> &'static Result<Build, Fallback> {
+        static BUILD: OnceLock<Result<Build, Fallback>> = OnceLock::new();
         BUILD.get_or_init(|| Build::new(host))
     }
 
-    fn new(host: &HostBuild) -> Result<Build, String> {
-        let sources = Sources::read(host).map_err(|error| error.to_string())?;
-        let scratch = Cache::shared()
-            .scratch()
-            .map_err(|error| error.to_string())?;
+    fn new(host: &HostBuild) -> Result<Build, Fallback> {
+        let sources = Sources::read(host)
+            .map_err(|error| Fallback::Unreadable(format!("cannot read the crate: {error}")))?;
+        let scratch = (host.cache().scratch())
+            .map_err(|error| Fallback::Toolchain(format!("no cache can be written: {error}")))?;
         let probe::Probed {
             knowledge,
             manifests,
             errors,
-        } = probe::run(host, sources.index(), scratch.path())?;
+        } = probe::run(host, sources.index(), scratch.path()).map_err(surprise)?;
         let mut build = Build {
             knowledge,
             manifests,
             device: Device::NotNeeded,
         };
         if let Some(first) = errors.into_iter().next() {
-            build.device = Device::Skipped(first);
+            build.device = Device::Missing(Fallback::Unreadable(format!(
+                "cannot find the types in the crate's marked loops: {first}\nhelp: if a loop calls a \
+                 closure, define that by a `let` of its own, with its parameters' types"
+            )));
         } else if host.purpose() == Purpose::Build {
-            build.knowledge.write(scratch.path())?;
+            build.knowledge.write(scratch.path()).map_err(surprise)?;
             build.device = build.compile(host, &sources, scratch.path());
         }
         Ok(build)
@@ -123,8 +124,16 @@ impl Build {
             Ok(outcomes) => {
                 Device::Compiled(manifests.into_keys().cloned().zip(outcomes).collect())
             }
-            Err(missing @ Error::Missing { .. }) => Device::NoToolchain(missing.to_string()),
-            Err(other) => Device::Failed(other.to_string()),
+            Err(missing @ Error::Missing { .. }) => {
+                Device::Missing(Fallback::Toolchain(missing.to_string()))
+            }
+            Err(other) => Device::Missing(surprise(other)),
         }
     }
+}
+
+pub(crate) fn surprise(what: impl Display) -> Fallback {
+    Fallback::Toolchain(format!(
+        "this toolchain does not work as hetacc expects: {what}"
+    ))
 }

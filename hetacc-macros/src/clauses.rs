@@ -63,7 +63,11 @@ pub(crate) struct Variable {
 }
 
 pub(crate) fn is_mark(attribute: &Attribute) -> bool {
-    let last = attribute.path().segments.last();
+    is_mark_path(attribute.path())
+}
+
+pub(crate) fn is_mark_path(path: &syn::Path) -> bool {
+    let last = path.segments.last();
     last.is_some_and(|segment| segment.ident == "offload")
 }
 

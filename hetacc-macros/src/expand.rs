@@ -1,46 +1,93 @@
 //! One expansion of the attribute, in whichever pass this is.
 
 use crate::build::{self, Build, Device};
+use crate::conditional::{self, Resolved};
 use crate::edits::Edits;
-use crate::emit::{self, Built, Generics};
+use crate::emit::{self, Generics};
 use crate::errors::Errors;
-use crate::function::{Function, Marked, Marks, check_names};
+use crate::fallback::{self, Fallback};
+use crate::function::{Function, Marked, Marks, Unparsed, check_names};
 use crate::fusion::{self, Group};
 use crate::model::{Context, Model};
 use crate::outcome;
 use crate::probe::{self, Facts, Knowledge};
 use crate::residency::{Formats, Host, Survey};
+use crate::settings;
 use crate::syntax::{Body, Code, Source};
 use hetacc_mirror::{HostBuild, Purpose};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-
 use std::env;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::OnceLock;
 
 pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
+    let host = HostBuild::current();
+    let library = host.as_ref().and_then(|host| host.extern_name("hetacc"));
+    let library = format_ident!("{}", library.unwrap_or("hetacc"));
+    let library = quote!(::#library);
+    let (clauses, item) = match conditional::resolve(clauses, item, &library) {
+        Resolved::Done { clauses, item } => (clauses, item),
+        Resolved::Asked(question) => return question,
+    };
     let mut errors = Errors::default();
     let probe_folder = env::var_os(probe::FOLDER_VARIABLE);
     let device_folder = env::var_os(build::DEVICE_VARIABLE);
     let is_nested = probe_folder.is_some() || device_folder.is_some();
-    let Some(function) = Function::parse(clauses, item.clone(), &mut errors) else {
-        let errors = (!is_nested).then(|| errors.into_tokens());
-        return quote!(#errors #item);
+    let function = match Function::parse(clauses, item.clone(), &mut errors) {
+        Ok(function) => function,
+        Err(_) if is_nested => return conditional::without_marks(item),
+        Err(unparsed) => return unparsed_item(item, unparsed, host.as_ref()),
     };
     let marks = Marks::of(&function, &mut errors);
-    let expansion = Expansion {
+    let expansion = |errors| Expansion {
         function: &function,
         marks: &marks,
         errors,
     };
     if let Some(folder) = probe_folder {
-        expansion.in_probe_pass(folder.as_ref())
+        return expansion(errors).in_probe_pass(folder.as_ref());
     } else if let Some(folder) = device_folder {
-        expansion.in_device_pass(folder.as_ref())
-    } else {
-        expansion.in_host_pass()
+        return expansion(errors).in_device_pass(folder.as_ref());
     }
+    match host {
+        Some(host) if host.root().is_none() => {
+            let cause = "a crate that rustc reads from standard input, such as a doc test of \
+                         edition 2021, gets no kernels";
+            expansion(errors).serially(&library, cause, TokenStream::new())
+        }
+        Some(host) if host.purpose() != Purpose::Other => {
+            // What rustc printed may break an assumption that the probe's own test does not cover.
+            let host_pass = AssertUnwindSafe(|| expansion(errors).in_host_pass(&host, &library));
+            catch_unwind(host_pass).unwrap_or_else(|panic| {
+                let message = (panic.downcast_ref::<String>().map(String::as_str))
+                    .or(panic.downcast_ref::<&str>().copied());
+                let fallback = build::surprise(message.unwrap_or("the macro panicked"));
+                expansion(Errors::default()).fall_back(&host, &library, &fallback)
+            })
+        }
+        _ => {
+            let cause = "the crate was not built by rustc itself, so its loops have no kernels";
+            expansion(errors).serially(&library, cause, TokenStream::new())
+        }
+    }
+}
+
+fn unparsed_item(item: TokenStream, unparsed: Unparsed, host: Option<&HostBuild>) -> TokenStream {
+    let error = match unparsed {
+        Unparsed::NewSyntax(error) if !settings::is_on(settings::STRICT) => {
+            let (file, line) = (error.span().file(), error.span().start().line);
+            host.inspect(|host| fallback::warn(host, &format!("{file}:{line}: {error}")));
+            None
+        }
+        Unparsed::NewSyntax(error) | Unparsed::Misplaced(error) => Some(error),
+    };
+    let (error, item) = (
+        error.map(syn::Error::into_compile_error),
+        conditional::without_marks(item),
+    );
+    quote!(#error #item)
 }
 
 fn knowledge(folder: &Path) -> &'static Knowledge {
@@ -172,60 +219,30 @@ impl Expansion<'_> {
         }
     }
 
-    fn in_host_pass(mut self) -> TokenStream {
-        let host = HostBuild::current();
-        let library = format_ident!(
-            "{}",
-            host.as_ref()
-                .and_then(|host| host.extern_name("hetacc"))
-                .unwrap_or("hetacc")
-        );
-        let library = quote!(::#library);
-        let host = match host {
-            Some(host) if host.purpose() != Purpose::Other && host.root().is_some() => host,
-            Some(host) if host.root().is_none() => {
-                return self.serially(
-                    &library,
-                    "a crate that rustc reads from standard input, such as a doc test of edition \
-                     2021, gets no kernels",
-                );
-            }
-            _ => {
-                return self.serially(
-                    &library,
-                    "the crate was not built by rustc itself, so its loops have no kernels",
-                );
-            }
-        };
-        let build = match Build::of(&host) {
-            Ok(build) => build,
-            Err(error) => {
-                return self.plainly(outcome::late_error(&format!(
-                    "hetacc cannot read this crate: {error}"
-                )));
-            }
-        };
+    fn in_host_pass(mut self, host: &HostBuild, library: &TokenStream) -> TokenStream {
         let function = self.function;
-        let mut first = outcome::track_environment();
-        let built = match &build.device {
-            Device::Compiled(outcomes) => outcome::kernels(
-                outcomes.get(&function.key),
-                function,
-                self.marks.loops.len(),
-            ),
-            Device::NoToolchain(what) => outcome::without_toolchain(what, function, &mut first),
-            Device::Failed(error) => Err(outcome::error(
-                function,
-                &format!("the device compiler failed: {error}"),
-            )),
-            Device::NotNeeded => Err(Errors::default()),
-            Device::Skipped(error) => {
-                first.extend(outcome::late_error(&format!(
-                    "hetacc cannot find the types in this crate's marked loops: {error}\nhelp: if a \
-                     loop calls a closure, define that by a `let` of its own, with its parameters' types"
-                )));
-                Err(Errors::default())
+        if let Err(mistake) = settings::check() {
+            self.errors
+                .extend(outcome::error(function, &mistake.to_string()));
+            return self.plainly(settings::tracked());
+        }
+        let build = match Build::of(host) {
+            Ok(build) => build,
+            Err(fallback) => return self.fall_back(host, library, fallback),
+        };
+        let (kernels, fallback) = match &build.device {
+            Device::Compiled(outcomes) => {
+                let outcome = outcomes.get(&function.key);
+                match outcome::unexplained(outcome).filter(|_| !settings::is_on(settings::STRICT)) {
+                    Some(cause) => (Err(Errors::default()), Some(Fallback::Toolchain(cause))),
+                    None => (
+                        outcome::kernels(outcome, function, self.marks.loops.len()),
+                        None,
+                    ),
+                }
             }
+            Device::Missing(fallback) => (Err(Errors::default()), Some(fallback.clone())),
+            Device::NotNeeded => (Err(Errors::default()), None),
         };
         if build
             .manifests
@@ -255,29 +272,27 @@ impl Expansion<'_> {
                     .unwrap_or(&no_facts),
                 Edits::default(),
             );
-            edits.first = first.clone();
+            edits.first = settings::tracked();
             let kept = Host {
                 survey: &survey,
                 marks,
                 loops,
                 facts,
             }
-            .plan(&library, &mut edits, errors);
-            if outcome::is_set("HETACC_INFO") {
+            .plan(library, &mut edits, errors);
+            if settings::is_on(settings::INFO) {
                 loops.iter().for_each(|of| eprint!("{}", emit::info(of)));
             }
-            let built = built.map_err(|refusals| errors.extend(refusals)).ok()?;
-            if let Built::Kernels(kernels) = built {
-                outcome::keep_ptx(kernels, host.crate_name(), function, errors);
-            }
+            let kernels = kernels.map_err(|refusals| errors.extend(refusals)).ok()?;
+            outcome::keep_ptx(kernels, host.crate_name(), function, errors);
             let mut apart: Vec<_> = loops.iter().collect();
             for group in groups {
-                let obstacle = group.obstacle(built, &edits);
-                if outcome::is_set("HETACC_INFO") {
+                let obstacle = group.obstacle(kernels, &edits);
+                if settings::is_on(settings::INFO) {
                     eprint!("{}", group.info(obstacle));
                 }
                 if obstacle.is_none() {
-                    group.replace(&mut edits, &library, built, &kept);
+                    group.replace(&mut edits, library, kernels, &kept);
                     apart.retain(|of| {
                         group
                             .parts
@@ -289,15 +304,35 @@ impl Expansion<'_> {
             for of in apart {
                 edits.replace(
                     of.marked.expr,
-                    emit::call(of, &library, built, &kept[of.cx.number]),
+                    emit::call(of, library, kernels, &kept[of.cx.number]),
                 );
             }
             Some(function.with(&edits))
         });
-        match expanded.flatten().filter(|_| self.errors.is_empty()) {
-            Some(expanded) => expanded,
-            None => self.plainly(first),
+        match (expanded.flatten(), fallback) {
+            (Some(expanded), _) if self.errors.is_empty() => expanded,
+            (_, Some(fallback)) if self.errors.is_empty() => {
+                self.fall_back(host, library, &fallback)
+            }
+            _ => self.plainly(settings::tracked()),
         }
+    }
+
+    fn fall_back(
+        mut self,
+        host: &HostBuild,
+        library: &TokenStream,
+        fallback: &Fallback,
+    ) -> TokenStream {
+        let mut first = settings::tracked();
+        first.extend(fallback.report(self.function, host, &mut self.errors));
+        // A run's notice is one line.
+        let cause = fallback.cause().lines().next().unwrap_or_default();
+        self.serially(
+            library,
+            &format!("the build made no kernels: {cause}"),
+            first,
+        )
     }
 
     /// The function as it is written, so that its own errors look as they would without the mark.
@@ -305,9 +340,9 @@ impl Expansion<'_> {
         self.each_loop(first, |_, serial| serial)
     }
 
-    fn serially(self, library: &TokenStream, cause: &str) -> TokenStream {
+    fn serially(self, library: &TokenStream, cause: &str, first: TokenStream) -> TokenStream {
         let (function, run) = (self.function, crate::syntax::generated("serial", 0));
-        self.each_loop(TokenStream::new(), |marked, serial| {
+        self.each_loop(first, |marked, serial| {
             let description = emit::unanalysed(function, marked, cause);
             quote!(use #library::__generated as __hetacc;
                 #description let #run = __hetacc::Serial::unanalysed(&__HETACC_LOOP);

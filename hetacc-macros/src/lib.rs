@@ -13,10 +13,12 @@
 
 mod build;
 mod clauses;
+mod conditional;
 mod edits;
 mod emit;
 mod errors;
 mod expand;
+mod fallback;
 mod function;
 mod fusion;
 mod macro_rules;
@@ -24,6 +26,7 @@ mod model;
 mod outcome;
 mod probe;
 mod residency;
+mod settings;
 mod syntax;
 
 use proc_macro::TokenStream;

@@ -1,14 +1,15 @@
-//! Turns what came of the device pass into errors, warnings and files.
+//! Turns what came of the device pass into errors and files.
 
-use crate::emit::{Built, final_ptx};
+use crate::emit::final_ptx;
 use crate::errors::Errors;
 use crate::function::{Function, hash};
+use crate::settings::PTX_DIR;
 use crate::syntax::each_token;
-use hetacc_mirror::{Cache, Kernel, Outcome, Refusal};
-use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use hetacc_mirror::{Kernel, Outcome, Refusal};
+use proc_macro2::Span;
+use quote::ToTokens;
+use std::fs;
 use std::path::Path;
-use std::{env, fs};
 
 /// The most that a kernel's parameters can take on every supported GPU.
 const PARAMETER_BYTES: usize = 4096;
@@ -19,34 +20,7 @@ const PRIVATE_KIB: usize = 256;
 /// Ends the name of an empty entry that every marked function has.
 pub(crate) const REACHED: &str = "reached";
 
-pub(crate) fn is_set(variable: &str) -> bool {
-    let value = env::var_os(variable).unwrap_or_default();
-    !(["", "0", "false", "no", "off"].iter()).any(|off| value.eq_ignore_ascii_case(off))
-}
-
-/// Makes cargo build again when a variable that matters to the build changes.
-pub(crate) fn track_environment() -> TokenStream {
-    let variables = [
-        "HETACC_STRICT",
-        "HETACC_INFO",
-        "HETACC_PTX_DIR",
-        "HETACC_RUST_SRC",
-        "HETACC_VERIFY",
-    ];
-    quote!(#(const _: ::core::option::Option<&str> = ::core::option_env!(#variables);)*)
-}
-
-/// An error that shows only if the crate has no other, since it may well follow from one.
-pub(crate) fn late_error(message: &str) -> TokenStream {
-    quote! {{
-        fn analysed<const DONE: bool>() {
-            const { ::core::assert!(DONE, "{}", #message) }
-        }
-        analysed::<false>();
-    }}
-}
-
-fn name_span(function: &Function) -> Span {
+pub(crate) fn name_span(function: &Function) -> Span {
     function
         .head
         .as_ref()
@@ -77,12 +51,25 @@ pub(crate) fn excess(kernel: &Kernel) -> Option<String> {
     }
 }
 
+/// Why the device compiler refused a function, if hetacc knows of no fault in its loops.
+pub(crate) fn unexplained(outcome: Option<&Outcome>) -> Option<String> {
+    let refusals = outcome?.as_ref().err()?;
+    let Refusal {
+        file,
+        line,
+        message,
+        ..
+    } = refusals.first()?;
+    (refusals.iter().all(|refusal| refusal.help.is_none()))
+        .then(|| format!("the device compiler refused {file}:{line}: {message}"))
+}
+
 /// The function has so many `loops`. A later number is a fused loop's, which it can do without.
 pub(crate) fn kernels<'o>(
     outcome: Option<&'o Outcome>,
     function: &Function,
     loops: usize,
-) -> Result<Built<'o>, Errors> {
+) -> Result<&'o [Kernel], Errors> {
     let is_needed =
         |kernel: &Kernel| (0..loops).any(|number| kernel.suffix.starts_with(&format!("{number}_")));
     match outcome {
@@ -93,7 +80,7 @@ pub(crate) fn kernels<'o>(
         )),
         Some(Ok(kernels)) => match kernels.iter().filter(|own| is_needed(own)).find_map(excess) {
             Some(message) => Err(error(function, &message)),
-            None => Ok(Built::Kernels(kernels)),
+            None => Ok(kernels),
         },
         Some(Err(refusals)) => {
             let mut errors = Errors::default();
@@ -152,38 +139,6 @@ fn refused(refusal: &Refusal, function: &Function) -> syn::Error {
     )
 }
 
-/// Warns, and has cargo build the crate again each time, until the toolchain is there.
-pub(crate) fn without_toolchain<'w>(
-    what: &'w str,
-    function: &Function,
-    first: &mut TokenStream,
-) -> Result<Built<'w>, Errors> {
-    static WARNED: std::sync::Once = std::sync::Once::new();
-    if is_set("HETACC_STRICT") {
-        return Err(error(
-            function,
-            &format!("this function's loops get no kernels, and HETACC_STRICT is set: {what}"),
-        ));
-    }
-    WARNED.call_once(|| {
-        let (note, used) = (
-            format!("hetacc runs this crate's loops on the CPU: {what}"),
-            quote_spanned!(name_span(function)=> GPU_KERNELS),
-        );
-        first.extend(
-            quote!({ #[deprecated(note = #note)] const GPU_KERNELS: () = (); let () = #used; }),
-        );
-        // A source that changed during a build makes the next one stale.
-        let stamp = Cache::shared().root().join("no-toolchain");
-        if let Some(path) = stamp.to_str().filter(|path| fs::write(path, "").is_ok()) {
-            first.extend(quote!(
-                const _: &[u8] = ::core::include_bytes!(#path);
-            ));
-        }
-    });
-    Ok(Built::Nothing(what))
-}
-
 /// Writes each kernel to `HETACC_PTX_DIR`, if that is set.
 pub(crate) fn keep_ptx(
     kernels: &[Kernel],
@@ -191,7 +146,7 @@ pub(crate) fn keep_ptx(
     function: &Function,
     errors: &mut Errors,
 ) {
-    let Some(folder) = env::var_os("HETACC_PTX_DIR").filter(|folder| !folder.is_empty()) else {
+    let Some(folder) = hetacc_settings::text(PTX_DIR) else {
         return;
     };
     let (folder, site) = (Path::new(&folder), Span::call_site());

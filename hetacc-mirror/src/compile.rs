@@ -9,9 +9,9 @@ use crate::batch::Batch;
 use crate::host::cargo;
 use crate::kernel_cache::Digests;
 use crate::mirror::crates::Crates;
-use crate::mirror::libraries::{Libraries, Results, Toolkit};
+use crate::mirror::libraries::{Libraries, Results, Toolkit, check_flags};
 use crate::mirror::reach::Reach;
-use crate::{HostBuild, Outcome, Request, Sources, Support};
+use crate::{HostBuild, Outcome, Request, Sources, Support, self_test};
 
 /// Gives each request its kernels, from the cache or from one compilation of the crate's mirror.
 ///
@@ -31,7 +31,12 @@ pub fn compile(
     }
     let owned = |&(name, value): &(&str, &OsStr)| (name.to_owned(), value.to_owned());
     let env: Vec<_> = env.iter().map(owned).collect();
+    if host.randomizes_layout() {
+        let cause = "`-Zrandomize-layout` would give a struct another layout on the device";
+        return Err(Error::Invalid(cause.into()));
+    }
     let toolkit = Toolkit::new(host, support)?;
+    self_test::run(&toolkit)?;
     let cache = toolkit.builder.compiler().cache();
     let mut crates = Crates::new(host, toolkit.builder.compiler(), sources);
     loop {
@@ -92,18 +97,14 @@ pub fn compile(
 
 /// All that a kernel depends on outside the user's files.
 fn settings(toolkit: &Toolkit, crates: &Crates<'_>) -> Digest {
-    let host = crates.host;
     let mut digest = toolkit.identity().and(env!("CARGO_PKG_VERSION"));
-    digest = digest.and([
-        u8::from(host.debug_assertions()),
-        u8::from(host.overflow_checks()),
-    ]);
     let mut seen = BTreeSet::new();
     for parsed in &crates.local {
         digest = digest
             .and(&parsed.package.name)
             .and(&parsed.package.edition)
-            .and_all(&parsed.cfgs);
+            .and_all(&parsed.cfgs)
+            .and_all(check_flags(&parsed.package, crates.host));
         for (alias, artifact) in parsed
             .package
             .externs

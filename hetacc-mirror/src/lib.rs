@@ -14,11 +14,12 @@ mod index;
 mod kernel_cache;
 mod mirror;
 mod request;
+mod self_test;
 mod source;
 mod sources;
 
 pub use compile::compile;
-pub use host::{HostBuild, Purpose};
+pub use host::{Checks, HostBuild, Purpose};
 pub use index::{Definition, Enclosing, Index, Names};
 pub use nvptx_builder::{Cache, Diagnostic, Digest, Error};
 pub use request::{Kernel, LineShift, Outcome, Refusal, Request, Support};

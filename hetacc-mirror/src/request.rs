@@ -79,7 +79,8 @@ pub struct Refusal {
     pub column: usize,
     /// The cause.
     pub message: String,
-    /// What to write instead.
+    /// What to write instead. Without it, hetacc does not know the loop to be at fault: the
+    /// toolchain may be.
     pub help: Option<String>,
     /// The line and column in the marked function that lead there, if known.
     pub called_from: Option<(usize, usize)>,

@@ -10,13 +10,14 @@ use crate::source::{Cfgs, Settings, Tree};
 use crate::{HostBuild, Index};
 
 /// The host's side of hetacc, which is never compiled for the device.
-pub(crate) const OWN_CRATES: [&str; 6] = [
+pub(crate) const OWN_CRATES: [&str; 7] = [
     "hetacc",
     "hetacc_footprint",
     "hetacc_kernels",
     "hetacc_macros",
     "hetacc_mirror",
     "hetacc_runtime",
+    "hetacc_settings",
 ];
 
 /// The module tree of the crate that is being compiled, and of its package's library.
@@ -46,8 +47,8 @@ impl Sources {
                 && !OWN_CRATES.contains(&cargo::crate_name(artifact))
                 && folder.is_some()
                 && target
-                    .inputs(artifact)
-                    .is_ok_and(|(root, _)| target.package_folder(&root) == folder)
+                    .root_of(artifact)
+                    .is_some_and(|root| target.package_folder(&root) == folder)
         };
         let library = current
             .externs
@@ -89,7 +90,10 @@ impl Parsed {
         } else {
             cfgs.extend(host.platform_cfgs(compiler)?);
         }
-        let assertions = host.debug_assertions().then_some("debug_assertions");
+        let assertions = package
+            .checks
+            .debug_assertions
+            .then_some("debug_assertions");
         let variable = |name: &str| {
             let recorded = package.env.iter().find(|(known, _)| known == name);
             recorded

@@ -128,14 +128,6 @@ pub fn same_type<A: ?Sized, B: ?Sized>() -> bool {
     typeid::of::<A>() == typeid::of::<B>()
 }
 
-/// Whether a generic argument is a number, which threads can share whatever its bounds say.
-pub fn is_primitive<T: ?Sized>() -> bool {
-    macro_rules! any_of {
-        ($($t:ty)*) => { false $(|| same_type::<T, $t>())* };
-    }
-    any_of!(f32 f64 u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize bool char)
-}
-
 /// Confirms that `field` is a part of `whole`, and not something that it dereferences to.
 #[track_caller]
 pub fn inside<Whole, Field>(whole: *const Whole, field: *const Field) {

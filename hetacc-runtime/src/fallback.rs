@@ -37,6 +37,16 @@ pub(crate) fn say(notice: std::fmt::Arguments<'_>) {
     let _ = writeln!(std::io::stderr(), "hetacc: {notice}");
 }
 
+/// Panics if one is mistyped. Each is needed so seldom that the mistake would otherwise go unseen.
+#[inline]
+pub(crate) fn check_switches() {
+    static CHECKED: OnceLock<()> = OnceLock::new();
+    CHECKED.get_or_init(|| {
+        is_strict();
+        settings::switch("HETACC_PEER_ACCESS");
+    });
+}
+
 fn is_strict() -> bool {
     static STRICT: OnceLock<bool> = OnceLock::new();
     *STRICT.get_or_init(|| settings::switch("HETACC_STRICT") == Some(true))

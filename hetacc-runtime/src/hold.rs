@@ -38,6 +38,7 @@ impl Hold {
         let mut own = self.store.borrow_mut();
         if own.is_none() {
             *own = Store::new(array.element, None);
+            self.claim(own.as_ref());
         }
         let store = own.as_ref().filter(|_| array.len != 0)?;
         assert!(
@@ -119,6 +120,18 @@ impl Hold {
     #[inline]
     pub fn swap(&self, other: &Hold) {
         self.store.swap(&other.store);
+        if self.is_local != other.is_local {
+            for hold in [self, other] {
+                hold.claim(hold.store.borrow().as_ref());
+            }
+        }
+    }
+
+    /// Tells a store whether its elements outlast this function.
+    fn claim(&self, store: Option<&Arc<Store>>) {
+        if let Some(store) = store {
+            store.lock().borrowed_until = (!self.is_local).then(|| self.end.into());
+        }
     }
 
     /// Ends a `create` when it is dropped.

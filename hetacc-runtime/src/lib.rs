@@ -20,15 +20,14 @@ mod hold;
 mod host;
 mod marked;
 pub mod model;
-#[cfg(feature = "ndarray")]
 mod ndarray;
 mod panic;
 mod plan;
+mod process;
 mod queue;
 mod report;
 mod scoped;
 mod series;
-mod settings;
 mod store;
 mod sync;
 #[doc(hidden)]
@@ -36,6 +35,8 @@ pub mod tools;
 mod trace;
 mod verify;
 mod watch;
+
+use hetacc_settings as settings;
 
 pub use accelerator::Memory;
 pub use array::{Array, DeviceError, DevicePtr, Pinned, View, ViewMut};
@@ -49,17 +50,17 @@ pub use report::{
 #[doc(hidden)]
 pub mod generated {
     pub use crate::call::{Call, Folds, Nest, Outcome, Serial, run};
-    pub use crate::capture::{HostArray, elements, fingerprint, inside, is_primitive, same_type};
+    pub use crate::capture::{HostArray, elements, fingerprint, inside, same_type};
     pub use crate::device::Chosen;
     pub use crate::header::{Numbers, subrange};
     pub use crate::hold::{Hold, Later, Scratch, declare};
     pub use crate::host::{Gathered, Piece, Tuning};
     pub use crate::marked::{Description, Instance, Kernel, Kernels, LineShift, Loop, Shape, Work};
-    #[cfg(feature = "ndarray")]
     pub use crate::ndarray::{RowMajor, RowMajorMut};
     pub use crate::panic::{Raised, raise};
     pub use crate::verify::{Comparison, Opaque, Printable, Shadow, Typed};
     pub use crate::watch::touch;
+    pub use core::{file, line};
     pub use hetacc_footprint as footprint;
     pub use hetacc_kernels as kernels;
 }

@@ -2,8 +2,10 @@
 //!
 //! A view in any other layout is copied. Its elements may lie between another view's, which
 //! copying a whole range back would overwrite.
+//!
+//! Nothing here names a type of `ndarray`'s. Cargo would give a dependency on it the newest version,
+//! whose types are not those of a user's older one. So generated code calls the views' methods.
 
-use ndarray::{ArrayView, ArrayViewMut, Dimension};
 use std::borrow::Cow;
 
 /// The elements of an array that a loop reads.
@@ -12,11 +14,11 @@ pub struct RowMajor<'a, T: Copy> {
 }
 
 impl<'a, T: Copy> RowMajor<'a, T> {
-    /// Borrows the elements, or copies them.
-    pub fn new<D: Dimension>(view: ArrayView<'a, T, D>) -> Self {
-        let copy = || Cow::Owned(view.iter().copied().collect());
+    /// Borrows the elements if they are a `slice`, or else copies those of the `view`.
+    pub fn new(slice: Option<&'a [T]>, view: impl IntoIterator<Item = &'a T>) -> Self {
+        let copy = || Cow::Owned(view.into_iter().copied().collect());
         RowMajor {
-            elements: view.to_slice().map_or_else(copy, Cow::Borrowed),
+            elements: slice.map_or_else(copy, Cow::Borrowed),
         }
     }
 
@@ -27,17 +29,30 @@ impl<'a, T: Copy> RowMajor<'a, T> {
 }
 
 /// The elements of an array that a loop writes. A copy is written back when this is dropped.
-pub struct RowMajorMut<'a, T: Copy, D: Dimension> {
-    view: ArrayViewMut<'a, T, D>,
+pub struct RowMajorMut<View, T: Copy> {
+    view: View,
+    as_slice: fn(&mut View) -> Option<&mut [T]>,
+    for_each: fn(&mut View, &mut dyn FnMut(&mut T)),
     copy: Option<Vec<T>>,
 }
 
-impl<'a, T: Copy, D: Dimension> RowMajorMut<'a, T, D> {
-    /// Borrows the elements, or copies them.
-    pub fn new(view: ArrayViewMut<'a, T, D>) -> Self {
+impl<View, T: Copy> RowMajorMut<View, T> {
+    /// Borrows the elements if they are a slice, or else copies them in the order of `for_each`.
+    pub fn new(
+        mut view: View,
+        as_slice: fn(&mut View) -> Option<&mut [T]>,
+        for_each: fn(&mut View, &mut dyn FnMut(&mut T)),
+    ) -> Self {
+        let copy = as_slice(&mut view).is_none().then(|| {
+            let mut copy = Vec::new();
+            for_each(&mut view, &mut |element| copy.push(*element));
+            copy
+        });
         RowMajorMut {
-            copy: (!view.is_standard_layout()).then(|| view.iter().copied().collect()),
             view,
+            as_slice,
+            for_each,
+            copy,
         }
     }
 
@@ -45,18 +60,18 @@ impl<'a, T: Copy, D: Dimension> RowMajorMut<'a, T, D> {
     pub fn elements(&mut self) -> &mut [T] {
         match &mut self.copy {
             Some(copy) => copy,
-            None => self
-                .view
-                .as_slice_mut()
-                .expect("its layout is the standard one"),
+            None => (self.as_slice)(&mut self.view).expect("its layout is the standard one"),
         }
     }
 }
 
-impl<T: Copy, D: Dimension> Drop for RowMajorMut<'_, T, D> {
+impl<View, T: Copy> Drop for RowMajorMut<View, T> {
     fn drop(&mut self) {
-        for (element, value) in self.view.iter_mut().zip(self.copy.iter().flatten()) {
-            *element = *value;
+        if let Some(copy) = &self.copy {
+            let mut values = copy.iter();
+            (self.for_each)(&mut self.view, &mut |element| {
+                *element = *values.next().expect("the view has kept its length");
+            });
         }
     }
 }

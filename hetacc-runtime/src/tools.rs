@@ -1,7 +1,9 @@
 //! What only `cargo hetacc` may use.
 
 use crate::accelerator::Accelerator;
+use crate::backend::cuda::Gpu;
 use crate::device::Device;
+use std::ffi::CString;
 
 /// What is known of a single device. Speeds are in bytes a second.
 pub struct Facts {
@@ -39,4 +41,11 @@ pub fn facts(device: &Device) -> Result<Facts, String> {
 pub fn speed_between(to: &Device, from: &Device) -> Result<f64, String> {
     let speed = start(to)?.speed_from(start(from)?);
     speed.map_err(|failure| failure.to_string())
+}
+
+/// That of each GPU, in the order of their numbers. This starts none of them.
+pub fn pci_addresses() -> Vec<Option<CString>> {
+    (0..Gpu::count().unwrap_or(0))
+        .map(Gpu::pci_address)
+        .collect()
 }

@@ -21,6 +21,8 @@ const TRIM_INTERVAL: Duration = Duration::from_secs(600);
 #[derive(Clone, Debug)]
 pub struct Cache {
     root: PathBuf,
+    /// A cache that could not be written, which still serves what it has.
+    read_only: Option<Box<Cache>>,
     limit_bytes: u64,
 }
 
@@ -54,11 +56,7 @@ impl Cache {
     /// `HETACC_CACHE_DIR`, or else `hetacc` in the platform's cache folder for this user.
     /// `HETACC_CACHE_LIMIT_MB` sets its size.
     pub fn shared() -> Cache {
-        let variable = |name| {
-            env::var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
+        let variable = |name| hetacc_settings::text(name).map(PathBuf::from);
         let platform = if cfg!(windows) {
             variable("LOCALAPPDATA")
         } else if cfg!(target_os = "macos") {
@@ -68,30 +66,58 @@ impl Cache {
         };
         let root = variable("HETACC_CACHE_DIR")
             .unwrap_or_else(|| platform.unwrap_or_else(env::temp_dir).join("hetacc"));
-        let limit = env::var("HETACC_CACHE_LIMIT_MB")
-            .ok()
-            .and_then(|limit| limit.parse().ok());
+        let limit = Cache::limit_in_megabytes().ok().flatten();
         Cache::new(
             &root,
             limit.unwrap_or(DEFAULT_LIMIT_MB).saturating_mul(1 << 20),
         )
     }
 
+    /// What `HETACC_CACHE_LIMIT_MB` says.
+    pub fn limit_in_megabytes() -> Result<Option<u64>, hetacc_settings::Mistake> {
+        hetacc_settings::try_value("HETACC_CACHE_LIMIT_MB", "a whole number", |text| {
+            text.parse().ok()
+        })
+    }
+
     /// A cache in `root`, which is created on first use.
     pub fn new(root: &Path, limit_bytes: u64) -> Cache {
         Cache {
             root: std::path::absolute(root).unwrap_or_else(|_| root.to_owned()),
+            read_only: None,
             limit_bytes,
         }
     }
 
-    /// The cache's folder.
+    /// This cache if it can be written. Otherwise one in `root`, which also serves what this one has.
+    #[must_use]
+    pub fn or_else_in(self, root: &Path) -> Cache {
+        if self.write(Digest::of("is writable"), b"").is_ok() {
+            return self;
+        }
+        let writable = Cache::new(root, self.limit_bytes);
+        Cache {
+            read_only: Some(Box::new(self)),
+            ..writable
+        }
+    }
+
+    /// The folder that is written to.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
+    /// The folder that the user knows as the cache, and that set-up tools fill.
+    pub(crate) fn shared_root(&self) -> &Path {
+        self.read_only.as_deref().unwrap_or(self).root()
+    }
+
     /// The bytes that [`Cache::write`] stored, unless they are gone or damaged.
     pub fn read(&self, key: Digest) -> Option<Vec<u8>> {
+        (self.read_here(key)).or_else(|| self.read_only.as_ref()?.read(key))
+    }
+
+    fn read_here(&self, key: Digest) -> Option<Vec<u8>> {
         let path = self.place(key);
         let mut bytes = fs::read(&path).ok()?;
         let checksum = bytes.split_off(bytes.len().checked_sub(32)?);
@@ -109,6 +135,10 @@ impl Cache {
 
     /// The folder stored under `key`, unless it is gone or damaged.
     pub fn get(&self, key: Digest) -> Option<Entry> {
+        (self.get_here(key)).or_else(|| self.read_only.as_ref()?.get(key))
+    }
+
+    fn get_here(&self, key: Digest) -> Option<Entry> {
         let folder = self.place(key);
         let manifest = fs::read_to_string(folder.join(MANIFEST)).ok()?;
         let (listing, seal) = manifest.rsplit_once('\n')?;

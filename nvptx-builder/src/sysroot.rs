@@ -46,7 +46,7 @@ pub fn cached_rust_src(compiler: &Compiler) -> PathBuf {
     let version = format!("{}-{commit}", compiler.version_field("release"));
     compiler
         .cache()
-        .root()
+        .shared_root()
         .join("rust-src")
         .join(version)
         .join("library")
@@ -54,8 +54,7 @@ pub fn cached_rust_src(compiler: &Compiler) -> PathBuf {
 
 /// The folder in `HETACC_RUST_SRC`.
 pub fn named_rust_src() -> Option<PathBuf> {
-    let named = std::env::var_os("HETACC_RUST_SRC");
-    named.filter(|named| !named.is_empty()).map(PathBuf::from)
+    hetacc_settings::text("HETACC_RUST_SRC").map(PathBuf::from)
 }
 
 /// The `library` folder that a sysroot is built from: the `named` one, the toolchain's, or the cached

@@ -7,13 +7,14 @@ use std::sync::OnceLock;
 use std::{fs, io};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const LIBRARIES: [&str; 7] = [
+const LIBRARIES: [&str; 8] = [
     "hetacc",
     "hetacc-footprint",
     "hetacc-kernels",
     "hetacc-macros",
     "hetacc-mirror",
     "hetacc-runtime",
+    "hetacc-settings",
     "nvptx-builder",
 ];
 const TOOL: &str = "cargo-hetacc";

@@ -1,7 +1,10 @@
 //! The energy that each GPU has used, from NVML, which comes with the driver.
+//!
+//! NVML numbers the cards by their slots. CUDA puts the fastest first, and obeys
+//! `CUDA_VISIBLE_DEVICES`. The profile uses CUDA's numbers, so it finds each card by its PCI address.
 
 use libloading::Library;
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{CString, c_char, c_int, c_void};
 
 const LIBRARY: &str = if cfg!(windows) {
     "nvml.dll"
@@ -11,6 +14,8 @@ const LIBRARY: &str = if cfg!(windows) {
 
 pub(super) struct Meter {
     library: Library,
+    /// In the order of CUDA's numbers.
+    addresses: Vec<Option<CString>>,
     millijoules: Vec<Option<u64>>,
 }
 
@@ -25,15 +30,17 @@ impl Meter {
                 .ok()?();
             (status == 0).then_some(library)?
         };
+        let addresses = hetacc_runtime::tools::pci_addresses();
         Some(Meter {
-            millijoules: totals(&library)?,
+            millijoules: totals(&library, &addresses)?,
+            addresses,
             library,
         })
     }
 
     /// The joules since the start, with the number of each GPU that tells.
     pub(super) fn read(self) -> Vec<(usize, f64)> {
-        let pairs = totals(&self.library)
+        let pairs = totals(&self.library, &self.addresses)
             .into_iter()
             .flatten()
             .zip(self.millijoules);
@@ -45,24 +52,22 @@ impl Meter {
     }
 }
 
-fn totals(library: &Library) -> Option<Vec<Option<u64>>> {
-    type Count = unsafe extern "C" fn(&mut c_uint) -> c_int;
-    type Handle = unsafe extern "C" fn(c_uint, &mut *mut c_void) -> c_int;
+fn totals(library: &Library, addresses: &[Option<CString>]) -> Option<Vec<Option<u64>>> {
+    type Handle = unsafe extern "C" fn(*const c_char, &mut *mut c_void) -> c_int;
     type Energy = unsafe extern "C" fn(*mut c_void, &mut u64) -> c_int;
     // SAFETY: NVML has been started, its manual gives these types, and the handle is one of its own.
     unsafe {
         let handle = library
-            .get::<Handle>(b"nvmlDeviceGetHandleByIndex_v2")
+            .get::<Handle>(b"nvmlDeviceGetHandleByPciBusId_v2")
             .ok()?;
         let energy = library
             .get::<Energy>(b"nvmlDeviceGetTotalEnergyConsumption")
             .ok()?;
-        let mut count = 0;
-        library.get::<Count>(b"nvmlDeviceGetCount_v2").ok()?(&mut count);
-        let total = |number| {
+        let total = |address: &Option<CString>| {
             let (mut gpu, mut total) = (std::ptr::null_mut(), 0);
-            (handle(number, &mut gpu) == 0 && energy(gpu, &mut total) == 0).then_some(total)
+            let is_found = handle(address.as_ref()?.as_ptr(), &mut gpu) == 0;
+            (is_found && energy(gpu, &mut total) == 0).then_some(total)
         };
-        Some((0..count).map(total).collect())
+        Some(addresses.iter().map(total).collect())
     }
 }

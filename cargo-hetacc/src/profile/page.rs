@@ -36,7 +36,7 @@ svg { width: 100% } text { font-size: 12px; fill: currentColor } rect { fill: va
 pub(super) struct Run {
     pub(super) command: String,
     pub(super) failure: Option<String>,
-    /// Each GPU's number in NVML, and its joules.
+    /// Each GPU's number in CUDA, and its joules.
     pub(super) energy: Vec<(usize, f64)>,
 }
 

@@ -8,15 +8,14 @@
 extern crate std;
 
 macro_rules! primitives {
-    ($module:ident, $float:ident, $reg:ident,
-     $floor:ident, $ceil:ident, $even:ident, $trunc:ident, $fma:ident, $sqrt:ident) => {
+    ($module:ident, $float:ident, $reg:ident) => {
         #[doc = concat!("The exactly rounded operations on `", stringify!($float), "`.")]
         pub mod $module {
             /// Rounds towards negative infinity.
             #[inline(always)]
             pub const fn floor(x: $float) -> $float {
                 cfg_select! {
-                    target_arch = "nvptx64" => core::intrinsics::$floor(x),
+                    target_arch = "nvptx64" => core::$float::math::floor(x),
                     _ => x.floor(),
                 }
             }
@@ -25,7 +24,7 @@ macro_rules! primitives {
             #[inline(always)]
             pub const fn ceil(x: $float) -> $float {
                 cfg_select! {
-                    target_arch = "nvptx64" => core::intrinsics::$ceil(x),
+                    target_arch = "nvptx64" => core::$float::math::ceil(x),
                     _ => x.ceil(),
                 }
             }
@@ -34,7 +33,7 @@ macro_rules! primitives {
             #[inline(always)]
             pub const fn round_ties_even(x: $float) -> $float {
                 cfg_select! {
-                    target_arch = "nvptx64" => core::intrinsics::$even(x),
+                    target_arch = "nvptx64" => core::$float::math::round_ties_even(x),
                     _ => x.round_ties_even(),
                 }
             }
@@ -51,7 +50,7 @@ macro_rules! primitives {
             #[inline(always)]
             pub const fn trunc(x: $float) -> $float {
                 cfg_select! {
-                    target_arch = "nvptx64" => const_or!($trunc(x): $float, {
+                    target_arch = "nvptx64" => const_or!(trunc(x): $float, {
                         instruction!($reg, ["cvt.rzi", $float, $float], x)
                     }),
                     _ => x.trunc(),
@@ -68,7 +67,7 @@ macro_rules! primitives {
             #[inline(always)]
             pub const fn mul_add(x: $float, a: $float, b: $float) -> $float {
                 cfg_select! {
-                    target_arch = "nvptx64" => const_or!($fma(x, a, b): $float, {
+                    target_arch = "nvptx64" => const_or!(mul_add(x, a, b): $float, {
                         instruction!($reg, ["fma.rn", $float], x, a, b)
                     }),
                     _ => x.mul_add(a, b),
@@ -98,7 +97,7 @@ macro_rules! primitives {
             #[inline(always)]
             pub fn sqrt(x: $float) -> $float {
                 cfg_select! {
-                    target_arch = "nvptx64" => core::intrinsics::$sqrt(x),
+                    target_arch = "nvptx64" => core::$float::math::sqrt(x),
                     _ => x.sqrt(),
                 }
             }
@@ -106,12 +105,12 @@ macro_rules! primitives {
     };
 }
 
-/// An intrinsic in constants, which cannot run assembly, and `$body` in kernels.
+/// `core`'s function in constants, which cannot run assembly, and `$body` in kernels.
 #[cfg(target_arch = "nvptx64")]
 macro_rules! const_or {
-    ($intrinsic:ident($($operand:ident),+): $float:ident, $body:block) => {{
+    ($function:ident($($operand:ident),+): $float:ident, $body:block) => {{
         const fn in_constant($($operand: $float),+) -> $float {
-            core::intrinsics::$intrinsic($($operand),+)
+            core::$float::math::$function($($operand),+)
         }
         #[inline(always)]
         fn in_kernel($($operand: $float),+) -> $float $body
@@ -140,25 +139,5 @@ macro_rules! instruction {
     }};
 }
 
-primitives!(
-    binary32,
-    f32,
-    reg32,
-    floorf32,
-    ceilf32,
-    round_ties_even_f32,
-    truncf32,
-    fmaf32,
-    sqrtf32
-);
-primitives!(
-    binary64,
-    f64,
-    reg64,
-    floorf64,
-    ceilf64,
-    round_ties_even_f64,
-    truncf64,
-    fmaf64,
-    sqrtf64
-);
+primitives!(binary32, f32, reg32);
+primitives!(binary64, f64, reg64);

@@ -15,14 +15,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Debug;
 use syn::spanned::Spanned;
 
-/// What the device pass made for a function.
-#[derive(Clone, Copy)]
-pub(crate) enum Built<'b> {
-    Kernels(&'b [Kernel]),
-    /// Why it made nothing.
-    Nothing(&'b str),
-}
-
 /// The footprint's nodes for the terms that it needs.
 #[derive(Default)]
 pub(super) struct Nodes {
@@ -229,7 +221,7 @@ impl Loop<'_> {
         quote!(__hetacc::Kernels::Built(&[#(#instances),*]))
     }
 
-    pub(super) fn description(&self, nodes: &Nodes, built: Built<'_>) -> TokenStream {
+    pub(super) fn description(&self, nodes: &Nodes, kernels: &[Kernel]) -> TokenStream {
         let model = &self.model;
         let names = model
             .captures
@@ -248,12 +240,9 @@ impl Loop<'_> {
         };
         let (footprint, is_light) = (self.footprint_model(nodes), model.is_light);
         let may_skip_steps = model.may_skip_steps;
-        let kernels = match built {
-            Built::Kernels(kernels) => self.instances(kernels),
-            Built::Nothing(cause) => quote!(__hetacc::Kernels::Missing(#cause)),
-        };
+        let kernels = self.instances(kernels);
         let later = (self.fused_with.iter())
-            .map(|later| quote_spanned!(later.source.for_token.span=> ::core::line!()));
+            .map(|later| quote_spanned!(later.source.for_token.span=> __hetacc::line!()));
         let fields = quote! {
             fused_with: &[#(#later),*],
             model: #footprint, array_names: &[#(#names),*], access_lines: &[#(#lines),*],
@@ -304,7 +293,8 @@ fn definition(
             .unzip(),
         raise(at),
     );
-    let place = quote_spanned!(at=> file: ::core::file!(), line: ::core::line!());
+    // With the span of a token of edition 2015, `::core` would be a module of the user's.
+    let place = quote_spanned!(at=> file: __hetacc::file!(), line: __hetacc::line!());
     quote! {
         static __HETACC_LOOP: __hetacc::Loop = __hetacc::Loop::new(__hetacc::Description {
             name: #name, #place, #fields

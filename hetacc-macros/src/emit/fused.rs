@@ -1,6 +1,6 @@
 //! What a group of loops becomes on the host: a call of the fused loop, and theirs if that declines.
 
-use super::description::{Built, Nodes};
+use super::description::Nodes;
 use super::ptx::can_panic;
 use super::{Loop, host};
 use crate::edits::Edits;
@@ -9,16 +9,14 @@ use crate::model::Hoist;
 use crate::outcome::excess;
 use crate::residency::Kept;
 use crate::syntax::{generated, peel};
+use hetacc_mirror::Kernel;
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Expr, RangeLimits};
 
 impl Group<'_> {
     /// Why the runtime is not to try the fused loop. `edits` has what the holds need.
-    pub(crate) fn obstacle(&self, built: Built<'_>, edits: &Edits<'_>) -> Option<&'static str> {
-        let Built::Kernels(kernels) = built else {
-            return Some("there are no kernels");
-        };
+    pub(crate) fn obstacle(&self, kernels: &[Kernel], edits: &Edits<'_>) -> Option<&'static str> {
         let prefix = format!("{}_", self.fused.cx.number);
         let own = || kernels.iter().filter(|own| own.suffix.starts_with(&prefix));
         if super::verify::is_verifying() {
@@ -55,12 +53,12 @@ impl Group<'_> {
         &self,
         edits: &mut Edits<'_>,
         library: &TokenStream,
-        built: Built<'_>,
+        kernels: &[Kernel],
         kept: &[Kept],
     ) {
-        let attempt = self.attempt(library, built, &self.kept(kept));
-        let calls =
-            (self.parts.iter()).map(|part| host::call(part, library, built, &kept[part.cx.number]));
+        let attempt = self.attempt(library, kernels, &self.kept(kept));
+        let calls = (self.parts.iter())
+            .map(|part| host::call(part, library, kernels, &kept[part.cx.number]));
         let all = quote!({ if !#attempt { #(#calls)* } });
         edits.replace(self.parts[0].marked.expr, all);
         for part in &self.parts[1..] {
@@ -86,7 +84,7 @@ impl Group<'_> {
     }
 
     /// A block that says whether the fused loop has run.
-    fn attempt(&self, library: &TokenStream, built: Built<'_>, kept: &Kept) -> TokenStream {
+    fn attempt(&self, library: &TokenStream, kernels: &[Kernel], kept: &Kept) -> TokenStream {
         let (fused, nodes) = (&self.fused, Nodes::of(&self.fused.model));
         let (wanted, device, outcome) = (
             generated("wanted", 0),
@@ -94,7 +92,7 @@ impl Group<'_> {
             generated("outcome", 0),
         );
         let (description, attempt, finish) = (
-            fused.description(&nodes, built),
+            fused.description(&nodes, kernels),
             fused.attempt(&nodes, kept),
             fused.finish_all(&outcome, kept),
         );

@@ -182,17 +182,6 @@ impl Generics {
         })
     }
 
-    pub(super) fn are_all_primitive(&self) -> TokenStream {
-        let types = self
-            .parameters
-            .iter()
-            .filter(|parameter| matches!(parameter, GenericParam::Type(_)))
-            .map(name_of);
-        let types: Vec<_> = types.collect();
-        let any = !types.is_empty();
-        quote!(#any #(&& __hetacc::is_primitive::<#types>())*)
-    }
-
     /// Items that give the parameters' names to an instance's arguments.
     pub(super) fn aliases(&self, instance: &[GenericArgument]) -> TokenStream {
         let alias = |(parameter, argument): (&GenericParam, &GenericArgument)| match parameter {

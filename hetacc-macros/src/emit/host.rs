@@ -2,7 +2,7 @@
 //! runtime leaves it to run serially.
 
 use super::body::Mode;
-use super::description::{Built, Nodes};
+use super::description::Nodes;
 use super::verify::is_verifying;
 use super::{Loop, list};
 use crate::clauses::{Clauses, Direction};
@@ -10,6 +10,7 @@ use crate::model::shape::primitive;
 use crate::model::{Hoist, Rebuilt, Stand};
 use crate::residency::Kept;
 use crate::syntax::{Rewrite, Tree, generated};
+use hetacc_mirror::Kernel;
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::Expr;
@@ -61,7 +62,7 @@ impl<'a> Rewrite<'a> for Header<'_, 'a> {
 pub(crate) fn call(
     of: &Loop<'_>,
     library: &TokenStream,
-    built: Built<'_>,
+    kernels: &[Kernel],
     kept: &Kept,
 ) -> TokenStream {
     let (clauses, nodes) = (of.cx.clauses, Nodes::of(&of.model));
@@ -72,7 +73,7 @@ pub(crate) fn call(
         generated("serial", 0),
     );
     let (description, attempt, checks) = (
-        of.description(&nodes, built),
+        of.description(&nodes, kernels),
         of.attempt(&nodes, kept),
         clause_checks(clauses, true),
     );
@@ -193,9 +194,13 @@ impl Loop<'_> {
             .enumerate()
             .map(|(number, array)| {
                 let (host, rows) = (&array.host, generated("rows", number));
+                let [view, visit] = ["view", "visit"].map(|name| generated(name, 0));
                 before.extend(array.shape.map(|_| match array.is_written {
-                    true => quote!(let mut #rows = __hetacc::RowMajorMut::new(#host.view_mut());),
-                    false => quote!(let #rows = __hetacc::RowMajor::new(#host.view());),
+                    true => quote! {
+                        let mut #rows = __hetacc::RowMajorMut::new(#host.view_mut(),
+                            |#view| #view.as_slice_mut(), |#view, #visit| #view.iter_mut().for_each(#visit));
+                    },
+                    false => quote!(let #rows = __hetacc::RowMajor::new(#host.as_slice(), #host.view());),
                 }));
                 let shadow = generated("shadow", number);
                 let borrowed = match (array.shape, array.is_written) {
@@ -252,11 +257,6 @@ impl Loop<'_> {
             generated("device", 0),
             self.generics.current_instance(),
         );
-        let is_shareable = if captures.may_be_unshareable {
-            self.generics.are_all_primitive()
-        } else {
-            quote!(true)
-        };
         let (layouts, (_, ops, scans)) = (
             self.crossing_types(quote!(&raw const #values)),
             self.outer_ops(),
@@ -274,7 +274,7 @@ impl Loop<'_> {
                     __hetacc::Call {
                         marked: &__HETACC_LOOP, device: #device, is_wanted: #wanted,
                             is_async: #is_async, instance: #instance,
-                        is_shareable: #is_shareable, fingerprint: __hetacc::fingerprint(#layouts),
+                        fingerprint: __hetacc::fingerprint(#layouts),
                             inputs: &#inputs, tuning: #tuning,
                     },
                     __hetacc::Nest::<#depth, #outputs>, #borrowed, #values,

@@ -20,7 +20,7 @@ mod terms;
 mod threads;
 mod verify;
 
-pub(crate) use description::{Built, unanalysed};
+pub(crate) use description::unanalysed;
 pub(crate) use device::kernels;
 pub(crate) use generics::Generics;
 pub(crate) use host::{call, clause_checks};

@@ -1,13 +1,13 @@
 //! What a loop becomes under `HETACC_VERIFY`: it runs in parallel on copies, and then as it is written.
 
 use super::Loop;
-use crate::outcome;
+use crate::settings;
 use crate::syntax::generated;
 use proc_macro2::TokenStream;
 use quote::quote;
 
 pub(crate) fn is_verifying() -> bool {
-    outcome::is_set("HETACC_VERIFY")
+    settings::is_on(settings::VERIFY)
 }
 
 impl Loop<'_> {

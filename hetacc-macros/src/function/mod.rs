@@ -11,7 +11,7 @@ use crate::edits::Edits;
 use crate::errors::Errors;
 use crate::syntax::{self, Rewrite};
 use hetacc_mirror::{Enclosing, Index};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -30,12 +30,41 @@ pub(crate) struct Function {
     pub(crate) text_hash: u64,
 }
 
+/// Why the attribute's item is no [`Function`].
+pub(crate) enum Unparsed {
+    Misplaced(syn::Error),
+    /// It is a function, which rustc has parsed and `syn` cannot.
+    NewSyntax(syn::Error),
+}
+
+impl Unparsed {
+    fn of(item: TokenStream) -> Unparsed {
+        let tokens: Vec<_> = item.clone().into_iter().collect();
+        let has_body = matches!(tokens.last(), Some(TokenTree::Group(last)) if last.delimiter() == Delimiter::Brace);
+        let is_function = tokens
+            .iter()
+            .any(|token| matches!(token, TokenTree::Ident(word) if word == "fn"));
+        match syn::parse2::<ImplItemFn>(item) {
+            Err(error) if is_function && has_body => Unparsed::NewSyntax(syn::Error::new(
+                error.span(),
+                format!("hetacc does not know this syntax ({error})"),
+            )),
+            _ => Unparsed::Misplaced(syn::Error::new_spanned(
+                tokens
+                    .iter()
+                    .find(|token| matches!(token, TokenTree::Ident(_))),
+                "`#[offload]` goes on a function with a body, or on a `for` loop\nhelp: move it there",
+            )),
+        }
+    }
+}
+
 impl Function {
     pub(crate) fn parse(
         clause_tokens: TokenStream,
         item: TokenStream,
         errors: &mut Errors,
-    ) -> Option<Function> {
+    ) -> Result<Function, Unparsed> {
         let [clause_tokens, item] = [clause_tokens, item].map(syntax::canonically);
         let (head, mut block) = if let Ok(mut head) = syn::parse2::<ImplItemFn>(item.clone()) {
             let stmts = std::mem::take(&mut head.block.stmts);
@@ -56,15 +85,7 @@ impl Function {
                 },
             )
         } else {
-            let first = item
-                .into_iter()
-                .find(|token| matches!(token, proc_macro2::TokenTree::Ident(_)));
-            errors.add(
-                first,
-                "`#[offload]` goes on a function with a body, or on a `for` loop",
-                "move it there",
-            );
-            return None;
+            return Err(Unparsed::of(item));
         };
         syntax::Ungroup.visit_block_mut(&mut block);
         marks::Enclose.visit_block_mut(&mut block);
@@ -97,7 +118,7 @@ impl Function {
             hash((text.to_ascii_lowercase(), site.file(), site.start()))
         );
         function.text_hash = hash((&text, function.layout()));
-        Some(function)
+        Ok(function)
     }
 
     /// Where its tokens lie from its first line, which the places of its panics depend on.
@@ -132,7 +153,7 @@ impl Function {
 
     pub(crate) fn last_line(&self) -> usize {
         let end = match (&self.head, self.block.to_token_stream().into_iter().last()) {
-            (None, Some(proc_macro2::TokenTree::Group(block))) => {
+            (None, Some(TokenTree::Group(block))) => {
                 block.stream().into_iter().last().map(|last| last.span())
             }
             _ => Some(self.block.brace_token.span.close()),

@@ -22,8 +22,6 @@ pub(crate) struct Captures {
     pub(crate) rebuilt: Vec<Rebuilt>,
     /// The variables that macros see by name, each with what it stands for.
     pub(crate) named: Vec<(Ident, TokenStream)>,
-    /// Whether some generic type's bounds leave open whether threads can share it.
-    pub(crate) may_be_unshareable: bool,
 }
 
 pub(crate) struct Value {
@@ -167,10 +165,8 @@ impl<'a> Reader<'a> {
     }
 
     /// For a generic type, the device compiler looks for pointers in each instance.
-    pub(super) fn crosses(&mut self, fact: &Fact) -> bool {
-        let is_generic = self.is_generic(&fact.ty);
-        self.model.captures.may_be_unshareable |= is_generic && !fact.shares;
-        if is_generic {
+    pub(super) fn crosses(&self, fact: &Fact) -> bool {
+        if self.is_generic(&fact.ty) {
             fact.copies
         } else {
             fact.crosses && fact.shares

@@ -5,6 +5,7 @@ mod facts;
 mod markers;
 pub(crate) mod namesakes;
 pub(crate) mod reach;
+mod self_test;
 
 pub(crate) use facts::{Fact, Facts, Subject, marker};
 
@@ -24,6 +25,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::io::Write;
 use std::path::Path;
+use std::process::{Command, Output};
 
 /// In the probe pass, the folder that it shares with the pass that started it.
 pub(crate) const FOLDER_VARIABLE: &str = "HETACC_INTERNAL_PROBE";
@@ -110,10 +112,11 @@ pub(crate) fn run(host: &HostBuild, index: Index, folder: &Path) -> Result<Probe
     let support = host
         .host_library("hetacc_probe", &support, "hetacc")
         .map_err(|error| error.to_string())?;
+    self_test::run(host, &support, &folder.join("self-test"))?;
     let (facts, around, extras, without_sites, unlisted) = Default::default();
     let knowledge = Knowledge {
         index,
-        overflow_checks: host.overflow_checks(),
+        overflow_checks: host.checks().overflow,
         facts,
         around,
         extras,
@@ -152,26 +155,17 @@ fn is_hidden(hidden: &Hidden, manifest: &Manifest, fields: &[String]) -> bool {
 
 impl Probed {
     fn round(&mut self, host: &HostBuild, support: &Path, folder: &Path) -> std::io::Result<()> {
-        let dumps = folder.join("mir");
-        fs::create_dir_all(&dumps)?;
+        fs::create_dir_all(folder)?;
         self.knowledge.facts.clear();
         self.knowledge
             .write(folder)
             .map_err(std::io::Error::other)?;
-        let flag = |flag: &str, path: &Path| OsString::from_iter([flag.as_ref(), path.as_os_str()]);
-        let names = self.knowledge.index.marked_names().chain(["{closure"]);
+        let names = self.knowledge.index.marked_names();
         let names = names.chain(self.knowledge.unlisted.iter().map(String::as_str));
-        let dumped: Vec<_> = names.map(|name| format!("{name}&built")).collect();
-        let output = (host.check_command(folder).env(FOLDER_VARIABLE, folder))
-            .args([
-                flag("--extern=hetacc_probe=", support),
-                flag("-Zdump-mir-dir=", &dumps),
-            ])
-            .args([
-                &format!("-Zdump-mir={}", dumped.join("|")),
-                "-Ztrim-diagnostic-paths=no",
-            ])
-            .output()?;
+        let mut command = host.check_command(folder);
+        command.env(FOLDER_VARIABLE, folder);
+        let (output, facts) = dump(command, support, names, folder)?;
+        self.knowledge.facts = facts;
         let messages = String::from_utf8_lossy(&output.stderr);
         let errors: Vec<_> = messages.lines().filter_map(error_in).collect();
         let has_no_cause = errors.is_empty() && !output.status.success();
@@ -184,12 +178,6 @@ impl Probed {
         if has_no_cause {
             self.errors
                 .push(format!("rustc ended with {}: {messages}", output.status));
-        }
-        for dump in fs::read_dir(dumps)? {
-            facts::read_mir(
-                &fs::read_to_string(dump?.path())?,
-                &mut self.knowledge.facts,
-            );
         }
         let manifests = fs::read_to_string(folder.join(MANIFESTS)).unwrap_or_default();
         self.manifests = manifests
@@ -296,6 +284,37 @@ impl Probed {
         }
         has_added
     }
+}
+
+/// Runs a check, and reads the facts from the MIR of all closures, and of the functions of these names.
+fn dump<'a>(
+    mut check: Command,
+    support: &Path,
+    names: impl Iterator<Item = &'a str>,
+    folder: &Path,
+) -> std::io::Result<(Output, BTreeMap<String, Facts>)> {
+    let dumps = folder.join("mir");
+    fs::create_dir_all(&dumps)?;
+    let flag = |flag: &str, path: &Path| OsString::from_iter([flag.as_ref(), path.as_os_str()]);
+    let filters: Vec<_> = names
+        .chain(["{closure"])
+        .map(|name| format!("{name}&built"))
+        .collect();
+    let output = check
+        .args([
+            flag("--extern=hetacc_probe=", support),
+            flag("-Zdump-mir-dir=", &dumps),
+        ])
+        .args([
+            &format!("-Zdump-mir={}", filters.join("|")),
+            "-Ztrim-diagnostic-paths=no",
+        ])
+        .output()?;
+    let mut facts = BTreeMap::new();
+    for dump in fs::read_dir(dumps)? {
+        facts::read_mir(&fs::read_to_string(dump?.path())?, &mut facts);
+    }
+    Ok((output, facts))
 }
 
 /// The message and the place, if this line of rustc's JSON is an error.

@@ -15,6 +15,7 @@ use crate::mirror::libraries::{Libraries, Results};
 use crate::{Outcome, Request};
 use problem::{Explainer, Problem};
 use solve::Found;
+pub(crate) use solve::{FEATURES, ROLES};
 
 pub(crate) struct Batch {
     /// By entry prefix.
@@ -65,7 +66,7 @@ impl Batch {
         }
 
         let files = crates.local.iter().flat_map(|parsed| &parsed.tree.files);
-        let files: Vec<&str> = files.map(|file| file.shown.as_str()).collect();
+        let files: Vec<_> = files.collect();
         let outcome = |&request: &&Request| {
             let explainer = Explainer {
                 request,
@@ -137,8 +138,8 @@ fn blame_host_only_crates(
             .named_by(cause)
             .find_map(|name| failed.get_key_value(name));
         if let Some((name, why)) = failure {
-            let message = format!("the crate `{name}` has no version for the device");
-            cause.reason = Reason::new(message, why);
+            let message = format!("the crate `{name}` has no version for the device: {why}");
+            cause.reason = Reason::without_help(message);
         }
     }
 }

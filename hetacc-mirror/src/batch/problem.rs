@@ -3,6 +3,7 @@
 use nvptx_builder::ptx::{Defect, Module, Place};
 
 use crate::mirror::explain::{Cause, Causes, Reason};
+use crate::source::File;
 use crate::{Refusal, Request};
 
 /// Why one request has no kernels.
@@ -32,7 +33,7 @@ pub(super) struct Explainer<'a> {
     pub(super) causes: &'a Causes,
     pub(super) traced: &'a Module,
     /// The user's files.
-    pub(super) files: &'a [&'a str],
+    pub(super) files: &'a [&'a File],
 }
 
 impl Explainer<'_> {
@@ -56,13 +57,9 @@ impl Explainer<'_> {
                         ),
                     )]
                 }
-                Problem::Defect(_, defect) => vec![self.at_end_of(
-                    &[],
-                    Reason {
-                        message: defect.to_string(),
-                        ..Reason::default()
-                    },
-                )],
+                Problem::Defect(_, defect) => {
+                    vec![self.at_end_of(&[], Reason::without_help(defect.to_string()))]
+                }
             };
             // A function has several entries, which mostly fail alike.
             for refusal in found {
@@ -103,14 +100,17 @@ impl Explainer<'_> {
                     }
                 }
             }
-            None => self.at_end_of(&way, Reason::undefined(symbol)),
+            None => {
+                let is_spelled = self.files.iter().any(|file| file.text.contains(symbol));
+                self.at_end_of(&way, Reason::undefined(symbol, is_spelled))
+            }
         }
     }
 
     /// The calls in the user's files that lead from an entry to a symbol.
     fn way(&self, entry: &str, is_goal: impl Fn(&str) -> bool) -> Vec<Place> {
         let mut way = self.traced.trace(entry, is_goal);
-        way.retain(|place| self.files.contains(&place.file.as_str()));
+        way.retain(|place| self.files.iter().any(|file| file.shown == place.file));
         way
     }
 

@@ -12,13 +12,13 @@ use crate::mirror::libraries::{Libraries, WANTED, cfg_flags};
 use crate::source::{Kind, ROOT};
 use crate::{Kernel, Request};
 
-const FEATURES: [&str; 4] = [
+pub(crate) const FEATURES: [&str; 4] = [
     "abi_ptx",
     "asm_experimental_arch",
     "stmt_expr_attributes",
     "proc_macro_hygiene",
 ];
-const ROLES: Roles<'_> = Roles {
+pub(crate) const ROLES: Roles<'_> = Roles {
     remainder_f32: "hetacc_fmod_f32",
     remainder_f64: "hetacc_fmod_f64",
     formatter: Some("hetacc_format_message"),
@@ -151,10 +151,8 @@ fn llvm_failure(request: &Request, error: &Diagnostic) -> Cause {
             help,
         )
     } else {
-        Reason::new(
-            "LLVM cannot compile this loop for the device",
-            error.message.lines().next().unwrap_or(""),
-        )
+        let said = error.message.lines().next().unwrap_or("");
+        Reason::without_help(format!("LLVM cannot compile this loop: {said}"))
     };
     Cause {
         file: request.file.clone(),

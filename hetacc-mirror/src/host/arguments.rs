@@ -1,4 +1,4 @@
-//! Splits rustc's command line into options and their values.
+//! A command line of rustc's, and what it says about the meaning of the crate.
 
 use std::fs;
 use std::path::Path;
@@ -20,10 +20,70 @@ const SWITCHES: [&str; 9] = [
 pub(super) const INPUT: &str = "input";
 
 /// `(option, value)` pairs, with `@file`s expanded and each option in one spelling.
-pub(super) fn parse(
-    arguments: impl Iterator<Item = String>,
-    folder: &Path,
-) -> Vec<(String, String)> {
+#[derive(Clone, Debug)]
+pub(super) struct Arguments(pub(super) Vec<(String, String)>);
+
+/// The checks that a crate is compiled with. They decide whether its code panics or goes on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Checks {
+    /// Whether `debug_assert!` is on.
+    pub debug_assertions: bool,
+    /// Whether integer overflow panics.
+    pub overflow: bool,
+}
+
+impl Arguments {
+    pub(super) fn parse(arguments: impl IntoIterator<Item = String>, folder: &Path) -> Arguments {
+        Arguments(split(arguments.into_iter(), folder))
+    }
+
+    pub(super) fn values<'a>(&'a self, option: &'a str) -> impl Iterator<Item = &'a str> {
+        let named = self.0.iter().filter(move |(name, _)| name == option);
+        named.map(|(_, value)| value.as_str())
+    }
+
+    /// These options with their values, to be passed on.
+    pub(super) fn named(&self, names: &[&str]) -> Vec<String> {
+        let named = self
+            .0
+            .iter()
+            .filter(|(option, _)| names.contains(&option.as_str()));
+        named
+            .flat_map(|(option, value)| [option.clone(), value.clone()])
+            .collect()
+    }
+
+    pub(super) fn checks(&self) -> Checks {
+        let debug_assertions = (self.switch("-C", "debug-assertions")).unwrap_or(!self.optimises());
+        Checks {
+            debug_assertions,
+            overflow: self
+                .switch("-C", "overflow-checks")
+                .unwrap_or(debug_assertions),
+        }
+    }
+
+    pub(super) fn optimises(&self) -> bool {
+        self.setting("-C", "opt-level")
+            .is_some_and(|level| level != "0")
+    }
+
+    /// A setting under `-C` or `-Z` that is on or off.
+    pub(super) fn switch(&self, option: &str, name: &str) -> Option<bool> {
+        let value = self.setting(option, name)?;
+        Some(["y", "yes", "on", "true"].contains(&value))
+    }
+
+    fn setting<'a>(&'a self, option: &'a str, name: &str) -> Option<&'a str> {
+        let settings = self
+            .values(option)
+            .map(|value| value.split_once('=').unwrap_or((value, "yes")));
+        let named = settings.filter(|(setting, _)| setting.replace('_', "-") == name);
+        named.map(|(_, value)| value).last()
+    }
+}
+
+fn split(arguments: impl Iterator<Item = String>, folder: &Path) -> Vec<(String, String)> {
     let mut arguments = arguments.flat_map(|argument| {
         match argument
             .strip_prefix('@')

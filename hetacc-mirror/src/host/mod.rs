@@ -4,13 +4,18 @@ mod arguments;
 pub(crate) mod cargo;
 mod running_library;
 
+use std::collections::BTreeSet;
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::{env, fs};
 
-use nvptx_builder::{Cache, Compiler, Error};
+use nvptx_builder::{Cache, Compiler, Error, named_rust_src};
+
+use arguments::Arguments;
+pub use arguments::Checks;
 
 /// The host's rustc and its arguments.
 #[derive(Clone, Debug)]
@@ -19,9 +24,10 @@ pub struct HostBuild {
     is_clippy: bool,
     /// The folder that relative paths start in.
     pub(crate) folder: PathBuf,
-    options: Vec<(String, String)>,
+    arguments: Arguments,
     crate_name: String,
     macro_library: Option<PathBuf>,
+    cache: OnceLock<Cache>,
     pub(crate) rust_src: Option<PathBuf>,
 }
 
@@ -68,12 +74,11 @@ impl HostBuild {
             rustc: program.with_file_name(format!("rustc{EXE_SUFFIX}")),
             is_clippy,
             folder: folder.to_owned(),
-            options: arguments::parse(arguments, folder),
+            arguments: Arguments::parse(arguments, folder),
             crate_name: String::new(),
             macro_library: None,
-            rust_src: env::var_os("HETACC_RUST_SRC")
-                .filter(|path| !path.is_empty())
-                .map(|path| folder.join(path)),
+            cache: OnceLock::new(),
+            rust_src: named_rust_src().map(|path| folder.join(path)),
         };
         let stem = host
             .root()
@@ -100,12 +105,12 @@ impl HostBuild {
 
     /// What the compilation is for.
     pub fn purpose(&self) -> Purpose {
-        let mut outputs = self
-            .values("--emit")
-            .flat_map(|list| list.split(','))
-            .peekable();
-        let is_code =
-            |output: &str| !output.starts_with("metadata") && !output.starts_with("dep-info");
+        let outputs = self.values("--emit").flat_map(|list| list.split(','));
+        let outputs = outputs.filter(|output| !output.starts_with("dep-info"));
+        // sccache asks for the dependency list alone, and keys its cache by that. So that list must
+        // be a build's, which says whether the loops fell back.
+        let mut outputs = outputs.peekable();
+        let is_code = |output: &str| !output.starts_with("metadata");
         if self
             .values("--print")
             .chain(self.values("--explain"))
@@ -138,16 +143,24 @@ impl HostBuild {
         self.values("--edition").last().unwrap_or("2015")
     }
 
-    /// Whether integer overflow panics.
-    pub fn overflow_checks(&self) -> bool {
-        self.switch("overflow-checks")
-            .unwrap_or_else(|| self.debug_assertions())
+    /// The checks that the crate is compiled with.
+    pub fn checks(&self) -> Checks {
+        self.arguments.checks()
     }
 
-    /// Whether `debug_assert!` is on.
-    pub fn debug_assertions(&self) -> bool {
-        self.switch("debug-assertions")
-            .unwrap_or(self.codegen("opt-level").is_none_or(|level| level == "0"))
+    /// Whether the crate is compiled with `-Zrandomize-layout`, under which no other compilation
+    /// orders a struct's fields alike.
+    pub(crate) fn randomizes_layout(&self) -> bool {
+        self.arguments.switch("-Z", "randomize-layout") == Some(true)
+    }
+
+    /// The user's cache. If that cannot be written, new results go beside the macro's library,
+    /// which is in the build's own folder.
+    pub fn cache(&self) -> &Cache {
+        self.cache.get_or_init(|| match self.macro_library() {
+            Ok(library) => Cache::shared().or_else_in(&library.with_file_name("hetacc-cache")),
+            Err(_) => Cache::shared(),
+        })
     }
 
     /// What this crate calls `library`, if it depends on it directly.
@@ -160,10 +173,19 @@ impl HostBuild {
     /// A command that checks the same crate again with plain rustc, and writes only to `out_dir`.
     /// It allows nightly features and lints, and prints JSON diagnostics.
     pub fn check_command(&self, out_dir: &Path) -> Command {
-        const KEPT: [&str; 13] = [
-            "--crate-name",
-            "--crate-type",
-            "--edition",
+        let mut command = self.check_command_without_crate(out_dir);
+        command.args(
+            self.arguments
+                .named(&["--crate-name", "--crate-type", "--edition"]),
+        );
+        command.args(self.values("--test").map(|_| "--test"));
+        command.args(self.root());
+        command
+    }
+
+    /// The same with this crate's settings and dependencies, for a crate that the caller names.
+    pub fn check_command_without_crate(&self, out_dir: &Path) -> Command {
+        const KEPT: [&str; 10] = [
             "--cfg",
             "--extern",
             "--target",
@@ -176,14 +198,21 @@ impl HostBuild {
             "-Z",
         ];
         let mut command = Compiler::command_for(&self.rustc);
-        for (option, value) in &self.options {
-            match option.as_str() {
-                "-C" if value.starts_with("incremental") => &mut command,
-                "--test" => command.arg(option),
-                arguments::INPUT => command.arg(value),
-                kept if KEPT.contains(&kept) => command.args([option, value]),
-                _ => &mut command,
-            };
+        for (option, value) in &self.arguments.0 {
+            if KEPT.contains(&option.as_str()) && !value.starts_with("incremental") {
+                command.args([option, value]);
+            }
+        }
+        // A `host_library` depends on one of these, and cargo lists only the folders of indirect ones.
+        let folders: BTreeSet<_> = self
+            .externs()
+            .filter_map(|(_, file)| file.parent())
+            .collect();
+        for folder in folders {
+            command.arg(OsString::from_iter([
+                "-Ldependency=".as_ref(),
+                folder.as_os_str(),
+            ]));
         }
         command.args([
             "--emit=metadata",
@@ -205,7 +234,7 @@ impl HostBuild {
     ) -> Result<PathBuf, Error> {
         let (compiler, target) = (
             self.compiler()?,
-            self.arguments_named(&["--target", "--sysroot", "-L"]),
+            self.arguments.named(&["--target", "--sysroot", "-L"]),
         );
         let found = self
             .externs()
@@ -246,7 +275,7 @@ impl HostBuild {
     }
 
     pub(crate) fn compiler(&self) -> Result<Compiler, Error> {
-        Compiler::new(&self.rustc, Cache::shared())
+        Compiler::new(&self.rustc, self.cache().clone())
     }
 
     pub(crate) fn macro_library(&self) -> Result<PathBuf, Error> {
@@ -257,7 +286,24 @@ impl HostBuild {
     }
 
     /// The dependencies that have a file, under the crate's names for them.
+    ///
+    /// Where cargo keeps metadata out of an `.rlib`, it names the `.rmeta` too, and that is the one.
     pub(crate) fn externs(&self) -> impl Iterator<Item = (&str, &Path)> {
+        let has_metadata = |name: &str| {
+            (self.extern_files()).any(|(other, file)| other == name && is_metadata(file))
+        };
+        (self.extern_files()).filter(move |(name, file)| is_metadata(file) || !has_metadata(name))
+    }
+
+    /// Whether cargo has started this compilation before all its dependencies' had ended.
+    pub(crate) fn is_pipelined(&self) -> bool {
+        let has_code = |name: &str| {
+            (self.extern_files()).any(|(other, file)| other == name && !is_metadata(file))
+        };
+        self.purpose() == Purpose::Build && self.extern_files().any(|(name, _)| !has_code(name))
+    }
+
+    fn extern_files(&self) -> impl Iterator<Item = (&str, &Path)> {
         self.values("--extern").filter_map(|value| {
             let (name, path) = value.split_once('=')?;
             Some((name.rsplit(':').next()?, Path::new(path)))
@@ -275,7 +321,7 @@ impl HostBuild {
 
     /// The `cfg`s that describe the host's platform.
     pub(crate) fn platform_cfgs(&self, compiler: &Compiler) -> Result<Vec<String>, Error> {
-        let mut arguments = self.arguments_named(&["--target"]);
+        let mut arguments = self.arguments.named(&["--target"]);
         for name in ["target-cpu", "target-feature", "panic"] {
             arguments.extend(
                 self.values("-C")
@@ -327,34 +373,11 @@ impl HostBuild {
     }
 
     pub(crate) fn values<'a>(&'a self, option: &'a str) -> impl Iterator<Item = &'a str> {
-        self.options
-            .iter()
-            .filter(move |(name, _)| name == option)
-            .map(|(_, value)| value.as_str())
+        self.arguments.values(option)
     }
+}
 
-    fn arguments_named(&self, names: &[&str]) -> Vec<String> {
-        let options = self
-            .options
-            .iter()
-            .filter(|(option, _)| names.contains(&option.as_str()));
-        options
-            .flat_map(|(option, value)| [option.clone(), value.clone()])
-            .collect()
-    }
-
-    fn codegen(&self, name: &str) -> Option<&str> {
-        let settings = self
-            .values("-C")
-            .map(|value| value.split_once('=').unwrap_or((value, "yes")));
-        settings
-            .filter(|(setting, _)| setting.replace('_', "-") == name)
-            .map(|(_, value)| value)
-            .last()
-    }
-
-    fn switch(&self, name: &str) -> Option<bool> {
-        self.codegen(name)
-            .map(|value| ["y", "yes", "on", "true"].contains(&value))
-    }
+fn is_metadata(file: &Path) -> bool {
+    file.extension()
+        .is_some_and(|extension| extension == "rmeta")
 }

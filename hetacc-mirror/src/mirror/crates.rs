@@ -121,7 +121,7 @@ impl<'a> Crates<'a> {
     }
 
     pub(crate) fn local_index(&self, artifact: &Path) -> Option<usize> {
-        let (root, _) = self.target.inputs(artifact).ok()?;
+        let root = self.target.root_of(artifact)?;
         (1..self.local.len()).find(|&index| self.local[index].package.root == root)
     }
 

@@ -53,6 +53,14 @@ impl Reason {
         }
     }
 
+    /// See [`Refusal::help`].
+    pub(crate) fn without_help(message: String) -> Reason {
+        Reason {
+            message,
+            ..Reason::default()
+        }
+    }
+
     pub(crate) fn marked_function() -> Reason {
         let help = "if this is a time-step loop, mark it `#[offload(data)]`: \
                     it then runs on the host, and its arrays stay on the device";
@@ -60,7 +68,9 @@ impl Reason {
     }
 
     /// A symbol that is no stub's. The stand-in for `std` leaves some undefined on purpose.
-    pub(crate) fn undefined(symbol: &str) -> Reason {
+    /// One that the user's source does not spell may be the compiler's own doing.
+    pub(crate) fn undefined(symbol: &str, is_spelled: bool) -> Reason {
+        let message = Defect::Undefined(vec![symbol.to_owned()]).to_string();
         match symbol {
             "hetacc_allocate" => Reason::new(
                 "this allocates, and the device has no heap",
@@ -70,10 +80,11 @@ impl Reason {
                 "this compares addresses, and the device works on copies",
                 "compare the elements' indices instead",
             ),
-            _ => Reason::new(
-                Defect::Undefined(vec![symbol.to_owned()]).to_string(),
+            _ if is_spelled => Reason::new(
+                message,
                 "the device can run only Rust code whose source is part of the build",
             ),
+            _ => Reason::without_help(message),
         }
     }
 

@@ -24,7 +24,7 @@ const CAUSES_FILE: &str = "causes.json";
 /// The crates that every device crate can name.
 pub(crate) struct Toolkit {
     pub(crate) builder: Builder,
-    externs: Vec<(String, Library)>,
+    pub(crate) externs: Vec<(String, Library)>,
     macros: Library,
 }
 
@@ -112,10 +112,7 @@ impl Libraries<'_> {
                 .iter()
                 .map(|(name, value)| (name.clone(), value.into()))
                 .collect(),
-            flags: vec![
-                format!("-Cdebug-assertions={}", host.debug_assertions()),
-                format!("-Coverflow-checks={}", host.overflow_checks()),
-            ],
+            flags: check_flags(package, host),
             ..Crate::default()
         };
         source.flags.extend(
@@ -190,36 +187,30 @@ impl Libraries<'_> {
             |index| Ok(crates.local[index].package.clone()),
         )?;
         let mut source = self.source_of(&package, local.is_some())?;
-        let read = || Parsed::read(package.clone(), crates.host, builder.compiler()).map(Rc::new);
-        // A published crate never changes, so it is read only when it has to be compiled.
-        let (parsed, contents) = match (local, &package.published) {
-            (Some(index), _) => (
-                Some(crates.local[index].clone()),
+        let (parsed, contents) = match local {
+            Some(index) => (
+                crates.local[index].clone(),
                 self.digests.of_crate(self.reach, self.live, index, true),
             ),
-            (None, Some(_)) => (None, Digest::default().and_path(&package.root)),
-            (None, None) => {
-                let parsed = read()?;
-                let contents =
-                    Digest::default().and_all(parsed.tree.files.iter().map(|file| &file.text));
-                (Some(parsed), contents)
+            None => {
+                let parsed = Parsed::read(package.clone(), crates.host, builder.compiler())?;
+                let contents = contents_of(&parsed)?;
+                (Rc::new(parsed), contents)
             }
         };
-        let cfgs = parsed.as_ref().map_or(&package.cfgs, |parsed| &parsed.cfgs);
         let version = package
             .published
             .as_ref()
             .and_then(|folder| folder.file_name())
             .unwrap_or_default();
-        source
-            .flags
-            .extend(cfg_flags(cfgs).chain([format!("-Cmetadata=library-{}", version.display())]));
+        source.flags.extend(
+            cfg_flags(&parsed.cfgs).chain([format!("-Cmetadata=library-{}", version.display())]),
+        );
         let key = builder
             .settings(&source)
             .and(env!("CARGO_PKG_VERSION"))
             .and_digest(contents);
         let entry = builder.compiler().cache().get_or_build(key, |output| {
-            let parsed = parsed.map_or_else(read, Ok)?;
             let everything = vec![true; parsed.tree.nodes.len()];
             let live = local.map_or(&everything[..], |index| self.reach.of(self.live, index));
             let work = builder.compiler().cache().scratch()?;
@@ -250,6 +241,38 @@ impl Libraries<'_> {
             .extend(serde_json::from_slice::<Vec<Cause>>(&causes).unwrap_or_default());
         Ok(Library::in_entry(&entry, &source))
     }
+}
+
+/// A whole crate goes by its bytes. Its path and version say too little, since cargo replaces a
+/// vendored crate in its folder.
+fn contents_of(parsed: &Parsed) -> Result<Digest, Error> {
+    let modules = &parsed.tree.files;
+    let digest = (modules.iter()).fold(Digest::default(), |digest, file| {
+        digest.and(&file.shown).and(&file.text)
+    });
+    let is_module = |path: &PathBuf| modules.iter().any(|file| file.path == *path);
+    let mut others = parsed
+        .package
+        .files
+        .iter()
+        .filter(|path| !is_module(path) && path.is_file());
+    others.try_fold(digest, |digest, path| {
+        Ok(digest.and(fs::read(path).map_err(Error::at(path))?))
+    })
+}
+
+/// Gives a package the checks that it has on the host.
+pub(crate) fn check_flags(package: &Package, host: &HostBuild) -> Vec<String> {
+    let mut flags = vec![
+        format!("-Cdebug-assertions={}", package.checks.debug_assertions),
+        format!("-Coverflow-checks={}", package.checks.overflow),
+    ];
+    // rustc keeps or drops an overflow check by the flags of the crate that generates the code. An
+    // optimised build leaves that to the caller's for small functions, and the device's is always one.
+    if !package.is_optimised && package.checks.overflow != host.checks().overflow {
+        flags.push("-Zcross-crate-inline-threshold=never".into());
+    }
+    flags
 }
 
 pub(crate) fn cfg_flags(cfgs: &[String]) -> impl Iterator<Item = String> {

@@ -1,5 +1,6 @@
 //! A device's memory: the limit, and who gives way when it is full.
 
+use super::residents::{Place, Residents};
 use super::{Accelerator, Lane};
 use crate::backend::{ALIGNMENT, Failure};
 use crate::report::Site;
@@ -8,9 +9,9 @@ use crate::store::Store;
 use crate::sync::{Lock, unpoisoned};
 use smallvec::SmallVec;
 use std::alloc::Layout;
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
+use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// What hetacc holds for a [`Device`](crate::Device), in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,8 +43,7 @@ pub(super) struct Budget {
     used: AtomicUsize,
     peak: AtomicUsize,
     limit: AtomicUsize,
-    /// The arrays that have a copy here, by address.
-    residents: Lock<HashMap<usize, Weak<Store>>>,
+    residents: Lock<Residents>,
     /// Calls share it. One that finds no room takes it alone, so that the others' memory is free
     /// or idle. It is taken before any array's lock.
     admission: RwLock<()>,
@@ -88,7 +88,7 @@ impl Block {
         if bytes != 0 {
             let limit = budget.limit.load(Relaxed);
             let take = |used: usize| used.checked_add(bytes).filter(|&used| used <= limit);
-            let before = budget.used.fetch_update(Relaxed, Relaxed, take);
+            let before = budget.used.try_update(Relaxed, Relaxed, take);
             let used = before.map_err(|_| Failure::Full)? + bytes;
             let give_back = |_: &Failure| _ = budget.used.fetch_sub(bytes, Relaxed);
             allocation = lane.stream.allocate(bytes).inspect_err(give_back)?;
@@ -158,23 +158,25 @@ pub(crate) fn make_room<T>(
         other => return other.map(|made| (made, Admission::Shared { _guards })),
     }
     let _guards = admissions().map(|own| unpoisoned(own.write())).collect();
-    let mut idle = Vec::new();
-    for &device in &devices {
-        let residents = device.budget.residents.lock();
-        idle.extend(
-            residents
-                .values()
-                .filter_map(Weak::upgrade)
-                .map(|store| (device, store)),
-        );
-    }
-    idle.retain(|(device, store)| !is_spared(store, device));
-    idle.sort_by_cached_key(|(_, store)| store.last_used());
+    let mut cursors = vec![Place::default(); devices.len()];
+    // An attempt makes its own arrays the newest, and each must come up only once.
+    let mut seen = HashSet::new();
     loop {
         match attempt() {
             Err((full, Failure::Full)) => {
-                let oldest = idle.iter().position(|(device, _)| device.is(full));
-                let (_, store) = idle.remove(oldest.ok_or((full, Failure::Full))?);
+                let number = devices.iter().position(|device| device.is(full));
+                let number = number.ok_or((full, Failure::Full))?;
+                let oldest = || {
+                    full.budget
+                        .residents
+                        .lock()
+                        .oldest_after(&mut cursors[number])
+                };
+                let store = std::iter::from_fn(oldest)
+                    .find(|store| {
+                        seen.insert((number, Arc::as_ptr(store))) && !is_spared(store, full)
+                    })
+                    .ok_or((full, Failure::Full))?;
                 store
                     .lock()
                     .evict(full, cause)
@@ -213,12 +215,15 @@ impl Accelerator {
     }
 
     pub(crate) fn register(&self, store: &Arc<Store>) {
-        let (address, store) = (Arc::as_ptr(store).addr(), Arc::downgrade(store));
-        self.budget.residents.lock().insert(address, store);
+        self.budget.residents.lock().insert(store);
     }
 
     pub(crate) fn deregister(&self, store: &Arc<Store>) {
-        let address = Arc::as_ptr(store).addr();
-        self.budget.residents.lock().remove(&address);
+        self.budget.residents.lock().remove(store);
+    }
+
+    /// The arrays that have a copy here.
+    pub(crate) fn residents(&self) -> Vec<Arc<Store>> {
+        self.budget.residents.lock().all()
     }
 }

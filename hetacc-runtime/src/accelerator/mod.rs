@@ -5,6 +5,7 @@ mod lane;
 mod memory;
 mod pages;
 mod peers;
+mod residents;
 mod staging;
 mod transfer;
 mod unit;

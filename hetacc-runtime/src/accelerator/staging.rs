@@ -140,7 +140,7 @@ impl Accelerator {
     fn pin_for_staging(&'static self, more: usize) -> Option<*mut u8> {
         let Staging { bytes, limit, .. } = &self.staging;
         let grow = |bytes| Some(bytes + more).filter(|&bytes| bytes <= limit.load(Relaxed));
-        bytes.fetch_update(Relaxed, Relaxed, grow).ok()?;
+        bytes.try_update(Relaxed, Relaxed, grow).ok()?;
         let pages = Pages::new(Layout::array::<u8>(more).ok()?);
         let first = pages.first().as_ptr();
         // SAFETY: they are allocated.

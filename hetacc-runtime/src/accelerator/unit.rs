@@ -36,6 +36,9 @@ impl Unit {
 
     /// The device, which is started on the first call, or why this machine lacks it.
     pub(crate) fn start(self) -> Result<&'static Accelerator, &'static str> {
+        if let Unit::Gpu { .. } = self {
+            Gpu::usable()?;
+        }
         *self.slot().get_or_init(|| {
             let name = self.name();
             let _span = Span::set_up("start", Some(&name));
@@ -53,7 +56,14 @@ impl Unit {
 
     /// The same, once something has started it.
     pub(crate) fn started(self) -> Option<Result<&'static Accelerator, &'static str>> {
-        self.slot().get().copied()
+        self.slot().get().map(|_| self.start())
+    }
+
+    pub(crate) fn all_started() -> impl Iterator<Item = &'static Accelerator> {
+        let numbers = || 0..Unit::MOST;
+        let gpus =
+            numbers().flat_map(move |number| numbers().map(move |twin| Unit::Gpu { number, twin }));
+        (gpus.chain(numbers().map(Unit::Emulated))).filter_map(|unit| unit.started()?.ok())
     }
 
     pub(crate) fn name(self) -> String {

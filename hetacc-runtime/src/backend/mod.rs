@@ -63,6 +63,16 @@ pub(crate) trait Hardware: Any + Sync {
 
     /// Whether it can run parts that are smaller than those of the loop's kernel.
     fn takes_any_parts(&self) -> bool;
+
+    /// If it ends a launch that takes some seconds, and breaks.
+    fn watchdog(&self) -> Option<Watchdog>;
+}
+
+/// What is needed to cut launches for a device that drives a display.
+#[derive(Clone, Copy)]
+pub(crate) struct Watchdog {
+    /// The blocks that the device runs at once. A launch of fewer would end no sooner.
+    pub(crate) wave: u32,
 }
 
 impl dyn Hardware {
@@ -185,7 +195,7 @@ static ANY_HAS_BROKEN: AtomicBool = AtomicBool::new(false);
 
 /// Whether any device is known to have. Asking a device itself is slower.
 pub(crate) fn any_has_broken() -> bool {
-    ANY_HAS_BROKEN.load(Relaxed)
+    ANY_HAS_BROKEN.load(Relaxed) || cuda::Gpu::usable().is_err()
 }
 
 impl Failure {

@@ -24,7 +24,7 @@ pub use totals::Outcome;
 use crate::accelerator::{Accelerator, Unit};
 use crate::capture::HostArray;
 use crate::device::{Device, Group, Options, Venue};
-use crate::fallback::{Instead, fall_back};
+use crate::fallback::{self, Instead, fall_back};
 use crate::host::{Closures, Piece, Tuning, tree};
 use crate::marked::{Instance, Kernels, Loop};
 use crate::plan::{Folding, Verdict};
@@ -51,8 +51,6 @@ pub struct Call<'a> {
     pub is_async: bool,
     /// Which of its instances has this call's generic arguments.
     pub instance: Option<usize>,
-    /// Whether threads may share its captures, whatever the device compiler has found.
-    pub is_shareable: bool,
     /// The host's layouts of the types that cross.
     pub fingerprint: u32,
     /// The values of the model's inputs.
@@ -126,6 +124,7 @@ pub unsafe fn run<
             leaf_bits: Ops::LEAF_BITS,
             is_ordered: Ops::ORDERED,
         },
+        paced: None,
     };
     let (mut scanned, mut total) = (scans.empty(), ops.empty());
     let on_host = arrays.each_ref().map(HostArray::raw);
@@ -211,6 +210,7 @@ impl Call<'_> {
         &self,
         arrays: &[HostArray<'_>],
     ) -> Result<(Cow<'static, Arc<Verdict>>, Target), Serial> {
+        fallback::check_switches();
         let (marked, device) = (self.marked, Device::asked_for(self.is_wanted, self.device));
         if device.is_serial() {
             return Err(Serial::new(marked, None));
@@ -225,24 +225,16 @@ impl Call<'_> {
             let cause = self.dependence(&verdict.footprint);
             return Err(Serial::after_fallback(marked, &cause));
         }
-        if !self.is_shareable && self.kernels().is_err() {
-            let cause = format!(
-                "{marked} has no kernel for these generic arguments, and their bounds lack `Send \
-                 + Sync`"
-            );
-            return Err(Serial::after_fallback(marked, &cause));
-        }
+        // Only the device compiler finds a body's effects, such as a read of a thread-local. So code
+        // that it has not seen gets no threads either.
+        let instance = (self.kernels()).map_err(|cause| Serial::after_fallback(marked, &cause))?;
         let target = match device.venue() {
-            Ok(Venue::Host) => Ok(Target::Threads),
-            Ok(venue) => {
-                (self.kernels()).map(|instance| Target::at(venue, instance, (&verdict, arrays)))
+            Ok(venue) => Target::at(venue, instance, (&verdict, arrays)),
+            Err(cause) => {
+                fall_back(marked, cause, Instead::Threads);
+                Target::Threads
             }
-            Err(cause) => Err(String::from(cause)),
         };
-        let target = target.unwrap_or_else(|cause| {
-            fall_back(marked, &cause, Instead::Threads);
-            Target::Threads
-        });
         Ok((verdict, target))
     }
 

@@ -16,6 +16,7 @@ use crate::marked::{Instance, Kernel};
 use crate::plan::{self, Stretch};
 use crate::queue::Queue;
 use crate::report;
+use crate::sync::Lock;
 use hetacc_kernels::frame::Team;
 use hetacc_kernels::grid::Grid;
 use smallvec::SmallVec;
@@ -51,6 +52,14 @@ impl Devices {
             }
         }
     }
+
+    fn any_has_watchdog(self) -> bool {
+        let has_one = |device: &&Accelerator| device.hardware.watchdog().is_some();
+        match self {
+            Devices::One(device) | Devices::Chosen(device) => has_one(&device),
+            Devices::Several(group, _) => group.workers.iter().flatten().any(has_one),
+        }
+    }
 }
 
 impl<'a> Request<'a> {
@@ -61,15 +70,24 @@ impl<'a> Request<'a> {
         accumulate: &mut Accumulate<'_>,
     ) -> Result<Totals, Refusal> {
         let is_timed = report::is_wanted() || probe.as_ref().is_some_and(|probe| probe.is_timed);
+        let taken = Lock::default();
+        let is_paced = devices.any_has_watchdog() && !self.verdict.trust.spend();
+        let request = Request {
+            paced: is_paced.then_some(&taken),
+            ..self
+        };
         let (ending, unsplit) = match devices {
             Devices::Several(group, options) => {
-                self.on_several((group, options, instance), is_timed, accumulate)?
+                request.on_several((group, options, instance), is_timed, accumulate)?
             }
             _ => (
-                self.on_one((devices, instance), devices.first(), is_timed, accumulate)?,
+                request.on_one((devices, instance), devices.first(), is_timed, accumulate)?,
                 None,
             ),
         };
+        if is_paced && ending.panic.is_none() {
+            self.verdict.trust.earn(taken.into_inner());
+        }
         report::called(self.marked, &ending.tallies);
         unsplit.inspect(|cause| report::kept_whole(self.marked, cause));
         if let Some(probe) = probe {
@@ -90,8 +108,10 @@ impl<'a> Request<'a> {
         accumulate: &mut Accumulate<'_>,
     ) -> Result<Ending, Refusal> {
         // An `async` scan waits for its total, but not for its body.
-        let may_relay =
-            device.hardware.relays() && self.main_pass() == Pass::Fast && !self.is_async;
+        let may_relay = device.hardware.relays()
+            && self.main_pass() == Pass::Fast
+            && !self.is_async
+            && self.paced.is_none();
         let in_one_pass = instance
             .one_pass
             .map(|kernel| self.stage(Pass::Fast, kernel));
@@ -302,6 +322,7 @@ impl<'a> Request<'a> {
         count: u64,
         is_timed: bool,
     ) -> Result<Scheme, Refusal> {
+        let count = count * self.paced.map_or(1, |_| plan::pacing::FINER_PARTS);
         let team = plan::team(&self.verdict.footprint, main.kernel, self.folding, count);
         let (grid, team) = team.ok_or(Refusal::TooManyIterations)?;
         Ok(Scheme {

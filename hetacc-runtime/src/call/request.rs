@@ -12,7 +12,9 @@ use crate::marked::Loop;
 use crate::plan::{Folding, Stretch, Verdict};
 use crate::report::{self, Tally};
 use crate::store::Part;
+use crate::sync::Lock;
 use crate::trace::Span;
+use std::time::Duration;
 
 #[derive(Clone, Copy)]
 pub(super) struct Request<'a> {
@@ -25,6 +27,8 @@ pub(super) struct Request<'a> {
     pub(super) body: &'a dyn Body,
     pub(super) arrays: &'a [HostArray<'a>],
     pub(super) folding: Folding,
+    /// If its launches are cut to suit a watchdog, the time that they have taken so far.
+    pub(super) paced: Option<&'a Lock<Duration>>,
 }
 
 /// Why a loop did not run where it was sent. It has changed nothing, unless a device broke.

@@ -6,7 +6,7 @@ use super::placement::{Placement, Schedule};
 use super::portion::Portion;
 use crate::accelerator::{Lane, Shortage, Transfer};
 use crate::backend::{Failure, Job, Pass, Route, Signal, Trap};
-use crate::plan::{Chunk, Cut, Pace};
+use crate::plan::{self, Chunk, Cut, Pace, pacing};
 use crate::report::Tally;
 use crate::sync::Lock;
 use hetacc_footprint::Ranges;
@@ -16,6 +16,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Instant;
 
 /// A loop with this many parts takes far longer than a checkpoint after it does.
 const PARTS_WORTH_A_CHECKPOINT: usize = 1 << 12;
@@ -400,6 +401,46 @@ impl<'s, 'a> Sweep<'s, 'a> {
     ///
     /// As for `compute`, with the parts' elements on the device.
     unsafe fn launch(
+        &self,
+        lane: &'static Lane,
+        (launch, trap): (Launch, Option<&Arc<dyn Trap>>),
+        origin: impl Fn(usize, &Operand<'_>) -> *mut u8,
+    ) -> Result<(), Failure> {
+        let paced = self.portion.request.paced;
+        let Some((total, watchdog)) =
+            paced.and_then(|total| Some((total, lane.device.hardware.watchdog()?)))
+        else {
+            // SAFETY: the contract is the same.
+            return unsafe { self.launch_whole(lane, (launch, trap), origin) };
+        };
+        let wave = watchdog.wave * plan::parts_in_a_block(&launch);
+        let granule = plan::launch_granule(&launch, self.stage.kernel.shape);
+        let (mut rest, mut count) = (launch.parts(), wave);
+        // Earlier work must not count as this loop's.
+        lane.wait()?;
+        while !rest.is_empty() {
+            let parts = count.next_multiple_of(granule).min(rest.end - rest.start);
+            let piece = Launch {
+                first_part: rest.start,
+                end_part: rest.start + parts,
+                ..launch
+            };
+            let start = Instant::now();
+            // SAFETY: by the contract, and the pieces have each part once.
+            unsafe { self.launch_whole(lane, (piece, trap), &origin) }?;
+            lane.wait()?;
+            let taken = start.elapsed();
+            *total.lock() += taken;
+            count = pacing::next_launch(parts, taken, wave, launch.grid.parts());
+            rest.start = piece.end_part;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for `launch`.
+    unsafe fn launch_whole(
         &self,
         lane: &'static Lane,
         (launch, trap): (Launch, Option<&Arc<dyn Trap>>),

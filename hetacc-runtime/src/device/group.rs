@@ -1,6 +1,7 @@
 //! Devices that share each loop, and how fast each has been.
 
 use crate::accelerator::{Accelerator, Unit};
+use crate::backend::cuda::Gpu;
 use crate::fallback::say;
 use crate::plan::{Balance, apportion, neighbours};
 use crate::report::Stopwatch;
@@ -54,6 +55,9 @@ impl List {
     }
 
     pub(super) fn start(&'static self) -> Result<&'static Group, &'static str> {
+        if (self.members.iter()).any(|member| matches!(member, Some(Unit::Gpu { .. }))) {
+            Gpu::usable()?;
+        }
         let start = || {
             let workers = self
                 .members

@@ -108,7 +108,7 @@ impl Pool {
         let end_of = |start: usize| start + (count - start).div_ceil(2 * threads);
         let step = || {
             let take = |start| (start < count).then(|| end_of(start));
-            let Ok(start) = taken.fetch_update(Relaxed, Relaxed, take) else {
+            let Ok(start) = taken.try_update(Relaxed, Relaxed, take) else {
                 return false;
             };
             parts

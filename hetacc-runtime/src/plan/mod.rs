@@ -4,6 +4,7 @@ mod balance;
 mod chunks;
 mod grid;
 mod neighbours;
+pub(crate) mod pacing;
 mod split;
 mod streaming;
 mod stretch;
@@ -17,7 +18,9 @@ pub(crate) use neighbours::neighbours;
 pub(crate) use split::{Cuts, Rim, Share, Split, granule};
 pub(crate) use streaming::Streaming;
 pub(crate) use stretch::Stretch;
-pub(crate) use team::{blocks, kernel, rim_team, sections_ahead, team};
+pub(crate) use team::{
+    blocks, kernel, launch_granule, parts_in_a_block, rim_team, sections_ahead, team,
+};
 
 use crate::auto::Habit;
 use crate::sync::Lock;
@@ -40,6 +43,7 @@ pub(crate) struct Verdict {
     /// The loop as one part, if it is independent, in bounds, and too short to share out when light.
     pub(crate) one_part: Option<Grid>,
     pub(crate) habit: Habit,
+    pub(crate) trust: pacing::Trust,
     cuts: Remembered<Cut>,
     splits: Remembered<Split>,
     middles: Remembered<Stretch>,
@@ -78,6 +82,7 @@ impl Verdict {
             one_part: grid::one_part(&footprint),
             footprint,
             habit: Habit::default(),
+            trust: pacing::Trust::default(),
             cuts: Remembered(Lock::default()),
             splits: Remembered(Lock::default()),
             middles: Remembered(Lock::default()),

@@ -2,7 +2,7 @@
 
 use super::grid::{Folding, Workers, grid};
 use super::tiles::tiles;
-use crate::marked::{Instance, Kernel, Shape};
+use crate::marked::{Instance, Kernel, Shape, Work};
 use hetacc_footprint::Footprint;
 use hetacc_kernels::fold::{SCAN_RUN_BITS, SCAN_SECTION_BITS};
 use hetacc_kernels::frame::{BLOCK_BITS, Launch, PRIVATE_BYTES, Team, WARP_BITS};
@@ -161,7 +161,24 @@ pub(crate) fn blocks(launch: &Launch, shape: Shape) -> u32 {
     let parts = launch.parts().len() as u32;
     match shape {
         Shape::ScanInOnePass => sections(&launch.grid) + launch.team.ahead,
-        _ => parts.div_ceil(1 << (BLOCK_BITS - WARP_BITS - u32::from(launch.team.warp_bits))),
+        _ => parts.div_ceil(parts_in_a_block(launch)),
+    }
+}
+
+pub(crate) fn parts_in_a_block(launch: &Launch) -> u32 {
+    1 << (BLOCK_BITS - WARP_BITS - u32::from(launch.team.warp_bits))
+}
+
+/// A launch can be cut at each multiple of so many parts.
+pub(crate) fn launch_granule(launch: &Launch, shape: Shape) -> u32 {
+    match shape {
+        Shape::ScanInOnePass => launch.grid.parts(),
+        // It reorders the parts of whole slabs.
+        Shape::Tiles {
+            work: Work::Crossed,
+            ..
+        } => launch.grid.parts() / launch.grid.slabs(),
+        _ => 1,
     }
 }
 

@@ -3,6 +3,7 @@
 use super::{Freedom, Locked, Part, Replica, Store};
 use crate::accelerator::{Accelerator, Lane};
 use crate::backend::{Failure, Route};
+use crate::fallback;
 use crate::queue::Queue;
 use crate::report::{self, Site};
 use crate::trace::Span;
@@ -119,7 +120,30 @@ impl Store {
         }
     }
 
-    /// The same for elements that nothing will read again.
+    /// Downloads what loops have written, if the elements are a borrow, and raises nothing. A thread that
+    /// panics may hold the lock itself, so it does not wait for that.
+    pub(crate) fn return_if_borrowed(self: &Arc<Self>, is_panicking: bool) {
+        let locked = if is_panicking {
+            self.try_lock()
+        } else {
+            Some(self.lock())
+        };
+        if let Some(mut locked) = locked
+            && let Some(site) = locked.borrowed_until
+        {
+            locked.settle_for_host();
+            let stale = locked.stale.clone();
+            let returned =
+                (locked.fetch(&stale, site)).and_then(|()| locked.land(0..self.len(), false));
+            if let Err(failure) = returned {
+                fallback::say(format_args!(
+                    "cannot copy a slice back before the process ends: {failure}"
+                ));
+            }
+        }
+    }
+
+    /// As [`release`](Store::release), for elements that nothing will read again.
     pub(crate) fn abandon(self: &Arc<Self>) {
         if !self.is_vacant() {
             // Nothing is lost with a device that has broken.

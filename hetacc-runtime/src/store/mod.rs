@@ -71,6 +71,8 @@ pub(crate) struct State {
     risk: Option<Risk>,
     lost: Option<Lost>,
     pub(crate) tenure: Tenure,
+    /// If the host's elements are a running function's borrow, the line that ends its scope.
+    pub(crate) borrowed_until: Option<Site>,
 }
 
 /// A device's copy.
@@ -209,6 +211,11 @@ impl Store {
             store: self,
             state: self.state.lock(),
         }
+    }
+
+    fn try_lock<'a>(self: &'a Arc<Self>) -> Option<Locked<'a>> {
+        let state = self.state.try_lock()?;
+        Some(Locked { store: self, state })
     }
 }
 

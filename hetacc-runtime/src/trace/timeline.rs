@@ -3,6 +3,7 @@
 
 use super::Subject;
 use crate::fallback::say;
+use crate::process::Process;
 use crate::sync::Lock;
 use crate::{exit, settings};
 use serde_json::{Value, json};
@@ -73,6 +74,8 @@ impl<'a> Entry<'a> {
 
 pub(super) struct Timeline {
     path: PathBuf,
+    /// A forked child writes nothing, since its lines would land among the parent's.
+    owner: Process,
     zero: Instant,
     /// `None` once it is closed, or cannot be written.
     file: Lock<Option<BufWriter<File>>>,
@@ -85,11 +88,12 @@ static TIMELINE: OnceLock<Option<Timeline>> = OnceLock::new();
 impl Timeline {
     #[inline]
     pub(super) fn get() -> Option<&'static Timeline> {
-        TIMELINE.get_or_init(Timeline::open).as_ref()
+        (TIMELINE.get_or_init(Timeline::open).as_ref())
+            .filter(|timeline| timeline.owner.is_current())
     }
 
     pub(super) fn if_started() -> Option<&'static Timeline> {
-        TIMELINE.get()?.as_ref()
+        TIMELINE.get().and_then(|_| Timeline::get())
     }
 
     fn open() -> Option<Timeline> {
@@ -99,6 +103,7 @@ impl Timeline {
             .ok()?;
         let timeline = Timeline {
             path,
+            owner: Process::current(),
             zero: Instant::now(),
             file: Lock::new(Some(BufWriter::with_capacity(1 << 16, file))),
             numbers: AtomicU32::new(CPU + 1),

@@ -4,13 +4,16 @@ mod driver;
 mod stream;
 mod trap;
 
-use super::{Failure, Hardware, Stream, Trap, if_own};
+use super::{Failure, Hardware, Stream, Trap, Watchdog, if_own};
 use crate::marked::Kernel;
 use crate::sync::Lock;
 use driver::{Entered, Event, Function, Started};
 use std::collections::HashMap;
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::sync::Arc;
+
+/// About what one holds at once: 1,024 threads.
+const BLOCKS_FOR_A_MULTIPROCESSOR: u32 = 4;
 
 /// A kernel with the stack that its threads need, or why the driver refuses it.
 type Loaded = Result<(Function, usize), String>;
@@ -30,6 +33,16 @@ impl Gpu {
     /// How many the driver has, or why there is none.
     pub(crate) fn count() -> Result<usize, String> {
         driver::count()
+    }
+
+    pub(crate) fn pci_address(number: usize) -> Option<CString> {
+        driver::pci_address(number)
+    }
+
+    /// Why this process can use none any more, though they may have been started.
+    #[inline]
+    pub(crate) fn usable() -> Result<(), &'static str> {
+        driver::usable()
     }
 
     pub(crate) fn start(number: u8) -> Result<Gpu, String> {
@@ -150,6 +163,12 @@ impl Hardware for Gpu {
 
     fn takes_any_parts(&self) -> bool {
         false
+    }
+
+    fn watchdog(&self) -> Option<Watchdog> {
+        (self.started.has_watchdog).then_some(Watchdog {
+            wave: BLOCKS_FOR_A_MULTIPROCESSOR * self.started.multiprocessors,
+        })
     }
 
     fn reaches_pinned(&self) -> bool {

@@ -94,7 +94,8 @@ impl OnGpu {
 
 impl Trap for OnGpu {
     fn is_sprung(&self) -> Result<bool, Failure> {
-        if !self.record.alarm.is_null() {
+        // A forked child lacks the driver's mappings.
+        if !self.record.alarm.is_null() && Gpu::usable().is_ok() {
             // SAFETY: the word is never freed, and a kernel writes it whole.
             return Ok(unsafe { self.record.alarm.read_volatile() } != 0);
         }

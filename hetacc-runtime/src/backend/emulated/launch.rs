@@ -40,8 +40,11 @@ impl Queued {
         }
     }
 
+    /// Each part counts alike, since a launch may start or end within a slab.
     pub(super) fn iterations(&self) -> u64 {
-        self.launch.grid.iterations(self.launch.parts())
+        let Launch { grid, .. } = &self.launch;
+        let share = self.launch.parts().len() as f64 / f64::from(grid.parts());
+        (grid.iterations(0..grid.parts()) as f64 * share) as u64
     }
 
     pub(super) fn run(self) -> Result<(), Failure> {

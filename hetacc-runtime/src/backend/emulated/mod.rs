@@ -5,7 +5,7 @@ mod launch;
 mod specification;
 mod stream;
 
-use super::{ALIGNMENT, Failure, Hardware, Stream, Trap, if_own};
+use super::{ALIGNMENT, Failure, Hardware, Stream, Trap, Watchdog, if_own};
 use crate::marked::Kernel;
 use crate::sync::Lock;
 use specification::Specification;
@@ -72,6 +72,15 @@ impl Emulated {
         }
     }
 
+    fn allow_launch(&self, iterations: u64) -> Result<(), Failure> {
+        match self.specification.watchdog {
+            Some(most) if iterations > most => Err(Failure::broken(format!(
+                "HETACC_EMULATED_WATCHDOG ended a launch of {iterations} iterations"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// Fails if this is the request that it is to refuse.
     fn grant(&self) -> Result<(), Failure> {
         match self.specification.refusal {
@@ -103,7 +112,7 @@ impl Emulated {
             self.finish()?;
         }
         (self.free_bytes)
-            .fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes))
+            .try_update(Relaxed, Relaxed, |free| free.checked_sub(bytes))
             .map_err(|_| Failure::Full)?;
         // SAFETY: the size is never zero.
         let memory = unsafe { alloc::alloc(layout) };
@@ -186,6 +195,10 @@ impl Hardware for Emulated {
 
     fn takes_any_parts(&self) -> bool {
         true
+    }
+
+    fn watchdog(&self) -> Option<Watchdog> {
+        self.specification.watchdog.map(|_| Watchdog { wave: 1 })
     }
 
     fn reaches_pinned(&self) -> bool {

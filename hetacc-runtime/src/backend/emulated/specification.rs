@@ -13,6 +13,8 @@ pub(super) struct Specification {
     /// Which of its requests it has no memory for, counted from 1.
     pub(super) refusal: Option<u64>,
     pub(super) can_pin: bool,
+    /// The most iterations that one launch may have.
+    pub(super) watchdog: Option<u64>,
 }
 
 impl Specification {
@@ -47,6 +49,11 @@ impl Specification {
             fault: operation("HETACC_EMULATED_FAULT", number),
             refusal: operation("HETACC_EMULATED_REFUSAL", number),
             can_pin: settings::switch("HETACC_EMULATED_PINNING").unwrap_or(true),
+            watchdog: settings::value(
+                "HETACC_EMULATED_WATCHDOG",
+                "a number of iterations",
+                |text| text.parse().ok(),
+            ),
         }
     }
 }

@@ -122,7 +122,11 @@ impl Lazy {
             Work::Free(memory, bytes) => unsafe { device.free(memory, bytes) },
             Work::Launch(launch) => {
                 let end = device.book(ready, launch.iterations());
-                device.operate(|| launch.run());
+                device.operate(|| {
+                    device
+                        .allow_launch(launch.iterations())
+                        .and_then(|()| launch.run())
+                });
                 if let Some(end) = end {
                     std::thread::sleep(end.saturating_duration_since(Instant::now()));
                     return end;

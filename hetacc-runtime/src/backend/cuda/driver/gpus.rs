@@ -1,8 +1,8 @@
 //! Finding the GPUs, starting one, and linking two.
 
-use super::library::{self, Access, Device, Library, Location, PoolProperties};
+use super::library::{self, Device, Library, Location, PoolProperties};
 use super::{Context, Error, Pool, Stream};
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 
 /// Kernels are built for `sm_70`.
 const OLDEST_ARCHITECTURE: i32 = 7;
@@ -10,11 +10,14 @@ const OLDEST_ARCHITECTURE: i32 = 7;
 pub(in crate::backend::cuda) struct Started {
     device: Device,
     pub(in crate::backend::cuda) context: Context,
-    /// `None` where the system has no memory pools.
+    /// `None` where the system has no memory pools, or refuses one.
     pub(in crate::backend::cuda) pool: Option<Pool>,
     /// One that never has work.
     pub(in crate::backend::cuda) idle: Stream,
     pub(in crate::backend::cuda) reaches_pinned: bool,
+    /// Whether a display's watchdog ends kernels that take long.
+    pub(in crate::backend::cuda) has_watchdog: bool,
+    pub(in crate::backend::cuda) multiprocessors: u32,
     pub(in crate::backend::cuda) model: String,
     pub(in crate::backend::cuda) free_bytes: usize,
 }
@@ -33,6 +36,17 @@ pub(in crate::backend::cuda) fn count() -> Result<usize, String> {
             count @ 1.. => Ok(count as usize),
             _ => Err(String::from("no GPU was found")),
         }
+    }
+}
+
+pub(in crate::backend::cuda) fn pci_address(number: usize) -> Option<CString> {
+    count().ok()?;
+    let mut address = [0; 32];
+    // SAFETY: the driver has been started, and the address keeps a NUL at its end.
+    unsafe {
+        let device = get!(cuDeviceGet(number.try_into().ok()?)).ok()?;
+        call!(cuDeviceGetPCIBusId(address.as_mut_ptr(), 31, device)).ok()?;
+        Some(CStr::from_ptr(address.as_ptr()).to_owned())
     }
 }
 
@@ -71,9 +85,13 @@ impl Started {
             Ok(Started {
                 device,
                 context,
-                pool: has_pools.then(|| Pool::new(device)).transpose()?,
+                // A pool needs much address space, which a limit such as `ulimit -v` may deny.
+                pool: has_pools.then(|| Pool::new(device).ok()).flatten(),
                 idle: entered.stream()?,
                 reaches_pinned: has(library::REACHES_PINNED)?,
+                has_watchdog: has(library::HAS_WATCHDOG)?,
+                multiprocessors: get!(cuDeviceGetAttribute(library::MULTIPROCESSORS, device))?
+                    .unsigned_abs(),
                 model: CStr::from_ptr(name.as_ptr()).to_string_lossy().into(),
                 free_bytes: get!(cuMemGetInfo_v2(&mut 0))?,
             })
@@ -106,24 +124,12 @@ impl Started {
             }
             call!(cuCtxEnablePeerAccess(source.context.0, 0))
                 .or_else(|error| error.unless(library::ALREADY_PEERS))?;
-            // That does not cover a pool's memory.
-            if let Some(pool) = source.pool {
-                let access = Access {
-                    from: location(self.device),
-                    rights: library::READ_AND_WRITE,
-                };
-                call!(cuMemPoolSetAccess(pool.0, &access, 1))?;
-            }
+            // That does not cover a pool's memory, but only kernels would need it to. A pool is not
+            // opened with `cuMemPoolSetAccess`, after which some drivers' copies succeed and write
+            // nothing (NVIDIA's bug 6098762).
             let rank = get!(cuDeviceGetP2PAttribute(rank, source.device, self.device))?;
             Ok(Some(rank.unsigned_abs()))
         }
-    }
-}
-
-fn location(device: Device) -> Location {
-    Location {
-        kind: library::ON_DEVICE,
-        device,
     }
 }
 
@@ -136,7 +142,10 @@ impl Pool {
         let properties = PoolProperties {
             kind: library::UNMANAGED,
             shared_as: 0,
-            location: location(device),
+            location: Location {
+                kind: library::ON_DEVICE,
+                device,
+            },
             others: [0; 9],
         };
         // SAFETY: by the contract, and the attribute takes a `u64`.

@@ -4,6 +4,7 @@
 //! `cudarc`, and they change its functions and how it links. And it reads results into an enum, which
 //! a newer driver's new error makes undefined behaviour.
 
+use crate::process::Process;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
@@ -35,8 +36,12 @@ macro_rules! constants {
 constants! {
     SUCCESS = 0, as CUDA_SUCCESS;
     OUT_OF_MEMORY = 2, as CUDA_ERROR_OUT_OF_MEMORY;
+    NOT_INITIALISED = 3, as CUDA_ERROR_NOT_INITIALIZED;
     NOT_READY = 600, as CUDA_ERROR_NOT_READY;
+    TIMED_OUT = 702, as CUDA_ERROR_LAUNCH_TIMEOUT;
     ALREADY_PEERS = 704, as CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+    MULTIPROCESSORS = 16, as CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+    HAS_WATCHDOG = 17, as CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT;
     MEMORY_KILOHERTZ = 36, as CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE;
     MEMORY_BUS_BITS = 37, as CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH;
     ARCHITECTURE = 75, as CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
@@ -54,7 +59,6 @@ constants! {
     ERROR_LOG_BYTES = 6, as CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES;
     UNMANAGED = 1, as CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
     ON_DEVICE = 1, as CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
-    READ_AND_WRITE = 3, as CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
     BYTES_TO_KEEP = 4, as CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
 }
 
@@ -62,12 +66,6 @@ constants! {
 pub(super) struct Location {
     pub(super) kind: c_uint,
     pub(super) device: Device,
-}
-
-#[repr(C)]
-pub(super) struct Access {
-    pub(super) from: Location,
-    pub(super) rights: c_uint,
 }
 
 #[repr(C)]
@@ -83,6 +81,7 @@ macro_rules! functions {
     ($($name:ident($($parameter:ty),*);)*) => {
         #[allow(non_snake_case, reason = "these are NVIDIA's names")]
         pub(super) struct Library {
+            pub(super) loaded_by: Process,
             $(pub(super) $name: unsafe extern "system" fn($($parameter),*) -> Code,)*
         }
 
@@ -92,7 +91,7 @@ macro_rules! functions {
             /// The file is NVIDIA's driver.
             unsafe fn of(file: &'static libloading::Library) -> Result<Library, String> {
                 // SAFETY: by the contract, each has the type that is stated for it.
-                Ok(unsafe { Library { $($name: find(file, stringify!($name))?,)* } })
+                Ok(unsafe { Library { loaded_by: Process::current(), $($name: find(file, stringify!($name))?,)* } })
             }
         }
     };
@@ -104,6 +103,7 @@ functions! {
     cuDeviceGetCount(*mut c_int);
     cuDeviceGet(*mut Device, c_int);
     cuDeviceGetName(*mut c_char, c_int, Device);
+    cuDeviceGetPCIBusId(*mut c_char, c_int, Device);
     cuDeviceGetAttribute(*mut c_int, c_uint, Device);
     cuDeviceCanAccessPeer(*mut c_int, Device, Device);
     cuDeviceGetP2PAttribute(*mut c_int, c_uint, Device, Device);
@@ -129,7 +129,6 @@ functions! {
     cuMemHostUnregister(*mut c_void);
     cuMemPoolCreate(*mut Handle, *const PoolProperties);
     cuMemPoolSetAttribute(Handle, c_uint, *mut c_void);
-    cuMemPoolSetAccess(Handle, *const Access, usize);
     cuMemPoolTrimTo(Handle, usize);
     cuMemAllocFromPoolAsync(*mut Address, usize, Handle, Handle);
     cuMemFreeAsync(Address, Handle);
@@ -149,11 +148,19 @@ functions! {
     cuEventElapsedTime(*mut f32, Handle, Handle);
 }
 
+static FOUND: OnceLock<Result<Library, String>> = OnceLock::new();
+
 impl Library {
     /// The driver, or why it cannot be used.
     pub(super) fn find() -> &'static Result<Library, String> {
-        static FOUND: OnceLock<Result<Library, String>> = OnceLock::new();
         FOUND.get_or_init(Library::load)
+    }
+
+    /// Whether this process is a fork of one that had loaded it. The driver's threads and mappings
+    /// are gone then, and it cannot be started again.
+    #[inline]
+    pub(super) fn is_inherited() -> bool {
+        matches!(FOUND.get(), Some(Ok(library)) if !library.loaded_by.is_current())
     }
 
     pub(super) fn found() -> &'static Library {
@@ -202,7 +209,7 @@ unsafe fn find<F: Copy>(file: &'static libloading::Library, name: &str) -> Resul
 
 #[test]
 fn the_structs_are_laid_out_as_in_nvidias_header() {
-    use cudarc::driver::sys::{CUmemAccessDesc, CUmemPoolProps};
+    use cudarc::driver::sys::CUmemPoolProps;
     use std::alloc::Layout;
     use std::mem::offset_of;
     assert_eq!(
@@ -212,10 +219,5 @@ fn the_structs_are_laid_out_as_in_nvidias_header() {
     assert_eq!(
         offset_of!(PoolProperties, location),
         offset_of!(CUmemPoolProps, location)
-    );
-    assert_eq!(Layout::new::<Access>(), Layout::new::<CUmemAccessDesc>());
-    assert_eq!(
-        offset_of!(Access, rights),
-        offset_of!(CUmemAccessDesc, flags)
     );
 }

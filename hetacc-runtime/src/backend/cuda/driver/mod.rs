@@ -29,21 +29,45 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Err(cause) = usable() {
+            return formatter.write_str(cause);
+        }
         let name = Library::found().name_of(self.code);
         write!(formatter, "{} gave {name}", self.call)?;
+        if self.code == library::TIMED_OUT {
+            formatter.write_str(
+                "; a display's watchdog ended a kernel: shorten the loop's iterations, or choose a GPU \
+                 without a display in HETACC_DEVICE",
+            )?;
+        }
         self.log
             .lines()
             .try_for_each(|line| write!(formatter, "; {line}"))
     }
 }
 
+/// Fails in a forked child, where no call reaches the driver.
+#[inline]
+pub(super) fn usable() -> Result<(), &'static str> {
+    match Library::is_inherited() {
+        true => {
+            Err("this process was forked from one that had started CUDA, which a child cannot use")
+        }
+        false => Ok(()),
+    }
+}
+
 macro_rules! call {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        match (Library::found().$function)($($argument),*) {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        let code = match Library::is_inherited() {
+            true => library::NOT_INITIALISED,
+            false => (Library::found().$function)($($argument),*),
+        };
+        match code {
             library::SUCCESS => Ok(()),
             code => Err(Error { call: stringify!($function), code, log: String::new() }),
         }
-    };
+    }};
 }
 
 /// Calls a function whose first parameter receives its result.
@@ -69,7 +93,7 @@ macro_rules! handles {
 mod gpus;
 mod library;
 
-pub(super) use gpus::{Started, count};
+pub(super) use gpus::{Started, count, pci_address};
 
 handles!(Context, Pool, Stream, Event, Function);
 
