@@ -5,7 +5,7 @@
 use hetacc::{Array, Device, ViewMut, offload};
 use std::time::Instant;
 
-const FEW: usize = 20_000;
+const FEW: usize = 10_000;
 const ROW: usize = 16;
 
 #[offload]

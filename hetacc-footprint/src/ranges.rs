@@ -1,45 +1,62 @@
 //! Sets of an array's elements.
+//!
+//! Most are one range, and a call of a loop makes several of those, so they need no allocation. But an
+//! array that is used row by row can have a range for each row. So no operation takes time for ranges
+//! that it does not concern.
 
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
 use std::ops::Range;
 
 /// A set of indices, as rising ranges with gaps between them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ranges(Vec<Range<usize>>);
+pub struct Ranges {
+    /// The range, if there is exactly one.
+    only: Option<Range<usize>>,
+    /// Otherwise each one's start, by its end.
+    several: BTreeMap<usize, usize>,
+    len: usize,
+}
 
 impl Ranges {
     /// The empty set.
     pub const fn new() -> Ranges {
-        Ranges(Vec::new())
+        Ranges {
+            only: None,
+            several: BTreeMap::new(),
+            len: 0,
+        }
     }
 
     /// Its ranges, of which none is empty.
     pub fn iter(&self) -> impl Iterator<Item = Range<usize>> + Clone {
-        self.0.iter().cloned()
+        self.ending_after(0)
     }
 
     /// Whether it has no index.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.len == 0
     }
 
     /// How many indices it has.
     pub fn len(&self) -> usize {
-        self.0.iter().map(Range::len).sum()
+        self.len
     }
 
     /// The shortest range that holds it, or `0..0`.
     pub fn hull(&self) -> Range<usize> {
-        match (self.0.first(), self.0.last()) {
-            (Some(first), Some(last)) => first.start..last.end,
-            _ => 0..0,
+        match (
+            self.several.first_key_value(),
+            self.several.last_key_value(),
+        ) {
+            (Some((_, &start)), Some((&end, _))) => start..end,
+            _ => self.only.clone().unwrap_or_default(),
         }
     }
 
     /// The parts of `range` that it has.
     pub fn within(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-        let first = self.0.partition_point(|own| own.end <= range.start);
-        self.0[first..]
-            .iter()
+        (self.ending_after(range.start))
             .map(move |own| own.start.max(range.start)..own.end.min(range.end))
             .take_while(|common| !common.is_empty())
     }
@@ -55,31 +72,24 @@ impl Ranges {
     }
 
     /// Adds the indices of `range`.
-    pub fn insert(&mut self, range: Range<usize>) {
+    pub fn insert(&mut self, mut range: Range<usize>) {
         if self.covers(range.clone()) {
             return;
         }
-        let first = self.0.partition_point(|own| own.end < range.start);
-        let after = self.0.partition_point(|own| own.start <= range.end);
-        let joined = (self.0[first..after].iter()).fold(range, |joined, own| {
-            joined.start.min(own.start)..joined.end.max(own.end)
-        });
-        self.0.splice(first..after, [joined]);
+        // One that only touches it joins it too.
+        let reach = range.start.saturating_sub(1)..range.end.saturating_add(1);
+        while let Some(joined) = self.take_first_that_meets(reach.clone()) {
+            range = range.start.min(joined.start)..range.end.max(joined.end);
+        }
+        self.put(range);
     }
 
     /// Takes the indices of `range` out.
     pub fn remove(&mut self, range: Range<usize>) {
-        if !self.meets(range.clone()) {
-            return;
+        while let Some(cut) = self.take_first_that_meets(range.clone()) {
+            self.put(cut.start..range.start);
+            self.put(range.end..cut.end);
         }
-        let first = self.0.partition_point(|own| own.end <= range.start);
-        let after = self.0.partition_point(|own| own.start < range.end);
-        let ends = [
-            self.0[first].start..range.start,
-            range.end..self.0[after - 1].end,
-        ];
-        let kept = ends.into_iter().filter(|end| !end.is_empty());
-        self.0.splice(first..after, kept);
     }
 
     /// The indices that are in either set.
@@ -89,7 +99,11 @@ impl Ranges {
 
     /// The indices that are in both sets.
     pub fn intersection(&self, other: &Ranges) -> Ranges {
-        other.iter().flat_map(|range| self.within(range)).collect()
+        let (few, many) = match self.several.len() < other.several.len() {
+            true => (self, other),
+            false => (other, self),
+        };
+        few.iter().flat_map(|range| many.within(range)).collect()
     }
 
     /// The indices that are not in `other`.
@@ -104,6 +118,36 @@ impl Ranges {
             rest.insert(start..range.end);
         }
         rest
+    }
+
+    fn ending_after(&self, index: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+        let only = self.only.clone().filter(|only| only.end > index);
+        let several = self.several.range((Excluded(index), Unbounded));
+        only.into_iter()
+            .chain(several.map(|(&end, &start)| start..end))
+    }
+
+    fn take_first_that_meets(&mut self, range: Range<usize>) -> Option<Range<usize>> {
+        let first = self.ending_after(range.start).next();
+        let taken = first.filter(|first| first.start < range.end && !range.is_empty())?;
+        self.len -= taken.len();
+        self.several.remove(&taken.end);
+        let last = (self.several.len() == 1).then(|| self.several.pop_first());
+        self.only = last.flatten().map(|(end, start)| start..end);
+        Some(taken)
+    }
+
+    /// Adds a range that touches none of its own.
+    fn put(&mut self, range: Range<usize>) {
+        let added = range.len();
+        if self.is_empty() && added != 0 {
+            self.only = Some(range);
+        } else if added != 0 {
+            let ranges = self.only.take().into_iter().chain([range]);
+            self.several
+                .extend(ranges.map(|range| (range.end, range.start)));
+        }
+        self.len += added;
     }
 }
 

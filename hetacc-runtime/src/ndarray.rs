@@ -28,11 +28,14 @@ impl<'a, T: Copy> RowMajor<'a, T> {
     }
 }
 
+/// Visits a view's elements in row-major order.
+type ForEach<View, T> = fn(&mut View, &mut dyn FnMut(&mut T));
+
 /// The elements of an array that a loop writes. A copy is written back when this is dropped.
 pub struct RowMajorMut<View, T: Copy> {
     view: View,
     as_slice: fn(&mut View) -> Option<&mut [T]>,
-    for_each: fn(&mut View, &mut dyn FnMut(&mut T)),
+    for_each: ForEach<View, T>,
     copy: Option<Vec<T>>,
 }
 
@@ -41,7 +44,7 @@ impl<View, T: Copy> RowMajorMut<View, T> {
     pub fn new(
         mut view: View,
         as_slice: fn(&mut View) -> Option<&mut [T]>,
-        for_each: fn(&mut View, &mut dyn FnMut(&mut T)),
+        for_each: ForEach<View, T>,
     ) -> Self {
         let copy = as_slice(&mut view).is_none().then(|| {
             let mut copy = Vec::new();

@@ -212,6 +212,10 @@ impl Builder {
             "-Ccodegen-units=1",
             // The target has no library calls, so 128-bit conversions must be expanded in line.
             "-Cllvm-args=-expand-fp-convert-bits=64",
+            // Straight-line strength reduction derives one address from another. LLVM 22's takes the
+            // difference of two narrow indices before widening them, which is wrong where they wrap, as
+            // `!flag as usize` does (llvm/llvm-project#204278). It is not that pass's first miscompilation.
+            "-Cllvm-args=-opt-disable=slsr",
             // Without `link`, rustc skips the optimisation that joins the crates.
             "--emit=asm=module.ptx,link=module.a",
         ];

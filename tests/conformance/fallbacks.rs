@@ -159,3 +159,13 @@ fn a_full_device_leaves_the_loop_to_the_cpu_and_gets_its_memory_back() {
         "{stderr}"
     );
 }
+
+#[test]
+fn a_mistyped_switch_is_an_error_even_where_it_would_not_have_mattered() {
+    let child = Child::of(|| _ = Device::CPU.run(|| rows(10)));
+    for variable in ["HETACC_STRICT", "HETACC_PEER_ACCESS"] {
+        let stderr = child.panics(&[(variable, "flase")]).stderr;
+        assert!(stderr.contains(&format!("{variable}: `flase`")), "{stderr}");
+        child.succeeds(&[(variable, "False")]);
+    }
+}

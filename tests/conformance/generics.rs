@@ -3,6 +3,7 @@
 use crate::harness::*;
 use hetacc::offload;
 use num_traits::Float;
+use std::cell::Cell;
 use std::ops::{Add, AddAssign, Mul};
 
 #[offload(instances(T = f32, T = f64, T = i32))]
@@ -122,14 +123,29 @@ fn instances_name_the_parameters_of_an_impl() {
     );
 }
 
+thread_local!(static OFFSET: Cell<i32> = const { Cell::new(0) });
+
+/// The device compiler would refuse it, but never sees it.
+struct Shift;
+
+impl Rule for Shift {
+    fn apply(x: i32) -> i32 {
+        x + OFFSET.get()
+    }
+}
+
 #[test]
-fn an_instance_that_is_not_listed_falls_back_to_the_cpu() {
+fn an_instance_that_is_not_listed_is_unchecked_and_so_runs_serially() {
     let child = Child::of(|| {
-        let (y, report) = hetacc::observe(|| filled(1_u32, 2, |y| axpy(3, &[1, 2], y)));
-        assert_eq!(y, [4, 7]);
-        assert_ran_on(&hetacc::Device::CPU, &report);
+        OFFSET.set(5);
+        let (results, report) = hetacc::observe(|| {
+            let y = filled(1_u32, 2, |y| axpy(3, &[1, 2], y));
+            (y, filled(1, 1 << 20, apply::<Shift>))
+        });
+        assert!(results == (vec![4, 7], vec![6; 1 << 20]));
+        assert_ran_on(&hetacc::Device::SERIAL, &report);
     });
-    for device in devices_with_memory() {
+    for device in single_devices() {
         let device = ("HETACC_DEVICE", &*device.to_string());
         let stderr = child.succeeds(&[device]).stderr;
         assert!(

@@ -6,6 +6,7 @@
 #[cfg_attr(only_optimised, allow(dead_code, unused_imports))]
 mod harness;
 
+mod addresses;
 mod atomics;
 mod cpu_orders;
 mod float_arithmetic;
@@ -76,3 +77,5 @@ mod transfers;
 mod user_items;
 #[cfg(not(only_optimised))]
 mod vectors;
+#[cfg(not(only_optimised))]
+mod watchdog;

@@ -171,3 +171,37 @@ fn the_environment_chooses_the_device() {
         assert!(stderr.contains(word), "{stderr}");
     }
 }
+
+#[cfg_attr(test, hetacc::offload)]
+fn halve_ten_times(x: &mut [f64]) -> f64 {
+    for _ in 0..10 {
+        #[cfg_attr(test, allow(unused), offload)]
+        #[cfg_attr(not(test), offload(no such clause))]
+        for i in 0..x.len() {
+            x[i] *= 0.5;
+        }
+    }
+    let mut peak = 0.0_f64;
+    #[cfg_attr(
+        any(unix, windows),
+        cfg_attr(not(target_os = "cuda"), hetacc::offload(reduction(max: peak))),
+    )]
+    for value in x.iter() {
+        peak = peak.max(*value);
+    }
+    #[cfg_attr(false, offload)]
+    for i in 1..x.len() {
+        x[i] += x[i - 1];
+    }
+    peak
+}
+
+#[test]
+fn a_mark_inside_cfg_attr_counts_where_its_predicate_holds() {
+    let case = || {
+        let mut x = [1024.0, 2048.0];
+        (halve_ten_times(&mut x), x)
+    };
+    assert_eq!(same(case), (2.0, [1.0, 3.0]));
+    assert_eq!(run_on(&Device::EMULATED, case).1.launches, 11);
+}

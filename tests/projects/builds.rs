@@ -2,12 +2,10 @@
 //!
 //! The one that is ignored builds all dependencies once more.
 
+use crate::cache::OwnCache;
 use crate::project::{Project, assert_mentions, files_under, shared_folder};
 use crate::{BLEND, BLENDED, blend};
-use nvptx_builder::{Builder, Compiler, Scratch, children, find_rust_src, named_rust_src};
-use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
 
 const DOCUMENTED: &str = r#"//! ```
 //! #[hetacc::offload]
@@ -172,46 +170,67 @@ fn a_build_under_a_wrapper_that_is_killed_halfway_harms_no_later_one() {
     assert_eq!(project.cargo("run", &variables).stdout, BLENDED);
 }
 
-/// A cache with no kernels yet. It borrows the shared one's sysroot, which takes long to build.
-struct OwnCache {
-    folder: Scratch,
-    rust_src: PathBuf,
-    borrowed: BTreeSet<PathBuf>,
+#[test]
+fn a_cache_that_cannot_be_written_is_replaced_by_one_among_the_builds() {
+    let project = blend("unwritable_cache");
+    let cache = OwnCache::new();
+    let variables = cache.variables();
+    // Permissions would not stop root.
+    let scratch = std::path::Path::new(variables[0].1).join("scratch");
+    fs::write(scratch, "").unwrap();
+    let run = project.cargo("run", &variables);
+    assert_eq!(run.stdout, BLENDED);
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
 }
 
-impl OwnCache {
-    fn new() -> OwnCache {
-        let (compiler, named) = (Compiler::of_environment().unwrap(), named_rust_src());
-        Builder::new(compiler.clone(), named.as_deref()).unwrap();
-        let shared = compiler.cache();
-        let folder = shared.scratch().unwrap();
-        let entries = children(&shared.root().join("entries"));
-        let sysroots = entries.filter(|entry| entry.join("lib/rustlib").exists());
-        for file in sysroots.flat_map(|sysroot| files_under(&sysroot)) {
-            let link = folder
-                .path()
-                .join(file.strip_prefix(shared.root()).unwrap());
-            fs::create_dir_all(link.parent().unwrap()).unwrap();
-            fs::hard_link(file, link).unwrap();
-        }
-        OwnCache {
-            rust_src: find_rust_src(&compiler, named.as_deref())
-                .unwrap()
-                .unwrap_or_default(),
-            borrowed: files_under(folder.path()),
-            folder,
-        }
+#[test]
+fn a_mistyped_switch_is_an_error_that_names_it() {
+    let project = blend("mistyped_switch");
+    for variable in ["HETACC_STRICT", "HETACC_INFO", "HETACC_CACHE_LIMIT_MB"] {
+        let stderr = project.cargo_fails("check", &[(variable, "flase")]).stderr;
+        assert_mentions(&stderr, &[&format!("error: {variable}: `flase` is not")]);
     }
+}
 
-    fn variables(&self) -> [(&str, &str); 2] {
-        [
-            ("HETACC_CACHE_DIR", self.folder.path()),
-            ("HETACC_RUST_SRC", &self.rust_src),
-        ]
-        .map(|(name, path)| (name, path.to_str().unwrap()))
+#[test]
+#[cfg(target_os = "linux")]
+fn sccache_does_not_keep_a_fallback_once_rust_src_is_there() {
+    if crate::has_the_device_target() {
+        return;
     }
+    let project = Project::new("under_sccache", "2024");
+    project.write("src/lib.rs", &BLEND.replace("fn main", "pub fn main"));
+    project.write("src/main.rs", "fn main() { under_sccache::main() }");
+    // The dependencies and the sysroot are built without it.
+    project.cargo("build", &[]);
+    let (library, store) = (project.path("library"), project.path("sccache"));
+    let port = std::net::TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr());
+    let port = port.unwrap().port().to_string();
+    let variables = [
+        ("RUSTC_WRAPPER", "sccache"),
+        ("SCCACHE_DIR", &store),
+        ("SCCACHE_SERVER_PORT", &port),
+        ("SCCACHE_IDLE_TIMEOUT", "60"),
+        ("CARGO_INCREMENTAL", "0"),
+        ("HETACC_RUST_SRC", &library),
+        crate::LENIENT,
+    ];
+    let without = project.cargo("run", &variables).stdout;
+    project.write("library/core/src/lib.rs", "");
+    let with = project.cargo("run", &variables).stdout;
+    let mut stop = std::process::Command::new("sccache");
+    let statistics = crate::project::succeed(stop.arg("--stop-server").envs(variables));
+    assert_mentions(&statistics, &["Cache misses (Rust)"]);
+    assert_eq!([&without, &with], ["[17.0, 2.0] on serial\n", BLENDED]);
+}
 
-    fn own_files(&self) -> BTreeSet<PathBuf> {
-        &files_under(self.folder.path()) - &self.borrowed
-    }
+#[test]
+#[cfg(unix)]
+fn a_panic_that_aborts_leaves_the_loops_writes_in_a_mapped_file() {
+    let project = Project::new("aborting", "2024");
+    project.write("src/main.rs", include_str!("sources/aborting.rs"));
+    project.write("mapped", "0123");
+    let run = project.cargo_fails("run --config profile.dev.panic='abort'", &[]);
+    assert_mentions(&run.stderr, &["the host gives up"]);
+    assert_eq!(fs::read_to_string(project.path("mapped")).unwrap(), "2345");
 }

@@ -1,12 +1,15 @@
 //! Real cargo projects, built as a user builds them. They share one target folder.
 
 mod builds;
+mod cache;
+mod dependencies;
 mod drivers;
 mod errors;
 mod files;
 mod generated;
 mod packages;
 mod project;
+mod surprises;
 mod tool;
 mod tutorial;
 
@@ -168,8 +171,8 @@ fn a_missing_toolchain_is_a_fallback_that_does_not_outlive_its_fix() {
     let build = project.cargo("build", &[no_source, no_cache, LENIENT]);
     assert_mentions(&build.stderr, &["warning", fix]);
     let run = project.cargo("run", &[no_source, no_cache, LENIENT]);
-    assert_eq!(run.stdout, "[17.0, 2.0] on cpu\n");
-    assert_mentions(&run.stderr, &["running on the CPU's threads"]);
+    assert_eq!(run.stdout, "[17.0, 2.0] on serial\n");
+    assert_mentions(&run.stderr, &["running serially"]);
 
     // One fix is to change the variables.
     assert_mentions(&project.cargo("run", &[LENIENT]).stdout, &["on emulated0"]);
@@ -178,7 +181,7 @@ fn a_missing_toolchain_is_a_fallback_that_does_not_outlive_its_fix() {
     // file stands for them all.
     assert_mentions(
         &project.cargo("run", &[no_source, LENIENT]).stdout,
-        &["on cpu"],
+        &["on serial"],
     );
     project.write("library/core/src/lib.rs", "");
     let fixed = project.cargo("run", &[no_source, LENIENT]);
@@ -197,8 +200,8 @@ fn with_nightlys_gates_the_attribute_goes_on_a_bare_loop() {
 }
 
 #[test]
-fn marked_functions_add_no_warning_in_either_edition() {
-    for edition in ["2021", "2024"] {
+fn marked_functions_add_no_warning_in_any_later_edition() {
+    for edition in ["2018", "2021", "2024"] {
         let project = Project::new(&format!("lints_{edition}"), edition);
         project.write("src/main.rs", include_str!("sources/lints.rs"));
         let run = project.cargo("run", &[]);
@@ -222,4 +225,14 @@ fn the_users_own_warning_is_shown_once() {
         "{stderr}"
     );
     assert_mentions(&stderr, &["generated 1 warning"]);
+}
+
+#[test]
+fn a_crate_of_edition_2015_works() {
+    let project = Project::new("first_edition", "2015");
+    let source = include_str!("sources/simulation.rs");
+    project.write("src/main.rs", &format!("extern crate hetacc;\n{source}"));
+    let run = project.cargo("run -- scan", &[]);
+    assert_eq!(run.stdout, "9.0\n");
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
 }

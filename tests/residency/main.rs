@@ -29,6 +29,8 @@ mod panics;
 mod pinned;
 mod pipelines;
 mod presence;
+#[cfg(unix)]
+mod processes;
 mod queued_panics;
 mod queues;
 mod random;

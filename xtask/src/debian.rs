@@ -41,3 +41,11 @@ pub(crate) fn browser() -> Result<&'static str> {
         .find(|name| is_installed(name));
     found.map_or_else(|| ensure(&[SMALLEST], SMALLEST).map(|()| SMALLEST), Ok)
 }
+
+/// For the test of builds under it.
+pub(crate) fn sccache() -> Result {
+    match is_installed("sccache") {
+        true => Ok(()),
+        false => ensure(&["sccache"], "sccache"),
+    }
+}

@@ -10,6 +10,7 @@ mod ptxas;
 mod report;
 mod rust_src;
 mod test;
+mod toolchains;
 mod tools;
 mod workspace;
 
@@ -22,9 +23,10 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + 
 const USAGE: &str = "\
 usage: cargo xtask <task>
 
-  setup                    fetch what is missing: rust-src, ptxas, the linters, Chromium and Open MPI
+  setup                    fetch what is missing: rust-src, ptxas, the linters, Chromium, sccache and Open MPI
   example NAME [ARG..]     run an example
   test                     run every check and test
+  test toolchains          only those on the other supported toolchains
   bench [ARG..]            time hetacc beside hand-written CUDA and rayon (see `bench --help`)
   build-times [--release]  time the first build and a rebuild, with 1 loop and with hundreds
   bundle [--peers]         pack tests, examples and benchmark for a GPU machine without Rust,
@@ -49,6 +51,7 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["setup"] => setup(&workspace),
         ["example", rest @ ..] => example(&workspace, rest),
         ["test"] => test::everything(&workspace),
+        ["test", "toolchains"] => test::other_toolchains(&workspace),
         ["bench", rest @ ..] => bench(rest),
         ["build-times"] => build_times::measure(&workspace, &[]),
         ["build-times", "--release"] => build_times::measure(&workspace, &["--release"]),
@@ -73,6 +76,7 @@ fn setup(workspace: &Workspace) -> Result {
     }
     print!("{}", tools::mypy(workspace)?.arg("--version").read()?);
     println!("browser: {}", debian::browser()?);
+    debian::sccache()?;
     cluster::ensure()
 }
 

@@ -1,6 +1,7 @@
 //! Every check and test, with the quick ones first.
 
 use crate::process::{Executable, Run, cargo};
+use crate::toolchains::Toolchain;
 use crate::workspace::{Workspace, elements};
 use crate::{Result, bundle, cluster, debian, peers, ptxas, rust_src, tools};
 use serde_json::{Value, json};
@@ -12,31 +13,77 @@ use std::{env, fs, thread};
 /// The test target that spends its time in builds of its own.
 const PROJECTS: &str = "projects";
 
+/// The builder and dependencies from elsewhere are not optimised: that would take a minute, and test nothing.
+const RELEASE: &str = r#"--release --quiet --package hetacc --features ndarray,tracing
+    --config profile.release.package."*".opt-level=0
+    --config profile.release.package.nvptx-builder.opt-level=0"#;
+
 pub(crate) fn everything(workspace: &Workspace) -> Result {
     let start = Instant::now();
     rust_src::ensure()?;
     let ptxas = &tools::PTXAS.ensure(workspace)?;
     let shellcheck = tools::SHELLCHECK.ensure(workspace)?;
-    let [debug, release] = &kernel_folders(workspace)?;
+    let kernels = &kernel_folder(workspace, "debug")?;
+    let others = Toolchain::others(workspace)?;
     // A large crate keeps only one core busy for much of its build, so the builds overlap.
     thread::scope(|scope| {
-        let in_release = scope.spawn(|| stage("release tests", || test_release(ptxas, release)));
+        let in_release = scope.spawn(|| {
+            stage("release tests", || {
+                test_release(workspace, &Toolchain::Current, ptxas)?;
+                cargo("test --release --package hetacc-coefficients").run()
+            })?;
+            (others.iter().flatten())
+                .try_for_each(|toolchain| test_other(workspace, toolchain, ptxas))
+        });
         cluster::ensure()?;
+        debian::sccache()?;
         stage("lints", || lint(workspace, &shellcheck))?;
-        let building = || tests_named(&mut [PROJECTS].into_iter(), debug);
+        let building = || tests_named(&mut [PROJECTS].into_iter(), kernels);
         building().arg("--no-run").run()?;
         let in_projects = scope.spawn(move || stage("projects", || building().run()));
-        stage("debug tests", || test_debug(workspace, ptxas, debug))?;
+        stage("debug tests", || test_debug(workspace, ptxas, kernels))?;
         let ends = [in_projects, in_release].map(|own| own.join().expect("a stage does not panic"));
         ends.into_iter().collect::<Result>()
     })?;
-    eprintln!("Everything passed, in {:.0?}.", start.elapsed());
+    eprintln!(
+        "Everything passed on {}, in {:.0?}.",
+        Toolchain::Current.version()?,
+        start.elapsed()
+    );
+    summarise(&others)
+}
+
+pub(crate) fn other_toolchains(workspace: &Workspace) -> Result {
+    let (ptxas, others) = (
+        tools::PTXAS.ensure(workspace)?,
+        Toolchain::others(workspace)?,
+    );
+    (others.iter().flatten()).try_for_each(|toolchain| test_other(workspace, toolchain, &ptxas))?;
+    summarise(&others)
+}
+
+fn summarise(others: &[Result<Toolchain>]) -> Result {
+    for other in others {
+        match other {
+            Ok(toolchain) => eprintln!("A sample passed on {}.", toolchain.version()?),
+            Err(lack) => eprintln!("{lack}"),
+        }
+    }
     Ok(())
+}
+
+/// The examples, a sample of the conformance suite, and the projects that have dependencies.
+fn test_other(workspace: &Workspace, toolchain: &Toolchain, ptxas: &Path) -> Result {
+    stage(&format!("tests on {}", toolchain.version()?), || {
+        test_release(workspace, toolchain, ptxas)?;
+        let mut projects = toolchain.cargo(&format!("test --test {PROJECTS} {RELEASE}"));
+        projects.arg("dependencies::").run()
+    })
 }
 
 /// With the features of the lints, so that the macros are not built once more.
 fn tests_named(names: &mut dyn Iterator<Item = &str>, kernels: &Path) -> Command {
-    let mut command = strict_cargo("test --workspace --all-features", kernels);
+    let mut command = strictly(cargo("test --workspace --all-features"), kernels);
     command.args(names.flat_map(|name| ["--test", name]));
     command
 }
@@ -48,20 +95,15 @@ fn test_debug(workspace: &Workspace, ptxas: &Path, kernels: &Path) -> Result {
         .env("HETACC_PTXAS", ptxas)
         .env("HETACC_BROWSER", debian::browser()?)
         .run()?;
-    strict_cargo("test --workspace --all-features --doc", kernels).run()?;
+    strictly(cargo("test --workspace --all-features --doc"), kernels).run()?;
     cluster::check()?;
     // Optimising takes most of its time, and is tried on the kernels that users ship.
     ptxas::check(ptxas, kernels, "-O0")
 }
 
-/// The builder and dependencies from elsewhere are not optimised: that would take a minute, and test nothing.
-fn test_release(ptxas: &Path, kernels: &Path) -> Result {
-    let build = |task: &str| {
-        let options = r#"--release --quiet --package hetacc --features ndarray,tracing
-            --config profile.release.package."*".opt-level=0
-            --config profile.release.package.nvptx-builder.opt-level=0"#;
-        strict_cargo(&format!("{task} {options}"), kernels)
-    };
+fn test_release(workspace: &Workspace, toolchain: &Toolchain, ptxas: &Path) -> Result {
+    let kernels = &kernel_folder(workspace, toolchain.name())?;
+    let build = |task: &str| strictly(toolchain.cargo(&format!("{task} {RELEASE}")), kernels);
     let mut suite = build("rustc --test conformance");
     for program in suite
         .args(["--", "--cfg", "only_optimised"])
@@ -73,7 +115,6 @@ fn test_release(ptxas: &Path, kernels: &Path) -> Result {
             .run()?;
     }
     run_examples(&build("build --examples").executables()?)?;
-    cargo("test --release --package hetacc-coefficients").run()?;
     ptxas::check(ptxas, kernels, "-O3")
 }
 
@@ -84,18 +125,18 @@ fn stage(name: &str, work: impl FnOnce() -> Result) -> Result {
     Ok(())
 }
 
-/// Folders for the PTX of the debug and the release build. Their names are new on each run, which
-/// makes cargo rebuild the crates that have kernels: so none is left out, and none is stale.
-fn kernel_folders(workspace: &Workspace) -> Result<[PathBuf; 2]> {
-    let parent = workspace.empty_folder("ptx")?;
+/// A folder for the PTX of one build. Its name is new on each run, which makes cargo rebuild the
+/// crates that have kernels: so none is left out, and none is stale.
+fn kernel_folder(workspace: &Workspace, build: &str) -> Result<PathBuf> {
     let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
-    let folders = ["debug", "release"].map(|profile| parent.join(format!("{profile}-{now}")));
-    folders.iter().try_for_each(fs::create_dir)?;
-    Ok(folders)
+    let folder = workspace
+        .empty_folder(&format!("ptx/{build}"))?
+        .join(now.to_string());
+    fs::create_dir(&folder)?;
+    Ok(folder)
 }
 
-fn strict_cargo(arguments: &str, kernels: &Path) -> Command {
-    let mut command = cargo(arguments);
+fn strictly(mut command: Command, kernels: &Path) -> Command {
     command
         .env("HETACC_STRICT", "1")
         .env("HETACC_PTX_DIR", kernels);

@@ -1,16 +1,8 @@
 //! Other crates: published ones, which cargo built for these tests, and the user's own.
 
-use std::env;
-use std::path::PathBuf;
-use std::process::Command;
+use hetacc_mirror::{Outcome, Sources};
 
-use hetacc_mirror::Sources;
-
-use crate::project::{Project, assert_refused, assert_stores};
-
-fn own_deps() -> PathBuf {
-    env::current_exe().unwrap().parent().unwrap().to_owned()
-}
+use crate::project::{Project, assert_refused, assert_stores, main_of, own_profile};
 
 #[test]
 fn published_crates_are_compiled_with_the_hosts_features() {
@@ -23,7 +15,7 @@ fn norm(z: Complex<f64>) -> f64 { (z * z).norm_sqr() }
 #[hetacc::offload] fn scripted() { libm::ldexp(3.0, 8) as u32 }
 #[hetacc::offload] fn globbed() { UVec2::new(20, 1).dot(UVec2::splat(3)) }
 ";
-    let deps = own_deps();
+    let deps = own_profile();
     let project = Project::new(main)
         .dependency("complex", "num_complex", &deps)
         .dependency("libm", "libm", &deps)
@@ -84,17 +76,7 @@ impl Double for u32 { fn doubled(self) -> u32 { self * 2 } }"#;
         )
         .file("units/build.rs", script)
         .file("units/src/lib.rs", units);
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .args(["build", "--lib", "--offline", "--target-dir=target"])
-        .current_dir(project.folder.path());
-    let built = cargo.output().unwrap();
-    assert!(
-        built.status.success(),
-        "{}",
-        String::from_utf8_lossy(&built.stderr)
-    );
-    let deps = project.folder.path().join("target/debug/deps");
+    let deps = project.build_library(&[]);
     let project = project
         .dependency("user", "user", &deps)
         .dependency("units", "units", &deps);
@@ -113,4 +95,122 @@ impl Double for u32 { fn doubled(self) -> u32 { self * 2 } }"#;
     assert_eq!(assert_refused(&loud, 3, "`println!`").file, "src/lib.rs");
     let edited = project.file("src/lib.rs", &library.replace("x * ", "x + "));
     assert_stores(&edited.outcomes(["through"])[0], 312);
+}
+
+const USER: &str = "#[hetacc::offload] fn through() { helper::value() }";
+
+/// A package that depends on `helper` as `dependency` says. Its library only makes cargo build that.
+fn user_of(dependency: &str, more: &str) -> Project {
+    let manifest =
+        format!("[package]\nname = 'user'\n[dependencies]\nhelper = {dependency}\n{more}");
+    Project::new(USER)
+        .file("Cargo.toml", &manifest)
+        .file("src/lib.rs", "")
+}
+
+fn with_helper(project: Project, version: &str, source: &str) -> Project {
+    let manifest = format!("[package]\nname = 'helper'\nedition = '2021'\nversion = '{version}'");
+    (project.file("vendor/helper/Cargo.toml", &manifest)).file("vendor/helper/src/lib.rs", source)
+}
+
+/// Builds the dependencies, and compiles `through` against them.
+fn through(project: Project, variables: &[(&str, &str)]) -> (Project, Outcome) {
+    let profile = project.build_library(variables);
+    let arguments = project.arguments.clone();
+    let mut project = project.dependency("helper", "helper", &profile);
+    let [outcome] = project.outcomes(["through"]);
+    project.arguments = arguments;
+    (project, outcome)
+}
+
+#[test]
+fn a_vendored_crate_that_is_replaced_in_its_folder_is_compiled_again() {
+    let sources =
+        "source.crates-io.replace-with = 'vendored'\nsource.vendored.directory = 'vendor'";
+    let mut project = (user_of("'1'", "").file(".cargo/config.toml", sources))
+        .file("vendor/helper/.cargo-checksum.json", r#"{"files": {}}"#);
+    for (version, value) in [("1.0.0", 701), ("1.0.1", 702)] {
+        let source = format!("pub fn value() -> u32 {{ {value} }}");
+        let outcome;
+        (project, outcome) = through(
+            with_helper(project, version, &source).file("Cargo.lock", ""),
+            &[],
+        );
+        assert_stores(&outcome, value);
+    }
+}
+
+#[test]
+fn an_edit_to_a_copy_of_a_published_crate_counts_and_so_does_one_to_its_data() {
+    let source = "pub fn value() -> u32 { 700 + include_bytes!(\"table\").len() as u32 }";
+    let mut project = with_helper(user_of("{ path = 'vendor/helper' }", ""), "1.0.0", source)
+        .file("vendor/helper/.cargo-ok", "")
+        .file("vendor/helper/Cargo.toml.orig", "");
+    let edited = source.replace("700", "800");
+    for (file, text, value) in [
+        ("table", "a", 701),
+        ("table", "ab", 702),
+        ("lib.rs", &edited, 802),
+    ] {
+        let outcome;
+        (project, outcome) = through(
+            project.file(&format!("vendor/helper/src/{file}"), text),
+            &[],
+        );
+        assert_stores(&outcome, value);
+    }
+}
+
+#[test]
+fn a_dependency_has_the_cfgs_of_rustflags_and_the_checks_of_its_own_profile() {
+    let source = "pub fn value() -> u32 {
+        700 + u32::from(cfg!(loud)) + 2 * u32::from(cfg!(debug_assertions)) + 4 * u32::from(cfg!(unix) == UNIX)
+    }";
+    let source = &source.replace("UNIX", &cfg!(unix).to_string());
+    let quiet = "[profile.dev.package.helper]\ndebug-assertions = false";
+    for (profile, rustflags, value) in [("", "", 706), ("", "--cfg loud", 707), (quiet, "", 704)] {
+        let project = with_helper(
+            user_of("{ path = 'vendor/helper' }", profile),
+            "1.0.0",
+            source,
+        );
+        // That file alone does not make it another's crate.
+        let project = project.file("vendor/helper/.cargo-ok", "");
+        assert_stores(&through(project, &[("RUSTFLAGS", rustflags)]).1, value);
+    }
+}
+
+#[test]
+fn an_overflow_panics_by_the_profile_of_the_crate_that_has_it() {
+    let source = "pub fn value(x: u32) -> u32 { x + 7 }";
+    for (unchecked, can_panic) in [("helper", false), ("user", true)] {
+        let profile = format!("[profile.dev.package.{unchecked}]\noverflow-checks = false");
+        let project = with_helper(
+            user_of("{ path = 'vendor/helper' }", &profile),
+            "1.0.0",
+            source,
+        )
+        .file("src/main.rs", &USER.replace("value()", "value(x)"))
+        .argument(&format!("-Coverflow-checks={}", unchecked != "user"));
+        let (_, outcome) = through(project, &[]);
+        assert_eq!(
+            main_of(&outcome).ptx.contains("exit;"),
+            can_panic,
+            "{unchecked} is unchecked"
+        );
+    }
+}
+
+#[test]
+fn flags_that_no_profile_explains_leave_a_dependency_unknown() {
+    let project = with_helper(
+        user_of("{ path = 'vendor/helper' }", ""),
+        "1.0.0",
+        "pub fn value() -> u32 { 1 }",
+    );
+    let (_, outcome) = through(project.argument("-Coverflow-checks=off"), &[]);
+    assert_eq!(
+        assert_refused(&outcome, 1, "cannot tell which profile").help,
+        None
+    );
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hetacc_mirror::{HostBuild, Purpose};
 
-use crate::project::Project;
+use crate::project::{Project, own_profile};
 
 fn host(line: &str) -> Option<HostBuild> {
     HostBuild::from_args(line.split(' '), Path::new("."))
@@ -22,6 +22,7 @@ fn the_purpose_follows_the_program_and_its_outputs() {
         purpose("rustc a.rs --emit dep-info,metadata"),
         Some(Purpose::Check)
     );
+    assert_eq!(purpose("rustc a.rs --emit dep-info"), Some(Purpose::Build));
     assert_eq!(purpose("clippy-driver a.rs"), Some(Purpose::Check));
     assert_eq!(purpose("rustc a.rs --print=cfg"), Some(Purpose::Other));
     assert_eq!(purpose("rustdoc a.rs"), None);
@@ -57,7 +58,8 @@ fn options_are_read_in_every_spelling() {
         assert_eq!(
             host(&format!("rustc a.rs {flags}"))
                 .unwrap()
-                .overflow_checks(),
+                .checks()
+                .overflow,
             checks,
             "{flags}"
         );
@@ -73,11 +75,7 @@ fn the_check_command_compiles_the_same_crate_against_a_host_library() {
             "--cfg\nflag\n--test\n-C\nincremental=unwanted\n--out-dir\nelsewhere",
         )
         .argument("@more")
-        .dependency(
-            "renamed",
-            "tempfile",
-            std::env::current_exe().unwrap().parent().unwrap(),
-        );
+        .dependency("renamed", "tempfile", &own_profile());
     let library = project
         .host()
         .host_library(
@@ -99,5 +97,5 @@ fn the_check_command_compiles_the_same_crate_against_a_host_library() {
         String::from_utf8_lossy(&checked.stderr)
     );
     assert!(out.path().join("libuser.rmeta").exists());
-    assert_eq!(project.folder.path().read_dir().unwrap().count(), 2);
+    assert_eq!(project.folder.path().read_dir().unwrap().count(), 3);
 }

@@ -7,12 +7,23 @@ use std::sync::LazyLock;
 use std::{env, fs};
 
 use hetacc_mirror::{Digest, HostBuild, Kernel, Outcome, Refusal, Request, Sources, Support};
+use nvptx_builder::children;
 use tempfile::TempDir;
 
 pub(crate) fn support_file(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/mirror/support")
         .join(name)
+}
+
+/// The profile folder that these tests were built in.
+pub(crate) fn own_profile() -> PathBuf {
+    let program = env::current_exe().unwrap();
+    let mut folders = program.ancestors();
+    folders
+        .find(|folder| folder.join(".cargo-lock").exists())
+        .unwrap()
+        .to_owned()
 }
 
 /// Built anew for each run, so no kernel comes from an earlier run's cache.
@@ -59,6 +70,7 @@ impl Project {
             folder,
             arguments: arguments.map(String::from).into(),
         }
+        .file("Cargo.toml", "[package]\nname = 'user'\n[workspace]")
         .file("src/main.rs", main)
     }
 
@@ -74,19 +86,47 @@ impl Project {
         self
     }
 
-    /// Depends on the newest build of the crate `name` in one of cargo's `deps` folders.
-    pub(crate) fn dependency(self, alias: &str, name: &str, deps: &Path) -> Project {
-        let files = fs::read_dir(deps).unwrap().map(|file| file.unwrap().path());
+    /// Depends on the newest build of the crate `name` in one of cargo's profile folders.
+    pub(crate) fn dependency(mut self, alias: &str, name: &str, profile: &Path) -> Project {
+        let units = children(&profile.join("build")).flat_map(|package| children(&package));
+        let folders = units
+            .map(|unit| unit.join("out"))
+            .chain([profile.join("deps")]);
+        let folders: Vec<_> = folders.filter(|folder| folder.is_dir()).collect();
         let is_build = |path: &PathBuf| {
             let file = path.file_name().unwrap().to_str().unwrap();
             file.starts_with(&format!("lib{name}-")) && file.ends_with(".rlib")
         };
-        let newest = files
+        let newest = (folders.iter().flat_map(|folder| children(folder)))
             .filter(is_build)
             .max_by_key(|path| path.metadata().unwrap().modified().unwrap())
             .unwrap();
-        self.argument(&format!("--extern={alias}={}", newest.display()))
-            .argument(&format!("-Ldependency={}", deps.display()))
+        for file in [newest.clone(), newest.with_extension("rmeta")] {
+            self.arguments
+                .push(format!("--extern={alias}={}", file.display()));
+        }
+        let searched = folders
+            .iter()
+            .map(|folder| format!("-Ldependency={}", folder.display()));
+        self.arguments.extend(searched);
+        self
+    }
+
+    /// Has cargo build the package's library and its dependencies, and gives their profile folder.
+    #[track_caller]
+    pub(crate) fn build_library(&self, variables: &[(&str, &str)]) -> PathBuf {
+        let built = Command::new(env!("CARGO"))
+            .args(["build", "--lib", "--offline", "--target-dir=target"])
+            .current_dir(self.folder.path())
+            .envs(variables.iter().copied())
+            .output()
+            .unwrap();
+        assert!(
+            built.status.success(),
+            "{}",
+            String::from_utf8_lossy(&built.stderr)
+        );
+        self.folder.path().join("target/debug")
     }
 
     pub(crate) fn host(&self) -> HostBuild {

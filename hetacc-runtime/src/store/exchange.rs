@@ -34,8 +34,12 @@ impl State {
 
     /// Whether another device has elements that this one lacks.
     pub(crate) fn reaches_beyond(&self, device: &Accelerator) -> bool {
-        let has_more = |valid: &Ranges| !self.lacking(device, valid.iter()).is_empty();
-        self.replicas.iter().any(|replica| has_more(&replica.valid))
+        let others = self
+            .replicas
+            .iter()
+            .filter(|replica| !replica.device().is(device));
+        let mut theirs = others.flat_map(|replica| replica.valid.iter());
+        theirs.any(|elements| !self.lacking(device, std::iter::once(elements)).is_empty())
     }
 }
 

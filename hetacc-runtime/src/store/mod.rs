@@ -80,6 +80,8 @@ struct Replica {
     block: Block,
     /// The elements that the block is for: all, unless loops are split over devices.
     room: Range<usize>,
+    /// How often that has grown.
+    growths: u32,
     /// Where element 0 is, or would be.
     origin: Origin,
     valid: Ranges,

@@ -7,6 +7,10 @@ use hetacc_footprint::Ranges;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+/// Halos make a copy grow a few times, by little. One that goes on growing, as under a call for each row,
+/// gets spare room, so that its elements are not moved each time.
+const EXACT_GROWTHS: u32 = 8;
+
 impl Locked<'_> {
     /// Makes sure that the lane's device has room for these elements. That may move its others.
     pub(crate) fn make_room(
@@ -31,7 +35,18 @@ impl Locked<'_> {
             return Ok(());
         }
         assert_eq!(old.loans, 0, "an array that is lent has room for all");
-        let (mut new, size) = (self.allocate(lane, room)?, store.element.size());
+        let spare = if old.growths < EXACT_GROWTHS {
+            0
+        } else {
+            room.len()
+        };
+        let generous = room.start.saturating_sub(spare)..(room.end + spare).min(store.len());
+        let mut new = match self.allocate(lane, generous) {
+            Err(Failure::Full) if spare != 0 => self.allocate(lane, room),
+            allocated => allocated,
+        }?;
+        new.growths = old.growths + 1;
+        let size = store.element.size();
         old.uses.all().try_for_each(|mark| lane.follow(mark))?;
         for Range { start, end } in old.valid.iter() {
             let (to, from) = (new.address(start, size), old.address(start, size));
@@ -57,6 +72,7 @@ impl Locked<'_> {
             origin: Origin(block.first.wrapping_sub(room.start * size)),
             block,
             room: room.clone(),
+            growths: 0,
             valid: Ranges::new(),
             uses: Default::default(),
             loans: 0,

@@ -54,7 +54,7 @@ fn workspace() -> tempfile::TempDir {
     );
     write(
         "given.toml",
-        "profile.dev.package.other.debug-assertions = true",
+        "profile.dev.package.'other@1.2'.debug-assertions = true",
     );
     write(
         "app/.cargo/config.toml",
