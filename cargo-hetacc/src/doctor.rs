@@ -62,10 +62,7 @@ fn check_toolchain(findings: &mut Findings) {
             ),
             "unset HETACC_RUST_SRC",
         ),
-        Err(_) => findings.problem(
-            "without rust-src, loops are built for the CPU alone",
-            "cargo hetacc setup",
-        ),
+        Err(_) => findings.problem("without rust-src, loops run serially", "cargo hetacc setup"),
     }
     match compiler.cache().scratch() {
         Ok(_) => findings.fine(format!("cache in {}", compiler.cache().root().display())),

@@ -232,7 +232,7 @@ fn a_crate_of_edition_2015_works() {
     let project = Project::new("first_edition", "2015");
     let source = include_str!("sources/simulation.rs");
     project.write("src/main.rs", &format!("extern crate hetacc;\n{source}"));
-    let run = project.cargo("run -- scan", &[]);
-    assert_eq!(run.stdout, "9.0\n");
+    let run = project.cargo("run", &[]);
+    assert_eq!(run.stdout, "50050.0\n");
     assert!(!run.stderr.contains("warning"), "{}", run.stderr);
 }

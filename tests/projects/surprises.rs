@@ -44,7 +44,7 @@ const SURPRISES: [(&str, &str, &str); 12] = [
     ("no feature for the device", THREAD_LOCAL, "hetacc_kernels"),
     ("unreadable PTX", THREAD_LOCAL, "cannot read the PTX"),
     ("another remainder", THREAD_LOCAL, "a float `%`"),
-    ("unmarked assembly", THREAD_LOCAL, "inline assembly"),
+    ("unmarked assembly", THREAD_LOCAL, "PTX for"),
     ("a crash", THREAD_LOCAL, "a crash"),
     ("another layout", THREAD_LOCAL, "lacks a profile's folder"),
     ("another fingerprint", THREAD_LOCAL, "lacks a fingerprint"),

@@ -8,6 +8,7 @@ use std::{env, fs};
 use nvptx_builder::{Error, children};
 use toml::{Table, Value};
 
+use super::layout::file_name;
 use super::manifest::{read_toml, value_at};
 
 /// Options of cargo's that may come before its subcommand, and have a value.
@@ -38,20 +39,21 @@ impl Invocation {
         }
     }
 
-    /// Each cargo that builds in this profile's folder, or waits to. It has the folder's lock open,
-    /// and need not be an ancestor of this process: sccache starts rustc from its server.
+    /// The cargo that builds in this profile's folder. It holds the folder's locks, and need not be an
+    /// ancestor of this process: sccache starts rustc from its server. On a file system without
+    /// locks, this is each one that has them open.
     ///
     /// Only Linux shows this.
     pub(super) fn building_in(profile: &Path) -> Vec<Invocation> {
         let profile = profile
             .canonicalize()
             .unwrap_or_else(|_| profile.to_owned());
-        let read = |process: PathBuf| {
-            fs::read(process.join("comm"))
-                .ok()
-                .filter(|name| name == b"cargo\n")?;
-            let mut open = children(&process.join("fd")).flat_map(fs::read_link);
-            open.find(|file| file.parent() == Some(&profile))?;
+        let mut found: Vec<_> = (children(Path::new("/proc")))
+            .filter_map(|process| Some((holds_locks(&process, &profile)?, process)))
+            .collect();
+        let is_any_held = found.iter().any(|(holds, _)| *holds);
+        found.retain(|(holds, _)| *holds == is_any_held);
+        let read = |(_, process): &(bool, PathBuf)| {
             let line = fs::read(process.join("cmdline")).ok()?;
             let line = String::from_utf8_lossy(&line);
             let arguments = line.split_terminator('\0').skip(1).map(str::to_owned);
@@ -60,7 +62,7 @@ impl Invocation {
                 arguments,
             ))
         };
-        children(Path::new("/proc")).filter_map(read).collect()
+        found.iter().filter_map(read).collect()
     }
 
     /// The same with an alias of the user's spelled out.
@@ -143,6 +145,23 @@ impl Invocation {
         }
         Ok(configuration)
     }
+}
+
+/// If the process is a cargo with a profile's locks open, whether it has got them all.
+fn holds_locks(process: &Path, profile: &Path) -> Option<bool> {
+    fs::read(process.join("comm"))
+        .ok()
+        .filter(|name| name == b"cargo\n")?;
+    let is_lock = |descriptor: &PathBuf| {
+        fs::read_link(descriptor)
+            .is_ok_and(|file| file.parent() == Some(profile) && file_name(&file).ends_with("-lock"))
+    };
+    let is_held = |descriptor: PathBuf| {
+        let state = fs::read_to_string(process.join("fdinfo").join(file_name(&descriptor)));
+        state.is_ok_and(|state| state.contains("\nlock:"))
+    };
+    let locks = children(&process.join("fd")).filter(is_lock);
+    locks.map(is_held).reduce(|all, held| all && held)
 }
 
 pub(super) fn cargo_home() -> Option<PathBuf> {
