@@ -58,3 +58,10 @@ pub mod witness;
 /// This package's folder, from which the macro compiles it for the device.
 #[cfg(not(target_arch = "nvptx64"))]
 pub const FOLDER: &str = env!("CARGO_MANIFEST_DIR");
+
+/// The `cfg`s that the build script set, which the build for the device needs too.
+#[cfg(not(target_arch = "nvptx64"))]
+pub const CFGS: &[&str] = &[
+    #[cfg(accurate_inverse_hyperbolics)]
+    "accurate_inverse_hyperbolics",
+];

@@ -111,6 +111,7 @@ impl Build {
         let package = Path::new(hetacc_kernels::FOLDER);
         let support = Support {
             kernels: package.join("src/lib.rs"),
+            kernels_cfgs: hetacc_kernels::CFGS,
             std: package.join("device/std.rs"),
             facade: package.join("device/hetacc.rs"),
         };

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 pub struct Support {
     /// The `no_std` crate `hetacc_kernels`.
     pub kernels: PathBuf,
+    /// The `cfg`s that its build script set for the host.
+    pub kernels_cfgs: &'static [&'static str],
     /// The stand-in for `std`. It can name `hetacc_kernels` and `alloc`. Its global allocator calls
     /// the undefined symbol `hetacc_allocate`, and its `ptr::eq` calls `hetacc_compare_addresses`.
     pub std: PathBuf,

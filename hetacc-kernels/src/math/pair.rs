@@ -20,6 +20,16 @@ impl<F: Real> Pair<F> {
         }
     }
 
+    /// `a + b` exactly, whichever is larger.
+    #[inline(always)]
+    pub(super) fn unordered_sum(a: F, b: F) -> Self {
+        if a.abs() > b.abs() {
+            Self::sum(a, b)
+        } else {
+            Self::sum(b, a)
+        }
+    }
+
     /// `a * b` exactly, unless it underflows.
     #[inline(always)]
     pub(super) fn product(a: F, b: F) -> Self {
@@ -80,6 +90,17 @@ impl<F: Real> Pair<F> {
             .negated()
             .mul_add(divisor.low, remainder)
             .mul_add(inverse, quotient)
+    }
+
+    /// The square root of a positive, normalized pair.
+    #[inline(always)]
+    pub(super) fn sqrt(self) -> Self {
+        let high = self.high.sqrt();
+        let remainder = high.negated().mul_add(high, self.high) + self.low;
+        Self {
+            high,
+            low: remainder / (high + high),
+        }
     }
 
     /// The same number, with `low` at most half an ulp of `high`.

@@ -45,6 +45,10 @@ impl Toolkit {
                 externs: externs.clone(),
                 ..Crate::new(name, root)
             };
+            if name == "hetacc_kernels" {
+                let cfgs = support.kernels_cfgs.iter();
+                source.flags.extend(cfgs.map(|cfg| format!("--cfg={cfg}")));
+            }
             if name == "hetacc" {
                 source
                     .externs

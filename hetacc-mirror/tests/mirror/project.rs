@@ -172,6 +172,7 @@ impl Project {
             &sources,
             &Support {
                 kernels,
+                kernels_cfgs: &[],
                 std,
                 facade,
             },
