@@ -69,6 +69,7 @@ pub(crate) fn run(toolkit: &Toolkit) -> Result<(), Error> {
         externs: toolkit.externs.clone(),
         flags: (FEATURES.iter())
             .map(|feature| format!("-Zcrate-attr=feature({feature})"))
+            .chain([Crate::NO_STRENGTH_REDUCTION.into()])
             .collect(),
         ..Crate::new("self_test", &root)
     };

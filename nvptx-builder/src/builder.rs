@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::ptx::Module;
 use crate::sysroot::Sysroot;
-use crate::{Compiler, DepInfo, Digest, Entry, Error};
+use crate::{Compiler, DepInfo, Digest, Entry, Error, strength_reduction};
 
 /// The flags of every device crate, the sysroot's included.
 pub(crate) const DEVICE_FLAGS: [&str; 9] = [
@@ -206,22 +206,29 @@ impl Builder {
         source
             .externs
             .push(("force:nvptx_builtins".into(), builtins));
-        let flags = [
+        let mut flags = vec![
             "--crate-type=staticlib",
             "-Clto=fat",
             "-Ccodegen-units=1",
             // The target has no library calls, so 128-bit conversions must be expanded in line.
             "-Cllvm-args=-expand-fp-convert-bits=64",
-            // Straight-line strength reduction derives one address from another. LLVM 22's takes the
-            // difference of two narrow indices before widening them, which is wrong where they wrap, as
-            // `!flag as usize` does (llvm/llvm-project#204278). It is not that pass's first miscompilation.
-            "-Cllvm-args=-opt-disable=slsr",
             // Without `link`, rustc skips the optimisation that joins the crates.
             "--emit=asm=module.ptx,link=module.a",
         ];
+        let is_faulty = strength_reduction::is_faulty(&self.compiler, &source);
+        flags.extend(is_faulty.then_some("--emit=llvm-ir=module.ll"));
         self.run(&source, work, &flags)?;
-        let path = work.join("module.ptx");
-        Module::parse(&fs::read_to_string(&path).map_err(Error::at(&path))?)
+        let read = |name| {
+            let path = work.join(name);
+            fs::read_to_string(&path).map_err(Error::at(&path))
+        };
+        let mut module = Module::parse(&read("module.ptx")?)?;
+        if is_faulty {
+            for name in strength_reduction::endangered(&read("module.ll")?) {
+                module.distrust(&name)?;
+            }
+        }
+        Ok(module)
     }
 
     fn run(&self, source: &Crate, work: &Path, flags: &[&str]) -> Result<(), Error> {

@@ -13,6 +13,7 @@ mod digest;
 mod error;
 mod fetch;
 pub mod ptx;
+mod strength_reduction;
 mod sysroot;
 
 pub use builder::{Builder, Crate, Library};

@@ -42,14 +42,29 @@ fn builder() -> Builder {
     Builder::new(compiler(), rust_src.as_deref()).unwrap_or_else(|error| panic!("{error}"))
 }
 
-fn compile(source: &str) -> Result<Module, Error> {
+fn compile(source: &str, flags: &[&str]) -> Result<Module, Error> {
     let work = tempfile::tempdir().unwrap();
     fs::write(work.path().join("k.rs"), format!("{PRELUDE}{source}")).unwrap();
-    builder().compile_module(&Crate::new("k", Path::new("k.rs")), work.path())
+    let mut source = Crate::new("k", Path::new("k.rs"));
+    source.flags.extend(flags.iter().map(|&flag| flag.into()));
+    builder().compile_module(&source, work.path())
 }
 
+/// Compiles a second time where a kernel asks for that.
 fn module(source: &str) -> Module {
-    compile(source).unwrap_or_else(|error| panic!("{error}"))
+    let compile = |flags| compile(source, flags).unwrap_or_else(|error| panic!("{error}"));
+    let module = compile(&[]);
+    let asks = |entry| {
+        matches!(
+            module.extract(entry, &ROLES),
+            Err(Defect::SignExtendedIndex(_))
+        )
+    };
+    if module.entries().any(asks) {
+        compile(&[Crate::NO_STRENGTH_REDUCTION])
+    } else {
+        module
+    }
 }
 
 /// Extracts an entry, and assembles it with `HETACC_PTXAS` or the `ptxas` on the `PATH`.
@@ -103,12 +118,8 @@ entry!(wanted(flag: u8, out: *mut u64, triple: [u32; 3]) {
 
 #[test]
 fn debug_information_is_left_out() {
-    let work = tempfile::tempdir().unwrap();
     let source = "entry!(halve(x: *mut f32) { *x %= 0.5 * *x.add(1) });";
-    fs::write(work.path().join("k.rs"), format!("{PRELUDE}{source}")).unwrap();
-    let mut with_lines = Crate::new("k", Path::new("k.rs"));
-    with_lines.flags.push("-Cdebuginfo=1".into());
-    let module = builder().compile_module(&with_lines, work.path()).unwrap();
+    let module = compile(source, &["-Cdebuginfo=1"]).unwrap();
     let ptx = kernel(&module, "halve").ptx;
     assert!(ptx.contains("exact_f32"), "{ptx}");
     assert!(!ptx.contains("debug") && !ptx.contains(".loc\t"), "{ptx}");
@@ -255,7 +266,7 @@ fn a_truncation_of_unknown_origin_fails_unless_it_is_inline_assembly() {
 
 #[test]
 fn errors_have_their_code_and_place() {
-    let Err(Error::Rejected { errors, .. }) = compile("const X: u8 = true;") else {
+    let Err(Error::Rejected { errors, .. }) = compile("const X: u8 = true;", &[]) else {
         panic!("it compiled")
     };
     assert_eq!((errors.len(), errors[0].code()), (1, Some("E0308")));
@@ -311,4 +322,16 @@ fn a_missing_or_foreign_rust_src_names_the_fix() {
         message.contains("Rust 1.60") && message.contains("rustup component add rust-src"),
         "{message}"
     );
+}
+
+#[test]
+fn neighbouring_addresses_keep_their_own_indices() {
+    let source = "entry!(neighbours(p: *const u8, out: *mut u32) {
+    let (left, right) = (p.add(15), p.add(31));
+    let flag = *right >= *left;
+    *out = *left.wrapping_sub(!flag as usize) as u32 * 256 + *right.wrapping_sub(flag as usize) as u32
+});";
+    // The faulty pass selects one index, and adds a constant for the other.
+    let ptx = kernel(&module(source), "neighbours").ptx;
+    assert_eq!(ptx.matches("selp.").count(), 2, "{ptx}");
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use nvptx_builder::ptx::{Module, Roles};
-use nvptx_builder::{Builder, Diagnostic, Error};
+use nvptx_builder::ptx::{Defect, Module, Roles};
+use nvptx_builder::{Builder, Crate, Diagnostic, Error};
 
 use super::problem::Problem;
 use crate::mirror::attempt::{Attempt, Settled, Verdicts};
@@ -108,6 +108,20 @@ pub(super) fn solve(
                     extract(&module, request, wanted),
                 )
             }));
+            let is_endangered = |problem: &Problem| {
+                matches!(problem, Problem::Defect(_, Defect::SignExtendedIndex(_)))
+            };
+            let mut endangered = wanted.to_vec();
+            endangered.retain(|request| {
+                let problems = found[&request.entry_prefix].as_ref().err();
+                problems.is_some_and(|problems| problems.iter().any(is_endangered))
+            });
+            for request in &endangered {
+                found.remove(&request.entry_prefix);
+            }
+            (attempt.source.flags).push(Crate::NO_STRENGTH_REDUCTION.into());
+            solve(attempt, builder, &endangered, found)?;
+            attempt.source.flags.pop();
         }
         Settled::Refused(errors) => {
             for (prefix, cause) in errors {

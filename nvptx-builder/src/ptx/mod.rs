@@ -10,9 +10,10 @@ mod remainder;
 mod saturation;
 mod trace;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
+use crate::Error;
 pub use trace::Place;
 
 /// A PTX module, split into its functions and variables.
@@ -24,6 +25,8 @@ pub struct Module {
     by_name: HashMap<String, usize>,
     /// The `.file` table, in a module with line tables.
     files: HashMap<usize, String>,
+    /// The functions that have [`Defect::SignExtendedIndex`].
+    distrusted: HashSet<usize>,
 }
 
 #[derive(Debug)]
@@ -88,6 +91,9 @@ pub enum Defect {
     Recursion(String),
     /// The function with this symbol holds a float `%` in a form that cannot be made exact.
     InexactRemainder(String),
+    /// The function with this symbol has an index that this version of LLVM may get wrong. Compile
+    /// again with [`Crate::NO_STRENGTH_REDUCTION`](crate::Crate::NO_STRENGTH_REDUCTION).
+    SignExtendedIndex(String),
 }
 
 impl fmt::Display for Defect {
@@ -104,6 +110,9 @@ impl fmt::Display for Defect {
                     "`{}` is recursive, which could overflow the device's stack",
                     demangle(symbol)
                 )
+            }
+            Defect::SignExtendedIndex(symbol) => {
+                write!(f, "LLVM may miscompile an index in `{}`", demangle(symbol))
             }
             Defect::InexactRemainder(symbol) => {
                 write!(
@@ -123,6 +132,13 @@ impl Module {
             .iter()
             .filter(|item| item.kind == Kind::Entry)
             .map(|item| item.name.as_str())
+    }
+
+    /// Gives [`Defect::SignExtendedIndex`] to every kernel that reaches the function `name`.
+    pub(crate) fn distrust(&mut self, name: &str) -> Result<(), Error> {
+        let missing = || Error::Invalid(format!("the PTX lacks the function `{name}`"));
+        (self.distrusted).insert(*self.by_name.get(name).ok_or_else(missing)?);
+        Ok(())
     }
 }
 

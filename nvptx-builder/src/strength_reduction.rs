@@ -1,0 +1,80 @@
+//! Finds the functions that LLVM 22 may miscompile by straight-line strength reduction.
+//!
+//! That pass derives one address from another. Where both indices are sign-extended, version 22 takes
+//! their difference before the extension, which is wrong if it wraps, as `!flag as usize` does
+//! (llvm/llvm-project#204278). Stencils are up to an eighth slower without the pass, so only the
+//! functions that have such an index must do without it.
+
+use std::collections::HashSet;
+
+use crate::{Compiler, Crate};
+
+impl Crate {
+    /// The flag that cures [`Defect::SignExtendedIndex`](crate::ptx::Defect::SignExtendedIndex).
+    pub const NO_STRENGTH_REDUCTION: &str = "-Cllvm-args=-opt-disable=slsr";
+}
+
+/// Whether the faulty pass runs when `compiler` compiles `source`.
+pub(crate) fn is_faulty(compiler: &Compiler, source: &Crate) -> bool {
+    let major = compiler.version_field("LLVM version").split('.').next();
+    let is_fixed = major.is_some_and(|major| major.parse().is_ok_and(|major: u32| major >= 23));
+    !is_fixed && !(source.flags.iter()).any(|flag| flag == Crate::NO_STRENGTH_REDUCTION)
+}
+
+/// The functions of a module of LLVM IR that index by a sign extension, under their names in PTX.
+pub(crate) fn endangered(ir: &str) -> impl Iterator<Item = String> {
+    let definitions = ir.split("\ndefine ").skip(1);
+    definitions.filter_map(|text| {
+        let (head, body) = text.split("\n}").next()?.split_once('\n')?;
+        let name = head.split_once('@')?.1.split('(').next()?;
+        indexes_by_sign_extension(body).then(|| name.trim_matches('"').replace('.', "_$_"))
+    })
+}
+
+fn indexes_by_sign_extension(body: &str) -> bool {
+    let mut extended = HashSet::new();
+    loop {
+        let known = extended.len();
+        for line in body.lines() {
+            let mut words = line.split([' ', ',']).filter(|word| !word.is_empty());
+            let (Some(result), Some("="), Some(opcode)) =
+                (words.next(), words.next(), words.next())
+            else {
+                continue;
+            };
+            let mut reads_extended = || words.any(|word| extended.contains(word));
+            match opcode {
+                "getelementptr" if reads_extended() => return true,
+                // An earlier pass takes constants out of an index, and so can bare an extension.
+                "add" | "sub" | "or" | "xor" if reads_extended() => extended.insert(result),
+                "sext" => extended.insert(result),
+                _ => continue,
+            };
+        }
+        // A block may be printed before the one that defines its operands.
+        if extended.len() == known {
+            return false;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(lines: &[&str]) -> Vec<String> {
+        let body = lines.join("\n");
+        endangered(&format!("\ndefine void @\"f.1\"(ptr %p) {{\n{body}\n}}\n")).collect()
+    }
+
+    #[test]
+    fn an_extension_counts_only_where_it_reaches_an_index() {
+        let extend = "  %wide = sext i1 %flag to i64";
+        let offset = "  %next = add nsw i64 %wide, 1";
+        let index = "  %at = getelementptr i8, ptr %p, i64 %next";
+        assert_eq!(found(&[extend, offset, index]), ["f_$_1"]);
+        assert_eq!(found(&[index, offset, extend]), ["f_$_1"]);
+        assert!(found(&[extend, index]).is_empty());
+        assert!(found(&[&extend.replace("sext", "zext"), offset, index]).is_empty());
+    }
+}
