@@ -54,7 +54,8 @@ pub(super) fn place<'a>(
         other => other?,
     };
     let Placed { each, locks, .. } = &mut placed;
-    // A copy between devices must be queued before its source's kernel is ordered.
+    // A copy from a device must be queued before that device's kernel is ordered, since the kernel may
+    // repeat a neighbour's iterations, and so overwrite what the neighbour needs or must keep.
     let mut has_halos = SmallVec::<[bool; 8]>::new();
     for (portion, placement) in portions.iter().zip(each.iter_mut()) {
         if let Devices::One(device) = portion.scheme.devices {
@@ -67,10 +68,12 @@ pub(super) fn place<'a>(
                 .map_err(portion.blame())?,
         );
     }
-    for ((portion, placement), has_halos) in portions.iter().zip(each).zip(has_halos) {
+    for (portion, placement) in portions.iter().zip(each.iter_mut()) {
         placement
             .find_downloads(portion, locks)
             .map_err(portion.blame())?;
+    }
+    for ((portion, placement), has_halos) in portions.iter().zip(each).zip(has_halos) {
         if may_chunk {
             placement.consider_chunks(portion);
         }
