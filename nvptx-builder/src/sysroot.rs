@@ -115,10 +115,14 @@ fn find_library(compiler: &Compiler, rust_src: Option<&Path>) -> Result<PathBuf,
         }
         Some(library) => {
             let what = format!(
-                "HETACC_RUST_SRC should be unset, since {} is not the `library` of `rust-src`",
+                "HETACC_RUST_SRC names {}, which is not the `library` of `rust-src`",
                 library.display()
             );
-            Err(missing(what, library))
+            Err(Error::Missing {
+                what,
+                command: "unset HETACC_RUST_SRC".into(),
+                path: library.join(CORE_ROOT),
+            })
         }
         None => [component(compiler), cached_rust_src(compiler)]
             .into_iter()

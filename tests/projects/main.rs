@@ -164,7 +164,7 @@ fn a_missing_toolchain_is_a_fallback_that_does_not_outlive_its_fix() {
         );
         return;
     }
-    let fix = "rustup component add rust-src";
+    let fix = "unset HETACC_RUST_SRC";
     let strict = project.cargo_fails("build", &[no_source, no_cache]);
     assert_mentions(&strict.stderr, &["error", fix]);
 

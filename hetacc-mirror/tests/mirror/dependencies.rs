@@ -141,6 +141,27 @@ fn a_vendored_crate_that_is_replaced_in_its_folder_is_compiled_again() {
 }
 
 #[test]
+fn a_vendored_crate_that_cargo_leaves_stale_gives_no_kernel() {
+    let sources =
+        "source.crates-io.replace-with = 'vendored'\nsource.vendored.directory = 'vendor'";
+    let project = (user_of("'1'", "").file(".cargo/config.toml", sources))
+        .file("vendor/helper/.cargo-checksum.json", r#"{"files": {}}"#)
+        .file("vendor/helper/src/empty.rs", "");
+    let source = "mod empty; pub fn value() -> u32 { 711 }";
+    let project = with_helper(project, "1.0.0", source);
+    project.build_library(&[]);
+
+    let project = with_helper(project, "1.0.0", &source.replace("711", "712"));
+    let (project, outcome) = through(project, &[]);
+    let refusal = assert_refused(&outcome, 1, "cargo clean --package helper");
+    assert_eq!(refusal.help, None);
+
+    // Files that are only newer are no reason to fall back.
+    let project = with_helper(project, "1.0.0", source).file("vendor/helper/src/empty.rs", "");
+    assert_stores(&through(project, &[]).1, 711);
+}
+
+#[test]
 fn an_edit_to_a_copy_of_a_published_crate_counts_and_so_does_one_to_its_data() {
     let source = "pub fn value() -> u32 { 700 + include_bytes!(\"table\").len() as u32 }";
     let mut project = with_helper(user_of("{ path = 'vendor/helper' }", ""), "1.0.0", source)

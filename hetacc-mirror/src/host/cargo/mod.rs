@@ -9,6 +9,7 @@ mod invocation;
 mod layout;
 mod manifest;
 mod profile;
+mod staleness;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
@@ -151,6 +152,14 @@ impl<'a> Target<'a> {
             externs: Vec::new(),
             published: self.is_published(&folder).then_some(folder),
         };
+        if let Some(folder) = &package.published
+            && let Some(file) = staleness::changed_file(artifact, folder, &package.files)?
+        {
+            let (file, name) = (file.display(), manifest.name());
+            return Err(Error::Invalid(format!(
+                "{file} has changed, and cargo has not noticed: run `cargo clean --package {name}`"
+            )));
+        }
         for (_, name, _, hash) in fingerprint.deps {
             let lacking = || unknown(&format!("its dependency `{name}`"));
             let unit = self.wait_for(|| self.unit_with(hash)).ok_or_else(lacking)?;
