@@ -92,6 +92,8 @@ fn compare(options: &Options, mut cases: Vec<Case>) -> Result {
 fn obstacle() -> Option<&'static str> {
     if !Device::GPU.is_available() {
         Some("there is no GPU")
+    } else if hetacc_runtime::tools::gpus_are_simulated() {
+        Some("the GPU is simulated")
     } else if cuda::nvcc::version().is_none() {
         Some("there is no nvcc")
     } else if !cfg!(unix) {

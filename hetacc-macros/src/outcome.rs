@@ -1,6 +1,5 @@
 //! Turns what came of the device pass into errors and files.
 
-use crate::emit::final_ptx;
 use crate::errors::Errors;
 use crate::function::{Function, hash};
 use crate::settings::PTX_DIR;
@@ -163,7 +162,7 @@ pub(crate) fn keep_ptx(
                         function.name(),
                         kernel.suffix
                     )),
-                    final_ptx(&kernel.ptx),
+                    &kernel.ptx,
                 )
             })
     });

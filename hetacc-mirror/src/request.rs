@@ -1,6 +1,6 @@
 //! What goes into [`compile`](crate::compile), and what comes out.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
@@ -53,6 +53,10 @@ pub struct Kernel {
     pub private_bytes: usize,
     /// The stack that a thread needs, or zero if the driver can work that out.
     pub stack_bytes: usize,
+    /// Whether any of its code panics.
+    pub can_panic: bool,
+    /// What its inline assembly moves to registers with names, by those names.
+    pub constants: BTreeMap<String, i64>,
     /// How the source has moved since the module was compiled.
     pub line_shifts: Vec<LineShift>,
 }

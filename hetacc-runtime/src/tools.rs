@@ -1,4 +1,4 @@
-//! What only `cargo hetacc` may use.
+//! What only `cargo hetacc`, the tests and the benchmark may use.
 
 use crate::accelerator::Accelerator;
 use crate::backend::cuda::Gpu;
@@ -35,6 +35,11 @@ pub fn facts(device: &Device) -> Result<Facts, String> {
         link: [figures.up.speed(), figures.down.speed()],
         latency: figures.down.latency(),
     })
+}
+
+/// Whether the GPUs are the simulator's. This starts the first.
+pub fn gpus_are_simulated() -> bool {
+    start(&Device::GPU).is_ok_and(|device| device.hardware.is_simulated())
 }
 
 /// The bytes a second that go from one device to another, by the best route.

@@ -11,6 +11,7 @@ const ROLES: Roles<'_> = Roles {
     remainder_f32: "exact_f32",
     remainder_f64: "exact_f64",
     formatter: Some("format"),
+    context: "context",
 };
 
 const PRELUDE: &str = r#"#![no_std]

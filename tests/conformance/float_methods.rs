@@ -212,7 +212,7 @@ fn a_huge_angle_next_to_a_quarter_turn_is_reduced_exactly() {
         for device in devices() {
             let (results, report) = run_on(&device, || map_doubles(method, &angle));
             let result = results[0];
-            let (expected, allowed) = if report.loops[0].devices[0].starts_with("gpu") {
+            let (expected, allowed) = if report.loops[0].devices[0].contains("gpu") {
                 (truth, 2)
             } else {
                 (from_std, 0)

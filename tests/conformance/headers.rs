@@ -144,9 +144,7 @@ fn count_to(n: u64) -> (u64, u64) {
 #[test]
 fn a_loop_may_have_more_iterations_than_32_bits_count() {
     for device in devices() {
-        // Unoptimised, the host would take minutes.
-        let is_slow = cfg!(debug_assertions) && device != Device::GPU;
-        let n = if is_slow { 1 << 20 } else { 1 << 32 } + 5;
+        let n = if is_fast(&device) { 1 << 32 } else { 1 << 20 } + 5;
         assert_eq!(run_on(&device, || count_to(n)).0, (n, n - 1), "on {device}");
     }
 }

@@ -1,7 +1,7 @@
 //! Mistakes that similar tools have made, and results that others have published.
 
 use crate::harness::*;
-use hetacc::{Device, offload};
+use hetacc::offload;
 
 #[offload(copyout(c))]
 fn clear_the_middle(c: &mut [i32]) {
@@ -75,10 +75,9 @@ fn the_start_is_counted_once() {
 #[test]
 fn the_index_is_wider_than_32_bits() {
     for device in devices() {
-        // Unoptimised, the host would take minutes.
-        let (n, expected) = match cfg!(debug_assertions) && device != Device::GPU {
-            true => (300_000, 44_999_850_000),
-            false => (3_000_000_000, 4_499_999_998_500_000_000),
+        let (n, expected) = match is_fast(&device) {
+            false => (300_000, 44_999_850_000),
+            true => (3_000_000_000, 4_499_999_998_500_000_000),
         };
         assert_eq!(
             run_on(&device, || add_indices(0, n)).0,
@@ -194,7 +193,7 @@ fn jacobi_gives_its_published_digits() {
         "0.000345", "0.000302", "0.000269",
     ];
     // In a hundred steps the far edges have no effect on these digits.
-    let (n, steps) = if cfg!(debug_assertions) {
+    let (n, steps) = if cfg!(debug_assertions) || is_simulated() {
         (64, 101)
     } else {
         (256, 901)

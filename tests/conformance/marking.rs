@@ -149,11 +149,7 @@ fn the_environment_chooses_the_device() {
         assert_eq!(output.said, [names.join(" ")]);
         assert_eq!(output.stderr, "");
     }
-    let by_default = if devices().contains(&Device::GPU) {
-        "gpu0"
-    } else {
-        "cpu"
-    };
+    let by_default = name_of(&if has_gpu() { Device::GPU } else { Device::CPU });
     assert_eq!(child.succeeds(&[]).said, [by_default]);
 
     let stderr = child.panics(&[("HETACC_DEVICE", "tpu")]).stderr;

@@ -7,12 +7,13 @@ use std::sync::OnceLock;
 use std::{fs, io};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const LIBRARIES: [&str; 8] = [
+const LIBRARIES: [&str; 9] = [
     "hetacc",
     "hetacc-footprint",
     "hetacc-kernels",
     "hetacc-macros",
     "hetacc-mirror",
+    "hetacc-ptx",
     "hetacc-runtime",
     "hetacc-settings",
     "nvptx-builder",

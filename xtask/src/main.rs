@@ -9,6 +9,7 @@ mod process;
 mod ptxas;
 mod report;
 mod rust_src;
+mod simulator;
 mod test;
 mod toolchains;
 mod tools;
@@ -27,6 +28,7 @@ usage: cargo xtask <task>
   example NAME [ARG..]     run an example
   test                     run every check and test
   test toolchains          only those on the other supported toolchains
+  simulator                build a simulated GPU, and print its folder for LD_LIBRARY_PATH
   bench [ARG..]            time hetacc beside hand-written CUDA and rayon (see `bench --help`)
   build-times [--release]  time the first build and a rebuild, with 1 loop and with hundreds
   bundle [--peers]         pack tests, examples and benchmark for a GPU machine without Rust,
@@ -52,6 +54,10 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["example", rest @ ..] => example(&workspace, rest),
         ["test"] => test::everything(&workspace),
         ["test", "toolchains"] => test::other_toolchains(&workspace),
+        ["simulator"] => {
+            println!("{}", simulator::build(&workspace)?.display());
+            Ok(())
+        }
         ["bench", rest @ ..] => bench(rest),
         ["build-times"] => build_times::measure(&workspace, &[]),
         ["build-times", "--release"] => build_times::measure(&workspace, &["--release"]),

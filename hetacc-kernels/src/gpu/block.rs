@@ -22,14 +22,19 @@ pub(super) fn number() -> u32 {
     unsafe { nvptx::_block_idx_x() as u32 }
 }
 
-/// Asks the driver for few enough registers that so many blocks fit one multiprocessor. The macro
-/// finds the number in the PTX.
+/// Asks the driver for few enough registers that so many blocks fit one multiprocessor. The builder
+/// makes the entry's directives of these registers.
 #[inline(always)]
 pub(super) fn leave_room_for<const BLOCKS: u32>() {
-    // SAFETY: nothing reads that register.
+    // SAFETY: nothing reads those registers.
     unsafe {
-        asm!("{{ .reg .b32 hetacc_blocks; mov.b32 hetacc_blocks, {}; }}", const BLOCKS,
-            options(nomem, nostack))
+        asm!(
+            "{{ .reg .b32 entry_maxntid, entry_minnctapersm; \
+             mov.b32 entry_maxntid, {}; mov.b32 entry_minnctapersm, {}; }}",
+            const BLOCK_THREADS,
+            const BLOCKS,
+            options(nomem, nostack),
+        )
     }
 }
 

@@ -1,7 +1,7 @@
 //! A panic records itself and ends its thread. A trap would destroy the CUDA context.
 //!
-//! The handler finds the launch's record and the thread's iteration in shared memory. Each line
-//! that serves only panics has `hetacc_context` in it, and the macro removes those lines from a
+//! The handler finds the launch's record and the thread's iteration in shared memory. Each piece of
+//! assembly that serves only panics has `hetacc_context` in it, and the builder removes those from a
 //! kernel in which none of them loads. In any other, it puts the stores off until a call.
 //!
 //! Nothing here may panic itself.

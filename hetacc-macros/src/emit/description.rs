@@ -2,7 +2,6 @@
 
 use super::Loop;
 use super::drive::Variant;
-use super::ptx::{can_panic, declared, final_ptx};
 use crate::function::{Function, Marked};
 use crate::model::terms::{Kind, TermId};
 use crate::model::{Model, Scope, Target};
@@ -304,8 +303,9 @@ fn definition(
 }
 
 fn kernel(built: &Kernel, shape: TokenStream) -> TokenStream {
-    let (ptx, can_panic) = (final_ptx(&built.ptx) + "\0", can_panic(&built.ptx));
-    let fingerprint = declared(&ptx, "hetacc_layouts").unwrap_or(0);
+    let ptx = format!("{}\0", built.ptx);
+    let can_panic = built.can_panic;
+    let fingerprint = (built.constants.get("hetacc_layouts")).map_or(0, |&bits| bits as u32);
     let stack_bytes = built.stack_bytes;
     let shifts = built.line_shifts.iter().map(
         |LineShift {

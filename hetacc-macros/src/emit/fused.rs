@@ -1,7 +1,6 @@
 //! What a group of loops becomes on the host: a call of the fused loop, and theirs if that declines.
 
 use super::description::Nodes;
-use super::ptx::can_panic;
 use super::{Loop, host};
 use crate::edits::Edits;
 use crate::fusion::Group;
@@ -21,7 +20,7 @@ impl Group<'_> {
         let own = || kernels.iter().filter(|own| own.suffix.starts_with(&prefix));
         if super::verify::is_verifying() {
             Some("each is compared with its serial loop")
-        } else if own().all(|kernel| can_panic(&kernel.ptx)) {
+        } else if own().all(|kernel| kernel.can_panic) {
             Some("one of them can panic")
         } else if own().any(|kernel| excess(kernel).is_some()) {
             Some("their variables are too large for one kernel")

@@ -15,7 +15,6 @@ mod host;
 mod info;
 mod items;
 mod preamble;
-mod ptx;
 mod terms;
 mod threads;
 mod verify;
@@ -26,7 +25,6 @@ pub(crate) use generics::Generics;
 pub(crate) use host::{call, clause_checks};
 pub(crate) use info::info;
 pub(crate) use items::context_names;
-pub(crate) use ptx::final_ptx;
 
 use crate::function::{Function, Marked};
 use crate::model::{Context, Model};

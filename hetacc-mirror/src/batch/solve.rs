@@ -22,6 +22,7 @@ pub(crate) const ROLES: Roles<'_> = Roles {
     remainder_f32: "hetacc_fmod_f32",
     remainder_f64: "hetacc_fmod_f64",
     formatter: Some("hetacc_format_message"),
+    context: "hetacc_context",
 };
 
 /// By entry prefix.
@@ -201,6 +202,8 @@ fn extract(
                 parameter_bytes,
                 private_bytes,
                 stack_bytes,
+                can_panic,
+                constants,
             }) => {
                 let suffix = entry[prefix.len()..].to_owned();
                 kernels.push(Kernel {
@@ -210,6 +213,8 @@ fn extract(
                     parameter_bytes,
                     private_bytes,
                     stack_bytes,
+                    can_panic,
+                    constants,
                     line_shifts: Vec::new(),
                 });
             }

@@ -1,6 +1,7 @@
 //! The devices that can be named, each of which is started once.
 
 use super::Accelerator;
+use crate::backend::Hardware;
 use crate::backend::cuda::Gpu;
 use crate::backend::emulated::Emulated;
 use crate::trace::Span;
@@ -42,7 +43,7 @@ impl Unit {
         *self.slot().get_or_init(|| {
             let name = self.name();
             let _span = Span::set_up("start", Some(&name));
-            let hardware = match self {
+            let hardware: &dyn Hardware = match self {
                 Unit::Gpu { number, twin: 0 } => {
                     let gpu = Gpu::start(number).map_err(|cause| &*cause.leak())?;
                     Box::leak(Box::new(gpu))
@@ -50,7 +51,15 @@ impl Unit {
                 Unit::Gpu { number, .. } => Unit::Gpu { number, twin: 0 }.start()?.hardware,
                 Unit::Emulated(number) => Box::leak(Box::new(Emulated::from_environment(number))),
             };
-            Ok(Box::leak(Box::new(Accelerator::new(self.name(), hardware))))
+            let prefix = if hardware.is_simulated() {
+                "simulated-"
+            } else {
+                ""
+            };
+            Ok(Box::leak(Box::new(Accelerator::new(
+                format!("{prefix}{name}"),
+                hardware,
+            ))))
         })
     }
 

@@ -21,6 +21,11 @@ pub(crate) trait Hardware: Any + Sync {
     /// Devices of one model are equally fast.
     fn model(&self) -> &str;
 
+    /// Whether it poses as a GPU, and is a program on the host.
+    fn is_simulated(&self) -> bool {
+        false
+    }
+
     /// The memory that it had free when it was started.
     fn capacity(&self) -> usize;
 

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
+use hetacc_ptx::{Function, Statement};
+
+use super::code::code;
+use super::finish::Findings;
 use super::graph::{self, Graph};
-use super::{
-    Defect, Item, Kernel, Kind, Module, Roles, demangle, fast_math, for_each_name, narrowing,
-    remainder, saturation,
-};
+use super::names::Names;
+use super::{Defect, Item, Kernel, Kind, Module, Roles, remainder};
 
 impl Module {
     /// Cuts out the entry `name`, with an exact float `%`. Private symbols and labels are numbered
@@ -14,6 +16,9 @@ impl Module {
     ///
     /// Where the entry has the line `// fast_math` as inline assembly, float arithmetic outside
     /// assembly is fused and approximated, and each line `// fast_math: code` becomes that code.
+    ///
+    /// One of its [`constants`](Kernel::constants) named `entry_maxntid` gives the entry that
+    /// directive, and likewise for any other.
     pub fn extract(&self, name: &str, roles: &Roles<'_>) -> Result<Kernel, Defect> {
         let entry = self
             .by_name
@@ -40,13 +45,18 @@ impl Module {
         let is_distrusted =
             |index: &&usize| self.distrusted.contains(index) && graph.emptied != Some(**index);
         if let Some(&index) = reached.iter().find(is_distrusted) {
-            return Err(Defect::SignExtendedIndex(self.items[index].name.clone()));
+            return Err(Defect::SignExtendedIndex(
+                self.items[index].name().to_owned(),
+            ));
         }
+        let (module, findings) = self.assemble(&reached, bodies, roles);
         Ok(Kernel {
-            ptx: self.print(entry, &reached, &bodies),
+            ptx: module.to_string(),
+            can_panic: findings.can_panic,
+            constants: findings.constants,
             symbols: reached
                 .iter()
-                .map(|&index| self.items[index].name.clone())
+                .map(|&index| self.items[index].name().to_owned())
                 .collect(),
             parameter_bytes: graph::parameter_bytes(&self.items[entry]),
             private_bytes: graph.deepest(entry, &mut HashMap::new()),
@@ -58,14 +68,17 @@ impl Module {
         let items = reached.iter().map(|&index| &self.items[index]);
         let undefined: Vec<_> = items
             .filter(|item| item.kind == Kind::Undefined)
-            .map(|item| item.name.clone())
+            .map(|item| item.name().to_owned())
             .collect();
         if !undefined.is_empty() {
             return Err(Defect::Undefined(undefined));
         }
         // Reporting a panic can panic, in principle. That cycle is not the program's recursion.
-        match graph.cycle(reached, |item| !item.head.contains(".noreturn")) {
-            Some(index) => Err(Defect::Recursion(self.items[index].name.clone())),
+        let returns = |item: &Item| {
+            (item.function()).is_none_or(|it| it.signature.attribute("noreturn").is_none())
+        };
+        match graph.cycle(reached, returns) {
+            Some(index) => Err(Defect::Recursion(self.items[index].name().to_owned())),
             None => Ok(()),
         }
     }
@@ -76,22 +89,21 @@ impl Module {
         graph: &Graph<'_>,
         reached: &mut Vec<usize>,
         roles: &Roles<'_>,
-    ) -> Result<HashMap<usize, String>, Defect> {
+    ) -> Result<HashMap<usize, Vec<Statement>>, Defect> {
         let mut bodies = HashMap::new();
         let (original, mut next) = (reached.len(), 0);
         while let Some(&index) = reached.get(next) {
             let item = &self.items[index];
             next += 1;
             if graph.emptied == Some(index) {
-                bodies.insert(index, "{\n\tret;\n}".to_owned());
+                bodies.insert(index, code("ret;"));
                 continue;
             }
-            let inexact = || Defect::InexactRemainder(item.name.clone());
-            let Some(exact) = remainder::rewrite(&item.body, roles).map_err(|_| inexact())? else {
+            let inexact = || Defect::InexactRemainder(item.name().to_owned());
+            let Some(exact) = remainder::rewrite(item.body(), roles).map_err(|_| inexact())? else {
                 continue;
             };
-            if next > original
-                || [roles.remainder_f32, roles.remainder_f64].contains(&item.name.as_str())
+            if next > original || [roles.remainder_f32, roles.remainder_f64].contains(&item.name())
             {
                 return Err(inexact());
             }
@@ -110,99 +122,54 @@ impl Module {
         Ok(bodies)
     }
 
-    fn print(&self, entry: usize, reached: &[usize], bodies: &HashMap<usize, String>) -> String {
-        let mut names = HashMap::new();
-        for (number, &index) in reached.iter().enumerate() {
-            let item = &self.items[index];
-            let name = if index == entry {
-                "kernel".to_owned()
-            } else {
-                stable_name(item, number)
-            };
-            names.insert(item.name.as_str(), name);
-        }
-        let of_kind = |kind| {
-            reached
-                .iter()
-                .map(|&index| (index, &self.items[index]))
-                .filter(move |(_, item)| item.kind == kind)
-        };
-        // An installed target's libraries bring debug information, whose tables are not kept.
-        let mut ptx = format!("{}\n", self.header.replace(", debug", ""));
-        for (_, function) in of_kind(Kind::Function) {
-            ptx += &rename(&format!("{};\n", function.head), function, &names);
-        }
-        for (_, variable) in of_kind(Kind::Variable) {
-            ptx += &rename(&format!("{}\n", variable.head), variable, &names);
-        }
-        let is_fast = fast_math::is_asked_for(&self.items[entry].body);
-        for (index, function) in of_kind(Kind::Function).chain(of_kind(Kind::Entry)) {
-            let lines = bodies.get(&index).unwrap_or(&function.body).lines();
-            let code: Vec<_> = lines
-                .filter(|line| line.split_whitespace().next() != Some(".loc"))
-                .filter(|line| is_fast || !fast_math::is_mark(line))
-                .collect();
-            let mut body = saturation::rewrite(code.join("\n"));
-            if is_fast {
-                body = fast_math::rewrite(&body);
+    fn assemble<'a>(
+        &self,
+        reached: &[usize],
+        mut bodies: HashMap<usize, Vec<Statement>>,
+        roles: &Roles<'a>,
+    ) -> (hetacc_ptx::Module, Findings<'a>) {
+        let names = Names::new(reached.iter().map(|&index| &self.items[index]));
+        let (mut functions, mut variables) = (Vec::new(), Vec::new());
+        for index in reached {
+            match &self.items[*index].syntax {
+                hetacc_ptx::Item::Variable(variable) => variables.push(variable.clone()),
+                hetacc_ptx::Item::Function(function) => functions.push(Function {
+                    body: bodies.remove(index).or_else(|| function.body.clone()),
+                    ..declaration(function)
+                }),
             }
-            let body = narrowing::rewrite(&body);
-            ptx += &rename(&format!("\n{}\n{body}\n", function.head), function, &names);
         }
-        ptx
-    }
-}
+        functions.sort_by_key(|function| function.is_entry);
+        let findings = Findings::of(&functions, roles.context);
+        for function in &mut functions {
+            findings.finish(function);
+            names.rename_in(function);
+        }
+        variables.retain(|variable| findings.can_panic || variable.name != roles.context);
+        for variable in &mut variables {
+            variable.rename(&mut |name| names.rename_symbol(name));
+        }
 
-/// Names that the compiler made up hold hashes and counts of the whole crate.
-fn stable_name(item: &Item, number: usize) -> String {
-    let path = demangle(&item.name);
-    if path == item.name
-        && !["alloc_", "vtable", "__unnamed", "switch_"]
-            .iter()
-            .any(|prefix| path.starts_with(prefix))
-    {
-        return path;
-    }
-    if item.kind == Kind::Variable {
-        return format!("data_{number}");
-    }
-    let outside_arguments = path.split("::<").next().unwrap_or(&path);
-    let last = outside_arguments.rsplit("::").next().unwrap_or(&path);
-    let word: String = last
-        .chars()
-        .filter(|&letter| letter.is_ascii_alphabetic() || letter == '_')
-        .collect();
-    format!("fn_{word}_{number}")
-}
-
-fn rename(text: &str, owner: &Item, names: &HashMap<&str, String>) -> String {
-    let mut renamed = String::with_capacity(text.len());
-    let mut prototypes = HashMap::new();
-    let mut copied = 0;
-    for_each_name(text, |at, word| {
-        let new = if let Some(name) = names.get(word) {
-            name.clone()
-        } else if let Some(parameter) = word
-            .strip_prefix(&owner.name)
-            .filter(|rest| rest.starts_with("_param_"))
-        {
-            format!("{}{parameter}", names[owner.name.as_str()])
-        } else if let Some((_, block)) = word
-            .strip_prefix("$L__BB")
-            .and_then(|rest| rest.split_once('_'))
-        {
-            format!("$L__BB_{block}")
-        } else if word.starts_with("__local_depot") {
-            "__local_depot".to_owned()
-        } else if word.starts_with("prototype_") {
-            let count = prototypes.len();
-            format!("prototype_{}", prototypes.entry(word).or_insert(count))
-        } else {
-            return;
+        let callees = functions.iter().filter(|function| !function.is_entry);
+        let mut items = Vec::from_iter(callees.map(declaration).map(hetacc_ptx::Item::Function));
+        items.extend(variables.into_iter().map(hetacc_ptx::Item::Variable));
+        items.extend(functions.into_iter().map(hetacc_ptx::Item::Function));
+        let mut module = hetacc_ptx::Module {
+            header: self.header.clone(),
+            items,
+            ..Default::default()
         };
-        renamed.push_str(&text[copied..at]);
-        renamed.push_str(&new);
-        copied = at + word.len();
-    });
-    renamed + &text[copied..]
+        module.header.target.retain(|option| option != "debug");
+        (module, findings)
+    }
+}
+
+fn declaration(function: &Function) -> Function {
+    Function {
+        linkage: function.linkage.clone(),
+        is_entry: function.is_entry,
+        name: function.name.clone(),
+        signature: function.signature.clone(),
+        body: None,
+    }
 }

@@ -89,7 +89,7 @@ impl Graph<'_> {
 
     pub(super) fn stack_bytes(&self, entry: usize, reached: &[usize]) -> usize {
         let calls_indirectly = |&index: &usize| {
-            self.emptied != Some(index) && self.module.items[index].body.contains(".callprototype")
+            self.emptied != Some(index) && self.module.items[index].calls_indirectly
         };
         if !reached.iter().any(calls_indirectly) && self.cycle(reached, |_| true).is_none() {
             return 0;
@@ -110,11 +110,7 @@ impl Graph<'_> {
         if let Some(&bytes) = known.get(&index) {
             return bytes;
         }
-        let locals = self.module.items[index]
-            .body
-            .lines()
-            .filter(|line| line.trim_start().starts_with(".local"));
-        let frame = FRAME_OVERHEAD_BYTES + locals.map(|line| layout(line).0).sum::<usize>();
+        let frame = FRAME_OVERHEAD_BYTES + self.module.items[index].local_bytes;
         known.insert(index, frame);
         let below = self
             .calls(index)
@@ -128,37 +124,9 @@ impl Graph<'_> {
 
 /// The size of an entry's parameters.
 pub(super) fn parameter_bytes(entry: &Item) -> usize {
-    let list = entry.head.split(['(', ')']).nth(1).unwrap_or("");
-    let parameters = list
-        .split(',')
-        .filter(|parameter| parameter.contains(".param"))
-        .map(layout);
-    parameters.fold(0, |end: usize, (size, align)| {
-        end.next_multiple_of(align) + size
+    let parameters = entry.function().into_iter();
+    let parameters = parameters.flat_map(|function| &function.signature.parameters);
+    parameters.fold(0, |end: usize, parameter| {
+        end.next_multiple_of(parameter.alignment()) + parameter.bytes()
     })
-}
-
-/// The size and alignment in a declaration such as `.param .align 8 .b8 name[24]`.
-fn layout(declaration: &str) -> (usize, usize) {
-    let words: Vec<&str> = declaration.split([' ', '\t', '\n', '[', ']']).collect();
-    let bits = |word: &&str| {
-        word.strip_prefix('.')?
-            .strip_prefix(['b', 'u', 's', 'f'])?
-            .parse::<usize>()
-            .ok()
-    };
-    let element = words.iter().find_map(bits).unwrap_or(8).div_ceil(8);
-    let count = declaration
-        .split(['[', ']'])
-        .nth(1)
-        .and_then(|count| count.parse().ok());
-    let stated = words
-        .windows(2)
-        .find(|pair| pair[0] == ".align")
-        .and_then(|pair| pair[1].parse().ok());
-    // After `.ptr`, the alignment is that of what it points at.
-    let align = stated
-        .filter(|_| !words.contains(&".ptr"))
-        .unwrap_or(element);
-    (element * count.unwrap_or(1), align.max(1))
 }

@@ -1,17 +1,22 @@
 //! Reads the PTX that rustc wrote, and cuts single kernels out of it.
 
+mod code;
+mod context;
 mod extract;
 mod fast_math;
+mod finish;
 mod graph;
-mod line;
+mod link;
+mod names;
 mod narrowing;
-mod parse;
 mod remainder;
 mod saturation;
 mod trace;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
+
+use hetacc_ptx::{Function, Header, Statement};
 
 use crate::Error;
 pub use trace::Place;
@@ -19,29 +24,47 @@ pub use trace::Place;
 /// A PTX module, split into its functions and variables.
 #[derive(Debug, Default)]
 pub struct Module {
-    /// The `.version`, `.target` and `.address_size` lines.
-    header: String,
+    header: Header,
     items: Vec<Item>,
     by_name: HashMap<String, usize>,
     /// The `.file` table, in a module with line tables.
-    files: HashMap<usize, String>,
+    files: BTreeMap<usize, String>,
     /// The functions that have [`Defect::SignExtendedIndex`].
     distrusted: HashSet<usize>,
 }
 
 #[derive(Debug)]
 struct Item {
-    name: String,
+    syntax: hetacc_ptx::Item,
     kind: Kind,
-    /// A function's signature, or a variable's whole declaration.
-    head: String,
-    /// A function's body with its braces. Its only comments are the marks of inline assembly,
-    /// and those for `fast_math`.
-    body: String,
     /// The items that it calls directly, in order of appearance.
     calls: Vec<usize>,
     /// The items whose address it takes, in order of appearance.
     addresses: Vec<usize>,
+    /// The size of a function's `.local` variables.
+    local_bytes: usize,
+    calls_indirectly: bool,
+}
+
+impl Item {
+    fn name(&self) -> &str {
+        self.syntax.name()
+    }
+
+    fn function(&self) -> Option<&Function> {
+        match &self.syntax {
+            hetacc_ptx::Item::Function(function) => Some(function),
+            hetacc_ptx::Item::Variable(_) => None,
+        }
+    }
+
+    /// Empty unless it defines a function.
+    fn body(&self) -> &[Statement] {
+        (self
+            .function()
+            .and_then(|function| function.body.as_deref()))
+        .unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,7 +75,7 @@ enum Kind {
     Undefined,
 }
 
-/// The `#[no_mangle]` functions that [`Module::extract`] treats specially.
+/// The symbols that [`Module::extract`] treats specially.
 #[derive(Clone, Copy, Debug)]
 pub struct Roles<'a> {
     /// An exact `fn(f32, f32) -> f32` for `%`. It must not use float `%` itself.
@@ -62,6 +85,9 @@ pub struct Roles<'a> {
     /// A function that only has work to do if the rest of the kernel takes some function's
     /// address, as one that formats panic messages. Otherwise its body is left out.
     pub formatter: Option<&'a str>,
+    /// The shared array in which inline assembly keeps 64-bit fields that only a panic reads. All
+    /// assembly that uses it, or declares a name that starts so, is left out unless some loads from it.
+    pub context: &'a str,
 }
 
 /// One kernel with all that it needs.
@@ -78,6 +104,10 @@ pub struct Kernel {
     /// Zero if the driver can size the stack. Otherwise a generous bound, which holds unless
     /// indirect calls nest more than four deep.
     pub stack_bytes: usize,
+    /// Whether it reads its [`Roles::context`].
+    pub can_panic: bool,
+    /// The largest integer that inline assembly moves to each register whose name has no `%`.
+    pub constants: BTreeMap<String, i64>,
 }
 
 /// Why a kernel cannot be run.
@@ -131,7 +161,7 @@ impl Module {
         self.items
             .iter()
             .filter(|item| item.kind == Kind::Entry)
-            .map(|item| item.name.as_str())
+            .map(Item::name)
     }
 
     /// Gives [`Defect::SignExtendedIndex`] to every kernel that reaches the function `name`.
@@ -147,23 +177,4 @@ pub fn demangle(symbol: &str) -> String {
     // LLVM's suffixes start with a dot, which PTX spells `_$_`.
     let mangled = symbol.split("_$_").next().unwrap_or(symbol);
     format!("{:#}", rustc_demangle::demangle(mangled))
-}
-
-/// Calls `visit` with the start and the text of everything that may be a symbol or a label.
-fn for_each_name<'a>(text: &'a str, mut visit: impl FnMut(usize, &'a str)) {
-    let bytes = text.as_bytes();
-    let mut at = 0;
-    while at < bytes.len() {
-        let start = at;
-        while at < bytes.len()
-            && matches!(bytes[at], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%' | b'.')
-        {
-            at += 1;
-        }
-        if at == start {
-            at += 1;
-        } else if !matches!(bytes[start], b'0'..=b'9' | b'%' | b'.') {
-            visit(start, &text[start..at]);
-        }
-    }
 }

@@ -8,10 +8,13 @@
 
 use std::collections::BTreeSet;
 
+use hetacc_ptx::{Operand, Statement, for_each_instruction};
+
 use super::Roles;
+use super::code::block;
 
 pub(super) struct Exact<'a> {
-    pub(super) body: String,
+    pub(super) body: Vec<Statement>,
     pub(super) callees: BTreeSet<&'a str>,
 }
 
@@ -20,90 +23,94 @@ pub(super) struct Exact<'a> {
 pub(super) struct UnknownShape;
 
 struct Instruction<'a> {
-    line: usize,
+    /// Where it is in the body, if it can be replaced: it has no guard, and is in no block or assembly.
+    index: Option<usize>,
     opcode: &'a str,
-    /// The destination first.
-    operands: Vec<&'a str>,
-    in_assembly: bool,
+    /// The destination first. The parts of a vector count singly.
+    operands: Vec<&'a Operand>,
 }
 
 struct Width<'a> {
     float: &'static str,
     bits: &'static str,
-    one: &'static str,
-    infinity: &'static str,
+    one: Operand,
+    infinity: Operand,
     function: &'a str,
 }
 
 /// Rewrites the body of a function, if it has a remainder.
 pub(super) fn rewrite<'a>(
-    body: &str,
+    body: &[Statement],
     roles: &Roles<'a>,
 ) -> Result<Option<Exact<'a>>, UnknownShape> {
-    if !body.contains("cvt.rzi.f") {
+    let mut truncations = Vec::new();
+    for statement in body {
+        if !matches!(statement, Statement::Assembly(_)) {
+            for_each_instruction(std::slice::from_ref(statement), &mut |instruction| {
+                if instruction.opcode.starts_with("cvt.rzi.f") {
+                    truncations.push(instruction);
+                }
+            });
+        }
+    }
+    if truncations.is_empty() {
         return Ok(None);
     }
     let code = instructions(body);
-    let mut lines: Vec<String> = body.lines().map(str::to_owned).collect();
-    let mut callees = BTreeSet::new();
-    for truncation in code
-        .iter()
-        .filter(|it| !it.in_assembly && it.opcode.starts_with("cvt.rzi.f"))
-    {
-        let width = match truncation.opcode {
+    let mut exact = Exact {
+        body: body.to_vec(),
+        callees: BTreeSet::new(),
+    };
+    for truncation in truncations {
+        let width = match truncation.opcode.as_str() {
             "cvt.rzi.f32.f32" => Width {
                 float: "f32",
                 bits: "b32",
-                one: "0f3F800000",
-                infinity: "0f7F800000",
+                one: Operand::Single(1f32.to_bits()),
+                infinity: Operand::Single(f32::INFINITY.to_bits()),
                 function: roles.remainder_f32,
             },
             "cvt.rzi.f64.f64" => Width {
                 float: "f64",
                 bits: "b64",
-                one: "0d3FF0000000000000",
-                infinity: "0d7FF0000000000000",
+                one: Operand::Double(1f64.to_bits()),
+                infinity: Operand::Double(f64::INFINITY.to_bits()),
                 function: roles.remainder_f64,
             },
             _ => return Err(UnknownShape),
         };
-        replace_consumers(&code, truncation.operands[0], &width, &mut lines)?;
-        callees.insert(width.function);
+        let quotient = truncation.operands.first().ok_or(UnknownShape)?;
+        replace_consumers(&code, quotient, &width, &mut exact.body)?;
+        exact.callees.insert(width.function);
     }
-    Ok((!callees.is_empty()).then(|| Exact {
-        body: lines.join("\n"),
-        callees,
-    }))
+    Ok(Some(exact))
 }
 
-fn instructions(body: &str) -> Vec<Instruction<'_>> {
-    let mut in_assembly = false;
+fn instructions(body: &[Statement]) -> Vec<Instruction<'_>> {
     let mut code = Vec::new();
-    for (line, text) in body.lines().map(str::trim).enumerate() {
-        if text.ends_with(" inline asm") {
-            in_assembly = text.contains("begin");
-        } else if let Some((opcode, rest)) = text.split_once([' ', '\t']) {
-            let operands = rest
-                .split([',', ';', '{', '}'])
-                .map(str::trim)
-                .filter(|operand| !operand.is_empty());
-            let operands: Vec<_> = operands.collect();
-            if !operands.is_empty() {
-                code.push(Instruction {
-                    line,
-                    opcode,
-                    operands,
-                    in_assembly,
+    for (index, statement) in body.iter().enumerate() {
+        for_each_instruction(std::slice::from_ref(statement), &mut |instruction| {
+            let parts = instruction
+                .operands
+                .iter()
+                .flat_map(|operand| match operand {
+                    Operand::Vector(parts) => parts,
+                    other => std::slice::from_ref(other),
                 });
-            }
-        }
+            code.push(Instruction {
+                index: statement.unguarded().map(|_| index),
+                opcode: &instruction.opcode,
+                operands: parts.collect(),
+            });
+        });
     }
+    code.retain(|instruction| !instruction.operands.is_empty());
     code
 }
 
 fn readers<'a>(
     code: &'a [Instruction<'a>],
-    register: &'a str,
+    register: &'a Operand,
 ) -> impl Iterator<Item = &'a Instruction<'a>> {
     code.iter()
         .filter(move |instruction| instruction.operands[1..].contains(&register))
@@ -111,9 +118,9 @@ fn readers<'a>(
 
 fn replace_consumers(
     code: &[Instruction<'_>],
-    quotient: &str,
+    quotient: &Operand,
     width: &Width<'_>,
-    lines: &mut [String],
+    body: &mut [Statement],
 ) -> Result<(), UnknownShape> {
     let writers = code
         .iter()
@@ -122,13 +129,11 @@ fn replace_consumers(
         return Err(UnknownShape);
     }
     for consumer in readers(code, quotient) {
-        let operation = consumer
-            .opcode
-            .strip_suffix(width.float)
-            .filter(|_| !consumer.in_assembly);
+        let index = consumer.index.ok_or(UnknownShape)?;
+        let operation = consumer.opcode.strip_suffix(width.float);
         let (result, dividend, divisor, negated) = match (operation, &consumer.operands[..]) {
             (Some("neg."), &[result, _]) => {
-                replace_consumers(code, result, width, lines)?;
+                replace_consumers(code, result, width, body)?;
                 continue;
             }
             (Some("fma.rn."), &[result, q, y, x] | &[result, y, q, x])
@@ -139,12 +144,12 @@ fn replace_consumers(
             (Some("add.rn." | "add."), &[result, x, q] | &[result, q, x])
                 if q == quotient && x != q =>
             {
-                (result, x, width.one, false)
+                (result, x, &width.one, false)
             }
             (Some("sub.rn." | "sub."), &[result, x, q]) if x != q => (
                 result,
                 if q == quotient { x } else { q },
-                width.one,
+                &width.one,
                 q != quotient,
             ),
             _ => return Err(UnknownShape),
@@ -156,24 +161,24 @@ fn replace_consumers(
             ..
         } = width;
         let mut call = format!(
-            "\t{{\n\t.param .{bits} dividend;\n\t.param .{bits} divisor;\n\
-             \t.param .{bits} remainder;\n\
-             \tst.param.{float} [dividend], {dividend};\n\tst.param.{float} [divisor], {divisor};\n\
-             \tcall.uni (remainder), {function}, (dividend, divisor);\n\
-             \tld.param.{float} {result}, [remainder];\n\t}}"
+            ".param .{bits} dividend; .param .{bits} divisor; .param .{bits} remainder;
+             st.param.{float} [dividend], {dividend}; st.param.{float} [divisor], {divisor};
+             call.uni (remainder), {function}, (dividend, divisor);
+             ld.param.{float} {result}, [remainder];"
         );
         if negated {
-            call += &format!("\n\tneg.{float} {result}, {result};");
+            call += &format!("neg.{float} {result}, {result};");
         }
-        lines[consumer.line] = call;
+        body[index] = block(&call);
         // LLVM's guard gives `x` for an infinite `y`, even where `x` is infinite too.
         for select in readers(code, result) {
             if let &[chosen, x, otherwise, condition] = &select.operands[..]
+                && let Some(index) = select.index
                 && select.opcode.starts_with("selp.")
                 && (x, otherwise) == (dividend, result)
                 && tests_for_infinity(code, condition, divisor, width)
             {
-                lines[select.line] = format!("\tmov.{bits} {chosen}, {result};");
+                body[index] = block(&format!("mov.{bits} {chosen}, {result};"));
             }
         }
     }
@@ -183,11 +188,11 @@ fn replace_consumers(
 /// Whether `condition` can only be true for an infinite `divisor`.
 fn tests_for_infinity(
     code: &[Instruction<'_>],
-    condition: &str,
-    divisor: &str,
+    condition: &Operand,
+    divisor: &Operand,
     width: &Width<'_>,
 ) -> bool {
-    let writer = |register: &str| {
+    let writer = |register: &Operand| {
         let mut writers = code
             .iter()
             .filter(|instruction| instruction.operands[0] == register);
@@ -204,7 +209,7 @@ fn tests_for_infinity(
     };
     let tested = match test.operands[..] {
         [_, value] if test.opcode.starts_with("testp.infinite.") => value,
-        [_, value, limit] if test.opcode.starts_with("setp.eq.") && limit == width.infinity => {
+        [_, value, limit] if test.opcode.starts_with("setp.eq.") && *limit == width.infinity => {
             value
         }
         _ => return false,

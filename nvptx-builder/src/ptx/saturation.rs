@@ -2,7 +2,9 @@
 //!
 //! LLVM clamps the result at both ends. The instruction does that itself, and only gets NaN wrong.
 
-use super::line::Line;
+use hetacc_ptx::Statement;
+
+use super::code::{block, code};
 
 /// The float, the integer, zero, and the largest float that the integer holds.
 const CONVERSIONS: [[&str; 4]; 4] = [
@@ -12,47 +14,38 @@ const CONVERSIONS: [[&str; 4]; 4] = [
     ["f64", "64", "0d0000000000000000", "0d43EFFFFFFFFFFFFF"],
 ];
 
-/// What can stand for the last of five lines. `ptxas` removes the others if they are then dead.
-fn shortened(lines: &[Line<'_>]) -> Option<String> {
-    let [_, convert, _, _, last] = lines else {
+/// What can stand for the last of five statements. `ptxas` removes the others if they are then dead.
+fn shortened(five: &[Statement]) -> Option<Statement> {
+    let (convert, [_, source]) = five[1].unguarded()? else {
         return None;
     };
-    let (bits, float) = convert.opcode.strip_prefix("cvt.rzi.u")?.split_once('.')?;
-    let [.., zero, largest] = CONVERSIONS.iter().find(|own| own[..2] == [float, bits])?;
-    let [is_low, raw, floored, is_high, result] = [0, 1, 2, 3, 4].map(|at| lines[at].operands[0]);
-    let source = *convert.operands.get(1)?;
-    let expected = [
-        (format!("setp.ltu.{float}"), vec![is_low, source, zero]),
-        (convert.opcode.to_owned(), vec![raw, source]),
-        (format!("selp.b{bits}"), vec![floored, "0", raw, is_low]),
-        (format!("setp.gt.{float}"), vec![is_high, source, largest]),
-        (
-            format!("selp.b{bits}"),
-            vec![result, "-1", floored, is_high],
-        ),
-    ];
-    let is_it = |(line, (opcode, operands)): (&Line<'_>, &(String, Vec<&str>))| {
-        line.opcode == opcode && line.operands == *operands
-    };
+    let (bits, float) = convert.strip_prefix("cvt.rzi.u")?.split_once('.')?;
+    let [.., zero, largest] = CONVERSIONS.iter().find(|row| row[..2] == [float, bits])?;
+    let destination = |at: usize| five[at].unguarded()?.1.first();
+    let (is_low, raw, floored) = (destination(0)?, destination(1)?, destination(2)?);
+    let (is_high, result) = (destination(3)?, destination(4)?);
+    let expected = code(&format!(
+        "setp.ltu.{float} {is_low}, {source}, {zero};
+         {convert} {raw}, {source};
+         selp.b{bits} {floored}, 0, {raw}, {is_low};
+         setp.gt.{float} {is_high}, {source}, {largest};
+         selp.b{bits} {result}, -1, {floored}, {is_high};"
+    ));
     // Floats and integers share registers of one size.
     let is_intact = ![raw, floored].contains(&source);
-    (is_intact && lines.iter().zip(&expected).all(is_it)).then(|| {
-        format!(
-            "\t{{ .reg .{float} floored; max.{float} floored, {source}, {zero}; {} {}, floored; }}",
-            convert.opcode, last.operands[0]
-        )
+    (is_intact && five == expected).then(|| {
+        block(&format!(
+            ".reg .{float} floored; max.{float} floored, {source}, {zero}; {convert} {result}, floored;"
+        ))
     })
 }
 
-pub(super) fn rewrite(body: String) -> String {
-    if !body.contains("cvt.rzi.u") {
-        return body;
+pub(super) fn rewrite(body: &mut [Statement]) {
+    for last in 4..body.len() {
+        if let Some(shorter) = shortened(&body[last - 4..=last]) {
+            body[last] = shorter;
+        }
     }
-    let lines = Line::all(&body);
-    let each = (0..lines.len()).map(|at| {
-        shortened(&lines[at.saturating_sub(4)..=at]).unwrap_or_else(|| lines[at].text.to_owned())
-    });
-    each.collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]
@@ -63,19 +56,25 @@ mod tests {
         \tselp.b64 \t%rd2, 0, %rd1, %p1;\n\tsetp.gt.f32 \t%p2, %r1, 0f5F7FFFFF;\n\
         \tselp.b64 \t%rd3, -1, %rd2, %p2;";
 
+    fn rewritten(text: &str) -> Vec<Statement> {
+        let mut body = code(text);
+        rewrite(&mut body);
+        body
+    }
+
     #[test]
     fn a_conversion_needs_no_selection() {
         let (kept, _) = CLAMPED.rsplit_once('\n').unwrap();
         let short = "{ .reg .f32 floored; max.f32 floored, %r1, 0f00000000; \
                      cvt.rzi.u64.f32 %rd3, floored; }";
-        assert_eq!(rewrite(CLAMPED.into()), format!("{kept}\n\t{short}"));
+        assert_eq!(rewritten(CLAMPED), code(&format!("{kept} {short}")));
     }
 
     #[test]
     fn another_limit_or_operand_is_left_alone() {
         for (from, to) in [("0f5F7FFFFF", "0f437F0000"), ("%p2, %r1", "%p2, %r2")] {
             let other = CLAMPED.replace(from, to);
-            assert_eq!(rewrite(other.clone()), other);
+            assert_eq!(rewritten(&other), code(&other));
         }
     }
 }

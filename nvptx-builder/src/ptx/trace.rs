@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::{Module, for_each_name};
+use hetacc_ptx::{Statement, for_each_statement};
+
+use super::Module;
 
 /// A place in the source.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +32,7 @@ impl Module {
         let start = queue.front().copied();
         while let Some(mut index) = queue.pop_front() {
             let item = &self.items[index];
-            if is_goal(&item.name) {
+            if is_goal(item.name()) {
                 let mut places = Vec::new();
                 while let Some(&caller) = caller_of.get(&index) {
                     places.extend(self.first_mention(caller, index));
@@ -50,28 +52,25 @@ impl Module {
     }
 
     fn first_mention(&self, caller: usize, callee: usize) -> Option<Place> {
-        let mut place = None;
-        for line in self.items[caller].body.lines() {
-            if let Some(numbers) = line.trim_start().strip_prefix(".loc") {
-                let numbers: Vec<usize> = numbers
-                    .split([' ', '\t', ','])
-                    .flat_map(str::parse)
-                    .collect();
-                if let [file, line @ (1..), column, ..] = numbers[..] {
-                    place = self.files.get(&file).map(|file| Place {
-                        file: file.clone(),
-                        line,
-                        column: column.max(1),
-                    });
-                }
-                continue;
-            }
-            let mut mentioned = false;
-            for_each_name(line, |_, word| mentioned |= word == self.items[callee].name);
-            if mentioned {
-                return place;
-            }
-        }
-        None
+        let (mut latest, mut first) = (None, None);
+        for_each_statement(
+            self.items[caller].body(),
+            &mut |statement| match statement {
+                // Line zero is code that belongs to no line.
+                Statement::Location(place) if place[1] != 0 => latest = Some(*place),
+                Statement::Instruction(instruction) => instruction.for_each_name(&mut |name| {
+                    if name == self.items[callee].name() {
+                        first.get_or_insert(latest);
+                    }
+                }),
+                _ => {}
+            },
+        );
+        let [file, line, column] = first??;
+        Some(Place {
+            file: self.files.get(&file)?.clone(),
+            line,
+            column: column.max(1),
+        })
     }
 }

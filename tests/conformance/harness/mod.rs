@@ -8,6 +8,8 @@ pub(crate) use child::{Child, say};
 pub(crate) use inputs::{floats, indices, integers, permutation, singles};
 pub(crate) use panics::{Panic, catch, panic_on, same_panic};
 
+pub(crate) use hetacc_runtime::tools::gpus_are_simulated as is_simulated;
+
 use hetacc::{Device, Report, observe};
 use std::fmt::Debug;
 use std::io::Write;
@@ -33,10 +35,25 @@ pub(crate) fn lists() -> Vec<Device> {
         list("emulated,cpu,emulated").with_chunks(3),
     ];
     if has_gpu() {
-        let more = [list("0,0,0").with_halo(3), list("0,cpu,0").with_chunks(3)];
-        lists.extend([list("0,0"), list("0,cpu")].into_iter().chain(more));
+        // The simulator's second GPU is a peer of the first, and its third is not.
+        let [second, third] = [1, 2].map(gpu_or_first);
+        lists.extend([
+            list(&format!("0,{second}")),
+            list("0,cpu"),
+            list(&format!("0,{third},0")).with_halo(3),
+            list(&format!("0,cpu,{second}")).with_chunks(3),
+        ]);
     }
     lists
+}
+
+/// `number` if there is such a GPU. Otherwise 0, which a list may have several times.
+pub(crate) fn gpu_or_first(number: usize) -> usize {
+    if list(&number.to_string()).is_available() {
+        number
+    } else {
+        0
+    }
 }
 
 pub(crate) fn list(text: &str) -> Device {
@@ -59,11 +76,17 @@ pub(crate) fn has_gpu() -> bool {
     static HAS_GPU: OnceLock<bool> = OnceLock::new();
     *HAS_GPU.get_or_init(|| {
         let has_gpu = Device::GPU.is_available();
-        let is_required = std::env::var("HETACC_REQUIRE_GPU").is_ok_and(|on| on == "1");
-        assert!(
-            has_gpu || !is_required,
-            "HETACC_REQUIRE_GPU is set, and no GPU is usable"
-        );
+        match std::env::var("HETACC_REQUIRE_GPU").as_deref() {
+            Ok("1") => assert!(
+                has_gpu && !is_simulated(),
+                "HETACC_REQUIRE_GPU=1, and no GPU is usable"
+            ),
+            Ok("simulated") => assert!(
+                is_simulated(),
+                "HETACC_REQUIRE_GPU=simulated, and no GPU is"
+            ),
+            _ => {}
+        }
         if !has_gpu && !child::is_child() {
             // The test runner would swallow `eprintln!`.
             let notice = b"\nno usable GPU: the GPU cases are SKIPPED\n";
@@ -80,10 +103,20 @@ pub(crate) fn uses_gpu(device: &Device) -> bool {
 
 /// What a report calls the device.
 pub(crate) fn name_of(device: &Device) -> String {
-    match *device == Device::GPU || *device == Device::EMULATED {
+    let name = match *device == Device::GPU || *device == Device::EMULATED {
         true => format!("{device}0"),
         false => device.to_string(),
+    };
+    match name.starts_with("gpu") && is_simulated() {
+        true => format!("simulated-{name}"),
+        false => name,
     }
+}
+
+/// Whether it does billions of iterations in seconds.
+pub(crate) fn is_fast(device: &Device) -> bool {
+    let is_real_gpu = *device == Device::GPU && !is_simulated();
+    is_real_gpu || !cfg!(debug_assertions) && !(uses_gpu(device) && is_simulated())
 }
 
 /// Runs `case`, whose loops must all run on `device`, and in parallel unless that is the serial one.

@@ -18,7 +18,7 @@ const ROW: u64 = ((SIDE - 2) * ONE) as u64;
 
 /// Lists of two alike devices.
 fn pairs() -> Vec<Device> {
-    let on_gpu = has_gpu().then(|| list("0,0"));
+    let on_gpu = has_gpu().then(|| list(&format!("0,{}", gpu_or_first(1))));
     [emulated(2)].into_iter().chain(on_gpu).collect()
 }
 

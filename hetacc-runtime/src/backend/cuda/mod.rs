@@ -15,6 +15,9 @@ use std::sync::Arc;
 /// About what one holds at once: 1,024 threads.
 const BLOCKS_FOR_A_MULTIPROCESSOR: u32 = 4;
 
+/// The model that the stand-in for the driver, in `tools/simulator`, gives its devices.
+const SIMULATOR: &str = "hetacc simulator";
+
 /// A kernel with the stack that its threads need, or why the driver refuses it.
 type Loaded = Result<(Function, usize), String>;
 type Module = Arc<Lock<Option<Loaded>>>;
@@ -107,6 +110,10 @@ impl Gpu {
 impl Hardware for Gpu {
     fn model(&self) -> &str {
         &self.started.model
+    }
+
+    fn is_simulated(&self) -> bool {
+        self.started.model == SIMULATOR
     }
 
     fn capacity(&self) -> usize {

@@ -6,7 +6,9 @@
 
 use std::collections::HashMap;
 
-use crate::ptx::line::{Line, Temporaries};
+use hetacc_ptx::{Operand, Statement};
+
+use crate::ptx::code::{Temporaries, code, for_each_written};
 
 /// Above this, a second approximation is cheaper than the products.
 const HIGHEST_POWER: u32 = 8;
@@ -14,7 +16,7 @@ const HIGHEST_POWER: u32 = 8;
 /// `base.sqrt().powi(power)`
 #[derive(Clone, Copy)]
 struct Root<'a> {
-    base: &'a str,
+    base: &'a Operand,
     power: u32,
 }
 
@@ -23,9 +25,13 @@ struct Root<'a> {
 struct Roots<'a>(HashMap<&'a str, Root<'a>>);
 
 impl<'a> Roots<'a> {
-    fn product(&self, left: &str, right: &str) -> Option<Root<'a>> {
-        let root = *self.0.get(left)?;
-        let power = match self.0.get(right) {
+    fn get(&self, operand: &Operand) -> Option<Root<'a>> {
+        self.0.get(operand.name()?).copied()
+    }
+
+    fn product(&self, left: &Operand, right: &Operand) -> Option<Root<'a>> {
+        let root = self.get(left)?;
+        let power = match self.get(right) {
             _ if right == root.base => root.power + 2,
             Some(other) if other.base == root.base => root.power + other.power,
             _ => return None,
@@ -33,50 +39,54 @@ impl<'a> Roots<'a> {
         (power <= HIGHEST_POWER).then_some(Root { power, ..root })
     }
 
-    fn step_over(&mut self, line: &Line<'a>) {
-        let result = match (line.opcode, &line.operands[..]) {
-            ("sqrt.rn.f32", &[_, base]) => Some(Root { base, power: 1 }),
-            ("mul.rn.f32", &[_, a, b]) => self.product(a, b).or_else(|| self.product(b, a)),
+    fn step_over(&mut self, statement: &'a Statement) {
+        let result = match statement.unguarded() {
+            Some(("sqrt.rn.f32", [_, base])) => Some(Root { base, power: 1 }),
+            Some(("mul.rn.f32", [_, a, b])) => self.product(a, b).or_else(|| self.product(b, a)),
             _ => None,
         };
-        if line.is_label() {
+        if let Statement::Label(_) = statement {
             self.0.clear();
         }
-        for written in line.written() {
+        for_each_written(statement, &mut |written| {
+            let is_kept = |root: &Root<'_>| root.base.name() != Some(written);
+            (self.0).retain(|&register, root| register != written && is_kept(root));
             self.0
-                .retain(|&register, root| register != written && root.base != written);
-        }
-        if let Some(root) = result.filter(|root| root.base != line.operands[0]) {
-            self.0.insert(line.operands[0], root);
-        }
+                .extend(result.filter(is_kept).map(|root| (written, root)));
+        });
     }
 }
 
-pub(super) fn approximate(lines: &[Line<'_>], temporaries: &mut Temporaries) -> String {
-    let (mut roots, mut code) = (Roots::default(), Vec::new());
-    for line in lines {
-        let mut divide = |result, dividend, divisor| {
+pub(super) fn approximate(body: &[Statement], temporaries: &mut Temporaries) -> Vec<Statement> {
+    let (mut roots, mut rewritten) = (Roots::default(), Vec::new());
+    for statement in body {
+        let mut divide = |result, dividend: &Operand, divisor| {
             let inverse = temporaries.fresh("f32");
-            let (opcode, operand, power) = match roots.0.get(divisor) {
+            let (opcode, operand, power) = match roots.get(divisor) {
                 Some(root) => ("rsqrt", root.base, root.power),
                 None => ("rcp", divisor, 1),
             };
-            let mut code = format!("\t{opcode}.approx.ftz.f32 {inverse}, {operand};");
-            let mut product = String::from(dividend);
+            let mut text = format!("{opcode}.approx.ftz.f32 {inverse}, {operand};");
+            let mut product = dividend.to_string();
             for _ in 1..power {
                 let next = temporaries.fresh("f32");
-                code += &format!("\n\tmul.rn.f32 {next}, {product}, {inverse};");
+                text += &format!("mul.rn.f32 {next}, {product}, {inverse};");
                 product = next;
             }
-            code + &format!("\n\tmul.rn.f32 {result}, {product}, {inverse};")
+            code(&format!(
+                "{text} mul.rn.f32 {result}, {product}, {inverse};"
+            ))
         };
-        code.push(match (line.opcode, &line.operands[..]) {
-            ("div.rn.f32", &[result, dividend, divisor]) => divide(result, dividend, divisor),
-            ("rcp.rn.f32", &[result, divisor]) => divide(result, "0f3F800000", divisor),
-            ("sqrt.rn.f32", _) => line.text.replacen(".rn", ".approx.ftz", 1),
-            _ => line.text.to_owned(),
+        let one = Operand::Single(1f32.to_bits());
+        rewritten.extend(match statement.unguarded() {
+            Some(("div.rn.f32", [result, dividend, divisor])) => divide(result, dividend, divisor),
+            Some(("rcp.rn.f32", [result, divisor])) => divide(result, &one, divisor),
+            Some(("sqrt.rn.f32", [result, base])) => {
+                code(&format!("sqrt.approx.ftz.f32 {result}, {base};"))
+            }
+            _ => vec![statement.clone()],
         });
-        roots.step_over(line);
+        roots.step_over(statement);
     }
-    code.join("\n")
+    rewritten
 }

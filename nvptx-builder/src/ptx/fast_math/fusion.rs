@@ -5,46 +5,50 @@
 
 use std::collections::HashMap;
 
-use crate::ptx::line::{Line, Temporaries};
+use hetacc_ptx::{Operand, Statement};
 
-pub(super) fn fuse(lines: &[Line<'_>], temporaries: &mut Temporaries) -> String {
+use crate::ptx::code::{Temporaries, code};
+
+pub(super) fn fuse(body: &[Statement], temporaries: &mut Temporaries) -> Vec<Statement> {
     let mut mentions = HashMap::new();
-    for register in lines.iter().flat_map(Line::registers) {
-        *mentions.entry(register).or_insert(0) += 1;
+    for statement in body {
+        statement.for_each_name(&mut |name| *mentions.entry(name).or_insert(0) += 1);
     }
-    let mut code: Vec<_> = lines.iter().map(|line| line.text.to_owned()).collect();
-    // The lines of the products that wait for their use.
+    let mut replacements = HashMap::new();
+    // By their registers, the places and the factors of the products that wait for their use.
     let mut products = HashMap::new();
-    for (at, line) in lines.iter().enumerate() {
-        let (Some((operation, float @ ("f32" | "f64"))), &[result, left, right]) =
-            (line.opcode.split_once(".rn."), &line.operands[..])
-        else {
+    for (at, statement) in body.iter().enumerate() {
+        let Some((opcode, [Operand::Name(result), left, right])) = statement.unguarded() else {
             continue;
         };
-        if operation == "mul" && mentions[result] == 2 {
-            products.insert(result, at);
+        let Some((operation, float @ ("f32" | "f64"))) = opcode.split_once(".rn.") else {
+            continue;
+        };
+        if operation == "mul" && mentions[result.as_str()] == 2 {
+            products.insert(result.as_str(), (at, left, right));
         }
         let second = match operation {
             "add" => "mov",
             "sub" => "neg",
             _ => continue,
         };
-        let (product, product_sign, term, term_sign) =
-            match (products.get(left), products.get(right)) {
-                (Some(&product), _) => (product, "mov", right, second),
-                (_, Some(&product)) => (product, second, left, "mov"),
+        let product_in = |operand: &Operand| products.get(operand.name()?).copied();
+        let ((product, x, y), product_sign, term, term_sign) =
+            match (product_in(left), product_in(right)) {
+                (Some(product), _) => (product, "mov", right, second),
+                (_, Some(product)) => (product, second, left, "mov"),
                 _ => continue,
             };
         // The factors' registers may change before the sum. Copies and signs cost nothing.
         let [a, b, c] = [(); 3].map(|()| temporaries.fresh(float));
-        let factors = &lines[product].operands[1..];
-        code[product] = format!(
-            "\t{product_sign}.{float} {a}, {};\n\tmov.{float} {b}, {};",
-            factors[0], factors[1]
-        );
-        code[at] = format!(
-            "\t{term_sign}.{float} {c}, {term};\n\tfma.rn.{float} {result}, {a}, {b}, {c};"
-        );
+        let copies = format!("{product_sign}.{float} {a}, {x}; mov.{float} {b}, {y};");
+        let sum =
+            format!("{term_sign}.{float} {c}, {term}; fma.rn.{float} {result}, {a}, {b}, {c};");
+        replacements.extend([(product, copies), (at, sum)]);
     }
-    code.join("\n")
+    let rewritten = |(at, statement): (usize, &Statement)| match replacements.get(&at) {
+        Some(text) => code(text),
+        None => vec![statement.clone()],
+    };
+    body.iter().enumerate().flat_map(rewritten).collect()
 }

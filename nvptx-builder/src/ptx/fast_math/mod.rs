@@ -5,32 +5,58 @@
 //! otherwise left alone:
 //!
 //! - The line `// fast_math` in an entry asks for the rewrite, of all that the entry reaches.
-//! - A line `// fast_math: code` becomes that code, and is dropped from any other kernel.
+//! - A line `// fast_math: code` becomes that code, at the end of its assembly. It
+//!   is dropped from any other kernel.
 
 mod division;
 mod fusion;
 
-use super::line::{Line, Temporaries};
+use hetacc_ptx::Statement;
+
+use super::code::{Temporaries, code};
 
 /// Starts each comment that is meant for this module.
-pub(super) const MARK: &str = "// fast_math";
+const MARK: &str = "fast_math";
 
-pub(super) fn is_asked_for(entry: &str) -> bool {
-    entry.lines().any(|line| line.trim() == MARK)
+pub(super) fn is_asked_for(entry: &[Statement]) -> bool {
+    let mark = Statement::Comment(MARK.into());
+    (entry.iter()).any(|it| matches!(it, Statement::Assembly(assembly) if assembly.contains(&mark)))
 }
 
-pub(super) fn is_mark(line: &str) -> bool {
-    line.trim_start().starts_with(MARK)
+/// Removes the marks of a piece of assembly, and gives the code in them.
+fn take_marks(assembly: &mut Vec<Statement>) -> String {
+    let mut marked = String::new();
+    assembly.retain(|statement| {
+        let Statement::Comment(text) = statement else {
+            return true;
+        };
+        let rest = text.strip_prefix(MARK);
+        marked += rest.unwrap_or_default().trim_start_matches(':');
+        rest.is_none()
+    });
+    marked
 }
 
-/// Rewrites the body of a function.
-pub(super) fn rewrite(body: &str) -> String {
+pub(super) fn remove_marks(body: &mut [Statement]) {
+    for statement in body {
+        if let Statement::Assembly(assembly) = statement {
+            take_marks(assembly);
+        }
+    }
+}
+
+pub(super) fn rewrite(body: &mut Vec<Statement>) {
+    for statement in body.iter_mut() {
+        if let Statement::Assembly(assembly) = statement {
+            let marked = take_marks(assembly);
+            assembly.extend(code(&marked));
+        }
+    }
     let mut temporaries = Temporaries::default();
-    let body = body.replace(&format!("{MARK}: "), "");
     // A division leaves a product, which may then be fused.
-    let body = division::approximate(&Line::all(&body), &mut temporaries);
-    let body = fusion::fuse(&Line::all(&body), &mut temporaries);
-    temporaries.declare_in(&body)
+    *body = division::approximate(body, &mut temporaries);
+    *body = fusion::fuse(body, &mut temporaries);
+    temporaries.declare_in(body);
 }
 
 #[cfg(test)]

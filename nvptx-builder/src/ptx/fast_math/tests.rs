@@ -1,10 +1,13 @@
 use super::rewrite;
+use crate::ptx::code::code as parse;
 
 /// The instructions that `code`'s lines become.
 fn rewritten(code: &[&str]) -> Vec<String> {
-    let body = rewrite(&format!("{{\n{}\n}}", code.join("\n")));
-    let lines = body.lines().map(str::trim);
-    let code = lines.filter(|line| !line.starts_with(['{', '}', '.']));
+    let mut body = parse(&code.join("\n"));
+    rewrite(&mut body);
+    let text = String::from_iter(body.iter().map(|statement| format!("{statement}\n")));
+    let lines = text.lines().map(str::trim);
+    let code = lines.filter(|line| !line.starts_with('.'));
     code.map(String::from).collect()
 }
 
