@@ -1,95 +1,94 @@
 //! Seeded programs, safe and racy. Each must be refused, or do on every back end what it does without
-//! its attributes.
+//! its attributes. One that fails is shrunk.
 //!
-//! `HETACC_SEEDS=1000..1200` runs others than the fixed few. The program that is left in
+//! `HETACC_SEEDS=1000..1200` runs others than the fixed few. The programs that are left in
 //! `target/tmp/projects/target/debug` can be copied to a machine with a GPU.
+#![cfg(target_os = "linux")]
 
+mod batch;
+mod choices;
 mod loops;
 mod program;
+mod shrink;
+mod values;
 
-use crate::project::Project;
-use serde_json::Value;
-use std::collections::BTreeSet;
+use batch::{Batch, Verdict};
+use choices::Choices;
+use program::Program;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-const FIXED: Range<u64> = 0..16;
-
-fn seeds() -> Range<u64> {
+fn seeds(fixed: Range<u64>) -> Range<u64> {
     let parse = |text: String| {
         let (start, end) = text.split_once("..")?;
         Some(start.parse().ok()?..end.parse().ok()?)
     };
-    std::env::var("HETACC_SEEDS").map_or(FIXED, |text| parse(text).expect("seeds are a range"))
+    std::env::var("HETACC_SEEDS").map_or(fixed, |text| parse(text).expect("seeds are a range"))
 }
 
-fn write_main(project: &Project, seeds: &BTreeSet<u64>) {
-    let modules = String::from_iter(seeds.iter().map(|seed| format!("mod p{seed};\n")));
-    let list = String::from_iter(
-        seeds
-            .iter()
-            .map(|seed| format!("({seed}, [p{seed}::marked, p{seed}::plain]), ")),
+fn report_failure(name: &str, is_optimised: bool, program: Program, why: String) -> ! {
+    let batch = Batch::new(&format!("{name}_shrunk"), is_optimised);
+    let mut shrunk_why = why;
+    let shrunk = shrink::shrink(program, |programs| {
+        let mut verdicts = batch.judge(programs).enumerate();
+        verdicts.find_map(|(index, verdict)| match verdict {
+            Verdict::Failed(why) => {
+                shrunk_why = why;
+                Some(index)
+            }
+            _ => None,
+        })
+    });
+    batch.project.write("shrunk.rs", &shrunk.source);
+    panic!(
+        "{shrunk_why}\nThe shrunk program is {}",
+        batch.project.path("shrunk.rs")
     );
-    let queued = Vec::from_iter(
-        seeds
-            .iter()
-            .filter(|&&seed| program::source(seed).contains("async")),
-    );
-    let driver = include_str!("../sources/driver.rs");
-    project.write("src/main.rs", &format!("{driver}\n{modules}\nconst PROGRAMS: &[Program] = &[{list}];\nconst ASYNC: &[u64] = &{queued:?};\n"));
 }
 
-/// The programs that hetacc refuses. An error of rustc's own would be a fault, of hetacc's or the
-/// generator's.
-fn refused(project: &Project) -> BTreeSet<u64> {
-    let output = project.cargo_may_fail("check --message-format=json", &[]);
-    let messages = output
-        .stdout
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let errors = messages.filter(|own| own["message"]["level"] == "error");
-    let seed = |error: Value| {
-        let (error, text) = (
-            &error["message"],
-            error["message"]["rendered"].as_str().unwrap(),
-        );
-        assert!(error["code"].is_null() && text.contains("help: "), "{text}");
-        let file = error["spans"][0]["file_name"].as_str().expect(text);
-        let seed = file
-            .strip_suffix(".rs")
-            .and_then(|own| own.rsplit_once('p')?.1.parse().ok());
-        seed.expect(text)
-    };
-    errors.map(seed).collect()
+fn check(seeds: Range<u64>, is_optimised: bool) {
+    let profile = if is_optimised { "release" } else { "debug" };
+    let name = format!("generated_{profile}_{}", seeds.start);
+    let generate = |seed| Program::new(Choices::seeded(seed));
+    let programs = Vec::from_iter(seeds.clone().map(generate));
+    let (mut accepted, mut loops) = (0, BTreeMap::<String, usize>::new());
+    for (seed, verdict) in seeds.zip(Batch::new(&name, is_optimised).judge(&programs)) {
+        match verdict {
+            Verdict::Refused => {}
+            Verdict::Passed(counts) => {
+                accepted += 1;
+                (counts.into_iter())
+                    .for_each(|(device, count)| *loops.entry(device).or_default() += count);
+            }
+            Verdict::Failed(why) => {
+                println!("Seed {seed} fails: {why}");
+                report_failure(&name, is_optimised, generate(seed), why);
+            }
+        }
+    }
+    println!(
+        "{accepted} of {} programs were accepted. Loops in parallel: {loops:?}",
+        programs.len()
+    );
+    assert!(2 * accepted > programs.len());
+    for device in [
+        "cpu",
+        "emulated0",
+        "emulated2",
+        "simulated-gpu0",
+        "simulated-gpu1",
+    ] {
+        let count = loops.get(device).copied().unwrap_or_default();
+        assert!(4 * count > accepted, "{count} loops ran on {device}");
+    }
 }
 
 #[test]
-fn each_program_is_refused_or_equals_its_serial_result() {
-    let range = seeds();
-    let project = Project::new(&format!("generated_{}", range.start), "2024");
-    let mut seeds = BTreeSet::from_iter(range.clone());
-    for &seed in &seeds {
-        project.write(&format!("src/p{seed}.rs"), &program::source(seed));
-    }
-    write_main(&project, &seeds);
-    seeds = &seeds - &refused(&project);
-    assert!(
-        2 * seeds.len() > range.count(),
-        "only {seeds:?} are accepted"
-    );
-    write_main(&project, &seeds);
-    // A loop that races at some sizes falls back there. The driver counts those that did not.
-    project.cargo("build", &[]);
-    let output = project
-        .program()
-        .env_remove("HETACC_STRICT")
-        .output()
-        .unwrap();
-    let said = String::from_utf8_lossy(&output.stdout);
-    println!("{said}");
-    assert!(
-        output.status.success(),
-        "{}: see {}",
-        output.status,
-        project.folder.display()
-    );
+fn each_program_is_refused_or_equals_its_serial_result_in_debug() {
+    check(seeds(0..16), false);
+}
+
+#[test]
+fn each_program_is_refused_or_equals_its_serial_result_in_release() {
+    check(seeds(16..32), true);
 }

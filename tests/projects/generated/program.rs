@@ -1,76 +1,101 @@
 //! A function of a few loops, with regions and the host's own accesses between them.
 
-use super::loops::{Element, Loop};
-use fastrand::Rng;
+use super::choices::{Choices, Tree};
+use super::loops::Loop;
+use super::values::{Element, Values};
 
-pub(super) const ARRAYS: [&str; 3] = ["a", "b", "c"];
+/// The items that every program has.
+const COMMON: &str = include_str!("../sources/generated_items.rs");
 
-pub(super) fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
-    choices[rng.usize(..choices.len())]
+pub(super) struct Program {
+    /// A module with the function twice: `marked`, and `plain` without its attributes.
+    pub(super) source: String,
+    pub(super) choices: Tree,
 }
 
-/// A module with the function twice: `marked`, and `plain` without its attributes.
-pub(super) fn source(seed: u64) -> String {
-    let rng = &mut Rng::with_seed(seed);
-    let element = Element(pick(
-        rng,
-        &[
-            "u8", "i16", "u32", "i32", "i64", "u128", "f32", "f32", "f64", "f64",
-        ],
-    ));
-    let holder = pick(rng, &["Vec<T>", "[T]", "hetacc::Array<T>"]);
-    let statements = (0..rng.usize(1..=3)).map(|_| statement(rng, element, holder, true));
-    let body = String::from_iter(statements);
+impl Program {
+    pub(super) fn new(mut choices: Choices) -> Program {
+        Program {
+            source: source(&mut choices),
+            choices: choices.into_tree(),
+        }
+    }
+}
+
+fn source(choices: &mut Choices) -> String {
+    let elements = [
+        "u32", "u8", "i16", "i32", "i64", "u128", "f32", "f32", "f64", "f64",
+    ];
+    let element = Element(choices.pick(&elements));
+    let holder = choices.pick(&["[T]", "Vec<T>", "hetacc::Array<T>"]);
+    let values = &mut Values::new(element);
+    let body = statements(choices, 3, |choices| {
+        statement(choices, values, holder, true)
+    });
     let function = format!(
         "#[hetacc::offload]\n\
-         fn run(a: &mut {holder}, b: &mut {holder}, c: &mut {holder}, at: &[usize], [n, m, k]: [usize; 3]) -> i64 {{\n\
+         fn run(a: &mut {holder}, b: &mut {holder}, c: &mut {holder}, cells: &mut [Cell], at: &[usize], [n, m, k]: [usize; 3]) -> i64 {{\n\
          let (mut seen, mut sum, mut most, mut running) = (0_i64, 0_i64, 0.0_f64, 0_usize);\n\
+         let options = Options {{ is_odd: k % 2 == 1, weights: [[1, 2], [m as u16, 4]] }};\n\
+         let offset = |index: usize| index + k + usize::from(options.is_odd);\n\
          {body}seen ^ sum ^ most as i64 ^ running as i64\n}}\n"
     );
-    let plain = function.lines().filter(|line| !line.starts_with("#["));
-    let plain = Vec::from_iter(plain)
-        .join("\n")
-        .replace("fn run", "fn run_plainly");
+    let is_mark = |line: &&str| line.starts_with("#[offload") || line.starts_with("#[hetacc");
+    let plain = Vec::from_iter(function.lines().filter(|line| !is_mark(line)));
+    let plain = plain.join("\n").replace("fn run", "fn run_plainly");
     let owner = holder.replace("[T]", "Vec<T>");
     let entry = |name, function| {
         format!(
             "pub fn {name}(sizes: [usize; 3]) -> String {{\n\
-             let [mut a, mut b, mut c]: [{owner}; 3] = [1, 2, 3].map(|own| crate::numbers(sizes, own).map(|x| x as T).collect());\n\
-             let result = {function}(&mut a, &mut b, &mut c, &crate::places(sizes), sizes);\n\
-             crate::digest(result, [&a[..], &b[..], &c[..]], |x| {})\n}}\n",
+             let [mut a, mut b, mut c]: [{owner}; 3] = [1, 2, 3].map(|seed| crate::numbers(sizes, seed).map(|x| x as T).collect());\n\
+             let mut cells = Vec::from_iter(crate::numbers(sizes, 4).map(|x| Cell::new(x as T)));\n\
+             let result = {function}(&mut a, &mut b, &mut c, &mut cells, &crate::places(sizes), sizes);\n\
+             let cells = Vec::from_iter(cells.iter().flat_map(Cell::parts));\n\
+             crate::digest(result, [&a[..], &b[..], &c[..], &cells], |x| {})\n}}\n",
             element.bits("x")
         )
     };
     format!(
-        "type T = {};\n\n{function}\n{plain}\n\n{}\n{}",
+        "{COMMON}\ntype T = {};\npub const IS_ASYNC: bool = {};\n\n{}\n{function}\n{plain}\n\n{}\n{}",
         element.0,
+        body.contains("async"),
+        values.items,
         entry("marked", "run"),
         entry("plain", "run_plainly")
     )
 }
 
-fn statement(rng: &mut Rng, element: Element, holder: &str, may_nest: bool) -> String {
-    let mut text = if may_nest && rng.u8(..4) == 0 {
-        let inside = String::from_iter(
-            (0..rng.usize(1..=2)).map(|_| statement(rng, element, holder, false)),
-        );
-        let clause = pick(rng, &["", ", copy(a, b, c)", ", copy(b)"]);
-        format!(
-            "#[offload(data{clause})]\n{} {{\n{inside}}}\n",
-            pick(rng, &["for _ in 0..3", "for _ in 0..k.min(2)", ""])
-        )
-    } else {
-        Loop::new(rng, element).source()
-    };
-    if rng.bool() {
-        text += &host_access(rng, holder);
-    }
-    text
+/// From one to `most`.
+fn statements(
+    choices: &mut Choices,
+    most: usize,
+    mut each: impl FnMut(&mut Choices) -> String,
+) -> String {
+    (0..=choices.below(most))
+        .map(|_| choices.part(&mut each))
+        .collect()
 }
 
-fn host_access(rng: &mut Rng, holder: &str) -> String {
-    let [x, y] = pick(rng, &[["a", "b"], ["b", "c"], ["c", "a"]]);
-    match rng.u8(..9) {
+fn statement(choices: &mut Choices, values: &mut Values, holder: &str, may_nest: bool) -> String {
+    let text = if choices.one_in(4) && may_nest {
+        let clause = choices.pick(&["", ", copy(a, b, c)", ", copy(b)"]);
+        let header = choices.pick(&["", "for _ in 0..3", "for _ in 0..k.min(2)"]);
+        let inside = statements(choices, 2, |choices| {
+            statement(choices, values, holder, false)
+        });
+        format!("#[offload(data{clause})]\n{header} {{\n{inside}}}\n")
+    } else {
+        choices.part(|choices| Loop::new(values).source(choices))
+    };
+    match choices.one_in(2) {
+        true => text + &host_access(choices, holder),
+        false => text,
+    }
+}
+
+fn host_access(choices: &mut Choices, holder: &str) -> String {
+    let [x, y] = choices.pick(&[["a", "b"], ["b", "c"], ["c", "a"]]);
+    match choices.below(10) {
         0 => format!("seen ^= {x}[n / 2] as i64;\n"),
         1 => format!("{x}[m] = {y}[k];\n"),
         2 => format!("{x}[n / 3..n].fill(7 as T);\n"),
@@ -78,6 +103,7 @@ fn host_access(rng: &mut Rng, holder: &str) -> String {
         4 => format!("{x}[..n].copy_from_slice(&{y}[m..m + n]);\n"),
         5 => format!("{x}.rotate_left(k);\n"),
         6 => String::from("seen ^= sum ^ most as i64;\n"),
+        7 => format!("cells[n / 2].put({x}[k]);\n"),
         _ if holder == "[T]" => format!("{x}.swap(0, n);\n"),
         _ => format!("std::mem::swap({x}, {y});\n"),
     }
