@@ -2,8 +2,9 @@
 //!
 //! The binary needs neither cargo nor the sources, so it can be copied to a machine with a GPU.
 //! Without a GPU those cases are skipped, unless `HETACC_REQUIRE_GPU=1` makes that a failure.
+//! The simulator does not count for that, and `HETACC_REQUIRE_GPU=simulated` insists on it.
 
-#[cfg_attr(only_optimised, allow(dead_code, unused_imports))]
+#[cfg_attr(only_sample, allow(dead_code, unused_imports))]
 mod harness;
 
 mod addresses;
@@ -16,66 +17,66 @@ mod reductions;
 mod scans;
 mod threads;
 
-// CI has the time to build these only for debug. The above depend the most on optimisation and overflow.
-#[cfg(not(only_optimised))]
+// CI has the time to build these with only one toolchain. The above depend the most on the compiler.
+#[cfg(not(only_sample))]
 mod bodies;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod captures;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod custom_reductions;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod dependencies;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod fallbacks;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod fast_math;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod float_methods;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod fusion;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod generics;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod grid_patterns;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod headers;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod independent;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod irregular_patterns;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod iterators;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod known_answers;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod layouts;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod local_items;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod macros;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod marking;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod methods;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod namesakes;
-#[cfg(all(feature = "ndarray", not(only_optimised)))]
+#[cfg(all(feature = "ndarray", not(only_sample)))]
 mod ndarrays;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod near_races;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod nests;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod reports;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod shapes;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod spellings;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod transfers;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod user_items;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod vectors;
-#[cfg(not(only_optimised))]
+#[cfg(not(only_sample))]
 mod watchdog;

@@ -23,10 +23,10 @@ pub(crate) fn simulated(program: &mut Command) -> &mut Command {
 }
 
 const TOTAL: &str = r#"#[hetacc::offload(reduction(+: sum))]
-fn total(values: &[u32]) -> u32 {
-    let mut sum = 0_u32;
+fn total(values: &[u64]) -> u64 {
+    let mut sum = 0_u64;
     for i in 0..values.len() {
-        sum += values[i] % 1111;
+        sum += values[i] ^ 1111;
     }
     sum
 }
@@ -34,7 +34,7 @@ fn total(values: &[u32]) -> u32 {
 fn main() {
     let values = Vec::from_iter(0..1 << 21);
     let (sum, report) = hetacc::observe(|| total(&values));
-    let is_right = sum == values.iter().map(|value| value % 1111).sum::<u32>();
+    let is_right = sum == values.iter().map(|value| value ^ 1111).sum::<u64>();
     println!("{is_right} on {}", report.loops[0].devices.join(" "));
 }
 "#;
@@ -76,8 +76,8 @@ fn a_program_runs_its_kernel_and_each_change_to_that_is_noticed() {
             "hetacc simulator: race: ",
         ),
         (
-            "shfl.sync.bfly",
-            "shfl.sync.down",
+            "shfl.sync.bfly.b32",
+            "shfl.sync.idx.b32 ",
             "false on simulated-gpu0",
         ),
         (", 1111", ", 1112", "false on simulated-gpu0"),

@@ -4,6 +4,8 @@ mod build_times;
 mod bundle;
 mod cluster;
 mod debian;
+mod examples;
+mod lints;
 mod peers;
 mod process;
 mod ptxas;
@@ -16,6 +18,7 @@ mod tools;
 mod workspace;
 
 use process::Run;
+use simulator::Simulator;
 use std::process::ExitCode;
 use workspace::Workspace;
 
@@ -55,7 +58,7 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["test"] => test::everything(&workspace),
         ["test", "toolchains"] => test::other_toolchains(&workspace),
         ["simulator"] => {
-            println!("{}", simulator::build(&workspace)?.display());
+            println!("{}", Simulator::build(&workspace)?.folder.display());
             Ok(())
         }
         ["bench", rest @ ..] => bench(rest),

@@ -1,27 +1,51 @@
 //! Every check and test, with the quick ones first.
 
-use crate::process::{Executable, Run, cargo};
+use crate::process::{Run, cargo, is_installed};
+use crate::simulator::Simulator;
 use crate::toolchains::Toolchain;
-use crate::workspace::{Workspace, elements};
-use crate::{Result, bundle, cluster, debian, peers, ptxas, rust_src, tools};
-use serde_json::{Value, json};
+use crate::workspace::Workspace;
+use crate::{Result, cluster, debian, examples, lints, ptxas, rust_src, tools};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Instant, SystemTime};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 /// The test target that spends its time in builds of its own.
 const PROJECTS: &str = "projects";
+const CONFORMANCE: &str = "conformance";
+
+/// The tests of the conformance suite that differ where there is no driver.
+const WITHOUT_A_DRIVER: [&str; 2] = ["fallbacks::", "marking::"];
+/// The tests of the residency suite that split loops over several GPUs.
+const SPLITS: [&str; 2] = ["several::", "random::long_programs"];
 
 /// The builder and dependencies from elsewhere are not optimised: that would take a minute, and test nothing.
 const RELEASE: &str = r#"--release --quiet --package hetacc --features ndarray,tracing
     --config profile.release.package."*".opt-level=0
     --config profile.release.package.nvptx-builder.opt-level=0"#;
 
+/// Optimising takes most of `ptxas`'s time, so it does that only for the examples.
+const QUICKLY: &str = "-O0";
+
+/// What the stages run with.
+struct Tools {
+    ptxas: PathBuf,
+    simulator: Simulator,
+}
+
+impl Tools {
+    fn ensure(workspace: &Workspace) -> Result<Tools> {
+        Ok(Tools {
+            ptxas: tools::PTXAS.ensure(workspace)?,
+            simulator: Simulator::build(workspace)?,
+        })
+    }
+}
+
 pub(crate) fn everything(workspace: &Workspace) -> Result {
     let start = Instant::now();
     rust_src::ensure()?;
-    let ptxas = &tools::PTXAS.ensure(workspace)?;
+    let tools = &Tools::ensure(workspace)?;
     let shellcheck = tools::SHELLCHECK.ensure(workspace)?;
     let kernels = &kernel_folder(workspace, "debug")?;
     let others = Toolchain::others(workspace)?;
@@ -29,19 +53,25 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
     thread::scope(|scope| {
         let in_release = scope.spawn(|| {
             stage("release tests", || {
-                test_release(workspace, &Toolchain::Current, ptxas)?;
+                test_release(workspace, &Toolchain::Current, tools)?;
                 cargo("test --release --package hetacc-coefficients").run()
             })?;
             (others.iter().flatten())
-                .try_for_each(|toolchain| test_other(workspace, toolchain, ptxas))
+                .try_for_each(|toolchain| test_other(workspace, toolchain, tools))
         });
         cluster::ensure()?;
         debian::sccache()?;
-        stage("lints", || lint(workspace, &shellcheck))?;
+        stage("lints", || lints::check(workspace, &shellcheck))?;
         let building = || tests_named(&mut [PROJECTS].into_iter(), kernels);
         building().arg("--no-run").run()?;
-        let in_projects = scope.spawn(move || stage("projects", || building().run()));
-        stage("debug tests", || test_debug(workspace, ptxas, kernels))?;
+        let in_projects = scope.spawn(move || {
+            stage("projects", || {
+                building()
+                    .env("HETACC_SIMULATOR", &tools.simulator.folder)
+                    .run()
+            })
+        });
+        stage("debug tests", || test_debug(workspace, tools, kernels))?;
         let ends = [in_projects, in_release].map(|own| own.join().expect("a stage does not panic"));
         ends.into_iter().collect::<Result>()
     })?;
@@ -54,11 +84,9 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
 }
 
 pub(crate) fn other_toolchains(workspace: &Workspace) -> Result {
-    let (ptxas, others) = (
-        tools::PTXAS.ensure(workspace)?,
-        Toolchain::others(workspace)?,
-    );
-    (others.iter().flatten()).try_for_each(|toolchain| test_other(workspace, toolchain, &ptxas))?;
+    let tools = Tools::ensure(workspace)?;
+    let others = Toolchain::others(workspace)?;
+    (others.iter().flatten()).try_for_each(|toolchain| test_other(workspace, toolchain, &tools))?;
     summarise(&others)
 }
 
@@ -73,9 +101,9 @@ fn summarise(others: &[Result<Toolchain>]) -> Result {
 }
 
 /// The examples, a sample of the conformance suite, and the projects that have dependencies.
-fn test_other(workspace: &Workspace, toolchain: &Toolchain, ptxas: &Path) -> Result {
+fn test_other(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Result {
     stage(&format!("tests on {}", toolchain.version()?), || {
-        test_release(workspace, toolchain, ptxas)?;
+        test_release(workspace, toolchain, tools)?;
         let mut projects = toolchain.cargo(&format!("test --test {PROJECTS} {RELEASE}"));
         projects.arg("dependencies::").run()
     })
@@ -88,34 +116,55 @@ fn tests_named(names: &mut dyn Iterator<Item = &str>, kernels: &Path) -> Command
     command
 }
 
-fn test_debug(workspace: &Workspace, ptxas: &Path, kernels: &Path) -> Result {
+fn test_debug(workspace: &Workspace, tools: &Tools, kernels: &Path) -> Result {
+    let suite = |name| tests_named(&mut [name].into_iter(), kernels);
     let names = workspace.tests.iter().map(String::as_str);
-    tests_named(&mut names.filter(|name| *name != PROJECTS), kernels)
-        .args(["--lib", "--bins"])
-        .env("HETACC_PTXAS", ptxas)
-        .env("HETACC_BROWSER", debian::browser()?)
+    tests_named(
+        &mut names.filter(|name| ![PROJECTS, CONFORMANCE].contains(name)),
+        kernels,
+    )
+    .args(["--lib", "--bins"])
+    .env("HETACC_PTXAS", &tools.ptxas)
+    .env("HETACC_BROWSER", debian::browser()?)
+    .run()?;
+    tools.simulator.serve(&mut suite(CONFORMANCE)).run()?;
+    (tools.simulator.serve(&mut suite("residency")))
+        .arg("--")
+        .args(SPLITS)
         .run()?;
+    let filters = if has_a_driver() {
+        &[][..]
+    } else {
+        &WITHOUT_A_DRIVER
+    };
+    suite(CONFORMANCE).arg("--").args(filters).run()?;
     strictly(cargo("test --workspace --all-features --doc"), kernels).run()?;
     cluster::check()?;
-    // Optimising takes most of its time, and is tried on the kernels that users ship.
-    ptxas::check(ptxas, kernels, "-O0")
+    ptxas::check(&tools.ptxas, kernels, QUICKLY)
 }
 
-fn test_release(workspace: &Workspace, toolchain: &Toolchain, ptxas: &Path) -> Result {
+fn has_a_driver() -> bool {
+    std::env::var_os("HETACC_REQUIRE_GPU").is_some_and(|on| on == "1") || is_installed("nvidia-smi")
+}
+
+fn test_release(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Result {
     let kernels = &kernel_folder(workspace, toolchain.name())?;
     let build = |task: &str| strictly(toolchain.cargo(&format!("{task} {RELEASE}")), kernels);
+    examples::check(&build("build --examples").executables()?)?;
+    ptxas::check(&tools.ptxas, kernels, "-O3")?;
     let mut suite = build("rustc --test conformance");
-    for program in suite
-        .args(["--", "--cfg", "only_optimised"])
-        .executables()?
-    {
-        Command::new(program.path)
-            .arg("--quiet")
-            .env("HETACC_STRICT", "1")
-            .run()?;
+    if !matches!(toolchain, Toolchain::Current) {
+        suite.args(["--", "--cfg", "only_sample"]);
     }
-    run_examples(&build("build --examples").executables()?)?;
-    ptxas::check(ptxas, kernels, "-O3")
+    for program in suite.executables()? {
+        let mut program = Command::new(program.path);
+        program.arg("--quiet").env("HETACC_STRICT", "1");
+        if has_a_driver() {
+            program.run()?;
+        }
+        tools.simulator.serve(&mut program).run()?;
+    }
+    ptxas::check(&tools.ptxas, kernels, QUICKLY)
 }
 
 fn stage(name: &str, work: impl FnOnce() -> Result) -> Result {
@@ -141,89 +190,4 @@ fn strictly(mut command: Command, kernels: &Path) -> Command {
         .env("HETACC_STRICT", "1")
         .env("HETACC_PTX_DIR", kernels);
     command
-}
-
-fn lint(workspace: &Workspace, shellcheck: &Path) -> Result {
-    cargo("fmt --all --check").run()?;
-    Command::new(shellcheck)
-        .args([".ci/run", bundle::SCRIPT])
-        .current_dir(&workspace.root)
-        .run()?;
-    lint_python(workspace)?;
-    cargo("fmt --check --manifest-path")
-        .arg(workspace.root.join(peers::CUBECL))
-        .run()?;
-    cargo("clippy --workspace --all-targets --all-features -- -D warnings").run()?;
-    cargo("doc --workspace --no-deps --all-features")
-        .env("RUSTDOCFLAGS", "-D warnings")
-        .run()
-}
-
-fn lint_python(workspace: &Workspace) -> Result {
-    let (ruff, folder) = (
-        tools::RUFF.ensure(workspace)?,
-        workspace.root.join(peers::CUPY),
-    );
-    for task in [&["format", "--check"][..], &["check"]] {
-        Command::new(&ruff)
-            .args(task)
-            .arg("--no-cache")
-            .arg(&folder)
-            .run()?;
-    }
-    tools::mypy(workspace)?
-        .args([".", "--cache-dir"])
-        .arg(workspace.target.join("mypy"))
-        .current_dir(folder)
-        .run()
-}
-
-fn run_examples(examples: &[Executable]) -> Result {
-    let first = examples.first().ok_or("cargo built no example")?;
-    let mut devices = vec![("cpu", "cpu"), ("emulated", "emulated0")];
-    if env::var_os("HETACC_REQUIRE_GPU").is_some_and(|on| on == "1") || finds_a_gpu(first)? {
-        devices.push(("gpu", "gpu0"));
-    } else {
-        eprintln!("There is no GPU, so the examples are skipped there.");
-    }
-    let list = ("emulated,emulated,emulated", "emulated2");
-    for example in examples {
-        let is_for_lists = ["heat", "multi_gpu_add"].contains(&example.name.as_str());
-        for (device, reported) in devices.iter().chain(is_for_lists.then_some(&list)) {
-            let mut command = Command::new(&example.path);
-            command
-                .env("HETACC_STRICT", "1")
-                .env("HETACC_DEVICE", device);
-            let has_cpu_stages = example.name == "batch_statistics";
-            let loops = loops_on(reported, &mut command)?;
-            if !loops.contains(&true) || !has_cpu_stages && loops.contains(&false) {
-                return Err(format!("a loop of `{}` never ran on {device}", example.name).into());
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Asks hetacc itself, by letting an example fall back.
-fn finds_a_gpu(example: &Executable) -> Result<bool> {
-    let mut command = Command::new(&example.path);
-    command
-        .env_remove("HETACC_STRICT")
-        .env("HETACC_DEVICE", "gpu");
-    Ok(loops_on("gpu0", &mut command)?.contains(&true))
-}
-
-/// Runs a program, and tells for each of its loops whether it ran on `device`.
-fn loops_on(device: &str, program: &mut Command) -> Result<Vec<bool>> {
-    let scratch = tempfile::tempdir()?;
-    let path = scratch.path().join("report.json");
-    program.env("HETACC_REPORT", &path).run()?;
-    let report = fs::read(&path).map_err(|error| format!("it wrote no report: {error}"))?;
-    let report: Value = serde_json::from_slice(&report)?;
-    let ran_there = |row: &Value| {
-        row["devices"]
-            .as_array()
-            .is_some_and(|devices| devices.contains(&json!(device)))
-    };
-    Ok(elements(&report["loops"]).map(ran_there).collect())
 }

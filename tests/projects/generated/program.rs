@@ -78,11 +78,13 @@ fn statements(
 
 fn statement(choices: &mut Choices, values: &mut Values, holder: &str, may_nest: bool) -> String {
     let text = if choices.one_in(4) && may_nest {
-        let clause = choices.pick(&["", ", copy(a, b, c)", ", copy(b)"]);
+        let mut named = choices.pick(&[&[][..], &["b"], &["a", "b", "c"]]).to_vec();
         let header = choices.pick(&["", "for _ in 0..3", "for _ in 0..k.min(2)"]);
         let inside = statements(choices, 2, |choices| {
             statement(choices, values, holder, false)
         });
+        named.retain(|array| inside.contains(&format!("{array}[i")));
+        let clause = String::from_iter(named.iter().map(|array| format!(", copy({array})")));
         format!("#[offload(data{clause})]\n{header} {{\n{inside}}}\n")
     } else {
         choices.part(|choices| Loop::new(values).source(choices))

@@ -152,7 +152,7 @@ const ENUMS: &[Template] = &[
 const CLOSURES: &[Template] = &[
     ("{ let q = $y; let f = move |p: T| $(p, q); f(f($x)) }", ""),
     (
-        "{ let mut p = $x; let mut add = |q: T| p = $(p, q); add($y); add(2 as T); p }",
+        "{ let (mut p, q) = ($x, $y); let mut add = |q: T| p = $(p, q); add(q); add(2 as T); p }",
         "",
     ),
     (
@@ -208,7 +208,7 @@ const LIBRARY: &[Template] = &[
         "",
     ),
     (
-        "{ let q = key($y); let mut s = scattered::<$length>(key($x), q); let at = q % s.len();
+        "{ let (p, q) = (key($x), key($y)); let mut s = scattered::<$length>(p, q); let at = q % s.len();
            s.rotate_left(at); s[at..].reverse(); s.copy_within(1.., 0); weighed(&s) }",
         "",
     ),

@@ -88,7 +88,10 @@ impl Machine {
         };
         let footprint = vec![(address..address + bytes as u64, usage)];
         (self.history).record(allocation.addresses.start, footprint, actor)?;
-        if !writes && let Some(offset) = allocation.region.first_unwritten(offsets.clone()) {
+        if !writes
+            && !allocation.may_be_unfinished
+            && let Some(offset) = allocation.region.first_unwritten(offsets.clone())
+        {
             fail!(
                 Uninitialised,
                 "nothing wrote offset {offset} of {allocation}"

@@ -123,7 +123,7 @@ pub(super) fn complete(
             for lane in lanes_of(path.lanes & group) {
                 let partner = arrivals[lane].partner;
                 let shuffled = match group >> partner & 1 {
-                    0 => Word::UNDEFINED,
+                    0 => Word::UNWRITTEN,
                     _ => arrivals[partner].word,
                 };
                 registers.set_word(to, lane, common.unwrap_or(shuffled));

@@ -177,9 +177,15 @@ pub(crate) fn run(
         clock: Default::default(),
         used: Vec::new(),
         stalls: 0,
+        has_given_up: false,
         spare_rooms: Vec::new(),
     };
     let ran = run_blocks(&mut grid, rng);
+    if grid.has_given_up {
+        for (_, allocation) in &mut grid.memory.allocations {
+            allocation.may_be_unfinished |= allocation.origin.device() == Some(grid.launch.device);
+        }
+    }
     let footprint = |&key: &usize| {
         let allocation = &mut grid.memory.allocations[key];
         (

@@ -62,6 +62,8 @@ pub(super) struct GridState<'a> {
     pub(super) used: Vec<usize>,
     /// How often a warp has polled memory since a thread last changed any, or ended.
     pub(super) stalls: usize,
+    /// Whether a thread has ended by `exit`, and not by returning.
+    pub(super) has_given_up: bool,
     pub(super) spare_rooms: Vec<Room>,
 }
 

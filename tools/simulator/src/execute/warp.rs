@@ -264,6 +264,7 @@ impl<'a> Warp<'a> {
                 None => self.end(lanes, grid)?,
             },
             Step::Exit => {
+                grid.has_given_up = true;
                 let mut inside = Some(place);
                 while let Some(Place { frame, .. }) = inside {
                     inside = self.frames.leave(frame, lanes, grid);

@@ -64,6 +64,9 @@ pub(crate) struct Allocation {
     pub(crate) origin: Origin,
     pub(crate) region: Region,
     pub(crate) shadow: Shadow,
+    /// Whether a kernel that may have been meant to write it has given up, as after a panic. The host
+    /// learns that only later, so it may copy what nothing wrote.
+    pub(crate) may_be_unfinished: bool,
 }
 
 impl Allocation {
@@ -73,6 +76,7 @@ impl Allocation {
             origin,
             region,
             shadow: Shadow::new(base),
+            may_be_unfinished: false,
         }
     }
 

@@ -27,7 +27,10 @@ pub(crate) struct Word {
 }
 
 impl Word {
-    pub(crate) const UNDEFINED: Word = Word::with_twin(u64::from_le_bytes([GARBAGE; 8]), 0);
+    pub(crate) const UNWRITTEN: Word = Word {
+        is_unwritten: true,
+        ..Word::with_twin(u64::from_le_bytes([GARBAGE; 8]), 0)
+    };
 
     pub(crate) const fn with_twin(value: u64, twin: u64) -> Word {
         let difference = value ^ twin;

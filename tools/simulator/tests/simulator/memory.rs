@@ -142,6 +142,17 @@ fn a_copy_may_not_read_what_nothing_wrote() {
 }
 
 #[test]
+fn a_copy_may_read_what_a_kernel_left_unwritten_when_it_gave_up() {
+    for (end, expected) in [("exit;", None), ("ret;", Some(Kind::Uninitialised))] {
+        let mut rig = Rig::new(0);
+        let array = rig.array(&[], 1);
+        rig.launch(&module("", end), Shape::new(1, 1), array)
+            .unwrap();
+        assert_eq!(fault_of(rig.read(array, 1)), expected);
+    }
+}
+
+#[test]
 fn variables_start_with_their_values_and_may_point_at_each_other() {
     let items = format!(
         "{TILES} .global .align 8 .u64 pointers[2] = {{generic(table), generic(table)+4}};"
