@@ -24,9 +24,6 @@ const RELEASE: &str = r#"--release --quiet --package hetacc --features ndarray,t
     --config profile.release.package."*".opt-level=0
     --config profile.release.package.nvptx-builder.opt-level=0"#;
 
-/// Optimising takes most of `ptxas`'s time, so it does that only for the examples.
-const QUICKLY: &str = "-O0";
-
 /// What the stages run with.
 struct Tools {
     ptxas: PathBuf,
@@ -140,7 +137,8 @@ fn test_debug(workspace: &Workspace, tools: &Tools, kernels: &Path) -> Result {
     suite(CONFORMANCE).arg("--").args(filters).run()?;
     strictly(cargo("test --workspace --all-features --doc"), kernels).run()?;
     cluster::check()?;
-    ptxas::check(&tools.ptxas, kernels, QUICKLY)
+    // Optimising takes most of its time, and is tried on the kernels that users ship.
+    ptxas::check(&tools.ptxas, kernels, "-O0")
 }
 
 fn has_a_driver() -> bool {
@@ -151,7 +149,6 @@ fn test_release(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> 
     let kernels = &kernel_folder(workspace, toolchain.name())?;
     let build = |task: &str| strictly(toolchain.cargo(&format!("{task} {RELEASE}")), kernels);
     examples::check(&build("build --examples").executables()?)?;
-    ptxas::check(&tools.ptxas, kernels, "-O3")?;
     let mut suite = build("rustc --test conformance");
     if !matches!(toolchain, Toolchain::Current) {
         suite.args(["--", "--cfg", "only_sample"]);
@@ -164,7 +161,7 @@ fn test_release(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> 
         }
         tools.simulator.serve(&mut program).run()?;
     }
-    ptxas::check(&tools.ptxas, kernels, QUICKLY)
+    ptxas::check(&tools.ptxas, kernels, "-O3")
 }
 
 fn stage(name: &str, work: impl FnOnce() -> Result) -> Result {

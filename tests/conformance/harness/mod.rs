@@ -115,8 +115,11 @@ pub(crate) fn name_of(device: &Device) -> String {
 
 /// Whether it does billions of iterations in seconds.
 pub(crate) fn is_fast(device: &Device) -> bool {
-    let is_real_gpu = *device == Device::GPU && !is_simulated();
-    is_real_gpu || !cfg!(debug_assertions) && !(uses_gpu(device) && is_simulated())
+    let is_optimised = !cfg!(debug_assertions);
+    match uses_gpu(device) && is_simulated() {
+        true => false,
+        false => is_optimised || *device == Device::GPU,
+    }
 }
 
 /// Runs `case`, whose loops must all run on `device`, and in parallel unless that is the serial one.
