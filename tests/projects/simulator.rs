@@ -26,7 +26,7 @@ const TOTAL: &str = r#"#[hetacc::offload(reduction(+: sum))]
 fn total(values: &[u64]) -> u64 {
     let mut sum = 0_u64;
     for i in 0..values.len() {
-        sum += values[i] ^ 1111;
+        sum += values[i] | 1111;
     }
     sum
 }
@@ -34,7 +34,7 @@ fn total(values: &[u64]) -> u64 {
 fn main() {
     let values = Vec::from_iter(0..1 << 21);
     let (sum, report) = hetacc::observe(|| total(&values));
-    let is_right = sum == values.iter().map(|value| value ^ 1111).sum::<u64>();
+    let is_right = sum == values.iter().map(|value| value | 1111).sum::<u64>();
     println!("{is_right} on {}", report.loops[0].devices.join(" "));
 }
 "#;
