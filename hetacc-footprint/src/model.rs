@@ -76,7 +76,7 @@ pub enum Operator {
 /// A primitive integer type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Integer {
-    /// Its width, from 8 to 128.
+    /// Its width, from 1 to 128.
     pub bits: u32,
     /// Whether it has negative values.
     pub signed: bool,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::ptx::Module;
 use crate::sysroot::Sysroot;
-use crate::{Compiler, DepInfo, Digest, Entry, Error, strength_reduction};
+use crate::{Compiler, DepInfo, Digest, Entry, Error, TARGET, strength_reduction};
 
 /// The flags of every device crate, the sysroot's included.
 pub(crate) const DEVICE_FLAGS: [&str; 9] = [
@@ -215,20 +215,57 @@ impl Builder {
             // Without `link`, rustc skips the optimisation that joins the crates.
             "--emit=asm=module.ptx,link=module.a",
         ];
-        let is_faulty = strength_reduction::is_faulty(&self.compiler, &source);
+        let is_faulty = strength_reduction::is_faulty(&self.compiler)
+            && !(source.flags.iter()).any(|flag| flag == Crate::NO_STRENGTH_REDUCTION);
         flags.extend(is_faulty.then_some("--emit=llvm-ir=module.ll"));
         self.run(&source, work, &flags)?;
         let read = |name| {
             let path = work.join(name);
             fs::read_to_string(&path).map_err(Error::at(&path))
         };
-        let mut module = Module::parse(&read("module.ptx")?)?;
-        if is_faulty {
-            for name in strength_reduction::endangered(&read("module.ll")?) {
+        match is_faulty {
+            true => self.read_ptx(&read("module.ptx")?, &read("module.ll")?),
+            false => Module::parse(&read("module.ptx")?),
+        }
+    }
+
+    /// The unoptimised bitcode of a crate whose root has this text, from the cache if it is there.
+    pub fn bitcode(&self, source: &Crate, text: &str) -> Result<Vec<u8>, Error> {
+        let cache = self.compiler.cache();
+        let key = self.settings(source).and("bitcode").and(text);
+        if let Some(bitcode) = cache.read(key) {
+            return Ok(bitcode);
+        }
+        let work = cache.scratch()?;
+        fs::write(work.path().join(&source.root), text).map_err(Error::at(work.path()))?;
+        let flags = [
+            "--crate-type=rlib",
+            "-Ccodegen-units=1",
+            "-Cno-prepopulate-passes",
+            "--emit=llvm-bc=module.bc",
+        ];
+        self.run(source, work.path(), &flags)?;
+        let path = work.path().join("module.bc");
+        let bitcode = fs::read(&path).map_err(Error::at(&path))?;
+        cache.write(key, &bitcode)?;
+        Ok(bitcode)
+    }
+
+    /// Reads the PTX that this toolchain's LLVM made of `ir` with all its passes.
+    pub fn read_ptx(&self, ptx: &str, ir: &str) -> Result<Module, Error> {
+        let mut module = Module::parse(ptx)?;
+        if strength_reduction::is_faulty(&self.compiler) {
+            for name in strength_reduction::endangered(ir) {
                 module.distrust(&name)?;
             }
         }
         Ok(module)
+    }
+
+    /// The folder that has `core` for the device.
+    pub fn library_folder(&self) -> PathBuf {
+        let targets = self.sysroot.folder.join("lib/rustlib");
+        targets.join(TARGET).join("lib")
     }
 
     fn run(&self, source: &Crate, work: &Path, flags: &[&str]) -> Result<(), Error> {

@@ -14,11 +14,10 @@ impl Crate {
     pub const NO_STRENGTH_REDUCTION: &str = "-Cllvm-args=-opt-disable=slsr";
 }
 
-/// Whether the faulty pass runs when `compiler` compiles `source`.
-pub(crate) fn is_faulty(compiler: &Compiler, source: &Crate) -> bool {
+/// Whether `compiler` has the faulty pass.
+pub(crate) fn is_faulty(compiler: &Compiler) -> bool {
     let major = compiler.version_field("LLVM version").split('.').next();
-    let is_fixed = major.is_some_and(|major| major.parse().is_ok_and(|major: u32| major >= 23));
-    !is_fixed && !(source.flags.iter()).any(|flag| flag == Crate::NO_STRENGTH_REDUCTION)
+    !major.is_some_and(|major| major.parse().is_ok_and(|major: u32| major >= 23))
 }
 
 /// The functions of a module of LLVM IR that index by a sign extension, under their names in PTX.

@@ -1,0 +1,95 @@
+//! A loop as `hetacc-footprint` takes it, and the lowering of terms to its nodes.
+
+use super::terms::{Atom, AtomId, Term, Terms};
+use crate::cfg::LoopId;
+use hetacc_footprint::{Access, Node, NodeId, Operator, Scope, ScopeId};
+use std::collections::HashMap;
+
+/// The owner of a [`hetacc_footprint::Model`]'s lists.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[allow(missing_docs)]
+pub struct Model {
+    pub nodes: Vec<Node>,
+    pub scopes: Vec<Scope>,
+    pub nest: usize,
+    /// Those of the captured arrays, and then one that stands for the checks.
+    pub lengths: Vec<NodeId>,
+    pub accesses: Vec<Access>,
+    /// Which of the captures' inputs each of the model's is.
+    pub inputs: Vec<usize>,
+    /// For each captured array, the bytes that the model counts as one element. A struct's fields, or
+    /// a nested array's numbers, each count on their own.
+    pub units: Vec<u64>,
+}
+
+impl Model {
+    /// What the footprint takes.
+    pub fn borrowed(&self) -> hetacc_footprint::Model<'_> {
+        hetacc_footprint::Model {
+            nodes: &self.nodes,
+            scopes: &self.scopes,
+            nest: self.nest,
+            vouched: 0,
+            lengths: &self.lengths,
+            accesses: &self.accesses,
+            outputs: &[],
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Builder {
+    pub(super) model: Model,
+    /// The scope of each loop that has one so far.
+    pub(super) loops: HashMap<LoopId, ScopeId>,
+    nodes: HashMap<Node, NodeId>,
+    atoms: HashMap<AtomId, NodeId>,
+}
+
+impl Builder {
+    pub(super) fn push(&mut self, node: Node) -> NodeId {
+        *self.nodes.entry(node).or_insert_with(|| {
+            self.model.nodes.push(node);
+            self.model.nodes.len() - 1
+        })
+    }
+
+    pub(super) fn scope(&mut self, scope: Scope) -> ScopeId {
+        self.model.scopes.push(scope);
+        self.model.scopes.len() - 1
+    }
+
+    pub(super) fn term(&mut self, terms: &Terms, term: &Term) -> NodeId {
+        let mut sum = self.push(Node::Constant(term.constant_part()));
+        for (atoms, &coefficient) in term.0.iter().filter(|(atoms, _)| !atoms.is_empty()) {
+            let mut product = self.push(Node::Constant(coefficient));
+            for &atom in atoms {
+                let factor = self.atom(terms, atom);
+                product = self.push(Node::Binary(Operator::Mul, product, factor));
+            }
+            sum = self.push(Node::Binary(Operator::Add, sum, product));
+        }
+        sum
+    }
+
+    fn atom(&mut self, terms: &Terms, atom: AtomId) -> NodeId {
+        if let Some(&node) = self.atoms.get(&atom) {
+            return node;
+        }
+        let node = match &terms[atom] {
+            Atom::Input(input, _) => {
+                self.model.inputs.push(*input);
+                Node::Input(self.model.inputs.len() - 1)
+            }
+            Atom::Counter(id) => Node::Counter(self.loops[id]),
+            Atom::Unknown(_, integer) => Node::Unknown(*integer, atom),
+            Atom::Wrapped(integer, term) => Node::Typed(*integer, self.term(terms, term)),
+            Atom::Binary(operator, left, right) => {
+                Node::Binary(*operator, self.term(terms, left), self.term(terms, right))
+            }
+        };
+        let node = self.push(node);
+        self.atoms.insert(atom, node);
+        node
+    }
+}

@@ -1,0 +1,256 @@
+//! Loops, outlined by hand. The tests call them, and also have rustc compile this file to bitcode.
+
+use std::cell::Cell;
+use std::hint::black_box;
+use std::mem::ManuallyDrop;
+use std::ops::{Index, IndexMut};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// Given a closure's address, it runs the closure's loop, or returns false.
+pub(crate) type Run<'a> = &'a dyn Fn(*mut u8) -> bool;
+
+/// # Safety
+///
+/// The closure is not used again.
+unsafe fn entry<F: FnOnce()>(closure: *mut F) {
+    // SAFETY: by the contract.
+    unsafe { closure.read()() }
+}
+
+fn offload<F: FnOnce()>(run: Run<'_>, closure: F) {
+    let mut closure = ManuallyDrop::new(closure);
+    let closure = &raw mut *closure;
+    if !run(closure.cast()) {
+        // SAFETY: this is its one use.
+        unsafe { black_box(entry::<F> as unsafe fn(*mut F))(closure) }
+    }
+}
+
+macro_rules! marked {
+    ($run:ident, for $item:pat in $header:expr => $body:block) => {{
+        let items = IntoIterator::into_iter($header);
+        offload($run, || for $item in items $body);
+    }};
+}
+
+pub(crate) fn add(run: Run<'_>, a: &[f32], b: &[f32], c: &mut [f32]) {
+    marked!(run, for i in 0..c.len() => {
+        c[i] = a[i] + b[i];
+    });
+}
+
+pub(crate) fn stencil(run: Run<'_>, from: &[f32], to: &mut [f32], rows: usize, columns: usize) {
+    marked!(run, for r in 1..rows - 1 => {
+        for c in 1..columns - 1 {
+            let at = r * columns + c;
+            to[at] = 0.25 * (from[at - columns] + from[at + columns] + from[at - 1] + from[at + 1]);
+        }
+    });
+}
+
+pub(crate) fn dot(run: Run<'_>, a: &[f32], b: &[f32]) -> f32 {
+    let mut total = 0.0;
+    marked!(run, for (x, y) in a.iter().zip(b) => {
+        total += x * y;
+    });
+    total
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Grid {
+    pub(crate) columns: usize,
+    pub(crate) cells: Vec<f32>,
+}
+
+impl Index<(usize, usize)> for Grid {
+    type Output = f32;
+
+    fn index(&self, (r, c): (usize, usize)) -> &f32 {
+        &self.cells[r * self.columns + c]
+    }
+}
+
+impl IndexMut<(usize, usize)> for Grid {
+    fn index_mut(&mut self, (r, c): (usize, usize)) -> &mut f32 {
+        &mut self.cells[r * self.columns + c]
+    }
+}
+
+pub(crate) fn grid_stencil(run: Run<'_>, from: &Grid, to: &mut Grid, rows: usize) {
+    marked!(run, for r in 1..rows - 1 => {
+        for c in 1..from.columns - 1 {
+            to[(r, c)] = 0.25 * (from[(r - 1, c)] + from[(r + 1, c)] + from[(r, c - 1)] + from[(r, c + 1)]);
+        }
+    });
+}
+
+pub(crate) fn product(run: Run<'_>, a: &Grid, b: &Grid, c: &mut Grid, n: usize) {
+    marked!(run, for i in 0..n => {
+        for j in 0..n {
+            c[(i, j)] = (0..n).map(|k| a[(i, k)] * b[(k, j)]).sum();
+        }
+    });
+}
+
+fn map<T: Copy>(run: Run<'_>, values: &mut [T], change: impl Fn(T) -> T) {
+    marked!(run, for value in values.iter_mut().rev() => {
+        *value = change(*value);
+    });
+}
+
+pub(crate) fn scale(run: Run<'_>, values: &mut [f64], factor: f64) {
+    map(run, values, |value| (value * factor).abs().sqrt() % 3.0);
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Particle {
+    pub(crate) position: f32,
+    pub(crate) pull: f32,
+}
+
+/// Each iteration writes one field, and reads another of all elements.
+pub(crate) fn attract(run: Run<'_>, particles: &mut [Particle]) {
+    marked!(run, for i in 0..particles.len() => {
+        for j in 0..particles.len() {
+            particles[i].pull += particles[j].position - particles[i].position;
+        }
+    });
+}
+
+pub(crate) fn nested(run: Run<'_>, cube: &mut [[[u32; 40]; 30]]) {
+    marked!(run, for i in 0..cube.len() => {
+        for j in 0..30 {
+            for k in 0..40 {
+                cube[i][j][k] ^= (i ^ j ^ k) as u32;
+            }
+        }
+    });
+}
+
+pub(crate) fn rows(run: Run<'_>, cells: &mut [u32], columns: usize) {
+    marked!(run, for (r, row) in cells.chunks_exact_mut(columns).enumerate() => {
+        for (c, cell) in row.iter_mut().enumerate() {
+            *cell = (r * 1000 + c) as u32;
+        }
+    });
+}
+
+pub(crate) fn gather(run: Run<'_>, from: &[f32], places: &[u32], to: &mut [f32]) {
+    marked!(run, for i in 0..to.len() => {
+        to[i] = from[places[i] as usize];
+        assert!(to[i] < 1e6, "element {i} is too large");
+    });
+}
+
+pub(crate) fn checksum(run: Run<'_>, values: &[u32], columns: usize) -> u32 {
+    let mut bits = 5;
+    marked!(run, for r in 0..values.len() / columns => {
+        for c in 0..columns {
+            if values[r * columns + c] % 3 == 0 {
+                bits ^= values[r * columns + c];
+            }
+        }
+    });
+    bits
+}
+
+pub(crate) fn shift(run: Run<'_>, values: &mut [f32], by: usize) {
+    marked!(run, for i in 0..values.len() - by => {
+        values[i] = values[i + by];
+    });
+}
+
+thread_local!(static SEED: Cell<u32> = const { Cell::new(1) });
+static CALLS: AtomicU32 = AtomicU32::new(0);
+
+/// None of these may run in parallel.
+pub(crate) mod refused {
+    use super::*;
+
+    pub(crate) fn thread_local(run: Run<'_>, values: &mut [u32]) {
+        map(run, values, |_| SEED.get());
+    }
+
+    pub(crate) fn atomic_static(run: Run<'_>, values: &mut [u32]) {
+        map(run, values, |_| CALLS.fetch_add(1, Relaxed));
+    }
+
+    pub(crate) fn shared_cell(run: Run<'_>, values: &mut [u32]) {
+        let last = Cell::new(0);
+        map(run, values, |value| last.replace(value));
+    }
+
+    pub(crate) fn printing(run: Run<'_>, values: &mut [u32]) {
+        marked!(run, for value in values => {
+            print!("");
+            *value = std::process::id();
+        });
+    }
+
+    pub(crate) fn effect_before_a_panic(run: Run<'_>, values: &mut [u32]) {
+        fn fail() -> ! {
+            CALLS.store(1, Relaxed);
+            panic!()
+        }
+        map(
+            run,
+            values,
+            |value| if value == 99 { fail() } else { value },
+        );
+    }
+
+    pub(crate) fn address(run: Run<'_>, values: &mut [u32]) {
+        marked!(run, for value in values => {
+            *value = std::ptr::from_ref(value).addr() as u32;
+        });
+    }
+
+    pub(crate) fn two_arrays_addresses(run: Run<'_>, values: &mut [u32]) {
+        let (a, b) = (&[0_u8; 9][..], &[0_u8; 9][..]);
+        marked!(run, for i in 0..values.len() => {
+            values[i] = std::ptr::eq(&a[i], &b[i]).into();
+        });
+    }
+
+    pub(crate) fn optional_reference(run: Run<'_>, values: &mut [u32]) {
+        let offset = black_box(Some(&1));
+        map(run, values, |value| {
+            offset.map_or(value, |offset| value ^ offset)
+        });
+    }
+
+    pub(crate) fn running_total(run: Run<'_>, values: &mut [u32]) {
+        let mut total = 0;
+        marked!(run, for value in values => {
+            total ^= *value;
+            *value = total;
+        });
+    }
+
+    pub(crate) fn float_sum(run: Run<'_>, values: &mut [u32]) {
+        let mut mean = 0.0;
+        marked!(run, for value in values => {
+            mean += f64::from(*value);
+        });
+        black_box(mean);
+    }
+
+    pub(crate) fn early_exit(run: Run<'_>, values: &mut [u32]) {
+        marked!(run, for value in values => {
+            if *value == 2 {
+                break;
+            }
+            *value = 0;
+        });
+    }
+
+    pub(crate) fn scratch_from_before(run: Run<'_>, values: &mut [u32]) {
+        offload(run, || {
+            let mut scratch = [0; 4];
+            for value in values {
+                let slot = *value as usize % 4;
+                std::mem::swap(value, &mut scratch[slot]);
+            }
+        });
+    }
+}

@@ -1,0 +1,130 @@
+//! An LLVM context, which owns modules' types and constants, with a target machine for the GPU.
+
+use crate::api::{Api, Ref};
+use crate::{Error, Module};
+use std::cell::RefCell;
+use std::ffi::{CStr, c_void};
+use std::path::Path;
+use std::ptr::null_mut;
+use std::rc::Rc;
+
+pub(crate) const TRIPLE: &CStr = c"nvptx64-nvidia-cuda";
+/// The baseline that the device library is compiled for.
+const PROCESSOR: &CStr = c"sm_70";
+const FEATURES: &CStr = c"+ptx70";
+
+const CODEGEN_AGGRESSIVE: u32 = 3;
+const SEVERITY_ERROR: u32 = 0;
+
+/// One thread's use of LLVM. Only modules of one context can be linked.
+pub struct Context {
+    pub(crate) api: &'static Api,
+    pub(crate) raw: Ref,
+    pub(crate) machine: Ref,
+    diagnostics: Rc<Diagnostics>,
+}
+
+/// Without a handler, LLVM prints an error and ends the process.
+struct Diagnostics {
+    api: &'static Api,
+    errors: RefCell<Vec<String>>,
+}
+
+/// # Safety
+///
+/// `info` is a diagnostic, and `diagnostics` are those of its context.
+unsafe extern "C" fn note(info: Ref, diagnostics: *mut c_void) {
+    // SAFETY: the context keeps its diagnostics alive, and the description is ours to free.
+    unsafe {
+        let Diagnostics { api, errors } = &*diagnostics.cast();
+        if (api.GetDiagInfoSeverity)(info) == SEVERITY_ERROR {
+            (errors.borrow_mut()).push(api.take((api.GetDiagInfoDescription)(info)));
+        }
+    }
+}
+
+impl Context {
+    /// Uses the LLVM of the toolchain in `sysroot`.
+    pub fn new(sysroot: &Path) -> Result<Context, Error> {
+        let api = Api::load(sysroot)?;
+        let diagnostics = Rc::new(Diagnostics {
+            api,
+            errors: RefCell::default(),
+        });
+        let (mut target, mut message) = (null_mut(), null_mut());
+        // SAFETY: the strings end in a NUL, and `drop` disposes of the context before `diagnostics`.
+        unsafe {
+            if (api.GetTargetFromTriple)(TRIPLE.as_ptr(), &mut target, &mut message) != 0 {
+                return Err(Error(api.take(message)));
+            }
+            let [triple, processor, features] = [TRIPLE, PROCESSOR, FEATURES].map(CStr::as_ptr);
+            let machine = (api.CreateTargetMachine)(
+                target,
+                triple,
+                processor,
+                features,
+                CODEGEN_AGGRESSIVE,
+                0,
+                0,
+            );
+            let raw = (api.ContextCreate)();
+            (api.ContextSetDiagnosticHandler)(raw, note, Rc::as_ptr(&diagnostics) as *mut _);
+            Ok(Context {
+                api,
+                raw,
+                machine,
+                diagnostics,
+            })
+        }
+    }
+
+    /// Reads and verifies a module, from bitcode or from text.
+    pub fn parse(&self, source: &[u8]) -> Result<Module<'_>, Error> {
+        let (mut raw, mut message) = (null_mut(), null_mut());
+        // SAFETY: the parser takes the new buffer, and gives either a module or a message.
+        let module = unsafe {
+            if (self.api.ParseIRInContext)(self.raw, self.buffer(source), &mut raw, &mut message)
+                != 0
+            {
+                return Err(Error(self.api.take(message)));
+            }
+            Module::from_raw(self, raw)
+        };
+        module.verify()?;
+        Ok(module)
+    }
+
+    /// A module whose functions are read only once they are linked.
+    pub(crate) fn parse_lazily(&self, bitcode: &[u8]) -> Result<Module<'_>, Error> {
+        let (buffer, mut raw) = (self.buffer(bitcode), null_mut());
+        // SAFETY: a module takes the buffer. After a failure it is still ours.
+        unsafe {
+            if (self.api.GetBitcodeModuleInContext2)(self.raw, buffer, &mut raw) != 0 {
+                (self.api.DisposeMemoryBuffer)(buffer);
+                return Err(Error(self.errors()));
+            }
+            Ok(Module::from_raw(self, raw))
+        }
+    }
+
+    fn buffer(&self, bytes: &[u8]) -> Ref {
+        let create = self.api.CreateMemoryBufferWithMemoryRangeCopy;
+        // SAFETY: it copies so many bytes of the slice.
+        unsafe { create(bytes.as_ptr(), bytes.len(), c"module".as_ptr()) }
+    }
+
+    /// What LLVM has reported since this was last called.
+    pub(crate) fn errors(&self) -> String {
+        self.diagnostics.errors.take().join("\n")
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: each module borrows the context, so none is left.
+        unsafe {
+            (self.api.DisposeTargetMachine)(self.machine);
+            (self.api.ContextDispose)(self.raw);
+        }
+    }
+}
