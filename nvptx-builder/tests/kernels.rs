@@ -79,7 +79,7 @@ fn kernel(module: &Module, entry: &str) -> Kernel {
     let named = env::var_os("HETACC_PTXAS");
     let mut ptxas = Command::new(named.clone().unwrap_or("ptxas".into()));
     match ptxas
-        .args(["-arch=sm_75", "k.ptx"])
+        .args(["-O0", "-arch=sm_75", "k.ptx"])
         .current_dir(work.path())
         .output()
     {

@@ -7,12 +7,15 @@ use crate::workspace::Workspace;
 use crate::{Result, cluster, debian, examples, lints, ptxas, rust_src, tools};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::{Instant, SystemTime};
-use std::{fs, thread};
+use std::{fs, iter, thread};
 
 /// The test target that spends its time in builds of its own.
 const PROJECTS: &str = "projects";
 const CONFORMANCE: &str = "conformance";
+/// The test target that runs the kernels of `hetacc-compiler`.
+const COMPILED: &str = "compiled";
 
 /// The tests of the conformance suite that differ where there is no driver.
 const WITHOUT_A_DRIVER: [&str; 2] = ["fallbacks::", "marking::"];
@@ -23,6 +26,9 @@ const SPLITS: [&str; 2] = ["several::", "random::long_programs"];
 const RELEASE: &str = r#"--release --quiet --package hetacc --features ndarray,tracing
     --config profile.release.package."*".opt-level=0
     --config profile.release.package.nvptx-builder.opt-level=0"#;
+
+/// Kernels are optimised alike at any level, and they are what another toolchain may change.
+const LIGHTLY: &str = "--config profile.release.opt-level=1";
 
 /// What the stages run with.
 struct Tools {
@@ -46,6 +52,11 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
     let shellcheck = tools::SHELLCHECK.ensure(workspace)?;
     let kernels = &kernel_folder(workspace, "debug")?;
     let others = Toolchain::others(workspace)?;
+    let waiting = Mutex::new(others.iter().flatten());
+    let next = || waiting.lock().expect("taking one does not panic").next();
+    // Whichever thread is done takes the next, so that both cores are busy to the end.
+    let test_others =
+        &|| iter::from_fn(next).try_for_each(|toolchain| test_other(workspace, toolchain, tools));
     // A large crate keeps only one core busy for much of its build, so the builds overlap.
     thread::scope(|scope| {
         let in_release = scope.spawn(|| {
@@ -53,8 +64,7 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
                 test_release(workspace, &Toolchain::Current, tools)?;
                 cargo("test --release --package hetacc-coefficients").run()
             })?;
-            (others.iter().flatten())
-                .try_for_each(|toolchain| test_other(workspace, toolchain, tools))
+            test_others()
         });
         cluster::ensure()?;
         debian::sccache()?;
@@ -66,9 +76,11 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
                 building()
                     .env("HETACC_SIMULATOR", &tools.simulator.folder)
                     .run()
-            })
+            })?;
+            test_others()
         });
         stage("debug tests", || test_debug(workspace, tools, kernels))?;
+        test_others()?;
         let ends = [in_projects, in_release].map(|own| own.join().expect("a stage does not panic"));
         ends.into_iter().collect::<Result>()
     })?;
@@ -97,12 +109,16 @@ fn summarise(others: &[Result<Toolchain>]) -> Result {
     Ok(())
 }
 
-/// The examples, a sample of the conformance suite, and the projects that have dependencies.
+/// The examples, a sample of the conformance suite, the projects that have dependencies, and what
+/// reads the toolchain's IR.
 fn test_other(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Result {
     stage(&format!("tests on {}", toolchain.version()?), || {
         test_release(workspace, toolchain, tools)?;
-        let mut projects = toolchain.cargo(&format!("test --test {PROJECTS} {RELEASE}"));
-        projects.arg("dependencies::").run()
+        let test = |name: &str| toolchain.cargo(&format!("test --test {name} {RELEASE} {LIGHTLY}"));
+        test(PROJECTS).arg("dependencies::").run()?;
+        (tools.simulator.serve(&mut test(COMPILED)))
+            .args(["--package", "hetacc-compiler"])
+            .run()
     })
 }
 
@@ -117,14 +133,19 @@ fn test_debug(workspace: &Workspace, tools: &Tools, kernels: &Path) -> Result {
     let suite = |name| tests_named(&mut [name].into_iter(), kernels);
     let names = workspace.tests.iter().map(String::as_str);
     tests_named(
-        &mut names.filter(|name| ![PROJECTS, CONFORMANCE].contains(name)),
+        &mut names.filter(|name| ![PROJECTS, CONFORMANCE, COMPILED].contains(name)),
         kernels,
     )
     .args(["--lib", "--bins"])
     .env("HETACC_PTXAS", &tools.ptxas)
     .env("HETACC_BROWSER", debian::browser()?)
     .run()?;
-    tools.simulator.serve(&mut suite(CONFORMANCE)).run()?;
+    (tools.simulator)
+        .serve(&mut tests_named(
+            &mut [COMPILED, CONFORMANCE].into_iter(),
+            kernels,
+        ))
+        .run()?;
     (tools.simulator.serve(&mut suite("residency")))
         .arg("--")
         .args(SPLITS)
@@ -137,7 +158,6 @@ fn test_debug(workspace: &Workspace, tools: &Tools, kernels: &Path) -> Result {
     suite(CONFORMANCE).arg("--").args(filters).run()?;
     strictly(cargo("test --workspace --all-features --doc"), kernels).run()?;
     cluster::check()?;
-    // Optimising takes most of its time, and is tried on the kernels that users ship.
     ptxas::check(&tools.ptxas, kernels, "-O0")
 }
 
@@ -147,10 +167,19 @@ fn has_a_driver() -> bool {
 
 fn test_release(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Result {
     let kernels = &kernel_folder(workspace, toolchain.name())?;
-    let build = |task: &str| strictly(toolchain.cargo(&format!("{task} {RELEASE}")), kernels);
+    let is_other = !matches!(toolchain, Toolchain::Current);
+    let level = if is_other { LIGHTLY } else { "" };
+    let build = |task: &str| {
+        strictly(
+            toolchain.cargo(&format!("{task} {RELEASE} {level}")),
+            kernels,
+        )
+    };
     examples::check(&build("build --examples").executables()?)?;
+    // Optimising takes most of its time, and is tried on kernels such as users ship.
+    ptxas::check(&tools.ptxas, kernels, "-O3")?;
     let mut suite = build("rustc --test conformance");
-    if !matches!(toolchain, Toolchain::Current) {
+    if is_other {
         suite.args(["--", "--cfg", "only_sample"]);
     }
     for program in suite.executables()? {
@@ -161,7 +190,7 @@ fn test_release(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> 
         }
         tools.simulator.serve(&mut program).run()?;
     }
-    ptxas::check(&tools.ptxas, kernels, "-O3")
+    ptxas::check(&tools.ptxas, kernels, "-O0")
 }
 
 fn stage(name: &str, work: impl FnOnce() -> Result) -> Result {

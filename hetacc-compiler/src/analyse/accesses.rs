@@ -205,7 +205,7 @@ impl Finder<'_, '_, '_> {
         let align = touches.iter().map(|touch| touch.align).max().unwrap_or(1);
         let finest = distances.fold(captured.element_bytes, gcd);
         let unit = finest / gcd(finest, align) * align;
-        if captured.element_bytes % unit != 0 {
+        if !captured.element_bytes.is_multiple_of(unit) {
             return Err(Cause::Address(captured.name.clone()).into());
         }
         let elements = self

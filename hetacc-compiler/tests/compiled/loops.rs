@@ -117,6 +117,7 @@ pub(crate) fn attract(run: Run<'_>, particles: &mut [Particle]) {
     });
 }
 
+#[allow(clippy::needless_range_loop, reason = "the indices are what is tested")]
 pub(crate) fn nested(run: Run<'_>, cube: &mut [[[u32; 40]; 30]]) {
     marked!(run, for i in 0..cube.len() => {
         for j in 0..30 {
@@ -146,7 +147,7 @@ pub(crate) fn checksum(run: Run<'_>, values: &[u32], columns: usize) -> u32 {
     let mut bits = 5;
     marked!(run, for r in 0..values.len() / columns => {
         for c in 0..columns {
-            if values[r * columns + c] % 3 == 0 {
+            if values[r * columns + c] % 3 == 1 {
                 bits ^= values[r * columns + c];
             }
         }

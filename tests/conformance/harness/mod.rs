@@ -17,7 +17,15 @@ use std::sync::OnceLock;
 
 /// The back ends that run loops in parallel.
 pub(crate) fn devices() -> Vec<Device> {
-    [single_devices(), lists()].concat()
+    let mut lists = lists();
+    if is_simulated() && cfg!(any(debug_assertions, only_sample)) {
+        // Each list runs every kernel again, which takes minutes there. The others differ only in
+        // their copies, and the whole suite in release has them.
+        let first = lists.iter().find(|list| uses_gpu(list)).cloned();
+        lists.retain(|list| !uses_gpu(list));
+        lists.extend(first);
+    }
+    [single_devices(), lists].concat()
 }
 
 /// Those of them that run a whole loop.
