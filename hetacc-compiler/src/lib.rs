@@ -14,11 +14,10 @@
 mod analyse;
 mod captures;
 mod cfg;
-mod escapes;
 mod generate;
 mod ir;
-mod layout;
 mod link;
+mod math;
 mod program;
 mod refusal;
 mod schedule;

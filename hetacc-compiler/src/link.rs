@@ -4,10 +4,10 @@
 //! the source is still one loop, with its test in its header.
 //!
 //! Invariant: the module of a loop that is accepted has no static that can change, and lacks nothing
-//! but the two ways to report a panic. So a call that never returns has no other effect.
+//! but float functions and the two ways to report a panic. So a call that never returns has no other effect.
 
-use crate::Error;
 use crate::refusal::Cause;
+use crate::{Error, math};
 use hetacc_llvm::Module;
 use nvptx_builder::ptx::demangle;
 use object::read::archive::ArchiveFile;
@@ -25,6 +25,8 @@ const INLINE: &str = "function(lower-expect,simplifycfg,sroa),always-inline,glob
 /// Twice, since threading the jumps of one `Option` bares the next.
 const ROUND: &str = "sroa,early-cse,instcombine<no-verify-fixpoint>,jump-threading,\
     correlated-propagation,simplifycfg";
+/// It takes the arithmetic of a step out of its loop.
+const HOIST: &str = "loop-mssa(licm)";
 const FINISH: &str = "instcombine<no-verify-fixpoint>,adce,loop-simplify,instnamer";
 
 /// The bitcode of a Rust library.
@@ -107,7 +109,9 @@ pub(crate) fn flatten(
 
 /// Brings a function into the form that the analysis reads.
 pub(crate) fn simplify(module: &mut Module<'_>) -> Result<(), Error> {
-    Ok(module.run_passes(&format!("function({ROUND},{ROUND},{FINISH}),globaldce"))?)
+    Ok(module.run_passes(&format!(
+        "function({ROUND},{HOIST},{ROUND},{FINISH}),globaldce"
+    ))?)
 }
 
 /// What a module has or lacks that could be an effect.
@@ -119,7 +123,7 @@ pub(crate) fn foreign_effect(module: &Module<'_>, is_ours: impl Fn(&str) -> bool
     let lacking = module
         .declarations()
         .into_iter()
-        .filter(|name| name != BOUNDS_PANIC && !is_ours(name));
+        .filter(|name| name != BOUNDS_PANIC && math::stand_in(name).is_none() && !is_ours(name));
     let calls = lacking
         .map(|name| demangle(&name))
         .filter(|name| name != PANIC_HANDLER);

@@ -2,10 +2,9 @@
 
 use crate::Error;
 use crate::analyse::{self, Analysis, Model, Reduction};
-use crate::captures::{self, Captures, RESULT};
+use crate::captures::{self, Captures, Layout, RESULT};
 use crate::generate::{Generator, Kernel};
 use crate::ir::{self, Metadata};
-use crate::layout::Layout;
 use crate::link::{self, Rlib};
 use crate::refusal::{Located, Refusal};
 use crate::schedule::{Schedule, Shape};

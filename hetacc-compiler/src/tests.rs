@@ -23,7 +23,7 @@ fn analysed(blocks: &str) -> Result<Analysis, Cause> {
     let array = |name: &str| Array {
         name: name.to_owned(),
         first: Vec::new(),
-        length: 2,
+        length: Some(2),
         element_bytes: 4,
         is_exclusive: true,
     };

@@ -223,10 +223,13 @@ impl Builder {
             let path = work.join(name);
             fs::read_to_string(&path).map_err(Error::at(&path))
         };
-        match is_faulty {
-            true => self.read_ptx(&read("module.ptx")?, &read("module.ll")?),
-            false => Module::parse(&read("module.ptx")?),
+        let mut module = Module::parse(&read("module.ptx")?)?;
+        if is_faulty {
+            for name in strength_reduction::endangered(&read("module.ll")?) {
+                module.distrust(&name)?;
+            }
         }
+        Ok(module)
     }
 
     /// The unoptimised bitcode of a crate whose root has this text, from the cache if it is there.
@@ -251,15 +254,11 @@ impl Builder {
         Ok(bitcode)
     }
 
-    /// Reads the PTX that this toolchain's LLVM made of `ir` with all its passes.
-    pub fn read_ptx(&self, ptx: &str, ir: &str) -> Result<Module, Error> {
-        let mut module = Module::parse(ptx)?;
-        if strength_reduction::is_faulty(&self.compiler) {
-            for name in strength_reduction::endangered(ir) {
-                module.distrust(&name)?;
-            }
-        }
-        Ok(module)
+    /// Optimised IR that this toolchain's LLVM could miscompile, rewritten so that it cannot.
+    pub fn made_safe(&self, ir: &str) -> Option<String> {
+        let is_endangered = strength_reduction::is_faulty(&self.compiler)
+            && strength_reduction::endangered(ir).next().is_some();
+        is_endangered.then(|| strength_reduction::hide_extensions(ir))
     }
 
     /// The folder that has `core` for the device.

@@ -30,6 +30,18 @@ pub(crate) fn endangered(ir: &str) -> impl Iterator<Item = String> {
     })
 }
 
+/// Passes each sign extension to 64 bits through a move that LLVM cannot see into, and `ptxas` removes.
+pub(crate) fn hide_extensions(ir: &str) -> String {
+    let hide = |(number, line): (usize, &str)| match line.split_once(" = sext ") {
+        Some((result, operand)) if operand.contains(" to i64") => format!(
+            "  %extended.{number} = sext {operand}\n\
+             {result} = call i64 asm \"mov.b64 $0, $1;\", \"=l,l\"(i64 %extended.{number})\n"
+        ),
+        _ => format!("{line}\n"),
+    };
+    ir.lines().enumerate().map(hide).collect()
+}
+
 fn indexes_by_sign_extension(body: &str) -> bool {
     let mut extended = HashSet::new();
     loop {
@@ -74,6 +86,7 @@ mod tests {
         assert_eq!(found(&[extend, offset, index]), ["f_$_1"]);
         assert_eq!(found(&[index, offset, extend]), ["f_$_1"]);
         assert!(found(&[extend, index]).is_empty());
+        assert!(found(&[&hide_extensions(extend), offset, index]).is_empty());
         assert!(found(&[&extend.replace("sext", "zext"), offset, index]).is_empty());
     }
 }

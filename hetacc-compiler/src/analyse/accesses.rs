@@ -22,7 +22,7 @@ use hetacc_footprint::{self as footprint, Effect, Node, Scope, ScopeId};
 /// No margin between two 64-bit numbers is as large.
 const MARGINS: i128 = 1 << 65;
 /// A copy of more units is described as a loop over them.
-const MOST_UNITS: u64 = 4;
+const MOST_UNITS: i128 = 4;
 
 /// A load, a store or a copy.
 #[derive(Clone, Debug)]
@@ -153,25 +153,26 @@ impl Finder<'_, '_, '_> {
         {
             return self.scopes[cfg.loops[left].preheader];
         }
-        // Neither a loop's own test nor a check takes anything from what an iteration may touch.
         let is_test = dominator == cfg.loops[id].header && self.evolution.counts[id].is_some();
-        let successors = &self.body.function.blocks[dominator].successors;
-        let is_check = successors.iter().any(|&to| cfg.is_doomed[to]);
-        let is_guarded = cfg.predecessors[block] == [dominator] && !is_test && !is_check;
+        let is_guarded = cfg.predecessors[block] == [dominator] && !is_test;
         let mut parent = self.scopes[dominator];
-        if let Some((condition, holds)) = self
+        let Some((condition, holds)) = self
             .body
             .condition(dominator, |to| to == block)
             .filter(|_| is_guarded)
+        else {
+            return parent;
+        };
+        let is_check =
+            (self.body.function.blocks[dominator].successors.iter()).any(|&to| cfg.is_doomed[to]);
+        for Comparison {
+            left,
+            relation,
+            right,
+        } in conditions::consequences(self.body, self.evolution, dominator, condition, holds)
         {
-            let consequences =
-                conditions::consequences(self.body, self.evolution, dominator, condition, holds);
-            for Comparison {
-                left,
-                relation,
-                right,
-            } in consequences
-            {
+            // A check says something new only about data, as that a column is within its row.
+            if !is_check || self.is_from_data(&left) || self.is_from_data(&right) {
                 let (left, right) = (self.node(&left), self.node(&right));
                 parent = self.builder.scope(Scope::Guard {
                     parent,
@@ -184,6 +185,10 @@ impl Finder<'_, '_, '_> {
         parent
     }
 
+    fn is_from_data(&self, term: &Term) -> bool {
+        self.evolution.terms.dependence(term).is_on_data
+    }
+
     /// Whether each innermost iteration that does not panic runs it once.
     fn is_unconditional(&self, block: BlockId) -> bool {
         let (cfg, innermost) = (&self.body.cfg, self.nest[self.nest.len() - 1]);
@@ -192,15 +197,12 @@ impl Finder<'_, '_, '_> {
 
     fn add_array(&mut self, array: usize, touches: &[&Touch<'_>]) -> Result<Vec<Access>, Located> {
         let captured = &self.body.captures.arrays[array];
-        let offsets = Vec::from_iter(
-            touches
-                .iter()
-                .map(|it| self.evolution.term(it.address, 64, it.site.block)),
-        );
-        let coefficients = offsets.iter().flat_map(|offset| offset.0.values());
-        let distances = coefficients
-            .map(|it| it.unsigned_abs() as u64)
-            .chain(touches.iter().map(|it| it.bytes));
+        let spans = Vec::from_iter(touches.iter().map(|touch| {
+            [touch.address, &touch.bytes]
+                .map(|value| self.evolution.term(value, 64, touch.site.block))
+        }));
+        let coefficients = spans.iter().flatten().flat_map(|term| term.0.values());
+        let distances = coefficients.map(|it| it.unsigned_abs() as u64);
         // A device aligns the first unit that the loop uses, so that must align every access.
         let align = touches.iter().map(|touch| touch.align).max().unwrap_or(1);
         let finest = distances.fold(captured.element_bytes, gcd);
@@ -208,52 +210,74 @@ impl Finder<'_, '_, '_> {
         if !captured.element_bytes.is_multiple_of(unit) {
             return Err(Cause::Address(captured.name.clone()).into());
         }
-        let elements = self
-            .evolution
-            .term(&Value::Local(input_name(captured.length)), 64, 0);
+        let elements = captured
+            .length
+            .map_or(Value::Int(1), |it| Value::Local(input_name(it)));
+        let elements = self.evolution.term(&elements, 64, 0);
         let length = self.node(&(elements * Term::from(i128::from(captured.element_bytes / unit))));
         self.builder.model.lengths.push(length);
         self.builder.model.units.push(unit);
-        let each = touches.iter().zip(offsets);
+        let each = touches.iter().zip(spans);
         Ok(each
-            .map(|(touch, offset)| self.add_access(array, touch, offset, unit))
+            .map(|(touch, span)| self.add_access(array, touch, span, unit))
             .collect())
     }
 
-    fn add_access(&mut self, array: usize, touch: &Touch<'_>, offset: Term, unit: u64) -> Access {
-        let (site, writes) = (touch.site, touch.writes);
-        let within = offset.constant_part().rem_euclid(unit.into());
-        let first = (offset - Term::from(within)).divided(unit.into());
-        let units = (within as u64 + touch.bytes).div_ceil(unit);
-        let is_whole = first.is_some() && units * unit == touch.bytes;
-        let is_certain = is_whole && self.is_unconditional(site.block);
-        let is_single = units == 1 && !matches!(self.body.function[site].op, Op::Call { .. });
-        let regular = (first.as_ref().filter(|_| is_certain && is_single))
-            .and_then(|first| self.evolution.terms.affine(first, &self.nest));
+    fn add_access(
+        &mut self,
+        array: usize,
+        touch: &Touch<'_>,
+        [offset, bytes]: [Term; 2],
+        unit: u64,
+    ) -> Access {
+        let (site, writes, size) = (touch.site, touch.writes, i128::from(unit));
+        let within = offset.constant_part().rem_euclid(size);
+        let spare = (-within - bytes.constant_part()).rem_euclid(size);
+        let found = (offset - within.into())
+            .divided(size)
+            .zip((bytes + (within + spare).into()).divided(size));
+        let is_certain =
+            found.is_some() && within + spare == 0 && self.is_unconditional(site.block);
+        let (first, units) = found.unwrap_or_else(|| {
+            (
+                self.unknown(format!("index {site:?} {writes}")),
+                Term::from(1),
+            )
+        });
+        let is_single =
+            units == Term::from(1) && !matches!(self.body.function[site].op, Op::Call { .. });
+        let regular = self
+            .evolution
+            .terms
+            .affine(&first, &self.nest)
+            .filter(|_| is_certain && is_single);
         let effect = match writes {
             false => Effect::Read,
             true if is_certain => Effect::Overwrite,
             true => Effect::Update,
         };
-        let mut scope = self.scopes[site.block];
-        let first = first.unwrap_or_else(|| self.unknown(format!("index {site:?} {writes}")));
+        // The checks before it would hide that it is certain.
+        let mut scope = match is_certain && !self.is_from_data(&first) {
+            true => self.nest.len() - 1,
+            false => self.scopes[site.block],
+        };
         let first = self.node(&first);
-        let steps = if units <= MOST_UNITS {
-            Vec::from_iter((0..units).map(|step| Node::Constant(step.into())))
-        } else {
-            scope = self.add_loop(Some(scope), &Term::from(i128::from(units)));
-            vec![Node::Counter(scope)]
+        // An index that fits this type has an offset that does not wrap.
+        let index_type = unsigned(64 - unit.next_power_of_two().ilog2());
+        let steps = match units.constant() {
+            Some(units @ 0..=MOST_UNITS) => Vec::from_iter((0..units).map(Node::Constant)),
+            _ => {
+                let units = self.evolution.terms.wrapped(index_type, units);
+                scope = self.add_loop(Some(scope), &units);
+                vec![Node::Counter(scope)]
+            }
         };
         for step in steps {
             let step = self.builder.push(step);
             let index = self
                 .builder
                 .push(Node::Binary(footprint::Operator::Add, first, step));
-            // An index that fits this type has an offset that does not wrap.
-            let index = self.builder.push(Node::Typed(
-                unsigned(64 - unit.next_power_of_two().ilog2()),
-                index,
-            ));
+            let index = self.builder.push(Node::Typed(index_type, index));
             let hoisted = regular.is_some();
             (self.builder.model.accesses).push(footprint::Access {
                 array,
@@ -281,12 +305,11 @@ impl Finder<'_, '_, '_> {
             .cfg
             .loops_around(block)
             .map(|id| self.evolution.counts[id].as_ref());
-        let is_from_data = |term: &Term| terms.dependence(term).is_on_data;
+        let is_from_data = |term| self.is_from_data(term);
         let is_in_known_loops = counts
             .into_iter()
             .all(|count| count.is_some_and(|it| !is_from_data(it)));
-        let depends =
-            |term: &Term| is_from_data(term) || !is_in_known_loops && !terms.is_invariant(term);
+        let depends = |term| is_from_data(term) || !is_in_known_loops && !terms.is_invariant(term);
         if margins.iter().any(depends) {
             return None;
         }

@@ -4,6 +4,7 @@ use crate::captures::Captures;
 use crate::cfg::{Cfg, LoopId};
 use crate::ir::{BlockId, Function, Instruction, Op, Site, Value};
 use crate::refusal::Cause;
+use hetacc_footprint::Relation;
 use std::collections::HashMap;
 
 pub(super) struct Body<'a> {
@@ -80,6 +81,64 @@ impl<'a> Body<'a> {
         })
     }
 
+    pub(super) fn carried_as(&self, id: LoopId, value: &Value) -> Option<Carried<'a>> {
+        self.carried(id)
+            .find(|carried| Some(carried.name) == value.local())
+    }
+
+    /// The conditions that all have these values exactly when `condition` has the value `holds`.
+    pub(super) fn conjuncts(&self, condition: &'a Value, holds: bool) -> Vec<(&'a Value, bool)> {
+        let (mut pending, mut found) = (vec![(condition, holds)], Vec::new());
+        while let Some((value, holds)) = pending.pop() {
+            match (self.definition(value).map(|(_, op)| op), holds) {
+                (
+                    Some(Op::Binary {
+                        opcode,
+                        left,
+                        right: Value::Int(-1),
+                        ..
+                    }),
+                    _,
+                ) if opcode == "xor" => {
+                    pending.push((left, !holds));
+                }
+                (
+                    Some(Op::Binary {
+                        opcode,
+                        left,
+                        right,
+                        ..
+                    }),
+                    _,
+                ) if opcode == if holds { "and" } else { "or" } => {
+                    pending.extend([(left, holds), (right, holds)]);
+                }
+                (
+                    Some(Op::Select {
+                        condition,
+                        then: other,
+                        otherwise: Value::Int(0),
+                        ..
+                    }),
+                    true,
+                )
+                | (
+                    Some(Op::Select {
+                        condition,
+                        then: Value::Int(-1),
+                        otherwise: other,
+                        ..
+                    }),
+                    false,
+                ) => {
+                    pending.extend([(condition, holds), (other, holds)]);
+                }
+                _ => found.push((value, holds)),
+            }
+        }
+        found
+    }
+
     /// A block's condition, and its value on the way to the one successor that `is_chosen`.
     pub(super) fn condition(
         &self,
@@ -93,4 +152,22 @@ impl<'a> Body<'a> {
         let holds = is_chosen(successors[0]);
         (holds != is_chosen(successors[1])).then_some((condition, holds))
     }
+}
+
+/// What an `icmp` says when it `holds` or fails, whether that is signed, and of which operands.
+pub(super) fn relation<T>(
+    predicate: &str,
+    holds: bool,
+    [left, right]: [T; 2],
+) -> Option<(Relation, bool, [T; 2])> {
+    let (relation, operands) = match (predicate.trim_start_matches(['s', 'u']), holds) {
+        ("eq", true) | ("ne", false) => (Relation::Equal, [left, right]),
+        ("ne", true) | ("eq", false) => (Relation::NotEqual, [left, right]),
+        ("lt", true) | ("ge", false) => (Relation::Less, [left, right]),
+        ("le", true) | ("gt", false) => (Relation::LessOrEqual, [left, right]),
+        ("gt", true) | ("le", false) => (Relation::Less, [right, left]),
+        ("ge", true) | ("lt", false) => (Relation::LessOrEqual, [right, left]),
+        _ => return None,
+    };
+    Some((relation, predicate.starts_with('s'), operands))
 }

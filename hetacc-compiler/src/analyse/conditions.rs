@@ -3,8 +3,8 @@
 //! A guard needs what *follows from* the condition, and may leave something out. A check needs what
 //! *is enough for* it, and may ask for too much.
 
-use super::body::Body;
-use super::evolution::{Evolution, bits, relation};
+use super::body::{Body, relation};
+use super::evolution::{Evolution, bits, limits};
 use super::terms::Term;
 use crate::ir::{BlockId, Op, Type, Value};
 use hetacc_footprint::{Integer, Relation};
@@ -16,59 +16,6 @@ pub(super) struct Comparison {
     pub(super) right: Term,
 }
 
-/// The conditions that all have these values exactly when `condition` has the value `holds`.
-fn conjuncts<'a>(body: &Body<'a>, condition: &'a Value, holds: bool) -> Vec<(&'a Value, bool)> {
-    let (mut pending, mut found) = (vec![(condition, holds)], Vec::new());
-    while let Some((value, holds)) = pending.pop() {
-        match (body.definition(value).map(|(_, op)| op), holds) {
-            (
-                Some(Op::Binary {
-                    opcode,
-                    left,
-                    right: Value::Int(-1),
-                    ..
-                }),
-                _,
-            ) if opcode == "xor" => {
-                pending.push((left, !holds));
-            }
-            (
-                Some(Op::Binary {
-                    opcode,
-                    left,
-                    right,
-                    ..
-                }),
-                _,
-            ) if opcode == if holds { "and" } else { "or" } => {
-                pending.extend([(left, holds), (right, holds)]);
-            }
-            (
-                Some(Op::Select {
-                    condition,
-                    then: other,
-                    otherwise: Value::Int(0),
-                    ..
-                }),
-                true,
-            )
-            | (
-                Some(Op::Select {
-                    condition,
-                    then: Value::Int(-1),
-                    otherwise: other,
-                    ..
-                }),
-                false,
-            ) => {
-                pending.extend([(condition, holds), (other, holds)]);
-            }
-            _ => found.push((value, holds)),
-        }
-    }
-    found
-}
-
 /// What follows when the condition of `block` has the value `holds`.
 pub(super) fn consequences<'a>(
     body: &Body<'a>,
@@ -77,7 +24,7 @@ pub(super) fn consequences<'a>(
     condition: &'a Value,
     holds: bool,
 ) -> Vec<Comparison> {
-    let conjuncts = conjuncts(body, condition, holds).into_iter();
+    let conjuncts = body.conjuncts(condition, holds).into_iter();
     conjuncts
         .filter_map(|(value, holds)| comparison(body, evolution, block, value, holds))
         .collect()
@@ -92,7 +39,7 @@ pub(super) fn margins<'a>(
     holds: bool,
 ) -> Option<Vec<Term>> {
     let mut margins = Vec::new();
-    for (value, holds) in conjuncts(body, condition, holds) {
+    for (value, holds) in body.conjuncts(condition, holds) {
         if let (
             Some((
                 _,
@@ -104,10 +51,8 @@ pub(super) fn margins<'a>(
             false,
         ) = (body.definition(value), holds)
         {
-            let (result, Integer { bits, signed }) =
-                evolution.unbounded_result(aggregate, block)?;
-            let lowest = -i128::from(signed) << (bits - 1);
-            let highest = lowest + (1 << bits) - 1;
+            let (result, integer) = evolution.unbounded_result(aggregate, block)?;
+            let (lowest, highest) = limits(integer);
             margins.extend([result.clone() - lowest.into(), Term::from(highest) - result]);
             continue;
         }

@@ -8,48 +8,15 @@
 use super::body::Body;
 use crate::captures::{RESULT, array_name};
 use crate::ir::{Instruction, Op, Site, Type, Value};
+use crate::math;
 use crate::refusal::{Cause, Located};
 use nvptx_builder::ptx::demangle;
 use std::collections::{HashMap, HashSet};
 
 /// The intrinsics, after `llvm.`, that touch no memory and give the same bits on a GPU.
-const PURE: [&str; 33] = [
-    "abs.",
-    "assume",
-    "bitreverse.",
-    "bswap.",
-    "ceil.",
-    "copysign.",
-    "ctlz.",
-    "ctpop.",
-    "cttz.",
-    "experimental.noalias.scope.decl",
-    "fabs.",
-    "floor.",
-    "fma.",
-    "fptosi.sat.",
-    "fptoui.sat.",
-    "fshl.",
-    "fshr.",
-    "is.fpclass.",
-    "sadd.",
-    "scmp.",
-    "smax.",
-    "smin.",
-    "smul.",
-    "sqrt.",
-    "ssub.",
-    "trunc.",
-    "uadd.",
-    "ucmp.",
-    "umax.",
-    "umin.",
-    "umul.",
-    "usub.",
-    "lifetime.",
-];
-/// What no element is aligned to more than, where an instruction does not say.
-const LARGEST_ALIGN: u64 = 16;
+const PURE: &str = "abs assume bitreverse bswap ceil copysign ctlz ctpop cttz experimental.noalias fabs \
+    floor fma fptosi.sat fptoui.sat fshl fshr is.fpclass lifetime maximumnum maxnum minimumnum minnum \
+    rint roundeven sadd scmp smax smin smul sqrt ssub trunc uadd ucmp umax umin umul usub";
 
 /// What a pointer points into: its provenance.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,7 +34,8 @@ pub(super) struct Touch<'a> {
     pub(super) site: Site,
     pub(super) object: Object,
     pub(super) address: &'a Value,
-    pub(super) bytes: u64,
+    pub(super) bytes: Value,
+    /// What its address must be a multiple of, for speed.
     pub(super) align: u64,
     pub(super) writes: bool,
 }
@@ -187,7 +155,7 @@ impl<'b, 'a> Pointers<'b, 'a> {
         &self,
         site: Site,
         address: &'a Value,
-        bytes: u64,
+        bytes: Value,
         align: u64,
     ) -> Result<Touch<'a>, Cause> {
         let object = self.object(address).filter(|it| *it != Object::Unknown);
@@ -199,6 +167,18 @@ impl<'b, 'a> Pointers<'b, 'a> {
             align,
             writes: false,
         })
+    }
+
+    /// LLVM may know that one element is aligned to far more than its size.
+    fn scalar(
+        &self,
+        site: Site,
+        address: &'a Value,
+        ty: &Type,
+        align: u64,
+    ) -> Result<Touch<'a>, Cause> {
+        let natural = 1 << (ty.bytes() | align).trailing_zeros();
+        self.touch(site, address, Value::Int(ty.bytes().into()), natural)
     }
 
     fn write(&self, touch: Touch<'a>) -> Result<Touch<'a>, Cause> {
@@ -220,7 +200,7 @@ impl<'b, 'a> Pointers<'b, 'a> {
         match &instruction.op {
             Op::Unknown => return Err(Cause::UnknownInstruction(instruction.text.clone())),
             Op::Load { ty, address, align } => {
-                return Ok(vec![self.touch(site, address, ty.bytes(), *align)?]);
+                return Ok(vec![self.scalar(site, address, ty, *align)?]);
             }
             Op::Store {
                 ty,
@@ -229,12 +209,7 @@ impl<'b, 'a> Pointers<'b, 'a> {
                 align,
             } => {
                 self.may_escape(value)?;
-                return Ok(vec![self.write(self.touch(
-                    site,
-                    address,
-                    ty.bytes(),
-                    *align,
-                )?)?]);
+                return Ok(vec![self.write(self.scalar(site, address, ty, *align)?)?]);
             }
             Op::Call { callee, arguments } => return self.call(site, callee, arguments),
             Op::Compare { left, right, .. } if are_in_one_array(left, right) => {}
@@ -276,30 +251,24 @@ impl<'b, 'a> Pointers<'b, 'a> {
         arguments: &'a [(Type, Value)],
     ) -> Result<Vec<Touch<'a>>, Cause> {
         let is_intrinsic = |name: &str| {
-            callee
+            let rest = callee
                 .strip_prefix("llvm.")
-                .is_some_and(|it| it.starts_with(name))
+                .and_then(|it| it.strip_prefix(name));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
         if let [
             (_, to),
             (_, from),
-            (_, Value::Int(bytes)),
+            (Type::Int(64), bytes),
             (_, Value::Int(0)),
         ] = arguments
-            && ["memcpy.", "memmove.", "memset."]
+            && ["memcpy", "memmove", "memset"]
                 .into_iter()
                 .any(is_intrinsic)
         {
-            let bytes = u64::try_from(*bytes).map_err(|_| Cause::UnknownPointer)?;
-            let touch = |address| {
-                let mut touch = self.touch(site, address, bytes, 1)?;
-                if let Object::Array(array) = touch.object {
-                    let element = self.body.captures.arrays[array].element_bytes;
-                    touch.align = 1 << (element | LARGEST_ALIGN).trailing_zeros();
-                }
-                Ok(touch)
-            };
-            let read = (!is_intrinsic("memset.")).then(|| touch(from));
+            self.may_escape(bytes)?;
+            let touch = |address| self.touch(site, address, bytes.clone(), 1);
+            let read = (!is_intrinsic("memset")).then(|| touch(from));
             return read.into_iter().chain([self.write(touch(to)?)]).collect();
         }
         let next = Site {
@@ -308,7 +277,8 @@ impl<'b, 'a> Pointers<'b, 'a> {
         };
         // The linker has seen to it that a function which never returns can only panic.
         let panics = self.body.function[next].op == Op::Unreachable && !callee.starts_with("llvm.");
-        if !(panics || callee.starts_with(RESULT) || PURE.into_iter().any(is_intrinsic)) {
+        let is_pure = PURE.split_whitespace().any(is_intrinsic) || math::stand_in(callee).is_some();
+        if !(panics || is_pure || callee.starts_with(RESULT)) {
             return Err(Cause::UnknownCall(demangle(callee)));
         }
         (arguments.iter()).try_for_each(|(_, value)| self.may_escape(value))?;

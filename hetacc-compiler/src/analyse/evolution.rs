@@ -1,36 +1,24 @@
-//! Each integer as a term in the inputs and the loops' counters, and how often each loop runs: scalar
-//! evolution, which LLVM's C API does not offer.
+//! Each integer as a term in the inputs and the loops' counters: scalar evolution, which LLVM's C API
+//! does not offer. A pointer's term is its offset in its array.
 //!
-//! A pointer's term is its offset in its array.
-//!
-//! Invariant: a loop is *counted* only if its header does nothing but test, so all else in it runs at
-//! most that often. Only a counted loop's counter appears in terms, and only within that loop.
+//! Invariant: only a counted loop's counter appears in terms. What a loop computes has no term after it.
 
-use super::body::{Body, Carried};
+use super::body::{Body, relation};
+use super::inductions::{self, Induction, Progress};
 use super::terms::{Atom, Term, Terms};
 use crate::captures::{array_name, input_name};
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Offset, Op, Type, Value};
-use hetacc_footprint::{Integer, Operator};
+use hetacc_footprint::{Integer, Operator, Relation};
 use std::collections::HashMap;
 
 /// A larger polynomial is not worth the footprint's time.
 const MOST_PRODUCTS: usize = 32;
 /// The footprint computes in `i128`.
-const MOST_BITS: u32 = 64;
-
-/// A variable that each iteration moves by the same amount.
-#[derive(Clone, Debug)]
-pub(crate) struct Induction {
-    pub(crate) name: String,
-    pub(crate) ty: Type,
-    pub(crate) first: Value,
-    /// The amount is their sum. Each is defined outside the loop.
-    pub(crate) steps: Vec<Offset>,
-}
+pub(super) const MOST_BITS: u32 = 64;
 
 pub(super) struct Evolution<'b, 'a> {
-    body: &'b Body<'a>,
+    pub(super) body: &'b Body<'a>,
     pub(super) terms: Terms,
     values: HashMap<String, Term>,
     pub(super) inductions: Vec<Vec<Induction>>,
@@ -45,6 +33,12 @@ pub(super) fn unsigned(bits: u32) -> Integer {
     }
 }
 
+/// The lowest value and the highest.
+pub(super) fn limits(Integer { bits, signed }: Integer) -> (i128, i128) {
+    let lowest = -i128::from(signed) << (bits - 1);
+    (lowest, lowest + (1 << bits) - 1)
+}
+
 /// The width of a type whose values have terms.
 pub(super) fn bits(ty: &Type) -> Option<u32> {
     ty.integer_bits().filter(|&bits| bits <= MOST_BITS)
@@ -52,17 +46,15 @@ pub(super) fn bits(ty: &Type) -> Option<u32> {
 
 impl<'b, 'a> Evolution<'b, 'a> {
     pub(super) fn of(body: &'b Body<'a>) -> Self {
-        let loops = 0..body.cfg.loops.len();
-        let inductions =
-            |id| Vec::from_iter(body.carried(id).filter_map(|it| induction(body, id, &it)));
+        let loops = body.cfg.loops.len();
         let mut evolution = Evolution {
             body,
             terms: Terms::default(),
             values: (0..body.captures.arrays.len())
                 .map(|it| (array_name(it), Term::default()))
                 .collect(),
-            inductions: loops.clone().map(inductions).collect(),
-            counts: vec![None; loops.len()],
+            inductions: vec![Vec::new(); loops],
+            counts: vec![None; loops],
         };
         for (number, input) in body.captures.inputs.iter().enumerate() {
             if let Some(integer) = input.integer.filter(|integer| integer.bits <= MOST_BITS) {
@@ -81,12 +73,13 @@ impl<'b, 'a> Evolution<'b, 'a> {
 
     /// A term that is congruent to `value` where `block` uses it.
     pub(super) fn term(&mut self, value: &Value, bits: u32, block: BlockId) -> Term {
-        let is_current = |term: &&Term| {
-            let counters = self.terms.dependence(term).counters;
-            counters.iter().all(|&id| self.body.cfg.contains(id, block))
-        };
+        let around = self
+            .body
+            .definition(value)
+            .and_then(|(site, _)| self.body.cfg.loop_of[site.block]);
+        let is_current = around.is_none_or(|id| self.body.cfg.contains(id, block));
         let known = value.local().and_then(|name| self.values.get(name));
-        match (value, known.filter(is_current)) {
+        match (value, known.filter(|_| is_current)) {
             (Value::Int(value), _) => Term::from(*value),
             (_, Some(term)) => term.clone(),
             _ => self
@@ -104,6 +97,8 @@ impl<'b, 'a> Evolution<'b, 'a> {
     fn enter(&mut self, id: LoopId) {
         let natural = self.body.cfg.loops[id];
         let counter = self.terms.atom(Atom::Counter(id));
+        let Progress { inductions, tests } = inductions::progress(self.body, id);
+        self.inductions[id] = inductions;
         for Induction {
             name,
             ty,
@@ -120,7 +115,7 @@ impl<'b, 'a> Evolution<'b, 'a> {
             }
         }
         self.evaluate(natural.header);
-        self.counts[id] = self.count(id);
+        self.counts[id] = self.count(id, &tests);
         if self.counts[id].is_none() {
             for (_, instruction) in self.body.function.instructions_in(natural.header) {
                 instruction
@@ -131,7 +126,7 @@ impl<'b, 'a> Evolution<'b, 'a> {
         }
     }
 
-    fn sum(&mut self, offsets: &[Offset], width: u32, block: BlockId) -> Option<Term> {
+    pub(super) fn sum(&mut self, offsets: &[Offset], width: u32, block: BlockId) -> Option<Term> {
         offsets.iter().try_fold(Term::default(), |sum, offset| {
             let index = match bits(&offset.ty)? {
                 bits if bits == width => self.term(&offset.index, bits, block),
@@ -189,6 +184,35 @@ impl<'b, 'a> Evolution<'b, 'a> {
                 let name = callee.strip_prefix("llvm.")?.rsplit_once('.')?.0;
                 self.binary(name, bits(ty)?, [left, right], false, block)
             }
+            // A choice would make a product of counters, so only one that the inputs settle has a term.
+            Op::Compare {
+                predicate,
+                ty: ty @ Type::Int(_),
+                left,
+                right,
+            } => {
+                let (relation, signed, operands) = relation(predicate, true, [left, right])?;
+                let integer = Integer {
+                    bits: bits(ty)?,
+                    signed,
+                };
+                let [left, right] = operands.map(|operand| self.exact(operand, integer, block));
+                let gap = Some(right - left).filter(|gap| self.terms.is_invariant(gap))?;
+                Some(self.truth(relation, gap))
+            }
+            Op::Select {
+                ty,
+                condition,
+                then,
+                otherwise,
+            } => {
+                let bits = bits(ty)?;
+                let [then, otherwise] = [then, otherwise].map(|arm| self.term(arm, bits, block));
+                let holds = self.exact(condition, unsigned(1), block);
+                let change = Some(holds * (then - otherwise.clone()))
+                    .filter(|it| self.terms.is_invariant(it))?;
+                Some(otherwise + change)
+            }
             Op::Extract {
                 aggregate,
                 index: 0,
@@ -197,6 +221,24 @@ impl<'b, 'a> Evolution<'b, 'a> {
                 Some(term.reduced(integer.bits))
             }
             _ => None,
+        }
+    }
+
+    /// 1 if 0 is in that relation to `gap`, and else 0.
+    fn truth(&mut self, relation: Relation, gap: Term) -> Term {
+        let mut is_positive = |term| {
+            let clipped = self
+                .terms
+                .atom(Atom::Binary(Operator::Max, term, Term::default()));
+            self.terms
+                .atom(Atom::Binary(Operator::Min, clipped, Term::from(1)))
+        };
+        let (is_less, is_greater) = (is_positive(gap.clone()), is_positive(Term::default() - gap));
+        match relation {
+            Relation::Less => is_less,
+            Relation::LessOrEqual => Term::from(1) - is_greater,
+            Relation::NotEqual => is_less + is_greater,
+            Relation::Equal => Term::from(1) - is_less - is_greater,
         }
     }
 
@@ -254,7 +296,17 @@ impl<'b, 'a> Evolution<'b, 'a> {
             "add" => return Some((left + right).reduced(bits)),
             "sub" => return Some((left - right).reduced(bits)),
             "mul" => return Some((left * right).reduced(bits)),
-            "shl" => return Some((left * Term::from(1 << shift?)).reduced(bits)),
+            "shl" if shift.is_some() => {
+                return Some((left * Term::from(1 << shift?)).reduced(bits));
+            }
+            "shl" if self.terms.is_invariant(&right) => {
+                let amount = self.terms.wrapped(unsigned(bits), right);
+                return Some(
+                    left * self
+                        .terms
+                        .atom(Atom::Binary(Operator::Shl, Term::from(1), amount)),
+                );
+            }
             "xor" if right == Term::from(-1) => return Some((right - left).reduced(bits)),
             "lshr" | "ashr" if shift.is_some() => Operator::Shr,
             "udiv" | "sdiv" => Operator::Div,
@@ -271,147 +323,4 @@ impl<'b, 'a> Evolution<'b, 'a> {
             _ => Atom::Binary(operator, left, right),
         }))
     }
-
-    fn count(&mut self, id: LoopId) -> Option<Term> {
-        let body = self.body;
-        let header = body.cfg.loops[id].header;
-        let only_tests = body
-            .function
-            .instructions_in(header)
-            .all(|(_, it)| match &it.op {
-                Op::Load { .. } | Op::Store { .. } => false,
-                Op::Call { callee, .. } => !callee.starts_with("llvm.mem"),
-                _ => true,
-            });
-        let stays = |to| body.cfg.contains(id, to) && !body.cfg.is_doomed[to];
-        let (condition, holds) = body.condition(header, stays).filter(|_| only_tests)?;
-        let (
-            _,
-            Op::Compare {
-                predicate,
-                ty,
-                left,
-                right,
-            },
-        ) = body.definition(condition)?
-        else {
-            return None;
-        };
-        let (relation, signed, [left, right]) = relation(predicate, holds, [left, right])?;
-        let integer = Integer {
-            bits: bits(ty)?,
-            signed,
-        };
-        let [left, left_step] = self.progression(left, integer.bits, id)?;
-        let [right, right_step] = self.progression(right, integer.bits, id)?;
-        let steps = [left_step.constant(), right_step.constant()];
-        if relation == Relation::NotEqual {
-            // The first `k` with `k * step = gap` modulo `2^bits`.
-            let step = steps[0]? - steps[1]?;
-            let quotient = (right - left)
-                .reduced(integer.bits)
-                .divided(step)
-                .filter(|_| step != 0)?;
-            return Some(
-                self.terms
-                    .wrapped(unsigned(integer.bits - step.trailing_zeros()), quotient),
-            );
-        }
-        let takes_chunks =
-            !signed && left_step == Term::default() && right_step == Term::default() - left.clone();
-        let [left, right] = [left, right].map(|it| self.terms.wrapped(integer, it));
-        match (relation, steps) {
-            // With a step of 1 it meets the bound before it can wrap.
-            (Relation::Less, [Some(1), Some(0)] | [Some(0), Some(-1)]) => Some(right - left),
-            (Relation::LessOrEqual, _) if takes_chunks => {
-                Some(self.terms.atom(Atom::Binary(Operator::Div, right, left)))
-            }
-            _ => None,
-        }
-    }
-
-    /// A value in a loop's first iteration, and what each one adds.
-    fn progression(&mut self, value: &Value, bits: u32, id: LoopId) -> Option<[Term; 2]> {
-        let header = self.body.cfg.loops[id].header;
-        let term = self.term(value, bits, header);
-        if self.body.is_defined_outside(id, value) {
-            return Some([term, Term::default()]);
-        }
-        let induction = self.inductions[id]
-            .iter()
-            .find(|it| Some(&*it.name) == value.local())?
-            .clone();
-        let preheader = self.body.cfg.loops[id].preheader;
-        let step = self.sum(&induction.steps, bits, preheader)?.reduced(bits);
-        Some([self.term(&induction.first, bits, preheader), step])
-    }
-}
-
-pub(super) use hetacc_footprint::Relation;
-
-/// What an `icmp` says when it `holds` or fails, whether that is signed, and of which operands.
-pub(super) fn relation<T>(
-    predicate: &str,
-    holds: bool,
-    [left, right]: [T; 2],
-) -> Option<(Relation, bool, [T; 2])> {
-    let (relation, operands) = match (predicate.trim_start_matches(['s', 'u']), holds) {
-        ("eq", true) | ("ne", false) => (Relation::Equal, [left, right]),
-        ("ne", true) | ("eq", false) => (Relation::NotEqual, [left, right]),
-        ("lt", true) | ("ge", false) => (Relation::Less, [left, right]),
-        ("le", true) | ("gt", false) => (Relation::LessOrEqual, [left, right]),
-        ("gt", true) | ("le", false) => (Relation::Less, [right, left]),
-        ("ge", true) | ("lt", false) => (Relation::LessOrEqual, [right, left]),
-        _ => return None,
-    };
-    Some((relation, predicate.starts_with('s'), operands))
-}
-
-/// Follows a variable's next value back to itself, through additions of what the loop does not change.
-fn induction(body: &Body<'_>, id: LoopId, carried: &Carried<'_>) -> Option<Induction> {
-    let Op::Phi { ty, .. } = &body.function[carried.site].op else {
-        return None;
-    };
-    let (mut value, mut steps) = (carried.next, Vec::new());
-    while value.local() != Some(carried.name) {
-        let step = |index: &Value, scale| Offset {
-            ty: ty.clone(),
-            index: index.clone(),
-            scale,
-        };
-        value = match body.definition(value)?.1 {
-            Op::Address { base, offsets } => {
-                steps.extend(offsets.iter().cloned());
-                base
-            }
-            Op::Binary {
-                opcode,
-                left,
-                right,
-                ..
-            } if opcode == "add" && body.is_defined_outside(id, left) => {
-                steps.push(step(left, 1));
-                right
-            }
-            Op::Binary {
-                opcode,
-                left,
-                right,
-                ..
-            } if opcode == "add" || opcode == "sub" => {
-                steps.push(step(right, if opcode == "add" { 1 } else { -1 }));
-                left
-            }
-            _ => return None,
-        };
-    }
-    let is_invariant = steps
-        .iter()
-        .all(|step| body.is_defined_outside(id, &step.index));
-    (is_invariant && ty.integer_bits().is_some()).then(|| Induction {
-        name: carried.name.to_owned(),
-        ty: ty.clone(),
-        first: carried.first.clone(),
-        steps,
-    })
 }

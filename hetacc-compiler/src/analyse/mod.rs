@@ -12,10 +12,12 @@ mod body;
 mod conditions;
 mod effects;
 mod evolution;
+mod inductions;
 mod model;
 mod nest;
 mod reductions;
 mod terms;
+mod trips;
 
 pub(crate) use accesses::Access;
 pub use model::Model;

@@ -8,7 +8,8 @@
 
 use super::body::Body;
 use super::effects::{Object, Touch};
-use super::evolution::{Evolution, Induction};
+use super::evolution::Evolution;
+use super::inductions::Induction;
 use super::reductions::Chain;
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Op, Site};

@@ -76,9 +76,9 @@ impl Term {
             .then(|| self.constant_part())
     }
 
-    /// The congruent term with the smallest coefficients.
+    /// The congruent term with the smallest coefficients. Of two it takes the positive, so a bit stays 1.
     pub(super) fn reduced(self, bits: u32) -> Term {
-        let reduce = |value: i128| value << (128 - bits) >> (128 - bits);
+        let reduce = |value: i128| -(value.wrapping_neg() << (128 - bits) >> (128 - bits));
         Term::sum(self.0.into_iter().map(|(atoms, it)| (atoms, reduce(it))))
     }
 
@@ -173,8 +173,8 @@ impl Terms {
     pub(super) fn wrapped(&mut self, integer: Integer, term: Term) -> Term {
         let term = term.reduced(integer.bits);
         if let Some(value) = term.constant() {
-            let is_too_low = value < 0 && !integer.signed;
-            return Term::from(value + (i128::from(is_too_low) << integer.bits));
+            let lowest = -i128::from(integer.signed) << (integer.bits - 1);
+            return Term::from(lowest + (value - lowest).rem_euclid(1 << integer.bits));
         }
         let fits = |from: &Integer| {
             *from == integer || from.bits < integer.bits && (integer.signed || !from.signed)

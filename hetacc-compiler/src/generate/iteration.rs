@@ -13,6 +13,8 @@ use std::collections::HashMap;
 /// Each input has so many bytes among a kernel's values.
 pub const SLOT_BYTES: usize = 16;
 
+/// With a width, the device library's float `%`.
+pub(super) const REMAINDER: &str = "hetacc_fmod_f";
 const END: &str = "%hetacc.end";
 
 /// Instructions whose results need no names of their own.
@@ -133,15 +135,64 @@ pub(super) fn iteration(
         let pack = packed
             .iter()
             .position(|access| access.sites.contains(&site));
-        match (&instruction.op, pack) {
-            (Op::Load { ty, .. }, Some(pack)) => {
-                replace(site, format!("load {ty}, ptr %pack.{pack}"))
+        // A device aligns an array only to its unit, whatever the host's types promise.
+        let accesses = analysis
+            .accesses
+            .iter()
+            .filter(|access| access.site == site);
+        let most = accesses
+            .map(|access| 1 << analysis.model.units[access.array].trailing_zeros())
+            .min();
+        let place = |address: &Value, align: u64| match pack {
+            Some(pack) => format!("ptr %pack.{pack}, align {}", most.unwrap_or(align)),
+            None => format!("ptr {address}, align {}", most.unwrap_or(align).min(align)),
+        };
+        match (&instruction.op, most) {
+            (Op::Load { ty, address, align }, Some(_)) => {
+                replace(site, format!("load {ty}, {}", place(address, *align)))
             }
-            (Op::Store { ty, value, .. }, Some(pack)) => {
-                replace(site, format!("store {ty} {value}, ptr %pack.{pack}"))
+            (
+                Op::Store {
+                    ty,
+                    value,
+                    address,
+                    align,
+                },
+                Some(_),
+            ) => {
+                replace(
+                    site,
+                    format!("store {ty} {value}, {}", place(address, *align)),
+                );
             }
-            (Op::Call { callee, .. }, _) if callee.starts_with(RESULT) => {
+            (Op::Call { callee, arguments }, Some(_)) => {
+                let arguments =
+                    Vec::from_iter(arguments.iter().map(|(ty, value)| format!("{ty} {value}")));
+                replace(
+                    site,
+                    format!("call void @{callee}({})", arguments.join(", ")),
+                );
+            }
+            (Op::Call { callee, .. }, _)
+                if callee.starts_with(RESULT) || instruction.assumes_of_a_pointer() =>
+            {
                 replace(site, "call void @llvm.donothing()".to_owned());
+            }
+            // LLVM's own lowering is inexact, and gives the dividend where the divisor is infinite.
+            (
+                Op::Binary {
+                    opcode,
+                    ty: ty @ Type::Float(bits),
+                    left,
+                    right,
+                    ..
+                },
+                _,
+            ) if opcode == "frem" => {
+                replace(
+                    site,
+                    format!("call {ty} @{REMAINDER}{bits}({ty} {left}, {ty} {right})"),
+                );
             }
             // What LLVM knew about the whole total, as that it does not wrap, need not hold for a part.
             (

@@ -12,11 +12,10 @@ use crate::analyse::Analysis;
 use crate::captures::Captures;
 use crate::link::{BOUNDS_PANIC, Rlib};
 use crate::schedule::{Schedule, Shape};
-use crate::{Error, ir};
+use crate::{Error, ir, math};
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::{self, demangle};
-use nvptx_builder::{Builder, Crate, Library};
-use std::fmt::Write;
+use nvptx_builder::{Builder, Crate};
 use std::path::Path;
 
 const ENTRY: &str = "hetacc_kernel";
@@ -37,9 +36,11 @@ const ROLES: ptx::Roles<'_> = ptx::Roles {
 pub struct Generator<'c> {
     context: &'c Context,
     builder: Builder,
-    kernels: Library,
+    /// The settings of a crate that uses `hetacc-kernels`.
+    shim: Crate,
     /// All of `hetacc-kernels` that is not generic.
     library: Module<'c>,
+    math: Vec<u8>,
     core: Rlib,
 }
 
@@ -71,11 +72,16 @@ impl<'c> Generator<'c> {
         library.rename(|name| {
             (demangle(name) == DEVICE_BOUNDS_PANIC).then(|| BOUNDS_PANIC.to_owned())
         });
+        let shim = Crate {
+            externs: vec![("hetacc_kernels".to_owned(), kernels)],
+            ..Crate::new("shim", Path::new("shim.rs"))
+        };
         Ok(Generator {
             context,
             core: Rlib::find(&builder.library_folder(), "core")?,
+            math: builder.bitcode(&shim, &math::source())?,
             builder,
-            kernels,
+            shim,
             library,
         })
     }
@@ -87,30 +93,23 @@ impl<'c> Generator<'c> {
         analysis: &Analysis,
         schedule: &Schedule,
     ) -> Result<Kernel, Error> {
-        let shim = Crate {
-            externs: vec![("hetacc_kernels".to_owned(), self.kernels.clone())],
-            ..Crate::new("shim", Path::new("shim.rs"))
-        };
         let shim = self
             .builder
-            .bitcode(&shim, &shim::source(captures, analysis, schedule))?;
+            .bitcode(&self.shim, &shim::source(captures, analysis, schedule))?;
         let mut module = self.context.parse(&shim)?;
         module.link(self.iterations(body, captures, analysis, schedule)?)?;
+        module.rename(math::stand_in);
+        module.link_needed(&self.math, |_| true)?;
         module.link(self.library.clone())?;
-        let has_remainder = body
-            .function
-            .instructions()
-            .any(|(_, it)| it.text.starts_with("frem "));
-        let is_kept = |name: &str| {
-            name == ENTRY
-                || has_remainder && [ROLES.remainder_f32, ROLES.remainder_f64].contains(&name)
-        };
+        let is_kept = |name: &str| name == ENTRY;
         module.keep_only(is_kept)?;
         self.core.link_into(&mut module)?;
         module.keep_only(is_kept)?;
         module.run_gpu_passes("always-inline,default<O3>,default<O3>")?;
-        let ir = module.to_string();
-        let ptx = self.builder.read_ptx(&module.into_ptx()?, &ir)?;
+        if let Some(ir) = self.builder.made_safe(&module.to_string()) {
+            module = self.context.parse(ir.as_bytes())?;
+        }
+        let ptx = ptx::Module::parse(&module.into_ptx()?)?;
         Ok(Kernel {
             shape: schedule.shape,
             code: ptx.extract(ENTRY, &ROLES).map_err(Error::Defect)?,
@@ -142,12 +141,14 @@ impl<'c> Generator<'c> {
                 &access.index,
             ));
         }
-        let text = functions
-            .iter()
-            .fold(body.rest.clone(), |mut text, function| {
-                _ = write!(text, "{function}");
-                text
-            });
+        let remainders = [32, 64].map(|bits| {
+            let ty = ir::Type::Float(bits);
+            format!("declare {ty} @{}{bits}({ty}, {ty})\n", iteration::REMAINDER)
+        });
+        let functions = String::from_iter(functions.iter().map(ir::Function::to_string));
+        let text = [&body.rest, &remainders.concat(), &functions]
+            .map(String::as_str)
+            .concat();
         let mut module = self.context.parse(text.as_bytes())?;
         module.strip_debug_info();
         module.retarget();

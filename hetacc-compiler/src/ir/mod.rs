@@ -201,6 +201,12 @@ impl Instruction {
         }
     }
 
+    /// Whether it is an `llvm.assume` with an operand bundle, such as of an alignment.
+    pub(crate) fn assumes_of_a_pointer(&self) -> bool {
+        matches!(&self.op, Op::Call { callee, .. } if callee == "llvm.assume")
+            && self.text.ends_with(']')
+    }
+
     /// Changes a name in its text.
     pub(crate) fn rename(&mut self, old: &str, new: &str) {
         let words = tokens::tokens(&self.text).into_iter();

@@ -168,7 +168,7 @@ impl<const A: usize, const D: usize> Launcher<A, D> {
                 let borrowed = self.array(
                     closure,
                     array,
-                    number(self.compiled.arrays[array].length) as u64,
+                    self.compiled.arrays[array].length.map_or(1, number) as u64,
                 );
                 match holds.get(array) {
                     Some(hold) => borrowed.held(hold, false),
@@ -213,12 +213,11 @@ impl<const A: usize, const D: usize> Launcher<A, D> {
                         assert!(*bytes as usize <= SLOT_BYTES);
                         slot.copy_from(follow(closure, place), *bytes as usize);
                     }
-                    Source::Distance { array, end } => {
-                        let Array {
-                            first,
-                            element_bytes,
-                            ..
-                        } = &self.compiled.arrays[*array];
+                    Source::Distance {
+                        first,
+                        end,
+                        element_bytes,
+                    } => {
                         slot.cast::<u64>()
                             .write((pointer(end) - pointer(first)) / element_bytes);
                     }
@@ -244,12 +243,25 @@ impl<const A: usize, const D: usize> Launcher<A, D> {
         // have no padding, and are aligned as their units are.
         unsafe {
             let first = follow(closure, first).cast::<*mut u8>().read();
-            match (model.units[array], is_written) {
-                (4, false) => HostArray::read(slice::from_raw_parts(first.cast::<u32>(), len)),
-                (4, true) => HostArray::write(slice::from_raw_parts_mut(first.cast::<u32>(), len)),
-                (8, true) => HostArray::write(slice::from_raw_parts_mut(first.cast::<u64>(), len)),
-                other => panic!("no loop has {other:?}"),
+            match model.units[array] {
+                1 => borrow::<u8>(first, len, is_written),
+                4 => borrow::<u32>(first, len, is_written),
+                8 => borrow::<u64>(first, len, is_written),
+                other => panic!("no loop has units of {other} bytes"),
             }
+        }
+    }
+}
+
+/// # Safety
+///
+/// There are so many elements, which nothing else uses meanwhile if they are written.
+unsafe fn borrow<'a, T: Copy + 'a>(first: *mut u8, len: usize, is_written: bool) -> HostArray<'a> {
+    // SAFETY: by the contract.
+    unsafe {
+        match is_written {
+            true => HostArray::write(slice::from_raw_parts_mut(first.cast::<T>(), len)),
+            false => HostArray::read(slice::from_raw_parts(first.cast::<T>(), len)),
         }
     }
 }

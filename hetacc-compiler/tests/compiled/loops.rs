@@ -161,6 +161,56 @@ pub(crate) fn shift(run: Run<'_>, values: &mut [f32], by: usize) {
     });
 }
 
+pub(crate) fn columns(run: Run<'_>, table: &mut [[u32; 70]; 9], weights: &[u32; 9]) {
+    marked!(run, for c in 0..70 => {
+        for r in 1..9 {
+            table[r][c] ^= table[r - 1][c] & weights[r] | weights[0];
+        }
+    });
+}
+
+/// A write at an index from data, which stays in its iteration's row.
+pub(crate) fn tally(run: Run<'_>, keys: &[u32], counts: &mut [[u32; 5]]) {
+    marked!(run, for i in 0..counts.len() => {
+        counts[i][keys[i] as usize] ^= 1;
+    });
+}
+
+pub(crate) fn functions(run: Run<'_>, x: &[f32], results: &mut [[f32; 9]]) {
+    marked!(run, for (&x, results) in x.iter().zip(results) => {
+        // `max` ignores the NaN of a negative root, and that of infinity's remainder.
+        let (root, remainder) = (x.sqrt().max(x), (1.0 / x % f32::INFINITY).max(x.powi(3)));
+        let [a, b, c, d] = [x.round(), x.round_ties_even(), root, remainder];
+        *results = [a, b, c, d, x.sin(), x.cos(), x.tanh(), x.hypot(2.0), f64::from(x).exp_m1() as f32];
+    });
+}
+
+/// Each loop becomes a function of `x`, `y` and `n`.
+macro_rules! headers {
+    (|$x:ident, $y:ident, $n:ident| $($name:ident: for $item:pat in $header:expr => $body:block)*) => {$(
+        #[allow(unused_variables, clippy::needless_range_loop)]
+        pub(crate) fn $name(run: Run<'_>, $x: &mut [usize], $y: &[usize], $n: usize) {
+            marked!(run, for $item in $header => $body);
+        }
+    )*};
+}
+
+headers! { |x, y, n|
+    inclusive: for i in 1..=n => { x[i] = i }
+    inclusive_reversed: for i in (0..=n).rev() => { x[i] = i }
+    inclusive_signed: for i in -3..=n as i32 => { x[(i + 3) as usize] = i as usize }
+    inclusive_inside: for i in 0..n => { for j in 0..=n { x[i * (n + 1) + j] = i ^ j } }
+    triangle: for i in 0..n => { for j in 0..=i { x[i * n + j] = i ^ j } }
+    steps: for i in (1..n).step_by(3) => { for j in (1..n).step_by(2) { x[i * n + j] = j } }
+    taken: for (i, value) in x.iter_mut().enumerate().take(n) => { *value = i }
+    chunks: for (i, chunk) in x.chunks_mut(n).enumerate() => { for value in chunk { *value ^= i } }
+    zipped_chunks: for (to, from) in x.chunks_mut(n).zip(y.chunks(n + 1)) => { to[0] = from[from.len() - 1] }
+    windows: for (i, window) in y.windows(n).enumerate() => { x[i] = window[0] ^ window[n - 1] }
+    mirrored: for (to, from) in x.iter_mut().zip(y[n..].iter().rev()) => { *to = *from }
+    swapped: for i in 0..n / 2 => { x.swap(i, n - 1 - i) }
+    copied: for i in 0..n => { x[i * n..][..n].copy_from_slice(&y[i..][..n]) }
+}
+
 thread_local!(static SEED: Cell<u32> = const { Cell::new(1) });
 static CALLS: AtomicU32 = AtomicU32::new(0);
 

@@ -175,6 +175,68 @@ fn loops_on_any_types_give_their_serial_results() {
 }
 
 #[test]
+fn values_that_are_indexed_and_float_functions_work() {
+    if !has_gpu() {
+        return;
+    }
+    let build = &Build::new(false);
+    same(&on_gpu::<2, 2>(build, "columns"), 1, |run| {
+        changed([[0b1011; 70]; 9], |table| {
+            loops::columns(run, table, &[1, 2, 3, 4, 5, 6, 7, 8, 9])
+        })
+    });
+    let keys = Vec::from_iter((0..300).map(|i| i % 5));
+    same(&on_gpu::<2, 1>(build, "tally"), 1, |run| {
+        changed(vec![[6; 5]; 300], |counts| loops::tally(run, &keys, counts))
+    });
+    let x = Vec::from_iter(floats(500).into_iter().map(|x| x / 4.0));
+    let [results, expected] = [&on_gpu::<2, 1>(build, "functions"), SERIAL].map(|run| {
+        changed(vec![[0.0; 9]; 500], |results| {
+            loops::functions(run, &x, results)
+        })
+    });
+    for (results, expected) in results.iter().zip(&expected) {
+        let ulps = |it: usize| results[it].to_bits().abs_diff(expected[it].to_bits());
+        assert!(
+            results[..4] == expected[..4] && (4..9).all(|it| ulps(it) <= 2),
+            "{results:?} {expected:?}"
+        );
+    }
+}
+
+#[test]
+fn each_header_gives_its_serial_iterations() {
+    if !has_gpu() {
+        return;
+    }
+    let (build, y) = (&Build::new(false), &Vec::from_iter(7..1207));
+    macro_rules! check {
+        ($($name:ident: $arrays:literal, $depth:literal;)*) => {$(
+            let run = &on_gpu::<$arrays, $depth>(build, stringify!($name));
+            for n in [4, 5, 33] {
+                println!("{} with {n}", stringify!($name));
+                same(run, $depth, |run| changed(vec![99; 1201], |x| loops::$name(run, x, y, n)));
+            }
+        )*};
+    }
+    check! {
+        inclusive: 1, 1;
+        inclusive_reversed: 1, 1;
+        inclusive_signed: 1, 1;
+        inclusive_inside: 1, 2;
+        triangle: 1, 1;
+        steps: 1, 2;
+        taken: 1, 1;
+        chunks: 1, 1;
+        zipped_chunks: 2, 1;
+        windows: 2, 1;
+        mirrored: 2, 1;
+        swapped: 1, 1;
+        copied: 2, 1;
+    }
+}
+
+#[test]
 fn a_users_grid_gets_the_shape_of_a_slice() {
     let build = Build::new(false);
     let shape = |name| build.analyse(name).unwrap().shape();

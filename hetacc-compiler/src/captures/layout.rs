@@ -106,7 +106,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Whether its bytes mean the same on a device.
-    fn is_plain(self) -> bool {
+    pub(super) fn is_plain(self) -> bool {
         let mut parts = self
             .0
             .list("elements")

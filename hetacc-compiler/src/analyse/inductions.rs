@@ -1,0 +1,223 @@
+//! Finds a loop's induction variables: those that each iteration moves by the same amount.
+//!
+//! Two of `std`'s iterators move by another amount at their last step. `a..=b` stays at `b` and sets a
+//! flag, and `chunks` takes what is left. No iteration sees the result of that step, so it is enough
+//! that a variable moves evenly *whenever the loop goes on*.
+
+use super::body::{Body, Carried};
+use crate::cfg::LoopId;
+use crate::ir::{Offset, Op, Type, Value};
+use std::collections::HashMap;
+
+/// In each iteration that runs, its value is `first` and so many steps.
+#[derive(Clone, Debug)]
+pub(crate) struct Induction {
+    pub(crate) name: String,
+    pub(crate) ty: Type,
+    pub(crate) first: Value,
+    /// A step is their sum. Each is defined outside the loop.
+    pub(crate) steps: Vec<Offset>,
+}
+
+/// One of the conditions that must all hold for an iteration to start.
+pub(super) enum Test<'a> {
+    /// That this has the value `holds`.
+    Plain { condition: &'a Value, holds: bool },
+    /// That a flag has the value `holds`. After `first`, it is what the last iteration made `next`.
+    Flag {
+        first: &'a Value,
+        next: &'a Value,
+        holds: bool,
+    },
+    /// That something is left of `first`, of which each iteration takes up to `size`.
+    Remainder {
+        first: &'a Value,
+        size: &'a Value,
+        bits: u32,
+    },
+}
+
+pub(super) struct Progress<'a> {
+    pub(super) inductions: Vec<Induction>,
+    /// Empty if the header does not decide between an iteration and the end.
+    pub(super) tests: Vec<Test<'a>>,
+}
+
+/// What some values are in each iteration but the last.
+type Facts<'a> = HashMap<&'a str, Value>;
+
+pub(super) fn progress<'a>(body: &Body<'a>, id: LoopId) -> Progress<'a> {
+    let stays = |to| body.cfg.contains(id, to) && !body.cfg.is_doomed[to];
+    let test = body.condition(body.cfg.loops[id].header, stays);
+    let conjuncts = test.map_or(Vec::new(), |(condition, holds)| {
+        body.conjuncts(condition, holds)
+    });
+    let (mut facts, mut inductions, mut tests) = (Facts::new(), Vec::new(), Vec::new());
+    for (condition, holds) in conjuncts {
+        if let Some(Carried {
+            name, first, next, ..
+        }) = body.carried_as(id, condition)
+        {
+            let implied = body.conjuncts(next, holds).into_iter();
+            facts.extend(implied.filter_map(|(value, holds)| Some((value.local()?, truth(holds)))));
+            inductions.push(Induction {
+                name: name.to_owned(),
+                ty: Type::Int(1),
+                first: truth(holds),
+                steps: Vec::new(),
+            });
+            tests.push(Test::Flag { first, next, holds });
+        } else if let Some((test @ Test::Remainder { size, .. }, taken)) =
+            remainder(body, id, condition, holds)
+        {
+            facts.insert(taken, size.clone());
+            tests.push(test);
+        } else {
+            tests.push(Test::Plain { condition, holds });
+        }
+    }
+    inductions.extend(
+        body.carried(id)
+            .filter_map(|carried| induction(body, id, &carried, &facts)),
+    );
+    Progress { inductions, tests }
+}
+
+fn truth(holds: bool) -> Value {
+    Value::Int(-i128::from(holds))
+}
+
+/// For `while left != 0 { let taken = min(size, left); left -= taken; .. }`, its test and `taken`.
+fn remainder<'a>(
+    body: &Body<'a>,
+    id: LoopId,
+    condition: &Value,
+    holds: bool,
+) -> Option<(Test<'a>, &'a str)> {
+    let Op::Compare {
+        predicate,
+        ty: Type::Int(bits),
+        left,
+        right: Value::Int(0),
+    } = body.definition(condition)?.1
+    else {
+        return None;
+    };
+    let Carried { first, next, .. } = body.carried_as(id, left)?;
+    let Op::Binary {
+        opcode,
+        left: before,
+        right: taken,
+        ..
+    } = body.definition(next)?.1
+    else {
+        return None;
+    };
+    let Op::Call { callee, arguments } = body.definition(taken)?.1 else {
+        return None;
+    };
+    let size = match &arguments[..] {
+        [(_, size), (_, other)] | [(_, other), (_, size)] if other == left => size,
+        _ => return None,
+    };
+    let is_it = predicate == if holds { "ne" } else { "eq" }
+        && opcode == "sub"
+        && before == left
+        && callee.starts_with("llvm.umin.")
+        && body.is_defined_outside(id, size);
+    is_it.then_some((
+        Test::Remainder {
+            first,
+            size,
+            bits: *bits,
+        },
+        taken.local()?,
+    ))
+}
+
+fn simplified<'a>(body: &Body<'a>, value: &Value, facts: &Facts<'_>) -> Value {
+    let fact = |value: &Value| facts.get(value.local()?);
+    let holds = |condition: &'a Value| match body.conjuncts(condition, true)[..] {
+        [(value, holds)] => Some(*fact(value)? == truth(holds)),
+        _ => None,
+    };
+    let found = match body.definition(value).map(|(_, op)| op) {
+        Some(Op::Select {
+            condition,
+            then,
+            otherwise,
+            ..
+        }) => holds(condition).map(|holds| if holds { then } else { otherwise }.clone()),
+        Some(Op::Cast {
+            opcode,
+            from: Type::Int(1),
+            value,
+            ..
+        }) => match opcode.as_str() {
+            "zext" => holds(value).map(|holds| Value::Int(holds.into())),
+            "sext" => holds(value).map(truth),
+            _ => None,
+        },
+        _ => None,
+    };
+    found.unwrap_or_else(|| fact(value).unwrap_or(value).clone())
+}
+
+/// Follows a variable's next value back to itself, through additions of what the loop does not change.
+fn induction(
+    body: &Body<'_>,
+    id: LoopId,
+    carried: &Carried<'_>,
+    facts: &Facts<'_>,
+) -> Option<Induction> {
+    let Op::Phi { ty, .. } = &body.function[carried.site].op else {
+        return None;
+    };
+    let simplified = |value: &Value| simplified(body, value, facts);
+    let step = |index: &Value, scale| Offset {
+        ty: ty.clone(),
+        index: simplified(index),
+        scale,
+    };
+    let (mut value, mut steps) = (simplified(carried.next), Vec::new());
+    while value.local() != Some(carried.name) {
+        let before = match body.definition(&value)?.1 {
+            Op::Address { base, offsets } => {
+                steps.extend(offsets.iter().map(|it| Offset {
+                    index: simplified(&it.index),
+                    ..it.clone()
+                }));
+                base
+            }
+            Op::Binary {
+                opcode,
+                left,
+                right,
+                ..
+            } if opcode == "add" && body.is_defined_outside(id, &simplified(left)) => {
+                steps.push(step(left, 1));
+                right
+            }
+            Op::Binary {
+                opcode,
+                left,
+                right,
+                ..
+            } if opcode == "add" || opcode == "sub" => {
+                steps.push(step(right, if opcode == "add" { 1 } else { -1 }));
+                left
+            }
+            _ => return None,
+        };
+        value = simplified(before);
+    }
+    let is_invariant = steps
+        .iter()
+        .all(|step| body.is_defined_outside(id, &step.index));
+    (is_invariant && ty.integer_bits().is_some()).then(|| Induction {
+        name: carried.name.to_owned(),
+        ty: ty.clone(),
+        first: carried.first.clone(),
+        steps,
+    })
+}
