@@ -70,7 +70,7 @@ fn check_toolchain(findings: &mut Findings) {
     }
 }
 
-/// Returns those that work: of every GPU, and of the devices in `HETACC_DEVICE`.
+/// Returns those that can be measured: of every GPU, and of the devices in `HETACC_DEVICE`.
 fn check_devices(findings: &mut Findings) -> Vec<Device> {
     let chosen = std::env::var_os("HETACC_DEVICE").filter(|text| !text.is_empty());
     let chosen = chosen.map_or(Ok(Device::GPU), |text| text.to_string_lossy().parse());
@@ -92,6 +92,12 @@ fn check_devices(findings: &mut Findings) -> Vec<Device> {
         }
     }
     devices.retain(|device| {
+        if is_simulated(device) {
+            findings.fine(format!(
+                "simulated-{device}: hetacc's simulator, which is no GPU and is not timed"
+            ));
+            return false;
+        }
         let facts = tools::facts(device);
         match &facts {
             Ok(facts) => findings.fine(describe(device, facts)),
@@ -100,6 +106,10 @@ fn check_devices(findings: &mut Findings) -> Vec<Device> {
         facts.is_ok()
     });
     devices
+}
+
+fn is_simulated(device: &Device) -> bool {
+    device.to_string().starts_with("gpu") && device.is_available() && tools::gpus_are_simulated()
 }
 
 fn describe(device: &Device, facts: &tools::Facts) -> String {

@@ -54,6 +54,14 @@ fn a_program_runs_its_kernel_and_each_change_to_that_is_noticed() {
     };
     let unchanged = |variables| run(&mut project.program(), variables);
     assert_eq!(unchanged(&[]), "true on simulated-gpu0\n");
+    let trace = project.path("trace.json");
+    run(&mut project.program(), &[("HETACC_TRACE", &trace)]);
+    let trace = fs::read_to_string(trace).unwrap();
+    assert_eq!(
+        trace.matches("gpu0").count(),
+        trace.matches("simulated-gpu0").count()
+    );
+    assert_mentions(&trace, &["start simulated-gpu0"]);
     for groups in ["2", "1,1"] {
         let variables = [("HETACC_DEVICE", "all"), ("HETACC_SIMULATED_GPUS", groups)];
         let said = run(&mut project.program(), &variables);

@@ -47,6 +47,14 @@ fn doctor_measures_what_works_and_gives_a_fix_for_what_does_not() {
         ],
     );
 
+    #[cfg(target_os = "linux")]
+    {
+        let mut doctor = project.command("hetacc doctor", &[path, ("HETACC_DEVICE", "gpu")]);
+        let found = crate::project::succeed(crate::simulator::simulated(&mut doctor));
+        assert_mentions(&found, &["simulated-gpu2: hetacc's simulator"]);
+        assert!(!found.contains("GB/s"), "{found}");
+    }
+
     let broken = [
         path,
         ("HETACC_DEVICE", "31"),

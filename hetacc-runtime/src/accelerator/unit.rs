@@ -42,7 +42,7 @@ impl Unit {
         }
         *self.slot().get_or_init(|| {
             let name = self.name();
-            let _span = Span::set_up("start", Some(&name));
+            let mut span = Span::set_up("start", Some(&name));
             let hardware: &dyn Hardware = match self {
                 Unit::Gpu { number, twin: 0 } => {
                     let gpu = Gpu::start(number).map_err(|cause| &*cause.leak())?;
@@ -56,10 +56,9 @@ impl Unit {
             } else {
                 ""
             };
-            Ok(Box::leak(Box::new(Accelerator::new(
-                format!("{prefix}{name}"),
-                hardware,
-            ))))
+            let device = Accelerator::new(format!("{prefix}{name}"), hardware);
+            span.rename(device.name);
+            Ok(Box::leak(Box::new(device)))
         })
     }
 

@@ -128,6 +128,11 @@ impl<'a> Span<'a> {
         })
     }
 
+    /// Gives it another name in the timeline, for what is only known once it has begun.
+    pub(crate) fn rename(&mut self, name: &'a str) {
+        (self.open.iter_mut()).for_each(|open| open.subject.name = name);
+    }
+
     /// A stage's closure with its batch, or a task's.
     pub(crate) fn stage(name: &'a str, batch: Option<u64>, is_on_cpu: bool) -> Self {
         let mut span = Span::enter(|| Subject {

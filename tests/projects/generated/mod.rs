@@ -21,9 +21,11 @@ use std::ops::Range;
 fn seeds(fixed: Range<u64>) -> Range<u64> {
     let parse = |text: String| {
         let (start, end) = text.split_once("..")?;
-        Some(start.parse().ok()?..end.parse().ok()?)
+        Some(start.parse().ok()?..end.parse().ok()?).filter(|seeds| !seeds.is_empty())
     };
-    std::env::var("HETACC_SEEDS").map_or(fixed, |text| parse(text).expect("seeds are a range"))
+    std::env::var("HETACC_SEEDS").map_or(fixed, |text| {
+        parse(text).expect("HETACC_SEEDS is a range with some seeds, such as `1000..1100`")
+    })
 }
 
 fn report_failure(name: &str, is_optimised: bool, program: Program, why: String) -> ! {

@@ -115,7 +115,7 @@ extern "system" fn cuDriverGetVersion(version: Out<'_, c_int>) -> c_uint {
 #[unsafe(no_mangle)]
 extern "system" fn cuInit(_flags: c_uint) -> c_uint {
     let settings = Settings::from_environment()
-        .unwrap_or_else(|mistake| stop(&Fault::new(Kind::Misuse, mistake), "cuInit"));
+        .unwrap_or_else(|mistake| stop(&Fault::new(Kind::Setting, mistake), "cuInit"));
     if settings.groups.is_empty() {
         return Code::NoDevice as c_uint;
     }

@@ -25,6 +25,8 @@ pub enum Kind {
     Trap,
     /// A call that breaks one of the driver's rules.
     Misuse,
+    /// A wrong value in one of the simulator's variables.
+    Setting,
 }
 
 impl Fault {
@@ -56,6 +58,7 @@ impl fmt::Display for Fault {
             Kind::Synchronisation => "synchronisation",
             Kind::Trap => "trap",
             Kind::Misuse => "misuse of the driver",
+            Kind::Setting => "wrong setting",
         };
         write!(f, "{kind}: {}", self.0.1)
     }

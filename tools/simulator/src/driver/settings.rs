@@ -36,7 +36,7 @@ fn parse_groups(text: &str) -> Option<Vec<usize>> {
 impl Settings {
     pub(crate) fn from_environment() -> Result<Settings, Mistake> {
         let default = Settings::default();
-        let sizes = "the sizes of groups of peers, such as `2,1`";
+        let sizes = "the sizes of groups of peers, each up to 255, such as `2,1`";
         let mut groups =
             try_value("HETACC_SIMULATED_GPUS", sizes, parse_groups)?.unwrap_or(default.groups);
         if let Some(visible) = std::env::var_os("CUDA_VISIBLE_DEVICES") {
@@ -48,9 +48,11 @@ impl Settings {
                 .map_while(device)
                 .collect();
         }
-        let seed = try_value("HETACC_SIMULATED_SEED", "a number", |text| {
-            text.parse().ok()
-        })?;
+        let seed = try_value(
+            "HETACC_SIMULATED_SEED",
+            "a whole number of 64 bits with no sign",
+            |text| text.parse().ok(),
+        )?;
         Ok(Settings {
             groups,
             bytes: try_value("HETACC_SIMULATED_MEMORY", BYTES, parse_bytes)?

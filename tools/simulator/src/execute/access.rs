@@ -152,7 +152,8 @@ impl Port<'_, '_> {
                     };
                     fail!(
                         Race,
-                        "lane {lane} {verb} offset {offset} of {allocation}, which thread {} of block {} has {past}",
+                        "thread {} {verb} offset {offset} of {allocation}, which thread {} of block {} has {past}",
+                        self.first_thread + lane as u32,
                         other % (1 << grid.block_bits),
                         other >> grid.block_bits,
                     );
