@@ -23,6 +23,7 @@ mod refusal;
 mod schedule;
 #[cfg(test)]
 mod tests;
+mod x86;
 
 pub use analyse::{Model, Operator, Reduction};
 pub use captures::{Array, Captures, Input, Place, Source};

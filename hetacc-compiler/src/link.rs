@@ -7,8 +7,8 @@
 //! but float functions and the two ways to report a panic. So a call that never returns has no other effect.
 
 use crate::refusal::Cause;
-use crate::{Error, math};
-use hetacc_llvm::Module;
+use crate::{Error, math, x86};
+use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection};
@@ -89,8 +89,9 @@ fn is_bounds_panic(symbol: &str) -> bool {
 }
 
 /// Leaves only the `entries`, with all that they call inlined.
-pub(crate) fn flatten(
-    module: &mut Module<'_>,
+pub(crate) fn flatten<'c>(
+    context: &'c Context,
+    module: &mut Module<'c>,
     entries: &[String],
     libraries: &[Rlib],
 ) -> Result<(), Error> {
@@ -100,11 +101,27 @@ pub(crate) fn flatten(
         .iter()
         .try_for_each(|library| library.link_into(module))?;
     module.rename(|name| is_bounds_panic(name).then(|| BOUNDS_PANIC.to_owned()));
+    module.rename(x86::stand_in);
+    module.link(context.parse(x86::definitions().as_bytes())?)?;
     module.keep_only(is_entry)?;
     // A GPU cannot unwind, and those paths would hide the others.
     module.remove_unwinding()?;
     module.force_inlining();
     Ok(module.run_passes(INLINE)?)
+}
+
+/// A module for each entry. Halving keeps the copies of a crate with many loops from taking quadratic time.
+pub(crate) fn split<'c>(module: Module<'c>, entries: &[String]) -> Result<Vec<Module<'c>>, Error> {
+    if entries.len() <= 1 {
+        return Ok(Vec::from_iter(entries.first().map(|_| module)));
+    }
+    let mut modules = Vec::new();
+    for half in entries.chunks(entries.len().div_ceil(2)) {
+        let mut copy = module.clone();
+        copy.keep_only(|name| half.iter().any(|entry| entry == name))?;
+        modules.extend(split(copy, half)?);
+    }
+    Ok(modules)
 }
 
 /// Brings a function into the form that the analysis reads.

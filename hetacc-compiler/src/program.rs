@@ -15,8 +15,9 @@ use std::path::Path;
 /// The loops of one crate.
 pub struct Program<'c> {
     context: &'c Context,
-    module: Module<'c>,
     entries: Vec<String>,
+    /// One for each entry.
+    modules: Vec<Module<'c>>,
 }
 
 /// A loop that may run in parallel.
@@ -52,10 +53,10 @@ impl<'c> Program<'c> {
             Rlib::find(std_folder, "alloc")?,
             Rlib::find(std_folder, "core")?,
         ];
-        link::flatten(&mut module, &entries, &libraries)?;
+        link::flatten(context, &mut module, &entries, &libraries)?;
         Ok(Program {
             context,
-            module,
+            modules: link::split(module, &entries)?,
             entries,
         })
     }
@@ -67,8 +68,8 @@ impl<'c> Program<'c> {
 
     /// Analyses an entry's loop. `reordered` names the float variables that a clause reduces.
     pub fn analyse(&self, entry: &str, reordered: &[&str]) -> Result<Loop, Error> {
-        let mut module = self.module.clone();
-        module.keep_only(|name| name == entry)?;
+        let position = self.entries.iter().position(|known| known == entry);
+        let mut module = self.modules[position.expect("it is one of the entries")].clone();
         let mut body = read(&mut module, entry)?;
         let rest = body.rest.clone();
         let metadata = Metadata::of(&rest);

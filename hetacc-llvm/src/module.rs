@@ -137,6 +137,8 @@ impl<'c> Module<'c> {
 
     /// Has the pass `always-inline` inline every function that returns, also one marked otherwise.
     pub fn force_inlining(&mut self) {
+        // LLVM 23 inlines no function that is for another processor than its caller.
+        self.forget_processor();
         let api = self.context.api;
         // SAFETY: it reads so many bytes of the name.
         let kind =
@@ -174,19 +176,24 @@ impl<'c> Module<'c> {
 
     /// Makes it a module for the GPU.
     pub fn retarget(&mut self) {
+        self.forget_processor();
         let api = self.context.api;
-        // SAFETY: each is a function, and the module copies the layout.
+        // SAFETY: the machine is the context's, and the module copies the layout.
         unsafe {
-            for Symbol { raw, .. } in self.functions() {
-                for name in PROCESSOR_ATTRIBUTES {
-                    let remove = api.RemoveStringAttributeAtIndex;
-                    remove(raw, FUNCTION_INDEX, name.as_ptr(), name.len() as u32);
-                }
-            }
             let layout = (api.CreateTargetDataLayout)(self.context.machine);
             (api.SetModuleDataLayout)(self.raw, layout);
             (api.DisposeTargetData)(layout);
             (api.SetTarget)(self.raw, TRIPLE.as_ptr());
+        }
+    }
+
+    fn forget_processor(&mut self) {
+        let remove = self.context.api.RemoveStringAttributeAtIndex;
+        for Symbol { raw, .. } in self.functions() {
+            for name in PROCESSOR_ATTRIBUTES {
+                // SAFETY: it is a function, and the name has so many bytes.
+                unsafe { remove(raw, FUNCTION_INDEX, name.as_ptr(), name.len() as u32) };
+            }
         }
     }
 

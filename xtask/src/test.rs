@@ -115,7 +115,7 @@ fn test_other(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Re
     stage(&format!("tests on {}", toolchain.version()?), || {
         test_release(workspace, toolchain, tools)?;
         let test = |name: &str| toolchain.cargo(&format!("test --test {name} {RELEASE} {LIGHTLY}"));
-        test(PROJECTS).arg("dependencies::").run()?;
+        test(PROJECTS).arg("dependencies::a_").run()?;
         (tools.simulator.serve(&mut test(COMPILED)))
             .args(["--package", "hetacc-compiler"])
             .run()

@@ -2,7 +2,7 @@
 
 use crate::captures::Captures;
 use crate::cfg::{Cfg, LoopId};
-use crate::ir::{BlockId, Function, Instruction, Op, Site, Value};
+use crate::ir::{BlockId, Function, Instruction, Op, Site, Type, Value};
 use crate::refusal::Cause;
 use hetacc_footprint::Relation;
 use std::collections::HashMap;
@@ -137,6 +137,18 @@ impl<'a> Body<'a> {
             }
         }
         found
+    }
+
+    /// For a call such as `llvm.sadd.with.overflow`: `sadd`, the operands' type, and the operands.
+    pub(super) fn overflowing(&self, call: &Value) -> Option<(&'a str, &'a Type, [&'a Value; 2])> {
+        let (_, Op::Call { callee, arguments }) = self.definition(call)? else {
+            return None;
+        };
+        let name = callee
+            .strip_prefix("llvm.")?
+            .split_once(".with.overflow.")?
+            .0;
+        Some((name, &arguments[0].0, [&arguments[0].1, &arguments[1].1]))
     }
 
     /// A block's condition, and its value on the way to the one successor that `is_chosen`.

@@ -248,18 +248,12 @@ impl<'b, 'a> Evolution<'b, 'a> {
         call: &Value,
         block: BlockId,
     ) -> Option<(Term, Integer)> {
-        let (_, Op::Call { callee, arguments }) = self.body.definition(call)? else {
-            return None;
-        };
-        let name = callee
-            .strip_prefix("llvm.")?
-            .split_once(".with.overflow.")?
-            .0;
+        let (name, ty, operands) = self.body.overflowing(call)?;
         let integer = Integer {
-            bits: bits(&arguments[0].0)?,
+            bits: bits(ty)?,
             signed: name.starts_with('s'),
         };
-        let [left, right] = [0, 1].map(|side| self.exact(&arguments[side].1, integer, block));
+        let [left, right] = operands.map(|operand| self.exact(operand, integer, block));
         match &name[1..] {
             "add" => Some((left + right, integer)),
             "sub" => Some((left - right, integer)),

@@ -181,34 +181,37 @@ fn induction(
     };
     let (mut value, mut steps) = (simplified(carried.next), Vec::new());
     while value.local() != Some(carried.name) {
-        let before = match body.definition(&value)?.1 {
+        let (opcode, left, right) = match body.definition(&value)?.1 {
             Op::Address { base, offsets } => {
                 steps.extend(offsets.iter().map(|it| Offset {
                     index: simplified(&it.index),
                     ..it.clone()
                 }));
-                base
+                value = simplified(base);
+                continue;
             }
             Op::Binary {
                 opcode,
                 left,
                 right,
                 ..
-            } if opcode == "add" && body.is_defined_outside(id, &simplified(left)) => {
-                steps.push(step(left, 1));
-                right
-            }
-            Op::Binary {
-                opcode,
-                left,
-                right,
-                ..
-            } if opcode == "add" || opcode == "sub" => {
-                steps.push(step(right, if opcode == "add" { 1 } else { -1 }));
-                left
+            } => (opcode.as_str(), left, right),
+            Op::Extract {
+                aggregate,
+                index: 0,
+            } => {
+                let (name, _, [left, right]) = body.overflowing(aggregate)?;
+                (&name[1..], left, right)
             }
             _ => return None,
         };
+        let (before, step) = match opcode {
+            "add" if body.is_defined_outside(id, &simplified(left)) => (right, step(left, 1)),
+            "add" => (left, step(right, 1)),
+            "sub" => (left, step(right, -1)),
+            _ => return None,
+        };
+        steps.push(step);
         value = simplified(before);
     }
     let is_invariant = steps

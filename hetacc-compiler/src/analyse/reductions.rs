@@ -18,7 +18,7 @@ pub struct Reduction {
     pub input: usize,
     /// How it is updated.
     pub operator: Operator,
-    /// The Rust type of its totals. An integer's is unsigned, which wraps to the same bits.
+    /// The Rust type of its totals. An integer's is signed only where the operator needs that.
     pub total: String,
 }
 
@@ -31,12 +31,24 @@ pub enum Operator {
     And,
     Or,
     Xor,
+    Min,
+    Max,
 }
 
 impl Reduction {
     /// Whether the grouping changes the bits.
     pub(crate) fn is_ordered(&self) -> bool {
-        self.total.starts_with('f')
+        self.total.starts_with('f') && matches!(self.operator, Operator::Sum | Operator::Product)
+    }
+
+    /// The type in `hetacc_kernels::fold` that joins its totals.
+    pub(crate) fn fold(&self) -> String {
+        match self.operator {
+            Operator::Min | Operator::Max => {
+                format!("{:?}::<{}, false>", self.operator, self.total)
+            }
+            _ => format!("{:?}::<{}>", self.operator, self.total),
+        }
     }
 }
 
@@ -104,35 +116,23 @@ fn chain<'a>(
                 otherwise,
                 ..
             } if has(then) && has(otherwise) && !has(condition) => {}
-            Op::Binary {
-                opcode,
-                left,
-                right,
-                ..
-            } if has(left) != has(right) => {
-                let found = match opcode.trim_start_matches('f') {
-                    "add" => Operator::Sum,
-                    "sub" if has(left) => Operator::Sum,
-                    "mul" => Operator::Product,
-                    "and" => Operator::And,
-                    "or" => Operator::Or,
-                    "xor" => Operator::Xor,
-                    _ => return Err(site),
-                };
+            op => {
+                let found = update(op, has).ok_or(site)?;
                 if *operator.get_or_insert(found) != found {
                     return Err(site);
                 }
                 updates.push(site);
             }
-            _ => return Err(site),
         }
     }
+    let (operator, is_signed) = operator.ok_or(root.site)?;
     let total = match ty {
         Type::Float(bits @ (32 | 64)) => format!("f{bits}"),
-        Type::Int(bits @ (8 | 16 | 32 | 64 | 128)) => format!("u{bits}"),
+        Type::Int(bits @ (8 | 16 | 32 | 64 | 128)) => {
+            format!("{}{bits}", if is_signed { 'i' } else { 'u' })
+        }
         _ => return Err(root.site),
     };
-    let operator = operator.ok_or(root.site)?;
     Ok(Chain {
         reduction: Reduction {
             input,
@@ -142,4 +142,33 @@ fn chain<'a>(
         values,
         updates,
     })
+}
+
+/// The operator by which `op` combines one value of a chain with another value, and whether it is signed.
+fn update(op: &Op, has: impl Fn(&Value) -> bool) -> Option<(Operator, bool)> {
+    let (name, left, right) = match op {
+        Op::Binary {
+            opcode,
+            left,
+            right,
+            ..
+        } => (opcode.as_str(), left, right),
+        Op::Call { callee, arguments } if arguments.len() == 2 => {
+            let name = callee.strip_prefix("llvm.")?.rsplit_once('.')?.0;
+            (name, &arguments[0].1, &arguments[1].1)
+        }
+        _ => return None,
+    };
+    let operator = match name {
+        "add" | "fadd" => Operator::Sum,
+        "sub" | "fsub" if has(left) => Operator::Sum,
+        "mul" | "fmul" => Operator::Product,
+        "and" => Operator::And,
+        "or" => Operator::Or,
+        "xor" => Operator::Xor,
+        "smin" | "umin" | "minnum" | "minimumnum" => Operator::Min,
+        "smax" | "umax" | "maxnum" | "maximumnum" => Operator::Max,
+        _ => return None,
+    };
+    (has(left) != has(right)).then_some((operator, matches!(name, "smin" | "smax")))
 }

@@ -42,11 +42,11 @@ impl<'a> Evolution<'_, 'a> {
     fn passes(&mut self, id: LoopId, test: &Test<'a>) -> Option<Term> {
         let (preheader, one) = (self.body.cfg.loops[id].preheader, Term::from(1));
         match *test {
-            Test::Plain { condition, holds } => self.comparison_passes(id, condition, holds),
+            Test::Plain { condition, holds } => self.condition_passes(id, condition, holds),
             Test::Flag { first, next, holds } => {
                 let conjuncts = self.body.conjuncts(next, holds).into_iter();
-                let counts = conjuncts
-                    .map(|(condition, holds)| self.comparison_passes(id, condition, holds));
+                let counts =
+                    conjuncts.map(|(condition, holds)| self.condition_passes(id, condition, holds));
                 let counts = counts.collect::<Option<_>>()?;
                 let later = Atom::Binary(Operator::Max, self.least(counts)?, Term::default());
                 let first = self.exact(first, unsigned(1), preheader);
@@ -66,9 +66,22 @@ impl<'a> Evolution<'_, 'a> {
         }
     }
 
-    fn comparison_passes(&mut self, id: LoopId, condition: &Value, holds: bool) -> Option<Term> {
+    fn condition_passes(&mut self, id: LoopId, condition: &Value, holds: bool) -> Option<Term> {
         if *condition == Value::Int(-i128::from(holds)) {
             return Some(NEVER.into());
+        }
+        if let (
+            Some((
+                _,
+                Op::Extract {
+                    aggregate,
+                    index: 1,
+                },
+            )),
+            false,
+        ) = (self.body.definition(condition), holds)
+        {
+            return self.increments_that_fit(id, aggregate);
         }
         let (
             _,
@@ -132,6 +145,22 @@ impl<'a> Evolution<'_, 'a> {
             }
             _ => None,
         }
+    }
+
+    /// How often a call such as `llvm.sadd.with.overflow` can add 1 to a variable that rises by 1.
+    fn increments_that_fit(&mut self, id: LoopId, call: &Value) -> Option<Term> {
+        let (name @ ("sadd" | "uadd"), ty, [variable, Value::Int(1)]) =
+            self.body.overflowing(call)?
+        else {
+            return None;
+        };
+        let integer = Integer {
+            bits: bits(ty)?,
+            signed: name == "sadd",
+        };
+        let [first, step] = self.progression(variable, integer.bits, id)?;
+        (step == Term::from(1))
+            .then(|| Term::from(limits(integer).1) - self.terms.wrapped(integer, first))
     }
 
     /// A value in a loop's first iteration, and what each one adds.

@@ -79,7 +79,7 @@ pub(super) fn source(captures: &Captures, analysis: &Analysis, schedule: &Schedu
         analysis
             .reductions
             .iter()
-            .map(|it| format!("fold::{:?}::<{}>::default()", it.operator, it.total)),
+            .map(|it| format!("fold::{}::default()", it.fold())),
     );
     let (driver, closures) = match schedule.shape {
         Shape::Line { width, vectors } => {

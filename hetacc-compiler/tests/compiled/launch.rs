@@ -247,6 +247,7 @@ impl<const A: usize, const D: usize> Launcher<A, D> {
                 1 => borrow::<u8>(first, len, is_written),
                 4 => borrow::<u32>(first, len, is_written),
                 8 => borrow::<u64>(first, len, is_written),
+                16 => borrow::<[u32; 4]>(first, len, is_written),
                 other => panic!("no loop has units of {other} bytes"),
             }
         }

@@ -185,6 +185,40 @@ pub(crate) fn functions(run: Run<'_>, x: &[f32], results: &mut [[f32; 9]]) {
     });
 }
 
+pub(crate) fn lowest(run: Run<'_>, values: &[f32]) -> i32 {
+    let mut lowest = 3;
+    marked!(run, for &value in values => {
+        lowest = lowest.min(value as i32);
+    });
+    lowest
+}
+
+pub(crate) fn largest_root(run: Run<'_>, values: &[f32]) -> f32 {
+    let mut largest = f32::NAN;
+    marked!(run, for value in values => {
+        largest = value.sqrt().max(largest);
+    });
+    largest
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn vectors(run: Run<'_>, from: &[[f32; 4]], to: &mut [[u32; 4]]) {
+    use std::arch::x86_64::*;
+    marked!(run, for (from, to) in from.iter().zip(to) => {
+        // SAFETY: every x86-64 processor has these, and both arrays are one vector.
+        unsafe {
+            let (a, b) = (_mm_loadu_ps(from.as_ptr()), _mm_set_ps(f32::NAN, 3e9, -0.0, -7.5));
+            let picked = _mm_xor_ps(_mm_max_ps(a, b), _mm_and_ps(_mm_cmpnlt_ps(a, b), _mm_min_ps(b, a)));
+            let signs = _mm_set1_epi32(_mm_movemask_ps(_mm_cmpge_ps(a, b)));
+            let whole = _mm_add_epi32(_mm_cvttps_epi32(_mm_mul_ps(a, b)), signs);
+            _mm_storeu_si128(to.as_mut_ptr().cast(), _mm_xor_si128(_mm_castps_si128(picked), whole));
+        }
+        if is_x86_feature_detected!("avx512fp16") {
+            to[0] = black_box(to[0]);
+        }
+    });
+}
+
 /// Each loop becomes a function of `x`, `y` and `n`.
 macro_rules! headers {
     (|$x:ident, $y:ident, $n:ident| $($name:ident: for $item:pat in $header:expr => $body:block)*) => {$(

@@ -6,7 +6,7 @@ mod loops;
 
 use building::Build;
 use hetacc_compiler::{Cause, Error, Refusal, Shape};
-use hetacc_kernels::fold::{Sum, Xor};
+use hetacc_kernels::fold::{Max, Min, Sum, Xor};
 use hetacc_runtime::{Device, observe};
 use launch::Launcher;
 use loops::{Grid, Particle, Run, refused};
@@ -201,6 +201,42 @@ fn values_that_are_indexed_and_float_functions_work() {
             results[..4] == expected[..4] && (4..9).all(|it| ulps(it) <= 2),
             "{results:?} {expected:?}"
         );
+    }
+}
+
+#[test]
+fn extremes_need_no_clause() {
+    if !has_gpu() {
+        return;
+    }
+    let build = &Build::new(false);
+    let [lowest, largest] =
+        ["lowest", "largest_root"].map(|name| Launcher::<1, 1>::new(build.compile(name)));
+    // SAFETY: each is passed to its function, which has that reduction.
+    let (lowest, largest): (Run<'_>, Run<'_>) = unsafe {
+        (
+            &|closure| lowest.reduce(closure, &[], Min::<i32, false>::default()),
+            &|closure| largest.reduce(closure, &[], Max::<f32, false>::default()),
+        )
+    };
+    for values in [floats(9000), vec![9.0; 70], vec![-1.0; 70]] {
+        same(lowest, 1, |run| loops::lowest(run, &values));
+        same(largest, 1, |run| {
+            format!("{}", loops::largest_root(run, &values))
+        });
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_hosts_vector_instructions_keep_their_bits() {
+    if has_gpu() {
+        let from = changed(floats(2000), |from| from[..8].fill(f32::NAN));
+        same(&on_gpu::<2, 1>(&Build::new(false), "vectors"), 1, |run| {
+            changed(vec![[0; 4]; 500], |to| {
+                loops::vectors(run, from.as_chunks().0, to)
+            })
+        });
     }
 }
 

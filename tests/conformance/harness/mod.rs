@@ -18,12 +18,13 @@ use std::sync::OnceLock;
 /// The back ends that run loops in parallel.
 pub(crate) fn devices() -> Vec<Device> {
     let mut lists = lists();
-    if is_simulated() && cfg!(any(debug_assertions, only_sample)) {
-        // Each list runs every kernel again, which takes minutes there. The others differ only in
-        // their copies, and the whole suite in release has them.
-        let first = lists.iter().find(|list| uses_gpu(list)).cloned();
-        lists.retain(|list| !uses_gpu(list));
-        lists.extend(first);
+    if is_simulated() {
+        // Each list runs every kernel again, which takes minutes there. So a test gets one of those
+        // with GPUs, by its name, and another one in release.
+        let with_gpus = Vec::from_iter(lists.extract_if(.., |list| uses_gpu(list)));
+        let test = std::thread::current();
+        let turn = test.name().map_or(0, str::len) + usize::from(cfg!(debug_assertions));
+        lists.push(with_gpus[turn % with_gpus.len()].clone());
     }
     [single_devices(), lists].concat()
 }
