@@ -26,8 +26,8 @@ mod tests;
 mod x86;
 
 pub use analyse::{Model, Operator, Reduction};
-pub use captures::{Array, Captures, Input, Place, Source};
-pub use generate::{Generator, Kernel, SLOT_BYTES};
+pub use captures::{Array, Captures, Input, Place, SLOT_BYTES, Source};
+pub use generate::{Generator, Kernel};
 pub use program::{Loop, Program};
 pub use refusal::{Cause, Refusal};
 pub use schedule::Shape;

@@ -4,7 +4,7 @@
 
 /// Its name in C for `f64`, its name in `hetacc_kernels::math`, and its parameters, of which `F` is the float.
 /// `B` is the module for that float.
-const FUNCTIONS: [(&str, &str, &str); 26] = [
+const FUNCTIONS: [(&str, &str, &str); 27] = [
     ("acos", "acos", "x: F"),
     ("acosh", "acosh", "x: F"),
     ("asin", "asin", "x: F"),
@@ -31,6 +31,8 @@ const FUNCTIONS: [(&str, &str, &str); 26] = [
     ("sinh", "sinh", "x: F"),
     ("tan", "tan", "x: F"),
     ("tanh", "tanh", "x: F"),
+    // The builder takes any other truncation for part of a `%`.
+    ("trunc", "B::trunc", "x: F"),
 ];
 
 /// The name that [`source`] gives to what a host's module calls `symbol`.

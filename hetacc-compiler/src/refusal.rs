@@ -24,6 +24,8 @@ pub enum Cause {
     UnknownPointer,
     /// It keeps, passes on or compares an address in this array, which is another on a device.
     Address(String),
+    /// It makes a number of the address of a function or a constant, which is another on a device.
+    ConstantAddress,
     /// It writes this through a shared reference.
     SharedWrite(String),
     /// An iteration needs what an earlier one left in this variable, or in an iterator.

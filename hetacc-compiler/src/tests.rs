@@ -253,6 +253,18 @@ fn a_counter_means_nothing_after_its_loop() {
 }
 
 #[test]
+fn a_term_of_high_degree_is_unknown() {
+    let squares =
+        String::from_iter((0..60).map(|k| format!("%x{} = mul i64 %x{k}, %x{k}\n", k + 1)));
+    let analysis = single(
+        "",
+        &format!("%x0 = add i64 %i, 0\n{squares}{}", store("a", "%x60")),
+    )
+    .unwrap();
+    assert_eq!(footprint(&analysis, [10, 0, 999]).depth, 0);
+}
+
+#[test]
 fn a_reduction_has_one_operator_and_no_other_use() {
     let total = |updates: &str| {
         let found = single(

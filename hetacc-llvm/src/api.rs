@@ -34,6 +34,7 @@ api! {
     InitializeNVPTXTarget();
     InitializeNVPTXTargetMC();
     InitializeNVPTXAsmPrinter();
+    ParseCommandLineOptions(c_int, *const *const c_char, *const c_char);
     DisposeMessage(Message);
     GetErrorMessage(Ref) -> Message;
     DisposeErrorMessage(Message);
@@ -108,8 +109,11 @@ impl Api {
         // SAFETY: LLVM's initialisers only set up its own state.
         let library = unsafe { Library::new(&path) }.map_err(unusable)?;
         let api = Api::find(Box::leak(Box::new(library))).map_err(unusable)?;
-        // SAFETY: they take no arguments, and the lock keeps them from racing.
+        // A GPU has no library calls, so conversions of 128-bit integers must be expanded in line.
+        let options = [c"hetacc", c"-expand-fp-convert-bits=64"].map(CStr::as_ptr);
+        // SAFETY: the strings end in a NUL, and the lock keeps these from racing.
         unsafe {
+            (api.ParseCommandLineOptions)(2, options.as_ptr(), c"".as_ptr());
             (api.InitializeNVPTXTargetInfo)();
             (api.InitializeNVPTXTarget)();
             (api.InitializeNVPTXTargetMC)();

@@ -6,7 +6,8 @@
 //! The interface deals in whole modules and their symbols. Instructions are read and written as text,
 //! so LLVM's parser and verifier check each one, and a mistake is an [`Error`] and not a crash.
 //!
-//! LLVM ends the process when its back end cannot lower an instruction.
+//! LLVM ends the process when its back end cannot lower an instruction, and its options are the whole
+//! process's. So this must not be used inside a user's own rustc.
 
 mod api;
 mod context;

@@ -16,7 +16,7 @@ use std::collections::{HashMap, HashSet};
 /// The intrinsics, after `llvm.`, that touch no memory and give the same bits on a GPU.
 const PURE: &str = "abs assume bitreverse bswap ceil copysign ctlz ctpop cttz experimental.noalias fabs \
     floor fma fptosi.sat fptoui.sat fshl fshr is.fpclass lifetime maximumnum maxnum minimumnum minnum \
-    rint roundeven sadd scmp smax smin smul sqrt ssub trunc uadd ucmp umax umin umul usub";
+    rint roundeven sadd scmp smax smin smul sqrt ssub uadd ucmp umax umin umul usub";
 
 /// What a pointer points into: its provenance.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,6 +44,11 @@ pub(super) fn touches<'a>(
     body: &Body<'a>,
     constants: &HashSet<String>,
 ) -> Result<Vec<Touch<'a>>, Located> {
+    // LLVM would end the process for want of a library, wherever in the module such a call is.
+    let is_too_wide = |name: &&String| name.starts_with("@llvm.fpto") && name.contains("i128");
+    if let Some(name) = constants.iter().filter(is_too_wide).min() {
+        return Err(Cause::UnknownCall(name[1..].to_owned()).into());
+    }
     let pointers = Pointers::of(body);
     let mut touches = Vec::new();
     for (site, instruction) in body.instructions() {
@@ -147,6 +152,7 @@ impl<'b, 'a> Pointers<'b, 'a> {
                 self.body.captures.arrays[array].name.clone(),
             )),
             Some(Object::Unknown) => Err(Cause::UnknownPointer),
+            Some(Object::Constant) if self.object(value).is_none() => Err(Cause::ConstantAddress),
             _ => Ok(()),
         }
     }
@@ -197,7 +203,15 @@ impl<'b, 'a> Pointers<'b, 'a> {
         let is_in_array = |value| matches!(self.behind(value), Some(Object::Array(_)));
         let are_in_one_array =
             |left, right| is_in_array(left) && self.behind(left) == self.behind(right);
+        let is_constant = |value| self.behind(value) == Some(Object::Constant);
         match &instruction.op {
+            _ if instruction.text.contains("ptrtoint (") => return Err(Cause::ConstantAddress),
+            Op::Binary {
+                opcode,
+                left,
+                right,
+                ..
+            } if opcode == "sub" && is_constant(left) && is_constant(right) => {}
             Op::Unknown => return Err(Cause::UnknownInstruction(instruction.text.clone())),
             Op::Load { ty, address, align } => {
                 return Ok(vec![self.scalar(site, address, ty, *align)?]);

@@ -14,6 +14,7 @@ use std::collections::HashMap;
 
 /// A larger polynomial is not worth the footprint's time.
 const MOST_PRODUCTS: usize = 32;
+const MOST_FACTORS: usize = 8;
 /// The footprint computes in `i128`.
 pub(super) const MOST_BITS: u32 = 64;
 
@@ -139,7 +140,9 @@ impl<'b, 'a> Evolution<'b, 'a> {
     fn evaluate(&mut self, block: BlockId) {
         for (_, instruction) in self.body.function.instructions_in(block) {
             let term = self.result(&instruction.op, block);
-            let term = term.filter(|term| term.0.len() <= MOST_PRODUCTS);
+            let term = term.filter(|term| {
+                term.0.len() <= MOST_PRODUCTS && term.0.keys().all(|it| it.len() <= MOST_FACTORS)
+            });
             self.values.extend(instruction.result.clone().zip(term));
         }
     }

@@ -47,8 +47,13 @@ pub(super) struct Progress<'a> {
 type Facts<'a> = HashMap<&'a str, Value>;
 
 pub(super) fn progress<'a>(body: &Body<'a>, id: LoopId) -> Progress<'a> {
-    let stays = |to| body.cfg.contains(id, to) && !body.cfg.is_doomed[to];
-    let test = body.condition(body.cfg.loops[id].header, stays);
+    let header = body.cfg.loops[id].header;
+    // A branch to a panic is a check. As a test it would seem to pass in every iteration.
+    let is_check =
+        (body.function.blocks[header].successors.iter()).any(|&to| body.cfg.is_doomed[to]);
+    let test = body
+        .condition(header, |to| body.cfg.contains(id, to))
+        .filter(|_| !is_check);
     let conjuncts = test.map_or(Vec::new(), |(condition, holds)| {
         body.conjuncts(condition, holds)
     });

@@ -120,11 +120,9 @@ impl Search<'_, '_> {
                 .any(|&to| cfg.is_doomed[to])
         };
         let is_amiss = |&&block: &&BlockId| {
-            if is_after(block) {
-                may_panic(block)
-            } else {
-                is_end(block)
-            }
+            // No thread would make a check before the outermost loop if that is empty.
+            let is_skipped = is_after(block) || is_beside(block) && natural.parent.is_none();
+            is_skipped && may_panic(block) || is_end(block) && !is_after(block)
         };
         let is_written = |object| {
             self.touches

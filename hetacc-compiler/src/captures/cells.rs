@@ -3,8 +3,8 @@
 //! A value whose address is used in any other way, as by an index, is *indexed*. It must stay in memory,
 //! so it becomes an array of one element.
 
-use super::Place;
 use super::layout::{Kind, Layout};
+use super::{Place, SLOT_BYTES};
 use crate::cfg::Cfg;
 use crate::ir::{Function, Offset, Op, Site, Type, Value};
 use std::collections::{HashMap, HashSet};
@@ -105,7 +105,8 @@ pub(super) fn find<'a>(function: &Function, cfg: &Cfg, closure: Layout<'a>) -> C
         let cell = |address, ty: &Type, stored: Option<&Value>| {
             let pointer = known(address)?;
             let offset = u64::try_from(pointer.offset).ok()?;
-            let is_scalar = !matches!(ty, Type::Array(..) | Type::Struct { .. });
+            let is_scalar = !matches!(ty, Type::Array(..) | Type::Struct { .. })
+                && ty.bytes() <= SLOT_BYTES as u64;
             (is_scalar && offset + ty.bytes() <= pointer.layout.bytes()).then(|| Cell {
                 site,
                 pointer,

@@ -185,7 +185,8 @@ impl<'a> Layout<'a> {
         let name = self.name().split('<').next()?;
         let (first, length, element, is_exclusive) = match (self.module().as_str(), name) {
             ("alloc::vec", "Vec") => {
-                let length = Length::Count(offset(&["len"])?);
+                // Its pointer may also be used for the room past its length.
+                let length = Length::Count(offset(&["buf", "inner", "cap"])?);
                 (offset(&["buf", "inner", "ptr"])?, length, parameter(), true)
             }
             ("core::slice::iter", "Iter" | "IterMut") => {

@@ -22,6 +22,9 @@ use hetacc_footprint::Integer;
 /// With an input's number, the function that is given the last value of its cell.
 pub(crate) const RESULT: &str = "hetacc.result.";
 
+/// Each input has so many bytes among a kernel's values.
+pub const SLOT_BYTES: usize = 16;
+
 /// A way from the closure to a field. Each offset but the last is that of a pointer to follow.
 pub type Place = Vec<u64>;
 
@@ -69,7 +72,7 @@ pub struct Array {
     pub name: String,
     /// The pointer to its first element.
     pub first: Place,
-    /// The input that is a slice's number of elements.
+    /// The input that is a slice's length, or a `Vec`'s capacity.
     pub length: Option<usize>,
     /// The size of one.
     pub element_bytes: u64,

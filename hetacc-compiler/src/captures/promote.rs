@@ -171,25 +171,24 @@ impl Promotion<'_, '_> {
     fn slice(&mut self, cell: &Cell<'_>, slice: Slice) -> (usize, usize) {
         let (pointer, name) = (&cell.pointer, cell.name());
         let first = pointer.place(slice.first);
-        let length = match slice.length {
-            Length::Count(offset) => self.input(pointer, offset, &Type::Int(64)),
-            Length::End(offset) => {
-                let distance = Input {
-                    name: format!("{name}.len()"),
-                    source: Source::Distance {
-                        first: first.clone(),
-                        end: pointer.place(offset),
-                        element_bytes: slice.element_bytes,
-                    },
-                    integer: Some(Integer {
-                        bits: 64,
-                        signed: false,
-                    }),
-                    ty: Type::Int(64),
-                };
-                position(&mut self.captures.inputs, distance)
-            }
+        let source = match slice.length {
+            Length::Count(offset) => Source::Bytes(pointer.place(offset), 8),
+            Length::End(offset) => Source::Distance {
+                first: first.clone(),
+                end: pointer.place(offset),
+                element_bytes: slice.element_bytes,
+            },
         };
+        let length = Input {
+            name: format!("the extent of {name}"),
+            source,
+            integer: Some(Integer {
+                bits: 64,
+                signed: false,
+            }),
+            ty: Type::Int(64),
+        };
+        let length = self.add(length);
         let array = Array {
             name,
             first,
@@ -210,6 +209,18 @@ impl Promotion<'_, '_> {
             },
             ty: ty.clone(),
         };
-        position(&mut self.captures.inputs, input)
+        self.add(input)
+    }
+
+    /// A slice's length is both its extent and a cell, and must be one input for the two to cancel.
+    fn add(&mut self, input: Input) -> usize {
+        let inputs = &mut self.captures.inputs;
+        let is_same = |known: &Input| {
+            (&known.source, &known.ty, known.integer) == (&input.source, &input.ty, input.integer)
+        };
+        inputs
+            .iter()
+            .position(is_same)
+            .unwrap_or_else(|| position(inputs, input))
     }
 }

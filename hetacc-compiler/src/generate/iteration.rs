@@ -5,13 +5,10 @@
 //! what that leaves dead. Only numbers and pointers cross, since the two ABIs pass structs differently.
 
 use crate::analyse::{Affine, Analysis, Level};
-use crate::captures::{Captures, RESULT, array_name, input_name};
+use crate::captures::{Captures, RESULT, SLOT_BYTES, array_name, input_name};
 use crate::ir::{Block, Edits, Function, Instruction, Op, Parameter, Site, Type, Value};
 use crate::schedule::{Schedule, UnitStride};
 use std::collections::HashMap;
-
-/// Each input has so many bytes among a kernel's values.
-pub const SLOT_BYTES: usize = 16;
 
 /// With a width, the device library's float `%`.
 pub(super) const REMAINDER: &str = "hetacc_fmod_f";

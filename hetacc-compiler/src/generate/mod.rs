@@ -6,8 +6,6 @@
 mod iteration;
 mod shim;
 
-pub use iteration::SLOT_BYTES;
-
 use crate::analyse::Analysis;
 use crate::captures::Captures;
 use crate::link::{BOUNDS_PANIC, Rlib};

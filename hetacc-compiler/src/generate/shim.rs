@@ -5,9 +5,9 @@
 //!
 //! Its `unsafe` is sound because the runtime launches a kernel only as its schedule allows.
 
-use super::{ADDRESS, ENTRY, PACKED, PLAIN, SLOT_BYTES};
+use super::{ADDRESS, ENTRY, PACKED, PLAIN};
 use crate::analyse::Analysis;
-use crate::captures::Captures;
+use crate::captures::{Captures, SLOT_BYTES};
 use crate::schedule::{Schedule, Shape, UnitStride};
 
 /// What `each` makes of the numbers below `count`, joined.

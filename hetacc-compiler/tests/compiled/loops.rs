@@ -185,6 +185,14 @@ pub(crate) fn functions(run: Run<'_>, x: &[f32], results: &mut [[f32; 9]]) {
     });
 }
 
+pub(crate) fn spare(run: Run<'_>, values: &mut Vec<u32>, n: usize) {
+    marked!(run, for i in 0..n => {
+        values.spare_capacity_mut()[i].write(i as u32);
+    });
+    // SAFETY: the loop has written them.
+    unsafe { values.set_len(values.len() + n) }
+}
+
 pub(crate) fn lowest(run: Run<'_>, values: &[f32]) -> i32 {
     let mut lowest = 3;
     marked!(run, for &value in values => {
@@ -241,6 +249,10 @@ headers! { |x, y, n|
     zipped_chunks: for (to, from) in x.chunks_mut(n).zip(y.chunks(n + 1)) => { to[0] = from[from.len() - 1] }
     windows: for (i, window) in y.windows(n).enumerate() => { x[i] = window[0] ^ window[n - 1] }
     mirrored: for (to, from) in x.iter_mut().zip(y[n..].iter().rev()) => { *to = *from }
+    searched: for i in 0..40 => { x[i] = (0..n).find(|&j| j * j > i).unwrap() }
+    scanned: for i in 0..40 => { let mut j = 0; while y[..n][j] != i { j += 1 } x[i] = j }
+    wide: for i in 0..n => { x[i] = ((((y[i] as i128) << 70) + 1) as f64).to_bits() as usize }
+    truncated: for i in 0..n => { x[i] = (y[i] as f32 * 0.3).fract().to_bits() as usize }
     swapped: for i in 0..n / 2 => { x.swap(i, n - 1 - i) }
     copied: for i in 0..n => { x[i * n..][..n].copy_from_slice(&y[i..][..n]) }
 }
@@ -295,6 +307,23 @@ pub(crate) mod refused {
         marked!(run, for i in 0..values.len() => {
             values[i] = std::ptr::eq(&a[i], &b[i]).into();
         });
+    }
+
+    pub(crate) fn constant_address(run: Run<'_>, values: &mut [u32]) {
+        static TABLE: [u8; 4] = [1; 4];
+        map(run, values, |value| {
+            std::ptr::from_ref(&TABLE[value as usize]).addr() as u32
+        });
+    }
+
+    pub(crate) fn wide_integer(run: Run<'_>, values: &mut [u32]) {
+        map(run, values, |value| {
+            ((f64::from(value) * 1e25) as i128 >> 60) as u32
+        });
+    }
+
+    pub(crate) fn check_before(run: Run<'_>, values: &mut [u32]) {
+        offload(run, || values[2..].fill(1));
     }
 
     pub(crate) fn optional_reference(run: Run<'_>, values: &mut [u32]) {

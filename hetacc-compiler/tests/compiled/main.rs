@@ -13,6 +13,8 @@ use loops::{Grid, Particle, Run, refused};
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+type Header = fn(Run<'_>, &mut [usize], &[usize], usize);
+
 const SERIAL: Run<'_> = &|_| false;
 
 fn floats(len: usize) -> Vec<f32> {
@@ -185,6 +187,10 @@ fn values_that_are_indexed_and_float_functions_work() {
             loops::columns(run, table, &[1, 2, 3, 4, 5, 6, 7, 8, 9])
         })
     });
+    same(&on_gpu::<1, 1>(build, "spare"), 1, |run| {
+        let three = changed(vec![7; 300], |values| values.truncate(3));
+        changed(three, |values| loops::spare(run, values, 290))
+    });
     let keys = Vec::from_iter((0..300).map(|i| i % 5));
     same(&on_gpu::<2, 1>(build, "tally"), 1, |run| {
         changed(vec![[6; 5]; 300], |counts| loops::tally(run, &keys, counts))
@@ -267,8 +273,22 @@ fn each_header_gives_its_serial_iterations() {
         zipped_chunks: 2, 1;
         windows: 2, 1;
         mirrored: 2, 1;
+        wide: 2, 1;
+        truncated: 2, 1;
         swapped: 1, 1;
         copied: 2, 1;
+    }
+    // An inner loop that can only end by finding something panics where it does not.
+    let y = &Vec::from_iter(0..50);
+    let searches: [(Run<'_>, Header); 2] = [
+        (&on_gpu::<1, 1>(build, "searched"), loops::searched),
+        (&on_gpu::<2, 1>(build, "scanned"), loops::scanned),
+    ];
+    for (run, search) in searches {
+        same(run, 1, |run| {
+            changed(vec![0; 40], |x| search(run, x, y, 50))
+        });
+        assert!(catch_unwind(AssertUnwindSafe(|| search(run, &mut [0; 40], y, 5))).is_err());
     }
 }
 
@@ -322,6 +342,9 @@ fn a_loop_whose_order_matters_is_refused() {
         effect_before_a_panic: Cause::Static(name) if name == "loops::CALLS",
         address: Cause::Address(_),
         two_arrays_addresses: Cause::Address(name) if name == "a",
+        constant_address: Cause::ConstantAddress,
+        wide_integer: Cause::UnknownCall(name) if name.contains("i128"),
+        check_before: Cause::NoLoop,
         optional_reference: Cause::UnknownPointer,
         running_total: Cause::Carried(Some(name)) if name == "total" => "*value = total;",
         float_sum: Cause::Ordered(name) if name == "mean" => "mean += f64::from(*value);",
