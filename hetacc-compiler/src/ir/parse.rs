@@ -34,8 +34,9 @@ const PURE: [&str; 7] = [
     "extractvalue",
 ];
 /// Promises that rustc or a pass has added. A function means the same without them.
-const FLAGS: [&str; 8] = [
-    "nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds",
+const FLAGS: [&str; 16] = [
+    "nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nnan", "ninf",
+    "nsz", "arcp", "contract", "afn", "reassoc", "fast",
 ];
 
 impl Module {
