@@ -9,6 +9,18 @@
 //! A loop comes as an *entry*: a function whose one parameter points to a closure, and which calls it.
 //! The closure holds the whole loop, so its header means what rustc says too. Each stage imports only
 //! earlier ones, and only `link` and `generate` call LLVM.
+//!
+//! # Limits
+//!
+//! - Only the crate, `core` and `alloc` are linked, so a dependency's function that is neither generic
+//!   nor inline is an unknown call.
+//! - An array is a slice, a `Vec`, or plain data behind a reference or a `Box`. Any other pointer is refused,
+//!   and so are elements that hold one, and a panic's message that borrows a capture or an element.
+//! - A reduction is a number with a built-in operator that does not check for overflow. There are no
+//!   scans and no atomics.
+//! - The outermost loop cannot treat its first iteration differently, as `skip` does, and `step_by` of
+//!   anything but an unsigned range.
+//! - Destructors do not run during a panic.
 #![forbid(unsafe_code)]
 
 mod analyse;
