@@ -9,19 +9,19 @@ mod harness;
 
 mod addresses;
 mod atomics;
-mod cpu_orders;
 mod float_arithmetic;
 mod inner_shapes;
 mod panics;
 mod reductions;
 mod scans;
-mod threads;
 
 // CI has the time to build these with only one toolchain. The above depend the most on the compiler.
 #[cfg(not(only_sample))]
 mod bodies;
 #[cfg(not(only_sample))]
 mod captures;
+#[cfg(not(only_sample))]
+mod cpu_orders;
 #[cfg(not(only_sample))]
 mod custom_reductions;
 #[cfg(not(only_sample))]
@@ -72,6 +72,8 @@ mod reports;
 mod shapes;
 #[cfg(not(only_sample))]
 mod spellings;
+#[cfg(not(only_sample))]
+mod threads;
 #[cfg(not(only_sample))]
 mod transfers;
 #[cfg(not(only_sample))]

@@ -109,16 +109,19 @@ fn summarise(others: &[Result<Toolchain>]) -> Result {
     Ok(())
 }
 
-/// The examples, a sample of the conformance suite, the projects that have dependencies, and what
-/// reads the toolchain's IR.
+/// The examples, a sample of the conformance suite, and the projects that have dependencies.
 fn test_other(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Result {
     stage(&format!("tests on {}", toolchain.version()?), || {
         test_release(workspace, toolchain, tools)?;
         let test = |name: &str| toolchain.cargo(&format!("test --test {name} {RELEASE} {LIGHTLY}"));
         test(PROJECTS).arg("dependencies::a_").run()?;
-        (tools.simulator.serve(&mut test(COMPILED)))
-            .args(["--package", "hetacc-compiler"])
-            .run()
+        // A change to the IR shows there first.
+        if toolchain.name() == "nightly" {
+            (tools.simulator.serve(&mut test(COMPILED)))
+                .args(["--package", "hetacc-compiler"])
+                .run()?;
+        }
+        Ok(())
     })
 }
 

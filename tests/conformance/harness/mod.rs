@@ -17,15 +17,16 @@ use std::sync::OnceLock;
 
 /// The back ends that run loops in parallel.
 pub(crate) fn devices() -> Vec<Device> {
-    let mut lists = lists();
-    if is_simulated() {
-        // Each list runs every kernel again, which takes minutes there. So a test gets one of those
-        // with GPUs, by its name, and another one in release.
-        let with_gpus = Vec::from_iter(lists.extract_if(.., |list| uses_gpu(list)));
-        let test = std::thread::current();
-        let turn = test.name().map_or(0, str::len) + usize::from(cfg!(debug_assertions));
-        lists.push(with_gpus[turn % with_gpus.len()].clone());
-    }
+    // Each list runs every loop again. Where that takes minutes, a test gets one of a kind, by its name.
+    let turn =
+        std::thread::current().name().map_or(0, str::len) + usize::from(cfg!(debug_assertions));
+    let thinned = |lists: Vec<Device>, is_slow: bool| match is_simulated() && is_slow {
+        true => vec![lists[turn % lists.len()].clone()],
+        false => lists,
+    };
+    let (with_gpus, others) = lists().into_iter().partition(uses_gpu);
+    let is_unoptimised = cfg!(any(debug_assertions, only_sample));
+    let lists = [thinned(others, is_unoptimised), thinned(with_gpus, true)].concat();
     [single_devices(), lists].concat()
 }
 
