@@ -10,7 +10,6 @@ mod harness;
 mod addresses;
 mod atomics;
 mod float_arithmetic;
-mod inner_shapes;
 mod panics;
 mod reductions;
 mod scans;
@@ -42,6 +41,8 @@ mod grid_patterns;
 mod headers;
 #[cfg(not(only_sample))]
 mod independent;
+#[cfg(not(only_sample))]
+mod inner_shapes;
 #[cfg(not(only_sample))]
 mod irregular_patterns;
 #[cfg(not(only_sample))]

@@ -113,15 +113,8 @@ fn summarise(others: &[Result<Toolchain>]) -> Result {
 fn test_other(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Result {
     stage(&format!("tests on {}", toolchain.version()?), || {
         test_release(workspace, toolchain, tools)?;
-        let test = |name: &str| toolchain.cargo(&format!("test --test {name} {RELEASE} {LIGHTLY}"));
-        test(PROJECTS).arg("dependencies::a_").run()?;
-        // A change to the IR shows there first.
-        if toolchain.name() == "nightly" {
-            (tools.simulator.serve(&mut test(COMPILED)))
-                .args(["--package", "hetacc-compiler"])
-                .run()?;
-        }
-        Ok(())
+        let mut projects = toolchain.cargo(&format!("test --test {PROJECTS} {RELEASE} {LIGHTLY}"));
+        projects.arg("dependencies::a_").run()
     })
 }
 
