@@ -7,9 +7,9 @@
 //! if every iteration that does not panic writes all of it.
 
 use super::body::Body;
-use super::conditions::{self, Comparison};
+use super::conditions;
 use super::effects::{Object, Touch};
-use super::evolution::{Evolution, unsigned};
+use super::evolution::{Comparison, Evolution, unsigned};
 use super::model::{Builder, Model};
 use super::nest::Level;
 use super::terms::{Affine, Atom, Term};

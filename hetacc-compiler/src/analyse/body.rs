@@ -151,6 +151,17 @@ impl<'a> Body<'a> {
         Some((name, &arguments[0].0, [&arguments[0].1, &arguments[1].1]))
     }
 
+    /// The call that `condition` having the value `holds` says has not overflowed.
+    pub(super) fn call_that_fits(&self, condition: &Value, holds: bool) -> Option<&'a Value> {
+        match self.definition(condition)?.1 {
+            Op::Extract {
+                aggregate,
+                index: 1,
+            } if !holds => Some(aggregate),
+            _ => None,
+        }
+    }
+
     /// A block's condition, and its value on the way to the one successor that `is_chosen`.
     pub(super) fn condition(
         &self,

@@ -3,18 +3,11 @@
 //! A guard needs what *follows from* the condition, and may leave something out. A check needs what
 //! *is enough for* it, and may ask for too much.
 
-use super::body::{Body, relation};
-use super::evolution::{Evolution, bits, limits};
-use super::terms::Term;
-use crate::ir::{BlockId, Op, Type, Value};
-use hetacc_footprint::{Integer, Relation};
-
-/// `left` is in that relation to `right`.
-pub(super) struct Comparison {
-    pub(super) left: Term,
-    pub(super) relation: Relation,
-    pub(super) right: Term,
-}
+use super::body::Body;
+use super::evolution::{Comparison, Evolution};
+use super::terms::{Term, limits};
+use crate::ir::{BlockId, Value};
+use hetacc_footprint::Relation;
 
 /// What follows when the condition of `block` has the value `holds`.
 pub(super) fn consequences<'a>(
@@ -26,7 +19,7 @@ pub(super) fn consequences<'a>(
 ) -> Vec<Comparison> {
     let conjuncts = body.conjuncts(condition, holds).into_iter();
     conjuncts
-        .filter_map(|(value, holds)| comparison(body, evolution, block, value, holds))
+        .filter_map(|(value, holds)| evolution.comparison(body.definition(value)?.1, holds, block))
         .collect()
 }
 
@@ -40,18 +33,8 @@ pub(super) fn margins<'a>(
 ) -> Option<Vec<Term>> {
     let mut margins = Vec::new();
     for (value, holds) in body.conjuncts(condition, holds) {
-        if let (
-            Some((
-                _,
-                Op::Extract {
-                    aggregate,
-                    index: 1,
-                },
-            )),
-            false,
-        ) = (body.definition(value), holds)
-        {
-            let (result, integer) = evolution.unbounded_result(aggregate, block)?;
+        if let Some(call) = body.call_that_fits(value, holds) {
+            let (result, integer) = evolution.unbounded_result(call, block)?;
             let (lowest, highest) = limits(integer);
             margins.extend([result.clone() - lowest.into(), Term::from(highest) - result]);
             continue;
@@ -60,7 +43,7 @@ pub(super) fn margins<'a>(
             left,
             relation,
             right,
-        } = comparison(body, evolution, block, value, holds)?;
+        } = evolution.comparison(body.definition(value)?.1, holds, block)?;
         let one = Term::from(1);
         match relation {
             Relation::NotEqual if right == Term::default() => margins.push(left - one),
@@ -71,37 +54,4 @@ pub(super) fn margins<'a>(
         }
     }
     Some(margins)
-}
-
-/// A pointer's term is only an offset, so pointers say nothing.
-fn comparison(
-    body: &Body<'_>,
-    evolution: &mut Evolution<'_, '_>,
-    block: BlockId,
-    value: &Value,
-    holds: bool,
-) -> Option<Comparison> {
-    let (
-        _,
-        Op::Compare {
-            predicate,
-            ty: ty @ Type::Int(_),
-            left,
-            right,
-        },
-    ) = body.definition(value)?
-    else {
-        return None;
-    };
-    let (relation, signed, operands) = relation(predicate, holds, [left, right])?;
-    let integer = Integer {
-        bits: bits(ty)?,
-        signed,
-    };
-    let [left, right] = operands.map(|operand| evolution.exact(operand, integer, block));
-    Some(Comparison {
-        left,
-        relation,
-        right,
-    })
 }

@@ -18,6 +18,13 @@ const MOST_FACTORS: usize = 8;
 /// The footprint computes in `i128`.
 pub(super) const MOST_BITS: u32 = 64;
 
+/// `left` is in that relation to `right`.
+pub(super) struct Comparison {
+    pub(super) left: Term,
+    pub(super) relation: Relation,
+    pub(super) right: Term,
+}
+
 pub(super) struct Evolution<'b, 'a> {
     pub(super) body: &'b Body<'a>,
     pub(super) terms: Terms,
@@ -32,12 +39,6 @@ pub(super) fn unsigned(bits: u32) -> Integer {
         bits,
         signed: false,
     }
-}
-
-/// The lowest value and the highest.
-pub(super) fn limits(Integer { bits, signed }: Integer) -> (i128, i128) {
-    let lowest = -i128::from(signed) << (bits - 1);
-    (lowest, lowest + (1 << bits) - 1)
 }
 
 /// The width of a type whose values have terms.
@@ -188,18 +189,12 @@ impl<'b, 'a> Evolution<'b, 'a> {
                 self.binary(name, bits(ty)?, [left, right], false, block)
             }
             // A choice would make a product of counters, so only one that the inputs settle has a term.
-            Op::Compare {
-                predicate,
-                ty: ty @ Type::Int(_),
-                left,
-                right,
-            } => {
-                let (relation, signed, operands) = relation(predicate, true, [left, right])?;
-                let integer = Integer {
-                    bits: bits(ty)?,
-                    signed,
-                };
-                let [left, right] = operands.map(|operand| self.exact(operand, integer, block));
+            Op::Compare { .. } => {
+                let Comparison {
+                    left,
+                    relation,
+                    right,
+                } = self.comparison(op, true, block)?;
                 let gap = Some(right - left).filter(|gap| self.terms.is_invariant(gap))?;
                 Some(self.truth(relation, gap))
             }
@@ -225,6 +220,35 @@ impl<'b, 'a> Evolution<'b, 'a> {
             }
             _ => None,
         }
+    }
+
+    /// What an `icmp` says when it `holds` or fails. A pointer's term is only an offset, so pointers say nothing.
+    pub(super) fn comparison(
+        &mut self,
+        op: &Op,
+        holds: bool,
+        block: BlockId,
+    ) -> Option<Comparison> {
+        let Op::Compare {
+            predicate,
+            ty: ty @ Type::Int(_),
+            left,
+            right,
+        } = op
+        else {
+            return None;
+        };
+        let (relation, signed, operands) = relation(predicate, holds, [left, right])?;
+        let integer = Integer {
+            bits: bits(ty)?,
+            signed,
+        };
+        let [left, right] = operands.map(|operand| self.exact(operand, integer, block));
+        Some(Comparison {
+            left,
+            relation,
+            right,
+        })
     }
 
     /// 1 if 0 is in that relation to `gap`, and else 0.

@@ -124,6 +124,12 @@ impl Mul for Term {
     }
 }
 
+/// The lowest value and the highest.
+pub(super) fn limits(Integer { bits, signed }: Integer) -> (i128, i128) {
+    let lowest = -i128::from(signed) << (bits - 1);
+    (lowest, lowest + (1 << bits) - 1)
+}
+
 /// What a term's value changes with.
 #[derive(Clone, Default)]
 pub(super) struct Dependence {
@@ -173,7 +179,7 @@ impl Terms {
     pub(super) fn wrapped(&mut self, integer: Integer, term: Term) -> Term {
         let term = term.reduced(integer.bits);
         if let Some(value) = term.constant() {
-            let lowest = -i128::from(integer.signed) << (integer.bits - 1);
+            let (lowest, _) = limits(integer);
             return Term::from(lowest + (value - lowest).rem_euclid(1 << integer.bits));
         }
         let fits = |from: &Integer| {

@@ -4,9 +4,9 @@
 //! most that often. A negative count stands for none.
 
 use super::body::relation;
-use super::evolution::{Evolution, MOST_BITS, bits, limits, unsigned};
+use super::evolution::{Evolution, MOST_BITS, bits, unsigned};
 use super::inductions::Test;
-use super::terms::{Atom, Term};
+use super::terms::{Atom, Term, limits};
 use crate::cfg::LoopId;
 use crate::ir::{Op, Value};
 use hetacc_footprint::{Integer, Operator, Relation};
@@ -70,18 +70,8 @@ impl<'a> Evolution<'_, 'a> {
         if *condition == Value::Int(-i128::from(holds)) {
             return Some(NEVER.into());
         }
-        if let (
-            Some((
-                _,
-                Op::Extract {
-                    aggregate,
-                    index: 1,
-                },
-            )),
-            false,
-        ) = (self.body.definition(condition), holds)
-        {
-            return self.increments_that_fit(id, aggregate);
+        if let Some(call) = self.body.call_that_fits(condition, holds) {
+            return self.increments_that_fit(id, call);
         }
         let (
             _,
