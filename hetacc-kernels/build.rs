@@ -2,7 +2,6 @@
 
 fn main() {
     // These are compiled for the device alone, so cargo would miss an edit to them.
-    println!("cargo::rerun-if-changed=device");
     println!("cargo::rerun-if-changed=src/gpu");
     // Older versions have formulas for `acosh` and `asinh`, which overflow. Newer ones call C.
     if f64::MAX.acosh().is_finite() {

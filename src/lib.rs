@@ -63,7 +63,7 @@
 /// | `scan(+: v)` | The iterations add to `v`, and may read its running value. |
 /// | `atomic(h)` | The iterations update any element of `h`. |
 /// | `unsafe(independent)` | You vouch that no element is written by one iteration and used by another. |
-/// | `instances(T = f32)` | The generic arguments that get a kernel. |
+/// | `instances(T = f32)` | In a library, the generic arguments that get a kernel for callers with no mark. |
 /// | `fast_math` | Allows fused multiply-add and the hardware's approximate functions. |
 ///
 /// A variable that iterations share and write needs its clause. Clauses cannot contradict:

@@ -1,4 +1,4 @@
-//! Makes GPU kernels of loops in the host's own LLVM IR. The macro does not use it yet.
+//! Makes GPU kernels of loops in the host's own LLVM IR.
 //!
 //! ```text
 //! bitcode ─ link ─► one function ─ captures ─► parameters ─ analyse ─► nest and accesses ─► footprint
@@ -12,48 +12,55 @@
 //!
 //! # Limits
 //!
-//! - Only the crate, `core` and `alloc` are linked, so a dependency's function that is neither generic
-//!   nor inline is an unknown call.
-//! - An array is a slice, a `Vec`, or plain data behind a reference or a `Box`. Any other pointer is refused,
-//!   and so are elements that hold one, and a panic's message that borrows a capture or an element.
-//! - A reduction is a number with a built-in operator that does not check for overflow. There are no
-//!   scans and no atomics.
-//! - The outermost loop cannot treat its first iteration differently, as `skip` does, and `step_by` of
-//!   anything but an unsigned range.
-//! - Destructors do not run during a panic.
+//! - An array is a slice, a `Vec`, an `ndarray`, or plain data behind a reference or a `Box`. Any other pointer
+//!   is refused, and so are elements that hold one.
+//! - Destructors of an iteration's variables do not run during a panic.
+
 #![forbid(unsafe_code)]
 
 mod analyse;
 mod captures;
 mod cfg;
+mod describe;
+mod directive;
+mod explain;
+mod fold;
+mod fusion;
 mod generate;
 mod ir;
 mod link;
 mod math;
+mod output;
 mod program;
 mod refusal;
 mod schedule;
 #[cfg(test)]
 mod tests;
-mod x86;
+mod workers;
 
-pub use analyse::{Model, Operator, Reduction};
-pub use captures::{Array, Captures, Input, Place, SLOT_BYTES, Source};
-pub use generate::{Generator, Kernel};
-pub use program::{Loop, Program};
-pub use refusal::{Cause, Refusal};
-pub use schedule::Shape;
+pub use directive::Directive;
+pub use link::IN_DEPENDENCY;
+pub use output::{Output, Toolchain, UsedArray, generate};
+pub use program::{FLAGS, Instance, Loop, analyse};
+pub use refusal::{Cause, Refusal, Severity};
 
-/// Why there is no kernel.
+/// Why there is no code.
 #[derive(Debug)]
 pub enum Error {
-    /// The loop is at fault.
-    Refused(Refusal),
     /// The kernel was made, and cannot be run.
-    Defect(nvptx_builder::ptx::Defect),
+    Unfit(String),
     /// rustc or LLVM did not do as expected.
     Toolchain(String),
 }
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Error::Unfit(message) | Error::Toolchain(message)) = self;
+        formatter.write_str(message)
+    }
+}
+
+impl std::error::Error for Error {}
 
 impl From<hetacc_llvm::Error> for Error {
     fn from(error: hetacc_llvm::Error) -> Error {

@@ -4,7 +4,7 @@
 
 /// Its name in C for `f64`, its name in `hetacc_kernels::math`, and its parameters, of which `F` is the float.
 /// `B` is the module for that float.
-const FUNCTIONS: [(&str, &str, &str); 27] = [
+const FUNCTIONS: [(&str, &str, &str); 28] = [
     ("acos", "acos", "x: F"),
     ("acosh", "acosh", "x: F"),
     ("asin", "asin", "x: F"),
@@ -24,6 +24,8 @@ const FUNCTIONS: [(&str, &str, &str); 27] = [
     ("log10", "log10", "x: F"),
     ("log1p", "ln_1p", "x: F"),
     ("log2", "log2", "x: F"),
+    // C has none, and reserves this name.
+    ("_Log", "log", "x: F, base: F"),
     ("pow", "powf", "x: F, y: F"),
     ("powi", "powi", "x: F, n: i32"),
     ("round", "B::round", "x: F"),

@@ -1,148 +1,342 @@
-//! Takes a crate's bitcode, and then each of its loops, through the stages.
+//! Takes a crate's bitcode, and then each of its loops, as far as the analysis.
 
-use crate::Error;
-use crate::analyse::{self, Analysis, Model, Reduction};
-use crate::captures::{self, Captures, Layout, RESULT};
-use crate::generate::{Generator, Kernel};
-use crate::ir::{self, Metadata};
-use crate::link::{self, Rlib};
-use crate::refusal::{Located, Refusal};
-use crate::schedule::{Schedule, Shape};
+use crate::analyse::{self, Analysis};
+use crate::captures::{
+    self, COMBINE, Captures, Layout, Length, RESULT, UPDATE, Updates, input_name,
+};
+use crate::fold::{CHECKED, Fold};
+use crate::ir::{self, Metadata, Op, Value};
+use crate::link::{self, Dependencies, MARKERS, Panics, Rlib};
+use crate::refusal::{Cause, Located, Refusal};
+use crate::workers::in_shares;
+use crate::{Directive, Error};
+use hetacc_cargo::HostBuild;
 use hetacc_llvm::{Context, Module};
+use nvptx_builder::Builder;
 use nvptx_builder::ptx::demangle;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
 
-/// The loops of one crate.
-pub struct Program<'c> {
-    context: &'c Context,
-    entries: Vec<String>,
-    /// One for each entry.
-    modules: Vec<Module<'c>>,
+/// The start of the path of each instance of the runtime's function that calls a loop's closure.
+const ENTRY: &str = "hetacc_runtime::compiled::entry::<";
+/// An entry starts with a call of it, which has the closure's identity and the directive.
+const DECLARE: &str = "hetacc_runtime::compiled::hooks::declare";
+
+/// What rustc needs, after the crate's own arguments, to write the bitcode.
+pub const FLAGS: [&str; 6] = [
+    "-Cno-prepopulate-passes",
+    "-Ccodegen-units=1",
+    // Only then are there markers of variables' lifetimes, and copies of other crates' generics.
+    "-Copt-level=2",
+    "-Cdebuginfo=2",
+    // A function that nothing here calls still has its loops checked, and may be another crate's to call.
+    "-Clink-dead-code",
+    // It puts the generic arguments into an entry's symbol.
+    "-Csymbol-mangling-version=v0",
+];
+
+/// A marked loop with one choice of its function's generic arguments.
+pub struct Instance {
+    /// Its entry's.
+    pub symbol: String,
+    /// Its clauses.
+    pub directive: Directive,
+    /// That of its closure's type, by which the program finds it.
+    pub(crate) identity: u64,
+    /// Whether it may run in parallel.
+    pub verdict: Result<Loop, Refusal>,
 }
 
 /// A loop that may run in parallel.
 pub struct Loop {
-    body: ir::Module,
-    captures: Captures,
-    analysis: Analysis,
+    pub(crate) body: ir::Module,
+    pub(crate) captures: Captures,
+    pub(crate) analysis: Analysis,
+    /// The inputs that anything needs, in the order of their slots among a call's values.
+    pub(crate) slots: Vec<usize>,
+    /// The line of each of the model's accesses.
+    pub(crate) access_lines: Vec<u32>,
 }
 
-impl<'c> Program<'c> {
-    /// What rustc needs, after the crate's own arguments, to write the bitcode. Those must say whether
-    /// there are `debug-assertions`, whose default follows the `opt-level`.
-    pub const FLAGS: [&'static str; 5] = [
-        "--emit=llvm-bc",
-        "-Cno-prepopulate-passes",
-        "-Ccodegen-units=1",
-        // Only then are there markers of variables' lifetimes, and copies of other crates' generics.
-        "-Copt-level=2",
-        "-Cdebuginfo=2",
-    ];
-
-    /// Links the functions whose paths `is_entry` accepts with the standard libraries in `std_folder`.
-    pub fn new(
-        context: &'c Context,
-        bitcode: &[u8],
-        std_folder: &Path,
-        is_entry: impl Fn(&str) -> bool,
-    ) -> Result<Program<'c>, Error> {
-        let mut module = context.parse(bitcode)?;
-        let mut entries = module.definitions();
-        entries.retain(|symbol| is_entry(&demangle(symbol)));
-        let libraries = [
-            Rlib::find(std_folder, "alloc")?,
-            Rlib::find(std_folder, "core")?,
-        ];
-        link::flatten(context, &mut module, &entries, &libraries)?;
-        Ok(Program {
+/// Analyses the loops in the bitcode of the crate that `host` compiles.
+pub fn analyse(host: &HostBuild, bitcode: &[u8]) -> Result<Vec<Instance>, Error> {
+    let builder = Builder::for_host(host.compiler()?);
+    let compiler = builder.compiler();
+    let context = &Context::new(compiler.sysroot())?;
+    let mut module = context.parse(bitcode)?;
+    let mut entries = module.definitions();
+    entries
+        .retain(|symbol| symbol.contains("8compiled5entry") && demangle(symbol).starts_with(ENTRY));
+    if entries.is_empty() {
+        return Ok(Vec::new());
+    }
+    module.forget_roots();
+    module.keep_only(|name| entries.iter().any(|entry| entry == name))?;
+    module.remove_unwinding()?;
+    let with_types = module.to_string();
+    let types = Types {
+        metadata: Metadata::of(&with_types),
+        subprograms: Metadata::subprograms(&with_types),
+    };
+    let panics = Panics::of(&module, &with_types, &types.metadata, &builder)?;
+    let libraries = ["alloc", "core"].map(|name| Rlib::find(&builder.library_folder(), name));
+    let libraries = libraries.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let (mut dependencies, mut instances) = (Dependencies::new(host), Vec::new());
+    // Only a loop that is refused shows which of the functions that it names it really needs.
+    while !entries.is_empty() {
+        let mut linked = module.clone();
+        link::complete(
             context,
-            modules: link::split(module, &entries)?,
-            entries,
+            &mut linked,
+            &entries,
+            (&libraries, &dependencies, &panics),
+        )?;
+        let bitcode = linked.bitcode();
+        let attempts = in_shares(&std::mem::take(&mut entries), |share| {
+            let context = &Context::new(compiler.sysroot())?;
+            let entries = Vec::from_iter(share.iter().map(|&entry| entry.clone()));
+            let mut module = context.parse(&bitcode)?;
+            link::flatten(&mut module, &entries)?;
+            let modules = link::split(module, &entries)?.into_iter().zip(entries);
+            modules
+                .map(|(module, entry)| instance(context, module, entry, &types))
+                .collect()
+        })?;
+        let lacking = attempts.iter().flat_map(|(_, lacking)| lacking);
+        let has_more = lacking
+            .filter(|symbol| dependencies.add(context, compiler, symbol))
+            .count()
+            != 0;
+        for (mut instance, lacking) in attempts {
+            if has_more && lacking.iter().any(|symbol| dependencies.has(symbol)) {
+                entries.push(instance.symbol);
+                continue;
+            }
+            let missing = lacking.iter().find_map(|symbol| {
+                Some(Cause::Missing(
+                    demangle(symbol),
+                    dependencies.failure(symbol)?.to_owned(),
+                ))
+            });
+            if let (Err(refusal), Some(cause)) = (&mut instance.verdict, missing) {
+                refusal.cause = cause;
+            }
+            instances.push(instance);
+        }
+    }
+    crate::fusion::check(&mut instances);
+    Ok(instances)
+}
+
+/// The debug information that has the closures' layouts.
+struct Types<'a> {
+    metadata: Metadata<'a>,
+    subprograms: HashMap<&'a str, u32>,
+}
+
+impl Types<'_> {
+    /// What an entry's parameter points to. Its type's list starts with the result's.
+    fn closure(&self, entry: &str) -> Option<Layout<'_>> {
+        let signature = self
+            .metadata
+            .node(*self.subprograms.get(entry)?)?
+            .node("type")?;
+        Layout(*signature.list("types").last()?).target()
+    }
+}
+
+/// Also gives what a refused one lacks.
+fn instance(
+    context: &Context,
+    module: Module<'_>,
+    symbol: String,
+    types: &Types<'_>,
+) -> Result<(Instance, Vec<String>), Error> {
+    let unreadable =
+        |what| Error::Toolchain(format!("cannot find the {what} of `{}`", demangle(&symbol)));
+    let mut body = parse(&module, &symbol)?;
+    let (identity, directive) = take_declaration(&mut body).ok_or_else(|| unreadable("clauses"))?;
+    let closure = types.closure(&symbol).ok_or_else(|| unreadable("types"))?;
+    let reader = Reader {
+        context,
+        symbol: &symbol,
+        closure,
+        directive: &directive,
+    };
+    let mut native = None;
+    if module.declarations().iter().any(|name| name == COMBINE) {
+        let mut inlined = context.parse(body.to_string().as_bytes())?;
+        link::inline_joins(context, &mut inlined)?;
+        link::flatten(&mut inlined, std::slice::from_ref(&symbol))?;
+        native = reader.read(parse(&inlined, &symbol)?)?.ok();
+    }
+    let verdict = native.map_or_else(|| reader.read(body), |found| Ok(Ok(found)))?;
+    let lacking = verdict
+        .as_ref()
+        .err()
+        .map_or(Vec::new(), |(_, lacking)| lacking.clone());
+    Ok((
+        Instance {
+            verdict: verdict.map_err(|(refusal, _)| refusal),
+            symbol,
+            directive,
+            identity,
+        },
+        lacking,
+    ))
+}
+
+/// Takes one entry from its inlined code to its analysis.
+struct Reader<'r> {
+    context: &'r Context,
+    symbol: &'r str,
+    closure: Layout<'r>,
+    directive: &'r Directive,
+}
+
+impl Reader<'_> {
+    /// A refusal comes with the symbols that the loop lacks.
+    fn read(&self, mut body: ir::Module) -> Result<Result<Loop, (Refusal, Vec<String>)>, Error> {
+        let updates = captures::find_updates(&mut body, self.closure, self.directive);
+        let (mut body, mut module) = self.simplified(&body)?;
+        let mut captures =
+            updates.and_then(|updates| captures::promote(&mut body, self.closure, updates));
+        if let Ok(found) = &mut captures {
+            (body, module) = self.simplified(&body)?;
+            if let Err(cause) = read_joins(&mut found.updates, &body) {
+                captures = Err(cause.into());
+            }
+        }
+        let analysed = captures.and_then(|captures| {
+            let analysis = analyse::analyse(&body, &captures, self.directive)?;
+            let is_ours = |name: &str| {
+                [RESULT, UPDATE, CHECKED, MARKERS]
+                    .iter()
+                    .any(|prefix| name.starts_with(prefix))
+            };
+            link::foreign_effect(&module, is_ours)
+                .map_or(Ok((captures, analysis)), |cause| Err(cause.into()))
+        });
+        Ok(match analysed {
+            Ok((captures, analysis)) => Ok(Loop::new(body, captures, analysis)),
+            Err(Located(cause, location)) => {
+                let place = location.and_then(|location| Metadata::of(&body.rest).place(location));
+                Err((Refusal { cause, place }, module.declarations()))
+            }
         })
     }
 
-    /// The entries' symbols. A generic function has one for each instance.
-    pub fn entries(&self) -> &[String] {
-        &self.entries
-    }
-
-    /// Analyses an entry's loop. `reordered` names the float variables that a clause reduces.
-    pub fn analyse(&self, entry: &str, reordered: &[&str]) -> Result<Loop, Error> {
-        let position = self.entries.iter().position(|known| known == entry);
-        let mut module = self.modules[position.expect("it is one of the entries")].clone();
-        let mut body = read(&mut module, entry)?;
-        let rest = body.rest.clone();
-        let metadata = Metadata::of(&rest);
-        let closure = closure(&metadata, &body);
-        let closure = closure
-            .ok_or_else(|| Error::Toolchain(format!("`{entry}` has no debug information")))?;
-        let captures =
-            captures::promote(&mut body, closure).map_err(|located| refusal(located, &body))?;
+    fn simplified(&self, body: &ir::Module) -> Result<(ir::Module, Module<'_>), Error> {
         let mut module = self.context.parse(body.to_string().as_bytes())?;
-        let body = read(&mut module, entry)?;
-        let analysis = analyse::analyse(&body, &captures, reordered)
-            .map_err(|located| refusal(located, &body))?;
-        match link::foreign_effect(&module, |name| name.starts_with(RESULT)) {
-            Some(cause) => Err(refusal(cause.into(), &body)),
-            None => Ok(Loop {
-                body,
-                captures,
-                analysis,
-            }),
-        }
+        link::simplify(&mut module)?;
+        Ok((parse(&module, self.symbol)?, module))
     }
 }
 
-fn read(module: &mut Module<'_>, entry: &str) -> Result<ir::Module, Error> {
-    link::simplify(module)?;
+/// Looks into the functions of reductions. Each update has one of its own, and those with the same code become one.
+fn read_joins(updates: &mut Updates, body: &ir::Module) -> Result<(), Cause> {
+    let mut known = HashMap::new();
+    for update in &mut updates.all {
+        let (Fold::Custom(custom), Some(variable)) = (&mut update.fold, update.variable) else {
+            continue;
+        };
+        let Some(ir::Module { function: join, .. }) = ir::Module::parse(&body.rest, &custom.join)
+        else {
+            continue;
+        };
+        let code = || join.instructions().map(|(_, instruction)| instruction);
+        let can_panic = code().any(|it| it.op == Op::Unreachable);
+        let saturates = |it: &ir::Instruction| {
+            [
+                "llvm.sadd.sat",
+                "llvm.ssub.sat",
+                "llvm.usub.sat",
+                "llvm.smul.fix",
+            ]
+            .iter()
+            .any(|name| it.calls(name))
+                || it.calls("llvm.smul.with.overflow") && !can_panic
+        };
+        if code().any(saturates) {
+            return Err(Cause::NotAssociative(
+                updates.variables[variable].name.clone(),
+            ));
+        }
+        custom.compares = code().any(|it| matches!(it.op, Op::FloatCompare { .. }));
+        custom.join = known
+            .entry(Vec::from_iter(code().map(|it| it.text.clone())))
+            .or_insert_with(|| custom.join.clone())
+            .clone();
+    }
+    Ok(())
+}
+
+fn take_declaration(body: &mut ir::Module) -> Option<(u64, Directive)> {
+    let (site, arguments) = body
+        .function
+        .instructions()
+        .find_map(|(site, it)| match &it.op {
+            Op::Call { callee, arguments } if demangle(callee) == DECLARE => {
+                Some((site, arguments))
+            }
+            _ => None,
+        })?;
+    let [(_, Value::Int(identity)), (_, text), _] = &arguments[..] else {
+        return None;
+    };
+    let declaration = (
+        *identity as u64,
+        serde_json::from_str(&body.string(text)?).ok()?,
+    );
+    body.function.blocks[site.block]
+        .instructions
+        .remove(site.position);
+    Some(declaration)
+}
+
+fn parse(module: &Module<'_>, entry: &str) -> Result<ir::Module, Error> {
     ir::Module::parse(&module.to_string(), entry)
         .ok_or_else(|| Error::Toolchain(format!("cannot read the IR of `{}`", demangle(entry))))
 }
 
-/// What the entry's parameter points to. Its type's list starts with the result's.
-fn closure<'m>(metadata: &'m Metadata<'_>, body: &ir::Module) -> Option<Layout<'m>> {
-    let signature = metadata.node(body.function.subprogram?)?.node("type")?;
-    Layout(*signature.list("types").last()?).target()
-}
-
-fn refusal(Located(cause, location): Located, body: &ir::Module) -> Error {
-    let metadata = Metadata::of(&body.rest);
-    let line = location.and_then(|location| metadata.line(location));
-    Error::Refused(Refusal { cause, line })
-}
-
 impl Loop {
-    /// What the host reads for a call.
-    pub fn captures(&self) -> &Captures {
-        &self.captures
+    fn new(body: ir::Module, captures: Captures, analysis: Analysis) -> Loop {
+        let metadata = Metadata::of(&body.rest);
+        let line = |&site| Some(metadata.place(body.function[site].location?)?.0);
+        let access_lines = analysis
+            .model
+            .sites
+            .iter()
+            .map(|site| line(site).unwrap_or(0))
+            .collect();
+        let mentioned = HashSet::<_>::from_iter(
+            body.function
+                .instructions()
+                .flat_map(|(_, it)| &it.mentions),
+        );
+        let is_needed = |&input: &usize| {
+            mentioned.contains(&input_name(input))
+                || analysis.model.inputs.contains(&input)
+                || captures
+                    .arrays
+                    .iter()
+                    .any(|array| array.length == Length::Input(input))
+        };
+        let slots = (0..captures.inputs.len()).filter(is_needed).collect();
+        Loop {
+            body,
+            captures,
+            analysis,
+            slots,
+            access_lines,
+        }
     }
 
-    /// What the footprint decides a call by.
-    pub fn model(&self) -> &Model {
-        &self.analysis.model
+    /// The line and the column of an instruction in the loop's file.
+    pub(crate) fn place(&self, site: ir::Site) -> Option<(u32, u32)> {
+        Metadata::of(&self.body.rest).place(self.body.function[site].location?)
     }
 
-    /// The captured variables that it updates.
-    pub fn reductions(&self) -> &[Reduction] {
-        &self.analysis.reductions
-    }
-
-    /// How the fast kernel's threads take iterations.
-    pub fn shape(&self) -> Shape {
-        Schedule::fast(&self.analysis).shape
-    }
-
-    /// The kernel for a call whose whole nest is parallel, and in bounds.
-    pub fn fast_kernel(&self, generator: &Generator<'_>) -> Result<Kernel, Error> {
-        self.kernel(generator, &Schedule::fast(&self.analysis))
-    }
-
-    /// The kernel for any other call.
-    pub fn checked_kernel(&self, generator: &Generator<'_>) -> Result<Kernel, Error> {
-        self.kernel(generator, &Schedule::checked())
-    }
-
-    fn kernel(&self, generator: &Generator<'_>, schedule: &Schedule) -> Result<Kernel, Error> {
-        generator.kernel(&self.body, &self.captures, &self.analysis, schedule)
+    pub(crate) fn slot_of(&self, input: usize) -> usize {
+        (self.slots.iter().position(|&it| it == input)).expect("it is needed")
     }
 }

@@ -1,41 +1,213 @@
 //! Why a loop cannot run in parallel.
 
 use crate::ir::Instruction;
+use serde::{Deserialize, Serialize};
+use std::fmt;
 
 /// A loop that was not shown to have independent iterations, or that a device cannot run.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refusal {
     /// What the loop does.
     pub cause: Cause,
-    /// Its line in the loop's file, if that is known.
-    pub line: Option<u32>,
+    /// Its line and column in the loop's file, if those are known.
+    pub place: Option<(u32, u32)>,
 }
 
 /// The kinds of [`Refusal`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cause {
     /// It calls this function, whose effects are not known.
     UnknownCall(String),
+    /// It uses the heap.
+    Allocation,
     /// It has this instruction, whose effects are not known.
     UnknownInstruction(String),
     /// It uses this static, which can change.
     Static(String),
     /// It reads or writes through a pointer whose memory has no known extent.
     UnknownPointer,
-    /// It keeps, passes on or compares an address in this array, which is another on a device.
+    /// It compares or computes with an address in this array, which is another on a device.
     Address(String),
+    /// It keeps such an address or passes it on, where its uses cannot be followed.
+    Escape(String),
     /// It makes a number of the address of a function or a constant, which is another on a device.
     ConstantAddress,
     /// It writes this through a shared reference.
     SharedWrite(String),
     /// An iteration needs what an earlier one left in this variable, or in an iterator.
     Carried(Option<String>),
-    /// It adds or multiplies floats into this variable, and no clause allows another order.
-    Ordered(String),
+    /// It updates this float with this operator, and no clause allows another order.
+    Ordered(String, String),
     /// The number of its iterations is not known when it starts.
     Uncounted,
     /// The code is not one loop.
     NoLoop,
+    /// Each iteration writes an element of this array that a neighbouring iteration uses.
+    Recurrence(String),
+    /// Nothing in an index at which it writes this array tells iterations apart.
+    ComputedIndex(String),
+    /// It writes this array, which `copyin` names.
+    ReadOnly(String),
+    /// A clause names this, and the loop does more with it than to update it with one operator.
+    Misused(String),
+    /// An increment of this scan depends on a running value, or on what the loop has written.
+    Increment(String),
+    /// It indexes this array by a scan and in another way.
+    Unscanned(String),
+    /// The index at which it writes this array comes from arithmetic that the footprint does not know.
+    UnknownIndex(String),
+    /// Its updates of this saturate, or check for overflow as they go up and down.
+    NotAssociative(String),
+    /// This flag guards code that may panic, and the loop cannot be run again.
+    Guard(String),
+    /// It calls this function of a library's, whose code could not be had for this reason.
+    Missing(String, String),
+    /// It stands for several loops, which are better apart for this reason.
+    Unfused(String),
+    /// Its kernel is past a limit of a GPU's.
+    Unfit(String),
+    /// Only so many loops are in its nest, and `collapse` asks for more.
+    Shallow(usize),
+    /// Its code could not be made.
+    Generation(String),
+}
+
+/// What a build is to make of a [`Cause`], from the gravest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// The loop can never run in parallel as it is written.
+    Mistake,
+    /// It may be hetacc that falls short, or the toolchain. The loop runs serially, with a warning.
+    Limit,
+    /// Only the serial order gives this build's result, and there is nothing to warn of.
+    Serial,
+}
+
+impl Cause {
+    /// What a build is to make of it.
+    pub fn severity(&self) -> Severity {
+        match self {
+            Cause::UnknownCall(_)
+            | Cause::Allocation
+            | Cause::Static(_)
+            | Cause::SharedWrite(_)
+            | Cause::Carried(Some(_))
+            | Cause::Ordered(..)
+            | Cause::Recurrence(_)
+            | Cause::ComputedIndex(_)
+            | Cause::ReadOnly(_)
+            | Cause::Increment(_)
+            | Cause::Unscanned(_)
+            | Cause::Shallow(_)
+            | Cause::Unfit(_) => Severity::Mistake,
+            Cause::UnknownInstruction(_)
+            | Cause::UnknownPointer
+            | Cause::Escape(_)
+            | Cause::ConstantAddress
+            | Cause::Carried(None)
+            | Cause::Uncounted
+            | Cause::NoLoop
+            | Cause::Misused(_)
+            | Cause::UnknownIndex(_)
+            | Cause::Missing(..)
+            | Cause::Generation(_) => Severity::Limit,
+            Cause::Address(_) | Cause::NotAssociative(_) | Cause::Guard(_) | Cause::Unfused(_) => {
+                Severity::Serial
+            }
+        }
+    }
+
+    /// What to write instead.
+    pub fn help(&self) -> String {
+        String::from(match self {
+            Cause::UnknownCall(_) | Cause::UnknownInstruction(_) => {
+                "do that before or after the loop"
+            }
+            Cause::Allocation => "use a fixed array, or a slice that is allocated before the loop",
+            Cause::Static(_) => {
+                "read it into a variable before the loop, or update it with a `reduction`"
+            }
+            Cause::UnknownPointer => "take a slice of the data before the loop, and use that",
+            Cause::Address(_) | Cause::ConstantAddress => "compare indices",
+            Cause::Escape(_) => "keep the index or a copy of the element",
+            Cause::SharedWrite(_) => {
+                "borrow it with `&mut` before the loop, and write through that"
+            }
+            Cause::Carried(_) => {
+                "declare the variable inside the loop, or name it in a `reduction` or a `scan`"
+            }
+            Cause::Ordered(name, operator) => {
+                return format!("add `reduction({operator}: {name})`, which allows another order");
+            }
+            Cause::Uncounted | Cause::NoLoop => {
+                "loop over a range or a slice, and do not leave it early"
+            }
+            Cause::Recurrence(_) => "write the results to a second array",
+            Cause::ComputedIndex(_) => {
+                "update it with `atomic(..)`, or write `unsafe(independent)` if no two iterations can meet"
+            }
+            Cause::ReadOnly(_) => "name it in `copy(..)`",
+            Cause::Misused(_) => {
+                "write each update as `v += e` or its like, with one operator, and read the variable only after \
+                 the loop. A slice's elements need `atomic`, and a running value needs `scan`"
+            }
+            Cause::Increment(_) => "compute it from the loop's inputs, before any write",
+            Cause::Unscanned(_) => "write the filtered values to an array of their own",
+            Cause::UnknownIndex(_) => {
+                "use `+ - * / %`, or write `unsafe(independent)` if no two iterations can meet"
+            }
+            Cause::NotAssociative(_) => "use a wider integer, or wrapping arithmetic",
+            Cause::Guard(_) => "put the guard and what it guards into one update",
+            Cause::Missing(..) => "mark that function `#[inline]`, or call it before the loop",
+            Cause::Unfused(_) => "nothing needs to change",
+            Cause::Unfit(_) => {
+                "do without recursion, and keep large tables and scratch in slices of their own"
+            }
+            Cause::Shallow(_) => {
+                "lower `collapse`, or give the inner loops bounds that the outer ones do not change"
+            }
+            Cause::Generation(_) => "try another version of Rust",
+        })
+    }
+}
+
+/// It follows the words "the loop".
+impl fmt::Display for Cause {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&match self {
+            Cause::UnknownCall(name) => format!("calls `{name}`, which cannot run on a device"),
+            Cause::Allocation => "allocates, and a device has no heap".into(),
+Cause::UnknownInstruction(text) => format!("has an operation that hetacc cannot run on a device (`{text}`)"),
+            // A thread-local's own name comes before the ones that its macro makes.
+Cause::Static(name) => format!("uses `{}`, a static that can change", name.split("::{").next().unwrap_or(name)),
+            Cause::UnknownPointer => "follows a pointer to memory whose extent is not known".into(),
+            Cause::Address(name) => format!("depends on an address in `{name}`, and a device works on a copy"),
+            Cause::Escape(name) => format!("keeps a reference into `{name}` where it cannot be followed"),
+            Cause::ConstantAddress => "depends on the address of a constant or a function".into(),
+            Cause::SharedWrite(name) => format!("writes `{name}` through a shared reference"),
+            Cause::Carried(Some(name)) => format!("passes `{name}` from one iteration to the next"),
+            Cause::Carried(None) => "passes a value from one iteration to the next".into(),
+            Cause::Ordered(name, _) => format!("updates the float `{name}`, whose bits depend on the order"),
+            Cause::Uncounted => "has a number of iterations that is not known when it starts".into(),
+            Cause::NoLoop => "has effects or checks outside its iterations".into(),
+            Cause::Recurrence(name) => format!("writes an element of `{name}` that another iteration uses"),
+            Cause::ComputedIndex(name) => format!("writes `{name}` at an index that other iterations may have too"),
+            Cause::ReadOnly(name) => format!("writes `{name}`, which `copyin` says that it only reads"),
+            Cause::Misused(name) => format!("does more with `{name}` than the updates that its clause allows"),
+            Cause::Increment(name) => {
+                format!("has an increment of the scan `{name}` that depends on a running value, or on what it has written")
+            }
+            Cause::Unscanned(name) => format!("indexes `{name}` by a scan and in another way, so iterations may meet"),
+            Cause::UnknownIndex(name) => format!("writes `{name}` at an index whose arithmetic hetacc cannot follow"),
+            Cause::NotAssociative(name) => format!("updates `{name}` with arithmetic that saturates or may overflow, so the order matters"),
+            Cause::Guard(name) => format!("has code that may panic, which `{name}` skips once it has its answer"),
+            Cause::Missing(name, why) => format!("calls `{name}`, whose code is not to be had: {why}"),
+            Cause::Unfused(why) => why.clone(),
+            Cause::Unfit(why) => format!("cannot run on a device: {why}"),
+            Cause::Shallow(depth) => format!("can run in parallel only to a depth of {depth}"),
+            Cause::Generation(why) => format!("cannot be compiled for a device: {why}"),
+        })
+    }
 }
 
 /// A [`Cause`] at a `DILocation`.
@@ -43,6 +215,17 @@ pub enum Cause {
 pub(crate) struct Located(pub(crate) Cause, pub(crate) Option<u32>);
 
 impl Cause {
+    /// That of a call of a function that the module lacks.
+    pub(crate) fn of_call(symbol: &str) -> Cause {
+        let name = nvptx_builder::ptx::demangle(symbol);
+        match name.trim_start_matches('<').split([':', '.']).next() {
+            Some("llvm") => Cause::UnknownInstruction(name),
+            Some("__rustc") if name.contains("alloc") => Cause::Allocation,
+            Some("core") => Cause::Missing(name, "another crate has compiled it".to_owned()),
+            _ => Cause::UnknownCall(name),
+        }
+    }
+
     pub(crate) fn at(self, instruction: &Instruction) -> Located {
         Located(self, instruction.location)
     }

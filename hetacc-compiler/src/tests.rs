@@ -1,10 +1,12 @@
 //! The analysis and the schedule, on small texts of IR.
 
-use crate::analyse::{Analysis, Operator, analyse};
-use crate::captures::{Array, Captures, Input, Source};
+use crate::Directive;
+use crate::analyse::{Analysis, analyse};
+use crate::captures::{Array, Captures, Input, Length, Owner, Source};
+use crate::fold::{Fold, Operation, Operator};
 use crate::ir::{Module, Type};
 use crate::refusal::Cause;
-use crate::schedule::{Schedule, Shape};
+use crate::schedule::{Role, Schedule, Shape, Steps, Work, schedules};
 use hetacc_footprint::{Footprint, Integer, Ranges};
 
 /// A function of `%n`, `%m` and two arrays of `%len` four-byte elements, `%a` and `%b`. Its blocks
@@ -19,17 +21,23 @@ fn analysed(blocks: &str) -> Result<Analysis, Cause> {
             signed: false,
         }),
         ty: Type::Int(64),
+        data_type: String::new(),
     };
     let array = |name: &str| Array {
         name: name.to_owned(),
         first: Vec::new(),
-        length: Some(2),
+        length: Length::Input(2),
+        is_frozen: false,
+        shows_strides: false,
+        owner: Owner::Plain,
+        data_type: String::new(),
         element_bytes: 4,
         is_exclusive: true,
     };
     let captures = Captures {
         inputs: names.map(input).into(),
         arrays: ["a", "b"].map(array).into(),
+        ..Captures::default()
     };
     let result = if blocks.contains("%result") {
         "call void @hetacc.result.3(i64 %result)"
@@ -58,10 +66,14 @@ fn analysed(blocks: &str) -> Result<Analysis, Cause> {
     };
     let text = format!(
         "declare void @panic()\ndeclare void @hetacc.result.3(i64)\n\
-         declare i64 @llvm.uadd.with.overflow.i64(i64, i64)\ndefine void @f() {{\n{}}}",
+         declare i32 @hetacc.marker.reduced.u32(i32)\ndeclare i64 @llvm.uadd.with.overflow.i64(i64, i64)\ndefine void @f() {{\n{}}}",
         String::from_iter(code.lines().map(line))
     );
-    analyse(&Module::parse(&text, "f").unwrap(), &captures, &[]).map_err(|located| located.0)
+    let directive = Directive {
+        depth: 2,
+        ..Directive::default()
+    };
+    analyse(&Module::parse(&text, "f").unwrap(), &captures, &directive).map_err(|located| located.0)
 }
 
 /// `for COUNTER in 0..BOUND { BODY }`, which starts in the block `from` and goes on to `exit`. The body's last
@@ -105,6 +117,10 @@ fn footprint(analysis: &Analysis, n_m_len: [i128; 3]) -> Footprint {
     hetacc_footprint::analyse(&analysis.model.borrowed(), &inputs).unwrap()
 }
 
+fn fast(analysis: &Analysis) -> Schedule {
+    schedules(analysis).remove(0)
+}
+
 const ROW_MAJOR: &str = "%row = mul i64 %i, %m\n%at = add i64 %row, %j\n";
 const CHECK: &str = "%fits = icmp ult i64 %i, %m\nbr i1 %fits, label %fine, label %panic\nfine:\n";
 
@@ -114,7 +130,7 @@ fn a_store_in_each_iteration_replaces_its_elements() {
     let found = footprint(&analysis, [100, 0, 128]);
     assert_eq!((found.depth, found.in_bounds), (1, true));
     assert_eq!(found.arrays[0].replaced, Ranges::from(0..100));
-    let schedule = Schedule::fast(&analysis);
+    let schedule = fast(&analysis);
     assert_eq!(
         schedule.shape,
         Shape::Line {
@@ -134,7 +150,7 @@ fn a_store_under_a_condition_keeps_the_other_elements() {
         (&extent.written, &extent.replaced),
         (&(0..30).into(), &Ranges::default())
     );
-    assert!(Schedule::fast(&analysis).unit_strides.is_empty());
+    assert!(fast(&analysis).unit_strides.is_empty());
 }
 
 #[test]
@@ -162,7 +178,7 @@ fn a_check_is_hoisted_unless_it_depends_on_data() {
         (analysis.hoisted_checks.len(), analysis.can_panic),
         (0, true)
     );
-    assert!(Schedule::fast(&analysis).unit_strides.is_empty());
+    assert!(fast(&analysis).unit_strides.is_empty());
 }
 
 #[test]
@@ -187,6 +203,39 @@ fn an_index_that_wraps_could_be_anything() {
 }
 
 #[test]
+fn a_column_in_the_low_bits_of_a_shifted_row_is_a_sum() {
+    let side = "%log = and i64 %m, 63\n%side = shl nuw i64 1, %log\n";
+    let index = "%row = shl i64 %i, %log\n%at = or i64 %j, %row\n";
+    let inner = counted(
+        "j",
+        "%side",
+        "i.body",
+        "after",
+        "",
+        &format!("{index}{}", store("a", "%at")),
+    );
+    let nest = counted(
+        "i",
+        "%side",
+        "start",
+        "done",
+        "",
+        &format!("{inner}\nafter:"),
+    );
+    let shifted = nest.replace(
+        "%j.goes_on = icmp ult i64 %j, %side",
+        "%high = lshr i64 %j, %log\n%j.goes_on = icmp eq i64 %high, 0",
+    );
+    for nest in [nest, shifted] {
+        let found = footprint(&analysed(&format!("{side}{nest}")).unwrap(), [0, 5, 1024]);
+        assert_eq!(
+            (found.counts, found.depth, found.in_bounds),
+            (vec![32, 32], 2, true)
+        );
+    }
+}
+
+#[test]
 fn a_pointer_that_runs_to_an_end_is_a_counter() {
     let walk = "%end = getelementptr i32, ptr %a, i64 %len
         br label %header
@@ -206,19 +255,147 @@ fn a_pointer_that_runs_to_an_end_is_a_counter() {
 
 #[test]
 fn threads_lie_along_the_loop_that_moves_by_one_element() {
-    let shape = |index: &str| {
-        Schedule::fast(&double("%m", &format!("{index}{}", store("a", "%at")), "")).shape
-    };
+    let shape =
+        |index: &str| fast(&double("%m", &format!("{index}{}", store("a", "%at")), "")).shape;
     let tiles = |across, down| Shape::Tiles {
         across,
         down,
         rows: 4,
         columns: 4,
+        work: Work::Rows,
     };
     assert_eq!(shape(ROW_MAJOR), tiles(1, 0));
     assert_eq!(
         shape("%column = mul i64 %j, %n\n%at = add i64 %column, %i\n"),
         tiles(0, 1)
+    );
+}
+
+/// `%NAME = ARRAY[INDEX]`
+fn load(name: &str, array: &str, index: &str) -> String {
+    format!(
+        "%from.{name} = getelementptr inbounds i32, ptr %{array}, i64 {index}\n%{name} = load i32, ptr %from.{name}, align 4\n"
+    )
+}
+
+#[test]
+fn an_access_that_runs_the_other_way_crosses_the_block() {
+    let column = "%column = mul i64 %j, %n\n%across = add i64 %column, %i\n";
+    let transpose = format!(
+        "{ROW_MAJOR}{column}{}{}",
+        load("x", "b", "%across"),
+        store("a", "%at")
+    );
+    let schedule = fast(&double("%m", &transpose, ""));
+    assert!(
+        matches!(
+            schedule.shape,
+            Shape::Tiles {
+                work: Work::Crossed,
+                ..
+            }
+        ),
+        "{schedule:?}"
+    );
+    assert_eq!(schedule.unit_strides[0].array, 1);
+}
+
+#[test]
+fn an_inner_loop_that_rows_and_columns_share_is_jammed() {
+    let step = format!(
+        "%left = add i64 %row, %k\n%down = mul i64 %k, %m\n%right = add i64 %down, %j\n{}{}%product = mul i32 %x, %y\n%new = add i32 %sum, %product",
+        load("x", "b", "%left"),
+        load("y", "b", "%right")
+    );
+    let inner = counted(
+        "k",
+        "%m",
+        "j.body",
+        "summed",
+        "%sum = phi i32 [ 0, %j.body ], [ %new, %k.latch ]",
+        &step,
+    );
+    let result = store("a", "%at").replace("i32 0", "i32 %sum");
+    let schedule = fast(&double(
+        "%m",
+        &format!("{ROW_MAJOR}{inner}\nsummed:\n{result}"),
+        "",
+    ));
+    assert!(
+        matches!(
+            schedule.shape,
+            Shape::Tiles {
+                across: 1,
+                work: Work::Jammed,
+                ..
+            }
+        ),
+        "{schedule:?}"
+    );
+    assert_eq!(schedule.jam.unwrap().lines, [[0], [1]]);
+}
+
+#[test]
+fn only_a_marked_inner_reduction_is_shared_by_a_group() {
+    let roles = |first: &str| {
+        let step = format!(
+            "{ROW_MAJOR}{}%new = add i32 %sum, %x",
+            load("x", "b", "%at")
+        );
+        let inner = counted(
+            "j",
+            "%m",
+            "i.body",
+            "after",
+            "%sum = phi i32 [ %first, %i.body ], [ %new, %j.latch ]",
+            &step,
+        );
+        let body = format!(
+            "%first = {first}\n{inner}\nafter:\n{}",
+            store("a", "%i").replace("i32 0", "i32 %sum")
+        );
+        Vec::from_iter(
+            schedules(&single("", &body).unwrap())
+                .iter()
+                .map(|it| (it.role, it.steps[0])),
+        )
+    };
+    assert_eq!(
+        roles("add i32 0, 0"),
+        [
+            (Role::Fast, Steps::Batches),
+            (Role::Checked, Steps::AsWritten)
+        ]
+    );
+    assert_eq!(
+        roles("call i32 @hetacc.marker.reduced.u32(i32 0)"),
+        [
+            (Role::Fast, Steps::Spread),
+            (Role::Narrow, Steps::Spread),
+            (Role::Checked, Steps::Lanes)
+        ]
+    );
+}
+
+#[test]
+fn a_recurrence_and_an_index_from_data_are_refused() {
+    let shifted = format!(
+        "%before = add i64 %i, -1\n{}{}",
+        load("x", "a", "%before"),
+        store("a", "%i")
+    );
+    assert_eq!(
+        single("", &shifted).err(),
+        Some(Cause::Recurrence("a".to_owned()))
+    );
+    let scattered = format!(
+        "{}%at = zext i32 %x to i64\n{}",
+        load("x", "b", "%i"),
+        store("a", "%at")
+    );
+    assert_eq!(
+        single("", &scattered).err(),
+        Some(Cause::ComputedIndex("a".to_owned()))
     );
 }
 
@@ -259,9 +436,8 @@ fn a_term_of_high_degree_is_unknown() {
     let analysis = single(
         "",
         &format!("%x0 = add i64 %i, 0\n{squares}{}", store("a", "%x60")),
-    )
-    .unwrap();
-    assert_eq!(footprint(&analysis, [10, 0, 999]).depth, 0);
+    );
+    assert_eq!(analysis.err(), Some(Cause::UnknownIndex("a".to_owned())));
 }
 
 #[test]
@@ -271,11 +447,17 @@ fn a_reduction_has_one_operator_and_no_other_use() {
             "%result = phi i64 [ %total, %start ], [ %new, %i.latch ]",
             updates,
         );
-        found.map(|analysis| analysis.reductions[0].operator)
+        found.map(|analysis| analysis.reductions[0].fold.clone())
     };
     assert_eq!(
         total("%old = add i64 %i, %result\n%new = sub i64 %old, %m"),
-        Ok(Operator::Sum)
+        Ok(Fold::BuiltIn(
+            Operation {
+                subtracts: true,
+                ..Operation::plain(Operator::Sum)
+            },
+            Type::Int(64)
+        ))
     );
     let spoiled = [
         "%old = add i64 %result, %i\n%new = mul i64 %old, %m".to_owned(),

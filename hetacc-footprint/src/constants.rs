@@ -14,7 +14,14 @@ pub(crate) fn evaluate(nodes: &[Node], inputs: &[i128]) -> Vec<Option<i128>> {
             Node::Binary(operator, a, b) => values[a]
                 .zip(values[b])
                 .and_then(|(a, b)| apply(operator, a, b)),
-            Node::Typed(integer, operand) | Node::Checked(integer, operand) => {
+            Node::Typed(integer, operand) => values[operand].and_then(|value| {
+                let spare = 128 - integer.bits;
+                match integer.signed {
+                    true => Some(value << spare >> spare),
+                    false => i128::try_from(value.cast_unsigned() << spare >> spare).ok(),
+                }
+            }),
+            Node::Checked(integer, operand) => {
                 values[operand].filter(|&value| Interval::inside(integer).contains(value))
             }
         });

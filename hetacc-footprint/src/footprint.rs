@@ -43,6 +43,24 @@ pub struct Extent {
 }
 
 impl Extent {
+    /// The same, for an array whose elements are each `granule` of this one's.
+    #[must_use]
+    pub fn coarsened(&self, granule: usize) -> Extent {
+        let met = |ranges: &Ranges| {
+            let each = ranges.iter();
+            each.map(|it| it.start / granule..it.end.div_ceil(granule))
+                .collect()
+        };
+        let covered = self.replaced.iter();
+        Extent {
+            read: met(&self.read),
+            written: met(&self.written),
+            replaced: (covered.map(|it| it.start.div_ceil(granule)..it.end / granule))
+                .filter(|it| !it.is_empty())
+                .collect(),
+        }
+    }
+
     /// Every element that may be read or changed.
     pub fn touched(&self) -> Ranges {
         self.read.union(&self.written)

@@ -39,8 +39,7 @@ pub enum Node {
     Unknown(Integer, usize),
     /// An operation on two values.
     Binary(Operator, NodeId, NodeId),
-    /// The program holds the value in this type. Where it does not fit, the program wraps or
-    /// panics, so the result is some value of the type.
+    /// The program holds the value in this type. Where it does not fit, it wraps.
     Typed(Integer, NodeId),
     /// The kernel panics before the access unless the value fits this type.
     Checked(Integer, NodeId),

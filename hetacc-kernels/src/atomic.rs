@@ -2,7 +2,6 @@
 
 #[cfg(target_arch = "nvptx64")]
 use crate::gpu::atomic::{exchange_if, load, native};
-use crate::index::Operand;
 
 /// An update that `atomic` allows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,45 +22,10 @@ pub enum Update {
     Max,
 }
 
-/// What has the field that is updated. All threads would call a `deref_mut` of its at once.
-pub struct Whole<T>(pub *mut T);
-
-/// The fields of a type with `DerefMut`.
-pub struct BehindDeref;
-
-impl<T: core::ops::DerefMut> Whole<T> {
-    /// Where it applies, rustc takes this before [`Plain::fields`].
-    pub fn fields(self) -> BehindDeref {
-        BehindDeref
-    }
-}
-
-/// Any other type.
-pub trait Plain: Sized {
-    /// Its fields are its own.
-    fn fields(self) {}
-}
-
-impl<T> Plain for Whole<T> {}
-
-/// Fields that are reached without running any code.
-#[diagnostic::on_unimplemented(
-    message = "`atomic` cannot update a field of a type that has `DerefMut`",
-    label = "all iterations could call `deref_mut` at once",
-    note = "keep the values in an array of numbers, or of a struct without `DerefMut`"
-)]
-pub trait Own {}
-
-#[diagnostic::do_not_recommend]
-impl Own for () {}
-
-/// Refuses any other fields at compile time.
-pub fn own(_: impl Own) {}
-
 /// What the hardware needs to know of a number.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// An unsigned integer, or `bool`.
+    /// An unsigned integer.
     Unsigned,
     /// A signed integer.
     Signed,
@@ -142,60 +106,60 @@ numbers!(Float, |v, e| {
     Update::Max => (v.max(e), false),
     Update::And | Update::Or | Update::Xor => unreachable!(),
 }, f32: f32::to_bits, f32::from_bits; f64: f64::to_bits, f64::from_bits;);
-numbers!(Unsigned, |v, e| {
-    Update::And | Update::Min => (v & e, false),
-    Update::Or | Update::Max => (v | e, false),
-    Update::Xor => (v ^ e, false),
-    Update::Add | Update::Sub => unreachable!(),
-}, bool: u8::from, |bits: u8| bits != 0;);
-
-/// Applies `update` to the number at `place` in one step.
+/// Applies `update` to the number at `place` in one step. If it `is_checked` and would overflow, this
+/// leaves the number alone and returns true.
 ///
 /// # Safety
 ///
 /// `place` must be valid, aligned to its size, and used only by such updates until the loop ends.
 #[inline(always)]
-#[track_caller]
 pub unsafe fn update<T: Number>(
-    operand: impl Operand<T>,
+    operand: T,
     place: *mut T,
     update: Update,
-    overflow_checks: bool,
-) {
-    let operand = operand.value();
-    // The hardware's own instruction would store a wrapped value before it could be checked.
-    let may_panic =
-        overflow_checks && T::KIND != Kind::Float && matches!(update, Update::Add | Update::Sub);
+    is_checked: bool,
+) -> bool {
     // SAFETY: the caller's contract covers each of these accesses.
     unsafe {
-        if !may_panic && native(place, update, operand) {
-            return;
+        // The hardware's own instruction would store a wrapped value before it could be checked.
+        if !is_checked && native(place, update, operand) {
+            return false;
         }
         let mut old = load(place);
         loop {
-            let (new, wrapped) = T::from_word(old).updated(update, operand);
-            match update {
-                Update::Add if may_panic && wrapped => panic!("attempt to add with overflow"),
-                Update::Sub if may_panic && wrapped => panic!("attempt to subtract with overflow"),
-                _ if new.to_word() == old => return,
-                _ => {}
+            let (new, has_wrapped) = T::from_word(old).updated(update, operand);
+            if is_checked && has_wrapped || new.to_word() == old {
+                return is_checked && has_wrapped;
             }
             match exchange_if(place, old, new.to_word()) {
-                seen if seen == old => return,
+                seen if seen == old => return false,
                 seen => old = seen,
             }
         }
     }
 }
 
-#[cfg(not(target_arch = "nvptx64"))]
-pub use host::update_on_host;
+/// The same with plain instructions, for a number that no other thread uses.
+#[inline(always)]
+pub fn update_alone<T: Number>(
+    operand: T,
+    number: &mut T,
+    update: Update,
+    is_checked: bool,
+) -> bool {
+    let (new, has_wrapped) = number.updated(update, operand);
+    if !(is_checked && has_wrapped) {
+        *number = new;
+    }
+    is_checked && has_wrapped
+}
+
 #[cfg(not(target_arch = "nvptx64"))]
 use host::{exchange_if, load, native};
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod host {
-    use super::{Kind, Number, Operand, Update};
+    use super::{Kind, Number, Update};
     use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
     macro_rules! with_atomic {
@@ -212,33 +176,6 @@ mod host {
                 _ => unreachable!("every `Number` has one of these sizes"),
             }
         };
-    }
-
-    /// As [`update`](super::update), with plain instructions where the number `is_private`.
-    ///
-    /// # Safety
-    ///
-    /// The same, and no other thread uses a private number.
-    #[inline(always)]
-    #[track_caller]
-    pub unsafe fn update_on_host<T: Number>(
-        operand: impl Operand<T>,
-        place: *mut T,
-        update: Update,
-        overflow_checks: bool,
-        is_private: bool,
-    ) {
-        if !is_private {
-            // SAFETY: by the contract.
-            return unsafe { super::update(operand, place, update, overflow_checks) };
-        }
-        // SAFETY: by the contract.
-        let number = unsafe { &mut *place };
-        match (update, number.updated(update, operand.value())) {
-            (Update::Add, (_, true)) if overflow_checks => panic!("attempt to add with overflow"),
-            (_, (_, true)) if overflow_checks => panic!("attempt to subtract with overflow"),
-            (_, (new, _)) => *number = new,
-        }
     }
 
     #[inline(always)]

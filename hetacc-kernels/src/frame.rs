@@ -3,7 +3,6 @@
 
 use crate::grid::{Grid, MAX_NEST};
 use crate::record::PanicRecord;
-use crate::witness::Witness;
 
 /// The threads of a block.
 pub const BLOCK_THREADS: u32 = 1 << BLOCK_BITS;
@@ -14,6 +13,8 @@ pub const WARP_BITS: u32 = 5;
 /// The lanes of a warp.
 pub const WARP_LANES: u32 = 1 << WARP_BITS;
 
+/// Each value that a loop captures has so many bytes, after the [`Launch`].
+pub const SLOT_BYTES: usize = 16;
 /// In a jammed kernel, `1 << JAM_LANE_BITS` threads lie across a block.
 pub const JAM_LANE_BITS: u32 = 4;
 /// Where a stream crosses, `1 << CROSSING_BITS` threads lie across a block, which is a square.
@@ -24,6 +25,11 @@ pub const PRIVATE_BYTES: usize = 16 << 10;
 /// Whether a block's warps can join totals of this size among themselves.
 pub const fn blocks_join(total_bytes: usize, is_ordered: bool) -> bool {
     total_bytes <= if is_ordered { 64 } else { 256 }
+}
+
+/// The size of a kernel's first parameter, in slots: a [`Launch`], and then so many values.
+pub const fn slots_in_parameter(values: usize) -> usize {
+    size_of::<Launch>().div_ceil(SLOT_BYTES) + values
 }
 
 /// How the threads on a GPU share a part.
@@ -39,6 +45,8 @@ pub struct Team {
     /// In a scan, how many positions ahead a warp asks the cache for its streams, or 0. In one pass,
     /// by how many sections the measure is ahead of the body.
     pub ahead: u32,
+    /// The size of the `atomic` array of which each block has copies.
+    pub private_bytes: u32,
     /// For tiles, how many each thread takes in turn.
     pub rounds: u32,
     /// For tiles, the padded count of the loop across, or 0 if that must not be rotated.
@@ -109,42 +117,7 @@ pub struct RawArray {
     pub len: usize,
 }
 
-/// All that a loop's body can see.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Frame<Values, const ARRAYS: usize, const OUTPUTS: usize> {
-    /// The iterations, and where their results go.
-    pub launch: Launch,
-    /// The captured arrays.
-    pub arrays: [RawArray; ARRAYS],
-    /// The first values and the steps of the nest's variables.
-    pub outputs: [i128; OUTPUTS],
-    /// The captured values.
-    pub values: Values,
-}
-
-/// The same bytes as a kernel's parameter, which rustc cannot align to more than 16.
-#[repr(C, packed(16))]
-pub struct Parameter<Frame>(pub Frame);
-
 /// A list whose layout does not depend on the compiler's choices.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Pair<First, Rest>(pub First, pub Rest);
-
-/// A list of the witnesses of the types that cross to the device.
-pub trait Layouts {
-    /// Differs when a type's size or alignment does, as a `cfg` in a dependency can make it.
-    const FINGERPRINT: u32;
-}
-
-impl Layouts for () {
-    const FINGERPRINT: u32 = 1;
-}
-
-impl<First, Rest: Layouts> Layouts for Pair<Witness<First>, Rest> {
-    const FINGERPRINT: u32 = (Rest::FINGERPRINT.wrapping_mul(0x0100_0193)
-        ^ size_of::<First>() as u32)
-        .wrapping_mul(0x0100_0193)
-        ^ align_of::<First>() as u32;
-}

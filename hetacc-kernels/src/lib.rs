@@ -1,22 +1,21 @@
-//! The device library of hetacc: what a loop's body calls, on the GPU and on the host alike.
+//! The device library of hetacc: what drives a loop's iterations, on the GPU and on the CPU.
 //!
-//! Only code that `#[offload]` generates uses this crate. It has no stable interface.
+//! Only hetacc's runtime and the shims that its compiler writes use this crate. It has no stable interface.
 #![no_std]
 #![cfg_attr(
     target_arch = "nvptx64",
     feature(
         asm_experimental_arch,
-        auto_traits,
         const_eval_select,
         core_float_math,
         core_intrinsics,
-        negative_impls,
         stmt_expr_attributes,
         stdarch_nvptx
     ),
     allow(internal_features)
 )]
 
+#[cfg(test)]
 extern crate alloc;
 
 /// Runs `$visit` with 0 to `$count - 1` as constants. A GPU keeps an array in registers only if
@@ -43,17 +42,15 @@ macro_rules! unrolled {
 }
 
 pub mod atomic;
+#[cfg(not(target_arch = "nvptx64"))]
+pub mod cpu;
 pub mod fold;
 pub mod frame;
 #[cfg(target_arch = "nvptx64")]
 pub mod gpu;
 pub mod grid;
-pub mod index;
 pub mod math;
 pub mod record;
-pub mod shape;
-pub mod view;
-pub mod witness;
 
 /// This package's folder, from which the macro compiles it for the device.
 #[cfg(not(target_arch = "nvptx64"))]

@@ -34,6 +34,11 @@ api! {
     InitializeNVPTXTarget();
     InitializeNVPTXTargetMC();
     InitializeNVPTXAsmPrinter();
+    InitializeX86TargetInfo();
+    InitializeX86Target();
+    InitializeX86TargetMC();
+    InitializeX86AsmPrinter();
+    InitializeX86AsmParser();
     ParseCommandLineOptions(c_int, *const *const c_char, *const c_char);
     DisposeMessage(Message);
     GetErrorMessage(Ref) -> Message;
@@ -57,6 +62,8 @@ api! {
     DisposeModule(Ref);
     LinkModules2(Ref, Ref) -> Bool;
     PrintModuleToString(Ref) -> Message;
+    WriteBitcodeToMemoryBuffer(Ref) -> Ref;
+    SetModuleInlineAsm2(Ref, *const u8, usize);
     StripModuleDebugInfo(Ref) -> Bool;
     SetTarget(Ref, *const c_char);
     SetModuleDataLayout(Ref, Ref);
@@ -69,6 +76,7 @@ api! {
     GetNextGlobalAlias(Ref) -> Ref;
     GetValueName2(Ref, *mut usize) -> *const u8;
     SetValueName2(Ref, *const u8, usize);
+    ReplaceAllUsesWith(Ref, Ref);
     IsDeclaration(Ref) -> Bool;
     IsGlobalConstant(Ref) -> Bool;
     GetLinkage(Ref) -> c_uint;
@@ -81,6 +89,11 @@ api! {
     GetEnumAttributeAtIndex(Ref, c_uint, c_uint) -> Ref;
     AddAttributeAtIndex(Ref, c_uint, Ref);
     RemoveEnumAttributeAtIndex(Ref, c_uint, c_uint);
+    GetFirstUse(Ref) -> Ref;
+    GetNextUse(Ref) -> Ref;
+    GetUser(Ref) -> Ref;
+    IsACallInst(Ref) -> Ref;
+    RemoveCallSiteEnumAttribute(Ref, c_uint, c_uint);
     RemoveStringAttributeAtIndex(Ref, c_uint, *const u8, c_uint);
 
     CreatePassBuilderOptions() -> Ref;
@@ -118,6 +131,11 @@ impl Api {
             (api.InitializeNVPTXTarget)();
             (api.InitializeNVPTXTargetMC)();
             (api.InitializeNVPTXAsmPrinter)();
+            (api.InitializeX86TargetInfo)();
+            (api.InitializeX86Target)();
+            (api.InitializeX86TargetMC)();
+            (api.InitializeX86AsmPrinter)();
+            (api.InitializeX86AsmParser)();
         }
         Ok(loaded
             .entry(sysroot.to_owned())

@@ -1,26 +1,19 @@
-//! An LLVM context, which owns modules' types and constants, with a target machine for the GPU.
+//! An LLVM context, which owns modules' types and constants.
 
 use crate::api::{Api, Ref};
 use crate::{Error, Module};
 use std::cell::RefCell;
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::path::Path;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
-pub(crate) const TRIPLE: &CStr = c"nvptx64-nvidia-cuda";
-/// The baseline that the device library is compiled for.
-const PROCESSOR: &CStr = c"sm_70";
-const FEATURES: &CStr = c"+ptx70";
-
-const CODEGEN_AGGRESSIVE: u32 = 3;
 const SEVERITY_ERROR: u32 = 0;
 
 /// One thread's use of LLVM. Only modules of one context can be linked.
 pub struct Context {
     pub(crate) api: &'static Api,
     pub(crate) raw: Ref,
-    pub(crate) machine: Ref,
     diagnostics: Rc<Diagnostics>,
 }
 
@@ -51,28 +44,13 @@ impl Context {
             api,
             errors: RefCell::default(),
         });
-        let (mut target, mut message) = (null_mut(), null_mut());
-        // SAFETY: the strings end in a NUL, and `drop` disposes of the context before `diagnostics`.
+        // SAFETY: `drop` disposes of the context before `diagnostics`.
         unsafe {
-            if (api.GetTargetFromTriple)(TRIPLE.as_ptr(), &mut target, &mut message) != 0 {
-                return Err(Error(api.take(message)));
-            }
-            let [triple, processor, features] = [TRIPLE, PROCESSOR, FEATURES].map(CStr::as_ptr);
-            let machine = (api.CreateTargetMachine)(
-                target,
-                triple,
-                processor,
-                features,
-                CODEGEN_AGGRESSIVE,
-                0,
-                0,
-            );
             let raw = (api.ContextCreate)();
             (api.ContextSetDiagnosticHandler)(raw, note, Rc::as_ptr(&diagnostics) as *mut _);
             Ok(Context {
                 api,
                 raw,
-                machine,
                 diagnostics,
             })
         }
@@ -122,9 +100,6 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: each module borrows the context, so none is left.
-        unsafe {
-            (self.api.DisposeTargetMachine)(self.machine);
-            (self.api.ContextDispose)(self.raw);
-        }
+        unsafe { (self.api.ContextDispose)(self.raw) };
     }
 }

@@ -11,9 +11,12 @@
 
 mod api;
 mod context;
+mod machine;
 mod module;
+mod symbols;
 
 pub use context::Context;
+pub use machine::Machine;
 pub use module::Module;
 
 /// What LLVM said, or why it could not be loaded.

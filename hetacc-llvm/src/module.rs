@@ -1,38 +1,24 @@
-//! A module of LLVM IR: its symbols, passes over it, and its PTX.
+//! A module of LLVM IR: its symbols, passes over it, and its assembly.
 
 use crate::api::Ref;
-use crate::context::TRIPLE;
-use crate::{Context, Error};
+use crate::symbols::{EXTERNAL, FUNCTION_INDEX, INTERNAL, LINK_ONCE, Symbol};
+use crate::{Context, Error, Machine};
 use std::ffi::{CStr, CString};
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 use std::{fmt, iter, slice};
 
-const EXTERNAL: u32 = 0;
-const LINK_ONCE: u32 = 3;
-const INTERNAL: u32 = 8;
-const DEFAULT_VISIBILITY: u32 = 0;
-const FUNCTION_INDEX: u32 = u32::MAX;
 const RETURN_STATUS: u32 = 2;
 const ASSEMBLY: u32 = 0;
 
 /// What ties a function to the processor that it was compiled for.
-const PROCESSOR_ATTRIBUTES: [&str; 4] =
-    ["target-cpu", "target-features", "tune-cpu", "probe-stack"];
+const PROCESSOR_ATTRIBUTES: [&str; 3] = ["target-cpu", "target-features", "tune-cpu"];
 
 /// A module. It prints as its text.
 pub struct Module<'c> {
     context: &'c Context,
     raw: Ref,
-}
-
-/// A function, variable or alias. Nothing that removes one can run while the module is borrowed.
-#[derive(Clone, Copy)]
-struct Symbol<'m> {
-    context: &'m Context,
-    raw: Ref,
-    module: PhantomData<&'m Module<'m>>,
 }
 
 impl<'c> Module<'c> {
@@ -63,6 +49,14 @@ impl<'c> Module<'c> {
         defined.map(Symbol::name).collect()
     }
 
+    /// The names of the functions and variables that other modules can use.
+    pub fn exports(&self) -> Vec<String> {
+        let exported = self
+            .symbols()
+            .filter(|symbol| symbol.is_defined() && symbol.linkage() == EXTERNAL);
+        exported.map(Symbol::name).collect()
+    }
+
     /// The names of the functions and variables that it lacks, other than LLVM's intrinsics.
     pub fn declarations(&self) -> Vec<String> {
         (self.symbols().filter(|symbol| !symbol.is_defined()))
@@ -87,8 +81,22 @@ impl<'c> Module<'c> {
     pub fn rename(&mut self, mut new_name: impl FnMut(&str) -> Option<String>) {
         for symbol in self.symbols() {
             if let Some(name) = new_name(&symbol.name()) {
-                // SAFETY: it copies so many bytes of the name.
-                unsafe { (self.context.api.SetValueName2)(symbol.raw, name.as_ptr(), name.len()) };
+                symbol.set_name(&name);
+            }
+        }
+    }
+
+    /// Has each use of a function that `is_one` go to the function `name`. If there is none, the first
+    /// takes that name.
+    pub fn redirect(&mut self, is_one: impl Fn(&str) -> bool, name: &str) {
+        let mut named = self.functions().find(|function| function.name() == name);
+        for function in self.functions().filter(|function| is_one(&function.name())) {
+            match named {
+                // SAFETY: both are functions of this module, and so have the same type of pointer.
+                Some(named) => unsafe {
+                    (self.context.api.ReplaceAllUsesWith)(function.raw, named.raw)
+                },
+                None => named.insert(function).set_name(name),
             }
         }
     }
@@ -109,17 +117,17 @@ impl<'c> Module<'c> {
     }
 
     /// Adds only what it lacks and `bitcode` defines, without debug information, as a linker does from
-    /// an archive. A symbol for which `is_wanted` is false stays undefined.
+    /// an archive. The library's symbols count under their `new_name`, if they have one.
     pub fn link_needed(
         &mut self,
         bitcode: &[u8],
-        is_wanted: impl Fn(&str) -> bool,
+        new_name: impl FnMut(&str) -> Option<String>,
     ) -> Result<(), Error> {
         let mut library = self.context.parse_lazily(bitcode)?;
         library.strip_debug_info();
         let exported = |symbol: &Symbol<'_>| symbol.is_defined() && symbol.linkage() == EXTERNAL;
         (library.symbols().filter(exported)).for_each(|symbol| symbol.set_linkage(LINK_ONCE));
-        library.rename(|name| (!is_wanted(name)).then(|| format!("{name}.unwanted")));
+        library.rename(new_name);
         self.link(library)
     }
 
@@ -139,23 +147,56 @@ impl<'c> Module<'c> {
     pub fn force_inlining(&mut self) {
         // LLVM 23 inlines no function that is for another processor than its caller.
         self.forget_processor();
-        let api = self.context.api;
-        // SAFETY: it reads so many bytes of the name.
-        let kind =
-            |name: &str| unsafe { (api.GetEnumAttributeKindForName)(name.as_ptr(), name.len()) };
-        let [always, never, unoptimised, no_return] =
-            ["alwaysinline", "noinline", "optnone", "noreturn"].map(kind);
-        for Symbol { raw, .. } in self.functions().filter(|function| function.is_defined()) {
-            // SAFETY: it is a function, and these kinds of attribute have no value.
+        for function in self.functions().filter(|function| function.is_defined()) {
+            // SAFETY: it is a function, and this attribute has no value.
             unsafe {
-                if (api.GetEnumAttributeAtIndex)(raw, FUNCTION_INDEX, no_return).is_null() {
-                    (api.RemoveEnumAttributeAtIndex)(raw, FUNCTION_INDEX, never);
-                    (api.RemoveEnumAttributeAtIndex)(raw, FUNCTION_INDEX, unoptimised);
-                    let attribute = (api.CreateEnumAttribute)(self.context.raw, always, 0);
-                    (api.AddAttributeAtIndex)(raw, FUNCTION_INDEX, attribute);
+                if !function.has_attribute("noreturn") {
+                    function.remove_attribute("noinline");
+                    function.remove_attribute("optnone");
+                    function.add_attribute("alwaysinline", 0);
                 }
             }
         }
+    }
+
+    /// Removes the calls of each function that `is_ignored`, as if that had no effect. After one that
+    /// never returns, the code is unreachable.
+    pub fn ignore_calls(&mut self, is_ignored: impl Fn(&str) -> bool) -> Result<(), Error> {
+        const NO_MEMORY: u64 = 0;
+        for function in self
+            .functions()
+            .filter(|function| is_ignored(&function.name()))
+        {
+            // SAFETY: it is a function, and only `memory` has a value.
+            unsafe {
+                function.add_attribute("memory", NO_MEMORY);
+                function.add_attribute("willreturn", 0);
+                function.add_attribute("nounwind", 0);
+            }
+        }
+        self.run_passes("function(dce),globaldce")
+    }
+
+    /// Gives every function the tables that let a panic unwind through it.
+    pub fn allow_unwinding(&mut self) {
+        const ASYNCHRONOUS: u64 = 2;
+        for function in self.functions() {
+            // SAFETY: it is a function, and that is a kind of table.
+            unsafe { function.add_attribute("uwtable", ASYNCHRONOUS) };
+        }
+    }
+
+    /// Lets [`keep_only`](Module::keep_only) remove what is there for the linker, such as constructors
+    /// and assembly.
+    pub fn forget_roots(&mut self) {
+        let api = self.context.api;
+        let lists = self.list(api.GetFirstGlobal, api.GetNextGlobal);
+        for list in lists.filter(|variable| variable.name().starts_with("llvm.")) {
+            list.set_linkage(INTERNAL);
+            list.set_name("");
+        }
+        // SAFETY: it reads no byte of the text.
+        unsafe { (api.SetModuleInlineAsm2)(self.raw, c"".as_ptr().cast(), 0) };
     }
 
     /// Removes types, variables and lines.
@@ -174,16 +215,16 @@ impl<'c> Module<'c> {
         Ok(())
     }
 
-    /// Makes it a module for the GPU.
-    pub fn retarget(&mut self) {
+    /// Makes it a module for that machine.
+    pub fn retarget(&mut self, machine: &Machine) {
         self.forget_processor();
         let api = self.context.api;
-        // SAFETY: the machine is the context's, and the module copies the layout.
+        // SAFETY: the machine is valid, and the module copies the layout.
         unsafe {
-            let layout = (api.CreateTargetDataLayout)(self.context.machine);
+            let layout = (api.CreateTargetDataLayout)(machine.raw);
             (api.SetModuleDataLayout)(self.raw, layout);
             (api.DisposeTargetData)(layout);
-            (api.SetTarget)(self.raw, TRIPLE.as_ptr());
+            (api.SetTarget)(self.raw, machine.triple.as_ptr());
         }
     }
 
@@ -202,15 +243,15 @@ impl<'c> Module<'c> {
         self.run_passes_for(null_mut(), pipeline)
     }
 
-    /// The same with the GPU's costs and passes.
-    pub fn run_gpu_passes(&mut self, pipeline: &str) -> Result<(), Error> {
-        self.run_passes_for(self.context.machine, pipeline)
+    /// The same with a machine's costs and passes.
+    pub fn optimise(&mut self, machine: &Machine, pipeline: &str) -> Result<(), Error> {
+        self.run_passes_for(machine.raw, pipeline)
     }
 
     fn run_passes_for(&mut self, machine: Ref, pipeline: &str) -> Result<(), Error> {
         let api = self.context.api;
         let pipeline = CString::new(pipeline).map_err(|error| Error(error.to_string()))?;
-        // SAFETY: the machine is null or the context's. An error is consumed by asking for its message.
+        // SAFETY: the machine is null or valid. An error is consumed by asking for its message.
         unsafe {
             let options = (api.CreatePassBuilderOptions)();
             (api.PassBuilderOptionsSetSLPVectorization)(options, 1);
@@ -226,25 +267,42 @@ impl<'c> Module<'c> {
         }
     }
 
-    /// Compiles a module for the GPU.
-    pub fn into_ptx(self) -> Result<String, Error> {
-        self.verify()?;
-        let Context { api, machine, .. } = *self.context;
-        let (mut message, mut buffer) = (null_mut(), null_mut());
-        // SAFETY: it gives either a message or a buffer, whose bytes are copied before it is freed.
-        let ptx = unsafe {
-            let emit = api.TargetMachineEmitToMemoryBuffer;
-            if emit(machine, self.raw, ASSEMBLY, &mut message, &mut buffer) != 0 {
-                return Err(Error(api.take(message)));
-            }
+    /// Its bitcode, which another context can read.
+    pub fn bitcode(&self) -> Vec<u8> {
+        // SAFETY: it gives a new buffer.
+        unsafe { self.take_buffer((self.context.api.WriteBitcodeToMemoryBuffer)(self.raw)) }
+    }
+
+    /// # Safety
+    ///
+    /// The buffer is not used again.
+    unsafe fn take_buffer(&self, buffer: Ref) -> Vec<u8> {
+        let api = self.context.api;
+        // SAFETY: its bytes are copied before it is freed.
+        unsafe {
             let bytes =
                 slice::from_raw_parts((api.GetBufferStart)(buffer), (api.GetBufferSize)(buffer));
-            let ptx = String::from_utf8_lossy(bytes).into_owned();
+            let bytes = bytes.to_vec();
             (api.DisposeMemoryBuffer)(buffer);
-            ptx
+            bytes
+        }
+    }
+
+    /// Compiles a module that is for this machine. A GPU's assembly is PTX.
+    pub fn into_assembly(self, machine: &Machine) -> Result<String, Error> {
+        self.verify()?;
+        let api = self.context.api;
+        let (mut message, mut buffer) = (null_mut(), null_mut());
+        // SAFETY: it gives either a message or a new buffer.
+        let assembly = unsafe {
+            let emit = api.TargetMachineEmitToMemoryBuffer;
+            if emit(machine.raw, self.raw, ASSEMBLY, &mut message, &mut buffer) != 0 {
+                return Err(Error(api.take(message)));
+            }
+            String::from_utf8_lossy(&self.take_buffer(buffer)).into_owned()
         };
         match self.context.errors() {
-            errors if errors.is_empty() => Ok(ptx),
+            errors if errors.is_empty() => Ok(assembly),
             errors => Err(Error(errors)),
         }
     }
@@ -275,38 +333,6 @@ impl<'c> Module<'c> {
         };
         // SAFETY: each caller passes the two functions of one list, and it cannot shrink meanwhile.
         unsafe { iter::successors(symbol(first(self.raw)), move |last| symbol(next(last.raw))) }
-    }
-}
-
-impl Symbol<'_> {
-    fn name(self) -> String {
-        let mut len = 0;
-        // SAFETY: a name has so many bytes, and is copied at once.
-        unsafe {
-            let first = (self.context.api.GetValueName2)(self.raw, &mut len);
-            match len {
-                0 => String::new(),
-                _ => String::from_utf8_lossy(slice::from_raw_parts(first, len)).into_owned(),
-            }
-        }
-    }
-
-    fn is_defined(self) -> bool {
-        // SAFETY: a symbol is a global value.
-        unsafe { (self.context.api.IsDeclaration)(self.raw) == 0 }
-    }
-
-    fn linkage(self) -> u32 {
-        // SAFETY: a symbol is a global value.
-        unsafe { (self.context.api.GetLinkage)(self.raw) }
-    }
-
-    fn set_linkage(self, linkage: u32) {
-        // SAFETY: a symbol is a global value, and any linkage allows the default visibility.
-        unsafe {
-            (self.context.api.SetVisibility)(self.raw, DEFAULT_VISIBILITY);
-            (self.context.api.SetLinkage)(self.raw, linkage);
-        }
     }
 }
 

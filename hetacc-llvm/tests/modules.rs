@@ -1,6 +1,6 @@
 //! The toolchain's LLVM links and compiles modules, and a mistake is an error.
 
-use hetacc_llvm::Context;
+use hetacc_llvm::{Context, Machine};
 use nvptx_builder::Compiler;
 
 fn context() -> Context {
@@ -28,11 +28,12 @@ fn linked_modules_become_ptx() {
     assert_eq!(module.mutable_variables(), ["count"]);
     module.keep_only(|name| name == "entry").unwrap();
     module.force_inlining();
-    module.retarget();
-    module.run_gpu_passes("default<O1>").unwrap();
+    let gpu = Machine::gpu(&context).unwrap();
+    module.retarget(&gpu);
+    module.optimise(&gpu, "default<O1>").unwrap();
     assert_eq!(module.definitions(), ["entry"]);
     assert!(module.mutable_variables().is_empty());
-    let ptx = module.into_ptx().unwrap();
+    let ptx = module.into_assembly(&gpu).unwrap();
     assert!(ptx.contains(".entry entry") && ptx.contains("42;"), "{ptx}");
 }
 
@@ -51,7 +52,7 @@ fn each_mistake_is_an_error() {
             .0
             .contains("multiply defined")
     );
-    assert!(module.link_needed(b"no bitcode", |_| true).is_err());
+    assert!(module.link_needed(b"no bitcode", |_| None).is_err());
     assert!(
         module
             .run_passes("no-such-pass")

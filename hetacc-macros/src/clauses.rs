@@ -300,23 +300,6 @@ impl Direction {
     }
 }
 
-impl Operator {
-    pub(crate) fn symbol(&self) -> String {
-        String::from(match self {
-            Operator::Add => "+",
-            Operator::Mul => "*",
-            Operator::Min => "min",
-            Operator::Max => "max",
-            Operator::BitAnd => "&",
-            Operator::BitOr => "|",
-            Operator::BitXor => "^",
-            Operator::And => "&&",
-            Operator::Or => "||",
-            Operator::Custom(path) => return crate::syntax::text(path),
-        })
-    }
-}
-
 fn mistake(at: impl quote::ToTokens, cause: &str, help: &str) -> syn::Error {
     syn::Error::new_spanned(at, format!("{cause}\nhelp: {help}"))
 }

@@ -16,6 +16,11 @@ impl Errors {
         ));
     }
 
+    /// A mistake that is the whole function's.
+    pub(crate) fn add_at(&mut self, span: proc_macro2::Span, message: impl Display) {
+        self.push(syn::Error::new(span, message));
+    }
+
     /// The first use of a name tells of its mistake as well as every later one does.
     pub(crate) fn push(&mut self, error: syn::Error) {
         let message = error.to_string();

@@ -1,13 +1,12 @@
 //! What the build says when it cannot make a function's kernels, through no known fault of its loops.
 //!
-//! The loops then run as they are written. They get no threads either, since only the device compiler
+//! The loops then run as they are written. They get no threads either, since only the analysis
 //! finds a body's effects. The build goes on with a warning, or fails under `HETACC_STRICT`.
 
 use crate::errors::Errors;
 use crate::function::Function;
-use crate::outcome;
 use crate::settings::{self, STRICT};
-use hetacc_mirror::HostBuild;
+use hetacc_cargo::HostBuild;
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use std::collections::BTreeSet;
@@ -19,6 +18,10 @@ use std::time::SystemTime;
 pub(crate) enum Fallback {
     /// The toolchain lacks something, or is not as hetacc knows it.
     Toolchain(String),
+    /// The same, but only the GPU's code is missing, so the loops still get the CPU's threads.
+    OnlyThreads(String),
+    /// The same, but the loops have their kernels, and only their arrays do not stay on a device between them.
+    NoResidency(String),
     /// hetacc could not read or check the crate. Nearly always the crate has an error of its own,
     /// which rustc is about to show, so this is said only if it has none.
     Unreadable(String),
@@ -26,7 +29,10 @@ pub(crate) enum Fallback {
 
 impl Fallback {
     pub(crate) fn cause(&self) -> &str {
-        let (Fallback::Toolchain(cause) | Fallback::Unreadable(cause)) = self;
+        let (Fallback::Toolchain(cause)
+        | Fallback::OnlyThreads(cause)
+        | Fallback::NoResidency(cause)
+        | Fallback::Unreadable(cause)) = self;
         cause
     }
 
@@ -42,13 +48,31 @@ impl Fallback {
             self.cause()
         );
         let said = match (self, settings::is_on(STRICT)) {
-            (Fallback::Toolchain(_), true) => {
-                errors.extend(outcome::error(function, &refusal));
+            (Fallback::Toolchain(_) | Fallback::OnlyThreads(_), true) => {
+                errors.add_at(function.name_span(), refusal);
+                TokenStream::new()
+            }
+            (Fallback::NoResidency(cause), true) => {
+                errors.add_at(function.name_span(), format!("this function's arrays cannot stay on a device, and {STRICT} is set: {cause}"));
+                TokenStream::new()
+            }
+            (Fallback::NoResidency(cause), false) => {
+                say(format!(
+                    "hetacc copies the arrays of `{}` for each loop: {cause}",
+                    host.crate_name()
+                ));
                 TokenStream::new()
             }
             (Fallback::Unreadable(_), true) => late_error(&refusal),
             (Fallback::Toolchain(cause), false) => {
                 warn(host, cause);
+                TokenStream::new()
+            }
+            (Fallback::OnlyThreads(cause), false) => {
+                say(format!(
+                    "hetacc runs loops of `{}` on the CPU's threads: {cause}",
+                    host.crate_name()
+                ));
                 TokenStream::new()
             }
             (Fallback::Unreadable(cause), false) => late_warning(function, host, cause),
@@ -58,10 +82,14 @@ impl Fallback {
     }
 }
 
-/// It is printed, and not raised as a lint, since `deny(warnings)` must not turn it into a failure.
 pub(crate) fn warn(host: &HostBuild, cause: &str) {
-    if is_new(cause) {
-        eprintln!("warning: {}", notice(host, cause));
+    say(notice(host, cause));
+}
+
+/// It is printed, and not raised as a lint, since `deny(warnings)` must not turn it into a failure.
+pub(crate) fn say(notice: String) {
+    if is_new(&notice) {
+        eprintln!("warning: {notice}");
     }
 }
 
@@ -91,7 +119,7 @@ fn late_error(message: &str) -> TokenStream {
 /// An expectation is the last thing that rustc checks, and only in a crate with no error.
 fn late_warning(function: &Function, host: &HostBuild, cause: &str) -> TokenStream {
     let reason = notice(host, cause);
-    let expectation = quote_spanned!(outcome::name_span(function)=>
+    let expectation = quote_spanned!(function.name_span()=>
         #[expect(variant_size_differences, reason = #reason)]);
     match is_new(cause) {
         true => quote!(#[warn(warnings)] let () = { #expectation let () = (); };),
@@ -109,4 +137,9 @@ fn retry(host: &HostBuild) -> TokenStream {
     WRITTEN.call_once(|| _ = fs::write(&stamp, format!("{:?}", SystemTime::now())));
     let path = stamp.to_str().filter(|_| stamp.is_file()).into_iter();
     quote!(#(const _: &[u8] = ::core::include_bytes!(#path);)*)
+}
+
+/// The cause of a fallback that only a change in the toolchain explains.
+pub(crate) fn surprise(what: impl std::fmt::Display) -> String {
+    format!("this toolchain does not work as hetacc expects: {what}")
 }

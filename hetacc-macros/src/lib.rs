@@ -1,39 +1,41 @@
 //! The `#[offload]` attribute of hetacc. Use it through the crate `hetacc`.
 //!
-//! A macro sees tokens, and a kernel needs types. So the first expansion in a crate runs rustc on
-//! that crate twice more, and this same macro expands differently in each pass:
+//! A macro sees tokens, and only says where the loops are: it `outline`s each as a closure. What a loop means
+//! comes from rustc. So the first expansion in a crate runs rustc on that crate again, and this same macro
+//! expands in each pass:
 //!
-//! 1. The `probe` pass wraps expressions in markers, whose types rustc then prints.
-//! 2. The device pass turns each loop into kernels, in a mirror of the crate.
-//! 3. The host pass, which started the others, turns each loop into a call of the runtime.
-//!
-//! The last two build the same `model` from the loop's `syntax` and the probe's facts, and `emit`
-//! their code from that. The host pass also plans the `residency` of arrays between the loops.
-//! `fusion` adds a loop that does the work of several adjacent ones.
+//! 1. The IR pass writes the crate's bitcode, which the `compile` step turns into kernels.
+//! 2. The `probe` pass, where a function has several loops, learns what its host code does with their arrays.
+//! 3. The host pass, which started the others, adds the kernels, and plans the `residency` of the arrays.
 
 mod build;
 mod clauses;
+mod compile;
 mod conditional;
 mod edits;
-mod emit;
 mod errors;
 mod expand;
 mod fallback;
 mod function;
-mod fusion;
-mod macro_rules;
-mod model;
-mod outcome;
+mod outline;
 mod probe;
+mod ptx_files;
 mod residency;
 mod settings;
 mod syntax;
 
 use proc_macro::TokenStream;
 
+/// Parsing recurses as deep as the code is nested, and in a macro that is not optimised.
+const STACK_BYTES: usize = 256 << 20;
+
 // The crate `hetacc` documents this.
 #[allow(missing_docs)]
 #[proc_macro_attribute]
 pub fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
-    expand::offload(clauses.into(), item.into()).into()
+    let expand = || expand::offload(clauses.into(), item.into()).into();
+    match corosensei::stack::DefaultStack::new(STACK_BYTES) {
+        Ok(stack) => corosensei::on_stack(stack, expand),
+        Err(_) => expand(),
+    }
 }

@@ -1,7 +1,7 @@
 //! The environment variables that a build reads.
 
-use hetacc_mirror::Cache;
 use hetacc_settings::{Mistake, try_switch};
+use nvptx_builder::Cache;
 use proc_macro2::TokenStream;
 use quote::quote;
 

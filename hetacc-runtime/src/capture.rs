@@ -1,9 +1,9 @@
-//! How generated code hands its captures over.
+//! A loop's arrays as the host has them.
 
 use crate::array::{View, ViewMut};
 use crate::hold::Hold;
 use crate::store::{Part, Store};
-use hetacc_kernels::frame::{Layouts, RawArray};
+use hetacc_kernels::frame::RawArray;
 use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -12,6 +12,8 @@ use std::sync::Arc;
 pub struct HostArray<'a> {
     pub(crate) first: *mut u8,
     pub(crate) len: usize,
+    /// A `Vec`'s elements and its room for more.
+    pub(crate) capacity: usize,
     pub(crate) element: Layout,
     pub(crate) is_mutable: bool,
     /// Where its device copies are kept, if they outlast the loop, and its first element's place there.
@@ -40,12 +42,38 @@ impl<'a> HostArray<'a> {
     #[inline]
     fn new<T>(view: View<'a, T>, is_mutable: bool) -> Self {
         let store = |part: Part<'_>| (Arc::clone(part.store), part.elements.start);
+        // SAFETY: the view borrows so many `T`s, mutably if it may be written.
+        let array = unsafe {
+            Self::from_raw(
+                view.first().cast(),
+                view.len(),
+                Layout::new::<T>(),
+                is_mutable,
+            )
+        };
         HostArray {
-            first: view.first().cast(),
-            len: view.len(),
-            element: Layout::new::<T>(),
-            is_mutable,
             store: view.part().map(store),
+            ..array
+        }
+    }
+
+    /// # Safety
+    ///
+    /// These elements are borrowed for that long, mutably if they may be written.
+    #[inline]
+    pub(crate) unsafe fn from_raw(
+        first: *mut u8,
+        len: usize,
+        element: Layout,
+        is_mutable: bool,
+    ) -> Self {
+        HostArray {
+            first,
+            len,
+            capacity: len,
+            element,
+            is_mutable,
+            store: None,
             is_held: false,
             comes_home: false,
             must_be_present: false,
@@ -65,12 +93,6 @@ impl<'a> HostArray<'a> {
             self.store = unsafe { hold.store_for(&self) }.map(|store| (store, 0));
             (self.is_held, self.comes_home) = (true, is_last);
         }
-        self
-    }
-
-    /// For the clause `present`.
-    pub fn present(mut self) -> Self {
-        self.must_be_present = true;
         self
     }
 
@@ -109,31 +131,4 @@ impl<'a> HostArray<'a> {
             elements: *start..start + self.len,
         })
     }
-}
-
-/// Where an array's elements are on the host, and how many. This moves none.
-#[cfg_attr(optimised, inline(always))]
-pub fn elements<'a, T: 'a>(array: impl Into<View<'a, T>>) -> (*const T, usize) {
-    let view = array.into();
-    (view.first(), view.len())
-}
-
-/// The host's fingerprint of the types that cross.
-pub fn fingerprint<Types: Layouts>(_: Types) -> u32 {
-    Types::FINGERPRINT
-}
-
-/// Whether a generic argument is the one that an instance was built for.
-pub fn same_type<A: ?Sized, B: ?Sized>() -> bool {
-    typeid::of::<A>() == typeid::of::<B>()
-}
-
-/// Confirms that `field` is a part of `whole`, and not something that it dereferences to.
-#[track_caller]
-pub fn inside<Whole, Field>(whole: *const Whole, field: *const Field) {
-    let offset = field.addr().wrapping_sub(whole.addr());
-    assert!(
-        offset <= size_of::<Whole>() && size_of::<Field>() <= size_of::<Whole>() - offset,
-        "hetacc: a helper of this loop reaches a field through `Deref`; pass the field instead"
-    );
 }

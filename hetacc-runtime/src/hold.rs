@@ -3,9 +3,9 @@
 //! The macro gives each a [`Hold`], which it tells of every use by the host. Those uses are the
 //! function's own code, unchanged, so they borrow and move as they would without the attribute.
 
+use crate::array::subrange::{Subrange, units};
 use crate::capture::HostArray;
 use crate::store::{Part, Store};
-use hetacc_kernels::view::{Subrange, units};
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe, Location};
@@ -61,6 +61,15 @@ impl Hold {
             let elements = 0..store.len();
             Part { store, elements }.open(used, writes, Location::caller());
         }
+    }
+
+    /// The host's addresses of the elements, while they may be elsewhere.
+    pub(crate) fn addresses(&self) -> Option<Range<usize>> {
+        self.store
+            .borrow()
+            .as_ref()
+            .filter(|store| !store.is_vacant())
+            .map(|store| store.addresses())
     }
 
     /// Before the host reads the array.
@@ -184,7 +193,7 @@ impl Later {
     /// # Safety
     ///
     /// What `finish` points to stays valid, and is not used, until this has been finished or dropped.
-    pub unsafe fn defer(&self, finish: impl FnOnce()) {
+    pub(crate) unsafe fn defer(&self, finish: impl FnOnce()) {
         let finish: Box<dyn FnOnce() + '_> = Box::new(finish);
         // SAFETY: by the contract.
         let finish =

@@ -1,6 +1,6 @@
 //! Moves the data of hetacc's loops and runs them.
 //!
-//! Use it through the crate `hetacc`. A `call` goes from [`generated::run`] through the footprint
+//! Use it through the crate `hetacc`. A `call` goes from [`generated::offload`] through the footprint
 //! to a `plan`, which the host's threads or an `accelerator` carry out. A `store` knows where the
 //! elements of an array are between calls.
 
@@ -10,17 +10,17 @@ mod auto;
 mod backend;
 mod call;
 mod capture;
+mod compiled;
 mod crew;
+mod data_type;
 mod device;
 mod exit;
 mod fallback;
 pub mod flow;
-mod header;
 mod hold;
 mod host;
 mod marked;
 pub mod model;
-mod ndarray;
 mod panic;
 mod plan;
 mod process;
@@ -49,18 +49,30 @@ pub use report::{
 /// What only the code that `#[offload]` generates may use.
 #[doc(hidden)]
 pub mod generated {
-    pub use crate::call::{Call, Folds, Nest, Outcome, Serial, run};
-    pub use crate::capture::{HostArray, elements, fingerprint, inside, same_type};
+    pub use crate::capture::HostArray;
+    pub use crate::compiled::{
+        Clauses, Finished, Held, Mark, Site, hooks, offload, offload_fused, positions,
+    };
     pub use crate::device::Chosen;
-    pub use crate::header::{Numbers, subrange};
-    pub use crate::hold::{Hold, Later, Scratch, declare};
-    pub use crate::host::{Gathered, Piece, Tuning};
-    pub use crate::marked::{Description, Instance, Kernel, Kernels, LineShift, Loop, Shape, Work};
-    pub use crate::ndarray::{RowMajor, RowMajorMut};
-    pub use crate::panic::{Raised, raise};
-    pub use crate::verify::{Comparison, Opaque, Printable, Shadow, Typed};
-    pub use crate::watch::touch;
+    pub use crate::hold::{Hold, Later, declare};
+    pub use crate::panic::raise;
     pub use core::{file, line};
-    pub use hetacc_footprint as footprint;
-    pub use hetacc_kernels as kernels;
+
+    /// All that the description of a compiled loop names.
+    pub mod description {
+        pub use crate::call::{Speculation, Variable};
+        pub use crate::compiled::{
+            Array, Axes, Compiled, Length, Owner, Place, Plan, Source, hooks,
+        };
+        pub use crate::data_type::DataType;
+        pub use crate::host::{Gathered, Tuning};
+        pub use crate::marked::{Instance, Kernel, Kernels, Shape, Work};
+        pub use core::option::Option::{None, Some};
+        pub use core::result::Result::{Err, Ok};
+        pub use hetacc_footprint::{
+            Access, Effect::*, Integer, Model, Node::*, Operator::*, Relation::*, Scope::*,
+        };
+        pub use hetacc_kernels::{atomic::Update, cpu::Code};
+        pub use inventory::submit;
+    }
 }

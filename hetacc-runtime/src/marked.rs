@@ -1,4 +1,4 @@
-//! What the macro records about a loop, in a `static`.
+//! What is known of a loop, from its build and from its calls.
 
 use crate::auto::History;
 use crate::host::Brevities;
@@ -17,7 +17,7 @@ const REMEMBERED: usize = 16;
 const KEPT: usize = 4;
 
 /// A marked loop.
-pub struct Loop {
+pub(crate) struct Loop {
     pub(crate) description: Description,
     first_verdicts: [OnceLock<Arc<Verdict>>; KEPT],
     /// The others, the most recent first.
@@ -27,37 +27,43 @@ pub struct Loop {
 }
 
 /// All that is known about a loop when it is built.
-pub struct Description {
+#[derive(Clone, Copy)]
+pub(crate) struct Description {
     /// The function around it.
-    pub name: &'static str,
+    pub(crate) name: &'static str,
     /// Its source file.
-    pub file: &'static str,
+    pub(crate) file: &'static str,
     /// The line of its `for`.
-    pub line: u32,
+    pub(crate) line: u32,
     /// The lines of the loops after it whose work it does too.
-    pub fused_with: &'static [u32],
+    pub(crate) fused_with: &'static [u32],
     /// Its accesses.
-    pub model: Model<'static>,
+    pub(crate) model: Model<'static>,
     /// What the source calls each of the model's arrays.
-    pub array_names: &'static [&'static str],
+    pub(crate) array_names: &'static [&'static str],
+    /// For each, how many of the model's units make an element.
+    pub(crate) granules: &'static [usize],
     /// The line of each of the model's accesses.
-    pub access_lines: &'static [u32],
+    pub(crate) access_lines: &'static [u32],
     /// How many loops of the nest must run in parallel for any to.
-    pub least_depth: usize,
+    pub(crate) least_depth: usize,
     /// Whether an iteration is only a few instructions.
-    pub is_light: bool,
+    pub(crate) is_light: bool,
     /// Whether an inner loop may be skipped, or left before its end.
-    pub may_skip_steps: bool,
+    pub(crate) may_skip_steps: bool,
     /// Its device code.
-    pub kernels: Kernels,
+    pub(crate) kernels: Kernels,
     /// Panics from the given line of the loop, so that a panic hook sees that line.
-    pub raise: fn(Raised) -> !,
+    pub(crate) raise: fn(Raised) -> !,
 }
 
 /// The device code of a loop.
+#[derive(Clone, Copy)]
 pub enum Kernels {
-    /// One set for each instance of a generic function, or the one set of any other.
-    Built(&'static [Instance]),
+    /// Its kernels.
+    Built(&'static Instance),
+    /// Why the build made code only for the CPU's threads.
+    OnlyHost(&'static str),
     /// Why the build made none.
     Missing(&'static str),
 }
@@ -88,10 +94,6 @@ pub struct Kernel {
     pub can_panic: bool,
     /// The stack that a thread needs, or 0 where the driver can tell.
     pub stack_bytes: usize,
-    /// The device's layouts of the types that cross.
-    pub fingerprint: u32,
-    /// How the source has moved since the kernel was compiled.
-    pub line_shifts: &'static [LineShift],
 }
 
 /// How a kernel's threads take iterations.
@@ -129,28 +131,9 @@ pub enum Work {
     Jammed,
 }
 
-/// Lines that have moved since a cached kernel was compiled.
-pub struct LineShift {
-    /// Their file.
-    pub file: &'static str,
-    /// The lines, as the kernel knows them.
-    pub lines: std::ops::RangeInclusive<u32>,
-    /// How far they have moved down.
-    pub by: i32,
-}
-
-impl Kernel {
-    /// Today's number of a line that the kernel reports.
-    pub(crate) fn current_line(&self, file: &str, line: u32) -> u32 {
-        let mut shifts = self.line_shifts.iter();
-        let shift = shifts.find(|shift| shift.file == file && shift.lines.contains(&line));
-        line.saturating_add_signed(shift.map_or(0, |shift| shift.by))
-    }
-}
-
 impl Loop {
     /// A loop that has not been called yet.
-    pub const fn new(description: Description) -> Loop {
+    pub(crate) const fn new(description: Description) -> Loop {
         Loop {
             description,
             first_verdicts: [const { OnceLock::new() }; KEPT],
@@ -180,7 +163,7 @@ impl Loop {
             return Ok(Arc::clone(&verdicts[0]));
         }
         drop(verdicts);
-        let verdict = Arc::new(Verdict::new(self.description.model, inputs, arrays)?);
+        let verdict = Arc::new(Verdict::new(&self.description, inputs, arrays)?);
         let keep = |slot: &OnceLock<_>| slot.set(Arc::clone(&verdict)).is_ok();
         if self.first_verdicts.iter().any(keep) {
             return Ok(verdict);

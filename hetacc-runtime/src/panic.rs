@@ -39,9 +39,12 @@ pub(crate) fn catch(iterations: impl FnOnce()) -> Result<(), Panic> {
     let was_catching = IS_CATCHING.replace(true);
     let result = panic::catch_unwind(AssertUnwindSafe(iterations));
     IS_CATCHING.set(was_catching);
-    result.map_err(|payload| Panic {
-        payload,
-        place: CAUGHT_AT.with(|place| place.take()),
+    result.map_err(|payload| match payload.downcast::<Panic>() {
+        Ok(panic) => *panic,
+        Err(payload) => Panic {
+            payload,
+            place: CAUGHT_AT.with(|place| place.take()),
+        },
     })
 }
 
@@ -55,13 +58,7 @@ pub(crate) fn prepare_to_catch() {
     WRAPPED.call_once(|| {
         let hook = panic::take_hook();
         panic::set_hook(Box::new(move |info| match IS_CATCHING.get() {
-            true => CAUGHT_AT.with(|place| {
-                place.set(info.location().map(|at| Place {
-                    file: at.file().to_owned(),
-                    line: at.line(),
-                    column: at.column(),
-                }))
-            }),
+            true => CAUGHT_AT.with(|place| place.set(info.location().map(Place::from))),
             false => hook(info),
         }));
     });
@@ -80,7 +77,25 @@ pub(crate) fn message_of(payload: &dyn Any) -> Option<&str> {
     literal.or(payload.downcast_ref::<String>().map(String::as_str))
 }
 
+impl From<&panic::Location<'_>> for Place {
+    fn from(location: &panic::Location<'_>) -> Place {
+        Place {
+            file: location.file().to_owned(),
+            line: location.line(),
+            column: location.column(),
+        }
+    }
+}
+
 impl Panic {
+    /// Leaves an iteration for [`catch`], unheard by the panic hook.
+    pub(crate) fn unwind(self) -> ! {
+        if cfg!(panic = "abort") {
+            panic!("{self}");
+        }
+        panic::resume_unwind(Box::new(self))
+    }
+
     pub(crate) fn raise_in(self, marked: &Loop) -> ! {
         let line = match &self.place {
             Some(place) if place.file == marked.description.file => place.line,

@@ -1,6 +1,9 @@
 //! Checks the claim of `unsafe(independent)`, on a device that runs one iteration at a time.
 
+use crate::marked::Loop;
+use crate::panic::{Panic, Place};
 use crate::scoped::Scoped;
+use hetacc_footprint::Effect;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -11,28 +14,67 @@ struct Users {
     writer: Option<Vec<u64>>,
 }
 
-type Log = HashMap<(&'static str, usize), Users>;
+struct Log {
+    marked: &'static Loop,
+    /// By the array's name and the unit's index.
+    users: HashMap<(&'static str, usize), Users>,
+}
 
 thread_local! {
     static LOG: Scoped<Log> = const { Scoped::new() };
 }
 
-/// Runs `iterations` with [`touch`] switched on for this thread.
-pub(crate) fn watch<T>(iterations: impl FnOnce() -> T) -> T {
-    Scoped::during(&LOG, Some(Log::new()), iterations)
+/// Runs `iterations` with [`touch_units`] switched on for this thread.
+pub(crate) fn watch<T>(marked: &'static Loop, iterations: impl FnOnce() -> T) -> T {
+    let users = HashMap::new();
+    Scoped::during(&LOG, Some(Log { marked, users }), iterations)
 }
 
-/// Notes that the iteration with these counters uses the elements at `indices`.
-///
-/// # Panics
-///
-/// When another iteration has used one of them, and either writes it.
-#[track_caller]
-#[inline]
-pub fn touch(array: &'static str, mut indices: Range<usize>, writes: bool, iteration: &[u64]) {
-    let collision = Scoped::visit(&LOG, |log| {
-        indices.find_map(|index| {
-            let users = log.entry((array, index)).or_insert_with(|| Users {
+pub(crate) fn is_on() -> bool {
+    Scoped::visit(&LOG, |_| ()).is_some()
+}
+
+/// Notes one of the model's accesses. `iteration` gives so many of its counters.
+pub(crate) fn touch_units(
+    access: usize,
+    units: Range<usize>,
+    iteration: impl Fn(usize) -> Vec<u64>,
+) {
+    let panic = Scoped::visit(&LOG, |log| {
+        let about = &log.marked.description;
+        let (line, access) = (about.access_lines[access], about.model.accesses[access]);
+        let array = (
+            about.array_names[access.array],
+            about.granules[access.array],
+        );
+        let writes = access.effect != Effect::Read;
+        let message = log.collision(array, units, writes, &iteration(about.model.vouched))?;
+        let file = about.file.to_owned();
+        Some(Panic {
+            payload: Box::new(message),
+            place: Some(Place {
+                file,
+                line,
+                column: 1,
+            }),
+        })
+    });
+    if let Some(panic) = panic.flatten() {
+        panic.unwind();
+    }
+}
+
+impl Log {
+    /// Notes a use of some units, of which `granule` make an element.
+    fn collision(
+        &mut self,
+        (array, granule): (&'static str, usize),
+        mut units: Range<usize>,
+        writes: bool,
+        iteration: &[u64],
+    ) -> Option<String> {
+        let (unit, rival) = units.find_map(|unit| {
+            let users = self.users.entry((array, unit)).or_insert_with(|| Users {
                 first: iteration.to_vec(),
                 writer: None,
             });
@@ -45,17 +87,15 @@ pub fn touch(array: &'static str, mut indices: Range<usize>, writes: bool, itera
             if writes {
                 users.writer.get_or_insert_with(|| iteration.to_vec());
             }
-            Some((index, rival?))
-        })
-    });
-    if let Some((index, rival)) = collision.flatten() {
-        let (earlier, later) = (iteration.min(&rival), iteration.max(&rival));
-        panic!(
+            Some((unit, rival?))
+        })?;
+        Some(format!(
             "hetacc: `unsafe(independent)` does not hold: iterations {} and {} (counted from 0) \
-             both use `{array}[{index}]`, and one writes it",
-            name(earlier),
-            name(later),
-        );
+             both use `{array}[{}]`, and one writes it",
+            name(iteration.min(&rival)),
+            name(iteration.max(&rival)),
+            unit / granule,
+        ))
     }
 }
 

@@ -25,6 +25,9 @@ pub(crate) const DEVICE_FLAGS: [&str; 9] = [
     "--cap-lints=allow",
 ];
 
+/// Those of a crate whose bitcode is compiled for the host.
+const HOST_FLAGS: [&str; 3] = ["-Copt-level=3", "-Cembed-bitcode=yes", "--cap-lints=allow"];
+
 /// A crate to compile.
 #[derive(Clone, Debug, Default)]
 pub struct Crate {
@@ -42,7 +45,7 @@ pub struct Crate {
     pub env: Vec<(String, OsString)>,
 }
 
-/// A compiled dependency: a device `rlib`, or a procedural macro of the host.
+/// A compiled dependency: an `rlib`.
 #[derive(Clone, Debug)]
 pub struct Library {
     /// The file.
@@ -54,16 +57,6 @@ pub struct Library {
 }
 
 impl Library {
-    /// A procedural macro that was compiled for the host.
-    pub fn procedural_macro(path: &Path) -> Library {
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        Library {
-            checksum: Digest::default().and_path(&path).and_stamp(&path),
-            folders: path.parent().map(Path::to_owned).into_iter().collect(),
-            path,
-        }
-    }
-
     /// What [`Builder::compile_library`] left in a folder that is now in the cache.
     pub fn in_entry(entry: &Entry, source: &Crate) -> Library {
         let mut folders = source.folders();
@@ -96,11 +89,12 @@ impl Crate {
     }
 }
 
-/// A compiler that can target the device.
+/// A compiler with a target: the device, or the host.
 #[derive(Clone, Debug)]
 pub struct Builder {
     compiler: Compiler,
-    sysroot: Sysroot,
+    /// `None` for the host.
+    sysroot: Option<Sysroot>,
 }
 
 impl Builder {
@@ -109,9 +103,17 @@ impl Builder {
     /// 20 seconds, once for each compiler.
     pub fn new(compiler: Compiler, rust_src: Option<&Path>) -> Result<Builder, Error> {
         Ok(Builder {
-            sysroot: Sysroot::find(&compiler, rust_src)?,
+            sysroot: Some(Sysroot::find(&compiler, rust_src)?),
             compiler,
         })
+    }
+
+    /// One for the machine that the compiler runs on.
+    pub fn for_host(compiler: Compiler) -> Builder {
+        Builder {
+            compiler,
+            sysroot: None,
+        }
     }
 
     /// The compiler.
@@ -121,7 +123,11 @@ impl Builder {
 
     /// A digest of all that goes into compiling `source`, except its files.
     pub fn settings(&self, source: &Crate) -> Digest {
-        let mut key = self.compiler.identity().and_digest(self.sysroot.checksum);
+        let target = self
+            .sysroot
+            .as_ref()
+            .map_or(Digest::of("host"), |sysroot| sysroot.checksum);
+        let mut key = self.compiler.identity().and_digest(target);
         key = key
             .and(&source.name)
             .and(&source.edition)
@@ -261,22 +267,31 @@ impl Builder {
         is_endangered.then(|| strength_reduction::hide_extensions(ir))
     }
 
-    /// The folder that has `core` for the device.
+    /// The folder that has `core` for its target.
     pub fn library_folder(&self) -> PathBuf {
-        let targets = self.sysroot.folder.join("lib/rustlib");
-        targets.join(TARGET).join("lib")
+        let target = self
+            .sysroot
+            .as_ref()
+            .map_or(self.compiler.version_field("host"), |_| TARGET);
+        self.sysroot().join("lib/rustlib").join(target).join("lib")
+    }
+
+    fn sysroot(&self) -> &Path {
+        self.sysroot
+            .as_ref()
+            .map_or(self.compiler.sysroot(), |sysroot| &sysroot.folder)
     }
 
     fn run(&self, source: &Crate, work: &Path, flags: &[&str]) -> Result<(), Error> {
-        let mut arguments: Vec<String> = DEVICE_FLAGS
-            .iter()
-            .chain(flags)
-            .map(|&flag| flag.into())
-            .collect();
+        let common = self
+            .sysroot
+            .as_ref()
+            .map_or(&HOST_FLAGS[..], |_| &DEVICE_FLAGS);
+        let mut arguments = Vec::from_iter(common.iter().chain(flags).map(|&flag| flag.to_owned()));
         arguments.extend([
             "-Zunstable-options".into(),
             "-Ztranslate-remapped-path-to-local-path=no".into(),
-            format!("--sysroot={}", self.sysroot.folder.display()),
+            format!("--sysroot={}", self.sysroot().display()),
             format!("--crate-name={}", source.name),
             format!("--edition={}", source.edition),
             source.root.display().to_string(),

@@ -66,8 +66,8 @@ fn bins<T: Copy>(len: usize, start: T) -> Bins<T> {
 fn every_update_i64(key: &[usize], x: &[i32], mut h: Bins<i64>) -> Bins<i64> {
     for (&k, &x) in key.iter().zip(x) {
         let x = i64::from(x) << 30;
-        h.sum[k] += x;
-        h.sum[k / 2] -= 1;
+        h.sum[k] = h.sum[k].wrapping_add(x);
+        h.sum[k / 2] = h.sum[k / 2].wrapping_sub(1);
         h.and[k] &= x | 0xff;
         h.or[k] |= x;
         h.xor[k] ^= x;
@@ -87,7 +87,7 @@ fn every_operator_works_on_wide_signed_integers() {
 fn every_update_i8(key: &[usize], x: &[i32], mut h: Bins<i8>) -> Bins<i8> {
     for i in 0..key.len() {
         let (k, x) = (key[i], x[i] as i8);
-        h.sum[k] -= x.signum();
+        h.sum[k] = h.sum[k].wrapping_sub(x.signum());
         h.and[k] &= x | 0x0f;
         h.or[k] |= x & 0x33;
         h.xor[k] ^= x;
@@ -181,4 +181,33 @@ fn components_of_an_element_are_updated_in_some_order() {
             assert_close(force, *expected, 1e-12);
         }
     }
+}
+
+#[offload(atomic(level))]
+fn up_and_down(steps: &[bool], level: &mut [u8]) {
+    for &is_up in steps {
+        if is_up {
+            level[0] += 1;
+        } else {
+            level[0] -= 1;
+        }
+    }
+}
+
+/// In any other order than the serial one, it would leave its range.
+#[test]
+fn a_counter_that_goes_up_and_down_never_overflows() {
+    let steps = Vec::from_iter((0..100_001).map(|step| step % 2 == 0));
+    let child = Child::of(|| {
+        for device in single_devices() {
+            let (level, report) =
+                device.run(|| hetacc::observe(|| filled(0, 1, |level| up_and_down(&steps, level))));
+            assert_eq!(
+                (level, report.loops[0].parallel),
+                (vec![1], !cfg!(debug_assertions)),
+                "on {device}"
+            );
+        }
+    });
+    child.succeeds(&[]);
 }

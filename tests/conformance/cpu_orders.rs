@@ -233,10 +233,9 @@ fn row_sums(values: &[f32], len: usize, last: usize, out: &mut [f32]) {
         let mut sum = 0.0;
         #[offload(reduction(+: sum))]
         for k in 0..len {
-            if k == last {
-                break;
+            if k < last {
+                sum += values[row * len + k];
             }
-            sum += values[row * len + k];
         }
         out[row] = sum;
     }
@@ -320,4 +319,26 @@ fn iterations_with_large_arrays_take_no_turns() {
         let case = || filled(0, 300, |out| scatter_privately(&x, out));
         on_any_threads(|| assert_eq!(run_on(&device, case).0, [22; 300]));
     }
+}
+
+#[offload]
+fn sums_until(values: &[f32], limit: f32, out: &mut [f32]) {
+    #[offload]
+    for row in 0..out.len() {
+        let mut sum = 0.0;
+        #[offload(reduction(+: sum))]
+        for &value in &values[row..] {
+            if value > limit {
+                break;
+            }
+            sum += value;
+        }
+        out[row] = sum;
+    }
+}
+
+#[test]
+fn an_inner_reduction_that_can_stop_early_keeps_its_order() {
+    let values = singles(300, 1);
+    same(|| filled(1.0, 100, |out| sums_until(&values, 0.95, out)));
 }

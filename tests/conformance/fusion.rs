@@ -450,7 +450,7 @@ impl Fields {
 #[test]
 fn loops_fuse_only_if_their_borrows_can_overlap() {
     takes(2, 2, on(borrowed_in_turn));
-    takes(2, 2, || behind_a_guard(Guard(Fields::new())));
+    takes(2, 1, || behind_a_guard(Guard(Fields::new())));
     takes(2, 1, || Fields::new().advance());
 }
 
@@ -490,7 +490,8 @@ repeated!(0.0 1.0 2.0 3.0 4.0 5.0 6.0 7.0 8.0 9.0);
 #[test]
 fn a_kernel_takes_only_so_much() {
     let tables = [2.0, 3.0].map(|value| Table([[value; 16]; 16]));
-    takes(2, 2, on(|_, c| large_captures(c, tables[0], tables[1])));
+    // A value that is indexed goes as an array, and not among the parameters.
+    takes(2, 1, on(|_, c| large_captures(c, tables[0], tables[1])));
     // A macro's loops are all on the line of its call.
     takes(1, 2, on(|_, c| many(c)));
 }
@@ -513,7 +514,6 @@ impl Fields {
             let (x, y) = (self.u[i], self.weight(i));
             points[i] = Point { x, y };
         }
-        #[cfg(test)]
         for i in (0..=last).step_by(3) {
             const HALF: f64 = 0.5;
             self.v[i] = points[i].x * HALF - points[i].y;

@@ -125,7 +125,6 @@ fn instances_name_the_parameters_of_an_impl() {
 
 thread_local!(static OFFSET: Cell<i32> = const { Cell::new(0) });
 
-/// The device compiler would refuse it, but never sees it.
 struct Shift;
 
 impl Rule for Shift {
@@ -135,24 +134,29 @@ impl Rule for Shift {
 }
 
 #[test]
-fn an_instance_that_is_not_listed_is_unchecked_and_so_runs_serially() {
+fn an_instance_that_is_not_listed_is_compiled_all_the_same() {
+    assert_eq!(same(|| filled(1_u32, 2, |y| axpy(3, &[1, 2], y))), [4, 7]);
+}
+
+#[test]
+fn an_instance_with_an_effect_runs_serially() {
     let child = Child::of(|| {
         OFFSET.set(5);
-        let (results, report) = hetacc::observe(|| {
-            let y = filled(1_u32, 2, |y| axpy(3, &[1, 2], y));
-            (y, filled(1, 1 << 20, apply::<Shift>))
-        });
-        assert!(results == (vec![4, 7], vec![6; 1 << 20]));
+        let (result, report) = hetacc::observe(|| filled(1, 1 << 20, apply::<Shift>));
+        assert!(result == vec![6; 1 << 20]);
         assert_ran_on(&hetacc::Device::SERIAL, &report);
     });
     for device in single_devices() {
         let device = ("HETACC_DEVICE", &*device.to_string());
-        let stderr = child.succeeds(&[device]).stderr;
-        assert!(
-            stderr.contains("`axpy`") && stderr.contains("instances("),
-            "{stderr}"
-        );
-        let stderr = child.panics(&[device, ("HETACC_STRICT", "1")]).stderr;
-        assert!(stderr.contains("instances("), "{stderr}");
+        let runs = [
+            child.succeeds(&[device]),
+            child.panics(&[device, ("HETACC_STRICT", "1")]),
+        ];
+        for stderr in runs.map(|run| run.stderr) {
+            assert!(
+                stderr.contains("`apply`") && stderr.contains("OFFSET"),
+                "{stderr}"
+            );
+        }
     }
 }

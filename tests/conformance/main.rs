@@ -68,6 +68,8 @@ mod near_races;
 #[cfg(not(only_sample))]
 mod nests;
 #[cfg(not(only_sample))]
+mod own_types;
+#[cfg(not(only_sample))]
 mod reports;
 #[cfg(not(only_sample))]
 mod shapes;

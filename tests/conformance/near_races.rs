@@ -75,6 +75,7 @@ fn iterations_that_meet_run_serially() {
             read_through_a_closure,
             rows_that_are_too_long,
             meet_in_the_middle,
+            call_a_namesake,
         ];
         for (case, device) in cases
             .iter()
@@ -85,7 +86,7 @@ fn iterations_that_meet_run_serially() {
             assert_ran_on(&Device::SERIAL, &report);
         }
     });
-    assert_eq!(child.succeeds(&[]).stderr.lines().count(), 7);
+    assert_eq!(child.succeeds(&[]).stderr.lines().count(), 8);
 }
 
 mod honest {
@@ -96,8 +97,8 @@ mod honest {
 
 macro_rules! lying {
     () => {
-        fn place(_: usize) -> usize {
-            0
+        fn place(i: usize) -> usize {
+            i / 3
         }
     };
 }
@@ -107,16 +108,5 @@ lying!();
 fn call_a_namesake(x: &mut [usize]) {
     for i in 0..x.len() {
         x[place(i)] = honest::place(i);
-    }
-}
-
-#[test]
-fn a_helper_that_is_not_what_its_name_suggests_is_a_panic_and_no_race() {
-    for device in devices() {
-        let panic = panic_on(&device, || filled(1, LEN, call_a_namesake));
-        assert!(
-            panic.message.starts_with("hetacc misread this index"),
-            "{panic:?}"
-        );
     }
 }

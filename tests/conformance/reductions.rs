@@ -180,9 +180,17 @@ fn sum_bytes(x: &[i8], mut sum: i8) -> i8 {
 }
 
 #[test]
-fn partial_sums_may_overflow_when_the_total_fits() {
+fn a_running_total_overflows_where_the_serial_one_does() {
     let x = [[100; 3000], [-100; 3000]].concat();
-    assert_eq!(agreed(|| sum_bytes(&x, 7)), 7);
+    if cfg!(debug_assertions) {
+        assert_eq!(
+            same_panic(|| sum_bytes(&x, 7)).message,
+            "attempt to add with overflow"
+        );
+    } else {
+        assert_eq!(same(|| sum_bytes(&x, 7)), 7);
+    }
+    assert_eq!(same(|| sum_bytes(&[100, -100].repeat(3000), 7)), 7);
 }
 
 #[test]

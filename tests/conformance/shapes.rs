@@ -130,8 +130,8 @@ fn an_access_may_run_across_the_others() {
 fn tally(keys: &[usize], counts: &mut [i64], weights: &mut [f32]) {
     #[offload]
     for &key in keys {
-        counts[key] += 3;
-        counts[key / 2] -= 1;
+        counts[key] = counts[key].wrapping_add(3);
+        counts[key / 2] = counts[key / 2].wrapping_sub(1);
     }
     let half = counts.len() / 2;
     #[offload]

@@ -221,7 +221,7 @@ fn sccache_does_not_keep_a_fallback_once_rust_src_is_there() {
     let mut stop = std::process::Command::new("sccache");
     let statistics = crate::project::succeed(stop.arg("--stop-server").envs(variables));
     assert_mentions(&statistics, &["Cache misses (Rust)"]);
-    assert_eq!([&without, &with], ["[17.0, 2.0] on serial\n", BLENDED]);
+    assert_eq!([&without, &with], ["[17.0, 2.0] on cpu\n", BLENDED]);
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn errors_point_at_the_users_token_with_cause_and_fix() {
             &fs::read_to_string(file).unwrap(),
         );
     }
-    // `cargo check` would skip the device's compiler.
+    // `cargo check` would not look into the loops.
     let build = project.cargo_fails("build --bins --keep-going --message-format=json", &[]);
     let (mut said, mut built) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
     for line in build.stdout.lines() {

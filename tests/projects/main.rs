@@ -61,6 +61,12 @@ fn a_new_crate_needs_only_the_dependency_and_is_built_once() {
 }
 
 #[test]
+fn a_simple_kernel_keeps_everything_in_registers() {
+    let kernels = blend("in_registers").kernels("build");
+    assert!(!kernels.is_empty() && kernels.iter().all(|kernel| !kernel.contains("ld.local")));
+}
+
+#[test]
 fn info_tells_what_is_parallel_and_what_is_copied() {
     let project = blend("info");
     assert!(!project.cargo("build", &[]).stderr.contains("parallel"));
@@ -123,14 +129,17 @@ fn fast_math_changes_only_the_kernel_that_has_it() {
     let source = include_str!("sources/fast_math.rs");
     let (fast, exact): (Vec<_>, Vec<_>) =
         (kernels_of(source).into_iter()).partition(|kernel| kernel.contains(".approx"));
-    assert!(!fast.is_empty() && !exact.is_empty());
-    for kernel in &fast {
-        assert_mentions(kernel, &["rsqrt.approx", "sin.approx"]);
-        assert!(!kernel.contains("div.rn") && !kernel.contains("sqrt.rn"));
-        // The sine has fused operations of its own, so look at the helper alone.
-        let helper = kernel.split("\n}").find(|it| it.contains("rsqrt.approx"));
-        assert_mentions(helper.unwrap(), &["fma.rn.f32"]);
-        assert!(!helper.unwrap().contains("add.rn.f32"));
+    let (sines, helpers): (Vec<_>, Vec<_>) = fast
+        .iter()
+        .partition(|kernel| kernel.contains("sin.approx"));
+    assert!(!sines.is_empty() && !helpers.is_empty() && !exact.is_empty());
+    for kernel in helpers {
+        assert_mentions(kernel, &["rsqrt.approx", "fma.rn.f32"]);
+        assert!(
+            ["div.rn", "sqrt.rn", "add.rn.f32"]
+                .iter()
+                .all(|exact| !kernel.contains(exact))
+        );
     }
     for kernel in &exact {
         assert_mentions(kernel, &["div.rn.f32", "sqrt.rn.f32"]);
@@ -172,8 +181,8 @@ fn a_missing_toolchain_is_a_fallback_that_does_not_outlive_its_fix() {
     let build = project.cargo("build", &[no_source, no_cache, LENIENT]);
     assert_mentions(&build.stderr, &["warning", fix]);
     let run = project.cargo("run", &[no_source, no_cache, LENIENT]);
-    assert_eq!(run.stdout, "[17.0, 2.0] on serial\n");
-    assert_mentions(&run.stderr, &["running serially"]);
+    assert_eq!(run.stdout, "[17.0, 2.0] on cpu\n");
+    assert_mentions(&run.stderr, &["running on the CPU's threads"]);
 
     // One fix is to change the variables.
     assert_mentions(&project.cargo("run", &[LENIENT]).stdout, &["on emulated0"]);
@@ -182,7 +191,7 @@ fn a_missing_toolchain_is_a_fallback_that_does_not_outlive_its_fix() {
     // file stands for them all.
     assert_mentions(
         &project.cargo("run", &[no_source, LENIENT]).stdout,
-        &["on serial"],
+        &["on cpu"],
     );
     project.write("library/core/src/lib.rs", "");
     let fixed = project.cargo("run", &[no_source, LENIENT]);

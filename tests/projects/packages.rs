@@ -7,12 +7,14 @@ use std::sync::OnceLock;
 use std::{fs, io};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const LIBRARIES: [&str; 9] = [
+const LIBRARIES: [&str; 11] = [
     "hetacc",
+    "hetacc-cargo",
+    "hetacc-compiler",
     "hetacc-footprint",
     "hetacc-kernels",
+    "hetacc-llvm",
     "hetacc-macros",
-    "hetacc-mirror",
     "hetacc-ptx",
     "hetacc-runtime",
     "hetacc-settings",

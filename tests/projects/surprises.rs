@@ -9,46 +9,40 @@ use std::fs;
 use std::process::Command;
 
 const MAIN: &str = r#"#![deny(warnings)]
-
 #[hetacc::offload]
 fn fill(x: &mut [u32]) {
     for i in 0..x.len() {
         x[i] = surprise_helper::value();
     }
+    for i in 1..x.len() {
+        x[i] += 1;
+    }
 }
 
 fn main() {
     let mut x = vec![0; 1 << 20];
-    surprise_helper::set(7);
     let (_, report) = hetacc::observe(|| fill(&mut x));
     println!("{} on {}", x.iter().min().unwrap(), report.loops[0].devices[0]);
 }
 "#;
 
-/// Other threads would read 0.
-const THREAD_LOCAL: &str = "thread_local!(static VALUE: std::cell::Cell<u32> = Default::default());
-pub fn set(value: u32) { VALUE.set(value) }
-pub fn value() -> u32 { VALUE.get() }";
-const PURE: &str = "pub fn set(_: u32) {}\npub fn value() -> u32 { 7 }";
+const HELPER: &str = "#[inline(never)]\npub fn value() -> u32 { 7 }";
 
-/// In an order in which no cached result hides the next. Each has a helper, and the words of its cause.
-const SURPRISES: [(&str, &str, &str); 12] = [
-    ("no feature for the probe", THREAD_LOCAL, "hetacc_probe"),
-    ("no MIR dumps", THREAD_LOCAL, "refused to dump"),
-    ("another MIR", THREAD_LOCAL, "dump of MIR has a form"),
+/// In an order in which no cached result hides the next. Each has the words of its cause, and where the loop runs.
+const SURPRISES: [(&str, &str, &str); 9] = [
+    ("no IR", "does not compile a second time", "serial"),
+    ("a crash", "a crash", "serial"),
+    ("no feature for the drivers", "hetacc_kernels", "serial"),
+    ("no feature for the probe", "hetacc_probe", "emulated0"),
+    ("no MIR dumps", "refused to dump", "emulated0"),
+    ("another MIR", "dump of MIR has a form", "emulated0"),
     (
         "no probe of this crate",
-        THREAD_LOCAL,
-        "cannot find the types",
+        "no probe of this crate",
+        "emulated0",
     ),
-    ("no feature for the device", THREAD_LOCAL, "hetacc_kernels"),
-    ("unreadable PTX", THREAD_LOCAL, "cannot read the PTX"),
-    ("another remainder", THREAD_LOCAL, "a float `%`"),
-    ("unmarked assembly", THREAD_LOCAL, "PTX for"),
-    ("a crash", THREAD_LOCAL, "a crash"),
-    ("another layout", THREAD_LOCAL, "lacks a profile's folder"),
-    ("another fingerprint", THREAD_LOCAL, "lacks a fingerprint"),
-    ("a library call", PURE, "`__helper3` is not defined"),
+    ("another layout", "lacks a profile's folder", "serial"),
+    ("another fingerprint", "lacks a fingerprint", "serial"),
 ];
 
 /// A toolchain's folder whose `rustc` is the stand-in.
@@ -70,7 +64,7 @@ fn surprising_rustc(project: &Project) -> String {
 }
 
 #[test]
-fn each_broken_assumption_is_a_warning_and_a_serial_loop() {
+fn each_broken_assumption_is_a_warning_and_a_slower_loop() {
     let project = Project::at(shared_folder().join("surprised"));
     project.write_manifest(
         "[package]\nname = \"surprised\"\nedition = \"2024\"\n[workspace]\n\
@@ -83,24 +77,23 @@ fn each_broken_assumption_is_a_warning_and_a_serial_loop() {
     );
     let (rustc, cache) = (surprising_rustc(&project), OwnCache::new());
     let usual = [&cache.variables()[..], &[("RUSTC", &rustc)]].concat();
-    for (surprise, helper, cause) in SURPRISES {
-        project.write("helper/src/lib.rs", helper);
+    project.write("helper/src/lib.rs", HELPER);
+    for (surprise, cause, device) in SURPRISES {
+        eprintln!("with {surprise}");
         let variables = [&usual[..], &[("SURPRISE", surprise)]].concat();
         assert_mentions(
             &project.cargo_fails("build", &variables).stderr,
             &["error", cause],
         );
-        let lenient = [&variables[..], &[LENIENT, ("HETACC_DEVICE", "cpu")]].concat();
-        let run = project.cargo("run", &lenient);
-        assert_eq!(run.stdout, "7 on serial\n", "{surprise}");
-        let said = [
-            "warning",
-            "runs loops of `surprised` serially",
-            cause,
-            "running serially",
-        ];
-        assert_mentions(&run.stderr, &said);
+        let run = project.cargo("run", &[&variables[..], &[LENIENT]].concat());
+        assert_eq!(run.stdout, format!("7 on {device}\n"), "{surprise}");
+        assert_mentions(&run.stderr, &["warning", cause]);
     }
+    project.write("helper/src/lib.rs", HELPER);
+    project.cargo(
+        "build",
+        &[&usual[..], &[("SURPRISE", "a crash"), LENIENT]].concat(),
+    );
     // Nothing but the toolchain changes.
     let cured = project.cargo("run", &[&usual[..], &[LENIENT]].concat());
     assert_eq!(cured.stdout, "7 on emulated0\n");

@@ -93,7 +93,7 @@ fn explain_gives_each_loop_and_on_request_its_kernels() {
         assert_mentions(
             &found,
             &[
-                "the loop in `advance` at src/main.rs:12\n  parallel: `i`",
+                "the loop in `advance` at src/main.rs:12\n  parallel: the marked loop",
                 "scan(+: sum)",
             ],
         );

@@ -1,6 +1,6 @@
 //! The tutorial's program, with each of its changes in turn.
 
-use crate::project::{Project, assert_mentions};
+use crate::project::Project;
 use serde_json::Value;
 
 const TUTORIAL: &str = include_str!("../../docs/tutorial.md");
@@ -48,11 +48,6 @@ fn each_step_gives_the_same_counts_and_the_last_moves_the_plates_once() {
     assert_eq!(expected.len(), 10);
 
     let marked = patched(plain, marks);
-    project.write("src/main.rs", &marked.replace("(reduction(+: warm))", ""));
-    assert_mentions(
-        &project.cargo_fails("build", &[]).stderr,
-        &["add `reduction(+: warm)`"],
-    );
     assert_eq!(counts_of(&marked), expected);
     assert!(plates_moved().iter().all(|&plates| plates > 400));
 

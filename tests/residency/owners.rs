@@ -170,45 +170,47 @@ fn a_field_behind_a_deref_is_copied_by_each_loop() {
 
 /// Which grid it leads to depends on a field.
 struct Pages {
-    grids: [Grid; 2],
-    shown: usize,
+    shown: Box<Grid>,
+    hidden: Box<Grid>,
 }
 
 impl Deref for Pages {
     type Target = Grid;
 
     fn deref(&self) -> &Grid {
-        &self.grids[self.shown]
+        &self.shown
     }
 }
 
 impl DerefMut for Pages {
     fn deref_mut(&mut self) -> &mut Grid {
-        &mut self.grids[self.shown]
+        &mut self.shown
     }
 }
 
 #[offload]
 fn turn_pages(pages: &mut Pages) {
-    for round in 0..3 {
+    for _ in 0..3 {
         #[offload]
         for i in 0..2 {
             pages.cells[i] += 1.0;
         }
-        pages.grids[round % 2].cells[0] *= 2.0;
-        pages.shown = 1 - pages.shown;
+        pages.shown.cells[0] *= 2.0;
+        std::mem::swap(&mut pages.shown, &mut pages.hidden);
     }
 }
 
 #[test]
 fn a_users_deref_may_lead_elsewhere_each_time() {
     let grids = same(|| {
-        let grids = [0.0, 10.0].map(|start| Grid {
-            cells: vec![start; 2],
+        let [shown, hidden] = [0.0, 10.0].map(|start| {
+            Box::new(Grid {
+                cells: vec![start; 2],
+            })
         });
-        let mut pages = Pages { grids, shown: 0 };
+        let mut pages = Pages { shown, hidden };
         turn_pages(&mut pages);
-        pages.grids.map(|grid| grid.cells)
+        [pages.hidden.cells, pages.shown.cells]
     });
     assert_eq!(grids, [[6.0, 2.0], [22.0, 11.0]]);
 }

@@ -95,7 +95,7 @@ fn a_loop_that_cannot_panic_returns_without_waiting() {
         let before = queue.event();
         queue.run(|| increment(&mut a));
         assert!(!before.is_done());
-        queue.run(|| number_until(N, &mut a));
+        queue.run(|| look_up(&vec![0.0; 2 * N], &mut a));
         assert!(before.is_done());
     });
 }

@@ -14,8 +14,6 @@ use std::{fs, iter, thread};
 /// The test target that spends its time in builds of its own.
 const PROJECTS: &str = "projects";
 const CONFORMANCE: &str = "conformance";
-/// The test target that runs the kernels of `hetacc-compiler`.
-const COMPILED: &str = "compiled";
 
 /// The tests of the conformance suite that differ where there is no driver.
 const WITHOUT_A_DRIVER: [&str; 2] = ["fallbacks::", "marking::"];
@@ -129,19 +127,14 @@ fn test_debug(workspace: &Workspace, tools: &Tools, kernels: &Path) -> Result {
     let suite = |name| tests_named(&mut [name].into_iter(), kernels);
     let names = workspace.tests.iter().map(String::as_str);
     tests_named(
-        &mut names.filter(|name| ![PROJECTS, CONFORMANCE, COMPILED].contains(name)),
+        &mut names.filter(|name| ![PROJECTS, CONFORMANCE].contains(name)),
         kernels,
     )
     .args(["--lib", "--bins"])
     .env("HETACC_PTXAS", &tools.ptxas)
     .env("HETACC_BROWSER", debian::browser()?)
     .run()?;
-    (tools.simulator)
-        .serve(&mut tests_named(
-            &mut [COMPILED, CONFORMANCE].into_iter(),
-            kernels,
-        ))
-        .run()?;
+    (tools.simulator).serve(&mut suite(CONFORMANCE)).run()?;
     (tools.simulator.serve(&mut suite("residency")))
         .arg("--")
         .args(SPLITS)

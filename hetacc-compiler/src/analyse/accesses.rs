@@ -8,16 +8,19 @@
 
 use super::body::Body;
 use super::conditions;
-use super::effects::{Object, Touch};
+use super::effects::{Kind, Object, Touch};
 use super::evolution::{Comparison, Evolution, unsigned};
+use super::expressions::Expression;
 use super::model::{Builder, Model};
 use super::nest::Level;
+use super::scans::Counter;
 use super::terms::{Affine, Atom, Term};
-use crate::captures::input_name;
+use crate::captures::{Length, input_name};
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Op, Site, Value};
+use crate::link::BOUNDS_PANIC;
 use crate::refusal::{Cause, Located};
-use hetacc_footprint::{self as footprint, Effect, Node, Scope, ScopeId};
+use hetacc_footprint::{self as footprint, Effect, Integer, Node, NodeId, Scope, ScopeId};
 
 /// No margin between two 64-bit numbers is as large.
 const MARGINS: i128 = 1 << 65;
@@ -30,14 +33,60 @@ pub(crate) struct Access {
     pub(crate) site: Site,
     pub(crate) array: usize,
     pub(crate) writes: bool,
-    /// Its index, if it is a load or a store of one unit that every innermost iteration makes. The
-    /// footprint then says whether that is in bounds.
-    pub(crate) regular: Option<Affine>,
+    /// `None` where the instruction may use another array instead.
+    pub(crate) address: Option<Value>,
+    pub(crate) bytes: Value,
+    /// The innermost loop around it.
+    pub(crate) within: Option<LoopId>,
+    /// Its first unit, if that moves evenly with the loops.
+    pub(crate) index: Option<Affine>,
+    /// Whether it is a load or a store of one whole unit.
+    pub(crate) is_single: bool,
+    /// If it is, and every innermost iteration makes it, the instructions that compute its address.
+    /// The footprint then says whether it is in bounds.
+    pub(crate) regular: Option<Vec<Site>>,
+    /// Whether its index depends on the outermost loop's counter, or a condition around it does.
+    pub(super) follows_counter: bool,
+    /// Whether it cannot race, being atomic or at an index from a scan.
+    pub(super) is_shared: bool,
+    pub(super) is_atomic: bool,
+    pub(super) is_scanned: bool,
+    /// The bytes of its array's units.
+    pub(super) unit: u64,
+    /// Its offset in bytes. If it lies in one element: the offset of that, its own in that, and their size.
+    offset: Term,
+    element: Option<(Term, u64, u64)>,
+}
+
+impl Access {
+    /// What a few wide loads can bring of its element, or else of itself, as for [`Access::element`].
+    pub(super) fn piece(&self, most_bytes: u64) -> Option<(&Term, u64, u64)> {
+        let is_loadable =
+            |bytes: u64| bytes <= most_bytes && (bytes <= 2 || bytes.is_multiple_of(4));
+        let element = self
+            .element
+            .as_ref()
+            .filter(|(.., bytes)| is_loadable(*bytes));
+        let whole = element.map(|(first, offset, bytes)| (first, *offset, *bytes));
+        whole.or((self.is_single && is_loadable(self.unit)).then_some((&self.offset, 0, self.unit)))
+    }
+}
+
+/// An index with a multiple of data in it, such as `bin * n + i`. Were it to wrap, iterations could meet.
+pub(crate) struct IndexCheck {
+    pub(crate) site: Site,
+    pub(crate) index: Expression,
+    /// It must fit so many.
+    pub(crate) bits: u32,
+    /// The `Location` of the access.
+    pub(crate) place: Value,
 }
 
 pub(super) struct Found {
+    pub(super) index_checks: Vec<IndexCheck>,
     pub(super) accesses: Vec<Access>,
     pub(super) hoisted_checks: Vec<(Site, bool)>,
+    pub(super) preconditions: Vec<(Site, bool)>,
     pub(super) can_panic: bool,
     pub(super) model: Model,
 }
@@ -49,6 +98,12 @@ struct Finder<'f, 'b, 'a> {
     builder: Builder,
     /// Of each block.
     scopes: Vec<ScopeId>,
+    /// The scopes that run, or run as often, only for some values of the outermost counter.
+    selective: Vec<ScopeId>,
+    counters: &'f [Counter],
+    /// The elements that each iteration replaces, each with its array and the instruction.
+    replaced: Vec<(usize, Term, Term, Site)>,
+    index_checks: Vec<IndexCheck>,
 }
 
 pub(super) fn find<'a>(
@@ -56,6 +111,8 @@ pub(super) fn find<'a>(
     evolution: &mut Evolution<'_, 'a>,
     touches: &[Touch<'a>],
     levels: &[Level],
+    counters: &[Counter],
+    is_vouched_for: bool,
 ) -> Result<Found, Located> {
     let mut finder = Finder {
         body,
@@ -63,6 +120,10 @@ pub(super) fn find<'a>(
         nest: levels.iter().map(|level| level.id).collect(),
         builder: Builder::default(),
         scopes: vec![levels.len() - 1; body.function.blocks.len()],
+        selective: Vec::new(),
+        counters,
+        replaced: Vec::new(),
+        index_checks: Vec::new(),
     };
     finder.add_scopes();
     let mut accesses = Vec::new();
@@ -70,25 +131,24 @@ pub(super) fn find<'a>(
         let touches = touches
             .iter()
             .filter(|touch| touch.object == Object::Array(array));
-        accesses.extend(finder.add_array(array, &Vec::from_iter(touches))?);
+        accesses.extend(finder.add_array(array, &Vec::from_iter(touches), is_vouched_for)?);
     }
     let length = finder.builder.push(Node::Constant(MARGINS));
-    finder.builder.model.lengths.push(length);
-    let panics = |block: BlockId| {
-        body.cfg.is_doomed[block]
-            && body.function.blocks[block].instructions[0].op != Op::Unreachable
-    };
-    let checks = (body.cfg.order.iter()).filter(|&&it| {
-        !body.cfg.is_doomed[it]
-            && body.function.blocks[it]
-                .successors
-                .iter()
-                .any(|&to| panics(to))
+    let phantoms = 1 + finder.builder.model.scanned.len();
+    finder.builder.model.lengths.extend(vec![length; phantoms]);
+    let (inside, before): (Vec<_>, Vec<_>) = body
+        .checks()
+        .partition(|&block| body.cfg.loop_of[block].is_some());
+    let hoisted = Vec::from_iter(inside.into_iter().map(|block| finder.hoist_check(block)));
+    let preconditions = before.into_iter().map(|block| {
+        let check = &body.function[body.function.terminator(block)];
+        finder.require(block).ok_or_else(|| Cause::NoLoop.at(check))
     });
-    let hoisted = Vec::from_iter(checks.map(|&block| finder.hoist_check(block)));
     Ok(Found {
+        preconditions: preconditions.collect::<Result<_, _>>()?,
         accesses,
-        can_panic: hoisted.contains(&None),
+        can_panic: hoisted.contains(&None) || !finder.index_checks.is_empty(),
+        index_checks: finder.index_checks,
         hoisted_checks: hoisted.into_iter().flatten().collect(),
         model: finder.builder.model,
     })
@@ -102,7 +162,7 @@ fn gcd(one: u64, other: u64) -> u64 {
     }
 }
 
-impl Finder<'_, '_, '_> {
+impl<'a> Finder<'_, '_, 'a> {
     fn node(&mut self, term: &Term) -> usize {
         self.builder.term(&self.evolution.terms, term)
     }
@@ -113,7 +173,10 @@ impl Finder<'_, '_, '_> {
 
     fn add_loop(&mut self, parent: Option<ScopeId>, count: &Term) -> ScopeId {
         let (span, step) = (self.node(count), self.builder.push(Node::Constant(1)));
-        self.builder.scope(Scope::Loop { parent, span, step })
+        let scope = self.builder.scope(Scope::Loop { parent, span, step });
+        self.selective
+            .extend(self.follows_counter(count).then_some(scope));
+        scope
     }
 
     /// What comes before a loop of the nest counts as part of each innermost iteration, as a thread runs it.
@@ -153,9 +216,11 @@ impl Finder<'_, '_, '_> {
         {
             return self.scopes[cfg.loops[left].preheader];
         }
-        let is_test = dominator == cfg.loops[id].header && self.evolution.counts[id].is_some();
+        let is_test = dominator == cfg.loops[id].header
+            && self.evolution.counts[id].is_some()
+            && !self.evolution.is_rotated[id];
         let is_guarded = cfg.predecessors[block] == [dominator] && !is_test;
-        let mut parent = self.scopes[dominator];
+        let parent = self.scopes[dominator];
         let Some((condition, holds)) = self
             .body
             .condition(dominator, |to| to == block)
@@ -165,14 +230,26 @@ impl Finder<'_, '_, '_> {
         };
         let is_check =
             (self.body.function.blocks[dominator].successors.iter()).any(|&to| cfg.is_doomed[to]);
+        self.guarded(parent, dominator, (condition, holds), is_check)
+    }
+
+    /// The part of `parent` in which a condition that `block` uses has this value.
+    fn guarded(
+        &mut self,
+        mut parent: ScopeId,
+        block: BlockId,
+        (condition, holds): (&'a Value, bool),
+        is_check: bool,
+    ) -> ScopeId {
         for Comparison {
             left,
             relation,
             right,
-        } in conditions::consequences(self.body, self.evolution, dominator, condition, holds)
+        } in conditions::consequences(self.body, self.evolution, block, condition, holds)
         {
             // A check says something new only about data, as that a column is within its row.
             if !is_check || self.is_from_data(&left) || self.is_from_data(&right) {
+                let is_selective = self.follows_counter(&left) || self.follows_counter(&right);
                 let (left, right) = (self.node(&left), self.node(&right));
                 parent = self.builder.scope(Scope::Guard {
                     parent,
@@ -180,9 +257,26 @@ impl Finder<'_, '_, '_> {
                     relation,
                     right,
                 });
+                self.selective.extend(is_selective.then_some(parent));
             }
         }
         parent
+    }
+
+    fn follows_counter(&self, term: &Term) -> bool {
+        self.evolution
+            .terms
+            .dependence(term)
+            .counters
+            .contains(&self.nest[0])
+    }
+
+    fn is_selective(&self, scope: ScopeId) -> bool {
+        let parent = |&scope: &ScopeId| match self.builder.model.scopes[scope] {
+            Scope::Loop { parent, .. } => parent,
+            Scope::Guard { parent, .. } => Some(parent),
+        };
+        std::iter::successors(Some(scope), parent).any(|scope| self.selective.contains(&scope))
     }
 
     fn is_from_data(&self, term: &Term) -> bool {
@@ -195,75 +289,159 @@ impl Finder<'_, '_, '_> {
         cfg.loop_of[block] == Some(innermost) && cfg.dominates(block, cfg.loops[innermost].latch)
     }
 
-    fn add_array(&mut self, array: usize, touches: &[&Touch<'_>]) -> Result<Vec<Access>, Located> {
+    fn add_array(
+        &mut self,
+        array: usize,
+        touches: &[&Touch<'a>],
+        is_vouched_for: bool,
+    ) -> Result<Vec<Access>, Located> {
         let captured = &self.body.captures.arrays[array];
         let spans = Vec::from_iter(touches.iter().map(|touch| {
-            [touch.address, &touch.bytes]
-                .map(|value| self.evolution.term(value, 64, touch.site.block))
+            let block = touch.site.block;
+            let [address, bytes] =
+                [touch.address, &touch.bytes].map(|value| self.evolution.term(value, 64, block));
+            let offsets = touch.choice.iter().flat_map(|choice| &choice.offsets);
+            let offset = self
+                .evolution
+                .sum(&Vec::from_iter(offsets.cloned()), 64, block);
+            [
+                address
+                    + offset.unwrap_or_else(|| self.unknown(format!("offset {:?}", touch.site))),
+                bytes,
+            ]
         }));
-        let coefficients = spans.iter().flatten().flat_map(|term| term.0.values());
+        let exact = touches
+            .iter()
+            .zip(&spans)
+            .filter(|(touch, _)| matches!(touch.kind, Kind::Plain | Kind::Atomic));
+        let coefficients = exact
+            .flat_map(|(_, span)| span)
+            .flat_map(|term| term.0.values());
         let distances = coefficients.map(|it| it.unsigned_abs() as u64);
         // A device aligns the first unit that the loop uses, so that must align every access.
         let align = touches.iter().map(|touch| touch.align).max().unwrap_or(1);
         let finest = distances.fold(captured.element_bytes, gcd);
         let unit = finest / gcd(finest, align) * align;
         if !captured.element_bytes.is_multiple_of(unit) {
-            return Err(Cause::Address(captured.name.clone()).into());
+            return Err(Cause::Escape(captured.name.clone()).into());
         }
-        let elements = captured
-            .length
-            .map_or(Value::Int(1), |it| Value::Local(input_name(it)));
+        let elements = match captured.length {
+            Length::Fixed(length) => Value::Int(length.into()),
+            Length::Input(input) => Value::Local(input_name(input)),
+        };
         let elements = self.evolution.term(&elements, 64, 0);
         let length = self.node(&(elements * Term::from(i128::from(captured.element_bytes / unit))));
         self.builder.model.lengths.push(length);
         self.builder.model.units.push(unit);
+        let may_race = !is_vouched_for
+            && touches
+                .iter()
+                .any(|touch| touch.writes && touch.kind != Kind::Atomic);
         let each = touches.iter().zip(spans);
         Ok(each
-            .map(|(touch, span)| self.add_access(array, touch, span, unit))
+            .map(|(touch, span)| self.add_access(array, touch, span, unit, may_race))
             .collect())
     }
 
     fn add_access(
         &mut self,
         array: usize,
-        touch: &Touch<'_>,
+        touch: &Touch<'a>,
         [offset, bytes]: [Term; 2],
         unit: u64,
+        may_race: bool,
     ) -> Access {
         let (site, writes, size) = (touch.site, touch.writes, i128::from(unit));
+        let element_bytes = self.body.captures.arrays[array].element_bytes;
+        let inside = offset.constant_part().rem_euclid(element_bytes.into());
+        let start = offset.clone() - inside.into();
+        let fits = bytes
+            .constant()
+            .is_some_and(|bytes| inside + bytes <= element_bytes.into());
+        let element = (fits && start.divided(element_bytes.into()).is_some()).then_some((
+            start,
+            inside as u64,
+            element_bytes,
+        ));
+        let (given, bytes) = (
+            offset.clone(),
+            if touch.kind == Kind::Element {
+                Term::from(1)
+            } else {
+                bytes
+            },
+        );
         let within = offset.constant_part().rem_euclid(size);
         let spare = (-within - bytes.constant_part()).rem_euclid(size);
         let found = (offset - within.into())
             .divided(size)
-            .zip((bytes + (within + spare).into()).divided(size));
-        let is_certain =
-            found.is_some() && within + spare == 0 && self.is_unconditional(site.block);
+            .zip((bytes + (within + spare).into()).divided(size))
+            .filter(|_| touch.kind != Kind::Whole);
+        let is_whole = found.is_some()
+            && within + spare == 0
+            && touch.choice.is_none()
+            && touch.kind == Kind::Plain;
+        let is_certain = is_whole && self.is_unconditional(site.block);
         let (first, units) = found.unwrap_or_else(|| {
             (
                 self.unknown(format!("index {site:?} {writes}")),
                 Term::from(1),
             )
         });
-        let is_single =
-            units == Term::from(1) && !matches!(self.body.function[site].op, Op::Call { .. });
-        let regular = self
-            .evolution
-            .terms
-            .affine(&first, &self.nest)
-            .filter(|_| is_certain && is_single);
+        let is_single = is_whole
+            && units == Term::from(1)
+            && !matches!(self.body.function[site].op, Op::Call { .. });
+        let index = self.evolution.terms.affine(&first);
+        let inductions = Vec::from_iter(
+            self.nest
+                .iter()
+                .flat_map(|&id| &self.evolution.inductions[id]),
+        );
+        let regular = (is_certain && is_single && index.is_some())
+            .then(|| self.body.slice(touch.address, &inductions))
+            .flatten();
+        let follows_counter =
+            self.follows_counter(&first) || self.is_selective(self.scopes[site.block]);
+        let is_scanned = self.body.captures.arrays[array].is_exclusive
+            && self.add_scanned(array, touch, &first, &units);
+        let (is_atomic, is_single) = (touch.kind == Kind::Atomic, is_single && !is_scanned);
+        let covers = |(known, at, count, store): &(usize, Term, Term, Site)| {
+            (*known, at, count) == (array, &first, &units)
+                && self.body.cfg.dominates(store.block, site.block)
+        };
+        // What the iteration has written itself need not be copied in.
+        let is_replaced =
+            is_whole && !self.is_from_data(&first) && self.replaced.iter().any(covers);
+        if writes && is_certain && !self.is_from_data(&first) {
+            self.replaced
+                .push((array, first.clone(), units.clone(), site));
+        }
         let effect = match writes {
+            _ if is_atomic || is_scanned => Effect::Shared,
+            _ if is_replaced => Effect::Overwrite,
             false => Effect::Read,
             true if is_certain => Effect::Overwrite,
             true => Effect::Update,
         };
         // The checks before it would hide that it is certain.
-        let mut scope = match is_certain && !self.is_from_data(&first) {
+        let mut scope = match is_replaced || is_certain && !self.is_from_data(&first) {
             true => self.nest.len() - 1,
-            false => self.scopes[site.block],
+            false => {
+                self.scopes[touch
+                    .choice
+                    .as_ref()
+                    .map_or(site.block, |choice| choice.block)]
+            }
         };
-        let first = self.node(&first);
+        for &(condition, holds) in touch.choice.iter().flat_map(|choice| &choice.conditions) {
+            scope = self.guarded(scope, site.block, (condition, holds), false);
+        }
         // An index that fits this type has an offset that does not wrap.
         let index_type = unsigned(64 - unit.next_power_of_two().ilog2());
+        let checked = (may_race && is_whole && !is_scanned)
+            .then(|| self.check_index(site, &first, index_type))
+            .flatten();
+        let first = checked.unwrap_or_else(|| self.node(&first));
         let steps = match units.constant() {
             Some(units @ 0..=MOST_UNITS) => Vec::from_iter((0..units).map(Node::Constant)),
             _ => {
@@ -279,20 +457,168 @@ impl Finder<'_, '_, '_> {
                 .push(Node::Binary(footprint::Operator::Add, first, step));
             let index = self.builder.push(Node::Typed(index_type, index));
             let hoisted = regular.is_some();
-            (self.builder.model.accesses).push(footprint::Access {
-                array,
-                scope,
-                index,
-                effect,
-                hoisted,
-            });
+            self.builder.access(
+                site,
+                footprint::Access {
+                    array,
+                    scope,
+                    index,
+                    effect,
+                    hoisted,
+                },
+            );
         }
         Access {
             site,
             array,
             writes,
+            address: touch.choice.is_none().then(|| touch.address.clone()),
+            bytes: touch.bytes.clone(),
+            within: self.body.cfg.loop_of[site.block],
+            index,
+            is_single,
             regular,
+            follows_counter,
+            is_shared: is_atomic || is_scanned,
+            is_atomic,
+            is_scanned,
+            unit,
+            offset: given,
+            element,
         }
+    }
+
+    /// Has the kernel check that an index does not wrap, if only that tells iterations apart. Gives its node.
+    fn check_index(&mut self, site: Site, index: &Term, integer: Integer) -> Option<NodeId> {
+        let (body, mut exact, mut is_scaled) = (self.body, index.clone(), false);
+        for (atoms, &coefficient) in &index.0 {
+            for &atom in atoms {
+                if let Atom::Unknown(name, Integer { bits: 64, .. }) =
+                    self.evolution.terms[atom].clone()
+                {
+                    // A number that is negative to the program must not seem to wrap.
+                    let signed = self.evolution.terms.atom(Atom::Unknown(
+                        name,
+                        Integer {
+                            bits: 64,
+                            signed: true,
+                        },
+                    ));
+                    exact = self.evolution.terms.substituted(
+                        &exact,
+                        &Term([(vec![atom], 1)].into()),
+                        &signed,
+                    );
+                    is_scaled |= atoms.len() > 1 || coefficient.abs() > 1;
+                }
+            }
+        }
+        (is_scaled && self.follows_counter(index)).then_some(())?;
+        let dominators = std::iter::successors(body.cfg.dominator(site.block), |&block| {
+            body.cfg.dominator(block)
+        });
+        let mut panics = dominators
+            .flat_map(|block| &body.function.blocks[block].successors)
+            .flat_map(|&to| &body.function.blocks[to].instructions);
+        let (_, arguments) = panics.find(|it| it.calls(BOUNDS_PANIC))?.call()?;
+        let check = IndexCheck {
+            site,
+            index: self.evolution.expression(&exact)?,
+            bits: integer.bits,
+            place: arguments.last()?.1.clone(),
+        };
+        self.index_checks.push(check);
+        let exact = self.node(&exact);
+        Some(self.builder.push(Node::Checked(integer, exact)))
+    }
+
+    /// Describes an access whose index follows from one scan alone, as that of a filter does.
+    ///
+    /// The iterations that make the scan's update see different values. For telling them apart, that is as
+    /// good as if all had made it. So whether such accesses meet is asked of an array of no data, with the
+    /// value that the scan would then have.
+    fn add_scanned(&mut self, array: usize, touch: &Touch<'a>, first: &Term, units: &Term) -> bool {
+        for Counter {
+            running,
+            input,
+            increment,
+            blocks,
+        } in self.counters
+        {
+            let bits = self.body.captures.inputs[*input]
+                .ty
+                .integer_bits()
+                .unwrap_or(64);
+            let [running, start] = [running, &Value::Local(input_name(*input))]
+                .map(|it| self.evolution.term(it, bits, touch.site.block));
+            let terms = &mut self.evolution.terms;
+            let fixed = terms.substituted(first, &running, &start);
+            let Some(units) = units.constant().filter(|_| {
+                fixed != *first && terms.is_invariant(&fixed) && blocks.contains(&touch.site.block)
+            }) else {
+                continue;
+            };
+            let rank = self.nest.iter().fold(Term::default(), |rank, &id| {
+                rank * self.evolution.counts[id]
+                    .clone()
+                    .expect("the nest's loops are counted")
+                    + terms.atom(Atom::Counter(id))
+            });
+            let value = terms.wrapped(unsigned(bits), start + rank * Term::from(*increment));
+            let first = terms.substituted(first, &running, &value);
+            let scanned = &mut self.builder.model.scanned;
+            if !scanned.contains(&(array, *input)) {
+                scanned.push((array, *input));
+            }
+            let phantom = self.body.captures.arrays.len()
+                + 1
+                + scanned
+                    .iter()
+                    .position(|it| *it == (array, *input))
+                    .unwrap_or(0);
+            let (mut scope, mut index) = (self.nest.len() - 1, self.node(&first));
+            if units != 1 {
+                scope = self.add_loop(Some(scope), &Term::from(units));
+                let step = self.builder.push(Node::Counter(scope));
+                index = self
+                    .builder
+                    .push(Node::Binary(footprint::Operator::Add, index, step));
+            }
+            let index = self.builder.push(Node::Typed(unsigned(56), index));
+            let effect = if touch.writes {
+                Effect::Update
+            } else {
+                Effect::Read
+            };
+            self.builder.access(
+                touch.site,
+                footprint::Access {
+                    array: phantom,
+                    scope,
+                    index,
+                    effect,
+                    hoisted: false,
+                },
+            );
+            return true;
+        }
+        false
+    }
+
+    /// Has the host make the check at the end of `block`, which comes before the loop. No thread would make
+    /// it if the loop is empty.
+    fn require(&mut self, block: BlockId) -> Option<(Site, bool)> {
+        let body = self.body;
+        let (condition, holds) = body.condition(block, |to| !body.cfg.is_doomed[to])?;
+        for margin in conditions::margins(body, self.evolution, block, condition, holds)? {
+            let node = self
+                .evolution
+                .terms
+                .is_invariant(&margin)
+                .then(|| self.node(&margin))?;
+            self.builder.model.outputs.push(node);
+        }
+        Some((body.function.terminator(block), holds))
     }
 
     /// Has the footprint make the check at the end of `block`, unless that depends on data.
@@ -321,7 +647,7 @@ impl Finder<'_, '_, '_> {
                 effect: Effect::Read,
                 hoisted: true,
             };
-            self.builder.model.accesses.push(access);
+            self.builder.access(body.function.terminator(block), access);
         }
         Some((body.function.terminator(block), holds))
     }

@@ -1,11 +1,10 @@
 //! A function with the indexes that every step of the analysis needs.
 
-use crate::captures::Captures;
+use crate::captures::{Captures, UPDATE, Update};
 use crate::cfg::{Cfg, LoopId};
-use crate::ir::{BlockId, Function, Instruction, Op, Site, Type, Value};
+use crate::ir::{BlockId, Function, Instruction, Offset, Op, Site, Type, Value};
 use crate::refusal::Cause;
-use hetacc_footprint::Relation;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub(super) struct Body<'a> {
     pub(super) function: &'a Function,
@@ -21,6 +20,16 @@ pub(super) struct Carried<'a> {
     pub(super) name: &'a str,
     pub(super) first: &'a Value,
     pub(super) next: &'a Value,
+}
+
+/// An induction variable. In each iteration that runs, its value is `first` and so many steps.
+#[derive(Clone, Debug)]
+pub(crate) struct Induction {
+    pub(crate) name: String,
+    pub(crate) ty: Type,
+    pub(crate) first: Value,
+    /// A step is their sum. Each is defined outside the loop.
+    pub(crate) steps: Vec<Offset>,
 }
 
 impl<'a> Body<'a> {
@@ -50,12 +59,166 @@ impl<'a> Body<'a> {
         Some((site, &self.function[site].op))
     }
 
+    /// The calls that stand for updates in memory, each with its operand.
+    pub(super) fn updates(&self) -> impl Iterator<Item = (Site, &'a Update, &'a Value)> {
+        self.instructions().filter_map(|(site, instruction)| {
+            let (callee, arguments) = instruction.call()?;
+            let number: usize = callee.strip_prefix(UPDATE)?.parse().ok()?;
+            Some((site, &self.captures.updates.all[number], &arguments[1].1))
+        })
+    }
+
+    pub(super) fn site_of(&self, name: &str) -> Option<Site> {
+        self.definitions.get(name).copied()
+    }
+
+    /// A block's successors, other than those that only panic.
+    pub(super) fn ways_on(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        self.function.blocks[block]
+            .successors
+            .iter()
+            .copied()
+            .filter(|&to| !self.cfg.is_doomed[to])
+    }
+
+    /// The blocks that end with a branch to a panic.
+    pub(super) fn checks(&self) -> impl Iterator<Item = BlockId> {
+        let blocks = &self.function.blocks;
+        let panics = |&to: &BlockId| {
+            self.cfg.is_doomed[to] && blocks[to].instructions[0].op != Op::Unreachable
+        };
+        (self.cfg.order.iter().copied())
+            .filter(move |&it| !self.cfg.is_doomed[it] && blocks[it].successors.iter().any(panics))
+    }
+
+    /// The instructions of a loop, other than those of its panics.
+    pub(super) fn size(&self, id: LoopId) -> usize {
+        let blocks = self
+            .cfg
+            .order
+            .iter()
+            .filter(|&&block| self.cfg.contains(id, block) && !self.cfg.is_doomed[block]);
+        blocks
+            .map(|&block| self.function.blocks[block].instructions.len())
+            .sum()
+    }
+
+    /// The instructions that a value is computed from, as far back as those that `is_given`.
+    pub(super) fn ancestors(
+        &self,
+        value: &Value,
+        is_given: impl Fn(Site) -> bool,
+    ) -> HashSet<Site> {
+        let (mut pending, mut found) = (Vec::from_iter(value.local()), HashSet::new());
+        while let Some(name) = pending.pop() {
+            if let Some(site) = self
+                .site_of(name)
+                .filter(|&site| found.insert(site) && !is_given(site))
+            {
+                pending.extend(self.function[site].mentions.iter().map(String::as_str));
+            }
+        }
+        found
+    }
+
+    /// Whether `first` can run before `then` in one iteration of the loop `id`.
+    pub(super) fn may_precede(&self, first: Site, then: Site, id: LoopId) -> bool {
+        let header = self.cfg.loops[id].header;
+        let (mut pending, mut seen) = (vec![first.block], HashSet::new());
+        while let Some(block) = pending.pop() {
+            pending.extend(
+                self.function.blocks[block]
+                    .successors
+                    .iter()
+                    .filter(|&&to| to != header && seen.insert(to)),
+            );
+        }
+        seen.contains(&then.block) || first.block == then.block && first.position < then.position
+    }
+
     pub(super) fn users(&self, name: &str) -> &[Site] {
         self.users.get(name).map_or(&[], Vec::as_slice)
     }
 
     pub(super) fn is_defined_outside(&self, id: LoopId, value: &Value) -> bool {
         (self.definition(value)).is_none_or(|(site, _)| !self.cfg.contains(id, site.block))
+    }
+
+    /// Whether a block leaves memory alone.
+    pub(super) fn only_tests(&self, block: BlockId) -> bool {
+        (self.function.blocks[block].instructions.iter()).all(|instruction| match &instruction.op {
+            Op::Load { .. } | Op::Store { .. } => false,
+            Op::Call { callee, .. } => !callee.starts_with("llvm.mem"),
+            _ => true,
+        })
+    }
+
+    /// The condition that chooses between a block's two predecessors, and the one that it comes from if
+    /// that holds.
+    pub(super) fn fork(&self, block: BlockId) -> Option<(&'a Value, BlockId)> {
+        let fork = self.cfg.dominator(block)?;
+        let (&[one, other], &[then, otherwise]) = (
+            &self.cfg.predecessors[block][..],
+            &self.function.blocks[fork].successors[..],
+        ) else {
+            return None;
+        };
+        let leads = |arm: BlockId, to: BlockId| match to == fork {
+            true => arm == block,
+            false => self.cfg.predecessors[arm] == [fork] && self.cfg.dominates(arm, to),
+        };
+        let (condition, _) = self.condition(fork, |to| to == then)?;
+        let orders = [(one, other), (other, one)].into_iter();
+        orders
+            .into_iter()
+            .find(|&(first, second)| leads(then, first) && leads(otherwise, second))
+            .map(|(first, _)| (condition, first))
+    }
+
+    /// A block other than the header from which the loop can be left without a panic.
+    pub(super) fn early_exit(&self, id: LoopId) -> Option<BlockId> {
+        let cfg = &self.cfg;
+        let goes_on = |block: &BlockId| cfg.contains(id, *block) || cfg.is_doomed[*block];
+        let mut blocks = (cfg.order.iter().copied())
+            .filter(|&it| it != cfg.loops[id].header && cfg.contains(id, it));
+        blocks.find(|&block| !self.function.blocks[block].successors.iter().all(goes_on))
+    }
+
+    /// The instructions that compute `value` from the parameters and the loops' induction variables, each
+    /// after its operands. `None` if that takes anything but arithmetic.
+    pub(super) fn slice(&self, value: &Value, inductions: &[&Induction]) -> Option<Vec<Site>> {
+        let mut pending = Vec::from_iter(value.local());
+        let mut needed = HashSet::new();
+        while let Some(name) = pending.pop() {
+            let Some(&site) = self
+                .definitions
+                .get(name)
+                .filter(|&&site| needed.insert(site))
+            else {
+                continue;
+            };
+            let operands = self.function[site].mentions.iter().map(String::as_str);
+            match &self.function[site].op {
+                Op::Phi { .. } => {
+                    let Induction { first, steps, .. } =
+                        inductions.iter().find(|it| it.name == name)?;
+                    let steps = steps.iter().map(|step| &step.index);
+                    pending.extend(steps.chain([first]).filter_map(Value::local));
+                }
+                Op::Call { callee, .. } if callee.starts_with("llvm.") => pending.extend(operands),
+                Op::Binary { .. }
+                | Op::Compare { .. }
+                | Op::Cast { .. }
+                | Op::Select { .. }
+                | Op::Extract { .. }
+                | Op::Address { .. } => {
+                    pending.extend(operands);
+                }
+                _ => return None,
+            }
+        }
+        let sites = self.instructions().map(|(site, _)| site);
+        Some(sites.filter(|site| needed.contains(site)).collect())
     }
 
     /// What one iteration of a loop leaves to the next.
@@ -168,29 +331,6 @@ impl<'a> Body<'a> {
         block: BlockId,
         is_chosen: impl Fn(BlockId) -> bool,
     ) -> Option<(&'a Value, bool)> {
-        let Op::Branch { condition } = &self.function[self.function.terminator(block)].op else {
-            return None;
-        };
-        let successors = &self.function.blocks[block].successors;
-        let holds = is_chosen(successors[0]);
-        (holds != is_chosen(successors[1])).then_some((condition, holds))
+        self.function.condition(block, is_chosen)
     }
-}
-
-/// What an `icmp` says when it `holds` or fails, whether that is signed, and of which operands.
-pub(super) fn relation<T>(
-    predicate: &str,
-    holds: bool,
-    [left, right]: [T; 2],
-) -> Option<(Relation, bool, [T; 2])> {
-    let (relation, operands) = match (predicate.trim_start_matches(['s', 'u']), holds) {
-        ("eq", true) | ("ne", false) => (Relation::Equal, [left, right]),
-        ("ne", true) | ("eq", false) => (Relation::NotEqual, [left, right]),
-        ("lt", true) | ("ge", false) => (Relation::Less, [left, right]),
-        ("le", true) | ("gt", false) => (Relation::LessOrEqual, [left, right]),
-        ("gt", true) | ("le", false) => (Relation::Less, [right, left]),
-        ("ge", true) | ("lt", false) => (Relation::LessOrEqual, [right, left]),
-        _ => return None,
-    };
-    Some((relation, predicate.starts_with('s'), operands))
 }

@@ -3,12 +3,13 @@
 //!
 //! Invariant: only a counted loop's counter appears in terms. What a loop computes has no term after it.
 
-use super::body::{Body, relation};
-use super::inductions::{self, Induction, Progress};
+use super::body::{Body, Induction};
+use super::inductions::{self, Progress};
 use super::terms::{Atom, Term, Terms};
 use crate::captures::{array_name, input_name};
 use crate::cfg::LoopId;
-use crate::ir::{BlockId, Offset, Op, Type, Value};
+use crate::fold::CHECKED;
+use crate::ir::{BlockId, Offset, Op, Type, Value, relation};
 use hetacc_footprint::{Integer, Operator, Relation};
 use std::collections::HashMap;
 
@@ -32,6 +33,10 @@ pub(super) struct Evolution<'b, 'a> {
     pub(super) inductions: Vec<Vec<Induction>>,
     /// Each counted loop's iterations, or a negative number for none.
     pub(super) counts: Vec<Option<Term>>,
+    /// Whether each loop has its test at its end.
+    pub(super) is_rotated: Vec<bool>,
+    /// The loops that may never end.
+    pub(super) unbounded: Vec<LoopId>,
 }
 
 pub(super) fn unsigned(bits: u32) -> Integer {
@@ -57,6 +62,8 @@ impl<'b, 'a> Evolution<'b, 'a> {
                 .collect(),
             inductions: vec![Vec::new(); loops],
             counts: vec![None; loops],
+            is_rotated: vec![false; loops],
+            unbounded: Vec::new(),
         };
         for (number, input) in body.captures.inputs.iter().enumerate() {
             if let Some(integer) = input.integer.filter(|integer| integer.bits <= MOST_BITS) {
@@ -99,7 +106,12 @@ impl<'b, 'a> Evolution<'b, 'a> {
     fn enter(&mut self, id: LoopId) {
         let natural = self.body.cfg.loops[id];
         let counter = self.terms.atom(Atom::Counter(id));
-        let Progress { inductions, tests } = inductions::progress(self.body, id);
+        let Progress {
+            inductions,
+            tests,
+            is_rotated,
+        } = inductions::progress(self.body, id);
+        self.is_rotated[id] = is_rotated;
         self.inductions[id] = inductions;
         for Induction {
             name,
@@ -119,6 +131,9 @@ impl<'b, 'a> Evolution<'b, 'a> {
         self.evaluate(natural.header);
         self.counts[id] = self.count(id, &tests);
         if self.counts[id].is_none() {
+            if !self.is_bounded(id, &tests) {
+                self.unbounded.push(id);
+            }
             for (_, instruction) in self.body.function.instructions_in(natural.header) {
                 instruction
                     .result
@@ -181,6 +196,18 @@ impl<'b, 'a> Evolution<'b, 'a> {
             Op::Address { base, offsets } => {
                 Some((self.term(base, 64, block) + self.sum(offsets, 64, block)?).reduced(64))
             }
+            Op::Call { callee, arguments } if callee.starts_with(CHECKED) => {
+                let [(ty, left), (_, right), ..] = &arguments[..] else {
+                    return None;
+                };
+                self.binary(
+                    callee.get(CHECKED.len() + 1..CHECKED.len() + 4)?,
+                    bits(ty)?,
+                    [left, right],
+                    false,
+                    block,
+                )
+            }
             Op::Call { callee, arguments } => {
                 let [(ty, left), (_, right)] = &arguments[..] else {
                     return None;
@@ -203,23 +230,35 @@ impl<'b, 'a> Evolution<'b, 'a> {
                 condition,
                 then,
                 otherwise,
-            } => {
-                let bits = bits(ty)?;
-                let [then, otherwise] = [then, otherwise].map(|arm| self.term(arm, bits, block));
-                let holds = self.exact(condition, unsigned(1), block);
-                let change = Some(holds * (then - otherwise.clone()))
-                    .filter(|it| self.terms.is_invariant(it))?;
-                Some(otherwise + change)
+            } => self.choice(condition, [then, otherwise], bits(ty)?, block),
+            Op::Phi { ty, incoming } => {
+                let (condition, from) = self.body.fork(block)?;
+                let arm = |holds| Some(&incoming.iter().find(|(_, it)| (*it == from) == holds)?.0);
+                self.choice(condition, [arm(true)?, arm(false)?], bits(ty)?, block)
             }
             Op::Extract {
                 aggregate,
                 index: 0,
             } => {
-                let (term, integer) = self.unbounded_result(aggregate, block)?;
-                Some(term.reduced(integer.bits))
+                let (name, ty, operands) = self.body.overflowing(aggregate)?;
+                self.binary(&name[1..], bits(ty)?, operands, false, block)
             }
             _ => None,
         }
+    }
+
+    fn choice(
+        &mut self,
+        condition: &Value,
+        arms: [&Value; 2],
+        bits: u32,
+        block: BlockId,
+    ) -> Option<Term> {
+        let [then, otherwise] = arms.map(|arm| self.term(arm, bits, block));
+        let holds = self.exact(condition, unsigned(1), block);
+        let change =
+            Some(holds * (then - otherwise.clone())).filter(|it| self.terms.is_invariant(it))?;
+        Some(otherwise + change)
     }
 
     /// What an `icmp` says when it `holds` or fails. A pointer's term is only an offset, so pointers say nothing.
@@ -289,6 +328,44 @@ impl<'b, 'a> Evolution<'b, 'a> {
         }
     }
 
+    /// `row << shift | column`, which is a sum while the column is below `1 << shift`. Where it is not, this
+    /// does not fit its type, and so stands for any value.
+    fn interleaved(&mut self, bits: u32, [left, right]: [&Term; 2]) -> Option<Term> {
+        let power_in = |term: &Term| {
+            let is_power = |atom: &&usize| matches!(&self.terms[**atom], Atom::Binary(Operator::Shl, one, _) if *one == Term::from(1));
+            let common = term
+                .0
+                .keys()
+                .next()?
+                .iter()
+                .filter(is_power)
+                .find(|atom| term.0.keys().all(|it| it.contains(atom)));
+            let zeros = term
+                .0
+                .values()
+                .map(|it| it.trailing_zeros())
+                .min()
+                .filter(|&zeros| zeros > 0);
+            common
+                .map(|&atom| Term([(vec![atom], 1)].into()))
+                .or(zeros.map(|zeros| Term::from(1 << zeros)))
+        };
+        let orders = [[left, right], [right, left]]
+            .into_iter()
+            .filter(|[_, low]| low.constant().is_none());
+        let (power, high, low) = orders
+            .into_iter()
+            .find_map(|[high, low]| Some((power_in(high)?, high, low)))?;
+        let [high, low] = [high, low].map(|it| self.terms.wrapped(unsigned(bits), it.clone()));
+        let excess = self
+            .terms
+            .atom(Atom::Binary(Operator::Div, low.clone(), power));
+        Some(self.terms.atom(Atom::Wrapped(
+            unsigned(bits),
+            high + low + excess * Term::from(1 << bits),
+        )))
+    }
+
     fn binary(
         &mut self,
         name: &str,
@@ -327,6 +404,9 @@ impl<'b, 'a> Evolution<'b, 'a> {
                         .terms
                         .atom(Atom::Binary(Operator::Shl, Term::from(1), amount)),
                 );
+            }
+            "or" | "xor" if let Some(sum) = self.interleaved(bits, [&left, &right]) => {
+                return Some(sum);
             }
             "xor" if right == Term::from(-1) => return Some((right - left).reduced(bits)),
             "lshr" | "ashr" if shift.is_some() => Operator::Shr,

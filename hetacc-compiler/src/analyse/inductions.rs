@@ -4,30 +4,20 @@
 //! flag, and `chunks` takes what is left. No iteration sees the result of that step, so it is enough
 //! that a variable moves evenly *whenever the loop goes on*.
 
-use super::body::{Body, Carried};
+use super::body::{Body, Carried, Induction};
 use crate::cfg::LoopId;
-use crate::ir::{Offset, Op, Type, Value};
+use crate::ir::{BlockId, Offset, Op, Type, Value};
 use std::collections::HashMap;
-
-/// In each iteration that runs, its value is `first` and so many steps.
-#[derive(Clone, Debug)]
-pub(crate) struct Induction {
-    pub(crate) name: String,
-    pub(crate) ty: Type,
-    pub(crate) first: Value,
-    /// A step is their sum. Each is defined outside the loop.
-    pub(crate) steps: Vec<Offset>,
-}
 
 /// One of the conditions that must all hold for an iteration to start.
 pub(super) enum Test<'a> {
     /// That this has the value `holds`.
     Plain { condition: &'a Value, holds: bool },
-    /// That a flag has the value `holds`. After `first`, it is what the last iteration made `next`.
+    /// That a flag has the value `holds`. After `first`, it has if the last iteration gave `next` its own value.
     Flag {
         first: &'a Value,
-        next: &'a Value,
         holds: bool,
+        next: (&'a Value, bool),
     },
     /// That something is left of `first`, of which each iteration takes up to `size`.
     Remainder {
@@ -39,57 +29,125 @@ pub(super) enum Test<'a> {
 
 pub(super) struct Progress<'a> {
     pub(super) inductions: Vec<Induction>,
-    /// Empty if the header does not decide between an iteration and the end.
+    /// Empty if neither the header nor the latch decides between an iteration and the end.
     pub(super) tests: Vec<Test<'a>>,
+    /// Whether they come after each iteration, as in a slice's `fold`, and not before it.
+    pub(super) is_rotated: bool,
 }
 
 /// What some values are in each iteration but the last.
 type Facts<'a> = HashMap<&'a str, Value>;
 
 pub(super) fn progress<'a>(body: &Body<'a>, id: LoopId) -> Progress<'a> {
-    let header = body.cfg.loops[id].header;
-    // A branch to a panic is a check. As a test it would seem to pass in every iteration.
-    let is_check =
-        (body.function.blocks[header].successors.iter()).any(|&to| body.cfg.is_doomed[to]);
-    let test = body
-        .condition(header, |to| body.cfg.contains(id, to))
-        .filter(|_| !is_check);
+    let natural = body.cfg.loops[id];
+    let test_in = |block: BlockId| {
+        // A branch to a panic is a check. As a test it would seem to pass in every iteration.
+        let is_check =
+            (body.function.blocks[block].successors.iter()).any(|&to| body.cfg.is_doomed[to]);
+        body.condition(block, |to| body.cfg.contains(id, to))
+            .filter(|_| !is_check)
+    };
+    let test = test_in(natural.header).filter(|_| body.only_tests(natural.header));
+    let is_rotated = test.is_none();
+    let test = test.or_else(|| test_in(natural.latch));
     let conjuncts = test.map_or(Vec::new(), |(condition, holds)| {
         body.conjuncts(condition, holds)
     });
     let (mut facts, mut inductions, mut tests) = (Facts::new(), Vec::new(), Vec::new());
     for (condition, holds) in conjuncts {
-        if let Some(Carried {
-            name, first, next, ..
-        }) = body.carried_as(id, condition)
+        if is_rotated {
+            tests.push(Test::Plain { condition, holds });
+        } else if let Some((test @ Test::Flag { next, .. }, induction)) =
+            flag(body, id, condition, holds)
         {
-            let implied = body.conjuncts(next, holds).into_iter();
+            let implied = body.conjuncts(next.0, next.1).into_iter();
             facts.extend(implied.filter_map(|(value, holds)| Some((value.local()?, truth(holds)))));
-            inductions.push(Induction {
-                name: name.to_owned(),
-                ty: Type::Int(1),
-                first: truth(holds),
-                steps: Vec::new(),
-            });
-            tests.push(Test::Flag { first, next, holds });
+            inductions.push(induction);
+            tests.push(test);
         } else if let Some((test @ Test::Remainder { size, .. }, taken)) =
             remainder(body, id, condition, holds)
         {
             facts.insert(taken, size.clone());
             tests.push(test);
         } else {
+            facts.extend(condition.local().map(|name| (name, truth(holds))));
             tests.push(Test::Plain { condition, holds });
         }
     }
-    inductions.extend(
+    inductions.extend(Vec::from_iter(
         body.carried(id)
+            .filter(|carried| inductions.iter().all(|flag| flag.name != carried.name))
             .filter_map(|carried| induction(body, id, &carried, &facts)),
-    );
-    Progress { inductions, tests }
+    ));
+    Progress {
+        inductions,
+        tests,
+        is_rotated,
+    }
 }
 
 fn truth(holds: bool) -> Value {
     Value::Int(-i128::from(holds))
+}
+
+/// The test of a `bool` that the loop carries, as a bit or as a byte, and its value in every iteration.
+fn flag<'a>(
+    body: &Body<'a>,
+    id: LoopId,
+    condition: &'a Value,
+    holds: bool,
+) -> Option<(Test<'a>, Induction)> {
+    let (carried, ty, next) = match body.definition(condition)?.1 {
+        Op::Cast {
+            from: Type::Int(8),
+            value,
+            ..
+        } => {
+            let carried = body.carried_as(id, value)?;
+            let Op::Select {
+                condition,
+                then,
+                otherwise,
+                ..
+            } = body.definition(carried.next)?.1
+            else {
+                return None;
+            };
+            let goes_on = |arm: &Value| match arm {
+                Value::Int(byte @ (0 | 1)) => Some((*byte == 1) == holds),
+                _ => (arm == value).then_some(true),
+            };
+            let takes_then = goes_on(then)?;
+            (takes_then != goes_on(otherwise)?).then_some((
+                carried,
+                Type::Int(8),
+                (condition, takes_then),
+            ))?
+        }
+        _ => {
+            let carried = body.carried_as(id, condition)?;
+            let next = (carried.next, holds);
+            (carried, Type::Int(1), next)
+        }
+    };
+    let first = if ty == Type::Int(1) {
+        truth(holds)
+    } else {
+        Value::Int(holds.into())
+    };
+    Some((
+        Test::Flag {
+            first: carried.first,
+            holds,
+            next,
+        },
+        Induction {
+            name: carried.name.to_owned(),
+            ty,
+            first,
+            steps: Vec::new(),
+        },
+    ))
 }
 
 /// For `while left != 0 { let taken = min(size, left); left -= taken; .. }`, its test and `taken`.

@@ -2,37 +2,45 @@
 
 use super::terms::{Atom, AtomId, Term, Terms};
 use crate::cfg::LoopId;
+use crate::ir::Site;
 use hetacc_footprint::{Access, Node, NodeId, Operator, Scope, ScopeId};
 use std::collections::HashMap;
 
 /// The owner of a [`hetacc_footprint::Model`]'s lists.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[allow(missing_docs)]
-pub struct Model {
-    pub nodes: Vec<Node>,
-    pub scopes: Vec<Scope>,
-    pub nest: usize,
-    /// Those of the captured arrays, and then one that stands for the checks.
-    pub lengths: Vec<NodeId>,
-    pub accesses: Vec<Access>,
+pub(crate) struct Model {
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) scopes: Vec<Scope>,
+    pub(crate) nest: usize,
+    pub(crate) vouched: usize,
+    /// Those of the captured arrays, then one that stands for the checks, and one for each of `scanned`.
+    pub(crate) lengths: Vec<NodeId>,
+    pub(crate) accesses: Vec<Access>,
+    /// The margins of the checks before the loop.
+    pub(crate) outputs: Vec<NodeId>,
+    /// The instruction that makes each access.
+    pub(crate) sites: Vec<Site>,
     /// Which of the captures' inputs each of the model's is.
-    pub inputs: Vec<usize>,
+    pub(crate) inputs: Vec<usize>,
     /// For each captured array, the bytes that the model counts as one element. A struct's fields, or
     /// a nested array's numbers, each count on their own.
-    pub units: Vec<u64>,
+    pub(crate) units: Vec<u64>,
+    /// The arrays that a scan indexes, each with the input that the scan starts from.
+    pub(crate) scanned: Vec<(usize, usize)>,
 }
 
 impl Model {
     /// What the footprint takes.
-    pub fn borrowed(&self) -> hetacc_footprint::Model<'_> {
+    #[cfg(test)]
+    pub(crate) fn borrowed(&self) -> hetacc_footprint::Model<'_> {
         hetacc_footprint::Model {
             nodes: &self.nodes,
             scopes: &self.scopes,
             nest: self.nest,
-            vouched: 0,
+            vouched: self.vouched,
             lengths: &self.lengths,
             accesses: &self.accesses,
-            outputs: &[],
+            outputs: &self.outputs,
         }
     }
 }
@@ -52,6 +60,11 @@ impl Builder {
             self.model.nodes.push(node);
             self.model.nodes.len() - 1
         })
+    }
+
+    pub(super) fn access(&mut self, site: Site, access: Access) {
+        self.model.sites.push(site);
+        self.model.accesses.push(access);
     }
 
     pub(super) fn scope(&mut self, scope: Scope) -> ScopeId {

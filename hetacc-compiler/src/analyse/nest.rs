@@ -6,25 +6,27 @@
 //!
 //! This leaves out arrays' elements, which are the footprint's.
 
-use super::body::Body;
-use super::effects::{Object, Touch};
+use super::body::{Body, Carried, Induction};
+use super::effects::{Effects, Object, Touch};
 use super::evolution::Evolution;
-use super::inductions::Induction;
-use super::reductions::Chain;
+use super::reductions::{Chain, Reduction};
+use crate::captures::RESULT;
 use crate::cfg::LoopId;
-use crate::ir::{BlockId, Op, Site};
+use crate::ir::{BlockId, Op, Site, Value};
 use crate::refusal::{Cause, Located};
-use hetacc_kernels::grid::MAX_NEST;
+use std::collections::HashSet;
 
 /// A loop of the nest.
 pub(crate) struct Level {
-    pub(super) id: LoopId,
+    pub(crate) id: LoopId,
     /// The header's branch, and the value of its condition that starts an iteration.
     pub(crate) test: (Site, bool),
     /// The branch back to the header.
     pub(crate) latch: Site,
     pub(crate) inductions: Vec<(Site, Induction)>,
-    /// For each reduction, its `phi`.
+    /// The `phi`s that pass on only what an iteration has left uninitialised.
+    pub(crate) unused: Vec<Site>,
+    /// For each reduction that is a chain, its `phi`.
     pub(crate) accumulators: Vec<Site>,
 }
 
@@ -32,25 +34,28 @@ struct Search<'s, 'a> {
     body: &'s Body<'a>,
     evolution: &'s Evolution<'s, 'a>,
     touches: &'s [Touch<'a>],
-    chains: &'s [Chain<'a>],
+    exposed: &'s [Site],
+    chains: &'s [(Reduction, Chain<'a>)],
 }
 
 /// It has the outermost loop, or says why it cannot.
 pub(super) fn levels<'a>(
     body: &Body<'a>,
     evolution: &Evolution<'_, 'a>,
-    touches: &[Touch<'a>],
-    chains: &[Chain<'a>],
+    effects: &Effects<'a>,
+    chains: &[(Reduction, Chain<'a>)],
+    most: usize,
 ) -> Result<Vec<Level>, Located> {
     let search = Search {
         body,
         evolution,
-        touches,
+        touches: &effects.touches,
+        exposed: &effects.exposed,
         chains,
     };
     let outermost = search.level(None)?;
     let levels = std::iter::successors(Some(outermost), |outer| search.level(Some(outer.id)).ok());
-    Ok(levels.take(MAX_NEST).collect())
+    Ok(levels.take(most).collect())
 }
 
 impl Search<'_, '_> {
@@ -61,33 +66,28 @@ impl Search<'_, '_> {
         };
         let natural = cfg.loops[id];
         let test = function.terminator(natural.header);
-        let goes_on = |block: &BlockId| cfg.contains(id, *block) || cfg.is_doomed[*block];
-        let mut blocks = cfg
-            .order
-            .iter()
-            .filter(|&&it| it != natural.header && cfg.contains(id, it));
-        let exit = blocks.find(|&&block| !function.blocks[block].successors.iter().all(goes_on));
+        let exit = self.body.early_exit(id);
         let count = self.evolution.counts[id].as_ref();
-        let is_counted =
-            exit.is_none() && count.is_some_and(|it| self.evolution.terms.is_invariant(it));
+        let is_counted = exit.is_none()
+            && !self.evolution.is_rotated[id]
+            && count.is_some_and(|it| self.evolution.terms.is_invariant(it));
         let (true, Some((_, holds))) = (
             is_counted,
             self.body
                 .condition(natural.header, |to| cfg.contains(id, to)),
         ) else {
             return Err(
-                Cause::Uncounted.at(&function[exit.map_or(test, |&it| function.terminator(it))])
+                Cause::Uncounted.at(&function[exit.map_or(test, |it| function.terminator(it))])
             );
         };
         self.check_surroundings(id)?;
         self.check_stack(id)?;
         let accumulators = (self.chains.iter().map(|chain| self.accumulator(id, chain)))
             .collect::<Result<Vec<_>, _>>()?;
-        let others = self
-            .body
-            .carried(id)
-            .filter(|carried| !accumulators.contains(&carried.site));
-        let inductions = others.map(|carried| {
+        let (unused, others): (Vec<_>, Vec<_>) = (self.body.carried(id))
+            .filter(|carried| !accumulators.contains(&carried.site))
+            .partition(|carried| parent.is_none() && self.is_uninitialised(carried));
+        let inductions = others.into_iter().map(|carried| {
             let induction = self.evolution.inductions[id]
                 .iter()
                 .find(|it| it.name == carried.name);
@@ -99,8 +99,40 @@ impl Search<'_, '_> {
             test: (test, holds),
             latch: function.terminator(natural.latch),
             inductions: inductions.collect::<Result<_, Located>>()?,
+            unused: unused.iter().map(|carried| carried.site).collect(),
             accumulators,
         })
+    }
+
+    /// Whether it starts undefined, and is only ever copied to memory. Before the outermost loop nothing is
+    /// declared, so this is a variable of the body's with bytes that it does not set, as an enum has.
+    fn is_uninitialised(&self, carried: &Carried<'_>) -> bool {
+        let (mut pending, mut seen) = (vec![carried.name], HashSet::new());
+        while let Some(name) = pending.pop() {
+            for &user in self
+                .body
+                .users(name)
+                .iter()
+                .filter(|&&user| seen.insert(user))
+            {
+                let user = &self.body.function[user];
+                match &user.op {
+                    Op::Store { address, .. } if address.local() != Some(name) => {}
+                    Op::Select { condition, .. } if condition.local() == Some(name) => {
+                        return false;
+                    }
+                    Op::Phi { .. } | Op::Select { .. } => pending.extend(user.result.as_deref()),
+                    // Bytes are put together for one store.
+                    Op::Cast { opcode, .. } | Op::Binary { opcode, .. }
+                        if ["zext", "shl", "add"].contains(&opcode.as_str()) =>
+                    {
+                        pending.extend(user.result.as_deref())
+                    }
+                    _ => return false,
+                }
+            }
+        }
+        *carried.first == Value::Undefined
     }
 
     /// Looks at the rest of the outer loop's body, or of the function.
@@ -120,9 +152,7 @@ impl Search<'_, '_> {
                 .any(|&to| cfg.is_doomed[to])
         };
         let is_amiss = |&&block: &&BlockId| {
-            // No thread would make a check before the outermost loop if that is empty.
-            let is_skipped = is_after(block) || is_beside(block) && natural.parent.is_none();
-            is_skipped && may_panic(block) || is_end(block) && !is_after(block)
+            is_after(block) && may_panic(block) || is_end(block) && !is_after(block)
         };
         let is_written = |object| {
             self.touches
@@ -131,43 +161,75 @@ impl Search<'_, '_> {
         };
         let matters = |touch: &&Touch<'_>| {
             is_beside(touch.site.block)
-                && matches!(touch.object, Object::Array(_))
+                && matches!(touch.object, Object::Array(_) | Object::Total)
                 && is_written(touch.object)
         };
+        let mut after = self
+            .body
+            .instructions()
+            .filter(|(site, _)| is_after(site.block));
+        let fallible =
+            after.find(|(_, it)| it.call().is_some() && !it.calls("llvm.") && !it.calls(RESULT));
         let block = cfg
             .order
             .iter()
             .find(is_amiss)
-            .map(|&block| function.terminator(block));
+            .map(|&block| function.terminator(block))
+            .or(fallible.map(|(site, _)| site));
         match block.or(self.touches.iter().find(matters).map(|touch| touch.site)) {
             Some(site) => Err(Cause::NoLoop.at(&function[site])),
             None => Ok(()),
         }
     }
 
-    /// A variable in memory that an iteration writes must start its life in that iteration.
+    /// A variable in memory that an iteration writes must start its life in that iteration, or be
+    /// overwritten before its first use there.
     fn check_stack(&self, id: LoopId) -> Result<(), Located> {
         let Body { cfg, function, .. } = self.body;
         let writes = (self.touches.iter()).filter(|it| {
             it.writes && cfg.contains(id, it.site.block) && !cfg.is_doomed[it.site.block]
         });
         for write in writes {
-            let Object::Stack(variable) = write.object else {
-                continue;
+            let lives_inside = |variable: &Site| {
+                let users = self
+                    .body
+                    .users(function[*variable].result.as_deref().unwrap_or_default());
+                users.iter().any(|&user| {
+                    function[user].calls("llvm.lifetime.start") && cfg.contains(id, user.block)
+                })
             };
-            let starts_life = |site: &&Site| matches!(&function[**site].op, Op::Call { callee, .. } if callee.starts_with("llvm.lifetime.start"));
-            let users = self
-                .body
-                .users(function[variable].result.as_deref().unwrap_or_default());
-            let starts = users
+            let variable = match write.object {
+                Object::Local if !self.exposed.iter().all(lives_inside) => {
+                    return Err(Cause::Carried(None).at(&function[write.site]));
+                }
+                Object::Stack(variable) if !lives_inside(&variable) => variable,
+                _ => continue,
+            };
+            if self.exposed.contains(&variable) {
+                return Err(Cause::Carried(None).at(&function[write.site]));
+            }
+            let is_overwritten = |touch: &&Touch<'_>| {
+                let Op::Alloca(ty) = &function[variable].op else {
+                    return false;
+                };
+                touch.writes
+                    && touch.bytes == Value::Int(ty.bytes().into())
+                    && touch.address.local() == function[variable].result.as_deref()
+            };
+            let overwrites = self
+                .touches
                 .iter()
-                .filter(starts_life)
-                .filter(|start| cfg.contains(id, start.block));
+                .filter(is_overwritten)
+                .map(|touch| &touch.site);
+            let starts = overwrites.filter(|start| cfg.contains(id, start.block));
             let is_private = |touch: &Touch<'_>| {
                 starts
                     .clone()
                     .any(|start| match start.block == touch.site.block {
-                        true => start.position < touch.site.position,
+                        true => {
+                            start.position < touch.site.position
+                                || *start == touch.site && touch.writes
+                        }
                         false => cfg.dominates(start.block, touch.site.block),
                     })
             };
@@ -179,14 +241,18 @@ impl Search<'_, '_> {
     }
 
     /// The loop must make all of the chain's updates, and hand its total straight to the outer loop.
-    fn accumulator(&self, id: LoopId, chain: &Chain<'_>) -> Result<Site, Located> {
+    fn accumulator(
+        &self,
+        id: LoopId,
+        (reduction, chain): &(Reduction, Chain<'_>),
+    ) -> Result<Site, Located> {
         let body = self.body;
         let phis =
             |id| Vec::from_iter(body.carried(id).filter(|it| chain.values.contains(it.name)));
         let is_inside = chain
             .updates
             .iter()
-            .all(|site| body.cfg.contains(id, site.block));
+            .all(|update| body.cfg.contains(id, update.site.block));
         match (
             &phis(id)[..],
             body.cfg.loops[id].parent.map(phis).as_deref(),
@@ -195,14 +261,32 @@ impl Search<'_, '_> {
             ([phi], Some([outer]))
                 if is_inside
                     && phi.first.local() == Some(outer.name)
-                    && outer.next.local() == Some(phi.name) =>
+                    && outer.next.local() == Some(phi.name)
+                    // A thread has a scan's value only as it is in its own iteration.
+                    && (reduction.scanned.is_none() || self.is_only_passed_on(id, outer, phi)) =>
             {
                 Ok(phi.site)
             }
-            _ => {
-                let name = body.captures.inputs[chain.reduction.input].name.clone();
-                Err(Cause::Carried(Some(name)).at(&body.function[chain.updates[0]]))
-            }
+            _ => Err(Cause::Misused(reduction.name.clone()).at(&body.function[chain.root])),
         }
+    }
+
+    /// Whether the outer loop reads the variable nowhere but in the inner one.
+    fn is_only_passed_on(&self, inner: LoopId, outer: &Carried<'_>, phi: &Carried<'_>) -> bool {
+        let cfg = &self.body.cfg;
+        let is_between = |user: &&Site| {
+            cfg.loop_of[user.block] == cfg.loops[inner].parent && **user != outer.site
+        };
+        let is_inside = |user: &&Site| cfg.contains(inner, user.block) && **user != phi.site;
+        !self
+            .body
+            .users(phi.name)
+            .iter()
+            .any(|user| is_between(&user))
+            && !self
+                .body
+                .users(outer.name)
+                .iter()
+                .any(|user| is_between(&user) || is_inside(&user))
     }
 }

@@ -1,174 +1,380 @@
-//! Recognises reductions: variables that a loop only updates, with one associative operator.
+//! Recognises reductions and scans: variables that a loop only updates, with one associative operator.
 //!
 //! A *chain* is every value that the variable has in the loop. Each is an earlier one combined with
 //! something that is not in the chain, or a choice among earlier ones.
 //!
-//! Invariant: nothing else uses a value of the chain, so an iteration can start from the identity.
+//! Invariant: nothing else uses a value of a reduction's chain, so an iteration can start from the identity.
 
-use super::body::Body;
-use crate::captures::{RESULT, input_name};
-use crate::ir::{Op, Site, Type, Value};
+use super::body::{Body, Carried};
+use super::flags;
+use crate::captures::{Place, RESULT, Source};
+use crate::directive::{Directive, names};
+use crate::fold::{Fold, Operation, Operator};
+use crate::ir::{BlockId, Op, Site, Type, Value};
 use crate::refusal::{Cause, Located};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 /// A captured variable whose updates may be made in any grouping.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reduction {
-    /// The variable's first value, among the inputs. The last goes to the same place.
-    pub input: usize,
-    /// How it is updated.
-    pub operator: Operator,
-    /// The Rust type of its totals. An integer's is signed only where the operator needs that.
-    pub total: String,
+pub(crate) struct Reduction {
+    pub(crate) name: String,
+    pub(crate) place: Place,
+    /// The runtime's `DataType` of it.
+    pub(crate) data_type: String,
+    pub(crate) fold: Fold,
+    /// The number of its elements, if it is an array.
+    pub(crate) count: Option<u64>,
+    /// For a scan, the input that it starts from.
+    pub(crate) scanned: Option<usize>,
+    pub(crate) updates: Vec<Update>,
 }
 
-/// The operator of a [`Reduction`], under the name of its fold in `hetacc-kernels`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Operator {
-    Sum,
-    Product,
-    And,
-    Or,
-    Xor,
-    Min,
-    Max,
-}
-
-impl Reduction {
-    /// Whether the grouping changes the bits.
-    pub(crate) fn is_ordered(&self) -> bool {
-        self.total.starts_with('f') && matches!(self.operator, Operator::Sum | Operator::Product)
-    }
-
-    /// The type in `hetacc_kernels::fold` that joins its totals.
-    pub(crate) fn fold(&self) -> String {
-        match self.operator {
-            Operator::Min | Operator::Max => {
-                format!("{:?}::<{}, false>", self.operator, self.total)
-            }
-            _ => format!("{:?}::<{}>", self.operator, self.total),
-        }
-    }
+/// An instruction that updates a [`Reduction`].
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Update {
+    pub(crate) site: Site,
+    pub(crate) operand: Value,
+    pub(crate) subtracts: bool,
+    /// If it is a `select`, its comparison, and the value of that for which it takes the operand.
+    pub(crate) comparison: Option<(Site, bool)>,
 }
 
 pub(super) struct Chain<'a> {
-    pub(super) reduction: Reduction,
+    pub(super) fold: Fold,
+    /// The `phi` of its outermost loop.
+    pub(super) root: Site,
     pub(super) values: HashSet<&'a str>,
-    pub(super) updates: Vec<Site>,
+    pub(super) updates: Vec<Update>,
+    /// Whether it is a `bool` whose value may skip the code of its own updates.
+    pub(super) is_flag: bool,
 }
 
 /// One for each captured variable that the function writes.
-pub(super) fn chains<'a>(body: &Body<'a>, reordered: &[&str]) -> Result<Vec<Chain<'a>>, Located> {
+pub(super) fn chains<'a>(
+    body: &Body<'a>,
+    directive: &Directive,
+) -> Result<Vec<(Reduction, Chain<'a>)>, Located> {
     let mut chains = Vec::new();
     for (site, instruction) in body.instructions() {
-        let Op::Call { callee, arguments } = &instruction.op else {
+        let Some((callee, [(ty, last)])) = instruction.call() else {
             continue;
         };
-        let Some(Ok(input)) = callee.strip_prefix(RESULT).map(str::parse::<usize>) else {
+        let Some(Ok(number)) = callee.strip_prefix(RESULT).map(str::parse::<usize>) else {
             continue;
         };
-        let name = &body.captures.inputs[input].name;
-        let carried = |at: Site| Cause::Carried(Some(name.clone())).at(&body.function[at]);
-        let chain = chain(body, input, &arguments[0], site).map_err(carried)?;
-        if chain.reduction.is_ordered() && !reordered.contains(&name.as_str()) {
-            return Err(Cause::Ordered(name.clone()).at(&body.function[chain.updates[0]]));
+        let input = &body.captures.inputs[number];
+        let (is_scan, is_named) = (
+            names(&directive.scanned, &input.name),
+            names(&directive.reduced, &input.name),
+        );
+        let spoiled = |at: Site| match is_scan || is_named {
+            true => Cause::Misused(input.name.clone()).at(&body.function[at]),
+            false => Cause::Carried(Some(input.name.clone())).at(&body.function[at]),
+        };
+        let starts_there = |carried: &Carried<'_>| {
+            let first = match body.definition(carried.first) {
+                Some((
+                    _,
+                    Op::Cast {
+                        to: Type::Int(1),
+                        value,
+                        ..
+                    }
+                    | Op::Compare { left: value, .. },
+                )) => value,
+                _ => carried.first,
+            };
+            first.local() == Some(&crate::captures::input_name(number))
+        };
+        let mut outermost = body.cfg.children(None).flat_map(|id| body.carried(id));
+        let root = outermost
+            .find(|it| Some(it.name) == last.local() && starts_there(it))
+            .ok_or_else(|| spoiled(site))?;
+        let chain = match chain(body, &root, ty, &|user| is_scan || user == site) {
+            Err(at) if *ty == Type::Int(1) => flags::chain(body, &root).ok_or(at),
+            other => other,
+        };
+        let chain = chain.map_err(spoiled)?;
+        let is_sum = matches!(
+            chain.fold,
+            Fold::BuiltIn(
+                Operation {
+                    operator: Operator::Sum,
+                    ..
+                },
+                _
+            )
+        );
+        if is_scan && !is_sum {
+            return Err(spoiled(chain.root));
+        } else if chain.fold.rounds() && !is_named && !is_scan {
+            return Err(
+                Cause::Ordered(input.name.clone(), chain.fold.symbol().to_owned())
+                    .at(&body.function[chain.updates[0].site]),
+            );
         }
-        chains.push(chain);
+        let Source::Bytes(place, _) = &input.source else {
+            unreachable!("a variable is at a place")
+        };
+        let reduction = Reduction {
+            name: input.name.clone(),
+            place: place.clone(),
+            data_type: input.data_type.clone(),
+            // A scan's own additions check themselves, from the serial loop's values.
+            fold: if is_scan {
+                Fold::BuiltIn(Operation::plain(Operator::Sum), ty.clone())
+            } else {
+                chain.fold.clone()
+            },
+            count: None,
+            scanned: is_scan.then_some(number),
+            updates: chain.updates.clone(),
+        };
+        chains.push((reduction, chain));
     }
     Ok(chains)
 }
 
-/// The chain that ends with `last` at `result`, or the instruction that spoils it.
-fn chain<'a>(
+/// One for each variable that has its updates in memory.
+pub(super) fn in_memory(body: &Body<'_>) -> Result<Vec<Reduction>, Located> {
+    let found = &body.captures.updates;
+    let reduction = |(number, variable): (usize, &crate::captures::Variable)| {
+        let folds = Vec::from_iter(
+            found
+                .all
+                .iter()
+                .filter(|it| it.variable == Some(number))
+                .map(|it| &it.fold),
+        );
+        let operation = |fold: &&Fold| match fold {
+            Fold::BuiltIn(operation, _) if fold.bytes() == folds[0].bytes() => Some(*operation),
+            _ => None,
+        };
+        let fold = match folds[0] {
+            Fold::BuiltIn(_, ty) => folds
+                .iter()
+                .map(operation)
+                .collect::<Option<Vec<_>>>()
+                .and_then(|all| Fold::of(ty, all)),
+            custom => Some(custom.clone()).filter(|_| folds.iter().all(|it| *it == custom)),
+        };
+        let fold = fold.ok_or_else(|| Cause::Misused(variable.name.clone()))?;
+        let updates = body
+            .updates()
+            .filter(|(_, update, _)| update.variable == Some(number));
+        let updates = updates.map(|(site, update, operand)| Update {
+            site,
+            operand: operand.clone(),
+            subtracts: matches!(
+                update.fold,
+                Fold::BuiltIn(
+                    Operation {
+                        subtracts: true,
+                        ..
+                    },
+                    _
+                )
+            ),
+            comparison: None,
+        });
+        Ok(Reduction {
+            name: variable.name.clone(),
+            place: variable.place.clone(),
+            data_type: variable.data_type.clone(),
+            count: Some(variable.bytes / fold.bytes()).filter(|&count| count > 1),
+            fold,
+            scanned: None,
+            updates: updates.collect(),
+        })
+    };
+    found.variables.iter().enumerate().map(reduction).collect()
+}
+
+/// The chain that starts at a loop's `phi`, or the instruction that spoils it. Any other user must be one
+/// that `may_read`.
+pub(super) fn chain<'a>(
     body: &Body<'a>,
-    input: usize,
-    (ty, last): &'a (Type, Value),
-    result: Site,
+    root: &Carried<'a>,
+    ty: &Type,
+    may_read: &dyn Fn(Site) -> bool,
 ) -> Result<Chain<'a>, Site> {
-    let outermost = body.cfg.children(None).flat_map(|id| body.carried(id));
-    let root = outermost
-        .into_iter()
-        .find(|it| Some(it.name) == last.local())
-        .ok_or(result)?;
-    let (mut values, mut sites) = (HashSet::from([root.name]), vec![root.site]);
-    let mut pending = vec![root.name];
+    // Of the values that come from the root, the chain has those that lead back to it.
+    let (mut derived, mut pending) = (HashSet::from([root.name]), vec![root.name]);
     while let Some(name) = pending.pop() {
-        for &user in body.users(name).iter().filter(|&&user| user != result) {
-            let value = body.function[user].result.as_deref().ok_or(user)?;
-            if values.insert(value) {
-                pending.push(value);
-                sites.push(user);
-            }
+        let results = body
+            .users(name)
+            .iter()
+            .map(|&user| &body.function[user])
+            .filter(|it| it.ty.as_ref() == Some(ty));
+        pending.extend(
+            results
+                .filter_map(|it| it.result.as_deref())
+                .filter(|result| derived.insert(result)),
+        );
+    }
+    let has = |value: &Value| value.local().is_some_and(|name| derived.contains(name));
+    let (mut values, mut pending) = (HashSet::from([root.name]), vec![root.next]);
+    let (mut operations, mut updates, mut has_choices) = (Vec::new(), Vec::new(), false);
+    while let Some(value) = pending.pop() {
+        let (site, op) = body
+            .definition(value)
+            .filter(|_| has(value))
+            .ok_or(root.site)?;
+        if !values.insert(value.local().ok_or(site)?) {
+            continue;
         }
-    }
-    let has = |value: &Value| value.local().is_some_and(|name| values.contains(name));
-    if root.first.local() != Some(&input_name(input)) || !has(root.next) {
-        return Err(root.site);
-    }
-    let (mut operator, mut updates) = (None, Vec::new());
-    for &site in &sites[1..] {
-        match &body.function[site].op {
-            Op::Phi { incoming, .. } if incoming.iter().all(|(value, _)| has(value)) => {}
+        let (operation, old, operand, comparison) = match op {
+            Op::Phi { incoming, .. } => {
+                pending.extend(incoming.iter().map(|(value, _)| value));
+                continue;
+            }
+            Op::Select {
+                then, otherwise, ..
+            } if has(then) && has(otherwise) => {
+                pending.extend([then, otherwise]);
+                has_choices = true;
+                continue;
+            }
             Op::Select {
                 condition,
                 then,
                 otherwise,
                 ..
-            } if has(then) && has(otherwise) && !has(condition) => {}
-            op => {
-                let found = update(op, has).ok_or(site)?;
-                if *operator.get_or_insert(found) != found {
-                    return Err(site);
-                }
-                updates.push(site);
+            } => {
+                let (old, new) = if has(then) {
+                    (then, otherwise)
+                } else {
+                    (otherwise, then)
+                };
+                let mut conjuncts = body.conjuncts(condition, has(otherwise)).into_iter();
+                let picking = conjuncts.find_map(|(conjunct, holds)| {
+                    let (at, comparison) = body.definition(conjunct)?;
+                    let operation = Operation::picking(comparison, holds, old, new)?;
+                    leads_only_to(body, at, site).then_some((
+                        operation,
+                        old,
+                        new,
+                        Some((at, holds)),
+                    ))
+                });
+                picking.ok_or(site)?
             }
-        }
+            _ => {
+                let (operation, operands) = Operation::of(op).ok_or(site)?;
+                let operand = operation.operand(operands, has).ok_or(site)?;
+                (
+                    operation,
+                    operands[usize::from(!has(operands[0]))],
+                    operand,
+                    None,
+                )
+            }
+        };
+        pending.push(old);
+        operations.push(operation);
+        updates.push(Update {
+            site,
+            operand: operand.clone(),
+            subtracts: operation.subtracts,
+            comparison,
+        });
     }
-    let (operator, is_signed) = operator.ok_or(root.site)?;
-    let total = match ty {
-        Type::Float(bits @ (32 | 64)) => format!("f{bits}"),
-        Type::Int(bits @ (8 | 16 | 32 | 64 | 128)) => {
-            format!("{}{bits}", if is_signed { 'i' } else { 'u' })
-        }
-        _ => return Err(root.site),
+    let is_own = |&user: &Site| {
+        let instruction = &body.function[user];
+        let is_condition =
+            matches!(&instruction.op, Op::Select { condition, .. } if has(condition));
+        instruction
+            .result
+            .as_deref()
+            .is_some_and(|result| values.contains(result))
+            && !is_condition
+            || updates
+                .iter()
+                .any(|it| it.comparison.is_some_and(|(at, _)| at == user))
     };
-    Ok(Chain {
-        reduction: Reduction {
-            input,
-            operator,
-            total,
-        },
+    let strangers = values
+        .iter()
+        .flat_map(|name| body.users(name))
+        .filter(|user| !is_own(user) && !may_read(**user));
+    if let Some(&stranger) = strangers.min_by_key(|site| (site.block, site.position)) {
+        return Err(stranger);
+    }
+    updates.sort_by_key(|update| (update.site.block, update.site.position));
+    let fold = Fold::of(ty, operations).ok_or(updates.last().map_or(root.site, |it| it.site))?;
+    let chain = Chain {
+        fold,
+        root: root.site,
         values,
         updates,
-    })
+        is_flag: false,
+    };
+    // A checked update is made where it stands, so no later choice may drop it.
+    if chain.fold.is_wide() && (has_choices || !chain.keeps_each_update(body)) {
+        return Err(chain.updates[0].site);
+    }
+    Ok(chain)
 }
 
-/// The operator by which `op` combines one value of a chain with another value, and whether it is signed.
-fn update(op: &Op, has: impl Fn(&Value) -> bool) -> Option<(Operator, bool)> {
-    let (name, left, right) = match op {
-        Op::Binary {
-            opcode,
-            left,
-            right,
-            ..
-        } => (opcode.as_str(), left, right),
-        Op::Call { callee, arguments } if arguments.len() == 2 => {
-            let name = callee.strip_prefix("llvm.")?.rsplit_once('.')?.0;
-            (name, &arguments[0].1, &arguments[1].1)
+/// Whether the result at `site` has no use but on its way to `end`.
+fn leads_only_to(body: &Body<'_>, site: Site, end: Site) -> bool {
+    let users = body.function[site]
+        .result
+        .as_deref()
+        .map(|name| body.users(name));
+    site == end || matches!(users, Some(&[user]) if leads_only_to(body, user, end))
+}
+
+impl Chain<'_> {
+    /// Whether each update and each `phi` takes the latest value, so that no update that runs is lost.
+    pub(super) fn keeps_each_update(&self, body: &Body<'_>) -> bool {
+        let mut at_ends = HashMap::<BlockId, &str>::new();
+        let own = |block| {
+            let instructions = body.function.instructions_in(block).map(|(_, it)| it);
+            instructions.filter_map(|it| {
+                Some((
+                    it.result
+                        .as_deref()
+                        .filter(|name| self.values.contains(name))?,
+                    it,
+                ))
+            })
+        };
+        for &block in body
+            .cfg
+            .order
+            .iter()
+            .filter(|&&block| !body.cfg.is_doomed[block])
+        {
+            let mut before = body.cfg.predecessors[block]
+                .iter()
+                .filter_map(|from| at_ends.get(from).copied());
+            let mut latest = before
+                .next()
+                .filter(|first| before.all(|other| other == *first));
+            for (name, instruction) in own(block) {
+                let takes_it =
+                    latest.is_some_and(|latest| instruction.mentions.iter().any(|it| it == latest));
+                match instruction.op {
+                    Op::Select { .. } => return false,
+                    Op::Phi { .. } => {}
+                    _ if !takes_it => return false,
+                    _ => {}
+                }
+                latest = Some(name);
+            }
+            at_ends.extend(latest.map(|latest| (block, latest)));
         }
-        _ => return None,
-    };
-    let operator = match name {
-        "add" | "fadd" => Operator::Sum,
-        "sub" | "fsub" if has(left) => Operator::Sum,
-        "mul" | "fmul" => Operator::Product,
-        "and" => Operator::And,
-        "or" => Operator::Or,
-        "xor" => Operator::Xor,
-        "smin" | "umin" | "minnum" | "minimumnum" => Operator::Min,
-        "smax" | "umax" | "maxnum" | "maximumnum" => Operator::Max,
-        _ => return None,
-    };
-    (has(left) != has(right)).then_some((operator, matches!(name, "smin" | "smax")))
+        body.cfg
+            .order
+            .iter()
+            .flat_map(|&block| own(block))
+            .all(|(_, instruction)| match &instruction.op {
+                Op::Phi { incoming, .. } => incoming.iter().all(|(value, from)| {
+                    value.local().is_none_or(|name| {
+                        !self.values.contains(name) || at_ends.get(from) == Some(&name)
+                    })
+                }),
+                _ => true,
+            })
+    }
 }

@@ -27,24 +27,26 @@ pub(super) enum Atom {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Term(pub(super) BTreeMap<Vec<AtomId>, i128>);
 
-/// A sum of products of inputs and at most one of the nest's counters.
+/// An index that moves evenly with each loop around it, unless it wraps.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Affine(pub(crate) Vec<Product>);
+pub(crate) struct Affine {
+    /// The index as if nothing wrapped.
+    pub(super) term: Term,
+    strides: Vec<(LoopId, Stride)>,
+}
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Product {
-    pub(crate) coefficient: i128,
-    pub(crate) inputs: Vec<usize>,
-    pub(crate) level: Option<usize>,
+/// How far an index moves with each iteration of a loop.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stride {
+    Constant(i128),
+    /// The same in all iterations of a call.
+    Invariant,
 }
 
 impl Affine {
-    /// How far it moves with each iteration at a level, if that is a constant.
-    pub(crate) fn stride(&self, level: usize) -> Option<i128> {
-        let products = self.0.iter().filter(|product| product.level == Some(level));
-        products
-            .map(|it| it.inputs.is_empty().then_some(it.coefficient))
-            .sum()
+    pub(crate) fn stride(&self, id: LoopId) -> Stride {
+        let found = self.strides.iter().find(|(known, _)| *known == id);
+        found.map_or(Stride::Constant(0), |(_, stride)| *stride)
     }
 }
 
@@ -137,6 +139,12 @@ pub(super) struct Dependence {
     pub(super) is_on_data: bool,
 }
 
+impl Dependence {
+    fn is_invariant(&self) -> bool {
+        self.counters.is_empty() && !self.is_on_data
+    }
+}
+
 /// The atoms, each once.
 #[derive(Default)]
 pub(super) struct Terms {
@@ -213,35 +221,65 @@ impl Terms {
 
     /// Whether it depends on the inputs alone.
     pub(super) fn is_invariant(&self, term: &Term) -> bool {
-        let Dependence {
-            counters,
-            is_on_data,
-        } = self.dependence(term);
-        counters.is_empty() && !is_on_data
+        self.dependence(term).is_invariant()
     }
 
-    pub(super) fn affine(&self, term: &Term, nest: &[LoopId]) -> Option<Affine> {
-        let product = |(atoms, &coefficient): (&Vec<AtomId>, &i128)| {
-            let mut product = Product {
-                coefficient,
-                inputs: Vec::new(),
-                level: None,
-            };
+    /// The term with `new` in place of `old`, which is one atom.
+    pub(super) fn substituted(&mut self, term: &Term, old: &Term, new: &Term) -> Term {
+        let mut sum = Term::default();
+        for (atoms, &coefficient) in &term.0 {
+            let mut product = Term::from(coefficient);
             for &atom in atoms {
-                match (&self[atom], product.level) {
-                    (Atom::Input(input, _), _) => product.inputs.push(*input),
-                    (Atom::Counter(id), None) => {
-                        product.level = Some(nest.iter().position(|it| it == id)?);
-                    }
-                    _ => return None,
-                }
+                let alone = Term::sum([(vec![atom], 1)]);
+                product = product
+                    * match self[atom].clone() {
+                        _ if alone == *old => new.clone(),
+                        Atom::Wrapped(integer, inner) => {
+                            let inner = self.substituted(&inner, old, new);
+                            self.wrapped(integer, inner)
+                        }
+                        Atom::Binary(operator, left, right) => {
+                            let [left, right] =
+                                [left, right].map(|it| self.substituted(&it, old, new));
+                            self.atom(Atom::Binary(operator, left, right))
+                        }
+                        _ => alone,
+                    };
             }
-            Some(product)
+            sum = sum + product;
+        }
+        sum
+    }
+
+    /// The term, with each part that changes from iteration to iteration taken not to wrap.
+    fn unwrapped(&self, term: &Term) -> Term {
+        let factor = |&atom: &AtomId| match &self.atoms[atom] {
+            (Atom::Wrapped(_, inner), dependence) if !dependence.counters.is_empty() => {
+                self.unwrapped(inner)
+            }
+            _ => Term::sum([(vec![atom], 1)]),
         };
-        term.0
-            .iter()
-            .map(product)
-            .collect::<Option<_>>()
-            .map(Affine)
+        let products = (term.0.iter())
+            .map(|(atoms, &it)| atoms.iter().map(factor).fold(Term::from(it), Mul::mul));
+        products.fold(Term::default(), Add::add)
+    }
+
+    pub(super) fn affine(&self, term: &Term) -> Option<Affine> {
+        let (term, mut strides) = (self.unwrapped(term), Vec::new());
+        for (atoms, &coefficient) in &term.0 {
+            let varies = |atom: &&AtomId| !self.atoms[**atom].1.is_invariant();
+            let id = match Vec::from_iter(atoms.iter().filter(varies).map(|&atom| &self[atom]))[..]
+            {
+                [] => continue,
+                [&Atom::Counter(id)] => id,
+                _ => return None,
+            };
+            match strides.iter_mut().find(|(known, _)| *known == id) {
+                Some((_, stride)) => *stride = Stride::Invariant,
+                None if atoms.len() == 1 => strides.push((id, Stride::Constant(coefficient))),
+                None => strides.push((id, Stride::Invariant)),
+            }
+        }
+        Some(Affine { term, strides })
     }
 }

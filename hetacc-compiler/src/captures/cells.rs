@@ -3,10 +3,11 @@
 //! A value whose address is used in any other way, as by an index, is *indexed*. It must stay in memory,
 //! so it becomes an array of one element.
 
+use super::Place;
 use super::layout::{Kind, Layout};
-use super::{Place, SLOT_BYTES};
 use crate::cfg::Cfg;
 use crate::ir::{Function, Offset, Op, Site, Type, Value};
+use hetacc_kernels::frame::SLOT_BYTES;
 use std::collections::{HashMap, HashSet};
 
 /// A pointer to a fixed offset in a value that the closure holds or refers to.
@@ -14,7 +15,7 @@ use std::collections::{HashMap, HashSet};
 pub(super) struct Pointer<'a> {
     /// The pointers that lead to the value.
     pub(super) path: Place,
-    offset: i128,
+    pub(super) offset: i128,
     pub(super) layout: Layout<'a>,
     fields: Vec<&'a str>,
     pub(super) is_exclusive: bool,
@@ -34,6 +35,8 @@ pub(super) struct Cells<'a> {
     pub(super) all: Vec<Cell<'a>>,
     /// The paths of the indexed values.
     pub(super) indexed: HashSet<Place>,
+    /// By the names of the locals that hold them.
+    pub(super) pointers: HashMap<String, Pointer<'a>>,
 }
 
 impl Pointer<'_> {
@@ -153,5 +156,9 @@ pub(super) fn find<'a>(function: &Function, cfg: &Cfg, closure: Layout<'a>) -> C
     Cells {
         all,
         indexed: indexed.map(|pointer| pointer.path.clone()).collect(),
+        pointers: pointers
+            .iter()
+            .map(|(&name, pointer)| (name.to_owned(), pointer.clone()))
+            .collect(),
     }
 }

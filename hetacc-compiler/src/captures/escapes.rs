@@ -1,59 +1,140 @@
 //! Keeps a variable out of memory when only a panic's message takes its address.
 //!
 //! `assert!(.., "{i}")` stores a pointer to `i`. That would leave `i` on the stack for the whole loop,
-//! where no index that uses it can be understood. So the panic gets a copy, and LLVM's `sroa` the rest.
+//! where no index that uses it can be understood, or make an array of a captured number. So the panic gets
+//! a copy, and LLVM's `sroa` the rest.
 //!
 //! Invariant: nothing can write the variable between the copy and the panic.
 
+use super::cells::{Cells, Pointer};
 use crate::cfg::Cfg;
-use crate::ir::{Edits, Function, Instruction, Op, Value};
+use crate::ir::{Edits, Function, Instruction, Op, Site, Type, Value};
+use nvptx_builder::ptx::demangle;
+use std::collections::BTreeSet;
 
-/// Has each doomed block that stores a variable's address store that of a copy.
-pub(crate) fn copy_for_panics(function: &Function, cfg: &Cfg) -> Edits {
-    let mut edits = Edits::default();
+/// A captured value that is larger stays in memory.
+const MOST_BYTES: u64 = 64;
+
+/// Has each doomed block that hands on a variable's address hand on that of a copy.
+pub(super) fn copy_for_panics(
+    function: &Function,
+    cfg: &Cfg,
+    cells: &Cells<'_>,
+    edits: &mut Edits,
+) {
+    let mut variables = Vec::new();
     for (_, variable) in function.instructions_in(0) {
-        let (Op::Alloca(ty), Some(name)) = (&variable.op, &variable.result) else {
-            continue;
-        };
-        let users = function
-            .instructions()
-            .filter(|(_, it)| it.mentions.contains(name));
-        let pointer = Value::Local(name.clone());
-        let escapes = users.map(|(site, user)| match &user.op {
-            Op::Store {
-                value,
-                address,
-                align,
-                ..
-            } if *value == pointer => {
-                cfg.is_doomed[site.block].then_some(Some((site, address, align)))
-            }
-            Op::Store { .. } if cfg.is_doomed[site.block] => None,
-            Op::Store { .. } | Op::Load { .. } => Some(None),
-            Op::Call { callee, .. } if callee.starts_with("llvm.lifetime.") => Some(None),
-            _ => None,
-        });
-        for (site, address, align) in escapes
-            .collect::<Option<Vec<_>>>()
-            .into_iter()
-            .flatten()
-            .flatten()
+        if let (Op::Alloca(ty), Some(name)) = (&variable.op, &variable.result)
+            && is_tame(function, cfg, name, true)
         {
-            let (copy, bytes) = (format!("%panic.copy.{}", edits.prologue.len()), ty.bytes());
-            edits
-                .prologue
-                .push(Instruction::written(Some(&copy), variable.text.clone()));
-            let texts = [
-                format!(
-                    "call void @llvm.memcpy.p0.p0.i64(ptr {copy}, ptr {name}, i64 {bytes}, i1 false)"
-                ),
-                format!("store ptr {copy}, ptr {address}, align {align}"),
-            ];
-            edits.replacements.insert(
-                site,
-                texts.map(|text| Instruction::written(None, text)).into(),
-            );
+            variables.push((name, ty.bytes()));
         }
     }
-    edits
+    for (site, user) in function
+        .instructions()
+        .filter(|(site, _)| cfg.is_doomed[site.block])
+    {
+        let mut changed = user.clone();
+        for name in BTreeSet::from_iter(user.mentions.iter().filter(|name| hands_on(user, name))) {
+            let local = variables
+                .iter()
+                .find(|(variable, _)| *variable == name)
+                .map(|(_, bytes)| *bytes);
+            let captured = || {
+                captured_bytes(function, site, cells.pointers.get(name)?)
+                    .filter(|&bytes| (1..=MOST_BYTES).contains(&bytes))
+            };
+            let Some(bytes) = local.or_else(captured) else {
+                continue;
+            };
+            let copy = format!("%panic.copy.{}", edits.prologue.len());
+            edits.prologue.push(Instruction::written(
+                Some(&copy),
+                format!("alloca [{bytes} x i8], align 16"),
+            ));
+            let whole = format!(
+                "call void @llvm.memcpy.p0.p0.i64(ptr {copy}, ptr {name}, i64 {bytes}, i1 false)"
+            );
+            edits.insert(
+                site,
+                if local.is_some() {
+                    vec![Instruction::written(None, whole)]
+                } else {
+                    in_pieces(name, &copy, bytes)
+                },
+            );
+            changed.rename(name, &copy);
+            edits.replace(site, vec![changed.clone()]);
+        }
+    }
+}
+
+/// Whether only a panic takes the address of a variable, and nothing takes that of a part.
+fn is_tame(function: &Function, cfg: &Cfg, pointer: &String, is_whole: bool) -> bool {
+    function
+        .instructions()
+        .filter(|(_, it)| it.mentions.contains(pointer))
+        .all(|(site, user)| match (&user.op, &user.result) {
+            _ if hands_on(user, pointer) => is_whole && cfg.is_doomed[site.block],
+            (Op::Store { .. }, _) => !cfg.is_doomed[site.block],
+            _ if user.calls("llvm.memcpy.") => !cfg.is_doomed[site.block],
+            (Op::Address { .. }, Some(part)) => is_tame(function, cfg, part, false),
+            _ => matches!(user.op, Op::Load { .. }) || user.calls("llvm.lifetime."),
+        })
+}
+
+/// How much a panic can read through a pointer into a captured value, which the instruction at `site` hands on.
+///
+/// A field may have the address of the struct around it. What is stored after the pointer tells the two apart: a
+/// slice's length, or the function that formats it.
+fn captured_bytes(function: &Function, site: Site, pointer: &Pointer<'_>) -> Option<u64> {
+    let offset = u64::try_from(pointer.offset).ok()?;
+    if offset == 0 && !pointer.path.is_empty() && pointer.layout.is_plain() {
+        return Some(pointer.layout.bytes());
+    }
+    let (start, field) = pointer.layout.field(offset, 1).holder;
+    let is_field = match function.stored_after(site)? {
+        Value::Int(length) => {
+            field.is_array() && *length as u64 * field.target()?.bytes() == field.bytes()
+        }
+        Value::Constant(formatter) => demangle(formatter[1..].trim_matches('"'))
+            .starts_with(&format!("<{} as core::fmt::", field.name())),
+        _ => false,
+    };
+    (is_field && start == offset && field.is_plain()).then(|| field.bytes())
+}
+
+/// Whether it stores the pointer, or passes it to a function that is not LLVM's own.
+fn hands_on(user: &Instruction, pointer: &str) -> bool {
+    let is_it = |value: &Value| value.local() == Some(pointer);
+    match &user.op {
+        Op::Store { value, address, .. } => is_it(value) && !is_it(address),
+        Op::Call { callee, arguments } => {
+            !callee.starts_with("llvm.") && arguments.iter().any(|(_, it)| is_it(it))
+        }
+        _ => false,
+    }
+}
+
+/// A copy by loads, each of which can become a parameter.
+fn in_pieces(from: &str, to: &str, bytes: u64) -> Vec<Instruction> {
+    let size = 1 << (bytes | 8).trailing_zeros();
+    let ty = Type::Int(8 * size);
+    let piece = |offset| {
+        let [source, target, value] =
+            ["from", "to", "value"].map(|role| format!("{to}.{role}.{offset}"));
+        [
+            Instruction::written(
+                Some(&source),
+                format!("getelementptr i8, ptr {from}, i64 {offset}"),
+            ),
+            Instruction::written(
+                Some(&target),
+                format!("getelementptr i8, ptr {to}, i64 {offset}"),
+            ),
+            Instruction::written(Some(&value), format!("load {ty}, ptr {source}, align 1")),
+            Instruction::written(None, format!("store {ty} {value}, ptr {target}")),
+        ]
+    };
+    (0..bytes).step_by(size as usize).flat_map(piece).collect()
 }

@@ -3,13 +3,24 @@
 //! IR shows that a loop loads a pointer. Only the type shows whether the host may follow that pointer
 //! before the loop has, how far its memory goes, and whether anything else can reach it.
 //!
-//! Invariant: a pointer is followed only where Rust guarantees it: a reference, a `Box`, a `Vec` or a
-//! slice's iterator, in no enum or union. A type that is not recognised is opaque.
+//! Invariant: a pointer is followed only where Rust guarantees it: a reference, a `Box`, a `Vec`, a slice's
+//! iterator, an `ndarray` or one of hetacc's arrays, or one of `std`'s smart pointers, in no enum or union. A type that is not recognised is opaque.
 
 use crate::ir::Node;
 use hetacc_footprint::Integer;
 
 const POINTER_BYTES: u64 = 8;
+const RUNTIME_ARRAYS: &str = "hetacc_runtime::array";
+/// The types that always have a valid pointer, each with whether that is the only way to its target.
+const SMART_POINTERS: [(&str, &str, bool); 7] = [
+    ("alloc::rc", "Rc", false),
+    ("alloc::sync", "Arc", false),
+    ("core::cell", "Ref", false),
+    ("core::cell", "RefMut", true),
+    ("std::sync", "MutexGuard", true),
+    ("std::sync", "RwLockReadGuard", false),
+    ("std::sync", "RwLockWriteGuard", true),
+];
 
 /// A type in the debug information.
 #[derive(Clone, Copy)]
@@ -20,6 +31,8 @@ pub(crate) struct Field<'a> {
     /// The fields that lead to it, or to the slice that it is part of.
     pub(crate) path: Vec<&'a str>,
     pub(crate) kind: Kind<'a>,
+    /// The offset and the type of the fixed array that it lies in, if any, or else of the field itself.
+    pub(crate) holder: (u64, Layout<'a>),
 }
 
 /// Offsets are from the start of the type that was asked.
@@ -30,20 +43,55 @@ pub(crate) enum Kind<'a> {
         is_exclusive: bool,
     },
     /// Either pointer to a slice's elements.
-    Slice(Slice),
+    Slice(Slice<'a>),
+    /// The stride of one of an `ndarray`'s axes.
+    Stride(Slice<'a>, u64),
+    /// Where an `Array` or a view keeps its copies. A loop's own elements are all present, as they are in
+    /// one that has none.
+    Store,
     /// Other bytes that hold no pointer. They may not be initialised.
     Plain,
     /// Bytes that may hold any other pointer.
     Opaque,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Slice {
+#[derive(Clone, Copy)]
+pub(crate) struct Slice<'a> {
     /// The offset of the pointer to its first element.
     pub(crate) first: u64,
     pub(crate) length: Length,
-    pub(crate) element_bytes: u64,
+    pub(crate) element: Layout<'a>,
     pub(crate) is_exclusive: bool,
+    pub(crate) owner: Owner,
+}
+
+/// What else the host needs to know of the type that holds a slice. Each has the offset of that.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Owner<Offset = u64> {
+    /// Nothing.
+    Plain,
+    /// A `Vec`, with its length. The slice is all of its capacity.
+    Vec(Offset),
+    /// hetacc's `Array`, with its store.
+    Array(Offset),
+    /// One of hetacc's views, with its store.
+    View(Offset),
+    /// An `ndarray`, with its lengths and its strides, and the number of each.
+    Axes(Offset, Offset, u64),
+}
+
+impl Owner {
+    pub(super) fn map<T>(self, locate: impl Fn(u64) -> T) -> Owner<T> {
+        match self {
+            Owner::Plain => Owner::Plain,
+            Owner::Vec(offset) => Owner::Vec(locate(offset)),
+            Owner::Array(offset) => Owner::Array(locate(offset)),
+            Owner::View(offset) => Owner::View(locate(offset)),
+            Owner::Axes(lengths, strides, count) => {
+                Owner::Axes(locate(lengths), locate(strides), count)
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,6 +100,8 @@ pub(crate) enum Length {
     Count(u64),
     /// The offset of the pointer past the last.
     End(u64),
+    /// The offset of an `ndarray`'s lengths, and their number.
+    Product(u64, u64),
 }
 
 impl<'a> Layout<'a> {
@@ -75,48 +125,141 @@ impl<'a> Layout<'a> {
     /// The field that has the `bytes` at `offset`.
     pub(crate) fn field(self, offset: u64, bytes: u64) -> Field<'a> {
         let (mut layout, mut start, mut path) = (self, 0, Vec::new());
-        let mut is_in_iterator = false;
+        let (mut is_in_iterator, mut smart) = (false, None);
         loop {
-            let slice = layout.slice(start, is_in_iterator);
-            let is_pointer =
-                |slice: &Slice| slice.first == offset || slice.length == Length::End(offset);
-            if let Some(slice) = slice.filter(|slice| bytes == POINTER_BYTES && is_pointer(slice)) {
-                let kind = Kind::Slice(slice);
-                return Field { path, kind };
+            let holder = (start, layout);
+            if let Some(slice) = layout
+                .slice(start, is_in_iterator)
+                .filter(|_| bytes == POINTER_BYTES)
+            {
+                if slice.first == offset || slice.length == Length::End(offset) {
+                    return Field {
+                        path,
+                        kind: Kind::Slice(slice),
+                        holder,
+                    };
+                } else if let Owner::Axes(_, strides, count) = slice.owner
+                    && (strides..strides + count * POINTER_BYTES).contains(&offset)
+                {
+                    return Field {
+                        path,
+                        kind: Kind::Stride(slice, (offset - strides) / POINTER_BYTES),
+                        holder,
+                    };
+                }
             }
+            let module = layout.module();
+            // A debug build asserts that an `ndarray`'s first element lies in its allocation. Nothing else reads where that starts.
+            if module == "ndarray"
+                && let Some((allocation, _)) = layout.member(&["data", "ptr"])
+                && start + allocation == offset
+                && let Some((first, _)) =
+                    layout.member(&["parts", "ptr"]).or(layout.member(&["ptr"]))
+            {
+                return self.field(start + first, bytes);
+            }
+            let is_it = |(home, name, _): &&(&str, &str, bool)| {
+                module.starts_with(home) && layout.base_name() == *name
+            };
+            smart = smart.or(SMART_POINTERS.iter().find(is_it).map(|it| it.2));
             let has_it = |(_, member_start, member): &(&str, u64, Layout<'_>)| {
                 let first = start + member_start;
                 first <= offset && offset + bytes <= first + member.bytes()
             };
             let Some((name, member_start, member)) = layout.members().find(has_it) else {
                 let kind = layout
-                    .leaf()
+                    .leaf(smart)
                     .filter(|_| start == offset && layout.bytes() == bytes);
+                let kind = kind.or_else(|| {
+                    layout
+                        .element_at(offset - start, bytes)?
+                        .leaf(None)
+                        .filter(|_| layout.is_plain())
+                });
                 let kind = kind.unwrap_or(if layout.is_plain() {
                     Kind::Plain
                 } else {
                     Kind::Opaque
                 });
-                return Field { path, kind };
+                return Field { path, kind, holder };
             };
-            path.push(name);
-            is_in_iterator = layout.module() == "core::slice::iter";
+            if name == "store" && module.starts_with(RUNTIME_ARRAYS) {
+                return Field {
+                    path,
+                    kind: Kind::Store,
+                    holder,
+                };
+            } else if name == "data_ptr" && member.is_ndarray_pointer() {
+                smart = layout.exclusivity();
+            }
+            // A user knows none of the fields inside these.
+            let is_inner = ["core::", "alloc::", "std::", "ndarray"]
+                .iter()
+                .any(|home| module.starts_with(home));
+            path.extend((!is_inner && smart.is_none()).then_some(name));
+            is_in_iterator = module == "core::slice::iter";
             (layout, start) = (member, start + member_start);
         }
     }
 
-    /// Whether its bytes mean the same on a device.
-    pub(super) fn is_plain(self) -> bool {
-        let mut parts = self
-            .0
+    pub(super) fn is_array(self) -> bool {
+        self.0.text("tag") == Some("DW_TAG_array_type")
+    }
+
+    /// The innermost elements of nested fixed arrays, or else the type itself.
+    pub(super) fn innermost(self) -> Layout<'a> {
+        self.target()
+            .filter(|_| self.is_array())
+            .map_or(self, Layout::innermost)
+    }
+
+    /// The element of a fixed array that is just these bytes.
+    fn element_at(self, offset: u64, bytes: u64) -> Option<Layout<'a>> {
+        Some(self.innermost()).filter(|it| it.bytes() == bytes && offset.is_multiple_of(bytes))
+    }
+
+    /// A reference to `ndarray`'s `ArrayRef` is wide, and has this as its first half.
+    fn is_ndarray_pointer(self) -> bool {
+        self.target()
+            .is_some_and(|it| it.module() == "ndarray" && it.base_name() == "ArrayRef")
+    }
+
+    /// Whether nothing can change it through a shared reference.
+    pub(super) fn is_frozen(self) -> bool {
+        self.base_name() != "UnsafeCell" && self.parts().all(Layout::is_frozen)
+    }
+
+    fn parts(self) -> impl Iterator<Item = Layout<'a>> {
+        self.0
             .list("elements")
             .into_iter()
             .map(Layout)
-            .chain(self.target());
-        self.0.text("tag") != Some("DW_TAG_pointer_type") && parts.all(Layout::is_plain)
+            .chain(self.target())
     }
 
-    fn name(self) -> &'a str {
+    /// Whether its bytes mean the same on a device.
+    pub(super) fn is_plain(self) -> bool {
+        self.0.text("tag") != Some("DW_TAG_pointer_type") && self.parts().all(Layout::is_plain)
+    }
+
+    /// What it is best moved in: the elements of a fixed array, also in a wrapper.
+    pub(super) fn element(self) -> Layout<'a> {
+        let element = match Vec::from_iter(self.members())[..] {
+            _ if self.is_array() => self.target(),
+            [(_, _, only)] => Some(only.element()),
+            _ => None,
+        };
+        element
+            .filter(|it| it.bytes() != 0 && self.bytes().is_multiple_of(it.bytes()))
+            .unwrap_or(self)
+    }
+
+    /// Without its generic arguments.
+    pub(super) fn base_name(self) -> &'a str {
+        self.name().split('<').next().unwrap_or_default()
+    }
+
+    pub(crate) fn name(self) -> &'a str {
         self.0.text("name").unwrap_or_default()
     }
 
@@ -128,7 +271,7 @@ impl<'a> Layout<'a> {
     }
 
     /// A struct's fields, with their offsets. An enum has none.
-    fn members(self) -> impl Iterator<Item = (&'a str, u64, Layout<'a>)> {
+    pub(super) fn members(self) -> impl Iterator<Item = (&'a str, u64, Layout<'a>)> {
         let is_struct = self.0.text("tag") == Some("DW_TAG_structure_type");
         let members = self
             .0
@@ -162,12 +305,13 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn leaf(self) -> Option<Kind<'a>> {
+    /// `smart` is the exclusivity of the smart pointer that it lies in.
+    fn leaf(self, smart: Option<bool>) -> Option<Kind<'a>> {
         let bits = self.bytes() as u32 * 8;
         match (self.0.text("tag"), self.0.text("encoding")) {
             (Some("DW_TAG_pointer_type"), _) => Some(Kind::Reference {
                 target: self.target()?,
-                is_exclusive: self.exclusivity()?,
+                is_exclusive: smart.or(self.exclusivity())?,
             }),
             (_, Some("DW_ATE_signed")) => Some(Kind::Integer(Integer { bits, signed: true })),
             (_, Some("DW_ATE_unsigned" | "DW_ATE_boolean")) => Some(Kind::Integer(Integer {
@@ -179,12 +323,64 @@ impl<'a> Layout<'a> {
     }
 
     /// The slice that this type is, if it starts at `start`. `ChunksMut` keeps its own as a raw pointer.
-    fn slice(self, start: u64, is_in_iterator: bool) -> Option<Slice> {
+    fn slice(self, start: u64, is_in_iterator: bool) -> Option<Slice<'a>> {
         let offset = |path| Some(start + self.member(path)?.0);
         let parameter = || Layout::of(self.0.list("templateParams").first()?.node("type")?);
-        let name = self.name().split('<').next()?;
+        let name = self.base_name();
+        let mut owner = Owner::Plain;
         let (first, length, element, is_exclusive) = match (self.module().as_str(), name) {
+            (RUNTIME_ARRAYS, "Array") => {
+                owner = Owner::Array(offset(&["store"])?);
+                (
+                    offset(&["first"])?,
+                    Length::Count(offset(&["len"])?),
+                    parameter(),
+                    true,
+                )
+            }
+            ("hetacc_runtime::array::view", "View") => {
+                owner = Owner::View(offset(&["store"])?);
+                (
+                    offset(&["first"])?,
+                    Length::Count(offset(&["len"])?),
+                    parameter(),
+                    false,
+                )
+            }
+            ("hetacc_runtime::array::view", "ViewMut") => {
+                let (view_start, view) = self.member(&["__0"])?;
+                let slice = view.slice(start + view_start, false)?;
+                return Some(Slice {
+                    is_exclusive: true,
+                    ..slice
+                });
+            }
+            ("hetacc_runtime::array::pinned", "Pinned") => {
+                let first = offset(&["elements"])?;
+                (
+                    first,
+                    Length::Count(first + POINTER_BYTES),
+                    parameter(),
+                    true,
+                )
+            }
+            // Its version 0.17 keeps these fields in a struct of their own.
+            ("ndarray", "ArrayBase" | "ArrayParts") if !self.name().contains("RawViewRepr") => {
+                let (lengths, axes) = self.member(&["dim", "index"])?;
+                let count = Some(axes.bytes() / POINTER_BYTES).filter(|_| axes.is_array())?;
+                owner = Owner::Axes(start + lengths, offset(&["strides"])?, count);
+                let element = self.member(&["ptr", "pointer"])?.1.target();
+                // Views of cells may overlap.
+                let element = element.filter(|it| it.is_plain() && it.is_frozen());
+                (
+                    offset(&["ptr"])?,
+                    Length::Product(start + lengths, count),
+                    element,
+                    true,
+                )
+            }
             ("alloc::vec", "Vec") => {
+                owner = Owner::Vec(offset(&["len"])?);
                 // Its pointer may also be used for the room past its length.
                 let length = Length::Count(offset(&["buf", "inner", "cap"])?);
                 (offset(&["buf", "inner", "ptr"])?, length, parameter(), true)
@@ -206,10 +402,9 @@ impl<'a> Layout<'a> {
         Some(Slice {
             first,
             length,
-            element_bytes: element
-                .filter(|it| it.bytes() != 0 && it.is_plain())?
-                .bytes(),
+            element: element.filter(|it| it.bytes() != 0 && it.is_plain())?,
             is_exclusive,
+            owner,
         })
     }
 

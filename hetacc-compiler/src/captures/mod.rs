@@ -8,13 +8,17 @@
 //! Invariant: a load or store that is left goes to an array, to the stack, or through a pointer that
 //! the analysis refuses.
 
+mod arithmetic;
 mod cells;
+mod data_types;
 mod escapes;
 mod layout;
 mod promote;
+mod updates;
 
-pub(crate) use layout::Layout;
+pub(crate) use layout::{Layout, Owner};
 pub(crate) use promote::promote;
+pub(crate) use updates::{COMBINE, UPDATE, Update, Updates, Variable, find_updates};
 
 use crate::ir::Type;
 use hetacc_footprint::Integer;
@@ -22,38 +26,41 @@ use hetacc_footprint::Integer;
 /// With an input's number, the function that is given the last value of its cell.
 pub(crate) const RESULT: &str = "hetacc.result.";
 
-/// Each input has so many bytes among a kernel's values.
-pub const SLOT_BYTES: usize = 16;
-
 /// A way from the closure to a field. Each offset but the last is that of a pointer to follow.
-pub type Place = Vec<u64>;
+pub(crate) type Place = Vec<u64>;
 
 /// What a loop takes from its closure.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Captures {
+pub(crate) struct Captures {
     /// The values that the host reads before the loop.
-    pub inputs: Vec<Input>,
+    pub(crate) inputs: Vec<Input>,
     /// The memory that the loop may index.
-    pub arrays: Vec<Array>,
+    pub(crate) arrays: Vec<Array>,
+    /// What it changes only by calls of [`UPDATE`].
+    pub(crate) updates: Updates,
 }
 
 /// A value that the host reads before the loop.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Input {
+pub(crate) struct Input {
     /// What the source calls it.
-    pub name: String,
+    pub(crate) name: String,
     /// Where the host finds it.
-    pub source: Source,
+    pub(crate) source: Source,
     /// Its type, if it is an integer that is certain to be initialised.
-    pub integer: Option<Integer>,
+    pub(crate) integer: Option<Integer>,
     pub(crate) ty: Type,
+    /// The runtime's `DataType` of it, if it is a number.
+    pub(crate) data_type: String,
 }
 
 /// Where the host finds an [`Input`].
 #[derive(Clone, Debug, PartialEq)]
-pub enum Source {
+pub(crate) enum Source {
     /// So many bytes at a place.
     Bytes(Place, u64),
+    /// The product of so many `usize`s at a place.
+    Product(Place, u64),
     /// The number of elements between an iterator's two pointers.
     Distance {
         /// The pointer to its first element.
@@ -67,17 +74,31 @@ pub enum Source {
 
 /// A slice that the host finds before the loop, or one value in which the loop indexes.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Array {
+pub(crate) struct Array {
     /// What the source calls it.
-    pub name: String,
+    pub(crate) name: String,
     /// The pointer to its first element.
-    pub first: Place,
-    /// The input that is a slice's length, or a `Vec`'s capacity.
-    pub length: Option<usize>,
+    pub(crate) first: Place,
+    pub(crate) length: Length,
     /// The size of one.
-    pub element_bytes: u64,
+    pub(crate) element_bytes: u64,
     /// Whether nothing else can reach it, so that the loop may write it.
-    pub is_exclusive: bool,
+    pub(crate) is_exclusive: bool,
+    /// Whether nothing can write it.
+    pub(crate) is_frozen: bool,
+    /// Whether the loop uses an `ndarray`'s strides for anything but addresses.
+    pub(crate) shows_strides: bool,
+    pub(crate) owner: Owner<Place>,
+    /// The runtime's `DataType` of an element.
+    pub(crate) data_type: String,
+}
+
+/// The number of an [`Array`]'s elements.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Length {
+    Fixed(u64),
+    /// The input that is a slice's length, or a `Vec`'s capacity.
+    Input(usize),
 }
 
 /// The parameter for an input.

@@ -1,29 +1,39 @@
 //! Rewrites a function so that its cells are parameters and variables.
 
 use super::cells::{self, Cell, Cells, Pointer};
-use super::escapes::copy_for_panics;
-use super::layout::{Kind, Layout, Length, Slice};
-use super::{Array, Captures, Input, RESULT, Source, array_name, input_name};
+use super::data_types::data_type;
+use super::layout::{self, Kind, Layout, Owner, Slice};
+use super::{Array, Captures, Input, Length, RESULT, Source, Updates, array_name, input_name};
 use crate::cfg::Cfg;
-use crate::ir::{Instruction, Module, Op, Parameter, Type};
+use crate::ir::{Edits, Function, Instruction, Module, Op, Parameter, Site, Type};
 use crate::refusal::{Cause, Located};
 use hetacc_footprint::Integer;
+use std::collections::{HashMap, HashSet};
 
 /// Gives the function a parameter for each input and array. Its one parameter points to a `closure`.
-pub(crate) fn promote(module: &mut Module, closure: Layout<'_>) -> Result<Captures, Located> {
-    let function = &mut module.function;
+pub(crate) fn promote(
+    module: &mut Module,
+    closure: Layout<'_>,
+    updates: Updates,
+) -> Result<Captures, Located> {
+    let function = &module.function;
     let cfg = Cfg::of(function).ok_or(Cause::NoLoop)?;
     let cells = cells::find(function, &cfg, closure);
+    check_unseen(function, &cells, &updates)?;
     let mut promotion = Promotion {
+        function,
         cells: &cells,
-        captures: Captures::default(),
+        captures: Captures {
+            updates,
+            ..Captures::default()
+        },
         variables: Vec::new(),
     };
-    let mut edits = copy_for_panics(function, &cfg);
+    let mut edits = Edits::default();
     // The parameters say as much, and these keep LLVM from joining the tests of two iterators.
-    let assumptions = function
-        .instructions()
-        .filter(|(_, it)| it.assumes_of_a_pointer());
+    let definitions = function.definitions();
+    let assumptions = (function.instructions())
+        .filter(|(_, it)| assumes_of_an_address(function, &definitions, it));
     edits
         .replacements
         .extend(assumptions.map(|(site, _)| (site, Vec::new())));
@@ -32,12 +42,19 @@ pub(crate) fn promote(module: &mut Module, closure: Layout<'_>) -> Result<Captur
         |cell: &Cell<'_>| cell.pointer.is_exclusive && cells.indexed.contains(&cell.pointer.path);
     for cell in cells.all.iter().filter(|cell| !stays(cell)) {
         let old = function[cell.site].clone();
-        let text = promotion
+        if let Some(mut texts) = promotion
             .replacement(cell)
-            .map_err(|cause| cause.at(&old))?;
-        edits
-            .replacements
-            .insert(cell.site, vec![Instruction { text, ..old }]);
+            .map_err(|cause| cause.at(&old))?
+        {
+            let last = Instruction {
+                text: texts.pop().expect("something takes its place"),
+                ..old
+            };
+            let first = texts
+                .pop()
+                .map(|text| Instruction::written(Some(&interim(cell)), text));
+            edits.replace(cell.site, first.into_iter().chain([last]).collect());
+        }
     }
     let Promotion {
         captures,
@@ -46,10 +63,19 @@ pub(crate) fn promote(module: &mut Module, closure: Layout<'_>) -> Result<Captur
     } = promotion;
     let mut epilogue = Vec::new();
     for input in variables {
-        let (ty, variable) = (&captures.inputs[input].ty, variable_name(input));
-        let (first, last) = (input_name(input), format!("%last.{input}"));
+        let (stored, variable) = (&captures.inputs[input].ty, variable_name(input));
+        let (ty, conversion) = if captures.inputs[input].is_bool() {
+            (&Type::Int(1), "trunc")
+        } else {
+            (stored, "bitcast")
+        };
+        let (first, last) = (format!("%first.{input}"), format!("%last.{input}"));
         edits.prologue.extend([
             Instruction::written(Some(&variable), format!("alloca {ty}")),
+            Instruction::written(
+                Some(&first),
+                format!("{conversion} {stored} {} to {ty}", input_name(input)),
+            ),
             Instruction::written(None, format!("store {ty} {first}, ptr {variable}")),
         ]);
         epilogue.extend([
@@ -66,16 +92,101 @@ pub(crate) fn promote(module: &mut Module, closure: Layout<'_>) -> Result<Captur
     };
     epilogue.push(last.clone());
     edits.replacements.insert(site, epilogue);
-    function.apply(edits);
-    function.parameters.extend(parameters(&captures));
+    module.function = function.edited(edits);
+    module.function.parameters.extend(parameters(&captures));
     Ok(captures)
+}
+
+impl Input {
+    pub(crate) fn is_bool(&self) -> bool {
+        self.data_type == "DataType::Bool"
+    }
+}
+
+/// The name of a value between the two instructions that may take a cell's place.
+fn interim(cell: &Cell<'_>) -> String {
+    format!("%cell.{}.{}", cell.site.block, cell.site.position)
+}
+
+/// Refuses any other use of a variable that has updates in memory.
+fn check_unseen(function: &Function, cells: &Cells<'_>, updates: &Updates) -> Result<(), Located> {
+    for variable in &updates.variables {
+        let (start, path) = variable.place.split_last().expect("a place has an offset");
+        let meets = |cell: &&Cell<'_>| {
+            cell.pointer.path == path
+                && cell.offset < start + variable.bytes
+                && *start < cell.offset + cell.ty.bytes()
+        };
+        let cause = Cause::Misused(variable.name.clone());
+        match cells.all.iter().find(meets) {
+            Some(cell) => return Err(cause.at(&function[cell.site])),
+            None if cells.indexed.contains(path) => return Err(cause.into()),
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+/// Whether a value goes into anything but addresses and the checks of their arithmetic.
+fn is_observed(function: &Function, site: Site) -> bool {
+    let (mut pending, mut seen) = (Vec::from_iter(&function[site].result), HashSet::new());
+    while let Some(name) = pending.pop() {
+        for (_, user) in function
+            .instructions()
+            .filter(|&(site, it)| it.mentions.contains(name) && seen.insert(site))
+        {
+            match user.op {
+                Op::Address { .. } | Op::Extract { index: 1, .. } => {}
+                Op::Binary { .. } | Op::Phi { .. } | Op::Extract { .. } => {
+                    pending.extend(&user.result)
+                }
+                _ if user.calls("llvm.s") => pending.extend(&user.result),
+                _ => return true,
+            }
+        }
+    }
+    false
+}
+
+/// A debug build's checks of alignment leave such assumptions too.
+fn assumes_of_an_address(
+    function: &Function,
+    definitions: &HashMap<&str, Site>,
+    assumption: &Instruction,
+) -> bool {
+    const MOST_STEPS: usize = 4;
+    if !matches!(&assumption.op, Op::Call { callee, .. } if callee == "llvm.assume") {
+        return false;
+    }
+    let operands = |users: &Vec<&Instruction>| {
+        let names = users.iter().flat_map(|user| &user.mentions);
+        Some(Vec::from_iter(names.filter_map(|name| {
+            Some(&function[*definitions.get(name.as_str())?])
+        })))
+    };
+    let mut reached = std::iter::successors(Some(vec![assumption]), operands)
+        .take(MOST_STEPS)
+        .flatten();
+    assumption.assumes_of_a_pointer()
+        || reached.any(|it| {
+            matches!(
+                it.op,
+                Op::Cast {
+                    from: Type::Pointer,
+                    ..
+                } | Op::Load {
+                    ty: Type::Pointer,
+                    ..
+                }
+            )
+        })
 }
 
 fn variable_name(input: usize) -> String {
     format!("%variable.{input}")
 }
 
-/// Knowing that an array is not null lets LLVM see through the `Option` of an iterator's `next`.
+/// Knowing that a pointer is not null lets LLVM see through the `Option` of an iterator's `next`.
 fn parameters(captures: &Captures) -> impl Iterator<Item = Parameter> {
     let inputs = captures
         .inputs
@@ -83,7 +194,10 @@ fn parameters(captures: &Captures) -> impl Iterator<Item = Parameter> {
         .enumerate()
         .map(|(number, input)| Parameter {
             name: input_name(number),
-            declaration: input.ty.to_string(),
+            declaration: match input.ty {
+                Type::Pointer => "ptr nonnull".to_owned(),
+                ref ty => ty.to_string(),
+            },
         });
     inputs.chain((0..captures.arrays.len()).map(|array| Parameter {
         name: array_name(array),
@@ -92,7 +206,7 @@ fn parameters(captures: &Captures) -> impl Iterator<Item = Parameter> {
 }
 
 /// The position of `item`, which is added unless it is there.
-fn position<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
+pub(super) fn position<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
     items
         .iter()
         .position(|known| *known == item)
@@ -103,6 +217,7 @@ fn position<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
 }
 
 struct Promotion<'p, 'a> {
+    function: &'p Function,
     cells: &'p Cells<'a>,
     captures: Captures,
     /// The inputs that are written.
@@ -110,16 +225,18 @@ struct Promotion<'p, 'a> {
 }
 
 impl Promotion<'_, '_> {
-    /// The instruction that takes the place of a cell's load or store.
-    fn replacement(&mut self, cell: &Cell<'_>) -> Result<String, Cause> {
+    /// The one or two instructions that take the place of a cell's load or store. One that is left is refused
+    /// later, unless it turns out to be dead.
+    fn replacement(&mut self, cell: &Cell<'_>) -> Result<Option<Vec<String>>, Cause> {
         let ty = &cell.ty;
         let is_write = |other: &&Cell<'_>| other.stored.is_some() && other.overlaps(cell);
         let writes = Vec::from_iter(self.cells.all.iter().filter(is_write));
         if writes.is_empty() {
-            return self.read(cell).ok_or(Cause::UnknownPointer);
+            return Ok(self.read(cell).map(|text| vec![text]));
         } else if !cell.pointer.is_exclusive {
             return Err(Cause::SharedWrite(cell.name()));
         } else if !matches!(cell.kind(), Kind::Integer(_) | Kind::Plain)
+            || *ty == Type::Pointer
             || writes
                 .iter()
                 .any(|write| write.offset != cell.offset || write.ty != *ty)
@@ -128,10 +245,22 @@ impl Promotion<'_, '_> {
         }
         let input = self.input(&cell.pointer, cell.offset, ty);
         position(&mut self.variables, input);
-        Ok(match &cell.stored {
-            Some(value) => format!("store {ty} {value}, ptr {}", variable_name(input)),
-            None => format!("load {ty}, ptr {}", variable_name(input)),
-        })
+        let (variable, interim) = (variable_name(input), interim(cell));
+        Ok(Some(
+            match (&cell.stored, self.captures.inputs[input].is_bool()) {
+                (Some(value), false) => vec![format!("store {ty} {value}, ptr {variable}")],
+                (None, false) => vec![format!("load {ty}, ptr {variable}")],
+                // As one bit, its updates are plain logic.
+                (Some(value), true) => vec![
+                    format!("trunc i8 {value} to i1"),
+                    format!("store i1 {interim}, ptr {variable}"),
+                ],
+                (None, true) => vec![
+                    format!("load i1, ptr {variable}"),
+                    format!("zext i1 {interim} to i8"),
+                ],
+            },
+        ))
     }
 
     /// The value of a cell that nothing writes, unless a device could take it for one of its own pointers.
@@ -139,26 +268,64 @@ impl Promotion<'_, '_> {
         let ty = &cell.ty;
         let parameter = match (cell.kind(), ty, cell.target()) {
             (.., Some(target)) if self.cells.indexed.contains(&target.path) => {
+                let element = target.layout.element();
+                let element_bytes = element.bytes();
                 let array = Array {
                     name: cell.name(),
-                    element_bytes: target.layout.bytes(),
+                    element_bytes,
                     is_exclusive: target.is_exclusive,
+                    is_frozen: !target.is_exclusive && element.is_frozen(),
+                    shows_strides: false,
+                    data_type: data_type(element),
                     first: target.path,
-                    length: None,
+                    length: Length::Fixed(target.layout.bytes() / element_bytes),
+                    owner: Owner::Plain,
                 };
                 array_name(position(&mut self.captures.arrays, array))
             }
             (Kind::Slice(slice), Type::Pointer, _) => {
                 let (array, length) = self.slice(cell, slice);
-                if cell.offset != slice.first {
+                if slice.length == layout::Length::End(cell.offset) {
                     let (bytes, first, length) =
-                        (slice.element_bytes, array_name(array), input_name(length));
+                        (slice.element.bytes(), array_name(array), input_name(length));
                     return Some(format!(
                         "getelementptr inbounds nuw [{bytes} x i8], ptr {first}, i64 {length}"
                     ));
                 }
                 array_name(array)
             }
+            // A copy of a struct may move its pointer as a number.
+            (Kind::Slice(slice), Type::Int(64), _) if cell.offset == slice.first => {
+                return Some(format!(
+                    "ptrtoint ptr {} to i64",
+                    array_name(self.slice(cell, slice).0)
+                ));
+            }
+            // The runtime sees to it that the elements are in row-major order.
+            (
+                Kind::Stride(
+                    slice @ Slice {
+                        owner: Owner::Axes(lengths, _, count),
+                        ..
+                    },
+                    axis,
+                ),
+                Type::Int(64),
+                _,
+            ) => {
+                let (array, _) = self.slice(cell, slice);
+                self.captures.arrays[array].shows_strides |= is_observed(self.function, cell.site);
+                let source = Source::Product(
+                    cell.pointer.place(lengths + 8 * (axis + 1)),
+                    count - axis - 1,
+                );
+                match axis + 1 == count {
+                    true => "1".to_owned(),
+                    false => input_name(self.count(format!("a stride of {}", cell.name()), source)),
+                }
+            }
+            (Kind::Store, ..) => "zeroinitializer".to_owned(),
+            (Kind::Integer(_) | Kind::Plain, Type::Pointer, _) => return None,
             (Kind::Integer(_) | Kind::Plain, ..) | (.., Some(_)) => {
                 input_name(self.input(&cell.pointer, cell.offset, ty))
             }
@@ -168,47 +335,78 @@ impl Promotion<'_, '_> {
     }
 
     /// The array, and the input that is its length.
-    fn slice(&mut self, cell: &Cell<'_>, slice: Slice) -> (usize, usize) {
+    fn slice(&mut self, cell: &Cell<'_>, slice: Slice<'_>) -> (usize, usize) {
         let (pointer, name) = (&cell.pointer, cell.name());
         let first = pointer.place(slice.first);
         let source = match slice.length {
-            Length::Count(offset) => Source::Bytes(pointer.place(offset), 8),
-            Length::End(offset) => Source::Distance {
+            layout::Length::Count(offset) => Source::Bytes(pointer.place(offset), 8),
+            layout::Length::End(offset) => Source::Distance {
                 first: first.clone(),
                 end: pointer.place(offset),
-                element_bytes: slice.element_bytes,
+                element_bytes: slice.element.bytes(),
             },
+            layout::Length::Product(offset, count) => Source::Product(pointer.place(offset), count),
         };
-        let length = Input {
-            name: format!("the extent of {name}"),
-            source,
-            integer: Some(Integer {
-                bits: 64,
-                signed: false,
-            }),
-            ty: Type::Int(64),
-        };
-        let length = self.add(length);
-        let array = Array {
+        let length = self.count(format!("the extent of {name}"), source);
+        let is_exclusive = slice.is_exclusive && pointer.is_exclusive;
+        let arrays = &mut self.captures.arrays;
+        let array = arrays
+            .iter()
+            .position(|known| known.first == first)
+            .unwrap_or_else(|| {
+                arrays.push(Array {
+                    name,
+                    first,
+                    length: Length::Input(length),
+                    owner: slice.owner.map(|offset| pointer.place(offset)),
+                    element_bytes: slice.element.bytes(),
+                    is_exclusive,
+                    is_frozen: !is_exclusive && slice.element.is_frozen(),
+                    shows_strides: false,
+                    data_type: data_type(slice.element),
+                });
+                arrays.len() - 1
+            });
+        (array, length)
+    }
+
+    fn count(&mut self, name: String, source: Source) -> usize {
+        let integer = Some(Integer {
+            bits: 64,
+            signed: false,
+        });
+        self.add(Input {
             name,
-            first,
-            length: Some(length),
-            element_bytes: slice.element_bytes,
-            is_exclusive: slice.is_exclusive && pointer.is_exclusive,
-        };
-        (position(&mut self.captures.arrays, array), length)
+            source,
+            integer,
+            ty: Type::Int(64),
+            data_type: String::new(),
+        })
     }
 
     fn input(&mut self, pointer: &Pointer<'_>, offset: u64, ty: &Type) -> usize {
+        let field = pointer.layout.field(offset, ty.bytes());
+        let number =
+            Some(field.holder.1.innermost()).filter(|it| it.bytes() == ty.bytes() && it.is_plain());
         let input = Input {
             name: pointer.name(offset, ty.bytes()),
             source: Source::Bytes(pointer.place(offset), ty.bytes()),
-            integer: match pointer.layout.field(offset, ty.bytes()).kind {
+            integer: match field.kind {
                 Kind::Integer(integer) if *ty == Type::Int(integer.bits) => Some(integer),
                 _ => None,
             },
             ty: ty.clone(),
+            data_type: number.map_or("DataType::Opaque".to_owned(), data_type),
         };
+        if input.integer.is_some_and(|integer| integer.bits == 128) {
+            // The footprint can count a loop only from these.
+            for half in [0, 8] {
+                self.count(
+                    format!("half of {}", input.name),
+                    Source::Bytes(pointer.place(offset + half), 8),
+                );
+            }
+        }
         self.add(input)
     }
 

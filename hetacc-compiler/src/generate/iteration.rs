@@ -1,335 +1,288 @@
 //! Writes, as IR, the functions that a kernel's driver calls: one iteration, and an access's address.
 //!
 //! An iteration is the loop's own function, with each level's induction variables computed from its
-//! counter and its test forced to pass, and a return in place of the innermost back edge. LLVM removes
-//! what that leaves dead. Only numbers and pointers cross, since the two ABIs pass structs differently.
+//! counter and its test forced to pass, and a return in place of the innermost back edge.
 
-use crate::analyse::{Affine, Analysis, Level};
-use crate::captures::{Captures, RESULT, SLOT_BYTES, array_name, input_name};
-use crate::ir::{Block, Edits, Function, Instruction, Op, Parameter, Site, Type, Value};
-use crate::schedule::{Schedule, UnitStride};
-use std::collections::HashMap;
+use super::code::{Code, END, numbered, parameters};
+use super::lower::{self, FAIL, Variant, force, is_in_memory, leave, regroup};
+use super::steps;
+use crate::analyse::{Analysis, Level, Measure};
+use crate::captures::input_name;
+use crate::ir::{BlockId, Edits, Function, Instruction, Op, Parameter, Site, Type};
+use crate::program::Loop;
+use crate::schedule::UnitStride;
 
-/// With a width, the device library's float `%`.
-pub(super) const REMAINDER: &str = "hetacc_fmod_f";
-const END: &str = "%hetacc.end";
+/// The block in which a thread leaves an iteration to another of its group.
+const FOLLOWER: &str = "%hetacc.follower";
 
-/// Instructions whose results need no names of their own.
-#[derive(Default)]
-struct Code {
-    instructions: Vec<Instruction>,
-    prefix: String,
+/// How much of an iteration a function runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    Whole,
+    /// All of it in one thread of a group, and in the others what comes before this block. It also takes `%leads`.
+    Led(BlockId),
+    /// What makes the increments of its scans.
+    Measure,
+    /// What comes before its first inner loop. It also takes room for that loop's `%frame`, `%count` and states.
+    Before,
+    /// What comes after that loop. It also takes the states.
+    After,
 }
 
-impl Code {
-    fn new(prefix: String) -> Code {
-        Code {
-            instructions: Vec::new(),
-            prefix,
-        }
-    }
-
-    fn define(&mut self, name: &str, text: String) {
-        self.instructions
-            .push(Instruction::written(Some(name), text));
-    }
-
-    fn value(&mut self, text: String) -> String {
-        let name = format!("%{}.{}", self.prefix, self.instructions.len());
-        self.define(&name, text);
-        name
-    }
-
-    fn effect(&mut self, text: String) {
-        self.instructions.push(Instruction::written(None, text));
-    }
-
-    /// `extension` is `sext` or `zext`.
-    fn resized(&mut self, value: String, from: u32, to: u32, extension: &str) -> String {
-        match from.cmp(&to) {
-            std::cmp::Ordering::Equal => value,
-            std::cmp::Ordering::Less => self.value(format!("{extension} i{from} {value} to i{to}")),
-            std::cmp::Ordering::Greater => self.value(format!("trunc i{from} {value} to i{to}")),
-        }
-    }
-
-    fn into_last_block(mut self) -> Block {
-        self.effect("ret void".to_owned());
-        Block {
-            label: END.to_owned(),
-            instructions: self.instructions,
-            successors: Vec::new(),
-        }
-    }
-
-    fn load_inputs(&mut self, captures: &Captures) {
-        for (number, input) in captures.inputs.iter().enumerate() {
-            let slot = self.value(format!(
-                "getelementptr inbounds i8, ptr %values, i64 {}",
-                number * SLOT_BYTES
-            ));
-            self.define(
-                &input_name(number),
-                format!("load {}, ptr {slot}, align {SLOT_BYTES}", input.ty),
-            );
-        }
-    }
+/// Each such function takes the context, the shim's locals and the counters, and then these pointers.
+fn with_counters(
+    analysis: &Analysis,
+    pointers: impl IntoIterator<Item = String>,
+) -> Vec<Parameter> {
+    let first = ["%context", "%locals"].map(String::from).into_iter();
+    parameters(
+        first
+            .chain(numbered("counter", analysis.levels.len()))
+            .chain(pointers),
+    )
 }
 
-fn parameters(captures: &Captures, analysis: &Analysis, pointers: Vec<String>) -> Vec<Parameter> {
-    let typed = |ty: &'static str| {
-        move |name| Parameter {
-            name,
-            declaration: ty.to_owned(),
-        }
-    };
-    let arrays = (0..captures.arrays.len()).map(array_name);
-    let counters = (0..analysis.levels.len()).map(|level| format!("%counter.{level}"));
-    (["%values".to_owned()]
-        .into_iter()
-        .chain(arrays)
-        .map(typed("ptr")))
-    .chain(counters.map(typed("i64")))
-    .chain(pointers.into_iter().map(typed("ptr")))
-    .collect()
-}
-
-/// One iteration, which updates each reduction's total through a pointer. It finds the element of each
-/// `packed` access through one too.
+/// It takes the total of each reduction and each packed element. `drivers` has, for each inner loop, the
+/// shim's function that runs it, if any.
 pub(super) fn iteration(
     name: &str,
-    function: &Function,
-    captures: &Captures,
-    analysis: &Analysis,
-    schedule: &Schedule,
-    packed: &[UnitStride],
+    found: &Loop,
+    variant: Variant<'_>,
+    stage: Stage,
+    drivers: &[Option<String>],
 ) -> Function {
-    let mut edits = HashMap::new();
-    let mut replace = |site: Site, text: String| {
-        edits.insert(
-            site,
-            vec![Instruction::written(function[site].result.as_deref(), text)],
+    let (function, analysis) = (&found.body.function, &found.analysis);
+    let mut edits = lower::edits(found, variant);
+    let mut setup = Code::new("setup".to_owned());
+    setup.load_captures(found);
+    if variant.is_watched {
+        setup.define(
+            "%counters",
+            format!("alloca [{} x i64]", analysis.levels.len()),
         );
-    };
-    let checks = analysis
-        .hoisted_checks
-        .iter()
-        .filter(|_| !schedule.is_checked);
-    for &(site, holds) in analysis
-        .levels
-        .iter()
-        .map(|level| &level.test)
-        .chain(checks)
-    {
-        let [then, otherwise] =
-            [0, 1].map(|it| &function.blocks[function.blocks[site.block].successors[it]].label);
-        replace(
-            site,
-            format!("br i1 {holds}, label {then}, label {otherwise}"),
-        );
+        for level in 0..analysis.levels.len() {
+            let counter = setup.offset("%counters", 8 * level);
+            setup.effect(format!("store i64 %counter.{level}, ptr {counter}"));
+        }
     }
-    for (site, instruction) in function.instructions() {
-        let pack = packed
-            .iter()
-            .position(|access| access.sites.contains(&site));
-        // A device aligns an array only to its unit, whatever the host's types promise.
-        let accesses = analysis
-            .accesses
-            .iter()
-            .filter(|access| access.site == site);
-        let most = accesses
-            .map(|access| 1 << analysis.model.units[access.array].trailing_zeros())
-            .min();
-        let place = |address: &Value, align: u64| match pack {
-            Some(pack) => format!("ptr %pack.{pack}, align {}", most.unwrap_or(align)),
-            None => format!("ptr {address}, align {}", most.unwrap_or(align).min(align)),
-        };
-        match (&instruction.op, most) {
-            (Op::Load { ty, address, align }, Some(_)) => {
-                replace(site, format!("load {ty}, {}", place(address, *align)))
+    edits.prologue.extend(setup.instructions);
+    for (number, level) in analysis.levels.iter().enumerate() {
+        enter(found, &mut edits, (number, level), stage);
+    }
+    let mut pointers = Vec::from_iter(
+        numbered("total", analysis.reductions.len()).chain(numbered("pack", variant.packed.len())),
+    );
+    for (number, (inner, driver)) in analysis.inner.iter().zip(drivers).enumerate() {
+        match (stage, driver) {
+            (Stage::Before, _) if number == 0 => {
+                pointers.extend(steps::stop_before(found, variant, inner, &mut edits))
             }
-            (
-                Op::Store {
-                    ty,
-                    value,
-                    address,
-                    align,
-                },
-                Some(_),
-            ) => {
-                replace(
-                    site,
-                    format!("store {ty} {value}, {}", place(address, *align)),
-                );
+            (Stage::After, _) if number == 0 => {
+                pointers.extend(steps::resume_after(found, inner, &mut edits))
             }
-            (Op::Call { callee, arguments }, Some(_)) => {
-                let arguments =
-                    Vec::from_iter(arguments.iter().map(|(ty, value)| format!("{ty} {value}")));
-                replace(
-                    site,
-                    format!("call void @{callee}({})", arguments.join(", ")),
-                );
-            }
-            (Op::Call { callee, .. }, _)
-                if callee.starts_with(RESULT) || instruction.assumes_of_a_pointer() =>
-            {
-                replace(site, "call void @llvm.donothing()".to_owned());
-            }
-            // LLVM's own lowering is inexact, and gives the dividend where the divisor is infinite.
-            (
-                Op::Binary {
-                    opcode,
-                    ty: ty @ Type::Float(bits),
-                    left,
-                    right,
-                    ..
-                },
-                _,
-            ) if opcode == "frem" => {
-                replace(
-                    site,
-                    format!("call {ty} @{REMAINDER}{bits}({ty} {left}, {ty} {right})"),
-                );
-            }
-            // What LLVM knew about the whole total, as that it does not wrap, need not hold for a part.
-            (
-                Op::Binary {
-                    opcode,
-                    ty,
-                    left,
-                    right,
-                    ..
-                },
-                _,
-            ) if analysis.updates.contains(&site) => {
-                replace(site, format!("{opcode} {ty} {left}, {right}"));
-            }
+            (_, Some(driver)) => steps::hand_over(found, variant, inner, driver, &mut edits),
             _ => {}
         }
     }
-    for (number, level) in analysis.levels.iter().enumerate() {
-        edits.extend(enter(function, level, number));
+    match (stage, &analysis.measure) {
+        (Stage::Led(block), _) => {
+            pointers.push("%leads".to_owned());
+            dismiss_followers(function, &mut edits, block);
+        }
+        (Stage::Measure, Some(measure)) => slice(found, &mut edits, measure),
+        _ => {}
     }
     let innermost = &analysis.levels[analysis.levels.len() - 1];
-    // The latch may be a check too, or the test itself.
-    let latch = &mut edits
-        .entry(innermost.latch)
-        .or_insert_with(|| vec![function[innermost.latch].clone()])[0];
-    latch.rename(&function.blocks[innermost.test.0.block].label, END);
-    let mut setup = Code::new("setup".to_owned());
-    setup.load_inputs(captures);
-    let totals = (0..analysis.reductions.len()).map(|number| format!("%total.{number}"));
-    let packs = (0..packed.len()).map(|number| format!("%pack.{number}"));
-    let mut iteration = Function {
+    leave(
+        function,
+        &mut edits,
+        innermost.latch,
+        innermost.test.0.block,
+    );
+    edits.epilogue.extend(end(found, innermost, stage));
+    Function {
         name: format!("@{name}"),
-        parameters: parameters(captures, analysis, totals.chain(packs).collect()),
-        blocks: function.blocks.clone(),
+        parameters: with_counters(analysis, pointers),
         subprogram: None,
-    };
-    iteration.apply(Edits {
-        prologue: setup.instructions,
-        replacements: edits,
-    });
-    iteration.blocks.push(end(function, innermost));
-    iteration
+        ..function.edited(edits)
+    }
 }
 
-/// What takes the place of a level's `phi`s.
-fn enter(function: &Function, level: &Level, number: usize) -> Vec<(Site, Vec<Instruction>)> {
-    let inductions = level.inductions.iter().map(|(site, induction)| {
-        let mut code = Code::new(format!("level.{number}.{}", site.position));
-        let bits = induction
-            .ty
-            .integer_bits()
-            .expect("an induction variable is a number");
-        let counter = code.resized(format!("%counter.{number}"), 64, bits, "zext");
-        let mut step = "0".to_owned();
-        for offset in &induction.steps {
-            let from = offset.ty.integer_bits().expect("an offset is a number");
-            let index = code.resized(offset.index.to_string(), from, bits, "sext");
-            let scaled = code.value(format!("mul i{bits} {index}, {}", offset.scale));
-            step = code.value(format!("add i{bits} {step}, {scaled}"));
-        }
-        let (moved, first) = (
-            code.value(format!("mul i{bits} {counter}, {step}")),
-            &induction.first,
-        );
-        let value = match induction.ty {
-            Type::Pointer => format!("getelementptr i8, ptr {first}, i64 {moved}"),
-            _ => format!("add i{bits} {first}, {moved}"),
-        };
-        code.define(&induction.name, value);
-        (*site, code.instructions)
-    });
+/// Replaces a level's `phi`s and its test.
+fn enter(found: &Loop, edits: &mut Edits, (number, level): (usize, &Level), stage: Stage) {
+    let function = &found.body.function;
+    let code_at = |site: Site| Code::new(format!("level.{number}.{}", site.position));
+    force(function, edits, level.test);
+    for (site, induction) in &level.inductions {
+        let mut code = code_at(*site);
+        code.induction(induction, &format!("%counter.{number}"));
+        edits.replace(*site, code.instructions);
+    }
     let totals = level
         .accumulators
         .iter()
+        .copied()
         .enumerate()
-        .map(|(number, &site)| {
-            let (ty, _) = accumulator(function, level, site);
-            let load = format!("load {ty}, ptr %total.{number}");
+        .map(|(reduction, site)| (site, Some(reduction)));
+    for (site, reduction) in totals.chain(level.unused.iter().map(|&site| (site, None))) {
+        let mut code = code_at(site);
+        let (Some(name), Some(ty)) = (&function[site].result, &function[site].ty) else {
+            unreachable!("it is a `phi`")
+        };
+        let reduction = reduction.filter(|&it| !is_in_memory(found, it) && stage != Stage::Before);
+        match reduction.map(|it| {
             (
-                site,
-                vec![Instruction::written(function[site].result.as_deref(), load)],
+                format!("%total.{it}"),
+                found.analysis.reductions[it].scanned,
             )
-        });
-    inductions.chain(totals).collect()
+        }) {
+            Some((total, Some(start))) if stage != Stage::Measure => {
+                let before = format!("%before.{number}.{}", site.position);
+                code.load(&before, ty, &total);
+                let add = if let Type::Float(_) = ty {
+                    "fadd"
+                } else {
+                    "add"
+                };
+                code.define(name, format!("{add} {ty} {}, {before}", input_name(start)));
+            }
+            Some((total, _)) => code.load(name, ty, &total),
+            None => code.define(name, format!("freeze {ty} undef")),
+        }
+        edits.replace(site, code.instructions);
+    }
 }
 
-fn end(function: &Function, level: &Level) -> Block {
-    let mut code = Code::default();
+fn end(found: &Loop, level: &Level, stage: Stage) -> Vec<Instruction> {
+    let mut code = Code::new("end".to_owned());
+    code.label(END);
     for (number, &site) in level.accumulators.iter().enumerate() {
-        let (ty, next) = accumulator(function, level, site);
-        code.effect(format!("store {ty} {next}, ptr %total.{number}"));
+        let Op::Phi { ty, incoming } = &found.body.function[site].op else {
+            unreachable!("an accumulator is a `phi`")
+        };
+        let (next, _) = incoming
+            .iter()
+            .find(|(_, from)| *from == level.latch.block)
+            .expect("the latch leads to the header");
+        if !is_in_memory(found, number)
+            && found.analysis.reductions[number].scanned.is_some() == (stage == Stage::Measure)
+        {
+            code.store(next, ty, &format!("%total.{number}"));
+        }
     }
-    code.into_last_block()
+    code.effect("ret void".to_owned());
+    code.instructions
 }
 
-/// Its type, and its value at the end of an iteration.
-fn accumulator<'f>(function: &'f Function, level: &Level, site: Site) -> (&'f Type, &'f Value) {
-    let Op::Phi { ty, incoming } = &function[site].op else {
-        unreachable!("an accumulator is a `phi`");
-    };
-    let next = incoming.iter().find(|(_, from)| *from == level.latch.block);
-    (ty, &next.expect("the latch leads to the header").0)
-}
-
-/// Gives the address of an array's element through a pointer. A driver also asks about counters that are
-/// no iteration's, so this makes no promise that it is in bounds.
-pub(super) fn address(
-    name: &str,
-    captures: &Captures,
-    analysis: &Analysis,
-    array: usize,
-    index: &Affine,
-) -> Function {
-    let mut code = Code::new("address".to_owned());
-    code.load_inputs(captures);
-    let mut sum = "0".to_owned();
-    for product in &index.0 {
-        let mut value = product.coefficient.to_string();
-        for &input in &product.inputs {
-            let integer = captures.inputs[input]
-                .integer
-                .expect("only integers are in terms");
-            let extension = if integer.signed { "sext" } else { "zext" };
-            let factor = code.resized(input_name(input), integer.bits, 64, extension);
-            value = code.value(format!("mul i64 {value}, {factor}"));
-        }
-        if let Some(level) = product.level {
-            value = code.value(format!("mul i64 {value}, %counter.{level}"));
-        }
-        sum = code.value(format!("add i64 {sum}, {value}"));
-    }
-    let (unit, first) = (analysis.model.units[array], array_name(array));
-    let address = code.value(format!(
-        "getelementptr [{unit} x i8], ptr {first}, i64 {sum}"
+fn dismiss_followers(function: &Function, edits: &mut Edits, block: BlockId) {
+    let mut code = Code::new("group".to_owned());
+    code.load("%is.leader", &Type::Int(1), "%leads");
+    code.effect(format!(
+        "br i1 %is.leader, label %hetacc.leader, label {FOLLOWER}"
     ));
-    code.effect(format!("store ptr {address}, ptr %result"));
-    Function {
-        name: format!("@{name}"),
-        parameters: parameters(captures, analysis, vec!["%result".to_owned()]),
-        blocks: vec![code.into_last_block()],
-        subprogram: None,
+    code.label("%hetacc.leader");
+    let (first, _) = function
+        .instructions_in(block)
+        .find(|(_, it)| !matches!(it.op, Op::Phi { .. }))
+        .expect("a block has a terminator");
+    edits
+        .insertions
+        .entry(first)
+        .or_default()
+        .splice(..0, code.instructions);
+    edits.epilogue.extend([
+        Instruction::label(FOLLOWER),
+        Instruction::written(None, "ret void".to_owned()),
+    ]);
+}
+
+/// Leaves only what a scan's first pass runs.
+fn slice(found: &Loop, edits: &mut Edits, measure: &Measure) {
+    let (function, analysis) = (&found.body.function, &found.analysis);
+    for scan in analysis.reductions.iter().filter(|it| it.scanned.is_some()) {
+        scan.updates
+            .iter()
+            .for_each(|update| regroup(function, edits, &scan.fold, update));
     }
+    for (site, _) in function
+        .instructions()
+        .filter(|(site, _)| !measure.kept.contains(site))
+    {
+        if site != function.terminator(site.block) {
+            edits.insertions.remove(&site);
+            edits.replace(site, Vec::new());
+        } else if analysis.cfg.is_doomed[site.block] {
+            let failure = (site.position != 0).then(|| format!("call void @{FAIL}()"));
+            let texts = failure.into_iter().chain(["unreachable".to_owned()]);
+            edits.replace(
+                site,
+                texts.map(|text| Instruction::written(None, text)).collect(),
+            );
+        }
+    }
+    for &(block, to) in &measure.shortcuts {
+        edits.replace(function.terminator(block), vec![function.jump(to)]);
+    }
+}
+
+/// Gives an access's address through a pointer. A driver also asks about counters that are no
+/// iteration's, so this makes no promise that it is in bounds, or that nothing wraps.
+pub(super) fn address(name: &str, found: &Loop, access: &UnitStride) -> Function {
+    let Loop { body, analysis, .. } = found;
+    let mut code = Code::new("address".to_owned());
+    code.load_captures(found);
+    let (slice, address) = &access.address;
+    for &site in slice {
+        let mut levels = analysis.levels.iter().enumerate();
+        match levels.find_map(|(number, level)| {
+            Some((
+                number,
+                level.inductions.iter().find(|(phi, _)| *phi == site)?,
+            ))
+        }) {
+            Some((number, (_, induction))) => {
+                code.induction(induction, &format!("%counter.{number}"))
+            }
+            None => code
+                .instructions
+                .push(body.function[site].without_promises()),
+        }
+    }
+    code.effect(format!("store ptr {address}, ptr %result"));
+    code.into_function(name, with_counters(analysis, ["%result".to_owned()]))
+}
+
+/// Calls a reduction's function, which updates its first operand.
+pub(super) fn join(name: &str, symbol: &str) -> Function {
+    let mut code = Code::default();
+    code.effect(format!("call void @\"{symbol}\"(ptr %earlier, ptr %later)"));
+    code.into_function(name, parameters(["%earlier", "%later"]))
+}
+
+/// The same function, which also sets the byte at its third parameter if it compares a NaN.
+pub(super) fn noting_nans(name: &str, join: &Function) -> Function {
+    let mut edits = Edits::default();
+    for (site, instruction) in join.instructions() {
+        if let Op::FloatCompare {
+            ty: ty @ Type::Float(_),
+            left,
+            right,
+            ..
+        } = &instruction.op
+        {
+            let mut code = Code::new(format!("nan.{}.{}", site.block, site.position));
+            let is_unordered = code.value(format!("fcmp uno {ty} {left}, {right}"));
+            let before = code.value("load i8, ptr %unordered".to_owned());
+            let after = code.value(format!("select i1 {is_unordered}, i8 1, i8 {before}"));
+            code.effect(format!("store i8 {after}, ptr %unordered"));
+            edits.insert(site, code.instructions);
+        }
+    }
+    let mut function = Function {
+        name: format!("@{name}"),
+        subprogram: None,
+        ..join.edited(edits)
+    };
+    function.parameters.extend(parameters(["%unordered"]));
+    function
 }

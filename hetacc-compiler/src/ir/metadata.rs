@@ -1,6 +1,6 @@
 //! A module's debug information: numbered nodes with named fields. Only those asked for are read.
 
-use super::tokens::{bracketed, items, node_number, text, tokens};
+use super::tokens::node_number;
 use std::collections::HashMap;
 use std::iter::successors;
 
@@ -27,6 +27,31 @@ impl<'a> Metadata<'a> {
         }
     }
 
+    /// The `DISubprogram` of each function that a module defines, by its symbol.
+    pub(crate) fn subprograms(module: &str) -> HashMap<&str, u32> {
+        let heads = module.lines().filter(|line| line.starts_with("define "));
+        let subprogram =
+            |head: &'_ str| node_number(head.rsplit_once(" !dbg ")?.1.split(' ').next()?);
+        heads
+            .filter_map(|head| {
+                let symbol = head.split_once(" @")?.1.split('(').next()?;
+                Some((symbol.trim_matches('"'), subprogram(head)?))
+            })
+            .collect()
+    }
+
+    /// The local variables of this name.
+    pub(crate) fn variables(&self, name: &str) -> Vec<Node<'_>> {
+        let start = format!("!DILocalVariable(name: \"{name}\",");
+        let lines = self.lines.values().filter(|line| line.starts_with(&start));
+        lines
+            .map(|line| Node {
+                metadata: self,
+                line,
+            })
+            .collect()
+    }
+
     pub(crate) fn node(&self, number: u32) -> Option<Node<'_>> {
         Some(Node {
             metadata: self,
@@ -34,36 +59,46 @@ impl<'a> Metadata<'a> {
         })
     }
 
-    /// The line in the entry's closure from which a location was inlined.
-    pub(crate) fn line(&self, location: u32) -> Option<u32> {
+    /// The line and the column in the entry's closure from which a location was inlined.
+    pub(crate) fn place(&self, location: u32) -> Option<(u32, u32)> {
         let is_in_closure = |location: &Node<'_>| {
             let mut scopes = successors(location.node("scope"), |scope| scope.node("scope"));
             let function = scopes.find_map(|scope| scope.text("name"));
             function.is_some_and(|name| name.starts_with("{closure#"))
         };
         let chain = successors(self.node(location), |node| node.node("inlinedAt"));
-        let line = chain.filter(is_in_closure).last()?.number("line")?;
-        line.try_into().ok().filter(|&line| line != 0)
+        let found = chain.filter(is_in_closure).last()?;
+        let number = |field| u32::try_from(found.number(field)?).ok();
+        Some((
+            number("line").filter(|&line| line != 0)?,
+            number("column").unwrap_or(0),
+        ))
     }
 }
 
 impl<'a> Node<'a> {
-    /// The text of each field or item.
-    fn parts(self) -> Vec<&'a str> {
-        let words = tokens(self.line);
-        let open = words.iter().position(|word| ["(", "{"].contains(word));
-        let inside = open.and_then(|open| bracketed(&words[open..]));
-        let parts = inside.map_or(Vec::new(), |(inside, _)| items(inside));
-        parts
-            .into_iter()
-            .map(|part| text(self.line, part))
-            .collect()
+    /// Without quotes. No field that is asked for has a quote in its value.
+    pub(crate) fn text(self, field: &str) -> Option<&'a str> {
+        let mut is_quoted = false;
+        let mut parts = self.inside().split(|c| {
+            is_quoted ^= c == '"';
+            c == ',' && !is_quoted
+        });
+        let value =
+            parts.find_map(|part| part.trim_start().strip_prefix(field)?.strip_prefix(": "))?;
+        Some(value.trim_matches('"'))
     }
 
-    /// Without quotes.
-    pub(crate) fn text(self, field: &str) -> Option<&'a str> {
-        let value = |part: &'a str| part.strip_prefix(field)?.strip_prefix(": ");
-        Some(self.parts().into_iter().find_map(value)?.trim_matches('"'))
+    /// What is in its brackets.
+    fn inside(self) -> &'a str {
+        let start = self.line.find(['(', '{']).map_or(0, |open| open + 1);
+        self.line
+            .get(start..self.line.len() - 1)
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn is(self, other: Node<'_>) -> bool {
+        std::ptr::eq(self.line, other.line)
     }
 
     pub(crate) fn number(self, field: &str) -> Option<u64> {
@@ -76,7 +111,7 @@ impl<'a> Node<'a> {
 
     /// The nodes in the list that a field refers to.
     pub(crate) fn list(self, field: &str) -> Vec<Node<'a>> {
-        let items = self.node(field).map_or(Vec::new(), Node::parts).into_iter();
+        let items = self.node(field).map_or("", Node::inside).split(", ");
         (items.filter_map(|item| self.metadata.node(node_number(item)?))).collect()
     }
 }

@@ -5,15 +5,19 @@
 //!
 //! Invariant: an instruction that is not understood is [`Op::Unknown`], and never a near miss.
 
+mod edit;
 mod metadata;
 mod parse;
 mod print;
 mod tokens;
 mod types;
 
+pub(crate) use edit::Edits;
 pub(crate) use metadata::{Metadata, Node};
+pub(crate) use parse::node_of;
 pub(crate) use types::Type;
 
+use hetacc_footprint::Relation;
 use std::collections::{HashMap, HashSet};
 
 /// A position in [`Function::blocks`].
@@ -27,6 +31,8 @@ pub(crate) struct Module {
     pub(crate) rest: String,
     /// The variables that are defined here and cannot change, and all functions.
     pub(crate) constants: HashSet<String>,
+    /// The other functions that are defined here, without their sigils and quotes.
+    pub(crate) helpers: HashSet<String>,
 }
 
 /// A function that returns nothing. Names keep their sigils and quotes.
@@ -60,6 +66,8 @@ pub(crate) struct Block {
 pub(crate) struct Instruction {
     pub(crate) result: Option<String>,
     pub(crate) op: Op,
+    /// That of its result, if it is known.
+    pub(crate) ty: Option<Type>,
     /// Without the result, and without metadata.
     pub(crate) text: String,
     /// The locals and globals that it mentions.
@@ -100,6 +108,13 @@ pub(crate) enum Op {
     },
     /// `icmp`
     Compare {
+        predicate: String,
+        ty: Type,
+        left: Value,
+        right: Value,
+    },
+    /// `fcmp`
+    FloatCompare {
         predicate: String,
         ty: Type,
         left: Value,
@@ -171,15 +186,6 @@ pub(crate) struct Site {
     pub(crate) position: usize,
 }
 
-/// Changes to a function. They are gathered first, so that every site keeps its meaning meanwhile.
-#[derive(Default)]
-pub(crate) struct Edits {
-    /// What goes before the entry's instructions.
-    pub(crate) prologue: Vec<Instruction>,
-    /// What takes the place of the instruction at each site.
-    pub(crate) replacements: HashMap<Site, Vec<Instruction>>,
-}
-
 impl Value {
     pub(crate) fn local(&self) -> Option<&str> {
         match self {
@@ -195,16 +201,41 @@ impl Instruction {
         Instruction {
             result: result.map(str::to_owned),
             op: Op::Unknown,
+            ty: None,
             text,
             mentions: Vec::new(),
             location: None,
         }
     }
 
+    /// The function that it calls, if it has a name, and the arguments.
+    pub(crate) fn call(&self) -> Option<(&str, &[(Type, Value)])> {
+        match &self.op {
+            Op::Call { callee, arguments } => Some((callee, arguments)),
+            _ => None,
+        }
+    }
+
+    /// Whether it calls a function whose name starts so.
+    pub(crate) fn calls(&self, prefix: &str) -> bool {
+        self.call()
+            .is_some_and(|(callee, _)| callee.starts_with(prefix))
+    }
+
     /// Whether it is an `llvm.assume` with an operand bundle, such as of an alignment.
     pub(crate) fn assumes_of_a_pointer(&self) -> bool {
         matches!(&self.op, Op::Call { callee, .. } if callee == "llvm.assume")
             && self.text.ends_with(']')
+    }
+
+    /// The same, without the flags by which its result may be poison.
+    pub(crate) fn without_promises(&self) -> Instruction {
+        let words = tokens::tokens(&self.text).into_iter();
+        let text = Vec::from_iter(words.filter(|word| !parse::FLAGS.contains(word))).join(" ");
+        Instruction {
+            text,
+            ..self.clone()
+        }
     }
 
     /// Changes a name in its text.
@@ -240,18 +271,55 @@ impl Function {
             .collect()
     }
 
-    /// The function is then only fit to be printed.
-    pub(crate) fn apply(&mut self, mut edits: Edits) {
-        for (block, Block { instructions, .. }) in self.blocks.iter_mut().enumerate() {
-            let old = std::mem::take(instructions).into_iter().enumerate();
-            instructions.extend(old.flat_map(|(position, old)| {
-                match edits.replacements.remove(&Site { block, position }) {
-                    Some(new) => new,
-                    None => vec![old],
-                }
-            }));
-        }
-        self.blocks[0].instructions.splice(..0, edits.prologue);
+    /// What its block stores one word after the place of the store at `site`, as the second half of a wide pointer.
+    pub(crate) fn stored_after(&self, site: Site) -> Option<&Value> {
+        let definitions = self.definitions();
+        let place = |store: Site| {
+            let Op::Store { address, value, .. } = &self[store].op else {
+                return None;
+            };
+            let (mut address, mut offset) = (address, 0);
+            while let Some(Op::Address { base, offsets }) = definitions
+                .get(address.local()?)
+                .map(|&site| &self[site].op)
+            {
+                let constant = |it: &Offset| {
+                    if let Value::Int(index) = it.index {
+                        index * it.scale
+                    } else {
+                        0
+                    }
+                };
+                (address, offset) = (base, offset + offsets.iter().map(constant).sum::<i128>());
+            }
+            Some(((address, offset), value))
+        };
+        let ((base, offset), _) = place(site)?;
+        let mut stores = self
+            .instructions_in(site.block)
+            .filter_map(|(store, _)| place(store));
+        stores
+            .find(|(at, _)| *at == (base, offset + 8))
+            .map(|(_, value)| value)
+    }
+
+    /// The terminator that goes straight to this block.
+    pub(crate) fn jump(&self, to: BlockId) -> Instruction {
+        Instruction::written(None, format!("br label {}", self.blocks[to].label))
+    }
+
+    /// A block's condition, and its value on the way to the one successor that `is_chosen`.
+    pub(crate) fn condition(
+        &self,
+        block: BlockId,
+        is_chosen: impl Fn(BlockId) -> bool,
+    ) -> Option<(&Value, bool)> {
+        let Op::Branch { condition } = &self[self.terminator(block)].op else {
+            return None;
+        };
+        let successors = &self.blocks[block].successors;
+        let holds = is_chosen(successors[0]);
+        (holds != is_chosen(successors[1])).then_some((condition, holds))
     }
 }
 
@@ -261,4 +329,22 @@ impl std::ops::Index<Site> for Function {
     fn index(&self, site: Site) -> &Instruction {
         &self.blocks[site.block].instructions[site.position]
     }
+}
+
+/// What an `icmp` says when it `holds` or fails, whether that is signed, and of which operands.
+pub(crate) fn relation<T>(
+    predicate: &str,
+    holds: bool,
+    [left, right]: [T; 2],
+) -> Option<(Relation, bool, [T; 2])> {
+    let (relation, operands) = match (predicate.trim_start_matches(['s', 'u']), holds) {
+        ("eq", true) | ("ne", false) => (Relation::Equal, [left, right]),
+        ("ne", true) | ("eq", false) => (Relation::NotEqual, [left, right]),
+        ("lt", true) | ("ge", false) => (Relation::Less, [left, right]),
+        ("le", true) | ("gt", false) => (Relation::LessOrEqual, [left, right]),
+        ("gt", true) | ("le", false) => (Relation::Less, [right, left]),
+        ("ge", true) | ("lt", false) => (Relation::LessOrEqual, [right, left]),
+        _ => return None,
+    };
+    Some((relation, predicate.starts_with('s'), operands))
 }

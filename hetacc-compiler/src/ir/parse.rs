@@ -24,8 +24,7 @@ const CASTS: [&str; 13] = [
     "inttoptr",
     "bitcast",
 ];
-const PURE: [&str; 7] = [
-    "fcmp",
+const PURE: [&str; 6] = [
     "fneg",
     "extractelement",
     "insertelement",
@@ -34,7 +33,7 @@ const PURE: [&str; 7] = [
     "extractvalue",
 ];
 /// Promises that rustc or a pass has added. A function means the same without them.
-const FLAGS: [&str; 16] = [
+pub(super) const FLAGS: [&str; 16] = [
     "nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nnan", "ninf",
     "nsz", "arcp", "contract", "afn", "reassoc", "fast",
 ];
@@ -43,7 +42,7 @@ impl Module {
     /// `None` unless `module` defines the function `name`.
     pub(crate) fn parse(module: &str, name: &str) -> Option<Module> {
         let (mut rest, mut constants) = (String::new(), HashSet::new());
-        let (mut named, mut definition) = (Named::new(), None);
+        let (mut named, mut definition, mut helpers) = (Named::new(), None, HashSet::new());
         let mut lines = module.lines();
         while let Some(line) = lines.next() {
             let is_item = ["%", "@", "define ", "declare "]
@@ -60,7 +59,8 @@ impl Module {
                 ([name, "=", "type", definition @ ..], _) => {
                     named.insert(name, definition.to_vec());
                 }
-                (["define" | "declare", ..], Some(symbol)) => {
+                ([kind @ ("define" | "declare"), ..], Some(symbol)) => {
+                    helpers.extend((*kind == "define").then(|| unquoted(symbol).to_owned()));
                     constants.insert(symbol.to_string());
                 }
                 ([symbol, "=", rest @ ..], _)
@@ -77,7 +77,28 @@ impl Module {
             function: function(head, &body, &named)?,
             rest,
             constants,
+            helpers,
         })
+    }
+
+    /// The text of a constant that is a string.
+    pub(crate) fn string(&self, constant: &Value) -> Option<String> {
+        let symbol = constant.to_string();
+        let start = format!("{} = ", symbol.rsplit(' ').next()?);
+        let line = self.rest.lines().find(|line| line.starts_with(&start))?;
+        let mut escaped = line.split_once(" c\"")?.1.split('"').next()?.bytes();
+        let mut bytes = Vec::new();
+        while let Some(byte) = escaped.next() {
+            bytes.push(match byte {
+                b'\\' => match escaped.next()? {
+                    b'\\' => b'\\',
+                    high => u8::from_str_radix(str::from_utf8(&[high, escaped.next()?]).ok()?, 16)
+                        .ok()?,
+                },
+                plain => plain,
+            });
+        }
+        String::from_utf8(bytes).ok()
     }
 }
 
@@ -133,6 +154,11 @@ fn split_into_blocks(body: &[&str]) -> Option<Vec<(String, Vec<String>)>> {
     Some(blocks)
 }
 
+/// The `DILocation` of the instruction on this line.
+pub(crate) fn node_of(line: &str) -> Option<u32> {
+    debug_node(&tokens(line))
+}
+
 fn debug_node(words: &[&str]) -> Option<u32> {
     node_number(words.windows(2).find(|pair| pair[0] == "!dbg")?[1])
 }
@@ -165,9 +191,11 @@ impl Reader<'_> {
         let (words, attachments) = words.split_at(end.unwrap_or(words.len()));
         let is_value =
             |word: &&&str| word.starts_with(['%', '@']) && !self.labels.contains_key(**word);
+        let op = self.op(line, words).unwrap_or(Op::Unknown);
         Instruction {
+            ty: result.as_ref().and_then(|_| self.result_type(&op, words)),
             result,
-            op: self.op(line, words).unwrap_or(Op::Unknown),
+            op,
             text: text(line, words).to_owned(),
             mentions: words
                 .iter()
@@ -197,6 +225,15 @@ impl Reader<'_> {
                     left,
                     right: value(line, second),
                     is_exact: flags.contains(&"exact"),
+                }
+            }
+            ("fcmp", [[predicate, first @ ..], second]) => {
+                let (ty, left) = typed(first)?;
+                Op::FloatCompare {
+                    predicate: predicate.to_string(),
+                    ty,
+                    left,
+                    right: value(line, second),
                 }
             }
             ("icmp", [[predicate, first @ ..], second]) => {
@@ -259,6 +296,43 @@ impl Reader<'_> {
             ("ret", [["void"]]) => Op::Return,
             ("unreachable", []) => Op::Unreachable,
             _ => return None,
+        })
+    }
+
+    fn result_type(&self, op: &Op, words: &[&str]) -> Option<Type> {
+        let first = |words: &[&str]| {
+            (0..words.len()).find_map(|at| Some(Type::parse(&words[at..], self.named)?.0))
+        };
+        Some(match op {
+            Op::Binary { ty, .. }
+            | Op::Select { ty, .. }
+            | Op::Phi { ty, .. }
+            | Op::Load { ty, .. } => ty.clone(),
+            Op::Cast { to, .. } => to.clone(),
+            Op::Address { .. } | Op::Alloca(_) => Type::Pointer,
+            Op::Compare { ty, .. } | Op::FloatCompare { ty, .. } => match ty {
+                Type::Vector(count, _) => Type::Vector(*count, Box::new(Type::Int(1))),
+                _ => Type::Int(1),
+            },
+            // An attribute such as `range(i8 0, 2)` may come first.
+            Op::Call { .. } => {
+                let head = &words[..words.iter().position(|word| word.starts_with('@'))?];
+                first(&head[head.iter().rposition(|word| *word == ")").unwrap_or(0)..])?
+            }
+            _ => match (words[0], first(words)?, op) {
+                (_, Type::Struct { fields, .. }, Op::Extract { index, .. }) => {
+                    fields.get(*index as usize)?.clone()
+                }
+                ("extractelement", Type::Vector(_, element), _) => *element,
+                ("shufflevector", Type::Vector(_, element), _) => {
+                    match first(items(words).last()?)? {
+                        Type::Vector(count, _) => Type::Vector(count, element),
+                        _ => return None,
+                    }
+                }
+                ("fneg" | "insertelement" | "insertvalue", ty, _) => ty,
+                _ => return None,
+            },
         })
     }
 

@@ -45,11 +45,10 @@ fn an_empty_nest_touches_nothing() {
 
 #[test]
 fn a_nest_without_a_value_is_undefined() {
-    let nests: [fn(&Builder); 8] = [
+    let nests: [fn(&Builder); 7] = [
         |b| _ = b.parallel_by(0, 10, 0),
         |b| _ = b.parallel_by(0, 10, -1),
         |b| _ = b.parallel(0, b.input(1) / 0),
-        |b| _ = b.parallel(0, b.input(0) - 1),
         |b| _ = b.parallel(0, 1 << 64),
         |b| _ = [b.parallel(0, 1 << 32), b.parallel(0, 1 << 32)],
         |b| _ = (b.parallel(0, 1), b.array(-1)),
@@ -58,6 +57,12 @@ fn a_nest_without_a_value_is_undefined() {
     for (at, nest) in nests.into_iter().enumerate() {
         assert_eq!(outcome(nest), Err(Undefined), "nest {at}");
     }
+}
+
+#[test]
+fn a_bound_wraps_as_in_the_program() {
+    let footprint = footprint(|b| _ = b.parallel(0, (b.input(0) - 1).cast(U8)));
+    assert_eq!(footprint.counts, [255]);
 }
 
 #[test]

@@ -1,5 +1,8 @@
-//! Integer sums and products under `overflow-checks`. Only the total must fit, because the
-//! tree's partial results are not the serial loop's.
+//! Integer sums and products under `overflow-checks`.
+//!
+//! The tree's partial results are not the serial loop's, so they must not panic. A sum that only rises
+//! overflows just if its total does. For any other, [`Running`] keeps the extremes of what the serial
+//! loop would have had. No wider type holds those of 128-bit integers, of which only the total must fit.
 
 use super::{Fold, Reduce};
 use core::marker::PhantomData;
@@ -120,6 +123,109 @@ const _: () = {
     checked!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 };
 
+/// A sum, or if it `MULTIPLIES` a product, that panics when any value of the serial loop's does not fit.
+#[derive(Clone, Copy, Default)]
+pub struct Running<T, const MULTIPLIES: bool>(PhantomData<T>);
+
+/// What a stretch of updates makes of the identity: at its end, at its lowest and at its highest.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Extremes {
+    last: i128,
+    lowest: i128,
+    highest: i128,
+}
+
+impl<T: Copy + TryInto<i128> + TryFrom<i128>, const MULTIPLIES: bool> Running<T, MULTIPLIES> {
+    /// Makes the update `-=`.
+    #[inline(always)]
+    pub fn subtract(self, operand: T, total: &mut Extremes) {
+        *total = self.join(*total, Self::only(self.lift(operand).last.wrapping_neg()));
+    }
+
+    #[inline(always)]
+    fn only(last: i128) -> Extremes {
+        Extremes {
+            last,
+            lowest: last,
+            highest: last,
+        }
+    }
+
+    /// A product that is beyond every type stays so, until a zero.
+    #[inline(always)]
+    fn apply(left: i128, right: i128) -> i128 {
+        const BEYOND: u128 = 1 << 65;
+        if !MULTIPLIES {
+            return left.wrapping_add(right);
+        }
+        let magnitude = left
+            .unsigned_abs()
+            .saturating_mul(right.unsigned_abs())
+            .min(BEYOND) as i128;
+        if (left < 0) == (right < 0) {
+            magnitude
+        } else {
+            magnitude.wrapping_neg()
+        }
+    }
+}
+
+impl<T: Copy + TryInto<i128> + TryFrom<i128>, const MULTIPLIES: bool> Fold
+    for Running<T, MULTIPLIES>
+{
+    type Total = Extremes;
+    const ORDERED: bool = true;
+
+    #[inline(always)]
+    fn empty(self) -> Extremes {
+        Self::only(MULTIPLIES.into())
+    }
+
+    #[inline(always)]
+    fn join(self, earlier: Extremes, later: Extremes) -> Extremes {
+        let (one, other) = (
+            Self::apply(earlier.last, later.lowest),
+            Self::apply(earlier.last, later.highest),
+        );
+        Extremes {
+            last: Self::apply(earlier.last, later.last),
+            lowest: earlier.lowest.min(one).min(other),
+            highest: earlier.highest.max(one).max(other),
+        }
+    }
+
+    #[inline(always)]
+    fn commutes(self) -> bool {
+        false
+    }
+}
+
+impl<T: Copy + TryInto<i128> + TryFrom<i128>, const MULTIPLIES: bool> Reduce
+    for Running<T, MULTIPLIES>
+{
+    type Value = T;
+
+    #[inline(always)]
+    fn lift(self, operand: T) -> Extremes {
+        Self::only(operand.try_into().unwrap_or(i128::MAX))
+    }
+
+    #[inline(always)]
+    fn finish(self, start: T, total: Extremes) -> T {
+        let Extremes {
+            last,
+            lowest,
+            highest,
+        } = self.join(self.lift(start), total);
+        match (T::try_from(last), T::try_from(lowest), T::try_from(highest)) {
+            (Ok(last), Ok(_), Ok(_)) => last,
+            _ if MULTIPLIES => panic!("attempt to multiply with overflow"),
+            _ => panic!("attempt to add with overflow"),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     extern crate std;
@@ -145,6 +251,24 @@ mod tests {
             assert_eq!(
                 total(CheckedProduct::<i8>::default(), operands),
                 product.try_into().ok()
+            );
+        }
+    }
+
+    #[test]
+    fn every_running_value_must_fit() {
+        let edges = [-128, -127, -64, -2, -1, 0, 1, 2, 64, 127];
+        for n in 0..1000 {
+            let operands @ [start, a, b]: [i8; 3] =
+                [edges[n % 10], edges[n / 10 % 10], edges[n / 100]];
+            let serially = |op: fn(i8, i8) -> Option<i8>| op(op(start, a)?, b);
+            assert_eq!(
+                total(Running::<i8, false>::default(), operands),
+                serially(i8::checked_add)
+            );
+            assert_eq!(
+                total(Running::<i8, true>::default(), operands),
+                serially(i8::checked_mul)
             );
         }
     }

@@ -1,112 +1,272 @@
-//! Operations of the user's, and operators on generic types.
+//! Reductions by a function of the user's, which has no known identity and need not commute.
 
 use super::{Carrier, Fold, Reduce};
-use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 
-/// For [`Custom`]: nothing is known of the operation.
-pub const ANY: u8 = 0;
-/// It is `+`.
-pub const SUM: u8 = 1;
-/// It is `*`.
-pub const PRODUCT: u8 = 2;
+/// A function that the user claims to be associative.
+pub trait Operation: Copy + Default {
+    /// The bytes of what it takes and gives.
+    type Value: Copy;
 
-/// An operation that has no known identity and need not commute, unless it is an `OPERATOR` and
-/// `T` turns out to be a number. A total is then always `Some`, and the optimiser drops the tag.
-pub struct Custom<T, Join, const OPERATOR: u8>(Join, PhantomData<fn(T) -> T>);
+    /// Calls it.
+    fn apply(earlier: Self::Value, later: Self::Value) -> Self::Value;
 
-impl<T: Copy, Join, const OPERATOR: u8> Custom<T, Join, OPERATOR> {
-    #[inline(always)]
-    pub(crate) fn new(join: Join) -> Self {
-        Custom(join, PhantomData)
-    }
-
-    #[inline(always)]
-    fn identity() -> Option<T> {
-        macro_rules! numbers {
-            ($($t:ident: $zero:expr),*) => {$(
-                // Any other type's name has a path in it. A `TypeId` would need `T: 'static`.
-                if OPERATOR != ANY
-                    && size_of::<T>() == size_of::<$t>()
-                    && short_name(core::any::type_name::<T>()) == const { short_name(stringify!($t)) }
-                {
-                    let identity: $t = if OPERATOR == SUM { $zero } else { 1 as $t };
-                    // SAFETY: `T` is that type.
-                    return Some(unsafe { (&raw const identity).cast::<T>().read() });
-                }
-            )*};
-        }
-        numbers!(f32: -0.0, f64: -0.0, i32: 0, u32: 0, i64: 0, u64: 0, usize: 0, isize: 0);
-        numbers!(i8: 0, u8: 0, i16: 0, u16: 0, i128: 0, u128: 0);
-        None
-    }
+    /// Whether it compares a NaN when it is given this value twice.
+    fn is_unordered(value: Self::Value) -> bool;
 }
 
-/// The name of a number as a value that the optimiser can compare, which it cannot a string.
 #[inline(always)]
-const fn short_name(name: &str) -> u64 {
-    u64::from_le_bytes(match *name.as_bytes() {
-        [a, b] => [a, b, 0, 0, 0, 0, 0, 0],
-        [a, b, c] => [a, b, c, 0, 0, 0, 0, 0],
-        [a, b, c, d] => [a, b, c, d, 0, 0, 0, 0],
-        [a, b, c, d, e] => [a, b, c, d, e, 0, 0, 0],
-        _ => [0; 8],
-    })
-}
-
-impl<T, Join: Copy, const OPERATOR: u8> Clone for Custom<T, Join, OPERATOR> {
-    fn clone(&self) -> Self {
-        *self
+fn join<Op: Operation>(earlier: Option<Op::Value>, later: Option<Op::Value>) -> Option<Op::Value> {
+    match (earlier, later) {
+        (Some(earlier), Some(later)) => Some(Op::apply(earlier, later)),
+        (one, None) | (None, one) => one,
     }
 }
 
-impl<T, Join: Copy, const OPERATOR: u8> Copy for Custom<T, Join, OPERATOR> {}
+#[inline(always)]
+fn continued<Op: Operation>(start: Op::Value, total: Option<Op::Value>) -> Op::Value {
+    total.map_or(start, |total| Op::apply(start, total))
+}
 
-impl<T: Copy, Join: Copy + Fn(T, T) -> T, const OPERATOR: u8> Fold for Custom<T, Join, OPERATOR> {
-    type Total = Option<T>;
+/// Takes the claim as it is.
+#[derive(Clone, Copy, Default)]
+pub struct Custom<Op>(Op);
+
+impl<Op: Operation> Fold for Custom<Op> {
+    type Total = Option<Op::Value>;
     const ORDERED: bool = true;
 
     #[inline(always)]
-    fn empty(self) -> Option<T> {
-        Self::identity()
+    fn empty(self) -> Self::Total {
+        None
     }
 
     #[inline(always)]
-    fn join(self, earlier: Option<T>, later: Option<T>) -> Option<T> {
-        match (earlier, later) {
-            // SAFETY: with an identity, `empty`, `lift` and `join` all give `Some`.
-            _ if self.commutes() => unsafe {
-                Some(self.0(earlier.unwrap_unchecked(), later.unwrap_unchecked()))
-            },
-            (Some(earlier), Some(later)) => Some(self.0(earlier, later)),
-            (one, None) | (None, one) => one,
+    fn join(self, earlier: Self::Total, later: Self::Total) -> Self::Total {
+        join::<Op>(earlier, later)
+    }
+
+    #[inline(always)]
+    fn commutes(self) -> bool {
+        false
+    }
+}
+
+impl<Op: Operation> Reduce for Custom<Op> {
+    type Value = Op::Value;
+
+    #[inline(always)]
+    fn lift(self, operand: Op::Value) -> Self::Total {
+        Some(operand)
+    }
+
+    #[inline(always)]
+    fn finish(self, start: Op::Value, total: Self::Total) -> Op::Value {
+        continued::<Op>(start, total)
+    }
+}
+
+/// For a function that picks by comparing floats, which is associative only while there is no NaN.
+///
+/// Such a function passes a NaN over, keeps it, or starts afresh after it. In each case the serial loop
+/// gives the same for any operands as for three: the total of the numbers before the last NaN, that of the
+/// NaNs, and that of the numbers after it. So those are kept apart until the end.
+#[derive(Clone, Copy, Default)]
+pub struct Comparing<Op>(Op);
+
+/// The total of a [`Comparing`].
+#[derive(Clone, Copy)]
+pub struct Split<T> {
+    /// The total of the numbers before the last NaN, and that of the NaNs.
+    unordered: Option<(Option<T>, T)>,
+    after: Option<T>,
+}
+
+impl<Op: Operation> Fold for Comparing<Op> {
+    type Total = Split<Op::Value>;
+    const ORDERED: bool = true;
+
+    #[inline(always)]
+    fn empty(self) -> Self::Total {
+        Split {
+            unordered: None,
+            after: None,
+        }
+    }
+
+    #[inline(always)]
+    fn join(self, earlier: Self::Total, later: Self::Total) -> Self::Total {
+        let Some((between, nans)) = later.unordered else {
+            return Split {
+                after: join::<Op>(earlier.after, later.after),
+                ..earlier
+            };
+        };
+        let between = join::<Op>(earlier.after, between);
+        let unordered = match earlier.unordered {
+            Some((before, first)) => (join::<Op>(before, between), Op::apply(first, nans)),
+            None => (between, nans),
+        };
+        Split {
+            unordered: Some(unordered),
+            ..later
         }
     }
 
     #[inline(always)]
     fn commutes(self) -> bool {
-        Self::identity().is_some()
+        false
     }
 
     #[inline(always)]
-    fn carry(self, total: Option<T>, carrier: impl Carrier) -> Option<T> {
-        match self.commutes() {
-            // SAFETY: as for `join`.
-            true => Some(carrier.carry(unsafe { total.unwrap_unchecked() })),
-            false => carrier.carry(total),
+    fn carry(self, total: Self::Total, carrier: impl Carrier) -> Self::Total {
+        Split {
+            unordered: carrier.carry_rare(total.unordered),
+            after: carrier.carry(total.after),
         }
     }
 }
 
-impl<T: Copy, Join: Copy + Fn(T, T) -> T, const OPERATOR: u8> Reduce for Custom<T, Join, OPERATOR> {
-    type Value = T;
+impl<Op: Operation> Reduce for Comparing<Op> {
+    type Value = Op::Value;
 
     #[inline(always)]
-    fn lift(self, operand: T) -> Option<T> {
-        Some(operand)
+    fn lift(self, operand: Op::Value) -> Self::Total {
+        match Op::is_unordered(operand) {
+            true => Split {
+                unordered: Some((None, operand)),
+                after: None,
+            },
+            false => Split {
+                unordered: None,
+                after: Some(operand),
+            },
+        }
     }
 
     #[inline(always)]
-    fn finish(self, start: T, total: Option<T>) -> T {
-        total.map_or(start, |total| self.0(start, total))
+    fn finish(self, start: Op::Value, total: Self::Total) -> Op::Value {
+        let through = |(before, nans)| Op::apply(continued::<Op>(start, before), nans);
+        continued::<Op>(total.unordered.map_or(start, through), total.after)
+    }
+}
+
+/// A reduction that also keeps its first three operands, for a test of the user's claim.
+#[derive(Clone, Copy, Default)]
+pub struct Sampled<Op>(Op);
+
+/// The total of a [`Sampled`].
+#[derive(Clone, Copy)]
+pub struct Sample<Total, Value: Copy> {
+    total: Total,
+    len: u32,
+    first: [MaybeUninit<Value>; 3],
+}
+
+impl<Total, Value: Copy> Sample<Total, Value> {
+    /// The first three operands, if there were so many.
+    #[inline(always)]
+    pub fn triple(&self) -> Option<*const Value> {
+        (self.len == 3).then_some(self.first.as_ptr().cast())
+    }
+}
+
+impl<Op: Reduce> Fold for Sampled<Op> {
+    type Total = Sample<Op::Total, Op::Value>;
+    const ORDERED: bool = true;
+
+    #[inline(always)]
+    fn empty(self) -> Self::Total {
+        Sample {
+            total: self.0.empty(),
+            len: 0,
+            first: [MaybeUninit::uninit(); 3],
+        }
+    }
+
+    #[inline(always)]
+    fn join(self, earlier: Self::Total, later: Self::Total) -> Self::Total {
+        let ([a, b, _], [x, y, _]) = (earlier.first, later.first);
+        Sample {
+            total: self.0.join(earlier.total, later.total),
+            len: earlier.len.wrapping_add(later.len).min(3),
+            first: match earlier.len {
+                0 => later.first,
+                1 => [a, x, y],
+                2 => [a, b, x],
+                _ => earlier.first,
+            },
+        }
+    }
+
+    #[inline(always)]
+    fn commutes(self) -> bool {
+        false
+    }
+}
+
+impl<Op: Reduce> Reduce for Sampled<Op> {
+    type Value = Op::Value;
+
+    #[inline(always)]
+    fn lift(self, operand: Op::Value) -> Self::Total {
+        Sample {
+            total: self.0.lift(operand),
+            len: 1,
+            first: [MaybeUninit::new(operand); 3],
+        }
+    }
+
+    #[inline(always)]
+    fn finish(self, start: Op::Value, sample: Self::Total) -> Op::Value {
+        self.0.finish(start, sample.total)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Candidate = (f32, usize);
+
+    /// Takes the later where the keys are less, equal or unordered, as the three bits of `TAKES` say.
+    #[derive(Clone, Copy, Default)]
+    struct Pick<const TAKES: u8>;
+
+    impl<const TAKES: u8> Operation for Pick<TAKES> {
+        type Value = Candidate;
+
+        fn apply(earlier: Candidate, later: Candidate) -> Candidate {
+            let case = later
+                .0
+                .partial_cmp(&earlier.0)
+                .map_or(4, |order| [1, 2, 0][(order as i8 + 1) as usize]);
+            if TAKES & case != 0 { later } else { earlier }
+        }
+
+        fn is_unordered(value: Candidate) -> bool {
+            value.0.is_nan()
+        }
+    }
+
+    fn gives_the_serial_pick<const TAKES: u8>() {
+        let (op, keys) = (Comparing(Pick::<TAKES>), [1.0, 2.0, f32::NAN]);
+        for digits in 0..3_usize.pow(5) {
+            let [start, operands @ ..] =
+                [0, 1, 2, 3, 4].map(|at| (keys[digits / 3_usize.pow(at as u32) % 3], at));
+            let total = crate::fold::join_block(op, operands.map(|operand| op.lift(operand)));
+            assert_eq!(
+                op.finish(start, total).1,
+                operands.into_iter().fold(start, Pick::<TAKES>::apply).1
+            );
+        }
+    }
+
+    #[test]
+    fn a_pick_is_the_serial_one_wherever_the_nans_are() {
+        gives_the_serial_pick::<1>();
+        gives_the_serial_pick::<3>();
+        gives_the_serial_pick::<5>();
+        gives_the_serial_pick::<7>();
     }
 }

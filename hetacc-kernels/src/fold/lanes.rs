@@ -7,41 +7,21 @@ use crate::frame::WARP_LANES;
 
 pub(super) const LANES: usize = WARP_LANES as usize;
 
-/// Who runs an inner loop that has reductions.
-pub trait Lanes {
-    /// Calls `body` for this thread's share of the items, until it returns false, and gives the
-    /// total of all. `IS_RANGE` says that the items are a range, and the body is short enough to repeat.
-    fn run<const IS_RANGE: bool, Ops: Fold, Items: IntoIterator>(
-        ops: Ops,
-        items: Items,
-        body: impl FnMut(Items::Item, &mut Ops::Total) -> bool,
-    ) -> Ops::Total;
-}
-
-/// One thread plays every lane.
-pub struct OneThread;
-
-impl Lanes for OneThread {
-    #[inline(always)]
-    fn run<const IS_RANGE: bool, Ops: Fold, Items: IntoIterator>(
-        ops: Ops,
-        items: Items,
-        mut body: impl FnMut(Items::Item, &mut Ops::Total) -> bool,
-    ) -> Ops::Total {
-        let mut items = items.into_iter();
-        if !Ops::ORDERED || !ops.commutes() {
-            let mut total = ops.empty();
-            items.all(|item| body(item, &mut total));
-            return total;
-        }
-        #[cfg(not(target_arch = "nvptx64"))]
-        return super::rounds::run::<IS_RANGE, _, _>(ops, items, body);
-        #[cfg(target_arch = "nvptx64")]
-        {
-            let mut totals = [ops.empty(); LANES];
-            (items.enumerate()).all(|(k, item)| body(item, &mut totals[k % LANES]));
-            join_halves(ops, totals)
-        }
+/// The total of `count` steps, with one thread playing every lane. `IS_SHORT` says that a step is short
+/// enough to repeat.
+#[inline(always)]
+pub fn in_lanes<const IS_SHORT: bool, Ops: Fold>(
+    ops: Ops,
+    count: u64,
+    step: impl Fn(u64, &mut Ops::Total),
+) -> Ops::Total {
+    #[cfg(not(target_arch = "nvptx64"))]
+    return super::rounds::run::<IS_SHORT, _>(ops, count, step);
+    #[cfg(target_arch = "nvptx64")]
+    {
+        let mut totals = [ops.empty(); LANES];
+        (0..count).for_each(|number| step(number, &mut totals[number as usize % LANES]));
+        join_halves(ops, totals)
     }
 }
 
@@ -57,37 +37,4 @@ pub fn join_halves<Ops: Fold, const N: usize>(ops: Ops, mut totals: [Ops::Total;
     }
     halves!(16 16, 8 8, 4 4, 2 2, 1 2,);
     totals[0]
-}
-
-/// One item for a `for` loop, so that its body keeps its `break` and `continue`.
-pub struct Turn<Item> {
-    item: Option<Item>,
-    goes_on: bool,
-}
-
-impl<Item> Turn<Item> {
-    /// Before the loop.
-    #[inline(always)]
-    pub fn new(item: Item) -> Self {
-        Turn {
-            item: Some(item),
-            goes_on: false,
-        }
-    }
-
-    /// After it, whether it was not left by a `break`.
-    #[inline(always)]
-    pub fn goes_on(&self) -> bool {
-        self.goes_on
-    }
-}
-
-impl<Item> Iterator for Turn<Item> {
-    type Item = Item;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Item> {
-        self.goes_on = self.item.is_none();
-        self.item.take()
-    }
 }

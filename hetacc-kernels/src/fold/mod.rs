@@ -6,20 +6,20 @@
 mod checked;
 #[cfg(not(target_arch = "nvptx64"))]
 mod columns;
-pub mod custom;
+mod custom;
 mod lanes;
 mod primitive;
 #[cfg(not(target_arch = "nvptx64"))]
 mod rounds;
 
-pub use checked::{CheckedProduct, CheckedSum};
+pub use checked::{CheckedProduct, CheckedSum, Running};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use columns::Columns;
-pub use lanes::{Lanes, OneThread, Turn, join_halves};
+pub use custom::{Comparing, Custom, Operation, Sampled};
+pub use lanes::{in_lanes, join_halves};
 pub use primitive::{And, Max, Min, Or, Product, Sum, Xor};
 
 use crate::frame::{Pair, WARP_BITS};
-use crate::index::Operand;
 
 /// A leaf is a run of `1 << RUN_BITS` positions where totals are large, since a join costs far
 /// more than an update then.
@@ -78,6 +78,12 @@ pub trait Fold: Copy {
 pub trait Carrier: Copy {
     /// Gives this thread's value, and gets another's.
     fn carry<T: Copy>(self, value: T) -> T;
+
+    /// The same for a value that is seldom there.
+    #[inline(always)]
+    fn carry_rare<T: Copy>(self, value: Option<T>) -> Option<T> {
+        self.carry(value)
+    }
 }
 
 /// The operation of one reduction's variable.
@@ -88,25 +94,12 @@ pub trait Reduce: Fold {
     /// The total of one update.
     fn lift(self, operand: Self::Value) -> Self::Total;
     /// The variable after updates that come to `total`.
-    #[track_caller]
     fn finish(self, start: Self::Value, total: Self::Total) -> Self::Value;
 
     /// Makes one update.
     #[inline(always)]
     fn update(self, operand: Self::Value, total: &mut Self::Total) {
         *total = self.join(*total, self.lift(operand));
-    }
-
-    /// The operand of any other update, which has the variable's own type.
-    #[inline(always)]
-    fn typed(self, operand: Self::Value) -> Self::Value {
-        operand
-    }
-
-    /// The right side of `v op= operand`.
-    #[inline(always)]
-    fn operand(self, operand: impl Operand<Self::Value>) -> Self::Value {
-        operand.value()
     }
 }
 
@@ -153,7 +146,7 @@ impl<First: Fold, Rest: Fold> Fold for Pair<First, Rest> {
 }
 
 /// The reductions of a loop that also scans. Each iteration is a leaf, as it is of the scan.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct BesideScan<Ops>(pub Ops);
 
 impl<Ops: Fold> Fold for BesideScan<Ops> {
@@ -182,7 +175,7 @@ impl<Ops: Fold> Fold for BesideScan<Ops> {
 }
 
 /// One operation on each element of a fixed array.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Each<Op, const N: usize>(pub Op);
 
 impl<Op: Fold, const N: usize> Fold for Each<Op, N> {
@@ -223,12 +216,6 @@ impl<Op: Reduce, const N: usize> Reduce for Each<Op, N> {
         }
         start
     }
-}
-
-/// False for a NaN. `if e > v { v = e }` never takes one, so it must not enter a total.
-#[inline(always)]
-pub fn comparable<T: PartialOrd>(operand: &T) -> bool {
-    operand.partial_cmp(operand).is_some()
 }
 
 /// Joins `N` neighbouring totals, a power of two, as the tree does.

@@ -6,37 +6,33 @@ use super::{Columns, Fold};
 /// Short rows of varying length would pay more in mispredicted branches than rounds save.
 const FEWEST_ROUNDS: usize = 2;
 
-/// As [`Lanes::run`](super::Lanes::run), for an operation that commutes.
+/// As [`in_lanes`](super::in_lanes).
 #[inline(always)]
-pub(super) fn run<const IS_RANGE: bool, Ops: Fold, Items: Iterator>(
+pub(super) fn run<const IS_SHORT: bool, Ops: Fold>(
     ops: Ops,
-    mut items: Items,
-    mut body: impl FnMut(Items::Item, &mut Ops::Total) -> bool,
+    count: u64,
+    step: impl Fn(u64, &mut Ops::Total),
 ) -> Ops::Total {
-    let mut rounds = Columns::<_, LANES>::from_fn(ops, |_| ops.empty());
-    let mut goes_on = true;
-    // SAFETY: all lanes' totals are set, and a range has at least the items that it promises.
+    let (mut rounds, mut done) = (Columns::<_, LANES>::from_fn(ops, |_| ops.empty()), 0);
+    // SAFETY: all lanes' totals are set.
     unsafe {
-        if IS_RANGE && items.size_hint().0 >= FEWEST_ROUNDS * LANES {
-            'rounds: for _ in 0..items.size_hint().0 / LANES {
+        if IS_SHORT && count >= (FEWEST_ROUNDS * LANES) as u64 {
+            for _ in 0..count / LANES as u64 {
                 for lane in 0..LANES {
                     let mut total = rounds.get(lane);
-                    goes_on = body(items.next().unwrap_unchecked(), &mut total);
+                    step(done + lane as u64, &mut total);
                     rounds.set(lane, total);
-                    if !goes_on {
-                        break 'rounds;
-                    }
                 }
+                done += LANES as u64;
             }
         }
         // The rest picks lanes at run time, which would keep the rounds' totals out of registers.
         let mut totals = Columns::<_, LANES>::from_fn(ops, |lane| rounds.get(lane));
-        let mut lane = 0;
-        while goes_on && let Some(item) = items.next() {
+        for number in done..count {
+            let lane = number as usize % LANES;
             let mut total = totals.get(lane);
-            goes_on = body(item, &mut total);
+            step(number, &mut total);
             totals.set(lane, total);
-            lane = (lane + 1) % LANES;
         }
         macro_rules! halves {
             ($($half:literal)*) => {$(

@@ -1,10 +1,14 @@
 //! Loads and stores that are written out. The compiler splits a Rust load as it pleases, and moves it
 //! down to its first use.
 
-use super::origin::alignment;
 use super::warp::Word;
 use core::arch::asm;
 use core::mem::MaybeUninit;
+
+/// What a device aligns elements of `T` to, whatever their type on the host promises.
+pub(super) const fn alignment<T>() -> usize {
+    1 << (size_of::<T>() | 16).trailing_zeros()
+}
 
 /// Calls `visit` with the offset of each of the widest pieces that `T`'s size allows.
 #[inline(always)]

@@ -5,43 +5,29 @@
 //! it is written, which panics in the right place or does not make that access.
 
 use super::access::{Way, opaque};
-use super::asks::{Asks, Check};
+use super::asks::{Ask, Places};
 use super::block;
 use crate::frame::Pair;
 
 /// So many iterations load together.
 const BATCH: usize = 4;
 
-/// The item that many steps on. Unlike steps one by one, this compiles to a plain addition.
-///
-/// # Safety
-///
-/// There are more items than that.
-#[inline(always)]
-pub(super) unsafe fn item_at<Items: Iterator + Clone>(items: &Items, steps: usize) -> Items::Item {
-    // SAFETY: by the contract.
-    unsafe { items.clone().nth(steps).unwrap_unchecked() }
-}
-
 /// What a body is given: the loads whose indices follow from its item, and those whose indices
 /// follow from the first.
-pub type Loads<Direct, Gathers> = Pair<<Direct as Asks>::Loads, <Gathers as Asks>::Loads>;
+pub type Loads<Direct, Gathers> = Pair<<Direct as Places>::Loads, <Gathers as Places>::Loads>;
 
-/// Every `STRIDE`-th item of a range, with what each asks for.
-pub(super) struct Share<const STRIDE: usize, Items, Direct, Gathers> {
-    pub(super) items: Items,
-    /// Whether the kernel is the one for rare calls, which is kept small.
-    pub(super) is_checked: bool,
+/// Every `STRIDE`-th of a loop's steps, with what each asks for.
+pub(super) struct Share<const STRIDE: usize, Direct, Gathers> {
+    pub(super) count: usize,
     pub(super) direct: Direct,
     pub(super) gathers: Gathers,
 }
 
-impl<const STRIDE: usize, Items, AskDirect, AskGathers, Direct: Asks, Gathers: Asks>
-    Share<STRIDE, Items, AskDirect, AskGathers>
+impl<const STRIDE: usize, AskDirect, AskGathers, Direct: Places, Gathers: Places>
+    Share<STRIDE, AskDirect, AskGathers>
 where
-    Items: Iterator<Item: Copy> + Clone,
-    AskDirect: Fn(Items::Item) -> Direct,
-    AskGathers: Fn(&Direct::Loads) -> Gathers,
+    AskDirect: Fn(u64) -> Ask<Direct>,
+    AskGathers: Fn(&Direct::Loads) -> Ask<Gathers>,
 {
     /// Runs the items from the `done`-th on. `body` gets each one's number, and in turn the first
     /// `lanes` of the states, which end up rotated.
@@ -50,27 +36,16 @@ where
         &self,
         mut done: usize,
         (states, lanes): (&mut [State; STATES], usize),
-        mut body: impl FnMut(usize, Items::Item, Option<&Loads<Direct, Gathers>>, &mut State),
+        mut run: impl FnMut(usize, Option<&Loads<Direct, Gathers>>, &mut State),
     ) {
-        let count = self.items.size_hint().0;
-        let mut run = #[inline(always)]
-        |number, loads: Option<&_>, state: &mut State| {
-            // SAFETY: a range has as many items as it says, and only those are run.
-            body(
-                number,
-                unsafe { item_at(&self.items, number) },
-                loads,
-                state,
-            )
-        };
-        // SAFETY: likewise, and the ends pass before anything is loaded.
+        let count = self.count;
+        // SAFETY: only steps below the count are run, and the ends pass before anything is loaded.
         unsafe {
             let last = count.wrapping_sub(1);
             let mut is_early =
-                count != 0 && self.ask(0).pass(Check::Ends) & self.ask(last).pass(Check::Ends);
+                count != 0 && self.ask(0).passes_as_end & self.ask(last).passes_as_end;
             // A gather has to wait for its index, so there is no loading it further ahead.
-            if const { Direct::ANY && !Gathers::ANY } && lanes == 1 && is_early && !self.is_checked
-            {
+            if const { Direct::ANY && !Gathers::ANY } && lanes == 1 && is_early {
                 done = match const { size_of::<Direct::Loads>() <= 16 } {
                     true => self.overlap::<{ 2 * BATCH }, _>(done, &mut states[0], &mut run),
                     false => self.overlap::<BATCH, _>(done, &mut states[0], &mut run),
@@ -91,7 +66,9 @@ where
                     .wrapping_mul(7)
                     .wrapping_add(const { (BATCH * STRIDE) as u32 });
                 if (ahead as i32) < left {
-                    self.ask(first.wrapping_add(ahead as usize)).prefetch();
+                    self.ask(first.wrapping_add(ahead as usize))
+                        .places
+                        .prefetch();
                 }
             }
             while left > 0 && self.batch(first, left as u32, (states, lanes), &mut run) {
@@ -147,14 +124,14 @@ where
             }
             let direct = self.load::<BATCH>(first, is_loaded, way);
             unrolled!(4: BATCH, |k| {
-                are_inside &= (self.gathers)(&direct[k]).pass(Check::Gather)
+                are_inside &= (self.gathers)(&direct[k]).passes
             });
             if !are_inside {
                 return false;
             }
             unrolled!(4: BATCH, |k| {
                 if is_item(k) {
-                    gathered[k] = (self.gathers)(&direct[k]).load(Way::Free);
+                    gathered[k] = (self.gathers)(&direct[k]).places.load(Way::Free);
                 }
             });
             direct
@@ -200,7 +177,7 @@ where
         unsafe {
             let is_pair = #[inline(always)]
             |first| {
-                Self::after(first, const { 2 * N - 1 }) < self.items.size_hint().0
+                Self::after(first, const { 2 * N - 1 }) < self.count
                     && self.pass::<N>(first, |_| true)
                         & self.pass::<N>(Self::after(first, N), |_| true)
             };
@@ -223,28 +200,16 @@ where
         }
     }
 
-    /// # Safety
-    ///
-    /// There is such an item.
     #[inline(always)]
-    unsafe fn ask(&self, number: usize) -> Direct {
-        // SAFETY: by the contract.
-        (self.direct)(unsafe { item_at(&self.items, number) })
+    fn ask(&self, number: usize) -> Ask<Direct> {
+        (self.direct)(number as u64)
     }
 
     /// Whether those of `N` turns that have an item pass their own checks.
-    ///
-    /// # Safety
-    ///
-    /// `is_item` is no more than the truth.
     #[inline(always)]
-    unsafe fn pass<const N: usize>(&self, first: usize, is_item: impl Fn(usize) -> bool) -> bool {
+    fn pass<const N: usize>(&self, first: usize, is_item: impl Fn(usize) -> bool) -> bool {
         let mut are_inside = true;
-        unrolled!(8: N, |k| {
-            // SAFETY: by the contract.
-            are_inside &=
-                !is_item(k) || unsafe { self.ask(Self::after(first, k)) }.pass(Check::Each);
-        });
+        unrolled!(8: N, |k| { are_inside &= !is_item(k) | self.ask(Self::after(first, k)).passes });
         are_inside
     }
 
@@ -262,7 +227,7 @@ where
         unrolled!(8: N, |k| {
             if is_item(k) {
                 // SAFETY: by the contract.
-                loads[k] = unsafe { self.ask(Self::after(first, k)).load(way) };
+                loads[k] = unsafe { self.ask(Self::after(first, k)).places.load(way) };
             }
         });
         loads
@@ -280,26 +245,27 @@ pub(super) fn rotate<T: Copy, const N: usize>(values: &mut [T; N], len: usize, b
     });
 }
 
-/// Runs a serial loop over a range.
+/// Runs the steps of a serial loop.
+///
+/// # Safety
+///
+/// The device holds the elements that a step asks for, if that passes its checks.
 #[inline(always)]
-pub fn in_batches<Items: IntoIterator<Item: Copy, IntoIter: Clone>, Direct: Asks, Gathers: Asks>(
-    items: Items,
-    is_checked: bool,
-    direct: impl Fn(Items::Item) -> Direct,
-    gathers: impl Fn(&Direct::Loads) -> Gathers,
-    mut body: impl FnMut(Items::Item, Option<&Loads<Direct, Gathers>>),
+pub unsafe fn in_batches<Direct: Places, Gathers: Places>(
+    count: u64,
+    direct: impl Fn(u64) -> Ask<Direct>,
+    gathers: impl Fn(&Direct::Loads) -> Ask<Gathers>,
+    step: impl Fn(u64, Option<&Loads<Direct, Gathers>>),
 ) {
-    let items = items.into_iter();
-    Share::<1, _, _, _> {
-        items,
-        is_checked,
+    let share = Share::<1, _, _> {
+        count: count as usize,
         direct,
         gathers,
-    }
-    .run(
+    };
+    share.run(
         0,
         (&mut [()], 1),
         #[inline(always)]
-        |_, item, loads, ()| body(item, loads),
+        |number, loads, ()| step(number as u64, loads),
     );
 }

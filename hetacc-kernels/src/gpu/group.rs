@@ -1,6 +1,6 @@
 //! A few lanes run each iteration together, to share its inner reductions.
 
-use super::asks::Asks;
+use super::asks::{Ask, Places};
 use super::early::{Loads, Share};
 use super::part::Part;
 use super::{panic, warp};
@@ -14,41 +14,35 @@ const MOST_LANES: usize = 8;
 pub struct Group<const SIZE: usize>;
 
 impl<const SIZE: usize> Group<SIZE> {
-    /// As [`Lanes::run`](crate::fold::Lanes::run), for a loop that nothing leaves early.
+    /// As [`in_lanes`](crate::fold::in_lanes).
     #[inline(always)]
-    pub fn run<Ops: Fold, Items: IntoIterator>(
-        ops: Ops,
-        items: Items,
-        mut body: impl FnMut(Items::Item, &mut Ops::Total) -> bool,
-    ) -> Ops::Total {
+    pub fn run<Ops: Fold>(ops: Ops, count: u64, step: impl Fn(u64, &mut Ops::Total)) -> Ops::Total {
         const { assert!(SIZE == WARP_LANES as usize) };
-        let (mut items, mut total) = (items.into_iter(), ops.empty());
-        let (mut others, mut step) = (warp::lane() as usize, u64::from(warp::lane()));
-        while let Some(item) = items.nth(core::mem::replace(&mut others, const { SIZE - 1 })) {
-            panic::set_step(step);
-            body(item, &mut total);
-            step = step.wrapping_add(SIZE as u64);
+        let (mut number, mut total) = (u64::from(warp::lane()), ops.empty());
+        while number < count {
+            panic::set_step(number);
+            step(number, &mut total);
+            number = number.saturating_add(SIZE as u64);
         }
         Self::join(ops, total)
     }
 
-    /// The same for a short body over a range, which is given the loads that were made for its item.
+    /// The same for a short step, which is given the loads that were made for it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`in_batches`](super::in_batches).
     #[inline(always)]
-    pub fn run_range<Ops: Fold, Items, Direct: Asks, Gathers: Asks>(
+    pub unsafe fn run_in_batches<Ops: Fold, Direct: Places, Gathers: Places>(
         ops: Ops,
-        items: Items,
-        is_checked: bool,
-        direct: impl Fn(Items::Item) -> Direct,
-        gathers: impl Fn(&Direct::Loads) -> Gathers,
-        mut body: impl FnMut(Items::Item, Option<&Loads<Direct, Gathers>>, &mut Ops::Total) -> bool,
-    ) -> Ops::Total
-    where
-        Items: IntoIterator<Item: Copy, IntoIter: Clone>,
-    {
-        let (items, mut totals) = (items.into_iter(), [ops.empty(); MOST_LANES]);
-        Share::<SIZE, _, _, _> {
-            items,
-            is_checked,
+        count: u64,
+        direct: impl Fn(u64) -> Ask<Direct>,
+        gathers: impl Fn(&Direct::Loads) -> Ask<Gathers>,
+        step: impl Fn(u64, Option<&Loads<Direct, Gathers>>, &mut Ops::Total),
+    ) -> Ops::Total {
+        let mut totals = [ops.empty(); MOST_LANES];
+        Share::<SIZE, _, _> {
+            count: count as usize,
             direct,
             gathers,
         }
@@ -56,9 +50,9 @@ impl<const SIZE: usize> Group<SIZE> {
             warp::lane() as usize % SIZE,
             (&mut totals, const { WARP_LANES as usize / SIZE }),
             #[inline(always)]
-            |step, item, loads, total| {
-                panic::set_step(step as u64);
-                body(item, loads, total);
+            |number, loads, total| {
+                panic::set_step(number as u64);
+                step(number as u64, loads, total);
             },
         );
         // The lanes commute, and join by halves, so their rotation changes nothing.

@@ -2,9 +2,9 @@
 //! that loop in step, and its block loads what whole rows or columns read into shared memory.
 
 use super::access::{Way, in_shared, load, store};
-use super::asks::Asks;
+use super::asks::Places;
 use super::block;
-use super::early::{Loads, item_at};
+use super::early::Loads;
 use super::tiles::{each_tile, moved, unrolls};
 use crate::fold::Fold;
 use crate::frame::{BLOCK_THREADS, JAM_LANE_BITS, Launch, Pair};
@@ -85,13 +85,13 @@ unsafe fn lines<const SIDE: usize, T: Copy>(
     lines
 }
 
-/// Runs the nest. `before` makes an iteration's variables, `header` the inner loop's items, `step`
-/// runs its body and `after` the rest. `whole` is all four. `rows` and `columns` ask for what such a
+/// Runs the nest. `before` makes an iteration's state and counts its inner loop's items, `step` runs one of
+/// those and `after` the rest. `whole` is all three. `rows` and `columns` ask for what such a
 /// line reads alike, and each says whether neighbouring items read neighbouring elements.
 ///
 /// # Safety
 ///
-/// `launch` comes from the runtime, for this kernel. The items are a range that is the same for all
+/// `launch` comes from the runtime, for this kernel. There are equally many items in all
 /// iterations, and nothing before `after` writes to an array or a total. The accesses of `rows` are
 /// in bounds and do not move across, and those of `columns` likewise do not move down.
 #[inline(always)]
@@ -102,19 +102,17 @@ pub unsafe fn jam<
     const DOWN: usize,
     const SIDE: usize,
     Ops: Fold,
-    State: Copy,
-    Items: IntoIterator<Item: Copy, IntoIter: Clone>,
-    Rows: Asks,
-    Columns: Asks,
+    State,
+    Rows: Places,
+    Columns: Places,
 >(
     launch: &Launch,
     ops: Ops,
-    before: impl Fn([u64; D], &mut Option<State>),
-    header: impl Fn([u64; D], &mut Option<State>, &mut Option<Items>),
-    (rows, rows_run): (impl Fn([u64; D], Items::Item) -> Rows, bool),
-    (columns, columns_run): (impl Fn([u64; D], Items::Item) -> Columns, bool),
-    step: impl Fn([u64; D], &mut Option<State>, Items::Item, Option<&Loads<Rows, Columns>>),
-    after: impl Fn([u64; D], &mut Ops::Total, &mut Option<State>),
+    before: impl Fn([u64; D], *mut State) -> u64,
+    (rows, rows_run): (impl Fn([u64; D], u64) -> Rows, bool),
+    (columns, columns_run): (impl Fn([u64; D], u64) -> Columns, bool),
+    step: impl Fn(*mut State, u64, Option<&Loads<Rows, Columns>>),
+    after: impl Fn([u64; D], &mut Ops::Total, *mut State),
     whole: impl Fn([u64; D], &mut Ops::Total),
 ) {
     block::leave_room_for::<2>();
@@ -128,7 +126,7 @@ pub unsafe fn jam<
         >());
     }
     let (grid, side) = (&launch.grid, SIDE as u32);
-    // SAFETY: the contract is the same. `header` makes the items, and a range has as many as it says.
+    // SAFETY: the contract is the same.
     // When a launch unrolls, its blocks are squares of threads, so all threads reach each barrier.
     unsafe {
         each_tile::<D, ACROSS, DOWN, Ops>(
@@ -169,19 +167,15 @@ pub unsafe fn jam<
                     let first = at(row_of(row), across.into());
                     moved(first, ACROSS, (column as u64) << JAM_LANE_BITS)
                 };
-                let mut states = [[None; SIDE]; SIDE];
+                let mut states = [const { [const { MaybeUninit::uninit() }; SIDE] }; SIDE];
+                let (mut count, mut done) = (0, 0usize);
                 square(
                     &mut states,
                     #[inline(always)]
-                    |row, column, state| before(own_at(row, column), state),
+                    |row, column, state| count = before(own_at(row, column), state) as usize,
                 );
-                let mut items = None;
-                header(own_at(0, 0), &mut states[0][0], &mut items);
-                let items = items.unwrap_unchecked().into_iter();
-                let (count, mut done) = (items.size_hint().0, 0usize);
                 let item = #[inline(always)]
-                |first: usize, k: u32| item_at(&items, first.wrapping_add(k as usize));
-
+                |first: usize, k: u32| first.wrapping_add(k as usize) as u64;
                 if let Some(boards) = boards
                     && count >= DEPTH as usize
                 {
@@ -230,7 +224,7 @@ pub unsafe fn jam<
                                         of_rows[row].assume_init(),
                                         of_columns[column].assume_init(),
                                     );
-                                    step(own_at(row, column), state, item, Some(&loads))
+                                    step(state, item, Some(&loads))
                                 },
                             );
                         });
@@ -247,7 +241,7 @@ pub unsafe fn jam<
                     square(
                         &mut states,
                         #[inline(always)]
-                        |row, column, state| step(own_at(row, column), state, item, None),
+                        |_, _, state| step(state, item, None),
                     );
                 };
                 while boards.is_none() && count.wrapping_sub(done) >= BATCH {
@@ -276,12 +270,12 @@ pub unsafe fn jam<
 /// Visits a thread's square by row and column.
 #[inline(always)]
 fn square<const SIDE: usize, T>(
-    states: &mut [[T; SIDE]; SIDE],
-    mut visit: impl FnMut(usize, usize, &mut T),
+    states: &mut [[MaybeUninit<T>; SIDE]; SIDE],
+    mut visit: impl FnMut(usize, usize, *mut T),
 ) {
     let mut columns = #[inline(always)]
-    |row, states: &mut [T; SIDE]| {
-        unrolled!(8: SIDE, |column| { visit(row, column, &mut states[column]) });
+    |row, states: &mut [MaybeUninit<T>; SIDE]| {
+        unrolled!(8: SIDE, |column| { visit(row, column, states[column].as_mut_ptr()) });
     };
     unrolled!(8: SIDE, |row| { columns(row, &mut states[row]) });
 }

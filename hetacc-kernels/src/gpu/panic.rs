@@ -117,10 +117,21 @@ fn handle(info: &PanicInfo<'_>) -> ! {
     })
 }
 
+/// Ends the thread if an earlier iteration has panicked, since the serial loop would never have come here.
+#[inline(always)]
+pub fn poll() {
+    let record = core::ptr::with_exposed_provenance::<PanicRecord>(get::<RECORD>() as usize);
+    // SAFETY: the runtime gives each launch a record, and a volatile load is a relaxed one.
+    if unsafe { (&raw const (*record).rank).read_volatile() } > !get::<POSITION>() {
+        exit();
+    }
+}
+
+/// Takes the place of `core`'s function for that. The host words the message.
 #[cold]
 #[inline(never)]
 #[track_caller]
-pub(crate) fn out_of_bounds(index: usize, len: usize) -> ! {
+pub fn out_of_bounds(index: usize, len: usize) -> ! {
     record(Some(Location::caller()), |record| {
         record.kind = PanicRecord::OUT_OF_BOUNDS;
         record.operands = [index as u64, len as u64];

@@ -3,9 +3,7 @@
 use super::access::in_shared;
 use super::{block, warp};
 use crate::atomic::{self, Kind, Number, Update};
-use crate::frame::{BLOCK_THREADS, PRIVATE_BYTES, RawArray, WARP_BITS};
-use crate::index::Operand;
-use crate::witness::Witness;
+use crate::frame::{BLOCK_THREADS, Launch, PRIVATE_BYTES, WARP_BITS};
 use core::arch::asm;
 
 /// Each element has `1 << copy_bits` copies side by side, so that few lanes meet in one bank.
@@ -31,10 +29,10 @@ impl<T: Number> Private<T> {
     /// The array is not empty, has elements of 4 or 8 bytes and fits `PRIVATE_BYTES`. All threads
     /// of the block call this first, and [`close`](Private::close) last.
     #[inline(always)]
-    pub unsafe fn open(_: Witness<T>, array: RawArray) -> Self {
+    pub unsafe fn open(launch: &Launch, array: *mut T) -> Self {
         let (room, len) = (
             const { (PRIVATE_BYTES / size_of::<T>()) as u32 },
-            array.len as u32,
+            launch.team.private_bytes / size_of::<T>() as u32,
         );
         let len_bits = u32::BITS.wrapping_sub(len.wrapping_sub(1).leading_zeros());
         let (copies, copy_bits) = (
@@ -42,7 +40,7 @@ impl<T: Number> Private<T> {
             room.ilog2().wrapping_sub(len_bits).min(WARP_BITS),
         );
         let mut own = Private {
-            array: array.origin.cast(),
+            array,
             len,
             copies,
             copy_bits,
@@ -76,14 +74,14 @@ impl<T: Number> Private<T> {
     ///
     /// `place` is one of the array's elements.
     #[inline(always)]
-    pub unsafe fn update(self, operand: impl Operand<T>, place: *mut T, update: Update) {
+    pub unsafe fn update(self, operand: T, place: *mut T, update: Update) {
         let index = place.addr().wrapping_sub(self.array.addr()) / size_of::<T>();
         let stride = (size_of::<T>() as u32).wrapping_shl(self.copy_bits);
         let (copy, word) = (
             (index as u32)
                 .wrapping_mul(stride)
                 .wrapping_add(self.first_own),
-            super::atomic::addend(update, operand.value()),
+            super::atomic::addend(update, operand),
         );
         macro_rules! add {
             ($type:literal, $class:ident, $word:expr) => {

@@ -29,11 +29,17 @@ pub(super) fn barrier() {
 /// The lanes in which `holds` is true, as a mask.
 #[inline(always)]
 pub(super) fn those(holds: bool) -> u32 {
+    those_among(u32::MAX, holds)
+}
+
+#[inline(always)]
+fn those_among(members: u32, holds: bool) -> u32 {
     let mask;
     // SAFETY: every lane of the warp that is still running gets here.
     unsafe {
         asm!(
-            "{{ .reg .pred p; setp.ne.u32 p, {holds}, 0; vote.sync.ballot.b32 {mask}, p, -1; }}",
+            "{{ .reg .pred p; setp.ne.u32 p, {holds}, 0; vote.sync.ballot.b32 {mask}, p, {members}; }}",
+            members = in(reg32) members,
             holds = in(reg32) u32::from(holds),
             mask = lateout(reg32) mask,
             options(nomem, nostack),
@@ -64,6 +70,15 @@ impl Partner {
 }
 
 impl Carrier for Partner {
+    #[inline(always)]
+    fn carry_rare<T: Copy>(self, value: Option<T>) -> Option<T> {
+        if those_among(self.members, value.is_some()) == 0 {
+            None
+        } else {
+            self.carry(value)
+        }
+    }
+
     #[inline(always)]
     fn carry<T: Copy>(self, value: T) -> T {
         exchange(

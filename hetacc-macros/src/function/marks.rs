@@ -2,7 +2,7 @@
 
 use super::Function;
 use crate::clauses::{Clauses, is_mark};
-use crate::edits::Edits;
+use crate::edits::{Edits, may_remove};
 use crate::errors::Errors;
 use crate::syntax::{self, Code, Declared, Rewrite};
 use proc_macro2::TokenStream;
@@ -178,13 +178,19 @@ impl<'f> Marks<'f> {
 }
 
 impl Marked<'_> {
-    /// The loop as it is written, without marks, and perhaps with another header.
-    pub(crate) fn serial(&self, function: &Function, header: Option<TokenStream>) -> TokenStream {
-        let mut edits = Edits::default();
-        header
-            .into_iter()
-            .for_each(|header| edits.replace(&self.source.expr, header));
-        edits.printer(&function.block).inside(self.expr)
+    /// The loop as it is written, without marks.
+    pub(crate) fn serial(&self, function: &Function) -> TokenStream {
+        Edits::default().printer(&function.block).inside(self.expr)
+    }
+
+    /// The attributes that may remove it, and so must be on whatever takes its place.
+    pub(crate) fn conditions(&self) -> TokenStream {
+        let conditions = self
+            .source
+            .attrs
+            .iter()
+            .filter(|attribute| may_remove(std::slice::from_ref(attribute)));
+        quote::quote!(#(#conditions)*)
     }
 }
 

@@ -1,16 +1,16 @@
 //! What the attribute is on.
 
+mod checks;
+mod jumps;
 mod marks;
-mod names;
 
+pub(crate) use checks::check;
 pub(crate) use marks::{Marked, Marks};
-pub(crate) use names::{check_names, declares};
 
 use crate::clauses::{Clauses, is_mark};
 use crate::edits::Edits;
 use crate::errors::Errors;
 use crate::syntax::{self, Rewrite};
-use hetacc_mirror::{Enclosing, Index};
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 
@@ -26,8 +26,6 @@ pub(crate) struct Function {
     pub(crate) clauses: Clauses,
     /// Tells it from the crate's other marked functions, in every pass.
     pub(crate) key: String,
-    /// Changes with its text, but not with its place.
-    pub(crate) text_hash: u64,
 }
 
 /// Why the attribute's item is no [`Function`].
@@ -94,7 +92,6 @@ impl Function {
             block,
             clauses: Clauses::default(),
             key: String::new(),
-            text_hash: 0,
         };
         let mut text = format!(
             "{} {clause_tokens} {}",
@@ -112,43 +109,21 @@ impl Function {
             text += &head.sig.to_token_stream().to_string();
         }
         let site = Span::call_site();
-        // The mirror spells some `cfg` options in capitals.
-        function.key = format!(
-            "{:016x}",
-            hash((text.to_ascii_lowercase(), site.file(), site.start()))
-        );
-        function.text_hash = hash((&text, function.layout()));
+        function.key = format!("{:016x}", hash((text, site.file(), site.start())));
         Ok(function)
     }
 
-    /// Where its tokens lie from its first line, which the places of its panics depend on.
-    fn layout(&self) -> Vec<(usize, usize)> {
-        let mut places = Vec::new();
-        let first_line = Span::call_site().start().line;
-        syntax::each_token(self.block.to_token_stream(), &mut |token| {
-            let start = token.span().start();
-            places.push((start.line.wrapping_sub(first_line), start.column));
-        });
-        places
+    /// What a message about all of it points at.
+    pub(crate) fn name_span(&self) -> Span {
+        self.head
+            .as_ref()
+            .map_or_else(Span::call_site, |head| head.sig.ident.span())
     }
 
     pub(crate) fn name(&self) -> String {
         self.head
             .as_ref()
             .map_or_else(|| String::from("loop"), |head| head.sig.ident.to_string())
-    }
-
-    /// The `impl` and the function around the attribute.
-    pub(crate) fn around(&self, index: &Index) -> Enclosing {
-        let site = Span::call_site();
-        let around = site
-            .local_file()
-            .and_then(|file| index.enclosing(&file, site.start().line, site.start().column + 1));
-        // Inside a macro's definition, the source around the attribute is not what it expands in.
-        let is_its_own = |around: &Enclosing| {
-            self.head.is_none() || around.fn_name == self.name().trim_start_matches("r#")
-        };
-        around.filter(is_its_own).unwrap_or_default()
     }
 
     pub(crate) fn last_line(&self) -> usize {

@@ -1,24 +1,17 @@
 //! What rustc found in the probe pass, read from the MIR that it dumped.
 
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// Starts the name of each marker type. The function's key and the subject follow.
 pub(super) const MARKER: &str = "HetaccProbe_";
 
 /// What is known of one expression or variable.
-#[derive(Clone, Debug, Default, Hash, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Fact {
     /// As rustc prints it, with full paths.
     pub(crate) ty: String,
     /// Whether the place is assigned or borrowed mutably there.
     pub(crate) is_mutated: bool,
-    /// Whether it is `Copy` data without pointers, or an array of such, behind any references.
-    pub(crate) crosses: bool,
-    /// The same, but pointers are not looked for. That is all that a generic type can show.
-    pub(crate) copies: bool,
-    /// Whether it is `Send` and `Sync`.
-    pub(crate) shares: bool,
     /// Whether it has a `Deref` of its own, behind any references.
     pub(crate) derefs: bool,
 }
@@ -26,13 +19,6 @@ pub(crate) struct Fact {
 /// What a fact is about, within one loop or in the host code.
 #[derive(Clone, Copy)]
 pub(crate) enum Subject<'a> {
-    /// A place, or one of its fields that a helper uses.
-    Place(usize, &'a [String]),
-    Value(usize),
-    Binding(usize),
-    Mention(usize),
-    /// Nothing in particular: it shows that the probe saw the loop.
-    Loop,
     /// A variable with some of the fields on the way to a place that the loop uses.
     Prefix(&'a str, &'a [String]),
     /// A place in host code.
@@ -54,7 +40,6 @@ impl Subject<'_> {
         let part = |name: &str| format!("_{}{}", name.len(), name.replace('#', "_"));
         let path = |fields: &[String]| fields.iter().map(|field| part(field)).collect::<String>();
         match self {
-            Subject::Place(number, fields) => format!("{in_loop}p{number}{}", path(fields)),
             Subject::Prefix(variable, fields) => {
                 format!("{in_loop}x{}{}", part(variable), path(fields))
             }
@@ -62,10 +47,6 @@ impl Subject<'_> {
             Subject::HostValue(number) => format!("hv{number}"),
             Subject::Declared(region, position) => format!("hd{region}_{position}"),
             Subject::HostCode => String::from("h"),
-            Subject::Loop => format!("{in_loop}l"),
-            Subject::Value(number) => format!("{in_loop}v{number}"),
-            Subject::Binding(number) => format!("{in_loop}b{number}"),
-            Subject::Mention(number) => format!("{in_loop}m{number}"),
         }
     }
 }
@@ -109,10 +90,7 @@ pub(super) fn read_mir(mir: &str, functions: &mut BTreeMap<String, Facts>) {
                 .to_owned();
         }
         fact.is_mutated |= after.contains("::DerefMut>::deref_mut(");
-        fact.crosses |= after.contains(" as hetacc_probe::Crosses>::");
-        fact.copies |= after.contains(" as hetacc_probe::Copies>::");
         fact.derefs |= after.contains(" as hetacc_probe::Derefs>::");
-        fact.shares |= after.contains(" as hetacc_probe::Shares>::");
     }
     if let Some(facts) = owner.and_then(|key| functions.get_mut(key)) {
         facts.extend(namesakes);

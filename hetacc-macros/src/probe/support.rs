@@ -1,10 +1,10 @@
-// The root of the crate `hetacc_probe`, which is built with nightly's features for the probe pass
-// alone. Nothing here ever runs: the macro reads which functions the marked code resolves to.
+// The root of the crate `hetacc_probe`, which is built for the probe pass alone.
+// Nothing here ever runs: the macro reads which functions the marked code resolves to.
 // Each takes a `Name` type that tells the macro which expression it is about.
 
 extern crate alloc;
 
-use alloc::{boxed::Box, vec::Vec};
+use alloc::boxed::Box;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 
@@ -73,12 +73,6 @@ macro_rules! questions {
 
 questions! {
     pointee: Pointer, NoPointer, [?Sized] &T => T, [?Sized] &mut T => T, [?Sized] Box<T> => T;
-    element: Array, NoArray, [Sized] [T] => T, [Sized] Vec<T> => T,
-        [Sized] hetacc::Array<T> => T, [Sized] hetacc::Pinned<T> => T,
-        [Sized] hetacc::View<'_, T> => T, [Sized] hetacc::ViewMut<'_, T> => T;
-    crosses: Crosses, DoesNotCross, [Copy + Plain] T => T;
-    copies: Copies, DoesNotCopy, [Copy] T => T;
-    shares: Shares, DoesNotShare, [?Sized + Send + Sync] T => T;
     derefs: Derefs, DoesNotDeref, [?Sized + Deref] T => T;
 }
 
@@ -86,14 +80,3 @@ pub fn anything<T>() -> T {
     loop {}
 }
 
-/// Gives values of one type that is yet to be inferred.
-pub fn supply<T>() -> fn() -> T {
-    anything
-}
-
-pub fn same<T>(_: T, _: T) {}
-
-/// What `?` gives, without leaving the probe's closure.
-pub fn tried<T: core::ops::Try>(_: T) -> T::Output {
-    loop {}
-}

@@ -1,14 +1,13 @@
 //! What a mention means for a hold, and what a region declares of it.
 
 use super::Host;
-use super::holds::{Hold, place_in};
+use super::Loop;
+use super::holds::Hold;
 use super::lenders::is_number;
 use super::survey::{Form, Frame, Mention, Place, Tick, Use};
 use crate::clauses::{Clauses, Direction};
-use crate::emit::Loop;
-use crate::model::shape::{Shape, Storage};
 use crate::probe::namesakes;
-use crate::syntax::{Code, Key};
+use crate::probe::shape::{Shape, Storage};
 use std::ops::Range;
 use syn::Expr;
 
@@ -51,7 +50,7 @@ impl<'a> Host<'a> {
         let is_own = |place: &Place| hold.places.iter().any(|own| own.overlaps(place));
         match &mention.what {
             Use::Anything => Some(Action::Write),
-            Use::Loop(number) => self.loop_action(hold, self.marked(*number)?),
+            Use::Loop(number) => self.loop_action(frame, hold, &self.loops[*number]),
             Use::Place(_, Form::Taken(Some(field))) if is_number(self.fact(field)) => None,
             Use::Place(place, form) if is_own(place) => {
                 match self.is_swapped(frame, holds, *form) {
@@ -125,54 +124,29 @@ impl<'a> Host<'a> {
             && hold.users.iter().any(|(placed, _)| self.is_async(placed))
     }
 
-    /// A loop that uses the array as an array tells the hold itself.
-    fn loop_action(self, hold: &Hold<'a>, of: &Loop<'a>) -> Option<Action<'a>> {
-        let is_own = |key| {
-            hold.places
-                .iter()
-                .any(|own| own.overlaps(&place_in(of, key)))
+    /// A loop of the frame's own tells each array's hold itself.
+    fn loop_action(self, frame: &Frame<'a>, hold: &Hold<'a>, of: &Loop<'a>) -> Option<Action<'a>> {
+        if hold.array.is_some() && frame.loops.iter().any(|placed| placed.number == of.number) {
+            return None;
+        }
+        let Some(places) = &of.places else {
+            return Some(Action::Write);
         };
-        let (captures, folds) = (&of.model.captures, &of.model.folds);
-        let values = || {
-            captures
-                .values
-                .iter()
-                .filter_map(|value| value.key.as_ref())
+        let is_own = |place: &&Place| hold.places.iter().any(|own| own.overlaps(place));
+        let is_read = |place: &Place| {
+            of.written.as_ref().is_some_and(|all| {
+                all.iter()
+                    .all(|name| name != place.key.root().trim_start_matches("r#"))
+            })
         };
-        if hold.array.is_some()
-            && hold
-                .users
-                .iter()
-                .any(|(user, _)| user.number == of.cx.number)
+        if places
+            .iter()
+            .any(|place| !is_own(&place) && self.may_lend(hold, place))
+            || !places.iter().filter(is_own).all(is_read)
         {
-            return values().any(is_own).then_some(Action::Read);
+            return Some(Action::Write);
         }
-        let mut lenders: Vec<_> = of.cx.body.mentions.iter().map(Key::of).collect();
-        of.cx.body.block.each_expr(&mut |expr| {
-            let place = of
-                .cx
-                .body
-                .outer_place(expr)
-                .filter(|_| hold.lenders.is_some() && of.cx.place_fact(expr).is_some());
-            lenders.extend(place);
-        });
-        lenders.retain(|key| self.may_lend(hold, &place_in(of, key)));
-        let lends =
-            (lenders.iter()).any(|key| !is_number(self.prefix(of, key, key.fields().len())));
-        let written = captures.arrays.iter().filter(|array| array.is_written);
-        let mut written = (written.map(|array| &array.key)).chain(
-            folds
-                .iter()
-                .filter(|fold| fold.local.is_none())
-                .map(|fold| &fold.variable.key),
-        );
-        let mut read = (captures.arrays.iter().map(|array| &array.key)).chain(values());
-        match (read.any(is_own), lenders.is_empty()) {
-            _ if lends || written.any(is_own) => Some(Action::Write),
-            (true, false) => Some(Action::Write),
-            (true, true) => Some(Action::Read),
-            (false, has_none) => (!has_none).then_some(Action::Number),
-        }
+        places.iter().find(is_own).map(|_| Action::Read)
     }
 
     pub(super) fn declarations(self, hold: &Hold<'a>) -> Vec<Declaration<'a>> {

@@ -1,11 +1,8 @@
 //! A future may be forgotten at an `.await`, and no hold would then bring its borrowed data home.
 
 use super::Host;
-use super::holds::place_in;
-use super::survey::{Frame, Placed, Use};
+use super::survey::{Frame, Place, Placed, Use};
 use crate::errors::Errors;
-use crate::model::shape::Storage;
-use crate::syntax::Key;
 
 impl<'a> Host<'a> {
     pub(super) fn check_awaits(self, frame: &Frame<'a>, errors: &mut Errors) {
@@ -23,7 +20,10 @@ impl<'a> Host<'a> {
             };
             let mut loops = frame.loops.iter().filter(|placed| is_inside(placed.tick));
             if let Some(array) = loops.find_map(|placed| self.slices(placed).next()) {
-                let cause = format!("`{array}` would be on the device during this `.await`");
+                let cause = format!(
+                    "`{}` would be on the device during this `.await`",
+                    array.key
+                );
                 refuse(
                     span,
                     cause,
@@ -41,25 +41,24 @@ impl<'a> Host<'a> {
             else {
                 continue;
             };
-            let Some(of) = self.marked(placed.number) else {
-                continue;
-            };
+
             let between = frame
                 .mentions
                 .iter()
                 .filter(|own| (placed.tick..tick).contains(&own.tick));
-            let is_used = |key: &Key| {
-                let place = place_in(of, key);
+            let is_used = |place: &Place| {
                 (between.clone())
-                    .any(|own| matches!(&own.what, Use::Place(other, _) if other.overlaps(&place)))
+                    .any(|own| matches!(&own.what, Use::Place(other, _) if other.overlaps(place)))
             };
             if let Some(array) = self
                 .slices(placed)
                 .next()
                 .filter(|_| !self.slices(placed).any(is_used))
             {
-                let cause =
-                    format!("an `async` loop would still be using `{array}` during this `.await`");
+                let cause = format!(
+                    "an `async` loop would still be using `{}` during this `.await`",
+                    array.key
+                );
                 refuse(
                     span,
                     cause,
@@ -70,14 +69,11 @@ impl<'a> Host<'a> {
     }
 
     /// The loop's arrays that are borrowed from the host.
-    fn slices(self, placed: &Placed<'_>) -> impl Iterator<Item = &'a Key> + use<'a> {
-        let arrays = self
-            .marked(placed.number)
-            .into_iter()
-            .flat_map(|of| &of.model.captures.arrays);
-        let is_slice = |storage| !matches!(storage, Some(Storage::Array | Storage::View { .. }));
-        arrays
-            .filter(move |array| is_slice(array.storage))
-            .map(|array| &array.key)
+    fn slices(self, placed: &Placed<'_>) -> impl Iterator<Item = &'a Place> + use<'a> {
+        self.loops[placed.number]
+            .arrays
+            .iter()
+            .filter(|array| array.is_slice)
+            .map(|array| &array.named.place)
     }
 }

@@ -6,21 +6,13 @@ use super::holds::Hold;
 use super::survey::{Anchor, Frame, Use};
 use crate::clauses::Direction;
 use crate::edits::Edits;
-use crate::model::shape::{Core, Shape, Storage};
+use crate::outline::Kept;
 use crate::probe::Subject;
+use crate::probe::shape::{Core, Shape, Storage};
 use crate::syntax::generated;
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
-use std::collections::{BTreeMap, HashMap};
-
-/// What a loop's call has to do with holds.
-#[derive(Default)]
-pub(crate) struct Kept {
-    /// By the loop's numbers for them, the holds of its arrays, and whether the host wants each next.
-    pub(crate) arrays: HashMap<usize, (Ident, bool)>,
-    /// What takes the totals of its reductions, if they may come later.
-    pub(crate) later: Option<Ident>,
-}
+use std::collections::BTreeMap;
 
 impl<'a> Host<'a> {
     /// `count` is the number of holds in earlier frames.
@@ -39,14 +31,25 @@ impl<'a> Host<'a> {
                 hold.statement,
                 self.definition(hold, &name(number), library),
             );
+            let is_watched = hold.array.is_some() && !hold.is_array();
+            for placed in frame
+                .loops
+                .iter()
+                .filter(|placed| is_watched && self.scope(hold).contains(&placed.tick))
+            {
+                kept[placed.number].holds.insert(name(number), None);
+            }
             for &(placed, array) in &hold.users {
                 match &hold.array {
                     Some(own) if own.storage == Storage::Array => {}
                     Some(_) => {
-                        let is_last = self.is_last(frame, holds, number, placed);
-                        kept[placed.number]
-                            .arrays
-                            .insert(array, (name(number), is_last));
+                        let slice = self
+                            .slice(&self.loops[placed.number], array)
+                            .expect("it has a hold");
+                        kept[placed.number].holds.insert(
+                            name(number),
+                            Some((slice, self.is_last(frame, holds, number, placed))),
+                        );
                     }
                     None => kept[placed.number].later = Some(name(number)),
                 }
@@ -197,22 +200,20 @@ impl<'a> Host<'a> {
                 if let Some(shape) = fact.and_then(|fact| Shape::of(&fact.ty))
                     && matches!(
                         shape.core,
-                        Core::Elements(_, Storage::Array | Storage::View { .. })
+                        Core::Elements(Storage::Array | Storage::View { .. })
                     )
                     && *direction != Direction::Present
                 {
                     let stars = std::iter::repeat_n(quote!(*), shape.pointers);
                     let (tokens, runtime) = (&variable.tokens, quote!(#library::__generated));
-                    let is_shared = matches!(
-                        shape.whole,
-                        syn::Type::Reference(syn::TypeReference {
-                            mutability: None,
-                            ..
-                        })
-                    ) || matches!(
-                        shape.core,
-                        Core::Elements(_, Storage::View { mutable: false })
-                    );
+                    let is_shared =
+                        matches!(
+                            shape.whole,
+                            syn::Type::Reference(syn::TypeReference {
+                                mutability: None,
+                                ..
+                            })
+                        ) || matches!(shape.core, Core::Elements(Storage::View { mutable: false }));
                     let borrowed = match *direction == Direction::Create
                         && !is_shared
                         && self.is_lent_mutably(number, &variable.key)

@@ -1,12 +1,12 @@
 //! Which places of a frame get a hold, and for how long.
 
 use super::Host;
+use super::Loop;
 use super::lenders::Lenders;
 use super::survey::{Form, Frame, Mention, Place, Placed, Root, Tick, Use};
-use crate::emit::Loop;
-use crate::model::shape::{Core, Shape, Storage};
 use crate::probe::Subject;
-use crate::syntax::{Code, Key};
+use crate::probe::shape::{Core, Shape, Storage};
+use crate::syntax::Key;
 use proc_macro2::TokenStream;
 use std::ops::Range;
 use syn::{Block, Expr, Stmt};
@@ -54,15 +54,15 @@ impl<'a> Host<'a> {
         }
         let mut refused = Vec::new();
         for placed in &frame.loops {
-            let Some(of) = self.marked(placed.number) else {
-                continue;
-            };
-            for (number, array) in of.model.captures.arrays.iter().enumerate() {
-                let place = place_in(of, &array.key);
+            let of = &self.loops[placed.number];
+            for (number, array) in of.arrays.iter().enumerate() {
+                let place = array.named.place.clone();
                 let known = holds
                     .iter_mut()
                     .find(|hold| hold.array.is_some() && hold.places[0] == place);
                 match known {
+                    // `cfg` has removed the loop, or the probe could not name the place there.
+                    Some(_) if self.slice(of, number).is_none() => {}
                     Some(hold)
                         if placed
                             .steps
@@ -72,7 +72,7 @@ impl<'a> Host<'a> {
                         hold.users.push((placed, number))
                     }
                     Some(_) => refused.push(place),
-                    None if refused.contains(&place) => {}
+                    None if refused.contains(&place) || self.slice(of, number).is_none() => {}
                     None => match self.hold_array(frame, placed, of, number) {
                         Some(hold) => holds.push(hold),
                         None => refused.push(place),
@@ -101,9 +101,9 @@ impl<'a> Host<'a> {
         of: &Loop<'a>,
         number: usize,
     ) -> Option<Hold<'a>> {
-        let array = &of.model.captures.arrays[number];
-        let (place, path) = (place_in(of, &array.key), self.path(of, &array.key)?);
-        let Core::Elements(_, storage) = path.last()?.core else {
+        let place = of.arrays[number].named.place.clone();
+        let path = self.path(of, &place.key)?;
+        let Core::Elements(storage) = path.last()?.core else {
             return None;
         };
         let mut hold = self.start(frame, placed, vec![place], &[&path])?;
@@ -118,7 +118,7 @@ impl<'a> Host<'a> {
         hold.users = vec![(placed, number)];
         hold.array = Some(HeldArray {
             storage,
-            tokens: array.host.clone(),
+            tokens: self.slice(of, number)?,
             is_local: ends_here && owns && path.len() == 1,
             is_indirect: path[0].pointers + usize::from(matches!(storage, Storage::View { .. }))
                 > 1,
@@ -132,27 +132,41 @@ impl<'a> Host<'a> {
         placed: &'a Placed<'a>,
         of: &Loop<'a>,
     ) -> Option<Hold<'a>> {
-        of.cx
-            .clauses
-            .asynchronous
-            .as_ref()
-            .filter(|_| !of.model.has_scan())?;
-        let folds = of
-            .model
-            .folds
-            .iter()
-            .filter(|fold| fold.local.is_none() && fold.place.is_some());
-        let keys: Vec<_> = folds.map(|fold| &fold.variable.key).collect();
+        let keys = Vec::from_iter(
+            of.reduced
+                .iter()
+                .filter(|_| of.marked.clauses.scans.is_empty())
+                .map(|named| &named.place.key),
+        );
         let paths: Vec<_> = keys
             .iter()
             .map(|key| self.path(of, key))
             .collect::<Option<_>>()?;
-        let places = keys.iter().map(|key| place_in(of, key)).collect();
+        let places = of
+            .reduced
+            .iter()
+            .take(keys.len())
+            .map(|named| named.place.clone())
+            .collect();
         let paths: Vec<_> = paths.iter().map(Vec::as_slice).collect();
         let mut hold = self.start(frame, placed, places, &paths)?;
         hold.users = vec![(placed, 0)];
         let is_plain = |path: &&[Shape]| !self.derefs(of, keys[0], path.len() - 1);
         (!hold.is_lent && paths.iter().all(is_plain)).then_some(hold)
+    }
+
+    /// The expression for one of a loop's arrays, behind its references.
+    pub(super) fn slice(self, of: &Loop<'_>, array: usize) -> Option<TokenStream> {
+        let named = &of.arrays[array].named;
+        let shape = self
+            .path(of, &named.place.key)?
+            .pop()
+            .filter(|shape| matches!(shape.core, Core::Elements(_)))?;
+        let (stars, place) = (
+            std::iter::repeat_n(quote::quote!(*), shape.pointers),
+            named.tokens(named.place.key.fields().len()),
+        );
+        Some(quote::quote!((#(#stars)* #place)))
     }
 
     /// The types from a place's variable to the place. `None` if a `Deref` of the user's lies
@@ -172,7 +186,7 @@ impl<'a> Host<'a> {
         key: &Key,
         fields: usize,
     ) -> Option<&'a crate::probe::Fact> {
-        let name = Subject::Prefix(key.root(), &key.fields()[..fields]).name(of.cx.number);
+        let name = Subject::Prefix(key.root(), &key.fields()[..fields]).name(of.number);
         self.facts.get(&name)
     }
 
@@ -252,10 +266,7 @@ impl<'a> Host<'a> {
             .users
             .iter()
             .filter(|(placed, _)| within.contains(&placed.tick));
-        users.any(|&(placed, array)| {
-            self.marked(placed.number)
-                .is_some_and(|of| of.model.captures.arrays[array].is_written)
-        })
+        users.any(|&(placed, array)| self.loops[placed.number].arrays[array].is_written)
     }
 
     /// The ticks at which the hold exists.
@@ -289,7 +300,7 @@ impl<'a> Host<'a> {
             let stays = hold
                 .array
                 .as_ref()
-                .is_some_and(|array| !matches!(array.storage, Storage::Fixed(_)));
+                .is_some_and(|array| !matches!(array.storage, Storage::Fixed));
             let is_known = own.root == side.root && side.root != Root::Unknown;
             own.key
                 .fields()
@@ -395,24 +406,6 @@ impl Hold<'_> {
     }
 }
 
-/// The place that a key means at a loop.
-pub(super) fn place_in(of: &Loop<'_>, key: &Key) -> Place {
-    let mut name = None;
-    of.cx.body.block.each_expr(&mut |expr| {
-        let is_it = of
-            .cx
-            .body
-            .outer_place(expr)
-            .is_some_and(|own| own.root() == key.root());
-        name = name.or(crate::syntax::variable(expr).filter(|_| is_it));
-    });
-    let name = name.or(of.cx.body.mentions.iter().find(|name| *name == key.root()));
-    Place {
-        root: name.map_or(Root::Unknown, |name| Root::of(&of.marked.scope, name)),
-        key: key.clone(),
-    }
-}
-
 fn is_borrow(shape: &Shape) -> bool {
-    shape.has_reference || matches!(shape.core, Core::Elements(_, Storage::View { .. }))
+    shape.has_reference || matches!(shape.core, Core::Elements(Storage::View { .. }))
 }

@@ -6,7 +6,7 @@
 use super::Host;
 use super::holds::Hold;
 use super::survey::{Form, Frame, Place, Root, Tick, Use};
-use crate::model::shape::{Core, Shape, primitive};
+use crate::probe::shape::{Core, Shape, is_primitive};
 use crate::probe::{Fact, namesakes};
 use crate::syntax::words;
 
@@ -101,7 +101,7 @@ impl<'a> Host<'a> {
         self.is_length(form)
             || self
                 .shape_read(form)
-                .is_some_and(|shape| primitive(&shape.whole).is_some())
+                .is_some_and(|shape| is_primitive(&shape.whole))
     }
 
     /// Whether the place is a number, by this mention or by another that the probe could see.
@@ -167,7 +167,7 @@ impl<'a> Host<'a> {
 
 pub(super) fn is_number(fact: Option<&Fact>) -> bool {
     let shape = fact.and_then(|fact| Shape::of(&fact.ty));
-    shape.is_some_and(|shape| primitive(&shape.whole).is_some())
+    shape.is_some_and(|shape| is_primitive(&shape.whole))
 }
 
 fn add_new<T: PartialEq>(all: &mut Vec<T>, more: impl IntoIterator<Item = T>) {

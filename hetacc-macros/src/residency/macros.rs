@@ -1,7 +1,6 @@
 //! What the macro calls in host code may do to its variables.
 
 use crate::syntax::{self, Key, formatting, leading_arguments};
-use hetacc_mirror::Index;
 use proc_macro2::{Delimiter, Ident, Literal, TokenStream, TokenTree};
 use std::collections::{BTreeSet, HashMap};
 use std::ptr::from_ref;
@@ -44,8 +43,9 @@ pub(crate) struct Formats {
 }
 
 impl Formats {
-    pub(crate) fn of(block: &Block, index: &Index) -> Formats {
-        struct Finder<'i>(Formats, &'i Index);
+    /// `of_crate` has the names of the crate's own macros.
+    pub(crate) fn of(block: &Block, of_crate: &BTreeSet<String>) -> Formats {
+        struct Finder<'i>(Formats, &'i BTreeSet<String>);
 
         impl Visit<'_> for Finder<'_> {
             fn visit_item(&mut self, item: &syn::Item) {
@@ -62,7 +62,7 @@ impl Formats {
             fn visit_macro(&mut self, call: &Macro) {
                 let name = name_of(call);
                 let is_own = self.0.own.iter().any(|(own, _)| *own == name);
-                if is_own || self.1.macros(&name).next().is_some() {
+                if is_own || self.1.contains(&name) {
                     return self.0.known.push(name);
                 }
                 if let Some(parsed) = parse(call, &name) {
@@ -73,7 +73,7 @@ impl Formats {
         }
 
         let (parsed, own, known) = Default::default();
-        let mut finder = Finder(Formats { parsed, own, known }, index);
+        let mut finder = Finder(Formats { parsed, own, known }, of_crate);
         finder.visit_block(block);
         finder.0
     }
@@ -100,6 +100,24 @@ impl Formats {
     /// Whether it may declare variables for the statements after it.
     pub(super) fn may_declare(&self, call: &Macro) -> bool {
         self.is_users(call) || !self.is_hygienic(call)
+    }
+
+    /// The places that a marked loop's tokens may name, and whether it can name no others.
+    pub(super) fn places_in_loop(
+        &self,
+        source: &syn::ExprForLoop,
+    ) -> (Vec<(Ident, Key, bool)>, bool) {
+        struct Finder<'f>(&'f Formats, Vec<(Ident, Key, bool)>, bool);
+        impl Visit<'_> for Finder<'_> {
+            fn visit_macro(&mut self, call: &Macro) {
+                self.1.extend(self.0.places(call));
+                self.2 &= self.0.is_hygienic(call);
+            }
+        }
+        let (header, body) = (&source.expr, &source.body);
+        let mut finder = Finder(self, places_in(&quote::quote!(#header #body)), true);
+        finder.visit_expr_for_loop(source);
+        (finder.1, finder.2)
     }
 
     /// The places that the call may name, each with whether it only asks for its length.
@@ -146,7 +164,12 @@ fn placeholders(literal: &Literal) -> Vec<String> {
     };
     let message = message.value();
     let fields = (message.split('{').skip(1)).filter_map(|rest| Some(rest.split_once('}')?.0));
-    fields.flat_map(syntax::words).map(String::from).collect()
+    // A format such as `.2e` has a word that no lexer accepts.
+    fields
+        .flat_map(syntax::words)
+        .filter(|word| !word.starts_with(|first: char| first.is_ascii_digit()))
+        .map(String::from)
+        .collect()
 }
 
 fn parse(call: &Macro, name: &str) -> Option<Box<Block>> {

@@ -1,7 +1,7 @@
 //! Keeps a function's slices on the device between its loops.
 //!
 //! A `survey` of the host code finds each mention of a variable, of which the probe learns the type
-//! and whether it mutates. From that and the loops' models, `holds` decides which arrays stay, and
+//! and whether it mutates. From that and the loops' arrays, `holds` decides which arrays stay, and
 //! `emit` tells each one's hold of every mention before it happens.
 //!
 //! That is enough because the loop as it is written stays in the program, and borrows its arrays.
@@ -13,20 +13,22 @@ mod awaits;
 mod emit;
 mod holds;
 mod lenders;
+mod loops;
 mod macros;
 mod sites;
 mod survey;
 
-pub(crate) use emit::Kept;
+pub(crate) use loops::{ask_about_places, loops};
 pub(crate) use macros::Formats;
 pub(crate) use sites::{add_sites, may_hold};
 pub(crate) use survey::Survey;
 
 use crate::edits::Edits;
-use crate::emit::Loop;
 use crate::errors::Errors;
 use crate::function::Marks;
+use crate::outline::Kept;
 use crate::probe::{Fact, Facts, Subject};
+use loops::Loop;
 use proc_macro2::TokenStream;
 use syn::Expr;
 
@@ -35,7 +37,6 @@ use syn::Expr;
 pub(crate) struct Host<'a> {
     pub(crate) survey: &'a Survey<'a>,
     pub(crate) marks: &'a Marks<'a>,
-    /// Those that `cfg` has not removed.
     pub(crate) loops: &'a [Loop<'a>],
     pub(crate) facts: &'a Facts,
 }
@@ -58,10 +59,6 @@ impl<'a> Host<'a> {
         }
         self.emit_regions(library, edits);
         kept
-    }
-
-    fn marked(self, number: usize) -> Option<&'a Loop<'a>> {
-        self.loops.iter().find(|of| of.cx.number == number)
     }
 
     fn fact(self, expr: &Expr) -> Option<&'a Fact> {

@@ -1,11 +1,11 @@
 //! Asks the probe about host code.
 
-use super::Survey;
 use super::survey::{Form, Root, Use};
+use super::{Loop, Survey};
 use crate::edits::Edits;
 use crate::function::Marks;
 use crate::probe::{Subject, marker};
-use crate::syntax::{self, Body, Code};
+use crate::syntax;
 use quote::quote;
 use std::collections::{BTreeSet, HashSet};
 use std::ptr::from_ref;
@@ -27,15 +27,18 @@ pub(crate) fn may_hold(survey: &Survey<'_>, marks: &Marks<'_>) -> bool {
 /// what that is made from.
 pub(crate) fn add_sites<'f>(
     survey: &Survey<'f>,
-    (marks, bodies): (&Marks<'f>, &[&Body<'_>]),
+    (marks, loops): (&Marks<'f>, &[Loop<'_>]),
     key: &str,
     edits: &mut Edits<'f>,
 ) {
     let mut names = BTreeSet::new();
-    for body in bodies {
-        body.block.each_expr(&mut |expr| {
-            names.extend(body.outer_place(expr).map(|key| key.root().to_owned()))
-        });
+    for of in loops {
+        let named = of
+            .arrays
+            .iter()
+            .map(|array| &array.named)
+            .chain(&of.reduced);
+        names.extend(named.map(|named| named.place.key.root().to_owned()));
     }
     let declared = marks
         .regions

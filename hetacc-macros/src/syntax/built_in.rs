@@ -2,10 +2,9 @@
 
 use super::identifiers;
 use crate::syntax;
-use proc_macro2::{Ident, Span};
-use quote::{ToTokens, quote, quote_spanned};
+use proc_macro2::Ident;
+use quote::{ToTokens, quote};
 use std::collections::BTreeSet;
-use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::{Expr, Macro, Token, parse_quote};
 
@@ -111,22 +110,6 @@ fn inline_arguments(message: &str) -> Vec<String> {
         .filter(|name| *name == "self" || syn::parse_str::<Ident>(name).is_ok())
         .map(String::from)
         .collect()
-}
-
-pub(super) fn matches(call: &Macro) -> Option<Expr> {
-    let parts = |input: ParseStream<'_>| {
-        let (subject, _) = (input.parse::<Expr>()?, input.parse::<Token![,]>()?);
-        let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
-        let guard = match input.parse::<Option<Token![if]>>()? {
-            Some(keyword) => Some((keyword, input.parse::<Expr>()?)),
-            None => None,
-        };
-        input.parse::<Option<Token![,]>>()?;
-        let guard = guard.map(|(keyword, condition)| quote!(#keyword #condition));
-        Ok(quote_spanned!(Span::call_site()=>
-                (match (#subject) { #pattern #guard => true, _ => false })))
-    };
-    syn::parse2(call.parse_body_with(parts).ok()?).ok()
 }
 
 #[cfg(test)]

@@ -11,11 +11,6 @@ impl Jump<'_> {
     pub(crate) fn continues(self, source: &ExprForLoop) -> bool {
         matches!(self.0, Expr::Continue(jump) if targets(jump.label.as_ref(), source))
     }
-
-    /// Whether it is a `break` of `source`, whose body it leaves.
-    pub(crate) fn breaks(self, source: &ExprForLoop) -> bool {
-        matches!(self.0, Expr::Break(jump) if targets(jump.label.as_ref(), source))
-    }
 }
 
 fn targets(label: Option<&Lifetime>, source: &ExprForLoop) -> bool {
@@ -28,15 +23,6 @@ pub(crate) fn escaping_jumps(statements: &[Stmt]) -> Vec<Jump<'_>> {
     statements
         .iter()
         .for_each(|statement| finder.visit_stmt(statement));
-    finder.found
-}
-
-/// The same for a whole loop, with its header.
-pub(crate) fn exits(source: &ExprForLoop) -> Vec<Jump<'_>> {
-    let mut finder = Finder::default();
-    finder.visit_expr(&source.expr);
-    let from_body = escaping_jumps(&source.body.stmts).into_iter();
-    (finder.found).extend(from_body.filter(|jump| !jump.continues(source)));
     finder.found
 }
 

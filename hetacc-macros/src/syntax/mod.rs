@@ -1,20 +1,14 @@
-//! What a loop's tokens say, before any type is known.
+//! What a function's tokens say, before any type is known.
 
 mod built_in;
-mod header;
 mod jumps;
-mod normalise;
 mod scopes;
-mod source;
 mod tree;
 mod update;
 
 pub(crate) use built_in::{formatting, leading_arguments};
-pub(crate) use header::{Items, Style, Walk};
-pub(crate) use jumps::{escaping_jumps, exits};
-pub(crate) use normalise::Ungroup;
+pub(crate) use jumps::escaping_jumps;
 pub(crate) use scopes::{Declared, bindings, declared_name, parameters, walk_scopes};
-pub(crate) use source::{Body, Name, Source};
 pub(crate) use tree::{Rewrite, Tree};
 pub(crate) use update::{Form, Update};
 
@@ -23,6 +17,7 @@ use quote::{ToTokens, quote};
 use std::collections::BTreeSet;
 use std::fmt;
 use syn::visit::{self, Visit};
+use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, UnOp};
 
 /// A variable and the fields after it, whatever is dereferenced on the way.
@@ -155,20 +150,6 @@ pub(crate) fn inner_loop(source: &syn::ExprForLoop) -> Option<(&Expr, &syn::Expr
     }
 }
 
-/// The expression that a place is a part of: `p` in `(*p).position[0]`.
-pub(crate) fn projected_from(expr: &Expr) -> &Expr {
-    match peel(expr) {
-        Expr::Unary(syn::ExprUnary {
-            op: UnOp::Deref(_),
-            expr: base,
-            ..
-        })
-        | Expr::Index(syn::ExprIndex { expr: base, .. })
-        | Expr::Field(syn::ExprField { base, .. }) => projected_from(base),
-        other => other,
-    }
-}
-
 /// The name, if the expression is a single one.
 pub(crate) fn variable(expr: &Expr) -> Option<&Ident> {
     match expr {
@@ -182,16 +163,6 @@ pub(crate) fn peel(expr: &Expr) -> &Expr {
     match expr {
         Expr::Paren(inner) => peel(&inner.expr),
         other => other,
-    }
-}
-
-pub(crate) fn integer_literal(expr: &Expr) -> Option<i128> {
-    match peel(expr) {
-        Expr::Lit(syn::ExprLit {
-            lit: syn::Lit::Int(literal),
-            ..
-        }) => literal.base10_parse().ok(),
-        _ => None,
     }
 }
 
@@ -252,13 +223,16 @@ code! {
     syn::Block: visit_block,
 }
 
-/// Whether a macro that was not expanded lies in it. Such a macro may do anything.
-pub(crate) fn has_opaque_macro(code: &impl Code) -> bool {
-    code.any_expr(|expr| matches!(expr, Expr::Macro(_)))
-}
-
-pub(crate) fn has_loop(code: &impl Code) -> bool {
-    code.any_expr(|expr| matches!(expr, Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_)))
+pub(crate) fn has_macro(block: &syn::Block) -> bool {
+    struct Finder(bool);
+    impl Visit<'_> for Finder {
+        fn visit_macro(&mut self, _: &syn::Macro) {
+            self.0 = true;
+        }
+    }
+    let mut finder = Finder(false);
+    finder.visit_block(block);
+    finder.0
 }
 
 pub(crate) fn each_token(tokens: TokenStream, visit: &mut dyn FnMut(&TokenTree)) {
@@ -302,5 +276,26 @@ pub(crate) fn text(tokens: impl ToTokens) -> String {
     match tightened.split_once(' ') {
         Some((sign @ ("&" | "*"), rest)) => format!("{sign}{rest}"),
         _ => tightened,
+    }
+}
+
+/// Turns the invisible groups around a `macro_rules!` argument into what a reader would write.
+pub(crate) struct Ungroup;
+
+impl VisitMut for Ungroup {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        if let Expr::Group(group) = expr {
+            if let Expr::Block(syn::ExprBlock { block, .. }) = &mut *group.expr {
+                // A `$body:block` needs its braces, so `unused_braces` must not see the user's own.
+                let span = block.brace_token.span.join();
+                block.brace_token =
+                    syn::token::Brace(span.resolved_at(proc_macro2::Span::call_site()));
+            }
+            // Printing adds the parentheses that precedence needs.
+            *expr = std::mem::replace(&mut *group.expr, Expr::PLACEHOLDER);
+        }
     }
 }

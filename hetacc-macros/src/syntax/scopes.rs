@@ -45,17 +45,6 @@ impl Declared<'_> {
                 .rposition(|declared| declared.is_variable(&text))
         })
     }
-
-    /// The same, unless hygiene makes it a variable of `outer`.
-    pub(crate) fn find_inside(
-        scope: &[Self],
-        outer: &[Declared<'_>],
-        name: &Ident,
-    ) -> Option<usize> {
-        Self::find(scope, name).filter(|&found| {
-            scope[found].is_exactly(name) || !outer.iter().any(|declared| declared.is_exactly(name))
-        })
-    }
 }
 
 pub(crate) fn declared_name(item: &Item) -> Option<String> {

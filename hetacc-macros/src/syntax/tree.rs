@@ -1,6 +1,6 @@
 //! Numbers the nodes of a block, and prints it with some of them replaced.
 //!
-//! The block itself never changes, so the model can refer to a node by its address, and every
+//! The block itself never changes, so an edit can refer to a node by its address, and every
 //! pass gives the same node the same number.
 
 use crate::clauses::is_mark;
@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::ptr::from_ref;
 use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Item, PatIdent, Stmt};
+use syn::{Block, Expr, Item, Stmt};
 
 #[derive(Clone, Copy)]
 enum Node<'a> {
@@ -24,7 +24,6 @@ pub(crate) struct Tree<'a> {
     nodes: Vec<(Node<'a>, usize)>,
     exprs: HashMap<*const Expr, usize>,
     statements: HashMap<*const Stmt, usize>,
-    bindings: HashMap<*const PatIdent, usize>,
 }
 
 impl<'a> Tree<'a> {
@@ -36,14 +35,6 @@ impl<'a> Tree<'a> {
 
     pub(crate) fn number(&self, expr: &Expr) -> usize {
         self.exprs[&from_ref(expr)]
-    }
-
-    pub(crate) fn binding_number(&self, binding: &PatIdent) -> usize {
-        self.bindings[&from_ref(binding)]
-    }
-
-    pub(crate) fn size(&self) -> usize {
-        self.nodes.len()
     }
 
     fn enter(&mut self, node: Node<'a>, children: impl FnOnce(&mut Self)) -> usize {
@@ -70,11 +61,6 @@ impl<'a> Visit<'a> for Tree<'a> {
             visit::visit_stmt(tree, statement)
         });
         self.statements.insert(statement, number);
-    }
-
-    fn visit_pat_ident(&mut self, binding: &'a PatIdent) {
-        self.bindings.insert(binding, self.bindings.len());
-        visit::visit_pat_ident(self, binding);
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) enum Form<'a> {
     /// `v = v.max(e)`
     Method(&'a syn::Ident),
     /// `v = f(v, e)`
-    Call(&'a Expr, &'a syn::ExprPath),
+    Call(&'a syn::ExprPath),
     /// `if v < e { v = e }`
     Compare(&'a BinOp),
 }
@@ -50,7 +50,7 @@ impl<'a> Update<'a> {
                     let Expr::Path(function) = &**func else {
                         return None;
                     };
-                    (left, Form::Call(func, function), &args[0], &args[1])
+                    (left, Form::Call(function), &args[0], &args[1])
                 }
                 _ => return None,
             },
@@ -104,7 +104,7 @@ impl<'a> Update<'a> {
         };
         Some(match self.form {
             Form::Method(name) => named(name)?,
-            Form::Call(_, function) => named(&function.path.segments.last()?.ident)?,
+            Form::Call(function) => named(&function.path.segments.last()?.ident)?,
             Form::Compare(Lt(_) | Le(_)) if self.is_reversed => Operator::Min,
             Form::Compare(Gt(_) | Ge(_)) if self.is_reversed => Operator::Max,
             Form::Compare(Lt(_) | Le(_)) => Operator::Max,
@@ -121,14 +121,6 @@ impl<'a> Update<'a> {
                 _ => return None,
             },
         })
-    }
-
-    /// The function that it calls, if that is spelt `min` or `max`.
-    pub(crate) fn extremum_function(&self) -> Option<&'a Expr> {
-        match self.form {
-            Form::Call(function, _) => self.operator().map(|_| function),
-            _ => None,
-        }
     }
 
     pub(crate) fn subtracts(&self) -> bool {
@@ -149,10 +141,11 @@ impl<'a> Update<'a> {
                 .map(|segment| segment.ident.clone())
         };
         match (wanted, self.form) {
-            (Operator::Custom(wanted), Form::Call(_, function)) => last(function) == last(wanted),
+            (Operator::Custom(wanted), Form::Call(function)) => last(function) == last(wanted),
             (Operator::Custom(wanted), Form::Method(name)) => Some(name) == last(wanted).as_ref(),
             (Operator::And, _) if self.operator() == Some(Operator::BitAnd) => true,
             (Operator::Or, _) if self.operator() == Some(Operator::BitOr) => true,
+            (Operator::Add, _) if self.subtracts() => true,
             _ => self.operator().as_ref() == Some(wanted),
         }
     }

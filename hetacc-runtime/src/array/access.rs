@@ -1,5 +1,6 @@
 //! What an `Array` and its views have in common.
 
+use super::subrange::units;
 use super::{Array, DeviceError, DevicePtr, View, ViewMut};
 use crate::accelerator::Accelerator;
 use crate::backend::Failure;
@@ -7,7 +8,6 @@ use crate::device::{Device, Venue};
 use crate::queue::Queue;
 use crate::report::Site;
 use crate::store::Part;
-use hetacc_kernels::view::units;
 use std::fmt;
 use std::ops::{self, Bound, Deref, DerefMut, Index, IndexMut, RangeBounds};
 use std::slice::{Iter, IterMut};

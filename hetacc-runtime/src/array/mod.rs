@@ -3,6 +3,7 @@
 mod access;
 mod loan;
 mod pinned;
+pub(crate) mod subrange;
 mod traits;
 mod view;
 
@@ -13,7 +14,6 @@ pub use view::{View, ViewMut};
 use crate::accelerator::Pages;
 use crate::report::Site;
 use crate::store::Store;
-use hetacc_kernels::witness::StandIn;
 use std::alloc::Layout;
 use std::mem::ManuallyDrop;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
@@ -255,21 +255,6 @@ impl<T: Copy> Clone for Array<T> {
         match self.len == source.len {
             true => self.copy_from_slice(source),
             false => *self = source.clone(),
-        }
-    }
-}
-
-impl<T> StandIn for Array<T> {
-    type Element = T;
-
-    #[inline(always)]
-    unsafe fn stand_in(elements: *const [T]) -> Self {
-        Array {
-            // SAFETY: a slice's pointer is never null.
-            first: unsafe { NonNull::new_unchecked(elements.cast_mut().cast()) },
-            len: elements.len(),
-            memory: Memory::Heap(0),
-            store: None,
         }
     }
 }

@@ -1,7 +1,6 @@
 //! A host array that a device can copy directly.
 
 use crate::accelerator::Pages;
-use hetacc_kernels::witness::StandIn;
 use std::alloc::Layout;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
@@ -143,18 +142,5 @@ impl<'s, T> IntoIterator for &'s mut Pinned<T> {
 impl<T: fmt::Debug> fmt::Debug for Pinned<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self[..].fmt(formatter)
-    }
-}
-
-impl<T> StandIn for Pinned<T> {
-    type Element = T;
-
-    #[inline(always)]
-    unsafe fn stand_in(elements: *const [T]) -> Self {
-        Pinned {
-            // SAFETY: a slice's pointer is never null.
-            elements: unsafe { NonNull::new_unchecked(elements.cast_mut()) },
-            pages: None,
-        }
     }
 }

@@ -1,10 +1,9 @@
 //! Borrowed parts of arrays, which stay where they are.
 
+use super::subrange::units;
 use super::{Array, Pinned};
 use crate::report::Site;
 use crate::store::{self, Part, Store};
-use hetacc_kernels::view::units;
-use hetacc_kernels::witness::StandIn;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
@@ -327,23 +326,3 @@ from_pointers!(
     Rc<[T]>,
     Arc<[T]>
 );
-
-impl<T> StandIn for View<'_, T> {
-    type Element = T;
-
-    #[inline(always)]
-    unsafe fn stand_in(elements: *const [T]) -> Self {
-        // SAFETY: a slice's pointer is never null.
-        View::of(unsafe { NonNull::new_unchecked(elements.cast_mut()) })
-    }
-}
-
-impl<T> StandIn for ViewMut<'_, T> {
-    type Element = T;
-
-    #[inline(always)]
-    unsafe fn stand_in(elements: *const [T]) -> Self {
-        // SAFETY: the contract is the same.
-        ViewMut(unsafe { View::stand_in(elements) }, PhantomData)
-    }
-}

@@ -3,9 +3,9 @@
 pub(crate) mod cuda;
 pub(crate) mod emulated;
 
-use crate::host::Course;
 use crate::marked::{Kernel, Loop};
 use crate::panic::Panic;
+use hetacc_kernels::cpu::Course;
 use hetacc_kernels::frame::{Launch, RawArray};
 use std::any::Any;
 use std::ffi::c_void;
@@ -173,7 +173,7 @@ pub(crate) trait Trap: Any + Send + Sync {
     fn is_sprung(&self) -> Result<bool, Failure>;
 
     /// The panic, once all launches are done.
-    fn take(&self, kernel: &Kernel) -> Result<Option<Panic>, Failure>;
+    fn take(&self) -> Result<Option<Panic>, Failure>;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -256,7 +256,7 @@ pub(crate) struct Job<'a> {
 // its captures are known to be shareable.
 unsafe impl Sync for Job<'_> {}
 
-/// The part of a launch that knows the loop's types.
+/// The part of a launch that knows the loop's code and values.
 pub(crate) trait Body {
     /// Runs one part of the job on this thread.
     ///
@@ -268,9 +268,6 @@ pub(crate) trait Body {
 
     /// Lends `launch` the kernel's first parameter.
     fn with_parameter(&self, job: &Job<'_>, launch: &mut dyn FnMut(*mut c_void));
-
-    /// Whether it borrows from the caller, who must then wait for it.
-    fn borrows(&self) -> bool;
 
     fn boxed(&self) -> Box<dyn Body + '_>;
 }

@@ -6,6 +6,7 @@
 use super::{Call, Serial, Target};
 use crate::capture::HostArray;
 use crate::device::Device;
+use crate::marked::Kernels;
 use crate::plan::Verdict;
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -17,12 +18,17 @@ impl Call<'_> {
         arrays: &[HostArray<'_>],
     ) -> Result<(Cow<'static, Arc<Verdict>>, Target), Serial> {
         let admitted = || {
-            // After a panic, no later loop may have run, and each earlier one must have ended. The
-            // CPU runs the same code, so the kernel speaks for it too.
-            let instance = self.kernels().ok().filter(|own| !own.fast.can_panic)?;
+            let Kernels::Built(instance) = self.marked.description.kernels else {
+                return None;
+            };
             let verdict = self.marked.verdict(self.inputs, arrays.len()).ok()?;
             let (footprint, counts) = (&verdict.footprint, &verdict.footprint.counts);
-            if !footprint.in_bounds || footprint.depth < counts.len() || counts.contains(&0) {
+            let are_alike = footprint.outputs.iter().all(|&margin| margin >= 0);
+            if !are_alike
+                || !footprint.in_bounds
+                || footprint.depth < counts.len()
+                || counts.contains(&0)
+            {
                 return None;
             }
             let target = Target::at(device.venue().ok()?, instance, (&verdict, arrays));

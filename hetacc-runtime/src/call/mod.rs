@@ -15,144 +15,158 @@ mod serial;
 mod short;
 mod sweep;
 mod totals;
+mod variables;
 mod weighing;
 mod windows;
 
-pub use serial::Serial;
-pub use totals::Outcome;
+pub(crate) use serial::Serial;
+pub use variables::Variable;
+pub(crate) use variables::Variables;
 
 use crate::accelerator::{Accelerator, Unit};
+use crate::backend::Body;
 use crate::capture::HostArray;
 use crate::device::{Device, Group, Options, Venue};
 use crate::fallback::{self, Instead, fall_back};
-use crate::host::{Closures, Piece, Tuning, tree};
+use crate::hold::Later;
+use crate::host::Tuning;
 use crate::marked::{Instance, Kernels, Loop};
 use crate::plan::{Folding, Verdict};
 use hetacc_footprint::Footprint;
-use hetacc_kernels::fold::Fold;
-use hetacc_kernels::frame::Frame;
-use hetacc_kernels::index::Finished;
+use hetacc_kernels::cpu::Code;
 use request::{Refusal, Request};
+use smallvec::SmallVec;
 use std::alloc::Layout;
 use std::borrow::Cow;
-use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use totals::Parts;
 
-/// The part of a call that does not depend on the loop's types.
-pub struct Call<'a> {
-    /// The loop.
-    pub marked: &'static Loop,
+/// What one call of a loop is given, apart from its data.
+pub(crate) struct Call<'a> {
+    pub(crate) marked: &'static Loop,
     /// The value of its `device` clause.
-    pub device: Option<&'a Device>,
+    pub(crate) device: Option<&'a Device>,
     /// The value of its `if` clause.
-    pub is_wanted: bool,
-    /// Whether it has the clause `async`.
-    pub is_async: bool,
-    /// Which of its instances has this call's generic arguments.
-    pub instance: Option<usize>,
-    /// The host's layouts of the types that cross.
-    pub fingerprint: u32,
+    pub(crate) is_wanted: bool,
+    pub(crate) is_async: bool,
+    /// What updates its variables, if the caller need not wait for that.
+    pub(crate) later: Option<&'a Later>,
     /// The values of the model's inputs.
-    pub inputs: &'a [i128],
-    /// How the CPU's threads run it.
-    pub tuning: &'static Tuning,
+    pub(crate) inputs: &'a [i128],
+    pub(crate) tuning: &'static Tuning,
+    pub(crate) speculation: Speculation,
 }
 
-/// The depth of a loop's nest, and the number of its model's outputs.
-pub struct Nest<const D: usize, const O: usize>;
+/// Whether an iteration may panic where the serial loop would not, having started a reduction from its identity.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Speculation {
+    /// It cannot.
+    Never,
+    /// Only at a check that the footprint can rule out.
+    UnlessInBounds,
+    /// It may, but the loop writes no array, so it can then be run again.
+    Repeatable,
+}
 
-/// A loop's reductions and its scans.
-pub struct Folds<Ops, Scans>(pub Ops, pub Scans);
-
-/// Runs or queues a loop in parallel, or leaves it to the caller.
+/// Runs or queues a loop in parallel and updates its variables, or leaves it to the caller.
 ///
 /// # Safety
 ///
-/// The loop's model describes every access that the closures make to `arrays`, given the call's
-/// inputs. Its kernels were compiled from the same body, for the same frame and folds.
-#[cfg_attr(optimised, inline(always))]
-pub unsafe fn run<
-    Values: Copy,
-    Ops: Fold,
-    Scans: Fold,
-    State: Copy,
-    const D: usize,
-    const A: usize,
-    const O: usize,
->(
-    call: Call<'_>,
-    _: Nest<D, O>,
-    arrays: [HostArray<'_>; A],
-    values: Values,
-    Folds(ops, scans): Folds<Ops, Scans>,
-    measure: impl Fn(&Frame<Values, A, O>, [u64; D], bool, &mut Scans::Total) -> Finished + Copy + Sync,
-    main: impl Fn(
-        &Frame<Values, A, O>,
-        [u64; D],
-        bool,
-        &mut Ops::Total,
-        Scans::Total,
-        Piece<'_, State>,
-    ) -> Finished
-    + Copy
-    + Sync,
-) -> Result<Outcome<Ops, Scans>, Serial> {
-    let leave = |_: &Serial| release(&arrays, call.marked);
-    let (verdict, target) = call.admit(&arrays).inspect_err(leave)?;
-    let outputs = verdict.footprint.outputs[..O].try_into();
-    let body = Closures::<_, _, _, _, _, _, D, A, O> {
-        values,
-        outputs: outputs.expect("the length is `O`"),
-        ops,
-        scans,
-        measure,
-        main,
-        state: PhantomData,
-    };
+/// The loop's model describes every access that the body makes to `arrays`, given the call's inputs.
+/// The body runs `code`, and the kernels and the variables are of the same loop.
+#[inline]
+pub(crate) unsafe fn run(
+    call: &Call<'_>,
+    arrays: &mut [HostArray<'_>],
+    body: &dyn Body,
+    code: &'static Code,
+    mut variables: Variables,
+) -> Result<(), Serial> {
+    let marked = call.marked;
+    let (verdict, target) = call
+        .admit(arrays)
+        .inspect_err(|_| release(arrays, marked))?;
+    use_spare_capacity(arrays, &verdict, marked);
+    let layout = |bytes, align| Layout::from_size_align(bytes, align).expect("it is a type's");
+    let is_repeatable = call.speculation == Speculation::Repeatable;
     let request = Request {
-        marked: call.marked,
-        is_async: call.is_async,
+        marked,
+        is_async: call.is_async && !is_repeatable,
+        is_repeatable,
         tuning: call.tuning,
         verdict: &verdict,
         stretch: &verdict.whole,
-        body: &body,
-        arrays: &arrays,
+        body,
+        arrays,
         folding: Folding {
-            total: Layout::new::<Ops::Total>(),
-            prefix: Layout::new::<Scans::Total>(),
-            leaf_bits: Ops::LEAF_BITS,
-            is_ordered: Ops::ORDERED,
+            total: layout(code.total_bytes, code.total_align),
+            prefix: layout(code.prefix_bytes, code.prefix_align),
+            leaf_bits: code.leaf_bits,
+            is_ordered: code.is_ordered,
         },
         paced: None,
     };
-    let (mut scanned, mut total) = (scans.empty(), ops.empty());
-    let on_host = arrays.each_ref().map(HostArray::raw);
-    if matches!(target, Target::Threads)
-        && !request.folding.scans()
-        // SAFETY: these are the host's arrays, and that is a total.
-        && unsafe { request.run_if_short(&on_host, (&raw mut total).cast()) }
-    {
-        return Ok(Outcome {
-            ops,
-            scanned,
-            total,
-            totals: None,
-        });
-    }
-    let mut accumulate = |parts: &mut Parts| {
-        // SAFETY: a scan's first pass has written each part's total.
-        scanned = tree::prefixes(scans, unsafe { parts.values() });
+    let finish = move |variables: &Variables, grid, totals| {
+        // SAFETY: a pass that did not panic wrote each part's total.
+        match unsafe { variables.finish(marked, code, grid, totals) } {
+            Err(_) if is_repeatable => Err(Serial::new(marked, None)),
+            Err(panic) => panic.raise_in(marked),
+            Ok(()) => Ok(()),
+        }
     };
-    let totals = request
-        .carry_out(target, &mut accumulate)
-        .inspect_err(leave)?;
-    Ok(Outcome {
-        ops,
-        scanned,
-        total,
-        totals,
-    })
+    let mut total = [MaybeUninit::<u128>::uninit(); 16];
+    if matches!(target, Target::Threads)
+        && code.total_bytes <= size_of_val(&total)
+        && !request.folding.scans()
+        && let Some(grid) = verdict.one_part
+    {
+        let mut on_host = SmallVec::<[_; 8]>::new();
+        request
+            .arrays
+            .iter()
+            .for_each(|array| on_host.push(array.raw()));
+        let total = total.as_mut_ptr().cast();
+        // SAFETY: these are the host's arrays, and there is room for a total.
+        if unsafe { request.run_if_short(&on_host, total) } {
+            return finish(&variables, grid, total)
+                .inspect_err(|_| release(request.arrays, marked));
+        }
+    }
+    // SAFETY: a scan's first pass has written each part's total.
+    let totals = request.carry_out(target, &mut |parts| unsafe {
+        variables.accumulate(code, parts)
+    });
+    let leave = |_: &Serial| release(request.arrays, marked);
+    let Some(mut totals) = totals.inspect_err(leave)? else {
+        return Ok(());
+    };
+    let is_queued = totals.queued.is_some();
+    let mut fetch = move || {
+        if totals.fetch() {
+            finish(&variables, totals.grid, totals.parts.first())
+        } else {
+            Ok(())
+        }
+    };
+    match call.later.filter(|_| is_queued) {
+        // SAFETY: it ends before the variables do, and is told of each use of one. A queued loop is not repeated.
+        Some(later) => unsafe { later.defer(move || _ = fetch()) },
+        None => fetch().inspect_err(leave)?,
+    }
+    Ok(())
+}
+
+/// A hold covers only a `Vec`'s elements, so one whose further room the loop may use does without.
+#[inline]
+fn use_spare_capacity(arrays: &mut [HostArray<'_>], verdict: &Verdict, marked: &Loop) {
+    for (array, span) in arrays.iter_mut().zip(&verdict.whole.spans) {
+        if span.end > array.len {
+            release(std::slice::from_ref(array), marked);
+            *array = array.detached(array.first);
+            array.len = array.capacity;
+        }
+    }
 }
 
 /// The loop as it is written tells no hold what it uses. An `Array` needs no telling.
@@ -221,13 +235,28 @@ impl Call<'_> {
             let cause = format!("the bounds of {marked} overflow, or it has too many iterations");
             Serial::new(marked, Some(cause))
         })?;
-        if verdict.footprint.depth < marked.description.least_depth {
+        let is_speculative =
+            self.speculation == Speculation::UnlessInBounds && !verdict.footprint.in_bounds;
+        if is_speculative || verdict.footprint.outputs.iter().any(|&margin| margin < 0) {
+            return Err(Serial::new(
+                marked,
+                Some(format!(
+                    "{marked} may panic for these sizes, which only the serial order can tell"
+                )),
+            ));
+        } else if verdict.footprint.depth < marked.description.least_depth {
             let cause = self.dependence(&verdict.footprint);
             return Err(Serial::after_fallback(marked, &cause));
         }
-        // Only the device compiler finds a body's effects, such as a read of a thread-local. So code
-        // that it has not seen gets no threads either.
-        let instance = (self.kernels()).map_err(|cause| Serial::after_fallback(marked, &cause))?;
+        let instance = match marked.description.kernels {
+            Kernels::Built(instance) => instance,
+            Kernels::OnlyHost(cause) | Kernels::Missing(cause) => {
+                if !matches!(device.venue(), Ok(Venue::Host)) {
+                    fall_back(marked, cause, Instead::Threads);
+                }
+                return Ok((verdict, Target::Threads));
+            }
+        };
         let target = match device.venue() {
             Ok(venue) => Target::at(venue, instance, (&verdict, arrays)),
             Err(cause) => {
@@ -249,25 +278,5 @@ impl Call<'_> {
              `{array}` on line {} that another may use on line {}",
             self.marked, about.access_lines[conflict.write], about.access_lines[conflict.other],
         )
-    }
-
-    fn kernels(&self) -> Result<&'static Instance, String> {
-        let marked = self.marked;
-        let instance = match (&marked.description.kernels, self.instance) {
-            (Kernels::Missing(cause), _) => return Err(String::from(*cause)),
-            (Kernels::Built(instances), Some(instance)) => &instances[instance],
-            (Kernels::Built(_), None) => {
-                return Err(format!(
-                    "{marked} has no kernel for these generic arguments (list them in \
-                     `instances(..)`)"
-                ));
-            }
-        };
-        match instance.checked.fingerprint == self.fingerprint {
-            true => Ok(instance),
-            false => Err(format!(
-                "a type that {marked} uses has another size or alignment on the device"
-            )),
-        }
     }
 }

@@ -85,7 +85,10 @@ impl<'a> Request<'a> {
                 None,
             ),
         };
-        if is_paced && ending.panic.is_none() {
+        if ending.panic.is_some() && self.is_repeatable {
+            ending.earlier.inspect(|earlier| earlier.raise());
+            return Err(Refusal::Repeat);
+        } else if is_paced && ending.panic.is_none() {
             self.verdict.trust.earn(taken.into_inner());
         }
         report::called(self.marked, &ending.tallies);

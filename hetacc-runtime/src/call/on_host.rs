@@ -4,11 +4,12 @@ use super::totals::{Parts, Totals};
 use super::{Accumulate, Refusal, Request};
 use crate::backend::{Job, Pass};
 use crate::capture::HostArray;
+use crate::host::Copies;
 use crate::host::threads::{self, Pool};
-use crate::host::{Ahead, Copies, Course};
 use crate::panic::Panic;
 use crate::plan::{self, Verdict, Workers};
 use crate::{report, trace};
+use hetacc_kernels::cpu::{Ahead, Course};
 use hetacc_kernels::frame::{Launch, RawArray};
 use hetacc_kernels::grid::Grid;
 use smallvec::SmallVec;
@@ -53,6 +54,9 @@ impl<'a> Request<'a> {
             accumulate(&mut prefixes);
         }
         let panic = run(self.main_pass(), &parts, &prefixes);
+        if panic.is_some() && self.is_repeatable {
+            return Err(Refusal::Repeat);
+        }
         trace::ran_on_cpu(self.marked, Some(start), false);
         let mut tally = self.tally("cpu");
         tally.ran_on_host(Some(start));
@@ -90,7 +94,14 @@ impl<'a> Request<'a> {
             footprint, whole, ..
         } = self.verdict;
         let mut course = Course::new(is_tiled, self.main_pass() == Pass::Fast);
-        course.ahead = Ahead::guess(&footprint.counts, self.arrays, &whole.spans);
+        if let [count] = footprint.counts[..] {
+            let spans = self.arrays.iter().zip(&whole.spans).map(|(array, span)| {
+                let size = array.element.size();
+                let elements = span.len() - span.len() % count as usize;
+                (array.first.addr() + span.start * size, elements * size)
+            });
+            course.ahead = Ahead::guess(count, spans);
+        }
         OnThreads {
             request: self,
             grid,

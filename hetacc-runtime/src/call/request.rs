@@ -20,6 +20,8 @@ use std::time::Duration;
 pub(super) struct Request<'a> {
     pub(super) marked: &'static Loop,
     pub(super) is_async: bool,
+    /// Whether a panic may be one that the serial loop lacks, which is then run instead.
+    pub(super) is_repeatable: bool,
     pub(super) tuning: &'static Tuning,
     pub(super) verdict: &'a Verdict,
     /// The iterations that are asked for: all, or one device's share.
@@ -40,6 +42,8 @@ pub(super) enum Refusal {
     /// A scan's first pass panicked. An earlier iteration may yet panic in the second, so the
     /// serial loop finds the right panic.
     MeasurePanicked,
+    /// A loop that is repeatable has panicked.
+    Repeat,
 }
 
 impl From<Shortage> for Refusal {
@@ -107,6 +111,7 @@ impl<'a> Request<'a> {
                 let array = marked.description.array_names[array];
                 panic!("hetacc: `{array}` is not `present` for {marked}: {cause}")
             }
+            Err(Refusal::Repeat) => return Err(Serial::new(marked, None)),
             Err(Refusal::TooManyIterations) => {
                 let cause = format!("{marked} has too many iterations");
                 return Err(Serial::new(marked, Some(cause)));

@@ -233,7 +233,7 @@ impl<'a> Running<'a> {
     fn lowest_panic(&mut self, stage: Stage) -> Result<Option<Panic>, Shortage> {
         let mut lowest = self.beside.as_mut().and_then(|beside| beside.panic.take());
         for (place, portion, trap) in self.traps(stage) {
-            let panic = trap.take(stage.kernel).map_err(portion.blame())?;
+            let panic = trap.take().map_err(portion.blame())?;
             let is_lower = lowest.as_ref().is_none_or(|lowest| place < lowest.0);
             lowest = panic
                 .filter(|_| is_lower)
@@ -246,16 +246,13 @@ impl<'a> Running<'a> {
     /// Whether the caller has to see the loop's end.
     fn must_wait(&self) -> bool {
         let Request {
-            is_async,
-            folding,
-            body,
-            ..
+            is_async, folding, ..
         } = self.request;
         let has_results = self.scheme.main.may_panic || folding.total.size() != 0;
         let is_in_the_way = self
             .each()
             .any(|(portion, placement)| placement.is_in_the_hosts_way(portion.request));
-        self.is_awaited || is_in_the_way || body.borrows() || has_results && !is_async
+        self.is_awaited || is_in_the_way || has_results && !is_async
     }
 
     fn finish(&mut self, prefixes: &Parts) -> Result<Ending, Shortage> {
@@ -275,7 +272,7 @@ impl<'a> Running<'a> {
                 .collect();
             hazard = Some(Hazard::record(
                 self.queue.number(),
-                (self.request.marked, stage.kernel),
+                self.request.marked,
                 traps,
             ));
         } else if let Some(beside) = &mut self.beside {

@@ -18,7 +18,7 @@ pub struct Serial {
 }
 
 impl Serial {
-    pub(super) fn new(marked: &'static Loop, cause: Option<String>) -> Serial {
+    pub(crate) fn new(marked: &'static Loop, cause: Option<String>) -> Serial {
         let start = (report::is_wanted() || trace::is_on()).then(Instant::now);
         Serial {
             marked,
@@ -28,15 +28,19 @@ impl Serial {
         }
     }
 
-    pub(super) fn after_fallback(marked: &'static Loop, cause: &str) -> Serial {
+    pub(crate) fn after_fallback(marked: &'static Loop, cause: &str) -> Serial {
         fall_back(marked, cause, Instead::Serial);
         Serial::new(marked, None)
     }
 
-    /// For a loop that the build could not analyse at all.
-    pub fn unanalysed(marked: &'static Loop) -> Serial {
+    /// For a loop that has no code of hetacc's, given the values of its clauses `if` and `device`.
+    pub(crate) fn without_code(
+        marked: &'static Loop,
+        is_wanted: bool,
+        device: Option<&Device>,
+    ) -> Serial {
         match marked.description.kernels {
-            Kernels::Missing(cause) if !Device::current().is_serial() => {
+            Kernels::Missing(cause) if !Device::asked_for(is_wanted, device).is_serial() => {
                 Serial::after_fallback(marked, cause)
             }
             _ => Serial::new(marked, None),

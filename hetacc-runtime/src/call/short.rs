@@ -2,8 +2,9 @@
 
 use super::Request;
 use crate::backend::{Job, Pass};
-use crate::host::{Course, threads};
+use crate::host::threads;
 use crate::{report, trace};
+use hetacc_kernels::cpu::Course;
 use hetacc_kernels::frame::{Launch, RawArray};
 use std::time::Instant;
 
@@ -33,7 +34,9 @@ impl Request<'_> {
         let start = (report::is_wanted() || trace::is_on()).then(Instant::now);
         // SAFETY: by the contract, and the footprint allows the fast pass on this one part.
         let panic = unsafe { threads::run_alone(&job, Course::new(false, true)) };
-        if start.is_some() {
+        if panic.is_some() && self.is_repeatable {
+            return false;
+        } else if start.is_some() {
             trace::ran_on_cpu(marked, start, false);
             let mut tally = self.tally("cpu");
             tally.ran_on_host(start);

@@ -2,9 +2,7 @@
 
 use crate::accelerator::{Block, Host, Lane, Mark, Transfer};
 use crate::backend::{Failure, Route};
-use crate::host::tree;
 use crate::queue::{Doubts, Hazard};
-use hetacc_kernels::fold::Fold;
 use hetacc_kernels::grid::Grid;
 use std::alloc::{self, Layout};
 use std::ops::Range;
@@ -48,12 +46,8 @@ impl Parts {
         self.first.as_ptr()
     }
 
-    /// # Safety
-    ///
-    /// Each part's `T` has been written.
-    pub(super) unsafe fn values<T>(&mut self) -> &mut [T] {
-        // SAFETY: by the contract.
-        unsafe { std::slice::from_raw_parts_mut(self.first().cast(), self.count) }
+    pub(super) fn count(&self) -> usize {
+        self.count
     }
 
     /// The copy of some parts' values, where that of part 0 is or would be at `origin`.
@@ -128,7 +122,7 @@ pub(super) struct Queued {
 
 impl Totals {
     /// False if the loop has panicked, and that cannot be raised here.
-    fn fetch(&mut self) -> bool {
+    pub(super) fn fetch(&mut self) -> bool {
         let Some(queued) = self.queued.take() else {
             return true;
         };
@@ -149,30 +143,5 @@ impl Totals {
             }));
         }
         true
-    }
-}
-
-/// What a loop that has been run or queued comes to.
-pub struct Outcome<Ops: Fold, Scans: Fold> {
-    pub(super) ops: Ops,
-    pub(super) scanned: Scans::Total,
-    /// That of the reductions, unless there are totals of parts.
-    pub(super) total: Ops::Total,
-    pub(super) totals: Option<Totals>,
-}
-
-impl<Ops: Fold, Scans: Fold> Outcome<Ops, Scans> {
-    /// The totals of its reductions and its scans. It waits only if the loop has reductions.
-    #[cfg_attr(optimised, inline(always))]
-    pub fn totals(mut self) -> (Ops::Total, Scans::Total) {
-        let ops = self.ops;
-        let joined = self.totals.as_mut().and_then(|totals| {
-            totals.fetch().then(|| {
-                // SAFETY: a pass that did not panic wrote each part's total.
-                let parts = unsafe { totals.parts.values() };
-                tree::join_parts(ops, &totals.grid, parts)
-            })
-        });
-        (joined.unwrap_or(self.total), self.scanned)
     }
 }

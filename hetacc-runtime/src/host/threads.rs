@@ -1,10 +1,11 @@
 //! A job's parts on many threads, of which the lowest that panics counts.
 
-use super::{Copies, Course};
+use super::Copies;
 use crate::backend::Job;
 use crate::crew;
 use crate::panic::{self, Panic};
 use crate::sync::Lock;
+use hetacc_kernels::cpu::Course;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
@@ -23,7 +24,9 @@ impl Lowest {
     /// # Safety
     ///
     /// As for [`Body::run_part`](crate::backend::Body::run_part).
-    pub(crate) unsafe fn run(&self, job: &Job<'_>, part: u32, course: Course) {
+    pub(crate) unsafe fn run(&self, job: &Job<'_>, part: u32, mut course: Course) {
+        // SAFETY: the course ends with this call.
+        unsafe { course.peers.follow(part, &self.rank) };
         if !part > self.rank.load(Relaxed)
             // SAFETY: the contract is the same.
             && let Some(panic) = unsafe { run_part(job, part, course) }

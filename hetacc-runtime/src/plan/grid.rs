@@ -1,7 +1,7 @@
 //! How a nest is cut into parts.
 
-use crate::host::TILE_HEIGHT_BITS;
 use hetacc_footprint::Footprint;
+use hetacc_kernels::cpu::TILE_HEIGHT_BITS;
 use hetacc_kernels::fold::{SCAN_SECTION_BITS, relay_slot_bytes};
 use hetacc_kernels::frame::{BLOCK_BITS, WARP_BITS, blocks_join};
 use hetacc_kernels::grid::{Grid, padded_bits};

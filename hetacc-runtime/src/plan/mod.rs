@@ -23,6 +23,7 @@ pub(crate) use team::{
 };
 
 use crate::auto::Habit;
+use crate::marked::Description;
 use crate::sync::Lock;
 use hetacc_footprint::{Extent, Footprint, Model, Undefined, analyse, extents};
 use hetacc_kernels::grid::Grid;
@@ -37,6 +38,7 @@ const REMEMBERED_SPLITS: usize = 4;
 /// All that follows from one set of a loop's inputs.
 pub(crate) struct Verdict {
     model: Model<'static>,
+    granules: &'static [usize],
     pub(crate) inputs: Vec<i128>,
     pub(crate) footprint: Footprint,
     pub(crate) whole: Stretch,
@@ -66,17 +68,28 @@ impl<T> Remembered<T> {
     }
 }
 
+/// The model tells an element's fields apart, and only whole elements move.
+fn in_elements(extents: &mut [Extent], granules: &[usize]) {
+    for (extent, &granule) in extents.iter_mut().zip(granules) {
+        *extent = extent.coarsened(granule);
+    }
+}
+
 impl Verdict {
     /// The model's arrays after the first `arrays` are there only for its checks, and have no memory.
     pub(crate) fn new(
-        model: Model<'static>,
+        &Description {
+            model, granules, ..
+        }: &Description,
         inputs: &[i128],
         arrays: usize,
     ) -> Result<Verdict, Undefined> {
         let mut footprint = analyse(&model, inputs)?;
         footprint.arrays.truncate(arrays);
+        in_elements(&mut footprint.arrays, granules);
         Ok(Verdict {
             model,
+            granules,
             inputs: inputs.to_vec(),
             whole: Stretch::new(0..footprint.counts[0], footprint.arrays.clone()),
             one_part: grid::one_part(&footprint),
@@ -91,7 +104,8 @@ impl Verdict {
 
     /// What the iterations with these outermost counters do to each array.
     fn extents(&self, outer: Range<u64>) -> Vec<Extent> {
-        let own = extents(&self.model, &self.inputs, outer).expect("it was analysed");
+        let mut own = extents(&self.model, &self.inputs, outer).expect("it was analysed");
+        in_elements(&mut own, self.granules);
         self.whole.narrow(own)
     }
 

@@ -194,8 +194,6 @@ mod tests {
             shape: Shape::Groups { size_bits: 5 },
             can_panic: false,
             stack_bytes: 0,
-            fingerprint: 0,
-            line_shifts: &[],
         };
         let map = Folding {
             total: Layout::new::<()>(),

@@ -161,8 +161,6 @@ mod tests {
             },
             can_panic,
             stack_bytes: 0,
-            fingerprint: 0,
-            line_shifts: &[],
         };
         let counting = Folding {
             total: Layout::new::<u32>(),

@@ -3,7 +3,7 @@
 use crate::accelerator::{Accelerator, Mark};
 use crate::backend::{Failure, Trap};
 use crate::exit;
-use crate::marked::{Kernel, Loop};
+use crate::marked::Loop;
 use crate::panic::Panic;
 use crate::sync::Lock;
 use smallvec::SmallVec;
@@ -35,7 +35,6 @@ pub(crate) struct Hazard {
 
 struct Running {
     marked: &'static Loop,
-    kernel: &'static Kernel,
     traps: Traps,
 }
 
@@ -50,16 +49,8 @@ enum Fault {
 
 impl Hazard {
     /// Lists a loop that has been queued.
-    pub(crate) fn record(
-        queue: u64,
-        (marked, kernel): (&'static Loop, &'static Kernel),
-        traps: Traps,
-    ) -> Arc<Hazard> {
-        let running = Running {
-            marked,
-            kernel,
-            traps,
-        };
+    pub(crate) fn record(queue: u64, marked: &'static Loop, traps: Traps) -> Arc<Hazard> {
+        let running = Running { marked, traps };
         Hazard::list(queue, Some(running), OnceLock::new())
     }
 
@@ -132,7 +123,7 @@ impl Running {
     fn end(self) -> Option<Fault> {
         let mut lowest = None;
         for (trap, end) in &self.traps {
-            match end.wait().and_then(|()| trap.take(self.kernel)) {
+            match end.wait().and_then(|()| trap.take()) {
                 Ok(panic) => lowest = lowest.or(panic),
                 Err(failure) => {
                     return Some(Fault::Device(self.marked, failure.on(end.lane.device.name)));

@@ -193,6 +193,11 @@ impl Store {
         self.allows(Freedom::Move)
     }
 
+    pub(crate) fn addresses(&self) -> std::ops::Range<usize> {
+        let first = self.first.load(Relaxed).addr();
+        first..first + self.bytes()
+    }
+
     pub(crate) fn last_used(&self) -> u64 {
         self.last_used.load(Relaxed)
     }

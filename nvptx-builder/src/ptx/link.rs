@@ -14,7 +14,6 @@ impl Module {
             (text.parse()).map_err(|error| Error::Invalid(format!("{error}")))?;
         let mut module = Module {
             header: parsed.header,
-            files: parsed.files,
             ..Module::default()
         };
         for syntax in parsed.items {

@@ -11,7 +11,6 @@ mod names;
 mod narrowing;
 mod remainder;
 mod saturation;
-mod trace;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
@@ -19,7 +18,6 @@ use std::fmt;
 use hetacc_ptx::{Function, Header, Statement};
 
 use crate::Error;
-pub use trace::Place;
 
 /// A PTX module, split into its functions and variables.
 #[derive(Debug, Default)]
@@ -27,8 +25,6 @@ pub struct Module {
     header: Header,
     items: Vec<Item>,
     by_name: HashMap<String, usize>,
-    /// The `.file` table, in a module with line tables.
-    files: BTreeMap<usize, String>,
     /// The functions that have [`Defect::SignExtendedIndex`].
     distrusted: HashSet<usize>,
 }

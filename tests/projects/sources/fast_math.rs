@@ -9,11 +9,15 @@ fn helper(x: f32, y: f32) -> f32 {
 fn map(x: &mut [f32], y: &mut [f32], z: f32) {
     #[offload(fast_math)]
     for value in x.iter_mut() {
-        *value = helper(*value, z).sin();
+        *value = helper(z, *value);
+    }
+    #[offload(fast_math)]
+    for value in x.iter_mut() {
+        *value = value.sin();
     }
     #[offload]
     for value in y.iter_mut() {
-        *value = helper(*value, z).sin();
+        *value = helper(z, *value).sin();
     }
 }
 

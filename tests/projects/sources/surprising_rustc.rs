@@ -20,13 +20,13 @@ fn main() {
     let surprise = env::var("SURPRISE").unwrap_or_default();
     let mut arguments: Vec<String> = env::args().skip(1).collect();
     let line = arguments.join(" ") + &fs::read_to_string("arguments").unwrap_or_default();
-    let is_users_kernel = env::var("HETACC_WANTED").is_ok_and(|wanted| !wanted.is_empty());
     let is_refused = match surprise.as_str() {
         "no feature for the probe" => line.contains("hetacc_probe.rs"),
         "no MIR dumps" => line.contains("-Zdump-mir"),
         "no probe of this crate" => env::var_os("HETACC_INTERNAL_PROBE").is_some(),
-        "no feature for the device" => line.contains("--crate-name=hetacc_kernels"),
-        "a crash" => is_users_kernel,
+        "no feature for the drivers" => line.contains("--crate-name=hetacc_kernels"),
+        "no IR" => env::var_os("HETACC_INTERNAL_IR").is_some(),
+        "a crash" => env::var_os("HETACC_INTERNAL_WORKER").is_some(),
         _ => false,
     };
     if is_refused {
@@ -60,22 +60,11 @@ fn main() {
     let real = env::current_exe().unwrap().with_file_name("rustc.real");
     let status = Command::new(real).args(&arguments).status().unwrap();
 
-    let module = Path::new("module.ptx");
-    match surprise.as_str() {
-        "another MIR" => {
-            let folder = arguments.iter().find_map(|argument| argument.strip_prefix("-Zdump-mir-dir="));
-            for dump in folder.into_iter().flat_map(files_in) {
-                replace_in(&dump, "::deref_mut(", "::deref_mut_v2(");
-            }
+    if surprise == "another MIR" {
+        let folder = arguments.iter().find_map(|argument| argument.strip_prefix("-Zdump-mir-dir="));
+        for dump in folder.into_iter().flat_map(files_in) {
+            replace_in(&dump, "::deref_mut(", "::deref_mut_v2(");
         }
-        "another remainder" => replace_in(module, "cvt.rzi.f", "cvt.rmi.f"),
-        "unmarked assembly" => replace_in(module, " inline asm", ""),
-        "unreadable PTX" => replace_in(module, ".version", "} .version"),
-        "a library call" if is_users_kernel => {
-            replace_in(module, ".address_size 64", ".address_size 64\n.extern .func __helper3();");
-            replace_in(module, "ret;", "call.uni __helper3, ();\nret;");
-        }
-        _ => {}
     }
     exit(status.code().unwrap_or(1));
 }

@@ -3,7 +3,6 @@
 use super::Gpu;
 use super::driver::{Error, Stream};
 use crate::backend::{Failure, Route, Trap};
-use crate::marked::Kernel;
 use crate::panic::{Panic, Place};
 use crate::sync::Lock;
 use hetacc_kernels::record::{PanicRecord, Text};
@@ -105,7 +104,7 @@ impl Trap for OnGpu {
         Ok(rank != 0)
     }
 
-    fn take(&self, kernel: &Kernel) -> Result<Option<Panic>, Failure> {
+    fn take(&self) -> Result<Option<Panic>, Failure> {
         let mut panic = None;
         if self.is_sprung()? {
             let _entered = self.gpu.enter()?;
@@ -114,7 +113,7 @@ impl Trap for OnGpu {
             // SAFETY: for the same reason.
             unsafe { self.record.read(&mut *copy) }?;
             self.record.clear()?;
-            panic = Some(panic_of(&copy, kernel));
+            panic = Some(panic_of(&copy));
         }
         self.is_reusable.store(true, Relaxed);
         Ok(panic)
@@ -129,7 +128,7 @@ impl Drop for OnGpu {
     }
 }
 
-fn panic_of(record: &PanicRecord, kernel: &Kernel) -> Panic {
+fn panic_of(record: &PanicRecord) -> Panic {
     let payload: Box<dyn Any + Send> = match (record.kind, record.operands) {
         (PanicRecord::OUT_OF_BOUNDS, [index, len]) => Box::new(format!(
             "index out of bounds: the len is {len} but the index is {index}"
@@ -138,7 +137,7 @@ fn panic_of(record: &PanicRecord, kernel: &Kernel) -> Panic {
         _ => Box::new(string(&record.message)),
     };
     let file = string(&record.file);
-    let (line, column) = (kernel.current_line(&file, record.line), record.column);
+    let (line, column) = (record.line, record.column);
     let place = Some(Place { file, line, column });
     Panic { payload, place }
 }

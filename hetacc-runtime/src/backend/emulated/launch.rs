@@ -2,11 +2,11 @@
 
 use crate::backend::{Body, Failure, Job, Pass, Trap, own};
 use crate::crew;
-use crate::host::Course;
 use crate::host::threads::{Lowest, Pool};
-use crate::marked::{Kernel, Loop};
+use crate::marked::Loop;
 use crate::panic::{self, Panic};
 use crate::watch::watch;
+use hetacc_kernels::cpu::Course;
 use hetacc_kernels::frame::{Launch, RawArray};
 use std::sync::Arc;
 
@@ -66,7 +66,7 @@ impl Queued {
         match job.marked.description.model.vouched {
             0 => Pool::Crew(threads).each(parts, run),
             // The author's claim is in doubt, so no two iterations may run at once.
-            _ => watch(|| parts.for_each(run)),
+            _ => watch(self.marked, || parts.for_each(run)),
         }
         unexpected.panic().map_or(Ok(()), |panic| {
             let cause = format!("{} panicked where its kernel cannot: {panic}", self.marked);
@@ -80,7 +80,7 @@ impl Trap for Lowest {
         Ok(self.has_panic())
     }
 
-    fn take(&self, _: &Kernel) -> Result<Option<Panic>, Failure> {
+    fn take(&self) -> Result<Option<Panic>, Failure> {
         Ok(self.panic())
     }
 }

@@ -1,7 +1,6 @@
 //! Notes the uses of places in each frame that they concern.
 
 use super::{Open, Walker};
-use crate::probe::callee::unborrowed;
 use crate::residency::macros::places_in;
 use crate::residency::survey::{Form, Mention, Place, Root, Tick, Use};
 use crate::syntax;
@@ -168,5 +167,12 @@ impl<'f> Walker<'_, 'f> {
             self.mention(expr.span(), Use::Place(place, Form::Swapped(tick)));
         }
         true
+    }
+}
+
+fn unborrowed(expr: &Expr) -> &Expr {
+    match syntax::peel(expr) {
+        Expr::Reference(borrow) => &borrow.expr,
+        _ => expr,
     }
 }

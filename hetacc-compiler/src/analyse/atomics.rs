@@ -1,0 +1,57 @@
+//! What a loop's `atomic` arrays allow.
+
+use super::accesses::Access;
+use super::body::Body;
+use crate::fold::{Fold, Operation};
+use crate::ir::{Site, Type, Value};
+use crate::refusal::{Cause, Located};
+
+/// An update that other threads may make at the same time.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Atomic {
+    pub(crate) site: Site,
+    pub(crate) array: usize,
+    pub(crate) operation: Operation,
+    pub(crate) ty: Type,
+}
+
+/// Refuses checked updates that go both ways, since only the serial order says whether those overflow.
+pub(super) fn find(body: &Body<'_>, accesses: &[Access]) -> Result<Vec<Atomic>, Located> {
+    let (mut atomics, mut directions) = (Vec::<Atomic>::new(), Vec::new());
+    for (site, update, operand) in body.updates() {
+        let (Some(access), Fold::BuiltIn(operation, ty)) =
+            (accesses.iter().find(|it| it.site == site), &update.fold)
+        else {
+            continue;
+        };
+        let is_negative = match (operand, body.definition(operand)) {
+            _ if !operation.is_signed => Some(false),
+            (Value::Int(value), _) => Some(*value < 0),
+            (_, Some((at, _))) if body.function[at].text.starts_with("zext ") => Some(false),
+            _ => None,
+        };
+        let rises = is_negative
+            .map(|is_negative| is_negative == operation.subtracts)
+            .filter(|_| operation.is_checked);
+        let mut earlier = atomics
+            .iter()
+            .zip(&directions)
+            .filter(|(it, _)| it.array == access.array && it.ty == *ty);
+        let is_mixed = earlier
+            .any(|(it, its)| (it.operation.is_checked || operation.is_checked) && *its != rises);
+        if is_mixed || operation.is_checked && rises.is_none() {
+            return Err(
+                Cause::NotAssociative(body.captures.arrays[access.array].name.clone())
+                    .at(&body.function[site]),
+            );
+        }
+        directions.push(rises);
+        atomics.push(Atomic {
+            site,
+            array: access.array,
+            operation: *operation,
+            ty: ty.clone(),
+        });
+    }
+    Ok(atomics)
+}

@@ -1,0 +1,111 @@
+//! Refuses the loops whose iterations meet for nearly any sizes, and those that contradict a clause.
+//!
+//! The footprint would run such a loop serially in every call. A build can say so sooner, and say why.
+//!
+//! Invariant: no result depends on this, since the footprint still decides each call.
+
+use super::accesses::{Access, Found};
+use super::body::Body;
+use super::evolution::Evolution;
+use super::terms::{Stride, Term};
+use crate::cfg::LoopId;
+use crate::directive::{Directive, names};
+use crate::ir::{Op, Site};
+use crate::refusal::{Cause, Located};
+
+/// Two accesses that are more iterations apart may be meant for a loop that is shorter than that.
+const NEIGHBOURS: i128 = 8;
+
+pub(super) fn check(
+    body: &Body<'_>,
+    evolution: &Evolution<'_, '_>,
+    found: &Found,
+    outermost: LoopId,
+    directive: &Directive,
+) -> Result<(), Located> {
+    let count = evolution.counts[outermost]
+        .as_ref()
+        .and_then(Term::constant);
+    let reach = count.map_or(NEIGHBOURS, |count| NEIGHBOURS.min(count - 1));
+    for write in found.accesses.iter().filter(|access| access.writes) {
+        let name = &body.captures.arrays[write.array].name;
+        let mut others = found
+            .accesses
+            .iter()
+            .filter(|other| other.array == write.array);
+        let scans = found
+            .model
+            .scanned
+            .iter()
+            .filter(|(array, _)| *array == write.array)
+            .count();
+        let cause = if names(&directive.read_only, name) {
+            Cause::ReadOnly
+        } else if write.is_atomic && others.clone().any(|other| !other.is_atomic)
+            || names(&directive.reduced, name)
+        {
+            Cause::Misused
+        } else if write.is_scanned && (others.clone().any(|other| !other.is_scanned) || scans > 1) {
+            Cause::Unscanned
+        } else if directive.is_vouched_for || reach < 1 || write.is_shared {
+            continue;
+        } else if !write.follows_counter && is_arithmetic(body, evolution, write, outermost) {
+            Cause::UnknownIndex
+        } else if !write.follows_counter {
+            if names(&directive.atomic, name) {
+                Cause::Misused
+            } else {
+                Cause::ComputedIndex
+            }
+        } else if others.any(|other| {
+            distance(write, other, outermost).is_some_and(|it| (1..=reach).contains(&it))
+        }) {
+            Cause::Recurrence
+        } else {
+            continue;
+        };
+        return Err(cause(name.clone()).at(&body.function[write.site]));
+    }
+    Ok(())
+}
+
+/// Whether an address comes from the loop's counter and from no data.
+fn is_arithmetic(
+    body: &Body<'_>,
+    evolution: &Evolution<'_, '_>,
+    access: &Access,
+    id: LoopId,
+) -> bool {
+    let is_induction = |site: Site| {
+        evolution.inductions[id]
+            .iter()
+            .any(|it| Some(&it.name) == body.function[site].result.as_ref())
+    };
+    let Some(sources) = access
+        .address
+        .as_ref()
+        .map(|address| body.ancestors(address, is_induction))
+    else {
+        return true;
+    };
+    let is_data = |&site: &Site| match body.function[site].op {
+        Op::Phi { .. } => site.block == body.cfg.loops[id].header && !is_induction(site),
+        ref op => matches!(op, Op::Load { .. }),
+    };
+    sources.iter().copied().any(is_induction) && !sources.iter().any(is_data)
+}
+
+/// How many iterations lie between those in which two regular accesses touch one element.
+fn distance(one: &Access, other: &Access, id: LoopId) -> Option<i128> {
+    let [one, other] =
+        [one, other].map(|access| access.regular.as_ref().and(access.index.as_ref()));
+    let (one, other) = (one?, other?);
+    let Stride::Constant(stride) = one.stride(id) else {
+        return None;
+    };
+    (one.term.clone() - other.term.clone())
+        .divided(stride)?
+        .constant()
+        .map(i128::abs)
+        .filter(|_| stride != 0)
+}

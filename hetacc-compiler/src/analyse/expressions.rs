@@ -1,0 +1,72 @@
+//! Terms that generated code computes.
+
+use super::evolution::Evolution;
+use super::terms::{Atom, Term};
+use crate::cfg::LoopId;
+use crate::ir::{Op, Type};
+use hetacc_footprint::{Integer, Operator};
+
+/// A term as generated code computes it, in exact arithmetic.
+#[derive(Debug)]
+pub(crate) enum Expression {
+    Constant(i128),
+    Value(String, Integer),
+    Counter(LoopId),
+    Wrapped(Integer, Box<Expression>),
+    Binary(Operator, Box<[Expression; 2]>),
+}
+
+impl Evolution<'_, '_> {
+    pub(super) fn expression(&self, term: &Term) -> Option<Expression> {
+        let binary = |operator, left, right| Expression::Binary(operator, Box::new([left, right]));
+        term.0
+            .iter()
+            .try_fold(Expression::Constant(0), |sum, (atoms, &coefficient)| {
+                let product =
+                    atoms
+                        .iter()
+                        .try_fold(Expression::Constant(coefficient), |product, &atom| {
+                            let factor = match &self.terms[atom] {
+                                Atom::Input(input, integer) => {
+                                    Expression::Value(crate::captures::input_name(*input), *integer)
+                                }
+                                Atom::Counter(id) => Expression::Counter(*id),
+                                Atom::Unknown(name, integer) => {
+                                    let ty = match self.body.site_of(name) {
+                                        Some(site) => self.body.function[site].ty.as_ref()?,
+                                        None => {
+                                            &self.body.captures.inputs[name
+                                                .strip_prefix("%input.")?
+                                                .parse::<usize>()
+                                                .ok()?]
+                                            .ty
+                                        }
+                                    };
+                                    // A pointer's term is only an offset.
+                                    let is_from_pointer = matches!(
+                                        self.body
+                                            .site_of(name)
+                                            .map(|it| &self.body.function[it].op),
+                                        Some(Op::Cast {
+                                            from: Type::Pointer,
+                                            ..
+                                        })
+                                    );
+                                    (*ty == Type::Int(integer.bits) && !is_from_pointer)
+                                        .then(|| Expression::Value(name.clone(), *integer))?
+                                }
+                                Atom::Wrapped(integer, term) => {
+                                    Expression::Wrapped(*integer, Box::new(self.expression(term)?))
+                                }
+                                Atom::Binary(operator, left, right) => binary(
+                                    *operator,
+                                    self.expression(left)?,
+                                    self.expression(right)?,
+                                ),
+                            };
+                            Some(binary(Operator::Mul, product, factor))
+                        });
+                Some(binary(Operator::Add, sum, product?))
+            })
+    }
+}

@@ -1,0 +1,307 @@
+//! Writes the Rust that puts an instance of a loop into the program.
+//!
+//! It names only what the runtime's module `description` exports. The footprint's types print as their
+//! own constructors.
+
+use crate::analyse::Reduction;
+use crate::captures::{Array, Length, Owner, Source};
+use crate::directive::names;
+use crate::fold::{Fold, Operator};
+use crate::generate::{HOOKS, Kernel};
+use crate::ir::Type;
+use crate::program::{Instance, Loop};
+use crate::schedule::{self, Role, Schedule, Shape};
+
+/// All that has been generated for a loop.
+pub(crate) struct Generated<'a> {
+    /// The symbol that `assembly` defines.
+    pub(crate) symbol: &'a str,
+    pub(crate) assembly: &'a str,
+    /// Or else why there are none.
+    pub(crate) kernels: Result<&'a [(Schedule, Kernel)], &'a str>,
+    /// Whether each call is compared with the serial loop.
+    pub(crate) verifies: bool,
+}
+
+fn list<T>(items: impl IntoIterator<Item = T>, each: impl FnMut(T) -> String) -> String {
+    format!(
+        "&[{}]",
+        Vec::from_iter(items.into_iter().map(each)).join(", ")
+    )
+}
+
+fn registration(instance: &Instance, plan: &str) -> String {
+    let Instance {
+        directive,
+        identity,
+        ..
+    } = instance;
+    // SAFETY of the generated code: the plan was made from the entry that declared this identity.
+    format!(
+        "submit!(unsafe {{ Compiled::new({}, {identity}, {plan}) }});",
+        directive.site
+    )
+}
+
+/// For an instance that runs serially.
+pub(crate) fn refused(instance: &Instance, cause: &str) -> String {
+    registration(instance, &format!("Err({cause:?})"))
+}
+
+pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> String {
+    let Loop {
+        captures,
+        analysis,
+        access_lines,
+        ..
+    } = found;
+    let (
+        model,
+        Generated {
+            symbol, assembly, ..
+        },
+    ) = (&analysis.model, generated);
+    let hooks = String::from_iter(HOOKS.map(|(hook, _)| format!("{hook} = sym hooks::{hook}, ")));
+    let inputs = list(&found.slots, |&input| {
+        match &captures.inputs[input].source {
+            Source::Bytes(place, bytes) => format!("Source::Bytes(&{place:?}, {bytes})"),
+            Source::Product(place, count) => format!("Source::Product(&{place:?}, {count})"),
+            Source::Distance {
+                first,
+                end,
+                element_bytes,
+            } => format!("Source::Distance(&{first:?}, &{end:?}, {element_bytes})"),
+        }
+    });
+    let arrays = list(captures.arrays.iter().enumerate(), |(number, it)| {
+        array(
+            found,
+            it,
+            analysis.is_written(number),
+            names(&instance.directive.present, &it.name),
+        )
+    });
+    let scanned = model
+        .scanned
+        .iter()
+        .map(|&(array, _)| &*captures.arrays[array].name);
+    let array_names = captures
+        .arrays
+        .iter()
+        .map(|array| &*array.name)
+        .chain(["a check"])
+        .chain(scanned);
+    let array_names = list(array_names, |name| format!("{name:?}"));
+    let compared = generated
+        .verifies
+        .then(|| list(&captures.arrays, |array| array.data_type.clone()));
+    let compared = compared.map_or("None".to_owned(), |types| format!("Some({types})"));
+    let gathered = list(
+        (0..captures.arrays.len()).filter_map(|array| gathered(found, array)),
+        |it| it,
+    );
+    let granules = list(captures.arrays.iter().zip(&model.units), |(array, unit)| {
+        (array.element_bytes / unit).to_string()
+    });
+    let variables = list(&analysis.reductions, |reduction| variable(found, reduction));
+    let model_inputs = list(&model.inputs, |&input| {
+        format!(
+            "({}, {:?})",
+            found.slot_of(input),
+            captures.inputs[input]
+                .integer
+                .expect("only integers are in terms")
+        )
+    });
+    let kernels = match generated.kernels {
+        Ok(kernels) => built(kernels),
+        Err(cause) => format!("Kernels::OnlyHost({cause:?})"),
+    };
+    format!(
+        "::core::arch::global_asm!({assembly:?}, {hooks}options(att_syntax));
+        unsafe extern \"C\" {{ #[link_name = {symbol:?}] static CODE: Code; }}
+        static PLAN: Plan = Plan {{
+            inputs: {inputs},
+            arrays: {arrays},
+            array_names: {array_names},
+            granules: {granules},
+            variables: {variables},
+            model: Model {{ nodes: &{:?}, scopes: &{:?}, nest: {}, vouched: {}, lengths: &{:?}, accesses: &{:?}, outputs: &{:?} }},
+            model_inputs: {model_inputs},
+            access_lines: &{access_lines:?},
+            least_depth: {},
+            is_light: {},
+            may_skip_steps: {},
+            tuning: Tuning {{ is_strided: {}, gathered: {gathered} }}, speculation: Speculation::{:?}, compared: {compared},
+            kernels: {kernels},
+            code: &raw const CODE,
+        }};
+        {}",
+        model.nodes,
+        model.scopes,
+        model.nest,
+        model.vouched,
+        model.lengths,
+        model.accesses,
+        model.outputs,
+        if analysis.measure.is_some() { analysis.levels.len() } else { instance.directive.least_depth() },
+        analysis.is_straight,
+        analysis.may_skip_steps,
+        schedule::is_strided(analysis),
+        analysis.speculation,
+        registration(instance, "Ok(&PLAN)"),
+    )
+}
+
+fn array(found: &Loop, array: &Array, is_written: bool, must_be_present: bool) -> String {
+    let Array {
+        first,
+        element_bytes,
+        ..
+    } = array;
+    let length = match (array.length, &array.owner) {
+        (Length::Input(capacity), Owner::Vec(len)) => {
+            format!("Growable(&{len:?}, {})", found.slot_of(capacity))
+        }
+        (Length::Input(length), _) => format!("Input({})", found.slot_of(length)),
+        (Length::Fixed(length), _) => format!("Fixed({length})"),
+    };
+    let owner = match &array.owner {
+        Owner::Array(store) => format!("Array(&{store:?})"),
+        Owner::View(store) => format!("View(&{store:?})"),
+        Owner::Axes(lengths, strides, count) => {
+            format!(
+                "Axes(Axes {{ lengths: &{lengths:?}, strides: &{strides:?}, count: {count}, shows_strides: {} }})",
+                array.shows_strides
+            )
+        }
+        Owner::Plain | Owner::Vec(_) => "Plain".to_owned(),
+    };
+    format!(
+        "Array {{ first: &{first:?}, length: Length::{length}, element_bytes: {element_bytes}, \
+         is_written: {is_written}, must_be_present: {must_be_present}, owner: Owner::{owner} }}"
+    )
+}
+
+fn variable(found: &Loop, reduction: &Reduction) -> String {
+    let Reduction {
+        name,
+        place,
+        data_type,
+        fold,
+        count,
+        updates,
+        ..
+    } = reduction;
+    let overflow = match fold {
+        Fold::BuiltIn(operation, _) if operation.is_checked => {
+            let verb = match operation.operator {
+                Operator::Product => "multiply",
+                _ if updates.iter().all(|update| update.subtracts) => "subtract",
+                _ => "add",
+            };
+            let (line, column) = updates
+                .first()
+                .and_then(|update| found.place(update.site))
+                .unwrap_or_default();
+            format!("Some((\"attempt to {verb} with overflow\", {line}, {column}))")
+        }
+        _ => "None".to_owned(),
+    };
+    let bytes = fold.bytes() * count.unwrap_or(1);
+    format!(
+        "Variable {{ name: {name:?}, place: &{place:?}, bytes: {bytes}, data_type: {data_type}, overflow: {overflow} }}"
+    )
+}
+
+fn gathered(found: &Loop, array: usize) -> Option<String> {
+    let atomic = schedule::gathered(&found.analysis, array)?;
+    let (operation, is_float) = (atomic.operation, matches!(atomic.ty, Type::Float(_)));
+    let number = operation.number(&atomic.ty)?;
+    let (update, identity) = match operation.operator {
+        Operator::Sum if operation.is_checked && operation.subtracts => {
+            ("Sub".to_owned(), "0".to_owned())
+        }
+        Operator::Sum => (
+            "Add".to_owned(),
+            if is_float { "-0.0" } else { "0" }.to_owned(),
+        ),
+        other => {
+            let identity = match other {
+                _ if is_float => format!("{number}::NAN"),
+                Operator::Min => format!("{number}::MAX"),
+                Operator::Max => format!("{number}::MIN"),
+                Operator::And => "!0".to_owned(),
+                _ => "0".to_owned(),
+            };
+            (format!("{other:?}"), identity)
+        }
+    };
+    let checked_at = operation
+        .is_checked
+        .then(|| found.place(atomic.site).unwrap_or_default().0);
+    Some(format!(
+        "Gathered::new::<{number}>({array}, Update::{update}, {identity}, {checked_at:?})"
+    ))
+}
+
+fn built(kernels: &[(Schedule, Kernel)]) -> String {
+    let statics = kernels
+        .iter()
+        .enumerate()
+        .map(|(number, it)| format!("static KERNEL_{number}: Kernel = {};", kernel(it)));
+    let position = |role: &str| {
+        kernels
+            .iter()
+            .position(|(schedule, _)| schedule.role.name() == role)
+    };
+    let optional = ["measure", "one_pass", "narrow", "private"].map(|role| {
+        format!(
+            "{role}: {}, ",
+            position(role).map_or("None".to_owned(), |number| format!(
+                "Some(&KERNEL_{number})"
+            ))
+        )
+    });
+    format!(
+        "{{ {} Kernels::Built(&Instance {{ fast: &KERNEL_0, checked: &KERNEL_{}, {} }}) }}",
+        String::from_iter(statics),
+        position("checked").unwrap_or(0),
+        optional.concat()
+    )
+}
+
+fn kernel((schedule, kernel): &(Schedule, Kernel)) -> String {
+    let shape = match (schedule.shape, schedule.role) {
+        (Shape::Line { width, vectors }, Role::Private(array)) => format!(
+            "Private {{ width_bits: {}, array: {array} }}",
+            (width * vectors).ilog2()
+        ),
+        (Shape::Line { width, vectors }, _) => {
+            format!("Line {{ width_bits: {} }}", (width * vectors).ilog2())
+        }
+        (Shape::Scan { .. }, Role::OnePass) => "ScanInOnePass".to_owned(),
+        (Shape::Scan { .. }, _) => "Scan".to_owned(),
+        (Shape::Groups { size }, _) => format!("Groups {{ size_bits: {} }}", size.ilog2()),
+        (
+            Shape::Tiles {
+                across,
+                down,
+                rows,
+                columns,
+                work,
+            },
+            _,
+        ) => format!(
+            "Tiles {{ across: {across}, down: {down}, row_bits: {}, column_bits: {}, work: Work::{work:?} }}",
+            rows.ilog2(),
+            columns.ilog2()
+        ),
+    };
+    format!(
+        "Kernel {{ ptx: {:?}, shape: Shape::{shape}, can_panic: {}, stack_bytes: {} }}",
+        format!("{}\0", kernel.ptx),
+        kernel.can_panic,
+        kernel.stack_bytes
+    )
+}

@@ -1,0 +1,59 @@
+//! What a loop's mark says. It travels in the IR, so a crate that instantiates another's loop has it too.
+
+use serde::{Deserialize, Serialize};
+
+/// The clauses that bear on a loop's code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Directive {
+    /// Tells the loop from all others in the source.
+    pub site: u64,
+    /// How many loops may be in the nest.
+    pub depth: usize,
+    /// Whether exactly so many must be.
+    pub is_collapsed: bool,
+    /// Whether it has `unsafe(independent)`.
+    pub is_vouched_for: bool,
+    /// Whether it has `fast_math`.
+    pub has_fast_math: bool,
+    /// The places that `reduction` names, such as `self.sum`.
+    pub reduced: Vec<String>,
+    /// Those that `scan` names.
+    pub scanned: Vec<String>,
+    /// Those that `atomic` names.
+    pub atomic: Vec<String>,
+    /// Whether the program tests that a reduction's function is associative.
+    pub tests_claims: bool,
+    /// The sites of the loops that it stands for, if it is fused.
+    pub parts: Vec<u64>,
+    /// Those that `copyin` names.
+    pub read_only: Vec<String>,
+    /// Those that `present` names.
+    pub present: Vec<String>,
+}
+
+impl Directive {
+    /// How many loops of the nest must run in parallel for any to.
+    pub(crate) fn least_depth(&self) -> usize {
+        if self.is_collapsed { self.depth } else { 1 }
+    }
+
+    /// How many loops, from the outermost, the author vouches for.
+    pub(crate) fn vouched(&self) -> usize {
+        if self.is_vouched_for {
+            self.least_depth()
+        } else {
+            0
+        }
+    }
+}
+
+/// Whether one of a clause's places is the capture with this name, or has it as a field.
+///
+/// rustc joins a captured place's fields with `__`, which a name may have in it too.
+pub(crate) fn names(places: &[String], capture: &str) -> bool {
+    places.iter().any(|place| {
+        let place = place.replace("r#", "").replace("__", ".");
+        let rest = capture.strip_prefix(place.trim_start_matches('.'));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    })
+}

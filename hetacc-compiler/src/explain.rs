@@ -1,0 +1,91 @@
+//! What `HETACC_INFO` says about a loop.
+
+use crate::program::Loop;
+use crate::schedule::{Schedule, Shape};
+use hetacc_footprint::Effect;
+
+/// Lines that follow the one that names the loop.
+pub(crate) fn explanation(found: &Loop, schedule: &Schedule) -> String {
+    let Loop {
+        captures, analysis, ..
+    } = found;
+    let name = |array: usize| format!("`{}`", captures.arrays[array].name);
+    let arrays = |counts: &dyn Fn(Effect) -> bool| {
+        let is_used = |array: &usize| {
+            (analysis.model.accesses.iter()).any(|it| it.array == *array && counts(it.effect))
+        };
+        Vec::from_iter((0..captures.arrays.len()).filter(is_used).map(name))
+    };
+    let depth = analysis.levels.len();
+    let parallel = if depth == 1 {
+        "the marked loop".to_owned()
+    } else {
+        format!("{depth} nested loops")
+    };
+    let reductions = analysis.reductions.iter().map(|it| {
+        format!(
+            "{}({}: {})",
+            if it.scanned.is_some() {
+                "scan"
+            } else {
+                "reduction"
+            },
+            it.fold.symbol(),
+            it.name
+        )
+    });
+    let checks = match analysis.can_panic {
+        true => "some in each iteration",
+        false => "all once, before the launch",
+    };
+    let writes = analysis.accesses.iter().any(|access| access.writes);
+    let independence = if analysis.model.vouched != 0 {
+        "vouched for"
+    } else {
+        "checked once for each set of sizes"
+    };
+    let packed = schedule
+        .unit_strides
+        .iter()
+        .filter(|it| !it.sites.is_empty());
+    let tiles = match schedule.shape {
+        Shape::Tiles { across, down, .. } => Some(format!(
+            "neighbouring threads along loop {} of the nest, and a thread's rows along loop {}",
+            across + 1,
+            down + 1
+        )),
+        _ => None,
+    };
+    let lines = [
+        ("parallel", vec![parallel]),
+        (
+            "serial",
+            Vec::from_iter((!analysis.is_straight).then(|| "the loops inside".to_owned())),
+        ),
+        ("folds", reductions.collect()),
+        ("copied in", arrays(&|effect| effect != Effect::Overwrite)),
+        ("copied out", arrays(&|effect| effect != Effect::Read)),
+        ("checks", vec![checks.to_owned()]),
+        (
+            "independence",
+            Vec::from_iter(writes.then(|| independence.to_owned())),
+        ),
+        (
+            "vector loads and stores",
+            packed.map(|it| name(it.array)).collect(),
+        ),
+        ("tiles", Vec::from_iter(tiles)),
+        (
+            "lanes",
+            Vec::from_iter(
+                schedule
+                    .alone_from
+                    .map(|_| "several threads share each inner reduction".to_owned()),
+            ),
+        ),
+    ];
+    let lines = lines.into_iter().filter(|(_, parts)| !parts.is_empty());
+    lines
+        .map(|(label, parts)| format!("  {label}: {}\n", parts.join(", ")))
+        .collect()
+}

@@ -1,0 +1,166 @@
+//! Makes a kernel's PTX from a loop and its schedule.
+
+use super::entry::{self, KERNEL};
+use super::shim;
+use super::{digest, iterations, kernels_crate, shim_crate};
+use crate::link::{BOUNDS_PANIC, PANIC_HANDLER, Rlib};
+use crate::program::Loop;
+use crate::schedule::Schedule;
+use crate::{Error, math};
+use hetacc_llvm::{Context, Machine, Module};
+use nvptx_builder::ptx::{self, demangle};
+use nvptx_builder::{Builder, Crate, Digest};
+use serde::{Deserialize, Serialize};
+use std::cell::OnceCell;
+use std::path::PathBuf;
+
+/// It takes what [`BOUNDS_PANIC`] takes, and spares a kernel `core::fmt`.
+const DEVICE_BOUNDS_PANIC: &str = "hetacc_kernels::gpu::panic::out_of_bounds";
+const ROLES: ptx::Roles<'_> = ptx::Roles {
+    remainder_f32: "hetacc_fmod_f32",
+    remainder_f64: "hetacc_fmod_f64",
+    formatter: Some("hetacc_format_message"),
+    context: "hetacc_context",
+};
+/// The most that a kernel's parameters can take on every supported GPU.
+const PARAMETER_BYTES: usize = 4096;
+/// The driver reserves a thread's memory for all that a GPU can hold: 66 GiB of an H100's 80 at this size.
+const PRIVATE_KIB: usize = 256;
+
+/// One thread's means of making kernels.
+pub(crate) struct GpuGenerator<'c> {
+    context: &'c Context,
+    machine: Machine,
+    builder: &'c Builder,
+    /// The settings of a crate that uses `hetacc-kernels`.
+    shim: Crate,
+    kernels: PathBuf,
+    /// Stands for this compiler itself.
+    identity: Digest,
+    /// They are read only if a kernel is not cached.
+    libraries: OnceCell<Libraries<'c>>,
+}
+
+struct Libraries<'c> {
+    /// All of `hetacc-kernels` that is not generic.
+    kernels: Module<'c>,
+    math: Vec<u8>,
+    core: Rlib,
+}
+
+/// One kernel, in a module of its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Kernel {
+    pub(crate) ptx: String,
+    pub(crate) can_panic: bool,
+    pub(crate) stack_bytes: usize,
+}
+
+impl<'c> GpuGenerator<'c> {
+    /// Builds the device library, unless it is cached. `context` is of the builder's toolchain.
+    pub(crate) fn new(
+        context: &'c Context,
+        builder: &'c Builder,
+        identity: Digest,
+    ) -> Result<Self, Error> {
+        let kernels = builder.library(&kernels_crate())?;
+        Ok(GpuGenerator {
+            context,
+            machine: Machine::gpu(context)?,
+            builder,
+            kernels: kernels.path.clone(),
+            shim: shim_crate(kernels),
+            identity,
+            libraries: OnceCell::new(),
+        })
+    }
+
+    fn libraries(&self) -> Result<&Libraries<'c>, Error> {
+        if let Some(libraries) = self.libraries.get() {
+            return Ok(libraries);
+        }
+        let mut kernels = self.context.parse(b"")?;
+        kernels.retarget(&self.machine);
+        for bitcode in Rlib::read(&self.kernels)?.modules {
+            kernels.link(self.context.parse(&bitcode)?)?;
+        }
+        kernels.rename(|name| {
+            (demangle(name) == DEVICE_BOUNDS_PANIC).then(|| BOUNDS_PANIC.to_owned())
+        });
+        let libraries = Libraries {
+            kernels,
+            math: self.builder.bitcode(&self.shim, &math::source())?,
+            core: Rlib::find(&self.builder.library_folder(), "core")?,
+        };
+        Ok(self.libraries.get_or_init(|| libraries))
+    }
+
+    /// From the cache, if that has a kernel of the same IR.
+    pub(crate) fn kernel(
+        &self,
+        found: &Loop,
+        schedule: &Schedule,
+        has_fast_math: bool,
+    ) -> Result<Kernel, Error> {
+        let shim = shim::for_gpu(found, schedule, has_fast_math);
+        let iterations = iterations(self.context, &self.machine, found, &shim)?;
+        let (shim, entry) = (shim.source, entry::kernel(found));
+        let key = (self.builder.settings(&self.shim).and_digest(self.identity))
+            .and(&shim)
+            .and(&entry)
+            .and_digest(digest(&iterations));
+        let cache = self.builder.compiler().cache();
+        if let Some(kernel) = cache
+            .read(key)
+            .and_then(|json| serde_json::from_slice(&json).ok())
+        {
+            return Ok(kernel);
+        }
+        let kernel = self.compile(&shim, iterations, &entry)?;
+        cache.write(key, &serde_json::to_vec(&kernel).expect("it is plain data"))?;
+        Ok(kernel)
+    }
+
+    fn compile(&self, shim: &str, iterations: Module<'c>, entry: &str) -> Result<Kernel, Error> {
+        let libraries = self.libraries()?;
+        let mut module = self
+            .context
+            .parse(&self.builder.bitcode(&self.shim, shim)?)?;
+        module.force_inlining();
+        module.link(iterations)?;
+        let mut entry = self.context.parse(entry.as_bytes())?;
+        entry.retarget(&self.machine);
+        module.link(entry)?;
+        module.rename(math::stand_in);
+        module.link_needed(&libraries.math, |_| None)?;
+        module.link(libraries.kernels.clone())?;
+        // What comes from `core` may be the first to call the handler.
+        module.keep_only(|name| name == KERNEL || demangle(name) == PANIC_HANDLER)?;
+        libraries.core.link_into(&mut module)?;
+        module.keep_only(|name| name == KERNEL)?;
+        // The target's own first pass copies the launch to local memory, unless its address has only simple uses by then.
+        module.optimise(&self.machine, "always-inline,function(sroa,early-cse,instsimplify,jump-threading,simplifycfg,sroa),default<O3>,default<O3>")?;
+        if let Some(ir) = self.builder.made_safe(&module.to_string()) {
+            module = self.context.parse(ir.as_bytes())?;
+        }
+        let ptx = ptx::Module::parse(&module.into_assembly(&self.machine)?)?;
+        let kernel = ptx
+            .extract(KERNEL, &ROLES)
+            .map_err(|defect| Error::Unfit(defect.to_string()))?;
+        if kernel.parameter_bytes > PARAMETER_BYTES {
+            Err(Error::Unfit(format!(
+                "its values take more than the {PARAMETER_BYTES} bytes that a kernel can be given"
+            )))
+        } else if kernel.private_bytes > PRIVATE_KIB << 10 {
+            Err(Error::Unfit(format!(
+                "an iteration's variables take more than the {PRIVATE_KIB} KiB that a thread can have"
+            )))
+        } else {
+            Ok(Kernel {
+                ptx: kernel.ptx,
+                can_panic: kernel.can_panic,
+                stack_bytes: kernel.stack_bytes,
+            })
+        }
+    }
+}

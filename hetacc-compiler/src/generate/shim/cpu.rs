@@ -1,0 +1,143 @@
+//! The shim of a loop's code for the CPU.
+
+use super::folds::{JOIN, is_sampled};
+use super::{Shim, Writer, each, items, nth};
+use crate::generate::iteration::Stage;
+use crate::generate::lower::{POLL, Variant};
+use crate::program::Loop;
+use crate::schedule::{self, Steps};
+
+/// The `hetacc_kernels::cpu::Code` that it defines.
+pub(crate) const CODE: &str = "hetacc_code";
+/// The ends of the names of the two ways to run a part. With `hetacc_drive_`, it defines each, and with
+/// `hetacc_run_` it refers to each.
+pub(crate) const PASSES: [&str; 2] = ["fast", "checked"];
+
+pub(crate) fn for_cpu(found: &Loop) -> Shim {
+    let mut writer = Writer::new(found);
+    writer.define_atomics(|array, _| {
+        format!(
+            "match (*locals.cast::<cpu::Peers>()).is_private({array}) {{
+                true => atomic::update_alone(operand, &mut *place, update, is_checked),
+                false => atomic::update(operand, place, update, is_checked),
+            }}"
+        )
+    });
+    if !found.analysis.unbounded.is_empty() {
+        writer.export(POLL, "peers: &cpu::Peers", "peers.poll()");
+    }
+    for (pass, is_checked) in PASSES.into_iter().zip([false, true]) {
+        let is_watched = is_checked && found.analysis.model.vouched != 0;
+        let run = writer.driver_of_a_part(Variant {
+            is_checked,
+            is_on_host: true,
+            is_watched,
+            packed: &[],
+        });
+        writer.declarations.insert(format!("fn hetacc_run_{pass}(_: &Launch, _: *const u8, _: *const RawArray, _: u32, _: &mut cpu::Course);\n"));
+        writer.export(
+            &format!("hetacc_drive_{pass}"),
+            "launch: &Launch, context: *const u8, part: u32, course: &mut cpu::Course, carried: &mut cpu::Carried",
+            &format!("let peers = course.peers; let locals = &raw const peers; {run}"),
+        );
+    }
+    let finish = writer.finishes();
+    writer.items += &format!(
+        "use hetacc_kernels::{{cpu, frame::RawArray}};
+        type Total = <Ops as Fold>::Total;
+        type Prefix = <Scans as Fold>::Total;
+        unsafe fn finish(finish: &cpu::Finish<'_>) {{ unsafe {{ {finish} }} }}
+        unsafe fn accumulate(totals: *mut u8, count: usize, all: *mut u8) {{
+            if size_of::<Prefix>() != 0 {{
+                unsafe {{ *all.cast() = cpu::tree::prefixes(Scans::default(), core::slice::from_raw_parts_mut(totals.cast(), count)) }}
+            }}
+        }}
+        #[unsafe(export_name = \"{CODE}\")]
+        pub static CODE: cpu::Code = cpu::Code {{
+            fast: hetacc_run_fast, checked: hetacc_run_checked, finish, accumulate,
+            prefix_bytes: size_of::<Prefix>(), prefix_align: align_of::<Prefix>(),
+            total_bytes: size_of::<Total>(), total_align: align_of::<Total>(),
+            leaf_bits: Ops::LEAF_BITS, is_ordered: Ops::ORDERED,
+        }};"
+    );
+    writer.finish()
+}
+
+impl Writer<'_> {
+    fn driver_of_a_part(&mut self, variant: Variant<'_>) -> String {
+        let (analysis, depth) = (&self.found.analysis, self.found.analysis.levels.len());
+        let drivers = self.drivers(
+            variant,
+            &Vec::from_iter(
+                analysis
+                    .inner
+                    .iter()
+                    .map(|inner| Steps::alone(inner, false)),
+            ),
+            1,
+        );
+        let whole = self.iteration(variant, Stage::Whole, &drivers, Vec::new());
+        if !variant.is_checked && schedule::turns(analysis) {
+            let ([before, after], inner) = (self.stages(variant, &drivers), &analysis.inner[0]);
+            let step = self.step(
+                variant,
+                inner,
+                &items("(*states)", inner.states.len()),
+                &[],
+                &[],
+            );
+            return format!(
+                "cpu::run_in_turns::<{depth}, _, Frame, States>((launch, part), course, carried, Ops::default(), (
+                    #[inline(always)] |counters, frame, states| {before},
+                    #[inline(always)] |frame, number, states| {step},
+                    #[inline(always)] |counters, totals, states| {after},
+                ), #[inline(always)] |counters, totals| {whole})"
+            );
+        }
+        let measure = analysis.measure.as_ref().map_or("()".to_owned(), |_| {
+            self.iteration(variant, Stage::Measure, &[], Vec::new())
+        });
+        format!(
+            "cpu::run::<{}, {depth}, _, _>((launch, part), course, (Ops::default(), Scans::default()),
+                #[inline(always)] |counters, scans| {measure}, #[inline(always)] |counters, totals, mut scans| {whole})",
+            variant.is_checked
+        )
+    }
+
+    /// No variable changes unless all totals fit.
+    fn finishes(&self) -> String {
+        let reductions = &self.found.analysis.reductions;
+        let variable = |number| {
+            format!("(*finish.variables.add({number})).cast::<<Fold{number} as Reduce>::Value>()")
+        };
+        let values = each(reductions.len(), |number| {
+            let list = if reductions[number].scanned.is_some() {
+                "scans"
+            } else {
+                "totals"
+            };
+            let total = format!("{list}{}", nth(self.position(number)));
+            let test = format!(
+                "if let Some(triple) = {total}.triple() {{ (finish.test)(finish.context, {number}, triple.cast(), {JOIN}{number}) }}"
+            );
+            format!(
+                "finish.current.set({number}); {} let value{number} = Fold{number}::default().finish({}.read_unaligned(), {total});\n",
+                if is_sampled(&reductions[number]) {
+                    &test
+                } else {
+                    ""
+                },
+                variable(number)
+            )
+        });
+        format!(
+            "let totals = match size_of::<Total>() {{
+                0 => Ops::default().empty(),
+                _ => cpu::tree::join_parts(Ops::default(), finish.grid, core::slice::from_raw_parts_mut(finish.totals.cast(), finish.grid.parts() as usize)),
+            }};
+            let scans = finish.scanned.cast::<Prefix>().read();
+            {values}{}",
+            each(reductions.len(), |number| format!("{}.write_unaligned(value{number});", variable(number)))
+        )
+    }
+}

@@ -1,0 +1,300 @@
+//! Takes an inner loop out of its iteration: loop outlining.
+//!
+//! The iteration stores what the loop takes from before it in a *frame*, and calls a driver of the shim's. That
+//! calls a *step* with each number, and with a pointer to each of the loop's states. Once all is inlined again,
+//! frames and states are registers.
+
+use super::code::{Code, END, alignment, numbered, parameters};
+use super::expressions::evaluate;
+use super::lower::{self, Variant, force, leave, regroup};
+use crate::analyse::{Ask, Element, Inner};
+use crate::ir::{Edits, Function, Instruction, Op, Site, Type};
+use crate::program::Loop;
+
+/// Each value in a frame, with its type and its offset, and then the frame's size.
+pub(super) fn frame(inner: &Inner, variant: Variant<'_>) -> (Vec<(String, Type, u64)>, u64) {
+    let own = ["%context", "%locals"]
+        .into_iter()
+        .chain(variant.is_watched.then_some("%counters"));
+    let mut end = 0;
+    let placed = own
+        .map(|name| (name.to_owned(), Type::Pointer))
+        .chain(inner.live_ins.clone())
+        .map(|(name, ty)| {
+            let offset = u64::next_multiple_of(end, alignment(ty.bytes()));
+            end = offset + ty.bytes();
+            (name, ty, offset)
+        });
+    (placed.collect(), end.next_multiple_of(16))
+}
+
+/// Fills the frame and the states, and returns the number of steps.
+fn prepare(
+    found: &Loop,
+    variant: Variant<'_>,
+    inner: &Inner,
+    (room, states): (&str, &[String]),
+    code: &mut Code,
+    edits: &mut Edits,
+) -> String {
+    for (name, ty, offset) in frame(inner, variant).0 {
+        let place = code.offset(room, offset);
+        code.store(name, &ty, &place);
+    }
+    for (state, place) in inner.states.iter().zip(states) {
+        code.store(&state.first, &state.ty, place);
+    }
+    let count = evaluate(found, &inner.count, code, edits);
+    let count = code.value(format!("call i128 @llvm.smax.i128(i128 {count}, i128 0)"));
+    let count = code.value(format!(
+        "call i128 @llvm.smin.i128(i128 {count}, i128 {})",
+        u64::MAX
+    ));
+    code.resized(count, 128, 64, "zext")
+}
+
+/// Ends the preheader with `code`, and goes on after the loop with the values at `states`.
+fn skip(found: &Loop, inner: &Inner, states: &[String], mut code: Code, edits: &mut Edits) {
+    let function = &found.body.function;
+    for (state, place) in inner.states.iter().zip(states) {
+        code.load(&state.last, &state.ty, place);
+    }
+    code.instructions.push(function.jump(inner.exit.1));
+    edits.replace(function.terminator(inner.preheader), code.instructions);
+    edits.heirs.insert(
+        function.blocks[inner.exit.0].label.clone(),
+        function.blocks[inner.preheader].label.clone(),
+    );
+}
+
+/// Has `driver` run the loop. It takes the frame, the number of steps and the states.
+pub(super) fn hand_over(
+    found: &Loop,
+    variant: Variant<'_>,
+    inner: &Inner,
+    driver: &str,
+    edits: &mut Edits,
+) {
+    let prefix = format!("loop.{}", inner.id);
+    let (mut rooms, mut code) = (Code::new(format!("{prefix}.room")), Code::new(prefix));
+    let mut room = |bytes: u64| rooms.value(format!("alloca [{bytes} x i8], align 16"));
+    let states = Vec::from_iter(inner.states.iter().map(|state| room(state.ty.bytes())));
+    let frame = room(frame(inner, variant).1);
+    edits.prologue.extend(rooms.instructions);
+    let count = prepare(found, variant, inner, (&frame, &states), &mut code, edits);
+    let pointers = String::from_iter(states.iter().map(|state| format!(", ptr {state}")));
+    code.effect(format!(
+        "call void @{driver}(ptr {frame}, i64 {count}{pointers})"
+    ));
+    skip(found, inner, &states, code, edits);
+}
+
+/// Has the iteration return before the loop, and gives the parameters that it then takes.
+pub(super) fn stop_before(
+    found: &Loop,
+    variant: Variant<'_>,
+    inner: &Inner,
+    edits: &mut Edits,
+) -> Vec<String> {
+    let (mut code, states) = (
+        Code::new("before".to_owned()),
+        Vec::from_iter(numbered("state", inner.states.len())),
+    );
+    let count = prepare(found, variant, inner, ("%frame", &states), &mut code, edits);
+    code.store(count, &Type::Int(64), "%count");
+    code.effect("ret void".to_owned());
+    edits.replace(
+        found.body.function.terminator(inner.preheader),
+        code.instructions,
+    );
+    ["%frame", "%count"]
+        .map(String::from)
+        .into_iter()
+        .chain(states)
+        .collect()
+}
+
+/// Has it take the loop's results from its parameters, and gives those.
+pub(super) fn resume_after(found: &Loop, inner: &Inner, edits: &mut Edits) -> Vec<String> {
+    let states = Vec::from_iter(numbered("state", inner.states.len()));
+    skip(found, inner, &states, Code::new("after".to_owned()), edits);
+    states
+}
+
+fn open_frame(found: &Loop, variant: Variant<'_>, inner: &Inner) -> Code {
+    let mut code = Code::new("frame".to_owned());
+    for (name, ty, offset) in frame(inner, variant).0 {
+        let place = code.offset("%frame", offset);
+        code.load(&name, &ty, &place);
+    }
+    code.load_captures(found);
+    code
+}
+
+/// For each load from one of the elements, what makes it from the parameter `%element.N` instead.
+fn loads_from(function: &Function, elements: &[&Element]) -> Vec<(Site, Vec<Instruction>)> {
+    let loads = elements
+        .iter()
+        .enumerate()
+        .flat_map(|(number, element)| element.loads.iter().map(move |load| (number, load)));
+    let replaced = loads.map(|(number, &(site, offset))| {
+        let mut code = Code::new(format!("early.{}.{}", site.block, site.position));
+        let (Some(name), Op::Load { ty, .. }) = (&function[site].result, &function[site].op) else {
+            unreachable!("it is a load")
+        };
+        let place = code.offset(&format!("%element.{number}"), offset);
+        code.define(name, format!("load {ty}, ptr {place}, align 1"));
+        (site, code.instructions)
+    });
+    replaced.collect()
+}
+
+/// It takes the frame, its number, the states, and the `elements` that have been loaded for it, after the
+/// checks of the `asks`.
+pub(super) fn step(
+    name: &str,
+    found: &Loop,
+    variant: Variant<'_>,
+    inner: &Inner,
+    elements: &[&Element],
+    asks: &[&Ask],
+) -> Function {
+    let function = &found.body.function;
+    let mut edits = lower::edits(found, variant);
+    edits
+        .prologue
+        .extend(open_frame(found, variant, inner).instructions);
+    edits.replacements.extend(
+        function
+            .instructions_in(0)
+            .map(|(site, _)| (site, Vec::new())),
+    );
+    edits.replace(function.terminator(0), vec![function.jump(inner.header)]);
+    edits.replacements.extend(loads_from(function, elements));
+    for check in asks.iter().flat_map(|ask| &ask.checks) {
+        force(function, &mut edits, (check.branch, check.holds));
+    }
+    for (fold, updates) in inner.folds.iter().flatten() {
+        updates
+            .iter()
+            .for_each(|update| regroup(function, &mut edits, fold, update));
+    }
+    let code_at = |site: Site| Code::new(format!("step.{}", site.position));
+    for (site, induction) in &inner.inductions {
+        let mut code = code_at(*site);
+        code.induction(induction, "%number");
+        edits.replace(*site, code.instructions);
+    }
+    let mut end = Code::new("end".to_owned());
+    end.label(END);
+    for (state, place) in inner
+        .states
+        .iter()
+        .zip(numbered("state", inner.states.len()))
+    {
+        let mut code = code_at(state.site);
+        code.load(
+            function[state.site]
+                .result
+                .as_deref()
+                .expect("it is a `phi`"),
+            &state.ty,
+            &place,
+        );
+        edits.replace(state.site, code.instructions);
+        end.store(&state.next, &state.ty, &place);
+    }
+    end.effect("ret void".to_owned());
+    edits.epilogue.extend(end.instructions);
+    let (_, holds) = function
+        .condition(inner.exit.0, |to| to != inner.exit.1)
+        .expect("a counted loop has a test");
+    force(
+        function,
+        &mut edits,
+        (function.terminator(inner.exit.0), holds),
+    );
+    leave(
+        function,
+        &mut edits,
+        function.terminator(inner.latch),
+        inner.header,
+    );
+    let first = ["%frame", "%number"].map(String::from).into_iter();
+    let names = first
+        .chain(numbered("state", inner.states.len()))
+        .chain(numbered("element", elements.len()));
+    Function {
+        name: format!("@{name}"),
+        parameters: parameters(names),
+        subprogram: None,
+        ..function.edited(edits)
+    }
+}
+
+/// Says what a step is going to load. It takes the frame, the step's number and the elements that are `given`,
+/// and then room for whether it passes the monotonic checks, for whether it passes the others, and for each address.
+pub(super) fn ask(
+    name: &str,
+    found: &Loop,
+    variant: Variant<'_>,
+    inner: &Inner,
+    ask: &Ask,
+    given: &[&Element],
+) -> Function {
+    let function = &found.body.function;
+    let (mut code, loads) = (
+        open_frame(found, variant, inner),
+        loads_from(function, given),
+    );
+    let in_order = found
+        .analysis
+        .cfg
+        .order
+        .iter()
+        .flat_map(|&block| function.instructions_in(block));
+    for (site, instruction) in in_order.filter(|(site, _)| ask.code.contains(site)) {
+        match (
+            inner.inductions.iter().find(|(phi, _)| *phi == site),
+            loads.iter().find(|(load, _)| *load == site),
+        ) {
+            (Some((_, induction)), _) => code.induction(induction, "%number"),
+            (_, Some((_, load))) => code.instructions.extend_from_slice(load),
+            _ => code.instructions.push(instruction.without_promises()),
+        }
+    }
+    for (place, is_monotonic) in [("%passes.as.end", true), ("%passes", false)] {
+        let mut all = "true".to_owned();
+        for check in ask
+            .checks
+            .iter()
+            .filter(|check| check.is_monotonic == is_monotonic)
+        {
+            let Op::Branch { condition } = &function[check.branch].op else {
+                unreachable!("a check is a branch")
+            };
+            let passes = code.value(format!("icmp eq i1 {condition}, {}", check.holds));
+            all = code.value(format!("and i1 {all}, {passes}"));
+        }
+        code.store(all, &Type::Int(1), place);
+    }
+    for (element, place) in ask
+        .elements
+        .iter()
+        .zip(numbered("place", ask.elements.len()))
+    {
+        let first = code.offset(
+            &element.address.to_string(),
+            -i128::from(element.loads[0].1),
+        );
+        code.store(first, &Type::Pointer, &place);
+    }
+    let first = ["%frame", "%number"]
+        .map(String::from)
+        .into_iter()
+        .chain(numbered("element", given.len()));
+    let names = first
+        .chain(["%passes.as.end", "%passes"].map(String::from))
+        .chain(numbered("place", ask.elements.len()));
+    code.into_function(name, parameters(names))
+}

@@ -1,0 +1,67 @@
+//! What the functions of the runtime's module `hooks` mean in the code that is compiled here.
+
+use crate::Error;
+use crate::captures::COMBINE;
+use hetacc_llvm::{Context, Module};
+use nvptx_builder::ptx::demangle;
+
+/// Starts the name of each function that only tells the passes or the analysis something.
+pub(crate) const MARKERS: &str = "hetacc.marker.";
+/// Starts that of each one which returns its argument, as the first value of an inner reduction.
+pub(crate) const REDUCED: &str = "hetacc.marker.reduced.";
+
+const MODULE: &str = "hetacc_runtime::compiled::hooks::";
+/// Each number that an inner loop can reduce, as the hooks and LLVM call it.
+const NUMBERS: [(&str, &str); 6] = [
+    ("f32", "float"),
+    ("f64", "double"),
+    ("u8", "i8"),
+    ("u16", "i16"),
+    ("u32", "i32"),
+    ("u64", "i64"),
+];
+
+/// What [`definitions`] calls the hook with this symbol.
+pub(super) fn stand_in(symbol: &str) -> Option<String> {
+    let path = symbol.contains("5hooks").then(|| demangle(symbol))?;
+    match path.strip_prefix(MODULE)? {
+        "combine" => Some(COMBINE.to_owned()),
+        name if ["is_compiled", "iteration"].contains(&name) || name.starts_with("reduced_") => {
+            Some(format!("hetacc.hook.{name}"))
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn definitions() -> String {
+    // No pass unrolls a loop with a call that must not be duplicated.
+    let mut text = format!(
+        "define i1 @hetacc.hook.is_compiled() {{ ret i1 true }}
+        declare void @{MARKERS}iteration() noduplicate nounwind willreturn memory(inaccessiblemem: readwrite)
+        define void @hetacc.hook.iteration() {{
+          call void @{MARKERS}iteration()
+          ret void
+        }}\n"
+    );
+    for (name, ty) in NUMBERS {
+        text += &format!(
+            "declare {ty} @{REDUCED}{name}({ty}) nounwind willreturn memory(inaccessiblemem: readwrite)
+            define {ty} @hetacc.hook.reduced_{name}({ty} %first) {{
+              %same = call {ty} @{REDUCED}{name}({ty} %first)
+              ret {ty} %same
+            }}\n"
+        );
+    }
+    text
+}
+
+/// Makes each update by a function plain code again, in which the analysis may find an operator that it knows.
+pub(crate) fn inline_joins<'c>(context: &'c Context, module: &mut Module<'c>) -> Result<(), Error> {
+    let definition = format!(
+        "define void @{COMBINE}(ptr %place, ptr %operand, i64 %bytes, i64 %align, ptr %join) alwaysinline {{
+          call void %join(ptr %place, ptr %operand)
+          ret void
+        }}"
+    );
+    Ok(module.link(context.parse(definition.as_bytes())?)?)
+}

@@ -1,0 +1,168 @@
+//! Takes analysed loops through the remaining stages, to what the macro puts into the crate.
+
+use crate::captures::Owner;
+use crate::describe::{self, Generated};
+use crate::generate::{CpuGenerator, GpuGenerator};
+use crate::program::{Instance, Loop};
+use crate::refusal::{Cause, Refusal};
+use crate::schedule::{self, Role};
+use crate::workers::in_shares;
+use crate::{Error, explain};
+use hetacc_llvm::Context;
+use nvptx_builder::{Builder, Digest};
+use serde::{Deserialize, Serialize};
+
+/// What code is made with, and for.
+pub struct Toolchain {
+    /// For the host.
+    pub cpu: Builder,
+    /// For the GPU, or else why there is none. Loops then get code only for the CPU.
+    pub gpu: Result<Builder, String>,
+    /// Changes with this compiler's own code.
+    pub identity: Digest,
+    /// Differs between any two crates of a program.
+    pub crate_identity: Digest,
+    /// Whether each call is to be compared with the serial loop.
+    pub verifies: bool,
+}
+
+/// What has come of an instance.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Output {
+    /// The items of a module that imports all of the runtime's `description`.
+    pub items: String,
+    /// Why it runs serially, if it does.
+    pub refusal: Option<Refusal>,
+    /// Its kernels' names and PTX.
+    pub kernels: Vec<(String, String)>,
+    /// What `HETACC_INFO` says about it.
+    pub explanation: String,
+    /// The memory that it indexes.
+    pub arrays: Vec<UsedArray>,
+    /// What the source calls the variables of its reductions.
+    pub reduced: Vec<String>,
+}
+
+/// An array of a loop's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UsedArray {
+    /// What the source calls it, such as `self.u`.
+    pub name: String,
+    /// Whether the loop may write it.
+    pub is_written: bool,
+    /// Whether it is one of hetacc's, which keep their own device copies.
+    pub has_store: bool,
+}
+
+struct Generators<'c> {
+    cpu: CpuGenerator<'c>,
+    gpu: Result<GpuGenerator<'c>, &'c str>,
+    toolchain: &'c Toolchain,
+}
+
+/// The output of each instance, in order.
+pub fn generate(toolchain: &Toolchain, instances: &[&Instance]) -> Result<Vec<Output>, Error> {
+    in_shares(instances, |share| {
+        let context = &Context::new(toolchain.cpu.compiler().sysroot())?;
+        let generators = Generators {
+            cpu: CpuGenerator::new(context, &toolchain.cpu, toolchain.identity)?,
+            gpu: match &toolchain.gpu {
+                Ok(builder) => Ok(GpuGenerator::new(context, builder, toolchain.identity)?),
+                Err(cause) => Err(cause),
+            },
+            toolchain,
+        };
+        share
+            .iter()
+            .map(|instance| generators.output(instance))
+            .collect()
+    })
+}
+
+impl Generators<'_> {
+    fn output(&self, instance: &Instance) -> Result<Output, Error> {
+        let refused = |cause| Refusal { cause, place: None };
+        let refusal = match instance
+            .verdict
+            .as_ref()
+            .map(|found| self.compiled(instance, found))
+        {
+            Ok(Ok(output)) => return Ok(output),
+            Ok(Err(Error::Unfit(why))) if !instance.directive.parts.is_empty() => {
+                refused(Cause::Unfused(why))
+            }
+            Ok(Err(Error::Unfit(why))) => refused(Cause::Unfit(why)),
+            Ok(Err(Error::Toolchain(why))) => refused(Cause::Generation(why)),
+            Err(refusal) => refusal.clone(),
+        };
+        Ok(Output {
+            items: describe::refused(instance, &refusal.cause.to_string()),
+            explanation: match &refusal.cause {
+                Cause::Unfused(why) => format!("  not fused: {why}\n"),
+                cause => format!("  serial: it {cause}\n"),
+            },
+            refusal: Some(refusal),
+            kernels: Vec::new(),
+            arrays: Vec::new(),
+            reduced: Vec::new(),
+        })
+    }
+
+    fn compiled(&self, instance: &Instance, found: &Loop) -> Result<Output, Error> {
+        let (analysis, is_fused) = (&found.analysis, !instance.directive.parts.is_empty());
+        let mut schedules = schedule::schedules(analysis);
+        // A fused loop leaves whatever needs checks to its parts.
+        schedules.retain(|schedule| !is_fused || schedule.role != Role::Checked);
+        let explanation = match is_fused {
+            true => "  fused: where the sizes keep them independent and in bounds\n".to_owned(),
+            false => explain::explanation(found, &schedules[0]),
+        };
+        let mut kernels = Vec::new();
+        for (gpu, schedule) in self.gpu.iter().cycle().zip(schedules) {
+            let kernel = gpu.kernel(found, &schedule, instance.directive.has_fast_math)?;
+            kernels.push((schedule, kernel));
+        }
+        if is_fused && kernels.first().is_none_or(|(_, kernel)| kernel.can_panic) {
+            return Err(Error::Unfit("one of them can panic".to_owned()));
+        }
+        let symbol = &format!(
+            "hetacc_{}",
+            self.toolchain.crate_identity.and(&instance.symbol)
+        );
+        let generated = Generated {
+            symbol,
+            assembly: &self.cpu.assembly(found, symbol)?,
+            kernels: self
+                .gpu
+                .as_ref()
+                .map(|_| &kernels[..])
+                .map_err(|cause| *cause),
+            verifies: self.toolchain.verifies,
+        };
+        let arrays = found
+            .captures
+            .arrays
+            .iter()
+            .enumerate()
+            .map(|(number, array)| UsedArray {
+                name: array.name.clone(),
+                is_written: analysis.is_written(number),
+                has_store: matches!(array.owner, Owner::Array(_) | Owner::View(_)),
+            });
+        Ok(Output {
+            items: describe::compiled(instance, found, &generated),
+            refusal: None,
+            kernels: kernels
+                .into_iter()
+                .map(|(schedule, kernel)| (schedule.role.name().to_owned(), kernel.ptx))
+                .collect(),
+            explanation,
+            arrays: arrays.collect(),
+            reduced: analysis
+                .reductions
+                .iter()
+                .map(|it| it.name.clone())
+                .collect(),
+        })
+    }
+}

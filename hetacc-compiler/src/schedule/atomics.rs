@@ -1,0 +1,32 @@
+//! The `atomic` arrays of which threads can have copies of their own: privatisation.
+
+use crate::analyse::{Analysis, Atomic};
+use crate::fold::{Operation, Operator};
+
+/// One of the array's updates, if all of them combine among themselves as that one does.
+pub(crate) fn gathered(analysis: &Analysis, array: usize) -> Option<&Atomic> {
+    let mut all = analysis.atomics.iter().filter(|it| it.array == array);
+    let first = all.next()?;
+    let kind = |it: &Atomic| {
+        (
+            Operation {
+                subtracts: false,
+                ..it.operation
+            },
+            it.ty.clone(),
+        )
+    };
+    // Of several checked updates, none would be known to be the one that overflows.
+    all.all(|other| kind(other) == kind(first) && !first.operation.is_checked)
+        .then_some(first)
+}
+
+/// An array that a block can add to in shared memory. A sum that is checked must be the array's own.
+pub(super) fn private(analysis: &Analysis) -> Option<usize> {
+    let suits = |it: &Atomic| {
+        it.operation.operator == Operator::Sum
+            && !it.operation.is_checked
+            && matches!(it.ty.bytes(), 4 | 8)
+    };
+    (0..analysis.model.units.len()).find(|&array| gathered(analysis, array).is_some_and(suits))
+}

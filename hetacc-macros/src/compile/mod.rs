@@ -1,0 +1,212 @@
+//! Has a crate's outlined loops compiled from its own IR.
+//!
+//! rustc runs on the crate once more, for its bitcode, in what is the *IR pass*. Each marked function
+//! then lists itself as a [`Candidate`]. A `worker` in a process of its own compiles the loops.
+
+pub(crate) mod worker;
+
+use crate::fallback::{Fallback, surprise};
+use hetacc_cargo::HostBuild;
+use hetacc_compiler::Output;
+use nvptx_builder::{DepInfo, Diagnostic, Span};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::Write;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::OnceLock;
+
+/// In the IR pass, the folder that it shares with the pass that started it.
+pub(crate) const FOLDER_VARIABLE: &str = "HETACC_INTERNAL_IR";
+const CANDIDATES: &str = "candidates.jsonl";
+const SETBACKS: &str = "setbacks.json";
+const BITCODE: &str = "crate.bc";
+const FILES: &str = "crate.d";
+
+/// What the IR pass says of one marked function.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Candidate {
+    pub(crate) key: String,
+    /// `None` for a mark on a statement.
+    pub(crate) name: Option<String>,
+    pub(crate) file: String,
+    pub(crate) lines: RangeInclusive<usize>,
+    /// Those of its loops, in order.
+    pub(crate) sites: Vec<u64>,
+    /// Each run of loops that may be fused, with the site of the loop that stands for it. Shorter ones come first.
+    pub(crate) runs: Vec<(std::ops::Range<usize>, u64)>,
+    /// Whether it has those, or names instances.
+    pub(crate) has_extras: bool,
+    /// Whether a slice could stay on a device between its loops.
+    pub(crate) may_hold: bool,
+}
+
+/// The functions, by their keys, that did not compile in an earlier round of the IR pass.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Setbacks {
+    /// These are tried without their extras. A fused loop borrows for all its parts at once, which rustc may refuse.
+    pub(crate) without_extras: BTreeSet<String>,
+    /// These are left as they are written, for this error.
+    pub(crate) excluded: BTreeMap<String, String>,
+}
+
+/// What has come of a crate's loops.
+pub(crate) struct Compilation {
+    /// All marked functions.
+    pub(crate) candidates: Vec<Candidate>,
+    pub(crate) setbacks: Setbacks,
+    pub(crate) results: worker::Results,
+    /// The names of the crate's `macro_rules!`.
+    pub(crate) macros: BTreeSet<String>,
+}
+
+impl Setbacks {
+    /// In the IR pass.
+    pub(crate) fn read(folder: &Path) -> &'static Setbacks {
+        static READ: OnceLock<Setbacks> = OnceLock::new();
+        READ.get_or_init(|| {
+            let json = fs::read(folder.join(SETBACKS)).expect("the outer pass wrote this file");
+            serde_json::from_slice(&json).expect("the outer pass is this same macro")
+        })
+    }
+}
+
+impl Candidate {
+    /// Lists it, in the IR pass.
+    pub(crate) fn announce(&self, folder: &Path) {
+        let line = serde_json::to_string(self).expect("it is plain data") + "\n";
+        let file = fs::File::options()
+            .create(true)
+            .append(true)
+            .open(folder.join(CANDIDATES));
+        file.and_then(|mut file| file.write_all(line.as_bytes()))
+            .expect("the outer pass made this folder");
+    }
+
+    /// Whether an error of rustc's points into it.
+    pub(crate) fn has(&self, error: &Diagnostic) -> bool {
+        let mut spans = error.spans.iter().flat_map(Span::backtrace);
+        spans.any(|span| span.file_name == self.file && self.lines.contains(&span.line_start))
+    }
+}
+
+impl Compilation {
+    pub(crate) fn new(host: &HostBuild) -> Result<Compilation, Fallback> {
+        let compiler = host
+            .compiler()
+            .map_err(|error| Fallback::Toolchain(surprise(error)))?;
+        let own = compiler.version_field("host");
+        let target = host.values("--target").last().unwrap_or(own);
+        if target != own || !own.starts_with("x86_64-unknown-linux") {
+            return Err(Fallback::Toolchain(format!(
+                "hetacc generates code only on x86-64 Linux and for that, and not for {target}"
+            )));
+        } else if host.randomizes_layout() {
+            return Err(Fallback::Toolchain(
+                "under `-Zrandomize-layout`, a second run of rustc may order fields differently"
+                    .to_owned(),
+            ));
+        }
+        let folder = host
+            .cache()
+            .scratch()
+            .map_err(|error| Fallback::Toolchain(format!("no cache can be written: {error}")))?;
+        let (candidates, setbacks) =
+            emit(host, folder.path()).map_err(|error| Fallback::Toolchain(surprise(error)))??;
+        let results = worker::run(host, folder.path(), &candidates)
+            .map_err(|error| Fallback::Toolchain(surprise(error)))?;
+        Ok(Compilation {
+            candidates,
+            setbacks,
+            results,
+            macros: macros(host, folder.path()),
+        })
+    }
+
+    /// What has come of each instance of a loop in this crate.
+    pub(crate) fn outputs(&self, site: u64) -> &[Output] {
+        self.results.outputs.get(&site).map_or(&[], Vec::as_slice)
+    }
+
+    /// How often a macro has made the function with this key.
+    pub(crate) fn copies(&self, key: &str) -> usize {
+        self.candidates
+            .iter()
+            .filter(|candidate| candidate.key == key)
+            .count()
+    }
+}
+
+/// Writes the crate's bitcode. The inner error is one of the crate's own.
+fn emit(
+    host: &HostBuild,
+    folder: &Path,
+) -> std::io::Result<Result<(Vec<Candidate>, Setbacks), Fallback>> {
+    let mut setbacks = Setbacks::default();
+    // Errors of types hide those of borrows, which hide those of instances.
+    loop {
+        fs::write(folder.join(SETBACKS), serde_json::to_vec(&setbacks)?)?;
+        fs::write(folder.join(CANDIDATES), "")?;
+        let mut rustc = host.same_program();
+        rustc
+            .args(hetacc_compiler::FLAGS)
+            .args(
+                [("llvm-bc", BITCODE), ("dep-info", FILES)]
+                    .map(|(kind, file)| format!("--emit={kind}={}", folder.join(file).display())),
+            )
+            .arg("--out-dir")
+            .arg(folder)
+            .arg("--error-format=json")
+            .env(FOLDER_VARIABLE, folder);
+        let output = rustc.output()?;
+        let listed = fs::read_to_string(folder.join(CANDIDATES))?;
+        let candidates = listed
+            .lines()
+            .map(serde_json::from_str)
+            .collect::<Result<Vec<Candidate>, _>>()?;
+        if output.status.success() {
+            return Ok(Ok((candidates, setbacks)));
+        }
+        let (errors, mut has_changed) = (
+            Diagnostic::errors(&String::from_utf8_lossy(&output.stderr)),
+            false,
+        );
+        for candidate in candidates {
+            match errors.iter().find(|error| candidate.has(error)) {
+                Some(_) if candidate.has_extras => {
+                    has_changed |= setbacks.without_extras.insert(candidate.key)
+                }
+                Some(error) => {
+                    has_changed |= setbacks
+                        .excluded
+                        .insert(candidate.key, error.message.clone())
+                        .is_none()
+                }
+                None => {}
+            }
+        }
+        if !has_changed {
+            return Ok(Err(Fallback::Unreadable(format!(
+                "the crate does not compile a second time: {}",
+                errors[0].message
+            ))));
+        }
+    }
+}
+
+/// A name that is only in a comment or a string makes a host's call of that macro seem to do more than it does.
+fn macros(host: &HostBuild, folder: &Path) -> BTreeSet<String> {
+    let files = DepInfo::read(&folder.join(FILES)).unwrap_or_default().files;
+    let texts = files
+        .iter()
+        .filter_map(|file| fs::read_to_string(host.folder.join(file)).ok());
+    let names = |text: String| {
+        Vec::from_iter(
+            text.split("macro_rules")
+                .skip(1)
+                .filter_map(|rest| Some(crate::syntax::words(rest).next()?.to_owned())),
+        )
+    };
+    texts.flat_map(names).collect()
+}

@@ -1,0 +1,397 @@
+//! One expansion of the attribute, in whichever pass this is.
+
+mod calls;
+mod refusals;
+
+use crate::build::Build;
+use crate::compile::{self, Candidate, Compilation, Setbacks, worker};
+use crate::conditional::{self, Resolved};
+use crate::edits::Edits;
+use crate::errors::Errors;
+use crate::fallback::{self, Fallback, surprise};
+use crate::function::{self, Function, Marks, Unparsed};
+use crate::outline::{self, Outliner, clause_checks};
+use crate::probe::{self, Facts};
+use crate::residency::{self, Formats, Host, Survey};
+use crate::{ptx_files, settings};
+use hetacc_cargo::{HostBuild, Purpose};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
+use std::collections::BTreeSet;
+use std::env;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Mutex;
+
+pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
+    let is_in_dependency = env::var_os(hetacc_compiler::IN_DEPENDENCY).is_some();
+    if let Some(folder) = env::var_os(worker::FOLDER_VARIABLE).filter(|_| !is_in_dependency) {
+        worker::serve(folder.as_ref());
+        return item;
+    }
+    let host = HostBuild::current();
+    let library = host.as_ref().and_then(|host| host.extern_name("hetacc"));
+    let library = format_ident!("{}", library.unwrap_or("hetacc"));
+    let library = quote!(::#library);
+    let (clauses, item) = match conditional::resolve(clauses, item, &library) {
+        Resolved::Done { clauses, item } => (clauses, item),
+        Resolved::Asked(question) => return question,
+    };
+    let mut errors = Errors::default();
+    let probe_folder = env::var_os(probe::FOLDER_VARIABLE);
+    let ir_folder = env::var_os(compile::FOLDER_VARIABLE);
+    let is_nested = ir_folder.is_some() || probe_folder.is_some() || is_in_dependency;
+    let function = match Function::parse(clauses, item.clone(), &mut errors) {
+        Ok(function) => function,
+        Err(_) if is_nested => return conditional::without_marks(item),
+        Err(unparsed) => return unparsed_item(item, unparsed, host.as_ref()),
+    };
+    let marks = Marks::of(&function, &mut errors);
+    function::check(&marks, &mut errors);
+    outline::check_instances(&function, &marks, &mut errors);
+    let is_debug = host
+        .as_ref()
+        .is_some_and(|host| host.checks().debug_assertions);
+    let outliner = Outliner {
+        function: &function,
+        loops: &marks.loops,
+        library: &library,
+        is_debug,
+    };
+    let expansion = |errors| Expansion {
+        outliner,
+        marks: &marks,
+        errors,
+    };
+    match (host, ir_folder, probe_folder) {
+        _ if is_in_dependency => expansion(Errors::default()).plainly(TokenStream::new()),
+        (Some(host), Some(folder), _) => expansion(errors).in_ir_pass(&host, folder.as_ref()),
+        (_, _, Some(folder)) => probe::expand(&function, &marks, folder.as_ref())
+            .unwrap_or_else(|| expansion(Errors::default()).plainly(TokenStream::new())),
+        (Some(host), ..) if host.root().is_none() => {
+            let cause = "a crate that rustc reads from standard input, such as a doc test of edition 2021, gets no kernels";
+            expansion(errors).serially(cause, TokenStream::new())
+        }
+        (Some(host), ..) if host.purpose() != Purpose::Other => {
+            // What rustc printed may break an assumption that the probe's own test does not cover.
+            catch_unwind(AssertUnwindSafe(|| expansion(errors).in_host_pass(&host))).unwrap_or_else(
+                |panic| {
+                    let message = panic
+                        .downcast_ref::<String>()
+                        .map(String::as_str)
+                        .or(panic.downcast_ref::<&str>().copied());
+                    let fallback =
+                        Fallback::Toolchain(surprise(message.unwrap_or("the macro panicked")));
+                    expansion(Errors::default()).fall_back(&host, &fallback, settings::tracked())
+                },
+            )
+        }
+        _ => expansion(errors).serially(
+            "the crate was not built by rustc itself, so its loops have no kernels",
+            TokenStream::new(),
+        ),
+    }
+}
+
+fn unparsed_item(item: TokenStream, unparsed: Unparsed, host: Option<&HostBuild>) -> TokenStream {
+    let error = match unparsed {
+        Unparsed::NewSyntax(error) if !settings::is_on(settings::STRICT) => {
+            let (file, line) = (error.span().file(), error.span().start().line);
+            host.inspect(|host| fallback::warn(host, &format!("{file}:{line}: {error}")));
+            None
+        }
+        Unparsed::NewSyntax(error) | Unparsed::Misplaced(error) => Some(error),
+    };
+    let (error, item) = (
+        error.map(syn::Error::into_compile_error),
+        conditional::without_marks(item),
+    );
+    quote!(#error #item)
+}
+
+/// Whether this is the first expansion that asks about this name.
+fn is_first(name: &str) -> bool {
+    static ASKED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    ASKED
+        .lock()
+        .is_ok_and(|mut asked| asked.insert(name.to_owned()))
+}
+
+/// Puts an instance's items where their names meet no others.
+fn module(items: &str, library: &TokenStream) -> TokenStream {
+    let items: TokenStream = items.parse().expect("the compiler writes Rust");
+    quote!(const _: () = { mod instance { use #library::__generated::description::*; #items } };)
+}
+
+struct Expansion<'f> {
+    outliner: Outliner<'f>,
+    marks: &'f Marks<'f>,
+    errors: Errors,
+}
+
+impl Expansion<'_> {
+    fn in_ir_pass(self, host: &HostBuild, folder: &Path) -> TokenStream {
+        let (function, marks, site, setbacks) = (
+            self.outliner.function,
+            self.marks,
+            Span::call_site(),
+            Setbacks::read(folder),
+        );
+        let is_outlined = self.errors.is_empty() && !setbacks.excluded.contains_key(&function.key);
+        let may_have_extras = is_outlined && !setbacks.without_extras.contains(&function.key);
+        let may_fuse = may_have_extras && !settings::is_on(settings::VERIFY);
+        let runs = if may_fuse {
+            outline::runs(function, &marks.loops)
+        } else {
+            Vec::new()
+        };
+        let instances = (may_have_extras && host.is_library())
+            .then(|| outline::instances(function, marks))
+            .flatten();
+        let formats = Formats::of(&function.block, &BTreeSet::new());
+        let candidate = Candidate {
+            key: function.key.clone(),
+            name: function
+                .head
+                .as_ref()
+                .map(|_| function.name().replace("r#", "")),
+            file: site.file(),
+            lines: site.start().line..=function.last_line(),
+            sites: (0..marks.loops.len())
+                .map(|number| outline::site(function, number..number + 1))
+                .collect(),
+            has_extras: !runs.is_empty() || instances.is_some(),
+            runs: runs
+                .iter()
+                .map(|run| (run.clone(), outline::site(function, run.clone())))
+                .collect(),
+            may_hold: is_outlined
+                && residency::may_hold(&Survey::of(function, marks, &formats), marks),
+        };
+        candidate.announce(folder);
+        if !is_outlined {
+            return Expansion {
+                errors: Errors::default(),
+                ..self
+            }
+            .plainly(TokenStream::new());
+        }
+        let mut edits = Edits::default();
+        edits.first.extend(instances);
+        calls::for_the_compiler(self.outliner, &runs, &mut edits);
+        function.with(&edits)
+    }
+
+    fn in_host_pass(mut self, host: &HostBuild) -> TokenStream {
+        let (
+            Outliner {
+                function, library, ..
+            },
+            mut first,
+        ) = (self.outliner, settings::tracked());
+        if let Err(mistake) = settings::check() {
+            self.errors.add_at(function.name_span(), mistake);
+        }
+        if host.purpose() == Purpose::Check || !self.errors.is_empty() {
+            return self.plainly(first);
+        }
+        let Build { compilation, facts } = match Build::of(host) {
+            Ok(build) => build,
+            Err(fallback) => return self.fall_back(host, fallback, first),
+        };
+        if is_first("the instances of other crates' loops") {
+            first.extend(
+                compilation
+                    .results
+                    .foreign
+                    .iter()
+                    .map(|items| module(items, library)),
+            );
+        }
+        let Some(candidate) = compilation
+            .candidates
+            .iter()
+            .find(|candidate| candidate.key == function.key)
+        else {
+            let cause = format!(
+                "`{}` has other tokens when the crate is compiled a second time",
+                function.name()
+            );
+            return self.fall_back(host, &Fallback::Toolchain(cause), first);
+        };
+        if let Some(error) = compilation.setbacks.excluded.get(&function.key) {
+            let cause = format!(
+                "a loop of `{}` cannot be a closure, as when a macro leaves it: {error}",
+                function.name()
+            );
+            return self.fall_back(host, &Fallback::Toolchain(cause), first);
+        }
+        let without_gpu = compilation
+            .results
+            .without_gpu
+            .clone()
+            .map(Fallback::OnlyThreads);
+        for fallback in without_gpu
+            .iter()
+            .chain(facts.as_ref().err().filter(|_| candidate.may_hold))
+        {
+            first.extend(fallback.report(function, host, &mut self.errors));
+        }
+        for (marked, &site) in self.marks.loops.iter().zip(&candidate.sites) {
+            first.extend(refusals::report(
+                function,
+                marked,
+                compilation.outputs(site),
+                host,
+                &mut self.errors,
+            ));
+        }
+        let no_facts = Facts::new();
+        let facts = facts
+            .as_ref()
+            .ok()
+            .and_then(|all| all.get(&function.key))
+            .unwrap_or(&no_facts);
+        let formats = Formats::of(&function.block, &compilation.macros);
+        let survey = Survey::of(function, self.marks, &formats);
+        let loops = residency::loops(self.marks, &formats, |number| {
+            probe::Uses::of(compilation.outputs(candidate.sites[number]))
+        });
+        let mut edits = Edits::default();
+        let kept = Host {
+            survey: &survey,
+            marks: self.marks,
+            loops: &loops,
+            facts,
+        }
+        .plan(library, &mut edits, &mut self.errors);
+        let fused =
+            calls::for_the_program(self.outliner, (compilation, candidate), &kept, &mut edits);
+        if is_first(&function.key) {
+            first.extend(self.instances(host, (compilation, candidate), &fused));
+        }
+        edits.first = first
+            .clone()
+            .into_iter()
+            .chain(std::mem::take(&mut edits.first))
+            .collect();
+        if self.errors.is_empty() {
+            function.with(&edits)
+        } else {
+            self.plainly(settings::tracked())
+        }
+    }
+
+    /// The items of each instance of the function's loops, and of the runs that are `fused`.
+    fn instances(
+        &mut self,
+        host: &HostBuild,
+        (compilation, candidate): (&Compilation, &Candidate),
+        fused: &[u64],
+    ) -> TokenStream {
+        let Outliner {
+            function,
+            loops,
+            library,
+            ..
+        } = self.outliner;
+        let apart = candidate
+            .sites
+            .iter()
+            .enumerate()
+            .map(|(number, &site)| (number..number + 1, site));
+        let (mut items, mut kernels) = (TokenStream::new(), Vec::new());
+        for (number, (run, site)) in apart.chain(candidate.runs.iter().cloned()).enumerate() {
+            let is_used = run.len() == 1 || fused.contains(&site);
+            let is_longest = candidate
+                .runs
+                .iter()
+                .all(|(other, _)| other.len() <= run.len() || !other.contains(&run.start));
+            for (instance, output) in compilation
+                .outputs(site)
+                .iter()
+                .enumerate()
+                .filter(|_| is_used || is_longest)
+            {
+                if is_used {
+                    items.extend(module(&output.items, library));
+                    kernels.extend(
+                        output
+                            .kernels
+                            .iter()
+                            .map(|(name, ptx)| (format!("{number}_{instance}_{name}"), &**ptx)),
+                    );
+                }
+                if settings::is_on(settings::INFO) {
+                    let places = Vec::from_iter(
+                        loops[run.clone()]
+                            .iter()
+                            .map(|marked| marked.source.for_token.span),
+                    );
+                    let lines = Vec::from_iter(places.iter().map(|at| at.start().line.to_string()))
+                        .join(", ");
+                    let explanation = if is_used || output.refusal.is_some() {
+                        &output.explanation
+                    } else {
+                        "  not fused: the host may need an array between them\n"
+                    };
+                    eprint!(
+                        "hetacc: the {} in `{}` at {}:{lines}\n{explanation}",
+                        if run.len() == 1 { "loop" } else { "loops" },
+                        function.name(),
+                        places[0].file()
+                    );
+                }
+            }
+        }
+        ptx_files::keep_ptx(kernels, host.crate_name(), function, &mut self.errors);
+        items
+    }
+
+    fn fall_back(
+        mut self,
+        host: &HostBuild,
+        fallback: &Fallback,
+        mut first: TokenStream,
+    ) -> TokenStream {
+        first.extend(fallback.report(self.outliner.function, host, &mut self.errors));
+        // A run's notice is one line.
+        let cause = fallback.cause().lines().next().unwrap_or_default();
+        self.serially(&format!("the build made no kernels: {cause}"), first)
+    }
+
+    /// The function as it is written, so that its own errors look as they would without the mark.
+    fn plainly(self, first: TokenStream) -> TokenStream {
+        let Outliner {
+            function, loops, ..
+        } = self.outliner;
+        self.each_loop(first, |number| loops[number].serial(function))
+    }
+
+    fn serially(self, cause: &str, first: TokenStream) -> TokenStream {
+        let outliner = self.outliner;
+        self.each_loop(first, |number| outliner.uncompiled(number, cause))
+    }
+
+    fn each_loop(self, first: TokenStream, code: impl Fn(usize) -> TokenStream) -> TokenStream {
+        let (mut edits, errors) = (Edits::default(), self.errors.into_tokens());
+        edits.first = quote!(#errors #first);
+        for (number, marked) in self.marks.loops.iter().enumerate() {
+            edits.replace(marked.expr, code(number));
+            edits.precede(marked.expr, clause_checks(&marked.clauses, false));
+        }
+        for region in self
+            .marks
+            .regions
+            .iter()
+            .filter(|region| region.clauses.chooses_device())
+        {
+            let checks = clause_checks(&region.clauses, false);
+            match region.expr {
+                Some(expr) => edits.precede(expr, checks),
+                None => edits.first.extend(checks),
+            }
+        }
+        self.outliner.function.with(&edits)
+    }
+}

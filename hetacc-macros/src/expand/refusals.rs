@@ -1,0 +1,70 @@
+//! What a build says about a loop of which no instance can run in parallel.
+
+use crate::errors::Errors;
+use crate::fallback::{self, Fallback};
+use crate::function::{Function, Marked};
+use crate::settings::{self, STRICT};
+use crate::syntax::each_token;
+use hetacc_cargo::HostBuild;
+use hetacc_compiler::{Cause, Output, Refusal, Severity};
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
+
+/// Gives the statements for the start of the function.
+pub(super) fn report(
+    function: &Function,
+    marked: &Marked<'_>,
+    outputs: &[Output],
+    host: &HostBuild,
+    errors: &mut Errors,
+) -> Option<TokenStream> {
+    let refusals = outputs
+        .iter()
+        .map(|output| output.refusal.as_ref())
+        .collect::<Option<Vec<_>>>()?;
+    let Refusal { cause, place } = refusals
+        .into_iter()
+        .max_by_key(|refusal| refusal.cause.severity())?;
+    let span = place
+        .and_then(|place| token_at(function, place))
+        .unwrap_or(marked.source.for_token.span);
+    let (help, at) = (
+        cause.help(),
+        format!("{}:{}", span.file(), span.start().line),
+    );
+    match cause.severity() {
+        Severity::Mistake => errors.add_at(span, format!("this loop {cause}\nhelp: {help}")),
+        // Another build may do better.
+        _ if matches!(cause, Cause::Missing(..) | Cause::Generation(_)) => {
+            return Some(
+                Fallback::Toolchain(format!("{at}: a loop {cause}\nhelp: {help}"))
+                    .report(function, host, errors),
+            );
+        }
+        Severity::Limit if settings::is_on(STRICT) => {
+            errors.add_at(
+                span,
+                format!(
+                    "this loop would run serially, and {STRICT} is set: it {cause}\nhelp: {help}"
+                ),
+            );
+        }
+        Severity::Limit => fallback::say(format!(
+            "{at}: hetacc runs this loop serially on the CPU: it {cause}\nhelp: {help}"
+        )),
+        Severity::Serial => {}
+    }
+    None
+}
+
+/// The token that starts there, or the last one before it on that line.
+fn token_at(function: &Function, (line, column): (u32, u32)) -> Option<Span> {
+    let mut found = None;
+    each_token(function.block.to_token_stream(), &mut |token| {
+        let start = token.span().start();
+        if start.line == line as usize && (found.is_none() || start.column < column as usize) {
+            found = Some(token.span());
+        }
+    });
+    found
+}

@@ -1,0 +1,260 @@
+//! Makes a marked loop a closure, for the runtime to run and the compiler to find.
+//!
+//! The closure holds the whole loop, and is also what runs it serially. It returns a type that no code of
+//! the user's names, so a `return` or a `?` that a macro hides does not compile.
+//!
+//! Invariant: this resolves no name and expands no macro. It makes the same closures in every pass,
+//! since a closure's type is only its place among those of its function.
+
+mod fusion;
+mod header;
+mod instances;
+mod markers;
+mod privates;
+
+pub(crate) use fusion::{Run, runs};
+pub(crate) use header::hoisted;
+pub(crate) use instances::{check_instances, instances};
+
+use crate::clauses::{Clauses, Direction, Variable};
+use crate::edits::Edits;
+use crate::function::{Function, Marked, hash};
+use crate::syntax::{self, Rewrite, generated};
+use hetacc_compiler::Directive;
+use hetacc_kernels::grid::MAX_NEST;
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use syn::{Expr, ExprForLoop, Stmt};
+
+/// What all of a function's calls are made with.
+#[derive(Clone, Copy)]
+pub(crate) struct Outliner<'f> {
+    pub(crate) function: &'f Function,
+    pub(crate) loops: &'f [Marked<'f>],
+    /// The path of the crate `hetacc`.
+    pub(crate) library: &'f TokenStream,
+    /// Whether the crate has debug assertions.
+    pub(crate) is_debug: bool,
+}
+
+/// What a loop's call has to do with the arrays and the totals that its function keeps on a device.
+#[derive(Default)]
+pub(crate) struct Kept {
+    /// For each hold, the slice that the loop may leave in it, and whether the host wants that next.
+    pub(crate) holds: BTreeMap<Ident, Option<(TokenStream, bool)>>,
+    /// What takes the totals of its reductions, if they may come later.
+    pub(crate) later: Option<Ident>,
+}
+
+/// Tells the loop that does the work of those with these numbers from all others in the source.
+pub(crate) fn site(function: &Function, numbers: Range<usize>) -> u64 {
+    hash((&function.key, numbers))
+}
+
+fn names<'v>(variables: impl IntoIterator<Item = &'v Variable>) -> Vec<String> {
+    variables
+        .into_iter()
+        .map(|variable| variable.key.to_string())
+        .collect()
+}
+
+/// How many loops are each the last statement of the one before. A macro there may be any number.
+fn depth(source: &ExprForLoop) -> usize {
+    match source.body.stmts.last() {
+        Some(Stmt::Expr(Expr::ForLoop(inner), _)) => MAX_NEST.min(1 + depth(inner)),
+        Some(Stmt::Macro(_) | Stmt::Expr(Expr::Macro(_), _)) => MAX_NEST,
+        _ => 1,
+    }
+}
+
+impl Outliner<'_> {
+    fn directive(self, number: usize) -> Directive {
+        let Marked {
+            clauses, source, ..
+        } = &self.loops[number];
+        let named = |wanted| {
+            names(
+                clauses
+                    .data
+                    .iter()
+                    .filter(|(direction, _)| *direction == wanted)
+                    .map(|(_, variable)| variable),
+            )
+        };
+        Directive {
+            site: site(self.function, number..number + 1),
+            depth: clauses
+                .collapse
+                .as_ref()
+                .map_or_else(|| depth(source), |(depth, _)| *depth),
+            is_collapsed: clauses.collapse.is_some(),
+            is_vouched_for: clauses.independent.is_some(),
+            has_fast_math: clauses.fast_math.is_some(),
+            reduced: names(clauses.reductions.iter().map(|(_, variable)| variable)),
+            scanned: names(&clauses.scans),
+            atomic: names(&clauses.atomics),
+            tests_claims: self.is_debug,
+            parts: Vec::new(),
+            read_only: named(Direction::In),
+            present: named(Direction::Present),
+        }
+    }
+
+    /// What takes the place of the loop with this number.
+    pub(crate) fn call(self, number: usize, kept: &Kept) -> TokenStream {
+        let (marked, block) = (&self.loops[number], &self.function.block);
+        let hoisted = header::hoisted(&marked.source.expr);
+        let mut edits = Edits::default();
+        for (number, hoisted) in hoisted.iter().enumerate() {
+            edits.replace(hoisted.expr, hoisted.stand_in(number));
+        }
+        let types = privates::declare(self.function, marked, &mut edits);
+        markers::keep_loops(marked, &mut edits);
+        markers::mark_reductions(self.function, marked, &mut edits);
+        let mut code = edits.printer(block).inside(marked.expr);
+        if header::reach_by_position(marked.source, &mut edits) {
+            let (is_compiled, by_position) = (
+                markers::is_compiled(),
+                edits.printer(block).inside(marked.expr),
+            );
+            code = quote!(if !#is_compiled { #code } else { #by_position });
+        }
+        let plain = Edits::default();
+        let plain = plain.printer(block);
+        // A `match` keeps temporaries alive as a `for` does.
+        let with_header = |run| {
+            hoisted
+                .iter()
+                .enumerate()
+                .rfold(quote!({ #types #run }), |inner, (number, hoisted)| {
+                    let (name, borrow, value) = (
+                        generated("header", number),
+                        &hoisted.borrow,
+                        plain.expr(hoisted.expr),
+                    );
+                    quote!(match (#borrow #value,) { (mut #name,) => #inner })
+                })
+        };
+        let call = self.invocation(
+            number..number + 1,
+            &self.directive(number),
+            kept,
+            code,
+            with_header,
+        );
+        let (conditions, claim) = (marked.conditions(), clause_checks(&marked.clauses, true));
+        quote!(#conditions { #claim #call })
+    }
+
+    /// A block that hands the runtime a closure with this code, which does the work of these loops.
+    fn invocation(
+        self,
+        numbers: Range<usize>,
+        directive: &Directive,
+        kept: &Kept,
+        code: TokenStream,
+        around: impl FnOnce(TokenStream) -> TokenStream,
+    ) -> TokenStream {
+        let (clauses, library) = (&self.loops[numbers.start].clauses, self.library);
+        let [wanted, device] = ["wanted", "device"].map(|name| generated(name, 0));
+        let held = kept.holds.iter().map(|(hold, slice)| match slice {
+            // SAFETY of the generated code: the hold is told of each mention in its scope.
+            Some((slice, is_last)) => {
+                quote!(unsafe { __hetacc::Held::new(&#slice, &#hold, #is_last) })
+            }
+            None => quote!(__hetacc::Held::watching(&#hold)),
+        });
+        let later = kept
+            .later
+            .as_ref()
+            .map_or(quote!(None), |later| quote!(Some(&#later)));
+        let (is_async, is_compiled) = (clauses.asynchronous.is_some(), markers::is_compiled());
+        // Its type must be the same whichever other loops a pass has.
+        let mark = format_ident!("__HetaccMark{}To{}", numbers.start, numbers.end);
+        let function = if numbers.len() == 1 {
+            quote!(offload)
+        } else {
+            quote!(offload_fused)
+        };
+        let run = around(quote! {
+            __hetacc::#function(
+                &__HETACC_SITE,
+                __hetacc::Clauses { device: #device, is_wanted: #wanted, is_async: #is_async, held: &[#(#held),*], later: ::core::option::Option::#later },
+                #mark,
+                || { let #is_compiled = __hetacc::hooks::is_compiled(); #code; __hetacc::Finished },
+            )
+        });
+        let directive = serde_json::to_string(directive).expect("it is plain data");
+        let (site, (is_wanted, chosen)) =
+            (self.description(numbers), clauses.device_values(library));
+        quote! {{
+            use #library::__generated as __hetacc;
+            #site
+            struct #mark;
+            impl __hetacc::Mark for #mark { const DIRECTIVE: &'static ::core::primitive::str = #directive; }
+            let #wanted = #is_wanted;
+            match #chosen { #device => #run }
+        }}
+    }
+
+    /// What takes the place of a loop that has no kernels, for this cause.
+    pub(crate) fn uncompiled(self, number: usize, cause: &str) -> TokenStream {
+        let (marked, library, run) = (&self.loops[number], self.library, generated("serial", 0));
+        let (conditions, site, serial) = (
+            marked.conditions(),
+            self.description(number..number + 1),
+            marked.serial(self.function),
+        );
+        quote!(#conditions { use #library::__generated as __hetacc; #site let #run = __HETACC_SITE.uncompiled(#cause); #serial #run.finish(); })
+    }
+
+    /// The `static` that has the place of these loops, and a way to panic from each of their lines.
+    fn description(self, numbers: Range<usize>) -> TokenStream {
+        let (key, name, loops) = (
+            site(self.function, numbers.clone()),
+            self.function.name(),
+            &self.loops[numbers],
+        );
+        let mut spans = BTreeMap::new();
+        syntax::each_token(
+            loops
+                .iter()
+                .map(|marked| marked.expr.to_token_stream())
+                .collect(),
+            &mut |token| {
+                spans
+                    .entry(token.span().start().line as u32)
+                    .or_insert(token.span());
+            },
+        );
+        let (raised, at) = (generated("raised", 0), loops[0].source.for_token.span);
+        let raise = |span| quote_spanned!(span=> __hetacc::raise(#raised));
+        let (lines, raises, otherwise) =
+            (spans.keys(), spans.values().copied().map(raise), raise(at));
+        // With the span of a token of edition 2015, `::core` would be a module of the user's.
+        let place = quote_spanned!(at=> __hetacc::file!(), __hetacc::line!());
+        let fused_with = loops[1..]
+            .iter()
+            .map(|marked| quote_spanned!(marked.source.for_token.span=> __hetacc::line!()));
+        quote! {
+            static __HETACC_SITE: __hetacc::Site = __hetacc::Site::new(#key, #name, #place, &[#(#fused_with),*], |#raised| {
+                match #raised.line { #(#lines => #raises,)* _ => #otherwise }
+            });
+        }
+    }
+}
+
+/// Keeps the clauses' own code checked and used where no call is made, and lets `forbid(unsafe_code)` see a
+/// claim of independence.
+pub(crate) fn clause_checks(clauses: &Clauses, is_called: bool) -> TokenStream {
+    let claim = clauses.independent.iter().map(|keyword| {
+        let block = quote_spanned!(keyword.span()=> #keyword {});
+        quote!(#[allow(unused_unsafe, clippy::undocumented_unsafe_blocks)] let () = #block;)
+    });
+    let (conditions, device) = (&clauses.conditions, clauses.device.iter());
+    let values = (!is_called && clauses.chooses_device())
+        .then(|| quote!(if false { #(let _: bool = #conditions;)* #(let _ = &#device;)* }));
+    quote!(#(#claim)* #values)
+}

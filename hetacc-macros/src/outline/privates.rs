@@ -1,0 +1,61 @@
+//! Gives each iteration its own copy of a variable that is declared before the loop, and has no value there.
+//!
+//! No closure can capture such a variable. rustc has seen to it that an iteration assigns it before any use, and
+//! that so does what follows the loop, which may have been empty.
+
+use crate::edits::Edits;
+use crate::function::{Function, Marked};
+use crate::syntax::{Code, Declared, each_token, generated};
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{Expr, Local};
+
+fn mentions(code: impl ToTokens, name: &Ident) -> usize {
+    let mut count = 0;
+    each_token(code.into_token_stream(), &mut |token| {
+        count += usize::from(matches!(token, TokenTree::Ident(own) if own == name))
+    });
+    count
+}
+
+/// Those that the loop names, and that are named only in the bodies of `for` loops that are not around it.
+pub(super) fn privates<'f>(function: &Function, marked: &Marked<'f>) -> Vec<&'f Ident> {
+    let has = |outer: &Expr, inner: &Expr| outer.any_expr(|part| std::ptr::eq(part, inner));
+    let declared = marked.scope.iter().filter_map(|declared| match declared {
+        Declared::Variable(binding, Some(Local { init: None, .. })) => Some(&binding.ident),
+        _ => None,
+    });
+    let is_private = |name: &&Ident| {
+        let (mut loops, mut inside) = (Vec::<&Expr>::new(), 0);
+        function.block.each_expr(&mut |expr| {
+            if let Expr::ForLoop(source) = expr
+                && !has(expr, marked.expr) | std::ptr::eq(expr, marked.expr)
+                && !loops.iter().any(|outer| has(outer, expr))
+            {
+                inside += mentions(&source.body, name);
+                loops.push(expr);
+            }
+        });
+        mentions(&marked.source.body, name) != 0 && mentions(&function.block, name) == inside + 1
+    };
+    declared.filter(is_private).collect()
+}
+
+/// Declares them again in the body. Gives the statements for before the closure, which keep each one's type.
+pub(super) fn declare<'f>(
+    function: &Function,
+    marked: &Marked<'f>,
+    edits: &mut Edits<'f>,
+) -> TokenStream {
+    let each = privates(function, marked)
+        .into_iter()
+        .enumerate()
+        .map(|(number, name)| {
+            let ty = generated("type", number);
+            let tie = quote!(if false { #name = __hetacc::hooks::of_type(#ty); let _ = &#name; });
+            edits.before(&marked.source.body.stmts[0], quote!(let mut #name; #tie));
+            // The second assignment uses its `mut`.
+            quote!(let #ty = ::core::marker::PhantomData; #tie #tie)
+        });
+    each.collect()
+}

@@ -1,0 +1,204 @@
+//! What a marked loop has to do with the host's variables.
+//!
+//! Its arrays come from the compiler, by their names. That only chooses which get a hold: the runtime goes by
+//! their addresses.
+
+use super::Formats;
+use super::macros::places_in;
+use super::survey::{Place, Root};
+use crate::function::{Marked, Marks};
+use crate::probe::{Subject, Uses, marker};
+use crate::syntax::{self, Declared, Key};
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote};
+use std::collections::BTreeMap;
+use syn::Expr;
+
+pub(crate) struct Loop<'a> {
+    pub(crate) marked: &'a Marked<'a>,
+    pub(super) number: usize,
+    pub(super) arrays: Vec<Array>,
+    /// The variables of its reductions, unless one has no name here.
+    pub(super) reduced: Vec<Named>,
+    /// All that its tokens may name. `None` if a macro in it may name anything.
+    pub(super) places: Option<Vec<Place>>,
+    /// The variables from which the compiler has found it to write. `None` if it has no instance.
+    pub(super) written: Option<Vec<String>>,
+}
+
+/// A place, with the variable that it starts at.
+pub(super) struct Named {
+    pub(super) variable: Ident,
+    pub(super) place: Place,
+    /// Whether the loop's own tokens name it.
+    is_spelt: bool,
+}
+
+pub(super) struct Array {
+    pub(super) named: Named,
+    pub(super) is_written: bool,
+    /// Whether it is known to be borrowed from the host, and to keep no device copies of its own.
+    pub(super) is_slice: bool,
+}
+
+/// `uses` gives those of the loop with a number.
+pub(crate) fn loops<'a>(
+    marks: &'a Marks<'a>,
+    formats: &Formats,
+    uses: impl Fn(usize) -> Option<Uses>,
+) -> Vec<Loop<'a>> {
+    marks
+        .loops
+        .iter()
+        .enumerate()
+        .map(|(number, marked)| Loop::new(number, marked, formats, uses(number)))
+        .collect()
+}
+
+impl<'a> Loop<'a> {
+    fn new(
+        number: usize,
+        marked: &'a Marked<'a>,
+        formats: &Formats,
+        uses: Option<Uses>,
+    ) -> Loop<'a> {
+        let (spelt, is_hygienic) = formats.places_in_loop(marked.source);
+        let place = |variable: &Ident, key| Place {
+            root: Root::of(&marked.scope, variable),
+            key,
+        };
+        let named = |name: &str, spelt: &[(Ident, Key, bool)]| {
+            let (root, fields) = name.split_once('.').unwrap_or((name, ""));
+            let (variable, ..) = spelt
+                .iter()
+                .find(|(variable, ..)| variable.to_string().trim_start_matches("r#") == root)?;
+            let key = fields
+                .split_terminator('.')
+                .fold(Key::of(variable), |key, field| key.field(field));
+            Some(Named {
+                is_spelt: spelt.iter().any(|(_, own, _)| key.holds(own)),
+                variable: variable.clone(),
+                place: place(variable, key),
+            })
+        };
+        // What a closure from before the loop reads has the closure's name first.
+        let through_closure = |name: &str| {
+            let (closure, rest) = name.split_once('.')?;
+            let Declared::Variable(_, Some(local)) =
+                marked.scope.iter().rfind(|it| it.is_variable(closure))?
+            else {
+                return None;
+            };
+            let code = &*local
+                .init
+                .as_ref()
+                .filter(|init| matches!(*init.expr, Expr::Closure(_)))?
+                .expr;
+            Some(Named {
+                is_spelt: false,
+                ..named(rest, &places_in(code))?
+            })
+        };
+        let found: Vec<_> = match &uses {
+            Some(uses) => (uses.arrays.iter())
+                .filter_map(|array| {
+                    let named = through_closure(&array.name)
+                        .filter(|_| !array.is_written)
+                        .or_else(|| named(&array.name, &spelt))?;
+                    Some(Array {
+                        named,
+                        is_written: array.is_written,
+                        is_slice: !array.has_store,
+                    })
+                })
+                .collect(),
+            None => (spelt
+                .iter()
+                .filter(|(variable, ..)| Root::of(&marked.scope, variable) != Root::Unknown))
+            .filter_map(|(_, key, _)| {
+                Some(Array {
+                    named: named(&key.to_string(), &spelt)?,
+                    is_written: true,
+                    is_slice: false,
+                })
+            })
+            .collect(),
+        };
+        let mut arrays = Vec::<Array>::new();
+        for array in found {
+            match arrays
+                .iter_mut()
+                .find(|known| known.named.place == array.named.place)
+            {
+                Some(known) => known.is_written |= array.is_written,
+                None => arrays.push(array),
+            }
+        }
+        let reduced = uses
+            .iter()
+            .flat_map(|uses| &uses.reduced)
+            .map(|name| named(name, &spelt));
+        let written = uses.as_ref().map(|uses| {
+            let names = uses
+                .arrays
+                .iter()
+                .filter(|array| array.is_written)
+                .map(|array| &array.name)
+                .chain(&uses.reduced);
+            names
+                .map(|name| name.split('.').next().unwrap_or_default().to_owned())
+                .collect()
+        });
+        Loop {
+            marked,
+            number,
+            arrays,
+            reduced: reduced
+                .collect::<Option<_>>()
+                .filter(|_| marked.clauses.asynchronous.is_some())
+                .unwrap_or_default(),
+            places: is_hygienic.then(|| {
+                spelt
+                    .iter()
+                    .map(|(variable, key, _)| place(variable, key.clone()))
+                    .collect()
+            }),
+            written,
+        }
+    }
+}
+
+impl Named {
+    /// The expression for its variable with so many of its fields.
+    pub(super) fn tokens(&self, fields: usize) -> TokenStream {
+        syntax::with_fields(
+            self.variable.to_token_stream(),
+            &self.place.key.fields()[..fields],
+        )
+    }
+}
+
+/// The probe's questions about each variable and field on the way to the loop's arrays and totals.
+pub(crate) fn ask_about_places(of: &Loop<'_>, key: &str, with_unspelt: bool) -> TokenStream {
+    let mut asked = BTreeMap::new();
+    for named in of
+        .arrays
+        .iter()
+        .map(|array| &array.named)
+        .chain(&of.reduced)
+        .filter(|named| with_unspelt || named.is_spelt)
+    {
+        let path = &named.place.key;
+        for fields in 0..=path.fields().len() {
+            let name = marker(
+                key,
+                Subject::Prefix(path.root(), &path.fields()[..fields]),
+                of.number,
+            );
+            let pointer = syntax::address(named.tokens(fields), fields != 0);
+            asked.insert(name.clone(), quote!(struct #name; ::hetacc_probe::ask::<#name, _>(#pointer).pointee().pointee().pointee().derefs();));
+        }
+    }
+    let asked = asked.into_values();
+    quote!(use ::hetacc_probe::questions::*; #(#asked)*)
+}

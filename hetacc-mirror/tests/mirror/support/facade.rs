@@ -1,3 +1,0 @@
-#![no_std]
-
-pub use hetacc_macros::{Answer, offload};

@@ -1,0 +1,191 @@
+//! The variables of a loop's reductions and scans, which the host updates from the totals.
+
+use super::totals::Parts;
+use crate::data_type::{DataType, Tolerance};
+use crate::marked::Loop;
+use crate::panic::{self, Panic, Place};
+use hetacc_kernels::cpu::{Code, Finish, Join};
+use hetacc_kernels::grid::Grid;
+use smallvec::SmallVec;
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+
+/// Two groupings of three floats differ by far less, also after a function's own rounding.
+const ROUNDING: Tolerance = Tolerance {
+    relative: 1e-3,
+    absolute: 0.0,
+};
+
+/// What a build records about one.
+pub struct Variable {
+    /// What the source calls it.
+    pub name: &'static str,
+    /// The way to it from the closure.
+    pub place: &'static [usize],
+    /// Its size.
+    pub bytes: usize,
+    /// Its type.
+    pub data_type: DataType,
+    /// If its updates check for overflow, the message of that, and the line and the column of the first.
+    pub overflow: Option<(&'static str, u32, u32)>,
+}
+
+/// Those of one call.
+pub(crate) struct Variables {
+    all: &'static [Variable],
+    pub(crate) addresses: SmallVec<[*mut u8; 4]>,
+    /// The total of the scans.
+    scanned: SmallVec<[MaybeUninit<u128>; 2]>,
+}
+
+impl Variables {
+    /// # Safety
+    ///
+    /// Each variable is at its address, and is borrowed mutably while this lasts.
+    #[inline]
+    pub(crate) unsafe fn new(
+        all: &'static [Variable],
+        addresses: SmallVec<[*mut u8; 4]>,
+    ) -> Variables {
+        Variables {
+            all,
+            addresses,
+            scanned: SmallVec::new(),
+        }
+    }
+
+    /// Turns the totals of a scan's first pass into the prefixes of its second.
+    ///
+    /// # Safety
+    ///
+    /// They are that pass's, and the code is the loop's.
+    pub(super) unsafe fn accumulate(&mut self, code: &Code, parts: &mut Parts) {
+        self.scanned.resize(
+            code.prefix_bytes.div_ceil(size_of::<u128>()),
+            MaybeUninit::uninit(),
+        );
+        // SAFETY: by the contract, and there is room for a total.
+        unsafe {
+            (code.accumulate)(
+                parts.first(),
+                parts.count(),
+                self.scanned.as_mut_ptr().cast(),
+            )
+        }
+    }
+
+    /// Changes none if a total overflows, or a function panics.
+    ///
+    /// # Safety
+    ///
+    /// The code is the loop's, `totals` has that of each of the grid's parts, and any scans are accumulated.
+    #[inline]
+    pub(super) unsafe fn finish(
+        &self,
+        marked: &Loop,
+        code: &Code,
+        grid: Grid,
+        totals: *mut u8,
+    ) -> Result<(), Panic> {
+        if self.all.is_empty() {
+            return Ok(());
+        }
+        let (current, claims) = (
+            &Cell::new(0),
+            Claims {
+                all: self.all,
+                refuted: Cell::new(None),
+            },
+        );
+        let finish = Finish {
+            grid: &grid,
+            totals,
+            scanned: self.scanned.as_ptr().cast(),
+            variables: self.addresses.as_ptr(),
+            current,
+            test: test_claim,
+            context: (&raw const claims).cast(),
+        };
+        // SAFETY: by the contract, and `test_claim` takes this context.
+        let finished = panic::catch(|| unsafe { (code.finish)(&finish) });
+        let at = |line, column| {
+            Some(Place {
+                file: marked.description.file.to_owned(),
+                line,
+                column,
+            })
+        };
+        if let Some(message) = claims.refuted.take() {
+            Panic {
+                payload: Box::new(message),
+                place: at(marked.description.line, 1),
+            }
+            .raise_in(marked);
+        }
+        finished.map_err(|panic| match self.all[current.get()].overflow {
+            Some((message, line, column)) => Panic {
+                payload: Box::new(message),
+                place: at(line, column),
+            },
+            None => panic,
+        })
+    }
+}
+
+/// That the functions of a loop's reductions are associative.
+struct Claims {
+    all: &'static [Variable],
+    refuted: Cell<Option<String>>,
+}
+
+/// Joins three operands in both groupings.
+///
+/// # Safety
+///
+/// `context` points to the loop's [`Claims`], and `operands` to three values that this variable's function takes.
+unsafe fn test_claim(context: *const u8, variable: usize, operands: *const u8, join: Join) {
+    // SAFETY: by the contract. Each copy has the bytes of one operand, and `join` needs no alignment.
+    unsafe {
+        let claims = &*context.cast::<Claims>();
+        let Variable {
+            name,
+            bytes,
+            data_type,
+            ..
+        } = &claims.all[variable];
+        let operands = [0, 1, 2].map(|position| operands.add(position * bytes));
+        let copy = |value: *const u8| {
+            std::slice::from_raw_parts(value.cast::<MaybeUninit<u8>>(), *bytes).to_vec()
+        };
+        let joined = |earlier: *const u8, later: *const u8| {
+            let mut result = copy(earlier);
+            join(result.as_mut_ptr().cast(), later.cast_mut());
+            result
+        };
+        let [a, b, c] = operands;
+        let groupings = [
+            joined(joined(a, b).as_ptr().cast(), c),
+            joined(a, joined(b, c).as_ptr().cast()),
+        ];
+        let [left, right] = groupings
+            .each_ref()
+            .map(|result| result.as_ptr().cast::<u8>());
+        let floats = Vec::from_iter(
+            operands
+                .iter()
+                .flat_map(|&operand| data_type.floats(operand)),
+        );
+        let scale = floats
+            .iter()
+            .fold(0.0, |largest, float| float.abs().max(largest));
+        if floats.iter().all(|float| float.is_finite())
+            && !data_type.agree([left, right], scale, ROUNDING)
+        {
+            let [a, b, c, left, right] = [a, b, c, left, right].map(|value| data_type.print(value));
+            claims.refuted.set(Some(format!(
+                "hetacc: the function that reduces `{name}` is not associative: for a = {a}, b = {b} and c = {c}, \
+                 f(f(a, b), c) is {left}, and f(a, f(b, c)) is {right}"
+            )));
+        }
+    }
+}
