@@ -286,12 +286,14 @@ impl HostBuild {
             .args(self.arguments.named(&SHARED))
             .args(codegen.map(|value| format!("-C{value}")))
             .args(package.cfgs.iter().map(|cfg| format!("--cfg={cfg}")))
-            .args(
-                package
-                    .externs
-                    .iter()
-                    .map(|(name, file)| format!("--extern={name}={}", file.display())),
-            )
+            .args(package.externs.iter().map(|(name, file)| {
+                // A newer cargo keeps the metadata out of an `.rlib`.
+                let metadata = Some(file.with_extension("rmeta")).filter(|it| it.exists());
+                format!(
+                    "--extern={name}={}",
+                    metadata.as_ref().unwrap_or(file).display()
+                )
+            }))
             .args(
                 package.externs.iter().filter_map(|(_, file)| {
                     Some(format!("-Ldependency={}", file.parent()?.display()))
