@@ -28,7 +28,7 @@ pub(crate) fn measure(workspace: &Workspace, flags: &[&str]) -> Result {
             120,
         ),
         ("1 loop, rebuild", one.rebuild, one_plain.rebuild, 2),
-        ("100 loops, first build", many.first, many_plain.first, 30),
+        ("100 loops, first build", many.first, many_plain.first, 15),
         ("100 loops, rebuild", many.rebuild, many_plain.rebuild, 5),
     ];
     for (name, marked, plain, target) in rows {
