@@ -212,3 +212,30 @@ fn inner_reductions_feed_each_other_and_the_rest_of_the_body_runs_once() {
         });
     }
 }
+
+fn triple_gap(a: i32, b: i32) -> i32 {
+    a.wrapping_sub(b).wrapping_mul(3)
+}
+
+#[offload(reduction(triple_gap: total))]
+fn gaps(values: &[i32]) -> i32 {
+    let mut total = 0;
+    for &value in values {
+        total = triple_gap(total, value);
+    }
+    total
+}
+
+#[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build tests the claim")]
+fn a_function_that_is_not_associative_is_shown_three_values() {
+    for device in single_devices() {
+        let panic = panic_on(&device, || gaps(&Vec::from_iter(0..1000)));
+        assert!(
+            panic
+                .message
+                .contains("not associative: for a = 0, b = 1 and c = 2"),
+            "{panic:?}"
+        );
+    }
+}

@@ -67,6 +67,19 @@ fn a_simple_kernel_keeps_everything_in_registers() {
 }
 
 #[test]
+fn an_expression_may_be_as_deep_as_without_the_attribute() {
+    let project = Project::new("deep", "2024");
+    let sum = ["b[i]"; 3000].join(" + ");
+    let nested = format!("{}a[i]{}", "(".repeat(600), " + 1.0)".repeat(600));
+    let body = format!("c[i] = {sum};\nc[i] += {nested} +");
+    project.write("src/main.rs", &BLEND.replace("c[i] = a[i] * b[i] +", &body));
+    assert_eq!(
+        project.cargo("run", &[]).stdout,
+        "[12608.0, 6602.0] on emulated0\n"
+    );
+}
+
+#[test]
 fn info_tells_what_is_parallel_and_what_is_copied() {
     let project = blend("info");
     assert!(!project.cargo("build", &[]).stderr.contains("parallel"));
