@@ -132,7 +132,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
             least_depth: {},
             is_light: {},
             may_skip_steps: {},
-            tuning: Tuning {{ is_strided: {}, gathered: {gathered} }}, speculation: Speculation::{:?}, compared: {compared},
+            tuning: Tuning {{ is_strided: {}, may_never_end: {}, gathered: {gathered} }}, speculation: Speculation::{:?}, compared: {compared},
             kernels: {kernels},
             code: &raw const CODE,
         }};
@@ -148,6 +148,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         analysis.is_straight,
         analysis.may_skip_steps,
         schedule::is_strided(analysis),
+!analysis.unbounded.is_empty(),
         analysis.speculation,
         registration(instance, "Ok(&PLAN)"),
     )

@@ -222,3 +222,27 @@ fn a_panic_does_not_leave_a_reduction_waiting() {
     );
     assert_eq!(same(|| sum_of_quotients(&x[..12_345])), 12_345.0);
 }
+
+#[offload]
+fn count_halvings(values: &[u64], counts: &mut [u32]) {
+    for i in 0..values.len() {
+        assert!(values[i] != 3, "an odd one");
+        let mut value = values[i];
+        counts[i] = 0;
+        while value != 1 {
+            value /= 2;
+            counts[i] = counts[i].wrapping_add(1);
+        }
+    }
+}
+
+#[test]
+fn a_panic_ends_the_later_iterations_that_would_never_end() {
+    let mut values = vec![0; 1 << 20];
+    values[..1 << 18].fill(2);
+    values[1 << 18] = 3;
+    for device in single_devices() {
+        let panic = panic_on(&device, || count_halvings(&values, &mut vec![0; 1 << 20]));
+        assert_eq!(panic.message, "an odd one");
+    }
+}

@@ -176,6 +176,10 @@ impl<'a> Placement<'a> {
         if moved == 0 || request.is_async || request.is_vouched_for() || portion.deck.is_some() {
             return;
         }
+        // Such a chunk could fill the device before the one starts whose panic would end it.
+        if request.tuning.may_never_end && portion.scheme.main.may_panic {
+            return;
+        }
         let moving = self.operands.iter().filter(|own| own.moves());
         let pace = pace(moving.map(|own| own.host), portion.scheme.main.may_panic);
         let count = pace

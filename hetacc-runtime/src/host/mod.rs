@@ -13,6 +13,8 @@ pub use private::Gathered;
 pub struct Tuning {
     /// Whether an access jumps with the innermost loop, and creeps with the one around it.
     pub is_strided: bool,
+    /// Whether an iteration has a loop that may never end.
+    pub may_never_end: bool,
     /// The `atomic` arrays of which a part or a device may have a copy.
     pub gathered: &'static [Gathered],
 }
