@@ -1,7 +1,7 @@
 //! A panic in an iteration is one panic of the caller, and it is the serial loop's.
 
 use crate::harness::*;
-use hetacc::{Device, offload};
+use hetacc::{Array, Device, Queue, offload};
 
 const N: usize = 50_000;
 
@@ -24,13 +24,15 @@ fn an_index_out_of_bounds_names_its_file_and_line() {
 }
 
 #[test]
-fn each_element_is_then_old_or_written_and_the_next_loop_runs() {
+fn earlier_iterations_have_written_and_the_next_loop_runs() {
     let x: Vec<_> = (0..N as i32).collect();
     for device in devices() {
         let mut out = vec![-1; N];
         panic_on(&device, || copy(&x[..N / 2], &mut out));
-        let is_allowed = |i: usize| out[i] == -1 || (i < N / 2 && out[i] == x[i]);
-        assert!((0..N).all(is_allowed), "on {device}");
+        assert!(
+            out[..N / 2] == x[..N / 2] && out[N / 2..].iter().all(|&old| old == -1),
+            "on {device}"
+        );
         run_on(&device, || copy(&x, &mut out));
         assert!(out == x, "on {device}");
     }
@@ -241,8 +243,77 @@ fn a_panic_ends_the_later_iterations_that_would_never_end() {
     let mut values = vec![0; 1 << 20];
     values[..1 << 18].fill(2);
     values[1 << 18] = 3;
-    for device in single_devices() {
+    for device in devices() {
         let panic = panic_on(&device, || count_halvings(&values, &mut vec![0; 1 << 20]));
         assert_eq!(panic.message, "an odd one");
     }
+}
+
+#[offload]
+fn look_up_and_add(table: &[u32], keys: &[u32], sums: &mut [u32], found: &mut [u32]) {
+    for i in 0..keys.len() {
+        found[i] = table[keys[i] as usize];
+        sums[i] = sums[i].wrapping_add(found[i]);
+    }
+}
+
+#[offload(async)]
+fn look_up_later(table: &Array<u32>, keys: &Array<u32>, found: &mut Array<u32>) {
+    for i in 0..keys.len() {
+        found[i] = table[keys[i] as usize];
+    }
+}
+
+#[offload(atomic(counts))]
+fn tally(keys: &[u32], counts: &mut [u32]) {
+    for &key in keys {
+        counts[key as usize] = counts[key as usize].wrapping_add(1);
+    }
+}
+
+#[test]
+fn a_panic_keeps_updates_in_place_queued_writes_and_atomics_of_earlier_iterations() {
+    const FIRST_BAD: usize = 30_003;
+    let keys = Vec::from_iter((0..N).map(|i| if i < FIRST_BAD { i as u32 % 4 } else { 9 }));
+    let table = [10, 20, 30, 40];
+    let expected = |start: u32, rest: u32| {
+        Vec::from_iter(
+            keys.iter()
+                .map(|&key| table.get(key as usize).map_or(rest, |value| start + value)),
+        )
+    };
+    for device in devices() {
+        let [mut sums, mut found] = [vec![1; N], vec![7; N]];
+        panic_on(&device, || look_up_and_add(&table, &keys, &mut sums, &mut found));
+        assert!(
+            sums == expected(1, 1) && found == expected(0, 7),
+            "on {device}"
+        );
+
+        let mut found = Array::from(vec![7; N]);
+        panic_on(&device, || {
+            look_up_later(&Array::from(table), &Array::from(&keys[..]), &mut found);
+            Queue::current().wait();
+        });
+        assert!(found == expected(0, 7), "on {device}");
+
+        let mut counts = [0; 4];
+        panic_on(&device, || tally(&keys, &mut counts));
+        assert_eq!(counts, [7501, 7501, 7501, 7500], "on {device}");
+    }
+}
+
+#[offload]
+fn count_to(end: u64, limit: u64) {
+    for i in 0..end {
+        assert!(i.wrapping_mul(i) < limit, "too large");
+    }
+}
+
+#[test]
+fn a_panic_ends_a_huge_loop_early() {
+    assert_eq!(
+        same_panic(|| count_to(1 << 40, 1 << 20)).message,
+        "too large"
+    );
 }

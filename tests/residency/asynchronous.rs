@@ -16,7 +16,8 @@ fn overlapped(x: &mut [f64], y: &mut [f64], meanwhile: impl FnOnce()) -> f64 {
 
 #[test]
 fn the_host_waits_before_it_reads_the_output_or_changes_the_input() {
-    let found = moves(ALL, ALL, || {
+    // It can panic and is not waited for, so its output goes up too.
+    let found = moves(2 * ALL, ALL, || {
         let mut y = vec![OLD; N];
         (overlapped(&mut ramp(0, N), &mut y, || ()), y)
     });

@@ -30,6 +30,8 @@ pub(super) const SUBTRACT: &str = "hetacc_subtract_";
 pub(super) const ATOMIC: &str = "hetacc_atomic_";
 /// What a shim defines to end an iteration once an earlier one has panicked. It takes the locals.
 pub(super) const POLL: &str = "hetacc_poll";
+/// What a shim defines to save what the thread's earlier iterations have left in shared memory. It takes the locals.
+pub(super) const BEFORE_PANIC: &str = "hetacc_before_panic";
 /// What a shim defines to panic in a scan's first pass, whose message no one sees.
 pub(super) const FAIL: &str = "hetacc_fail";
 /// What a shim defines to panic for an index that wraps. It takes the place.
@@ -45,6 +47,8 @@ pub(super) struct Variant<'a> {
     pub(super) is_on_host: bool,
     /// Whether it tells the runtime of its accesses to arrays that are written.
     pub(super) is_watched: bool,
+    /// Whether it calls [`BEFORE_PANIC`] on its way to a panic.
+    pub(super) announces_panics: bool,
     /// The accesses whose elements it finds through pointers.
     pub(super) packed: &'a [UnitStride],
 }
@@ -54,6 +58,7 @@ pub(super) fn support(found: &Loop) -> String {
     let mut text = format!(
         "declare void @{TOUCHED}(i64, i64, i64, ptr)
         declare void @{POLL}(ptr)
+        declare void @{BEFORE_PANIC}(ptr)
         declare void @{FAIL}()
         declare void @{WRAPPED}(ptr)
         declare float @{LOGARITHM}32(float, float)
@@ -181,6 +186,22 @@ pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
             edits.insert(
                 function.terminator(analysis.cfg.loops[id].latch),
                 vec![poll],
+            );
+        }
+    }
+    if variant.announces_panics {
+        let ends = function
+            .instructions()
+            .filter(|(site, it)| it.op == Op::Unreachable && site.position != 0);
+        for (end, _) in ends {
+            let call =
+                Instruction::written(None, format!("call void @{BEFORE_PANIC}(ptr %locals)"));
+            edits.insert(
+                Site {
+                    position: end.position - 1,
+                    ..end
+                },
+                vec![call],
             );
         }
     }

@@ -28,5 +28,13 @@ pub(super) fn private(analysis: &Analysis) -> Option<usize> {
             && !it.operation.is_checked
             && matches!(it.ty.bytes(), 4 | 8)
     };
-    (0..analysis.model.units.len()).find(|&array| gathered(analysis, array).is_some_and(suits))
+    // A thread that panics first waits for its block, to add its share of the copies up. So no other may wait
+    // for it, never end, or panic where the loop's own code does not.
+    let can_wait = analysis.reductions.is_empty()
+        && analysis.unbounded.is_empty()
+        && analysis.index_checks.is_empty()
+        && analysis.atomics.iter().all(|it| !it.operation.is_checked);
+    (0..analysis.model.units.len())
+        .filter(|_| can_wait || !analysis.can_panic)
+        .find(|&array| gathered(analysis, array).is_some_and(suits))
 }

@@ -182,7 +182,14 @@ pub(crate) fn schedules(analysis: &Analysis) -> Vec<Schedule> {
         all.push(fast(analysis));
         let private = atomics::private(analysis);
         all.extend(private.map(|array| {
-            Schedule::line(analysis, Role::Private(array), strides::vectors(analysis))
+            // In a nest, a warp votes on its vectors, and would wait for a thread that is about to panic.
+            let may_pack = analysis.levels.len() == 1 || !analysis.can_panic;
+            let packed = if may_pack {
+                strides::vectors(analysis)
+            } else {
+                Vec::new()
+            };
+            Schedule::line(analysis, Role::Private(array), packed)
         }));
     }
     if analysis.levels.len() > 1 || analysis.model.accesses.iter().any(|access| access.hoisted) {

@@ -27,7 +27,7 @@ impl<T: Number> Private<T> {
     /// # Safety
     ///
     /// The array is not empty, has elements of 4 or 8 bytes and fits `PRIVATE_BYTES`. All threads
-    /// of the block call this first, and [`close`](Private::close) last.
+    /// of the block call this first, and [`close`](Private::close) last, or just before they panic.
     #[inline(always)]
     pub unsafe fn open(launch: &Launch, array: *mut T) -> Self {
         let (room, len) = (

@@ -69,15 +69,11 @@ pub(crate) trait Hardware: Any + Sync {
     /// Whether it can run parts that are smaller than those of the loop's kernel.
     fn takes_any_parts(&self) -> bool;
 
-    /// If it ends a launch that takes some seconds, and breaks.
-    fn watchdog(&self) -> Option<Watchdog>;
-}
+    /// Whether it ends a launch that takes some seconds, and breaks, as a GPU that drives a display does.
+    fn has_watchdog(&self) -> bool;
 
-/// What is needed to cut launches for a device that drives a display.
-#[derive(Clone, Copy)]
-pub(crate) struct Watchdog {
-    /// The blocks that the device runs at once. A launch of fewer would end no sooner.
-    pub(crate) wave: u32,
+    /// The blocks that it runs at once. A launch of fewer would end no sooner.
+    fn wave(&self) -> u32;
 }
 
 impl dyn Hardware {

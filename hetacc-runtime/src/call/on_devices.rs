@@ -13,10 +13,10 @@ use crate::accelerator::Accelerator;
 use crate::backend::{Failure, Pass};
 use crate::device::{Group, Options};
 use crate::marked::{Instance, Kernel};
+use crate::plan::pacing::Pacing;
 use crate::plan::{self, Stretch};
 use crate::queue::Queue;
 use crate::report;
-use crate::sync::Lock;
 use hetacc_kernels::frame::Team;
 use hetacc_kernels::grid::Grid;
 use smallvec::SmallVec;
@@ -41,6 +41,8 @@ pub(super) struct Scheme {
     pub(super) grid: Grid,
     pub(super) team: Team,
     pub(super) is_timed: bool,
+    /// Whether each device takes its iterations in order, so that a panic ends those that would take far longer.
+    pub(super) is_in_order: bool,
 }
 
 impl Devices {
@@ -54,7 +56,7 @@ impl Devices {
     }
 
     fn any_has_watchdog(self) -> bool {
-        let has_one = |device: &&Accelerator| device.hardware.watchdog().is_some();
+        let has_one = |device: &&Accelerator| device.hardware.has_watchdog();
         match self {
             Devices::One(device) | Devices::Chosen(device) => has_one(&device),
             Devices::Several(group, _) => group.workers.iter().flatten().any(has_one),
@@ -70,10 +72,20 @@ impl<'a> Request<'a> {
         accumulate: &mut Accumulate<'_>,
     ) -> Result<Totals, Refusal> {
         let is_timed = report::is_wanted() || probe.as_ref().is_some_and(|probe| probe.is_timed);
-        let taken = Lock::default();
-        let is_paced = devices.any_has_watchdog() && !self.verdict.trust.spend();
+        let may_panic = self.stages(instance).0.may_panic;
+        // The writes before a panic must stand, so each element needs a value. A loop that can simply be run
+        // again gets them only then.
+        let may_leave_gaps = may_panic && self.verdict.skips_uploads;
+        if may_leave_gaps && (self.is_async || !self.verdict.is_idempotent()) {
+            return self
+                .with_all_uploads()
+                .on_devices((devices, instance), probe, accumulate);
+        }
+        let pacing = Pacing::default();
+        let is_paced = may_panic && self.is_huge()
+            || devices.any_has_watchdog() && !self.verdict.trust.spend();
         let request = Request {
-            paced: is_paced.then_some(&taken),
+            paced: is_paced.then_some(&pacing),
             ..self
         };
         let (ending, unsplit) = match devices {
@@ -88,8 +100,13 @@ impl<'a> Request<'a> {
         if ending.panic.is_some() && self.is_repeatable {
             ending.earlier.inspect(|earlier| earlier.raise());
             return Err(Refusal::Repeat);
+        } else if ending.panic.is_some() && may_leave_gaps {
+            ending.earlier.inspect(|earlier| earlier.raise());
+            return self
+                .with_all_uploads()
+                .on_devices((devices, instance), probe, accumulate);
         } else if is_paced && ending.panic.is_none() {
-            self.verdict.trust.earn(taken.into_inner());
+            self.verdict.trust.earn(pacing.taken.into_inner());
         }
         report::called(self.marked, &ending.tallies);
         unsplit.inspect(|cause| report::kept_whole(self.marked, cause));
@@ -178,6 +195,16 @@ impl<'a> Request<'a> {
             }
             _ => self.divided(&scheme, group, division, accumulate),
         };
+        // Only a device's own panic ends an iteration there, and the CPU's threads hear of none.
+        if scheme.is_in_order && (self.tuning.may_never_end || group.has_cpu()) {
+            let ending = run(&Division::Whole(devices.first()))?;
+            return Ok((
+                ending,
+                Some(String::from(
+                    "a panic could not end the other devices' iterations",
+                )),
+            ));
+        }
         let dealt = self
             .deal(group, options, scheme.grid)
             .map(|division| run(&division));
@@ -328,6 +355,7 @@ impl<'a> Request<'a> {
         let count = count * self.paced.map_or(1, |_| plan::pacing::FINER_PARTS);
         let team = plan::team(&self.verdict.footprint, main.kernel, self.folding, count);
         let (grid, team) = team.ok_or(Refusal::TooManyIterations)?;
+        let is_in_order = main.may_panic && (self.tuning.may_never_end || self.is_huge());
         Ok(Scheme {
             devices,
             main,
@@ -335,6 +363,7 @@ impl<'a> Request<'a> {
             grid,
             team,
             is_timed,
+            is_in_order,
         })
     }
 }

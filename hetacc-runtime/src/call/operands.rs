@@ -176,8 +176,7 @@ impl<'a> Placement<'a> {
         if moved == 0 || request.is_async || request.is_vouched_for() || portion.deck.is_some() {
             return;
         }
-        // Such a chunk could fill the device before the one starts whose panic would end it.
-        if request.tuning.may_never_end && portion.scheme.main.may_panic {
+        if portion.scheme.is_in_order {
             return;
         }
         let moving = self.operands.iter().filter(|own| own.moves());
@@ -213,7 +212,7 @@ impl<'a> Placement<'a> {
             };
         let Some(interior) = portion
             .interior
-            .filter(|_| has_halos && self.is_in_one_piece())
+            .filter(|_| has_halos && self.is_in_one_piece() && !portion.scheme.is_in_order)
         else {
             return each_mark(portion.reach(), &mut |mark| lane.follow(mark));
         };
@@ -293,7 +292,7 @@ impl<'a> Placement<'a> {
                 (elements.iter()).for_each(|each| locked.used(part.at(each), writes, portion.end));
             }
             match hazard {
-                Some(hazard) => locked.stake(std::mem::take(&mut operand.at_risk), hazard),
+                Some(_) => {}
                 None if has_panicked => locked.forfeit(&operand.at_risk),
                 None => locked.came_home(part.at_each(&operand.down)),
             }

@@ -122,8 +122,11 @@ impl Request<'_> {
         mut absence: impl FnMut(&Part<'_>, Ranges) -> Option<String>,
     ) -> Result<(), Refusal> {
         for (array, own) in self.arrays.iter().enumerate() {
-            let needed = &self.stretch.needed[array];
-            if !own.must_be_present || needed.is_empty() || own.element.size() == 0 {
+            if !own.must_be_present || own.element.size() == 0 {
+                continue;
+            }
+            let needed = &self.verdict.footprint.arrays[array].needed();
+            if needed.is_empty() {
                 continue;
             }
             let cause = match self.resident(array) {

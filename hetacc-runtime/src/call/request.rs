@@ -9,12 +9,11 @@ use crate::capture::HostArray;
 use crate::fallback::{Instead, fall_back};
 use crate::host::Tuning;
 use crate::marked::Loop;
+use crate::plan::pacing::{HUGE_ITERATIONS, Pacing};
 use crate::plan::{Folding, Stretch, Verdict};
 use crate::report::{self, Tally};
 use crate::store::Part;
-use crate::sync::Lock;
 use crate::trace::Span;
-use std::time::Duration;
 
 #[derive(Clone, Copy)]
 pub(super) struct Request<'a> {
@@ -29,8 +28,8 @@ pub(super) struct Request<'a> {
     pub(super) body: &'a dyn Body,
     pub(super) arrays: &'a [HostArray<'a>],
     pub(super) folding: Folding,
-    /// If its launches are cut to suit a watchdog, the time that they have taken so far.
-    pub(super) paced: Option<&'a Lock<Duration>>,
+    /// If it is cut into launches that are each waited for.
+    pub(super) paced: Option<&'a Pacing>,
 }
 
 /// Why a loop did not run where it was sent. It has changed nothing, unless a device broke.
@@ -153,6 +152,20 @@ impl<'a> Request<'a> {
             true => Pass::Fast,
             false => Pass::Checked,
         }
+    }
+
+    /// The same call, for which a device is also given the elements that it overwrites.
+    pub(super) fn with_all_uploads(self) -> Request<'a> {
+        let verdict = self.verdict.with_all_uploads();
+        Request {
+            verdict,
+            stretch: &verdict.whole,
+            ..self
+        }
+    }
+
+    pub(super) fn is_huge(self) -> bool {
+        self.verdict.footprint.counts.iter().product::<u64>() >= HUGE_ITERATIONS
     }
 
     /// The part of the array that outlasts the loop on a device, if the loop uses it.

@@ -42,8 +42,8 @@ pub(super) enum Step {
     Upload,
     Wait,
     Compute,
-    /// Of the same. One to ordinary memory is finished on return, and none is made of what a kernel
-    /// that panicked has left.
+    /// Of the same. One to ordinary memory is finished on return, and none is made where a panic
+    /// has left elements with no value.
     Download,
 }
 
@@ -129,7 +129,9 @@ impl<'s, 'a> Sweep<'s, 'a> {
 
     /// Whether its steps may take the host's time, or wait for the device.
     pub(super) fn occupies_host(&self) -> bool {
-        self.portion.deck.is_some() || self.placement.operands.iter().any(Operand::moves)
+        self.portion.deck.is_some()
+            || self.portion.request.paced.is_some()
+            || self.placement.operands.iter().any(Operand::moves)
     }
 
     /// Each step is taken once, in the order in which they are declared.
@@ -149,7 +151,7 @@ impl<'s, 'a> Sweep<'s, 'a> {
                 Step::Compute => self.compute(lane),
                 Step::Download => {
                     let down = self.shared(Route::Down);
-                    if !down.0.is_empty() && self.has_ended_well(lane)? {
+                    if !down.0.is_empty() && (self.has_all_values() || self.has_ended_well(lane)?) {
                         lane.copy(Route::Down, down.make())?;
                     }
                     let timing = self
@@ -356,7 +358,7 @@ impl<'s, 'a> Sweep<'s, 'a> {
             )?;
             let down = own(Route::Down);
             let goes_on = down.0.is_empty() || self.has_ended_well(lane)?;
-            if goes_on {
+            if goes_on || self.has_all_values() {
                 lane.copy_alone(Route::Down, down.make())?;
             }
             Ok(goes_on)
@@ -370,6 +372,11 @@ impl<'s, 'a> Sweep<'s, 'a> {
             _ if self.stage.pass == Pass::Measure => &NONE,
             _ => &operand.down,
         }
+    }
+
+    /// Whether each element that the loop may write has a value on the device, whichever iterations run.
+    fn has_all_values(&self) -> bool {
+        !self.portion.request.verdict.skips_uploads
     }
 
     fn has_ended_well(&self, lane: &Lane) -> Result<bool, Failure> {
@@ -406,19 +413,22 @@ impl<'s, 'a> Sweep<'s, 'a> {
         (launch, trap): (Launch, Option<&Arc<dyn Trap>>),
         origin: impl Fn(usize, &Operand<'_>) -> *mut u8,
     ) -> Result<(), Failure> {
-        let paced = self.portion.request.paced;
-        let Some((total, watchdog)) =
-            paced.and_then(|total| Some((total, lane.device.hardware.watchdog()?)))
-        else {
+        let Some(pacing) = self.portion.request.paced else {
             // SAFETY: the contract is the same.
             return unsafe { self.launch_whole(lane, (launch, trap), origin) };
         };
-        let wave = watchdog.wave * plan::parts_in_a_block(&launch);
+        let wave = lane.device.hardware.wave() * plan::parts_in_a_block(&launch);
         let granule = plan::launch_granule(&launch, self.stage.kernel.shape);
         let (mut rest, mut count) = (launch.parts(), wave);
         // Earlier work must not count as this loop's.
         lane.wait()?;
-        while !rest.is_empty() {
+        // Out of order, or on a rim's own grid, a panic says nothing of the parts that are left.
+        let stops_at = trap.filter(|trap| {
+            self.portion.scheme.is_in_order && self.trap().is_some_and(|own| Arc::ptr_eq(own, trap))
+        });
+        while !rest.is_empty()
+            && (stops_at.is_none() || rest.start < pacing.needless_from.load(Relaxed))
+        {
             let parts = count.next_multiple_of(granule).min(rest.end - rest.start);
             let piece = Launch {
                 first_part: rest.start,
@@ -430,7 +440,12 @@ impl<'s, 'a> Sweep<'s, 'a> {
             unsafe { self.launch_whole(lane, (piece, trap), &origin) }?;
             lane.wait()?;
             let taken = start.elapsed();
-            *total.lock() += taken;
+            *pacing.taken.lock() += taken;
+            if let Some(trap) = stops_at
+                && trap.is_sprung()?
+            {
+                pacing.needless_from.fetch_min(piece.end_part, Relaxed);
+            }
             count = pacing::next_launch(parts, taken, wave, launch.grid.parts());
             rest.start = piece.end_part;
         }

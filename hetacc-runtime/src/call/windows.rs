@@ -78,6 +78,11 @@ impl<'a> Portion<'a> {
         let moving = (0..spans.len()).filter(|&array| spans[array] != 0);
         let hosts = moving.clone().map(|array| request.host(array, self.lane));
         let pace = pace(hosts, self.scheme.main.may_panic);
+        let pace = if self.scheme.is_in_order {
+            pace.with_slots(1)
+        } else {
+            pace
+        };
         let least = pace.chunks(moving.map(|array| bytes(array, spans[array])).sum());
         let cut = |count| {
             request

@@ -25,11 +25,11 @@ pub(crate) use team::{
 use crate::auto::Habit;
 use crate::marked::Description;
 use crate::sync::Lock;
-use hetacc_footprint::{Extent, Footprint, Model, Undefined, analyse, extents};
+use hetacc_footprint::{Extent, Footprint, Model, Ranges, Undefined, analyse, extents};
 use hetacc_kernels::grid::Grid;
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A plan for streaming tries several cuts for each device.
 const REMEMBERED_CUTS: usize = 48;
@@ -44,6 +44,10 @@ pub(crate) struct Verdict {
     pub(crate) whole: Stretch,
     /// The loop as one part, if it is independent, in bounds, and too short to share out when light.
     pub(crate) one_part: Option<Grid>,
+    /// Whether elements that the loop overwrites are left out of its uploads. A panic then leaves some with no value.
+    pub(crate) skips_uploads: bool,
+    /// The same loop with no such gaps.
+    with_all_uploads: OnceLock<Box<Verdict>>,
     pub(crate) habit: Habit,
     pub(crate) trust: pacing::Trust,
     cuts: Remembered<Cut>,
@@ -75,6 +79,12 @@ fn in_elements(extents: &mut [Extent], granules: &[usize]) {
     }
 }
 
+fn forget_overwrites(extents: &mut [Extent], skips_uploads: bool) {
+    for extent in extents.iter_mut().filter(|_| !skips_uploads) {
+        extent.replaced = Ranges::new();
+    }
+}
+
 impl Verdict {
     /// The model's arrays after the first `arrays` are there only for its checks, and have no memory.
     pub(crate) fn new(
@@ -87,18 +97,60 @@ impl Verdict {
         let mut footprint = analyse(&model, inputs)?;
         footprint.arrays.truncate(arrays);
         in_elements(&mut footprint.arrays, granules);
-        Ok(Verdict {
+        let writes = footprint
+            .arrays
+            .iter()
+            .any(|extent| !extent.written.is_empty());
+        Ok(Verdict::from_footprint(
+            model, granules, inputs, footprint, writes,
+        ))
+    }
+
+    fn from_footprint(
+        model: Model<'static>,
+        granules: &'static [usize],
+        inputs: &[i128],
+        footprint: Footprint,
+        skips_uploads: bool,
+    ) -> Verdict {
+        let mut extents = footprint.arrays.clone();
+        forget_overwrites(&mut extents, skips_uploads);
+        Verdict {
             model,
             granules,
             inputs: inputs.to_vec(),
-            whole: Stretch::new(0..footprint.counts[0], footprint.arrays.clone()),
+            whole: Stretch::new(0..footprint.counts[0], extents),
             one_part: grid::one_part(&footprint),
             footprint,
+            skips_uploads,
+            with_all_uploads: OnceLock::new(),
             habit: Habit::default(),
             trust: pacing::Trust::default(),
             cuts: Remembered(Lock::default()),
             splits: Remembered(Lock::default()),
             middles: Remembered(Lock::default()),
+        }
+    }
+
+    pub(crate) fn with_all_uploads(&self) -> &Verdict {
+        self.with_all_uploads.get_or_init(|| {
+            Box::new(Verdict::from_footprint(
+                self.model,
+                self.granules,
+                &self.inputs,
+                self.footprint.clone(),
+                false,
+            ))
+        })
+    }
+
+    /// Whether a second run gives the same results, since the loop reads nothing that it writes.
+    pub(crate) fn is_idempotent(&self) -> bool {
+        self.footprint.arrays.iter().all(|extent| {
+            !extent
+                .written
+                .iter()
+                .any(|elements| extent.read.meets(elements))
         })
     }
 
@@ -106,6 +158,7 @@ impl Verdict {
     fn extents(&self, outer: Range<u64>) -> Vec<Extent> {
         let mut own = extents(&self.model, &self.inputs, outer).expect("it was analysed");
         in_elements(&mut own, self.granules);
+        forget_overwrites(&mut own, self.skips_uploads);
         self.whole.narrow(own)
     }
 

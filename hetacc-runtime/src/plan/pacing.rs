@@ -1,10 +1,11 @@
-//! How launches are cut for a GPU with a watchdog.
+//! How launches are cut for a GPU with a watchdog, and for a huge loop that a panic should end early.
 //!
 //! A GPU that drives a display ends a kernel after about two seconds, and the process's context with
 //! it. Nothing says beforehand how long a loop takes. So it starts with one wave of blocks, and each
 //! launch is timed to size the next. A loop that has turned out short is launched whole for a while,
 //! since the waits would cost more than it does.
 
+use crate::sync::Lock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -20,6 +21,26 @@ const TRUSTED_CALLS: u32 = 64;
 
 /// A reduction has as few parts as fill a GPU, so they run all at once. It gets this many times as many.
 pub(crate) const FINER_PARTS: u64 = 64;
+
+/// A GPU takes tens of milliseconds for so many iterations at the least, which hides the waits.
+pub(crate) const HUGE_ITERATIONS: u64 = 1 << 36;
+
+/// What the launches of one paced call share.
+pub(crate) struct Pacing {
+    /// The time that they have taken so far.
+    pub(crate) taken: Lock<Duration>,
+    /// The parts from this one on come after a panic.
+    pub(crate) needless_from: AtomicU32,
+}
+
+impl Default for Pacing {
+    fn default() -> Pacing {
+        Pacing {
+            taken: Lock::default(),
+            needless_from: AtomicU32::new(u32::MAX),
+        }
+    }
+}
 
 /// The parts of the next launch, after one of `last` parts has `taken` so long. `wave` parts fill the
 /// device, and there are `all` together.

@@ -26,8 +26,6 @@ pub(crate) struct Hazard {
     queue: u64,
     number: u64,
     devices: SmallVec<[&'static Accelerator; 1]>,
-    /// If what went wrong is a device's failure.
-    breakdown: OnceLock<Failure>,
     running: Lock<Option<Running>>,
     /// Once it has ended, what went wrong. That is taken when it is raised.
     outcome: OnceLock<Option<Lock<Option<Fault>>>>,
@@ -72,7 +70,7 @@ impl Hazard {
             devices: (running.iter().flat_map(|running| &running.traps))
                 .map(|(_, end)| end.lane.device)
                 .collect(),
-            breakdown: OnceLock::new(),
+
             running: Lock::new(running),
             outcome,
         });
@@ -89,19 +87,12 @@ impl Hazard {
     pub(crate) fn has_failed(&self) -> bool {
         let end = || {
             let fault = self.running.lock().take().and_then(Running::end);
-            match &fault {
-                Some(Fault::Device(_, failure)) => _ = self.breakdown.set(failure.clone()),
-                Some(_) => {}
-                None => self.close(),
+            if fault.is_none() {
+                self.close();
             }
             fault.map(|fault| Lock::new(Some(fault)))
         };
         self.outcome.get_or_init(end).is_some()
-    }
-
-    /// Once it has failed, the failure of its device, if that was the cause.
-    pub(crate) fn breakdown(&self) -> Option<Failure> {
-        self.breakdown.get().cloned()
     }
 
     /// Waits for it, and takes what went wrong unless another has.

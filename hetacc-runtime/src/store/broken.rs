@@ -4,10 +4,9 @@ use super::Locked;
 use crate::backend;
 
 impl Locked<'_> {
-    /// As [`settle`](Locked::settle), and gives up the copies on devices that have broken, so that the
+    /// Gives up the copies on devices that have broken, so that the
     /// host can go on without them. No call may be under way that counts on those copies.
     pub(super) fn settle_for_host(&mut self) {
-        self.settle();
         if backend::any_has_broken() {
             (0..self.replicas.len())
                 .rev()

@@ -1,9 +1,8 @@
 //! A device's uses of a store.
 
-use super::{Locked, Lost, Part, Risk, State};
+use super::{Locked, Lost, Part, State};
 use crate::accelerator::{Accelerator, Lane, Mark, make_room};
 use crate::backend::{Failure, Route};
-use crate::queue::Hazard;
 use crate::report::{self, Site};
 use crate::trace::Span;
 use hetacc_footprint::Ranges;
@@ -269,18 +268,6 @@ impl Locked<'_> {
         self.fetch(&elements, site).map(|()| elements)
     }
 
-    /// These elements hold nothing if the queued loop panics.
-    pub(crate) fn stake(&mut self, elements: Ranges, hazard: &Arc<Hazard>) {
-        if !elements.is_empty() {
-            let hazard = Arc::clone(hazard);
-            let risk = self.risk.get_or_insert(Risk {
-                hazard,
-                elements: Ranges::new(),
-            });
-            risk.elements.extend(elements.iter());
-        }
-    }
-
     /// A loop has panicked, so these elements keep the host's values.
     pub(crate) fn forfeit(&mut self, elements: &Ranges) {
         let state = &mut *self.state;
@@ -300,17 +287,6 @@ impl Locked<'_> {
             .unwrap_or_default();
         let elements = elements.union(&earlier);
         self.lost = (!elements.is_empty()).then_some(Lost { elements, cause });
-    }
-
-    /// Waits until it is known what the elements at risk hold.
-    pub(super) fn settle(&mut self) {
-        let Some(risk) = self.risk.take().filter(|risk| risk.hazard.has_failed()) else {
-            return;
-        };
-        match risk.hazard.breakdown() {
-            Some(cause) => self.lose(risk.elements, cause),
-            None => self.forfeit(&risk.elements),
-        }
     }
 
     pub(crate) fn promise(&mut self, elements: &Ranges) {

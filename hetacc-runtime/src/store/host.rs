@@ -282,7 +282,6 @@ impl Locked<'_> {
         device: &'static Accelerator,
         site: Site,
     ) -> Result<(), Failure> {
-        self.settle();
         let Some(found) = self
             .position(device)
             .filter(|&at| self.replicas[at].loans == 0)
@@ -301,7 +300,7 @@ impl Locked<'_> {
             outcome = outcome.and(self.free(0));
         }
         (self.stale, self.promised, self.scratch) = Default::default();
-        (self.in_flight, self.risk, self.lost) = Default::default();
+        (self.in_flight, self.lost) = Default::default();
         outcome
     }
 

@@ -19,7 +19,7 @@ pub(crate) use within::{copy, fill};
 
 use crate::accelerator::{Accelerator, Block, Host, Lane};
 use crate::backend::Failure;
-use crate::queue::{Doubts, Hazard};
+use crate::queue::Doubts;
 use crate::report::{Label, Site};
 use crate::sync::Lock;
 use hetacc_footprint::{Extent, Ranges};
@@ -68,7 +68,7 @@ pub(crate) struct State {
     rent: usize,
     /// The queued loops whose panics a use of this array must raise.
     pub(crate) doubts: Doubts,
-    risk: Option<Risk>,
+
     lost: Option<Lost>,
     pub(crate) tenure: Tenure,
     /// If the host's elements are a running function's borrow, the line that ends its scope.
@@ -100,12 +100,6 @@ unsafe impl Send for Origin {}
 struct Lost {
     elements: Ranges,
     cause: Failure,
-}
-
-/// Elements that count as written, but hold nothing at all if a queued loop panics.
-struct Risk {
-    hazard: Arc<Hazard>,
-    elements: Ranges,
 }
 
 /// A stretch of a store's elements.
@@ -267,7 +261,6 @@ impl State {
         if !self.stale.is_empty()
             || !self.scratch.is_empty()
             || !self.doubts.is_empty()
-            || self.risk.is_some()
             || self.lost.is_some()
             || self.in_flight.any_writes()
         {

@@ -19,7 +19,7 @@ impl Locked<'_> {
         wanted: Range<usize>,
     ) -> Result<(), Failure> {
         static CLOCK: AtomicU64 = AtomicU64::new(0);
-        self.settle();
+
         let store = self.store;
         store.last_used.store(CLOCK.fetch_add(1, Relaxed), Relaxed);
         self.rent = 0;

@@ -32,7 +32,7 @@ pub(crate) fn for_cpu(found: &Loop) -> Shim {
             is_checked,
             is_on_host: true,
             is_watched,
-            packed: &[],
+            ..Variant::default()
         });
         writer.declarations.insert(format!("fn hetacc_run_{pass}(_: &Launch, _: *const u8, _: *const RawArray, _: u32, _: &mut cpu::Course);\n"));
         writer.export(

@@ -3,7 +3,7 @@
 use super::inner::loaded;
 use super::{Shim, Writer, items, list, nth};
 use crate::generate::iteration::{self, Stage};
-use crate::generate::lower::{POLL, Variant};
+use crate::generate::lower::{BEFORE_PANIC, POLL, Variant};
 use crate::program::Loop;
 use crate::schedule::{self, Jam, Role, Schedule, Shape, UnitStride, Work};
 
@@ -28,14 +28,21 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
     }
     let run = writer.driver_of_threads(schedule);
     let run = match private.and_then(|array| schedule::gathered(analysis, array)) {
-        Some(atomic) => format!(
-            "let private = gpu::Private::open(launch, *context.cast::<*mut {}>().add({}));
+        Some(atomic) => {
+            let ty = atomic.operation.number(&atomic.ty).expect("it has a fold");
+            writer.export(
+                BEFORE_PANIC,
+                "locals: *const u8",
+                &format!("(*locals.cast::<gpu::Private<{ty}>>()).close()"),
+            );
+            format!(
+                "let private = gpu::Private::open(launch, *context.cast::<*mut {ty}>().add({}));
             let locals = &raw const private;
             {run};
             private.close()",
-            atomic.operation.number(&atomic.ty).expect("it has a fold"),
-            1 + atomic.array
-        ),
+                1 + atomic.array
+            )
+        }
         None => format!("let locals = null_mut::<u8>(); {run}"),
     };
     // A scan computes its increments twice. Were they rounded differently, its writes could meet.
@@ -58,6 +65,7 @@ impl Writer<'_> {
         let (depth, packs) = (self.found.analysis.levels.len(), &schedule.unit_strides[..]);
         let variant = Variant {
             is_checked: schedule.role.is_checked(),
+            announces_panics: matches!(schedule.role, Role::Private(_)),
             ..Variant::default()
         };
         let group = if let Shape::Groups { size } = schedule.shape {
@@ -216,7 +224,8 @@ impl Writer<'_> {
             _ => self.iteration(
                 Variant {
                     packed,
-                    ..Variant::default()
+                    is_checked: false,
+                    ..variant
                 },
                 stage,
                 drivers,

@@ -4,7 +4,7 @@ mod driver;
 mod stream;
 mod trap;
 
-use super::{Failure, Hardware, Stream, Trap, Watchdog, if_own};
+use super::{Failure, Hardware, Stream, Trap, if_own};
 use crate::marked::Kernel;
 use crate::sync::Lock;
 use driver::{Entered, Event, Function, Started};
@@ -172,10 +172,12 @@ impl Hardware for Gpu {
         false
     }
 
-    fn watchdog(&self) -> Option<Watchdog> {
-        (self.started.has_watchdog).then_some(Watchdog {
-            wave: BLOCKS_FOR_A_MULTIPROCESSOR * self.started.multiprocessors,
-        })
+    fn has_watchdog(&self) -> bool {
+        self.started.has_watchdog
+    }
+
+    fn wave(&self) -> u32 {
+        BLOCKS_FOR_A_MULTIPROCESSOR * self.started.multiprocessors
     }
 
     fn reaches_pinned(&self) -> bool {

@@ -5,7 +5,7 @@ mod launch;
 mod specification;
 mod stream;
 
-use super::{ALIGNMENT, Failure, Hardware, Stream, Trap, Watchdog, if_own};
+use super::{ALIGNMENT, Failure, Hardware, Stream, Trap, if_own};
 use crate::marked::Kernel;
 use crate::sync::Lock;
 use specification::Specification;
@@ -197,8 +197,12 @@ impl Hardware for Emulated {
         true
     }
 
-    fn watchdog(&self) -> Option<Watchdog> {
-        self.specification.watchdog.map(|_| Watchdog { wave: 1 })
+    fn has_watchdog(&self) -> bool {
+        self.specification.watchdog.is_some()
+    }
+
+    fn wave(&self) -> u32 {
+        1
     }
 
     fn reaches_pinned(&self) -> bool {
