@@ -413,30 +413,6 @@ impl HostBuild {
         })
     }
 
-    /// The crate's own `cfg`s, such as its features.
-    pub fn crate_cfgs(&self) -> Vec<String> {
-        let test = self.values("--test").map(|_| "test");
-        self.values("--cfg")
-            .chain(test)
-            .map(str::to_owned)
-            .collect()
-    }
-
-    /// `path` as `file!()` shows it.
-    pub fn shown(&self, path: &Path) -> String {
-        let mappings = self
-            .values("--remap-path-prefix")
-            .filter_map(|value| value.rsplit_once('='));
-        let remapped = mappings
-            .filter_map(|(from, to)| Some((Path::new(to), path.strip_prefix(from).ok()?)))
-            .last();
-        match remapped {
-            Some((to, rest)) if rest.as_os_str().is_empty() => to.display().to_string(),
-            Some((to, rest)) => to.join(rest).display().to_string(),
-            None => path.display().to_string(),
-        }
-    }
-
     /// Each value that rustc was given for an option, such as `--cfg`.
     pub fn values<'a>(&'a self, option: &'a str) -> impl Iterator<Item = &'a str> {
         self.arguments.values(option)

@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::ptx::Module;
 use crate::sysroot::Sysroot;
 use crate::{Compiler, DepInfo, Digest, Entry, Error, TARGET, strength_reduction};
 
@@ -57,7 +56,7 @@ pub struct Library {
 }
 
 impl Library {
-    /// What [`Builder::compile_library`] left in a folder that is now in the cache.
+    /// What a compilation left in a folder that is now in the cache.
     pub fn in_entry(entry: &Entry, source: &Crate) -> Library {
         let mut folders = source.folders();
         folders.insert(entry.folder.clone());
@@ -183,59 +182,10 @@ impl Builder {
         Ok(Library::in_entry(&entry, source))
     }
 
-    /// Compiles a library of one file, of edition 2024, unless the cache has it.
-    pub fn library_from_text(&self, name: &str, text: &str) -> Result<Library, Error> {
-        let (cache, source) = (
-            self.compiler.cache(),
-            Crate::new(name, Path::new(&format!("{name}.rs"))),
-        );
-        let entry = cache.get_or_build(self.settings(&source).and(text), |output| {
-            let work = cache.scratch()?;
-            fs::write(work.path().join(&source.root), text).map_err(Error::at(work.path()))?;
-            self.compile_library(&source, work.path(), output)
-        })?;
-        Ok(Library::in_entry(&entry, &source))
-    }
-
     /// Compiles a library in the folder `work`, and leaves it in `output`.
-    pub fn compile_library(&self, source: &Crate, work: &Path, output: &Path) -> Result<(), Error> {
+    fn compile_library(&self, source: &Crate, work: &Path, output: &Path) -> Result<(), Error> {
         let output = format!("--out-dir={}", output.display());
         self.run(source, work, &["--crate-type=rlib", &output])
-    }
-
-    /// Compiles a crate and all that it depends on to one module, in the folder `work`.
-    /// Every `#[no_mangle]` function of a crate that it links is in the module.
-    pub fn compile_module(&self, source: &Crate, work: &Path) -> Result<Module, Error> {
-        let builtins =
-            self.library_from_text("nvptx_builtins", include_str!("../device/builtins.rs"))?;
-        let mut source = source.clone();
-        source
-            .externs
-            .push(("force:nvptx_builtins".into(), builtins));
-        let mut flags = vec![
-            "--crate-type=staticlib",
-            "-Clto=fat",
-            "-Ccodegen-units=1",
-            // The target has no library calls, so 128-bit conversions must be expanded in line.
-            "-Cllvm-args=-expand-fp-convert-bits=64",
-            // Without `link`, rustc skips the optimisation that joins the crates.
-            "--emit=asm=module.ptx,link=module.a",
-        ];
-        let is_faulty = strength_reduction::is_faulty(&self.compiler)
-            && !(source.flags.iter()).any(|flag| flag == Crate::NO_STRENGTH_REDUCTION);
-        flags.extend(is_faulty.then_some("--emit=llvm-ir=module.ll"));
-        self.run(&source, work, &flags)?;
-        let read = |name| {
-            let path = work.join(name);
-            fs::read_to_string(&path).map_err(Error::at(&path))
-        };
-        let mut module = Module::parse(&read("module.ptx")?)?;
-        if is_faulty {
-            for name in strength_reduction::endangered(&read("module.ll")?) {
-                module.distrust(&name)?;
-            }
-        }
-        Ok(module)
     }
 
     /// The unoptimised bitcode of a crate whose root has this text, from the cache if it is there.
@@ -262,8 +212,8 @@ impl Builder {
 
     /// Optimised IR that this toolchain's LLVM could miscompile, rewritten so that it cannot.
     pub fn made_safe(&self, ir: &str) -> Option<String> {
-        let is_endangered = strength_reduction::is_faulty(&self.compiler)
-            && strength_reduction::endangered(ir).next().is_some();
+        let is_endangered =
+            strength_reduction::is_faulty(&self.compiler) && strength_reduction::is_endangered(ir);
         is_endangered.then(|| strength_reduction::hide_extensions(ir))
     }
 
@@ -282,7 +232,8 @@ impl Builder {
             .map_or(self.compiler.sysroot(), |sysroot| &sysroot.folder)
     }
 
-    fn run(&self, source: &Crate, work: &Path, flags: &[&str]) -> Result<(), Error> {
+    /// Runs rustc on a crate for its target, in the folder `work`, with these further flags.
+    pub fn run(&self, source: &Crate, work: &Path, flags: &[&str]) -> Result<(), Error> {
         let common = self
             .sysroot
             .as_ref()

@@ -7,12 +7,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Compiler, Crate};
-
-impl Crate {
-    /// The flag that cures [`Defect::SignExtendedIndex`](crate::ptx::Defect::SignExtendedIndex).
-    pub const NO_STRENGTH_REDUCTION: &str = "-Cllvm-args=-opt-disable=slsr";
-}
+use crate::Compiler;
 
 /// Whether `compiler` has the faulty pass.
 pub(crate) fn is_faulty(compiler: &Compiler) -> bool {
@@ -20,14 +15,12 @@ pub(crate) fn is_faulty(compiler: &Compiler) -> bool {
     !major.is_some_and(|major| major.parse().is_ok_and(|major: u32| major >= 23))
 }
 
-/// The functions of a module of LLVM IR that index by a sign extension, under their names in PTX.
-pub(crate) fn endangered(ir: &str) -> impl Iterator<Item = String> {
-    let definitions = ir.split("\ndefine ").skip(1);
-    definitions.filter_map(|text| {
-        let (head, body) = text.split("\n}").next()?.split_once('\n')?;
-        let name = head.split_once('@')?.1.split('(').next()?;
-        indexes_by_sign_extension(body).then(|| name.trim_matches('"').replace('.', "_$_"))
-    })
+/// Whether any function of a module of LLVM IR indexes by a sign extension.
+pub(crate) fn is_endangered(ir: &str) -> bool {
+    ir.split("\ndefine ")
+        .skip(1)
+        .filter_map(|text| text.split("\n}").next())
+        .any(indexes_by_sign_extension)
 }
 
 /// Passes each sign extension to 64 bits through a move that LLVM cannot see into, and `ptxas` removes.
@@ -73,9 +66,9 @@ fn indexes_by_sign_extension(body: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn found(lines: &[&str]) -> Vec<String> {
+    fn is_found(lines: &[&str]) -> bool {
         let body = lines.join("\n");
-        endangered(&format!("\ndefine void @\"f.1\"(ptr %p) {{\n{body}\n}}\n")).collect()
+        is_endangered(&format!("\ndefine void @\"f.1\"(ptr %p) {{\n{body}\n}}\n"))
     }
 
     #[test]
@@ -83,10 +76,10 @@ mod tests {
         let extend = "  %wide = sext i1 %flag to i64";
         let offset = "  %next = add nsw i64 %wide, 1";
         let index = "  %at = getelementptr i8, ptr %p, i64 %next";
-        assert_eq!(found(&[extend, offset, index]), ["f_$_1"]);
-        assert_eq!(found(&[index, offset, extend]), ["f_$_1"]);
-        assert!(found(&[extend, index]).is_empty());
-        assert!(found(&[&hide_extensions(extend), offset, index]).is_empty());
-        assert!(found(&[&extend.replace("sext", "zext"), offset, index]).is_empty());
+        assert!(is_found(&[extend, offset, index]));
+        assert!(is_found(&[index, offset, extend]));
+        assert!(!is_found(&[extend, index]));
+        assert!(!is_found(&[&hide_extensions(extend), offset, index]));
+        assert!(!is_found(&[&extend.replace("sext", "zext"), offset, index]));
     }
 }

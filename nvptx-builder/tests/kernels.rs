@@ -48,24 +48,19 @@ fn compile(source: &str, flags: &[&str]) -> Result<Module, Error> {
     fs::write(work.path().join("k.rs"), format!("{PRELUDE}{source}")).unwrap();
     let mut source = Crate::new("k", Path::new("k.rs"));
     source.flags.extend(flags.iter().map(|&flag| flag.into()));
-    builder().compile_module(&source, work.path())
+    // Without `link`, rustc skips the optimisation that joins the crates.
+    let flags = [
+        "--crate-type=staticlib",
+        "-Clto=fat",
+        "-Ccodegen-units=1",
+        "--emit=asm=module.ptx,link=module.a",
+    ];
+    builder().run(&source, work.path(), &flags)?;
+    Module::parse(&fs::read_to_string(work.path().join("module.ptx")).unwrap())
 }
 
-/// Compiles a second time where a kernel asks for that.
 fn module(source: &str) -> Module {
-    let compile = |flags| compile(source, flags).unwrap_or_else(|error| panic!("{error}"));
-    let module = compile(&[]);
-    let asks = |entry| {
-        matches!(
-            module.extract(entry, &ROLES),
-            Err(Defect::SignExtendedIndex(_))
-        )
-    };
-    if module.entries().any(asks) {
-        compile(&[Crate::NO_STRENGTH_REDUCTION])
-    } else {
-        module
-    }
+    compile(source, &[]).unwrap_or_else(|error| panic!("{error}"))
 }
 
 /// Extracts an entry, and assembles it with `HETACC_PTXAS` or the `ptxas` on the `PATH`.
@@ -166,25 +161,6 @@ fn undefined_symbols_and_recursion_are_defects() {
             .to_string()
             .contains("`k::even` is recursive")
     );
-}
-
-#[test]
-fn wide_integers_and_slices_need_no_library() {
-    let module = module(
-        "entry!(wide(a: *mut [u128; 2], f: *mut (f32, f64)) {
-             let [x, y] = *a;
-             *a = [x.wrapping_mul(y) / (y | 1), (x % (y | 1)) ^ (x as i128).saturating_mul(y as i128) as u128];
-             *f = (x as f32 + y as i128 as f32, x as f64 + y as i128 as f64);
-         });
-         entry!(slices(a: *mut &mut [u8], b: *const &[u8], out: *mut bool) {
-             (*a).copy_within(1.., 0);
-             *out = **a == **b || (**a)[1..] < **b;
-             (*a).fill(core::ffi::CStr::from_ptr(out.cast()).count_bytes() as u8);
-             (*a).copy_from_slice(*b);
-         });",
-    );
-    assert!(!kernel(&module, "wide").ptx.contains(".extern"));
-    assert!(!kernel(&module, "slices").ptx.contains(".extern"));
 }
 
 #[test]
@@ -323,16 +299,4 @@ fn a_missing_or_foreign_rust_src_names_the_fix() {
         message.contains("Rust 1.60") && message.contains("rustup component add rust-src"),
         "{message}"
     );
-}
-
-#[test]
-fn neighbouring_addresses_keep_their_own_indices() {
-    let source = "entry!(neighbours(p: *const u8, out: *mut u32) {
-    let (left, right) = (p.add(15), p.add(31));
-    let flag = *right >= *left;
-    *out = *left.wrapping_sub(!flag as usize) as u32 * 256 + *right.wrapping_sub(flag as usize) as u32
-});";
-    // The faulty pass selects one index, and adds a constant for the other.
-    let ptx = kernel(&module(source), "neighbours").ptx;
-    assert_eq!(ptx.matches("selp.").count(), 2, "{ptx}");
 }

@@ -45,8 +45,6 @@ pub struct Package {
     pub cfgs: Vec<String>,
     /// What it checks as it runs.
     pub checks: Checks,
-    /// Whether its `opt-level` is above 0.
-    pub is_optimised: bool,
     /// The variables that it read.
     pub env: Vec<(String, String)>,
     /// Its names for its dependencies, and their compiled files.
@@ -83,27 +81,6 @@ impl<'a> Target<'a> {
             candidates: OnceCell::new(),
             deadline: OnceCell::new(),
         }
-    }
-
-    /// The crate that is being compiled.
-    pub fn current(&self) -> Result<Package, Error> {
-        let host = self.host;
-        let root = host
-            .root()
-            .ok_or_else(|| Error::Invalid("the crate's source is not in a file".into()))?;
-        Ok(Package {
-            name: host.crate_name().into(),
-            root: root.into(),
-            edition: host.edition().into(),
-            cfgs: host.crate_cfgs(),
-            checks: host.checks(),
-            is_optimised: host.arguments.optimises(),
-            externs: host
-                .externs()
-                .map(|(name, path)| (name.into(), host.folder.join(path)))
-                .collect(),
-            ..Package::default()
-        })
     }
 
     /// The folder of the package that a source file belongs to.
@@ -149,7 +126,7 @@ impl<'a> Target<'a> {
                 .chain(arguments.values("--cfg").map(str::to_owned))
                 .collect(),
             checks: arguments.checks(),
-            is_optimised: arguments.optimises(),
+
             env,
             externs: Vec::new(),
             published: self.is_published(&folder).then_some(folder),

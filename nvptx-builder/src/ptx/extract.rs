@@ -42,13 +42,6 @@ impl Module {
         }
         self.check(&graph, &reached)?;
         let bodies = self.final_bodies(&graph, &mut reached, roles)?;
-        let is_distrusted =
-            |index: &&usize| self.distrusted.contains(index) && graph.emptied != Some(**index);
-        if let Some(&index) = reached.iter().find(is_distrusted) {
-            return Err(Defect::SignExtendedIndex(
-                self.items[index].name().to_owned(),
-            ));
-        }
         let (module, findings) = self.assemble(&reached, bodies, roles);
         Ok(Kernel {
             ptx: module.to_string(),

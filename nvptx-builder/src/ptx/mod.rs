@@ -12,12 +12,10 @@ mod narrowing;
 mod remainder;
 mod saturation;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
 use hetacc_ptx::{Function, Header, Statement};
-
-use crate::Error;
 
 /// A PTX module, split into its functions and variables.
 #[derive(Debug, Default)]
@@ -25,8 +23,6 @@ pub struct Module {
     header: Header,
     items: Vec<Item>,
     by_name: HashMap<String, usize>,
-    /// The functions that have [`Defect::SignExtendedIndex`].
-    distrusted: HashSet<usize>,
 }
 
 #[derive(Debug)]
@@ -117,9 +113,6 @@ pub enum Defect {
     Recursion(String),
     /// The function with this symbol holds a float `%` in a form that cannot be made exact.
     InexactRemainder(String),
-    /// The function with this symbol has an index that this version of LLVM may get wrong. Compile
-    /// again with [`Crate::NO_STRENGTH_REDUCTION`](crate::Crate::NO_STRENGTH_REDUCTION).
-    SignExtendedIndex(String),
 }
 
 impl fmt::Display for Defect {
@@ -136,9 +129,6 @@ impl fmt::Display for Defect {
                     "`{}` is recursive, which could overflow the device's stack",
                     demangle(symbol)
                 )
-            }
-            Defect::SignExtendedIndex(symbol) => {
-                write!(f, "LLVM may miscompile an index in `{}`", demangle(symbol))
             }
             Defect::InexactRemainder(symbol) => {
                 write!(
@@ -158,13 +148,6 @@ impl Module {
             .iter()
             .filter(|item| item.kind == Kind::Entry)
             .map(Item::name)
-    }
-
-    /// Gives [`Defect::SignExtendedIndex`] to every kernel that reaches the function `name`.
-    pub(crate) fn distrust(&mut self, name: &str) -> Result<(), Error> {
-        let missing = || Error::Invalid(format!("the PTX lacks the function `{name}`"));
-        (self.distrusted).insert(*self.by_name.get(name).ok_or_else(missing)?);
-        Ok(())
     }
 }
 
