@@ -199,6 +199,7 @@ fn variable(found: &Loop, reduction: &Reduction) -> String {
             let verb = match operation.operator {
                 Operator::Product => "multiply",
                 _ if updates.iter().all(|update| update.subtracts) => "subtract",
+                _ if updates.iter().any(|update| update.subtracts) => "add or subtract",
                 _ => "add",
             };
             let (line, column) = updates
@@ -211,7 +212,8 @@ fn variable(found: &Loop, reduction: &Reduction) -> String {
     };
     let bytes = fold.bytes() * count.unwrap_or(1);
     format!(
-        "Variable {{ name: {name:?}, place: &{place:?}, bytes: {bytes}, data_type: {data_type}, overflow: {overflow} }}"
+        "Variable {{ name: {name:?}, place: &{place:?}, bytes: {bytes}, data_type: {data_type}, overflow: {overflow}, updates: {} }}",
+        updates.len()
     )
 }
 

@@ -30,6 +30,8 @@ pub(crate) struct Operation {
     pub(crate) is_checked: bool,
     /// Whether it picks a float by comparing, and so keeps a NaN that the variable starts with.
     pub(crate) compares: bool,
+    /// Where the sign of a zero that is so picked matters, whether a later zero replaces an earlier one.
+    pub(crate) takes_ties: Option<bool>,
 }
 
 /// How the totals of a variable's updates join.
@@ -61,6 +63,7 @@ impl Operation {
             is_signed: false,
             is_checked: false,
             compares: false,
+            takes_ties: None,
         }
     }
 
@@ -234,7 +237,19 @@ impl Fold {
 
     /// Whether the shape of the tree, or the order of its leaves, matters.
     pub(crate) fn is_ordered(&self) -> bool {
-        self.rounds() || self.is_running() || matches!(self, Fold::Custom(_))
+        self.rounds()
+            || self.is_running()
+            || matches!(
+                self,
+                Fold::Custom(_)
+                    | Fold::BuiltIn(
+                        Operation {
+                            takes_ties: Some(_),
+                            ..
+                        },
+                        _
+                    )
+            )
     }
 
     /// The size of the variable, or of one of its elements.

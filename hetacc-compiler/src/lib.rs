@@ -41,7 +41,7 @@ mod workers;
 pub use directive::Directive;
 pub use link::IN_DEPENDENCY;
 pub use output::{Output, Toolchain, UsedArray, generate};
-pub use program::{FLAGS, Instance, Loop, analyse};
+pub use program::{FLAGS, Instance, Loop, Program, analyse};
 pub use refusal::{Cause, Refusal, Severity};
 
 /// Why there is no code.

@@ -26,6 +26,20 @@ pub struct Toolchain {
     pub verifies: bool,
 }
 
+impl Toolchain {
+    /// Stands for all of it that the code depends on.
+    pub fn digest(&self) -> Result<Digest, Error> {
+        let mut builders = [&self.cpu].into_iter().chain(&self.gpu);
+        let own = self
+            .identity
+            .and_digest(self.crate_identity)
+            .and_number(self.verifies.into());
+        builders.try_fold(own, |digest, builder| {
+            Ok(digest.and_digest(crate::generate::settings(builder)?))
+        })
+    }
+}
+
 /// What has come of an instance.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Output {

@@ -12,8 +12,8 @@ use crate::workers::in_shares;
 use crate::{Directive, Error};
 use hetacc_cargo::HostBuild;
 use hetacc_llvm::{Context, Module};
-use nvptx_builder::Builder;
 use nvptx_builder::ptx::demangle;
+use nvptx_builder::{Builder, Digest};
 use std::collections::{HashMap, HashSet};
 
 /// The start of the path of each instance of the runtime's function that calls a loop's closure.
@@ -57,22 +57,64 @@ pub struct Loop {
     pub(crate) access_lines: Vec<u32>,
 }
 
-/// Analyses the loops in the bitcode of the crate that `host` compiles.
-pub fn analyse(host: &HostBuild, bitcode: &[u8]) -> Result<Vec<Instance>, Error> {
-    let builder = Builder::for_host(host.compiler()?);
-    let compiler = builder.compiler();
-    let context = &Context::new(compiler.sysroot())?;
-    let mut module = context.parse(bitcode)?;
-    let mut entries = module.definitions();
-    entries
-        .retain(|symbol| symbol.contains("8compiled5entry") && demangle(symbol).starts_with(ENTRY));
+/// What a crate's loops reach of its own IR.
+pub struct Program {
+    bitcode: Vec<u8>,
+    /// The same, with the debug information that has the types.
+    text: String,
+    entries: Vec<String>,
+}
+
+impl Program {
+    /// From the bitcode of the crate that `host` compiles.
+    pub fn read(host: &HostBuild, bitcode: &[u8]) -> Result<Program, Error> {
+        let context = Context::new(host.compiler()?.sysroot())?;
+        let mut module = context.parse(bitcode)?;
+        let mut entries = module.definitions();
+        entries.retain(|symbol| {
+            symbol.contains("8compiled5entry") && demangle(symbol).starts_with(ENTRY)
+        });
+        module.forget_roots();
+        module.keep_only(|name| entries.iter().any(|entry| entry == name))?;
+        module.remove_unwinding()?;
+        Ok(Program {
+            bitcode: module.bitcode(),
+            text: module.to_string(),
+            entries,
+        })
+    }
+
+    /// An edit that no loop reaches leaves it alone, unless that moves their lines.
+    pub fn digest(&self) -> Digest {
+        let lines = self
+            .text
+            .lines()
+            .skip_while(|line| !line.starts_with("target "));
+        Digest::default().and_all(lines.map(|line| {
+            match line.starts_with('!') {
+                true => line
+                    .split_once(", checksumkind: ")
+                    .map_or(line, |(file, _)| file),
+                false => line,
+            }
+        }))
+    }
+}
+
+/// Analyses the loops of the crate that `host` compiles.
+pub fn analyse(host: &HostBuild, program: Program) -> Result<Vec<Instance>, Error> {
+    let Program {
+        bitcode,
+        text: with_types,
+        mut entries,
+    } = program;
     if entries.is_empty() {
         return Ok(Vec::new());
     }
-    module.forget_roots();
-    module.keep_only(|name| entries.iter().any(|entry| entry == name))?;
-    module.remove_unwinding()?;
-    let with_types = module.to_string();
+    let builder = Builder::for_host(host.compiler()?);
+    let compiler = builder.compiler();
+    let context = &Context::new(compiler.sysroot())?;
+    let module = context.parse(&bitcode)?;
     let types = Types {
         metadata: Metadata::of(&with_types),
         subprograms: Metadata::subprograms(&with_types),

@@ -84,6 +84,11 @@ pub enum Severity {
 }
 
 impl Cause {
+    /// Whether another build may do better.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Cause::Missing(..) | Cause::Generation(_))
+    }
+
     /// What a build is to make of it.
     pub fn severity(&self) -> Severity {
         match self {

@@ -26,9 +26,9 @@ impl Machine {
         )
     }
 
-    /// An x86-64 processor, such as `x86-64` for any. Its code can go into a shared library.
-    pub fn cpu(context: &Context, triple: &str, processor: &str) -> Result<Machine, Error> {
-        Machine::new(context, [triple, processor, ""], POSITION_INDEPENDENT)
+    /// Any x86-64 processor. Its code can go into a shared library.
+    pub fn cpu(context: &Context, triple: &str) -> Result<Machine, Error> {
+        Machine::new(context, [triple, "x86-64", ""], POSITION_INDEPENDENT)
     }
 
     fn new(context: &Context, names: [&str; 3], relocations: u32) -> Result<Machine, Error> {

@@ -88,7 +88,7 @@ pub(crate) fn warn(host: &HostBuild, cause: &str) {
 
 /// It is printed, and not raised as a lint, since `deny(warnings)` must not turn it into a failure.
 pub(crate) fn say(notice: String) {
-    if is_new(&notice) {
+    if is_first(&notice) {
         eprintln!("warning: {notice}");
     }
 }
@@ -100,7 +100,8 @@ fn notice(host: &HostBuild, cause: &str) -> String {
     )
 }
 
-fn is_new(cause: &str) -> bool {
+/// Whether this is the first time that the build asks about this text.
+pub(crate) fn is_first(cause: &str) -> bool {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     SAID.lock()
         .is_ok_and(|mut said| said.insert(cause.to_owned()))
@@ -121,7 +122,7 @@ fn late_warning(function: &Function, host: &HostBuild, cause: &str) -> TokenStre
     let reason = notice(host, cause);
     let expectation = quote_spanned!(function.name_span()=>
         #[expect(variant_size_differences, reason = #reason)]);
-    match is_new(cause) {
+    match is_first(cause) {
         true => quote!(#[warn(warnings)] let () = { #expectation let () = (); };),
         false => TokenStream::new(),
     }

@@ -51,7 +51,7 @@ pub use report::{
 pub mod generated {
     pub use crate::capture::HostArray;
     pub use crate::compiled::{
-        Clauses, Finished, Held, Mark, Site, hooks, offload, offload_fused, positions,
+        Clauses, Finished, Held, Mark, Site, compile_twin, hooks, offload, offload_fused, positions,
     };
     pub use crate::device::Chosen;
     pub use crate::hold::{Hold, Later, declare};

@@ -72,6 +72,11 @@ impl fmt::Display for Panic {
     }
 }
 
+/// As the standard library words it.
+pub(crate) fn out_of_bounds_message(index: u64, len: u64) -> String {
+    format!("index out of bounds: the len is {len} but the index is {index}")
+}
+
 pub(crate) fn message_of(payload: &dyn Any) -> Option<&str> {
     let literal = payload.downcast_ref::<&'static str>().copied();
     literal.or(payload.downcast_ref::<String>().map(String::as_str))

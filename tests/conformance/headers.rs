@@ -200,3 +200,39 @@ fn all_but_the_last_column(x: &mut [u8], rows: usize, columns: usize) {
 fn the_bounds_inside_an_empty_loop_may_overflow() {
     same(|| filled(0, 0, |x| all_but_the_last_column(x, 0, 0)));
 }
+
+#[offload]
+fn uneven_steps(x: &mut [u32], other: &[u32], width: usize, wide: u128) -> u32 {
+    let mut sum = 0;
+    for pixel in x.chunks_exact_mut(3) {
+        pixel.swap(0, 2);
+    }
+    for pixel in x.chunks_exact(4) {
+        sum += pixel[1];
+    }
+    for (number, row) in x.chunks_mut(width).rev().enumerate() {
+        row[0] += number as u32;
+    }
+    for (value, window) in x.iter_mut().zip(other.windows(3).rev()) {
+        *value += window[2];
+    }
+    for (value, more) in x.iter_mut().zip(other.iter().take(50)).rev() {
+        *value ^= more;
+    }
+    for (i, more) in (0..=width).zip(other) {
+        x[i] += more;
+    }
+    for i in 2..wide {
+        x[i as usize] += 1;
+    }
+    sum
+}
+
+#[test]
+fn chunks_of_a_fixed_size_reversed_adapters_and_wide_counters_are_counted() {
+    let other = Vec::from_iter(0..90);
+    same(|| {
+        let mut x = Vec::from_iter(100..201);
+        (uneven_steps(&mut x, &other, 7, 60), x)
+    });
+}

@@ -284,7 +284,9 @@ fn a_panic_keeps_updates_in_place_queued_writes_and_atomics_of_earlier_iteration
     };
     for device in devices() {
         let [mut sums, mut found] = [vec![1; N], vec![7; N]];
-        panic_on(&device, || look_up_and_add(&table, &keys, &mut sums, &mut found));
+        panic_on(&device, || {
+            look_up_and_add(&table, &keys, &mut sums, &mut found)
+        });
         assert!(
             sums == expected(1, 1) && found == expected(0, 7),
             "on {device}"

@@ -207,3 +207,63 @@ fn a_total_that_overflows_follows_the_crates_overflow_checks() {
         assert_eq!(same(case), i8::MIN);
     }
 }
+
+#[offload]
+fn extremes_by_comparison(x: &[f64]) -> [f64; 2] {
+    let (mut first_highest, mut last_lowest) = (-1.0, 1.0);
+    for &value in x {
+        if value > first_highest {
+            first_highest = value;
+        }
+        if value <= last_lowest {
+            last_lowest = value;
+        }
+    }
+    [first_highest, last_lowest]
+}
+
+#[test]
+fn a_comparison_keeps_the_zero_that_the_serial_loop_does() {
+    let mut x = vec![0.0; 3000];
+    (x[0], x[1], x[2999]) = (f64::NAN, -0.0, f64::NAN);
+    let found = same(|| extremes_by_comparison(&x));
+    assert_eq!(found.map(f64::is_sign_negative), [true, false]);
+}
+
+#[offload]
+fn all_positive(x: &[i32], count: usize) -> bool {
+    let mut holds = true;
+    for i in 0..count {
+        holds = holds && x[i] > 0;
+    }
+    holds
+}
+
+#[test]
+fn a_flag_skips_an_operand_that_would_panic() {
+    assert!(same(|| all_positive(&[1; 500], 500)));
+    assert!(!same(|| all_positive(&[1, 0, 1], 3)));
+}
+
+#[cfg(debug_assertions)]
+#[test]
+fn an_overflow_names_the_update_that_had_it() {
+    #[offload]
+    fn depth(steps: &[bool]) -> u32 {
+        let mut depth = 0_u32;
+        for &is_down in steps {
+            if is_down {
+                depth += 1;
+            } else {
+                depth -= 1;
+            }
+        }
+        depth
+    }
+    let unbalanced = || depth(&[true, false, false, true]);
+    let (expected, _) = hetacc::Device::SERIAL.run(|| catch(unbalanced));
+    assert_eq!(expected.message, "attempt to subtract with overflow");
+    for device in devices() {
+        assert_eq!(device.run(|| catch(unbalanced)).0, expected, "on {device}");
+    }
+}

@@ -99,6 +99,14 @@ fn a_bin_a_test_and_an_example_use_the_librarys_helpers_under_a_feature() {
         project.write(file, user);
     }
     assert_eq!(project.cargo("run", &[]).stdout, "[2, 3, 6]\n");
+    project.write(
+        "examples/unmarked.rs",
+        include_str!("sources/unmarked_user.rs"),
+    );
+    assert_eq!(
+        project.cargo("run --example unmarked", &[]).stdout,
+        "[102, 104, 106] [1.5] 342\n"
+    );
     let example = project.cargo("run --example example --features extra", &[]);
     assert_eq!(example.stdout, "[2, 1003, 4006]\n");
     let test = project.cargo("test --test test --features extra -- --nocapture", &[]);

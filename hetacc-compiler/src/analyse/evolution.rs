@@ -174,6 +174,12 @@ impl<'b, 'a> Evolution<'b, 'a> {
             } => self.binary(opcode, bits(ty)?, [left, right], *is_exact, block),
             Op::Cast {
                 opcode,
+                from: Type::Int(128),
+                value,
+                to,
+            } if opcode == "trunc" => Some(self.low_half(value, block)?.reduced(bits(to)?)),
+            Op::Cast {
+                opcode,
                 from,
                 value,
                 to,
@@ -407,6 +413,19 @@ impl<'b, 'a> Evolution<'b, 'a> {
             }
             "or" | "xor" if let Some(sum) = self.interleaved(bits, [&left, &right]) => {
                 return Some(sum);
+            }
+            // `chunks_exact` rounds a length down so, and its steps must divide that.
+            "and"
+                if let Some(mask @ ..=-2) = right.constant()
+                    && mask.unsigned_abs().is_power_of_two()
+                    && self.terms.is_invariant(&left) =>
+            {
+                let left = self.terms.wrapped(unsigned(bits), left);
+                return Some(
+                    self.terms
+                        .atom(Atom::Binary(Operator::Div, left, Term::from(-mask)))
+                        * Term::from(-mask),
+                );
             }
             "xor" if right == Term::from(-1) => return Some((right - left).reduced(bits)),
             "lshr" | "ashr" if shift.is_some() => Operator::Shr,

@@ -94,7 +94,13 @@ pub(super) fn chains<'a>(
             Err(at) if *ty == Type::Int(1) => flags::chain(body, &root).ok_or(at),
             other => other,
         };
-        let chain = chain.map_err(spoiled)?;
+        let mut chain = chain.map_err(spoiled)?;
+        if !is_named && !chain.settle_ties(body) {
+            return Err(
+                Cause::Ordered(input.name.clone(), chain.fold.symbol().to_owned())
+                    .at(&body.function[chain.updates[0].site]),
+            );
+        }
         let is_sum = matches!(
             chain.fold,
             Fold::BuiltIn(
@@ -325,6 +331,37 @@ fn leads_only_to(body: &Body<'_>, site: Site, end: Site) -> bool {
 }
 
 impl Chain<'_> {
+    /// Has a float that is picked by comparing keep the zero that the serial loop does. False if its updates differ in that.
+    fn settle_ties(&mut self, body: &Body<'_>) -> bool {
+        let is_magnitude = |update: &Update| {
+            body.definition(&update.operand)
+                .is_some_and(|(site, _)| body.function[site].calls("llvm.fabs."))
+        };
+        let takes_ties = |update: &Update| {
+            let (comparison, holds) = update.comparison?;
+            let Op::FloatCompare { predicate, .. } = &body.function[comparison].op else {
+                return None;
+            };
+            Some(predicate.ends_with('e') == holds)
+        };
+        let Fold::BuiltIn(operation, _) = &mut self.fold else {
+            return true;
+        };
+        // The start may still be `-0.0`, which only a comparison that takes ties replaces.
+        if !operation.compares
+            || self
+                .updates
+                .iter()
+                .all(|it| is_magnitude(it) && takes_ties(it) == Some(false))
+        {
+            return true;
+        }
+        operation.takes_ties = takes_ties(&self.updates[0]);
+        self.updates
+            .iter()
+            .all(|it| takes_ties(it) == operation.takes_ties)
+    }
+
     /// Whether each update and each `phi` takes the latest value, so that no update that runs is lost.
     pub(super) fn keeps_each_update(&self, body: &Body<'_>) -> bool {
         let mut at_ends = HashMap::<BlockId, &str>::new();

@@ -9,7 +9,7 @@ use super::inductions::Test;
 use super::terms::{Atom, Term, limits};
 use crate::captures::{Source, input_name};
 use crate::cfg::LoopId;
-use crate::ir::{Offset, Op, Type, Value, relation};
+use crate::ir::{BlockId, Offset, Op, Type, Value, relation};
 use hetacc_footprint::{Integer, Operator, Relation};
 
 /// The count of a test that never fails. No nest runs with it.
@@ -146,8 +146,14 @@ impl<'a> Evolution<'_, 'a> {
                 false => self.terms.wrapped(unsigned(width), quotient),
             });
         }
-        let takes_chunks =
-            !signed && left_step == Term::default() && right_step == Term::default() - left.clone();
+        // LLVM spells `size <= left` as `size - 1 < left` where the size is a constant.
+        let size = left.clone() + Term::from(i128::from(relation == Relation::Less));
+        let is_size =
+            relation == Relation::LessOrEqual || size.constant().is_some_and(|size| size > 0);
+        let takes_chunks = !signed
+            && is_size
+            && left_step == Term::default()
+            && right_step == Term::default() - size.clone();
         let [left, right] = [left, right].map(|it| self.terms.wrapped(integer, it));
         match (relation, steps) {
             // With a step of 1 it meets the bound before it can wrap.
@@ -166,8 +172,9 @@ impl<'a> Evolution<'_, 'a> {
                 ));
                 Some(right - left + Term::from(1) + is_last * NEVER.into())
             }
-            (Relation::LessOrEqual, _) if takes_chunks => {
-                Some(self.terms.atom(Atom::Binary(Operator::Div, right, left)))
+            (Relation::Less | Relation::LessOrEqual, _) if takes_chunks => {
+                let size = self.terms.wrapped(integer, size);
+                Some(self.terms.atom(Atom::Binary(Operator::Div, right, size)))
             }
             _ => None,
         }
@@ -228,6 +235,33 @@ impl<'a> Evolution<'_, 'a> {
             high * Term::from(1 << 64) + to_low - from_low
                 + Term::from(i128::from(relation == Relation::LessOrEqual)),
         )
+    }
+
+    /// The low 64 bits of a 128-bit variable that moves by a constant.
+    pub(super) fn low_half(&mut self, value: &Value, block: BlockId) -> Option<Term> {
+        let mut loops = self.body.cfg.loops_around(block);
+        let (id, induction) = loops.find_map(|id| {
+            Some((
+                id,
+                self.inductions[id]
+                    .iter()
+                    .find(|it| Some(&*it.name) == value.local())?
+                    .clone(),
+            ))
+        })?;
+        let [
+            Offset {
+                index: Value::Int(index),
+                scale,
+                ..
+            },
+        ] = induction.steps[..]
+        else {
+            return None;
+        };
+        self.counts[id].as_ref()?;
+        let [first, _] = self.halves(&induction.first, false)?;
+        Some(first + self.terms.atom(Atom::Counter(id)) * Term::from(index.wrapping_mul(scale)))
     }
 
     /// The low and the high one.

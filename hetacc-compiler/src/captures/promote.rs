@@ -64,18 +64,21 @@ pub(crate) fn promote(
     let mut epilogue = Vec::new();
     for input in variables {
         let (stored, variable) = (&captures.inputs[input].ty, variable_name(input));
-        let (ty, conversion) = if captures.inputs[input].is_bool() {
-            (&Type::Int(1), "trunc")
-        } else {
-            (stored, "bitcast")
+        // LLVM would move a `trunc` past the loop's `phi`, and so carry a byte.
+        let (ty, start) = match captures.inputs[input].is_bool() {
+            true => (
+                &Type::Int(1),
+                format!("icmp ne i8 {}, 0", input_name(input)),
+            ),
+            false => (
+                stored,
+                format!("bitcast {stored} {} to {stored}", input_name(input)),
+            ),
         };
         let (first, last) = (format!("%first.{input}"), format!("%last.{input}"));
         edits.prologue.extend([
             Instruction::written(Some(&variable), format!("alloca {ty}")),
-            Instruction::written(
-                Some(&first),
-                format!("{conversion} {stored} {} to {ty}", input_name(input)),
-            ),
+            Instruction::written(Some(&first), start),
             Instruction::written(None, format!("store {ty} {first}, ptr {variable}")),
         ]);
         epilogue.extend([

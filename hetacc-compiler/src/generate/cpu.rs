@@ -9,15 +9,14 @@
 
 use super::lower::TOUCHED;
 use super::shim::{self, CODE, PASSES};
-use super::{digest, entry, iterations, kernels_crate, shim_crate};
+use super::{Generator, entry};
 use crate::Error;
 use crate::link::{self, BOUNDS_PANIC, PANIC_HANDLER, Rlib};
 use crate::program::Loop;
 use hetacc_llvm::{Context, Machine, Module};
 use nvptx_builder::ptx::demangle;
-use nvptx_builder::{Builder, Crate, Digest};
+use nvptx_builder::{Builder, Digest};
 use std::cell::OnceCell;
-use std::path::PathBuf;
 
 /// The runtime's functions that the code may call, each with its name in IR.
 pub(crate) const HOOKS: [(&str, &str); 3] = [
@@ -33,12 +32,7 @@ const PREFIX: &str = "HETACC_PREFIX";
 
 /// One thread's means of making such code.
 pub(crate) struct CpuGenerator<'c> {
-    context: &'c Context,
-    machine: Machine,
-    builder: &'c Builder,
-    shim: Crate,
-    kernels: PathBuf,
-    identity: Digest,
+    generator: Generator<'c>,
     /// They are read only if a loop's code is not cached.
     libraries: OnceCell<[Rlib; 2]>,
 }
@@ -51,14 +45,9 @@ impl<'c> CpuGenerator<'c> {
 
         identity: Digest,
     ) -> Result<Self, Error> {
-        let kernels = builder.library(&kernels_crate())?;
+        let machine = Machine::cpu(context, builder.compiler().version_field("host"))?;
         Ok(CpuGenerator {
-            context,
-            machine: Machine::cpu(context, builder.compiler().version_field("host"), "x86-64")?,
-            builder,
-            kernels: kernels.path.clone(),
-            shim: shim_crate(kernels),
-            identity,
+            generator: Generator::new(context, machine, builder, identity)?,
             libraries: OnceCell::new(),
         })
     }
@@ -66,30 +55,17 @@ impl<'c> CpuGenerator<'c> {
     /// A template for `global_asm!`, with an operand for each hook. It defines the symbol `name`.
     pub(crate) fn assembly(&self, found: &Loop, name: &str) -> Result<String, Error> {
         let shim = shim::for_cpu(found);
-        let iterations = iterations(self.context, &self.machine, found, &shim)?;
-        let shim = shim.source;
         let entries = String::from_iter(
             PASSES
                 .into_iter()
                 .zip([WIDE, ""])
                 .map(|(pass, features)| entry::run_part(found, pass, features)),
         );
-        let key = (self.builder.settings(&self.shim).and_digest(self.identity))
-            .and(&shim)
-            .and(&entries)
-            .and_digest(digest(&iterations));
-        let cache = self.builder.compiler().cache();
-        let template = match cache
-            .read(key)
-            .and_then(|text| String::from_utf8(text).ok())
-        {
-            Some(template) => template,
-            None => {
-                let template = template(&self.compile(&shim, iterations, &entries)?);
-                cache.write(key, template.as_bytes())?;
-                template
-            }
-        };
+        let template = self
+            .generator
+            .cached(found, &shim, &entries, |shim, iterations| {
+                Ok(template(&self.compile(shim, iterations, &entries)?))
+            })?;
         Ok(template.replace(PREFIX, name))
     }
 
@@ -98,26 +74,28 @@ impl<'c> CpuGenerator<'c> {
             return Ok(libraries);
         }
         let libraries = [
-            Rlib::read(&self.kernels)?,
-            Rlib::find(&self.builder.library_folder(), "core")?,
+            Rlib::read(&self.generator.kernels)?,
+            Rlib::find(&self.generator.builder.library_folder(), "core")?,
         ];
         Ok(self.libraries.get_or_init(|| libraries))
     }
 
-    fn compile(&self, shim: &str, iterations: Module<'c>, entries: &str) -> Result<String, Error> {
-        let mut module = self
-            .context
-            .parse(&self.builder.bitcode(&self.shim, shim)?)?;
+    fn compile(
+        &self,
+        mut module: Module<'c>,
+        iterations: Module<'c>,
+        entries: &str,
+    ) -> Result<String, Error> {
         module.remove_unwinding()?;
         module.force_inlining();
         module.link(iterations)?;
         // These alone keep the features that they ask of the processor.
-        module.link(self.context.parse(entries.as_bytes())?)?;
+        module.link(self.generator.context.parse(entries.as_bytes())?)?;
         let is_kept = |name: &str| name == CODE;
         module.keep_only(is_kept)?;
         // Most of the driver's checks go here, and need not be linked.
         module.optimise(
-            &self.machine,
+            &self.generator.machine,
             "always-inline,function(sroa,early-cse,simplifycfg),globaldce",
         )?;
         for library in self.libraries()? {
@@ -126,7 +104,7 @@ impl<'c> CpuGenerator<'c> {
         link::name_bounds_panic(&mut module);
         module.keep_only(is_kept)?;
         module.remove_unwinding()?;
-        module.optimise(&self.machine, "default<O3>")?;
+        module.optimise(&self.generator.machine, "default<O3>")?;
         module.allow_unwinding();
         let lacking = module.declarations();
         let is_rusts = |name: &&String| name.starts_with("_R") || name.starts_with("_ZN");
@@ -150,7 +128,7 @@ impl<'c> CpuGenerator<'c> {
                 Some(format!("{PREFIX}_{count}"))
             }
         });
-        Ok(module.into_assembly(&self.machine)?)
+        Ok(module.into_assembly(&self.generator.machine)?)
     }
 }
 

@@ -1,18 +1,17 @@
 //! Makes a kernel's PTX from a loop and its schedule.
 
+use super::Generator;
 use super::entry::{self, KERNEL};
 use super::shim;
-use super::{digest, iterations, kernels_crate, shim_crate};
 use crate::link::{BOUNDS_PANIC, PANIC_HANDLER, Rlib};
 use crate::program::Loop;
 use crate::schedule::Schedule;
 use crate::{Error, math};
 use hetacc_llvm::{Context, Machine, Module};
 use nvptx_builder::ptx::{self, demangle};
-use nvptx_builder::{Builder, Crate, Digest};
+use nvptx_builder::{Builder, Digest};
 use serde::{Deserialize, Serialize};
 use std::cell::OnceCell;
-use std::path::PathBuf;
 
 /// It takes what [`BOUNDS_PANIC`] takes, and spares a kernel `core::fmt`.
 const DEVICE_BOUNDS_PANIC: &str = "hetacc_kernels::gpu::panic::out_of_bounds";
@@ -29,14 +28,7 @@ const PRIVATE_KIB: usize = 256;
 
 /// One thread's means of making kernels.
 pub(crate) struct GpuGenerator<'c> {
-    context: &'c Context,
-    machine: Machine,
-    builder: &'c Builder,
-    /// The settings of a crate that uses `hetacc-kernels`.
-    shim: Crate,
-    kernels: PathBuf,
-    /// Stands for this compiler itself.
-    identity: Digest,
+    generator: Generator<'c>,
     /// They are read only if a kernel is not cached.
     libraries: OnceCell<Libraries<'c>>,
 }
@@ -63,14 +55,8 @@ impl<'c> GpuGenerator<'c> {
         builder: &'c Builder,
         identity: Digest,
     ) -> Result<Self, Error> {
-        let kernels = builder.library(&kernels_crate())?;
         Ok(GpuGenerator {
-            context,
-            machine: Machine::gpu(context)?,
-            builder,
-            kernels: kernels.path.clone(),
-            shim: shim_crate(kernels),
-            identity,
+            generator: Generator::new(context, Machine::gpu(context)?, builder, identity)?,
             libraries: OnceCell::new(),
         })
     }
@@ -79,18 +65,21 @@ impl<'c> GpuGenerator<'c> {
         if let Some(libraries) = self.libraries.get() {
             return Ok(libraries);
         }
-        let mut kernels = self.context.parse(b"")?;
-        kernels.retarget(&self.machine);
-        for bitcode in Rlib::read(&self.kernels)?.modules {
-            kernels.link(self.context.parse(&bitcode)?)?;
+        let mut kernels = self.generator.context.parse(b"")?;
+        kernels.retarget(&self.generator.machine);
+        for bitcode in Rlib::read(&self.generator.kernels)?.modules {
+            kernels.link(self.generator.context.parse(&bitcode)?)?;
         }
         kernels.rename(|name| {
             (demangle(name) == DEVICE_BOUNDS_PANIC).then(|| BOUNDS_PANIC.to_owned())
         });
         let libraries = Libraries {
             kernels,
-            math: self.builder.bitcode(&self.shim, &math::source())?,
-            core: Rlib::find(&self.builder.library_folder(), "core")?,
+            math: self
+                .generator
+                .builder
+                .bitcode(&self.generator.shim, &math::source())?,
+            core: Rlib::find(&self.generator.builder.library_folder(), "core")?,
         };
         Ok(self.libraries.get_or_init(|| libraries))
     }
@@ -103,33 +92,24 @@ impl<'c> GpuGenerator<'c> {
         has_fast_math: bool,
     ) -> Result<Kernel, Error> {
         let shim = shim::for_gpu(found, schedule, has_fast_math);
-        let iterations = iterations(self.context, &self.machine, found, &shim)?;
-        let (shim, entry) = (shim.source, entry::kernel(found));
-        let key = (self.builder.settings(&self.shim).and_digest(self.identity))
-            .and(&shim)
-            .and(&entry)
-            .and_digest(digest(&iterations));
-        let cache = self.builder.compiler().cache();
-        if let Some(kernel) = cache
-            .read(key)
-            .and_then(|json| serde_json::from_slice(&json).ok())
-        {
-            return Ok(kernel);
-        }
-        let kernel = self.compile(&shim, iterations, &entry)?;
-        cache.write(key, &serde_json::to_vec(&kernel).expect("it is plain data"))?;
-        Ok(kernel)
+        let entry = entry::kernel(found);
+        self.generator
+            .cached(found, &shim, &entry, |shim, iterations| {
+                self.compile(shim, iterations, &entry)
+            })
     }
 
-    fn compile(&self, shim: &str, iterations: Module<'c>, entry: &str) -> Result<Kernel, Error> {
+    fn compile(
+        &self,
+        mut module: Module<'c>,
+        iterations: Module<'c>,
+        entry: &str,
+    ) -> Result<Kernel, Error> {
         let libraries = self.libraries()?;
-        let mut module = self
-            .context
-            .parse(&self.builder.bitcode(&self.shim, shim)?)?;
         module.force_inlining();
         module.link(iterations)?;
-        let mut entry = self.context.parse(entry.as_bytes())?;
-        entry.retarget(&self.machine);
+        let mut entry = self.generator.context.parse(entry.as_bytes())?;
+        entry.retarget(&self.generator.machine);
         module.link(entry)?;
         module.rename(math::stand_in);
         module.link_needed(&libraries.math, |_| None)?;
@@ -139,11 +119,11 @@ impl<'c> GpuGenerator<'c> {
         libraries.core.link_into(&mut module)?;
         module.keep_only(|name| name == KERNEL)?;
         // The target's own first pass copies the launch to local memory, unless its address has only simple uses by then.
-        module.optimise(&self.machine, "always-inline,function(sroa,early-cse,instsimplify,jump-threading,simplifycfg,sroa),default<O3>,default<O3>")?;
-        if let Some(ir) = self.builder.made_safe(&module.to_string()) {
-            module = self.context.parse(ir.as_bytes())?;
+        module.optimise(&self.generator.machine, "always-inline,function(sroa,early-cse,instsimplify,jump-threading,simplifycfg,sroa),default<O3>,default<O3>")?;
+        if let Some(ir) = self.generator.builder.made_safe(&module.to_string()) {
+            module = self.generator.context.parse(ir.as_bytes())?;
         }
-        let ptx = ptx::Module::parse(&module.into_assembly(&self.machine)?)?;
+        let ptx = ptx::Module::parse(&module.into_assembly(&self.generator.machine)?)?;
         let kernel = ptx
             .extract(KERNEL, &ROLES)
             .map_err(|defect| Error::Unfit(defect.to_string()))?;

@@ -360,6 +360,36 @@ pub(super) fn regroup(function: &Function, edits: &mut Edits, fold: &Fold, updat
         (
             Op::Select {
                 ty,
+                then,
+                otherwise,
+                ..
+            },
+            Fold::BuiltIn(operation, _),
+        ) if operation.takes_ties.is_some() => {
+            let (comparison, holds) = update.comparison.expect("a pick has a comparison");
+            let old = if *then == update.operand {
+                otherwise
+            } else {
+                then
+            };
+            let mut code = Code::new(format!(
+                "pick.{}.{}",
+                update.site.block, update.site.position
+            ));
+            let compared = code.value(function[comparison].text.clone());
+            let (predicate, join) = if holds { ("uno", "or") } else { ("ord", "and") };
+            let is_identity = code.value(format!("fcmp {predicate} {ty} {old}, {old}"));
+            edits.insert(comparison, code.instructions);
+            return rewrite(
+                function,
+                edits,
+                comparison,
+                format!("{join} i1 {compared}, {is_identity}"),
+            );
+        }
+        (
+            Op::Select {
+                ty,
                 condition,
                 then,
                 otherwise,

@@ -19,8 +19,76 @@ pub(crate) use gpu::{GpuGenerator, Kernel};
 use crate::program::Loop;
 use crate::{Error, ir};
 use hetacc_llvm::{Context, Machine, Module};
-use nvptx_builder::{Crate, Digest, Library};
-use std::path::Path;
+use nvptx_builder::{Builder, Crate, Digest, Library};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::path::{Path, PathBuf};
+
+/// One thread's means of making code for one target.
+struct Generator<'c> {
+    context: &'c Context,
+    machine: Machine,
+    builder: &'c Builder,
+    /// The settings of a crate that uses `hetacc-kernels`.
+    shim: Crate,
+    kernels: PathBuf,
+    /// Stands for this compiler itself.
+    identity: Digest,
+}
+
+impl<'c> Generator<'c> {
+    /// Builds `hetacc-kernels`, unless it is cached.
+    fn new(
+        context: &'c Context,
+        machine: Machine,
+        builder: &'c Builder,
+        identity: Digest,
+    ) -> Result<Self, Error> {
+        let kernels = builder.library(&kernels_crate())?;
+        Ok(Generator {
+            context,
+            machine,
+            builder,
+            kernels: kernels.path.clone(),
+            shim: shim_crate(kernels),
+            identity,
+        })
+    }
+
+    /// What `compile` makes of a shim's module and the loop's functions, from the cache if that has the same IR.
+    fn cached<T: Serialize + DeserializeOwned>(
+        &self,
+        found: &Loop,
+        shim: &shim::Shim,
+        entry: &str,
+        compile: impl FnOnce(Module<'c>, Module<'c>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let iterations = iterations(self.context, &self.machine, found, shim)?;
+        let key = (self.builder.settings(&self.shim).and_digest(self.identity))
+            .and(&shim.source)
+            .and(entry)
+            .and_digest(digest(&iterations));
+        let cache = self.builder.compiler().cache();
+        if let Some(code) = cache
+            .read(key)
+            .and_then(|json| serde_json::from_slice(&json).ok())
+        {
+            return Ok(code);
+        }
+        let code = compile(
+            self.context
+                .parse(&self.builder.bitcode(&self.shim, &shim.source)?)?,
+            iterations,
+        )?;
+        cache.write(key, &serde_json::to_vec(&code).expect("it is plain data"))?;
+        Ok(code)
+    }
+}
+
+/// Stands for all that a builder brings to generated code.
+pub(crate) fn settings(builder: &Builder) -> Result<Digest, Error> {
+    Ok(builder.settings(&shim_crate(builder.library(&kernels_crate())?)))
+}
 
 /// The settings of `hetacc-kernels`.
 fn kernels_crate() -> Crate {

@@ -17,7 +17,7 @@ pub use checked::{CheckedProduct, CheckedSum, Running};
 pub use columns::Columns;
 pub use custom::{Comparing, Custom, Operation, Sampled};
 pub use lanes::{in_lanes, join_halves};
-pub use primitive::{And, Max, Min, Or, Product, Sum, Xor};
+pub use primitive::{And, Max, Min, Or, Pick, Product, Sum, Xor};
 
 use crate::frame::{Pair, WARP_BITS};
 

@@ -32,6 +32,10 @@ pub struct Min<T, const COMPARED: bool>(PhantomData<T>);
 #[derive(Clone, Copy, Default)]
 pub struct Max<T, const COMPARED: bool>(PhantomData<T>);
 
+/// `if e > v { v = e }` and its kin, with the serial loop's choice between `0.0` and `-0.0`.
+#[derive(Clone, Copy, Default)]
+pub struct Pick<T, const IS_MAX: bool, const TAKES_TIES: bool>(PhantomData<T>);
+
 macro_rules! monoid {
     ($op:ty, $t:ty, ordered: $ordered:expr, $empty:expr, $join:expr $(, keeps: $keeps:expr)?) => {
         impl Fold for $op {
@@ -59,9 +63,7 @@ macro_rules! monoid {
 
             #[inline(always)]
             fn finish(self, start: $t, total: $t) -> $t {
-                $(if $keeps(start) {
-                    return start;
-                })?
+                $(if $keeps(start) || start == total { return start; })?
                 self.join(start, total)
             }
         }
@@ -95,6 +97,41 @@ macro_rules! floats {
         monoid!(Max<$t, false>, $t, ordered: false, <$t>::NAN, <$t>::max);
         monoid!(Min<$t, true>, $t, ordered: false, <$t>::NAN, <$t>::min, keeps: <$t>::is_nan);
         monoid!(Max<$t, true>, $t, ordered: false, <$t>::NAN, <$t>::max, keeps: <$t>::is_nan);
+
+        impl<const IS_MAX: bool, const TAKES_TIES: bool> Fold for Pick<$t, IS_MAX, TAKES_TIES> {
+            type Total = $t;
+            const ORDERED: bool = true;
+
+            #[inline(always)]
+            fn empty(self) -> $t {
+                <$t>::NAN
+            }
+
+            #[inline(always)]
+            fn join(self, earlier: $t, later: $t) -> $t {
+                let is_better = if IS_MAX { later > earlier } else { later < earlier };
+                if is_better || TAKES_TIES && later == earlier || earlier.is_nan() { later } else { earlier }
+            }
+
+            #[inline(always)]
+            fn commutes(self) -> bool {
+                false
+            }
+        }
+
+        impl<const IS_MAX: bool, const TAKES_TIES: bool> Reduce for Pick<$t, IS_MAX, TAKES_TIES> {
+            type Value = $t;
+
+            #[inline(always)]
+            fn lift(self, operand: $t) -> $t {
+                operand
+            }
+
+            #[inline(always)]
+            fn finish(self, start: $t, total: $t) -> $t {
+                if start.is_nan() { start } else { self.join(start, total) }
+            }
+        }
     )*};
 }
 

@@ -3,12 +3,15 @@
 //! rustc runs on the crate once more, for its bitcode, in what is the *IR pass*. Each marked function
 //! then lists itself as a [`Candidate`]. A `worker` in a process of its own compiles the loops.
 
+mod types;
 pub(crate) mod worker;
 
 use crate::fallback::{Fallback, surprise};
+use crate::outline::OpenParameters;
 use hetacc_cargo::HostBuild;
 use hetacc_compiler::Output;
 use nvptx_builder::{DepInfo, Diagnostic, Span};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -20,7 +23,7 @@ use std::sync::OnceLock;
 /// In the IR pass, the folder that it shares with the pass that started it.
 pub(crate) const FOLDER_VARIABLE: &str = "HETACC_INTERNAL_IR";
 const CANDIDATES: &str = "candidates.jsonl";
-const SETBACKS: &str = "setbacks.json";
+const FINDINGS: &str = "findings.json";
 const BITCODE: &str = "crate.bc";
 const FILES: &str = "crate.d";
 
@@ -36,40 +39,48 @@ pub(crate) struct Candidate {
     pub(crate) sites: Vec<u64>,
     /// Each run of loops that may be fused, with the site of the loop that stands for it. Shorter ones come first.
     pub(crate) runs: Vec<(std::ops::Range<usize>, u64)>,
-    /// Whether it has those, or names instances.
+    pub(crate) open_parameters: Option<OpenParameters>,
+    /// Whether it has runs, or names instances.
     pub(crate) has_extras: bool,
     /// Whether a slice could stay on a device between its loops.
     pub(crate) may_hold: bool,
 }
 
-/// The functions, by their keys, that did not compile in an earlier round of the IR pass.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Setbacks {
+/// What earlier rounds of the IR pass have shown. Functions go by their keys.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Findings {
     /// These are tried without their extras. A fused loop borrows for all its parts at once, which rustc may refuse.
     pub(crate) without_extras: BTreeSet<String>,
     /// These are left as they are written, for this error.
     pub(crate) excluded: BTreeMap<String, String>,
+    /// Whether this round is only for the `types`.
+    pub(crate) asks_for_types: bool,
+    /// By the site of each loop that gets a twin, those of its variables.
+    pub(crate) types: BTreeMap<u64, BTreeMap<usize, String>>,
 }
 
 /// What has come of a crate's loops.
 pub(crate) struct Compilation {
     /// All marked functions.
     pub(crate) candidates: Vec<Candidate>,
-    pub(crate) setbacks: Setbacks,
+    pub(crate) findings: Findings,
     pub(crate) results: worker::Results,
     /// The names of the crate's `macro_rules!`.
     pub(crate) macros: BTreeSet<String>,
 }
 
-impl Setbacks {
+impl Findings {
     /// In the IR pass.
-    pub(crate) fn read(folder: &Path) -> &'static Setbacks {
-        static READ: OnceLock<Setbacks> = OnceLock::new();
-        READ.get_or_init(|| {
-            let json = fs::read(folder.join(SETBACKS)).expect("the outer pass wrote this file");
-            serde_json::from_slice(&json).expect("the outer pass is this same macro")
-        })
+    pub(crate) fn read(folder: &Path) -> &'static Findings {
+        static READ: OnceLock<Findings> = OnceLock::new();
+        READ.get_or_init(|| from_outer_pass(&folder.join(FINDINGS)))
     }
+}
+
+/// What the pass that started this one has written for it.
+pub(crate) fn from_outer_pass<T: DeserializeOwned>(file: &Path) -> T {
+    let json = fs::read(file).expect("the outer pass wrote this file");
+    serde_json::from_slice(&json).expect("the outer pass is this same macro")
 }
 
 impl Candidate {
@@ -112,13 +123,13 @@ impl Compilation {
             .cache()
             .scratch()
             .map_err(|error| Fallback::Toolchain(format!("no cache can be written: {error}")))?;
-        let (candidates, setbacks) =
+        let (candidates, findings) =
             emit(host, folder.path()).map_err(|error| Fallback::Toolchain(surprise(error)))??;
         let results = worker::run(host, folder.path(), &candidates)
             .map_err(|error| Fallback::Toolchain(surprise(error)))?;
         Ok(Compilation {
             candidates,
-            setbacks,
+            findings,
             results,
             macros: macros(host, folder.path()),
         })
@@ -142,11 +153,12 @@ impl Compilation {
 fn emit(
     host: &HostBuild,
     folder: &Path,
-) -> std::io::Result<Result<(Vec<Candidate>, Setbacks), Fallback>> {
-    let mut setbacks = Setbacks::default();
+) -> std::io::Result<Result<(Vec<Candidate>, Findings), Fallback>> {
+    let mut findings = Findings::default();
+    let mut has_asked = false;
     // Errors of types hide those of borrows, which hide those of instances.
     loop {
-        fs::write(folder.join(SETBACKS), serde_json::to_vec(&setbacks)?)?;
+        fs::write(folder.join(FINDINGS), serde_json::to_vec(&findings)?)?;
         fs::write(folder.join(CANDIDATES), "")?;
         let mut rustc = host.same_program();
         rustc
@@ -166,7 +178,22 @@ fn emit(
             .map(serde_json::from_str)
             .collect::<Result<Vec<Candidate>, _>>()?;
         if output.status.success() {
-            return Ok(Ok((candidates, setbacks)));
+            if !std::mem::replace(&mut has_asked, true)
+                && candidates.iter().any(|it| it.open_parameters.is_some())
+            {
+                fs::write(
+                    folder.join(FINDINGS),
+                    serde_json::to_vec(&Findings {
+                        asks_for_types: true,
+                        ..findings.clone()
+                    })?,
+                )?;
+                findings.types = types::ask(host, folder, &candidates)?;
+                if !findings.types.is_empty() {
+                    continue;
+                }
+            }
+            return Ok(Ok((candidates, findings)));
         }
         let (errors, mut has_changed) = (
             Diagnostic::errors(&String::from_utf8_lossy(&output.stderr)),
@@ -174,11 +201,22 @@ fn emit(
         );
         for candidate in candidates {
             match errors.iter().find(|error| candidate.has(error)) {
+                Some(_)
+                    if candidate
+                        .sites
+                        .iter()
+                        .any(|site| findings.types.contains_key(site)) =>
+                {
+                    findings
+                        .types
+                        .retain(|site, _| !candidate.sites.contains(site));
+                    has_changed = true;
+                }
                 Some(_) if candidate.has_extras => {
-                    has_changed |= setbacks.without_extras.insert(candidate.key)
+                    has_changed |= findings.without_extras.insert(candidate.key)
                 }
                 Some(error) => {
-                    has_changed |= setbacks
+                    has_changed |= findings
                         .excluded
                         .insert(candidate.key, error.message.clone())
                         .is_none()
@@ -186,7 +224,8 @@ fn emit(
                 None => {}
             }
         }
-        if !has_changed {
+        // An error may point at an item that only a twin uses.
+        if !has_changed && std::mem::take(&mut findings.types).is_empty() {
             return Ok(Err(Fallback::Unreadable(format!(
                 "the crate does not compile a second time: {}",
                 errors[0].message

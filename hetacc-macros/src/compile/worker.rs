@@ -7,7 +7,7 @@ use super::{BITCODE, Candidate};
 use crate::fallback::surprise;
 use crate::settings;
 use hetacc_cargo::HostBuild;
-use hetacc_compiler::{Instance, Output, Toolchain};
+use hetacc_compiler::{Instance, Output, Program, Toolchain};
 use nvptx_builder::{Builder, Digest, Error};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,6 +37,8 @@ pub(crate) struct Results {
     pub(crate) foreign: Vec<String>,
     /// Why the code is only for the CPU.
     pub(crate) without_gpu: Option<String>,
+    /// Whether another build of the same IR would come to the same.
+    is_repeatable: bool,
 }
 
 pub(super) fn run(
@@ -91,34 +93,13 @@ fn work(folder: &Path) -> Result<Results, Box<dyn std::error::Error>> {
     } = serde_json::from_slice(&fs::read(folder.join(JOB))?)?;
     let host = HostBuild::from_args(command, &env::current_dir()?)
         .ok_or("the crate is not built by rustc")?;
-    let instances = hetacc_compiler::analyse(&host, &fs::read(folder.join(BITCODE))?)?;
-    let mut results = Results::default();
-    results.fused.extend(
-        candidates
-            .iter()
-            .flat_map(|candidate| longest_runs(candidate, &instances)),
-    );
-    let runs = BTreeSet::from_iter(
-        candidates
-            .iter()
-            .flat_map(|candidate| &candidate.runs)
-            .map(|(_, site)| *site),
-    );
-    let is_wanted = |it: &&Instance| {
-        it.verdict.is_err()
-            || !runs.contains(&it.directive.site)
-            || results.fused.contains(&it.directive.site)
-    };
-    let wanted = Vec::from_iter(instances.iter().filter(is_wanted));
-    if wanted.is_empty() {
-        return Ok(results);
-    }
+    let program = Program::read(&host, &fs::read(folder.join(BITCODE))?)?;
     let gpu =
         Builder::new(host.compiler()?, host.rust_src.as_deref()).map_err(|error| match error {
             missing @ Error::Missing { .. } => missing.to_string(),
             other => surprise(other),
         });
-    results.without_gpu = gpu.as_ref().err().cloned();
+    let without_gpu = gpu.as_ref().err().cloned();
     let metadata = host
         .values("-C")
         .filter_map(|it| it.strip_prefix("metadata="));
@@ -136,10 +117,69 @@ fn work(folder: &Path) -> Result<Results, Box<dyn std::error::Error>> {
         crate_identity: Digest::of(host.crate_name()).and_all(metadata),
         verifies: settings::is_on(settings::VERIFY),
     };
+
+    // A dependency's own code is in no IR yet, but its file changes with it.
+    let dependencies = host.externs().fold(Digest::default(), |digest, (_, file)| {
+        digest.and_stamp(&host.folder.join(file))
+    });
+    let key = toolchain
+        .digest()?
+        .and_digest(program.digest())
+        .and_digest(dependencies)
+        .and(serde_json::to_vec(&candidates)?);
+    let known = host
+        .cache()
+        .read(key)
+        .and_then(|json| serde_json::from_slice(&json).ok());
+    if let Some(results) = known {
+        return Ok(results);
+    }
+    let results = Results {
+        without_gpu,
+        ..compile(&host, &toolchain, program, &candidates)?
+    };
+    if results.is_repeatable && results.without_gpu.is_none() {
+        host.cache().write(key, &serde_json::to_vec(&results)?)?;
+    }
+    Ok(results)
+}
+
+fn compile(
+    host: &HostBuild,
+    toolchain: &Toolchain,
+    program: Program,
+    candidates: &[Candidate],
+) -> Result<Results, hetacc_compiler::Error> {
+    let instances = hetacc_compiler::analyse(host, program)?;
+    let mut results = Results {
+        is_repeatable: true,
+        ..Results::default()
+    };
+    results.fused.extend(
+        candidates
+            .iter()
+            .flat_map(|candidate| longest_runs(candidate, &instances)),
+    );
+    let runs = BTreeSet::from_iter(
+        candidates
+            .iter()
+            .flat_map(|candidate| &candidate.runs)
+            .map(|(_, site)| *site),
+    );
+    let is_wanted = |it: &&Instance| {
+        it.verdict.is_err()
+            || !runs.contains(&it.directive.site)
+            || results.fused.contains(&it.directive.site)
+    };
+    let wanted = Vec::from_iter(instances.iter().filter(is_wanted));
     for (instance, output) in wanted
         .iter()
-        .zip(hetacc_compiler::generate(&toolchain, &wanted)?)
+        .zip(hetacc_compiler::generate(toolchain, &wanted)?)
     {
+        results.is_repeatable &= !output
+            .refusal
+            .as_ref()
+            .is_some_and(|it| it.cause.is_transient());
         match instance.directive.site {
             site if runs.contains(&site)
                 || candidates.iter().any(|it| it.sites.contains(&site)) =>

@@ -4,13 +4,13 @@ mod calls;
 mod refusals;
 
 use crate::build::Build;
-use crate::compile::{self, Candidate, Compilation, Setbacks, worker};
+use crate::compile::{self, Candidate, Compilation, Findings, worker};
 use crate::conditional::{self, Resolved};
 use crate::edits::Edits;
 use crate::errors::Errors;
-use crate::fallback::{self, Fallback, surprise};
+use crate::fallback::{self, Fallback, is_first, surprise};
 use crate::function::{self, Function, Marks, Unparsed};
-use crate::outline::{self, Outliner, clause_checks};
+use crate::outline::{self, Generics, Outliner, Twins, clause_checks};
 use crate::probe::{self, Facts};
 use crate::residency::{self, Formats, Host, Survey};
 use crate::{ptx_files, settings};
@@ -21,7 +21,6 @@ use std::collections::BTreeSet;
 use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::Mutex;
 
 pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
     let is_in_dependency = env::var_os(hetacc_compiler::IN_DEPENDENCY).is_some();
@@ -48,7 +47,9 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
     };
     let marks = Marks::of(&function, &mut errors);
     function::check(&marks, &mut errors);
-    outline::check_instances(&function, &marks, &mut errors);
+    let makes_twins = ir_folder.is_some() && host.as_ref().is_some_and(HostBuild::is_library);
+    let generics = Generics::of(&function, &marks, makes_twins);
+    generics.check(&mut errors);
     let is_debug = host
         .as_ref()
         .is_some_and(|host| host.checks().debug_assertions);
@@ -57,6 +58,8 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         loops: &marks.loops,
         library: &library,
         is_debug,
+        generics: &generics,
+        twins: Twins::None,
     };
     let expansion = |errors| Expansion {
         outliner,
@@ -109,14 +112,6 @@ fn unparsed_item(item: TokenStream, unparsed: Unparsed, host: Option<&HostBuild>
     quote!(#error #item)
 }
 
-/// Whether this is the first expansion that asks about this name.
-fn is_first(name: &str) -> bool {
-    static ASKED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    ASKED
-        .lock()
-        .is_ok_and(|mut asked| asked.insert(name.to_owned()))
-}
-
 /// Puts an instance's items where their names meet no others.
 fn module(items: &str, library: &TokenStream) -> TokenStream {
     let items: TokenStream = items.parse().expect("the compiler writes Rust");
@@ -131,14 +126,14 @@ struct Expansion<'f> {
 
 impl Expansion<'_> {
     fn in_ir_pass(self, host: &HostBuild, folder: &Path) -> TokenStream {
-        let (function, marks, site, setbacks) = (
+        let (function, marks, site, findings) = (
             self.outliner.function,
             self.marks,
             Span::call_site(),
-            Setbacks::read(folder),
+            Findings::read(folder),
         );
-        let is_outlined = self.errors.is_empty() && !setbacks.excluded.contains_key(&function.key);
-        let may_have_extras = is_outlined && !setbacks.without_extras.contains(&function.key);
+        let is_outlined = self.errors.is_empty() && !findings.excluded.contains_key(&function.key);
+        let may_have_extras = is_outlined && !findings.without_extras.contains(&function.key);
         let may_fuse = may_have_extras && !settings::is_on(settings::VERIFY);
         let runs = if may_fuse {
             outline::runs(function, &marks.loops)
@@ -146,7 +141,7 @@ impl Expansion<'_> {
             Vec::new()
         };
         let instances = (may_have_extras && host.is_library())
-            .then(|| outline::instances(function, marks))
+            .then(|| self.outliner.generics.instances())
             .flatten();
         let formats = Formats::of(&function.block, &BTreeSet::new());
         let candidate = Candidate {
@@ -160,6 +155,11 @@ impl Expansion<'_> {
             sites: (0..marks.loops.len())
                 .map(|number| outline::site(function, number..number + 1))
                 .collect(),
+            open_parameters: self
+                .outliner
+                .generics
+                .open_parameters()
+                .filter(|_| host.is_library()),
             has_extras: !runs.is_empty() || instances.is_some(),
             runs: runs
                 .iter()
@@ -178,7 +178,19 @@ impl Expansion<'_> {
         }
         let mut edits = Edits::default();
         edits.first.extend(instances);
-        calls::for_the_compiler(self.outliner, &runs, &mut edits);
+        let twins = if findings.asks_for_types {
+            Twins::Asked
+        } else {
+            Twins::Typed(&findings.types)
+        };
+        calls::for_the_compiler(
+            Outliner {
+                twins,
+                ..self.outliner
+            },
+            &runs,
+            &mut edits,
+        );
         function.with(&edits)
     }
 
@@ -219,7 +231,7 @@ impl Expansion<'_> {
             );
             return self.fall_back(host, &Fallback::Toolchain(cause), first);
         };
-        if let Some(error) = compilation.setbacks.excluded.get(&function.key) {
+        if let Some(error) = compilation.findings.excluded.get(&function.key) {
             let cause = format!(
                 "a loop of `{}` cannot be a closure, as when a macro leaves it: {error}",
                 function.name()

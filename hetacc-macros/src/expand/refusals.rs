@@ -6,7 +6,7 @@ use crate::function::{Function, Marked};
 use crate::settings::{self, STRICT};
 use crate::syntax::each_token;
 use hetacc_cargo::HostBuild;
-use hetacc_compiler::{Cause, Output, Refusal, Severity};
+use hetacc_compiler::{Output, Refusal, Severity};
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 
@@ -34,8 +34,7 @@ pub(super) fn report(
     );
     match cause.severity() {
         Severity::Mistake => errors.add_at(span, format!("this loop {cause}\nhelp: {help}")),
-        // Another build may do better.
-        _ if matches!(cause, Cause::Missing(..) | Cause::Generation(_)) => {
+        _ if cause.is_transient() => {
             return Some(
                 Fallback::Toolchain(format!("{at}: a loop {cause}\nhelp: {help}"))
                     .report(function, host, errors),

@@ -245,7 +245,7 @@ impl Outliner<'_> {
             let known = all.holds.entry(hold).or_default();
             *known = slice.or(known.take());
         }
-        self.invocation(run, &directive, &all, code, |call| call)
+        self.invocation(run, &directive, &all, code, &[], |call| call)
     }
 
     /// One innermost iteration of a part.

@@ -131,7 +131,7 @@ impl<'f> Hoister<'f> {
     }
 }
 
-/// Has each header in the loop that skips items reach them by position, and says whether there is any.
+/// Has each header in the loop whose steps are uneven reach its items by position, and says whether there is any.
 pub(super) fn reach_by_position<'f>(source: &'f ExprForLoop, edits: &mut Edits<'f>) -> bool {
     let mut headers = vec![&*source.expr];
     source.body.each_expr(&mut |expr| {
@@ -139,19 +139,34 @@ pub(super) fn reach_by_position<'f>(source: &'f ExprForLoop, edits: &mut Edits<'
             headers.push(&inner.expr);
         }
     });
-    headers.retain(|header| skips(header));
+    headers.retain(|header| is_uneven(header));
     headers
         .iter()
         .for_each(|header| probe_sources(header, false, edits));
     !headers.is_empty()
 }
 
-fn skips(iterator: &Expr) -> bool {
+/// Whether `std` takes its first or its last step in another way than the rest.
+fn is_uneven(iterator: &Expr) -> bool {
     call_of(iterator, &ADAPTERS).is_some_and(|call| {
+        let is_plain = |items: &Expr| {
+            matches!(peel(items), Expr::Range(_)) || call_of(items, &["iter", "iter_mut"]).is_some()
+        };
+        let is_inclusive = |items: &Expr| {
+            matches!(
+                peel(items),
+                Expr::Range(syn::ExprRange {
+                    limits: syn::RangeLimits::Closed(_),
+                    ..
+                })
+            )
+        };
         call.method == "skip"
             || call.method == "step_by"
-            || skips(&call.receiver)
-            || call.args.iter().any(skips)
+            || call.method == "rev" && !is_plain(&call.receiver)
+            || call.method == "zip" && call.args.iter().chain([&*call.receiver]).any(is_inclusive)
+            || is_uneven(&call.receiver)
+            || call.args.iter().any(is_uneven)
     })
 }
 

@@ -7,14 +7,16 @@
 //! since a closure's type is only its place among those of its function.
 
 mod fusion;
+mod generics;
 mod header;
-mod instances;
 mod markers;
 mod privates;
+mod twin;
 
 pub(crate) use fusion::{Run, runs};
+pub(crate) use generics::Generics;
 pub(crate) use header::hoisted;
-pub(crate) use instances::{check_instances, instances};
+pub(crate) use twin::{OpenParameters, Twins};
 
 use crate::clauses::{Clauses, Direction, Variable};
 use crate::edits::Edits;
@@ -37,6 +39,8 @@ pub(crate) struct Outliner<'f> {
     pub(crate) library: &'f TokenStream,
     /// Whether the crate has debug assertions.
     pub(crate) is_debug: bool,
+    pub(crate) generics: &'f Generics,
+    pub(crate) twins: Twins<'f>,
 }
 
 /// What a loop's call has to do with the arrays and the totals that its function keeps on a device.
@@ -137,11 +141,14 @@ impl Outliner<'_> {
                     quote!(match (#borrow #value,) { (mut #name,) => #inner })
                 })
         };
+        let stand_ins =
+            Vec::from_iter((0..hoisted.len()).map(|number| generated("header", number)));
         let call = self.invocation(
             number..number + 1,
             &self.directive(number),
             kept,
             code,
+            &stand_ins,
             with_header,
         );
         let (conditions, claim) = (marked.conditions(), clause_checks(&marked.clauses, true));
@@ -155,6 +162,7 @@ impl Outliner<'_> {
         directive: &Directive,
         kept: &Kept,
         code: TokenStream,
+        hoisted: &[Ident],
         around: impl FnOnce(TokenStream) -> TokenStream,
     ) -> TokenStream {
         let (clauses, library) = (&self.loops[numbers.start].clauses, self.library);
@@ -173,17 +181,27 @@ impl Outliner<'_> {
         let (is_async, is_compiled) = (clauses.asynchronous.is_some(), markers::is_compiled());
         // Its type must be the same whichever other loops a pass has.
         let mark = format_ident!("__HetaccMark{}To{}", numbers.start, numbers.end);
+        let closure = quote!(|| { let #is_compiled = __hetacc::hooks::is_compiled(); #code; __hetacc::Finished });
         let function = if numbers.len() == 1 {
-            quote!(offload)
+            let (items, key) = self.generics.key(&mark);
+            let original = twin::Original {
+                marked: &self.loops[numbers.start],
+                site: directive.site,
+                mark: &mark,
+                closure: &closure,
+                hoisted,
+            };
+            let twin = self.generics.twin(&original, self.twins);
+            quote!(#items #twin __hetacc::offload::<_, #key, _>)
         } else {
-            quote!(offload_fused)
+            quote!(__hetacc::offload_fused)
         };
         let run = around(quote! {
-            __hetacc::#function(
+            #function(
                 &__HETACC_SITE,
                 __hetacc::Clauses { device: #device, is_wanted: #wanted, is_async: #is_async, held: &[#(#held),*], later: ::core::option::Option::#later },
                 #mark,
-                || { let #is_compiled = __hetacc::hooks::is_compiled(); #code; __hetacc::Finished },
+                #closure,
             )
         });
         let directive = serde_json::to_string(directive).expect("it is plain data");

@@ -29,7 +29,7 @@ pub(super) fn privates<'f>(function: &Function, marked: &Marked<'f>) -> Vec<&'f 
         let (mut loops, mut inside) = (Vec::<&Expr>::new(), 0);
         function.block.each_expr(&mut |expr| {
             if let Expr::ForLoop(source) = expr
-                && !has(expr, marked.expr) | std::ptr::eq(expr, marked.expr)
+                && (std::ptr::eq(expr, marked.expr) || !has(expr, marked.expr))
                 && !loops.iter().any(|outer| has(outer, expr))
             {
                 inside += mentions(&source.body, name);

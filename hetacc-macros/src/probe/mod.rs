@@ -9,7 +9,7 @@ pub(crate) mod shape;
 
 pub(crate) use facts::{Fact, Facts, Subject, marker};
 
-use crate::compile::Compilation;
+use crate::compile::{Compilation, from_outer_pass};
 use crate::edits::Edits;
 use crate::function::{Function, Marks};
 use crate::residency::{self, Formats, Survey};
@@ -185,10 +185,7 @@ fn dump<'a>(
 /// The function as the probe pass compiles it, unless nothing is asked about it.
 pub(crate) fn expand(function: &Function, marks: &Marks<'_>, folder: &Path) -> Option<TokenStream> {
     static READ: OnceLock<Questions> = OnceLock::new();
-    let questions = READ.get_or_init(|| {
-        let json = fs::read(folder.join(QUESTIONS)).expect("the outer pass wrote this file");
-        serde_json::from_slice(&json).expect("the outer pass is this same macro")
-    });
+    let questions = READ.get_or_init(|| from_outer_pass(&folder.join(QUESTIONS)));
     let (extent, uses) = questions.functions.get(&function.key)?;
     let formats = Formats::of(&function.block, &questions.macros);
     let survey = Survey::of(function, marks, &formats);

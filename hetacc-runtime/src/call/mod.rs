@@ -107,10 +107,12 @@ pub(crate) unsafe fn run(
         },
         paced: None,
     };
+    let may_repeat = is_repeatable
+        || variables.has_vague_overflow() && !call.is_async && verdict.is_idempotent();
     let finish = move |variables: &Variables, grid, totals| {
         // SAFETY: a pass that did not panic wrote each part's total.
         match unsafe { variables.finish(marked, code, grid, totals) } {
-            Err(_) if is_repeatable => Err(Serial::new(marked, None)),
+            Err(_) if may_repeat => Err(Serial::new(marked, None)),
             Err(panic) => panic.raise_in(marked),
             Ok(()) => Ok(()),
         }

@@ -28,6 +28,8 @@ pub struct Variable {
     pub data_type: DataType,
     /// If its updates check for overflow, the message of that, and the line and the column of the first.
     pub overflow: Option<(&'static str, u32, u32)>,
+    /// How many places in the loop update it.
+    pub updates: usize,
 }
 
 /// Those of one call.
@@ -52,6 +54,13 @@ impl Variables {
             addresses,
             scanned: SmallVec::new(),
         }
+    }
+
+    /// Whether a total that overflows does not say which update did.
+    pub(super) fn has_vague_overflow(&self) -> bool {
+        self.all
+            .iter()
+            .any(|it| it.overflow.is_some() && it.updates > 1)
     }
 
     /// Turns the totals of a scan's first pass into the prefixes of its second.

@@ -1,6 +1,6 @@
 //! The functions that the compiler knows by their paths, and those that its code for the CPU calls.
 
-use crate::panic::{Panic, Place};
+use crate::panic::{Panic, Place, out_of_bounds_message};
 use crate::watch;
 use core::panic::{Location, PanicInfo};
 use std::any::Any;
@@ -147,6 +147,25 @@ pub fn of_type<T: Copy>(_: std::marker::PhantomData<T>) -> T {
     unreachable!("it is called under `if false`")
 }
 
+/// Shows the type of a loop's variable in MIR.
+#[inline]
+pub fn has_type<const SITE: u64, const VARIABLE: usize, T>(_: *const T) {}
+
+/// Compiles only if the variable has that type. No coercion applies, since its own is inferred.
+#[inline]
+pub fn is_of_type<Expected, T: Same<*const Expected>>(_: T) {}
+
+/// Each type has it only for itself.
+pub trait Same<T> {}
+
+impl<T> Same<T> for T {}
+
+/// A value in code that never runs.
+#[inline(never)]
+pub fn anything<T>() -> T {
+    unreachable!("nothing calls a twin")
+}
+
 /// Takes the place of the standard library's panic handler.
 pub fn panicked(info: &PanicInfo<'_>) -> ! {
     let payload: Box<dyn Any + Send> = match info.message().as_str() {
@@ -162,7 +181,7 @@ pub fn panicked(info: &PanicInfo<'_>) -> ! {
 
 /// Takes the place of the standard library's function for that, which spares the code `core::fmt`.
 pub fn out_of_bounds(index: usize, len: usize, location: &Location<'_>) -> ! {
-    let message = format!("index out of bounds: the len is {len} but the index is {index}");
+    let message = out_of_bounds_message(index as u64, len as u64);
     Panic {
         payload: Box::new(message),
         place: Some(location.into()),

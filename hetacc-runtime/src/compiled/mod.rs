@@ -4,7 +4,8 @@
 //! which a second run of rustc finds the loop. The program then holds a [`Compiled`] for each
 //! instance, under the closure's type, which says where in the closure its arrays and values lie.
 //!
-//! Invariant: a closure is read only as the description with its own type says. A loop that has none
+//! Invariant: a closure is read only as the description with its own type says, or that of its twin, which
+//! captures the same variables of the same types. A loop that has neither
 //! runs as it is written.
 
 mod body;
@@ -52,9 +53,9 @@ pub struct Clauses<'a> {
     pub later: Option<&'a Later>,
 }
 
-/// Runs or queues the loop that a closure holds.
+/// Runs or queues the loop that a closure holds. `Listed` has the arguments that its `instances` name.
 #[inline]
-pub fn offload<M: Mark, F: FnOnce() -> Finished>(
+pub fn offload<M: Mark, Listed, F: FnOnce() -> Finished>(
     site: &'static Site,
     clauses: Clauses<'_>,
     _: M,
@@ -70,9 +71,10 @@ pub fn offload<M: Mark, F: FnOnce() -> Finished>(
     // SAFETY: the identity is that of the closure's type, and `entry` is its one use. What it has borrowed
     // outlasts it.
     unsafe {
-        let outcome = attempt(site.instance(identity::<M, F>()), &clauses, closure.cast());
+        let instance = site.instance(identity::<M, F, F>(), identity::<M, Listed, F>);
+        let outcome = attempt(instance, &clauses, closure.cast());
         if !matches!(outcome, Outcome::Done) {
-            entry::<M, F>(closure);
+            entry::<M, F, F>(closure);
             outcome.finish();
         }
     }
@@ -90,14 +92,20 @@ pub fn offload_fused<M: Mark, F: FnOnce() -> Finished>(
         return false;
     }
     // The compiler needs this instance, which the program never calls.
-    std::hint::black_box(entry::<M, F> as unsafe fn(*mut F));
-    let instance = site.instance(identity::<M, F>());
+    std::hint::black_box(entry::<M, F, F> as unsafe fn(*mut F));
+    let instance = site.instance(identity::<M, F, F>(), identity::<M, F, F>);
     // SAFETY: the identity is that of the closure's type, and nothing else uses it.
     instance.1.is_some()
         && matches!(
             unsafe { attempt(instance, &clauses, (&raw mut closure).cast()) },
             Outcome::Done
         )
+}
+
+/// Has the compiler make a plan for every instance of a loop that has these `Listed` arguments.
+#[inline]
+pub fn compile_twin<M: Mark, Listed, F: FnOnce() -> Finished>(_: M, _: F) {
+    std::hint::black_box(entry::<M, Listed, F> as unsafe fn(*mut F));
 }
 
 #[inline(never)]
@@ -111,15 +119,15 @@ fn run(closure: impl FnOnce() -> Finished) {
 ///
 /// The closure is not used again.
 #[inline(never)]
-unsafe fn entry<M: Mark, F: FnOnce() -> Finished>(closure: *mut F) {
-    hooks::declare(identity::<M, F>(), M::DIRECTIVE);
+unsafe fn entry<M: Mark, Key, F: FnOnce() -> Finished>(closure: *mut F) {
+    hooks::declare(identity::<M, Key, F>(), M::DIRECTIVE);
     // SAFETY: by the contract.
     run(unsafe { closure.read() });
 }
 
 /// A constant once it is optimised, and the same in every build of one program.
 #[inline]
-fn identity<M, F>() -> u64 {
+fn identity<M, Key, F>() -> u64 {
     struct Bits(u64);
 
     impl Hasher for Bits {
@@ -141,8 +149,8 @@ fn identity<M, F>() -> u64 {
     }
 
     let mut bits = Bits(0);
-    typeid::of::<(M, F)>().hash(&mut bits);
-    bits.finish()
+    typeid::of::<(M, Key)>().hash(&mut bits);
+    bits.finish() ^ size_of::<F>() as u64
 }
 
 /// What has come of an attempt to run a loop in parallel. Unless it is done, the loop is to run as it is written.

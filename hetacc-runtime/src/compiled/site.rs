@@ -7,8 +7,8 @@ use crate::panic::Raised;
 use hetacc_footprint::Model;
 use std::sync::OnceLock;
 
-const NOT_COMPILED: &str = "has no kernel for these generic arguments (mark the function that calls it, or any other \
-                            of that crate's, or list them in `instances(..)`)";
+const NOT_COMPILED: &str = "has no kernel for these generic arguments (put `#[offload(data)]` on the function of \
+                            your own crate that calls it, or list them in `instances(..)`)";
 
 /// A marked loop in the source. A generic function's has several instances.
 pub struct Site {
@@ -78,14 +78,19 @@ impl Site {
     }
 
     #[inline]
-    pub(super) fn instance(&'static self, identity: u64) -> (&'static Loop, Option<&'static Plan>) {
+    pub(super) fn instance(
+        &'static self,
+        identity: u64,
+        of_twin: impl FnOnce() -> u64,
+    ) -> (&'static Loop, Option<&'static Plan>) {
         let instances = self.instances.get_or_init(|| {
             let registered = inventory::iter::<Compiled>().filter(|it| it.site == self.key);
             registered
                 .map(|it| (it, Loop::new(self.describe(it))))
                 .collect()
         });
-        match instances.iter().find(|(it, _)| it.identity == identity) {
+        let find = |identity| instances.iter().find(|(it, _)| it.identity == identity);
+        match find(identity).or_else(|| find(of_twin())) {
             Some((compiled, marked)) => (marked, compiled.plan.ok()),
             None => (
                 self.unknown

@@ -33,3 +33,47 @@ pub fn increment(x: &mut [u32]) {
         x[i] += 1;
     }
 }
+
+/// No loop below uses a parameter that is left to the caller.
+pub mod generic {
+    use std::fmt::Debug;
+    use std::ops::MulAssign;
+
+    pub struct Field<T> {
+        pub values: Vec<T>,
+    }
+
+    impl<T> Field<T>
+    where
+        T: Copy + MulAssign,
+    {
+        #[hetacc::offload(instances(T = u32, T = f64))]
+        pub fn scale<Label: Debug>(&mut self, factor: T, label: Label) -> String {
+            for i in 0..self.values.len() {
+                self.values[i] *= factor;
+            }
+            format!("{label:?}")
+        }
+    }
+
+    #[hetacc::offload(instances(N = 2))]
+    pub fn add<const N: u32>(x: &mut [u32], more: impl Fn() -> u32) {
+        let more = more();
+        for value in x.iter_mut() {
+            *value += N * more;
+        }
+    }
+
+    pub trait Offset {
+        fn offset(&self) -> u32;
+
+        #[hetacc::offload]
+        fn shifted_sum(&self, field: &Field<u32>) -> u32 {
+            let (offset, mut sum) = (self.offset(), 0);
+            for value in &field.values {
+                sum += value + offset;
+            }
+            sum
+        }
+    }
+}

@@ -23,6 +23,10 @@ pub(super) fn fold_type(fold: &Fold, number: usize) -> String {
                     format!("fold::Running<{ty}, {}>", operator == Operator::Product)
                 }
                 _ if operation.is_checked => format!("fold::Checked{operator:?}<{ty}>"),
+                _ if let Some(takes_ties) = operation.takes_ties => format!(
+                    "fold::Pick<{ty}, {}, {takes_ties}>",
+                    operator == Operator::Max
+                ),
                 Operator::Min | Operator::Max => {
                     format!("fold::{operator:?}<{ty}, {}>", operation.compares)
                 }

@@ -3,7 +3,7 @@
 use super::Gpu;
 use super::driver::{Error, Stream};
 use crate::backend::{Failure, Route, Trap};
-use crate::panic::{Panic, Place};
+use crate::panic::{Panic, Place, out_of_bounds_message};
 use crate::sync::Lock;
 use hetacc_kernels::record::{PanicRecord, Text};
 use std::any::Any;
@@ -130,9 +130,7 @@ impl Drop for OnGpu {
 
 fn panic_of(record: &PanicRecord) -> Panic {
     let payload: Box<dyn Any + Send> = match (record.kind, record.operands) {
-        (PanicRecord::OUT_OF_BOUNDS, [index, len]) => Box::new(format!(
-            "index out of bounds: the len is {len} but the index is {index}"
-        )),
+        (PanicRecord::OUT_OF_BOUNDS, [index, len]) => Box::new(out_of_bounds_message(index, len)),
         (PanicRecord::LITERAL, _) => Box::new(literal(string(&record.message))),
         _ => Box::new(string(&record.message)),
     };

@@ -1,7 +1,7 @@
 //! Iterators whose items are reached by position: random access.
 //!
-//! `std`'s `skip` and `step_by` treat their first item differently from the rest, which hides from the
-//! compiler that their steps are even. In a header that has either, the macro passes each source
+//! `std`'s `skip`, `step_by` and some others treat their first item differently from the rest, which hides from the
+//! compiler that their steps are even. In a header that has one, the macro passes each source
 //! through a [`Probe`], which goes by its type. The adapters after a source of `std`'s are then the ones here.
 //!
 //! Invariant: they give the items that `std`'s adapters would. Only compiled code uses them: a
