@@ -21,7 +21,8 @@ fn or_zero(value: f64) -> f64 {
 /// The mean and the standard deviation, with NaN as 0.
 #[offload]
 fn moments(x: &[f64]) -> (f64, f64) {
-    let (mut sum, mut squares) = (0.0, 0.0);
+    let mut sum = 0.0;
+    let mut squares = 0.0;
     #[offload(reduction(+: sum))]
     for i in 0..x.len() {
         sum += or_zero(x[i]);
@@ -55,7 +56,8 @@ fn transform(x: &mut Array<f64>) {
 
 #[offload(reduction(min: least), reduction(max: most))]
 fn summarise(x: &[f64]) -> Summary {
-    let (mut least, mut most) = (f64::INFINITY, f64::NEG_INFINITY);
+    let mut least = f64::INFINITY;
+    let mut most = f64::NEG_INFINITY;
     for i in 0..x.len() {
         least = least.min(x[i]);
         most = most.max(x[i]);

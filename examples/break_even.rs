@@ -53,7 +53,8 @@ impl<'a> Side<'a> {
 
     /// Calls it for at least so long, and returns the calls that fill a twentieth of that.
     fn warm_up(&mut self, period: Duration) -> usize {
-        let (start, mut calls) = (Instant::now(), 4);
+        let start = Instant::now();
+        let mut calls = 4;
         loop {
             let each = self.time(calls);
             if start.elapsed() > period && calls > 4 {

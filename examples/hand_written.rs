@@ -26,9 +26,11 @@ fn centre(x: &Array<f64>, y: &mut Array<f64>) {
 /// Sets the negative elements to zero.
 fn rectify(y: &DevicePtr<'_, f64>) -> Result<(), Box<dyn Error>> {
     let ptx = CString::new(nvrtc::compile_ptx(KERNEL)?.to_src())?;
-    let (mut address, mut n) = (y.address(), y.len());
+    let mut address = y.address();
+    let mut n = y.len();
     let mut arguments = [(&raw mut address).cast(), (&raw mut n).cast()];
-    let (grid, block) = (((n as u32).div_ceil(BLOCK), 1, 1), (BLOCK, 1, 1));
+    let grid = ((n as u32).div_ceil(BLOCK), 1, 1);
+    let block = (BLOCK, 1, 1);
     // SAFETY: the arguments are those of `KERNEL`, which stays within the loan, on its stream.
     unsafe {
         let module = driver::module::load_data(ptx.as_ptr().cast())?;
@@ -39,7 +41,8 @@ fn rectify(y: &DevicePtr<'_, f64>) -> Result<(), Box<dyn Error>> {
 }
 
 fn dot(x: &DevicePtr<'_, f64>, y: &DevicePtr<'_, f64>) -> Result<f64, Box<dyn Error>> {
-    let (n, mut sum) = (x.len().min(y.len()).try_into()?, 0.0);
+    let n = x.len().min(y.len()).try_into()?;
+    let mut sum = 0.0;
     let [left, right] = [x, y].map(|loan| loan.address() as *const f64);
     let handle = cublas::result::create_handle()?;
     // SAFETY: cuBLAS reads `n` elements of each loan on their stream, and waits for the sum.

@@ -22,8 +22,11 @@ fn main() {
         threading >= Threading::Funneled,
         "this MPI allows no other threads"
     );
-    let (world, side) = (universe.world(), plate::side());
-    let (rank, ranks, device) = (world.rank(), world.size(), cluster::device(&world));
+    let world = universe.world();
+    let side = plate::side();
+    let rank = world.rank();
+    let ranks = world.size();
+    let device = cluster::device(&world);
 
     for halo in [1, 4] {
         let band = Band::new(&world, side, side, halo);

@@ -58,10 +58,11 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     // Even at the set's edge, where one bit changes the count, every device agrees with the host.
     for (at, &count) in steps.iter().enumerate() {
-        let (row, column) = (at / WIDTH, at % WIDTH);
+        let row = at / WIDTH;
+        let column = at % WIDTH;
         assert_eq!(count, escape_time(point(row, column)), "at {row}, {column}");
     }
     println!("all {} pixels are exact", steps.len());
 
-    picture::write((1, "mandelbrot.png"), WIDTH, steps.into_iter().map(colour))
+    picture::write(1, "mandelbrot.png", WIDTH, steps.into_iter().map(colour))
 }

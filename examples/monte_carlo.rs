@@ -19,7 +19,8 @@ fn random(seed: u64, counter: u64) -> f64 {
 fn hits_in_circle(darts: u64, seed: u64) -> u64 {
     let mut hits = 0;
     for dart in 0..darts {
-        let (x, y) = (random(seed, 2 * dart), random(seed, 2 * dart + 1));
+        let x = random(seed, 2 * dart);
+        let y = random(seed, 2 * dart + 1);
         if x * x + y * y < 1.0 {
             hits += 1;
         }

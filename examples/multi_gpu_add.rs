@@ -48,7 +48,9 @@ fn main() {
     let ((), with_copies) = observe(|| add_vecs(&mut c));
     check(&c);
 
-    let (a, b, mut c) = (Array::from(a), Array::from(b), Array::from(vec![-1.0; N]));
+    let a = Array::from(a);
+    let b = Array::from(b);
+    let mut c = Array::from(vec![-1.0; N]);
     let mut add_arrays = || device.run(|| add(a.view(..), b.view(..), c.view_mut(..)));
     add_arrays();
     let ((), resident) = observe(add_arrays);

@@ -84,7 +84,8 @@ fn drift(bodies: &mut [Body], velocities: &[Vector], time: f64) {
 /// The kinetic and the potential energy.
 #[offload(reduction(+: kinetic, potential))]
 fn energy(bodies: &[Body], velocities: &[Vector]) -> (f64, f64) {
-    let (mut kinetic, mut potential) = (0.0, 0.0);
+    let mut kinetic = 0.0;
+    let mut potential = 0.0;
     for i in 0..bodies.len() {
         kinetic += 0.5 * bodies[i].mass * velocities[i].length_squared();
         for j in 0..i {

@@ -15,7 +15,8 @@ fn square(mut values: ViewMut<'_, f32>) {
 
 /// Gives each queue a chunk, and returns the time until the last has finished.
 fn run(data: &mut Array<f32>, queues: &[Queue]) -> Duration {
-    let (n, clock) = (data.len(), Queue::current());
+    let n = data.len();
+    let clock = Queue::current();
     let start = clock.event();
     for (k, queue) in queues.iter().enumerate() {
         let mut chunk = data.view_mut(k * n / queues.len()..(k + 1) * n / queues.len());

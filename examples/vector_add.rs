@@ -29,7 +29,9 @@ fn main() {
     let with_copies = start.elapsed();
     check(&c);
 
-    let (a, b, mut c) = (Array::from(a), Array::from(b), Array::from(vec![-1.0; N]));
+    let a = Array::from(a);
+    let b = Array::from(b);
+    let mut c = Array::from(vec![-1.0; N]);
     a.upload();
     b.upload();
     let ((), report) = hetacc::observe(|| add(a.view(..), b.view(..), c.view_mut(..)));

@@ -104,7 +104,8 @@ impl Band {
         T: Copy + Equivalence + 'a,
     {
         let mut grid = grid.into();
-        let (own, len) = (self.own_elements(grid.len()), self.halo * self.row_len);
+        let own = self.own_elements(grid.len());
+        let len = self.halo * self.row_len;
         let before = (self.neighbour(-1)).map(|rank| (rank, own.start, 0));
         let after = (self.neighbour(1)).map(|rank| (rank, own.end - len, own.end));
         let mut sides = Vec::new();
@@ -165,7 +166,9 @@ impl Band {
     /// Where its own rows are in an array of `len` elements.
     #[track_caller]
     fn own_elements(&self, len: usize) -> Range<usize> {
-        let (own, held, row_len) = (self.own(), self.held(), self.row_len);
+        let own = self.own();
+        let held = self.held();
+        let row_len = self.row_len;
         assert!(
             Some(len) == held.len().checked_mul(row_len),
             "hetacc: this rank holds {} rows of {row_len} elements, and the grid has {len} elements",

@@ -34,7 +34,8 @@ fn zip_chunk<T: Real>(a: &[T], b: &[T], c: &mut [T], formula: impl Fn(T, T) -> T
 pub(crate) fn stencil2d<T: Real>(from: &[T], to: &mut [T], [rows, columns]: [usize; 2]) {
     let lines = to.par_chunks_mut(columns).enumerate();
     lines.take(rows - 1).skip(1).for_each(|(r, line)| {
-        let (first, inner) = (r * columns + 1, &mut line[1..columns - 1]);
+        let first = r * columns + 1;
+        let inner = &mut line[1..columns - 1];
         let [up, down, left, right] = [first - columns, first + columns, first - 1, first + 1]
             .map(|start| &from[start..][..inner.len()]);
         for c in 0..inner.len() {
@@ -50,7 +51,8 @@ pub(crate) fn stencil3d<T: Real>(from: &[T], to: &mut [T], [nz, ny, nx]: [usize;
     lines
         .filter(|&(number, _)| is_inner(number))
         .for_each(|(number, line)| {
-            let (at, inner) = (number * nx + 1, &mut line[1..nx - 1]);
+            let at = number * nx + 1;
+            let inner = &mut line[1..nx - 1];
             let starts = [
                 at - ny * nx,
                 at + ny * nx,
@@ -91,7 +93,8 @@ pub(crate) fn transpose<T: Real>(from: &[T], to: &mut [T], [rows, columns]: [usi
 
 /// Keeps many sums, since the compiler may not reorder one.
 fn sum_by_lanes<T: Real>(a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> T {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
+    let (a, a_rest) = a.as_chunks::<32>();
+    let (b, b_rest) = b.as_chunks::<32>();
     let mut sums = [T::zero(); 32];
     for (a, b) in a.iter().zip(b) {
         (0..32).for_each(|lane| sums[lane] += term(a[lane], b[lane]));

@@ -134,7 +134,9 @@ impl<'a, T: Copy + Debug + Send + Sync + 'static> Contest<'a, T> {
     pub(crate) fn cuda(mut self, arguments: Arguments<'a>) -> Self {
         let arguments = Rc::new(arguments);
         for way in self.rig.baselines.ways(&arguments, &mut self.output) {
-            let (kind, label, arguments) = (way.kind, way.label.clone(), arguments.clone());
+            let kind = way.kind;
+            let label = way.label.clone();
+            let arguments = arguments.clone();
             let run: Calls<T> = Box::new(move |output, calls| way.time(&arguments, output, calls));
             self.baselines.push(Side::new(kind, &label, run));
         }

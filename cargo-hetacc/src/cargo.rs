@@ -39,7 +39,8 @@ pub(crate) fn program(build: &mut Command) -> Result<PathBuf> {
             let names = all
                 .iter()
                 .filter_map(|path| Some(format!("\n  {}", path.file_stem()?.display())));
-            let (count, names) = (all.len(), String::from_iter(names));
+            let count = all.len();
+            let names = String::from_iter(names);
             Err(format!(
                 "the build made {count} programs: choose one with `--bin` or `--example`{names}"
             )

@@ -22,7 +22,8 @@ pub(crate) fn run(mut arguments: Arguments) -> Result<ExitCode> {
         .env("HETACC_INFO", "1")
         .envs(kernels.iter().map(|own| ("HETACC_PTX_DIR", own.path())));
 
-    let (mut loops, mut is_in_loop) = (Vec::<String>::new(), false);
+    let mut loops = Vec::<String>::new();
+    let mut is_in_loop = false;
     let status = cargo::read_errors(&mut build, |line| {
         if let Some(heading) = line
             .strip_prefix("hetacc: ")

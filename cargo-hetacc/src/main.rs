@@ -63,7 +63,8 @@ fn dispatch() -> Result<ExitCode> {
 }
 
 fn setup() -> Result<ExitCode> {
-    let (compiler, named) = (Compiler::of_environment()?, named_rust_src());
+    let compiler = Compiler::of_environment()?;
+    let named = named_rust_src();
     if fetch_rust_src(&compiler, named.as_deref())?.is_some() {
         eprintln!("Compiling `core` for the GPU, unless that is in the cache.");
     }

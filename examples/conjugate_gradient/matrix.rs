@@ -34,7 +34,9 @@ impl Matrix {
 
     /// Adds up the terms that share a place.
     fn compress(rows: Vec<Sparse>) -> Matrix {
-        let (mut starts, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
+        let mut starts = vec![0];
+        let mut columns = Vec::new();
+        let mut values = Vec::new();
         for mut row in rows {
             row.sort_by_key(|&(column, _)| column);
             for terms in row.chunk_by(|a, b| a.0 == b.0) {

@@ -9,7 +9,8 @@ const STEPS: usize = 25;
 pub(crate) fn eigenvalue(a: &Matrix, rounds: usize) -> f64 {
     let mut x = Array::from(vec![1.0; a.rows()]);
     // One set of vectors serves every round.
-    let (mut z, mut work) = (x.clone(), [x.clone(), x.clone(), x.clone()]);
+    let mut z = x.clone();
+    let mut work = [x.clone(), x.clone(), x.clone()];
     let mut estimate = f64::NAN;
     for _ in 0..rounds {
         solve(a, &x, &mut z, &mut work);

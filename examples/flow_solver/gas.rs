@@ -73,7 +73,8 @@ impl Mul<f64> for Conserved {
 
 /// The slope through a cell, by the monotonised central limiter.
 pub(crate) fn slope(before: f64, own: f64, after: f64) -> f64 {
-    let (left, right) = (own - before, after - own);
+    let left = own - before;
+    let right = after - own;
     let size = (2.0 * left.abs().min(right.abs())).min(0.5 * (left + right).abs());
     if left * right > 0.0 {
         size.copysign(left)
@@ -123,12 +124,12 @@ impl Primitive {
 /// The HLLC flux along an axis, between the states on a face's two sides.
 pub(crate) fn flux(left: Primitive, right: Primitive, axis: usize) -> Conserved {
     let sound = left.sound_speed().max(right.sound_speed());
-    let (u_left, u_right) = (left.velocity[axis], right.velocity[axis]);
-    let (slowest, fastest) = (u_left.min(u_right) - sound, u_left.max(u_right) + sound);
-    let (swept_left, swept_right) = (
-        left.density * (slowest - u_left),
-        right.density * (fastest - u_right),
-    );
+    let u_left = left.velocity[axis];
+    let u_right = right.velocity[axis];
+    let slowest = u_left.min(u_right) - sound;
+    let fastest = u_left.max(u_right) + sound;
+    let swept_left = left.density * (slowest - u_left);
+    let swept_right = right.density * (fastest - u_right);
     let contact = (right.pressure - left.pressure + swept_left * u_left - swept_right * u_right)
         / (swept_left - swept_right);
 
@@ -137,7 +138,8 @@ pub(crate) fn flux(left: Primitive, right: Primitive, axis: usize) -> Conserved 
     } else {
         (right, fastest, swept_right)
     };
-    let (state, speed) = (side.conserved(), side.velocity[axis]);
+    let state = side.conserved();
+    let speed = side.velocity[axis];
     let mut outer = state * speed;
     outer.momentum[axis] += side.pressure;
     outer.energy += side.pressure * speed;

@@ -71,5 +71,5 @@ fn main() -> Result<(), Box<dyn Error>> {
         .picture()
         .into_iter()
         .map(|dye| [dye, 0.15 + 0.6 * dye * dye, 0.45 - 0.3 * dye]);
-    picture::write((3, "flow_solver.png"), side, colours)
+    picture::write(3, "flow_solver.png", side, colours)
 }

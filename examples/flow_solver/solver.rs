@@ -145,23 +145,20 @@ impl Solver {
 
     #[offload]
     fn mirror_walls(&mut self) {
-        let (mesh, top) = (self.mesh, HALO + self.mesh.side);
+        let mesh = self.mesh;
+        let top = HALO + self.mesh.side;
         for depth in 0..HALO {
             for column in 0..mesh.width {
-                let (to, from) = (
-                    mesh.at(HALO - 1 - depth, column),
-                    mesh.at(HALO + depth, column),
-                );
+                let to = mesh.at(HALO - 1 - depth, column);
+                let from = mesh.at(HALO + depth, column);
                 self.gas[to] = self.gas[from].mirrored();
                 self.dye[to] = self.dye[from];
             }
         }
         for depth in 0..HALO {
             for column in 0..mesh.width {
-                let (to, from) = (
-                    mesh.at(top + depth, column),
-                    mesh.at(top - 1 - depth, column),
-                );
+                let to = mesh.at(top + depth, column);
+                let from = mesh.at(top - 1 - depth, column);
                 self.gas[to] = self.gas[from].mirrored();
                 self.dye[to] = self.dye[from];
             }
@@ -190,7 +187,8 @@ impl Solver {
 
     #[offload]
     fn reconstruct(&mut self) {
-        let (mesh, state) = (self.mesh, &self.primitive);
+        let mesh = self.mesh;
+        let state = &self.primitive;
         for row in 1..mesh.width - 1 {
             for column in 1..mesh.width - 1 {
                 let at = mesh.at(row, column);
@@ -208,10 +206,12 @@ impl Solver {
 
     #[offload]
     fn find_fluxes(&mut self) {
-        let (mesh, state) = (self.mesh, &self.primitive);
+        let mesh = self.mesh;
+        let state = &self.primitive;
         for row in mesh.inside() {
             for column in HALO..=HALO + mesh.side {
-                let (left, right) = (mesh.at(row, column - 1), mesh.at(row, column));
+                let left = mesh.at(row, column - 1);
+                let right = mesh.at(row, column);
                 self.flux_x[right] = flux(
                     state[left].along(self.slopes_x[left], 0.5),
                     state[right].along(self.slopes_x[right], -0.5),
@@ -221,7 +221,8 @@ impl Solver {
         }
         for row in HALO..=HALO + mesh.side {
             for column in mesh.inside() {
-                let (below, above) = (mesh.at(row - 1, column), mesh.at(row, column));
+                let below = mesh.at(row - 1, column);
+                let above = mesh.at(row, column);
                 self.flux_y[above] = flux(
                     state[below].along(self.slopes_y[below], 0.5),
                     state[above].along(self.slopes_y[above], -0.5),
@@ -233,7 +234,8 @@ impl Solver {
 
     #[offload]
     fn carry_dye(&mut self) {
-        let (mesh, tint) = (self.mesh, &self.tint);
+        let mesh = self.mesh;
+        let tint = &self.tint;
         for row in mesh.inside() {
             for column in HALO..=HALO + mesh.side {
                 let at = mesh.at(row, column);
@@ -245,7 +247,8 @@ impl Solver {
         }
         for row in HALO..=HALO + mesh.side {
             for column in mesh.inside() {
-                let (at, up) = (mesh.at(row, column), mesh.width);
+                let at = mesh.at(row, column);
+                let up = mesh.width;
                 self.dye_flux_y[at] = upwind(
                     self.flux_y[at].mass,
                     [tint[at - 2 * up], tint[at - up], tint[at], tint[at + up]],
@@ -290,7 +293,10 @@ impl Solver {
     /// The mass, the energy and the dye in the square.
     #[offload(reduction(+: mass, energy, dye))]
     pub(crate) fn totals(&self) -> [f64; 3] {
-        let (mesh, mut mass, mut energy, mut dye) = (self.mesh, 0.0, 0.0, 0.0);
+        let mesh = self.mesh;
+        let mut mass = 0.0;
+        let mut energy = 0.0;
+        let mut dye = 0.0;
         for row in mesh.inside() {
             for column in mesh.inside() {
                 let at = mesh.at(row, column);
@@ -305,7 +311,8 @@ impl Solver {
     /// The dye's share of each cell, from the top row down.
     #[offload]
     pub(crate) fn picture(&self) -> Vec<f64> {
-        let (mesh, side) = (self.mesh, self.mesh.side);
+        let mesh = self.mesh;
+        let side = self.mesh.side;
         let mut picture = vec![0.0; side * side];
         for row in 0..side {
             for column in 0..side {

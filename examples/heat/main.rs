@@ -81,5 +81,5 @@ fn main() -> Result<(), Box<dyn Error>> {
     let rows = plate.chunks(side).step_by(stride);
     let cells = rows.flat_map(|row| row.iter().step_by(stride));
     let colours = cells.map(|heat| [3.0 * heat, 3.0 * heat - 1.0, 3.0 * heat - 2.2]);
-    picture::write((2, "heat.png"), side.div_ceil(stride), colours)
+    picture::write(2, "heat.png", side.div_ceil(stride), colours)
 }

@@ -23,7 +23,9 @@ impl Plate {
     /// Advances all rows but the first and the last.
     #[offload]
     pub(crate) fn step(&mut self) {
-        let (n, now, next) = (self.side, &self.now, &mut self.next);
+        let n = self.side;
+        let now = &self.now;
+        let next = &mut self.next;
         for r in 1..now.len() / n - 1 {
             for c in 1..n - 1 {
                 let at = r * n + c;

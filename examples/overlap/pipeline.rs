@@ -28,7 +28,8 @@ pub(crate) fn means([this, last]: &mut [Array<f32>; 2], batches: usize) -> Vec<f
 
 /// Makes this batch's share of the values `i / N`, drops outliers, and maps `0..1` to `-1..1`.
 pub(crate) fn prepare(batch: &mut [f32], number: usize, batches: usize) {
-    let (first, n) = (number * batch.len(), batches * batch.len());
+    let first = number * batch.len();
+    let n = batches * batch.len();
     for (i, value) in (first as i32..).zip(batch) {
         let v = i as f32 / n as f32;
         let v = if v.abs() > 1000.0 { 0.0 } else { v };

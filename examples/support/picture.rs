@@ -7,7 +7,8 @@ use std::path::PathBuf;
 /// Writes rows of red, green and blue, each from 0 to 1, to the path in the program's argument with
 /// this number, or else under this name into the temporary folder.
 pub(crate) fn write(
-    (argument, name): (usize, &str),
+    argument: usize,
+    name: &str,
     width: usize,
     colours: impl Iterator<Item = [f64; 3]>,
 ) -> Result<(), Box<dyn Error>> {

@@ -333,10 +333,8 @@ impl HostBuild {
         source: &str,
         dependency: &str,
     ) -> Result<PathBuf, Error> {
-        let (compiler, target) = (
-            self.compiler()?,
-            self.arguments.named(&["--target", "--sysroot", "-L"]),
-        );
+        let compiler = self.compiler()?;
+        let target = self.arguments.named(&["--target", "--sysroot", "-L"]);
         let found = self
             .externs()
             .find(|(_, path)| target::crate_name(path) == dependency);

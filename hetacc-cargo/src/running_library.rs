@@ -42,7 +42,8 @@ pub(super) fn path() -> Option<PathBuf> {
         fn GetModuleFileNameW(module: *mut c_void, name: *mut u16, capacity: u32) -> u32;
     }
 
-    let (mut module, mut name) = (std::ptr::null_mut(), vec![0; 32768]);
+    let mut module = std::ptr::null_mut();
+    let mut name = vec![0; 32768];
     // SAFETY: with `FROM_ADDRESS` the second argument is only looked up, never read.
     if unsafe {
         GetModuleHandleExW(

@@ -43,7 +43,8 @@ impl Cfg {
             graph.extend(block.successors.iter().map(|&to| (from, to)));
         }
         let mut order = Vec::from_iter(DfsPostOrder::new(&graph, 0).iter(&graph));
-        let (mut predecessors, mut is_doomed) = (vec![Vec::new(); count], vec![false; count]);
+        let mut predecessors = vec![Vec::new(); count];
+        let mut is_doomed = vec![false; count];
         for &block in &order {
             let successors = &function.blocks[block].successors;
             successors

@@ -36,9 +36,9 @@ fn registration(instance: &Instance, plan: &str) -> String {
         identity,
         ..
     } = instance;
-    // SAFETY of the generated code: the plan was made from the entry that declared this identity.
+    // SAFETY of the generated code: the description was made from the entry that declared this identity.
     format!(
-        "submit!(unsafe {{ Compiled::new({}, {identity}, {plan}) }});",
+        "submit!(unsafe {{ Registration::new({}, {identity}, {plan}) }});",
         directive.site
     )
 }
@@ -55,12 +55,10 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         access_lines,
         ..
     } = found;
-    let (
-        model,
-        Generated {
-            symbol, assembly, ..
-        },
-    ) = (&analysis.model, generated);
+    let model = &analysis.model;
+    let Generated {
+        symbol, assembly, ..
+    } = generated;
     let hooks = String::from_iter(HOOKS.map(|(hook, _)| format!("{hook} = sym hooks::{hook}, ")));
     let inputs = list(&found.slots, |&input| {
         match &captures.inputs[input].source {
@@ -115,12 +113,12 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
     });
     let kernels = match generated.kernels {
         Ok(kernels) => built(kernels),
-        Err(cause) => format!("Kernels::OnlyHost({cause:?})"),
+        Err(cause) => format!("Err({cause:?})"),
     };
     format!(
         "::core::arch::global_asm!({assembly:?}, {hooks}options(att_syntax));
         unsafe extern \"C\" {{ #[link_name = {symbol:?}] static CODE: Code; }}
-        static PLAN: Plan = Plan {{
+        static COMPILED: Compiled = Compiled {{
             inputs: {inputs},
             arrays: {arrays},
             array_names: {array_names},
@@ -132,7 +130,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
             least_depth: {},
             is_light: {},
             may_skip_steps: {},
-            tuning: Tuning {{ is_strided: {}, may_never_end: {}, gathered: {gathered} }}, speculation: Speculation::{:?}, compared: {compared},
+            is_strided: {}, may_never_end: {}, gathered: {gathered}, speculation: Speculation::{:?}, compared: {compared},
             kernels: {kernels},
             code: &raw const CODE,
         }};
@@ -150,7 +148,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         schedule::is_strided(analysis),
 !analysis.unbounded.is_empty(),
         analysis.speculation,
-        registration(instance, "Ok(&PLAN)"),
+        registration(instance, "Ok(&COMPILED)"),
     )
 }
 
@@ -219,7 +217,8 @@ fn variable(found: &Loop, reduction: &Reduction) -> String {
 
 fn gathered(found: &Loop, array: usize) -> Option<String> {
     let atomic = schedule::gathered(&found.analysis, array)?;
-    let (operation, is_float) = (atomic.operation, matches!(atomic.ty, Type::Float(_)));
+    let operation = atomic.operation;
+    let is_float = matches!(atomic.ty, Type::Float(_));
     let number = operation.number(&atomic.ty)?;
     let (update, identity) = match operation.operator {
         Operator::Sum if operation.is_checked && operation.subtracts => {
@@ -267,7 +266,7 @@ fn built(kernels: &[(Schedule, Kernel)]) -> String {
         )
     });
     format!(
-        "{{ {} Kernels::Built(&Instance {{ fast: &KERNEL_0, checked: &KERNEL_{}, {} }}) }}",
+        "{{ {} Ok(&Kernels {{ fast: &KERNEL_0, checked: &KERNEL_{}, {} }}) }}",
         String::from_iter(statics),
         position("checked").unwrap_or(0),
         optional.concat()

@@ -123,7 +123,8 @@ impl Generators<'_> {
     }
 
     fn compiled(&self, instance: &Instance, found: &Loop) -> Result<Output, Error> {
-        let (analysis, is_fused) = (&found.analysis, !instance.directive.parts.is_empty());
+        let analysis = &found.analysis;
+        let is_fused = !instance.directive.parts.is_empty();
         let mut schedules = schedule::schedules(analysis);
         // A fused loop leaves whatever needs checks to its parts.
         schedules.retain(|schedule| !is_fused || schedule.role != Role::Checked);

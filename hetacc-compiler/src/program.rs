@@ -122,7 +122,8 @@ pub fn analyse(host: &HostBuild, program: Program) -> Result<Vec<Instance>, Erro
     let panics = Panics::of(&module, &with_types, &types.metadata, &builder)?;
     let libraries = ["alloc", "core"].map(|name| Rlib::find(&builder.library_folder(), name));
     let libraries = libraries.into_iter().collect::<Result<Vec<_>, _>>()?;
-    let (mut dependencies, mut instances) = (Dependencies::new(host), Vec::new());
+    let mut dependencies = Dependencies::new(host);
+    let mut instances = Vec::new();
     // Only a loop that is refused shows which of the functions that it names it really needs.
     while !entries.is_empty() {
         let mut linked = module.clone();
@@ -130,7 +131,9 @@ pub fn analyse(host: &HostBuild, program: Program) -> Result<Vec<Instance>, Erro
             context,
             &mut linked,
             &entries,
-            (&libraries, &dependencies, &panics),
+            &libraries,
+            &dependencies,
+            &panics,
         )?;
         let bitcode = linked.bitcode();
         let attempts = in_shares(&std::mem::take(&mut entries), |share| {

@@ -20,7 +20,8 @@ pub(crate) fn in_shares<T: Sync, R: Send>(
         let start = |worker| {
             // Neighbours tend to be alike, so this gives each worker some of the large ones.
             let share = Vec::from_iter(items.iter().skip(worker).step_by(workers));
-            let (builder, work) = (thread::Builder::new().stack_size(STACK_BYTES), &work);
+            let builder = thread::Builder::new().stack_size(STACK_BYTES);
+            let work = &work;
             builder.spawn_scoped(scope, move || work(&share))
         };
         let threads = Vec::from_iter((0..workers).map(start));

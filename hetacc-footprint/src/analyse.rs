@@ -20,7 +20,8 @@ use std::ops::Range;
 ///
 /// If the model refers to a node, scope, array or input that does not exist.
 pub fn analyse(model: &Model<'_>, inputs: &[i128]) -> Result<Footprint, Undefined> {
-    let (sizes, solver) = (Sizes::of(model, inputs)?, &Solver::new());
+    let sizes = Sizes::of(model, inputs)?;
+    let solver = &Solver::new();
     let sites = sizes.sites(model, 0..u64::MAX, solver);
     let conflict = races::first_conflict(model, &sites, solver);
     let in_bounds =
@@ -49,7 +50,8 @@ pub fn extents(
     inputs: &[i128],
     outer: Range<u64>,
 ) -> Result<Vec<Extent>, Undefined> {
-    let (sizes, solver) = (Sizes::of(model, inputs)?, &Solver::new());
+    let sizes = Sizes::of(model, inputs)?;
+    let solver = &Solver::new();
     Ok(sizes.extents(&sizes.sites(model, outer, solver), solver))
 }
 

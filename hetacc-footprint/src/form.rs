@@ -111,7 +111,8 @@ impl Form {
 
 /// A common divisor: the greatest, unless that is too large for an `i128`.
 pub(crate) fn gcd(a: i128, b: i128) -> i128 {
-    let (mut a, mut b) = (a.unsigned_abs(), b.unsigned_abs());
+    let mut a = a.unsigned_abs();
+    let mut b = b.unsigned_abs();
     while b > 1 {
         (a, b) = (b, a % b);
     }

@@ -133,7 +133,8 @@ impl Pair<'_> {
 
     /// Whether the indices can be equal by the bounds of their variables alone.
     fn bounds_allow(&self, equation: &mut Equation) -> Option<bool> {
-        let (first, second) = (&self.first.index, &self.second.index);
+        let first = &self.first.index;
+        let second = &self.second.index;
         equation.clear();
         for (variable, &bounds) in self.first.region.bounds.iter().enumerate() {
             let shared = if self.is_distance(variable) {
@@ -152,7 +153,8 @@ impl Pair<'_> {
     /// Whether they can be equal, by what the facts that both share say of the distances. That
     /// takes half the variables, and is usually enough.
     fn distances_allow(&self, solver: &Solver) -> Option<bool> {
-        let (first, second) = (&self.first.region, &self.second.region);
+        let first = &self.first.region;
+        let second = &self.second.region;
         let distance = |a: &Form, b: &Form| {
             let alike = a.terms == b.terms && a.terms.iter().all(|term| self.is_distance(term.0));
             let constant = b.constant.checked_sub(a.constant).filter(|_| alike)?;
@@ -176,7 +178,8 @@ impl Pair<'_> {
 
     /// Whether they can be equal, by everything that is known.
     fn facts_allow(&self, solver: &Solver) -> Option<bool> {
-        let (first, second) = (&self.first.region, &self.second.region);
+        let first = &self.first.region;
+        let second = &self.second.region;
         let mut bounds = first.bounds.clone();
         bounds.extend((0..second.bounds.len()).map(|variable| self.second_bounds(variable)));
 

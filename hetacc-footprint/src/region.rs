@@ -112,7 +112,8 @@ impl Region {
 
     /// Keeps the points where `form` is not zero.
     pub(crate) fn exclude_zero(&mut self, form: Form) -> Result<(), Empty> {
-        let (negative, positive) = (Interval::at_most(-1), Interval::at_least(1));
+        let negative = Interval::at_most(-1);
+        let positive = Interval::at_least(1);
         let possible = form.range(&self.bounds);
         if possible.misses(negative) {
             return self.restrict(form.within(positive));
@@ -173,7 +174,8 @@ fn system(
     facts: &[Fact],
     further: impl IntoIterator<Item = Constraint>,
 ) -> Result<(System, Vec<Choice>), Empty> {
-    let (mut system, mut choices) = (System::new(bounds), Vec::new());
+    let mut system = System::new(bounds);
+    let mut choices = Vec::new();
     for constraint in further {
         system.add(constraint)?;
     }

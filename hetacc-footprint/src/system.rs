@@ -192,7 +192,8 @@ impl System {
             for second in &rows[..at] {
                 let b = second.form.coefficient(variable);
                 let common = gcd(a, b);
-                let (a, b) = (a / common, b / common);
+                let a = a / common;
+                let b = b / common;
                 let range = first.range.scaled(b).minus(second.range.scaled(a));
                 if range != Interval::ALL
                     && let Some(form) = first.form.clone().scaled(b)

@@ -31,7 +31,8 @@ impl Grid {
     /// Cuts the first `depth` loops into parts of `1 << part_bits` positions. `None` when there
     /// would be more than 2^32 parts. No count may be zero.
     pub fn new(counts: &[u64], depth: usize, part_bits: u32) -> Option<Grid> {
-        let (mut side_bits, mut spare_bits) = ([0; MAX_NEST], part_bits);
+        let mut side_bits = [0; MAX_NEST];
+        let mut spare_bits = part_bits;
         for level in (1..depth).rev() {
             side_bits[level] = spare_bits.min(padded_bits(counts[level]));
             spare_bits -= side_bits[level];
@@ -136,7 +137,8 @@ impl Grid {
     #[inline(always)]
     #[allow(unused_assignments, reason = "the last of the unrolled steps")]
     pub fn origin<const D: usize>(&self, part: u32) -> [u64; D] {
-        let (mut origin, mut rest) = ([0; D], part);
+        let mut origin = [0; D];
+        let mut rest = part;
         unrolled!(6: D, |depth| {
             let level = D - 1 - depth;
             let (outer, along) = match level {
@@ -170,7 +172,8 @@ impl Grid {
                 )
             }
         };
-        let (within, count) = (turn.wrapping_sub(plane), count.max(1));
+        let within = turn.wrapping_sub(plane);
+        let count = count.max(1);
         let moved = (within % count)
             .wrapping_mul(stride)
             .wrapping_add(within / count);
@@ -181,7 +184,8 @@ impl Grid {
     #[inline(always)]
     #[allow(unused_assignments, reason = "the last of the unrolled steps")]
     pub fn counters<const D: usize>(&self, origin: [u64; D], offset: u32) -> [u64; D] {
-        let (mut counters, mut rest) = (origin, offset);
+        let mut counters = origin;
+        let mut rest = offset;
         unrolled!(6: D, |depth| {
             let level = D - 1 - depth;
             let bits = self.side_bits[level];
@@ -228,7 +232,9 @@ impl Grid {
 
     /// Where a part lies among all padded parts, which is its place in a reduction's tree.
     pub fn position(&self, part: u32) -> u64 {
-        let (mut position, mut shift, mut rest) = (0, 0, part);
+        let mut position = 0;
+        let mut shift = 0;
+        let mut rest = part;
         for divisor in self.parts_along.iter().rev() {
             let (outer, along) = divisor.divide(rest);
             position |= u64::from(along) << shift;

@@ -2,6 +2,10 @@
 //!
 //! Only hetacc's runtime and the shims that its compiler writes use this crate. It has no stable interface.
 #![no_std]
+#![allow(
+    clippy::too_many_arguments,
+    reason = "a driver takes a closure for each stage of a body"
+)]
 #![cfg_attr(
     target_arch = "nvptx64",
     feature(

@@ -58,7 +58,8 @@ impl Context {
 
     /// Reads and verifies a module, from bitcode or from text.
     pub fn parse(&self, source: &[u8]) -> Result<Module<'_>, Error> {
-        let (mut raw, mut message) = (null_mut(), null_mut());
+        let mut raw = null_mut();
+        let mut message = null_mut();
         // SAFETY: the parser takes the new buffer, and gives either a module or a message.
         let module = unsafe {
             if (self.api.ParseIRInContext)(self.raw, self.buffer(source), &mut raw, &mut message)
@@ -74,7 +75,8 @@ impl Context {
 
     /// A module whose functions are read only once they are linked.
     pub(crate) fn parse_lazily(&self, bitcode: &[u8]) -> Result<Module<'_>, Error> {
-        let (buffer, mut raw) = (self.buffer(bitcode), null_mut());
+        let buffer = self.buffer(bitcode);
+        let mut raw = null_mut();
         // SAFETY: a module takes the buffer. After a failure it is still ours.
         unsafe {
             if (self.api.GetBitcodeModuleInContext2)(self.raw, buffer, &mut raw) != 0 {

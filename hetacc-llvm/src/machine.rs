@@ -35,8 +35,11 @@ impl Machine {
         let api = context.api;
         let [triple, processor, features] =
             names.map(|name| CString::new(name).map_err(|error| Error(error.to_string())));
-        let (triple, processor, features) = (triple?, processor?, features?);
-        let (mut target, mut message) = (null_mut(), null_mut());
+        let triple = triple?;
+        let processor = processor?;
+        let features = features?;
+        let mut target = null_mut();
+        let mut message = null_mut();
         // SAFETY: the strings end in a NUL, and a target that is not found leaves a message.
         unsafe {
             if (api.GetTargetFromTriple)(triple.as_ptr(), &mut target, &mut message) != 0 {

@@ -30,7 +30,8 @@ impl<'c> Module<'c> {
     }
 
     pub(crate) fn verify(&self) -> Result<(), Error> {
-        let (api, mut message) = (self.context.api, null_mut());
+        let api = self.context.api;
+        let mut message = null_mut();
         // SAFETY: it only reads the module, and always gives a message to free.
         unsafe {
             let is_broken = (api.VerifyModule)(self.raw, RETURN_STATUS, &mut message) != 0;
@@ -292,7 +293,8 @@ impl<'c> Module<'c> {
     pub fn into_assembly(self, machine: &Machine) -> Result<String, Error> {
         self.verify()?;
         let api = self.context.api;
-        let (mut message, mut buffer) = (null_mut(), null_mut());
+        let mut message = null_mut();
+        let mut buffer = null_mut();
         // SAFETY: it gives either a message or a new buffer.
         let assembly = unsafe {
             let emit = api.TargetMachineEmitToMemoryBuffer;

@@ -84,7 +84,8 @@ impl Symbol<'_> {
     ///
     /// It is a function.
     pub(crate) unsafe fn remove_attribute(self, name: &str) {
-        let (api, kind) = (self.context.api, self.kind(name));
+        let api = self.context.api;
+        let kind = self.kind(name);
         // SAFETY: by the contract. Only a user that is a call is taken for one, and no use is removed.
         unsafe {
             (api.RemoveEnumAttributeAtIndex)(self.raw, FUNCTION_INDEX, kind);

@@ -387,7 +387,8 @@ mod tests {
 
     #[test]
     fn any_tokens_are_clauses_or_errors() {
-        let (mut random, mut outcomes) = (fastrand::Rng::with_seed(1), [0; 2]);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut outcomes = [0; 2];
         let names = Vec::from_iter(WORDS.split_whitespace().take(16));
         for _ in 0..20_000 {
             let name = names[random.usize(..names.len())];

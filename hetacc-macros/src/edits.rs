@@ -129,11 +129,9 @@ impl<'p> Printer<'p, '_> {
                     .attrs
                     .iter()
                     .filter(|own| !crate::clauses::is_mark(own));
-                let (label, condition, body) = (
-                    &source.label,
-                    self.expr(&source.cond),
-                    self.statements(&source.body),
-                );
+                let label = &source.label;
+                let condition = self.expr(&source.cond);
+                let body = self.statements(&source.body);
                 quote!(#(#attrs)* #label loop { #first if #condition { #body } else { break } })
             }),
             _ => self.edits.replaced.get(&from_ref(expr)).cloned(),

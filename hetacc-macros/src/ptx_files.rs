@@ -17,7 +17,8 @@ pub(crate) fn keep_ptx(
     let Some(folder) = hetacc_settings::text(PTX_DIR) else {
         return;
     };
-    let (folder, site) = (Path::new(&folder), Span::call_site());
+    let folder = Path::new(&folder);
+    let site = Span::call_site();
     let place = hash((site.file(), site.start())) as u16;
     let written = fs::create_dir_all(folder).and_then(|()| {
         kernels.into_iter().try_for_each(|(suffix, ptx)| {

@@ -27,7 +27,8 @@ impl FromStr for Module {
             } else if input.eat_directive("address_size") {
                 module.header.address_size = Some(input.count()?);
             } else if input.eat_directive("file") {
-                let (number, mut path) = (input.count()?, input.string()?);
+                let number = input.count()?;
+                let mut path = input.string()?;
                 // A folder may come before the file's name.
                 if input.peek() == b'"' {
                     path = input.string()?;

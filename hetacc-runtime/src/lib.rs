@@ -6,35 +6,35 @@
 
 mod accelerator;
 mod array;
+#[forbid(unsafe_code)]
 mod auto;
 mod backend;
 mod call;
-mod capture;
 mod compiled;
-mod crew;
-mod data_type;
+mod description;
+#[forbid(unsafe_code)]
 mod device;
-mod exit;
-mod fallback;
+#[forbid(unsafe_code)]
 pub mod flow;
-mod hold;
-mod host;
-mod marked;
+#[forbid(unsafe_code)]
 pub mod model;
+#[forbid(unsafe_code)]
 mod panic;
+#[forbid(unsafe_code)]
+mod pending_panics;
+#[forbid(unsafe_code)]
 mod plan;
-mod process;
+#[forbid(unsafe_code)]
 mod queue;
+#[forbid(unsafe_code)]
 mod report;
-mod scoped;
-mod series;
+mod residency;
 mod store;
-mod sync;
+mod support;
 #[doc(hidden)]
+#[forbid(unsafe_code)]
 pub mod tools;
 mod trace;
-mod verify;
-mod watch;
 
 use hetacc_settings as settings;
 
@@ -49,24 +49,23 @@ pub use report::{
 /// What only the code that `#[offload]` generates may use.
 #[doc(hidden)]
 pub mod generated {
-    pub use crate::capture::HostArray;
+    pub use crate::call::Later;
     pub use crate::compiled::{
         Clauses, Finished, Held, Mark, Site, compile_twin, hooks, offload, offload_fused, positions,
     };
     pub use crate::device::Chosen;
-    pub use crate::hold::{Hold, Later, declare};
     pub use crate::panic::raise;
+    pub use crate::residency::{Declared, Hold};
     pub use core::{file, line};
 
     /// All that the description of a compiled loop names.
     pub mod description {
-        pub use crate::call::{Speculation, Variable};
-        pub use crate::compiled::{
-            Array, Axes, Compiled, Length, Owner, Place, Plan, Source, hooks,
+        pub use crate::compiled::{Registration, hooks};
+        pub use crate::description::data_type::DataType;
+        pub use crate::description::{
+            Array, Axes, Compiled, Gathered, Kernel, Kernels, Length, Owner, Place, Shape, Source,
+            Speculation, Variable, Work,
         };
-        pub use crate::data_type::DataType;
-        pub use crate::host::{Gathered, Tuning};
-        pub use crate::marked::{Instance, Kernel, Kernels, Shape, Work};
         pub use core::option::Option::{None, Some};
         pub use core::result::Result::{Err, Ok};
         pub use hetacc_footprint::{

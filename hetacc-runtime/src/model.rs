@@ -93,7 +93,8 @@ pub struct Scaling {
 impl Scaling {
     /// Its time on so many devices. No device counts as one.
     pub fn time_on(&self, devices: usize) -> Duration {
-        let (share, count) = (self.parallel_share.clamp(0.0, 1.0), devices.max(1) as f64);
+        let share = self.parallel_share.clamp(0.0, 1.0);
+        let count = devices.max(1) as f64;
         let work = self.time.as_secs_f64() / speed_up(1.0 - share, count);
         duration(work + self.cost_of_each.as_secs_f64() * count)
     }
@@ -132,7 +133,8 @@ impl Overlap {
         let loads = processors
             .iter()
             .map(|stages| total(stages.iter().copied()));
-        let (one, pace) = (total(loads.clone()), loads.max().unwrap_or_default());
+        let one = total(loads.clone());
+        let pace = loads.max().unwrap_or_default();
         let later = |count| one.saturating_add(pace.saturating_mul(count));
         Overlap {
             in_sequence: one.saturating_mul(batches),

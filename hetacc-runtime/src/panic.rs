@@ -1,6 +1,5 @@
 //! A panic in an iteration becomes one panic of the thread that called the loop.
 
-use crate::marked::Loop;
 use std::any::Any;
 use std::cell::Cell;
 use std::fmt;
@@ -25,7 +24,7 @@ pub(crate) struct Place {
 pub struct Raised {
     /// Its line, or 0 if that is in another file than the loop.
     pub line: u32,
-    panic: Panic,
+    pub(crate) panic: Panic,
 }
 
 thread_local! {
@@ -99,15 +98,6 @@ impl Panic {
             panic!("{self}");
         }
         panic::resume_unwind(Box::new(self))
-    }
-
-    pub(crate) fn raise_in(self, marked: &Loop) -> ! {
-        let line = match &self.place {
-            Some(place) if place.file == marked.description.file => place.line,
-            Some(_) => 0,
-            None => panic::resume_unwind(self.payload),
-        };
-        (marked.description.raise)(Raised { line, panic: self })
     }
 }
 

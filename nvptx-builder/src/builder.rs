@@ -143,7 +143,8 @@ impl Builder {
     pub fn library(&self, source: &Crate) -> Result<Library, Error> {
         let cache = self.compiler.cache();
         let root = std::path::absolute(&source.root).map_err(Error::at(&source.root))?;
-        let (folder, settings) = (root.parent().unwrap_or(&root), self.settings(source));
+        let folder = root.parent().unwrap_or(&root);
+        let settings = self.settings(source);
         let key_of = |files: &str| {
             let add = |key: Digest, file| {
                 key.and(file)
@@ -161,7 +162,8 @@ impl Builder {
         if let Some(entry) = cached() {
             return Ok(Library::in_entry(&entry, source));
         }
-        let (work, output) = (cache.scratch()?, cache.scratch()?);
+        let work = cache.scratch()?;
+        let output = cache.scratch()?;
         let mut placed = Crate {
             root: root.clone(),
             ..source.clone()

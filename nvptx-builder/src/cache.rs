@@ -201,7 +201,8 @@ impl Cache {
             let name = path.strip_prefix(scratch.path()).unwrap_or(&path).display();
             lines.push(format!("{contents} {stamp} {name}"));
         }
-        let (listing, manifest) = (lines.join("\n"), scratch.path().join(MANIFEST));
+        let listing = lines.join("\n");
+        let manifest = scratch.path().join(MANIFEST);
         fs::write(&manifest, format!("{listing}\n{}", Digest::of(&listing)))
             .map_err(Error::at(&manifest))?;
         if let Some(winner) = self.get(key) {

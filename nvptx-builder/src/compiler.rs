@@ -122,7 +122,8 @@ impl Compiler {
             .output()
             .map_err(Error::at(&self.rustc))?;
         if !output.status.success() {
-            let (arguments, said) = (arguments.join(" "), String::from_utf8_lossy(&output.stderr));
+            let arguments = arguments.join(" ");
+            let said = String::from_utf8_lossy(&output.stderr);
             return Err(Error::Invalid(format!(
                 "`rustc {arguments}` failed: {said}"
             )));

@@ -59,7 +59,8 @@ impl Diagnostic {
     /// The errors in the output of a rustc that failed. There is at least one: what is not JSON,
     /// such as a failure of LLVM, becomes an error without a span.
     pub fn errors(stderr: &str) -> Vec<Diagnostic> {
-        let (mut errors, mut plain) = (Vec::<Diagnostic>::new(), Vec::new());
+        let mut errors = Vec::<Diagnostic>::new();
+        let mut plain = Vec::new();
         for line in stderr.lines() {
             match serde_json::from_str::<Diagnostic>(line) {
                 Ok(found) if found.message.starts_with("aborting due to") => {}

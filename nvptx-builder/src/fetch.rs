@@ -40,7 +40,8 @@ fn with_rustup(_: &Compiler) -> Result<(), Error> {
 }
 
 fn with_micromamba(compiler: &Compiler) -> Result<(), Error> {
-    let (release, library) = (compiler.version_field("release"), cached_rust_src(compiler));
+    let release = compiler.version_field("release");
+    let library = cached_rust_src(compiler);
     if release.contains('-') {
         let cause = format!("conda-forge has only stable releases, and not {release}");
         return Err(Error::Invalid(cause));

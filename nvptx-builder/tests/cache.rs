@@ -25,7 +25,8 @@ fn backdate(path: &Path, hours: u64) {
 
 #[test]
 fn builds_side_by_side_do_the_work_once() {
-    let (folder, builds) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
+    let folder = tempfile::tempdir().unwrap();
+    let builds = AtomicUsize::new(0);
     let cache = Cache::new(folder.path(), 1 << 20);
     thread::scope(|scope| {
         (0..4).for_each(|_| drop(scope.spawn(|| build(&cache, "a", 10, &builds))))
@@ -35,7 +36,8 @@ fn builds_side_by_side_do_the_work_once() {
 
 #[test]
 fn damage_means_a_rebuild_and_a_new_time_does_not() {
-    let (folder, builds) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
+    let folder = tempfile::tempdir().unwrap();
+    let builds = AtomicUsize::new(0);
     let cache = Cache::new(folder.path(), 1 << 30);
     for (key, bytes) in [("small", 10), ("large", 1 << 20)] {
         let entry = build(&cache, key, bytes, &builds);
@@ -76,7 +78,8 @@ fn a_failed_build_leaves_nothing() {
 
 #[test]
 fn what_was_used_longest_ago_is_evicted_first() {
-    let (folder, builds) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
+    let folder = tempfile::tempdir().unwrap();
+    let builds = AtomicUsize::new(0);
     let cache = Cache::new(folder.path(), 25_000);
     let keys = ["oldest but used again", "old", "newer"];
     for (key, hours) in keys.into_iter().zip([9, 8, 7]) {

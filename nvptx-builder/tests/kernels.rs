@@ -128,7 +128,8 @@ fn formatting_stays_only_where_a_message_has_arguments() {
            entry!(formatted(x: f64) { assert!(x > 0.0, "{x:?}") });
            entry!(sliced(text: *const &str, at: usize, out: *mut usize) { *out = (&*text)[at..].len() });"#,
     );
-    let (plain, formatted) = (kernel(&module, "plain"), kernel(&module, "formatted"));
+    let plain = kernel(&module, "plain");
+    let formatted = kernel(&module, "formatted");
     assert!(
         plain.symbols.contains("format")
             && !plain.symbols.contains("LENGTH")
@@ -258,7 +259,8 @@ fn errors_have_their_code_and_place() {
 
 #[test]
 fn a_library_is_rebuilt_when_any_of_its_files_changes() {
-    let (folder, builder) = (tempfile::tempdir().unwrap(), builder());
+    let folder = tempfile::tempdir().unwrap();
+    let builder = builder();
     let root = folder.path().join("lib.rs");
     fs::write(&root, "#![no_std] pub mod part;").unwrap();
     let with_part = |text: &str| {

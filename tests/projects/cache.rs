@@ -15,7 +15,8 @@ pub(crate) struct OwnCache {
 
 impl OwnCache {
     pub(crate) fn new() -> OwnCache {
-        let (compiler, named) = (Compiler::of_environment().unwrap(), named_rust_src());
+        let compiler = Compiler::of_environment().unwrap();
+        let named = named_rust_src();
         Builder::new(compiler.clone(), named.as_deref()).unwrap();
         let shared = compiler.cache();
         let folder = shared.scratch().unwrap();

@@ -39,7 +39,8 @@ fn errors_point_at_the_users_token_with_cause_and_fix() {
     }
     // `cargo check` would not look into the loops.
     let build = project.cargo_fails("build --bins --keep-going --message-format=json", &[]);
-    let (mut said, mut built) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    let mut said = BTreeMap::<_, Vec<_>>::new();
+    let mut built = BTreeSet::new();
     for line in build.stdout.lines() {
         let line: Value = serde_json::from_str(line).unwrap();
         let name = line["target"]["name"]

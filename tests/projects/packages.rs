@@ -46,10 +46,8 @@ pub(crate) fn tool() -> Project {
 
 /// The projects' builds are what verifies them.
 fn pack_and_unpack() -> PathBuf {
-    let (scratch, folder) = (
-        tempfile::tempdir().unwrap(),
-        shared_folder().join("packages"),
-    );
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = shared_folder().join("packages");
     let names = || LIBRARIES.into_iter().chain([TOOL]);
     succeed(
         Command::new(env!("CARGO"))

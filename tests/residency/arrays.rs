@@ -200,7 +200,8 @@ fn a_loop_on_the_cpu_fetches_its_footprint_and_outdates_only_what_it_writes() {
 #[test]
 fn forgetting_an_array_in_flight_harms_nothing() {
     everywhere(|| {
-        let (x, mut y) = (resident(N), Array::from(vec![1.0; N]));
+        let x = resident(N);
+        let mut y = Array::from(vec![1.0; N]);
         axpy(1.0, &x, &mut y);
         mem::forget(x);
         assert_eq!(y, ramp(1, N));
@@ -210,7 +211,9 @@ fn forgetting_an_array_in_flight_harms_nothing() {
 #[test]
 fn an_input_may_be_dropped_or_changed_while_its_loop_is_queued() {
     everywhere(|| {
-        let (mut plain, mut kept, mut y) = (vec![1.0; N], Array::from(vec![2.0; N]), resident(N));
+        let mut plain = vec![1.0; N];
+        let mut kept = Array::from(vec![2.0; N]);
+        let mut y = resident(N);
         axpy(1.0, &plain, &mut y);
         axpy(1.0, &kept, &mut y);
         axpy(1.0, &Array::from(vec![4.0; N]), &mut y);

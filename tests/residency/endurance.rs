@@ -53,9 +53,11 @@ fn assert_no_growth(before: (usize, usize), after: (usize, usize)) {
 #[test]
 fn a_hundred_thousand_calls_from_eight_threads_are_right_and_hold_nothing() {
     alone(&[], || {
-        let (shared, pause) = (Array::from([1.0; 4]), Barrier::new(8));
+        let shared = Array::from([1.0; 4]);
+        let pause = Barrier::new(8);
         let measured = on_threads(8, |_| {
-            let (mut kept, mut plain) = (resident(4), [0.0; 4]);
+            let mut kept = resident(4);
+            let mut plain = [0.0; 4];
             let held = [100, 3025].map(|rounds| {
                 for _ in 0..rounds {
                     axpy(1.0, &shared, &mut kept);
@@ -76,7 +78,8 @@ fn a_hundred_thousand_calls_from_eight_threads_are_right_and_hold_nothing() {
 #[test]
 fn a_thread_that_never_waits_does_not_pile_up_work() {
     alone(&[], || {
-        let (x, mut y) = (Array::from([1.0; 4]), resident(4));
+        let x = Array::from([1.0; 4]);
+        let mut y = resident(4);
         let mut most_held = || {
             let call = |_| (axpy(1.0, &x, &mut y), held()).1;
             (0..8000).map(call).max().unwrap()
@@ -111,7 +114,8 @@ fn queues_events_callbacks_and_threads_leave_nothing_behind() {
 #[test]
 fn a_pipeline_of_a_hundred_thousand_batches_holds_no_more_at_its_end() {
     alone(&[], || {
-        let (pool, mut most) = (Pool::new(|| resident(4)), [(0, 0); 2]);
+        let pool = Pool::new(|| resident(4));
+        let mut most = [(0, 0); 2];
         // More than can be under way, so that none is made later.
         drop([(); 12].map(|()| pool.take()));
         Pipeline::new(0..100_000_usize)

@@ -9,7 +9,9 @@ use std::time::Duration;
 #[test]
 fn tasks_read_and_take_the_outputs_of_others_and_may_borrow() {
     for device in devices() {
-        let (ones, mut kept, mut graph) = (vec![1.0; N], 0.0, Graph::new());
+        let ones = vec![1.0; N];
+        let mut kept = 0.0;
+        let mut graph = Graph::new();
         let made = graph.task("make", Side::Device, (), |()| resident(N));
         let sums = [Side::Cpu, Side::Device, Side::Either]
             .map(|side| graph.task("sum", side, &made, |x| dot(x, &ones)));
@@ -55,7 +57,8 @@ fn data_stays_on_the_device_between_its_tasks() {
 
 #[test]
 fn independent_tasks_run_together() {
-    let (all, mut graph) = (Barrier::new(4), Graph::new());
+    let all = Barrier::new(4);
+    let mut graph = Graph::new();
     for side in [Side::Cpu, Side::Cpu, Side::Device, Side::Device] {
         graph.task("meet", side, (), |()| all.wait());
     }
@@ -65,7 +68,8 @@ fn independent_tasks_run_together() {
 #[test]
 fn the_critical_path_starts_first() {
     let order = |short: u64| {
-        let (order, mut graph) = (Mutex::new(String::new()), Graph::new());
+        let order = Mutex::new(String::new());
+        let mut graph = Graph::new();
         let note = |name| order.lock().unwrap().push(name);
         let alone = graph.task("a", Side::Cpu, (), |()| note('a'));
         let first = graph.task("b", Side::Cpu, (), |()| note('b'));
@@ -140,7 +144,8 @@ fn an_error_or_a_panic_keeps_later_tasks_from_starting() {
 
 #[test]
 fn a_task_of_another_graph_is_refused_by_name() {
-    let (mut graph, mut other) = (Graph::new(), Graph::new());
+    let mut graph = Graph::new();
+    let mut other = Graph::new();
     let foreign = other.task("foreign", Side::Cpu, (), |()| ());
     let refusal = attempt(|| graph.task("own", Side::Cpu, &foreign, |()| ())).unwrap_err();
     assert_eq!(

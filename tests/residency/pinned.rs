@@ -6,7 +6,8 @@ use hetacc::{Array, Device, Pinned, Queue};
 /// Sends ordinary memory, a slice of a `Pinned` and a pinned `Array` up and down.
 fn copy_every_kind() {
     let len = LARGE / 2 + 3;
-    let (mut plain, mut pinned) = (ramp(0, len), Pinned::from(ramp(0, len)));
+    let mut plain = ramp(0, len);
+    let mut pinned = Pinned::from(ramp(0, len));
     let mut array = Array::from(pinned.clone());
     let moved = traffic(|| {
         increment(&mut plain);
@@ -81,7 +82,9 @@ fn pages_are_pinned_once_for_all_the_devices_that_copy_them() {
 fn the_host_waits_for_a_pinned_arrays_copies_before_it_writes_grows_or_frees_it() {
     everywhere(|| {
         let pinned = || Array::from(Pinned::filled(1.0, N));
-        let (mut written, mut grown, mut sum) = (pinned(), pinned(), resident(N));
+        let mut written = pinned();
+        let mut grown = pinned();
+        let mut sum = resident(N);
         for x in [&written, &grown, &pinned()] {
             axpy(1.0, x, &mut sum);
         }

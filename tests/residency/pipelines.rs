@@ -15,7 +15,9 @@ fn incremented(mut x: Array<f64>) -> Array<f64> {
 #[test]
 fn results_come_in_order_and_stages_may_borrow() {
     for device in devices() {
-        let (weights, mut seen, mut sums) = (vec![2.0; N], Vec::new(), Vec::new());
+        let weights = vec![2.0; N];
+        let mut seen = Vec::new();
+        let mut sums = Vec::new();
         let pipeline = Pipeline::new(0..20)
             .stage("make", Side::Cpu, |from| {
                 seen.push(from);
@@ -155,7 +157,8 @@ impl Drop for Counted<'_> {
 
 #[test]
 fn an_error_stops_an_endless_pipeline_after_the_batches_before_it() {
-    let (alive, mut consumed) = (AtomicUsize::new(0), Vec::new());
+    let alive = AtomicUsize::new(0);
+    let mut consumed = Vec::new();
     let fail_from = |first| {
         move |own: (i32, _)| {
             if own.0 < first {

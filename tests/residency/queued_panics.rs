@@ -73,7 +73,8 @@ fn a_queue_that_waits_for_the_event_raises_it() {
 fn an_array_that_was_computed_from_it_raises_it() {
     for queue in [Queue::current(), Queue::new()] {
         is_raised_by(|a| {
-            let (mut b, mut c) = (resident(N), Array::from(vec![0.0; N]));
+            let mut b = resident(N);
+            let mut c = Array::from(vec![0.0; N]);
             queue.run(|| axpy(1.0, &*a, &mut b));
             queue.run(|| c.copy_from_slice(&b));
             c[0]
@@ -93,7 +94,8 @@ fn overwriting_the_array_does_not_lose_it() {
 #[test]
 fn what_does_not_wait_raises_nothing_and_later_loops_still_run() {
     with_memory(|| {
-        let (before, mut later) = (Queue::current().event(), resident(N));
+        let before = Queue::current().event();
+        let mut later = resident(N);
         let (a, _) = observe(doomed);
         increment(&mut later);
         let after = Queue::current().event();
@@ -112,7 +114,8 @@ fn what_does_not_wait_raises_nothing_and_later_loops_still_run() {
 #[test]
 fn two_panics_are_raised_in_their_order() {
     with_memory(|| {
-        let (_first, mut second) = (doomed(), resident(N));
+        let _first = doomed();
+        let mut second = resident(N);
         queue_number_until(7, &mut second);
         assert_fails_at(BAD, || Queue::current().wait());
         assert_fails_at(7, || Queue::current().wait());

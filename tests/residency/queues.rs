@@ -90,7 +90,8 @@ fn an_event_can_be_waited_for_polled_and_awaited() {
 #[test]
 fn a_loop_that_cannot_panic_returns_without_waiting() {
     run_on(&Device::EMULATED, || {
-        let (queue, mut a) = (Queue::new(), resident(N));
+        let queue = Queue::new();
+        let mut a = resident(N);
         queue.run(|| increment(&mut a));
         let before = queue.event();
         queue.run(|| increment(&mut a));
@@ -141,7 +142,8 @@ fn times_between_events_add_up() {
 #[test]
 fn work_after_wait_for_ends_after_the_event() {
     everywhere(|| {
-        let (first, second) = (Queue::new(), Queue::new());
+        let first = Queue::new();
+        let second = Queue::new();
         let _a = first.run(|| resident(100 * N));
         let earlier = first.event();
         second.wait_for(&earlier);
@@ -156,11 +158,14 @@ fn work_after_wait_for_ends_after_the_event() {
 #[test]
 fn callbacks_run_in_order_on_another_thread_after_the_work_before_them() {
     everywhere(|| {
-        let (queue, (sender, heard)) = (Queue::new(), mpsc::channel());
-        let (mut a, caller) = (resident(N), thread::current().id());
+        let queue = Queue::new();
+        let (sender, heard) = mpsc::channel();
+        let mut a = resident(N);
+        let caller = thread::current().id();
         for round in 0..20 {
             queue.run(|| increment(&mut a));
-            let (sender, event) = (sender.clone(), queue.event());
+            let sender = sender.clone();
+            let event = queue.event();
             queue.then(move || {
                 let is_elsewhere = thread::current().id() != caller;
                 sender
@@ -177,7 +182,8 @@ fn callbacks_run_in_order_on_another_thread_after_the_work_before_them() {
 #[test]
 fn later_work_does_not_wait_for_a_callback() {
     everywhere(|| {
-        let (queue, (release, released)) = (Queue::new(), mpsc::channel());
+        let queue = Queue::new();
+        let (release, released) = mpsc::channel();
         let mut a = queue.run(|| resident(N));
         queue.then(move || released.recv().unwrap());
         queue.run(|| increment(&mut a));
@@ -191,9 +197,11 @@ fn later_work_does_not_wait_for_a_callback() {
 #[test]
 fn a_callback_may_use_arrays_and_queue_more_work() {
     everywhere(|| {
-        let (queue, (sender, result)) = (Queue::new(), mpsc::channel());
+        let queue = Queue::new();
+        let (sender, result) = mpsc::channel();
         let mut a = queue.run(|| resident(N));
-        let (same_queue, device) = (queue.clone(), Device::current());
+        let same_queue = queue.clone();
+        let device = Device::current();
         queue.then(move || {
             a[0] += 0.5;
             device.run(|| same_queue.run(|| increment(&mut a)));

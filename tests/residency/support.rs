@@ -84,7 +84,8 @@ pub(crate) fn alone(variables: &[(&str, &str)], case: impl FnOnce()) {
 
 /// Starts `work` on so many threads at once, each with its number and this thread's device.
 pub(crate) fn on_threads<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let (device, start) = (Device::current(), Barrier::new(count));
+    let device = Device::current();
+    let start = Barrier::new(count);
     let run = &|number| {
         start.wait();
         device.run(|| work(number))
@@ -110,7 +111,9 @@ pub(crate) fn attempt<T>(work: impl FnOnce() -> T) -> Result<T, String> {
 pub(crate) fn assert_elements(found: &[f64], expected: &[f64]) {
     assert_eq!(found.len(), expected.len());
     if let Some(at) = found.iter().zip(expected).position(|(a, b)| a != b) {
-        let (found, expected, device) = (found[at], expected[at], Device::current());
+        let found = found[at];
+        let expected = expected[at];
+        let device = Device::current();
         panic!("element {at} is {found} and not {expected}, on {device}");
     }
 }

@@ -63,7 +63,8 @@ fn rayon_may_read_an_array_while_loops_on_every_device_read_it_too() {
 #[test]
 fn rayons_workers_may_all_wait_for_one_large_upload() {
     with_memory(|| {
-        let (a, device) = (Array::from(vec![1.0; LARGE]), Device::current());
+        let a = Array::from(vec![1.0; LARGE]);
+        let device = Device::current();
         let square = |_| device.run(|| dot(&a, &a));
         assert_eq!(
             (0..4).into_par_iter().map(square).sum::<f64>(),
@@ -76,7 +77,8 @@ fn rayons_workers_may_all_wait_for_one_large_upload() {
 fn two_halves_are_written_on_two_threads_and_any_two_devices() {
     for other in devices() {
         everywhere(|| {
-            let (mut a, start) = (resident(N), Barrier::new(2));
+            let mut a = resident(N);
+            let start = Barrier::new(2);
             let (front, back) = a.view_mut(..).split_at_mut(333);
             thread::scope(|scope| {
                 for (mut half, device) in [(front, Device::current()), (back, other.clone())] {

@@ -23,10 +23,8 @@ pub(crate) fn check(workspace: &Workspace, shellcheck: &Path) -> Result {
 }
 
 fn lint_python(workspace: &Workspace) -> Result {
-    let (ruff, folder) = (
-        tools::RUFF.ensure(workspace)?,
-        workspace.root.join(peers::CUPY),
-    );
+    let ruff = tools::RUFF.ensure(workspace)?;
+    let folder = workspace.root.join(peers::CUPY);
     for task in [&["format", "--check"][..], &["check"]] {
         Command::new(&ruff)
             .args(task)

@@ -17,7 +17,8 @@ pub(crate) fn check(ptxas: &Path, folder: &Path, optimisation: &str) -> Result {
     let kernels = distinct_kernels(folder)?;
     eprintln!("$ ptxas, on {} kernels", kernels.len());
     let scratch = tempfile::tempdir()?;
-    let (next, refused) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let next = AtomicUsize::new(0);
+    let refused = AtomicUsize::new(0);
     let work = |cubin: PathBuf| {
         while let Some(kernel) = kernels.get(next.fetch_add(1, Relaxed)) {
             let mut command = Command::new(ptxas);
@@ -41,7 +42,8 @@ pub(crate) fn check(ptxas: &Path, folder: &Path, optimisation: &str) -> Result {
 }
 
 fn distinct_kernels(folder: &Path) -> Result<Vec<PathBuf>> {
-    let (mut seen, mut kernels) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut kernels = Vec::new();
     for file in entries(folder)? {
         let is_kernel = file.extension().is_some_and(|ending| ending == "ptx");
         if is_kernel && seen.insert(fs::read(&file).map_err(at(&file))?) {

@@ -24,8 +24,10 @@ pub(super) fn transform<T: Real>(rig: &Rig) -> Comparison {
     const SCALE: f64 = 1.5;
     /// The starting values repeat, so a short run can judge every element.
     const PERIOD: usize = 4099;
-    let (n, scale) = (length(rig, 20, 15), T::of(SCALE));
-    let (start, mut data) = (rig.data(n, |i| uniform(1, i % PERIOD)), rig.output(n));
+    let n = length(rig, 20, 15);
+    let scale = T::of(SCALE);
+    let start = rig.data(n, |i| uniform(1, i % PERIOD));
+    let mut data = rig.output(n);
     let expected = vector(PERIOD, |i| by_hand::transformed(uniform(1, i), SCALE));
     let (marked, ulps): (fn(ViewMut<T>, T), f64) = match rig.setting.fast_math {
         true => (loops::transform_fast, 1000.0),
@@ -44,7 +46,8 @@ pub(super) fn transform<T: Real>(rig: &Rig) -> Comparison {
 pub(super) fn nbody<T: Real>(rig: &Rig) -> Comparison {
     const SOFTENING: f64 = 1.0 / 64.0;
     const STRIDE: usize = 97;
-    let (n, softening) = (length(rig, 16, 13), T::of(SOFTENING));
+    let n = length(rig, 16, 13);
+    let softening = T::of(SOFTENING);
     let body = |i| {
         [
             uniform(1, i),
@@ -53,7 +56,8 @@ pub(super) fn nbody<T: Real>(rig: &Rig) -> Comparison {
             2.0 + uniform::<f64>(4, i),
         ]
     };
-    let (bodies, mut pulls) = (rig.data(n, |i| body(i).map(T::of)), rig.output(n));
+    let bodies = rig.data(n, |i| body(i).map(T::of));
+    let mut pulls = rig.output(n);
     let host = bodies.host();
     let marked = match rig.setting.fast_math {
         true => loops::nbody_fast,

@@ -31,7 +31,8 @@ pub(super) fn five_points<T: Real>(from: &[T], at: usize, shape: [usize; 2]) -> 
 }
 
 fn seven_points<T: Real>(from: &[T], at: usize, shape: [usize; 3]) -> T {
-    let (plane, row) = (shape[1] * shape[2], shape[2]);
+    let plane = shape[1] * shape[2];
+    let row = shape[2];
     let cells = || {
         [
             at - plane,
@@ -76,7 +77,8 @@ fn compare<T: Real, const N: usize>(
 ) -> Comparison {
     let shape: [usize; N] = rig.large();
     let cells = shape.iter().product();
-    let (from, mut to) = (rig.random(cells, 1), rig.output(cells));
+    let from = rig.random(cells, 1);
+    let mut to = rig.output(cells);
     let host = from.host();
     let is_right = |to: &[T], at: usize| is_same(to[at], cell(host, at, shape));
     rig.contest(to.view_mut(), Start::Filled(T::nan()), is_right)

@@ -59,7 +59,8 @@ impl Group {
         target: Option<Target>,
         run: Run,
     ) -> Case {
-        let (name, setting) = (name.to_owned(), Setting::default());
+        let name = name.to_owned();
+        let setting = Setting::default();
         Case {
             name,
             group: self,
@@ -111,7 +112,8 @@ pub(crate) fn all() -> Vec<Case> {
             cases.push(Case { setting, ..case });
         }
     };
-    let (full, variants) = (Setting::default(), Group::alike("variants", None));
+    let full = Setting::default();
+    let variants = Group::alike("variants", None);
     let half = Setting {
         halvings: 1,
         ..full

@@ -9,7 +9,8 @@ use hetacc::{Array, Queue};
 use std::hint::black_box;
 
 pub(super) fn overlap(rig: &Rig) -> Comparison {
-    let (len, batches) = (rig.size(1 << 20, 1 << 11), rig.size(64, 8));
+    let len = rig.size(1 << 20, 1 << 11);
+    let batches = rig.size(64, 8);
     let mut buffers = pipeline::buffers(len);
     rig.observed(|| _ = pipeline::means(&mut buffers, 2));
 

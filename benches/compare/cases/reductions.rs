@@ -27,7 +27,8 @@ fn total<T: Real>(
     term: impl Fn(T, T) -> T + Sync,
     marked: impl Fn() -> T,
 ) -> Comparison {
-    let (x, y) = (a.host(), b.host());
+    let x = a.host();
+    let y = b.host();
     let exact: f64 = x.par_iter().zip(y).map(|(&x, &y)| term(x, y).into()).sum();
     rig.contest(&mut [T::zero()], Start::Filled(T::nan()), |total, _| {
         total[0].into() == exact
@@ -40,7 +41,8 @@ fn total<T: Real>(
 
 pub(super) fn scan<T: Real>(rig: &Rig) -> Comparison {
     let [n] = rig.large();
-    let (a, mut sums) = (rig.quarters::<T>(n, 1), rig.output(n));
+    let a = rig.quarters::<T>(n, 1);
+    let mut sums = rig.output(n);
     let host = a.host();
     let is_right =
         |sums: &[T], i: usize| sums[i] == host[i] + *sums[..i].last().unwrap_or(&T::zero());
@@ -53,7 +55,8 @@ pub(super) fn scan<T: Real>(rig: &Rig) -> Comparison {
 
 pub(super) fn histogram<T: Real>(rig: &Rig) -> Comparison {
     let [n] = rig.large();
-    let (a, mut bins) = (rig.random::<T>(n, 1), rig.output(256));
+    let a = rig.random::<T>(n, 1);
+    let mut bins = rig.output(256);
     let host = a.host();
     let mut expected = [0; 256];
     by_hand::histogram(host, &mut expected);

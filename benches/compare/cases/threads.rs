@@ -31,7 +31,8 @@ pub(super) fn many_calls(rig: &Rig) -> Comparison {
     let after = memory(&rig.device);
 
     let per_call = |time: std::time::Duration| vec![time.as_secs_f64() / (THREADS * each) as f64];
-    let (input, mut wrong) = (a.as_slice(), [f32::NAN]);
+    let input = a.as_slice();
+    let mut wrong = [f32::NAN];
     let arguments = Arguments::of::<f32>(&[&input])
         .sizes(&[THREADS, each])
         .answering_on_host();
@@ -63,7 +64,8 @@ pub(super) fn many_calls(rig: &Rig) -> Comparison {
 
 /// Adds the call's number to `a`, on slices and on new `Array`s by turns.
 fn call(a: &[f32], number: usize) {
-    let (b, mut c) = (vec![number as f32; LEN], vec![f32::NAN; LEN]);
+    let b = vec![number as f32; LEN];
+    let mut c = vec![f32::NAN; LEN];
     if number.is_multiple_of(2) {
         add_slices(a, &b, &mut c);
     } else {

@@ -34,7 +34,8 @@ fn random<Host: From<Vec<f32>>>(len: usize, seed: u64) -> Host {
 fn add<Host: From<Vec<f32>> + DerefMut<Target = [f32]>>(rig: &Rig) -> Comparison {
     let n = rig.size(1 << 24, 1 << 20) + 611;
     let [a, b, mut c] = [1, 2, 3].map(|seed| random::<Host>(n, seed));
-    let (a, b) = (&*a, &*b);
+    let a = &*a;
+    let b = &*b;
     rig.contest(&mut *c, Start::Filled(f32::NAN), |c, i| c[i] == a[i] + b[i])
         .moving::<f32>(3, &[n])
         .cuda(Arguments::of::<f32>(&[&a, &b]).answering_on_host())
@@ -48,7 +49,8 @@ fn add<Host: From<Vec<f32>> + DerefMut<Target = [f32]>>(rig: &Rig) -> Comparison
 fn stream<Host: From<Vec<f32>> + DerefMut<Target = [f32]>>(rig: &Rig) -> Comparison {
     let shape: [usize; 2] = rig.shape(rig.size(27, 22));
     let cells = shape[0] * shape[1];
-    let (grid_bytes, device) = (cells * size_of::<f32>(), &rig.device);
+    let grid_bytes = cells * size_of::<f32>();
+    let device = &rig.device;
     let limit = 2 * grid_bytes / 4;
     let [from, mut to] = [1, 2].map(|seed| random::<Host>(cells, seed));
     let from = &*from;

@@ -34,10 +34,8 @@ fn compiled(libraries: &Path, kind: Kind, fast_math: bool) -> PathBuf {
 pub(crate) fn build(sources: &Path, cases: &[Case], libraries: &Path) -> crate::Result {
     let mut jobs = Vec::new();
     for (kind, fast_math) in KINDS.into_iter().flat_map(|k| [(k, false), (k, true)]) {
-        let (from, to) = (
-            sources.join(kind.name()),
-            compiled(libraries, kind, fast_math),
-        );
+        let from = sources.join(kind.name());
+        let to = compiled(libraries, kind, fast_math);
         fs::create_dir_all(&to)?;
         for source in files(&from).map_err(|error| format!("{}: {error}", from.display()))? {
             let text = fs::read_to_string(&source)?;

@@ -152,7 +152,8 @@ fn gaps(trace: &Trace, device: usize) -> Vec<Gaps> {
         activities.flat_map(|own| own.spans.iter().map(|span| (span, &own.subject.title))),
     );
     spans.sort_by(|a, b| a.0[0].total_cmp(&b.0[0]));
-    let (mut all, mut busy_until) = (BTreeMap::new(), None::<f64>);
+    let mut all = BTreeMap::new();
+    let mut busy_until = None::<f64>;
     for (&[start, end], title) in spans {
         if let Some(length) = busy_until
             .map(|until| start - until)
@@ -256,7 +257,9 @@ pub(super) mod tests {
             (1.0, 4.0, 4.0)
         );
         assert_eq!(found.most_from_a_faster_gpu(), 1.0 / 0.6);
-        let (gpu, step, gaps) = (&found.processors[0], &found.loops[0], &found.gaps[0]);
+        let gpu = &found.processors[0];
+        let step = &found.loops[0];
+        let gaps = &found.gaps[0];
         assert_eq!((gpu.kernels, gpu.copies, gpu.busy), (4.0, 1.0, 5.0));
         assert_eq!(
             (step.speed(), step.bandwidth, step.copied),

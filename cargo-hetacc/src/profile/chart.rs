@@ -98,10 +98,8 @@ pub(super) fn close_up(trace: &Trace) -> Option<[f64; 2]> {
     let count = CLOSE_UP * spans.len() / calls.max(1);
     let shown = &spans[spans.len().saturating_sub(count) / 2..];
     let shown = &shown[..shown.len().min(count)];
-    let (start, end) = (
-        shown.first()?[0],
-        shown.iter().map(|own| own[1]).fold(0.0, f64::max),
-    );
+    let start = shown.first()?[0];
+    let end = shown.iter().map(|own| own[1]).fold(0.0, f64::max);
     (end > start).then(|| [start - (end - start) / 50.0, end + (end - start) / 50.0])
 }
 
@@ -118,12 +116,13 @@ pub(super) fn timeline(trace: &Trace, window: [f64; 2]) -> Html {
         ];
         shapes.push(Html::from_iter(label).within("text", &[("x", &0), ("y", &(top + 14.0))]));
         shapes.push(rectangle(Html::default(), "lane", [0.0, PLOT], top, 1.0));
-        shapes.extend(bars(&row.idle, ("idle", "idle"), window, top));
+        shapes.extend(bars(&row.idle, "idle", "idle", window, top));
         for Activity { subject, spans, .. } in &row.activities {
             let periods = spans.iter().copied().collect();
             shapes.extend(bars(
                 &periods,
-                (class(subject.kind), &subject.title),
+                class(subject.kind),
+                &subject.title,
                 window,
                 top,
             ));
@@ -132,7 +131,8 @@ pub(super) fn timeline(trace: &Trace, window: [f64; 2]) -> Html {
     for tick in 0..=5 {
         let part = f64::from(tick) / 5.0;
         let anchor = ["start", "middle", "end"][usize::from(tick > 0) + usize::from(tick == 5)];
-        let (x, y) = (LABEL + part * PLOT, bottom + 14.0);
+        let x = LABEL + part * PLOT;
+        let y = bottom + 14.0;
         let time = Html::text(seconds(part * (window[1] - window[0])));
         shapes.push(time.within("text", &[("x", &x), ("y", &y), ("text-anchor", &anchor)]));
     }
@@ -147,12 +147,7 @@ pub(super) fn timeline(trace: &Trace, window: [f64; 2]) -> Html {
     )
 }
 
-fn bars(
-    periods: &Periods,
-    (class, title): (&str, &str),
-    [from, to]: [f64; 2],
-    top: f64,
-) -> Vec<Html> {
+fn bars(periods: &Periods, class: &str, title: &str, [from, to]: [f64; 2], top: f64) -> Vec<Html> {
     let pixel = (to - from) / PLOT;
     let visible = periods.0.iter().filter(|own| own[1] > from && own[0] < to);
     let mut merged = Vec::from_iter(visible.map(|own| [own[0].max(from), own[1].min(to)]));
@@ -164,7 +159,8 @@ fn bars(
         is_blurred
     });
     let bar = |span: [f64; 2]| {
-        let (busy, length) = (periods.within(span), span[1] - span[0]);
+        let busy = periods.within(span);
+        let length = span[1] - span[0];
         let title = match busy < 0.999 * length {
             true => format!("{title}: {} of {}", percent(busy / length), seconds(length)),
             false => format!("{title}: {}", seconds(length)),
@@ -184,7 +180,8 @@ fn bars(
 
 fn rectangle(title: Html, class: &str, [x, width]: [f64; 2], top: f64, opacity: f64) -> Html {
     let [x, width, opacity] = [LABEL + x, width, opacity].map(|own| format!("{own:.2}"));
-    let (y, height) = (top + 1.0, ROW - 3.0);
+    let y = top + 1.0;
+    let height = ROW - 3.0;
     title.within(
         "rect",
         &[

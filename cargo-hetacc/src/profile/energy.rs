@@ -64,7 +64,8 @@ fn totals(library: &Library, addresses: &[Option<CString>]) -> Option<Vec<Option
             .get::<Energy>(b"nvmlDeviceGetTotalEnergyConsumption")
             .ok()?;
         let total = |address: &Option<CString>| {
-            let (mut gpu, mut total) = (std::ptr::null_mut(), 0);
+            let mut gpu = std::ptr::null_mut();
+            let mut total = 0;
             let is_found = handle(address.as_ref()?.as_ptr(), &mut gpu) == 0;
             (is_found && energy(gpu, &mut total) == 0).then_some(total)
         };

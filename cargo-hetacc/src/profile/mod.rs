@@ -59,11 +59,14 @@ pub(crate) fn run(mut arguments: Arguments) -> Result<ExitCode> {
     command
         .args(&arguments.for_program)
         .envs([("HETACC_TRACE", &trace), ("HETACC_REPORT", &report)]);
-    let (meter, began, start) = (Meter::start(), SystemTime::now(), Instant::now());
+    let meter = Meter::start();
+    let began = SystemTime::now();
+    let start = Instant::now();
     let status = command
         .status()
         .map_err(|error| cargo::cannot_start(&command, error))?;
-    let (length, energy) = (start.elapsed(), meter.map(Meter::read).unwrap_or_default());
+    let length = start.elapsed();
+    let energy = meter.map(Meter::read).unwrap_or_default();
 
     let trace =
         File::open(trace).map_err(|_| format!("the program ran no marked loop ({status})"))?;

@@ -308,7 +308,8 @@ mod tests {
                     .map(|own| own.split([' ', '>']).next().map(String::from)),
             )
         };
-        let (plain, hostile) = (page("plain"), page(HOSTILE));
+        let plain = page("plain");
+        let hostile = page(HOSTILE);
         assert_eq!(tags(&hostile), tags(&plain));
         let Some((plain, hostile)) = in_browser(&plain).zip(in_browser(&hostile)) else {
             return eprintln!("HETACC_BROWSER is not set: the browser is SKIPPED");

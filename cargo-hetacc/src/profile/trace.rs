@@ -104,8 +104,9 @@ impl Trace {
         let began = began.duration_since(SystemTime::UNIX_EPOCH)?.as_micros() as f64;
         let zero = (about["zero_unix_microseconds"].as_f64().unwrap_or(began) - began).max(0.0);
 
-        let (mut trace, mut processors, mut threads) =
-            (Trace::default(), HashMap::new(), HashMap::new());
+        let mut trace = Trace::default();
+        let mut processors = HashMap::new();
+        let mut threads = HashMap::new();
         let mut activities = HashMap::new();
         for event in
             lines.filter_map(|line| serde_json::from_str::<Event>(line.trim_end_matches(',')).ok())

@@ -134,7 +134,8 @@ impl<'a> Target<'a> {
         if let Some(folder) = &package.published
             && let Some(file) = staleness::changed_file(artifact, folder, &package.files)?
         {
-            let (file, name) = (file.display(), manifest.name());
+            let file = file.display();
+            let name = manifest.name();
             return Err(Error::Invalid(format!(
                 "{file} has changed, and cargo has not noticed: run `cargo clean --package {name}`"
             )));

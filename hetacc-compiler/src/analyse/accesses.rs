@@ -172,7 +172,8 @@ impl<'a> Finder<'_, '_, 'a> {
     }
 
     fn add_loop(&mut self, parent: Option<ScopeId>, count: &Term) -> ScopeId {
-        let (span, step) = (self.node(count), self.builder.push(Node::Constant(1)));
+        let span = self.node(count);
+        let step = self.builder.push(Node::Constant(1));
         let scope = self.builder.scope(Scope::Loop { parent, span, step });
         self.selective
             .extend(self.follows_counter(count).then_some(scope));
@@ -230,7 +231,7 @@ impl<'a> Finder<'_, '_, 'a> {
         };
         let is_check =
             (self.body.function.blocks[dominator].successors.iter()).any(|&to| cfg.is_doomed[to]);
-        self.guarded(parent, dominator, (condition, holds), is_check)
+        self.guarded(parent, dominator, condition, holds, is_check)
     }
 
     /// The part of `parent` in which a condition that `block` uses has this value.
@@ -238,7 +239,8 @@ impl<'a> Finder<'_, '_, 'a> {
         &mut self,
         mut parent: ScopeId,
         block: BlockId,
-        (condition, holds): (&'a Value, bool),
+        condition: &'a Value,
+        holds: bool,
         is_check: bool,
     ) -> ScopeId {
         for Comparison {
@@ -250,7 +252,8 @@ impl<'a> Finder<'_, '_, 'a> {
             // A check says something new only about data, as that a column is within its row.
             if !is_check || self.is_from_data(&left) || self.is_from_data(&right) {
                 let is_selective = self.follows_counter(&left) || self.follows_counter(&right);
-                let (left, right) = (self.node(&left), self.node(&right));
+                let left = self.node(&left);
+                let right = self.node(&right);
                 parent = self.builder.scope(Scope::Guard {
                     parent,
                     left,
@@ -285,7 +288,8 @@ impl<'a> Finder<'_, '_, 'a> {
 
     /// Whether each innermost iteration that does not panic runs it once.
     fn is_unconditional(&self, block: BlockId) -> bool {
-        let (cfg, innermost) = (&self.body.cfg, self.nest[self.nest.len() - 1]);
+        let cfg = &self.body.cfg;
+        let innermost = self.nest[self.nest.len() - 1];
         cfg.loop_of[block] == Some(innermost) && cfg.dominates(block, cfg.loops[innermost].latch)
     }
 
@@ -351,7 +355,9 @@ impl<'a> Finder<'_, '_, 'a> {
         unit: u64,
         may_race: bool,
     ) -> Access {
-        let (site, writes, size) = (touch.site, touch.writes, i128::from(unit));
+        let site = touch.site;
+        let writes = touch.writes;
+        let size = i128::from(unit);
         let element_bytes = self.body.captures.arrays[array].element_bytes;
         let inside = offset.constant_part().rem_euclid(element_bytes.into());
         let start = offset.clone() - inside.into();
@@ -363,14 +369,12 @@ impl<'a> Finder<'_, '_, 'a> {
             inside as u64,
             element_bytes,
         ));
-        let (given, bytes) = (
-            offset.clone(),
-            if touch.kind == Kind::Element {
-                Term::from(1)
-            } else {
-                bytes
-            },
-        );
+        let given = offset.clone();
+        let bytes = if touch.kind == Kind::Element {
+            Term::from(1)
+        } else {
+            bytes
+        };
         let within = offset.constant_part().rem_euclid(size);
         let spare = (-within - bytes.constant_part()).rem_euclid(size);
         let found = (offset - within.into())
@@ -404,7 +408,8 @@ impl<'a> Finder<'_, '_, 'a> {
             self.follows_counter(&first) || self.is_selective(self.scopes[site.block]);
         let is_scanned = self.body.captures.arrays[array].is_exclusive
             && self.add_scanned(array, touch, &first, &units);
-        let (is_atomic, is_single) = (touch.kind == Kind::Atomic, is_single && !is_scanned);
+        let is_atomic = touch.kind == Kind::Atomic;
+        let is_single = is_single && !is_scanned;
         let covers = |(known, at, count, store): &(usize, Term, Term, Site)| {
             (*known, at, count) == (array, &first, &units)
                 && self.body.cfg.dominates(store.block, site.block)
@@ -434,7 +439,7 @@ impl<'a> Finder<'_, '_, 'a> {
             }
         };
         for &(condition, holds) in touch.choice.iter().flat_map(|choice| &choice.conditions) {
-            scope = self.guarded(scope, site.block, (condition, holds), false);
+            scope = self.guarded(scope, site.block, condition, holds, false);
         }
         // An index that fits this type has an offset that does not wrap.
         let index_type = unsigned(64 - unit.next_power_of_two().ilog2());
@@ -490,7 +495,9 @@ impl<'a> Finder<'_, '_, 'a> {
 
     /// Has the kernel check that an index does not wrap, if only that tells iterations apart. Gives its node.
     fn check_index(&mut self, site: Site, index: &Term, integer: Integer) -> Option<NodeId> {
-        let (body, mut exact, mut is_scaled) = (self.body, index.clone(), false);
+        let body = self.body;
+        let mut exact = index.clone();
+        let mut is_scaled = false;
         for (atoms, &coefficient) in &index.0 {
             for &atom in atoms {
                 if let Atom::Unknown(name, Integer { bits: 64, .. }) =
@@ -576,7 +583,8 @@ impl<'a> Finder<'_, '_, 'a> {
                     .iter()
                     .position(|it| *it == (array, *input))
                     .unwrap_or(0);
-            let (mut scope, mut index) = (self.nest.len() - 1, self.node(&first));
+            let mut scope = self.nest.len() - 1;
+            let mut index = self.node(&first);
             if units != 1 {
                 scope = self.add_loop(Some(scope), &Term::from(units));
                 let step = self.builder.push(Node::Counter(scope));

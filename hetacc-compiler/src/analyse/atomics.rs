@@ -17,7 +17,8 @@ pub(crate) struct Atomic {
 
 /// Refuses checked updates that go both ways, since only the serial order says whether those overflow.
 pub(super) fn find(body: &Body<'_>, accesses: &[Access]) -> Result<Vec<Atomic>, Located> {
-    let (mut atomics, mut directions) = (Vec::<Atomic>::new(), Vec::new());
+    let mut atomics = Vec::<Atomic>::new();
+    let mut directions = Vec::new();
     for (site, update, operand) in body.updates() {
         let (Some(access), Fold::BuiltIn(operation, ty)) =
             (accesses.iter().find(|it| it.site == site), &update.fold)

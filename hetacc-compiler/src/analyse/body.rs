@@ -109,7 +109,8 @@ impl<'a> Body<'a> {
         value: &Value,
         is_given: impl Fn(Site) -> bool,
     ) -> HashSet<Site> {
-        let (mut pending, mut found) = (Vec::from_iter(value.local()), HashSet::new());
+        let mut pending = Vec::from_iter(value.local());
+        let mut found = HashSet::new();
         while let Some(name) = pending.pop() {
             if let Some(site) = self
                 .site_of(name)
@@ -124,7 +125,8 @@ impl<'a> Body<'a> {
     /// Whether `first` can run before `then` in one iteration of the loop `id`.
     pub(super) fn may_precede(&self, first: Site, then: Site, id: LoopId) -> bool {
         let header = self.cfg.loops[id].header;
-        let (mut pending, mut seen) = (vec![first.block], HashSet::new());
+        let mut pending = vec![first.block];
+        let mut seen = HashSet::new();
         while let Some(block) = pending.pop() {
             pending.extend(
                 self.function.blocks[block]
@@ -251,7 +253,8 @@ impl<'a> Body<'a> {
 
     /// The conditions that all have these values exactly when `condition` has the value `holds`.
     pub(super) fn conjuncts(&self, condition: &'a Value, holds: bool) -> Vec<(&'a Value, bool)> {
-        let (mut pending, mut found) = (vec![(condition, holds)], Vec::new());
+        let mut pending = vec![(condition, holds)];
+        let mut found = Vec::new();
         while let Some((value, holds)) = pending.pop() {
             match (self.definition(value).map(|(_, op)| op), holds) {
                 (

@@ -99,7 +99,8 @@ fn is_arithmetic(
 fn distance(one: &Access, other: &Access, id: LoopId) -> Option<i128> {
     let [one, other] =
         [one, other].map(|access| access.regular.as_ref().and(access.index.as_ref()));
-    let (one, other) = (one?, other?);
+    let one = one?;
+    let other = other?;
     let Stride::Constant(stride) = one.stride(id) else {
         return None;
     };

@@ -61,7 +61,8 @@ pub(super) fn find(
     reads: &[&Access],
     hoisted: &[(Site, bool)],
 ) -> Early {
-    let (cfg, function) = (&body.cfg, body.function);
+    let cfg = &body.cfg;
+    let function = body.function;
     let is_induction = |site: &Site| inductions.iter().any(|(phi, _)| phi == site);
     let is_load = |site: &Site| matches!(function[*site].op, Op::Load { .. });
     let code_of = |value: &Value| {
@@ -118,7 +119,8 @@ pub(super) fn find(
             else {
                 continue;
             };
-            let (mut code, mut own) = (code_of(address), Vec::new());
+            let mut code = code_of(address);
+            let mut own = Vec::new();
             if !is_known(&code) || !code.iter().any(is_given) {
                 continue;
             }
@@ -128,7 +130,8 @@ pub(super) fn find(
                 let Some((condition, holds)) = condition else {
                     continue 'reads;
                 };
-                let (needed, branch) = (code_of(condition), function.terminator(block));
+                let needed = code_of(condition);
+                let branch = function.terminator(block);
                 if earlier.checks.iter().any(|it| it.branch == branch) {
                 } else if is_known(&needed) {
                     own.push(Check {
@@ -147,7 +150,8 @@ pub(super) fn find(
                 None if ask.elements.len() + earlier.elements.len() == MOST_ELEMENTS => continue,
                 None => {
                     keys.push((read.array, key));
-                    let (address, loads) = (address.clone(), vec![(read.site, offset)]);
+                    let address = address.clone();
+                    let loads = vec![(read.site, offset)];
                     ask.elements.push(Element {
                         bytes,
                         address,

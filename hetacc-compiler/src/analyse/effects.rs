@@ -107,7 +107,8 @@ pub(super) fn effects<'a>(body: &Body<'a>, module: &Module) -> Result<Effects<'a
         resolved.map_err(|cause| cause.at(instruction))?;
     }
     touches.retain(|touch| touch.object != Object::Constant);
-    let (mut exposed, mut fallible) = (Vec::new(), Vec::new());
+    let mut exposed = Vec::new();
+    let mut fallible = Vec::new();
     for (site, instruction) in body
         .instructions()
         .filter(|(site, _)| !body.cfg.is_doomed[site.block])
@@ -358,8 +359,10 @@ impl<'b, 'a> Pointers<'b, 'a> {
     /// Adds a touch for each object that this one may be of.
     fn resolve(&self, touch: Touch<'a>, touches: &mut Vec<Touch<'a>>) -> Result<(), Cause> {
         const MOST_CHOICES: usize = 64;
-        let (cfg, arrays) = (&self.body.cfg, &self.body.captures.arrays);
-        let (mut pending, known) = (vec![touch], touches.len());
+        let cfg = &self.body.cfg;
+        let arrays = &self.body.captures.arrays;
+        let mut pending = vec![touch];
+        let known = touches.len();
         while let Some(touch) = pending
             .pop()
             .filter(|_| touches.len() < known + MOST_CHOICES)
@@ -571,7 +574,8 @@ impl<'b, 'a> Pointers<'b, 'a> {
                         ..self.scalar(site, place, ty, ty.bytes())?
                     },
                     Some(_) => {
-                        let (object, bytes) = (Object::Total, Value::Int(0));
+                        let object = Object::Total;
+                        let bytes = Value::Int(0);
                         Touch {
                             site,
                             object,
@@ -616,7 +620,8 @@ impl<'b, 'a> Pointers<'b, 'a> {
             .filter(|(ty, _)| is_helper && *ty == Type::Pointer)
             .take(1);
         let anywhere = |(_, address): &'a (Type, Value)| {
-            let (object, bytes) = (Object::Local, Value::Int(0));
+            let object = Object::Local;
+            let bytes = Value::Int(0);
             Touch {
                 site,
                 object,

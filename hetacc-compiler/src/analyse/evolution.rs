@@ -184,7 +184,8 @@ impl<'b, 'a> Evolution<'b, 'a> {
                 value,
                 to,
             } => {
-                let (from, to) = (bits(from)?, bits(to)?);
+                let from = bits(from)?;
+                let to = bits(to)?;
                 match opcode.as_str() {
                     "zext" => Some(self.exact(value, unsigned(from), block)),
                     "sext" => Some(self.exact(
@@ -305,7 +306,8 @@ impl<'b, 'a> Evolution<'b, 'a> {
             self.terms
                 .atom(Atom::Binary(Operator::Min, clipped, Term::from(1)))
         };
-        let (is_less, is_greater) = (is_positive(gap.clone()), is_positive(Term::default() - gap));
+        let is_less = is_positive(gap.clone());
+        let is_greater = is_positive(Term::default() - gap);
         match relation {
             Relation::Less => is_less,
             Relation::LessOrEqual => Term::from(1) - is_greater,

@@ -53,7 +53,9 @@ pub(super) fn progress<'a>(body: &Body<'a>, id: LoopId) -> Progress<'a> {
     let conjuncts = test.map_or(Vec::new(), |(condition, holds)| {
         body.conjuncts(condition, holds)
     });
-    let (mut facts, mut inductions, mut tests) = (Facts::new(), Vec::new(), Vec::new());
+    let mut facts = Facts::new();
+    let mut inductions = Vec::new();
+    let mut tests = Vec::new();
     for (condition, holds) in conjuncts {
         if is_rotated {
             tests.push(Test::Plain { condition, holds });
@@ -242,7 +244,8 @@ fn induction(
         index: simplified(index),
         scale,
     };
-    let (mut value, mut steps) = (simplified(carried.next), Vec::new());
+    let mut value = simplified(carried.next);
+    let mut steps = Vec::new();
     while value.local() != Some(carried.name) {
         let (opcode, left, right) = match body.definition(&value)?.1 {
             Op::Address { base, offsets } => {

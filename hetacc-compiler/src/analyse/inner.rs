@@ -70,7 +70,8 @@ pub(super) struct Search<'s, 'a> {
 impl<'a> Search<'_, 'a> {
     /// None lies in another. One that has a loop inside is there only for its reductions.
     pub(super) fn all(&self) -> Vec<Inner> {
-        let (cfg, mut all) = (&self.body.cfg, Vec::<Inner>::new());
+        let cfg = &self.body.cfg;
+        let mut all = Vec::<Inner>::new();
         for (id, natural) in cfg
             .loops
             .iter()
@@ -91,8 +92,11 @@ impl<'a> Search<'_, 'a> {
     }
 
     fn inner(&self, id: LoopId) -> Option<Inner> {
-        let (body, cfg, function) = (self.body, &self.body.cfg, self.body.function);
-        let (natural, is_rotated) = (cfg.loops[id], self.evolution.is_rotated[id]);
+        let body = self.body;
+        let cfg = &self.body.cfg;
+        let function = self.body.function;
+        let natural = cfg.loops[id];
+        let is_rotated = self.evolution.is_rotated[id];
         let count = self.evolution.counts[id].as_ref()?;
         let blocks = || {
             cfg.order
@@ -137,7 +141,8 @@ impl<'a> Search<'_, 'a> {
         {
             return None;
         }
-        let (mut inductions, mut carried) = (Vec::new(), Vec::new());
+        let mut inductions = Vec::new();
+        let mut carried = Vec::new();
         for phi in body.carried(id) {
             match self.evolution.inductions[id]
                 .iter()
@@ -200,10 +205,8 @@ impl<'a> Search<'_, 'a> {
             .iter()
             .filter(|it| it.fold.is_wide())
             .flat_map(|it| &it.updates);
-        let (is_short, dependence) = (
-            body.size(id) <= SHORT_STEP && cfg.children(Some(id)).next().is_none(),
-            self.evolution.terms.dependence(count),
-        );
+        let is_short = body.size(id) <= SHORT_STEP && cfg.children(Some(id)).next().is_none();
+        let dependence = self.evolution.terms.dependence(count);
         let reads = self
             .found
             .accesses

@@ -117,7 +117,8 @@ pub(crate) fn analyse(
     if levels.len() < directive.least_depth() {
         return Err(Cause::Shallow(levels.len()).into());
     }
-    let (innermost, slicer) = (levels[levels.len() - 1].id, Slicer::of(&body, &effects));
+    let innermost = levels[levels.len() - 1].id;
+    let slicer = Slicer::of(&body, &effects);
     let scans = Vec::from_iter(chains.iter().filter(|(it, _)| it.scanned.is_some()));
     let counters = Vec::from_iter(
         scans

@@ -107,7 +107,8 @@ impl Search<'_, '_> {
     /// Whether it starts undefined, and is only ever copied to memory. Before the outermost loop nothing is
     /// declared, so this is a variable of the body's with bytes that it does not set, as an enum has.
     fn is_uninitialised(&self, carried: &Carried<'_>) -> bool {
-        let (mut pending, mut seen) = (vec![carried.name], HashSet::new());
+        let mut pending = vec![carried.name];
+        let mut seen = HashSet::new();
         while let Some(name) = pending.pop() {
             for &user in self
                 .body

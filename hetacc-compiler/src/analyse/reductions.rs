@@ -63,10 +63,8 @@ pub(super) fn chains<'a>(
             continue;
         };
         let input = &body.captures.inputs[number];
-        let (is_scan, is_named) = (
-            names(&directive.scanned, &input.name),
-            names(&directive.reduced, &input.name),
-        );
+        let is_scan = names(&directive.scanned, &input.name);
+        let is_named = names(&directive.reduced, &input.name);
         let spoiled = |at: Site| match is_scan || is_named {
             true => Cause::Misused(input.name.clone()).at(&body.function[at]),
             false => Cause::Carried(Some(input.name.clone())).at(&body.function[at]),
@@ -205,7 +203,8 @@ pub(super) fn chain<'a>(
     may_read: &dyn Fn(Site) -> bool,
 ) -> Result<Chain<'a>, Site> {
     // Of the values that come from the root, the chain has those that lead back to it.
-    let (mut derived, mut pending) = (HashSet::from([root.name]), vec![root.name]);
+    let mut derived = HashSet::from([root.name]);
+    let mut pending = vec![root.name];
     while let Some(name) = pending.pop() {
         let results = body
             .users(name)
@@ -219,8 +218,11 @@ pub(super) fn chain<'a>(
         );
     }
     let has = |value: &Value| value.local().is_some_and(|name| derived.contains(name));
-    let (mut values, mut pending) = (HashSet::from([root.name]), vec![root.next]);
-    let (mut operations, mut updates, mut has_choices) = (Vec::new(), Vec::new(), false);
+    let mut values = HashSet::from([root.name]);
+    let mut pending = vec![root.next];
+    let mut operations = Vec::new();
+    let mut updates = Vec::new();
+    let mut has_choices = false;
     while let Some(value) = pending.pop() {
         let (site, op) = body
             .definition(value)

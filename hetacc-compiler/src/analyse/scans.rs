@@ -27,7 +27,8 @@ pub(super) fn measure(
     levels: &[Level],
     accesses: &[Access],
 ) -> Result<Measure, Located> {
-    let (function, innermost) = (body.function, levels[levels.len() - 1].id);
+    let function = body.function;
+    let innermost = levels[levels.len() - 1].id;
     let running = HashSet::<_>::from_iter(
         scans
             .iter()

@@ -20,7 +20,8 @@ pub(super) struct Slicer<'s, 'a> {
 
 impl<'s, 'a> Slicer<'s, 'a> {
     pub(super) fn of(body: &'s Body<'a>, effects: &'s Effects<'a>) -> Self {
-        let (function, cfg) = (body.function, &body.cfg);
+        let function = body.function;
+        let cfg = &body.cfg;
         let mut reversed = DiGraphMap::<BlockId, ()>::new();
         let end = cfg
             .order
@@ -64,7 +65,8 @@ impl<'s, 'a> Slicer<'s, 'a> {
 
     /// The instructions that the one at `site` depends on directly. An array's elements count as given.
     pub(super) fn sources(&self, site: Site) -> Vec<Site> {
-        let (body, function) = (self.body, self.body.function);
+        let body = self.body;
+        let function = self.body.function;
         let mut sources = Vec::from_iter(
             function[site]
                 .mentions
@@ -102,7 +104,8 @@ impl<'s, 'a> Slicer<'s, 'a> {
 
     /// These instructions, and all that they depend on.
     pub(super) fn slice(&self, roots: impl IntoIterator<Item = Site>) -> HashSet<Site> {
-        let (mut pending, mut slice) = (Vec::from_iter(roots), HashSet::new());
+        let mut pending = Vec::from_iter(roots);
+        let mut slice = HashSet::new();
         while let Some(site) = pending.pop() {
             if slice.insert(site) {
                 pending.extend(self.sources(site));

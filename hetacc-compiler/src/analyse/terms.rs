@@ -265,7 +265,8 @@ impl Terms {
     }
 
     pub(super) fn affine(&self, term: &Term) -> Option<Affine> {
-        let (term, mut strides) = (self.unwrapped(term), Vec::new());
+        let term = self.unwrapped(term);
+        let mut strides = Vec::new();
         for (atoms, &coefficient) in &term.0 {
             let varies = |atom: &&AtomId| !self.atoms[**atom].1.is_invariant();
             let id = match Vec::from_iter(atoms.iter().filter(varies).map(|&atom| &self[atom]))[..]

@@ -45,7 +45,8 @@ impl<'a> Evolution<'_, 'a> {
     }
 
     fn passes(&mut self, id: LoopId, test: &Test<'a>) -> Option<Term> {
-        let (preheader, one) = (self.body.cfg.loops[id].preheader, Term::from(1));
+        let preheader = self.body.cfg.loops[id].preheader;
+        let one = Term::from(1);
         match *test {
             Test::Plain { condition, holds } => self.condition_passes(id, condition, holds),
             Test::Flag { first, next, holds } => {
@@ -207,15 +208,16 @@ impl<'a> Evolution<'_, 'a> {
                 None => Some((value.clone(), 0)),
             }
         });
-        let ((left, rise), (right, fall)) = (left?, right?);
+        let (left, rise) = left?;
+        let (right, fall) = right?;
         let [from, to] = match (relation, rise, fall) {
             (Relation::Equal, ..) => return None,
             (_, 1, 0) | (_, 0, -1) => [left, right],
             (Relation::NotEqual, -1, 0) | (Relation::NotEqual, 0, 1) => [right, left],
             _ => return None,
         };
-        let ([from_low, from_high], [to_low, to_high]) =
-            (self.halves(&from, signed)?, self.halves(&to, signed)?);
+        let [from_low, from_high] = self.halves(&from, signed)?;
+        let [to_low, to_high] = self.halves(&to, signed)?;
         let high = match relation {
             Relation::NotEqual => self.terms.atom(Atom::Binary(
                 Operator::RemEuclid,

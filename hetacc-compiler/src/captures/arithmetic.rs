@@ -243,7 +243,8 @@ impl<'a> Arithmetic<'a> {
 
     /// Makes a checked step a call of [`CHECKED`], and returns that function's declaration.
     pub(super) fn protect(&self, step: &Step<'a>, edits: &mut Edits) -> Option<String> {
-        let (check, result) = (step.check?, &self.function[step.result]);
+        let check = step.check?;
+        let result = &self.function[step.result];
         let ty = result.ty.as_ref()?;
         let callee = format!(
             "@{CHECKED}{}{}.{ty}",

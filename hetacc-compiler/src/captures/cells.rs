@@ -101,7 +101,8 @@ pub(super) fn find<'a>(function: &Function, cfg: &Cfg, closure: Layout<'a>) -> C
         is_exclusive: true,
     };
     let mut pointers = HashMap::from([(function.parameters[0].name.as_str(), whole)]);
-    let (mut all, mut others) = (Vec::new(), Vec::new());
+    let mut all = Vec::new();
+    let mut others = Vec::new();
     for (site, instruction) in (cfg.order.iter()).flat_map(|&block| function.instructions_in(block))
     {
         let known = |value: &Value| pointers.get(value.local()?).cloned();

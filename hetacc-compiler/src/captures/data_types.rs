@@ -5,7 +5,8 @@ use crate::ir::Node;
 
 /// The source of the runtime's `DataType` of plain data.
 pub(super) fn data_type(layout: Layout<'_>) -> String {
-    let (node, bytes) = (layout.0, layout.bytes());
+    let node = layout.0;
+    let bytes = layout.bytes();
     match (node.text("tag"), node.text("encoding")) {
         _ if bytes == 0 && node.text("tag") != Some("DW_TAG_structure_type") => {
             "DataType::Struct(\"()\", &[])".to_owned()

@@ -124,8 +124,11 @@ impl<'a> Layout<'a> {
 
     /// The field that has the `bytes` at `offset`.
     pub(crate) fn field(self, offset: u64, bytes: u64) -> Field<'a> {
-        let (mut layout, mut start, mut path) = (self, 0, Vec::new());
-        let (mut is_in_iterator, mut smart) = (false, None);
+        let mut layout = self;
+        let mut start = 0;
+        let mut path = Vec::new();
+        let mut is_in_iterator = false;
+        let mut smart = None;
         loop {
             let holder = (start, layout);
             if let Some(slice) = layout

@@ -63,7 +63,8 @@ pub(crate) fn promote(
     } = promotion;
     let mut epilogue = Vec::new();
     for input in variables {
-        let (stored, variable) = (&captures.inputs[input].ty, variable_name(input));
+        let stored = &captures.inputs[input].ty;
+        let variable = variable_name(input);
         // LLVM would move a `trunc` past the loop's `phi`, and so carry a byte.
         let (ty, start) = match captures.inputs[input].is_bool() {
             true => (
@@ -75,7 +76,8 @@ pub(crate) fn promote(
                 format!("bitcast {stored} {} to {stored}", input_name(input)),
             ),
         };
-        let (first, last) = (format!("%first.{input}"), format!("%last.{input}"));
+        let first = format!("%first.{input}");
+        let last = format!("%last.{input}");
         edits.prologue.extend([
             Instruction::written(Some(&variable), format!("alloca {ty}")),
             Instruction::written(Some(&first), start),
@@ -132,7 +134,8 @@ fn check_unseen(function: &Function, cells: &Cells<'_>, updates: &Updates) -> Re
 
 /// Whether a value goes into anything but addresses and the checks of their arithmetic.
 fn is_observed(function: &Function, site: Site) -> bool {
-    let (mut pending, mut seen) = (Vec::from_iter(&function[site].result), HashSet::new());
+    let mut pending = Vec::from_iter(&function[site].result);
+    let mut seen = HashSet::new();
     while let Some(name) = pending.pop() {
         for (_, user) in function
             .instructions()
@@ -248,7 +251,8 @@ impl Promotion<'_, '_> {
         }
         let input = self.input(&cell.pointer, cell.offset, ty);
         position(&mut self.variables, input);
-        let (variable, interim) = (variable_name(input), interim(cell));
+        let variable = variable_name(input);
+        let interim = interim(cell);
         Ok(Some(
             match (&cell.stored, self.captures.inputs[input].is_bool()) {
                 (Some(value), false) => vec![format!("store {ty} {value}, ptr {variable}")],
@@ -289,8 +293,9 @@ impl Promotion<'_, '_> {
             (Kind::Slice(slice), Type::Pointer, _) => {
                 let (array, length) = self.slice(cell, slice);
                 if slice.length == layout::Length::End(cell.offset) {
-                    let (bytes, first, length) =
-                        (slice.element.bytes(), array_name(array), input_name(length));
+                    let bytes = slice.element.bytes();
+                    let first = array_name(array);
+                    let length = input_name(length);
                     return Some(format!(
                         "getelementptr inbounds nuw [{bytes} x i8], ptr {first}, i64 {length}"
                     ));
@@ -339,7 +344,8 @@ impl Promotion<'_, '_> {
 
     /// The array, and the input that is its length.
     fn slice(&mut self, cell: &Cell<'_>, slice: Slice<'_>) -> (usize, usize) {
-        let (pointer, name) = (&cell.pointer, cell.name());
+        let pointer = &cell.pointer;
+        let name = cell.name();
         let first = pointer.place(slice.first);
         let source = match slice.length {
             layout::Length::Count(offset) => Source::Bytes(pointer.place(offset), 8),

@@ -264,7 +264,8 @@ impl<'a> Finder<'a> {
                 site,
                 Update { fold, variable },
                 &place,
-                (&ty.to_string(), &operand),
+                &ty.to_string(),
+                &operand,
                 &panic,
             ));
         }
@@ -300,7 +301,8 @@ impl<'a> Finder<'a> {
         let Target::Value(pointer, offsets) = self.target(place)? else {
             return None;
         };
-        let (join, mut code) = (join.to_string(), Vec::new());
+        let join = join.to_string();
+        let mut code = Vec::new();
         let join = join.rsplit(' ').next()?;
         let custom = Custom {
             join: join[1..].trim_matches('"').to_owned(),
@@ -318,7 +320,8 @@ impl<'a> Finder<'a> {
             site,
             update,
             &format!("i64 {offset}"),
-            ("ptr", &operand.to_string()),
+            "ptr",
+            &operand.to_string(),
             &format!("ptr {join}, ptr null"),
         ));
         self.edits.replace(site, code);
@@ -330,7 +333,8 @@ impl<'a> Finder<'a> {
         site: Site,
         update: Update,
         place: &str,
-        (ty, operand): (&str, &str),
+        ty: &str,
+        operand: &str,
         rest: &str,
     ) -> Instruction {
         let callee = format!("@{UPDATE}{}", self.updates.all.len());

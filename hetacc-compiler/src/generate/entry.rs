@@ -91,7 +91,8 @@ pub(super) fn run_part(found: &Loop, pass: &str, features: &str) -> String {
         )
     }));
     let arguments = String::from_iter(arrays.map(|array| format!(", ptr {}", array_name(array))));
-    let (carried, carried_align) = (size_of::<Carried>(), align_of::<Carried>());
+    let carried = size_of::<Carried>();
+    let carried_align = align_of::<Carried>();
     let shared = format!(
         "ptr noalias readonly dereferenceable({}) %values",
         SLOT_BYTES * found.slots.len()

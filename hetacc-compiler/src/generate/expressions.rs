@@ -71,14 +71,13 @@ fn counter(found: &Loop, id: usize, edits: &mut Edits) -> String {
     {
         return format!("%counter.{level}");
     }
-    let (function, natural) = (&found.body.function, found.analysis.cfg.loops[id]);
-    let (name, first) = (
-        format!("%passes.{id}"),
-        Site {
-            block: natural.header,
-            position: 0,
-        },
-    );
+    let function = &found.body.function;
+    let natural = found.analysis.cfg.loops[id];
+    let name = format!("%passes.{id}");
+    let first = Site {
+        block: natural.header,
+        position: 0,
+    };
     if !edits
         .insertions
         .get(&first)

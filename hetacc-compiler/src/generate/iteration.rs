@@ -51,7 +51,8 @@ pub(super) fn iteration(
     stage: Stage,
     drivers: &[Option<String>],
 ) -> Function {
-    let (function, analysis) = (&found.body.function, &found.analysis);
+    let function = &found.body.function;
+    let analysis = &found.analysis;
     let mut edits = lower::edits(found, variant);
     let mut setup = Code::new("setup".to_owned());
     setup.load_captures(found);
@@ -67,7 +68,7 @@ pub(super) fn iteration(
     }
     edits.prologue.extend(setup.instructions);
     for (number, level) in analysis.levels.iter().enumerate() {
-        enter(found, &mut edits, (number, level), stage);
+        enter(found, &mut edits, number, level, stage);
     }
     let mut pointers = Vec::from_iter(
         numbered("total", analysis.reductions.len()).chain(numbered("pack", variant.packed.len())),
@@ -109,7 +110,7 @@ pub(super) fn iteration(
 }
 
 /// Replaces a level's `phi`s and its test.
-fn enter(found: &Loop, edits: &mut Edits, (number, level): (usize, &Level), stage: Stage) {
+fn enter(found: &Loop, edits: &mut Edits, number: usize, level: &Level, stage: Stage) {
     let function = &found.body.function;
     let code_at = |site: Site| Code::new(format!("level.{number}.{}", site.position));
     force(function, edits, level.test);
@@ -198,7 +199,8 @@ fn dismiss_followers(function: &Function, edits: &mut Edits, block: BlockId) {
 
 /// Leaves only what a scan's first pass runs.
 fn slice(found: &Loop, edits: &mut Edits, measure: &Measure) {
-    let (function, analysis) = (&found.body.function, &found.analysis);
+    let function = &found.body.function;
+    let analysis = &found.analysis;
     for scan in analysis.reductions.iter().filter(|it| it.scanned.is_some()) {
         scan.updates
             .iter()

@@ -136,7 +136,8 @@ fn listed(arguments: &[(Type, Value)]) -> String {
 }
 
 pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
-    let (function, analysis) = (&found.body.function, &found.analysis);
+    let function = &found.body.function;
+    let analysis = &found.analysis;
     let mut edits = Edits::default();
     let checks = analysis
         .hoisted_checks
@@ -162,7 +163,7 @@ pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
     {
         for update in &reduction.updates {
             match is_in_memory(found, number) {
-                true => fold_in_memory(function, &mut edits, (number, reduction), update),
+                true => fold_in_memory(function, &mut edits, number, reduction, update),
                 false => regroup(function, &mut edits, &reduction.fold, update),
             }
         }
@@ -296,7 +297,8 @@ fn lowered(found: &Loop, variant: Variant<'_>, site: Site) -> Option<String> {
             right,
             ..
         } if !variant.is_on_host && meets_rounding(&found.body.function, site) => {
-            let (name, register) = (&opcode[1..], if *bits == 32 { 'f' } else { 'd' });
+            let name = &opcode[1..];
+            let register = if *bits == 32 { 'f' } else { 'd' };
             format!(
                 "call {ty} asm \"{name}.rn.f{bits} $0, $1, $2;\", \"={register},{register},{register}\"({ty} {left}, {ty} {right}) nounwind willreturn memory(none)"
             )
@@ -444,7 +446,8 @@ fn room(edits: &mut Edits) -> String {
 fn fold_in_memory(
     function: &Function,
     edits: &mut Edits,
-    (number, reduction): (usize, &Reduction),
+    number: usize,
+    reduction: &Reduction,
     update: &Update,
 ) {
     let instruction = &function[update.site];

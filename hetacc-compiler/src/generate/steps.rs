@@ -33,7 +33,8 @@ fn prepare(
     found: &Loop,
     variant: Variant<'_>,
     inner: &Inner,
-    (room, states): (&str, &[String]),
+    room: &str,
+    states: &[String],
     code: &mut Code,
     edits: &mut Edits,
 ) -> String {
@@ -76,12 +77,13 @@ pub(super) fn hand_over(
     edits: &mut Edits,
 ) {
     let prefix = format!("loop.{}", inner.id);
-    let (mut rooms, mut code) = (Code::new(format!("{prefix}.room")), Code::new(prefix));
+    let mut rooms = Code::new(format!("{prefix}.room"));
+    let mut code = Code::new(prefix);
     let mut room = |bytes: u64| rooms.value(format!("alloca [{bytes} x i8], align 16"));
     let states = Vec::from_iter(inner.states.iter().map(|state| room(state.ty.bytes())));
     let frame = room(frame(inner, variant).1);
     edits.prologue.extend(rooms.instructions);
-    let count = prepare(found, variant, inner, (&frame, &states), &mut code, edits);
+    let count = prepare(found, variant, inner, &frame, &states, &mut code, edits);
     let pointers = String::from_iter(states.iter().map(|state| format!(", ptr {state}")));
     code.effect(format!(
         "call void @{driver}(ptr {frame}, i64 {count}{pointers})"
@@ -96,11 +98,9 @@ pub(super) fn stop_before(
     inner: &Inner,
     edits: &mut Edits,
 ) -> Vec<String> {
-    let (mut code, states) = (
-        Code::new("before".to_owned()),
-        Vec::from_iter(numbered("state", inner.states.len())),
-    );
-    let count = prepare(found, variant, inner, ("%frame", &states), &mut code, edits);
+    let mut code = Code::new("before".to_owned());
+    let states = Vec::from_iter(numbered("state", inner.states.len()));
+    let count = prepare(found, variant, inner, "%frame", &states, &mut code, edits);
     code.store(count, &Type::Int(64), "%count");
     code.effect("ret void".to_owned());
     edits.replace(
@@ -243,10 +243,8 @@ pub(super) fn ask(
     given: &[&Element],
 ) -> Function {
     let function = &found.body.function;
-    let (mut code, loads) = (
-        open_frame(found, variant, inner),
-        loads_from(function, given),
-    );
+    let mut code = open_frame(found, variant, inner);
+    let loads = loads_from(function, given);
     let in_order = found
         .analysis
         .cfg

@@ -138,7 +138,8 @@ fn targets(block: &Block) -> Vec<String> {
 
 fn reachable(mut blocks: Vec<Block>) -> Vec<Block> {
     let by_label = HashMap::<_, _>::from_iter(blocks.iter().map(|block| (&block.label, block)));
-    let (mut pending, mut reached) = (vec![blocks[0].label.clone()], HashSet::new());
+    let mut pending = vec![blocks[0].label.clone()];
+    let mut reached = HashSet::new();
     while let Some(label) = pending.pop() {
         if reached.insert(label.clone()) {
             pending.extend(targets(by_label[&label]));
@@ -151,7 +152,9 @@ fn reachable(mut blocks: Vec<Block>) -> Vec<Block> {
 /// A `phi` that has each of its values once for each of the `edges` that now stand for its block.
 fn with_edges(phi: &str, edges: impl Fn(&str) -> Vec<String>) -> String {
     let words = tokens(phi);
-    let (mut head, mut incoming, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut head = Vec::new();
+    let mut incoming = Vec::new();
+    let mut seen = HashSet::new();
     let mut rest = &words[..];
     while let [first, after @ ..] = rest {
         rest = match (*first, bracketed(rest)) {

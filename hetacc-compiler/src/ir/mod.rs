@@ -278,7 +278,8 @@ impl Function {
             let Op::Store { address, value, .. } = &self[store].op else {
                 return None;
             };
-            let (mut address, mut offset) = (address, 0);
+            let mut address = address;
+            let mut offset = 0;
             while let Some(Op::Address { base, offsets }) = definitions
                 .get(address.local()?)
                 .map(|&site| &self[site].op)

@@ -41,8 +41,11 @@ pub(super) const FLAGS: [&str; 16] = [
 impl Module {
     /// `None` unless `module` defines the function `name`.
     pub(crate) fn parse(module: &str, name: &str) -> Option<Module> {
-        let (mut rest, mut constants) = (String::new(), HashSet::new());
-        let (mut named, mut definition, mut helpers) = (Named::new(), None, HashSet::new());
+        let mut rest = String::new();
+        let mut constants = HashSet::new();
+        let mut named = Named::new();
+        let mut definition = None;
+        let mut helpers = HashSet::new();
         let mut lines = module.lines();
         while let Some(line) = lines.next() {
             let is_item = ["%", "@", "define ", "declare "]

@@ -3,7 +3,8 @@
 /// Words, names, strings and single marks, up to any comment. Each is a slice of the line.
 pub(super) fn tokens(line: &str) -> Vec<&str> {
     let is_mark = |c: char| "()[]{}<>,=".contains(c);
-    let (mut tokens, mut rest) = (Vec::new(), line.trim_start());
+    let mut tokens = Vec::new();
+    let mut rest = line.trim_start();
     while !rest.is_empty() && !rest.starts_with(';') {
         let mut is_quoted = false;
         let end = rest.find(|c: char| {

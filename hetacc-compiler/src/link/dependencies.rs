@@ -129,7 +129,8 @@ impl<'h> Dependencies<'h> {
         let bitcode = bitcode(
             self.host,
             compiler,
-            (artifact, &package),
+            artifact,
+            &package,
             wanted.starts_with("_R"),
         )?;
         let [old, new] = [
@@ -191,7 +192,8 @@ fn symbols(rlib: &Path) -> Option<HashSet<String>> {
 fn bitcode(
     host: &HostBuild,
     compiler: &Compiler,
-    (artifact, package): (&Path, &Package),
+    artifact: &Path,
+    package: &Package,
     has_new_symbols: bool,
 ) -> Result<Vec<u8>, Error> {
     let cache = compiler.cache();

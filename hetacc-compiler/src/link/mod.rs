@@ -81,7 +81,9 @@ pub(crate) fn complete<'c>(
     context: &'c Context,
     module: &mut Module<'c>,
     entries: &[String],
-    (libraries, dependencies, panics): (&[Rlib], &Dependencies<'_>, &Panics),
+    libraries: &[Rlib],
+    dependencies: &Dependencies<'_>,
+    panics: &Panics,
 ) -> Result<(), Error> {
     dependencies.link_into(module)?;
     // A GPU cannot unwind, and those paths would hide the others.

@@ -33,7 +33,8 @@ impl Rlib {
     /// A GPU's object files are bitcode. A host's have it in a section.
     pub(crate) fn read(path: &Path) -> Result<Rlib, Error> {
         let read = || -> Result<_, Box<dyn std::error::Error>> {
-            let (archive, mut modules) = (fs::read(path)?, Vec::new());
+            let archive = fs::read(path)?;
+            let mut modules = Vec::new();
             for member in ArchiveFile::parse(&*archive)?.members() {
                 let member = member?;
                 let bytes = member.data(&*archive)?;

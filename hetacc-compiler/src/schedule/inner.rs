@@ -44,7 +44,8 @@ impl Steps {
 
 /// All threads of a group run an iteration up to the block that this gives, so nothing before that may write.
 pub(super) fn spread(analysis: &Analysis) -> Option<(Vec<Steps>, BlockId)> {
-    let (cfg, level) = (&analysis.cfg, &analysis.levels[analysis.levels.len() - 1]);
+    let cfg = &analysis.cfg;
+    let level = &analysis.levels[analysis.levels.len() - 1];
     let is_shared =
         |inner: &Inner| inner.folds.is_some() && inner.is_before_writes && !inner.uses_stack;
     let last = analysis.inner.iter().rfind(|inner| is_shared(inner))?;

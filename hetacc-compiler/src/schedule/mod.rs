@@ -19,7 +19,7 @@ const LARGEST_TOTAL: usize = 32;
 /// The threads that share a short inner reduction.
 const NARROW_GROUP: usize = 4;
 
-/// The calls that a kernel is for, under the name of its field in the runtime's `Instance`.
+/// The calls that a kernel is for, under the name of its field in the runtime's `Kernels`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     /// Those whose whole nest is parallel, and passes the hoisted checks.

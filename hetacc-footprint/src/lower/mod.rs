@@ -118,7 +118,8 @@ impl Lowering<'_> {
         relation: Relation,
         right: NodeId,
     ) -> Result<(), Empty> {
-        let (left, right) = (self.value(left, 0)?, self.value(right, 0)?);
+        let left = self.value(left, 0)?;
+        let right = self.value(right, 0)?;
         let difference = self.sum(left.form, -1, &right.form);
         let range = match relation {
             Relation::NotEqual => return self.region.exclude_zero(difference),
@@ -164,7 +165,8 @@ impl Lowering<'_> {
             },
             Node::Unknown(integer, _) => exact(self.unknown(Interval::around(integer))),
             Node::Binary(operator, a, b) => {
-                let (a, b) = (self.value(a, depth + 1)?, self.value(b, depth + 1)?);
+                let a = self.value(a, depth + 1)?;
+                let b = self.value(b, depth + 1)?;
                 match self.binary(operator, a.form, b.form) {
                     Some(form) => Value {
                         form,

@@ -38,7 +38,8 @@ impl Lowering<'_> {
             Operator::Sub => return a.plus(-1, &b),
             _ => {}
         }
-        let (left, right) = (a.range(&self.region.bounds), b.range(&self.region.bounds));
+        let left = a.range(&self.region.bounds);
+        let right = b.range(&self.region.bounds);
         let is_low_mask = |mask: i128| (0..i128::MAX).contains(&mask) && mask & (mask + 1) == 0;
         match (operator, left.only_value(), right.only_value()) {
             (_, Some(a), Some(b)) => constants::apply(operator, a, b).map(Form::constant),
@@ -141,12 +142,14 @@ impl Lowering<'_> {
         if difference.is_within(NOT_NEGATIVE) {
             return Some(b);
         }
-        let (left, right) = (a.range(&self.region.bounds), b.range(&self.region.bounds));
+        let left = a.range(&self.region.bounds);
+        let right = b.range(&self.region.bounds);
         let least = self.unknown(Interval {
             low: left.hull(right).low,
             high: left.intersect(right).high,
         });
-        let (a_above, b_above) = (a.plus(-1, &least)?, b.plus(-1, &least)?);
+        let a_above = a.plus(-1, &least)?;
+        let b_above = b.plus(-1, &least)?;
         self.region
             .define(a_above.clone().within(NOT_NEGATIVE), None);
         self.region

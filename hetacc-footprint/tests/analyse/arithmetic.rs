@@ -95,7 +95,8 @@ fn a_guard_makes_a_subtraction_exact() {
 fn clamped_neighbours_are_in_bounds() {
     for n in SIDES {
         let footprint = footprint(|b| {
-            let (a, i) = (b.array(n), b.parallel(0, b.input(n)));
+            let a = b.array(n);
+            let i = b.parallel(0, b.input(n));
             b.read(a, i.apply(Operator::Max, 1) - 1);
             b.read(a, (i + 1).apply(Operator::Min, n - 1));
             b.read(

@@ -149,7 +149,8 @@ impl Builder {
         end: impl Operand,
         step: impl Operand,
     ) -> Value<'_> {
-        let (start, step) = (start.node(self), step.node(self));
+        let start = start.node(self);
+        let step = step.node(self);
         let span = self.node(Node::Binary(Operator::Sub, end.node(self), start));
         let scope = self.open(Scope::Loop {
             parent: self.current.get(),

@@ -78,18 +78,17 @@ fn writes_that_fill_each_others_gaps() {
     for n in SIDES {
         for (stride, gap, dense) in [(1, n, true), (3, 1, true), (4, 1, false)] {
             expect_written(0..(n - 1) * stride + 2 * gap + 1, dense, |b| {
-                let (f, p) = (b.array(4 * n), b.parallel(0, b.input(n)));
+                let f = b.array(4 * n);
+                let p = b.parallel(0, b.input(n));
                 [2, 0, 1]
                     .into_iter()
                     .for_each(|plane| b.write(f, p * stride + plane * gap));
             });
         }
         expect_written(0..4 * n * n, true, |b| {
-            let (u, j, i) = (
-                b.array(4 * n * n),
-                b.parallel(0, b.input(n)),
-                b.parallel(0, n),
-            );
+            let u = b.array(4 * n * n);
+            let j = b.parallel(0, b.input(n));
+            let i = b.parallel(0, n);
             (0..4)
                 .for_each(|corner| b.write(u, (j * 2 + corner / 2) * (2 * n) + i * 2 + corner % 2));
         });
@@ -151,7 +150,8 @@ fn guards_narrow_the_extent() {
 #[test]
 fn indices_out_of_bounds_touch_nothing() {
     let footprint = footprint(|b| {
-        let (a, i) = (b.array(10), b.parallel(0, 20));
+        let a = b.array(10);
+        let i = b.parallel(0, 20);
         b.read(a, i + 10);
         b.write(a, i + 4);
         b.update(b.array(0), i / 2);
@@ -164,7 +164,8 @@ fn indices_out_of_bounds_touch_nothing() {
 #[test]
 fn accesses_that_lie_apart_have_ranges_of_their_own() {
     let footprint = footprint(|b| {
-        let (a, i) = (b.array(100), b.parallel(0, 10));
+        let a = b.array(100);
+        let i = b.parallel(0, 10);
         b.write(a, i);
         b.write(a, i * 2 + 11);
         b.read(a, i + 50);

@@ -14,7 +14,8 @@ fn red_black() {
         };
         expect_unchecked(&SIDES, depth, |b, n| {
             let n = n + 1;
-            let (a, i) = (b.array(n * n), b.parallel(1, b.input(n - 1)));
+            let a = b.array(n * n);
+            let i = b.parallel(1, b.input(n - 1));
             let j = if guarded {
                 let j = b.parallel(1, n - 1);
                 b.guard((i + j) % 2, Relation::Equal, b.input(colour));
@@ -36,7 +37,8 @@ fn red_black_in_three_dimensions() {
     expect_unchecked(&[4, 5, 7, 1024, 1025, 1 << 21], 3, |b, n| {
         let [k, j, i] = [(); 3].map(|()| b.parallel(1, b.input(n - 1)));
         b.guard((i + j + k) & 1, Relation::NotEqual, 0);
-        let (a, at) = (b.array(n * n * n), (k * n + j) * n + i);
+        let a = b.array(n * n * n);
+        let at = (k * n + j) * n + i;
         for stride in [1, n, n * n] {
             b.read(a, at - stride);
             b.read(a, at + stride);
@@ -58,7 +60,9 @@ fn coordinates_from_a_flat_index() {
     });
     expect_unchecked(&[2, 3, 5, 1000, 1 << 20], 1, |b, n| {
         let i = b.parallel(0, b.input(n * n * n));
-        let (z, y, x) = (i / (n * n), i / n % n, i % n);
+        let z = i / (n * n);
+        let y = i / n % n;
+        let x = i % n;
         b.write(b.array(n * n * n), (z * n + y) * n + x);
         b.write(b.array(n * n * n), (x * n + y) * n + z);
     });
@@ -68,10 +72,8 @@ fn coordinates_from_a_flat_index() {
 fn butterfly() {
     for half in [1, 2, 16, 1 << 20] {
         expect_unchecked(&[1, 4, 1 << 30], 1, |b, groups| {
-            let (a, i) = (
-                b.array(2 * half * groups),
-                b.parallel(0, b.input(half * groups)),
-            );
+            let a = b.array(2 * half * groups);
+            let i = b.parallel(0, b.input(half * groups));
             let low = i / half * (2 * half) + (i & (half - 1));
             b.update(a, low);
             b.update(a, low + half);
@@ -82,7 +84,8 @@ fn butterfly() {
 #[test]
 fn stencil_of_27_points() {
     expect_unchecked(&[3, 6, 1024, 1 << 21], 3, |b, n| {
-        let (a, o) = (b.array(n * n * n), b.array(n * n * n));
+        let a = b.array(n * n * n);
+        let o = b.array(n * n * n);
         let [k, j, i] = [(); 3].map(|()| b.parallel(1, b.input(n - 1)));
         for d in 0..27 {
             b.read(
@@ -99,7 +102,8 @@ fn lattice_boltzmann() {
     // Which of the four coordinates the direction is, from the slowest.
     for layout in 0..4 {
         expect_unchecked(&[3, 1024, 100_003], 3, |b, n| {
-            let (from, to) = (b.array(19 * n * n * n), b.array(19 * n * n * n));
+            let from = b.array(19 * n * n * n);
+            let to = b.array(19 * n * n * n);
             let [z, y, x] = [(); 3].map(|()| b.parallel(0, b.input(n)));
             let at = |q: i128, cell: [_; 3]| {
                 let mut coordinates = cell.map(|coordinate| (coordinate, n)).to_vec();

@@ -121,10 +121,8 @@ impl Run<'_> {
     fn trips(&mut self, id: ScopeId) -> Option<i128> {
         Some(match self.model.scopes[id] {
             Scope::Loop { span, step, .. } => {
-                let (span, step) = (
-                    self.value(span)?,
-                    self.value(step).filter(|&step| step > 0)?,
-                );
+                let span = self.value(span)?;
+                let step = self.value(step).filter(|&step| step > 0)?;
                 if span > 0 { (span - 1) / step + 1 } else { 0 }
             }
             Scope::Guard {
@@ -133,7 +131,8 @@ impl Run<'_> {
                 right,
                 ..
             } => {
-                let (left, right) = (self.value(left)?, self.value(right)?);
+                let left = self.value(left)?;
+                let right = self.value(right)?;
                 i128::from(match relation {
                     Relation::Equal => left == right,
                     Relation::NotEqual => left != right,
@@ -251,7 +250,8 @@ impl Trace {
     /// Whether everything that `extents` claim is true.
     pub(crate) fn admits_extents(&self, extents: &[Extent]) -> Result<(), String> {
         for (&(array, index), touches) in &self.touches {
-            let (extent, index) = (&extents[array], index as usize);
+            let extent = &extents[array];
+            let index = index as usize;
             for (ranges, exempt) in [
                 (&extent.read, Effect::Overwrite),
                 (&extent.written, Effect::Read),

@@ -38,8 +38,10 @@ fn map() {
 #[test]
 fn padded_interior() {
     expect_unchecked(&SIDES, 2, |b, n| {
-        let (nx, h) = (b.input(n), b.input(2));
-        let (k, i) = (b.parallel(0, nx), b.parallel(0, nx));
+        let nx = b.input(n);
+        let h = b.input(2);
+        let k = b.parallel(0, nx);
+        let i = b.parallel(0, nx);
         b.write(b.array((n + 4) * (n + 4)), (k + h) * (nx + h * 2) + i + h);
     });
 }
@@ -78,7 +80,8 @@ fn index_from_a_helper() {
 fn several_planes() {
     let planes = |gap: i128| {
         move |b: &Builder, n: i128| {
-            let (f, p) = (b.array(3 * n), b.parallel(0, b.input(n)));
+            let f = b.array(3 * n);
+            let p = b.parallel(0, b.input(n));
             (0..3).for_each(|plane| b.update(f, p + plane * (n + gap)));
         }
     };
@@ -89,7 +92,8 @@ fn several_planes() {
 #[test]
 fn periodic_halo() {
     expect_unchecked(&SIDES, 1, |b, nx| {
-        let (w, k) = (nx + 2, b.parallel(0, b.input(nx)));
+        let w = nx + 2;
+        let k = b.parallel(0, b.input(nx));
         let a = b.array(nx * w);
         for (to, from) in [(0, nx), (nx + 1, 1)] {
             b.read(a, k * w + from);
@@ -101,7 +105,9 @@ fn periodic_halo() {
 #[test]
 fn mirrored_halo() {
     expect_unchecked(&SIDES, 1, |b, w| {
-        let (a, k, d) = (b.array(w * w), b.parallel(0, b.input(w)), b.serial(0, 2));
+        let a = b.array(w * w);
+        let k = b.parallel(0, b.input(w));
+        let d = b.serial(0, 2);
         b.read(a, k * w + 2 + d);
         b.write(a, k * w + 1 - d);
     });
@@ -110,7 +116,8 @@ fn mirrored_halo() {
 #[test]
 fn prolongation() {
     expect_unchecked(&LENGTHS, 1, |b, n| {
-        let (u, i) = (b.array(2 * n), b.parallel(0, b.input(n)));
+        let u = b.array(2 * n);
+        let i = b.parallel(0, b.input(n));
         b.write(u, i * 2);
         b.write(u, i * 2 + 1);
     });
@@ -119,12 +126,15 @@ fn prolongation() {
 #[test]
 fn line_sweep() {
     expect_unchecked(&SIDES, 1, |b, n| {
-        let (x, k, s) = (b.array(n * n), b.parallel(0, n), b.parallel(1, b.input(n)));
+        let x = b.array(n * n);
+        let k = b.parallel(0, n);
+        let s = b.parallel(1, b.input(n));
         b.read(x, k * n + s - 1);
         b.update(x, k * n + s);
     });
     expect_unchecked(&SIDES, 1, |b, n| {
-        let (x, k) = (b.array(n * n), b.parallel(0, n));
+        let x = b.array(n * n);
+        let k = b.parallel(0, n);
         for backwards in [false, true] {
             b.block(|| {
                 let s = b.serial(1, n);
@@ -160,7 +170,8 @@ fn blocks() {
 #[test]
 fn private_scratch_is_no_access() {
     expect_unchecked(&LENGTHS, 1, |b, n| {
-        let (o, i) = (b.array(n), b.parallel(0, b.input(n)));
+        let o = b.array(n);
+        let i = b.parallel(0, b.input(n));
         b.block(|| b.read(b.array(5), b.serial(0, 5)));
         b.write(o, i);
     });
@@ -198,7 +209,8 @@ fn gather() {
 #[test]
 fn sparse_rows() {
     for footprint in expect(&LENGTHS, 1, |b, n| {
-        let (start, i) = (b.array(n + 1), b.parallel(0, b.input(n)));
+        let start = b.array(n + 1);
+        let i = b.parallel(0, b.input(n));
         b.read(start, i);
         b.read(start, i + 1);
         b.write(b.array(n), i);
@@ -236,7 +248,9 @@ fn owned_column() {
 #[test]
 fn escape_loop() {
     expect_unchecked(&SIDES, 2, |b, n| {
-        let (o, y, x) = (b.array(n * n), b.parallel(0, n), b.parallel(0, b.input(n)));
+        let o = b.array(n * n);
+        let y = b.parallel(0, n);
+        let x = b.parallel(0, b.input(n));
         b.serial(0, b.data(U8));
         b.update(o, y * n + x);
     });
@@ -272,7 +286,8 @@ fn permutation() {
 fn triangle_and_mirror() {
     let mirror = |before: i128| {
         move |b: &Builder, n: i128| {
-            let (c, i) = (b.array(n * n), b.parallel(before, b.input(n)));
+            let c = b.array(n * n);
+            let i = b.parallel(before, b.input(n));
             let j = b.serial(i - before, n);
             b.write(c, i * n + j);
             b.write(c, j * n + i);
@@ -301,7 +316,8 @@ fn rotation() {
 fn recurrence() {
     let recur = |step: i128| {
         move |b: &Builder, n: i128| {
-            let (a, i) = (b.array(n), b.parallel_by(1, b.input(n), step));
+            let a = b.array(n);
+            let i = b.parallel_by(1, b.input(n), step);
             b.read(a, i - 1);
             b.write(a, i);
         }
@@ -316,7 +332,8 @@ fn recurrence() {
 fn rows_that_overlap_for_some_sizes() {
     for (padding, depth) in [(-1, 0), (0, 2), (1, 2)] {
         expect_unchecked(&SIDES, depth, |b, nx| {
-            let (k, i) = (b.parallel(0, nx), b.parallel(0, b.input(nx)));
+            let k = b.parallel(0, nx);
+            let i = b.parallel(0, b.input(nx));
             b.write(b.array(nx * (nx + 1)), k * (nx + padding) + i);
         });
     }

@@ -95,7 +95,8 @@ impl<'a> Generator<'a> {
             self.builder.array(self.pick(&[12, 40, 400]));
         }
         for _ in 0..self.rng.u8(1..=3) {
-            let (start, step) = (self.rng.i128(0..3), self.pick(&[1, 1, 2]));
+            let start = self.rng.i128(0..3);
+            let step = self.pick(&[1, 1, 2]);
             let end = start + self.rng.i128(1..=5);
             self.variables
                 .push(self.builder.parallel_by(start, end, step));
@@ -130,7 +131,8 @@ impl<'a> Generator<'a> {
     }
 
     fn open_scope(&mut self) {
-        let (first, second) = (self.expression(1, 1), self.expression(2, 1));
+        let first = self.expression(1, 1);
+        let second = self.expression(2, 1);
         if self.rng.bool() {
             let relation = self.pick(&[
                 Relation::Equal,
@@ -177,10 +179,8 @@ fn each_loop<T>(kind: Kind, cases: u64, check: impl Fn(u64, &Model<'_>, &[i128])
 /// Checks that nothing false is claimed of any of the loops, and returns what happened in each.
 fn sound_cases(kind: Kind, cases: u64) -> Vec<(Footprint, Trace)> {
     each_loop(kind, cases, |seed, model, inputs| {
-        let (footprint, trace) = (
-            analyse(model, inputs).unwrap(),
-            interpreter::run(model, inputs),
-        );
+        let footprint = analyse(model, inputs).unwrap();
+        let trace = interpreter::run(model, inputs);
         if let Err(lie) = trace.admits(&footprint) {
             panic!("seed {seed}: {lie}\n{model:?}\n{inputs:?}\n{footprint:?}");
         }
@@ -191,10 +191,8 @@ fn sound_cases(kind: Kind, cases: u64) -> Vec<(Footprint, Trace)> {
 /// Asserts that at most so many in a thousand of the safe loops are refused.
 fn assert_precise(cases: &[(Footprint, Trace)], most_serial: usize, most_checked: usize) {
     let share = |what: &str, refused: Vec<bool>, most: usize| {
-        let (safe, refused) = (
-            refused.len(),
-            refused.iter().filter(|&&refused| refused).count(),
-        );
+        let safe = refused.len();
+        let refused = refused.iter().filter(|&&refused| refused).count();
         println!(
             "{what}: refused {refused} of the {safe} safe among {} loops",
             cases.len()

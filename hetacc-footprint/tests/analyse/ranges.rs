@@ -33,7 +33,8 @@ fn assert_holds(ranges: &Ranges, set: &Set) {
 }
 
 fn edited(rng: &mut Rng) -> (Ranges, Set) {
-    let (mut ranges, mut set) = (Ranges::new(), Set::new());
+    let mut ranges = Ranges::new();
+    let mut set = Set::new();
     for _ in 0..rng.u8(..12) {
         let range = range(rng);
         if rng.u8(..3) > 0 {
@@ -52,7 +53,8 @@ fn edited(rng: &mut Rng) -> (Ranges, Set) {
 fn questions_about_a_range() {
     let rng = &mut Rng::with_seed(1);
     for _ in 0..2000 {
-        let ((ranges, set), range) = (edited(rng), range(rng));
+        let (ranges, set) = edited(rng);
+        let range = range(rng);
         let common: Vec<_> = range.clone().filter(|index| set.contains(index)).collect();
         assert_eq!(
             ranges.within(range.clone()).flatten().collect::<Vec<_>>(),
@@ -67,7 +69,8 @@ fn questions_about_a_range() {
 fn unions_intersections_and_differences() {
     let rng = &mut Rng::with_seed(2);
     for _ in 0..2000 {
-        let ((a, in_a), (b, in_b)) = (edited(rng), edited(rng));
+        let (a, in_a) = edited(rng);
+        let (b, in_b) = edited(rng);
         assert_holds(&a.union(&b), &(&in_a | &in_b));
         assert_holds(&a.intersection(&b), &(&in_a & &in_b));
         assert_holds(&a.difference(&b), &(&in_a - &in_b));

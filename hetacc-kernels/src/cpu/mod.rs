@@ -25,29 +25,33 @@ use crate::frame::Launch;
 /// prefix. Unless `CHECKED`, the whole nest is parallel.
 #[inline(always)]
 pub unsafe fn run<const CHECKED: bool, const D: usize, Ops: Fold, Scans: Fold>(
-    (launch, part): (&Launch, u32),
+    launch: &Launch,
+    part: u32,
     course: &mut Course,
-    (ops, scans): (Ops, Scans),
+    ops: Ops,
+    scans: Scans,
     measure: impl Fn([u64; D], &mut Scans::Total),
     main: impl Fn([u64; D], &mut Ops::Total, Scans::Total),
 ) {
-    let (grid, slot) = (&launch.grid, part as usize);
+    let grid = &launch.grid;
+    let slot = part as usize;
     let total = if const { size_of::<Scans::Total>() != 0 } {
         if course.measures {
-            let total = part::fold((grid, part), course, scans, measure);
+            let total = part::fold(grid, part, course, scans, measure);
             // SAFETY: this pass has room for each part's total of the scans.
             return unsafe { launch.totals.cast::<Scans::Total>().add(slot).write(total) };
         }
         // SAFETY: this pass has each part's prefix.
         let prefix = unsafe { launch.prefixes.cast::<Scans::Total>().add(slot).read() };
-        scan::run((grid, part), course, (ops, scans), prefix, measure, main)
+        scan::run(grid, part, course, ops, scans, prefix, measure, main)
     } else if const { CHECKED && D > 1 } {
-        part::fold((grid, part), course, ops, |first, total| {
+        part::fold(grid, part, course, ops, |first, total| {
             grid.each_serial(first, |at| main(at, total, scans.empty()));
         })
     } else {
         part::fold(
-            (grid, part),
+            grid,
+            part,
             course,
             ops,
             #[inline(always)]

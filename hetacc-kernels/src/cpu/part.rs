@@ -8,12 +8,15 @@ use crate::grid::Grid;
 /// Runs the part's iterations. Only an unordered fold may have a course in tiles.
 #[inline(always)]
 pub(super) fn fold<const D: usize, Ops: Fold>(
-    (grid, part): (&Grid, u32),
+    grid: &Grid,
+    part: u32,
     course: &mut Course,
     ops: Ops,
     visit: impl Fn([u64; D], &mut Ops::Total),
 ) -> Ops::Total {
-    let (mut tree, mut total, mut current) = (Tree::new(ops), ops.empty(), 0);
+    let mut tree = Tree::new(ops);
+    let mut total = ops.empty();
+    let mut current = 0;
     while let Some(block) = course.next::<D>(grid, part) {
         let columns = u64::from(block.columns);
         for row in 0..block.rows {
@@ -41,8 +44,8 @@ pub(super) fn fold<const D: usize, Ops: Fold>(
                     start += DENSE as u64;
                 }
                 while start < columns {
-                    let (mut leaves, len) =
-                        (Batch::new(ops), BATCH.min((columns - start) as usize));
+                    let mut leaves = Batch::new(ops);
+                    let len = BATCH.min((columns - start) as usize);
                     for step in 0..len {
                         let mut leaf = ops.empty();
                         visit(block.at(row, start.wrapping_add(step as u64)), &mut leaf);
@@ -102,8 +105,8 @@ mod tests {
         let with_parts_of = |part_bits| {
             let grid = Grid::new(&[5, 3, 201], 3, part_bits).unwrap();
             let visit = |at, total: &mut _| op.update(leaf(at), total);
-            let totals = (0..grid.parts())
-                .map(|part| fold((&grid, part), &mut Course::default(), op, visit));
+            let totals =
+                (0..grid.parts()).map(|part| fold(&grid, part, &mut Course::default(), op, visit));
             join_parts(op, &grid, &mut totals.collect::<Vec<_>>())
         };
         (Op::LEAF_BITS..16).map(with_parts_of).collect()

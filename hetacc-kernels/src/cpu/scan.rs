@@ -16,9 +16,11 @@ const TILES: usize = (1 << SCAN_SECTION_BITS) / TILE;
 /// Runs the part's iterations in order, each with the total of the increments before it.
 #[inline(always)]
 pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
-    (grid, part): (&Grid, u32),
+    grid: &Grid,
+    part: u32,
     course: &mut Course,
-    (ops, scans): (Ops, Scans),
+    ops: Ops,
+    scans: Scans,
     mut carried: Scans::Total,
     measure: impl Fn([u64; D], &mut Scans::Total),
     visit: impl Fn([u64; D], &mut Ops::Total, Scans::Total),
@@ -26,7 +28,8 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
     if const { !Scans::ORDERED } {
         let running = Cell::new(carried);
         return part::fold(
-            (grid, part),
+            grid,
+            part,
             course,
             ops,
             #[inline(always)]
@@ -37,9 +40,11 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
             },
         );
     }
-    let (origin, mut tree) = (grid.origin::<D>(part), Tree::new(ops));
+    let origin = grid.origin::<D>(part);
+    let mut tree = Tree::new(ops);
     let mut unordered = ops.empty();
-    let (mut at_section, mut of_tiles) = (carried, [scans.empty(); TILES]);
+    let mut at_section = carried;
+    let mut of_tiles = [scans.empty(); TILES];
     for start in (0..1u32 << grid.part_bits()).step_by(TILE) {
         let place = start as usize / TILE % TILES;
         if place == 0 && start != 0 {
@@ -166,7 +171,8 @@ unsafe fn accumulate<Scans: Fold>(
         macro_rules! levels {
             ($($half:literal)*) => {$(
                 for pair in 0..RUNS / (2 * $half) {
-                    let (left, right) = (totals.get(2 * pair), totals.get(2 * pair + 1));
+let left = totals.get(2 * pair);
+let right = totals.get(2 * pair + 1);
                     for run in 0..$half {
                         let run = (2 * pair + 1) * $half + run;
                         starts.set(run, scans.join(left, starts.get(run)));

@@ -105,7 +105,8 @@ impl<Ops: Fold> Batch<Ops> {
             }
             while len > 1 {
                 for pair in 0..len / 2 {
-                    let (left, right) = (self.leaves.get(2 * pair), self.leaves.get(2 * pair + 1));
+                    let left = self.leaves.get(2 * pair);
+                    let right = self.leaves.get(2 * pair + 1);
                     self.set(pair, ops.join(left, right));
                 }
                 if len % 2 == 1 {

@@ -26,7 +26,8 @@ impl Carried {
         copy: impl Fn(*mut u8, *mut u8, usize),
     ) {
         const { assert!(size_of::<State>() <= MOST_CARRIED_BYTES) };
-        let (first, size) = (self.0.as_mut_ptr().cast::<u8>(), align_of::<State>());
+        let first = self.0.as_mut_ptr().cast::<u8>();
+        let size = align_of::<State>();
         for word in 0..size_of::<State>() / size {
             copy(
                 first.wrapping_add((word * GROUP + member) * size),
@@ -47,15 +48,14 @@ impl Carried {
 #[inline(always)]
 #[allow(clippy::type_complexity, reason = "closures have no names")]
 pub unsafe fn run_in_turns<const D: usize, Ops: Fold, Frame, State>(
-    (launch, part): (&Launch, u32),
+    launch: &Launch,
+    part: u32,
     course: &mut Course,
     carried: &mut Carried,
     ops: Ops,
-    (before, step, after): (
-        impl Fn([u64; D], *mut Frame, *mut State) -> u64,
-        impl Fn(*mut Frame, u64, *mut State),
-        impl Fn([u64; D], &mut Ops::Total, *mut State),
-    ),
+    before: impl Fn([u64; D], *mut Frame, *mut State) -> u64,
+    step: impl Fn(*mut Frame, u64, *mut State),
+    after: impl Fn([u64; D], &mut Ops::Total, *mut State),
     whole: impl Fn([u64; D], &mut Ops::Total),
 ) {
     let mut total = ops.empty();

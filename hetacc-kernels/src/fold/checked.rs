@@ -184,10 +184,8 @@ impl<T: Copy + TryInto<i128> + TryFrom<i128>, const MULTIPLIES: bool> Fold
 
     #[inline(always)]
     fn join(self, earlier: Extremes, later: Extremes) -> Extremes {
-        let (one, other) = (
-            Self::apply(earlier.last, later.lowest),
-            Self::apply(earlier.last, later.highest),
-        );
+        let one = Self::apply(earlier.last, later.lowest);
+        let other = Self::apply(earlier.last, later.highest);
         Extremes {
             last: Self::apply(earlier.last, later.last),
             lowest: earlier.lowest.min(one).min(other),
@@ -243,7 +241,8 @@ mod tests {
         for n in 0..1000 {
             let operands = [edges[n % 10], edges[n / 10 % 10], edges[n / 100]];
             let wide = operands.map(i32::from);
-            let (sum, product): (i32, i32) = (wide.iter().sum(), wide.iter().product());
+            let sum: i32 = wide.iter().sum();
+            let product: i32 = wide.iter().product();
             assert_eq!(
                 total(CheckedSum::<i8>::default(), operands),
                 sum.try_into().ok()

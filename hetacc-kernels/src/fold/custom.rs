@@ -186,7 +186,8 @@ impl<Op: Reduce> Fold for Sampled<Op> {
 
     #[inline(always)]
     fn join(self, earlier: Self::Total, later: Self::Total) -> Self::Total {
-        let ([a, b, _], [x, y, _]) = (earlier.first, later.first);
+        let [a, b, _] = earlier.first;
+        let [x, y, _] = later.first;
         Sample {
             total: self.0.join(earlier.total, later.total),
             len: earlier.len.wrapping_add(later.len).min(3),
@@ -250,7 +251,8 @@ mod tests {
     }
 
     fn gives_the_serial_pick<const TAKES: u8>() {
-        let (op, keys) = (Comparing(Pick::<TAKES>), [1.0, 2.0, f32::NAN]);
+        let op = Comparing(Pick::<TAKES>);
+        let keys = [1.0, 2.0, f32::NAN];
         for digits in 0..3_usize.pow(5) {
             let [start, operands @ ..] =
                 [0, 1, 2, 3, 4].map(|at| (keys[digits / 3_usize.pow(at as u32) % 3], at));

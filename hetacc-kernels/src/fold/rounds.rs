@@ -13,7 +13,8 @@ pub(super) fn run<const IS_SHORT: bool, Ops: Fold>(
     count: u64,
     step: impl Fn(u64, &mut Ops::Total),
 ) -> Ops::Total {
-    let (mut rounds, mut done) = (Columns::<_, LANES>::from_fn(ops, |_| ops.empty()), 0);
+    let mut rounds = Columns::<_, LANES>::from_fn(ops, |_| ops.empty());
+    let mut done = 0;
     // SAFETY: all lanes' totals are set.
     unsafe {
         if IS_SHORT && count >= (FEWEST_ROUNDS * LANES) as u64 {

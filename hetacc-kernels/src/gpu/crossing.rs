@@ -51,7 +51,8 @@ fn each_element<T, const LOADS: bool, const STORES: bool, const ROWS: usize>(
     mut visit: impl FnMut(usize, *mut T, *mut T),
 ) {
     const { assert!(ROWS as u32 * BLOCK_THREADS == SIDE * SIDE) };
-    let (corner, next) = (square.streams[0].0.0, square.streams[1].0.0);
+    let corner = square.streams[0].0.0;
+    let next = square.streams[1].0.0;
     let stride = next.addr().wrapping_sub(corner.addr());
     let column = block::thread() / SIDE;
     let first = corner.wrapping_byte_add(stride.wrapping_mul(column as usize));

@@ -35,7 +35,8 @@ where
     pub(super) fn run<State: Copy, const STATES: usize>(
         &self,
         mut done: usize,
-        (states, lanes): (&mut [State; STATES], usize),
+        states: &mut [State; STATES],
+        lanes: usize,
         mut run: impl FnMut(usize, Option<&Loads<Direct, Gathers>>, &mut State),
     ) {
         let count = self.count;
@@ -71,7 +72,7 @@ where
                         .prefetch();
                 }
             }
-            while left > 0 && self.batch(first, left as u32, (states, lanes), &mut run) {
+            while left > 0 && self.batch(first, left as u32, states, lanes, &mut run) {
                 first = Self::after(first, BATCH);
                 left = left.wrapping_sub(const { (BATCH * STRIDE) as i32 });
             }
@@ -81,7 +82,8 @@ where
         }
         if done < count {
             // To spare registers, this copy lies in memory and the loop is not unrolled.
-            let (mut copies, mut turn) = (*states, 0usize);
+            let mut copies = *states;
+            let mut turn = 0usize;
             while done < count {
                 run(done, None, &mut copies[turn % lanes]);
                 (done, turn) = (Self::after(done, opaque(1) as usize), turn.wrapping_add(1));
@@ -100,7 +102,8 @@ where
         &self,
         first: usize,
         left: u32,
-        (states, lanes): (&mut [State; STATES], usize),
+        states: &mut [State; STATES],
+        lanes: usize,
         run: &mut impl FnMut(usize, Option<&Loads<Direct, Gathers>>, &mut State),
     ) -> bool {
         let is_item = #[inline(always)]
@@ -116,7 +119,8 @@ where
                 is_item(k)
             }
         };
-        let (mut gathered, mut are_inside) = ([Gathers::zeros(); BATCH], true);
+        let mut gathered = [Gathers::zeros(); BATCH];
+        let mut are_inside = true;
         // SAFETY: by the contract, and each load follows its check.
         let direct = unsafe {
             if !self.pass::<BATCH>(first, is_item) {
@@ -186,8 +190,10 @@ where
             }
             let mut earlier = self.load::<N>(done, |_| true, way);
             loop {
-                let (middle, end) = (Self::after(done, N), Self::after(done, const { 2 * N }));
-                let (later, goes_on) = (self.load::<N>(middle, |_| true, way), is_pair(end));
+                let middle = Self::after(done, N);
+                let end = Self::after(done, const { 2 * N });
+                let later = self.load::<N>(middle, |_| true, way);
+                let goes_on = is_pair(end);
                 run(done, &earlier);
                 // At the end it loads a batch again, which costs less than a branch.
                 earlier = self.load::<N>(if goes_on { end } else { middle }, |_| true, way);
@@ -264,7 +270,8 @@ pub unsafe fn in_batches<Direct: Places, Gathers: Places>(
     };
     share.run(
         0,
-        (&mut [()], 1),
+        &mut [()],
+        1,
         #[inline(always)]
         |number, loads, ()| step(number as u64, loads),
     );

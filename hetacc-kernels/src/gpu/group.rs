@@ -18,7 +18,8 @@ impl<const SIZE: usize> Group<SIZE> {
     #[inline(always)]
     pub fn run<Ops: Fold>(ops: Ops, count: u64, step: impl Fn(u64, &mut Ops::Total)) -> Ops::Total {
         const { assert!(SIZE == WARP_LANES as usize) };
-        let (mut number, mut total) = (u64::from(warp::lane()), ops.empty());
+        let mut number = u64::from(warp::lane());
+        let mut total = ops.empty();
         while number < count {
             panic::set_step(number);
             step(number, &mut total);
@@ -48,7 +49,8 @@ impl<const SIZE: usize> Group<SIZE> {
         }
         .run(
             warp::lane() as usize % SIZE,
-            (&mut totals, const { WARP_LANES as usize / SIZE }),
+            &mut totals,
+            const { WARP_LANES as usize / SIZE },
             #[inline(always)]
             |number, loads, total| {
                 panic::set_step(number as u64);
@@ -88,7 +90,8 @@ pub unsafe fn spread<const D: usize, const SIZE: usize, Ops: Fold>(
     let Some(part) = Part::<D, Ops>::of_this_warp(launch, ops) else {
         return;
     };
-    let (group, member) = (warp::lane() / SIZE as u32, warp::lane() % SIZE as u32);
+    let group = warp::lane() / SIZE as u32;
+    let member = warp::lane() % SIZE as u32;
     if const { size_of::<Ops::Total>() == 0 } {
         let offset = part.warp().wrapping_mul(const { WARP_LANES / SIZE as u32 }) | group;
         if let Some(counters) = part.enter(offset) {

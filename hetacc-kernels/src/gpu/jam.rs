@@ -43,7 +43,8 @@ fn halves<Rows, Columns>(
 /// The item and the line that this thread loads for in its `turn` of `SIDE / 2`.
 #[inline(always)]
 fn chore(runs_with_items: bool, turn: usize) -> (u32, u32) {
-    let (thread, lines) = (block::thread(), BLOCK_THREADS / DEPTH);
+    let thread = block::thread();
+    let lines = BLOCK_THREADS / DEPTH;
     let (item, line) = match runs_with_items {
         true => (thread % DEPTH, thread / DEPTH),
         false => (thread / lines, thread % lines),
@@ -95,7 +96,6 @@ unsafe fn lines<const SIDE: usize, T: Copy>(
 /// iterations, and nothing before `after` writes to an array or a total. The accesses of `rows` are
 /// in bounds and do not move across, and those of `columns` likewise do not move down.
 #[inline(always)]
-#[allow(clippy::too_many_arguments, reason = "each is a stage of one body")]
 pub unsafe fn jam<
     const D: usize,
     const ACROSS: usize,
@@ -109,8 +109,10 @@ pub unsafe fn jam<
     launch: &Launch,
     ops: Ops,
     before: impl Fn([u64; D], *mut State) -> u64,
-    (rows, rows_run): (impl Fn([u64; D], u64) -> Rows, bool),
-    (columns, columns_run): (impl Fn([u64; D], u64) -> Columns, bool),
+    rows: impl Fn([u64; D], u64) -> Rows,
+    rows_run: bool,
+    columns: impl Fn([u64; D], u64) -> Columns,
+    columns_run: bool,
     step: impl Fn(*mut State, u64, Option<&Loads<Rows, Columns>>),
     after: impl Fn([u64; D], &mut Ops::Total, *mut State),
     whole: impl Fn([u64; D], &mut Ops::Total),
@@ -125,7 +127,8 @@ pub unsafe fn jam<
             [Pair<Board<Rows::Loads>, Board<Columns::Loads>>; 2],
         >());
     }
-    let (grid, side) = (&launch.grid, SIDE as u32);
+    let grid = &launch.grid;
+    let side = SIDE as u32;
     // SAFETY: the contract is the same.
     // When a launch unrolls, its blocks are squares of threads, so all threads reach each barrier.
     unsafe {
@@ -142,7 +145,8 @@ pub unsafe fn jam<
                     }
                     return;
                 }
-                let (across, down) = (block::thread() % LANES, block::thread() / LANES);
+                let across = block::thread() % LANES;
+                let down = block::thread() / LANES;
                 let mut corner = moved(own, ACROSS, u64::from(across).wrapping_neg());
                 corner[DOWN] = own[DOWN].wrapping_sub(down.wrapping_mul(side).into());
                 if !grid.contains(corner) {
@@ -168,7 +172,8 @@ pub unsafe fn jam<
                     moved(first, ACROSS, (column as u64) << JAM_LANE_BITS)
                 };
                 let mut states = [const { [const { MaybeUninit::uninit() }; SIDE] }; SIDE];
-                let (mut count, mut done) = (0, 0usize);
+                let mut count = 0;
+                let mut done = 0usize;
                 square(
                     &mut states,
                     #[inline(always)]
@@ -183,27 +188,28 @@ pub unsafe fn jam<
                     |first| {
                         let mut loads = [MaybeUninit::uninit(); SIDE];
                         unrolled!(4: SIDE / 2, |turn| {
-                            let ((k, row), (j, column)) =
-                                (chore(rows_run, turn), chore(columns_run, turn));
-                            loads[turn].write(Pair(
-                                rows(at(row, 0), item(first, k)).load(Way::Fenced),
-                                columns(at(0, column.into()), item(first, j)).load(Way::Fenced),
-                            ));
-                        });
+                        let (k, row) = chore(rows_run, turn);
+                        let (j, column) = chore(columns_run, turn);
+                                                    loads[turn].write(Pair(
+                                                        rows(at(row, 0), item(first, k)).load(Way::Fenced),
+                                                        columns(at(0, column.into()), item(first, j)).load(Way::Fenced),
+                                                    ));
+                                                });
                         loads
                     };
-                    let (mut loads, mut half) = (load(0), 0);
+                    let mut loads = load(0);
+                    let mut half = 0;
                     loop {
                         let Pair(of_rows, _) = halves(in_shared::<Rows::Loads, _>(boards), half);
                         let Pair(_, of_columns) =
                             halves(in_shared::<Columns::Loads, _>(boards), half);
                         unrolled!(4: SIDE / 2, |turn| {
-                            let ((k, row), (j, column)) =
-                                (chore(rows_run, turn), chore(columns_run, turn));
-                            let Pair(of_row, of_column) = loads[turn].assume_init();
-                            store::<true, _>(place(of_rows, k, row / side, row % side), of_row);
-                            store::<true, _>(place(of_columns, j, column % LANES, column / LANES), of_column);
-                        });
+                        let (k, row) = chore(rows_run, turn);
+                        let (j, column) = chore(columns_run, turn);
+                                                    let Pair(of_row, of_column) = loads[turn].assume_init();
+                                                    store::<true, _>(place(of_rows, k, row / side, row % side), of_row);
+                                                    store::<true, _>(place(of_columns, j, column % LANES, column / LANES), of_column);
+                                                });
                         let end = done.wrapping_add(DEPTH as usize);
                         let goes_on = count.wrapping_sub(end) >= DEPTH as usize;
                         // The barrier keeps these loads from sinking to their uses.

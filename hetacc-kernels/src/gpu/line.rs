@@ -43,8 +43,8 @@ pub unsafe fn iterate<
             #[inline(always)]
             |tile, total| {
                 let first = tile | warp::lane().wrapping_shl(thread_bits);
-                let (counters, may_pack) =
-                    (part.counters(first), S::ANY && launch.team.is_in_bounds);
+                let counters = part.counters(first);
+                let may_pack = S::ANY && launch.team.is_in_bounds;
                 let is_one_run =
                     may_pack && part.has_run(part.counters(tile), 1u32.wrapping_shl(tile_bits));
                 let is_aligned = match D {
@@ -54,7 +54,8 @@ pub unsafe fn iterate<
                         may_pack && warp::all(has_run && streams(counters).aligned())
                     }
                 };
-                let (streams, packed) = (&streams, &packed);
+                let streams = &streams;
+                let packed = &packed;
                 if is_aligned {
                     run_packed::<D, W, STRIPS, true, _, _>(part, first, streams, packed, total);
                 } else if is_one_run {
@@ -96,7 +97,8 @@ unsafe fn run_packed<
     packed: impl Fn([u64; D], &mut Ops::Total, &mut S::Packs, usize),
     total: &mut Ops::Total,
 ) {
-    let (ops, counters) = (part.ops, part.counters(first));
+    let ops = part.ops;
+    let counters = part.counters(first);
     let (spacing, step_bits) = match IS_ALIGNED {
         true => (Spacing::Aligned, 0),
         false => (Spacing::Apart, WARP_BITS),
@@ -153,7 +155,8 @@ fn run_in_order<const D: usize, const W: usize, const STRIPS: usize, Ops: Fold>(
     first: u32,
     plain: impl Fn([u64; D], &mut Ops::Total),
 ) -> Ops::Total {
-    let (ops, mut totals) = (part.ops, [part.ops.empty(); STRIPS]);
+    let ops = part.ops;
+    let mut totals = [part.ops.empty(); STRIPS];
     for strip in 0..STRIPS as u32 {
         let first = first | strip.wrapping_shl(const { W.ilog2() + WARP_BITS });
         let mut leaves = [ops.empty(); W];

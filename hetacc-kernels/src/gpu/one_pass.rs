@@ -73,11 +73,12 @@ impl Share {
         let left = opaque(self.left.min(1 << SCAN_SECTION_BITS) as u32);
         let left = left.saturating_sub(Self::offset()) as usize;
         unrolled!(16: TILES * RUN, |place| {
-            let (tile, k) = (place / RUN, place % RUN);
-            if tile << TILE_BITS | k < left {
-                visit(tile, k);
-            }
-        });
+        let tile = place / RUN;
+        let k = place % RUN;
+                    if tile << TILE_BITS | k < left {
+                        visit(tile, k);
+                    }
+                });
     }
 
     #[inline(always)]
@@ -119,14 +120,15 @@ impl Share {
         };
         let mut increments = [[scans.empty(); RUN]; TILES];
         unrolled!(16: TILES * RUN, |place| {
-            let (tile, k) = (place / RUN, place % RUN);
-            measure(
-                self.at(tile, k),
-                &mut increments[tile][k],
-                &mut packs[tile],
-                k,
-            );
-        });
+        let tile = place / RUN;
+        let k = place % RUN;
+                    measure(
+                        self.at(tile, k),
+                        &mut increments[tile][k],
+                        &mut packs[tile],
+                        k,
+                    );
+                });
         (increments, packs)
     }
 }
@@ -138,11 +140,14 @@ impl Share {
 /// All threads of the block call it once, and the section has iterations.
 #[inline(always)]
 unsafe fn running_values<Scans: Fold>(
-    (launch, scans): (&Launch, Scans),
-    (section, board): (u32, *mut Board<Scans::Total>),
+    launch: &Launch,
+    scans: Scans,
+    section: u32,
+    board: *mut Board<Scans::Total>,
     increments: Increments<Scans>,
 ) -> Increments<Scans> {
-    let (first_tile, mut befores) = (Share::first_tile() as usize, [scans.empty(); TILES]);
+    let first_tile = Share::first_tile() as usize;
+    let mut befores = [scans.empty(); TILES];
     let mut values = increments;
     // SAFETY: by the contract. Each slot has one writer, and is read after the barrier.
     unsafe {
@@ -187,7 +192,8 @@ unsafe fn running_values<Scans: Fold>(
 #[allow(clippy::type_complexity, reason = "closures have no names")]
 pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: Streams<RUN>>(
     launch: &Launch,
-    (ops, scans): (Ops, Scans),
+    ops: Ops,
+    scans: Scans,
     streams: impl Fn([u64; 1]) -> S,
     packed_measure: impl Fn([u64; 1], &mut Scans::Total, &mut S::Packs, usize),
     measure: impl Fn([u64; 1], &mut Scans::Total),
@@ -200,10 +206,8 @@ pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: St
         (..=64, ..=16) => block::leave_room_for::<3>(),
         _ => {}
     }
-    let (board, own_warp) = (
-        block::shared::<Board<Scans::Total>>(),
-        warp::number() as usize,
-    );
+    let board = block::shared::<Board<Scans::Total>>();
+    let own_warp = warp::number() as usize;
     let room: Room = block::shared::<[[[u64; 4]; LANES]; WARPS]>().cast();
     let is_packed = |share: Share| WIDTH > 1 && S::ANY && share.is_whole();
     // SAFETY: by the contract. A section is packed only if all its positions are iterations, and its
@@ -225,10 +229,8 @@ pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: St
             }
             block::barrier();
             if own_warp == 0 {
-                let (total, ends_loop) = (
-                    join_block(scans, (*board).of_warps),
-                    share.left <= 1 << SCAN_SECTION_BITS,
-                );
+                let total = join_block(scans, (*board).of_warps);
+                let ends_loop = share.left <= 1 << SCAN_SECTION_BITS;
                 Leg::new(launch, scans, block::number()).announce(total, ends_loop);
             }
         }
@@ -240,19 +242,20 @@ pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: St
         };
         if is_packed(share) {
             let (increments, mut packs) = share.measure_packed(scans, &streams, &packed_measure);
-            let values = running_values((launch, scans), (behind, board), increments);
+            let values = running_values(launch, scans, behind, board, increments);
             let is_aligned = streams(share.at(0, 0)).aligned();
             unrolled!(4: TILES, |tile| {
-                unrolled!(4: RUN, |k| {
-                    let (at, packs) = (share.at(tile, k), &mut packs[tile]);
-                    packed_body(at, &mut ops.empty(), values[tile][k], packs, k)
-                });
-                let room = room.wrapping_add(own_warp);
-                streams(share.at(tile, 0)).store_together(packs[tile], is_aligned, room);
-            });
+                            unrolled!(4: RUN, |k| {
+            let at = share.at(tile, k);
+            let packs = &mut packs[tile];
+                                packed_body(at, &mut ops.empty(), values[tile][k], packs, k)
+                            });
+                            let room = room.wrapping_add(own_warp);
+                            streams(share.at(tile, 0)).store_together(packs[tile], is_aligned, room);
+                        });
         } else {
             let increments = share.measure(scans, &measure);
-            let values = running_values((launch, scans), (behind, board), increments);
+            let values = running_values(launch, scans, behind, board, increments);
             share.each(
                 #[inline(always)]
                 |tile, k| body(share.at(tile, k), &mut ops.empty(), values[tile][k]),

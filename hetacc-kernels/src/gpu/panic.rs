@@ -149,7 +149,8 @@ fn hetacc_format_message(text: &mut Text<{ crate::record::MESSAGE_BYTES }>, info
 #[inline(always)]
 fn record(location: Option<&Location<'_>>, describe: impl FnOnce(&mut PanicRecord)) -> ! {
     let record = core::ptr::with_exposed_provenance_mut::<PanicRecord>(get::<RECORD>() as usize);
-    let (rank, step) = (!get::<POSITION>(), get::<STEP>());
+    let rank = !get::<POSITION>();
+    let step = get::<STEP>();
     // SAFETY: the runtime gives each launch a zeroed record. `rank` and `lock` are only used
     // atomically, and the rest only under the lock, between fences.
     unsafe {

@@ -96,15 +96,14 @@ impl<'a, const D: usize, Ops: Fold> Part<'a, D, Ops> {
     /// 1,024 tiles.
     #[inline(always)]
     pub(super) unsafe fn fold(self, tile_bits: u32, mut tile: impl FnMut(u32, &mut Ops::Total)) {
-        let (ops, tiles) = (
-            self.ops,
-            1u32.wrapping_shl(self.bits.saturating_sub(tile_bits)),
-        );
+        let ops = self.ops;
+        let tiles = 1u32.wrapping_shl(self.bits.saturating_sub(tile_bits));
         let is_shared = const {
             size_of::<Ops::Total>() != 0 && blocks_join(size_of::<Ops::Total>(), Ops::ORDERED)
         } && self.warp_bits != 0;
         // The tree's upper levels wait in the lanes: lane k holds the k-th of up to 32 totals.
-        let (mut of_tile, mut of_batch) = (ops.empty(), ops.empty());
+        let mut of_tile = ops.empty();
+        let mut of_batch = ops.empty();
         for number in 0..tiles {
             let first = (number.wrapping_shl(self.warp_bits) | self.warp())
                 .wrapping_shl(tile_bits.min(self.bits));

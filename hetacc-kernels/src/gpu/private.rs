@@ -30,15 +30,11 @@ impl<T: Number> Private<T> {
     /// of the block call this first, and [`close`](Private::close) last, or just before they panic.
     #[inline(always)]
     pub unsafe fn open(launch: &Launch, array: *mut T) -> Self {
-        let (room, len) = (
-            const { (PRIVATE_BYTES / size_of::<T>()) as u32 },
-            launch.team.private_bytes / size_of::<T>() as u32,
-        );
+        let room = const { (PRIVATE_BYTES / size_of::<T>()) as u32 };
+        let len = launch.team.private_bytes / size_of::<T>() as u32;
         let len_bits = u32::BITS.wrapping_sub(len.wrapping_sub(1).leading_zeros());
-        let (copies, copy_bits) = (
-            block::shared::<[u8; PRIVATE_BYTES]>().cast::<T>(),
-            room.ilog2().wrapping_sub(len_bits).min(WARP_BITS),
-        );
+        let copies = block::shared::<[u8; PRIVATE_BYTES]>().cast::<T>();
+        let copy_bits = room.ilog2().wrapping_sub(len_bits).min(WARP_BITS);
         let mut own = Private {
             array,
             len,
@@ -77,12 +73,10 @@ impl<T: Number> Private<T> {
     pub unsafe fn update(self, operand: T, place: *mut T, update: Update) {
         let index = place.addr().wrapping_sub(self.array.addr()) / size_of::<T>();
         let stride = (size_of::<T>() as u32).wrapping_shl(self.copy_bits);
-        let (copy, word) = (
-            (index as u32)
-                .wrapping_mul(stride)
-                .wrapping_add(self.first_own),
-            super::atomic::addend(update, operand),
-        );
+        let copy = (index as u32)
+            .wrapping_mul(stride)
+            .wrapping_add(self.first_own);
+        let word = super::atomic::addend(update, operand);
         macro_rules! add {
             ($type:literal, $class:ident, $word:expr) => {
                 // SAFETY: by the contract, it is one of the copies, which only such updates use now.

@@ -50,7 +50,8 @@ impl<T: Copy> Slot<T> {
     /// It is one of the launch's slots.
     #[inline(always)]
     unsafe fn read(self, empty: T) -> (u32, T) {
-        let (mut words, mut common) = (MaybeUninit::<Words<T>>::uninit(), u32::MAX);
+        let mut words = MaybeUninit::<Words<T>>::uninit();
+        let mut common = u32::MAX;
         // SAFETY: by the contract. Tags share no bit, and a slot gets each of them once at most.
         unsafe {
             for word in 0..Self::WORDS {
@@ -124,7 +125,8 @@ impl<'a, Scans: Fold> Leg<'a, Scans> {
     /// Gives each lane the total of the part's section at that place, up to this one's.
     #[inline(always)]
     fn wait_for_sections(&self, mut meanwhile: impl FnMut() -> bool) -> Scans::Total {
-        let (lane, empty) = (warp::lane(), self.scans.empty());
+        let lane = warp::lane();
+        let empty = self.scans.empty();
         let mut own = (
             if lane > self.place {
                 OWN_TOTAL
@@ -147,7 +149,8 @@ impl<'a, Scans: Fold> Leg<'a, Scans> {
     /// The last section of a part also makes the part's total known, to the host as well.
     #[inline(always)]
     pub(super) fn announce(&self, total: Scans::Total, ends_loop: bool) {
-        let (launch, leads) = (self.launch, warp::lane() == 0);
+        let launch = self.launch;
+        let leads = warp::lane() == 0;
         let bits = launch.grid.part_bits().wrapping_sub(SCAN_SECTION_BITS);
         // SAFETY: by the contract of `new`. Only one thread gets here for each slot.
         unsafe {
@@ -168,10 +171,13 @@ impl<'a, Scans: Fold> Leg<'a, Scans> {
     /// The running value before the section, once that has itself been measured.
     #[inline(always)]
     pub(super) fn start(&self) -> Scans::Total {
-        let (scans, lane, empty) = (self.scans, warp::lane(), self.scans.empty());
+        let scans = self.scans;
+        let lane = warp::lane();
+        let empty = self.scans.empty();
         // The last lane looks at the part before this one.
         let other = self.part.checked_sub(WARP_LANES.wrapping_sub(lane));
-        let (mut own, mut counts) = ((other.map_or(RUNNING_TOTAL, |_| NOTHING), empty), true);
+        let mut own = (other.map_or(RUNNING_TOTAL, |_| NOTHING), empty);
+        let mut counts = true;
         let sections = self.wait_for_sections(
             #[inline(always)]
             || {

@@ -67,7 +67,8 @@ impl<Scans: Fold> Progress<Scans> {
 #[allow(clippy::type_complexity, reason = "closures have no names")]
 pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S: Streams<RUN>>(
     launch: &Launch,
-    (ops, scans): (Ops, Scans),
+    ops: Ops,
+    scans: Scans,
     streams: impl Fn([u64; D]) -> S,
     packed_measure: impl Fn([u64; D], &mut Scans::Total, &mut S::Packs, usize),
     measure: impl Fn([u64; D], &mut Scans::Total),
@@ -113,7 +114,8 @@ pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S
             |tile, total| {
                 let first = tile | warp::lane().wrapping_shl(SCAN_RUN_BITS);
                 let counters = part.counters(first);
-                let (streams, at) = (streams(counters), |k| moved(counters, D - 1, k as u64));
+                let streams = streams(counters);
+                let at = |k| moved(counters, D - 1, k as u64);
                 let is_whole = S::ANY
                     && launch.team.is_in_bounds
                     && warp::all(part.has_run(counters, RUN as u32));
@@ -124,7 +126,8 @@ pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S
                 {
                     streams.prefetch(ahead as usize);
                 }
-                let (mut increments, mut leaves) = ([scans.empty(); RUN], [ops.empty(); RUN]);
+                let mut increments = [scans.empty(); RUN];
+                let mut leaves = [ops.empty(); RUN];
                 if WIDTH > 1 && is_whole {
                     let spacing = match warp::all(streams.aligned()) {
                         true => Spacing::Aligned,

@@ -40,7 +40,9 @@ pub(super) unsafe fn each_tile<
     tile: impl Fn([u64; D], &mut Ops::Total),
 ) {
     const { assert!(!Ops::ORDERED && blocks_join(size_of::<Ops::Total>(), false)) };
-    let (team, meeting, mut total) = (&launch.team, Meeting::<Ops, 1>::new(ops), ops.empty());
+    let team = &launch.team;
+    let meeting = Meeting::<Ops, 1>::new(ops);
+    let mut total = ops.empty();
     let number = launch.first_part.wrapping_add(block);
     let origin = launch.grid.origin::<D>(number);
     let field = |value: u32, shift: u8, bits: u8| {
@@ -53,7 +55,8 @@ pub(super) unsafe fn each_tile<
     };
     panic::set_record(launch.record);
     for round in 0..rounds {
-        let (mut counters, mut position) = (origin, 0u64);
+        let mut counters = origin;
+        let mut position = 0u64;
         unrolled!(6: D, |level| {
             let side = team.sides[level];
             let [own_bits, spare_bits] = match unrolls(launch) {
@@ -147,10 +150,8 @@ pub unsafe fn rows<
             const { [ROWS.ilog2(), COLUMNS.ilog2(), WARP_BITS] },
             #[inline(always)]
             |mut counters, total| {
-                let (position, period) = (
-                    core::mem::replace(&mut counters[ACROSS], 0),
-                    launch.team.period,
-                );
+                let position = core::mem::replace(&mut counters[ACROSS], 0);
+                let period = launch.team.period;
                 // Rotating the padded loop keeps each iteration with exactly one thread.
                 let skew = (anchor(counters).addr() / size_of::<T>().max(1)) as u64
                     % u64::from(WARP_LANES);
@@ -163,7 +164,8 @@ pub unsafe fn rows<
                         (column as u64) << WARP_BITS,
                     )
                 };
-                let (unrolls, last_row) = (ROWS > 1 && unrolls(launch), const { ROWS - 1 });
+                let unrolls = ROWS > 1 && unrolls(launch);
+                let last_row = const { ROWS - 1 };
                 let last = at(counters, last_row, const { COLUMNS - 1 });
                 if COLUMNS > 1
                     && unrolls
@@ -240,7 +242,8 @@ pub unsafe fn crossed<
             const { [ROWS.ilog2(), 0, WARP_BITS] },
             #[inline(always)]
             |counters, total| {
-                let (grid, last) = (&launch.grid, const { ROWS as u64 - 1 });
+                let grid = &launch.grid;
+                let last = const { ROWS as u64 - 1 };
                 let is_crossed = unrolls(launch) && grid.contains(moved(counters, DOWN, last));
                 let mut corner = counters;
                 corner[ACROSS] &= const { !(crossing::SIDE as u64 - 1) };

@@ -191,21 +191,23 @@ pub(super) fn total_of_rows<Ops: Fold>(
     });
     let partner = |level: usize| Partner::among(u32::MAX, 1u32.wrapping_shl(level as u32));
     unrolled!(6: 5, |level| {
-        let (partner, pairs) = (partner(level), rows.wrapping_shr(level as u32) / 2);
-        if pairs == 0 {
-            totals[0] = join_with(ops, partner.bit, totals[0], ops.carry(totals[0], partner));
-        }
-        unrolled!(8: 8, |pair| {
-            if pair < pairs {
-                let (even, odd) = (totals[pair << 1], totals[pair << 1 | 1]);
-                let (kept, given) = match lane() & partner.bit {
-                    0 => (even, odd),
-                    _ => (odd, even),
-                };
-                totals[pair] = join_with(ops, partner.bit, kept, ops.carry(given, partner));
+    let partner = partner(level);
+    let pairs = rows.wrapping_shr(level as u32) / 2;
+            if pairs == 0 {
+                totals[0] = join_with(ops, partner.bit, totals[0], ops.carry(totals[0], partner));
             }
+            unrolled!(8: 8, |pair| {
+                if pair < pairs {
+    let even = totals[pair << 1];
+    let odd = totals[pair << 1 | 1];
+                    let (kept, given) = match lane() & partner.bit {
+                        0 => (even, odd),
+                        _ => (odd, even),
+                    };
+                    totals[pair] = join_with(ops, partner.bit, kept, ops.carry(given, partner));
+                }
+            });
         });
-    });
     // Now the low bits of a lane's number say which row it has the total of.
     unrolled!(4: 4, |level| {
         if rows.wrapping_shr(level as u32) > 1 {

@@ -37,7 +37,8 @@ pub(super) fn reduce_if<F: Real>(is_huge: bool, x: F, ordinary: (i32, F)) -> (i3
 pub(super) fn reduce_if<F: Real>(is_huge: bool, x: F, ordinary: (i32, F)) -> (i32, F) {
     macro_rules! call {
         ($float:ty, $register:ident, $bits:literal) => {{
-            let (mut quarters, mut r) = (ordinary.0, ordinary.1.to_f64() as $float);
+let mut quarters = ordinary.0;
+let mut r = ordinary.1.to_f64() as $float;
             // SAFETY: the call follows the C convention, and the function only reads a constant.
             unsafe {
                 core::arch::asm!(

@@ -42,7 +42,8 @@ fn fraction_of_turn(x: f64) -> u128 {
 #[inline(always)]
 fn window(start: usize) -> u64 {
     let word = |index: usize| u128::from(FRAC_2_PI_BITS.get(index).copied().unwrap_or(0));
-    let (index, shift) = (start / 64, start % 64);
+    let index = start / 64;
+    let shift = start % 64;
     ((word(index) << 64 | word(index + 1)) << shift >> 64) as u64
 }
 

@@ -39,7 +39,8 @@ pub fn log10<F: Real>(x: F) -> F {
 pub fn log<F: Real>(x: F, base: F) -> F {
     // `std` divides two rounded logarithms, which can stray by over two ulp. Only a quotient
     // with next to no error of its own stays close to that.
-    let (dividend, divisor) = (precise_ln(x, x), precise_ln(base, base));
+    let dividend = precise_ln(x, x);
+    let divisor = precise_ln(base, base);
     let quotient = dividend.over(divisor);
     if quotient.abs() > F::ZERO {
         quotient
@@ -104,7 +105,8 @@ pub(super) fn precise_ln<F: Real>(x: F, tested: F) -> Pair<F> {
 /// than an exact division.
 #[inline(always)]
 fn inverse_of_one_plus<F: Real>(h: F) -> F {
-    let (mut inverse, mut power) = (F::ONE - h, h);
+    let mut inverse = F::ONE - h;
+    let mut power = h;
     for _ in 1..F::PRECISION.ilog2() {
         power = power * power;
         inverse = inverse.mul_add(power, inverse);

@@ -11,7 +11,9 @@ use super::real::{Real, polynomial, two_to};
 /// `x^n` by squaring and multiplying, in the order that the host uses at run time.
 #[inline]
 pub fn powi<F: Real>(x: F, n: i32) -> F {
-    let (mut product, mut square, mut bits) = (F::ONE, x, n.unsigned_abs());
+    let mut product = F::ONE;
+    let mut square = x;
+    let mut bits = n.unsigned_abs();
     while bits != 0 {
         if bits & 1 != 0 {
             product = product * square;
@@ -58,7 +60,8 @@ fn unusual_power<F: Real>(x: F, y: F, magnitude: F) -> F {
 /// The cube root.
 #[inline]
 pub fn cbrt<F: Real>(x: F) -> F {
-    let (mut cube, mut scale) = (x.abs(), F::ONE);
+    let mut cube = x.abs();
+    let mut scale = F::ONE;
     // The last step's residual must not underflow.
     if !(cube > two_to(2 * F::PRECISION - F::MAX_EXPONENT) && cube < F::INFINITY) {
         cold_path();
@@ -103,7 +106,8 @@ fn rough_inverse_cbrt<F: Real>(x: F) -> F {
 /// `sqrt(x^2 + y^2)`, with no overflow or underflow on the way.
 #[inline]
 pub fn hypot<F: Real>(x: F, y: F) -> F {
-    let (mut sum, mut scale) = (x.mul_add(x, y * y), F::ONE);
+    let mut sum = x.mul_add(x, y * y);
+    let mut scale = F::ONE;
     if !(sum > two_to(F::PRECISION - F::MAX_EXPONENT) && sum < F::INFINITY) {
         cold_path();
         if x.abs() == F::INFINITY || y.abs() == F::INFINITY {
@@ -111,7 +115,8 @@ pub fn hypot<F: Real>(x: F, y: F) -> F {
         }
         let reach = F::MAX_EXPONENT * 3 / 4;
         let shift = if sum < F::ONE { reach } else { -reach };
-        let (x, y) = (x * two_to(shift), y * two_to(shift));
+        let x = x * two_to(shift);
+        let y = y * two_to(shift);
         (sum, scale) = (x.mul_add(x, y * y), two_to(-shift));
     }
     sum.sqrt() * scale

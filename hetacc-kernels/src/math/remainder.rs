@@ -38,7 +38,8 @@ pub fn rem_euclid<F: Real>(x: F, y: F) -> F {
 
 #[inline(always)]
 fn fmod<F: Real>(x: F, y: F) -> F {
-    let (dividend, divisor) = (x.abs(), y.abs());
+    let dividend = x.abs();
+    let divisor = y.abs();
     let is_short = dividend.quotient(divisor) < two_to(F::PRECISION) && divisor < F::INFINITY;
     let remainder = if is_short {
         short_remainder(dividend, divisor)

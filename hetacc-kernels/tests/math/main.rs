@@ -29,7 +29,8 @@ fn assert_within<A: Copy + Debug, F: Float>(
     host: impl Fn(A) -> F,
 ) {
     for argument in arguments {
-        let (ours, host) = (ours(argument), host(argument));
+        let ours = ours(argument);
+        let host = host(argument);
         assert!(
             distance(ours, host) <= ulps,
             "{argument:?} gives {ours:?}, and {host:?} in std"

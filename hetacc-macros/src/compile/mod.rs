@@ -195,10 +195,8 @@ fn emit(
             }
             return Ok(Ok((candidates, findings)));
         }
-        let (errors, mut has_changed) = (
-            Diagnostic::errors(&String::from_utf8_lossy(&output.stderr)),
-            false,
-        );
+        let errors = Diagnostic::errors(&String::from_utf8_lossy(&output.stderr));
+        let mut has_changed = false;
         for candidate in candidates {
             match errors.iter().find(|error| candidate.has(error)) {
                 Some(_)

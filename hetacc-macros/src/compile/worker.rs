@@ -203,7 +203,8 @@ fn longest_runs(candidate: &Candidate, instances: &[Instance]) -> Vec<u64> {
         );
         own.is_empty() || own.iter().any(|instance| instance.verdict.is_ok())
     };
-    let (mut next, mut sites) = (0, Vec::new());
+    let mut next = 0;
+    let mut sites = Vec::new();
     while next < candidate.sites.len() {
         let longest = candidate
             .runs

@@ -18,7 +18,8 @@ pub(super) fn for_the_compiler(outliner: Outliner<'_>, runs: &[Run], edits: &mut
             .iter()
             .filter(|run| run.start == number)
             .map(|run| outliner.attempt(run.clone(), &kept));
-        let (conditions, call) = (marked.conditions(), outliner.call(number, &kept[number]));
+        let conditions = marked.conditions();
+        let call = outliner.call(number, &kept[number]);
         edits.replace(
             marked.expr,
             quote!(#conditions { #(let _ = #attempts;)* #call }),
@@ -29,7 +30,8 @@ pub(super) fn for_the_compiler(outliner: Outliner<'_>, runs: &[Run], edits: &mut
 /// `edits` has what the holds need. Returns the sites of the runs that are tried.
 pub(super) fn for_the_program(
     outliner: Outliner<'_>,
-    (compilation, candidate): (&Compilation, &Candidate),
+    compilation: &Compilation,
+    candidate: &Candidate,
     kept: &[Kept],
     edits: &mut Edits<'_>,
 ) -> Vec<u64> {
@@ -56,7 +58,8 @@ pub(super) fn for_the_program(
         }))
     };
     for (number, marked) in outliner.loops.iter().enumerate() {
-        let (conditions, first) = (marked.conditions(), attempts(number));
+        let conditions = marked.conditions();
+        let first = attempts(number);
         let code = match tried.iter().find(|(run, _)| run.contains(&number)) {
             Some((run, _)) if run.start == number => {
                 let later = run

@@ -99,16 +99,15 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
 fn unparsed_item(item: TokenStream, unparsed: Unparsed, host: Option<&HostBuild>) -> TokenStream {
     let error = match unparsed {
         Unparsed::NewSyntax(error) if !settings::is_on(settings::STRICT) => {
-            let (file, line) = (error.span().file(), error.span().start().line);
+            let file = error.span().file();
+            let line = error.span().start().line;
             host.inspect(|host| fallback::warn(host, &format!("{file}:{line}: {error}")));
             None
         }
         Unparsed::NewSyntax(error) | Unparsed::Misplaced(error) => Some(error),
     };
-    let (error, item) = (
-        error.map(syn::Error::into_compile_error),
-        conditional::without_marks(item),
-    );
+    let error = error.map(syn::Error::into_compile_error);
+    let item = conditional::without_marks(item);
     quote!(#error #item)
 }
 
@@ -126,12 +125,10 @@ struct Expansion<'f> {
 
 impl Expansion<'_> {
     fn in_ir_pass(self, host: &HostBuild, folder: &Path) -> TokenStream {
-        let (function, marks, site, findings) = (
-            self.outliner.function,
-            self.marks,
-            Span::call_site(),
-            Findings::read(folder),
-        );
+        let function = self.outliner.function;
+        let marks = self.marks;
+        let site = Span::call_site();
+        let findings = Findings::read(folder);
         let is_outlined = self.errors.is_empty() && !findings.excluded.contains_key(&function.key);
         let may_have_extras = is_outlined && !findings.without_extras.contains(&function.key);
         let may_fuse = may_have_extras && !settings::is_on(settings::VERIFY);
@@ -195,12 +192,10 @@ impl Expansion<'_> {
     }
 
     fn in_host_pass(mut self, host: &HostBuild) -> TokenStream {
-        let (
-            Outliner {
-                function, library, ..
-            },
-            mut first,
-        ) = (self.outliner, settings::tracked());
+        let Outliner {
+            function, library, ..
+        } = self.outliner;
+        let mut first = settings::tracked();
         if let Err(mistake) = settings::check() {
             self.errors.add_at(function.name_span(), mistake);
         }
@@ -278,9 +273,9 @@ impl Expansion<'_> {
         }
         .plan(library, &mut edits, &mut self.errors);
         let fused =
-            calls::for_the_program(self.outliner, (compilation, candidate), &kept, &mut edits);
+            calls::for_the_program(self.outliner, compilation, candidate, &kept, &mut edits);
         if is_first(&function.key) {
-            first.extend(self.instances(host, (compilation, candidate), &fused));
+            first.extend(self.instances(host, compilation, candidate, &fused));
         }
         edits.first = first
             .clone()
@@ -298,7 +293,8 @@ impl Expansion<'_> {
     fn instances(
         &mut self,
         host: &HostBuild,
-        (compilation, candidate): (&Compilation, &Candidate),
+        compilation: &Compilation,
+        candidate: &Candidate,
         fused: &[u64],
     ) -> TokenStream {
         let Outliner {
@@ -312,7 +308,8 @@ impl Expansion<'_> {
             .iter()
             .enumerate()
             .map(|(number, &site)| (number..number + 1, site));
-        let (mut items, mut kernels) = (TokenStream::new(), Vec::new());
+        let mut items = TokenStream::new();
+        let mut kernels = Vec::new();
         for (number, (run, site)) in apart.chain(candidate.runs.iter().cloned()).enumerate() {
             let is_used = run.len() == 1 || fused.contains(&site);
             let is_longest = candidate
@@ -386,7 +383,8 @@ impl Expansion<'_> {
     }
 
     fn each_loop(self, first: TokenStream, code: impl Fn(usize) -> TokenStream) -> TokenStream {
-        let (mut edits, errors) = (Edits::default(), self.errors.into_tokens());
+        let mut edits = Edits::default();
+        let errors = self.errors.into_tokens();
         edits.first = quote!(#errors #first);
         for (number, marked) in self.marks.loops.iter().enumerate() {
             edits.replace(marked.expr, code(number));

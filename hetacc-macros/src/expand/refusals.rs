@@ -26,12 +26,10 @@ pub(super) fn report(
         .into_iter()
         .max_by_key(|refusal| refusal.cause.severity())?;
     let span = place
-        .and_then(|place| token_at(function, place))
+        .and_then(|(line, column)| token_at(function, line, column))
         .unwrap_or(marked.source.for_token.span);
-    let (help, at) = (
-        cause.help(),
-        format!("{}:{}", span.file(), span.start().line),
-    );
+    let help = cause.help();
+    let at = format!("{}:{}", span.file(), span.start().line);
     match cause.severity() {
         Severity::Mistake => errors.add_at(span, format!("this loop {cause}\nhelp: {help}")),
         _ if cause.is_transient() => {
@@ -57,7 +55,7 @@ pub(super) fn report(
 }
 
 /// The token that starts there, or the last one before it on that line.
-fn token_at(function: &Function, (line, column): (u32, u32)) -> Option<Span> {
+fn token_at(function: &Function, line: u32, column: u32) -> Option<Span> {
     let mut found = None;
     each_token(function.block.to_token_stream(), &mut |token| {
         let start = token.span().start();

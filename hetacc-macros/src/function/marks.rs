@@ -42,7 +42,8 @@ pub(crate) struct Region<'f> {
 impl<'f> Marks<'f> {
     /// The marked loops, or every top-level loop where the function has no mark inside.
     pub(crate) fn of(function: &'f Function, errors: &mut Errors) -> Marks<'f> {
-        let (head, block) = (function.head.as_ref(), &function.block);
+        let head = function.head.as_ref();
+        let block = &function.block;
         let mut marks = Marks {
             of_function: &function.clauses,
             loops: Vec::new(),
@@ -55,7 +56,8 @@ impl<'f> Marks<'f> {
             statements
                 .any(|statement| matches!(statement, Stmt::Expr(top, _) if std::ptr::eq(top, expr)))
         };
-        let (mut top_level, mut in_place) = (Vec::new(), HashSet::new());
+        let mut top_level = Vec::new();
+        let mut in_place = HashSet::new();
         syntax::walk_scopes(head.map(|head| &head.sig), block, &mut |expr, scope| {
             let own = Clauses::of(attributes(expr), errors);
             own.iter().for_each(|own| own.check_contradictions(errors));
@@ -63,7 +65,8 @@ impl<'f> Marks<'f> {
             match (expr, own.or(is_the_statement.then(Clauses::default))) {
                 (_, Some(clauses)) if clauses.region.is_some() => {
                     in_place.extend(attributes(expr).iter().map(from_ref));
-                    let (expr, scope) = (Some(expr), scope.to_vec());
+                    let expr = Some(expr);
+                    let scope = scope.to_vec();
                     marks.regions.push(Region {
                         expr,
                         clauses,
@@ -209,9 +212,11 @@ impl VisitMut for Enclose {
             return;
         };
         if Clauses::of(attrs, &mut Errors::default()).is_some_and(|own| own.region.is_some()) {
-            let (attrs, brace_token) = (std::mem::take(attrs), body.brace_token);
+            let attrs = std::mem::take(attrs);
+            let brace_token = body.brace_token;
             let stmts = vec![Stmt::Expr(std::mem::replace(expr, Expr::PLACEHOLDER), None)];
-            let (label, block) = (None, syn::Block { brace_token, stmts });
+            let label = None;
+            let block = syn::Block { brace_token, stmts };
             *expr = Expr::Block(syn::ExprBlock {
                 attrs,
                 label,

@@ -139,10 +139,8 @@ impl Function {
 
     /// The function with these edits, and no marks left.
     pub(crate) fn with(&self, edits: &Edits<'_>) -> TokenStream {
-        let (first, statements) = (
-            &edits.first,
-            edits.printer(&self.block).statements(&self.block),
-        );
+        let first = &edits.first;
+        let statements = edits.printer(&self.block).statements(&self.block);
         let Some(head) = &self.head else {
             return quote!({ #first #statements });
         };

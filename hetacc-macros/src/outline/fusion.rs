@@ -68,7 +68,9 @@ impl<'f> Header<'f> {
 
 /// The loops over ranges that are each the last statement of the one before, after nothing but `let`s.
 fn nest<'f>(marked: &Marked<'f>) -> Vec<(&'f ExprForLoop, Header<'f>)> {
-    let (mut levels, mut declared, mut next) = (Vec::new(), HashSet::new(), Some(marked.source));
+    let mut levels = Vec::new();
+    let mut declared = HashSet::new();
+    let mut next = Some(marked.source);
     while let Some(source) = next.filter(|source| {
         !identifiers(&source.expr)
             .iter()
@@ -137,7 +139,8 @@ pub(crate) fn runs(function: &Function, loops: &[Marked<'_>]) -> Vec<Run> {
     let mut neighbours = Neighbours(HashSet::new());
     neighbours.visit_block(&function.block);
     let fit = |one: &Marked<'_>, other: &Marked<'_>| {
-        let (ours, theirs) = (nest(one), nest(other));
+        let ours = nest(one);
+        let theirs = nest(other);
         neighbours
             .0
             .contains(&[one, other].map(|marked| from_ref(marked.expr)))
@@ -151,7 +154,8 @@ pub(crate) fn runs(function: &Function, loops: &[Marked<'_>]) -> Vec<Run> {
                 .zip(&theirs)
                 .all(|((_, ours), (_, theirs))| ours.may_equal(theirs))
     };
-    let (mut runs, mut first) = (Vec::new(), 0);
+    let mut runs = Vec::new();
+    let mut first = 0;
     for chunk in loops
         .chunk_by(fit)
         .flat_map(|chunk| chunk.chunks(MOST_PARTS))
@@ -202,11 +206,9 @@ impl Outliner<'_> {
         code.extend(nests[0].iter().enumerate().rfold(
             TokenStream::from_iter(bodies),
             |inner, (level, (_, header))| {
-                let (item, bounds, mut steps) = (
-                    generated("item", level),
-                    bounds(0, level),
-                    (0..).map(syn::Index::from),
-                );
+                let item = generated("item", level);
+                let bounds = bounds(0, level);
+                let mut steps = (0..).map(syn::Index::from);
                 let adapters =
                     header
                         .adapters
@@ -270,11 +272,9 @@ impl Outliner<'_> {
                     _,
                 ),
             )| {
-                let (item, bounds, is_innermost) = (
-                    generated("item", level),
-                    bounds(part, level),
-                    level + 1 == levels.len(),
-                );
+                let item = generated("item", level);
+                let bounds = bounds(part, level);
+                let is_innermost = level + 1 == levels.len();
                 let item = quote!(__hetacc::hooks::like(#item, &#bounds.0));
                 let statements = body.stmts[..body.stmts.len() - usize::from(!is_innermost)]
                     .iter()

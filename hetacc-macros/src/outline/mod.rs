@@ -108,7 +108,8 @@ impl Outliner<'_> {
 
     /// What takes the place of the loop with this number.
     pub(crate) fn call(self, number: usize, kept: &Kept) -> TokenStream {
-        let (marked, block) = (&self.loops[number], &self.function.block);
+        let marked = &self.loops[number];
+        let block = &self.function.block;
         let hoisted = header::hoisted(&marked.source.expr);
         let mut edits = Edits::default();
         for (number, hoisted) in hoisted.iter().enumerate() {
@@ -119,10 +120,8 @@ impl Outliner<'_> {
         markers::mark_reductions(self.function, marked, &mut edits);
         let mut code = edits.printer(block).inside(marked.expr);
         if header::reach_by_position(marked.source, &mut edits) {
-            let (is_compiled, by_position) = (
-                markers::is_compiled(),
-                edits.printer(block).inside(marked.expr),
-            );
+            let is_compiled = markers::is_compiled();
+            let by_position = edits.printer(block).inside(marked.expr);
             code = quote!(if !#is_compiled { #code } else { #by_position });
         }
         let plain = Edits::default();
@@ -133,11 +132,9 @@ impl Outliner<'_> {
                 .iter()
                 .enumerate()
                 .rfold(quote!({ #types #run }), |inner, (number, hoisted)| {
-                    let (name, borrow, value) = (
-                        generated("header", number),
-                        &hoisted.borrow,
-                        plain.expr(hoisted.expr),
-                    );
+                    let name = generated("header", number);
+                    let borrow = &hoisted.borrow;
+                    let value = plain.expr(hoisted.expr);
                     quote!(match (#borrow #value,) { (mut #name,) => #inner })
                 })
         };
@@ -151,7 +148,8 @@ impl Outliner<'_> {
             &stand_ins,
             with_header,
         );
-        let (conditions, claim) = (marked.conditions(), clause_checks(&marked.clauses, true));
+        let conditions = marked.conditions();
+        let claim = clause_checks(&marked.clauses, true);
         quote!(#conditions { #claim #call })
     }
 
@@ -165,7 +163,8 @@ impl Outliner<'_> {
         hoisted: &[Ident],
         around: impl FnOnce(TokenStream) -> TokenStream,
     ) -> TokenStream {
-        let (clauses, library) = (&self.loops[numbers.start].clauses, self.library);
+        let clauses = &self.loops[numbers.start].clauses;
+        let library = self.library;
         let [wanted, device] = ["wanted", "device"].map(|name| generated(name, 0));
         let held = kept.holds.iter().map(|(hold, slice)| match slice {
             // SAFETY of the generated code: the hold is told of each mention in its scope.
@@ -178,7 +177,8 @@ impl Outliner<'_> {
             .later
             .as_ref()
             .map_or(quote!(None), |later| quote!(Some(&#later)));
-        let (is_async, is_compiled) = (clauses.asynchronous.is_some(), markers::is_compiled());
+        let is_async = clauses.asynchronous.is_some();
+        let is_compiled = markers::is_compiled();
         // Its type must be the same whichever other loops a pass has.
         let mark = format_ident!("__HetaccMark{}To{}", numbers.start, numbers.end);
         let closure = quote!(|| { let #is_compiled = __hetacc::hooks::is_compiled(); #code; __hetacc::Finished });
@@ -205,8 +205,8 @@ impl Outliner<'_> {
             )
         });
         let directive = serde_json::to_string(directive).expect("it is plain data");
-        let (site, (is_wanted, chosen)) =
-            (self.description(numbers), clauses.device_values(library));
+        let site = self.description(numbers);
+        let (is_wanted, chosen) = clauses.device_values(library);
         quote! {{
             use #library::__generated as __hetacc;
             #site
@@ -219,22 +219,20 @@ impl Outliner<'_> {
 
     /// What takes the place of a loop that has no kernels, for this cause.
     pub(crate) fn uncompiled(self, number: usize, cause: &str) -> TokenStream {
-        let (marked, library, run) = (&self.loops[number], self.library, generated("serial", 0));
-        let (conditions, site, serial) = (
-            marked.conditions(),
-            self.description(number..number + 1),
-            marked.serial(self.function),
-        );
+        let marked = &self.loops[number];
+        let library = self.library;
+        let run = generated("serial", 0);
+        let conditions = marked.conditions();
+        let site = self.description(number..number + 1);
+        let serial = marked.serial(self.function);
         quote!(#conditions { use #library::__generated as __hetacc; #site let #run = __HETACC_SITE.uncompiled(#cause); #serial #run.finish(); })
     }
 
     /// The `static` that has the place of these loops, and a way to panic from each of their lines.
     fn description(self, numbers: Range<usize>) -> TokenStream {
-        let (key, name, loops) = (
-            site(self.function, numbers.clone()),
-            self.function.name(),
-            &self.loops[numbers],
-        );
+        let key = site(self.function, numbers.clone());
+        let name = self.function.name();
+        let loops = &self.loops[numbers];
         let mut spans = BTreeMap::new();
         syntax::each_token(
             loops
@@ -247,10 +245,12 @@ impl Outliner<'_> {
                     .or_insert(token.span());
             },
         );
-        let (raised, at) = (generated("raised", 0), loops[0].source.for_token.span);
+        let raised = generated("raised", 0);
+        let at = loops[0].source.for_token.span;
         let raise = |span| quote_spanned!(span=> __hetacc::raise(#raised));
-        let (lines, raises, otherwise) =
-            (spans.keys(), spans.values().copied().map(raise), raise(at));
+        let lines = spans.keys();
+        let raises = spans.values().copied().map(raise);
+        let otherwise = raise(at);
         // With the span of a token of edition 2015, `::core` would be a module of the user's.
         let place = quote_spanned!(at=> __hetacc::file!(), __hetacc::line!());
         let fused_with = loops[1..]
@@ -271,7 +271,8 @@ pub(crate) fn clause_checks(clauses: &Clauses, is_called: bool) -> TokenStream {
         let block = quote_spanned!(keyword.span()=> #keyword {});
         quote!(#[allow(unused_unsafe, clippy::undocumented_unsafe_blocks)] let () = #block;)
     });
-    let (conditions, device) = (&clauses.conditions, clauses.device.iter());
+    let conditions = &clauses.conditions;
+    let device = clauses.device.iter();
     let values = (!is_called && clauses.chooses_device())
         .then(|| quote!(if false { #(let _: bool = #conditions;)* #(let _ = &#device;)* }));
     quote!(#(#claim)* #values)

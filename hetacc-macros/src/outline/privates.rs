@@ -26,7 +26,8 @@ pub(super) fn privates<'f>(function: &Function, marked: &Marked<'f>) -> Vec<&'f 
         _ => None,
     });
     let is_private = |name: &&Ident| {
-        let (mut loops, mut inside) = (Vec::<&Expr>::new(), 0);
+        let mut loops = Vec::<&Expr>::new();
+        let mut inside = 0;
         function.block.each_expr(&mut |expr| {
             if let Expr::ForLoop(source) = expr
                 && (std::ptr::eq(expr, marked.expr) || !has(expr, marked.expr))

@@ -82,7 +82,8 @@ impl Generics {
 
     /// The statements for just before the closure.
     pub(super) fn twin(&self, original: &Original<'_>, twins: Twins<'_>) -> Option<TokenStream> {
-        let (owner, unlisted) = (self.only_owner()?, self.open_parameters()?.unlisted);
+        let owner = self.only_owner()?;
+        let unlisted = self.open_parameters()?.unlisted;
         let Original {
             site,
             mark,
@@ -125,7 +126,8 @@ impl Generics {
             }
         }
 
-        let (mut receiver, mut lets): (Type, _) = (parse_quote!(()), Vec::new());
+        let mut receiver: Type = parse_quote!(());
+        let mut lets = Vec::new();
         for (variable, ty) in variables.iter().zip(&types) {
             match variable == "self" {
                 true => receiver = ty.clone(),
@@ -138,7 +140,8 @@ impl Generics {
             .map_or(quote!(self), ToTokens::to_token_stream);
         let mut named = receiver.clone();
         Static.visit_type_mut(&mut named);
-        let (key, combinations) = (self.key(mark).1, self.combinations(owner));
+        let key = self.key(mark).1;
+        let combinations = self.combinations(owner);
         Some(quote! {{
             #(__hetacc::hooks::is_of_type::<#types, _>(&raw const #variables);)*
             trait Twin<Key> { fn twin(self); }

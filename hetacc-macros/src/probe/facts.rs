@@ -56,7 +56,8 @@ pub(crate) type Facts = BTreeMap<String, Fact>;
 
 /// Adds the facts in one dumped body to those of their functions, by key.
 pub(super) fn read_mir(mir: &str, functions: &mut BTreeMap<String, Facts>) {
-    let (mut owner, mut namesakes) = (None, Vec::new());
+    let mut owner = None;
+    let mut namesakes = Vec::new();
     for line in mir
         .lines()
         .map(str::trim_start)

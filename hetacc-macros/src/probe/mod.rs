@@ -192,11 +192,12 @@ pub(crate) fn expand(function: &Function, marks: &Marks<'_>, folder: &Path) -> O
     let loops = residency::loops(marks, &formats, |number| uses[number].clone());
     let mut edits = Edits::default();
     if *extent < Extent::Loops {
-        residency::add_sites(&survey, (marks, &loops), &function.key, &mut edits);
+        residency::add_sites(&survey, marks, &loops, &function.key, &mut edits);
     }
     let printer = edits.printer(&function.block);
     let replaced = Vec::from_iter(loops.iter().map(|of| {
-        let (conditions, original) = (of.marked.conditions(), printer.inside(of.marked.expr));
+        let conditions = of.marked.conditions();
+        let original = printer.inside(of.marked.expr);
         let asked = residency::ask_about_places(of, &function.key, *extent == Extent::All);
         // The original comes first and is checked too, so that inference goes as it does on the host.
         quote!(#conditions { if ::hetacc_probe::anything() { #original } else { #asked } })

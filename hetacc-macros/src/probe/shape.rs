@@ -45,7 +45,9 @@ impl Shape {
     /// `None` for a type that has no name, such as a closure's.
     pub(crate) fn of(printed: &str) -> Option<Shape> {
         let whole: Type = syn::parse_str(&without_anonymous_scopes(printed)).ok()?;
-        let (mut inner, mut pointers, mut has_reference) = (&whole, 0, false);
+        let mut inner = &whole;
+        let mut pointers = 0;
+        let mut has_reference = false;
         while let Some(pointee) = match inner {
             Type::Reference(reference) => Some(&*reference.elem),
             other => arguments_of(other, "std::boxed::Box")

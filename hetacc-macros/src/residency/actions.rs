@@ -67,7 +67,8 @@ impl<'a> Host<'a> {
 
     /// The ticks at which the hold may have something on a device.
     fn watched(self, hold: &Hold<'a>) -> Range<Tick> {
-        let (scope, (first, _)) = (self.scope(hold), hold.users[0]);
+        let scope = self.scope(hold);
+        let (first, _) = hold.users[0];
         let step = first
             .steps
             .iter()
@@ -81,10 +82,8 @@ impl<'a> Host<'a> {
     fn own_action(self, hold: &Hold<'a>, place: &Place, form: Form<'a>) -> Option<Action<'a>> {
         let is_removed =
             self.was_probed() && form.site().is_some_and(|site| self.fact(site).is_none());
-        let (is_array, writes) = (
-            hold.array.is_some() && place.key == hold.places[0].key,
-            self.writes(form),
-        );
+        let is_array = hold.array.is_some() && place.key == hold.places[0].key;
+        let writes = self.writes(form);
         let whole = match writes {
             true => Action::Write,
             false if self.may_move_in_flight(hold, form) => Action::Move,

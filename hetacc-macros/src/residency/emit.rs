@@ -20,7 +20,8 @@ impl<'a> Host<'a> {
         self,
         frame: &'a Frame<'a>,
         holds: &[Hold<'a>],
-        (library, count): (&TokenStream, usize),
+        library: &TokenStream,
+        count: usize,
         edits: &mut Edits<'a>,
         kept: &mut [Kept],
     ) {
@@ -80,7 +81,8 @@ impl<'a> Host<'a> {
                 edits.wrap(function, move |function| quote!(({ #swaps #function })));
             }
             for (number, hold) in holds.iter().enumerate() {
-                let (own, span) = (name(number), mention.span);
+                let own = name(number);
+                let span = mention.span;
                 let method = match self.action(frame, holds, number, mention) {
                     None => continue,
                     Some(_) if hold.array.is_none() => "finish",
@@ -187,10 +189,11 @@ impl<'a> Host<'a> {
     /// Chooses each region's device, and declares the `Array`s that only its callees use.
     pub(super) fn emit_regions(self, library: &TokenStream, edits: &mut Edits<'a>) {
         for (number, region) in self.marks.regions.iter().enumerate() {
-            let (clauses, mut entry) = (&region.clauses, TokenStream::new());
+            let clauses = &region.clauses;
+            let mut entry = TokenStream::new();
             if clauses.chooses_device() {
-                let (guard, (is_wanted, device)) =
-                    (generated("chosen", 0), clauses.device_values(library));
+                let guard = generated("chosen", 0);
+                let (is_wanted, device) = clauses.device_values(library);
                 entry.extend(
                     quote!(let #guard = #library::__generated::Chosen::new(#is_wanted, #device);),
                 );
@@ -205,7 +208,8 @@ impl<'a> Host<'a> {
                     && *direction != Direction::Present
                 {
                     let stars = std::iter::repeat_n(quote!(*), shape.pointers);
-                    let (tokens, runtime) = (&variable.tokens, quote!(#library::__generated));
+                    let tokens = &variable.tokens;
+                    let runtime = quote!(#library::__generated);
                     let is_shared =
                         matches!(
                             shape.whole,
@@ -221,7 +225,7 @@ impl<'a> Host<'a> {
                         true => quote!(write(&mut #(#stars)* #tokens)),
                         false => quote!(read(&#(#stars)* #tokens)),
                     };
-                    entry.extend(quote!(#runtime::declare(#runtime::HostArray::#borrowed);));
+                    entry.extend(quote!(#runtime::Declared::#borrowed.enter();));
                 }
             }
             match region.expr {
@@ -235,16 +239,18 @@ impl<'a> Host<'a> {
 /// Carries a data clause out. A guard ends a `create` with the block that this is put in.
 fn entry(hold: &Hold<'_>, name: &Ident, is_scratch: bool, library: &TokenStream) -> TokenStream {
     let array = hold.array.as_ref().expect("only arrays are declared");
-    let (tokens, runtime) = (&array.tokens, quote!(#library::__generated));
+    let tokens = &array.tokens;
+    let runtime = quote!(#library::__generated);
     let borrowed = match is_scratch {
-        true => quote!(#runtime::HostArray::write(&mut #tokens)),
-        false => quote!(#runtime::HostArray::read(&#tokens)),
+        true => quote!(#runtime::Declared::write(&mut #tokens)),
+        false => quote!(#runtime::Declared::read(&#tokens)),
     };
     if array.storage == Storage::Array {
-        return quote!(#runtime::declare(#borrowed););
+        return quote!(#borrowed.enter(););
     }
-    let (held, guard) = (generated("held", 0), generated("scratch", 0));
+    let held = generated("held", 0);
+    let guard = generated("scratch", 0);
     let guard = is_scratch.then(|| quote!(let #guard = #name.scratch();));
     // SAFETY of the generated code: the hold is told of each mention in its scope.
-    quote!({ let #held = #borrowed; #runtime::declare(unsafe { #held.held(&#name, false) }); } #guard)
+    quote!({ let #held = #borrowed; unsafe { #held.held(&#name) }.enter(); } #guard)
 }

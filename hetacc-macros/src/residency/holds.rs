@@ -107,10 +107,8 @@ impl<'a> Host<'a> {
             return None;
         };
         let mut hold = self.start(frame, placed, vec![place], &[&path])?;
-        let (binding, owns) = (
-            self.survey.binding(hold.places[0].root),
-            !is_borrow(&path[0]),
-        );
+        let binding = self.survey.binding(hold.places[0].root);
+        let owns = !is_borrow(&path[0]);
         let ends_here = binding.is_some_and(|binding| match binding.local {
             Some(local) => binding.tick > frame.start && local.attrs.is_empty(),
             None => binding.is_parameter && frame.is_function,
@@ -162,10 +160,8 @@ impl<'a> Host<'a> {
             .path(of, &named.place.key)?
             .pop()
             .filter(|shape| matches!(shape.core, Core::Elements(_)))?;
-        let (stars, place) = (
-            std::iter::repeat_n(quote::quote!(*), shape.pointers),
-            named.tokens(named.place.key.fields().len()),
-        );
+        let stars = std::iter::repeat_n(quote::quote!(*), shape.pointers);
+        let place = named.tokens(named.place.key.fields().len());
         Some(quote::quote!((#(#stars)* #place)))
     }
 
@@ -202,7 +198,8 @@ impl<'a> Host<'a> {
         places: Vec<Place>,
         paths: &[&[Shape]],
     ) -> Option<Hold<'a>> {
-        let (mut declared, mut is_lent) = (None, false);
+        let mut declared = None;
+        let mut is_lent = false;
         for (place, path) in places.iter().zip(paths) {
             let is_inside = match (place.root, self.survey.binding(place.root)) {
                 // Around a mark on a statement, nothing is in sight.
@@ -296,7 +293,8 @@ impl<'a> Host<'a> {
         };
         // The elements of a fixed array move with it.
         let rest = |hold: usize, side: &Place| {
-            let (hold, own) = (&holds[hold], &holds[hold].places[0]);
+            let own = &holds[hold].places[0];
+            let hold = &holds[hold];
             let stays = hold
                 .array
                 .as_ref()
@@ -324,7 +322,8 @@ impl<'a> Host<'a> {
 
     /// Whether the hold can be told of each use in time, and its array outlives it.
     fn is_watchable(self, frame: &Frame<'a>, holds: &[Hold<'a>], own: usize) -> bool {
-        let (hold, scope) = (&holds[own], self.scope(&holds[own]));
+        let hold = &holds[own];
+        let scope = self.scope(&holds[own]);
         let place = &hold.places[0];
         let last_use = hold.users.last().map_or(0, |(placed, _)| placed.tick);
         let binding = self.survey.binding(place.root);

@@ -45,11 +45,9 @@ impl<'a> Host<'a> {
                 let Some(theirs) = holds[from].lenders.clone() else {
                     continue;
                 };
-                let (partner, block, statement) = (
-                    holds[from].places[0].root,
-                    holds[from].block,
-                    holds[from].statement,
-                );
+                let partner = holds[from].places[0].root;
+                let block = holds[from].block;
+                let statement = holds[from].statement;
                 let own = holds[to].lenders.get_or_insert_default();
                 add_new(&mut own.places, theirs.places);
                 add_new(

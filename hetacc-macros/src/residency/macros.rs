@@ -114,7 +114,8 @@ impl Formats {
                 self.2 &= self.0.is_hygienic(call);
             }
         }
-        let (header, body) = (&source.expr, &source.body);
+        let header = &source.expr;
+        let body = &source.body;
         let mut finder = Finder(self, places_in(&quote::quote!(#header #body)), true);
         finder.visit_expr_for_loop(source);
         (finder.1, finder.2)
@@ -195,7 +196,9 @@ fn find_places(tokens: TokenStream, has_fields: bool, places: &mut Vec<(Ident, K
             TokenTree::Group(group) => find_places(group.stream(), has_fields, places),
             TokenTree::Ident(_) if has_fields && is_dot(before(1)) && !is_dot(before(2)) => {}
             TokenTree::Ident(name) => {
-                let (mut key, mut next, mut is_length) = (Key::of(name), at + 1, false);
+                let mut key = Key::of(name);
+                let mut next = at + 1;
+                let mut is_length = false;
                 while let Some(TokenTree::Ident(member)) = tokens.get(next + 1)
                     && has_fields
                     && is_dot(tokens.get(next))

@@ -54,7 +54,7 @@ impl<'a> Host<'a> {
         for frame in &self.survey.frames {
             self.check_awaits(frame, errors);
             let holds = self.holds(frame);
-            self.emit(frame, &holds, (library, count), edits, &mut kept);
+            self.emit(frame, &holds, library, count, edits, &mut kept);
             count += holds.len();
         }
         self.emit_regions(library, edits);

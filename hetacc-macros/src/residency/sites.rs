@@ -27,7 +27,8 @@ pub(crate) fn may_hold(survey: &Survey<'_>, marks: &Marks<'_>) -> bool {
 /// what that is made from.
 pub(crate) fn add_sites<'f>(
     survey: &Survey<'f>,
-    (marks, loops): (&Marks<'f>, &[Loop<'_>]),
+    marks: &Marks<'f>,
+    loops: &[Loop<'_>],
     key: &str,
     edits: &mut Edits<'f>,
 ) {
@@ -119,10 +120,8 @@ pub(crate) fn add_sites<'f>(
         let asked = data
             .filter(|(_, (_, own))| is_in_scope(own.key.root()))
             .map(|(position, (_, variable))| {
-                let (name, place) = (
-                    marker(key, Subject::Declared(number, position), 0),
-                    &variable.tokens,
-                );
+                let name = marker(key, Subject::Declared(number, position), 0);
+                let place = &variable.tokens;
                 quote!({ struct #name; ::hetacc_probe::ask::<#name, _>(&raw const #place); })
             });
         match region.expr {

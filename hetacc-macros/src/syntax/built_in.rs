@@ -57,7 +57,8 @@ pub(crate) fn formatting(call: &Macro, leading: usize) -> Option<Expr> {
         }
         _ => {}
     }
-    let (path, bang) = (&call.path, &call.bang_token);
+    let path = &call.path;
+    let bang = &call.bang_token;
     Some(Expr::Call(syn::ExprCall {
         attrs: Vec::new(),
         func: Box::new(Expr::Verbatim(quote!(#path #bang))),

@@ -93,7 +93,8 @@ pub(crate) trait Rewrite<'a>: Sized {
 
     /// The expression itself, with replacements only below it.
     fn inside(&self, expr: &'a Expr) -> TokenStream {
-        let (mut copy, next) = (expr.clone(), self.tree().number(expr) + 1);
+        let mut copy = expr.clone();
+        let next = self.tree().number(expr) + 1;
         visit_mut::visit_expr_mut(
             &mut InStep {
                 rewrite: self,
@@ -105,10 +106,8 @@ pub(crate) trait Rewrite<'a>: Sized {
     }
 
     fn inside_statement(&self, statement: &'a Stmt) -> TokenStream {
-        let (mut copy, next) = (
-            statement.clone(),
-            self.tree().statements[&from_ref(statement)] + 1,
-        );
+        let mut copy = statement.clone();
+        let next = self.tree().statements[&from_ref(statement)] + 1;
         visit_mut::visit_stmt_mut(
             &mut InStep {
                 rewrite: self,

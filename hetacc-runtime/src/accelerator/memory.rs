@@ -1,17 +1,10 @@
 //! A device's memory: the limit, and who gives way when it is full.
 
-use super::residents::{Place, Residents};
 use super::{Accelerator, Lane};
 use crate::backend::{ALIGNMENT, Failure};
-use crate::report::Site;
 use crate::settings;
-use crate::store::Store;
-use crate::sync::{Lock, unpoisoned};
-use smallvec::SmallVec;
 use std::alloc::Layout;
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// What hetacc holds for a [`Device`](crate::Device), in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,25 +32,31 @@ impl Memory {
     }
 }
 
-pub(super) struct Budget {
-    used: AtomicUsize,
-    peak: AtomicUsize,
+pub(crate) struct Budget {
+    pub(super) used: AtomicUsize,
+    pub(super) peak: AtomicUsize,
     limit: AtomicUsize,
-    residents: Lock<Residents>,
-    /// Calls share it. One that finds no room takes it alone, so that the others' memory is free
-    /// or idle. It is taken before any array's lock.
-    admission: RwLock<()>,
 }
 
 impl Budget {
+    pub(crate) fn limit(&self) -> usize {
+        self.limit.load(Relaxed)
+    }
+
+    pub(crate) fn set_limit(&self, bytes: Option<usize>) {
+        let Budget {
+            used, peak, limit, ..
+        } = self;
+        limit.store(bytes.unwrap_or(usize::MAX), Relaxed);
+        peak.store(used.load(Relaxed), Relaxed);
+    }
+
     pub(super) fn from_environment() -> Budget {
         let limit = settings::bytes("HETACC_MEMORY_LIMIT").unwrap_or(usize::MAX);
         Budget {
             used: AtomicUsize::new(0),
             peak: AtomicUsize::new(0),
             limit: AtomicUsize::new(limit),
-            residents: Lock::default(),
-            admission: RwLock::new(()),
         }
     }
 }
@@ -82,7 +81,8 @@ impl Block {
         element: Layout,
         count: usize,
     ) -> Result<Block, Failure> {
-        let (budget, align) = (&lane.device.budget, element.align());
+        let budget = &lane.device.budget;
+        let align = element.align();
         let bytes = Block::bytes(element, count);
         let mut allocation = std::ptr::without_provenance_mut(align.max(ALIGNMENT));
         if bytes != 0 {
@@ -127,103 +127,5 @@ impl Drop for Block {
     }
 }
 
-/// Held for as long as a call has memory that cannot be evicted.
-pub(crate) enum Admission {
-    Shared {
-        _guards: SmallVec<[RwLockReadGuard<'static, ()>; 2]>,
-    },
-    Alone {
-        _guards: Vec<RwLockWriteGuard<'static, ()>>,
-    },
-}
-
 /// A failure with the device that had it.
 pub(crate) type Shortage = (&'static Accelerator, Failure);
-
-/// Repeats `attempt` while it finds no room on one of the devices, and evicts the array that has been
-/// idle there longest in between. A failed attempt must leave no array locked.
-pub(crate) fn make_room<T>(
-    devices: impl Iterator<Item = &'static Accelerator>,
-    is_spared: impl Fn(&Arc<Store>, &Accelerator) -> bool,
-    cause: Site,
-    mut attempt: impl FnMut() -> Result<T, Shortage>,
-) -> Result<(T, Admission), Shortage> {
-    let mut devices: SmallVec<[_; 2]> = devices.collect();
-    // All threads take them in one order.
-    devices.sort_unstable_by_key(|device| std::ptr::from_ref(*device));
-    let admissions = || devices.iter().map(|device| &device.budget.admission);
-    let _guards = admissions().map(|own| unpoisoned(own.read())).collect();
-    match attempt() {
-        Err((_, Failure::Full)) => drop(_guards),
-        other => return other.map(|made| (made, Admission::Shared { _guards })),
-    }
-    let _guards = admissions().map(|own| unpoisoned(own.write())).collect();
-    let mut cursors = vec![Place::default(); devices.len()];
-    // An attempt makes its own arrays the newest, and each must come up only once.
-    let mut seen = HashSet::new();
-    loop {
-        match attempt() {
-            Err((full, Failure::Full)) => {
-                let number = devices.iter().position(|device| device.is(full));
-                let number = number.ok_or((full, Failure::Full))?;
-                let oldest = || {
-                    full.budget
-                        .residents
-                        .lock()
-                        .oldest_after(&mut cursors[number])
-                };
-                let store = std::iter::from_fn(oldest)
-                    .find(|store| {
-                        seen.insert((number, Arc::as_ptr(store))) && !is_spared(store, full)
-                    })
-                    .ok_or((full, Failure::Full))?;
-                store
-                    .lock()
-                    .evict(full, cause)
-                    .map_err(|failure| (full, failure))?;
-            }
-            other => return other.map(|made| (made, Admission::Alone { _guards })),
-        }
-    }
-}
-
-impl Accelerator {
-    pub(crate) fn memory(&self) -> Memory {
-        Memory {
-            used: self.budget.used.load(Relaxed),
-            peak: self.budget.peak.load(Relaxed),
-            limit: Some(self.limit()).filter(|&limit| limit != usize::MAX),
-            pinned: self.staging.bytes(),
-        }
-    }
-
-    pub(crate) fn limit(&self) -> usize {
-        self.budget.limit.load(Relaxed)
-    }
-
-    /// The most that could be allocated.
-    pub(crate) fn room(&self) -> usize {
-        self.limit().min(self.hardware.capacity())
-    }
-
-    pub(crate) fn set_limit(&self, bytes: Option<usize>) {
-        let Budget {
-            used, peak, limit, ..
-        } = &self.budget;
-        limit.store(bytes.unwrap_or(usize::MAX), Relaxed);
-        peak.store(used.load(Relaxed), Relaxed);
-    }
-
-    pub(crate) fn register(&self, store: &Arc<Store>) {
-        self.budget.residents.lock().insert(store);
-    }
-
-    pub(crate) fn deregister(&self, store: &Arc<Store>) {
-        self.budget.residents.lock().remove(store);
-    }
-
-    /// The arrays that have a copy here.
-    pub(crate) fn residents(&self) -> Vec<Arc<Store>> {
-        self.budget.residents.lock().all()
-    }
-}

@@ -1,35 +1,38 @@
 //! What the runtime keeps for each device with memory of its own, whatever its back end.
 
-mod figures;
-mod lane;
+mod device_id;
+pub(crate) mod link_speed;
 mod memory;
-mod pages;
-mod peers;
-mod residents;
-mod staging;
-mod transfer;
-mod unit;
+pub(crate) mod peers;
+pub(crate) mod pinned;
+pub(crate) mod staging;
+pub(crate) mod stream;
+mod traced;
+pub(crate) mod transfer;
 
-pub(crate) use figures::{Figures, Timings};
-pub(crate) use lane::{Lane, Lent, Mark};
+pub(crate) use device_id::Unit;
+pub(crate) use link_speed::{Figures, Timings};
 pub use memory::Memory;
-pub(crate) use memory::{Admission, Block, Shortage, make_room};
-pub(crate) use pages::Pages;
+pub(crate) use memory::{Block, Shortage};
+pub(crate) use pinned::Pages;
 pub(crate) use staging::Buffer;
+pub(crate) use stream::{Lane, Lent, Mark};
 pub(crate) use transfer::{Host, Transfer};
-pub(crate) use unit::Unit;
 
 use crate::backend::{Failure, Hardware};
-use crate::exit;
-use crate::trace::Tracks;
+use crate::support::exit;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use traced::Tracks;
 
 pub(crate) struct Accelerator {
     /// What reports call it.
     pub(crate) name: &'static str,
+    /// Tells it from all others, and is below [`Unit::INDICES`].
+    pub(crate) index: usize,
     pub(crate) hardware: &'static dyn Hardware,
-    lanes: lane::Pool,
-    budget: memory::Budget,
+    lanes: stream::Pool,
+    pub(crate) budget: memory::Budget,
     staging: staging::Staging,
     peers: peers::Peers,
     figures: OnceLock<Figures>,
@@ -37,18 +40,33 @@ pub(crate) struct Accelerator {
 }
 
 impl Accelerator {
-    fn new(name: String, hardware: &'static dyn Hardware) -> Accelerator {
+    fn new(name: String, index: usize, hardware: &'static dyn Hardware) -> Accelerator {
         exit::arm();
         Accelerator {
             name: name.leak(),
+            index,
             hardware,
-            lanes: lane::Pool::default(),
+            lanes: stream::Pool::default(),
             budget: memory::Budget::from_environment(),
             staging: staging::Staging::from_environment(),
             peers: peers::Peers::default(),
             figures: OnceLock::new(),
             tracks: Tracks::default(),
         }
+    }
+
+    pub(crate) fn memory(&self) -> Memory {
+        Memory {
+            used: self.budget.used.load(Relaxed),
+            peak: self.budget.peak.load(Relaxed),
+            limit: Some(self.budget.limit()).filter(|&limit| limit != usize::MAX),
+            pinned: self.staging.bytes(),
+        }
+    }
+
+    /// The most that could be allocated.
+    pub(crate) fn room(&self) -> usize {
+        self.budget.limit().min(self.hardware.capacity())
     }
 
     pub(crate) fn is(&self, other: &Accelerator) -> bool {

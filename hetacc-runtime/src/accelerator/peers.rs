@@ -4,7 +4,7 @@ use super::staging::BUFFER_BYTES;
 use super::{Accelerator, Block, Lane, Mark};
 use crate::backend::{Failure, Route};
 use crate::settings;
-use crate::sync::Lock;
+use crate::support::sync::Lock;
 use std::alloc::Layout;
 use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 
@@ -43,13 +43,14 @@ impl Accelerator {
 
     fn receives_intact(&'static self, source: &'static Accelerator) -> Result<bool, Failure> {
         let sent: [u8; 256] = std::array::from_fn(|at| at as u8);
-        let (mut received, layout) = ([0; 256], Layout::for_value(&sent));
+        let mut received = [0; 256];
+        let layout = Layout::for_value(&sent);
         let [there, here] = [source.lend_lane()?, self.lend_lane()?];
-        let (from, to) = (
-            Block::new(*there, layout, 1)?,
-            Block::new(*here, layout, 1)?,
-        );
-        let (up, down, bytes) = (sent.as_ptr(), received.as_mut_ptr(), sent.len());
+        let from = Block::new(*there, layout, 1)?;
+        let to = Block::new(*here, layout, 1)?;
+        let up = sent.as_ptr();
+        let down = received.as_mut_ptr();
+        let bytes = sent.len();
         // SAFETY: all four have that many bytes, and each lane is waited for whatever it has queued.
         unsafe {
             let queued = there.stream.copy(Route::Up, from.first, up, bytes);
@@ -57,7 +58,7 @@ impl Accelerator {
             let queued = (here.stream.clear(to.first, bytes))
                 .and_then(|()| {
                     here.stream
-                        .pull(to.first, (source.hardware, from.first), bytes)
+                        .pull(to.first, source.hardware, from.first, bytes)
                 })
                 .and_then(|()| here.stream.copy(Route::Down, down, to.first, bytes));
             here.wait().and(queued)?;
@@ -99,7 +100,8 @@ impl Accelerator {
         }
         let mut outcome = Ok(());
         UNCONFIRMED.lock().retain(|mark| {
-            let (is_done, source) = (mark.is_done(), mark.lane.device);
+            let is_done = mark.is_done();
+            let source = mark.lane.device;
             let Err(failure) = source.hardware.health() else {
                 return !is_done;
             };
@@ -120,7 +122,8 @@ impl Lane {
     pub(crate) unsafe fn relay(
         &'static self,
         to: *mut u8,
-        (source, from): (&'static Lane, *const u8),
+        source: &'static Lane,
+        from: *const u8,
         bytes: usize,
     ) -> Result<(), Failure> {
         for start in (0..bytes).step_by(BUFFER_BYTES) {

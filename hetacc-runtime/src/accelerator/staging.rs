@@ -3,7 +3,7 @@
 use super::{Accelerator, Lane, Mark, Pages};
 use crate::backend::Failure;
 use crate::settings;
-use crate::sync::Lock;
+use crate::support::sync::Lock;
 use std::alloc::Layout;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -78,7 +78,8 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let (first, busy_until) = (self.first, self.busy_until);
+        let first = self.first;
+        let busy_until = self.busy_until;
         self.home.lock().push_back(Slot { first, busy_until });
     }
 }
@@ -117,8 +118,8 @@ impl Lane {
             let leaves_room = limit.load(Relaxed) >= 4 * SMALL_SLAB_BYTES;
             let slab = leaves_room.then(|| self.device.pin_for_staging(SMALL_SLAB_BYTES));
             let slots = slab.flatten().into_iter().flat_map(|slab| {
-                let (offsets, busy_until) =
-                    ((0..SMALL_SLAB_BYTES).step_by(SMALL_BYTES), self.start());
+                let offsets = (0..SMALL_SLAB_BYTES).step_by(SMALL_BYTES);
+                let busy_until = self.start();
                 offsets.map(move |offset| Slot {
                     first: slab.wrapping_add(offset),
                     busy_until,

@@ -4,8 +4,8 @@
 use super::staging::{BUFFER_BYTES, Buffer};
 use super::{Accelerator, Lane};
 use crate::backend::{Failure, Route};
-use crate::crew;
-use crate::sync::Lock;
+use crate::support::sync::Lock;
+use crate::support::thread_pool;
 use crate::trace::Cause;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -93,7 +93,7 @@ impl Lane {
     ) -> Result<(), Failure> {
         let staged = transfers.clone().filter(|transfer| !transfer.is_pinned);
         let staged: usize = staged.map(|transfer| transfer.bytes).sum();
-        let threads = (staged / THREAD_BYTES).min(crew::size());
+        let threads = (staged / THREAD_BYTES).min(thread_pool::size());
         if threads < 2 {
             // SAFETY: the contract is the same.
             return unsafe { self.copy_alone(route, transfers) };
@@ -115,7 +115,8 @@ impl Lane {
         lanes_each: usize,
         work: &(dyn Fn(&[super::Lent]) -> Result<(), Failure> + Sync),
     ) -> Result<(), Failure> {
-        let (start, outcome) = (self.checkpoint()?, Lock::new(Ok(())));
+        let start = self.checkpoint()?;
+        let outcome = Lock::new(Ok(()));
         let shift = || {
             let lanes = (0..lanes_each).map(|_| self.device.lend_lane());
             let lanes: Vec<_> = lanes.collect::<Result<_, _>>()?;
@@ -126,7 +127,7 @@ impl Lane {
             joins.fold(worked, Result::and)
         };
         let cause = Cause::current();
-        crew::COPYING.together(threads, &|| {
+        thread_pool::COPYING.together(threads, &|| {
             if let failed @ Err(_) = cause.of(shift) {
                 *outcome.lock() = failed;
             }
@@ -190,9 +191,11 @@ impl Lane {
         &'static self,
         first: *mut u8,
         count: usize,
-        (value, size): (*const u8, usize),
+        value: *const u8,
+        size: usize,
     ) -> Result<(), Failure> {
-        let (mut filled, bytes) = ((SEED_BYTES / size).clamp(1, count) * size, count * size);
+        let mut filled = (SEED_BYTES / size).clamp(1, count) * size;
+        let bytes = count * size;
         let mut seed = Vec::<u8>::with_capacity(filled);
         let seed = Transfer {
             host: seed.as_mut_ptr(),

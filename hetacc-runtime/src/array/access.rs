@@ -6,8 +6,8 @@ use crate::accelerator::Accelerator;
 use crate::backend::Failure;
 use crate::device::{Device, Venue};
 use crate::queue::Queue;
-use crate::report::Site;
 use crate::store::Part;
+use crate::support::source::Site;
 use std::fmt;
 use std::ops::{self, Bound, Deref, DerefMut, Index, IndexMut, RangeBounds};
 use std::slice::{Iter, IterMut};
@@ -66,7 +66,7 @@ impl<T> View<'_, T> {
         };
         let upload = |device: &'static Accelerator, part: &Part<'_>, room| {
             let lane = Queue::current().lane(device);
-            match lane.and_then(|lane| part.upload((lane, room), site, |_, _| Ok(()))) {
+            match lane.and_then(|lane| part.upload(lane, room, site, |_, _| Ok(()))) {
                 // The loop that needs it will stream it.
                 Err(Failure::Full) => {}
                 other => device.expect(other),
@@ -78,7 +78,8 @@ impl<T> View<'_, T> {
                 .for_each(|device| upload(device, &part, 0..part.store.len()));
         };
         for (device, offsets) in group.proportions(part.elements.len()) {
-            let (store, elements) = (part.store, part.at(offsets));
+            let store = part.store;
+            let elements = part.at(offsets);
             upload(
                 device,
                 &Part {

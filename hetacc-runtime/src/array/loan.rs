@@ -4,7 +4,7 @@ use super::View;
 use crate::accelerator::Lane;
 use crate::device::Device;
 use crate::queue::Queue;
-use crate::report::Site;
+use crate::support::source::Site;
 use std::ffi::c_void;
 use std::fmt;
 

@@ -12,8 +12,8 @@ pub use pinned::Pinned;
 pub use view::{View, ViewMut};
 
 use crate::accelerator::Pages;
-use crate::report::Site;
 use crate::store::Store;
+use crate::support::source::Site;
 use std::alloc::Layout;
 use std::mem::ManuallyDrop;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
@@ -167,7 +167,8 @@ impl<T: Copy> Array<T> {
         if let Some(store) = &self.store {
             store.vacate(Location::caller());
         }
-        let (first, len) = (self.first.as_ptr(), self.len);
+        let first = self.first.as_ptr();
+        let len = self.len;
         // SAFETY: the host now has all elements, and `Edited` replaces the parts that this takes over.
         let vec = unsafe {
             match self.memory {

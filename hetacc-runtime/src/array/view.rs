@@ -2,8 +2,8 @@
 
 use super::subrange::units;
 use super::{Array, Pinned};
-use crate::report::Site;
 use crate::store::{self, Part, Store};
+use crate::support::source::Site;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
@@ -213,7 +213,8 @@ impl<T: Copy> ViewMut<'_, T> {
 
     #[track_caller]
     pub(super) fn copy_from(self, source: View<'_, T>) {
-        let (target, len) = (self.0, self.0.len);
+        let target = self.0;
+        let len = self.0.len;
         assert!(
             source.len == len,
             "copy_from_slice: source slice length ({}) does not match destination slice length ({len})",

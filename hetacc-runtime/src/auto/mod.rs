@@ -4,8 +4,12 @@
 //! could win. Starting the device and loading a kernel are put off until calls on the CPU have
 //! forgone as much time as those take.
 
-mod habit;
+mod cached_decision;
 mod history;
+mod serial_cutoff;
+mod tenure;
 
-pub(crate) use habit::Habit;
+pub(crate) use cached_decision::Habit;
 pub(crate) use history::{Case, Choice, History, Move, Seen};
+pub(crate) use serial_cutoff::Brevities;
+pub(crate) use tenure::Tenure;

@@ -1,14 +1,16 @@
 //! The one interface of the devices that have memory of their own: CUDA and the emulated one.
 
+pub(crate) mod cpu;
 pub(crate) mod cuda;
 pub(crate) mod emulated;
 
-use crate::marked::{Kernel, Loop};
+use crate::description::{Compiled, Kernel, Loop};
 use crate::panic::Panic;
-use hetacc_kernels::cpu::Course;
+use hetacc_kernels::frame::SLOT_BYTES;
 use hetacc_kernels::frame::{Launch, RawArray};
 use std::any::Any;
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -114,7 +116,8 @@ pub(crate) trait Stream: Send + Sync {
     unsafe fn pull(
         &self,
         to: *mut u8,
-        source: (&dyn Hardware, *const u8),
+        source: &dyn Hardware,
+        from: *const u8,
         bytes: usize,
     ) -> Result<(), Failure>;
 
@@ -129,8 +132,7 @@ pub(crate) trait Stream: Send + Sync {
     ///
     /// # Safety
     ///
-    /// The job's footprint allows its grid and pass. Until it is done, its memory and whatever its
-    /// body borrows are valid, and no other work conflicts with it.
+    /// The job's footprint allows its grid and pass. Until it is done, its memory is valid, and no other work conflicts with it.
     unsafe fn launch(&self, job: Job<'_>, trap: Option<&Arc<dyn Trap>>) -> Result<(), Failure>;
 
     /// Tells when the work so far is done.
@@ -236,11 +238,18 @@ pub(crate) enum Pass {
     Measure,
 }
 
+/// One value. A struct's padding may be among its bytes.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub(crate) struct Slot(pub(crate) [MaybeUninit<u8>; SLOT_BYTES]);
+
 /// One launch.
 #[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
     pub(crate) marked: &'static Loop,
-    pub(crate) body: &'a dyn Body,
+    pub(crate) compiled: &'static Compiled,
+    /// What the loop has captured, other than arrays.
+    pub(crate) values: &'a [Slot],
     /// `None` on the CPU.
     pub(crate) kernel: Option<&'static Kernel>,
     pub(crate) pass: Pass,
@@ -251,22 +260,6 @@ pub(crate) struct Job<'a> {
 // SAFETY: the footprint keeps threads' uses of the pointers apart, and a loop gets here only when
 // its captures are known to be shareable.
 unsafe impl Sync for Job<'_> {}
-
-/// The part of a launch that knows the loop's code and values.
-pub(crate) trait Body {
-    /// Runs one part of the job on this thread.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Stream::launch`], with the job's memory on the host, and each part run once.
-    /// No other thread uses the arrays that the course calls private.
-    unsafe fn run_part(&self, job: &Job<'_>, part: u32, course: &mut Course);
-
-    /// Lends `launch` the kernel's first parameter.
-    fn with_parameter(&self, job: &Job<'_>, launch: &mut dyn FnMut(*mut c_void));
-
-    fn boxed(&self) -> Box<dyn Body + '_>;
-}
 
 /// A back end's own type behind one of the traits.
 fn own<T: Any>(object: &dyn Any) -> &T {

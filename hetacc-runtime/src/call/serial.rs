@@ -1,8 +1,8 @@
 //! A loop that the caller runs as it is written.
 
+use crate::call::fallback::{Instead, fall_back};
+use crate::description::Loop;
 use crate::device::Device;
-use crate::fallback::{Instead, fall_back};
-use crate::marked::{Kernels, Loop};
 use crate::report::{self, Tally};
 use crate::trace;
 use std::time::Instant;
@@ -36,14 +36,13 @@ impl Serial {
     /// For a loop that has no code of hetacc's, given the values of its clauses `if` and `device`.
     pub(crate) fn without_code(
         marked: &'static Loop,
+        cause: &str,
         is_wanted: bool,
         device: Option<&Device>,
     ) -> Serial {
-        match marked.description.kernels {
-            Kernels::Missing(cause) if !Device::asked_for(is_wanted, device).is_serial() => {
-                Serial::after_fallback(marked, cause)
-            }
-            _ => Serial::new(marked, None),
+        match Device::asked_for(is_wanted, device).is_serial() {
+            true => Serial::new(marked, None),
+            false => Serial::after_fallback(marked, cause),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::accelerator::{Block, Host, Lane, Mark, Transfer};
 use crate::backend::{Failure, Route};
-use crate::queue::{Doubts, Hazard};
+use crate::pending_panics::{Doubts, Hazard};
 use hetacc_kernels::grid::Grid;
 use std::alloc::{self, Layout};
 use std::ops::Range;
@@ -82,7 +82,9 @@ impl Parts {
     pub(super) unsafe fn copy(
         &mut self,
         route: Route,
-        (lane, origin, parts): (&'static Lane, *mut u8, Range<u32>),
+        lane: &'static Lane,
+        origin: *mut u8,
+        parts: Range<u32>,
     ) -> Result<(), Failure> {
         // SAFETY: by the contract.
         unsafe { lane.copy(route, std::iter::once(self.transfer(origin, parts))) }
@@ -138,7 +140,7 @@ impl Totals {
                 // SAFETY: the loop was the block's one use.
                 unsafe {
                     self.parts
-                        .copy(Route::Down, (*lane, piece.origin, piece.parts))
+                        .copy(Route::Down, *lane, piece.origin, piece.parts)
                 }
             }));
         }

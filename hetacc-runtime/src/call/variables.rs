@@ -1,8 +1,8 @@
 //! The variables of a loop's reductions and scans, which the host updates from the totals.
 
 use super::totals::Parts;
-use crate::data_type::{DataType, Tolerance};
-use crate::marked::Loop;
+use crate::description::data_type::Tolerance;
+use crate::description::{Loop, Variable};
 use crate::panic::{self, Panic, Place};
 use hetacc_kernels::cpu::{Code, Finish, Join};
 use hetacc_kernels::grid::Grid;
@@ -15,22 +15,6 @@ const ROUNDING: Tolerance = Tolerance {
     relative: 1e-3,
     absolute: 0.0,
 };
-
-/// What a build records about one.
-pub struct Variable {
-    /// What the source calls it.
-    pub name: &'static str,
-    /// The way to it from the closure.
-    pub place: &'static [usize],
-    /// Its size.
-    pub bytes: usize,
-    /// Its type.
-    pub data_type: DataType,
-    /// If its updates check for overflow, the message of that, and the line and the column of the first.
-    pub overflow: Option<(&'static str, u32, u32)>,
-    /// How many places in the loop update it.
-    pub updates: usize,
-}
 
 /// Those of one call.
 pub(crate) struct Variables {
@@ -99,13 +83,11 @@ impl Variables {
         if self.all.is_empty() {
             return Ok(());
         }
-        let (current, claims) = (
-            &Cell::new(0),
-            Claims {
-                all: self.all,
-                refuted: Cell::new(None),
-            },
-        );
+        let current = &Cell::new(0);
+        let claims = Claims {
+            all: self.all,
+            refuted: Cell::new(None),
+        };
         let finish = Finish {
             grid: &grid,
             totals,
@@ -119,17 +101,16 @@ impl Variables {
         let finished = panic::catch(|| unsafe { (code.finish)(&finish) });
         let at = |line, column| {
             Some(Place {
-                file: marked.description.file.to_owned(),
+                file: marked.file.to_owned(),
                 line,
                 column,
             })
         };
         if let Some(message) = claims.refuted.take() {
-            Panic {
+            marked.raise(Panic {
                 payload: Box::new(message),
-                place: at(marked.description.line, 1),
-            }
-            .raise_in(marked);
+                place: at(marked.line, 1),
+            });
         }
         finished.map_err(|panic| match self.all[current.get()].overflow {
             Some((message, line, column)) => Panic {

@@ -1,9 +1,10 @@
 //! Reads a loop's values and arrays out of its closure.
 
-use super::{Array, Axes, Length, Owner, Place, Plan, Source};
+use crate::backend::Slot;
 use crate::call::Variables;
-use crate::capture::HostArray;
-use crate::store::Store;
+use crate::description::{Array, Axes, Compiled, Length, Owner, Place, Source};
+use crate::store::{HostArray, Store};
+use hetacc_footprint::Integer;
 use hetacc_kernels::frame::SLOT_BYTES;
 use smallvec::SmallVec;
 use std::alloc::Layout;
@@ -11,25 +12,20 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// One value. A struct's padding may be among its bytes.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-pub(super) struct Slot(pub(super) [MaybeUninit<u8>; SLOT_BYTES]);
-
 pub(super) type Slots = SmallVec<[Slot; 16]>;
 pub(super) type Arrays<'a> = SmallVec<[HostArray<'a>; 6]>;
 
 pub(super) struct Closure {
     address: *mut u8,
-    plan: &'static Plan,
+    compiled: &'static Compiled,
 }
 
 impl Closure {
     /// # Safety
     ///
-    /// The plan is of the closure's type. The closure is valid, and is not used while this lasts.
-    pub(super) unsafe fn new(address: *mut u8, plan: &'static Plan) -> Closure {
-        Closure { address, plan }
+    /// The description is of the closure's type. The closure is valid, and is not used while this lasts.
+    pub(super) unsafe fn new(address: *mut u8, compiled: &'static Compiled) -> Closure {
+        Closure { address, compiled }
     }
 
     #[inline]
@@ -46,7 +42,7 @@ impl Closure {
 
     /// # Safety
     ///
-    /// The plan has a `T` there.
+    /// The description has a `T` there.
     #[inline]
     unsafe fn read<T>(&self, place: Place) -> T {
         // SAFETY: by the contract.
@@ -55,16 +51,16 @@ impl Closure {
 
     /// # Safety
     ///
-    /// The plan has so many `usize`s there.
+    /// The description has so many `usize`s there.
     unsafe fn numbers(&self, place: Place, count: usize) -> impl Iterator<Item = usize> + use<> {
         let first = self.locate(place).cast::<usize>();
         // SAFETY: by the contract.
         (0..count).map(move |position| unsafe { first.add(position).read_unaligned() })
     }
 
-    /// The length and the stride of each of these axes, which are the plan's.
+    /// The length and the stride of each of these axes, which are the description's.
     pub(super) fn axes(&self, axes: &Axes) -> SmallVec<[(usize, isize); 4]> {
-        // SAFETY: the plan has them there.
+        // SAFETY: the description has them there.
         let [lengths, strides] =
             [axes.lengths, axes.strides].map(|place| unsafe { self.numbers(place, axes.count) });
         lengths.zip(strides.map(usize::cast_signed)).collect()
@@ -75,7 +71,7 @@ impl Closure {
     fn count(&self, input: usize) -> usize {
         // SAFETY: a length is a `usize`, or lies between two pointers.
         unsafe {
-            match self.plan.inputs[input] {
+            match self.compiled.inputs[input] {
                 Source::Bytes(place, _) => self.read(place),
                 Source::Product(place, count) => self.numbers(place, count).product(),
                 Source::Distance(first, end, element_bytes) => {
@@ -88,10 +84,10 @@ impl Closure {
 
     #[inline]
     pub(super) fn add_values(&self, slots: &mut Slots) {
-        for (number, source) in self.plan.inputs.iter().enumerate() {
+        for (number, source) in self.compiled.inputs.iter().enumerate() {
             let mut slot = Slot([MaybeUninit::new(0); SLOT_BYTES]);
             let to = slot.0.as_mut_ptr();
-            // SAFETY: the plan has so many bytes there, and no more than fit a slot.
+            // SAFETY: the description has so many bytes there, and no more than fit a slot.
             unsafe {
                 match *source {
                     // A copy of a constant size is one instruction.
@@ -115,7 +111,7 @@ impl Closure {
 
     /// Whether the host reads one of the values from these addresses.
     pub(super) fn has_value_in(&self, addresses: &Range<usize>) -> bool {
-        self.plan.inputs.iter().any(|source| {
+        self.compiled.inputs.iter().any(|source| {
             matches!(source, Source::Bytes(place, _) if addresses.contains(&self.locate(place).addr()))
         })
     }
@@ -123,17 +119,17 @@ impl Closure {
     #[inline]
     pub(super) fn variables(&self) -> Variables {
         let mut addresses = SmallVec::new();
-        self.plan
+        self.compiled
             .variables
             .iter()
             .for_each(|variable| addresses.push(self.locate(variable.place)));
         // SAFETY: the closure borrows each of them mutably.
-        unsafe { Variables::new(self.plan.variables, addresses) }
+        unsafe { Variables::new(self.compiled.variables, addresses) }
     }
 
     #[inline]
     pub(super) fn add_arrays<'a>(&'a self, arrays: &mut Arrays<'a>) {
-        self.plan
+        self.compiled
             .arrays
             .iter()
             .for_each(|array| arrays.push(self.array(array)));
@@ -141,7 +137,7 @@ impl Closure {
 
     #[inline(always)]
     fn array(&self, array: &Array) -> HostArray<'_> {
-        // SAFETY: the plan has these fields there. It says that an array is written only if the closure
+        // SAFETY: the description has these fields there. It says that an array is written only if the closure
         // borrows it exclusively.
         unsafe {
             let (len, capacity) = match array.length {
@@ -165,5 +161,23 @@ impl Closure {
             host.must_be_present = array.must_be_present;
             host
         }
+    }
+}
+
+/// The values of the model's inputs, from among a call's.
+#[inline]
+pub(super) fn add_model_inputs(
+    compiled: &Compiled,
+    values: &[Slot],
+    inputs: &mut SmallVec<[i128; 12]>,
+) {
+    for &(input, Integer { bits, signed }) in compiled.model_inputs {
+        // SAFETY: an integer of at most 64 bits is initialised, and the rest of its slot is zeros.
+        let word = unsafe { values[input].0.as_ptr().cast::<u64>().read() };
+        let spare = u64::BITS - bits;
+        inputs.push(match signed {
+            true => i128::from((word << spare).cast_signed() >> spare),
+            false => i128::from(word),
+        });
     }
 }

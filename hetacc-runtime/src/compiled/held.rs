@@ -6,8 +6,8 @@
 
 use super::captures::Closure;
 use crate::array::View;
-use crate::capture::HostArray;
-use crate::hold::Hold;
+use crate::residency::Hold;
+use crate::store::HostArray;
 use std::alloc::Layout;
 
 /// A [`Hold`] whose slice a loop may use.
@@ -23,7 +23,7 @@ impl<'a> Held<'a> {
     ///
     /// # Safety
     ///
-    /// As for [`HostArray::held`].
+    /// Until the hold is dropped, it is told before any other use of these elements, and before they move or are freed.
     #[inline]
     pub unsafe fn new<'s, T: 's>(
         slice: impl Into<View<'s, T>>,
@@ -98,7 +98,7 @@ pub(super) fn attach(
         if let (Some(own), Some((.., element))) = (own, slice) {
             arrays[own].element = *element;
             // SAFETY: by the contract of `Held::new`.
-            arrays[own] = unsafe { arrays[own].again().held(hold, *is_last) };
+            unsafe { hold.attach(&mut arrays[own], *is_last) };
         }
     }
 }

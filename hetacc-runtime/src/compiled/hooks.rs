@@ -1,7 +1,7 @@
 //! The functions that the compiler knows by their paths, and those that its code for the CPU calls.
 
+use crate::backend::cpu::race_check;
 use crate::panic::{Panic, Place, out_of_bounds_message};
-use crate::watch;
 use core::panic::{Location, PanicInfo};
 use std::any::Any;
 
@@ -197,5 +197,5 @@ pub fn out_of_bounds(index: usize, len: usize, location: &Location<'_>) -> ! {
 pub unsafe fn touched(access: usize, first: usize, units: usize, counters: *const u64) {
     // SAFETY: by the contract, and no more loops are vouched for than the nest has.
     let iteration = |vouched| unsafe { std::slice::from_raw_parts(counters, vouched) }.to_vec();
-    watch::touch_units(access, first..first.saturating_add(units), iteration);
+    race_check::touch_units(access, first..first.saturating_add(units), iteration);
 }

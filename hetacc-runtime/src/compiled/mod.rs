@@ -1,34 +1,32 @@
 //! Loops that were compiled from the host's own IR.
 //!
 //! The macro makes each loop a closure, and passes it to [`offload`]. That instantiates [`entry`], in
-//! which a second run of rustc finds the loop. The program then holds a [`Compiled`] for each
+//! which a second run of rustc finds the loop. The program then holds a [`Registration`] for each
 //! instance, under the closure's type, which says where in the closure its arrays and values lie.
 //!
 //! Invariant: a closure is read only as the description with its own type says, or that of its twin, which
 //! captures the same variables of the same types. A loop that has neither
 //! runs as it is written.
 
-mod body;
 mod captures;
-mod description;
 mod held;
 pub mod hooks;
 pub mod positions;
 mod row_major;
 mod site;
+mod verify;
 
-pub use description::{Array, Axes, Compiled, Length, Owner, Place, Plan, Source};
 pub use held::Held;
-pub use site::Site;
+pub use site::{Registration, Site};
 
 use crate::call::{self, Call, Serial};
+use crate::description::{Loop, Owner};
 use crate::device::Device;
-use crate::hold::Later;
-use crate::marked::Loop;
-use crate::verify::Comparison;
+use crate::generated::Later;
 use row_major::{RowMajor, is_row_major};
 use std::hash::{Hash, Hasher};
 use std::mem::ManuallyDrop;
+use verify::Comparison;
 
 /// What a loop's closure returns. No code of the user's names it, so a `return` that a macro hides does not compile.
 pub struct Finished;
@@ -72,7 +70,7 @@ pub fn offload<M: Mark, Listed, F: FnOnce() -> Finished>(
     // outlasts it.
     unsafe {
         let instance = site.instance(identity::<M, F, F>(), identity::<M, Listed, F>);
-        let outcome = attempt(instance, &clauses, closure.cast());
+        let outcome = attempt(&site.marked, instance, &clauses, closure.cast());
         if !matches!(outcome, Outcome::Done) {
             entry::<M, F, F>(closure);
             outcome.finish();
@@ -95,14 +93,14 @@ pub fn offload_fused<M: Mark, F: FnOnce() -> Finished>(
     std::hint::black_box(entry::<M, F, F> as unsafe fn(*mut F));
     let instance = site.instance(identity::<M, F, F>(), identity::<M, F, F>);
     // SAFETY: the identity is that of the closure's type, and nothing else uses it.
-    instance.1.is_some()
+    instance.is_ok()
         && matches!(
-            unsafe { attempt(instance, &clauses, (&raw mut closure).cast()) },
+            unsafe { attempt(&site.marked, instance, &clauses, (&raw mut closure).cast()) },
             Outcome::Done
         )
 }
 
-/// Has the compiler make a plan for every instance of a loop that has these `Listed` arguments.
+/// Has the compiler make a compiled for every instance of a loop that has these `Listed` arguments.
 #[inline]
 pub fn compile_twin<M: Mark, Listed, F: FnOnce() -> Finished>(_: M, _: F) {
     std::hint::black_box(entry::<M, Listed, F> as unsafe fn(*mut F));
@@ -179,25 +177,31 @@ impl Outcome {
 ///
 /// The instance is that of the closure's type. The closure is valid, and not otherwise in use.
 unsafe fn attempt(
-    (marked, plan): (&'static Loop, Option<&'static Plan>),
+    marked: &'static Loop,
+    instance: &'static site::Instance,
     clauses: &Clauses<'_>,
     closure: *mut u8,
 ) -> Outcome {
-    let Some(plan) = plan else {
-        clauses.held.iter().for_each(Held::release);
-        return Outcome::Serial(Serial::without_code(
-            marked,
-            clauses.is_wanted,
-            clauses.device,
-        ));
+    let (compiled, state) = match instance {
+        Ok(found) => (found.0, &found.1),
+        Err(cause) => {
+            clauses.held.iter().for_each(Held::release);
+            return Outcome::Serial(Serial::without_code(
+                marked,
+                cause,
+                clauses.is_wanted,
+                clauses.device,
+            ));
+        }
     };
-    // SAFETY: the plan is of this closure's type.
-    let closure = unsafe { captures::Closure::new(closure, plan) };
+    // SAFETY: the description is of this closure's type.
+    let closure = unsafe { captures::Closure::new(closure, compiled) };
     // The lists are filled in place, since moving them would take most of a short call's time.
     let mut arrays = captures::Arrays::new();
     closure.add_arrays(&mut arrays);
-    let (mut variables, mut copies) = (closure.variables(), Vec::new());
-    for (number, array) in plan.arrays.iter().enumerate() {
+    let mut variables = closure.variables();
+    let mut copies = Vec::new();
+    for (number, array) in compiled.arrays.iter().enumerate() {
         if let Owner::Axes(axes) = &array.owner
             && let found = closure.axes(axes)
             && !is_row_major(&found)
@@ -207,7 +211,7 @@ unsafe fn attempt(
             if axes.shows_strides {
                 let cause = format!(
                     "{marked} uses the strides of `{}`, which is not in row-major order",
-                    plan.array_names[number]
+                    compiled.array_names[number]
                 );
                 return Outcome::Serial(Serial::new(marked, Some(cause)));
             }
@@ -215,38 +219,43 @@ unsafe fn attempt(
             copies.push(unsafe { RowMajor::replace(&mut arrays[number], found) });
         }
     }
-    let comparison = plan.compared.filter(|_| copies.is_empty()).map(|types| {
-        clauses.held.iter().for_each(Held::release);
-        let mut comparison = Box::new(Comparison::new(marked, clauses.is_wanted, clauses.device));
-        for (number, array) in arrays.iter_mut().enumerate() {
-            array.must_be_present = false;
-            if array.is_mutable {
-                array
-                    .part()
-                    .inspect(|part| part.open(part.elements.clone(), true, marked.site()));
-                comparison.shadow_array(plan.array_names[number], types[number], array);
+    let comparison = compiled
+        .compared
+        .filter(|_| copies.is_empty())
+        .map(|types| {
+            clauses.held.iter().for_each(Held::release);
+            let mut comparison =
+                Box::new(Comparison::new(marked, clauses.is_wanted, clauses.device));
+            for (number, array) in arrays.iter_mut().enumerate() {
+                array.must_be_present = false;
+                if array.is_mutable {
+                    array
+                        .part()
+                        .inspect(|part| part.open(part.elements.clone(), true, marked.site()));
+                    comparison.shadow_array(compiled.array_names[number], types[number], array);
+                }
             }
-        }
-        for (variable, address) in plan.variables.iter().zip(&mut variables.addresses) {
-            // SAFETY: the closure borrows the variable.
-            *address = unsafe {
-                comparison.shadow(
-                    variable.name,
-                    variable.data_type,
-                    *address,
-                    (variable.bytes, 1),
-                )
-            };
-        }
-        comparison
-    });
-    if plan.compared.is_none() {
+            for (variable, address) in compiled.variables.iter().zip(&mut variables.addresses) {
+                // SAFETY: the closure borrows the variable.
+                *address = unsafe {
+                    comparison.shadow(
+                        variable.name,
+                        variable.data_type,
+                        *address,
+                        variable.bytes,
+                        1,
+                    )
+                };
+            }
+            comparison
+        });
+    if compiled.compared.is_none() {
         held::attach(clauses.held, &closure, &mut arrays, &variables.addresses);
     }
-    let mut body = body::CompiledBody::new(plan);
+    let mut values = captures::Slots::new();
     let mut inputs = smallvec::SmallVec::new();
-    closure.add_values(&mut body.values);
-    body.add_model_inputs(&mut inputs);
+    closure.add_values(&mut values);
+    captures::add_model_inputs(compiled, &values, &mut inputs);
     let call = Call {
         marked,
         device: clauses.device,
@@ -254,11 +263,12 @@ unsafe fn attempt(
         is_async: clauses.is_async && copies.is_empty() && comparison.is_none(),
         later: clauses.later,
         inputs: &inputs,
-        tuning: &plan.tuning,
-        speculation: plan.speculation,
+        values: &values,
+        compiled,
+        state,
     };
     // SAFETY: the model, the code and the kernels were all made from the closure's IR.
-    match unsafe { call::run(&call, &mut arrays, &body, plan.code(), variables) } {
+    match unsafe { call::run(&call, &mut arrays, variables) } {
         Ok(()) => comparison.map_or(Outcome::Done, Outcome::Compared),
         Err(serial) => Outcome::Serial(serial),
     }

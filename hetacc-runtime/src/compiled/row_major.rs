@@ -1,6 +1,6 @@
 //! Gives a loop the elements of an `ndarray` in row-major order, in a copy if they lie otherwise.
 
-use crate::capture::HostArray;
+use crate::store::HostArray;
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;
 

@@ -1,11 +1,13 @@
 //! Devices that share each loop, and how fast each has been.
 
+use super::balance::Balance;
+use super::neighbours::neighbours;
 use crate::accelerator::{Accelerator, Unit};
 use crate::backend::cuda::Gpu;
-use crate::fallback::say;
-use crate::plan::{Balance, apportion, neighbours};
+use crate::device::apportion;
 use crate::report::Stopwatch;
-use crate::sync::Lock;
+use crate::support::say;
+use crate::support::sync::Lock;
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::ops::Range;
@@ -30,7 +32,8 @@ impl List {
         let mut all = ALL.lock();
         let known = all.iter().find(|list| list.members == members).copied();
         known.unwrap_or_else(|| {
-            let (members, group) = (members.to_vec(), OnceLock::new());
+            let members = members.to_vec();
+            let group = OnceLock::new();
             all.push(Box::leak(Box::new(List { members, group })));
             all[all.len() - 1]
         })

@@ -1,13 +1,16 @@
 //! Choosing where loops run.
 
+mod balance;
 mod group;
-mod spelling;
+mod names;
+mod neighbours;
 
+pub(crate) use balance::apportion;
 pub(crate) use group::{Group, Worker};
-pub use spelling::ParseDeviceError;
+pub use names::ParseDeviceError;
 
 use crate::accelerator::{Accelerator, Memory, Unit};
-use crate::{queue, settings};
+use crate::{pending_panics, settings};
 use group::List;
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -67,6 +70,28 @@ pub(crate) enum Venue {
     One(&'static Accelerator),
     Several(&'static Group, Options),
     Auto(Unit),
+}
+
+impl Venue {
+    /// Its devices with memory of their own. `auto` starts none for this.
+    pub(crate) fn devices(self) -> impl Iterator<Item = &'static Accelerator> + Clone {
+        let (one, several): (_, &[Worker]) = match self {
+            Venue::One(device) => (Some(device), &[]),
+            Venue::Several(group, _) => (None, &group.workers),
+            Venue::Auto(unit) => (unit.started().and_then(Result::ok), &[]),
+            Venue::Host => (None, &[]),
+        };
+        one.into_iter().chain(several.iter().copied().flatten())
+    }
+
+    /// What a report calls it, or the first of several.
+    pub(crate) fn name(self) -> &'static str {
+        let first = self
+            .devices()
+            .next()
+            .filter(|_| !matches!(self, Venue::Auto(_)));
+        first.map_or("cpu", |device| device.name)
+    }
 }
 
 thread_local! {
@@ -193,7 +218,7 @@ impl Device {
     pub fn wait(&self) {
         self.started()
             .for_each(|device| device.expect(device.wait()));
-        self.started().for_each(queue::raise_all_on);
+        self.started().for_each(pending_panics::raise_all_on);
     }
 
     /// What hetacc holds for it, or for its members together. All is zero for the CPU.
@@ -209,7 +234,7 @@ impl Device {
         members
             .iter()
             .flat_map(Device::started)
-            .for_each(|device| device.set_limit(bytes));
+            .for_each(|device| device.budget.set_limit(bytes));
     }
 
     pub(crate) fn is_serial(&self) -> bool {
@@ -241,13 +266,7 @@ impl Device {
 
     /// Its devices with memory of their own that this machine has. `auto` starts none for this.
     pub(crate) fn started(&self) -> impl Iterator<Item = &'static Accelerator> + use<> {
-        let (one, several): (_, &[Worker]) = match self.venue() {
-            Ok(Venue::One(device)) => (Some(device), &[]),
-            Ok(Venue::Several(group, _)) => (None, &group.workers),
-            Ok(Venue::Auto(unit)) => (unit.started().and_then(Result::ok), &[]),
-            Ok(Venue::Host) | Err(_) => (None, &[]),
-        };
-        one.into_iter().chain(several.iter().copied().flatten())
+        self.venue().into_iter().flat_map(Venue::devices)
     }
 
     /// The first of its devices with memory of their own, or why this machine lacks it.

@@ -67,7 +67,8 @@ pub(super) struct Fault {
 impl Fault {
     /// Calls `work` for this stage and batch, or this task.
     pub(super) fn catch<T>(
-        (name, batch): (&str, Option<u64>),
+        name: &str,
+        batch: Option<u64>,
         work: impl FnOnce() -> Result<T, Cause>,
     ) -> Result<T, Fault> {
         let (cause, panic) = match panic::catch_unwind(AssertUnwindSafe(work)) {

@@ -1,7 +1,7 @@
 //! Buffers that batches take in turn.
 
 use crate::array::{Array, Pinned, View};
-use crate::sync::Lock;
+use crate::support::sync::Lock;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 

@@ -118,15 +118,18 @@ pub(super) struct Launched {
 impl Launched {
     /// Calls `work` for this stage and batch, or this task. Its loops follow these events.
     pub(super) fn call<T>(
-        (name, batch): (&str, Option<u64>),
-        (device, queue): (&Device, &Queue),
+        name: &str,
+        batch: Option<u64>,
+        device: &Device,
+        queue: &Queue,
         after: &[Event],
         work: impl FnOnce() -> Result<T, Cause>,
     ) -> Result<(T, Launched), Cause> {
         let _span = Span::stage(name, batch, is_host(device));
         device.run(|| {
             after.iter().for_each(|event| queue.wait_for(event));
-            let (start, began) = (queue.event(), Instant::now());
+            let start = queue.event();
+            let began = Instant::now();
             in_queue(queue, || {
                 let value = work()?;
                 let on_host = if after.is_empty() {

@@ -1,6 +1,6 @@
 //! A loop in chunks along its outermost counter, so that their copies and kernels can overlap.
 
-use super::stretch::{Stretch, union_and_overlap};
+use super::iterations::{Stretch, union_and_overlap};
 use hetacc_footprint::{Extent, Ranges};
 use hetacc_kernels::grid::Grid;
 use std::ops::Range;
@@ -29,7 +29,8 @@ pub(crate) struct Chunk {
 impl Cut {
     /// `extents` gives what a range of the outermost counter touches.
     pub(super) fn new(
-        (grid, stretch): (Grid, &Stretch),
+        grid: Grid,
+        stretch: &Stretch,
         count: usize,
         extents: impl Fn(Range<u64>) -> Vec<Extent>,
     ) -> Cut {
@@ -137,7 +138,8 @@ pub(super) mod tests {
 
     /// `b[i + 1] = a[i] + a[i + 2] + table[any]`
     pub(in crate::plan) fn extents(outer: Range<u64>) -> Vec<Extent> {
-        let (start, end) = (outer.start as usize, outer.end as usize);
+        let start = outer.start as usize;
+        let end = outer.end as usize;
         let read = |elements: Range<usize>| Extent {
             read: elements.into(),
             ..Extent::default()
@@ -155,7 +157,7 @@ pub(super) mod tests {
         let grid = Grid::new(&[len as u64], 1, 5).unwrap();
         let count = count.min(grid.slabs() as usize);
         let whole = Stretch::new(0..len as u64, extents(0..len as u64));
-        Cut::new((grid, &whole), count, extents)
+        Cut::new(grid, &whole, count, extents)
     }
 
     #[test]

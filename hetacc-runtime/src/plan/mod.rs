@@ -1,30 +1,24 @@
 //! Decisions, as functions from data to a plan. Back ends only carry plans out.
 
-mod balance;
 mod chunks;
 mod grid;
-mod neighbours;
+mod iterations;
 pub(crate) mod pacing;
 mod split;
 mod streaming;
-mod stretch;
-mod team;
+mod threads;
 mod tiles;
 
-pub(crate) use balance::{Balance, apportion};
 pub(crate) use chunks::{Chunk, Cut, Pace};
 pub(crate) use grid::{Folding, Workers, finer, grid};
-pub(crate) use neighbours::neighbours;
+pub(crate) use iterations::Stretch;
 pub(crate) use split::{Cuts, Rim, Share, Split, granule};
 pub(crate) use streaming::Streaming;
-pub(crate) use stretch::Stretch;
-pub(crate) use team::{
-    blocks, kernel, launch_granule, parts_in_a_block, rim_team, sections_ahead, team,
-};
+pub(crate) use threads::{kernel, launch_granule, rim_team, sections_ahead, team};
 
 use crate::auto::Habit;
-use crate::marked::Description;
-use crate::sync::Lock;
+use crate::description::Compiled;
+use crate::support::sync::Lock;
 use hetacc_footprint::{Extent, Footprint, Model, Ranges, Undefined, analyse, extents};
 use hetacc_kernels::grid::Grid;
 use std::collections::VecDeque;
@@ -62,7 +56,8 @@ impl<T> Remembered<T> {
     fn find_or(&self, most: usize, is_it: impl Fn(&T) -> bool, make: impl FnOnce() -> T) -> Arc<T> {
         let known = self.0.lock().iter().rfind(|own| is_it(own)).cloned();
         known.unwrap_or_else(|| {
-            let (made, mut all) = (Arc::new(make()), self.0.lock());
+            let made = Arc::new(make());
+            let mut all = self.0.lock();
             if all.len() == most {
                 all.pop_front();
             }
@@ -86,16 +81,13 @@ fn forget_overwrites(extents: &mut [Extent], skips_uploads: bool) {
 }
 
 impl Verdict {
-    /// The model's arrays after the first `arrays` are there only for its checks, and have no memory.
-    pub(crate) fn new(
-        &Description {
+    pub(crate) fn new(compiled: &Compiled, inputs: &[i128]) -> Result<Verdict, Undefined> {
+        let &Compiled {
             model, granules, ..
-        }: &Description,
-        inputs: &[i128],
-        arrays: usize,
-    ) -> Result<Verdict, Undefined> {
+        } = compiled;
         let mut footprint = analyse(&model, inputs)?;
-        footprint.arrays.truncate(arrays);
+        // The model's later arrays are there only for its checks, and have no memory.
+        footprint.arrays.truncate(compiled.arrays.len());
         in_elements(&mut footprint.arrays, granules);
         let writes = footprint
             .arrays
@@ -171,11 +163,11 @@ impl Verdict {
     }
 
     /// A stretch of whole slabs in `count` chunks, or in as many as it has slabs.
-    pub(crate) fn cut(&self, (grid, stretch): (Grid, &Stretch), count: usize) -> Arc<Cut> {
+    pub(crate) fn cut(&self, grid: Grid, stretch: &Stretch, count: usize) -> Arc<Cut> {
         let slabs = grid.slabs_at(stretch.outer.clone());
         let count = count.clamp(1, slabs.len());
         let is_it = |cut: &Cut| cut.grid == grid && cut.chunks.len() == count && cut.of == *stretch;
-        let make = || Cut::new((grid, stretch), count, |outer| self.extents(outer));
+        let make = || Cut::new(grid, stretch, count, |outer| self.extents(outer));
         self.cuts.find_or(REMEMBERED_CUTS, is_it, make)
     }
 

@@ -5,7 +5,7 @@
 //! launch is timed to size the next. A loop that has turned out short is launched whole for a while,
 //! since the waits would cost more than it does.
 
-use crate::sync::Lock;
+use crate::support::sync::Lock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 

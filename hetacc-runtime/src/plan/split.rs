@@ -1,6 +1,6 @@
 //! A loop in shares along its outermost counter, one for each device.
 
-use super::stretch::{Stretch, include, overlap};
+use super::iterations::{Stretch, include, overlap};
 use hetacc_footprint::{Extent, Ranges};
 use hetacc_kernels::grid::{Grid, padded_bits};
 use smallvec::SmallVec;
@@ -94,8 +94,8 @@ impl Split {
         let count = cuts.ends[cuts.ends.len() - 1];
         if merged.is_empty() && tangled.is_empty() {
             for share in &mut shares {
-                share.interior = interior(&share.own, (&shared, count, cuts.slab), extents);
-                share.rims = rims(&share.own, (count, cuts.halo), extents);
+                share.interior = interior(&share.own, &shared, count, cuts.slab, extents);
+                share.rims = rims(&share.own, count, cuts.halo, extents);
             }
         }
         Split {
@@ -129,7 +129,9 @@ fn with_exact_edges(outer: Range<u64>, width: u64, extents: Extents<'_>) -> Stre
 /// from tables.
 fn interior(
     own: &Stretch,
-    (shared, count, slab): (&[Ranges], u64, u64),
+    shared: &[Ranges],
+    count: u64,
+    slab: u64,
     extents: Extents<'_>,
 ) -> Option<Stretch> {
     let Range { start, end } = own.outer;
@@ -141,7 +143,8 @@ fn interior(
         .map(|power| slab << power)
         .take_while(|trim| 4 * trim <= end - start);
     let candidates = trims.flat_map(|trim| {
-        let (first, last) = (start + trim, end.next_multiple_of(slab) - trim);
+        let first = start + trim;
+        let last = end.next_multiple_of(slab) - trim;
         // The loop's own ends have halos only where it wraps around.
         [
             if start == 0 { 0 } else { first }..if end == count { end } else { last },
@@ -160,11 +163,9 @@ fn interior(
     })
 }
 
-fn rims(own: &Stretch, (count, halo): (u64, u64), extents: Extents<'_>) -> Vec<Rim> {
-    let (mut outer, mut repeated) = (
-        own.outer.clone(),
-        vec![Extent::default(); own.extents.len()],
-    );
+fn rims(own: &Stretch, count: u64, halo: u64, extents: Extents<'_>) -> Vec<Rim> {
+    let mut outer = own.outer.clone();
+    let mut repeated = vec![Extent::default(); own.extents.len()];
     let widen = |_| {
         let wider = outer.start.saturating_sub(1)..count.min(outer.end + 1);
         include(&mut repeated, &extents(wider.start..outer.start));
@@ -258,7 +259,8 @@ mod tests {
     #[test]
     fn a_share_that_reads_among_anothers_writes_is_interleaved() {
         let red = |outer: Range<u64>| {
-            let (start, end) = (2 * outer.start as usize, 2 * outer.end as usize);
+            let start = 2 * outer.start as usize;
+            let end = 2 * outer.end as usize;
             let written = Ranges::from(start + 3..end + 2);
             vec![Extent {
                 read: (start..end + 5).into(),

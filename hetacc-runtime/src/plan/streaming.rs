@@ -22,14 +22,16 @@ impl Streaming {
     /// `bytes` gives the size of some elements of an array, and `spans` how many each has in use.
     pub(crate) fn plan(
         cut: impl Fn(usize) -> Arc<Cut>,
-        (least, pace): (usize, Pace),
-        (spans, bytes): (&[usize], impl Fn(usize, usize) -> usize),
+        least: usize,
+        pace: Pace,
+        spans: &[usize],
+        bytes: impl Fn(usize, usize) -> usize,
         budget: usize,
     ) -> Option<Streaming> {
         let with = |cut: &Arc<Cut>, slots: usize| {
             let sizes = spans.iter().enumerate().map(|(array, &span)| {
-                let (whole, windows) =
-                    (bytes(array, span), slots * bytes(array, cut.window(array)));
+                let whole = bytes(array, span);
+                let windows = slots * bytes(array, cut.window(array));
                 // Chunks in turn may share what they write, since each sees what the last one left.
                 let is_windowed = windows < whole && (slots == 1 || cut.keeps_writes_apart(array));
                 (is_windowed, if is_windowed { windows } else { whole })
@@ -44,7 +46,9 @@ impl Streaming {
         };
         let enough = OVERLAPPING_SLOTS.max(pace.slots() / 2).min(pace.slots());
         let slots = |plan: &Option<Streaming>| plan.as_ref().map_or(0, |plan| plan.pace.slots());
-        let (mut count, mut best, mut coarser) = (least, None, None);
+        let mut count = least;
+        let mut best = None;
+        let mut coarser = None;
         loop {
             let cut = cut(count);
             let mut plans = (slots(&best) + 1..=pace.slots())
@@ -71,7 +75,7 @@ mod tests {
     fn planned(budget: usize) -> Option<Streaming> {
         let cut = |count| Arc::new(stencil(1 << 14, count));
         let spans = [(1 << 14) + 2, 1 << 14, 10];
-        Streaming::plan(cut, (1, Pace::DIRECT), (&spans, |_, count| count), budget)
+        Streaming::plan(cut, 1, Pace::DIRECT, &spans, |_, count| count, budget)
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! How a block's threads lie in a box of a nest.
 
 use super::grid::Folding;
-use super::team::{EVEN_FOLDING_BLOCKS, FOLDING_BLOCKS};
-use crate::marked::{Kernel, Shape, Work};
+use super::threads::{EVEN_FOLDING_BLOCKS, FOLDING_BLOCKS};
+use crate::description::{Kernel, Shape, Work};
 use hetacc_kernels::frame::{BLOCK_BITS, CROSSING_BITS, JAM_LANE_BITS, Side, Team, WARP_BITS};
 use hetacc_kernels::grid::{Grid, MAX_NEST, padded_bits};
 
@@ -18,14 +18,16 @@ impl Spare {
     /// Takes `wanted` bits from the levels in turn, at most so many from each, and any that are
     /// still missing from the outermost. Returns the shift and the bits of each level.
     fn take(&mut self, wanted: u32, levels: &[(usize, u32)]) -> [(u8, u8); MAX_NEST] {
-        let (mut bits, mut missing) = ([0; MAX_NEST], wanted);
+        let mut bits = [0; MAX_NEST];
+        let mut missing = wanted;
         for &(level, most) in levels {
             let taken = self.0[level].min(most).min(missing);
             (self.0[level], bits[level], missing) =
                 (self.0[level] - taken, bits[level] + taken, missing - taken);
         }
         bits[0] += missing;
-        let (mut fields, mut shift) = ([(0, 0); MAX_NEST], 0);
+        let mut fields = [(0, 0); MAX_NEST];
+        let mut shift = 0;
         for &(level, _) in levels {
             if fields[level].1 == 0 {
                 fields[level] = (shift, bits[level] as u8);
@@ -41,7 +43,8 @@ pub(super) fn tiles(
     counts: &[u64],
     kernel: &Kernel,
     folding: Folding,
-    (devices, is_aligned): (u64, bool),
+    devices: u64,
+    is_aligned: bool,
 ) -> Option<(Grid, Team)> {
     let Shape::Tiles {
         across,
@@ -168,7 +171,7 @@ mod tests {
             leaf_bits: 0,
             is_ordered: false,
         };
-        tiles(counts, &kernel, counting, (1, true)).unwrap()
+        tiles(counts, &kernel, counting, 1, true).unwrap()
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! A queue's callbacks. The driver's own may not use the GPU, so these have a thread.
 
-use super::Hazard;
 use crate::accelerator::Mark;
-use crate::sync::{Lock, unpoisoned};
+use crate::pending_panics::Hazard;
+use crate::support::sync::{Lock, unpoisoned};
 use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar};

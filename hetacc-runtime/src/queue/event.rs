@@ -1,9 +1,9 @@
 //! A moment in a queue.
 
-use super::Doubts;
 use crate::accelerator::Mark;
 use crate::backend::Signal;
-use crate::sync::Lock;
+use crate::pending_panics::Doubts;
+use crate::support::sync::Lock;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;

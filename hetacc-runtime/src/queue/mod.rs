@@ -2,16 +2,15 @@
 
 mod callbacks;
 mod event;
-mod hazards;
 
 pub use event::Event;
-pub(crate) use hazards::{Doubts, Hazard, Traps, raise_all_on, take_lost};
 
 use crate::accelerator::{Accelerator, Lane, Lent};
 use crate::backend::Failure;
 use crate::device::Device;
-use crate::scoped::Scoped;
-use crate::sync::Lock;
+use crate::pending_panics::{self, Doubts};
+use crate::support::scoped::Scoped;
+use crate::support::sync::Lock;
 use callbacks::Callbacks;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -134,7 +133,7 @@ impl Queue {
     /// The same after a failure that is already being reported, which its panics would only follow.
     pub(crate) fn drop_panics(&self) {
         self.0.callbacks.wait();
-        hazards::drop_all_of(self.0.number);
+        pending_panics::drop_all_of(self.0.number);
     }
 
     pub(crate) fn lane(&self, device: &'static Accelerator) -> Result<&'static Lane, Failure> {

@@ -1,13 +1,12 @@
 //! Gathers what happens, for [`observe`] and for `HETACC_REPORT`.
 
-use super::{
-    ArrayReport, DecisionReport, DownloadReport, Label, LoopReport, Report, ShareReport, Site,
-    Tally,
-};
-use crate::marked::Loop;
-use crate::scoped::Scoped;
-use crate::sync::Lock;
-use crate::{exit, settings};
+use super::{ArrayReport, DecisionReport, DownloadReport, LoopReport, Report, ShareReport, Tally};
+use crate::description::Loop;
+use crate::settings;
+use crate::support::exit::{self, Step};
+use crate::support::scoped::Scoped;
+use crate::support::source::{Label, Site};
+use crate::support::sync::Lock;
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::Path;
@@ -47,7 +46,8 @@ thread_local! {
 /// assert_eq!((report.bytes_to_device, report.bytes_to_host), (800, 800));
 /// ```
 pub fn observe<T>(work: impl FnOnce() -> T) -> (T, Report) {
-    let (mut observers, own) = (Observers::current(), Arc::<Lock<Collector>>::default());
+    let mut observers = Observers::current();
+    let own = Arc::<Lock<Collector>>::default();
     observers.0.push(Arc::clone(&own));
     let result = observers.watch(work);
     let collector = std::mem::take(&mut *own.lock());
@@ -87,7 +87,7 @@ fn collect(add: impl Fn(&mut Collector)) {
 /// With a tally for each device that had a part in the call.
 pub(crate) fn called(marked: &Loop, tallies: &[Tally]) {
     collect(|collector| {
-        let about = &marked.description;
+        let about = marked;
         collector.add_call(marked, about.line, tallies.to_vec());
         // The first of several fused loops has their launches and their time.
         for &line in about.fused_with {
@@ -133,7 +133,7 @@ pub(crate) fn decided(marked: &Loop, decision: impl Fn() -> DecisionReport) {
 fn amend(marked: &Loop, change: impl Fn(&mut LoopReport)) {
     collect(|Collector { report, .. }| {
         let rows = report.loops.iter_mut();
-        rows.filter(|row| row.is_of(marked, marked.description.line))
+        rows.filter(|row| row.is_of(marked, marked.line))
             .for_each(&change);
     });
 }
@@ -185,10 +185,8 @@ fn row<T>(rows: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: impl FnOnce() -> T
 
 impl Report {
     fn array(&mut self, Label { name, site }: Label) -> &mut ArrayReport {
-        let (name, (file, line)) = (
-            name.unwrap_or(Label::UNNAMED),
-            site.map_or(("", 0), |site| (site.file, site.line)),
-        );
+        let name = name.unwrap_or(Label::UNNAMED);
+        let (file, line) = site.map_or(("", 0), |site| (site.file, site.line));
         let is_it = |known: &ArrayReport| {
             let is_named_so = [name, Label::UNNAMED].contains(&known.name.as_str());
             known.line == line && is_named_so && known.file == file
@@ -210,7 +208,7 @@ impl Report {
 
 impl LoopReport {
     fn is_of(&self, marked: &Loop, line: u32) -> bool {
-        let about = &marked.description;
+        let about = marked;
         self.line == line && self.name == about.name && self.file == about.file
     }
 
@@ -230,7 +228,8 @@ impl LoopReport {
     fn add_times(&mut self, tallies: &[Tally]) {
         let mut slowest = Duration::ZERO;
         for tally in tallies {
-            let (share, kernel_time) = (self.share(tally.device), tally.kernels.read());
+            let share = self.share(tally.device);
+            let kernel_time = tally.kernels.read();
             share.kernel_time += kernel_time;
             share.time += tally.all.read();
             slowest = slowest.max(kernel_time);
@@ -241,7 +240,8 @@ impl LoopReport {
 
 impl Collector {
     fn add_call(&mut self, marked: &Loop, line: u32, tallies: Vec<Tally>) {
-        let (about, depth) = (&marked.description, tallies[0].depth);
+        let about = marked;
+        let depth = tallies[0].depth;
         let position = row(
             &mut self.report.loops,
             |own| own.is_of(marked, line),
@@ -299,7 +299,9 @@ static AT_EXIT: OnceLock<Option<AtExit>> = OnceLock::new();
 fn at_exit() -> Option<&'static AtExit> {
     let start = || {
         let setting = settings::path("HETACC_REPORT", "1")?.into_os_string();
-        exit::arm();
+        exit::register(Step::Report, |exit| {
+            exit.report = deliver().unwrap_or_default()
+        });
         // The program may change its folder before it ends.
         let destination = match std::path::absolute(&setting) {
             Ok(path) if setting != "1" => path.into(),
@@ -314,7 +316,7 @@ fn at_exit() -> Option<&'static AtExit> {
 }
 
 /// Writes that report's file, and returns what is to be printed.
-pub(crate) fn deliver() -> Option<String> {
+fn deliver() -> Option<String> {
     let AtExit {
         destination,
         collector,

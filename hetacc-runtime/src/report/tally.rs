@@ -66,7 +66,8 @@ impl Stopwatch {
             .map(span)
             .collect::<Result<Vec<_>, Failure>>()?;
         spans.sort_unstable();
-        let (mut busy, mut counted) = (Duration::ZERO, Duration::ZERO);
+        let mut busy = Duration::ZERO;
+        let mut counted = Duration::ZERO;
         for (start, end) in spans {
             busy += end.saturating_sub(start.max(counted));
             counted = counted.max(end);

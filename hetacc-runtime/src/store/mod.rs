@@ -4,32 +4,37 @@
 //! in place until it has vacated the store. The host has no reference to an element that is stale,
 //! since a loop wrote it under an exclusive borrow, so any thread may download one at any time.
 
-mod broken;
-mod device;
+pub(crate) mod allocation;
+pub(crate) mod download;
+pub(crate) mod eviction;
 mod exchange;
-mod host;
-mod room;
-mod tenure;
+mod failure;
+mod host_array;
+mod state;
+mod subarray;
+pub(crate) mod transfers;
+pub(crate) mod upload;
 mod uses;
-mod within;
 
-pub(crate) use device::NEVER_UPLOADED;
-pub(crate) use tenure::Tenure;
-pub(crate) use within::{copy, fill};
+pub(crate) use host_array::HostArray;
+pub(crate) use state::NEVER_UPLOADED;
+pub(crate) use subarray::Part;
+pub(crate) use transfers::{copy, fill};
 
 use crate::accelerator::{Accelerator, Block, Host, Lane};
 use crate::backend::Failure;
-use crate::queue::Doubts;
-use crate::report::{Label, Site};
-use crate::sync::Lock;
-use hetacc_footprint::{Extent, Ranges};
+use crate::pending_panics::Doubts;
+use crate::support::say;
+use crate::support::source::{Label, Site};
+use crate::support::sync::Lock;
+use hetacc_footprint::Ranges;
 use smallvec::SmallVec;
+use state::{Freedom, State};
 use std::alloc::Layout;
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, AtomicUsize};
 use std::sync::{Arc, MutexGuard};
-use uses::Uses;
 
 pub(crate) struct Store {
     first: AtomicPtr<u8>,
@@ -40,97 +45,6 @@ pub(crate) struct Store {
     freedom: AtomicU8,
     last_used: AtomicU64,
     state: Lock<State>,
-}
-
-/// What the host may do to all elements without asking. Each includes those before it.
-#[derive(Clone, Copy)]
-enum Freedom {
-    None,
-    Read,
-    Write,
-    Move,
-}
-
-#[derive(Default)]
-pub(crate) struct State {
-    pub(crate) label: Label,
-    /// The elements that the host lacks. Some replica has each.
-    stale: Ranges,
-    replicas: Vec<Replica>,
-    /// The direct copies from and to the host's memory.
-    in_flight: Uses,
-    /// The elements whose upload `present` lets pass: a region declared them, or they were evicted.
-    promised: Ranges,
-    /// The elements whose values are unspecified, because nothing has used them since `create`.
-    scratch: Ranges,
-    last_host_write: Option<Site>,
-    /// What the host's small accesses have cost since a device last used the array, in bytes.
-    rent: usize,
-    /// The queued loops whose panics a use of this array must raise.
-    pub(crate) doubts: Doubts,
-
-    lost: Option<Lost>,
-    pub(crate) tenure: Tenure,
-    /// If the host's elements are a running function's borrow, the line that ends its scope.
-    pub(crate) borrowed_until: Option<Site>,
-}
-
-/// A device's copy.
-struct Replica {
-    block: Block,
-    /// The elements that the block is for: all, unless loops are split over devices.
-    room: Range<usize>,
-    /// How often that has grown.
-    growths: u32,
-    /// Where element 0 is, or would be.
-    origin: Origin,
-    valid: Ranges,
-    uses: Uses,
-    /// How many `DevicePtr`s keep it from being evicted.
-    loans: usize,
-}
-
-#[derive(Clone, Copy)]
-struct Origin(*mut u8);
-
-// SAFETY: the host never dereferences it.
-unsafe impl Send for Origin {}
-
-/// Elements that a loop was writing when a device failed. They can only be overwritten.
-struct Lost {
-    elements: Ranges,
-    cause: Failure,
-}
-
-/// A stretch of a store's elements.
-#[derive(Clone)]
-pub(crate) struct Part<'a> {
-    pub(crate) store: &'a Arc<Store>,
-    pub(crate) elements: Range<usize>,
-}
-
-impl Part<'_> {
-    /// The store's elements at these offsets into the part.
-    #[inline]
-    pub(crate) fn at(&self, offsets: Range<usize>) -> Range<usize> {
-        self.elements.start + offsets.start..self.elements.start + offsets.end
-    }
-
-    /// The same for each of a set's ranges.
-    pub(crate) fn at_each(&self, offsets: &Ranges) -> impl Iterator<Item = Range<usize>> {
-        offsets.iter().map(|each| self.at(each))
-    }
-
-    /// Each of the store's ranges that is read, and each that is written, with whether it is.
-    pub(crate) fn uses(&self, extent: &Extent) -> impl Iterator<Item = (Range<usize>, bool)> {
-        let read = self.at_each(&extent.read).map(|each| (each, false));
-        read.chain(self.at_each(&extent.written).map(|each| (each, true)))
-    }
-
-    /// The reverse of [`at`](Part::at).
-    pub(crate) fn offsets(&self, elements: Range<usize>) -> Range<usize> {
-        elements.start - self.elements.start..elements.end - self.elements.start
-    }
 }
 
 impl Store {
@@ -218,6 +132,83 @@ impl Store {
         let state = self.state.try_lock()?;
         Some(Locked { store: self, state })
     }
+
+    /// Does something for the host, and then raises the panic of any queued loop before it.
+    pub(crate) fn visit(
+        self: &Arc<Self>,
+        work: impl FnOnce(&mut Locked<'_>) -> Result<(), Failure>,
+    ) {
+        let mut locked = self.lock();
+        locked.settle_for_host();
+        let worked = work(&mut locked);
+        locked.expect(worked);
+        let doubts = locked.doubts.clone();
+        drop(locked);
+        if !doubts.is_empty() {
+            doubts.raise();
+            self.lock().doubts.forget_settled();
+        }
+    }
+
+    /// Brings all elements to the host and frees their copies, so that they may move.
+    #[inline]
+    pub(crate) fn vacate(self: &Arc<Self>, site: impl Into<Site>) {
+        if !self.is_vacant() {
+            self.visit(|locked| {
+                locked.open(&(0..self.len()).into(), true, site.into())?;
+                locked.abandon()
+            });
+        }
+    }
+
+    /// The same in a destructor. What a failed device has is given up, so the host's older values
+    /// must be valid ones.
+    #[inline]
+    pub(crate) fn release(self: &Arc<Self>, site: impl Into<Site>) {
+        if !self.is_vacant() {
+            self.visit(|locked| {
+                let opened = locked.open(&(0..self.len()).into(), true, site.into());
+                let released = opened.and(locked.abandon());
+                // A second panic would abort.
+                if std::thread::panicking() {
+                    Ok(())
+                } else {
+                    released
+                }
+            });
+        }
+    }
+
+    /// Downloads what loops have written, if the elements are a borrow, and raises nothing. A thread that
+    /// panics may hold the lock itself, so it does not wait for that.
+    pub(crate) fn return_if_borrowed(self: &Arc<Self>, is_panicking: bool) {
+        let locked = if is_panicking {
+            self.try_lock()
+        } else {
+            Some(self.lock())
+        };
+        if let Some(mut locked) = locked
+            && let Some(site) = locked.borrowed_until
+        {
+            locked.settle_for_host();
+            let stale = locked.stale.clone();
+            let returned =
+                (locked.fetch(&stale, site)).and_then(|()| locked.land(0..self.len(), false));
+            if let Err(failure) = returned {
+                say(format_args!(
+                    "cannot copy a slice back before the process ends: {failure}"
+                ));
+            }
+        }
+    }
+
+    /// As [`release`](Store::release), for elements that nothing will read again.
+    pub(crate) fn abandon(self: &Arc<Self>) {
+        if !self.is_vacant() {
+            // Nothing is lost with a device that has broken.
+            self.visit(|locked| locked.abandon().or(Ok(())));
+        }
+    }
 }
 
 pub(crate) struct Locked<'a> {
@@ -226,66 +217,8 @@ pub(crate) struct Locked<'a> {
 }
 
 impl Locked<'_> {
-    /// The host's side of copies for a device.
-    pub(crate) fn host(&self, device: &'static Accelerator) -> Host {
-        let Store { first, element, .. } = &**self.store;
-        // SAFETY: only a store with elements copies, and its owner keeps them in place meanwhile.
-        unsafe { Host::new(device, first.load(Relaxed), element.size()) }
-    }
-
     fn bytes(&self, elements: &Ranges) -> usize {
         elements.len() * self.store.element.size()
-    }
-}
-
-impl State {
-    fn replica(&mut self, lane: &Lane) -> &mut Replica {
-        let found = self.position(lane.device).expect("room was made first");
-        &mut self.replicas[found]
-    }
-
-    fn position(&self, device: &Accelerator) -> Option<usize> {
-        (self.replicas.iter()).position(|replica| replica.device().is(device))
-    }
-
-    /// These elements have been overwritten.
-    fn regain(&mut self, elements: Range<usize>) {
-        self.lost.take_if(|lost| {
-            lost.elements.remove(elements);
-            lost.elements.is_empty()
-        });
-    }
-
-    fn freedom(&self) -> Freedom {
-        let is_unread = |replica: &Replica| replica.valid.is_empty();
-        if !self.stale.is_empty()
-            || !self.scratch.is_empty()
-            || !self.doubts.is_empty()
-            || self.lost.is_some()
-            || self.in_flight.any_writes()
-        {
-            Freedom::None
-        } else if !(self.in_flight.is_empty()
-            && self.promised.is_empty()
-            && self.replicas.iter().all(is_unread))
-        {
-            Freedom::Read
-        } else if self.replicas.is_empty() {
-            Freedom::Move
-        } else {
-            Freedom::Write
-        }
-    }
-}
-
-impl Replica {
-    fn device(&self) -> &'static Accelerator {
-        self.block.lane.device
-    }
-
-    /// Where an element of `size` bytes is.
-    fn address(&self, element: usize, size: usize) -> *mut u8 {
-        self.origin.0.wrapping_add(element * size)
     }
 }
 

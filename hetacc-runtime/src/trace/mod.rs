@@ -1,13 +1,10 @@
 //! What happens when: for the timeline of `HETACC_TRACE`, for Nsight, and for `tracing`.
 
-mod device;
 mod nvtx;
-mod timeline;
+pub(crate) mod timeline;
 
-pub(crate) use device::Tracks;
-
-use crate::marked::Loop;
-use crate::report::{Label, Site};
+use crate::description::Loop;
+use crate::support::source::{Label, Site};
 use std::cell::Cell;
 use std::fmt;
 use std::time::Instant;
@@ -15,7 +12,7 @@ use timeline::{Entry, Timeline, Track};
 
 /// The loop or the array that a thread's copies are for.
 #[derive(Clone, Copy)]
-pub(crate) struct Cause(Option<(&'static str, Site)>);
+pub(crate) struct Cause(pub(crate) Option<(&'static str, Site)>);
 
 thread_local! {
     static CAUSE: Cell<Cause> = const { Cell::new(Cause(None)) };
@@ -37,16 +34,17 @@ impl Cause {
 
 /// What a stretch of time was spent on.
 #[derive(Clone, Copy)]
-struct Subject<'a> {
-    category: &'static str,
-    name: &'a str,
-    site: Option<Site>,
-    figure: Option<(&'static str, u64)>,
+pub(crate) struct Subject<'a> {
+    pub(crate) category: &'static str,
+    pub(crate) name: &'a str,
+    pub(crate) site: Option<Site>,
+    pub(crate) figure: Option<(&'static str, u64)>,
 }
 
 impl Subject<'_> {
-    fn of_loop(category: &'static str, marked: &Loop) -> Subject<'static> {
-        let (name, site) = (marked.description.name, Some(marked.site()));
+    pub(crate) fn of_loop(category: &'static str, marked: &Loop) -> Subject<'static> {
+        let name = marked.name;
+        let site = Some(marked.site());
         Subject {
             category,
             name,
@@ -215,10 +213,8 @@ pub(crate) fn ran_on_cpu(marked: &Loop, start: Option<Instant>, is_serial: bool)
     }
 }
 
-/// Completes the timeline, once the devices have done their work.
-pub(crate) fn deliver() {
+fn deliver() {
     if let Some(timeline) = Timeline::if_started() {
-        device::read_all();
         timeline.close();
     }
 }

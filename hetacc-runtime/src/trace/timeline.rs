@@ -2,10 +2,11 @@
 //! and is written as the program runs, so memory stays flat.
 
 use super::Subject;
-use crate::fallback::say;
-use crate::process::Process;
-use crate::sync::Lock;
-use crate::{exit, settings};
+use crate::settings;
+use crate::support::fork::Process;
+use crate::support::sync::Lock;
+use crate::support::{exit, say};
+use exit::Step;
 use serde_json::{Value, json};
 use std::cell::Cell;
 use std::fs::File;
@@ -23,14 +24,14 @@ const CPU: u32 = 2;
 
 /// A row of the timeline: a thread or a stream, in the group of its processor.
 #[derive(Clone, Copy)]
-pub(super) struct Track {
+pub(crate) struct Track {
     group: u32,
     row: u32,
 }
 
 impl Track {
     /// That of this thread.
-    pub(super) fn host() -> Track {
+    pub(crate) fn host() -> Track {
         thread_local! {
             static OWN: Cell<Option<Track>> = const { Cell::new(None) };
         }
@@ -46,7 +47,7 @@ impl Track {
     }
 
     /// That of the iterations which this thread has the CPU run.
-    pub(super) fn cpu() -> Track {
+    pub(crate) fn cpu() -> Track {
         Track {
             group: CPU,
             ..Track::host()
@@ -54,15 +55,15 @@ impl Track {
     }
 }
 
-pub(super) struct Entry<'a> {
-    pub(super) track: Track,
-    pub(super) subject: Subject<'a>,
-    pub(super) start: Instant,
-    pub(super) length: Duration,
+pub(crate) struct Entry<'a> {
+    pub(crate) track: Track,
+    pub(crate) subject: Subject<'a>,
+    pub(crate) start: Instant,
+    pub(crate) length: Duration,
 }
 
 impl<'a> Entry<'a> {
-    pub(super) fn until_now(track: Track, subject: Subject<'a>, start: Instant) -> Self {
+    pub(crate) fn until_now(track: Track, subject: Subject<'a>, start: Instant) -> Self {
         Entry {
             track,
             subject,
@@ -72,7 +73,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-pub(super) struct Timeline {
+pub(crate) struct Timeline {
     path: PathBuf,
     /// A forked child writes nothing, since its lines would land among the parent's.
     owner: Process,
@@ -87,12 +88,12 @@ static TIMELINE: OnceLock<Option<Timeline>> = OnceLock::new();
 
 impl Timeline {
     #[inline]
-    pub(super) fn get() -> Option<&'static Timeline> {
+    pub(crate) fn get() -> Option<&'static Timeline> {
         (TIMELINE.get_or_init(Timeline::open).as_ref())
             .filter(|timeline| timeline.owner.is_current())
     }
 
-    pub(super) fn if_started() -> Option<&'static Timeline> {
+    pub(crate) fn if_started() -> Option<&'static Timeline> {
         TIMELINE.get().and_then(|_| Timeline::get())
     }
 
@@ -114,24 +115,24 @@ impl Timeline {
         let first = group(HOST, json!({"name": "host threads"}));
         timeline.write(|file| write!(file, "{{\"otherData\":{about},\"traceEvents\":[\n{first}"));
         timeline.add_line(group(CPU, json!({"name": "cpu"})));
-        exit::arm();
+        exit::register(Step::Trace, |_| super::deliver());
         Some(timeline)
     }
 
     /// Returns the number of a new group, which these facts describe.
-    pub(super) fn add_group(&self, facts: Value) -> u32 {
+    pub(crate) fn add_group(&self, facts: Value) -> u32 {
         let number = self.numbers.fetch_add(1, Relaxed);
         self.add_line(group(number, facts));
         number
     }
 
-    pub(super) fn add_row(&self, group: u32, name: &str) -> Track {
+    pub(crate) fn add_row(&self, group: u32, name: &str) -> Track {
         let row = self.numbers.fetch_add(1, Relaxed);
         self.add_line(json!({"ph": "M", "name": "thread_name", "pid": group, "tid": row, "args": {"name": name}}));
         Track { group, row }
     }
 
-    pub(super) fn add(
+    pub(crate) fn add(
         &self,
         Entry {
             track,
@@ -165,7 +166,7 @@ impl Timeline {
     }
 
     /// The device may be idle now, and waiting for this thread.
-    pub(super) fn add_later(&self, entry: Entry<'static>) {
+    pub(crate) fn add_later(&self, entry: Entry<'static>) {
         let mut unwritten = self.unwritten.lock();
         unwritten.push(entry);
         if unwritten.len() >= MOST_UNWRITTEN {
@@ -174,11 +175,11 @@ impl Timeline {
         }
     }
 
-    pub(super) fn catch_up(&self) {
+    pub(crate) fn catch_up(&self) {
         (self.unwritten.lock().drain(..)).for_each(|entry| self.add(entry));
     }
 
-    pub(super) fn close(&self) {
+    pub(crate) fn close(&self) {
         self.catch_up();
         self.write(|file| file.write_all(b"\n]}\n").and_then(|()| file.flush()));
         *self.file.lock() = None;

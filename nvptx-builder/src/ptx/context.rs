@@ -32,7 +32,8 @@ fn use_of<'a>(statement: &'a Statement, context: &str) -> Option<Use<'a>> {
     let Statement::Assembly(assembly) = statement else {
         return None;
     };
-    let (mut is_mentioned, mut found) = (false, Use::Other);
+    let mut is_mentioned = false;
+    let mut found = Use::Other;
     for_each_statement(assembly, &mut |statement| match statement {
         Statement::Variable(variable) => is_mentioned |= variable.name.starts_with(context),
         Statement::Instruction(instruction) => {

@@ -84,7 +84,8 @@ impl Module {
         roles: &Roles<'_>,
     ) -> Result<HashMap<usize, Vec<Statement>>, Defect> {
         let mut bodies = HashMap::new();
-        let (original, mut next) = (reached.len(), 0);
+        let original = reached.len();
+        let mut next = 0;
         while let Some(&index) = reached.get(next) {
             let item = &self.items[index];
             next += 1;
@@ -122,7 +123,8 @@ impl Module {
         roles: &Roles<'a>,
     ) -> (hetacc_ptx::Module, Findings<'a>) {
         let names = Names::new(reached.iter().map(|&index| &self.items[index]));
-        let (mut functions, mut variables) = (Vec::new(), Vec::new());
+        let mut functions = Vec::new();
+        let mut variables = Vec::new();
         for index in reached {
             match &self.items[*index].syntax {
                 hetacc_ptx::Item::Variable(variable) => variables.push(variable.clone()),

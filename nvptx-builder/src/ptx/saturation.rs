@@ -22,8 +22,11 @@ fn shortened(five: &[Statement]) -> Option<Statement> {
     let (bits, float) = convert.strip_prefix("cvt.rzi.u")?.split_once('.')?;
     let [.., zero, largest] = CONVERSIONS.iter().find(|row| row[..2] == [float, bits])?;
     let destination = |at: usize| five[at].unguarded()?.1.first();
-    let (is_low, raw, floored) = (destination(0)?, destination(1)?, destination(2)?);
-    let (is_high, result) = (destination(3)?, destination(4)?);
+    let is_low = destination(0)?;
+    let raw = destination(1)?;
+    let floored = destination(2)?;
+    let is_high = destination(3)?;
+    let result = destination(4)?;
     let expected = code(&format!(
         "setp.ltu.{float} {is_low}, {source}, {zero};
          {convert} {raw}, {source};

@@ -247,7 +247,8 @@ pub(crate) fn agreed<T: Debug>(case: impl Fn() -> T) -> T {
 /// equality that the language promises, and it serves any type.
 #[track_caller]
 pub(crate) fn assert_same_bits<T: Debug>(device: &Device, result: &T, expected: &T) {
-    let (result, expected) = (format!("{result:?}"), format!("{expected:?}"));
+    let result = format!("{result:?}");
+    let expected = format!("{expected:?}");
     if result == expected {
         return;
     }

@@ -88,7 +88,8 @@ impl Batch {
         for (number, program) in programs.iter().enumerate() {
             (self.project).write(&format!("src/p{number}.rs"), &program.source);
         }
-        let (mut left, mut unbuilt) = (Vec::from_iter(0..programs.len()), BTreeMap::new());
+        let mut left = Vec::from_iter(0..programs.len());
+        let mut unbuilt = BTreeMap::new();
         // The check is quick, and finds most. Only the build finds what the device cannot compile.
         for task in std::iter::once("check").chain(std::iter::repeat("build")) {
             self.write_main(&left);

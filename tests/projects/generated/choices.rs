@@ -52,7 +52,8 @@ impl Choices {
     }
 
     pub(super) fn replaying(given: Tree) -> Choices {
-        let (rng, made) = (None, Tree::default());
+        let rng = None;
+        let made = Tree::default();
         Choices { rng, given, made }
     }
 

@@ -53,7 +53,8 @@ fn check(seeds: Range<u64>, is_optimised: bool) {
     let name = format!("generated_{profile}_{}", seeds.start);
     let generate = |seed| Program::new(Choices::seeded(seed));
     let programs = Vec::from_iter(seeds.clone().map(generate));
-    let (mut accepted, mut loops) = (0, BTreeMap::<String, usize>::new());
+    let mut accepted = 0;
+    let mut loops = BTreeMap::<String, usize>::new();
     for (seed, verdict) in seeds.zip(Batch::new(&name, is_optimised).judge(&programs)) {
         match verdict {
             Verdict::Refused => {}

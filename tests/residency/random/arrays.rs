@@ -27,9 +27,12 @@ impl Plain for [f64] {
 macro_rules! interpret {
     ($steps:ident, $arrays:expr) => {{
         let [mut a, mut b, mut c] = $arrays;
-        let (queues, mut seen) = ([Queue::current(), Queue::new(), Queue::new()], Vec::new());
+        let queues = [Queue::current(), Queue::new(), Queue::new()];
+        let mut seen = Vec::new();
         for step in $steps {
-            let (here, there, value) = (step.here.clone(), step.there.clone(), step.value);
+            let here = step.here.clone();
+            let there = step.there.clone();
+            let value = step.value;
             let device = if step.on_cpu {
                 Device::CPU
             } else {

@@ -84,10 +84,8 @@ type Interpreter = fn(&[Step], [Vec<f64>; 3]) -> Vec<f64>;
 #[track_caller]
 fn assert_agree(interpreter: Interpreter, seeds: Range<u64>, len: usize) {
     for seed in seeds {
-        let (steps, start) = (
-            program(seed, len),
-            [1, 2, 3].map(|array| floats(len, array)),
-        );
+        let steps = program(seed, len);
+        let start = [1, 2, 3].map(|array| floats(len, array));
         let expected = Device::CPU.run(|| arrays::on_vecs(&steps, start.clone()));
         let found = interpreter(&steps, start);
         let differs = found

@@ -24,7 +24,8 @@ fn what_only_a_failed_device_had_cannot_be_read_until_it_is_overwritten() {
 #[test]
 fn an_event_after_work_on_a_failed_devices_results_is_an_error() {
     let child = Child::of(|| {
-        let (devices, second_queue) = (emulated(2).members(), Queue::new());
+        let devices = emulated(2).members();
+        let second_queue = Queue::new();
         assert!(devices[1].has_peer_access_to(&devices[0]));
         let mut x = devices[0].run(|| resident(N));
         (0..9).for_each(|_| devices[0].run(|| increment(&mut x)));

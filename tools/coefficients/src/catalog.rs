@@ -38,7 +38,9 @@ fn constants(format: Format) -> Vec<Entry> {
     let split = |x: Big, bits| Value::Pair(round(&x, bits), &x - round(&x, bits));
     let pair = |x| split(x, format.precision());
     let short = |x| split(x, format.precision() - format.exponent_bits());
-    let (ln_2, ln_10, half_pi) = (big(2.0).ln(), big(10.0).ln(), Big::pi(WORKING_BITS) / 2u8);
+    let ln_2 = big(2.0).ln();
+    let ln_10 = big(10.0).ln();
+    let half_pi = Big::pi(WORKING_BITS) / 2u8;
     let mut rest = half_pi.clone();
     let parts = [(); 3].map(|()| {
         let part = truncate(&rest, format.precision());

@@ -66,7 +66,8 @@ fn both_ways(project: &Project, loops: usize) -> Result<[Times; 2]> {
         let rebuild = times[EDITS / 2];
         Ok((Times { first, rebuild }, printed))
     };
-    let ((marked, printed), (plain, expected)) = (series(true)?, series(false)?);
+    let (marked, printed) = series(true)?;
+    let (plain, expected) = series(false)?;
     if printed != expected {
         return Err(
             format!("the marked programs printed {printed:?}, and not {expected:?}").into(),

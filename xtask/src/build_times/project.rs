@@ -40,7 +40,8 @@ impl<'a> Project<'a> {
     }
 
     fn cargo(&self, arguments: &str) -> Command {
-        let (mut command, folder) = (cargo(arguments), self.folder.path());
+        let mut command = cargo(arguments);
+        let folder = self.folder.path();
         command
             .current_dir(folder)
             .env("CARGO_TARGET_DIR", folder.join("target"))
@@ -65,7 +66,8 @@ impl<'a> Project<'a> {
     /// Returns the seconds of the build, and the mebibytes of its largest process.
     pub(super) fn weigh(&self, source: &str) -> Result<(f64, f64)> {
         debian::ensure(&["time"], "time")?;
-        let (folder, build) = (self.folder.path(), self.cargo("build --quiet"));
+        let folder = self.folder.path();
+        let build = self.cargo("build --quiet");
         fs::write(folder.join("src/main.rs"), source)?;
         in_place_of(&build, "time")
             .args(["--format=%e %M", "--output=weight"])

@@ -34,7 +34,8 @@ const LOOPS: [(&str, &str); 4] = [
 
 /// A program that prints a sum of all its loops' results. Each `edit` changes the first loop.
 pub(super) fn program(loops: usize, is_marked: bool, edit: usize) -> String {
-    let (mut functions, mut calls) = (String::new(), String::new());
+    let mut functions = String::new();
+    let mut calls = String::new();
     for (number, (clauses, body)) in LOOPS.iter().cycle().take(loops).enumerate() {
         let constant = if number == 0 {
             loops * (1 + edit)

@@ -22,10 +22,8 @@ pub(super) fn svg(run: &Run) -> String {
     )];
     parts.push(rectangle([0.0, 0.0, width, 320.0], "white"));
     for speed in [0.0, 0.25, 0.5, 0.75, 1.0, HIGHEST] {
-        let (y, colour) = (
-            FLOOR - speed * UNIT,
-            if speed == 1.0 { "#555" } else { "#ddd" },
-        );
+        let y = FLOOR - speed * UNIT;
+        let colour = if speed == 1.0 { "#555" } else { "#ddd" };
         parts.push(rectangle([LEFT, y, width - LEFT - 10.0, 1.0], colour));
         parts.push(label(LEFT - 6.0, y + 4.0, "end", &format!("{speed:.2}")));
     }

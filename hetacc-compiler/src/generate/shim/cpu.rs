@@ -65,7 +65,8 @@ pub(crate) fn for_cpu(found: &Loop) -> Shim {
 
 impl Writer<'_> {
     fn driver_of_a_part(&mut self, variant: Variant<'_>) -> String {
-        let (analysis, depth) = (&self.found.analysis, self.found.analysis.levels.len());
+        let analysis = &self.found.analysis;
+        let depth = self.found.analysis.levels.len();
         let drivers = self.drivers(
             variant,
             &Vec::from_iter(
@@ -78,7 +79,8 @@ impl Writer<'_> {
         );
         let whole = self.iteration(variant, Stage::Whole, &drivers, Vec::new());
         if !variant.is_checked && schedule::turns(analysis) {
-            let ([before, after], inner) = (self.stages(variant, &drivers), &analysis.inner[0]);
+            let [before, after] = self.stages(variant, &drivers);
+            let inner = &analysis.inner[0];
             let step = self.step(
                 variant,
                 inner,
@@ -87,18 +89,18 @@ impl Writer<'_> {
                 &[],
             );
             return format!(
-                "cpu::run_in_turns::<{depth}, _, Frame, States>((launch, part), course, carried, Ops::default(), (
+                "cpu::run_in_turns::<{depth}, _, Frame, States>(launch, part, course, carried, Ops::default(),
                     #[inline(always)] |counters, frame, states| {before},
                     #[inline(always)] |frame, number, states| {step},
                     #[inline(always)] |counters, totals, states| {after},
-                ), #[inline(always)] |counters, totals| {whole})"
+                    #[inline(always)] |counters, totals| {whole})"
             );
         }
         let measure = analysis.measure.as_ref().map_or("()".to_owned(), |_| {
             self.iteration(variant, Stage::Measure, &[], Vec::new())
         });
         format!(
-            "cpu::run::<{}, {depth}, _, _>((launch, part), course, (Ops::default(), Scans::default()),
+            "cpu::run::<{}, {depth}, _, _>(launch, part, course, Ops::default(), Scans::default(),
                 #[inline(always)] |counters, scans| {measure}, #[inline(always)] |counters, totals, mut scans| {whole})",
             variant.is_checked
         )

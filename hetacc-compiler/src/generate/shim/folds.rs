@@ -14,10 +14,8 @@ pub(super) const JOIN: &str = "hetacc_join_";
 pub(super) fn fold_type(fold: &Fold, number: usize) -> String {
     match fold {
         Fold::BuiltIn(operation, ty) => {
-            let (ty, operator) = (
-                operation.number(ty).expect("it has a fold"),
-                operation.operator,
-            );
+            let ty = operation.number(ty).expect("it has a fold");
+            let operator = operation.operator;
             match operator {
                 _ if fold.is_running() => {
                     format!("fold::Running<{ty}, {}>", operator == Operator::Product)

@@ -11,7 +11,8 @@ use crate::schedule::{self, Jam, Role, Schedule, Shape, UnitStride, Work};
 pub(crate) const DRIVE: &str = "hetacc_drive";
 
 pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) -> Shim {
-    let (mut writer, analysis) = (Writer::new(found), &found.analysis);
+    let mut writer = Writer::new(found);
+    let analysis = &found.analysis;
     let private = if let Role::Private(array) = schedule.role {
         Some(array)
     } else {
@@ -62,7 +63,8 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
 
 impl Writer<'_> {
     fn driver_of_threads(&mut self, schedule: &Schedule) -> String {
-        let (depth, packs) = (self.found.analysis.levels.len(), &schedule.unit_strides[..]);
+        let depth = self.found.analysis.levels.len();
+        let packs = &schedule.unit_strides[..];
         let variant = Variant {
             is_checked: schedule.role.is_checked(),
             announces_panics: matches!(schedule.role, Role::Private(_)),
@@ -121,7 +123,7 @@ impl Writer<'_> {
                     format!("scan::<{depth}, ")
                 };
                 return format!(
-                    "gpu::{driver}{width}, _, _, _>(launch, (Ops::default(), Scans::default()), {closures})"
+                    "gpu::{driver}{width}, _, _, _>(launch, Ops::default(), Scans::default(), {closures})"
                 );
             }
             Shape::Tiles {
@@ -240,7 +242,8 @@ impl Writer<'_> {
     /// The closures of `gpu::jam`, but for the last.
     fn jammed(&mut self, jam: &Jam, drivers: &[Option<String>]) -> String {
         const OPEN: &str = "let (frame, states) = (&raw mut (*state).0, &raw mut (*state).1);";
-        let (inner, variant) = (&self.found.analysis.inner[0], Variant::default());
+        let inner = &self.found.analysis.inner[0];
+        let variant = Variant::default();
         let [before, after] = self.stages(variant, drivers);
         let ask = self.ask(variant, inner, &inner.early.direct, &[]);
         let [rows, columns] = [0, 1].map(|side| {
@@ -250,13 +253,13 @@ impl Writer<'_> {
                     .map(|&element| format!("ask.places{}", nth(element))),
             );
             format!(
-                "(#[inline(always)] |counters, number| {{
+                "#[inline(always)] |counters, number| {{
                     let mut room = MaybeUninit::<Pair<Frame, States>>::uninit();
                     let state = room.as_mut_ptr();
                     {OPEN} {before};
                     let ask = {ask};
                     {places}
-                }}, {})",
+                }}, {}",
                 jam.run[side]
             )
         });

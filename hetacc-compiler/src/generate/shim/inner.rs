@@ -38,10 +38,8 @@ impl<'a> Writer<'a> {
         steps: Steps,
         group: usize,
     ) -> String {
-        let (name, count) = (
-            format!("hetacc_{}_loop_{}", tag(variant), inner.id),
-            inner.states.len(),
-        );
+        let name = format!("hetacc_{}_loop_{}", tag(variant), inner.id);
+        let count = inner.states.len();
         let folds = Vec::from_iter(
             inner
                 .folds

@@ -1,10 +1,10 @@
 //! What a loop's calls have taken on each side, and the choice that follows. Times are in seconds.
 
 use crate::accelerator::Unit;
+use crate::auto::Tenure;
 use crate::model::{Trip, duration};
 use crate::report::Stopwatch;
-use crate::series::Series;
-use crate::store::Tenure;
+use crate::support::series::Series;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 
@@ -28,8 +28,7 @@ const MOST_ENTRIES: usize = 256;
 
 /// One call, before the choice.
 pub(crate) struct Case {
-    /// Its kernels and its device.
-    pub(crate) target: (usize, Unit),
+    pub(crate) device: Unit,
     /// Its iterations, times the steps of their inner loops.
     pub(crate) steps: f64,
     /// The least that the CPU could take, and its threads.
@@ -85,13 +84,13 @@ pub(crate) struct History {
 
 /// The calls of one size that copy about as much.
 struct Entry {
-    target: (usize, Unit),
+    device: Unit,
     class: [i32; 2],
     steps: f64,
     /// Each for one step.
     cpu: Series,
     kernel: Series,
-    device: Series,
+    whole_call: Series,
     /// A kernel that may not have ended, with its steps.
     pending: VecDeque<(Stopwatch, f64)>,
     device_calls: u32,
@@ -118,7 +117,8 @@ impl History {
         let at = self.find(case);
         self.entries[at].read_kernels();
         self.entries[at].follow_arrays(case);
-        let (on_cpu, entry) = (self.on_cpu(at, case), &self.entries[at]);
+        let on_cpu = self.on_cpu(at, case);
+        let entry = &self.entries[at];
         let [upload, launch, kernel, download] = self.on_device(at, case, on_cpu);
         let gain = on_cpu - (upload + launch + kernel + download);
         let spread = |each: &dyn Fn(&Move) -> f64| case.moves.iter().map(each).sum::<f64>();
@@ -135,7 +135,7 @@ impl History {
         let has_loaded = self
             .entries
             .iter()
-            .any(|own| own.target == case.target && own.device_calls != 0);
+            .any(|own| own.device == case.device && own.device_calls != 0);
         let unearned = if has_loaded {
             0.0
         } else {
@@ -203,7 +203,7 @@ impl History {
                 let kernel = kernel.filter(|_| entry.pending.len() < TIMED_TRIALS as usize);
                 entry.pending.extend(kernel.map(|own| (own, case.steps)));
                 if let Some(seconds) = seconds.filter(|_| !choice.is_timed && !choice.moves) {
-                    entry.device.push(seconds / case.steps);
+                    entry.whole_call.push(seconds / case.steps);
                 }
                 choice.trip.total().as_secs_f64()
             }
@@ -221,18 +221,18 @@ impl History {
         let known = self
             .entries
             .iter()
-            .rposition(|own| own.class == class && own.target == case.target);
+            .rposition(|own| own.class == class && own.device == case.device);
         known.unwrap_or_else(|| {
             if self.entries.len() == MOST_ENTRIES {
                 self.entries.pop_front();
             }
             self.entries.push_back(Entry {
-                target: case.target,
+                device: case.device,
                 class,
                 steps: case.steps,
                 cpu: Series::default(),
                 kernel: Series::default(),
-                device: Series::default(),
+                whole_call: Series::default(),
                 pending: VecDeque::new(),
                 device_calls: 0,
                 is_refused: false,
@@ -248,7 +248,7 @@ impl History {
 
     /// The steps and the time of the nearest size that has this measurement.
     fn nearest(&self, case: &Case, series: fn(&Entry) -> &Series) -> Option<(f64, f64)> {
-        let own = self.entries.iter().filter(|own| own.target == case.target);
+        let own = self.entries.iter().filter(|own| own.device == case.device);
         let measured = own.filter_map(|own| Some((own.steps, series(own).typical()? * own.steps)));
         let distance = |steps: f64| (steps / case.steps).max(case.steps / steps);
         measured.min_by(|a, b| distance(a.0).total_cmp(&distance(b.0)))
@@ -292,7 +292,7 @@ impl History {
         let parts = [case.upload, case.launch, kernel, case.download];
         let total: f64 = parts.iter().sum();
         // Copies overlap each other and the kernel, and a queued call's launch the kernel before.
-        let scale = match entry.device.typical() {
+        let scale = match entry.whole_call.typical() {
             Some(each) => (each * case.steps).max(kernel) / total,
             None => 1.0,
         };

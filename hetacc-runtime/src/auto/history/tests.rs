@@ -25,7 +25,8 @@ const LAUNCH: f64 = 10.0 * US;
 
 /// Each call's seconds, and whether it ran on the device.
 fn run(history: &mut History, job: Job, data: Data, calls: usize) -> Vec<(f64, bool)> {
-    let (mut tenure, mut is_there) = (Tenure::default(), false);
+    let mut tenure = Tenure::default();
+    let mut is_there = false;
     let call = |number: usize| {
         let mut seconds = 0.0;
         if matches!(data, Data::Array(period) if number.is_multiple_of(period)) && is_there {
@@ -45,7 +46,7 @@ fn run(history: &mut History, job: Job, data: Data, calls: usize) -> Vec<(f64, b
             home,
         });
         let case = Case {
-            target: (0, Unit::FIRST_GPU),
+            device: Unit::FIRST_GPU,
             steps: job.steps,
             least_on_cpu: job.steps * 1e-11,
             threads: 16.0,

@@ -1,12 +1,12 @@
 //! NVIDIA GPUs, through the driver alone.
 
 mod driver;
+mod panic_record;
 mod stream;
-mod trap;
 
 use super::{Failure, Hardware, Stream, Trap, if_own};
-use crate::marked::Kernel;
-use crate::sync::Lock;
+use crate::description::Kernel;
+use crate::support::sync::Lock;
 use driver::{Entered, Event, Function, Started};
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
@@ -26,7 +26,7 @@ pub(crate) struct Gpu {
     started: Started,
     /// Those that keep no time, and those that do.
     idle_events: [Lock<Vec<Event>>; 2],
-    idle_records: Lock<Vec<trap::Record>>,
+    idle_records: Lock<Vec<panic_record::Record>>,
     /// By the address of their PTX. Compiling takes a while, so each has a lock of its own.
     modules: Lock<HashMap<usize, Module>>,
     stack_bytes: Lock<usize>,
@@ -145,7 +145,7 @@ impl Hardware for Gpu {
     }
 
     fn trap(&'static self) -> Result<Arc<dyn Trap>, Failure> {
-        Ok(Arc::new(trap::OnGpu::new(self)?))
+        Ok(Arc::new(panic_record::OnGpu::new(self)?))
     }
 
     fn prepare(&self, kernel: &Kernel) -> Result<(), Failure> {

@@ -1,12 +1,14 @@
 //! A CUDA stream, and its events.
 
 use super::driver::{self, Entered, Event};
-use super::{Gpu, trap};
-use crate::backend::{Failure, Hardware, Job, Route, Signal, Stream, Trap, if_own, own};
-use crate::plan;
+use super::{Gpu, panic_record};
+use crate::backend::{Failure, Hardware, Job, Route, Signal, Slot, Stream, Trap, if_own, own};
+use crate::description::{Kernel, Shape, kernels};
 use hetacc_kernels::frame::BLOCK_THREADS;
+use hetacc_kernels::frame::{Launch, SLOT_BYTES, slots_in_parameter};
 use smallvec::SmallVec;
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -67,12 +69,13 @@ impl Stream for OnGpu {
     unsafe fn pull(
         &self,
         to: *mut u8,
-        (source, from): (&dyn Hardware, *const u8),
+        source: &dyn Hardware,
+        from: *const u8,
         bytes: usize,
     ) -> Result<(), Failure> {
         let [target, source] = [self.gpu, own(source)].map(|gpu| gpu.started.context);
         // SAFETY: the contract is the same.
-        self.queue(|_| unsafe { self.raw.copy_between((target, to), (source, from), bytes) })
+        self.queue(|_| unsafe { self.raw.copy_between(target, to, source, from, bytes) })
     }
 
     unsafe fn clear(&self, memory: *mut u8, bytes: usize) -> Result<(), Failure> {
@@ -83,21 +86,23 @@ impl Stream for OnGpu {
     unsafe fn launch(&self, mut job: Job<'_>, trap: Option<&Arc<dyn Trap>>) -> Result<(), Failure> {
         let kernel = job.kernel.expect("a device is always given its kernel");
         let function = self.gpu.function(kernel)?;
-        let blocks = plan::blocks(&job.launch, kernel.shape);
+        let blocks = kernels::blocks(&job.launch, kernel.shape);
         if let Some(trap) = trap {
-            job.launch.record = own::<trap::OnGpu>(&**trap).address();
+            job.launch.record = own::<panic_record::OnGpu>(&**trap).address();
         }
-        let mut launched = Ok(());
-        job.body.with_parameter(&job, &mut |frame| {
-            let origins =
-                (job.arrays.iter()).map(|array| (&raw const array.origin).cast_mut().cast());
-            let mut parameters: SmallVec<[_; 16]> = std::iter::once(frame).chain(origins).collect();
-            // SAFETY: by the contract, and the kernel was compiled for these parameters.
-            launched = self.queue(|_| unsafe {
-                (self.raw).launch(function, (blocks, BLOCK_THREADS), &mut parameters)
-            });
-        });
-        launched
+        let mut frame = first_parameter(&job, kernel);
+        let origins = job
+            .arrays
+            .iter()
+            .map(|array| (&raw const array.origin).cast_mut().cast());
+        let mut parameters: SmallVec<[_; 16]> = std::iter::once(frame.as_mut_ptr().cast())
+            .chain(origins)
+            .collect();
+        // SAFETY: the kernel was compiled for these parameters, and the caller keeps the job's memory valid.
+        self.queue(|_| unsafe {
+            self.raw
+                .launch(function, blocks, BLOCK_THREADS, &mut parameters)
+        })
     }
 
     fn signal(&self, is_timed: bool) -> Result<Arc<dyn Signal>, Failure> {
@@ -132,6 +137,23 @@ impl Stream for OnGpu {
     fn handle(&self) -> Option<*mut c_void> {
         Some(self.raw.handle())
     }
+}
+
+/// The launch, and then the values.
+fn first_parameter(job: &Job<'_>, kernel: &Kernel) -> SmallVec<[Slot; 48]> {
+    let mut parameter: SmallVec<[Slot; 48]> = SmallVec::from_elem(
+        Slot([MaybeUninit::new(0); SLOT_BYTES]),
+        slots_in_parameter(0),
+    );
+    parameter.extend_from_slice(job.values);
+    let mut launch = job.launch;
+    if let Shape::Private { array, .. } = kernel.shape {
+        launch.team.private_bytes =
+            (job.arrays[array].len * job.compiled.arrays[array].element_bytes) as u32;
+    }
+    // SAFETY: the first slots have room for it, and are aligned to more than it is.
+    unsafe { parameter.as_mut_ptr().cast::<Launch>().write(launch) };
+    parameter
 }
 
 struct Recorded {

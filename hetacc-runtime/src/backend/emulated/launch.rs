@@ -1,11 +1,11 @@
 //! A launch that has outlived its call.
 
-use crate::backend::{Body, Failure, Job, Pass, Trap, own};
-use crate::crew;
-use crate::host::threads::{Lowest, Pool};
-use crate::marked::Loop;
+use crate::backend::cpu::race_check::watch;
+use crate::backend::cpu::threads::{Lowest, Pool};
+use crate::backend::{Failure, Job, Pass, Slot, Trap, own};
+use crate::description::{Compiled, Loop};
 use crate::panic::{self, Panic};
-use crate::watch::watch;
+use crate::support::thread_pool;
 use hetacc_kernels::cpu::Course;
 use hetacc_kernels::frame::{Launch, RawArray};
 use std::sync::Arc;
@@ -15,7 +15,8 @@ const PARTS_FOR_A_THREAD: usize = 64;
 
 pub(super) struct Queued {
     marked: &'static Loop,
-    body: Box<dyn Body>,
+    compiled: &'static Compiled,
+    values: Vec<Slot>,
     pass: Pass,
     launch: Launch,
     arrays: Vec<RawArray>,
@@ -29,10 +30,8 @@ impl Queued {
     pub(super) unsafe fn new(job: Job<'_>, trap: Option<&Arc<dyn Trap>>) -> Queued {
         Queued {
             marked: job.marked,
-            // SAFETY: by the contract, what the body borrows lasts until it has run.
-            body: unsafe {
-                std::mem::transmute::<Box<dyn Body + '_>, Box<dyn Body>>(job.body.boxed())
-            },
+            compiled: job.compiled,
+            values: job.values.to_vec(),
             pass: job.pass,
             launch: job.launch,
             arrays: job.arrays.to_vec(),
@@ -50,7 +49,8 @@ impl Queued {
     pub(super) fn run(self) -> Result<(), Failure> {
         let job = Job {
             marked: self.marked,
-            body: &*self.body,
+            compiled: self.compiled,
+            values: &self.values,
             kernel: None,
             pass: self.pass,
             launch: self.launch,
@@ -59,14 +59,17 @@ impl Queued {
         let unexpected = Lowest::default();
         let lowest: &Lowest = self.trap.as_deref().map_or(&unexpected, |trap| own(trap));
         let parts = job.launch.parts();
-        let threads = parts.len().div_ceil(PARTS_FOR_A_THREAD).min(crew::cores());
+        let threads = parts
+            .len()
+            .div_ceil(PARTS_FOR_A_THREAD)
+            .min(thread_pool::cores());
         // SAFETY: by the contract of `new`, and each part is visited once.
         let run = |part| unsafe { lowest.run(&job, part, Course::default()) };
         panic::prepare_to_catch();
-        match job.marked.description.model.vouched {
+        match job.compiled.model.vouched {
             0 => Pool::Crew(threads).each(parts, run),
             // The author's claim is in doubt, so no two iterations may run at once.
-            _ => watch(self.marked, || parts.for_each(run)),
+            _ => watch(&job, || parts.for_each(run)),
         }
         unexpected.panic().map_or(Ok(()), |panic| {
             let cause = format!("{} panicked where its kernel cannot: {panic}", self.marked);

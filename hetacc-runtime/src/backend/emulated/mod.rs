@@ -5,9 +5,10 @@ mod launch;
 mod specification;
 mod stream;
 
+use super::cpu::threads::Lowest;
 use super::{ALIGNMENT, Failure, Hardware, Stream, Trap, if_own};
-use crate::marked::Kernel;
-use crate::sync::Lock;
+use crate::description::Kernel;
+use crate::support::sync::Lock;
 use specification::Specification;
 use std::alloc::{self, Layout};
 use std::collections::BTreeSet;
@@ -150,7 +151,8 @@ impl Hardware for Emulated {
     }
 
     fn link_from(&self, source: &dyn Hardware) -> Option<u32> {
-        let (source, sources) = (if_own::<Emulated>(source)?, &self.specification.sources);
+        let source = if_own::<Emulated>(source)?;
+        let sources = &self.specification.sources;
         (sources
             .as_ref()
             .is_none_or(|all| all.contains(&source.number)))
@@ -170,7 +172,7 @@ impl Hardware for Emulated {
 
     fn trap(&'static self) -> Result<Arc<dyn Trap>, Failure> {
         self.grant()?;
-        Ok(Arc::new(crate::host::threads::Lowest::default()))
+        Ok(Arc::new(Lowest::default()))
     }
 
     fn prepare(&self, _: &Kernel) -> Result<(), Failure> {

@@ -3,7 +3,7 @@
 use super::Emulated;
 use super::launch::Queued;
 use crate::backend::{Failure, Hardware, Job, Route, Signal, Stream, Trap, if_own, own};
-use crate::sync::Lock;
+use crate::support::sync::Lock;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::ffi::c_void;
@@ -169,7 +169,8 @@ impl Stream for &'static Lazy {
     unsafe fn pull(
         &self,
         to: *mut u8,
-        (source, from): (&dyn Hardware, *const u8),
+        source: &dyn Hardware,
+        from: *const u8,
         bytes: usize,
     ) -> Result<(), Failure> {
         let no_link = || Failure::broken(String::from("it was to copy over a link that it lacks"));
@@ -236,7 +237,8 @@ impl Signal for Stamp {
     }
 
     fn poll(&self) -> bool {
-        let (was_done, next) = (self.is_done(), self.stream.done.load(Acquire) + 1);
+        let was_done = self.is_done();
+        let next = self.stream.done.load(Acquire) + 1;
         self.stream.advance_to(next.min(self.count));
         was_done
     }

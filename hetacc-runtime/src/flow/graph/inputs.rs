@@ -88,7 +88,8 @@ impl Wiring {
 
     /// `None` if an input is another graph's.
     pub(super) fn add<I: Inputs, T>(&mut self, inputs: I) -> Option<(Task<T>, I::Held)> {
-        let (number, mut edges) = (self.before.len(), Edges::default());
+        let number = self.before.len();
+        let mut edges = Edges::default();
         let held = inputs.hold(self, &mut edges)?;
         let readers = edges.taken.iter().flat_map(|&taken| &self.readers[taken]);
         let mut before = Vec::from_iter(
@@ -104,7 +105,8 @@ impl Wiring {
         (edges.read.iter()).for_each(|&read| self.readers[read].push(number));
         self.before.push(before);
         self.readers.push(Vec::new());
-        let (graph, output) = (self.graph, Arc::default());
+        let graph = self.graph;
+        let output = Arc::default();
         Some((
             Task {
                 graph,

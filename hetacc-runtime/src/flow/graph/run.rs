@@ -27,7 +27,8 @@ pub(super) fn run(
     works: Vec<Work<'_>>,
     cpu_tasks: usize,
 ) -> Result<Vec<TaskReport>, Fault> {
-    let (setting, start) = (&Setting::of_caller(), Instant::now());
+    let setting = &Setting::of_caller();
+    let start = Instant::now();
     let (devices, demands) = demands(nodes, setting);
     let mut slots = vec![DEVICE_TASKS; devices.len()];
     slots[CPU] = cpu_tasks;
@@ -36,11 +37,14 @@ pub(super) fn run(
     let mut reports = Vec::from_iter(nodes.iter().map(|node| TaskReport::new(&node.name)));
     // Those of the tasks whose work is still queued.
     let mut events: Vec<Option<Event>> = vec![None; nodes.len()];
-    let (mut fault, mut under_way, (sender, news)) = (None, 0_usize, channel());
+    let mut fault = None;
+    let mut under_way = 0_usize;
+    let (sender, news) = channel();
     thread::scope(|scope| {
         loop {
             while let Some((task, processor)) = schedule.next().filter(|_| fault.is_none()) {
-                let (node, work) = (&nodes[task], works[task].take().expect("it starts once"));
+                let node = &nodes[task];
+                let work = works[task].take().expect("it starts once");
                 let device = setting.venue(&node.side, devices[processor].as_ref());
                 let after =
                     Vec::from_iter(before[task].iter().filter_map(|&own| events[own].clone()));
@@ -98,8 +102,8 @@ fn demands(nodes: &[Node], setting: &Setting) -> (Vec<Option<Device>>, Vec<Deman
 
 fn perform(name: &str, device: &Device, after: &[Event], work: Work<'_>, tell: impl Fn(News)) {
     let queue = Queue::new();
-    tell(News::Ended(Fault::catch((name, None), || {
-        let ((), launched) = Launched::call((name, None), (device, &queue), after, work)?;
+    tell(News::Ended(Fault::catch(name, None, || {
+        let ((), launched) = Launched::call(name, None, device, &queue, after, work)?;
         tell(News::Launched(launched.end.clone()));
         Ok(launched.wait())
     })));

@@ -123,9 +123,8 @@ impl Schedule {
     fn admit(&mut self, mut ready: Vec<usize>) {
         ready.sort_by_key(|&task| (self.demands[task].is_free, Reverse(self.tails[task])));
         for task in ready {
-            let (demand, load) = (&mut self.demands[task], |own: usize| {
-                self.processors[own].load
-            });
+            let demand = &mut self.demands[task];
+            let load = |own: usize| self.processors[own].load;
             if demand.is_free && load(CPU) < load(demand.processor) {
                 demand.processor = CPU;
             }
@@ -153,7 +152,9 @@ mod tests {
         };
         let before = Vec::from_iter(tasks.iter().map(|own| own.2.to_vec()));
         let mut schedule = Schedule::new(tasks.iter().map(demand).collect(), &before, &slots);
-        let (mut now, mut busy_until, mut running) = (0, 0, BinaryHeap::new());
+        let mut now = 0;
+        let mut busy_until = 0;
+        let mut running = BinaryHeap::new();
         let mut ends = vec![(0, 0); tasks.len()];
         loop {
             while let Some((task, processor)) = schedule.next() {

@@ -1,7 +1,7 @@
 //! What a batch takes in each stage, and so where the stages that are free to choose go.
 
 use super::StageReport;
-use crate::series::Series;
+use crate::support::series::Series;
 use std::time::Duration;
 
 /// A stage changes sides only where that leaves at most this much of its side's load.
@@ -70,7 +70,8 @@ impl Ledger {
     }
 
     pub(super) fn book(&mut self, stage: usize, on_device: bool, time: Duration) {
-        let (own, side) = (&mut self.0[stage], usize::from(on_device));
+        let own = &mut self.0[stage];
+        let side = usize::from(on_device);
         own.latest[side].push(time.as_secs_f64());
         own.batches[side] += 1;
         own.times[side] += time;

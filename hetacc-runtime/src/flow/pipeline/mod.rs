@@ -77,7 +77,8 @@ impl<'a, T: Send + 'a> Pipeline<'a, T> {
         capacity: usize,
     ) -> Self {
         let capacity = capacity.min(MOST_CAPACITY);
-        let (batches, (sender, output)) = (batches.into_iter(), sync_channel(capacity));
+        let batches = batches.into_iter();
+        let (sender, output) = sync_channel(capacity);
         Pipeline {
             capacity,
             source: Box::new(move |run| run.feed(batches, &sender)),
@@ -104,11 +105,12 @@ impl<'a, T: Send + 'a> Pipeline<'a, T> {
         side: Side,
         mut work: impl FnMut(T) -> Result<U, E> + Send + 'a,
     ) -> Pipeline<'a, U> {
-        let (stage, input) = (self.stages.len(), self.output);
+        let stage = self.stages.len();
+        let input = self.output;
         let (sender, output) = sync_channel(self.capacity);
         self.stages.push((name.into(), side));
         self.workers.push(Box::new(move |run| {
-            run.serve(stage, (input, sender), |batch| {
+            run.serve(stage, input, sender, |batch| {
                 work(batch).map_err(Into::into)
             });
         }));
@@ -162,7 +164,8 @@ impl<'a, T: Send + 'a> Pipeline<'a, T> {
             output,
             ..
         } = self;
-        let (run, start) = (&Run::new(Setting::of_caller(), stages), Instant::now());
+        let run = &Run::new(Setting::of_caller(), stages);
+        let start = Instant::now();
         let mut batches = 0;
         // Each closure owns the ends of its queues, so whichever stops makes its neighbours stop.
         thread::scope(|scope| {

@@ -7,7 +7,7 @@ use crate::flow::Side;
 use crate::flow::error::{Cause, Fault};
 use crate::flow::work::{Launched, Setting, in_queue};
 use crate::queue::{Event, Queue};
-use crate::sync::Lock;
+use crate::support::sync::Lock;
 use crate::trace::Span;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -94,7 +94,8 @@ impl Run {
     pub(super) fn serve<T, U>(
         &self,
         stage: usize,
-        (input, output): (Receiver<Batch<T>>, SyncSender<Batch<U>>),
+        input: Receiver<Batch<T>>,
+        output: SyncSender<Batch<U>>,
         mut work: impl FnMut(T) -> Result<U, Cause>,
     ) {
         let queues: [Queue; IN_FLIGHT] = Default::default();
@@ -120,7 +121,8 @@ impl Run {
         batch: Batch<T>,
         work: impl FnOnce(T) -> Result<U, Cause>,
     ) -> Option<Batch<U>> {
-        let ((name, side), number) = (&self.stages[stage], batch.number);
+        let (name, side) = &self.stages[stage];
+        let number = batch.number;
         let (value, before) = match (side, &self.devices[stage]) {
             (Side::Either, _) | (_, None) => (self.collect(batch)?, None),
             _ => (batch.value, batch.turn),
@@ -130,12 +132,9 @@ impl Run {
         let venue = self.setting.venue(side, device);
         let (value, launched) = self.attempt(name, number, || {
             let after = before.as_ref().map(|turn| turn.launched.end.clone());
-            Launched::call(
-                (name, Some(number)),
-                (&venue, queue),
-                after.as_slice(),
-                || work(value),
-            )
+            Launched::call(name, Some(number), &venue, queue, after.as_slice(), || {
+                work(value)
+            })
         })?;
         let has_ended_well = OnceLock::new();
         let turn = Turn {
@@ -163,7 +162,8 @@ impl Run {
     /// Waits for the turn's end, and books its time. False if it has failed.
     fn finish(&self, turn: &Turn) -> bool {
         let book = || {
-            let (mut time, end) = (turn.launched.wait(), &turn.launched.end);
+            let mut time = turn.launched.wait();
+            let end = &turn.launched.end;
             let place = self.ledger.lock().device_of(turn.stage);
             // It may have waited behind another turn, whose time that is.
             if let Some(place) = place.filter(|_| turn.is_on_device) {
@@ -201,7 +201,7 @@ impl Run {
                 *earliest = Some(fault);
             }
         };
-        Fault::catch((name, Some(batch)), work).map_err(keep).ok()
+        Fault::catch(name, Some(batch), work).map_err(keep).ok()
     }
 
     pub(super) fn take_fault(&self) -> Option<Fault> {

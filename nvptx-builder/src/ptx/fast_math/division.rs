@@ -58,7 +58,8 @@ impl<'a> Roots<'a> {
 }
 
 pub(super) fn approximate(body: &[Statement], temporaries: &mut Temporaries) -> Vec<Statement> {
-    let (mut roots, mut rewritten) = (Roots::default(), Vec::new());
+    let mut roots = Roots::default();
+    let mut rewritten = Vec::new();
     for statement in body {
         let mut divide = |result, dividend: &Operand, divisor| {
             let inverse = temporaries.fresh("f32");

@@ -41,7 +41,8 @@ fn a_difference_negates_the_right_operand() {
 
 #[test]
 fn a_product_with_another_use_stays_rounded() {
-    let (product, sum) = ("mul.rn.f32 %p, %a, %b;", "add.rn.f32 %d, %p, %c;");
+    let product = "mul.rn.f32 %p, %a, %b;";
+    let sum = "add.rn.f32 %d, %p, %c;";
     assert_eq!(count(&[product, sum], "fma"), 1);
     for other in ["st.global.v2.b32 [%o], {%c, %p};", "mov.b32 %p, %c;"] {
         assert_eq!(rewritten(&[product, other, sum]), [product, other, sum]);
@@ -69,7 +70,8 @@ fn a_power_of_a_root_is_inverted_once() {
 
 #[test]
 fn a_root_is_forgotten_where_its_base_may_change() {
-    let (root, division) = ("sqrt.rn.f32 %r, %s;", "div.rn.f32 %d, %m, %r;");
+    let root = "sqrt.rn.f32 %r, %s;";
+    let division = "div.rn.f32 %d, %m, %r;";
     assert_eq!(count(&[root, division], "rsqrt"), 1);
     for between in [
         "mov.b32 %s, %m;",

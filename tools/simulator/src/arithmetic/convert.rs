@@ -25,7 +25,8 @@ pub(super) fn find(modifiers: &[&str], to: Type, from: Type) -> Option<Operation
     if !is_known(to) || !is_known(from) {
         return None;
     }
-    let (source, result) = (Integer::new(from), Integer::new(to));
+    let source = Integer::new(from);
+    let result = Integer::new(to);
     // An `f64` holds every `f32`.
     let read = move |bits| match from.bits {
         32 => single(bits).into(),

@@ -139,7 +139,8 @@ pub(super) fn find(mnemonic: &str, modifiers: &[&str], kind: Type) -> Option<Ope
         }
         ("shr", []) => Operation::new(move |[a, count]| int.shift_right(a, count)),
         ("shf", &[direction @ ("l" | "r"), mode @ ("wrap" | "clamp")]) if bits == 32 => {
-            let (is_left, wraps) = (direction == "l", mode == "wrap");
+            let is_left = direction == "l";
+            let wraps = mode == "wrap";
             Operation::new(move |[a, b, count]| {
                 let count = if wraps {
                     count as u32 % 32

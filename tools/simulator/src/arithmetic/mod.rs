@@ -39,7 +39,8 @@ impl Operation {
         each: impl Fn([u64; N]) -> u64 + Copy + Send + Sync + 'static,
     ) -> Operation {
         let function = move |sources: [&Lanes; 4]| {
-            let (each, mut result) = (each, [0; WARP]);
+            let each = each;
+            let mut result = [0; WARP];
             for (lane, result) in result.iter_mut().enumerate() {
                 *result = each(std::array::from_fn(|source| sources[source][lane]));
             }

@@ -53,9 +53,11 @@ pub(super) struct History(HashMap<u64, HashMap<usize, VecDeque<Use>>>);
 
 /// The first addresses at which the two conflict, and what each does there.
 fn conflict(first: &Footprint, second: &Footprint) -> Option<(Range<u64>, [Usage; 2])> {
-    let (mut first, mut second) = (first.iter().peekable(), second.iter().peekable());
+    let mut first = first.iter().peekable();
+    let mut second = second.iter().peekable();
     loop {
-        let ((a, one), (b, other)) = (first.peek()?, second.peek()?);
+        let (a, one) = first.peek()?;
+        let (b, other) = second.peek()?;
         let is_safe = !one.writes && !other.writes || one.is_synchronised && other.is_synchronised;
         let common = a.start.max(b.start)..a.end.min(b.end);
         if !is_safe && !common.is_empty() {

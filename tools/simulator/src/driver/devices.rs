@@ -84,7 +84,8 @@ impl Devices {
 
     /// `cuCtxEnablePeerAccess`
     pub fn enable_peer(&mut self, current: Context, peer: Context) -> Result<(), Error> {
-        let (device, peer) = (self.of(current)?, self.of(peer)?);
+        let device = self.of(current)?;
+        let peer = self.of(peer)?;
         if !self.are_peers(device, peer) {
             return Err(Code::PeerAccessUnsupported.into());
         }

@@ -184,7 +184,8 @@ impl Driver {
     ///
     /// The memory stays allocated until it is unpinned, and the program leaves alone what queued work uses.
     pub unsafe fn pin(&mut self, pages: *mut [u8]) -> Result<(), Code> {
-        let (memory, base) = (&mut self.streams.machine.memory, pages.addr() as u64);
+        let memory = &mut self.streams.machine.memory;
+        let base = pages.addr() as u64;
         if pages.is_empty() {
             return Err(Code::InvalidValue);
         }

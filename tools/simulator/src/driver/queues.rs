@@ -81,7 +81,8 @@ impl Queues {
             if !queue.is_empty() {
                 self.pending.insert(stream, queue);
             }
-            let (name, clock) = (work.name(), &clock);
+            let name = work.name();
+            let clock = &clock;
             let done = machine.carry_out(
                 work,
                 Actor {

@@ -79,7 +79,8 @@ impl Streams {
 
     /// `cuEventRecord`
     pub fn record(&mut self, event: Event, stream: Stream) -> Result<(), Fault> {
-        let (owner, device) = (self.event(event)?.device, self.device(stream)?);
+        let owner = self.event(event)?.device;
+        let device = self.device(stream)?;
         if owner != device {
             fail!(
                 Misuse,

@@ -158,7 +158,8 @@ impl Port<'_, '_> {
                         other >> grid.block_bits,
                     );
                 }
-                let (region, offset) = (&mut allocation.region, offset as usize);
+                let region = &mut allocation.region;
+                let offset = offset as usize;
                 visit(
                     lane,
                     Target {
@@ -215,7 +216,8 @@ impl Port<'_, '_> {
         registers: &mut Registers<'_>,
     ) -> Result<(), Fault> {
         let addresses = addresses(access, registers, self.lanes)?;
-        let (size, extend) = (access.element.bytes(), extension(access.element));
+        let size = access.element.bytes();
+        let extend = extension(access.element);
         let bytes = size * to.len();
         let mode = if access.is_coherent {
             Mode::Read
@@ -321,7 +323,8 @@ impl Port<'_, '_> {
                     "lane {lane} makes an atomic update with memory that nothing wrote"
                 );
             }
-            let (words, is_global) = ([old, first, second], space == Space::Global);
+            let words = [old, first, second];
+            let is_global = space == Space::Global;
             let value = update(words.map(|word| word.value), is_global);
             let twin = update(words.map(Word::twin), is_global);
             region.store(offset, size, Word::with_twin(value, twin));

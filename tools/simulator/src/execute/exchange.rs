@@ -35,7 +35,8 @@ fn operands(path: &Path, frames: &Frames<'_>) -> (Exchange, Source, [Source; 3],
 
 fn partner(kind: Exchange, lane: usize, operand: u64, bounds: u64) -> usize {
     let [operand, clamp, segment] = [operand, bounds, bounds >> 8].map(|it| it as usize % WARP);
-    let (first, limit) = (lane & segment, lane & segment | clamp & !segment);
+    let first = lane & segment;
+    let limit = lane & segment | clamp & !segment;
     let other = match kind {
         Exchange::Up => lane.checked_sub(operand).filter(|&other| other >= limit),
         Exchange::Down => Some(lane + operand).filter(|&other| other <= limit),
@@ -56,7 +57,8 @@ fn arrivals(paths: &Paths, frames: &Frames<'_>) -> Result<[Arrival; WARP], Fault
         let (kind, members, [value, operand, bounds], _) = operands(path, frames);
         let registers = &frames.frames[path.place.frame].registers;
         let members = registers.decisive(members, path.lanes, 32, "a set of lanes")?;
-        let (operands, bounds) = (registers.values(operand), registers.values(bounds));
+        let operands = registers.values(operand);
+        let bounds = registers.values(bounds);
         for lane in lanes_of(path.lanes) {
             let members = members[lane] as u32;
             if members >> lane & 1 == 0 {

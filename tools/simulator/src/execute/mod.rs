@@ -135,7 +135,8 @@ impl Waiting {
 fn run_blocks(grid: &mut GridState<'_>, rng: &mut Rng) -> Result<(), Fault> {
     let mut waiting = Waiting::new(grid.launch.shape.block_count() as u32, rng);
     let usual = rng.usize(USUAL_BLOCKS);
-    let (mut resident, mut spare_warps) = (Vec::new(), Vec::new());
+    let mut resident = Vec::new();
+    let mut spare_warps = Vec::new();
     loop {
         let next = if resident.len() < usual {
             waiting.take_any()

@@ -104,7 +104,8 @@ impl<'a> Registers<'a> {
 
     #[inline]
     pub(super) fn set_word(&mut self, register: Register, lane: usize, word: Word) {
-        let (room, register) = (&mut self.room, register as usize);
+        let room = &mut self.room;
+        let register = register as usize;
         room.values[register][lane] = word.value;
         room.undefined[register] &= !(1 << lane);
         if word.difference != 0 {

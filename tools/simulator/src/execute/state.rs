@@ -79,7 +79,8 @@ impl GridState<'_> {
 
     fn find_allocation(&mut self, address: u64) -> Result<usize, Fault> {
         let key = self.memory.nearest(address)?;
-        let (allocation, launch) = (&self.memory.allocations[key], &self.launch);
+        let allocation = &self.memory.allocations[key];
+        let launch = &self.launch;
         let is_reachable = match allocation.origin {
             Origin::Allocated(owner) if launch.peers.contains(&owner) => true,
             origin => origin.device().is_none_or(|owner| owner == launch.device),

@@ -121,7 +121,8 @@ impl<'a> Warp<'a> {
     }
 
     fn blame(&self, fault: Fault, path: Path, block: &BlockState) -> Fault {
-        let (warp, block) = (self.first_thread as usize / WARP, block.number);
+        let warp = self.first_thread as usize / WARP;
+        let block = block.number;
         let frame = self.frames.frames.get(path.place.frame);
         let step = frame.map_or("an exit".into(), |it| it.function.describe(path.place.step));
         fault.within(format_args!("{step}, in warp {warp} of block {block}"))
@@ -156,7 +157,8 @@ impl<'a> Warp<'a> {
         grid: &mut GridState<'a>,
         block: &mut BlockState,
     ) -> Result<(), Fault> {
-        let (frame, lanes) = (&mut self.frames.frames[path.place.frame], path.lanes);
+        let frame = &mut self.frames.frames[path.place.frame];
+        let lanes = path.lanes;
         let registers = &mut frame.registers;
         let mut port = Port {
             first_thread: block.number << grid.block_bits | self.first_thread,
@@ -294,7 +296,8 @@ impl<'a> Warp<'a> {
     }
 
     fn complete_exchanges(&mut self, grid: &mut GridState<'a>) -> Result<(), Fault> {
-        let (paths, frames) = (&mut self.paths, &mut self.frames);
+        let paths = &mut self.paths;
+        let frames = &mut self.frames;
         exchange::complete(
             paths,
             frames,

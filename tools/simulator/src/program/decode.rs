@@ -59,7 +59,8 @@ fn guarded(builder: &mut Builder<'_>, instruction: &Instruction) -> Option<()> {
     let Some(guard) = &instruction.guard else {
         return unguarded(builder, instruction);
     };
-    let (predicate, after) = (builder.source(guard, WORD)?, builder.new_label());
+    let predicate = builder.source(guard, WORD)?;
+    let after = builder.new_label();
     if let ("bra" | "bra.uni", [target]) = (instruction.opcode.as_str(), &instruction.operands[..])
     {
         let target = builder.label(target.name()?)?;
@@ -84,7 +85,8 @@ fn unguarded(builder: &mut Builder<'_>, instruction: &Instruction) -> Option<()>
     if types.iter().any(|kind| kind.bits > 64) {
         return None;
     }
-    let (mnemonic, operands) = (instruction.mnemonic(), &instruction.operands[..]);
+    let mnemonic = instruction.mnemonic();
+    let operands = &instruction.operands[..];
     let step = match (mnemonic, &modifiers[..], &types[..], operands) {
         ("bra", [] | ["uni"], [], [target]) => Step::Jump(builder.label(target.name()?)?),
         ("brx", ["idx"] | ["idx", "uni"], [], [index, table]) => {
@@ -129,7 +131,8 @@ fn unguarded(builder: &mut Builder<'_>, instruction: &Instruction) -> Option<()>
                 ["to", _] => base.wrapping_neg(),
                 _ => return None,
             };
-            let (from, to) = (builder.source(from, types[0])?, builder.destination(to)?);
+            let from = builder.source(from, types[0])?;
+            let to = builder.destination(to)?;
             return builder.compute(
                 to,
                 Operation::new(move |[at]| at.wrapping_add(change)),
@@ -150,7 +153,8 @@ fn unguarded(builder: &mut Builder<'_>, instruction: &Instruction) -> Option<()>
         }
         (_, _, &[.., kind], [to, from @ ..]) => {
             let operation = Operation::find(mnemonic, &modifiers, &types)?;
-            let (from, to) = (sources(builder, from, kind)?, builder.destination(to)?);
+            let from = sources(builder, from, kind)?;
+            let to = builder.destination(to)?;
             return builder.compute(to, operation, &from);
         }
         _ => return None,
@@ -314,7 +318,9 @@ fn memory_access(
         is_coherent: true,
         observes: !destination.is_empty(),
     };
-    let (mut space, mut count, mut update) = (None, 1, None);
+    let mut space = None;
+    let mut count = 1;
+    let mut update = None;
     for &modifier in modifiers {
         match modifier {
             "volatile" | "gpu" | "sys" => access.strength = Strength::Device,

@@ -80,7 +80,8 @@ pub(super) fn compact_registers(steps: &mut [Step], declared: usize) -> usize {
 
     let mut renamed: Vec<Option<Register>> = vec![None; declared];
     renamed[FRAME as usize] = Some(FRAME);
-    let (mut count, mut free) = (FRAME + 1, Vec::new());
+    let mut count = FRAME + 1;
+    let mut free = Vec::new();
     for (at, step) in steps.iter_mut().enumerate() {
         let (read, written) = step.registers();
         let mut ended = Vec::new();

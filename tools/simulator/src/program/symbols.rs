@@ -45,7 +45,8 @@ pub(super) fn literal(operand: &Operand, kind: Type) -> Option<u64> {
 impl Globals {
     pub(super) fn new(module: &Module, memory: &mut Memory, device: usize) -> Result<Self, Fault> {
         let mut globals = Globals::default();
-        let (mut functions, mut placed) = (0.., Vec::new());
+        let mut functions = 0..;
+        let mut placed = Vec::new();
         for item in &module.items {
             let symbol = match item {
                 Item::Function(function) if function.body.is_none() => continue,

@@ -82,7 +82,8 @@ pub(crate) fn outcome(
     body: &str,
     [blocks, threads]: [u32; 2],
 ) -> Result<Vec<u32>, Kind> {
-    let (ptx, zeros) = (module(items, body), vec![0; (blocks * threads) as usize]);
+    let ptx = module(items, body);
+    let zeros = vec![0; (blocks * threads) as usize];
     let run = |seed| {
         let outcome = Rig::new(seed).run(&ptx, Shape::new(blocks, threads), &zeros);
         outcome

@@ -13,11 +13,9 @@ fn work_in_two_streams_races_unless_an_event_or_the_host_orders_it() {
             let mut rig = Rig::new(seed);
             let array = rig.array(&[4; 8], 8);
             let streams = &mut rig.driver.streams;
-            let (first, second, event) = (
-                rig.stream,
-                streams.create(0),
-                streams.create_event(0, false),
-            );
+            let first = rig.stream;
+            let second = streams.create(0);
+            let event = streams.create_event(0, false);
             streams.wait(first).unwrap();
             streams.record(event, first).unwrap();
             rig.launch(&module("", INCREMENT), Shape::new(1, 4), array)
@@ -48,7 +46,8 @@ fn pinned_memory_is_copied_only_when_the_host_waits() {
     let array = rig.array(&[0x0707_0707], 1);
     let mut host = [0_u8; 4];
     let memory = &raw mut host;
-    let (driver, address) = (&mut rig.driver, memory.addr() as u64);
+    let driver = &mut rig.driver;
+    let address = memory.addr() as u64;
     // SAFETY: the array outlives the driver's last call, and is read only between calls.
     unsafe {
         driver.pin(memory).unwrap();
@@ -74,7 +73,8 @@ fn pinned_memory_is_copied_only_when_the_host_waits() {
 fn a_pools_memory_is_used_only_between_its_allocation_and_its_free() {
     for (awaits_allocation, is_awaited) in [(true, true), (false, true), (true, false)] {
         let Rig { mut driver, stream } = Rig::new(0);
-        let (pool, other) = (driver.devices.pool(0).unwrap(), driver.streams.create(0));
+        let pool = driver.devices.pool(0).unwrap();
+        let other = driver.streams.create(0);
         let array = driver.allocate_in(8, pool, stream).unwrap();
         let mut use_and_free = || {
             awaits_allocation

@@ -13,7 +13,8 @@ impl<'f> Walker<'_, 'f> {
     /// A closure may run at any time while it lives, so to the frames around it a mention in it is
     /// one of the whole place, where the closure is made.
     pub(super) fn mention(&mut self, span: Span, what: Use<'f>) -> Tick {
-        let (tick, innermost) = (self.next(), self.open.len() - 1);
+        let tick = self.next();
+        let innermost = self.open.len() - 1;
         for depth in 0..=innermost {
             let taken = self.taken(depth, &what);
             let what = match what.clone() {
@@ -52,7 +53,8 @@ impl<'f> Walker<'_, 'f> {
             Form::Swapped(_) if is_in_closure && !key.fields().is_empty() => None,
             _ => return None,
         };
-        let (root, key) = (*root, key.variable());
+        let root = *root;
+        let key = key.variable();
         Some(Use::Place(Place { root, key }, Form::Taken(field)))
     }
 
@@ -70,7 +72,8 @@ impl<'f> Walker<'_, 'f> {
             (0..self.open.len()).flat_map(|depth| places.iter().map(move |own| (depth, own)))
         {
             let taken = self.taken(depth, &Use::Place(place.clone(), Form::Whole(None)));
-            let (tick, span) = (self.next(), source.span());
+            let tick = self.next();
+            let span = source.span();
             let Open { frame, unit, .. } = &mut self.open[depth];
             (frame.mentions).extend(unit.zip(taken).map(|(unit, what)| Mention {
                 tick,

@@ -179,7 +179,8 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
                 }) => self.is_orderly(&init.expr),
                 _ => true,
             };
-            let (start, repeats) = (self.next(), false);
+            let start = self.next();
+            let repeats = false;
             self.top().steps.push(Step {
                 block,
                 statement,

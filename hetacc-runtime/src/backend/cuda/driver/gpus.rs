@@ -138,7 +138,8 @@ impl Pool {
     ///
     /// The device's context is entered.
     unsafe fn new(device: Device) -> Result<Pool, Error> {
-        let (mut threshold, keep) = (u64::MAX, library::BYTES_TO_KEEP);
+        let mut threshold = u64::MAX;
+        let keep = library::BYTES_TO_KEEP;
         let properties = PoolProperties {
             kind: library::UNMANAGED,
             shared_as: 0,

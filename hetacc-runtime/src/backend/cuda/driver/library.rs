@@ -4,7 +4,7 @@
 //! `cudarc`, and they change its functions and how it links. And it reads results into an enum, which
 //! a newer driver's new error makes undefined behaviour.
 
-use crate::process::Process;
+use crate::support::fork::Process;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
@@ -177,7 +177,8 @@ impl Library {
                 find(file, "cuDriverGetVersion")?;
             let mut version = 0;
             if get_version(&mut version) == SUCCESS && version < OLDEST_VERSION {
-                let (major, minor) = (version / 1000, version % 1000 / 10);
+                let major = version / 1000;
+                let minor = version % 1000 / 10;
                 return Err(format!(
                     "the driver has CUDA {major}.{minor}, and hetacc needs 11.2"
                 ));

@@ -241,7 +241,9 @@ impl Stream {
         from: *const u8,
         bytes: usize,
     ) -> Result<(), Error> {
-        let (target, source, stream) = (address(to), address(from), self.0);
+        let target = address(to);
+        let source = address(from);
+        let stream = self.0;
         // SAFETY: by the contract above.
         unsafe {
             match route {
@@ -254,11 +256,14 @@ impl Stream {
 
     pub(super) unsafe fn copy_between(
         self,
-        (target, to): (Context, *mut u8),
-        (source, from): (Context, *const u8),
+        target: Context,
+        to: *mut u8,
+        source: Context,
+        from: *const u8,
         bytes: usize,
     ) -> Result<(), Error> {
-        let (to, from) = (address(to), address(from));
+        let to = address(to);
+        let from = address(from);
         // SAFETY: by the contract above.
         unsafe {
             call!(cuMemcpyPeerAsync(
@@ -282,10 +287,12 @@ impl Stream {
     pub(super) unsafe fn launch(
         self,
         function: Function,
-        (blocks, threads): (u32, u32),
+        blocks: u32,
+        threads: u32,
         parameters: &mut [*mut c_void],
     ) -> Result<(), Error> {
-        let (parameters, extra) = (parameters.as_mut_ptr(), ptr::null_mut());
+        let parameters = parameters.as_mut_ptr();
+        let extra = ptr::null_mut();
         // SAFETY: by the contract above.
         unsafe {
             call!(cuLaunchKernel(

@@ -199,7 +199,8 @@ impl Operands {
             power(63),
             power(64),
         ];
-        let (magnitude, is_negative) = (index / 2, index % 2 == 1);
+        let magnitude = index / 2;
+        let is_negative = index % 2 == 1;
         match self {
             Operands::Integers => (integers[magnitude] ^ -i64::from(is_negative)).cast_unsigned(),
             Operands::Singles => {

@@ -1,0 +1,200 @@
+//! A job's parts on many threads, of which the lowest that panics counts.
+
+use super::Copies;
+use crate::backend::{Job, Pass};
+use crate::panic::{self, Panic};
+use crate::support::sync::Lock;
+use crate::support::thread_pool;
+use hetacc_kernels::cpu::Course;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+/// The panic of the lowest part so far.
+#[derive(Default)]
+pub(crate) struct Lowest {
+    /// The complement of that part's number, or 0.
+    rank: AtomicU32,
+    panic: Lock<Option<Panic>>,
+}
+
+impl Lowest {
+    /// Runs a part, unless an earlier one has panicked.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run_code`].
+    pub(crate) unsafe fn run(&self, job: &Job<'_>, part: u32, mut course: Course) {
+        // SAFETY: the course ends with this call.
+        unsafe { course.peers.follow(part, &self.rank) };
+        if !part > self.rank.load(Relaxed)
+            // SAFETY: the contract is the same.
+            && let Some(panic) = unsafe { run_part(job, part, course) }
+        {
+            let mut lowest = self.panic.lock();
+            if self.rank.fetch_max(!part, Relaxed) < !part {
+                *lowest = Some(panic);
+            }
+        }
+    }
+
+    pub(crate) fn has_panic(&self) -> bool {
+        self.rank.load(Relaxed) != 0
+    }
+
+    pub(crate) fn panic(&self) -> Option<Panic> {
+        self.has_panic().then(|| self.panic.lock().take())?
+    }
+}
+
+/// Runs a part, and returns the panic of its lowest iteration that has one.
+///
+/// # Safety
+///
+/// As for [`run_code`].
+#[inline]
+unsafe fn run_part(job: &Job<'_>, part: u32, mut course: Course) -> Option<Panic> {
+    let mut lowest = None;
+    // SAFETY: by the contract, and a course that has turned back repeats nothing with an effect.
+    while let Err(panic) = panic::catch(|| unsafe { run_code(job, part, &mut course) }) {
+        lowest = Some(panic);
+        if !course.turn_back() {
+            break;
+        }
+    }
+    lowest
+}
+
+/// Runs a job of one part on this thread, to which all `atomic` arrays are then private.
+///
+/// # Safety
+///
+/// As for [`Stream::launch`](crate::backend::Stream::launch), with the host's own arrays.
+#[inline]
+pub(crate) unsafe fn run_alone(job: &Job<'_>, course: Course) -> Option<Panic> {
+    panic::prepare_to_catch();
+    // SAFETY: by the contract.
+    unsafe { run_part(job, job.launch.first_part, course.with_private(u32::MAX)) }
+}
+
+/// Whose threads run a job.
+#[derive(Clone, Copy)]
+pub(crate) enum Pool {
+    /// The calling thread, and `rayon`'s current pool.
+    Program,
+    /// The calling thread alone until then, and with that pool for the rest.
+    CallerUntil(Instant),
+    /// So many of hetacc's own, for a call that holds locks.
+    Crew(usize),
+}
+
+impl Pool {
+    /// Visits each part once.
+    pub(crate) fn each(self, mut parts: Range<u32>, visit: impl Fn(u32) + Sync + Send) {
+        let threads = match self {
+            Pool::Program => rayon_core::current_num_threads(),
+            Pool::CallerUntil(deadline) => {
+                for batch in (0..u32::BITS).map(|power| 1 << power) {
+                    parts.by_ref().take(batch).for_each(&visit);
+                    if parts.is_empty() {
+                        return;
+                    } else if Instant::now() > deadline {
+                        break;
+                    }
+                }
+                return Pool::Program.each(parts, visit);
+            }
+            Pool::Crew(threads) => threads,
+        };
+        // Threads slow each other down in neighbouring parts, so batches start long and then shrink.
+        let count = parts.len();
+        let taken = AtomicUsize::new(0);
+        let end_of = |start: usize| start + (count - start).div_ceil(2 * threads);
+        let step = || {
+            let take = |start| (start < count).then(|| end_of(start));
+            let Ok(start) = taken.try_update(Relaxed, Relaxed, take) else {
+                return false;
+            };
+            parts
+                .clone()
+                .take(end_of(start))
+                .skip(start)
+                .for_each(&visit);
+            true
+        };
+        let threads = threads.min(count).max(1);
+        match self {
+            Pool::Crew(_) => thread_pool::COMPUTING.together(threads, &|| while step() {}),
+            _ => thread_pool::with_rayon(threads, &step),
+        }
+    }
+}
+
+/// Runs the job on a pool's threads, or on this one if it has one part.
+///
+/// # Safety
+///
+/// As for [`Stream::launch`](crate::backend::Stream::launch), with the host's own arrays, for which
+/// the copies were chosen.
+#[inline]
+pub(crate) unsafe fn run(
+    pool: Pool,
+    job: &Job<'_>,
+    course: Course,
+    copies: &Copies<'_>,
+) -> Option<Panic> {
+    let parts = job.launch.parts();
+    if parts.len() == 1 {
+        // SAFETY: the contract is the same.
+        return unsafe { run_alone(job, course) };
+    }
+    panic::prepare_to_catch();
+    let lowest = Lowest::default();
+    pool.each(parts, |part| {
+        let run = |arrays: &[_], private| {
+            // SAFETY: by the contract, each part is run once, and its copies are its own.
+            unsafe { lowest.run(&Job { arrays, ..*job }, part, course.with_private(private)) }
+        };
+        // SAFETY: by the contract.
+        unsafe { copies.lend(job.arrays, run) }
+    });
+    lowest.panic()
+}
+
+/// Runs one part of the job on this thread.
+///
+/// # Safety
+///
+/// As for [`Stream::launch`](crate::backend::Stream::launch), with the job's memory on the host, and each part run once.
+/// No other thread uses the arrays that the course calls private.
+#[inline]
+unsafe fn run_code(job: &Job<'_>, part: u32, course: &mut Course) {
+    let code = job.compiled.code();
+    // Only the checked code tells of its accesses.
+    let is_watched = job.compiled.model.vouched != 0 && super::race_check::is_on();
+    course.measures = job.pass == Pass::Measure;
+    let is_fast = (job.pass == Pass::Fast || course.measures && course.is_in_bounds)
+        && has_wide_instructions()
+        && !is_watched;
+    let run = if is_fast { code.fast } else { code.checked };
+    // SAFETY: the values and the arrays are this code's own, and the wide instructions run only where they are available.
+    unsafe {
+        run(
+            &job.launch,
+            job.values.as_ptr().cast(),
+            job.arrays.as_ptr(),
+            part,
+            course,
+        )
+    }
+}
+
+/// Whether this processor can run a loop's fast code. Rust never fuses a multiplication and an addition by itself,
+/// so that changes no bit.
+#[inline]
+fn has_wide_instructions() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+    #[cfg(not(target_arch = "x86_64"))]
+    true
+}

@@ -1,0 +1,39 @@
+//! The totals of an `async` loop, which update its variables only when the host uses one.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+
+/// The totals of an `async` loop, on their way to its variables.
+#[derive(Default)]
+pub struct Later(Cell<Option<Box<dyn FnOnce()>>>);
+
+impl Later {
+    /// # Safety
+    ///
+    /// What `finish` points to stays valid, and is not used, until this has been finished or dropped.
+    pub(crate) unsafe fn defer(&self, finish: impl FnOnce()) {
+        let finish: Box<dyn FnOnce() + '_> = Box::new(finish);
+        // SAFETY: by the contract.
+        let finish =
+            unsafe { std::mem::transmute::<Box<dyn FnOnce() + '_>, Box<dyn FnOnce()>>(finish) };
+        self.0.set(Some(finish));
+    }
+
+    /// Before any use of the variables.
+    #[inline]
+    pub fn finish(&self) {
+        if let Some(finish) = self.0.take() {
+            finish();
+        }
+    }
+}
+
+impl Drop for Later {
+    fn drop(&mut self) {
+        match std::thread::panicking() {
+            // A second panic, such as a total's overflow, has been printed, and must not abort.
+            true => _ = panic::catch_unwind(AssertUnwindSafe(|| self.finish())),
+            false => self.finish(),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! What a build records about one instance of a loop.
+
+use crate::description::data_type::DataType;
+use crate::description::{Gathered, Kernels};
+use hetacc_footprint::{Integer, Model};
+use hetacc_kernels::cpu::Code;
+
+/// A way from the closure to a field. Each offset but the last is that of a pointer to follow.
+pub type Place = &'static [usize];
+
+/// One instance of a loop that can run in parallel.
+pub struct Compiled {
+    /// The values that the host reads before the loop.
+    pub inputs: &'static [Source],
+    /// The memory that the loop indexes.
+    pub arrays: &'static [Array],
+    /// What the source calls each of the model's arrays, of which those are the first.
+    pub array_names: &'static [&'static str],
+    /// For each, how many of the model's units make an element.
+    pub granules: &'static [usize],
+    /// Those of its reductions and its scans.
+    pub variables: &'static [Variable],
+    /// The types of the arrays' elements, if each call is to be compared with the serial loop.
+    pub compared: Option<&'static [DataType]>,
+    /// Whether it may panic where the serial loop would not.
+    pub speculation: Speculation,
+    /// Its accesses. Its outputs are not negative unless the loop's header panics.
+    pub model: Model<'static>,
+    /// For each of the model's inputs, which of the values it is, and its type.
+    pub model_inputs: &'static [(usize, Integer)],
+    /// The line of each of the model's accesses.
+    pub access_lines: &'static [u32],
+    /// How many loops of the nest must run in parallel for any to.
+    pub least_depth: usize,
+    /// Whether an iteration is only a few instructions.
+    pub is_light: bool,
+    /// Whether an inner loop may be skipped, or left before its end.
+    pub may_skip_steps: bool,
+    /// Whether an access jumps with the innermost loop, and creeps with the one around it.
+    pub is_strided: bool,
+    /// Whether an iteration has a loop that may never end.
+    pub may_never_end: bool,
+    /// The `atomic` arrays of which a part or a device may have a copy.
+    pub gathered: &'static [Gathered],
+    /// Its code for the GPU, or why the build made none.
+    pub kernels: Result<&'static Kernels, &'static str>,
+    /// Its code for the CPU, which is defined in assembly.
+    pub code: *const Code,
+}
+
+// SAFETY: nothing changes the code that it points to.
+unsafe impl Sync for Compiled {}
+
+impl Compiled {
+    pub(crate) fn code(&self) -> &'static Code {
+        // SAFETY: a description is reached only through a `Registration`, whose maker vouches for it.
+        unsafe { &*self.code }
+    }
+}
+
+/// Where the host finds a value that it reads before the loop.
+pub enum Source {
+    /// So many bytes at a place.
+    Bytes(Place, usize),
+    /// The product of so many `usize`s at a place.
+    Product(Place, usize),
+    /// The number of elements of this size between an iterator's two pointers.
+    Distance(Place, Place, usize),
+}
+
+/// A slice, or one value in which the loop indexes.
+pub struct Array {
+    /// The pointer to its first element.
+    pub first: Place,
+    /// How many elements it has.
+    pub length: Length,
+    /// The size of one.
+    pub element_bytes: usize,
+    /// Whether the loop may write it.
+    pub is_written: bool,
+    /// Whether a `present` clause names it.
+    pub must_be_present: bool,
+    /// The type that holds it.
+    pub owner: Owner,
+}
+
+/// The number of an array's elements.
+pub enum Length {
+    /// Its type says so.
+    Fixed(usize),
+    /// It is this input.
+    Input(usize),
+    /// A `Vec`'s length, and the input that is its capacity, which unsafe code may use too.
+    Growable(Place, usize),
+}
+
+/// What else the host needs to know of the type that holds an array.
+pub enum Owner {
+    /// Nothing.
+    Plain,
+    /// It is an `Array`, with its field `store` there.
+    Array(Place),
+    /// It is a view, with its field `store` there.
+    View(Place),
+    /// It is an `ndarray`.
+    Axes(Axes),
+}
+
+/// Those of an `ndarray`. A loop's code takes its elements to be in row-major order.
+pub struct Axes {
+    /// Where their lengths are.
+    pub lengths: Place,
+    /// Where their strides are.
+    pub strides: Place,
+    /// How many there are.
+    pub count: usize,
+    /// Whether the loop uses the strides for anything but addresses.
+    pub shows_strides: bool,
+}
+
+/// Whether an iteration may panic where the serial loop would not, having started a reduction from its identity.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Speculation {
+    /// It cannot.
+    Never,
+    /// Only at a check that the footprint can rule out.
+    UnlessInBounds,
+    /// It may, but the loop writes no array, so it can then be run again.
+    Repeatable,
+}
+
+/// That of a reduction or a scan.
+pub struct Variable {
+    /// What the source calls it.
+    pub name: &'static str,
+    /// The way to it from the closure.
+    pub place: &'static [usize],
+    /// Its size.
+    pub bytes: usize,
+    /// Its type.
+    pub data_type: DataType,
+    /// If its updates check for overflow, the message of that, and the line and the column of the first.
+    pub overflow: Option<(&'static str, u32, u32)>,
+    /// How many places in the loop update it.
+    pub updates: usize,
+}

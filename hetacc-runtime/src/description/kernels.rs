@@ -1,0 +1,85 @@
+//! A loop's kernels, and how the threads of each take iterations: its launch geometry.
+
+use hetacc_kernels::fold::SCAN_SECTION_BITS;
+use hetacc_kernels::frame::{BLOCK_BITS, Launch, WARP_BITS};
+use hetacc_kernels::grid::Grid;
+
+/// The kernels of a loop, for one choice of its function's generic arguments.
+pub struct Kernels {
+    /// For the whole nest in parallel, with all hoisted accesses in bounds.
+    pub fast: &'static Kernel,
+    /// For any other call.
+    pub checked: &'static Kernel,
+    /// The first pass of a scan.
+    pub measure: Option<&'static Kernel>,
+    /// Both passes of a scan at once, with no checks.
+    pub one_pass: Option<&'static Kernel>,
+    /// In place of the fast one, where its inner loops are short.
+    pub narrow: Option<&'static Kernel>,
+    /// In place of the fast one, where an `atomic` array is small.
+    pub private: Option<&'static Kernel>,
+}
+
+/// One entry point, named `kernel`, in a module of its own.
+pub struct Kernel {
+    /// The module, with a NUL at its end.
+    pub ptx: &'static str,
+    /// How its threads take iterations.
+    pub shape: Shape,
+    /// Whether it has any way to panic.
+    pub can_panic: bool,
+    /// The stack that a thread needs, or 0 where the driver can tell.
+    pub stack_bytes: usize,
+}
+
+/// How a kernel's threads take iterations.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub enum Shape {
+    /// Each takes `1 << width_bits` neighbours at a time.
+    Line { width_bits: u32 },
+    /// The same, and each block has its own copies of this array.
+    Private { width_bits: u32, array: usize },
+    /// Each takes a run of a scan.
+    Scan,
+    /// The same, and each block takes one section.
+    ScanInOnePass,
+    /// `1 << size_bits` of them take each iteration together.
+    Groups { size_bits: u32 },
+    /// Neighbours go across one loop, and each takes some rows down another, and some columns.
+    Tiles {
+        across: usize,
+        down: usize,
+        row_bits: u32,
+        column_bits: u32,
+        work: Work,
+    },
+}
+
+/// What the iterations of a tile do together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Work {
+    /// They have their loads in flight at once.
+    Rows,
+    /// They exchange the elements of an access that runs down.
+    Crossed,
+    /// They go through an inner loop in step.
+    Jammed,
+}
+
+pub(crate) fn sections(grid: &Grid) -> u32 {
+    grid.count(0).div_ceil(1 << SCAN_SECTION_BITS) as u32
+}
+
+/// How many blocks a launch needs.
+pub(crate) fn blocks(launch: &Launch, shape: Shape) -> u32 {
+    let parts = launch.parts().len() as u32;
+    match shape {
+        Shape::ScanInOnePass => sections(&launch.grid) + launch.team.ahead,
+        _ => parts.div_ceil(parts_in_a_block(launch)),
+    }
+}
+
+pub(crate) fn parts_in_a_block(launch: &Launch) -> u32 {
+    1 << (BLOCK_BITS - WARP_BITS - u32::from(launch.team.warp_bits))
+}

@@ -1,0 +1,196 @@
+//! How a kernel's threads share a loop.
+
+use super::grid::{Folding, Workers, grid};
+use super::tiles::tiles;
+use crate::description::kernels::sections;
+use crate::description::{Kernel, Kernels, Shape, Work};
+use hetacc_footprint::Footprint;
+use hetacc_kernels::fold::{SCAN_RUN_BITS, SCAN_SECTION_BITS};
+use hetacc_kernels::frame::{BLOCK_BITS, Launch, PRIVATE_BYTES, Team, WARP_BITS};
+use hetacc_kernels::grid::{Grid, MAX_NEST};
+use smallvec::SmallVec;
+use std::ops::Range;
+
+/// Enough blocks to fill the largest GPU twice, and few enough totals for the host to join quickly.
+pub(super) const FOLDING_BLOCKS: u64 = 1 << 11;
+/// Where all iterations take about as long, blocks that are on the largest GPU all at once will do.
+pub(super) const EVEN_FOLDING_BLOCKS: u64 = 1 << 9;
+/// In one pass, a scan measures so many bytes of its arrays ahead: more than are in flight, and fewer
+/// than the cache keeps.
+const BYTES_AHEAD: usize = 10 << 20;
+/// In a scan, a warp waits for its block after each tile, so it asks the cache for those that follow.
+const TILES_AHEAD: u32 = 1;
+/// With a few lanes for each, fewer iterations would not fill a GPU.
+const LEAST_NARROW_ITERATIONS: u64 = 1 << 14;
+/// An inner loop's length is taken to be the elements of the largest array for each iteration.
+const LONGEST_NARROW_LOOP: u64 = 64;
+
+/// The fast kernel that suits a call of `iterations` whose arrays have these `spans` in use.
+/// `bytes` gives an array's whole size.
+pub(crate) fn kernel(
+    instance: &Kernels,
+    iterations: u64,
+    spans: &[Range<usize>],
+    bytes: impl Fn(usize) -> usize,
+) -> &'static Kernel {
+    let longest = spans
+        .iter()
+        .map(|span| span.len() as u64)
+        .max()
+        .unwrap_or(0);
+    let is_narrow =
+        iterations >= LEAST_NARROW_ITERATIONS && longest / iterations <= LONGEST_NARROW_LOOP;
+    // Each block clears its copies and adds them up, which takes as long as many iterations.
+    let pays = |kernel: &&Kernel| match kernel.shape {
+        Shape::Private { array, .. } => {
+            (1..=PRIVATE_BYTES.min(iterations as usize / 64)).contains(&bytes(array))
+        }
+        _ => false,
+    };
+    let better = instance
+        .narrow
+        .filter(|_| is_narrow)
+        .or(instance.private.filter(pays));
+    better.unwrap_or(instance.fast)
+}
+
+/// The nest's parallel loops in parts that fill so many devices, and the threads of each part. `None`
+/// when there are too many.
+pub(crate) fn team(
+    footprint: &Footprint,
+    kernel: &Kernel,
+    folding: Folding,
+    devices: u64,
+) -> Option<(Grid, Team)> {
+    let (grid, team) = plan(
+        &footprint.counts,
+        footprint.depth,
+        kernel,
+        folding,
+        devices,
+        true,
+    )?;
+    let is_in_bounds = footprint.in_bounds;
+    Some((
+        grid,
+        Team {
+            is_in_bounds,
+            ..team
+        },
+    ))
+}
+
+/// The same for the iterations with these outermost counters alone, whose totals are of no use.
+pub(crate) fn rim_team(
+    footprint: &Footprint,
+    kernel: &Kernel,
+    folding: Folding,
+    outer: Range<u64>,
+) -> Option<(Grid, Team)> {
+    let mut counts = SmallVec::<[u64; MAX_NEST]>::from_slice(&footprint.counts);
+    counts[0] = outer.end - outer.start;
+    let (grid, team) = plan(&counts, footprint.depth, kernel, folding, 1, false)?;
+    let is_in_bounds = footprint.in_bounds;
+    Some((
+        grid.starting_at(outer.start),
+        Team {
+            is_in_bounds,
+            ..team
+        },
+    ))
+}
+
+fn plan(
+    counts: &[u64],
+    depth: usize,
+    kernel: &Kernel,
+    folding: Folding,
+    devices: u64,
+    is_aligned: bool,
+) -> Option<(Grid, Team)> {
+    let warp_bits = folding.warp_bits();
+    let lanes = |width_bits| WARP_BITS + width_bits + folding.leaf_bits;
+    let (tile_bits, least_bits, lasts) = match kernel.shape {
+        Shape::Line { width_bits } => (lanes(width_bits), lanes(width_bits), false),
+        Shape::Private { width_bits, .. } => (lanes(width_bits), lanes(width_bits), true),
+        Shape::Scan | Shape::ScanInOnePass => (lanes(SCAN_RUN_BITS), lanes(SCAN_RUN_BITS), false),
+        Shape::Groups { size_bits } => (WARP_BITS, WARP_BITS - size_bits, false),
+        Shape::Tiles { .. } => return tiles(counts, kernel, folding, devices, is_aligned),
+    };
+    let blocks = match kernel.shape {
+        Shape::Line { width_bits: 1.. }
+        | Shape::Private {
+            width_bits: 1.., ..
+        } => EVEN_FOLDING_BLOCKS,
+        _ => FOLDING_BLOCKS,
+    };
+    let workers = Workers::Warps {
+        tile_bits: tile_bits + warp_bits,
+        least_bits: least_bits + warp_bits,
+        parts: (lasts || folding.total.size() != 0)
+            .then_some((blocks * devices) << (BLOCK_BITS - WARP_BITS - warp_bits)),
+    };
+    let grid = grid(counts, depth, workers, folding)?;
+    // To spare registers, such a kernel has no loop over its part.
+    let takes_one = matches!(kernel.shape, Shape::Groups { .. }) && folding.total.size() == 0;
+    if takes_one && grid.part_bits() > least_bits + warp_bits {
+        return None;
+    }
+    let has_many_tiles = grid.part_bits() > tile_bits + warp_bits + 1;
+    let team = Team {
+        warp_bits: warp_bits as u8,
+        ahead: if has_many_tiles {
+            TILES_AHEAD << (tile_bits + warp_bits)
+        } else {
+            0
+        },
+        ..Team::default()
+    };
+    Some((grid, team))
+}
+
+/// By how many sections a scan in one pass measures ahead, if it touches so many bytes in all.
+pub(crate) fn sections_ahead(grid: &Grid, bytes: usize) -> u32 {
+    let each = bytes
+        .div_ceil(sections(grid) as usize)
+        .max(4 << SCAN_SECTION_BITS);
+    sections(grid).min((BYTES_AHEAD / each).max(1) as u32)
+}
+
+/// A launch can be cut at each multiple of so many parts.
+pub(crate) fn launch_granule(launch: &Launch, shape: Shape) -> u32 {
+    match shape {
+        Shape::ScanInOnePass => launch.grid.parts(),
+        // It reorders the parts of whole slabs.
+        Shape::Tiles {
+            work: Work::Crossed,
+            ..
+        } => launch.grid.parts() / launch.grid.slabs(),
+        _ => 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::alloc::Layout;
+
+    #[test]
+    fn groups_with_no_total_never_get_a_part_of_several_rounds() {
+        let kernel = Kernel {
+            ptx: "",
+            shape: Shape::Groups { size_bits: 5 },
+            can_panic: false,
+            stack_bytes: 0,
+        };
+        let map = Folding {
+            total: Layout::new::<()>(),
+            prefix: Layout::new::<()>(),
+            leaf_bits: 0,
+            is_ordered: false,
+        };
+        let part_bits =
+            |count| plan(&[count], 1, &kernel, map, 1, true).map(|(grid, _)| grid.part_bits());
+        assert_eq!((part_bits(1 << 33), part_bits(1 << 35)), (Some(3), None));
+    }
+}

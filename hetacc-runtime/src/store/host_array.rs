@@ -1,0 +1,91 @@
+//! A loop's arrays as the host has them.
+
+use crate::store::{Part, Store};
+use hetacc_kernels::frame::RawArray;
+use std::alloc::Layout;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+/// A borrowed array of the host's, without its type.
+pub(crate) struct HostArray<'a> {
+    pub(crate) first: *mut u8,
+    pub(crate) len: usize,
+    /// A `Vec`'s elements and its room for more.
+    pub(crate) capacity: usize,
+    pub(crate) element: Layout,
+    pub(crate) is_mutable: bool,
+    /// Where its device copies are kept, if they outlast the loop, and its first element's place there.
+    pub(crate) store: Option<(Arc<Store>, usize)>,
+    /// Whether the store is a function's and not an `Array`'s.
+    pub(crate) is_held: bool,
+    /// Whether the host is certain to want what the loop writes before another loop does.
+    pub(crate) comes_home: bool,
+    pub(crate) must_be_present: bool,
+    pub(crate) borrow: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> HostArray<'a> {
+    /// # Safety
+    ///
+    /// These elements are borrowed for that long, mutably if they may be written.
+    #[inline]
+    pub(crate) unsafe fn from_raw(
+        first: *mut u8,
+        len: usize,
+        element: Layout,
+        is_mutable: bool,
+    ) -> Self {
+        HostArray {
+            first,
+            len,
+            capacity: len,
+            element,
+            is_mutable,
+            store: None,
+            is_held: false,
+            comes_home: false,
+            must_be_present: false,
+            borrow: PhantomData,
+        }
+    }
+
+    /// The same array, for another share of the loop.
+    pub(crate) fn again(&self) -> Self {
+        HostArray {
+            store: self.store.clone(),
+            ..*self
+        }
+    }
+
+    /// The same array with no copies that outlast the loop, and with its elements at `first`.
+    pub(crate) fn detached(&self, first: *mut u8) -> Self {
+        HostArray {
+            first,
+            store: None,
+            is_held: false,
+            comes_home: false,
+            must_be_present: false,
+            ..*self
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.len * self.element.size()
+    }
+
+    /// The host's own elements.
+    #[inline]
+    pub(crate) fn raw(&self) -> RawArray {
+        RawArray {
+            origin: self.first,
+            len: self.len,
+        }
+    }
+
+    pub(crate) fn part(&self) -> Option<Part<'_>> {
+        self.store.as_ref().map(|(store, start)| Part {
+            store,
+            elements: *start..start + self.len,
+        })
+    }
+}
