@@ -45,7 +45,7 @@ fn main() {
     let rates = pair
         .members()
         .iter()
-        .map(|own| time(own).recip())
+        .map(|member| time(member).recip())
         .sum::<f64>();
     println!(
         "the ideal split, from each device's time alone: {:.1} ms",

@@ -91,7 +91,7 @@ fn main() {
             for size in (6..=largest).step_by(2).map(|bits| 1 << bits) {
                 let mut sides = devices
                     .each_ref()
-                    .map(|own| Side::new(own, stays, size, work));
+                    .map(|device| Side::new(device, stays, size, work));
                 let calls = sides.each_mut().map(|side| side.warm_up(period));
                 for _ in 0..ROUNDS {
                     for (side, calls) in sides.iter_mut().zip(calls) {

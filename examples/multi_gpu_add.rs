@@ -58,10 +58,10 @@ fn main() {
 
     for (title, report) in [("with copies", with_copies), ("without copies", resident)] {
         println!("\n{title}:");
-        for own in &report.loops[0].shares {
+        for share in &report.loops[0].shares {
             println!(
                 "{:11}{:10} elements in {:.3?}",
-                own.device, own.iterations, own.time
+                share.device, share.iterations, share.time
             );
         }
     }

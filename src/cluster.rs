@@ -88,8 +88,8 @@ impl Band {
 
     /// Those with its halos: the rows that its arrays have.
     pub fn held(&self) -> Range<usize> {
-        let own = self.own();
-        own.start.saturating_sub(self.halo)..self.rows.min(own.end.saturating_add(self.halo))
+        let rows = self.own();
+        rows.start.saturating_sub(self.halo)..self.rows.min(rows.end.saturating_add(self.halo))
     }
 
     /// Refreshes the halos from the neighbours, which must call it too. Only those rows leave the
@@ -104,10 +104,10 @@ impl Band {
         T: Copy + Equivalence + 'a,
     {
         let mut grid = grid.into();
-        let own = self.own_elements(grid.len());
+        let elements = self.own_elements(grid.len());
         let len = self.halo * self.row_len;
-        let before = (self.neighbour(-1)).map(|rank| (rank, own.start, 0));
-        let after = (self.neighbour(1)).map(|rank| (rank, own.end - len, own.end));
+        let before = (self.neighbour(-1)).map(|rank| (rank, elements.start, 0));
+        let after = (self.neighbour(1)).map(|rank| (rank, elements.end - len, elements.end));
         let mut sides = Vec::new();
         for (rank, edge, halo) in before.into_iter().chain(after) {
             sides.push((rank, grid.view(edge..edge + len).to_vec(), halo));
@@ -138,13 +138,13 @@ impl Band {
         T: Copy + Equivalence + 'a,
     {
         let grid = grid.into();
-        let own = grid.view(self.own_elements(grid.len()));
+        let inside = grid.view(self.own_elements(grid.len()));
         if self.ranks.rank() != 0 {
             let root = self.ranks.process_at_rank(0);
-            (own.chunks(LONGEST_MESSAGE)).for_each(|piece| root.send(piece));
+            (inside.chunks(LONGEST_MESSAGE)).for_each(|piece| root.send(piece));
             return None;
         }
-        let mut whole = own.to_vec();
+        let mut whole = inside.to_vec();
         for rank in 1..self.ranks.size() {
             // No rank has more rows than the first.
             let start = whole.len();
@@ -166,7 +166,7 @@ impl Band {
     /// Where its own rows are in an array of `len` elements.
     #[track_caller]
     fn own_elements(&self, len: usize) -> Range<usize> {
-        let own = self.own();
+        let rows = self.own();
         let held = self.held();
         let row_len = self.row_len;
         assert!(
@@ -174,7 +174,7 @@ impl Band {
             "hetacc: this rank holds {} rows of {row_len} elements, and the grid has {len} elements",
             held.len()
         );
-        (own.start - held.start) * row_len..(own.end - held.start) * row_len
+        (rows.start - held.start) * row_len..(rows.end - held.start) * row_len
     }
 }
 

@@ -1,7 +1,7 @@
 //! The cases' arrays, which all threads fill.
 
 use crate::loops::Real;
-use crate::rig::Rig;
+
 use hetacc::{Array, View, ViewMut};
 use rayon::prelude::*;
 
@@ -22,33 +22,6 @@ impl<T: Copy> Data<T> {
 
     pub(crate) fn host(&self) -> &[T] {
         &self.array[self.offset..]
-    }
-}
-
-impl Rig {
-    pub(crate) fn data<T: Copy + Send>(
-        &self,
-        len: usize,
-        element: impl Fn(usize) -> T + Sync,
-    ) -> Data<T> {
-        let offset = self.setting.offset;
-        let array = Array::from(vector(offset + len, |i| element(i.saturating_sub(offset))));
-        Data { array, offset }
-    }
-
-    /// Room for a result.
-    pub(crate) fn output<T: Copy + Default + Send>(&self, len: usize) -> Data<T> {
-        self.data(len, |_| T::default())
-    }
-
-    pub(crate) fn random<T: Real>(&self, len: usize, seed: u64) -> Data<T> {
-        self.data(len, |i| uniform(seed, i))
-    }
-
-    /// Random quarters from -1 to 1. Their sums and those of their products stay small enough to be
-    /// exact in any order, so a check needs no tolerance.
-    pub(crate) fn quarters<T: Real>(&self, len: usize, seed: u64) -> Data<T> {
-        self.data(len, |i| T::of((bits(seed, i) % 9) as f64 / 4.0 - 1.0))
     }
 }
 

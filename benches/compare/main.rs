@@ -4,6 +4,7 @@
 //! its name in `../cuda/`.
 
 mod by_hand;
+mod case;
 mod cases;
 mod contest;
 mod cuda;
@@ -15,7 +16,7 @@ mod rig;
 mod table;
 mod worker;
 
-use cases::Case;
+use case::Case;
 use hetacc::Device;
 use options::{Options, USAGE};
 use results::{Outcome, Results};
@@ -36,13 +37,13 @@ fn dispatch() -> Result {
     let arguments = env::args().skip(1).filter(|argument| argument != "--bench");
     let options = Options::parse(arguments).map_err(|error| format!("{error}\n\n{USAGE}"))?;
     let mut cases = cases::all();
-    cases.retain(|case| options.wants(case));
+    cases.retain(|runnable| options.wants(&runnable.case));
     if options.help {
         println!("{USAGE}");
     } else if cases.is_empty() {
         return Err("no case has such a name".into());
     } else if options.list {
-        for case in cases {
+        for cases::Runnable { case, .. } in cases {
             println!("{:10} {}", case.group.name, case.name);
         }
     } else if let Some(libraries) = &options.worker {
@@ -50,7 +51,10 @@ fn dispatch() -> Result {
     } else if cfg!(debug_assertions) && !options.rehearse {
         println!("A debug build's times mean nothing: run `cargo xtask bench`.");
     } else {
-        compare(&options, cases)?;
+        compare(
+            &options,
+            cases.into_iter().map(|runnable| runnable.case).collect(),
+        )?;
     }
     Ok(())
 }
@@ -60,7 +64,7 @@ fn compare(options: &Options, mut cases: Vec<Case>) -> Result {
         true => Some("this is a rehearsal"),
         false => obstacle(),
     };
-    let mut results = Results::new(obstacle.is_none());
+    let mut results = Results::new(obstacle.is_none().then(cuda::nvcc::version).flatten());
     if let Some(why) = obstacle.filter(|_| !options.rehearse) {
         if env::var_os("HETACC_REQUIRE_GPU").is_some_and(|on| on == "1") {
             return Err(format!("HETACC_REQUIRE_GPU is set, but {why}").into());

@@ -1,6 +1,6 @@
 //! The command line.
 
-use crate::cases::Case;
+use crate::case::Case;
 use crate::results::Results;
 use std::fs;
 use std::path::{Path, PathBuf};

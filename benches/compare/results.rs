@@ -1,7 +1,7 @@
 //! What was measured. These types are the JSON.
 
-use crate::cases::Case;
-use crate::cuda::nvcc;
+use crate::case::Case;
+use crate::case::Target;
 use cudarc::driver::result::device;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -21,14 +21,14 @@ pub(crate) struct Results {
 }
 
 impl Results {
-    /// With `has_gpu`, hetacc has started the driver.
-    pub(crate) fn new(has_gpu: bool) -> Results {
+    /// Takes the version of `nvcc` if the GPU is used, and hetacc has then started the driver.
+    pub(crate) fn new(nvcc: Option<String>) -> Results {
         let card = || device::get(0).and_then(device::get_name).ok();
         Results {
             version: JSON_VERSION,
             hetacc: env!("CARGO_PKG_VERSION"),
-            card: has_gpu.then(card).flatten(),
-            nvcc: has_gpu.then(nvcc::version).flatten(),
+            card: nvcc.is_some().then(card).flatten(),
+            nvcc,
             cpu_threads: rayon::current_num_threads(),
             groups: Vec::new(),
             cases: Vec::new(),
@@ -90,14 +90,6 @@ pub(crate) struct Row {
     pub(crate) target_met: Option<bool>,
     #[serde(flatten)]
     pub(crate) outcome: Outcome,
-}
-
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Target {
-    LeastSpeed(f64),
-    MostExtraSeconds(f64),
-    MostGrowthBytes(u64),
 }
 
 impl Target {

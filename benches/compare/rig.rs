@@ -1,24 +1,15 @@
 //! What a case runs on, and at which size.
 
-use crate::cases::Case;
+use crate::case::Case;
+use crate::case::Setting;
 use crate::cuda::Baselines;
+use crate::data::{Data, bits, uniform, vector};
+use crate::loops::Real;
 use crate::results::Comparison;
+use hetacc::Array;
 use hetacc::{Device, Queue, Report};
 use std::path::Path;
 use std::time::{Duration, Instant};
-
-/// How one variant of a loop differs from the others.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Setting {
-    pub(crate) on_cpu: bool,
-    pub(crate) fast_math: bool,
-    /// How often the data of a loop that memory limits is halved.
-    pub(crate) halvings: u32,
-    /// Every extent is one less than a power of two.
-    pub(crate) odd: bool,
-    /// The elements by which every array starts off its alignment.
-    pub(crate) offset: usize,
-}
 
 pub(crate) struct Rig {
     pub(crate) device: Device,
@@ -60,6 +51,31 @@ impl Rig {
     /// The sides of an array that is many times as large as any cache.
     pub(crate) fn large<const N: usize>(&self) -> [usize; N] {
         self.shape(self.size(28 - self.setting.halvings as usize, 15))
+    }
+
+    pub(crate) fn data<T: Copy + Send>(
+        &self,
+        len: usize,
+        element: impl Fn(usize) -> T + Sync,
+    ) -> Data<T> {
+        let offset = self.setting.offset;
+        let array = Array::from(vector(offset + len, |i| element(i.saturating_sub(offset))));
+        Data { array, offset }
+    }
+
+    /// Room for a result.
+    pub(crate) fn output<T: Copy + Default + Send>(&self, len: usize) -> Data<T> {
+        self.data(len, |_| T::default())
+    }
+
+    pub(crate) fn random<T: Real>(&self, len: usize, seed: u64) -> Data<T> {
+        self.data(len, |i| uniform(seed, i))
+    }
+
+    /// Random quarters from -1 to 1. Their sums and those of their products stay small enough to be
+    /// exact in any order, so a check needs no tolerance.
+    pub(crate) fn quarters<T: Real>(&self, len: usize, seed: u64) -> Data<T> {
+        self.data(len, |i| T::of((bits(seed, i) % 9) as f64 / 4.0 - 1.0))
     }
 
     /// Calls `work`, whose marked loops must all run in parallel on this rig's device.

@@ -1,6 +1,7 @@
 //! The results as text.
 
-use crate::results::{Comparison, Outcome, Results, Row, Target};
+use crate::case::Target;
+use crate::results::{Comparison, Outcome, Results, Row};
 use std::fmt::Write;
 use std::time::Duration;
 

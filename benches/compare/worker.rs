@@ -2,7 +2,8 @@
 //! after any failure a new one takes the remaining cases.
 
 use crate::Result;
-use crate::cases::Case;
+use crate::case::Case;
+use crate::cases::Runnable;
 use crate::options::Options;
 use crate::results::Outcome;
 use crate::rig::Rig;
@@ -55,9 +56,9 @@ pub(crate) fn supervise(
 }
 
 /// The second process: prints a line of JSON for each case, until one fails.
-pub(crate) fn serve(cases: &[Case], libraries: &Path, rehearse: bool) -> Result {
-    for case in cases {
-        let attempt = panic::catch_unwind(|| Rig::new(case, libraries, rehearse).run(case.run));
+pub(crate) fn serve(cases: &[Runnable], libraries: &Path, rehearse: bool) -> Result {
+    for Runnable { case, run } in cases {
+        let attempt = panic::catch_unwind(|| Rig::new(case, libraries, rehearse).run(*run));
         let has_panicked = attempt.is_err();
         let outcome = attempt.map(Box::new).map(Outcome::Measured);
         let outcome = outcome.unwrap_or_else(|payload| {

@@ -13,7 +13,7 @@ pub(crate) fn build(arguments: &Arguments) -> Command {
     command.arg("build").args(&arguments.options);
     if !["--profile", "--release", "-r"]
         .iter()
-        .any(|own| arguments.has(own))
+        .any(|flag| arguments.has(flag))
     {
         command.arg("--release");
     }
@@ -59,7 +59,7 @@ pub(crate) fn read_errors(
     let lines = child
         .stderr
         .take()
-        .map(|own| BufReader::new(own).split(b'\n'));
+        .map(|stderr| BufReader::new(stderr).split(b'\n'));
     for line in lines.into_iter().flatten().map_while(std::io::Result::ok) {
         visit(&String::from_utf8_lossy(&line));
     }

@@ -42,8 +42,13 @@ fn check_toolchain(findings: &mut Findings) {
         Err(error) => return findings.problem(error, "rustup default stable"),
     };
     let release = compiler.version_field("release");
-    let numbers =
-        |text: &str| Vec::from_iter(text.split('.').take(2).map(|own| own.parse::<u32>().ok()));
+    let numbers = |text: &str| {
+        Vec::from_iter(
+            text.split('.')
+                .take(2)
+                .map(|number| number.parse::<u32>().ok()),
+        )
+    };
     match numbers(release) >= numbers(OLDEST_RUST) {
         true => findings.fine(format!("rustc {release}")),
         false => findings.problem(
@@ -86,9 +91,9 @@ fn check_devices(findings: &mut Findings) -> Vec<Device> {
     } else {
         chosen.members()
     };
-    for own in asked {
-        if ![Device::CPU, Device::SERIAL].contains(&own) && !devices.contains(&own) {
-            devices.push(own);
+    for member in asked {
+        if ![Device::CPU, Device::SERIAL].contains(&member) && !devices.contains(&member) {
+            devices.push(member);
         }
     }
     devices.retain(|device| {

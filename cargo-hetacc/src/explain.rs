@@ -18,16 +18,18 @@ pub(crate) fn run(mut arguments: Arguments) -> Result<ExitCode> {
         .then(tempfile::tempdir)
         .transpose()?;
     let mut build = cargo::build(&arguments);
-    build
-        .env("HETACC_INFO", "1")
-        .envs(kernels.iter().map(|own| ("HETACC_PTX_DIR", own.path())));
+    build.env("HETACC_INFO", "1").envs(
+        kernels
+            .iter()
+            .map(|folder| ("HETACC_PTX_DIR", folder.path())),
+    );
 
     let mut loops = Vec::<String>::new();
     let mut is_in_loop = false;
     let status = cargo::read_errors(&mut build, |line| {
         if let Some(heading) = line
             .strip_prefix("hetacc: ")
-            .filter(|own| own.starts_with("the loop"))
+            .filter(|rest| rest.starts_with("the loop"))
         {
             is_in_loop = true;
             return loops.push(heading.to_owned());
@@ -56,7 +58,7 @@ pub(crate) fn run(mut arguments: Arguments) -> Result<ExitCode> {
     }
     kernels
         .iter()
-        .try_for_each(|own| print_kernels(own.path(), function.as_deref()))?;
+        .try_for_each(|folder| print_kernels(folder.path(), function.as_deref()))?;
     Ok(cargo::exit_code(status))
 }
 

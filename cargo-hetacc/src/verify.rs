@@ -19,7 +19,7 @@ pub(crate) fn run(mut arguments: Arguments) -> Result<ExitCode> {
         if !text
             .to_string_lossy()
             .parse()
-            .is_ok_and(|own: f64| own >= 0.0)
+            .is_ok_and(|tolerance: f64| tolerance >= 0.0)
         {
             return Err(format!(
                 "a tolerance is a number from 0 up, and not `{}`",

@@ -29,7 +29,7 @@ impl Conserved {
     }
 
     pub(crate) fn primitive(self) -> Primitive {
-        let velocity = self.momentum.map(|own| own / self.mass);
+        let velocity = self.momentum.map(|component| component / self.mass);
         let kinetic = 0.5 * (self.momentum[0] * velocity[0] + self.momentum[1] * velocity[1]);
         Primitive {
             density: self.mass,
@@ -67,14 +67,14 @@ impl Mul<f64> for Conserved {
     type Output = Conserved;
 
     fn mul(self, factor: f64) -> Conserved {
-        self.zip(self, |own, _| own * factor)
+        self.zip(self, |component, _| component * factor)
     }
 }
 
 /// The slope through a cell, by the monotonised central limiter.
-pub(crate) fn slope(before: f64, own: f64, after: f64) -> f64 {
-    let left = own - before;
-    let right = after - own;
+pub(crate) fn slope(before: f64, middle: f64, after: f64) -> f64 {
+    let left = middle - before;
+    let right = after - middle;
     let size = (2.0 * left.abs().min(right.abs())).min(0.5 * (left + right).abs());
     if left * right > 0.0 {
         size.copysign(left)
@@ -88,7 +88,7 @@ impl Primitive {
         let [u, v] = self.velocity;
         Conserved {
             mass: self.density,
-            momentum: self.velocity.map(|own| own * self.density),
+            momentum: self.velocity.map(|component| component * self.density),
             energy: self.pressure / (GAMMA - 1.0) + 0.5 * self.density * (u * u + v * v),
         }
     }
@@ -153,7 +153,7 @@ pub(crate) fn flux(left: Primitive, right: Primitive, axis: usize) -> Conserved 
         * (state.energy / side.density + (contact - speed) * (contact + side.pressure / swept));
     let inner = Conserved {
         mass,
-        momentum: velocity.map(|own| own * mass),
+        momentum: velocity.map(|component| component * mass),
         energy,
     };
     outer + (inner - state) * wave

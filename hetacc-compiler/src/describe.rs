@@ -8,8 +8,8 @@ use crate::captures::{Array, Length, Owner, Source};
 use crate::directive::names;
 use crate::fold::{Fold, Operator};
 use crate::generate::{HOOKS, Kernel};
+use crate::instance::{Instance, Loop};
 use crate::ir::Type;
-use crate::program::{Instance, Loop};
 use crate::schedule::{self, Role, Schedule, Shape};
 
 /// All that has been generated for a loop.

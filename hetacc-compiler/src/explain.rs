@@ -1,6 +1,6 @@
 //! What `HETACC_INFO` says about a loop.
 
-use crate::program::Loop;
+use crate::instance::Loop;
 use crate::schedule::{Schedule, Shape};
 use hetacc_footprint::Effect;
 

@@ -5,7 +5,7 @@
 
 use crate::captures::input_name;
 use crate::fold::Fold;
-use crate::program::{Instance, Loop};
+use crate::instance::{Instance, Loop};
 use crate::refusal::{Cause, Refusal};
 use crate::schedule;
 
@@ -87,7 +87,7 @@ fn obstacle(fused: &Loop, parts: &[Vec<&Loop>]) -> Option<&'static str> {
         Some("one of them has a loop inside, or they are long")
     } else if analysis.can_panic && !has_function {
         Some("one of them can panic")
-    } else if !parts.iter().flatten().all(is_alike) || schedule::crossing(analysis).is_some() {
+    } else if !parts.iter().flatten().all(is_alike) || schedule::transpose(analysis).is_some() {
         Some("they go through memory in different ways")
     } else if !analysis.reductions.iter().all(keeps_its_total)
         || (0..fused.captures.inputs.len()).any(is_read_early)

@@ -27,6 +27,7 @@ mod explain;
 mod fold;
 mod fusion;
 mod generate;
+mod instance;
 mod ir;
 mod link;
 mod math;
@@ -39,9 +40,10 @@ mod tests;
 mod workers;
 
 pub use directive::Directive;
+pub use instance::{Instance, Loop};
 pub use link::IN_DEPENDENCY;
 pub use output::{Output, Toolchain, UsedArray, generate};
-pub use program::{FLAGS, Instance, Loop, Program, analyse};
+pub use program::{FLAGS, Program, analyse};
 pub use refusal::{Cause, Refusal, Severity};
 
 /// Why there is no code.

@@ -3,7 +3,7 @@
 use crate::captures::Owner;
 use crate::describe::{self, Generated};
 use crate::generate::{CpuGenerator, GpuGenerator};
-use crate::program::{Instance, Loop};
+use crate::instance::{Instance, Loop};
 use crate::refusal::{Cause, Refusal};
 use crate::schedule::{self, Role};
 use crate::workers::in_shares;
@@ -30,11 +30,11 @@ impl Toolchain {
     /// Stands for all of it that the code depends on.
     pub fn digest(&self) -> Result<Digest, Error> {
         let mut builders = [&self.cpu].into_iter().chain(&self.gpu);
-        let own = self
+        let base = self
             .identity
             .and_digest(self.crate_identity)
             .and_number(self.verifies.into());
-        builders.try_fold(own, |digest, builder| {
+        builders.try_fold(base, |digest, builder| {
             Ok(digest.and_digest(crate::generate::settings(builder)?))
         })
     }

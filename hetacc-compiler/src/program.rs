@@ -1,10 +1,8 @@
 //! Takes a crate's bitcode, and then each of its loops, as far as the analysis.
 
-use crate::analyse::{self, Analysis};
-use crate::captures::{
-    self, COMBINE, Captures, Layout, Length, RESULT, UPDATE, Updates, input_name,
-};
+use crate::captures::{self, COMBINE, Layout, RESULT, UPDATE, Updates};
 use crate::fold::{CHECKED, Fold};
+use crate::instance::{Instance, Loop};
 use crate::ir::{self, Metadata, Op, Value};
 use crate::link::{self, Dependencies, MARKERS, Panics, Rlib};
 use crate::refusal::{Cause, Located, Refusal};
@@ -14,12 +12,12 @@ use hetacc_cargo::HostBuild;
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
 use nvptx_builder::{Builder, Digest};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 /// The start of the path of each instance of the runtime's function that calls a loop's closure.
-const ENTRY: &str = "hetacc_runtime::compiled::entry::<";
+const ENTRY: &str = "hetacc_runtime::entry::entry::<";
 /// An entry starts with a call of it, which has the closure's identity and the directive.
-const DECLARE: &str = "hetacc_runtime::compiled::hooks::declare";
+const DECLARE: &str = "hetacc_runtime::entry::hooks::declare";
 
 /// What rustc needs, after the crate's own arguments, to write the bitcode.
 pub const FLAGS: [&str; 6] = [
@@ -33,29 +31,6 @@ pub const FLAGS: [&str; 6] = [
     // It puts the generic arguments into an entry's symbol.
     "-Csymbol-mangling-version=v0",
 ];
-
-/// A marked loop with one choice of its function's generic arguments.
-pub struct Instance {
-    /// Its entry's.
-    pub symbol: String,
-    /// Its clauses.
-    pub directive: Directive,
-    /// That of its closure's type, by which the program finds it.
-    pub(crate) identity: u64,
-    /// Whether it may run in parallel.
-    pub verdict: Result<Loop, Refusal>,
-}
-
-/// A loop that may run in parallel.
-pub struct Loop {
-    pub(crate) body: ir::Module,
-    pub(crate) captures: Captures,
-    pub(crate) analysis: Analysis,
-    /// The inputs that anything needs, in the order of their slots among a call's values.
-    pub(crate) slots: Vec<usize>,
-    /// The line of each of the model's accesses.
-    pub(crate) access_lines: Vec<u32>,
-}
 
 /// What a crate's loops reach of its own IR.
 pub struct Program {
@@ -72,7 +47,7 @@ impl Program {
         let mut module = context.parse(bitcode)?;
         let mut entries = module.definitions();
         entries.retain(|symbol| {
-            symbol.contains("8compiled5entry") && demangle(symbol).starts_with(ENTRY)
+            symbol.contains("5entry5entry") && demangle(symbol).starts_with(ENTRY)
         });
         module.forget_roots();
         module.keep_only(|name| entries.iter().any(|entry| entry == name))?;
@@ -252,7 +227,7 @@ impl Reader<'_> {
             }
         }
         let analysed = captures.and_then(|captures| {
-            let analysis = analyse::analyse(&body, &captures, self.directive)?;
+            let analysis = crate::analyse::analyse(&body, &captures, self.directive)?;
             let is_ours = |name: &str| {
                 [RESULT, UPDATE, CHECKED, MARKERS]
                     .iter()
@@ -341,47 +316,4 @@ fn take_declaration(body: &mut ir::Module) -> Option<(u64, Directive)> {
 fn parse(module: &Module<'_>, entry: &str) -> Result<ir::Module, Error> {
     ir::Module::parse(&module.to_string(), entry)
         .ok_or_else(|| Error::Toolchain(format!("cannot read the IR of `{}`", demangle(entry))))
-}
-
-impl Loop {
-    fn new(body: ir::Module, captures: Captures, analysis: Analysis) -> Loop {
-        let metadata = Metadata::of(&body.rest);
-        let line = |&site| Some(metadata.place(body.function[site].location?)?.0);
-        let access_lines = analysis
-            .model
-            .sites
-            .iter()
-            .map(|site| line(site).unwrap_or(0))
-            .collect();
-        let mentioned = HashSet::<_>::from_iter(
-            body.function
-                .instructions()
-                .flat_map(|(_, it)| &it.mentions),
-        );
-        let is_needed = |&input: &usize| {
-            mentioned.contains(&input_name(input))
-                || analysis.model.inputs.contains(&input)
-                || captures
-                    .arrays
-                    .iter()
-                    .any(|array| array.length == Length::Input(input))
-        };
-        let slots = (0..captures.inputs.len()).filter(is_needed).collect();
-        Loop {
-            body,
-            captures,
-            analysis,
-            slots,
-            access_lines,
-        }
-    }
-
-    /// The line and the column of an instruction in the loop's file.
-    pub(crate) fn place(&self, site: ir::Site) -> Option<(u32, u32)> {
-        Metadata::of(&self.body.rest).place(self.body.function[site].location?)
-    }
-
-    pub(crate) fn slot_of(&self, input: usize) -> usize {
-        (self.slots.iter().position(|&it| it == input)).expect("it is needed")
-    }
 }

@@ -291,7 +291,7 @@ fn an_access_that_runs_the_other_way_crosses_the_block() {
         matches!(
             schedule.shape,
             Shape::Tiles {
-                work: Work::Crossed,
+                work: Work::Transposed,
                 ..
             }
         ),

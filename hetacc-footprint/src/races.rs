@@ -218,12 +218,12 @@ impl Pair<'_> {
             .iter()
             .copied()
             .filter(|term| self.is_distance(term.0));
-        let own = form
+        let doubled = form
             .terms
             .iter()
             .map(|&(variable, coefficient)| (offset + variable, coefficient));
         Form {
-            terms: starts.chain(own).collect(),
+            terms: starts.chain(doubled).collect(),
             constant: form.constant,
         }
     }

@@ -57,7 +57,7 @@ impl Ranges {
     /// The parts of `range` that it has.
     pub fn within(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         (self.ending_after(range.start))
-            .map(move |own| own.start.max(range.start)..own.end.min(range.end))
+            .map(move |stored| stored.start.max(range.start)..stored.end.min(range.end))
             .take_while(|common| !common.is_empty())
     }
 

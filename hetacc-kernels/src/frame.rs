@@ -17,8 +17,8 @@ pub const WARP_LANES: u32 = 1 << WARP_BITS;
 pub const SLOT_BYTES: usize = 16;
 /// In a jammed kernel, `1 << JAM_LANE_BITS` threads lie across a block.
 pub const JAM_LANE_BITS: u32 = 4;
-/// Where a stream crosses, `1 << CROSSING_BITS` threads lie across a block, which is a square.
-pub const CROSSING_BITS: u32 = 6;
+/// Where a unit-stride access crosses, `1 << TRANSPOSE_BITS` threads lie across a block, which is a square.
+pub const TRANSPOSE_BITS: u32 = 6;
 /// The room that a block has for its copies of an `atomic` array.
 pub const PRIVATE_BYTES: usize = 16 << 10;
 
@@ -35,14 +35,14 @@ pub const fn slots_in_parameter(values: usize) -> usize {
 /// How the threads on a GPU share a part.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
-pub struct Team {
+pub struct ThreadMap {
     /// A part has `1 << warp_bits` warps: one, or a whole block.
     pub warp_bits: u8,
     /// Whether all hoisted accesses are in bounds.
     pub is_in_bounds: bool,
     /// For tiles, whether a thread takes several iterations at once.
     pub unrolls: bool,
-    /// In a scan, how many positions ahead a warp asks the cache for its streams, or 0. In one pass,
+    /// In a scan, how many positions ahead a warp asks the cache for its unit-stride accesses, or 0. In one pass,
     /// by how many sections the measure is ahead of the body.
     pub ahead: u32,
     /// The size of the `atomic` array of which each block has copies.
@@ -77,7 +77,7 @@ pub struct Launch {
     /// The part after its last.
     pub end_part: u32,
     /// Who runs each part.
-    pub team: Team,
+    pub thread_map: ThreadMap,
     /// Room for each part's total.
     pub totals: *mut u8,
     /// For a scan, its running values at the start of each part. For one in one pass, its relay.
@@ -94,7 +94,7 @@ impl Launch {
             grid,
             first_part: 0,
             end_part: grid.parts(),
-            team: Team::default(),
+            thread_map: ThreadMap::default(),
             totals,
             prefixes,
             record: core::ptr::null_mut(),

@@ -1,11 +1,10 @@
 //! An LLVM context, which owns modules' types and constants.
 
+use crate::Error;
 use crate::api::{Api, Ref};
-use crate::{Error, Module};
 use std::cell::RefCell;
 use std::ffi::c_void;
 use std::path::Path;
-use std::ptr::null_mut;
 use std::rc::Rc;
 
 const SEVERITY_ERROR: u32 = 0;
@@ -56,38 +55,7 @@ impl Context {
         }
     }
 
-    /// Reads and verifies a module, from bitcode or from text.
-    pub fn parse(&self, source: &[u8]) -> Result<Module<'_>, Error> {
-        let mut raw = null_mut();
-        let mut message = null_mut();
-        // SAFETY: the parser takes the new buffer, and gives either a module or a message.
-        let module = unsafe {
-            if (self.api.ParseIRInContext)(self.raw, self.buffer(source), &mut raw, &mut message)
-                != 0
-            {
-                return Err(Error(self.api.take(message)));
-            }
-            Module::from_raw(self, raw)
-        };
-        module.verify()?;
-        Ok(module)
-    }
-
-    /// A module whose functions are read only once they are linked.
-    pub(crate) fn parse_lazily(&self, bitcode: &[u8]) -> Result<Module<'_>, Error> {
-        let buffer = self.buffer(bitcode);
-        let mut raw = null_mut();
-        // SAFETY: a module takes the buffer. After a failure it is still ours.
-        unsafe {
-            if (self.api.GetBitcodeModuleInContext2)(self.raw, buffer, &mut raw) != 0 {
-                (self.api.DisposeMemoryBuffer)(buffer);
-                return Err(Error(self.errors()));
-            }
-            Ok(Module::from_raw(self, raw))
-        }
-    }
-
-    fn buffer(&self, bytes: &[u8]) -> Ref {
+    pub(crate) fn buffer(&self, bytes: &[u8]) -> Ref {
         let create = self.api.CreateMemoryBufferWithMemoryRangeCopy;
         // SAFETY: it copies so many bytes of the slice.
         unsafe { create(bytes.as_ptr(), bytes.len(), c"module".as_ptr()) }

@@ -21,6 +21,39 @@ pub struct Module<'c> {
     raw: Ref,
 }
 
+impl Context {
+    /// Reads and verifies a module, from bitcode or from text.
+    pub fn parse(&self, source: &[u8]) -> Result<Module<'_>, Error> {
+        let mut raw = null_mut();
+        let mut message = null_mut();
+        // SAFETY: the parser takes the new buffer, and gives either a module or a message.
+        let module = unsafe {
+            if (self.api.ParseIRInContext)(self.raw, self.buffer(source), &mut raw, &mut message)
+                != 0
+            {
+                return Err(Error(self.api.take(message)));
+            }
+            Module::from_raw(self, raw)
+        };
+        module.verify()?;
+        Ok(module)
+    }
+
+    /// A module whose functions are read only once they are linked.
+    pub(crate) fn parse_lazily(&self, bitcode: &[u8]) -> Result<Module<'_>, Error> {
+        let buffer = self.buffer(bitcode);
+        let mut raw = null_mut();
+        // SAFETY: a module takes the buffer. After a failure it is still ours.
+        unsafe {
+            if (self.api.GetBitcodeModuleInContext2)(self.raw, buffer, &mut raw) != 0 {
+                (self.api.DisposeMemoryBuffer)(buffer);
+                return Err(Error(self.errors()));
+            }
+            Ok(Module::from_raw(self, raw))
+        }
+    }
+}
+
 impl<'c> Module<'c> {
     /// # Safety
     ///

@@ -1,7 +1,7 @@
 //! A module's functions, variables and aliases: their names, linkage and attributes.
 
+use crate::Context;
 use crate::api::Ref;
-use crate::{Context, Module};
 use std::marker::PhantomData;
 use std::slice;
 
@@ -16,7 +16,7 @@ const DEFAULT_VISIBILITY: u32 = 0;
 pub(crate) struct Symbol<'m> {
     pub(crate) context: &'m Context,
     pub(crate) raw: Ref,
-    pub(crate) module: PhantomData<&'m Module<'m>>,
+    pub(crate) module: PhantomData<&'m ()>,
 }
 
 impl Symbol<'_> {
@@ -59,7 +59,7 @@ impl Symbol<'_> {
     ///
     /// It is a function.
     pub(crate) unsafe fn has_attribute(self, name: &str) -> bool {
-        // SAFETY: by the contract.
+        // SAFETY: `raw` is a function of a live module, which is what this call takes.
         unsafe {
             !(self.context.api.GetEnumAttributeAtIndex)(self.raw, FUNCTION_INDEX, self.kind(name))
                 .is_null()
@@ -71,7 +71,7 @@ impl Symbol<'_> {
     /// It is a function, and the attribute takes that value, or takes none and it is 0.
     pub(crate) unsafe fn add_attribute(self, name: &str, value: u64) {
         let api = self.context.api;
-        // SAFETY: by the contract.
+        // SAFETY: `raw` is a function of this context, and the attribute takes a value just where one is given.
         unsafe {
             let attribute = (api.CreateEnumAttribute)(self.context.raw, self.kind(name), value);
             (api.AddAttributeAtIndex)(self.raw, FUNCTION_INDEX, attribute);

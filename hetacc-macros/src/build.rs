@@ -1,8 +1,9 @@
 //! The work that the first expansion in a crate does for all of them.
 
 use crate::compile::Compilation;
+use crate::facts::Facts;
 use crate::fallback::{Fallback, surprise};
-use crate::probe::{self, Facts};
+use crate::probe;
 use hetacc_cargo::HostBuild;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;

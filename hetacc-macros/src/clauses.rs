@@ -1,7 +1,7 @@
 //! The clauses of one `#[offload(..)]`.
 
 use crate::errors::Errors;
-use crate::syntax::{Key, place};
+use crate::syntax::{Key, Operator, is_mark, place};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
 use syn::ext::IdentExt;
@@ -39,20 +39,6 @@ pub(crate) enum Direction {
     Present,
 }
 
-#[derive(Clone, PartialEq)]
-pub(crate) enum Operator {
-    Add,
-    Mul,
-    Min,
-    Max,
-    BitAnd,
-    BitOr,
-    BitXor,
-    And,
-    Or,
-    Custom(syn::ExprPath),
-}
-
 /// A variable or one of its fields.
 #[derive(Clone)]
 pub(crate) struct Variable {
@@ -60,15 +46,6 @@ pub(crate) struct Variable {
     pub(crate) key: Key,
     /// Whether the clause is on a region or the function, and so may be meant for another of its loops.
     pub(crate) is_inherited: bool,
-}
-
-pub(crate) fn is_mark(attribute: &Attribute) -> bool {
-    is_mark_path(attribute.path())
-}
-
-pub(crate) fn is_mark_path(path: &syn::Path) -> bool {
-    let last = path.segments.last();
-    last.is_some_and(|segment| segment.ident == "offload")
 }
 
 impl Clauses {
@@ -238,7 +215,8 @@ impl Clauses {
     }
 
     pub(crate) fn has_residency_clause(&self) -> bool {
-        (self.data.iter()).any(|(own, _)| matches!(own, Direction::Create | Direction::Present))
+        (self.data.iter())
+            .any(|(direction, _)| matches!(direction, Direction::Create | Direction::Present))
     }
 
     pub(crate) fn variables(&self) -> impl Iterator<Item = &Variable> {

@@ -89,7 +89,7 @@ fn conditional_mark(attribute: &TokenStream) -> Option<(TokenStream, Vec<TokenSt
 
 fn is_mark(attribute: &TokenStream) -> bool {
     let meta = syn::parse2::<syn::Meta>(attribute.clone());
-    meta.is_ok_and(|meta| crate::clauses::is_mark_path(meta.path()))
+    meta.is_ok_and(|meta| crate::syntax::is_mark_path(meta.path()))
 }
 
 fn is_punct(token: &TokenTree, wanted: char) -> bool {

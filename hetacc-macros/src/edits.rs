@@ -80,7 +80,7 @@ impl<'f> Edits<'f> {
 pub(crate) fn may_remove(attributes: &[Attribute]) -> bool {
     attributes
         .iter()
-        .any(|own| crate::syntax::identifiers(own).contains("cfg"))
+        .any(|attribute| crate::syntax::identifiers(attribute).contains("cfg"))
 }
 
 pub(crate) fn is_cfg(attribute: &Attribute) -> bool {
@@ -94,7 +94,7 @@ fn conditions(code: &impl ToTokens) -> TokenStream {
         input.parse::<TokenStream>().map(|_| attributes)
     };
     let attributes = parse.parse2(code.to_token_stream()).unwrap_or_default();
-    let conditions = attributes.iter().filter(|own| is_cfg(own));
+    let conditions = attributes.iter().filter(|attribute| is_cfg(attribute));
     quote!(#(#conditions)*)
 }
 
@@ -128,7 +128,7 @@ impl<'p> Printer<'p, '_> {
                 let attrs = source
                     .attrs
                     .iter()
-                    .filter(|own| !crate::clauses::is_mark(own));
+                    .filter(|attribute| !crate::syntax::is_mark(attribute));
                 let label = &source.label;
                 let condition = self.expr(&source.cond);
                 let body = self.statements(&source.body);
@@ -163,8 +163,8 @@ impl<'p> Rewrite<'p> for Printer<'p, '_> {
         };
         let before = self.edits.before.get(&from_ref(statement));
         (before.is_some() || call.is_some()).then(|| {
-            let own = call.unwrap_or_else(|| self.inside_statement(statement));
-            quote!(#before #own)
+            let replacement = call.unwrap_or_else(|| self.inside_statement(statement));
+            quote!(#before #replacement)
         })
     }
 }

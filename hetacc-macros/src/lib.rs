@@ -15,6 +15,7 @@ mod conditional;
 mod edits;
 mod errors;
 mod expand;
+mod facts;
 mod fallback;
 mod function;
 mod outline;

@@ -1,19 +1,22 @@
-//! Moves the data of hetacc's loops and runs them.
+//! Moves the data of hetacc's loops and runs them. Use it through the crate `hetacc`.
 //!
-//! Use it through the crate `hetacc`. A `call` goes from [`generated::offload`] through the footprint
-//! to a `plan`, which the host's threads or an `accelerator` carry out. A `store` knows where the
-//! elements of an array are between calls.
+//! A loop comes in at `entry`, which reads its closure. `call` asks for a `plan`, has `coherence` move what
+//! the device lacks, and queues launches on a stream of that device's `context`. A `backend` carries them
+//! out. `report` and `trace` only observe.
+//!
+//! Invariant: a module imports only from the layers below it, which `docs/internals.md` lists.
 
-mod accelerator;
 mod array;
 #[forbid(unsafe_code)]
 mod auto;
 mod backend;
 mod call;
-mod compiled;
+mod coherence;
+mod context;
 mod description;
 #[forbid(unsafe_code)]
 mod device;
+mod entry;
 #[forbid(unsafe_code)]
 pub mod flow;
 #[forbid(unsafe_code)]
@@ -29,7 +32,6 @@ mod queue;
 #[forbid(unsafe_code)]
 mod report;
 mod residency;
-mod store;
 mod support;
 #[doc(hidden)]
 #[forbid(unsafe_code)]
@@ -38,8 +40,8 @@ mod trace;
 
 use hetacc_settings as settings;
 
-pub use accelerator::Memory;
 pub use array::{Array, DeviceError, DevicePtr, Pinned, View, ViewMut};
+pub use context::Memory;
 pub use device::{Device, ParseDeviceError};
 pub use queue::{Event, Queue};
 pub use report::{
@@ -49,23 +51,24 @@ pub use report::{
 /// What only the code that `#[offload]` generates may use.
 #[doc(hidden)]
 pub mod generated {
-    pub use crate::call::Later;
-    pub use crate::compiled::{
-        Clauses, Finished, Held, Mark, Site, compile_twin, hooks, offload, offload_fused, positions,
-    };
+    pub use crate::call::DeferredTotals;
     pub use crate::device::Chosen;
+    pub use crate::entry::{
+        Clauses, Finished, Guarded, Mark, Site, compile_twin, hooks, offload, offload_fused,
+        positions,
+    };
     pub use crate::panic::raise;
-    pub use crate::residency::{Declared, Hold};
+    pub use crate::residency::{Declared, ResidencyGuard};
     pub use core::{file, line};
 
     /// All that the description of a compiled loop names.
     pub mod description {
-        pub use crate::compiled::{Registration, hooks};
         pub use crate::description::data_type::DataType;
         pub use crate::description::{
             Array, Axes, Compiled, Gathered, Kernel, Kernels, Length, Owner, Place, Shape, Source,
             Speculation, Variable, Work,
         };
+        pub use crate::entry::{Registration, hooks};
         pub use core::option::Option::{None, Some};
         pub use core::result::Result::{Err, Ok};
         pub use hetacc_footprint::{

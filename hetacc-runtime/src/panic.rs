@@ -11,10 +11,10 @@ use std::sync::Once;
 pub(crate) struct Panic {
     pub(crate) payload: Box<dyn Any + Send>,
     /// `None` where a hook of the user's has already reported it.
-    pub(crate) place: Option<Place>,
+    pub(crate) place: Option<PanicLocation>,
 }
 
-pub(crate) struct Place {
+pub(crate) struct PanicLocation {
     pub(crate) file: String,
     pub(crate) line: u32,
     pub(crate) column: u32,
@@ -30,7 +30,7 @@ pub struct Raised {
 thread_local! {
     static IS_CATCHING: Cell<bool> = const { Cell::new(false) };
     /// With no destructor, it is still there for those of the program's thread-locals.
-    static CAUGHT_AT: ManuallyDrop<Cell<Option<Place>>> = const { ManuallyDrop::new(Cell::new(None)) };
+    static CAUGHT_AT: ManuallyDrop<Cell<Option<PanicLocation>>> = const { ManuallyDrop::new(Cell::new(None)) };
 }
 
 /// Runs iterations. Many may panic, and only the lowest is to be heard, so the hook is kept quiet.
@@ -57,7 +57,7 @@ pub(crate) fn prepare_to_catch() {
     WRAPPED.call_once(|| {
         let hook = panic::take_hook();
         panic::set_hook(Box::new(move |info| match IS_CATCHING.get() {
-            true => CAUGHT_AT.with(|place| place.set(info.location().map(Place::from))),
+            true => CAUGHT_AT.with(|place| place.set(info.location().map(PanicLocation::from))),
             false => hook(info),
         }));
     });
@@ -81,9 +81,9 @@ pub(crate) fn message_of(payload: &dyn Any) -> Option<&str> {
     literal.or(payload.downcast_ref::<String>().map(String::as_str))
 }
 
-impl From<&panic::Location<'_>> for Place {
-    fn from(location: &panic::Location<'_>) -> Place {
-        Place {
+impl From<&panic::Location<'_>> for PanicLocation {
+    fn from(location: &panic::Location<'_>) -> PanicLocation {
+        PanicLocation {
             file: location.file().to_owned(),
             line: location.line(),
             column: location.column(),
@@ -111,7 +111,7 @@ pub fn raise(raised: Raised) -> ! {
         panic::resume_unwind(payload)
     };
     match (place, literal) {
-        (Some(Place { file, line, column }), _)
+        (Some(PanicLocation { file, line, column }), _)
             if raised.line != panic::Location::caller().line() =>
         {
             panic!("{message}\n  at {file}:{line}:{column}")

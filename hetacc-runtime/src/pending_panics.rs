@@ -1,8 +1,14 @@
-//! The panics that queued work may have. Each is raised once, by a wait that depends on it.
+//! Pending panics: an `async` loop may panic after its call has returned.
+//!
+//! Each such loop is listed here until it has ended well. Arrays, events and queues remember which of them
+//! they depend on, as [`PendingPanics`].
+//!
+//! Invariant: each panic is raised once, by a wait that depends on it, or else is printed when the process
+//! ends.
 
-use crate::accelerator::{Accelerator, Mark};
 use crate::backend::cuda::Gpu;
-use crate::backend::{Failure, Trap};
+use crate::backend::{Failure, PanicRecord};
+use crate::context::{Context, Fence};
 use crate::description::Loop;
 use crate::panic::Panic;
 use crate::support::exit::{self, Exit, Step};
@@ -14,19 +20,19 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::{panic, thread};
 
-/// Each that is still running has a trap, so the host waits for the oldest past this many.
+/// Each that is still running has a panic record, so the host waits for the oldest past this many.
 const MOST_RUNNING: usize = 128;
 
 /// Those that have neither ended well nor been raised, oldest first.
-static OPEN: Lock<Vec<Arc<Hazard>>> = Lock::new(Vec::new());
+static OPEN: Lock<Vec<Arc<PendingPanic>>> = Lock::new(Vec::new());
 static ANY_IS_OPEN: AtomicBool = AtomicBool::new(false);
 static MADE: AtomicU64 = AtomicU64::new(0);
 
 /// A queued loop that can panic, or a callback that has.
-pub(crate) struct Hazard {
+pub(crate) struct PendingPanic {
     queue: u64,
     number: u64,
-    devices: SmallVec<[&'static Accelerator; 1]>,
+    devices: SmallVec<[&'static Context; 1]>,
     running: Lock<Option<Running>>,
     /// Once it has ended, what went wrong. That is taken when it is raised.
     outcome: OnceLock<Option<Lock<Option<Fault>>>>,
@@ -34,11 +40,11 @@ pub(crate) struct Hazard {
 
 struct Running {
     marked: &'static Loop,
-    traps: Traps,
+    panic_records: PanicRecords,
 }
 
-/// For each of a loop's shares in order, its trap and its end.
-pub(crate) type Traps = SmallVec<[(Arc<dyn Trap>, Mark); 1]>;
+/// For each of a loop's shares in order, its panic record and its end.
+pub(crate) type PanicRecords = SmallVec<[(Arc<dyn PanicRecord>, Fence); 1]>;
 
 enum Fault {
     Panic(&'static Loop, Panic),
@@ -46,42 +52,52 @@ enum Fault {
     Callback(Box<dyn Any + Send>),
 }
 
-impl Hazard {
+impl PendingPanic {
     /// Lists a loop that has been queued.
-    pub(crate) fn record(queue: u64, marked: &'static Loop, traps: Traps) -> Arc<Hazard> {
-        let running = Running { marked, traps };
-        Hazard::list(queue, Some(running), OnceLock::new())
+    pub(crate) fn record(
+        queue: u64,
+        marked: &'static Loop,
+        panic_records: PanicRecords,
+    ) -> Arc<PendingPanic> {
+        let running = Running {
+            marked,
+            panic_records,
+        };
+        PendingPanic::list(queue, Some(running), OnceLock::new())
     }
 
     pub(crate) fn record_callback(queue: u64, payload: Box<dyn Any + Send>) {
         let fault = Lock::new(Some(Fault::Callback(payload)));
-        Hazard::list(queue, None, Some(fault).into());
+        PendingPanic::list(queue, None, Some(fault).into());
     }
 
     fn list(
         queue: u64,
         running: Option<Running>,
         outcome: OnceLock<Option<Lock<Option<Fault>>>>,
-    ) -> Arc<Hazard> {
+    ) -> Arc<PendingPanic> {
         exit::register(Step::PendingPanics, take_lost);
         let mut open = OPEN.lock();
-        let hazard = Arc::new(Hazard {
+        let pending_panic = Arc::new(PendingPanic {
             queue,
             number: MADE.fetch_add(1, Relaxed),
-            devices: (running.iter().flat_map(|running| &running.traps))
-                .map(|(_, end)| end.lane.device)
+            devices: (running.iter().flat_map(|running| &running.panic_records))
+                .map(|(_, end)| end.stream.device)
                 .collect(),
 
             running: Lock::new(running),
             outcome,
         });
-        open.push(Arc::clone(&hazard));
+        open.push(Arc::clone(&pending_panic));
         ANY_IS_OPEN.store(true, Release);
-        let running = open.iter().rev().filter(|own| own.outcome.get().is_none());
+        let running = open
+            .iter()
+            .rev()
+            .filter(|pending_panic| pending_panic.outcome.get().is_none());
         let overdue = running.skip(MOST_RUNNING).last().cloned();
         drop(open);
         overdue.inspect(|overdue| _ = overdue.has_failed());
-        hazard
+        pending_panic
     }
 
     /// Waits for it. This raises nothing.
@@ -114,11 +130,14 @@ impl Hazard {
 impl Running {
     fn end(self) -> Option<Fault> {
         let mut lowest = None;
-        for (trap, end) in &self.traps {
-            match end.wait().and_then(|()| trap.take()) {
+        for (panic_record, end) in &self.panic_records {
+            match end.wait().and_then(|()| panic_record.take()) {
                 Ok(panic) => lowest = lowest.or(panic),
                 Err(failure) => {
-                    return Some(Fault::Device(self.marked, failure.on(end.lane.device.name)));
+                    return Some(Fault::Device(
+                        self.marked,
+                        failure.on(end.stream.device.name),
+                    ));
                 }
             }
         }
@@ -149,30 +168,34 @@ impl Fault {
     }
 }
 
-fn open(is_wanted: impl Fn(&Hazard) -> bool) -> Vec<Arc<Hazard>> {
+fn open(is_wanted: impl Fn(&PendingPanic) -> bool) -> Vec<Arc<PendingPanic>> {
     if !ANY_IS_OPEN.load(Acquire) {
         return Vec::new();
     }
     let open = OPEN.lock();
-    open.iter().filter(|own| is_wanted(own)).cloned().collect()
+    open.iter()
+        .filter(|pending_panic| is_wanted(pending_panic))
+        .cloned()
+        .collect()
 }
 
 /// A thread that is already panicking leaves them to a later wait.
-fn raise(is_wanted: impl Fn(&Hazard) -> bool) {
+fn raise(is_wanted: impl Fn(&PendingPanic) -> bool) {
     let open = open(is_wanted);
     if !thread::panicking()
-        && let Some(fault) = open.iter().find_map(|hazard| hazard.take())
+        && let Some(fault) = open.iter().find_map(|pending_panic| pending_panic.take())
     {
         fault.raise();
     }
 }
 
-pub(crate) fn raise_all_on(device: &Accelerator) {
-    raise(|hazard| hazard.devices.iter().any(|own| own.is(device)));
+pub(crate) fn raise_all_on(device: &Context) {
+    raise(|pending_panic| pending_panic.devices.iter().any(|used| used.is(device)));
 }
 
 pub(crate) fn drop_all_of(queue: u64) {
-    (open(|hazard| hazard.queue == queue).iter()).for_each(|hazard| drop(hazard.take()));
+    (open(|pending_panic| pending_panic.queue == queue).iter())
+        .for_each(|pending_panic| drop(pending_panic.take()));
 }
 
 /// Waits for all, and describes the panics that no wait has raised.
@@ -181,71 +204,75 @@ fn take_lost(exit: &mut Exit) {
     if Gpu::usable().is_ok() {
         let faults = open(|_| true)
             .into_iter()
-            .filter_map(|hazard| hazard.take());
+            .filter_map(|pending_panic| pending_panic.take());
         exit.lost = faults.map(|fault| fault.describe()).collect();
     }
 }
 
 /// The hazards of one queue up to some moment.
 #[derive(Clone, Copy)]
-struct Doubt {
+struct QueuePrefix {
     queue: u64,
     before: u64,
 }
 
-impl Doubt {
-    fn has(self, hazard: &Hazard) -> bool {
-        hazard.queue == self.queue && hazard.number < self.before
+impl QueuePrefix {
+    fn has(self, pending_panic: &PendingPanic) -> bool {
+        pending_panic.queue == self.queue && pending_panic.number < self.before
     }
 
     fn is_open(self) -> bool {
-        ANY_IS_OPEN.load(Acquire) && OPEN.lock().iter().any(|hazard| self.has(hazard))
+        ANY_IS_OPEN.load(Acquire)
+            && OPEN
+                .lock()
+                .iter()
+                .any(|pending_panic| self.has(pending_panic))
     }
 }
 
 /// At most one for each queue.
 #[derive(Clone, Default)]
-pub(crate) struct Doubts(Vec<Doubt>);
+pub(crate) struct PendingPanics(Vec<QueuePrefix>);
 
-impl Doubts {
+impl PendingPanics {
     /// A queue's own so far, and those that it has inherited.
-    pub(crate) fn of_queue(queue: u64, inherited: &Lock<Doubts>) -> Doubts {
-        let mut doubts = Doubts::default();
+    pub(crate) fn of_queue(queue: u64, inherited: &Lock<PendingPanics>) -> PendingPanics {
+        let mut pending_panics = PendingPanics::default();
         if ANY_IS_OPEN.load(Acquire) {
             let before = MADE.load(Relaxed);
-            doubts.extend(&inherited.lock());
-            doubts.add(Doubt { queue, before });
+            pending_panics.extend(&inherited.lock());
+            pending_panics.add(QueuePrefix { queue, before });
         }
-        doubts
+        pending_panics
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    fn add(&mut self, doubt: Doubt) {
-        match self.0.iter_mut().find(|own| own.queue == doubt.queue) {
-            Some(own) => own.before = own.before.max(doubt.before),
-            None if doubt.is_open() => {
+    fn add(&mut self, prefix: QueuePrefix) {
+        match self.0.iter_mut().find(|known| known.queue == prefix.queue) {
+            Some(known) => known.before = known.before.max(prefix.before),
+            None if prefix.is_open() => {
                 self.forget_settled();
-                self.0.push(doubt);
+                self.0.push(prefix);
             }
             None => {}
         }
     }
 
-    pub(crate) fn extend(&mut self, others: &Doubts) {
-        others.0.iter().for_each(|&doubt| self.add(doubt));
+    pub(crate) fn extend(&mut self, others: &PendingPanics) {
+        others.0.iter().for_each(|&prefix| self.add(prefix));
     }
 
     pub(crate) fn forget_settled(&mut self) {
-        self.0.retain(|doubt| doubt.is_open());
+        self.0.retain(|prefix| prefix.is_open());
     }
 
     /// Waits for them, and raises the first panic.
     pub(crate) fn raise(&self) {
         if !self.is_empty() {
-            raise(|hazard| self.0.iter().any(|doubt| doubt.has(hazard)));
+            raise(|pending_panic| self.0.iter().any(|prefix| prefix.has(pending_panic)));
         }
     }
 }

@@ -1,11 +1,14 @@
 //! Keeps a function's slices on the device between its loops.
 //!
-//! The macro gives each a [`Hold`], which it tells of every use by the host. Those uses are the
-//! function's own code, unchanged, so they borrow and move as they would without the attribute.
+//! A plain slice cannot notice that the host reads it. So the macro gives each a [`ResidencyGuard`], which
+//! it tells before every use by the host. Those uses are the function's own code, unchanged, so they borrow
+//! and move as they would without the attribute.
+//!
+//! Invariant: a guard brings its slice back to the host before it is dropped, also in a panic.
 
 use crate::array::subrange::{Subrange, units};
 use crate::array::{View, ViewMut};
-use crate::store::{HostArray, Part, Store};
+use crate::coherence::{Coherence, HostArray, Subarray};
 use std::alloc::Layout;
 use std::cell::RefCell;
 use std::ops::Range;
@@ -13,20 +16,20 @@ use std::panic::Location;
 use std::sync::Arc;
 
 /// The device copies of whatever array one place has.
-pub struct Hold {
-    store: RefCell<Option<Arc<Store>>>,
-    /// Whether the array is dropped just after the hold is.
+pub struct ResidencyGuard {
+    coherence: RefCell<Option<Arc<Coherence>>>,
+    /// Whether the array is dropped just after the guard is.
     is_local: bool,
     end: &'static Location<'static>,
 }
 
-impl Hold {
+impl ResidencyGuard {
     /// The caller's line is taken for the end of the scope.
     #[track_caller]
     #[inline]
-    pub fn new(is_local: bool) -> Hold {
-        Hold {
-            store: RefCell::new(None),
+    pub fn new(is_local: bool) -> ResidencyGuard {
+        ResidencyGuard {
+            coherence: RefCell::new(None),
             is_local,
             end: Location::caller(),
         }
@@ -38,53 +41,61 @@ impl Hold {
     ///
     /// Until this is dropped, it is told before any other use of these elements, and before they move or are freed.
     pub(crate) unsafe fn attach(&self, array: &mut HostArray<'_>, is_last: bool) {
-        if array.store.is_none() {
+        if array.coherence.is_none() {
             // SAFETY: the caller tells this of each other use of the elements.
-            array.store = unsafe { self.store_for(array) }.map(|store| (store, 0));
-            array.is_held = true;
-            array.comes_home = is_last;
+            array.coherence = unsafe { self.store_for(array) }.map(|coherence| (coherence, 0));
+            array.is_guarded = true;
+            array.is_wanted_on_host = is_last;
         }
     }
 
     /// # Safety
     ///
     /// As for [`attach`](Hold::attach).
-    unsafe fn store_for(&self, array: &HostArray<'_>) -> Option<Arc<Store>> {
-        let mut own = self.store.borrow_mut();
-        if own.is_none() {
-            *own = Store::new(array.element, None);
-            self.claim(own.as_ref());
+    unsafe fn store_for(&self, array: &HostArray<'_>) -> Option<Arc<Coherence>> {
+        let mut slot = self.coherence.borrow_mut();
+        if slot.is_none() {
+            *slot = Coherence::new(array.element, None);
+            self.claim(slot.as_ref());
         }
-        let store = own.as_ref().filter(|_| array.len != 0)?;
+        let coherence = slot.as_ref().filter(|_| array.len != 0)?;
         assert!(
-            store.is_vacant() || store.is_bound_to(array.first, array.len),
+            coherence.is_vacant() || coherence.is_bound_to(array.first, array.len),
             "hetacc: an array has moved unseen since an earlier loop used it"
         );
-        if store.is_vacant() || array.is_mutable {
+        if coherence.is_vacant() || array.is_mutable {
             // SAFETY: by the contract, and a loop that writes has just borrowed them mutably.
-            unsafe { store.bind(array.first, array.len) };
+            unsafe { coherence.bind(array.first, array.len) };
         }
-        Some(Arc::clone(store))
+        Some(Arc::clone(coherence))
     }
 
     #[inline]
     #[track_caller]
     fn open(&self, used: impl FnOnce(usize) -> Option<Range<usize>>, writes: bool) {
-        if let Some(store) = self.store.borrow().as_ref().filter(|own| !own.is_vacant())
-            && let Some(used) = used(store.len())
+        if let Some(coherence) = self
+            .coherence
+            .borrow()
+            .as_ref()
+            .filter(|coherence| !coherence.is_vacant())
+            && let Some(used) = used(coherence.len())
         {
-            let elements = 0..store.len();
-            Part { store, elements }.open(used, writes, Location::caller());
+            let elements = 0..coherence.len();
+            Subarray {
+                coherence,
+                elements,
+            }
+            .open(used, writes, Location::caller());
         }
     }
 
     /// The host's addresses of the elements, while they may be elsewhere.
     pub(crate) fn addresses(&self) -> Option<Range<usize>> {
-        self.store
+        self.coherence
             .borrow()
             .as_ref()
-            .filter(|store| !store.is_vacant())
-            .map(|store| store.addresses())
+            .filter(|coherence| !coherence.is_vacant())
+            .map(|coherence| coherence.addresses())
     }
 
     /// Before the host reads the array.
@@ -98,8 +109,13 @@ impl Hold {
     #[track_caller]
     pub fn read_or_move(&self) {
         self.read();
-        if let Some(store) = self.store.borrow().as_ref().filter(|own| !own.is_vacant()) {
-            store.visit(|locked| locked.land(0..store.len(), true));
+        if let Some(coherence) = self
+            .coherence
+            .borrow()
+            .as_ref()
+            .filter(|coherence| !coherence.is_vacant())
+        {
+            coherence.visit(|locked| locked.wait_for_copies(0..coherence.len(), true));
         }
     }
 
@@ -107,8 +123,8 @@ impl Hold {
     #[inline]
     #[track_caller]
     pub fn number(&self) {
-        let fits = |store: &Arc<Store>| store.bytes() <= size_of::<u128>();
-        if self.store.borrow().as_ref().is_some_and(fits) {
+        let fits = |coherence: &Arc<Coherence>| coherence.bytes() <= size_of::<u128>();
+        if self.coherence.borrow().as_ref().is_some_and(fits) {
             self.write();
         }
     }
@@ -117,8 +133,8 @@ impl Hold {
     #[inline]
     #[track_caller]
     pub fn write(&self) {
-        if let Some(store) = &*self.store.borrow() {
-            store.vacate(Location::caller());
+        if let Some(coherence) = &*self.coherence.borrow() {
+            coherence.invalidate(Location::caller());
         }
     }
 
@@ -142,19 +158,19 @@ impl Hold {
 
     /// Beside a swap of the two places, whose elements stay where they are.
     #[inline]
-    pub fn swap(&self, other: &Hold) {
-        self.store.swap(&other.store);
+    pub fn swap(&self, other: &ResidencyGuard) {
+        self.coherence.swap(&other.coherence);
         if self.is_local != other.is_local {
-            for hold in [self, other] {
-                hold.claim(hold.store.borrow().as_ref());
+            for guard in [self, other] {
+                guard.claim(guard.coherence.borrow().as_ref());
             }
         }
     }
 
-    /// Tells a store whether its elements outlast this function.
-    fn claim(&self, store: Option<&Arc<Store>>) {
-        if let Some(store) = store {
-            store.lock().borrowed_until = (!self.is_local).then(|| self.end.into());
+    /// Tells a coherence state whether its elements outlast this function.
+    fn claim(&self, coherence: Option<&Arc<Coherence>>) {
+        if let Some(coherence) = coherence {
+            coherence.lock().borrowed_until = (!self.is_local).then(|| self.end.into());
         }
     }
 
@@ -164,24 +180,24 @@ impl Hold {
     }
 }
 
-impl Drop for Hold {
+impl Drop for ResidencyGuard {
     #[inline]
     fn drop(&mut self) {
-        match self.store.get_mut() {
-            Some(store) if self.is_local => store.abandon(),
-            Some(store) => store.release(self.end),
+        match self.coherence.get_mut() {
+            Some(coherence) if self.is_local => coherence.abandon(),
+            Some(coherence) => coherence.release(self.end),
             None => {}
         }
     }
 }
 
 /// Spares the download of what a region has written.
-pub struct Scratch<'h>(&'h Hold);
+pub struct Scratch<'h>(&'h ResidencyGuard);
 
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
-        if let Some(store) = self.0.store.borrow().as_ref() {
-            store.visit(|locked| {
+        if let Some(coherence) = self.0.coherence.borrow().as_ref() {
+            coherence.visit(|locked| {
                 locked.discard();
                 Ok(())
             });
@@ -216,9 +232,9 @@ impl<'a> Declared<'a> {
                 is_mutable,
             )
         };
-        array.store = view
-            .part()
-            .map(|part| (Arc::clone(part.store), part.elements.start));
+        array.coherence = view
+            .subarray()
+            .map(|subarray| (Arc::clone(subarray.coherence), subarray.elements.start));
         Declared(array)
     }
 
@@ -226,17 +242,21 @@ impl<'a> Declared<'a> {
     ///
     /// # Safety
     ///
-    /// Until the hold is dropped, it is told before any other use of these elements, and before they move or are freed.
-    pub unsafe fn held(mut self, hold: &Hold) -> Self {
-        // SAFETY: the caller tells the hold of each other use of the elements.
-        unsafe { hold.attach(&mut self.0, false) };
+    /// Until the guard is dropped, it is told before any other use of these elements, and before they move or are freed.
+    pub unsafe fn guarded(mut self, guard: &ResidencyGuard) -> Self {
+        // SAFETY: the caller tells the guard of each other use of the elements.
+        unsafe { guard.attach(&mut self.0, false) };
         self
     }
 
     /// Starts the region.
     pub fn enter(self) {
-        if let Some(Part { store, elements }) = self.0.part() {
-            let mut locked = store.lock();
+        if let Some(Subarray {
+            coherence,
+            elements,
+        }) = self.0.subarray()
+        {
+            let mut locked = coherence.lock();
             locked.promise(&elements.clone().into());
             if self.0.is_mutable {
                 locked.unspecify(elements);

@@ -1,7 +1,7 @@
 //! What only `cargo hetacc`, the tests and the benchmark may use.
 
-use crate::accelerator::Accelerator;
 use crate::backend::cuda::Gpu;
+use crate::context::{Context, link_speed};
 use crate::device::Device;
 use std::ffi::CString;
 
@@ -19,7 +19,7 @@ pub struct Facts {
     pub latency: f64,
 }
 
-fn start(device: &Device) -> Result<&'static Accelerator, String> {
+fn start(device: &Device) -> Result<&'static Context, String> {
     let first = device.first().ok_or("it has no memory of its own")?;
     first.map_err(String::from)
 }
@@ -27,24 +27,24 @@ fn start(device: &Device) -> Result<&'static Accelerator, String> {
 /// Starts the device and measures it, or says why this machine lacks it.
 pub fn facts(device: &Device) -> Result<Facts, String> {
     let device = start(device)?;
-    let figures = device.measure().map_err(|failure| failure.to_string())?;
+    let link_speed = link_speed::measure(device).map_err(|failure| failure.to_string())?;
     Ok(Facts {
-        model: device.hardware.model().to_owned(),
-        free_bytes: device.hardware.capacity(),
-        bandwidth: device.hardware.bandwidth(),
-        link: [figures.up.speed(), figures.down.speed()],
-        latency: figures.down.latency(),
+        model: device.backend.model().to_owned(),
+        free_bytes: device.backend.capacity(),
+        bandwidth: device.backend.bandwidth(),
+        link: [link_speed.up.speed(), link_speed.down.speed()],
+        latency: link_speed.down.latency(),
     })
 }
 
 /// Whether the GPUs are the simulator's. This starts the first.
 pub fn gpus_are_simulated() -> bool {
-    start(&Device::GPU).is_ok_and(|device| device.hardware.is_simulated())
+    start(&Device::GPU).is_ok_and(|device| device.backend.is_simulated())
 }
 
-/// The bytes a second that go from one device to another, by the best route.
+/// The bytes a second that go from one device to another, by the best direction.
 pub fn speed_between(to: &Device, from: &Device) -> Result<f64, String> {
-    let speed = start(to)?.speed_from(start(from)?);
+    let speed = link_speed::between(start(to)?, start(from)?);
     speed.map_err(|failure| failure.to_string())
 }
 

@@ -5,24 +5,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::sysroot::Sysroot;
+use crate::sysroot::{DEVICE_FLAGS, Sysroot};
 use crate::{Compiler, DepInfo, Digest, Entry, Error, TARGET, strength_reduction};
-
-/// The flags of every device crate, the sysroot's included.
-pub(crate) const DEVICE_FLAGS: [&str; 9] = [
-    "--target=nvptx64-nvidia-cuda",
-    // One baseline, since crates built for different processors cannot be mixed.
-    "-Ctarget-cpu=sm_70",
-    "-Ctarget-feature=+ptx70",
-    // Unoptimised panics give invalid PTX (rust-lang/rust#99248).
-    "-Copt-level=3",
-    "-Cpanic=abort",
-    "-Cembed-bitcode=yes",
-    // Jump threading duplicates barriers (rust-lang/rust#137086).
-    "-Zmir-enable-passes=-JumpThreading",
-    "-Zub-checks=no",
-    "--cap-lints=allow",
-];
 
 /// Those of a crate whose bitcode is compiled for the host.
 const HOST_FLAGS: [&str; 3] = ["-Copt-level=3", "-Cembed-bitcode=yes", "--cap-lints=allow"];

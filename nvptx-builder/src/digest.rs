@@ -1,10 +1,9 @@
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 use std::{fmt, fs};
+use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
 /// A 128-bit content hash, for cache keys and checksums. It detects accidents, not attacks.
-///
-/// It is this simple because it runs inside a procedural macro, which cargo does not optimise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(u128);
 
@@ -17,15 +16,7 @@ impl Digest {
     /// Adds one field. Where one field ends and the next starts is part of the result.
     #[must_use]
     pub fn and(self, bytes: impl AsRef<[u8]>) -> Digest {
-        let bytes = bytes.as_ref();
-        let (words, rest) = bytes.as_chunks::<16>();
-        let mut state = mix(self.0, bytes.len() as u128);
-        for word in words {
-            state = mix(state, u128::from_le_bytes(*word));
-        }
-        let mut last = [0; 16];
-        last[..rest.len()].copy_from_slice(rest);
-        Digest(mix(state, u128::from_le_bytes(last)))
+        self.mix(0, xxh3_128(bytes.as_ref()))
     }
 
     /// Adds a list of fields.
@@ -37,7 +28,15 @@ impl Digest {
     /// Adds a number.
     #[must_use]
     pub fn and_number(self, number: u128) -> Digest {
-        Digest(mix(!self.0, number))
+        self.mix(1, number)
+    }
+
+    /// `kind` tells a number from the hash of some bytes.
+    fn mix(self, kind: u64, word: u128) -> Digest {
+        Digest(xxh3_128_with_seed(
+            [self.0, word].map(u128::to_le_bytes).as_flattened(),
+            kind,
+        ))
     }
 
     /// Adds another digest.
@@ -67,12 +66,15 @@ impl Digest {
     }
 }
 
-/// Every step is invertible, so inputs that differ in one word never collide.
-fn mix(state: u128, word: u128) -> u128 {
-    const ODD: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
-    let once = (state ^ word ^ ODD).wrapping_mul(ODD);
-    let twice = (once ^ (once >> 67)).wrapping_mul(ODD);
-    twice ^ (twice >> 61)
+/// For values that are not bytes.
+impl std::hash::Hasher for Digest {
+    fn write(&mut self, bytes: &[u8]) {
+        *self = self.and(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0 as u64
+    }
 }
 
 impl fmt::Display for Digest {
@@ -84,7 +86,6 @@ impl fmt::Display for Digest {
 #[cfg(test)]
 mod tests {
     use super::Digest;
-    use std::collections::HashSet;
 
     #[test]
     fn field_boundaries_and_padding_count() {
@@ -94,18 +95,5 @@ mod tests {
             Digest::of("").and_all(["a"]).and("b"),
             Digest::of("").and_all(["a", "b"])
         );
-    }
-
-    #[test]
-    fn every_pair_of_flipped_bits_gives_its_own_digest() {
-        let mut seen = HashSet::new();
-        for first in 0..320 {
-            for second in 0..first {
-                let mut bytes = [0u8; 40];
-                bytes[first / 8] ^= 1 << (first % 8);
-                bytes[second / 8] ^= 1 << (second % 8);
-                assert!(seen.insert(Digest::of(bytes)));
-            }
-        }
     }
 }

@@ -3,9 +3,24 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::builder::DEVICE_FLAGS;
 use crate::cache::files_under;
 use crate::{Compiler, Digest, Error, TARGET};
+
+/// The flags of every device crate, the sysroot's included.
+pub(crate) const DEVICE_FLAGS: [&str; 9] = [
+    "--target=nvptx64-nvidia-cuda",
+    // One baseline, since crates built for different processors cannot be mixed.
+    "-Ctarget-cpu=sm_70",
+    "-Ctarget-feature=+ptx70",
+    // Unoptimised panics give invalid PTX (rust-lang/rust#99248).
+    "-Copt-level=3",
+    "-Cpanic=abort",
+    "-Cembed-bitcode=yes",
+    // Jump threading duplicates barriers (rust-lang/rust#137086).
+    "-Zmir-enable-passes=-JumpThreading",
+    "-Zub-checks=no",
+    "--cap-lints=allow",
+];
 
 /// Where both a toolchain and conda-forge's package keep the source.
 pub(crate) const LIBRARY: &str = "lib/rustlib/src/rust/library";

@@ -92,7 +92,7 @@ fn kernel(module: &Module, entry: &str) -> Kernel {
 
 #[test]
 fn a_kernel_has_only_what_it_reaches() {
-    let own = r#"
+    let source = r#"
 core::arch::global_asm!(".shared .align 16 .b8 tile[256]; .shared .b32 spare;");
 #[inline(never)] fn look_up(i: u8) -> u64 { [3, 1, 4, 1][i as usize % 4] }
 entry!(wanted(flag: u8, out: *mut u64, triple: [u32; 3]) {
@@ -100,11 +100,11 @@ entry!(wanted(flag: u8, out: *mut u64, triple: [u32; 3]) {
     for i in 0..flag { out.add(i.into()).write_volatile(look_up(i)) }
 });"#;
     let other = "entry!(another(out: *mut u8, i: usize) { *out = b\"abc\"[i] });";
-    let alone = kernel(&module(own), "wanted");
+    let alone = kernel(&module(source), "wanted");
     assert!(alone.ptx.contains(".entry kernel(") && alone.ptx.contains("tile[256]"));
     assert!(!alone.ptx.contains("spare") && !alone.symbols.contains("LENGTH"));
     assert_eq!((alone.parameter_bytes, alone.stack_bytes), (28, 0));
-    let batch = module(&format!("{other}{own}"));
+    let batch = module(&format!("{other}{source}"));
     assert_eq!(kernel(&batch, "wanted").ptx, alone.ptx);
     assert_eq!(
         batch.extract("look_up", &ROLES).unwrap_err(),

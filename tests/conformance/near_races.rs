@@ -79,7 +79,7 @@ fn iterations_that_meet_run_serially() {
         ];
         for (case, device) in cases
             .iter()
-            .flat_map(|case| devices().into_iter().map(move |own| (case, own)))
+            .flat_map(|case| devices().into_iter().map(move |device| (case, device)))
         {
             let (found, report) = device.run(|| observe(|| filled(1, LEN, case)));
             assert!(found == serial(|| filled(1, LEN, case)), "{report}");

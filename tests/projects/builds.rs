@@ -159,8 +159,10 @@ fn a_build_under_a_wrapper_that_is_killed_halfway_harms_no_later_one() {
         .spawn()
         .unwrap();
     // The device's compiler has the lock on what it is building.
-    while !(cache.own_files().iter()).any(|file| file.extension().is_some_and(|own| own == "lock"))
-    {
+    while !(cache.own_files().iter()).any(|file| {
+        file.extension()
+            .is_some_and(|extension| extension == "lock")
+    }) {
         assert!(build.try_wait().unwrap().is_none(), "it was not killed");
         std::thread::sleep(std::time::Duration::from_millis(20));
     }

@@ -2,7 +2,7 @@
 #![cfg(target_os = "linux")]
 
 use crate::project::assert_mentions;
-use crate::{LENIENT, blend};
+use crate::{BLEND, BLENDED, LENIENT, blend};
 
 const MOCK: &str = include_str!("sources/mock_driver.rs");
 const BINDINGS: &str = include_str!("../../hetacc-runtime/src/backend/cuda/driver/library.rs");
@@ -34,7 +34,7 @@ fn each_cause_is_named_and_the_cpu_steps_in() {
 
     let names = BINDINGS
         .lines()
-        .filter_map(|line| Some(line.strip_prefix("    cu")?.split_once('(')?.0));
+        .filter_map(|line| line.strip_prefix("    cu")?.strip_suffix(','));
     let others = names.filter(|name| !MOCK.contains(&format!("fn cu{name}(")));
     let others = String::from_iter(others.map(|name| format!("cu{name} ")));
     project.write_library("libcuda.so.1", &format!("{MOCK}never_called!({others});"));
@@ -47,4 +47,28 @@ fn each_cause_is_named_and_the_cpu_steps_in() {
     ] {
         assert_falls_back(("MOCK_DRIVER", fault), cause);
     }
+}
+
+/// Cargo joins the features of a user's `cudarc` with those of hetacc's.
+#[test]
+fn a_users_own_cudarc_keeps_its_version_and_its_way_of_linking() {
+    let project = blend("own_cudarc");
+    let with_features = |features: &str| {
+        project.write_manifest(&format!(
+            "[package]\nname = 'own_cudarc'\nedition = '2024'\n[workspace]\n[dependencies]\nhetacc = '*'\n\
+             cudarc = {{ version = '0.19', default-features = false, features = ['std', 'driver', {features}] }}\n"
+        ));
+    };
+    let with_version = |version: u32| {
+        let check =
+            format!("const _: () = assert!(cudarc::driver::sys::CUDA_VERSION == {version});");
+        project.write("src/main.rs", &format!("{BLEND}{check}"));
+    };
+    with_features("'dynamic-loading', 'cuda-11040'");
+    with_version(11040);
+    assert_eq!(project.cargo("run", &[]).stdout, BLENDED);
+
+    with_features("'dynamic-linking', 'cuda-12080'");
+    with_version(12080);
+    project.cargo("check", &[("CUDA_HOME", &project.path(""))]);
 }

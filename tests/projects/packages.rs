@@ -63,17 +63,17 @@ fn pack_and_unpack() -> PathBuf {
                 .args(["-xzf", &archive])
                 .current_dir(&scratch),
         );
-        let own = scratch.path().join(format!("{name}-{VERSION}"));
+        let package = scratch.path().join(format!("{name}-{VERSION}"));
         if name == TOOL {
-            let manifest = fs::read_to_string(own.join("Cargo.toml")).unwrap();
+            let manifest = fs::read_to_string(package.join("Cargo.toml")).unwrap();
             let patches = patches_to(|library| folder.join(library));
             fs::write(
-                own.join("Cargo.toml"),
+                package.join("Cargo.toml"),
                 manifest + "[workspace]\n" + &patches,
             )
             .unwrap();
         }
-        update(&folder.join(name), &own).unwrap();
+        update(&folder.join(name), &package).unwrap();
     }
     folder
 }

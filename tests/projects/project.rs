@@ -142,7 +142,7 @@ impl Project {
         let output = self.command(arguments, variables).output().unwrap();
         let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-        let is_expected = succeeds.is_none_or(|own| own == output.status.success());
+        let is_expected = succeeds.is_none_or(|expected| expected == output.status.success());
         assert!(
             is_expected,
             "cargo {arguments}: {}\n{stdout}{stderr}",

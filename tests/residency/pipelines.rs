@@ -160,11 +160,11 @@ fn an_error_stops_an_endless_pipeline_after_the_batches_before_it() {
     let alive = AtomicUsize::new(0);
     let mut consumed = Vec::new();
     let fail_from = |first| {
-        move |own: (i32, _)| {
-            if own.0 < first {
-                Ok(own)
+        move |batch: (i32, _)| {
+            if batch.0 < first {
+                Ok(batch)
             } else {
-                "x".parse().map(|number| (number, own.1))
+                "x".parse().map(|number| (number, batch.1))
             }
         }
     };
@@ -173,7 +173,7 @@ fn an_error_stops_an_endless_pipeline_after_the_batches_before_it() {
         .try_stage("early", Side::Cpu, fail_from(6))
         .try_stage("late", Side::Device, fail_from(4));
     let error = Device::EMULATED
-        .run(|| pipeline.for_each(|own| consumed.push(own.0)))
+        .run(|| pipeline.for_each(|batch| consumed.push(batch.0)))
         .unwrap_err();
     assert_eq!(
         (error.name(), error.batch(), consumed),
@@ -210,21 +210,22 @@ fn a_panic_reaches_the_caller_with_its_stage_and_batch_even_from_queued_work() {
 #[test]
 fn a_panic_in_the_source_or_the_consumer_stops_the_stages() {
     let through = |last: usize| {
-        Pipeline::new((0..).map(move |at| checked(at, last))).stage("pass", Side::Cpu, |own| own)
+        Pipeline::new((0..).map(move |at| checked(at, last)))
+            .stage("pass", Side::Cpu, |batch| batch)
     };
     let message = attempt(|| through(2).for_each(drop)).unwrap_err();
     assert_eq!(
         message,
         "stage `source` panicked in batch 2: iteration 2 is bad"
     );
-    let message =
-        attempt(|| through(usize::MAX).for_each(|own| _ = checked(own as usize, 5))).unwrap_err();
+    let message = attempt(|| through(usize::MAX).for_each(|batch| _ = checked(batch as usize, 5)))
+        .unwrap_err();
     assert_eq!(
         message,
         "stage `consumer` panicked in batch 5: iteration 5 is bad"
     );
     let error = through(usize::MAX)
-        .try_for_each(|own| u8::try_from(own as i32).map(drop))
+        .try_for_each(|batch| u8::try_from(batch as i32).map(drop))
         .unwrap_err();
     assert_eq!((error.name(), error.batch()), ("consumer", Some(256)));
 }
@@ -328,9 +329,9 @@ fn a_task_that_a_waiting_worker_takes_has_its_own_device_and_queue() {
     let child = Child::of(|| {
         let (sender, seen) = std::sync::mpsc::channel();
         rayon::scope(|scope| {
-            let own = (Device::current(), hetacc::Queue::current());
+            let before = (Device::current(), hetacc::Queue::current());
             scope.spawn(move |_| {
-                let is_own = own == (Device::current(), hetacc::Queue::current());
+                let is_own = before == (Device::current(), hetacc::Queue::current());
                 sender.send(is_own).unwrap();
             });
             let pipeline = Pipeline::new(seen);

@@ -36,7 +36,7 @@ fn spans<'a>(trace: &'a Value, processor: &str, category: &str) -> Vec<&'a Value
     let group = &events.iter().find(is_named).expect(processor)["pid"];
     events
         .iter()
-        .filter(|own| own["pid"] == *group && own["cat"] == category)
+        .filter(|event| event["pid"] == *group && event["cat"] == category)
         .collect()
 }
 
@@ -55,7 +55,8 @@ fn the_timeline_has_calls_copies_and_kernels_in_order_with_their_lines() {
         assert_eq!(trace["otherData"]["version"], 1);
         let on_device = |category| spans(&trace, &name_of(&device), category);
         let [kernels, uploads, downloads] = ["kernel", "upload", "download"].map(on_device);
-        let [calls, stages] = ["loop", "stage"].map(|own| spans(&trace, "host threads", own));
+        let [calls, stages] =
+            ["loop", "stage"].map(|category| spans(&trace, "host threads", category));
         let name = format!("double ({}:{LOOP_LINE})", file!());
         for span in [
             calls[0],
@@ -79,7 +80,7 @@ fn the_timeline_has_calls_copies_and_kernels_in_order_with_their_lines() {
         assert_eq!(
             stages
                 .iter()
-                .filter(|own| own["name"] == "a \"quoted\"\nname")
+                .filter(|event| event["name"] == "a \"quoted\"\nname")
                 .count(),
             2
         );
@@ -122,12 +123,16 @@ fn the_chunks_that_other_threads_copy_are_named_for_their_loop() {
     );
     let trace: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
     let copies = ["emulated0", "emulated1"]
-        .map(|own| spans(&trace, own, "upload"))
+        .map(|name| spans(&trace, name, "upload"))
         .concat();
-    assert!(copies.iter().all(|own| own["args"]["of"] == "increment"));
+    assert!(
+        copies
+            .iter()
+            .all(|event| event["args"]["of"] == "increment")
+    );
     let bytes = copies
         .iter()
-        .map(|own| own["args"]["bytes"].as_u64().unwrap());
+        .map(|event| event["args"]["bytes"].as_u64().unwrap());
     assert_eq!(bytes.sum::<u64>(), (LARGE * ONE) as u64);
 }
 

@@ -79,7 +79,8 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
         });
         stage("debug tests", || test_debug(workspace, tools, kernels))?;
         test_others()?;
-        let ends = [in_projects, in_release].map(|own| own.join().expect("a stage does not panic"));
+        let ends =
+            [in_projects, in_release].map(|stage| stage.join().expect("a stage does not panic"));
         ends.into_iter().collect::<Result>()
     })?;
     eprintln!(
@@ -112,8 +113,27 @@ fn test_other(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Re
     stage(&format!("tests on {}", toolchain.version()?), || {
         test_release(workspace, toolchain, tools)?;
         let mut projects = toolchain.cargo(&format!("test --test {PROJECTS} {RELEASE} {LIGHTLY}"));
-        projects.arg("dependencies::a_").run()
+        projects.arg("dependencies::a_").run()?;
+        match toolchain.name() {
+            "nightly" => under_miri(toolchain),
+            _ => Ok(()),
+        }
     })
+}
+
+/// The runtime's paths for the CPU and the emulated device.
+fn under_miri(nightly: &Toolchain) -> Result {
+    // The queues under `rayon` break the rules of stacked borrows, and a device lasts as long as its process.
+    const FLAGS: &str = "-Zmiri-tree-borrows -Zmiri-ignore-leaks -Zmiri-permissive-provenance -Zmiri-disable-isolation -Zmiri-num-cpus=2";
+    if let Err(error) = nightly.add("miri") {
+        eprintln!("NOT TESTED: Miri, which this nightly lacks: {error}");
+        return Ok(());
+    }
+    let mut tests = nightly.cargo("miri test --quiet --package hetacc-runtime --lib entry::");
+    tests
+        .env("MIRIFLAGS", FLAGS)
+        .env("HETACC_STRICT", "1")
+        .run()
 }
 
 /// With the features of the lints, so that the macros are not built once more.

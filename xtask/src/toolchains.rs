@@ -63,6 +63,12 @@ impl Toolchain {
         })
     }
 
+    pub(crate) fn add(&self, component: &str) -> Result {
+        self.command("rustup")
+            .args(["component", "add", component])
+            .run()
+    }
+
     pub(crate) fn name(&self) -> &str {
         match self {
             Toolchain::Current => "current",

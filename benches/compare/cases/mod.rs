@@ -11,29 +11,23 @@ mod reductions;
 mod threads;
 mod transfers;
 
+use crate::case::Target::{self, LeastSpeed, MostExtraSeconds, MostGrowthBytes};
+use crate::case::{Case, Group, Setting};
 use crate::results::Comparison;
-use crate::results::Target::{self, LeastSpeed, MostExtraSeconds, MostGrowthBytes};
-use crate::rig::{Rig, Setting};
+use crate::rig::Rig;
 
 type Run = fn(&Rig) -> Comparison;
 
-/// One row of the table.
-pub(crate) struct Case {
-    pub(crate) name: String,
-    pub(crate) group: Group,
-    /// The name that its CUDA has in `BASELINE`.
-    pub(crate) baseline: Option<&'static str>,
-    pub(crate) setting: Setting,
-    pub(crate) target: Option<Target>,
+pub(crate) struct Runnable {
+    pub(crate) case: Case,
     pub(crate) run: Run,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Group {
-    pub(crate) name: &'static str,
-    /// Whether its cases are alike enough for a mean of their speeds.
-    pub(crate) has_mean: bool,
-    pub(crate) least_mean: Option<f64>,
+impl Runnable {
+    fn with(mut self, setting: Setting) -> Runnable {
+        self.case.setting = setting;
+        self
+    }
 }
 
 impl Group {
@@ -58,17 +52,15 @@ impl Group {
         baseline: Option<&'static str>,
         target: Option<Target>,
         run: Run,
-    ) -> Case {
-        let name = name.to_owned();
-        let setting = Setting::default();
-        Case {
-            name,
+    ) -> Runnable {
+        let case = Case {
+            name: name.to_owned(),
             group: self,
             baseline,
-            setting,
+            setting: Setting::default(),
             target,
-            run,
-        }
+        };
+        Runnable { case, run }
     }
 }
 
@@ -97,7 +89,7 @@ const LOOPS: &[(&str, Run, Run)] = &loops![
 ];
 
 /// In the order of the table.
-pub(crate) fn all() -> Vec<Case> {
+pub(crate) fn all() -> Vec<Runnable> {
     let mut cases = Vec::new();
     let mut variant = |suffix: &str, group: Group, least: Option<f64>, setting: Setting| {
         for &(name, single, double) in LOOPS {
@@ -109,7 +101,7 @@ pub(crate) fn all() -> Vec<Case> {
                 least.map(LeastSpeed),
                 run,
             );
-            cases.push(Case { setting, ..case });
+            cases.push(case.with(setting));
         }
     };
     let full = Setting::default();
@@ -134,11 +126,12 @@ pub(crate) fn all() -> Vec<Case> {
     );
     variant("cpu", Group::alike("cpu", Some(1.0)), None, on_cpu);
     // An offset of a whole body leaves the bodies aligned.
-    cases.retain(|case| case.name != "nbody/offset");
+    cases.retain(|runnable| runnable.case.name != "nbody/offset");
 
-    let overhead = |name, most, run| Case {
-        setting: on_cpu,
-        ..Group::mixed("overhead").case(name, None, Some(MostExtraSeconds(most)), run)
+    let overhead = |name, most, run| {
+        Group::mixed("overhead")
+            .case(name, None, Some(MostExtraSeconds(most)), run)
+            .with(on_cpu)
     };
     cases.push(overhead("small/cpu", 100e-9, latency::small_on_cpu));
     cases.push(overhead("independence/cpu", 2e-6, latency::independence));
@@ -147,7 +140,7 @@ pub(crate) fn all() -> Vec<Case> {
     cases
 }
 
-fn with_fast_math() -> [Case; 3] {
+fn with_fast_math() -> [Runnable; 3] {
     let cases: [(_, _, Run); 3] = [
         ("transform", 0.9, arithmetic::transform::<f32>),
         ("nbody", 0.9, arithmetic::nbody::<f32>),
@@ -155,14 +148,18 @@ fn with_fast_math() -> [Case; 3] {
     ];
     cases.map(|(name, least, run)| {
         let target = Some(LeastSpeed(least));
-        let mut case = Group::mixed("fast").case(&format!("{name}/fast"), Some(name), target, run);
-        case.setting.fast_math = true;
-        case
+        let setting = Setting {
+            fast_math: true,
+            ..Setting::default()
+        };
+        Group::mixed("fast")
+            .case(&format!("{name}/fast"), Some(name), target, run)
+            .with(setting)
     })
 }
 
 #[rustfmt::skip]
-fn others() -> [Case; 13] {
+fn others() -> [Runnable; 13] {
     let [overhead, programs, data] = ["overhead", "programs", "data"].map(Group::mixed);
     let least = |speed| Some(LeastSpeed(speed));
     [

@@ -5,7 +5,7 @@
 mod call;
 pub(crate) mod nvcc;
 
-use crate::cases::Case;
+use crate::case::Case;
 use crate::results::Kind;
 use call::Entry;
 use hetacc::ViewMut;

@@ -16,24 +16,26 @@ pub(super) struct Advice {
 pub(super) fn advise(analysis: &Analysis) -> Vec<Advice> {
     let mut all = Vec::new();
     let mut add = |finding, remedy| all.push(Advice { finding, remedy });
-    let downloads = analysis
-        .arrays
-        .iter()
-        .flat_map(|array| array.downloads.iter().map(move |own| (array, own)));
-    let mut downloads = Vec::from_iter(downloads.filter(|(_, own)| own.count >= OFTEN));
-    downloads.sort_by_key(|(_, own)| std::cmp::Reverse(own.bytes));
-    for (array, own) in downloads {
+    let downloads = analysis.arrays.iter().flat_map(|array| {
+        array
+            .downloads
+            .iter()
+            .map(move |download| (array, download))
+    });
+    let mut downloads = Vec::from_iter(downloads.filter(|(_, download)| download.count >= OFTEN));
+    downloads.sort_by_key(|(_, download)| std::cmp::Reverse(download.bytes));
+    for (array, download) in downloads {
         let is_a_loops = analysis
             .loops
             .iter()
-            .any(|row| row.about.place == own.place && row.about.devices != ["cpu"]);
+            .any(|row| row.about.place == download.place && row.about.devices != ["cpu"]);
         add(
             format!(
                 "`{}` came back {} times because of {}, {} in all.",
                 array.name,
-                count(own.count),
-                own.place,
-                bytes(own.bytes)
+                count(download.count),
+                download.place,
+                bytes(download.bytes)
             ),
             match is_a_loops {
                 true => {
@@ -57,7 +59,7 @@ pub(super) fn advise(analysis: &Analysis) -> Vec<Advice> {
         let is_on_devices = about
             .devices
             .iter()
-            .all(|own| !["cpu", "serial"].contains(&&**own));
+            .all(|name| !["cpu", "serial"].contains(&&**name));
         if !about.parallel && *serial_time > analysis.time / 20.0 {
             add(
                 format!("{name} ran serially for {}.", seconds(*serial_time)),
@@ -93,7 +95,7 @@ pub(super) fn advise(analysis: &Analysis) -> Vec<Advice> {
             );
         }
     }
-    let outside = (analysis.loops.iter()).fold(analysis.serial, |rest, own| rest - own.serial_time);
+    let outside = (analysis.loops.iter()).fold(analysis.serial, |rest, row| rest - row.serial_time);
     if outside > analysis.time / 2.0 {
         add(
             format!(
@@ -124,7 +126,7 @@ mod tests {
     fn advice_names_its_lines() {
         let mut analysis = sample("grid").1;
         let findings = |analysis: &Analysis| {
-            Vec::from_iter(advise(analysis).into_iter().map(|own| own.finding))
+            Vec::from_iter(advise(analysis).into_iter().map(|advice| advice.finding))
         };
         assert_eq!(
             findings(&analysis),

@@ -53,23 +53,24 @@ pub(super) struct Gaps {
 
 impl Analysis {
     pub(super) fn of(trace: &Trace, report: Report, time: f64) -> Analysis {
-        let is_set_up = |own: &Subject| matches!(own.kind, Kind::Start | Kind::Load);
-        let is_parallel = |own: &Subject| own.kind == Kind::Kernel || trace.is_on_device(own);
-        let is_hetaccs = |own: &Subject| {
-            is_parallel(own)
-                || is_set_up(own)
-                || matches!(own.kind, Kind::Loop | Kind::Send | Kind::Fetch)
+        let is_set_up = |subject: &Subject| matches!(subject.kind, Kind::Start | Kind::Load);
+        let is_parallel =
+            |subject: &Subject| subject.kind == Kind::Kernel || trace.is_on_device(subject);
+        let is_hetaccs = |subject: &Subject| {
+            is_parallel(subject)
+                || is_set_up(subject)
+                || matches!(subject.kind, Kind::Loop | Kind::Send | Kind::Fetch)
         };
-        let is_on_cpu = |own: &Subject| trace.processors[own.processor].name == CPU;
-        let is_kernel = |own: &Subject| own.kind == Kind::Kernel;
+        let is_on_cpu = |subject: &Subject| trace.processors[subject.processor].name == CPU;
+        let is_kernel = |subject: &Subject| subject.kind == Kind::Kernel;
         let mut loops =
             Vec::from_iter(report.loops.into_iter().map(|about| Loop::of(trace, about)));
         loops.sort_by(|a, b| b.time.total_cmp(&a.time));
         let processors =
-            (0..trace.processors.len()).filter(|&own| trace.processors[own].name != HOST);
+            (0..trace.processors.len()).filter(|&index| trace.processors[index].name != HOST);
         let devices = processors
             .clone()
-            .filter(|&own| trace.processors[own].is_device());
+            .filter(|&index| trace.processors[index].is_device());
         let mut gaps = Vec::from_iter(devices.flat_map(|device| gaps(trace, device)));
         gaps.sort_by(|a, b| b.time.total_cmp(&a.time));
         Analysis {
@@ -77,10 +78,10 @@ impl Analysis {
             set_up: trace.periods(is_set_up).length(),
             serial: (time - trace.periods(is_hetaccs).length()).max(0.0),
             in_kernels: trace
-                .periods(|own| is_on_cpu(own) || is_kernel(own))
+                .periods(|subject| is_on_cpu(subject) || is_kernel(subject))
                 .length()
                 - trace.periods(is_on_cpu).length(),
-            processors: processors.map(|own| Usage::of(trace, own)).collect(),
+            processors: processors.map(|index| Usage::of(trace, index)).collect(),
             arrays: report.arrays,
             loops,
             gaps,
@@ -97,7 +98,7 @@ impl Usage {
     fn of(trace: &Trace, processor: usize) -> Usage {
         let time = |is_wanted: fn(Kind) -> bool| {
             trace
-                .periods(|own| own.processor == processor && is_wanted(own.kind))
+                .periods(|subject| subject.processor == processor && is_wanted(subject.kind))
                 .length()
         };
         let about = &trace.processors[processor];
@@ -114,18 +115,22 @@ impl Usage {
 impl Loop {
     fn of(trace: &Trace, about: report::Loop) -> Loop {
         let at = Some(about.place.to_string());
-        let is_its =
-            |own: &Subject, is_wanted: fn(Kind) -> bool| own.at == at && is_wanted(own.kind);
-        let time = |is_wanted| trace.periods(|own| is_its(own, is_wanted)).length();
+        let is_its = |subject: &Subject, is_wanted: fn(Kind) -> bool| {
+            subject.at == at && is_wanted(subject.kind)
+        };
+        let time = |is_wanted| trace.periods(|subject| is_its(subject, is_wanted)).length();
         let bytes = |is_wanted| {
             trace
-                .select(|own| is_its(own, is_wanted))
-                .map(|own| own.bytes)
+                .select(|subject| is_its(subject, is_wanted))
+                .map(|activity| activity.bytes)
                 .sum()
         };
         // Logical devices share the memory of their GPU.
         let card = |name: &String| {
-            let found = trace.processors.iter().find(|own| own.name == *name)?;
+            let found = trace
+                .processors
+                .iter()
+                .find(|processor| processor.name == *name)?;
             Some((name.split('.').next()?.to_owned(), found.bandwidth?))
         };
         let cards: Option<BTreeMap<_, _>> = about.devices.iter().map(card).collect();
@@ -147,10 +152,13 @@ impl Loop {
 }
 
 fn gaps(trace: &Trace, device: usize) -> Vec<Gaps> {
-    let activities = trace.select(|own| own.processor == device);
-    let mut spans = Vec::from_iter(
-        activities.flat_map(|own| own.spans.iter().map(|span| (span, &own.subject.title))),
-    );
+    let activities = trace.select(|subject| subject.processor == device);
+    let mut spans = Vec::from_iter(activities.flat_map(|activity| {
+        activity
+            .spans
+            .iter()
+            .map(|span| (span, &activity.subject.title))
+    }));
     spans.sort_by(|a, b| a.0[0].total_cmp(&b.0[0]));
     let mut all = BTreeMap::new();
     let mut busy_until = None::<f64>;

@@ -47,7 +47,7 @@ fn rows(trace: &Trace) -> Vec<Row<'_>> {
     let mut rows = Vec::new();
     for (number, processor) in trace.processors.iter().enumerate() {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for activity in trace.select(|own| own.processor == number) {
+        for activity in trace.select(|subject| subject.processor == number) {
             let label = match &*processor.name {
                 HOST => activity.subject.thread.clone(),
                 CPU => String::from("cpu"),
@@ -59,7 +59,7 @@ fn rows(trace: &Trace) -> Vec<Row<'_>> {
         let mut groups = Vec::from_iter(groups);
         let start = |all: &[&Activity]| {
             all.iter()
-                .map(|own| own.spans[0][0])
+                .map(|activity| activity.spans[0][0])
                 .fold(f64::MAX, f64::min)
         };
         groups.sort_by(|a, b| start(&a.1).total_cmp(&start(&b.1)));
@@ -67,14 +67,14 @@ fn rows(trace: &Trace) -> Vec<Row<'_>> {
             let others = groups
                 .split_off(MOST_THREADS - 1)
                 .into_iter()
-                .flat_map(|own| own.1);
+                .flat_map(|group| group.1);
             groups.push((String::from("other threads"), others.collect()));
         }
         for (label, mut activities) in groups {
-            activities.sort_by_key(|own| own.subject.kind);
+            activities.sort_by_key(|activity| activity.subject.kind);
             let shows_gaps = processor.is_device() && !activities[0].subject.kind.is_copy();
             let idle = trace
-                .periods(|own| shows_gaps && own.processor == number)
+                .periods(|subject| shows_gaps && subject.processor == number)
                 .gaps();
             rows.push(Row {
                 label,
@@ -88,18 +88,18 @@ fn rows(trace: &Trace) -> Vec<Row<'_>> {
 
 /// A stretch in the middle of the kernels, if there are too many to tell apart in the whole.
 pub(super) fn close_up(trace: &Trace) -> Option<[f64; 2]> {
-    let kernels = trace.select(|own| own.kind == Kind::Kernel);
-    let mut spans = Vec::from_iter(kernels.flat_map(|own| &own.spans));
+    let kernels = trace.select(|subject| subject.kind == Kind::Kernel);
+    let mut spans = Vec::from_iter(kernels.flat_map(|activity| &activity.spans));
     spans.sort_by(|a, b| a[0].total_cmp(&b[0]));
     let calls: usize = trace
-        .select(|own| own.kind == Kind::Loop)
-        .map(|own| own.spans.len())
+        .select(|subject| subject.kind == Kind::Loop)
+        .map(|activity| activity.spans.len())
         .sum();
     let count = CLOSE_UP * spans.len() / calls.max(1);
     let shown = &spans[spans.len().saturating_sub(count) / 2..];
     let shown = &shown[..shown.len().min(count)];
     let start = shown.first()?[0];
-    let end = shown.iter().map(|own| own[1]).fold(0.0, f64::max);
+    let end = shown.iter().map(|span| span[1]).fold(0.0, f64::max);
     (end > start).then(|| [start - (end - start) / 50.0, end + (end - start) / 50.0])
 }
 
@@ -149,8 +149,11 @@ pub(super) fn timeline(trace: &Trace, window: [f64; 2]) -> Html {
 
 fn bars(periods: &Periods, class: &str, title: &str, [from, to]: [f64; 2], top: f64) -> Vec<Html> {
     let pixel = (to - from) / PLOT;
-    let visible = periods.0.iter().filter(|own| own[1] > from && own[0] < to);
-    let mut merged = Vec::from_iter(visible.map(|own| [own[0].max(from), own[1].min(to)]));
+    let visible = periods
+        .0
+        .iter()
+        .filter(|period| period[1] > from && period[0] < to);
+    let mut merged = Vec::from_iter(visible.map(|period| [period[0].max(from), period[1].min(to)]));
     merged.dedup_by(|later, earlier| {
         let is_blurred = later[0] - earlier[1] < pixel && later[1] - later[0] < 2.0 * pixel;
         if is_blurred {
@@ -179,7 +182,7 @@ fn bars(periods: &Periods, class: &str, title: &str, [from, to]: [f64; 2], top: 
 }
 
 fn rectangle(title: Html, class: &str, [x, width]: [f64; 2], top: f64, opacity: f64) -> Html {
-    let [x, width, opacity] = [LABEL + x, width, opacity].map(|own| format!("{own:.2}"));
+    let [x, width, opacity] = [LABEL + x, width, opacity].map(|number| format!("{number:.2}"));
     let y = top + 1.0;
     let height = ROW - 3.0;
     title.within(

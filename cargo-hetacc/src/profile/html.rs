@@ -19,9 +19,9 @@ impl Html {
 
     /// Text in which backticks mark code.
     pub(super) fn prose(text: &str) -> Html {
-        let piece = |(at, own)| match at % 2 {
-            0 => Html::text(own),
-            _ => Html::text(own).within("code", &[]),
+        let piece = |(at, words)| match at % 2 {
+            0 => Html::text(words),
+            _ => Html::text(words).within("code", &[]),
         };
         text.split('`').enumerate().map(piece).collect()
     }

@@ -79,7 +79,7 @@ pub(crate) fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let words = program
         .file_name()
         .into_iter()
-        .chain(arguments.for_program.iter().map(|own| &**own));
+        .chain(arguments.for_program.iter().map(|argument| &**argument));
     let run = page::Run {
         command: Vec::from_iter(words.map(|word| word.to_string_lossy())).join(" "),
         failure: (!status.success()).then(|| status.to_string()),

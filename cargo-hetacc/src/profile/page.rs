@@ -70,7 +70,7 @@ fn note(text: &str) -> Html {
 
 fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Html {
     let row = |cells: [String; N], tag| {
-        Html::from_iter(cells.map(|own| Html::text(own).within(tag, &[]))).within("tr", &[])
+        Html::from_iter(cells.map(|cell| Html::text(cell).within(tag, &[]))).within("tr", &[])
     };
     let mut rows = rows.map(|cells| row(cells, "td")).peekable();
     if rows.peek().is_none() {
@@ -127,10 +127,10 @@ fn advice(analysis: &Analysis) -> Html {
     if all.is_empty() {
         return note("Nothing stands out.");
     }
-    let items = all.iter().map(|own| {
+    let items = all.iter().map(|advice| {
         [
-            Html::prose(&own.finding),
-            Html::prose(own.remedy).within("small", &[]),
+            Html::prose(&advice.finding),
+            Html::prose(advice.remedy).within("small", &[]),
         ]
     });
     Html::from_iter(items.map(|item| Html::from_iter(item).within("li", &[]))).within("ul", &[])
@@ -151,7 +151,8 @@ fn timelines(analysis: &Analysis, trace: &Trace) -> Html {
             .within("p", &[]),
         chart::timeline(trace, [0.0, analysis.time]),
     ];
-    if let Some(window) = chart::close_up(trace).filter(|own| own[1] - own[0] < analysis.time / 2.0)
+    if let Some(window) =
+        chart::close_up(trace).filter(|window| window[1] - window[0] < analysis.time / 2.0)
     {
         parts.push(note(&format!(
             "A closer look, from {} on. Point at a bar for its line and its time.",
@@ -163,25 +164,25 @@ fn timelines(analysis: &Analysis, trace: &Trace) -> Html {
 }
 
 fn loops(analysis: &Analysis) -> Html {
-    let rows = analysis.loops.iter().map(|own| {
+    let rows = analysis.loops.iter().map(|row| {
         let or_none = |text: Option<String>| text.unwrap_or(String::from("-"));
         [
-            format!("{} ({})", own.about.name, own.about.place),
-            own.about.devices.join(", "),
-            count(own.about.calls),
-            seconds(own.time),
-            percent(own.time / analysis.time),
-            bytes(own.bytes),
+            format!("{} ({})", row.about.name, row.about.place),
+            row.about.devices.join(", "),
+            count(row.about.calls),
+            seconds(row.time),
+            percent(row.time / analysis.time),
+            bytes(row.bytes),
             or_none(
-                own.speed()
+                row.speed()
                     .map(|speed| format!("{}/s", bytes(speed as u64))),
             ),
             or_none(
-                own.speed()
-                    .zip(own.bandwidth)
+                row.speed()
+                    .zip(row.bandwidth)
                     .map(|(speed, most)| percent(speed / most)),
             ),
-            bytes(own.copied),
+            bytes(row.copied),
         ]
     });
     let heading = [
@@ -201,15 +202,15 @@ fn loops(analysis: &Analysis) -> Html {
 }
 
 fn processors(analysis: &Analysis) -> Html {
-    let rows = analysis.processors.iter().map(|own| {
-        let [kernels, copies, busy] = [own.kernels, own.copies, own.busy].map(seconds);
+    let rows = analysis.processors.iter().map(|usage| {
+        let [kernels, copies, busy] = [usage.kernels, usage.copies, usage.busy].map(seconds);
         [
-            own.name.clone(),
-            own.model.clone().unwrap_or_default(),
+            usage.name.clone(),
+            usage.model.clone().unwrap_or_default(),
             kernels,
             copies,
             busy,
-            percent(own.busy / analysis.time),
+            percent(usage.busy / analysis.time),
         ]
     });
     table(
@@ -226,26 +227,31 @@ fn processors(analysis: &Analysis) -> Html {
 }
 
 fn gaps(analysis: &Analysis) -> Html {
-    let rows = analysis.gaps.iter().take(MOST_GAPS).map(|own| {
+    let rows = analysis.gaps.iter().take(MOST_GAPS).map(|gap| {
         [
-            own.device.clone(),
-            own.before.clone(),
-            count(own.count),
-            seconds(own.time),
-            seconds(own.longest),
+            gap.device.clone(),
+            gap.before.clone(),
+            count(gap.count),
+            seconds(gap.time),
+            seconds(gap.longest),
         ]
     });
     table(["device", "waited for", "times", "in all", "longest"], rows)
 }
 
 fn arrays(analysis: &Analysis) -> Html {
-    let rows = analysis.arrays.iter().map(|own| {
-        let lines = Vec::from_iter(own.downloads.iter().map(|own| own.place.to_string()));
+    let rows = analysis.arrays.iter().map(|array| {
+        let lines = Vec::from_iter(
+            array
+                .downloads
+                .iter()
+                .map(|download| download.place.to_string()),
+        );
         [
-            format!("{} ({})", own.name, own.place),
+            format!("{} ({})", array.name, array.place),
             lines.join(", "),
-            bytes(own.bytes_to_device),
-            bytes(own.bytes_to_host),
+            bytes(array.bytes_to_device),
+            bytes(array.bytes_to_host),
         ]
     });
     table(
@@ -305,7 +311,7 @@ mod tests {
         let tags = |page: &str| {
             Vec::from_iter(
                 page.split('<')
-                    .map(|own| own.split([' ', '>']).next().map(String::from)),
+                    .map(|tag| tag.split([' ', '>']).next().map(String::from)),
             )
         };
         let plain = page("plain");

@@ -38,9 +38,11 @@ impl Periods {
 
     /// How much of that time they cover.
     pub(super) fn within(&self, [start, end]: [f64; 2]) -> f64 {
-        let first = self.0.partition_point(|own| own[1] <= start);
-        let meeting = self.0[first..].iter().take_while(|own| own[0] < end);
-        meeting.fold(0.0, |sum, own| sum + own[1].min(end) - own[0].max(start))
+        let first = self.0.partition_point(|period| period[1] <= start);
+        let meeting = self.0[first..].iter().take_while(|period| period[0] < end);
+        meeting.fold(0.0, |sum, period| {
+            sum + period[1].min(end) - period[0].max(start)
+        })
     }
 }
 

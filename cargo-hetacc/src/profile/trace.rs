@@ -165,13 +165,13 @@ impl Trace {
     ) -> impl Iterator<Item = &Activity> {
         self.activities
             .iter()
-            .filter(move |own| is_wanted(&own.subject))
+            .filter(move |activity| is_wanted(&activity.subject))
     }
 
     /// When any of those was under way.
     pub(super) fn periods(&self, is_wanted: impl Fn(&Subject) -> bool) -> Periods {
         self.select(is_wanted)
-            .flat_map(|own| own.spans.iter().copied())
+            .flat_map(|activity| activity.spans.iter().copied())
             .collect()
     }
 

@@ -10,7 +10,7 @@ use super::body::Body;
 use super::conditions;
 use super::effects::{Kind, Object, Touch};
 use super::evolution::{Comparison, Evolution, unsigned};
-use super::expressions::Expression;
+use super::expressions::{self, Expression};
 use super::model::{Builder, Model};
 use super::nest::Level;
 use super::scans::Counter;
@@ -530,7 +530,7 @@ impl<'a> Finder<'_, '_, 'a> {
         let (_, arguments) = panics.find(|it| it.calls(BOUNDS_PANIC))?.call()?;
         let check = IndexCheck {
             site,
-            index: self.evolution.expression(&exact)?,
+            index: expressions::expression(self.evolution, &exact)?,
             bits: integer.bits,
             place: arguments.last()?.1.clone(),
         };

@@ -6,6 +6,7 @@
 use super::body::{Body, Induction};
 use super::inductions::{self, Progress};
 use super::terms::{Atom, Term, Terms};
+use super::trips;
 use crate::captures::{array_name, input_name};
 use crate::cfg::LoopId;
 use crate::fold::CHECKED;
@@ -129,9 +130,9 @@ impl<'b, 'a> Evolution<'b, 'a> {
             }
         }
         self.evaluate(natural.header);
-        self.counts[id] = self.count(id, &tests);
+        self.counts[id] = super::trips::count(self, id, &tests);
         if self.counts[id].is_none() {
-            if !self.is_bounded(id, &tests) {
+            if !trips::is_bounded(self, id, &tests) {
                 self.unbounded.push(id);
             }
             for (_, instruction) in self.body.function.instructions_in(natural.header) {
@@ -177,7 +178,7 @@ impl<'b, 'a> Evolution<'b, 'a> {
                 from: Type::Int(128),
                 value,
                 to,
-            } if opcode == "trunc" => Some(self.low_half(value, block)?.reduced(bits(to)?)),
+            } if opcode == "trunc" => Some(trips::low_half(self, value, block)?.reduced(bits(to)?)),
             Op::Cast {
                 opcode,
                 from,

@@ -16,57 +16,55 @@ pub(crate) enum Expression {
     Binary(Operator, Box<[Expression; 2]>),
 }
 
-impl Evolution<'_, '_> {
-    pub(super) fn expression(&self, term: &Term) -> Option<Expression> {
-        let binary = |operator, left, right| Expression::Binary(operator, Box::new([left, right]));
-        term.0
-            .iter()
-            .try_fold(Expression::Constant(0), |sum, (atoms, &coefficient)| {
-                let product =
-                    atoms
-                        .iter()
-                        .try_fold(Expression::Constant(coefficient), |product, &atom| {
-                            let factor = match &self.terms[atom] {
-                                Atom::Input(input, integer) => {
-                                    Expression::Value(crate::captures::input_name(*input), *integer)
-                                }
-                                Atom::Counter(id) => Expression::Counter(*id),
-                                Atom::Unknown(name, integer) => {
-                                    let ty = match self.body.site_of(name) {
-                                        Some(site) => self.body.function[site].ty.as_ref()?,
-                                        None => {
-                                            &self.body.captures.inputs[name
-                                                .strip_prefix("%input.")?
-                                                .parse::<usize>()
-                                                .ok()?]
-                                            .ty
-                                        }
-                                    };
-                                    // A pointer's term is only an offset.
-                                    let is_from_pointer = matches!(
-                                        self.body
-                                            .site_of(name)
-                                            .map(|it| &self.body.function[it].op),
-                                        Some(Op::Cast {
-                                            from: Type::Pointer,
-                                            ..
-                                        })
-                                    );
-                                    (*ty == Type::Int(integer.bits) && !is_from_pointer)
-                                        .then(|| Expression::Value(name.clone(), *integer))?
-                                }
-                                Atom::Wrapped(integer, term) => {
-                                    Expression::Wrapped(*integer, Box::new(self.expression(term)?))
-                                }
-                                Atom::Binary(operator, left, right) => binary(
-                                    *operator,
-                                    self.expression(left)?,
-                                    self.expression(right)?,
-                                ),
-                            };
-                            Some(binary(Operator::Mul, product, factor))
-                        });
-                Some(binary(Operator::Add, sum, product?))
-            })
-    }
+pub(super) fn expression(evolution: &Evolution<'_, '_>, term: &Term) -> Option<Expression> {
+    let binary = |operator, left, right| Expression::Binary(operator, Box::new([left, right]));
+    term.0
+        .iter()
+        .try_fold(Expression::Constant(0), |sum, (atoms, &coefficient)| {
+            let product =
+                atoms
+                    .iter()
+                    .try_fold(Expression::Constant(coefficient), |product, &atom| {
+                        let factor = match &evolution.terms[atom] {
+                            Atom::Input(input, integer) => {
+                                Expression::Value(crate::captures::input_name(*input), *integer)
+                            }
+                            Atom::Counter(id) => Expression::Counter(*id),
+                            Atom::Unknown(name, integer) => {
+                                let ty = match evolution.body.site_of(name) {
+                                    Some(site) => evolution.body.function[site].ty.as_ref()?,
+                                    None => {
+                                        &evolution.body.captures.inputs
+                                            [name.strip_prefix("%input.")?.parse::<usize>().ok()?]
+                                        .ty
+                                    }
+                                };
+                                // A pointer's term is only an offset.
+                                let is_from_pointer = matches!(
+                                    evolution
+                                        .body
+                                        .site_of(name)
+                                        .map(|it| &evolution.body.function[it].op),
+                                    Some(Op::Cast {
+                                        from: Type::Pointer,
+                                        ..
+                                    })
+                                );
+                                (*ty == Type::Int(integer.bits) && !is_from_pointer)
+                                    .then(|| Expression::Value(name.clone(), *integer))?
+                            }
+                            Atom::Wrapped(integer, term) => Expression::Wrapped(
+                                *integer,
+                                Box::new(expression(evolution, term)?),
+                            ),
+                            Atom::Binary(operator, left, right) => binary(
+                                *operator,
+                                expression(evolution, left)?,
+                                expression(evolution, right)?,
+                            ),
+                        };
+                        Some(binary(Operator::Mul, product, factor))
+                    });
+            Some(binary(Operator::Add, sum, product?))
+        })
 }

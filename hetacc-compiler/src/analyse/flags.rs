@@ -66,11 +66,11 @@ fn stays(body: &Body<'_>, root: &Carried<'_>, value: bool) -> bool {
                 .instructions_in(block)
                 .filter(|&(site, _)| is_reached && site != root.site)
             {
-                let of = |value| value_in(&known, value);
+                let known_value = |value| value_in(&known, value);
                 let result = match &instruction.op {
                     Op::Branch { .. } | Op::Jump => {
                         let taken = if let Op::Branch { condition } = &instruction.op {
-                            of(condition).flatten()
+                            known_value(condition).flatten()
                         } else {
                             None
                         };
@@ -87,16 +87,16 @@ fn stays(body: &Body<'_>, root: &Carried<'_>, value: bool) -> bool {
                         incoming
                             .iter()
                             .filter(|(_, from)| edges.contains(&(*from, block)))
-                            .filter_map(|(value, _)| of(value)),
+                            .filter_map(|(value, _)| known_value(value)),
                     ),
                     Op::Select {
                         condition,
                         then,
                         otherwise,
                         ..
-                    } => match of(condition).flatten() {
-                        Some(holds) => of(if holds { then } else { otherwise }),
-                        None => meet([then, otherwise].into_iter().filter_map(of)),
+                    } => match known_value(condition).flatten() {
+                        Some(holds) => known_value(if holds { then } else { otherwise }),
+                        None => meet([then, otherwise].into_iter().filter_map(known_value)),
                     },
                     Op::Binary {
                         opcode,
@@ -104,7 +104,11 @@ fn stays(body: &Body<'_>, root: &Carried<'_>, value: bool) -> bool {
                         right,
                         ..
                     } => Some(
-                        match (opcode.as_str(), of(left).flatten(), of(right).flatten()) {
+                        match (
+                            opcode.as_str(),
+                            known_value(left).flatten(),
+                            known_value(right).flatten(),
+                        ) {
                             ("and", Some(false), _) | ("and", _, Some(false)) => Some(false),
                             ("or", Some(true), _) | ("or", _, Some(true)) => Some(true),
                             ("and" | "or", Some(same), Some(_)) => Some(same),

@@ -7,10 +7,10 @@
 
 use super::accesses::{Access, Found};
 use super::body::{Body, Carried, Induction};
-use super::early::{self, Early};
 use super::effects::{Effects, Object};
 use super::evolution::Evolution;
-use super::expressions::Expression;
+use super::expressions::{self, Expression};
+use super::hoisting::{self, Hoistable};
 use super::reductions::{self, Reduction, Update};
 use crate::cfg::LoopId;
 use crate::fold::Fold;
@@ -35,7 +35,7 @@ pub(crate) struct Inner {
     pub(crate) live_ins: Vec<(String, Type)>,
     /// If all that it carries are marked reductions, their folds and their updates.
     pub(crate) folds: Option<Vec<(Fold, Vec<Update>)>>,
-    pub(crate) early: Early,
+    pub(crate) hoisting: Hoistable,
     pub(crate) is_short: bool,
     /// The loops whose counters its count depends on. `None` if it depends on data.
     pub(crate) varies_with: Option<Vec<LoopId>>,
@@ -218,13 +218,13 @@ impl<'a> Search<'_, 'a> {
             header: natural.header,
             latch: natural.latch,
             exit,
-            count: self.evolution.expression(count)?,
+            count: expressions::expression(self.evolution, count)?,
             folds: carried
                 .iter()
                 .map(|phi| self.fold(id, phi))
                 .collect::<Option<Vec<_>>>()
                 .filter(|all| !all.is_empty()),
-            early: early::find(
+            hoisting: hoisting::find(
                 body,
                 id,
                 &inductions,

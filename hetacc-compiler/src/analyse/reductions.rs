@@ -367,7 +367,7 @@ impl Chain<'_> {
     /// Whether each update and each `phi` takes the latest value, so that no update that runs is lost.
     pub(super) fn keeps_each_update(&self, body: &Body<'_>) -> bool {
         let mut at_ends = HashMap::<BlockId, &str>::new();
-        let own = |block| {
+        let updates_in = |block| {
             let instructions = body.function.instructions_in(block).map(|(_, it)| it);
             instructions.filter_map(|it| {
                 Some((
@@ -390,7 +390,7 @@ impl Chain<'_> {
             let mut latest = before
                 .next()
                 .filter(|first| before.all(|other| other == *first));
-            for (name, instruction) in own(block) {
+            for (name, instruction) in updates_in(block) {
                 let takes_it =
                     latest.is_some_and(|latest| instruction.mentions.iter().any(|it| it == latest));
                 match instruction.op {
@@ -406,7 +406,7 @@ impl Chain<'_> {
         body.cfg
             .order
             .iter()
-            .flat_map(|&block| own(block))
+            .flat_map(|&block| updates_in(block))
             .all(|(_, instruction)| match &instruction.op {
                 Op::Phi { incoming, .. } => incoming.iter().all(|(value, from)| {
                     value.local().is_none_or(|name| {

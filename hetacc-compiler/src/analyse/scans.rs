@@ -57,7 +57,7 @@ pub(super) fn measure(
     let mut kept = slicer.slice(inductions);
     for (scan, chain) in scans {
         for site in chain.values.iter().filter_map(|name| body.site_of(name)) {
-            let own = |source: &Site| {
+            let is_scanned = |source: &Site| {
                 function[*source]
                     .result
                     .as_deref()
@@ -67,7 +67,7 @@ pub(super) fn measure(
                 slicer
                     .sources(site)
                     .into_iter()
-                    .filter(|source| !own(source)),
+                    .filter(|source| !is_scanned(source)),
             );
             if needed.iter().any(is_spoiled) {
                 return Err(

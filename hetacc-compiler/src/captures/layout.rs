@@ -333,7 +333,7 @@ impl<'a> Layout<'a> {
         let mut owner = Owner::Plain;
         let (first, length, element, is_exclusive) = match (self.module().as_str(), name) {
             (RUNTIME_ARRAYS, "Array") => {
-                owner = Owner::Array(offset(&["store"])?);
+                owner = Owner::Array(offset(&["coherence"])?);
                 (
                     offset(&["first"])?,
                     Length::Count(offset(&["len"])?),
@@ -342,7 +342,7 @@ impl<'a> Layout<'a> {
                 )
             }
             ("hetacc_runtime::array::view", "View") => {
-                owner = Owner::View(offset(&["store"])?);
+                owner = Owner::View(offset(&["coherence"])?);
                 (
                     offset(&["first"])?,
                     Length::Count(offset(&["len"])?),

@@ -2,8 +2,8 @@
 
 use crate::analyse::Induction;
 use crate::captures::{array_name, input_name};
+use crate::instance::Loop;
 use crate::ir::{Block, Function, Instruction, Parameter, Type};
-use crate::program::Loop;
 use hetacc_kernels::frame::SLOT_BYTES;
 
 /// The label of the block in which a generated function returns.

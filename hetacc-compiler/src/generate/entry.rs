@@ -6,7 +6,7 @@
 use super::code::alignment;
 use super::shim::DRIVE;
 use crate::captures::array_name;
-use crate::program::Loop;
+use crate::instance::Loop;
 use hetacc_kernels::cpu::Carried;
 use hetacc_kernels::frame::{RawArray, SLOT_BYTES, slots_in_parameter};
 use std::mem::offset_of;
@@ -100,16 +100,16 @@ pub(super) fn run_part(found: &Loop, pass: &str, features: &str) -> String {
     let shared = shared.replace("dereferenceable(0)", "");
     format!(
         "declare void @hetacc_drive_{pass}(ptr, ptr, i32, ptr, ptr)
-        define internal void @apart_{pass}(ptr noalias readonly %launch, {shared}, i32 %part, ptr noalias %course, ptr noalias %carried{})
+        define internal void @apart_{pass}(ptr noalias readonly %launch, {shared}, i32 %part, ptr noalias %traversal, ptr noalias %carried{})
                 noinline \"probe-stack\"=\"inline-asm\" \"target-features\"=\"{features}\" {{
             {}
-            call void @hetacc_drive_{pass}(ptr %launch, ptr %context, i32 %part, ptr %course, ptr %carried)
+            call void @hetacc_drive_{pass}(ptr %launch, ptr %context, i32 %part, ptr %traversal, ptr %carried)
             ret void
         }}
-        define void @hetacc_run_{pass}(ptr %launch, ptr %values, ptr %arrays, i32 %part, ptr %course) {{
+        define void @hetacc_run_{pass}(ptr %launch, ptr %values, ptr %arrays, i32 %part, ptr %traversal) {{
             %carried = alloca [{carried} x i8], align {carried_align}
           {loads}
-            call void @apart_{pass}(ptr %launch, ptr %values, i32 %part, ptr %course, ptr %carried{arguments})
+            call void @apart_{pass}(ptr %launch, ptr %values, i32 %part, ptr %traversal, ptr %carried{arguments})
             ret void
         }}\n",
         origins(found, |_| 1),

@@ -2,8 +2,8 @@
 
 use super::code::Code;
 use crate::analyse::Expression;
+use crate::instance::Loop;
 use crate::ir::{Edits, Instruction, Site};
-use crate::program::Loop;
 use hetacc_footprint::{Integer, Operator};
 
 pub(super) fn evaluate(

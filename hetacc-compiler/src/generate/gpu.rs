@@ -1,10 +1,9 @@
 //! Makes a kernel's PTX from a loop and its schedule.
 
-use super::Generator;
 use super::entry::{self, KERNEL};
-use super::shim;
+use super::{Generator, shim};
+use crate::instance::Loop;
 use crate::link::{BOUNDS_PANIC, PANIC_HANDLER, Rlib};
-use crate::program::Loop;
 use crate::schedule::Schedule;
 use crate::{Error, math};
 use hetacc_llvm::{Context, Machine, Module};

@@ -8,8 +8,8 @@ use super::lower::{self, FAIL, Variant, force, is_in_memory, leave, regroup};
 use super::steps;
 use crate::analyse::{Analysis, Level, Measure};
 use crate::captures::input_name;
+use crate::instance::Loop;
 use crate::ir::{BlockId, Edits, Function, Instruction, Op, Parameter, Site, Type};
-use crate::program::Loop;
 use crate::schedule::UnitStride;
 
 /// The block in which a thread leaves an iteration to another of its group.

@@ -16,7 +16,7 @@ mod steps;
 pub(crate) use cpu::{CpuGenerator, HOOKS};
 pub(crate) use gpu::{GpuGenerator, Kernel};
 
-use crate::program::Loop;
+use crate::instance::Loop;
 use crate::{Error, ir};
 use hetacc_llvm::{Context, Machine, Module};
 use nvptx_builder::{Builder, Crate, Digest, Library};

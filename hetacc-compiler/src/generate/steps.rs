@@ -7,17 +7,17 @@
 use super::code::{Code, END, alignment, numbered, parameters};
 use super::expressions::evaluate;
 use super::lower::{self, Variant, force, leave, regroup};
-use crate::analyse::{Ask, Element, Inner};
+use crate::analyse::{Element, Hoist, Inner};
+use crate::instance::Loop;
 use crate::ir::{Edits, Function, Instruction, Op, Site, Type};
-use crate::program::Loop;
 
 /// Each value in a frame, with its type and its offset, and then the frame's size.
 pub(super) fn frame(inner: &Inner, variant: Variant<'_>) -> (Vec<(String, Type, u64)>, u64) {
-    let own = ["%context", "%locals"]
+    let fixed = ["%context", "%locals"]
         .into_iter()
         .chain(variant.is_watched.then_some("%counters"));
     let mut end = 0;
-    let placed = own
+    let placed = fixed
         .map(|name| (name.to_owned(), Type::Pointer))
         .chain(inner.live_ins.clone())
         .map(|(name, ty)| {
@@ -138,7 +138,7 @@ fn loads_from(function: &Function, elements: &[&Element]) -> Vec<(Site, Vec<Inst
         .enumerate()
         .flat_map(|(number, element)| element.loads.iter().map(move |load| (number, load)));
     let replaced = loads.map(|(number, &(site, offset))| {
-        let mut code = Code::new(format!("early.{}.{}", site.block, site.position));
+        let mut code = Code::new(format!("hoisted.{}.{}", site.block, site.position));
         let (Some(name), Op::Load { ty, .. }) = (&function[site].result, &function[site].op) else {
             unreachable!("it is a load")
         };
@@ -150,14 +150,14 @@ fn loads_from(function: &Function, elements: &[&Element]) -> Vec<(Site, Vec<Inst
 }
 
 /// It takes the frame, its number, the states, and the `elements` that have been loaded for it, after the
-/// checks of the `asks`.
+/// checks of the `hoists`.
 pub(super) fn step(
     name: &str,
     found: &Loop,
     variant: Variant<'_>,
     inner: &Inner,
     elements: &[&Element],
-    asks: &[&Ask],
+    hoists: &[&Hoist],
 ) -> Function {
     let function = &found.body.function;
     let mut edits = lower::edits(found, variant);
@@ -171,7 +171,7 @@ pub(super) fn step(
     );
     edits.replace(function.terminator(0), vec![function.jump(inner.header)]);
     edits.replacements.extend(loads_from(function, elements));
-    for check in asks.iter().flat_map(|ask| &ask.checks) {
+    for check in hoists.iter().flat_map(|hoist| &hoist.checks) {
         force(function, &mut edits, (check.branch, check.holds));
     }
     for (fold, updates) in inner.folds.iter().flatten() {
@@ -234,12 +234,12 @@ pub(super) fn step(
 
 /// Says what a step is going to load. It takes the frame, the step's number and the elements that are `given`,
 /// and then room for whether it passes the monotonic checks, for whether it passes the others, and for each address.
-pub(super) fn ask(
+pub(super) fn hoist(
     name: &str,
     found: &Loop,
     variant: Variant<'_>,
     inner: &Inner,
-    ask: &Ask,
+    hoist: &Hoist,
     given: &[&Element],
 ) -> Function {
     let function = &found.body.function;
@@ -251,7 +251,7 @@ pub(super) fn ask(
         .order
         .iter()
         .flat_map(|&block| function.instructions_in(block));
-    for (site, instruction) in in_order.filter(|(site, _)| ask.code.contains(site)) {
+    for (site, instruction) in in_order.filter(|(site, _)| hoist.code.contains(site)) {
         match (
             inner.inductions.iter().find(|(phi, _)| *phi == site),
             loads.iter().find(|(load, _)| *load == site),
@@ -263,7 +263,7 @@ pub(super) fn ask(
     }
     for (place, is_monotonic) in [("%passes.as.end", true), ("%passes", false)] {
         let mut all = "true".to_owned();
-        for check in ask
+        for check in hoist
             .checks
             .iter()
             .filter(|check| check.is_monotonic == is_monotonic)
@@ -276,10 +276,10 @@ pub(super) fn ask(
         }
         code.store(all, &Type::Int(1), place);
     }
-    for (element, place) in ask
+    for (element, place) in hoist
         .elements
         .iter()
-        .zip(numbered("place", ask.elements.len()))
+        .zip(numbered("place", hoist.elements.len()))
     {
         let first = code.offset(
             &element.address.to_string(),
@@ -293,6 +293,6 @@ pub(super) fn ask(
         .chain(numbered("element", given.len()));
     let names = first
         .chain(["%passes.as.end", "%passes"].map(String::from))
-        .chain(numbered("place", ask.elements.len()));
+        .chain(numbered("place", hoist.elements.len()));
     code.into_function(name, parameters(names))
 }

@@ -10,7 +10,7 @@ pub(crate) const MARKERS: &str = "hetacc.marker.";
 /// Starts that of each one which returns its argument, as the first value of an inner reduction.
 pub(crate) const REDUCED: &str = "hetacc.marker.reduced.";
 
-const MODULE: &str = "hetacc_runtime::compiled::hooks::";
+const MODULE: &str = "hetacc_runtime::entry::hooks::";
 /// Each number that an inner loop can reduce, as the hooks and LLVM call it.
 const NUMBERS: [(&str, &str); 6] = [
     ("f32", "float"),

@@ -33,10 +33,10 @@ pub(crate) struct Jam {
 
 impl Steps {
     /// For a thread that has the iteration to itself.
-    pub(crate) fn alone(inner: &Inner, may_load_early: bool) -> Steps {
+    pub(crate) fn alone(inner: &Inner, may_hoist: bool) -> Steps {
         match inner.folds {
             Some(_) => Steps::Lanes,
-            None if may_load_early && !inner.early.direct.elements.is_empty() => Steps::Batches,
+            None if may_hoist && !inner.hoisting.direct.elements.is_empty() => Steps::Batches,
             None => Steps::AsWritten,
         }
     }
@@ -130,7 +130,7 @@ pub(super) fn jam(analysis: &Analysis) -> Option<(Shape, Jam)> {
         [across, down]
     };
     let stride = |element: &Element, id| Some(element.index.as_ref()?.stride(id));
-    let elements = &inner.early.direct.elements;
+    let elements = &inner.hoisting.direct.elements;
     let mut jam = Jam {
         lines: Default::default(),
         run: [false; 2],

@@ -8,7 +8,7 @@ mod strides;
 
 pub(crate) use atomics::gathered;
 pub(crate) use inner::{Jam, Steps, turns};
-pub(crate) use strides::{across, crossing, is_strided};
+pub(crate) use strides::{across, is_strided, transpose};
 
 use crate::analyse::Analysis;
 use crate::ir::{BlockId, Site, Value};
@@ -70,7 +70,7 @@ pub(crate) enum Work {
     /// They have their loads in flight at once.
     Rows,
     /// They exchange the elements of an access that runs down, in shared memory.
-    Crossed,
+    Transposed,
     /// They go through an inner loop in step: unroll and jam.
     Jammed,
 }

@@ -14,7 +14,7 @@ const ROWS: usize = 8;
 /// Its rows and its columns, where elements are small.
 const SMALL_SIDE: usize = 4;
 /// Its rows where an access crosses the block.
-const CROSSED_ROWS: usize = 16;
+const TRANSPOSED_ROWS: usize = 16;
 const SMALL_ELEMENT: u64 = 4;
 /// The most instructions of a body that is repeated for a vector or for rows.
 pub(super) const SHORT_BODY: usize = 250;
@@ -153,11 +153,11 @@ fn along(analysis: &Analysis, level: usize) -> impl Iterator<Item = &Access> {
 }
 
 /// An access that jumps from thread to thread, and the level that moves it by one element.
-pub(crate) fn crossing(analysis: &Analysis) -> Option<(usize, UnitStride)> {
+pub(crate) fn transpose(analysis: &Analysis) -> Option<(usize, UnitStride)> {
     let across = across(analysis);
-    let may_cross = has_at_most(analysis, SHORT_BODY) && !analysis.can_panic;
+    let may_transpose = has_at_most(analysis, SHORT_BODY) && !analysis.can_panic;
     (0..analysis.levels.len())
-        .filter(|&level| may_cross && level != across)
+        .filter(|&level| may_transpose && level != across)
         .find_map(|down| {
             let jumps = |access: &&Access| {
                 !is_unit(analysis, access, across)
@@ -177,14 +177,14 @@ pub(crate) fn crossing(analysis: &Analysis) -> Option<(usize, UnitStride)> {
 
 pub(super) fn tiles(analysis: &Analysis) -> (Shape, Vec<UnitStride>) {
     let across = across(analysis);
-    if let Some((down, packed)) = crossing(analysis) {
+    if let Some((down, packed)) = transpose(analysis) {
         return (
             Shape::Tiles {
                 across,
                 down,
-                rows: CROSSED_ROWS,
+                rows: TRANSPOSED_ROWS,
                 columns: 1,
-                work: Work::Crossed,
+                work: Work::Transposed,
             },
             vec![packed],
         );

@@ -1,4 +1,4 @@
-//! Fetches arrays ahead of a loop that reads them in bursts, with a tree's arithmetic in between.
+//! Software prefetching, for a loop that reads its arrays in bursts with a tree's arithmetic in between.
 //! The processor's own prefetcher stops in those pauses.
 
 const LINE: usize = 64;
@@ -15,11 +15,11 @@ impl Ahead {
     /// Guesses from the address and the bytes of what a single loop touches in each array.
     pub fn guess(count: u64, spans: impl Iterator<Item = (usize, usize)>) -> Ahead {
         let mut ahead = Ahead::default();
-        let streams = spans.filter_map(|(first, bytes)| {
+        let unit_strides = spans.filter_map(|(first, bytes)| {
             let each = (bytes as u64 / count) as usize;
             (1..=LINE).contains(&each).then_some((first, each))
         });
-        (ahead.0.iter_mut().zip(streams)).for_each(|(slot, stream)| *slot = stream);
+        (ahead.0.iter_mut().zip(unit_strides)).for_each(|(slot, unit_stride)| *slot = unit_stride);
         ahead
     }
 

@@ -1,11 +1,11 @@
 //! What the runtime finds in a loop's generated code for the CPU.
 
-use super::Course;
+use super::Traversal;
 use crate::frame::{Launch, RawArray};
 use crate::grid::Grid;
 
 /// Runs one part of a launch, given the loop's values and its arrays. A panic unwinds.
-pub type RunPart = unsafe fn(&Launch, *const u8, *const RawArray, u32, &mut Course);
+pub type RunPart = unsafe fn(&Launch, *const u8, *const RawArray, u32, &mut Traversal);
 
 /// The one symbol that such code exports.
 #[repr(C)]

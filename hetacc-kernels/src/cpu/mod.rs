@@ -2,22 +2,22 @@
 
 mod ahead;
 mod code;
-mod course;
 mod part;
 mod scan;
 mod stack;
+mod traversal;
 pub mod tree;
 mod turns;
 
 pub use ahead::Ahead;
 pub use code::{Code, Finish, Join, RunPart};
-pub use course::{Course, Peers, TILE_HEIGHT_BITS};
+pub use traversal::{Peers, TILE_HEIGHT_BITS, Traversal};
 pub use turns::{Carried, MOST_CARRIED_BYTES, run_in_turns};
 
 use crate::fold::Fold;
 use crate::frame::Launch;
 
-/// Runs a part and stores its total. Where the course `measures`, that is the first pass of a scan.
+/// Runs a part and stores its total. Where the traversal `measures`, that is the first pass of a scan.
 ///
 /// # Safety
 ///
@@ -27,7 +27,7 @@ use crate::frame::Launch;
 pub unsafe fn run<const CHECKED: bool, const D: usize, Ops: Fold, Scans: Fold>(
     launch: &Launch,
     part: u32,
-    course: &mut Course,
+    traversal: &mut Traversal,
     ops: Ops,
     scans: Scans,
     measure: impl Fn([u64; D], &mut Scans::Total),
@@ -36,23 +36,23 @@ pub unsafe fn run<const CHECKED: bool, const D: usize, Ops: Fold, Scans: Fold>(
     let grid = &launch.grid;
     let slot = part as usize;
     let total = if const { size_of::<Scans::Total>() != 0 } {
-        if course.measures {
-            let total = part::fold(grid, part, course, scans, measure);
+        if traversal.measures {
+            let total = part::fold(grid, part, traversal, scans, measure);
             // SAFETY: this pass has room for each part's total of the scans.
             return unsafe { launch.totals.cast::<Scans::Total>().add(slot).write(total) };
         }
         // SAFETY: this pass has each part's prefix.
         let prefix = unsafe { launch.prefixes.cast::<Scans::Total>().add(slot).read() };
-        scan::run(grid, part, course, ops, scans, prefix, measure, main)
+        scan::run(grid, part, traversal, ops, scans, prefix, measure, main)
     } else if const { CHECKED && D > 1 } {
-        part::fold(grid, part, course, ops, |first, total| {
+        part::fold(grid, part, traversal, ops, |first, total| {
             grid.each_serial(first, |at| main(at, total, scans.empty()));
         })
     } else {
         part::fold(
             grid,
             part,
-            course,
+            traversal,
             ops,
             #[inline(always)]
             |at, total| main(at, total, scans.empty()),

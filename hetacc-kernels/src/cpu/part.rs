@@ -1,28 +1,28 @@
 //! One thread runs one part, and comes to the total that a warp would.
 
-use super::course::Course;
+use super::traversal::Traversal;
 use super::tree::{BATCH, Batch, DENSE, Tree, join_dense};
 use crate::fold::Fold;
 use crate::grid::Grid;
 
-/// Runs the part's iterations. Only an unordered fold may have a course in tiles.
+/// Runs the part's iterations. Only an unordered fold may have a traversal in tiles.
 #[inline(always)]
 pub(super) fn fold<const D: usize, Ops: Fold>(
     grid: &Grid,
     part: u32,
-    course: &mut Course,
+    traversal: &mut Traversal,
     ops: Ops,
     visit: impl Fn([u64; D], &mut Ops::Total),
 ) -> Ops::Total {
     let mut tree = Tree::new(ops);
     let mut total = ops.empty();
     let mut current = 0;
-    while let Some(block) = course.next::<D>(grid, part) {
+    while let Some(block) = traversal.next::<D>(grid, part) {
         let columns = u64::from(block.columns);
         for row in 0..block.rows {
             let offset = u64::from(block.offset) + (u64::from(row) << grid.side_bits(D - 1));
             if const { !Ops::ORDERED } {
-                course.row = row;
+                traversal.row = row;
                 for column in 0..columns {
                     visit(block.at(row, column), &mut total);
                 }
@@ -33,7 +33,7 @@ pub(super) fn fold<const D: usize, Ops: Fold>(
                         ops,
                         #[inline(always)]
                         |step, len| {
-                            course
+                            traversal
                                 .ahead
                                 .fetch(block.first[0] + start + step as u64, len)
                         },
@@ -105,8 +105,8 @@ mod tests {
         let with_parts_of = |part_bits| {
             let grid = Grid::new(&[5, 3, 201], 3, part_bits).unwrap();
             let visit = |at, total: &mut _| op.update(leaf(at), total);
-            let totals =
-                (0..grid.parts()).map(|part| fold(&grid, part, &mut Course::default(), op, visit));
+            let totals = (0..grid.parts())
+                .map(|part| fold(&grid, part, &mut Traversal::default(), op, visit));
             join_parts(op, &grid, &mut totals.collect::<Vec<_>>())
         };
         (Op::LEAF_BITS..16).map(with_parts_of).collect()

@@ -1,7 +1,7 @@
 //! One thread runs one part of a scan's second pass, and adds in the order that a warp would.
 
-use super::course::Course;
 use super::part;
+use super::traversal::Traversal;
 use super::tree::{Batch, Tree, join_leaves};
 use crate::fold::{Columns, Fold, SCAN_RUN_BITS, SCAN_SECTION_BITS, join_block};
 use crate::frame::WARP_LANES;
@@ -18,7 +18,7 @@ const TILES: usize = (1 << SCAN_SECTION_BITS) / TILE;
 pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
     grid: &Grid,
     part: u32,
-    course: &mut Course,
+    traversal: &mut Traversal,
     ops: Ops,
     scans: Scans,
     mut carried: Scans::Total,
@@ -30,7 +30,7 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
         return part::fold(
             grid,
             part,
-            course,
+            traversal,
             ops,
             #[inline(always)]
             |at, total| {
@@ -54,7 +54,7 @@ pub(super) fn run<const D: usize, Ops: Fold, Scans: Fold>(
         if !grid.contains(grid.counters(origin, start)) {
             continue;
         }
-        course.ahead.fetch(origin[0] + u64::from(start), TILE);
+        traversal.ahead.fetch(origin[0] + u64::from(start), TILE);
         let tile = Tile {
             grid,
             origin,

@@ -167,7 +167,7 @@ unsafe fn halve<Ops: Fold, const FROM: usize, const TO: usize>(
     Columns::from_fn(
         ops,
         #[inline(always)]
-        // SAFETY: by the contract.
+        // SAFETY: all totals are set, and both of a pair lie below their count.
         |pair| unsafe { ops.join(totals.get(2 * pair), totals.get(2 * pair + 1)) },
     )
 }

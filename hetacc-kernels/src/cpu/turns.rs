@@ -1,7 +1,9 @@
+//! Outer-loop vectorisation.
+//!
 //! Neighbouring iterations take turns in their inner loop, one step each. That vectorises where
 //! the inner loop cannot, such as a float sum that must keep its order.
 
-use super::course::Course;
+use super::traversal::Traversal;
 use crate::fold::Fold;
 use crate::frame::Launch;
 use core::mem::MaybeUninit;
@@ -50,7 +52,7 @@ impl Carried {
 pub unsafe fn run_in_turns<const D: usize, Ops: Fold, Frame, State>(
     launch: &Launch,
     part: u32,
-    course: &mut Course,
+    traversal: &mut Traversal,
     carried: &mut Carried,
     ops: Ops,
     before: impl Fn([u64; D], *mut Frame, *mut State) -> u64,
@@ -59,7 +61,7 @@ pub unsafe fn run_in_turns<const D: usize, Ops: Fold, Frame, State>(
     whole: impl Fn([u64; D], &mut Ops::Total),
 ) {
     let mut total = ops.empty();
-    while let Some(block) = course.next::<D>(&launch.grid, part) {
+    while let Some(block) = traversal.next::<D>(&launch.grid, part) {
         for row in 0..block.rows {
             let mut done = 0;
             while block.columns - done >= GROUP as u32 {

@@ -33,7 +33,7 @@ pub const SCAN_RUN_BITS: u32 = 2;
 pub const SCAN_SECTION_BITS: u32 = SCAN_RUN_BITS + 2 * WARP_BITS;
 
 /// The room in which a scan in one pass relays a total of this size: a tag goes with each word.
-pub const fn relay_slot_bytes(total_bytes: usize) -> usize {
+pub const fn look_back_slot_bytes(total_bytes: usize) -> usize {
     2 * total_bytes.next_multiple_of(4)
 }
 

@@ -54,7 +54,7 @@ pub enum Way {
 #[inline(always)]
 pub(super) unsafe fn load<T: Copy>(place: *const T, way: Way) -> T {
     if way == Way::Free || const { !has_pieces::<T>() } {
-        // SAFETY: by the contract.
+        // SAFETY: `place` is valid and aligned, and a plain read serves any address space.
         return unsafe { place.read() };
     }
     let mut value = MaybeUninit::<T>::uninit();
@@ -89,7 +89,7 @@ pub(super) unsafe fn load<T: Copy>(place: *const T, way: Way) -> T {
 #[inline(always)]
 pub(super) unsafe fn store<const IS_SHARED: bool, T: Copy>(place: *mut T, value: T) {
     if const { !has_pieces::<T>() } {
-        // SAFETY: by the contract.
+        // SAFETY: `place` may be written and is aligned, and a plain write serves any address space.
         return unsafe { place.write(value) };
     }
     let first = (&raw const value).cast::<Word>();

@@ -132,7 +132,7 @@ impl<Ops: Fold, const EACH: usize> Meeting<Ops, EACH> {
     /// As for [`exchange`](Meeting::exchange).
     #[inline(always)]
     pub(super) unsafe fn join(self, total: Ops::Total) -> Ops::Total {
-        // SAFETY: the contract is the same.
+        // SAFETY: all of the block's threads get here, as the barrier in `exchange` needs.
         join_block(self.ops, unsafe { self.exchange(total) })
     }
 }

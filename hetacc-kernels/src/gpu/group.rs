@@ -1,7 +1,7 @@
 //! A few lanes run each iteration together, to share its inner reductions.
 
-use super::asks::{Ask, Places};
-use super::early::{Loads, Share};
+use super::hoisting::{Loads, Share};
+use super::hoists::{Hoist, Places};
 use super::part::Part;
 use super::{panic, warp};
 use crate::fold::{Fold, join_halves};
@@ -37,8 +37,8 @@ impl<const SIZE: usize> Group<SIZE> {
     pub unsafe fn run_in_batches<Ops: Fold, Direct: Places, Gathers: Places>(
         ops: Ops,
         count: u64,
-        direct: impl Fn(u64) -> Ask<Direct>,
-        gathers: impl Fn(&Direct::Loads) -> Ask<Gathers>,
+        direct: impl Fn(u64) -> Hoist<Direct>,
+        gathers: impl Fn(&Direct::Loads) -> Hoist<Gathers>,
         step: impl Fn(u64, Option<&Loads<Direct, Gathers>>, &mut Ops::Total),
     ) -> Ops::Total {
         let mut totals = [ops.empty(); MOST_LANES];

@@ -1,10 +1,11 @@
-//! A nest around one inner loop, as a matrix product is. A thread takes a square of iterations through
-//! that loop in step, and its block loads what whole rows or columns read into shared memory.
+//! Unroll-and-jam with shared-memory tiling, for a nest around one inner loop, as a matrix product is. A
+//! thread takes a square of iterations through that loop in step, and its block loads what whole rows or
+//! columns read into shared memory.
 
 use super::access::{Way, in_shared, load, store};
-use super::asks::Places;
 use super::block;
-use super::early::Loads;
+use super::hoisting::Loads;
+use super::hoists::Places;
 use super::tiles::{each_tile, moved, unrolls};
 use crate::fold::Fold;
 use crate::frame::{BLOCK_THREADS, JAM_LANE_BITS, Launch, Pair};
@@ -79,7 +80,7 @@ unsafe fn lines<const SIDE: usize, T: Copy>(
     }
     unrolled!(2: SIDE / 4, |group| {
         let first = place(board, item, lane, (group << 2) as u32);
-        // SAFETY: by the contract.
+        // SAFETY: the board is in shared memory and filled, and no thread writes it until the next barrier.
         let Four(four) = unsafe { load(first.cast::<Four<MaybeUninit<T>>>(), Way::Shared) };
         unrolled!(4: 4, |k| { lines[(group << 2 | k) % SIDE] = four[k] });
     });
@@ -129,7 +130,7 @@ pub unsafe fn jam<
     }
     let grid = &launch.grid;
     let side = SIDE as u32;
-    // SAFETY: the contract is the same.
+    // SAFETY: the launch is this kernel's, so each tile's counters are iterations whose accesses are in bounds.
     // When a launch unrolls, its blocks are squares of threads, so all threads reach each barrier.
     unsafe {
         each_tile::<D, ACROSS, DOWN, Ops>(
@@ -138,17 +139,17 @@ pub unsafe fn jam<
             block::number(),
             const { [SIDE.ilog2(), SIDE.ilog2(), JAM_LANE_BITS] },
             #[inline(always)]
-            |own, total| {
+            |counters, total| {
                 if !unrolls(launch) {
-                    if grid.contains(own) {
-                        whole(own, total);
+                    if grid.contains(counters) {
+                        whole(counters, total);
                     }
                     return;
                 }
                 let across = block::thread() % LANES;
                 let down = block::thread() / LANES;
-                let mut corner = moved(own, ACROSS, u64::from(across).wrapping_neg());
-                corner[DOWN] = own[DOWN].wrapping_sub(down.wrapping_mul(side).into());
+                let mut corner = moved(counters, ACROSS, u64::from(across).wrapping_neg());
+                corner[DOWN] = counters[DOWN].wrapping_sub(down.wrapping_mul(side).into());
                 if !grid.contains(corner) {
                     return;
                 }

@@ -1,20 +1,20 @@
 //! Kernels whose neighbouring threads take neighbouring iterations, in serial order.
 
 use super::access::opaque;
-use super::early::rotate;
+use super::hoisting::rotate;
 use super::part::Part;
-use super::stream::{Spacing, Streams};
 use super::tiles::moved;
+use super::unit_stride::{Spacing, UnitStrides};
 use super::{panic, warp};
 use crate::fold::{Fold, join_block};
 use crate::frame::{Launch, WARP_BITS};
 
 /// Runs a loop in tiles of `STRIPS` strips, each with `W` iterations or one leaf for each thread.
-/// Where it can, `packed` runs on the elements of `streams` in registers. Elsewhere `plain` runs.
+/// Where it can, `packed` runs on the elements of `unit_strides` in registers. Elsewhere `plain` runs.
 ///
 /// # Safety
 ///
-/// `launch` comes from the runtime, for this kernel. The streams are accesses that every iteration
+/// `launch` comes from the runtime, for this kernel. The unit-stride accesses are accesses that every iteration
 /// makes, and that move one element with the innermost counter. Only a single loop has several strips.
 #[inline(always)]
 pub unsafe fn iterate<
@@ -22,11 +22,11 @@ pub unsafe fn iterate<
     const W: usize,
     const STRIPS: usize,
     Ops: Fold,
-    S: Streams<W>,
+    S: UnitStrides<W>,
 >(
     launch: &Launch,
     ops: Ops,
-    streams: impl Fn([u64; D]) -> S,
+    unit_strides: impl Fn([u64; D]) -> S,
     packed: impl Fn([u64; D], &mut Ops::Total, &mut S::Packs, usize),
     plain: impl Fn([u64; D], &mut Ops::Total),
 ) {
@@ -36,7 +36,7 @@ pub unsafe fn iterate<
     let thread_bits = const { W.ilog2() + Ops::LEAF_BITS };
     let tile_bits = const { W.ilog2() + Ops::LEAF_BITS + WARP_BITS + STRIPS.ilog2() };
     // SAFETY: the runtime sizes parts and `totals` for this kernel. A tile is packed only when
-    // all its positions are iterations, so the streams' elements are theirs.
+    // all its positions are iterations, so the unit-stride accesses' elements are theirs.
     unsafe {
         part.fold(
             tile_bits,
@@ -44,23 +44,35 @@ pub unsafe fn iterate<
             |tile, total| {
                 let first = tile | warp::lane().wrapping_shl(thread_bits);
                 let counters = part.counters(first);
-                let may_pack = S::ANY && launch.team.is_in_bounds;
+                let may_pack = S::ANY && launch.thread_map.is_in_bounds;
                 let is_one_run =
                     may_pack && part.has_run(part.counters(tile), 1u32.wrapping_shl(tile_bits));
                 let is_aligned = match D {
-                    1 => is_one_run && streams(counters).aligned(),
+                    1 => is_one_run && unit_strides(counters).aligned(),
                     _ => {
                         let has_run = part.has_run(counters, W as u32);
-                        may_pack && warp::all(has_run && streams(counters).aligned())
+                        may_pack && warp::all(has_run && unit_strides(counters).aligned())
                     }
                 };
-                let streams = &streams;
+                let unit_strides = &unit_strides;
                 let packed = &packed;
                 if is_aligned {
-                    run_packed::<D, W, STRIPS, true, _, _>(part, first, streams, packed, total);
+                    run_packed::<D, W, STRIPS, true, _, _>(
+                        part,
+                        first,
+                        unit_strides,
+                        packed,
+                        total,
+                    );
                 } else if is_one_run {
                     let first = tile | warp::lane();
-                    run_packed::<D, W, STRIPS, false, _, _>(part, first, streams, packed, total);
+                    run_packed::<D, W, STRIPS, false, _, _>(
+                        part,
+                        first,
+                        unit_strides,
+                        packed,
+                        total,
+                    );
                 } else if Ops::ORDERED {
                     *total = run_in_order::<D, W, STRIPS, _>(part, first, &plain);
                 } else {
@@ -89,11 +101,11 @@ unsafe fn run_packed<
     const STRIPS: usize,
     const IS_ALIGNED: bool,
     Ops: Fold,
-    S: Streams<W>,
+    S: UnitStrides<W>,
 >(
     part: Part<'_, D, Ops>,
     first: u32,
-    streams: impl Fn([u64; D]) -> S,
+    unit_strides: impl Fn([u64; D]) -> S,
     packed: impl Fn([u64; D], &mut Ops::Total, &mut S::Packs, usize),
     total: &mut Ops::Total,
 ) {
@@ -110,11 +122,11 @@ unsafe fn run_packed<
     // The compiler would keep a register for each iteration's share of it.
     let position = part.position(opaque(first));
     let mut leaves = [[ops.empty(); W]; STRIPS];
-    // SAFETY: by the contract.
+    // SAFETY: these iterations lie in one run of the innermost loop and are in bounds, so their elements are neighbours.
     unsafe {
-        let mut packs = [streams(counters).load(spacing); STRIPS];
+        let mut packs = [unit_strides(counters).load(spacing); STRIPS];
         unrolled!(4: STRIPS - 1, |strip| {
-            packs[strip + 1] = streams(at(strip + 1, 0)).load(spacing)
+            packs[strip + 1] = unit_strides(at(strip + 1, 0)).load(spacing)
         });
         unrolled!(4: STRIPS, |strip| {
             unrolled!(16: W, |k| {
@@ -128,7 +140,7 @@ unsafe fn run_packed<
                 };
                 packed(at(strip, k), leaf, &mut packs[strip], k);
             });
-            streams(at(strip, 0)).store(packs[strip], spacing);
+            unit_strides(at(strip, 0)).store(packs[strip], spacing);
         });
     }
     if const { Ops::ORDERED && IS_ALIGNED } {

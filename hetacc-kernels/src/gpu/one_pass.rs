@@ -5,9 +5,9 @@
 
 use super::access::opaque;
 use super::block::{self, WARPS};
-use super::relay::Leg;
+use super::look_back::Leg;
 use super::scan::{RUN, TILE_BITS, running};
-use super::stream::{Room, Spacing, Streams};
+use super::unit_stride::{Room, Spacing, UnitStrides};
 use super::warp;
 use crate::fold::{Fold, SCAN_RUN_BITS, SCAN_SECTION_BITS, join_block};
 use crate::frame::{Launch, WARP_LANES};
@@ -97,24 +97,24 @@ impl Share {
 
     /// # Safety
     ///
-    /// The section is whole, and the streams are in bounds.
+    /// The section is whole, and the unit-stride accesses are in bounds.
     #[inline(always)]
-    unsafe fn measure_packed<Scans: Fold, S: Streams<RUN>>(
+    unsafe fn measure_packed<Scans: Fold, S: UnitStrides<RUN>>(
         self,
         scans: Scans,
-        streams: impl Fn([u64; 1]) -> S,
+        unit_strides: impl Fn([u64; 1]) -> S,
         measure: impl Fn([u64; 1], &mut Scans::Total, &mut S::Packs, usize),
     ) -> (Increments<Scans>, [S::Packs; TILES]) {
-        // SAFETY: by the contract.
+        // SAFETY: the section is whole, so each tile's elements are in bounds.
         let load = #[inline(always)]
         |spacing| unsafe {
-            let mut packs = [streams(self.at(0, 0)).load(spacing); TILES];
+            let mut packs = [unit_strides(self.at(0, 0)).load(spacing); TILES];
             unrolled!(4: TILES - 1, |tile| {
-                packs[tile + 1] = streams(self.at(tile + 1, 0)).load(spacing)
+                packs[tile + 1] = unit_strides(self.at(tile + 1, 0)).load(spacing)
             });
             packs
         };
-        let mut packs = match streams(self.at(0, 0)).aligned() {
+        let mut packs = match unit_strides(self.at(0, 0)).aligned() {
             true => load(Spacing::Aligned),
             false => load(Spacing::Unaligned),
         };
@@ -190,11 +190,11 @@ unsafe fn running_values<Scans: Fold>(
 /// panic, since later blocks would wait for ever.
 #[inline(always)]
 #[allow(clippy::type_complexity, reason = "closures have no names")]
-pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: Streams<RUN>>(
+pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: UnitStrides<RUN>>(
     launch: &Launch,
     ops: Ops,
     scans: Scans,
-    streams: impl Fn([u64; 1]) -> S,
+    unit_strides: impl Fn([u64; 1]) -> S,
     packed_measure: impl Fn([u64; 1], &mut Scans::Total, &mut S::Packs, usize),
     measure: impl Fn([u64; 1], &mut Scans::Total),
     packed_body: impl Fn([u64; 1], &mut Ops::Total, Scans::Total, &mut S::Packs, usize),
@@ -215,7 +215,11 @@ pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: St
     unsafe {
         if let Some(share) = Share::of(launch, block::number()) {
             let increments = match is_packed(share) {
-                true => share.measure_packed(scans, &streams, &packed_measure).0,
+                true => {
+                    share
+                        .measure_packed(scans, &unit_strides, &packed_measure)
+                        .0
+                }
                 false => share.measure(scans, &measure),
             };
             let of_warp = warp::total_of_rows(
@@ -234,16 +238,17 @@ pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: St
                 Leg::new(launch, scans, block::number()).announce(total, ends_loop);
             }
         }
-        let Some(behind) = block::number().checked_sub(launch.team.ahead) else {
+        let Some(behind) = block::number().checked_sub(launch.thread_map.ahead) else {
             return;
         };
         let Some(share) = Share::of(launch, behind) else {
             return;
         };
         if is_packed(share) {
-            let (increments, mut packs) = share.measure_packed(scans, &streams, &packed_measure);
+            let (increments, mut packs) =
+                share.measure_packed(scans, &unit_strides, &packed_measure);
             let values = running_values(launch, scans, behind, board, increments);
-            let is_aligned = streams(share.at(0, 0)).aligned();
+            let is_aligned = unit_strides(share.at(0, 0)).aligned();
             unrolled!(4: TILES, |tile| {
                             unrolled!(4: RUN, |k| {
             let at = share.at(tile, k);
@@ -251,7 +256,7 @@ pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: St
                                 packed_body(at, &mut ops.empty(), values[tile][k], packs, k)
                             });
                             let room = room.wrapping_add(own_warp);
-                            streams(share.at(tile, 0)).store_together(packs[tile], is_aligned, room);
+                            unit_strides(share.at(tile, 0)).store_together(packs[tile], is_aligned, room);
                         });
         } else {
             let increments = share.measure(scans, &measure);

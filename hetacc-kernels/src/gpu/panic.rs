@@ -6,7 +6,7 @@
 //!
 //! Nothing here may panic itself.
 
-use super::atomic::{exchange_if, fence, fetch_max};
+use crate::atomic::device::{exchange_if, fence, fetch_max};
 use crate::frame::BLOCK_THREADS;
 use crate::record::{PanicRecord, Text};
 use core::arch::{asm, global_asm};
@@ -50,7 +50,7 @@ fn set<const FIELD: u32>(value: u64) {
 #[inline(always)]
 fn get<const FIELD: u32>() -> u64 {
     let value;
-    // SAFETY: as for `set`.
+    // SAFETY: the slot is this thread's own in shared memory, and the field lies within it.
     unsafe {
         in_slot!(
             "ld.shared.u64 {value}, [slot+{field}];",

@@ -26,7 +26,7 @@ impl<'a, const D: usize, Ops: Fold> Part<'a, D, Ops> {
     #[inline(always)]
     pub(super) fn of_this_warp(launch: &'a Launch, ops: Ops) -> Option<Self> {
         let meetings = (Meeting::new(ops), Meeting::new(ops));
-        let warp_bits = u32::from(launch.team.warp_bits);
+        let warp_bits = u32::from(launch.thread_map.warp_bits);
         // A launch may have more warps than a `u32` counts, but not more parts.
         let before =
             block::number().wrapping_shl(const { BLOCK_BITS - WARP_BITS }.wrapping_sub(warp_bits));

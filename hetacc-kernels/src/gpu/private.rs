@@ -1,4 +1,4 @@
-//! A block's own copies of a small array that the loop adds to, in shared memory.
+//! Privatisation: a block's own copies, in shared memory, of a small array that the loop adds to.
 
 use super::access::in_shared;
 use super::{block, warp};
@@ -31,30 +31,31 @@ impl<T: Number> Private<T> {
     #[inline(always)]
     pub unsafe fn open(launch: &Launch, array: *mut T) -> Self {
         let room = const { (PRIVATE_BYTES / size_of::<T>()) as u32 };
-        let len = launch.team.private_bytes / size_of::<T>() as u32;
+        let len = launch.thread_map.private_bytes / size_of::<T>() as u32;
         let len_bits = u32::BITS.wrapping_sub(len.wrapping_sub(1).leading_zeros());
         let copies = block::shared::<[u8; PRIVATE_BYTES]>().cast::<T>();
         let copy_bits = room.ilog2().wrapping_sub(len_bits).min(WARP_BITS);
-        let mut own = Private {
+        let mut private = Private {
             array,
             len,
             copies,
             copy_bits,
             first_own: 0,
         };
-        own.first_own = in_shared::<u32, _>(own.copy(0, warp::lane())).addr() as u32;
+        private.first_own = in_shared::<u32, _>(private.copy(0, warp::lane())).addr() as u32;
         let mut slot = block::thread();
-        while slot < len.wrapping_shl(own.copy_bits) {
+        while slot < len.wrapping_shl(private.copy_bits) {
             // SAFETY: the copies fit the room, and each thread takes its own slots.
             unsafe {
-                own.copies
+                private
+                    .copies
                     .add(slot as usize)
                     .write(T::from_word(Self::ZERO))
             };
             slot = slot.wrapping_add(BLOCK_THREADS);
         }
         block::barrier();
-        own
+        private
     }
 
     #[inline(always)]
@@ -76,7 +77,7 @@ impl<T: Number> Private<T> {
         let copy = (index as u32)
             .wrapping_mul(stride)
             .wrapping_add(self.first_own);
-        let word = super::atomic::addend(update, operand);
+        let word = atomic::device::addend(update, operand);
         macro_rules! add {
             ($type:literal, $class:ident, $word:expr) => {
                 // SAFETY: by the contract, it is one of the copies, which only such updates use now.

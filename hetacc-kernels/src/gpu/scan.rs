@@ -1,11 +1,11 @@
 //! The second pass of a loop that scans. A measure makes an iteration's increments, and a body is
-//! given the total of all before it. Of each there is a packed one, for streams in registers, which
+//! given the total of all before it. Of each there is a packed one, for unit-stride accesses in registers, which
 //! needs a `WIDTH` above 1.
 
 use super::block::{self, Meeting, WARPS};
 use super::part::Part;
-use super::stream::{Spacing, Streams};
 use super::tiles::moved;
+use super::unit_stride::{Spacing, UnitStrides};
 use super::warp;
 use crate::fold::{Fold, SCAN_RUN_BITS, join_block};
 use crate::frame::{Launch, WARP_BITS, WARP_LANES};
@@ -65,11 +65,17 @@ impl<Scans: Fold> Progress<Scans> {
 /// As for [`iterate`](super::iterate), and `launch` has each part's prefix.
 #[inline(always)]
 #[allow(clippy::type_complexity, reason = "closures have no names")]
-pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S: Streams<RUN>>(
+pub unsafe fn scan<
+    const D: usize,
+    const WIDTH: usize,
+    Ops: Fold,
+    Scans: Fold,
+    S: UnitStrides<RUN>,
+>(
     launch: &Launch,
     ops: Ops,
     scans: Scans,
-    streams: impl Fn([u64; D]) -> S,
+    unit_strides: impl Fn([u64; D]) -> S,
     packed_measure: impl Fn([u64; D], &mut Scans::Total, &mut S::Packs, usize),
     measure: impl Fn([u64; D], &mut Scans::Total),
     packed_body: impl Fn([u64; D], &mut Ops::Total, Scans::Total, &mut S::Packs, usize),
@@ -92,7 +98,7 @@ pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S
         };
         let mut advance = |increments: [Scans::Total; RUN]| {
             let (before, of_tile) = warp::prefix(scans, join_block(scans, increments));
-            let mut own = progress.at_tile;
+            let mut running = progress.at_tile;
             if part.warp_bits == 0 {
                 progress.pass(of_tile);
             } else {
@@ -101,12 +107,12 @@ pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S
                 unrolled!(8: WARPS, |other| {
                     let at_tile = progress.pass(of_tiles[other]);
                     if other as u32 == part.warp() {
-                        own = at_tile;
+                        running = at_tile;
                     }
                 });
             }
             progress.close_section_if_whole();
-            running(scans, scans.join(own, before), increments)
+            running(scans, scans.join(running, before), increments)
         };
         part.fold(
             TILE_BITS,
@@ -114,26 +120,26 @@ pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S
             |tile, total| {
                 let first = tile | warp::lane().wrapping_shl(SCAN_RUN_BITS);
                 let counters = part.counters(first);
-                let streams = streams(counters);
+                let unit_strides = unit_strides(counters);
                 let at = |k| moved(counters, D - 1, k as u64);
                 let is_whole = S::ANY
-                    && launch.team.is_in_bounds
+                    && launch.thread_map.is_in_bounds
                     && warp::all(part.has_run(counters, RUN as u32));
-                if let ahead @ 1.. = launch.team.ahead
+                if let ahead @ 1.. = launch.thread_map.ahead
                     && is_whole
                     && part.has(first.wrapping_add(ahead))
                     && part.has_run(counters, ahead | 1)
                 {
-                    streams.prefetch(ahead as usize);
+                    unit_strides.prefetch(ahead as usize);
                 }
                 let mut increments = [scans.empty(); RUN];
                 let mut leaves = [ops.empty(); RUN];
                 if WIDTH > 1 && is_whole {
-                    let spacing = match warp::all(streams.aligned()) {
+                    let spacing = match warp::all(unit_strides.aligned()) {
                         true => Spacing::Aligned,
                         false => Spacing::Unaligned,
                     };
-                    let mut packs = streams.load(spacing);
+                    let mut packs = unit_strides.load(spacing);
                     // No other thread's iteration lies between this one's.
                     part.announce(first);
                     unrolled!(4: RUN, |k| {
@@ -143,7 +149,7 @@ pub unsafe fn scan<const D: usize, const WIDTH: usize, Ops: Fold, Scans: Fold, S
                     unrolled!(4: RUN, |k| {
                         packed_body(at(k), &mut leaves[k], prefixes[k], &mut packs, k);
                     });
-                    streams.store(packs, spacing);
+                    unit_strides.store(packs, spacing);
                 } else {
                     unrolled!(4: RUN, |k| {
                         if let Some(counters) = part.enter(first | k as u32) {

@@ -7,7 +7,7 @@
 
 use super::access::opaque;
 use super::block::{self, Meeting};
-use super::crossing::{self, Crossing, Square};
+use super::transpose::{self, Square, Transpose};
 use super::{panic, warp};
 use crate::fold::Fold;
 use crate::frame::{Launch, WARP_BITS, WARP_LANES, blocks_join};
@@ -16,7 +16,7 @@ use crate::frame::{Launch, WARP_BITS, WARP_LANES, blocks_join};
 /// the driver need not compile the code for that.
 #[inline(always)]
 pub(super) fn unrolls(launch: &Launch) -> bool {
-    panic::unless_possible(launch.team.unrolls)
+    panic::unless_possible(launch.thread_map.unrolls)
 }
 
 /// Calls `tile` with the first counters of each of this thread's tiles, which have `1 << down_bits`
@@ -40,7 +40,7 @@ pub(super) unsafe fn each_tile<
     tile: impl Fn([u64; D], &mut Ops::Total),
 ) {
     const { assert!(!Ops::ORDERED && blocks_join(size_of::<Ops::Total>(), false)) };
-    let team = &launch.team;
+    let thread_map = &launch.thread_map;
     let meeting = Meeting::<Ops, 1>::new(ops);
     let mut total = ops.empty();
     let number = launch.first_part.wrapping_add(block);
@@ -51,14 +51,14 @@ pub(super) unsafe fn each_tile<
     let rounds = if size_of::<Ops::Total>() == 0 {
         1
     } else {
-        team.rounds
+        thread_map.rounds
     };
     panic::set_record(launch.record);
     for round in 0..rounds {
         let mut counters = origin;
         let mut position = 0u64;
         unrolled!(6: D, |level| {
-            let side = team.sides[level];
+            let side = thread_map.sides[level];
             let [own_bits, spare_bits] = match unrolls(launch) {
                 true if level == DOWN => [down_bits, 0],
                 true if level == ACROSS => [0, across_bits],
@@ -141,7 +141,7 @@ pub unsafe fn rows<
         (_, _, 2.., _) | (2, 2.., _, 1..) => block::leave_room_for::<4>(),
         _ => {}
     }
-    // SAFETY: the contract is the same.
+    // SAFETY: the launch is this kernel's, so each tile's counters are iterations whose accesses are in bounds.
     unsafe {
         each_tile::<D, ACROSS, DOWN, Ops>(
             launch,
@@ -151,7 +151,7 @@ pub unsafe fn rows<
             #[inline(always)]
             |mut counters, total| {
                 let position = core::mem::replace(&mut counters[ACROSS], 0);
-                let period = launch.team.period;
+                let period = launch.thread_map.period;
                 // Rotating the padded loop keeps each iteration with exactly one thread.
                 let skew = (anchor(counters).addr() / size_of::<T>().max(1)) as u64
                     % u64::from(WARP_LANES);
@@ -210,17 +210,17 @@ pub unsafe fn rows<
 /// `launch` comes from the runtime, for this kernel. Every iteration makes that access, which moves
 /// evenly with the steps across, and is in bounds.
 #[inline(always)]
-pub unsafe fn crossed<
+pub unsafe fn transposed<
     const D: usize,
     const ACROSS: usize,
     const DOWN: usize,
     const ROWS: usize,
     Ops: Fold,
-    S: Crossing<ROWS>,
+    S: Transpose<ROWS>,
 >(
     launch: &Launch,
     ops: Ops,
-    stream: impl Fn([u64; D]) -> S,
+    unit_stride: impl Fn([u64; D]) -> S,
     packed: impl Fn([u64; D], &mut Ops::Total, &mut S::Packs, usize),
     plain: impl Fn([u64; D], &mut Ops::Total),
 ) {
@@ -244,29 +244,29 @@ pub unsafe fn crossed<
             |counters, total| {
                 let grid = &launch.grid;
                 let last = const { ROWS as u64 - 1 };
-                let is_crossed = unrolls(launch) && grid.contains(moved(counters, DOWN, last));
+                let is_transposed = unrolls(launch) && grid.contains(moved(counters, DOWN, last));
                 let mut corner = counters;
-                corner[ACROSS] &= const { !(crossing::SIDE as u64 - 1) };
-                corner[DOWN] &= const { !(crossing::SIDE as u64 - 1) };
+                corner[ACROSS] &= const { !(transpose::SIDE as u64 - 1) };
+                corner[DOWN] &= const { !(transpose::SIDE as u64 - 1) };
                 if unrolls(launch) && grid.contains(corner) {
                     let left = |level: usize| {
                         let left = grid.count(level).wrapping_sub(corner[level]);
-                        left.min(crossing::SIDE.into()) as u32
+                        left.min(transpose::SIDE.into()) as u32
                     };
                     let square = Square {
-                        streams: [stream(corner), stream(moved(corner, ACROSS, 1))],
+                        unit_strides: [unit_stride(corner), unit_stride(moved(corner, ACROSS, 1))],
                         rows: left(DOWN) & !(last as u32),
                         columns: left(ACROSS),
                     };
                     let mut packs = S::load_across(square, room);
-                    if is_crossed {
+                    if is_transposed {
                         unrolled!(16: ROWS, |row| {
                             packed(moved(counters, DOWN, row as u64), total, &mut packs, row)
                         });
                     }
                     S::store_across(square, room, packs);
                 }
-                if !is_crossed {
+                if !is_transposed {
                     one_by_one::<D, DOWN, ROWS>(
                         launch,
                         counters,

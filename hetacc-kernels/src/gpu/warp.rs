@@ -144,12 +144,12 @@ impl Carrier for Source {
 
 /// Joins two totals of lanes that differ in `bit`, in their order.
 #[inline(always)]
-fn join_with<Ops: Fold>(ops: Ops, bit: u32, own: Ops::Total, other: Ops::Total) -> Ops::Total {
+fn join_with<Ops: Fold>(ops: Ops, bit: u32, mine: Ops::Total, other: Ops::Total) -> Ops::Total {
     let is_reversed = lane() & bit != 0 && !ops.commutes();
     let (earlier, later) = if is_reversed {
-        (other, own)
+        (other, mine)
     } else {
-        (own, other)
+        (mine, other)
     };
     ops.join(earlier, later)
 }

@@ -107,9 +107,9 @@ impl Compilation {
         let compiler = host
             .compiler()
             .map_err(|error| Fallback::Toolchain(surprise(error)))?;
-        let own = compiler.version_field("host");
-        let target = host.values("--target").last().unwrap_or(own);
-        if target != own || !own.starts_with("x86_64-unknown-linux") {
+        let native = compiler.version_field("host");
+        let target = host.values("--target").last().unwrap_or(native);
+        if target != native || !native.starts_with("x86_64-unknown-linux") {
             return Err(Fallback::Toolchain(format!(
                 "hetacc generates code only on x86-64 Linux and for that, and not for {target}"
             )));

@@ -196,12 +196,12 @@ fn compile(
 /// may be for all that is known.
 fn longest_runs(candidate: &Candidate, instances: &[Instance]) -> Vec<u64> {
     let can_fuse = |site: u64| {
-        let own = Vec::from_iter(
+        let at_site = Vec::from_iter(
             instances
                 .iter()
                 .filter(|instance| instance.directive.site == site),
         );
-        own.is_empty() || own.iter().any(|instance| instance.verdict.is_ok())
+        at_site.is_empty() || at_site.iter().any(|instance| instance.verdict.is_ok())
     };
     let mut next = 0;
     let mut sites = Vec::new();

@@ -27,7 +27,7 @@ pub(super) fn for_the_compiler(outliner: Outliner<'_>, runs: &[Run], edits: &mut
     }
 }
 
-/// `edits` has what the holds need. Returns the sites of the runs that are tried.
+/// `edits` has what the guards need. Returns the sites of the runs that are tried.
 pub(super) fn for_the_program(
     outliner: Outliner<'_>,
     compilation: &Compilation,

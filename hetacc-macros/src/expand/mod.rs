@@ -8,12 +8,12 @@ use crate::compile::{self, Candidate, Compilation, Findings, worker};
 use crate::conditional::{self, Resolved};
 use crate::edits::Edits;
 use crate::errors::Errors;
+use crate::facts::Facts;
 use crate::fallback::{self, Fallback, is_first, surprise};
 use crate::function::{self, Function, Marks, Unparsed};
 use crate::outline::{self, Generics, Outliner, Twins, clause_checks};
-use crate::probe::{self, Facts};
 use crate::residency::{self, Formats, Host, Survey};
-use crate::{ptx_files, settings};
+use crate::{probe, ptx_files, settings};
 use hetacc_cargo::{HostBuild, Purpose};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
@@ -262,7 +262,7 @@ impl Expansion<'_> {
         let formats = Formats::of(&function.block, &compilation.macros);
         let survey = Survey::of(function, self.marks, &formats);
         let loops = residency::loops(self.marks, &formats, |number| {
-            probe::Uses::of(compilation.outputs(candidate.sites[number]))
+            crate::facts::Uses::of(compilation.outputs(candidate.sites[number]))
         });
         let mut edits = Edits::default();
         let kept = Host {

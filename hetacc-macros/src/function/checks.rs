@@ -11,7 +11,7 @@ use syn::Expr;
 
 pub(crate) fn check(marks: &Marks<'_>, errors: &mut Errors) {
     let names = Vec::from_iter(marks.loops.iter().map(names_in));
-    for (marked, own) in marks.loops.iter().zip(&names) {
+    for (marked, named) in marks.loops.iter().zip(&names) {
         check_jumps(marked.source, errors);
         marked.source.body.each_expr(&mut |expr| {
             if let Expr::ForLoop(inner) = expr
@@ -29,7 +29,7 @@ pub(crate) fn check(marks: &Marks<'_>, errors: &mut Errors) {
             let mut declared = marks.regions.iter().flat_map(|region| &region.clauses.data);
             let is_for_another =
                 declared.any(|(_, other)| other.key == variable.key) || names.iter().any(uses_it);
-            if !(uses_it(own) || variable.is_inherited && is_for_another) {
+            if !(uses_it(named) || variable.is_inherited && is_for_another) {
                 let cause = format!(
                     "this clause names `{}`, which the loop does not take from outside",
                     variable.key

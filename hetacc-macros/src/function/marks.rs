@@ -1,10 +1,10 @@
 //! The loops and the regions that a function's marks name.
 
 use super::Function;
-use crate::clauses::{Clauses, is_mark};
+use crate::clauses::Clauses;
 use crate::edits::{Edits, may_remove};
 use crate::errors::Errors;
-use crate::syntax::{self, Code, Declared, Rewrite};
+use crate::syntax::{self, Code, Declared, Rewrite, is_mark};
 use proc_macro2::TokenStream;
 use std::collections::HashSet;
 use std::ptr::from_ref;
@@ -59,10 +59,12 @@ impl<'f> Marks<'f> {
         let mut top_level = Vec::new();
         let mut in_place = HashSet::new();
         syntax::walk_scopes(head.map(|head| &head.sig), block, &mut |expr, scope| {
-            let own = Clauses::of(attributes(expr), errors);
-            own.iter().for_each(|own| own.check_contradictions(errors));
+            let found = Clauses::of(attributes(expr), errors);
+            found
+                .iter()
+                .for_each(|clauses| clauses.check_contradictions(errors));
             let is_the_statement = head.is_none() && !is_region && is_top_level(expr);
-            match (expr, own.or(is_the_statement.then(Clauses::default))) {
+            match (expr, found.or(is_the_statement.then(Clauses::default))) {
                 (_, Some(clauses)) if clauses.region.is_some() => {
                     in_place.extend(attributes(expr).iter().map(from_ref));
                     let expr = Some(expr);
@@ -73,8 +75,8 @@ impl<'f> Marks<'f> {
                         scope,
                     });
                 }
-                (Expr::ForLoop(source), Some(own)) => {
-                    marks.loops.push(marks.marked(expr, source, own, scope));
+                (Expr::ForLoop(source), Some(clauses)) => {
+                    marks.loops.push(marks.marked(expr, source, clauses, scope));
                     return false;
                 }
                 (Expr::ForLoop(source), None) if head.is_some() && is_top_level(expr) => {
@@ -104,7 +106,7 @@ impl<'f> Marks<'f> {
         &self,
         expr: &'f Expr,
         source: &'f ExprForLoop,
-        own: Clauses,
+        written: Clauses,
         scope: &[Declared<'f>],
     ) -> Marked<'f> {
         let has_it = |region: &&Region<'_>| {
@@ -119,8 +121,8 @@ impl<'f> Marks<'f> {
         Marked {
             expr,
             source,
-            clauses: outer.fold(own.clone(), Clauses::inherit),
-            own_clauses: own,
+            clauses: outer.fold(written.clone(), Clauses::inherit),
+            own_clauses: written,
             scope: scope.to_vec(),
         }
     }
@@ -175,8 +177,11 @@ impl<'f> Marks<'f> {
     }
 
     pub(crate) fn region_at(&self, expr: &Expr) -> Option<usize> {
-        (self.regions.iter())
-            .position(|region| region.expr.is_some_and(|own| std::ptr::eq(own, expr)))
+        (self.regions.iter()).position(|region| {
+            region
+                .expr
+                .is_some_and(|marked_expr| std::ptr::eq(marked_expr, expr))
+        })
     }
 }
 
@@ -211,7 +216,9 @@ impl VisitMut for Enclose {
         else {
             return;
         };
-        if Clauses::of(attrs, &mut Errors::default()).is_some_and(|own| own.region.is_some()) {
+        if Clauses::of(attrs, &mut Errors::default())
+            .is_some_and(|clauses| clauses.region.is_some())
+        {
             let attrs = std::mem::take(attrs);
             let brace_token = body.brace_token;
             let stmts = vec![Stmt::Expr(std::mem::replace(expr, Expr::PLACEHOLDER), None)];
@@ -256,22 +263,23 @@ impl<'a> Visit<'a> for Misplaced<'_> {
         if !is_mark(attribute) || self.in_place.contains(&from_ref(attribute)) {
             return;
         }
-        let mut own = Errors::default();
-        let clauses = Clauses::of(std::slice::from_ref(attribute), &mut own).unwrap_or_default();
+        let mut ignored = Errors::default();
+        let clauses =
+            Clauses::of(std::slice::from_ref(attribute), &mut ignored).unwrap_or_default();
         match clauses.region {
-            _ if !own.is_empty() => {}
-            Some(_) => own.add(
+            _ if !ignored.is_empty() => {}
+            Some(_) => ignored.add(
                 attribute,
                 "this cannot be a `data` region",
                 "mark a block, a host loop or a function, outside any loop that is offloaded",
             ),
-            None => own.add(
+            None => ignored.add(
                 attribute,
                 "this mark is not on a `for` loop",
                 "only `for` loops run in parallel: mark those inside this, and write `data` here \
                  if it is a region",
             ),
         }
-        self.errors.extend(own);
+        self.errors.extend(ignored);
     }
 }

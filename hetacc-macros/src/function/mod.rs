@@ -7,14 +7,14 @@ mod marks;
 pub(crate) use checks::check;
 pub(crate) use marks::{Marked, Marks};
 
-use crate::clauses::{Clauses, is_mark};
+use crate::clauses::Clauses;
 use crate::edits::Edits;
 use crate::errors::Errors;
-use crate::syntax::{self, Rewrite};
+use crate::syntax::{self, Rewrite, is_mark};
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, ImplItemFn, Stmt};
 
@@ -150,7 +150,7 @@ impl Function {
             .partition(|attribute| matches!(attribute.style, syn::AttrStyle::Inner(_)));
         let ImplItemFn {
             vis,
-            defaultness,
+            modifiers: syn::FnModifiers { defaultness, .. },
             sig,
             ..
         } = head;
@@ -165,7 +165,7 @@ impl Function {
 }
 
 pub(crate) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = nvptx_builder::Digest::default();
     value.hash(&mut hasher);
     hasher.finish()
 }

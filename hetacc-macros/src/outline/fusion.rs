@@ -6,10 +6,12 @@
 use super::header::probed;
 use super::privates::privates;
 use super::{Kept, Outliner, markers, site};
-use crate::clauses::{Clauses, Direction, is_mark};
+use crate::clauses::{Clauses, Direction};
 use crate::edits::Edits;
 use crate::function::{Function, Marked};
-use crate::syntax::{self, Code, Rewrite, bindings, escaping_jumps, generated, identifiers, peel};
+use crate::syntax::{
+    self, Code, Rewrite, bindings, escaping_jumps, generated, identifiers, is_mark, peel,
+};
 use hetacc_compiler::Directive;
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -122,7 +124,7 @@ fn is_simple(marked: &Marked<'_>) -> bool {
         && clauses.scans.is_empty()
         && clauses.atomics.is_empty()
         && clauses.independent.is_none()
-        // The totals of an `async` loop wait in a hold of that loop's own.
+        // The totals of an `async` loop wait in a guard of that loop's own.
         && (clauses.asynchronous.is_none() || clauses.reductions.is_empty())
         && marked.own_clauses.data.iter().all(|(direction, _)| *direction != Direction::Create)
         && !clauses.conditions.iter().chain(&clauses.device).any(|value| value.any_expr(has_effect))
@@ -194,8 +196,8 @@ impl Outliner<'_> {
                 let steps = adapters.iter().flat_map(|call| &call.args).map(
                     |step| quote!(::core::convert::identity::<::core::primitive::usize>(#step)),
                 );
-                let [first, own] = [0, part].map(|part| bounds(part, level));
-                code.extend(quote!(let #own = (#range, (#(#steps,)*)); __hetacc::hooks::same(&#first, &#own);));
+                let [first, later] = [0, part].map(|part| bounds(part, level));
+                code.extend(quote!(let #later = (#range, (#(#steps,)*)); __hetacc::hooks::same(&#first, &#later);));
             }
         }
         let bodies = run
@@ -243,8 +245,11 @@ impl Outliner<'_> {
         };
         // The last part that uses a slice knows whether the host wants it next.
         let mut all = Kept::default();
-        for (hold, slice) in kept[run.clone()].iter().flat_map(|part| part.holds.clone()) {
-            let known = all.holds.entry(hold).or_default();
+        for (guard, slice) in kept[run.clone()]
+            .iter()
+            .flat_map(|part| part.guards.clone())
+        {
+            let known = all.guards.entry(guard).or_default();
             *known = slice.or(known.take());
         }
         self.invocation(run, &directive, &all, code, &[], |call| call)

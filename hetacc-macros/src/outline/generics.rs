@@ -187,7 +187,7 @@ fn owners(signature: &Signature) -> Vec<Owner> {
             .iter()
             .flat_map(|it| it.predicates.iter().cloned());
         generics.make_where_clause().predicates.extend(predicates);
-        let own = signature
+        let declared = signature
             .generics
             .params
             .iter()
@@ -198,7 +198,7 @@ fn owners(signature: &Signature) -> Vec<Owner> {
                 .as_ref()
                 .and_then(|prefix| format!("{prefix}{}", signature.ident).parse().ok()),
             generics,
-            arguments: own.map(|it| name_of(it).clone()).collect(),
+            arguments: declared.map(|it| name_of(it).clone()).collect(),
             has_anonymous_parameter: identifiers(&signature.inputs).contains(ANONYMOUS),
         })
     };
@@ -255,7 +255,7 @@ impl Visit<'_> for Finder {
 
     fn visit_item_impl(&mut self, block: &ItemImpl) {
         let mut ty = (*block.self_ty).clone();
-        let mut of_trait = block.trait_.as_ref().map(|(_, path, _)| path.clone());
+        let mut of_trait = block.trait_.as_ref().map(|(path, _)| path.clone());
         Static.visit_type_mut(&mut ty);
         of_trait
             .iter_mut()

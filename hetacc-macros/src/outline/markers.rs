@@ -5,11 +5,11 @@
 //!
 //! Invariant: a marker that is missing or in the wrong place costs speed or has the loop refused, and changes no result.
 
-use crate::clauses::{Clauses, Operator, Variable};
+use crate::clauses::{Clauses, Variable};
 use crate::edits::Edits;
 use crate::errors::Errors;
 use crate::function::{Function, Marked};
-use crate::syntax::{self, Code, Declared, Form, Key, Rewrite, Update, generated, peel};
+use crate::syntax::{self, Code, Declared, Form, Key, Operator, Rewrite, Update, generated, peel};
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::Expr;

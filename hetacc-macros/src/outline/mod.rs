@@ -46,8 +46,8 @@ pub(crate) struct Outliner<'f> {
 /// What a loop's call has to do with the arrays and the totals that its function keeps on a device.
 #[derive(Default)]
 pub(crate) struct Kept {
-    /// For each hold, the slice that the loop may leave in it, and whether the host wants that next.
-    pub(crate) holds: BTreeMap<Ident, Option<(TokenStream, bool)>>,
+    /// For each guard, the slice that the loop may leave in it, and whether the host wants that next.
+    pub(crate) guards: BTreeMap<Ident, Option<(TokenStream, bool)>>,
     /// What takes the totals of its reductions, if they may come later.
     pub(crate) later: Option<Ident>,
 }
@@ -166,12 +166,12 @@ impl Outliner<'_> {
         let clauses = &self.loops[numbers.start].clauses;
         let library = self.library;
         let [wanted, device] = ["wanted", "device"].map(|name| generated(name, 0));
-        let held = kept.holds.iter().map(|(hold, slice)| match slice {
-            // SAFETY of the generated code: the hold is told of each mention in its scope.
+        let guarded = kept.guards.iter().map(|(guard, slice)| match slice {
+            // SAFETY of the generated code: the guard is told of each mention in its scope.
             Some((slice, is_last)) => {
-                quote!(unsafe { __hetacc::Held::new(&#slice, &#hold, #is_last) })
+                quote!(unsafe { __hetacc::Guarded::new(&#slice, &#guard, #is_last) })
             }
-            None => quote!(__hetacc::Held::watching(&#hold)),
+            None => quote!(__hetacc::Guarded::watching(&#guard)),
         });
         let later = kept
             .later
@@ -199,7 +199,7 @@ impl Outliner<'_> {
         let run = around(quote! {
             #function(
                 &__HETACC_SITE,
-                __hetacc::Clauses { device: #device, is_wanted: #wanted, is_async: #is_async, held: &[#(#held),*], later: ::core::option::Option::#later },
+                __hetacc::Clauses { device: #device, is_wanted: #wanted, is_async: #is_async, guarded: &[#(#guarded),*], later: ::core::option::Option::#later },
                 #mark,
                 #closure,
             )

@@ -2,20 +2,15 @@
 //!
 //! Only the `residency` of arrays depends on this. A function about which nothing is known keeps none on a device.
 
-mod facts;
-pub(crate) mod namesakes;
 mod self_test;
-pub(crate) mod shape;
-
-pub(crate) use facts::{Fact, Facts, Subject, marker};
 
 use crate::compile::{Compilation, from_outer_pass};
 use crate::edits::Edits;
+use crate::facts::{self, Facts, Uses};
 use crate::function::{Function, Marks};
 use crate::residency::{self, Formats, Survey};
 use crate::syntax::Rewrite;
 use hetacc_cargo::HostBuild;
-use hetacc_compiler::{Output, UsedArray};
 use nvptx_builder::Diagnostic;
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -30,27 +25,6 @@ use std::sync::OnceLock;
 /// In the probe pass, the folder that it shares with the pass that started it.
 pub(crate) const FOLDER_VARIABLE: &str = "HETACC_INTERNAL_PROBE";
 const QUESTIONS: &str = "questions.json";
-
-/// What the compiler has found a loop to use, in any of its instances.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Uses {
-    pub(crate) arrays: Vec<UsedArray>,
-    pub(crate) reduced: Vec<String>,
-}
-
-impl Uses {
-    /// `None` for a loop that has no instance in this crate.
-    pub(crate) fn of(outputs: &[Output]) -> Option<Uses> {
-        let uses = Uses {
-            arrays: outputs
-                .iter()
-                .flat_map(|output| output.arrays.clone())
-                .collect(),
-            reduced: outputs.first()?.reduced.clone(),
-        };
-        Some(uses)
-    }
-}
 
 /// How much of a function has markers. Each that rustc refuses has it tried with fewer.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
@@ -195,10 +169,10 @@ pub(crate) fn expand(function: &Function, marks: &Marks<'_>, folder: &Path) -> O
         residency::add_sites(&survey, marks, &loops, &function.key, &mut edits);
     }
     let printer = edits.printer(&function.block);
-    let replaced = Vec::from_iter(loops.iter().map(|of| {
-        let conditions = of.marked.conditions();
-        let original = printer.inside(of.marked.expr);
-        let asked = residency::ask_about_places(of, &function.key, *extent == Extent::All);
+    let replaced = Vec::from_iter(loops.iter().map(|outlined| {
+        let conditions = outlined.marked.conditions();
+        let original = printer.inside(outlined.marked.expr);
+        let asked = residency::ask_about_places(outlined, &function.key, *extent == Extent::All);
         // The original comes first and is checked too, so that inference goes as it does on the host.
         quote!(#conditions { if ::hetacc_probe::anything() { #original } else { #asked } })
     }));

@@ -3,9 +3,8 @@
 //! The facts come from the text of rustc's MIR dumps, which is no interface. If that changed, a write
 //! could be taken for a read without any error. So no other facts are used unless these are right.
 
-use super::facts::{Fact, Facts};
-use super::namesakes;
-use super::shape::{Core, Shape};
+use crate::facts::shape::{Core, Shape};
+use crate::facts::{Fact, Facts, namesakes};
 use hetacc_cargo::HostBuild;
 use std::fs;
 use std::path::Path;

@@ -1,13 +1,13 @@
 //! What a marked loop has to do with the host's variables.
 //!
-//! Its arrays come from the compiler, by their names. That only chooses which get a hold: the runtime goes by
+//! Its arrays come from the compiler, by their names. That only chooses which get a guard: the runtime goes by
 //! their addresses.
 
 use super::Formats;
 use super::macros::places_in;
 use super::survey::{Place, Root};
+use crate::facts::{Subject, Uses, marker};
 use crate::function::{Marked, Marks};
-use crate::probe::{Subject, Uses, marker};
 use crate::syntax::{self, Declared, Key};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
@@ -76,7 +76,7 @@ impl<'a> Loop<'a> {
                 .split_terminator('.')
                 .fold(Key::of(variable), |key, field| key.field(field));
             Some(Named {
-                is_spelt: spelt.iter().any(|(_, own, _)| key.holds(own)),
+                is_spelt: spelt.iter().any(|(_, spelling, _)| key.holds(spelling)),
                 variable: variable.clone(),
                 place: place(variable, key),
             })
@@ -179,13 +179,13 @@ impl Named {
 }
 
 /// The probe's questions about each variable and field on the way to the loop's arrays and totals.
-pub(crate) fn ask_about_places(of: &Loop<'_>, key: &str, with_unspelt: bool) -> TokenStream {
+pub(crate) fn ask_about_places(outlined: &Loop<'_>, key: &str, with_unspelt: bool) -> TokenStream {
     let mut asked = BTreeMap::new();
-    for named in of
+    for named in outlined
         .arrays
         .iter()
         .map(|array| &array.named)
-        .chain(&of.reduced)
+        .chain(&outlined.reduced)
         .filter(|named| with_unspelt || named.is_spelt)
     {
         let path = &named.place.key;
@@ -193,7 +193,7 @@ pub(crate) fn ask_about_places(of: &Loop<'_>, key: &str, with_unspelt: bool) -> 
             let name = marker(
                 key,
                 Subject::Prefix(path.root(), &path.fields()[..fields]),
-                of.number,
+                outlined.number,
             );
             let pointer = syntax::address(named.tokens(fields), fields != 0);
             asked.insert(name.clone(), quote!(struct #name; ::hetacc_probe::ask::<#name, _>(#pointer).pointee().pointee().pointee().derefs();));

@@ -38,7 +38,7 @@ pub(crate) struct Formats {
     /// Each as a block with one call, which prints as the macro again.
     parsed: HashMap<*const Macro, Box<Block>>,
     /// The names and the rules.
-    own: Vec<(String, TokenStream)>,
+    defined: Vec<(String, TokenStream)>,
     known: Vec<String>,
 }
 
@@ -55,13 +55,13 @@ impl Formats {
                     ..
                 }) = item
                 {
-                    self.0.own.push((name.to_string(), mac.tokens.clone()));
+                    self.0.defined.push((name.to_string(), mac.tokens.clone()));
                 }
             }
 
             fn visit_macro(&mut self, call: &Macro) {
                 let name = name_of(call);
-                let is_own = self.0.own.iter().any(|(own, _)| *own == name);
+                let is_own = self.0.defined.iter().any(|(known, _)| *known == name);
                 if is_own || self.1.contains(&name) {
                     return self.0.known.push(name);
                 }
@@ -72,8 +72,15 @@ impl Formats {
             }
         }
 
-        let (parsed, own, known) = Default::default();
-        let mut finder = Finder(Formats { parsed, own, known }, of_crate);
+        let (parsed, defined, known) = Default::default();
+        let mut finder = Finder(
+            Formats {
+                parsed,
+                defined,
+                known,
+            },
+            of_crate,
+        );
         finder.visit_block(block);
         finder.0
     }
@@ -127,7 +134,7 @@ impl Formats {
         let is_foreign = !self.is_users(call);
         // A macro of the user's may do anything with its tokens, and call those defined here.
         find_places(call.tokens.clone(), is_foreign, &mut places);
-        for (_, rules) in self.own.iter().filter(|_| !is_foreign) {
+        for (_, rules) in self.defined.iter().filter(|_| !is_foreign) {
             find_places(rules.clone(), false, &mut places);
         }
         places

@@ -1,8 +1,8 @@
 //! Keeps a function's slices on the device between its loops.
 //!
 //! A `survey` of the host code finds each mention of a variable, of which the probe learns the type
-//! and whether it mutates. From that and the loops' arrays, `holds` decides which arrays stay, and
-//! `emit` tells each one's hold of every mention before it happens.
+//! and whether it mutates. From that and the loops' arrays, `guards` decides which arrays stay, and
+//! `emit` tells each one's guard of every mention before it happens.
 //!
 //! That is enough because the loop as it is written stays in the program, and borrows its arrays.
 //! So after it the host can reach what it wrote only by that name, or by the name of a variable
@@ -11,7 +11,7 @@
 mod actions;
 mod awaits;
 mod emit;
-mod holds;
+mod guards;
 mod lenders;
 mod loops;
 mod macros;
@@ -25,9 +25,9 @@ pub(crate) use survey::Survey;
 
 use crate::edits::Edits;
 use crate::errors::Errors;
+use crate::facts::{Fact, Facts, Subject};
 use crate::function::Marks;
 use crate::outline::Kept;
-use crate::probe::{Fact, Facts, Subject};
 use loops::Loop;
 use proc_macro2::TokenStream;
 use syn::Expr;
@@ -42,7 +42,7 @@ pub(crate) struct Host<'a> {
 }
 
 impl<'a> Host<'a> {
-    /// Adds the holds and the regions to `edits`, and says what each loop is to keep.
+    /// Adds the guards and the regions to `edits`, and says what each loop is to keep.
     pub(crate) fn plan(
         self,
         library: &TokenStream,
@@ -52,12 +52,12 @@ impl<'a> Host<'a> {
         let mut kept: Vec<_> = self.marks.loops.iter().map(|_| Kept::default()).collect();
         let mut count = 0;
         for frame in &self.survey.frames {
-            self.check_awaits(frame, errors);
-            let holds = self.holds(frame);
-            self.emit(frame, &holds, library, count, edits, &mut kept);
-            count += holds.len();
+            awaits::check_awaits(self, frame, errors);
+            let guards = guards::guards(self, frame);
+            emit::emit(self, frame, &guards, library, count, edits, &mut kept);
+            count += guards.len();
         }
-        self.emit_regions(library, edits);
+        emit::emit_regions(self, library, edits);
         kept
     }
 

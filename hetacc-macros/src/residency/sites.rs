@@ -3,15 +3,15 @@
 use super::survey::{Form, Root, Use};
 use super::{Loop, Survey};
 use crate::edits::Edits;
+use crate::facts::{Subject, marker};
 use crate::function::Marks;
-use crate::probe::{Subject, marker};
 use crate::syntax;
 use quote::quote;
 use std::collections::{BTreeSet, HashSet};
 use std::ptr::from_ref;
 use syn::Expr;
 
-/// Whether any array could stay on the device. Most functions have one loop, and need no hold.
+/// Whether any array could stay on the device. Most functions have one loop, and need no guard.
 pub(crate) fn may_hold(survey: &Survey<'_>, marks: &Marks<'_>) -> bool {
     let mut placed = survey.frames.iter().flat_map(|frame| &frame.loops);
     let has_clause = |marked: &crate::function::Marked<'_>| {
@@ -20,7 +20,7 @@ pub(crate) fn may_hold(survey: &Survey<'_>, marks: &Marks<'_>) -> bool {
     marks.loops.len() > 1
         || !marks.regions.is_empty()
         || marks.loops.iter().any(has_clause)
-        || placed.any(|own| own.steps.iter().any(|step| step.repeats))
+        || placed.any(|placement| placement.steps.iter().any(|step| step.repeats))
 }
 
 /// Puts markers around the mentions. In closures, only around those of what the loops use, and of
@@ -33,12 +33,12 @@ pub(crate) fn add_sites<'f>(
     edits: &mut Edits<'f>,
 ) {
     let mut names = BTreeSet::new();
-    for of in loops {
-        let named = of
+    for outlined in loops {
+        let named = outlined
             .arrays
             .iter()
             .map(|array| &array.named)
-            .chain(&of.reduced);
+            .chain(&outlined.reduced);
         names.extend(named.map(|named| named.place.key.root().to_owned()));
     }
     let declared = marks
@@ -118,7 +118,7 @@ pub(crate) fn add_sites<'f>(
                 .any(|declared| declared.is_variable(name))
         };
         let asked = data
-            .filter(|(_, (_, own))| is_in_scope(own.key.root()))
+            .filter(|(_, (_, entry))| is_in_scope(entry.key.root()))
             .map(|(position, (_, variable))| {
                 let name = marker(key, Subject::Declared(number, position), 0);
                 let place = &variable.tokens;

@@ -14,7 +14,12 @@ impl Jump<'_> {
 }
 
 fn targets(label: Option<&Lifetime>, source: &ExprForLoop) -> bool {
-    label.is_none_or(|label| source.label.as_ref().is_some_and(|own| own.name == *label))
+    label.is_none_or(|label| {
+        source
+            .label
+            .as_ref()
+            .is_some_and(|defined| defined.name == *label)
+    })
 }
 
 /// Each `break`, `continue`, `return`, `?` and `.await` that leaves these statements.
@@ -35,8 +40,8 @@ struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     fn stays_inside(&self, label: &Option<Lifetime>) -> bool {
-        self.targets.iter().any(|(own, is_loop)| match label {
-            Some(label) => own.is_some_and(|own| own.name == *label),
+        self.targets.iter().any(|(target, is_loop)| match label {
+            Some(label) => target.is_some_and(|defined| defined.name == *label),
             None => *is_loop,
         })
     }

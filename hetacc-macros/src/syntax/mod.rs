@@ -8,9 +8,10 @@ mod update;
 
 pub(crate) use built_in::{formatting, leading_arguments};
 pub(crate) use jumps::escaping_jumps;
-pub(crate) use scopes::{Declared, bindings, declared_name, parameters, walk_scopes};
+pub(crate) use scopes::{Declared, bindings, declared_name, guard_of, parameters, walk_scopes};
 pub(crate) use tree::{Rewrite, Tree};
-pub(crate) use update::{Form, Update};
+pub(crate) use tree::{is_mark, is_mark_path};
+pub(crate) use update::{Form, Operator, Update};
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};

@@ -73,11 +73,22 @@ pub(crate) fn bindings(pattern: &Pat) -> Vec<&PatIdent> {
             self.0.push(binding);
             visit::visit_pat_ident(self, binding);
         }
+
+        // A guard is part of its pattern, and binds nothing of the pattern's.
+        fn visit_expr(&mut self, _: &'a Expr) {}
     }
 
     let mut found = Bindings(Vec::new());
     found.visit_pat(pattern);
     found.0
+}
+
+/// The condition after an arm's `if`.
+pub(crate) fn guard_of(arm: &syn::Arm) -> Option<&Expr> {
+    match &arm.pat {
+        Pat::Guard(guarded) => Some(&guarded.guard),
+        _ => None,
+    }
 }
 
 type Listener<'l, 'a> = dyn FnMut(&'a Expr, &[Declared<'a>]) -> bool + 'l;
@@ -178,7 +189,8 @@ impl<'a> Visit<'a> for Walker<'_, '_, 'a> {
     fn visit_arm(&mut self, arm: &'a syn::Arm) {
         self.scoped(|walker| {
             walker.bind(&arm.pat, None, true);
-            visit::visit_arm(walker, arm);
+            guard_of(arm).inspect(|guard| walker.visit_expr(guard));
+            walker.visit_expr(&arm.body);
         });
     }
 

@@ -3,11 +3,11 @@
 //! The block itself never changes, so an edit can refer to a node by its address, and every
 //! pass gives the same node the same number.
 
-use crate::clauses::is_mark;
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use std::collections::HashMap;
 use std::ptr::from_ref;
+use syn::Attribute;
 use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Item, Stmt};
@@ -161,4 +161,13 @@ impl<'a, R: Rewrite<'a>> VisitMut for InStep<'_, R> {
             None => visit_mut::visit_stmt_mut(self, statement),
         }
     }
+}
+
+pub(crate) fn is_mark(attribute: &Attribute) -> bool {
+    is_mark_path(attribute.path())
+}
+
+pub(crate) fn is_mark_path(path: &syn::Path) -> bool {
+    let last = path.segments.last();
+    last.is_some_and(|segment| segment.ident == "offload")
 }

@@ -1,8 +1,22 @@
 //! The ways to write "combine this place with that operand".
 
 use super::{assigns, peel};
-use crate::clauses::Operator;
+
 use syn::{BinOp, Expr, Stmt};
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Operator {
+    Add,
+    Mul,
+    Min,
+    Max,
+    BitAnd,
+    BitOr,
+    BitXor,
+    And,
+    Or,
+    Custom(syn::ExprPath),
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Update<'a> {

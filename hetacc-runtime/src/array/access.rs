@@ -1,13 +1,12 @@
 //! What an `Array` and its views have in common.
 
-use super::subrange::units;
 use super::{Array, DeviceError, DevicePtr, View, ViewMut};
-use crate::accelerator::Accelerator;
 use crate::backend::Failure;
-use crate::device::{Device, Venue};
+use crate::coherence::Subarray;
+use crate::context::Context;
+use crate::device::{Device, Target};
 use crate::queue::Queue;
-use crate::store::Part;
-use crate::support::source::Site;
+use crate::support::source::SourceLine;
 use std::fmt;
 use std::ops::{self, Bound, Deref, DerefMut, Index, IndexMut, RangeBounds};
 use std::slice::{Iter, IterMut};
@@ -31,9 +30,7 @@ macro_rules! index {
 
             #[inline]
             fn index(&self, range: $range) -> &[T] {
-                let view = View::from(self);
-                // SAFETY: the elements are borrowed for that long, so none becomes stale again.
-                unsafe { &*view.open(view.offsets(range), false) }
+                View::from(self).into_range(range)
             }
         }
     };
@@ -44,53 +41,50 @@ macro_rules! index_mut {
         impl<T> IndexMut<$range> for $array {
             #[inline]
             fn index_mut(&mut self, range: $range) -> &mut [T] {
-                let view = ViewMut::from(self).into_view();
-                // SAFETY: the elements are borrowed mutably for that long, and are the host's alone.
-                unsafe { &mut *view.open(view.offsets(range), true) }
+                ViewMut::from(self).into_range(range)
             }
         }
     };
 }
 
 impl<T> View<'_, T> {
-    #[inline]
-    #[track_caller]
-    fn element(self, index: usize, writes: bool) -> *mut T {
-        let () = units(self.count())[index];
-        self.open(index..index + 1, writes).cast()
-    }
-
-    fn start_upload(self, site: Site) {
-        let Some(part) = self.part().filter(|part| !part.elements.is_empty()) else {
+    fn start_upload(self, site: SourceLine) {
+        let Some(subarray) = self
+            .subarray()
+            .filter(|subarray| !subarray.elements.is_empty())
+        else {
             return;
         };
-        let upload = |device: &'static Accelerator, part: &Part<'_>, room| {
-            let lane = Queue::current().lane(device);
-            match lane.and_then(|lane| part.upload(lane, room, site, |_, _| Ok(()))) {
+        let upload = |device: &'static Context, subarray: &Subarray<'_>, room| {
+            let stream = Queue::current().stream(device);
+            match stream.and_then(|stream| subarray.upload(stream, room, site, |_, _| Ok(()))) {
                 // The loop that needs it will stream it.
                 Err(Failure::Full) => {}
                 other => device.expect(other),
             }
         };
         let current = Device::current();
-        let Ok(Venue::Several(group, _)) = current.venue() else {
+        let Ok(Target::Several(group, _)) = current.target() else {
             return (current.started())
-                .for_each(|device| upload(device, &part, 0..part.store.len()));
+                .for_each(|device| upload(device, &subarray, 0..subarray.coherence.len()));
         };
-        for (device, offsets) in group.proportions(part.elements.len()) {
-            let store = part.store;
-            let elements = part.at(offsets);
+        for (device, offsets) in group.proportions(subarray.elements.len()) {
+            let coherence = subarray.coherence;
+            let elements = subarray.at(offsets);
             upload(
                 device,
-                &Part {
-                    store,
+                &Subarray {
+                    coherence,
                     elements: elements.clone(),
                 },
                 elements,
             );
         }
         // The loops' own shares differ a little.
-        part.store.lock().promise(&part.elements.clone().into());
+        subarray
+            .coherence
+            .lock()
+            .promise(&subarray.elements.clone().into());
     }
 }
 
@@ -112,15 +106,15 @@ macro_rules! readable {
             /// Queues the upload of what the current device lacks, ahead of the loop that needs it.
             #[track_caller]
             pub fn upload(&self) {
-                View::from(self).start_upload(Site::caller());
+                View::from(self).start_upload(SourceLine::caller());
             }
 
             /// Queues the download of what the host lacks, ahead of its use there. Unless the array
             /// was made from a [`Pinned`](crate::Pinned), that is finished on return.
             #[track_caller]
             pub fn download(&self) {
-                if let Some(part) = View::from(self).part() {
-                    part.download(Site::caller());
+                if let Some(subarray) = View::from(self).subarray() {
+                    subarray.download(SourceLine::caller());
                 }
             }
 
@@ -131,7 +125,7 @@ macro_rules! readable {
             /// If the current device is no GPU or has no room, or this is a view of a plain slice.
             #[track_caller]
             pub fn device_ptr(&self) -> Result<DevicePtr<'_, T>, DeviceError> {
-                DevicePtr::new(View::from(self), false, Site::caller())
+                DevicePtr::new(View::from(self), false, SourceLine::caller())
             }
         }
 
@@ -157,8 +151,7 @@ macro_rules! readable {
 
             #[inline]
             fn index(&self, index: usize) -> &T {
-                // SAFETY: the element is borrowed for that long, so it does not become stale again.
-                unsafe { &*View::from(self).element(index, false) }
+                View::from(self).into_element(index)
             }
         }
 
@@ -217,7 +210,7 @@ macro_rules! writable {
             /// If the current device is no GPU or has no room, or this is a view of a plain slice.
             #[track_caller]
             pub fn device_ptr_mut(&mut self) -> Result<DevicePtr<'_, T>, DeviceError> {
-                DevicePtr::new(ViewMut::from(self).into_view(), true, Site::caller())
+                DevicePtr::new(ViewMut::from(self).into_view(), true, SourceLine::caller())
             }
         }
 
@@ -225,7 +218,7 @@ macro_rules! writable {
             /// Sets every element, where the array is.
             #[track_caller]
             pub fn fill(&mut self, value: T) {
-                ViewMut::from(self).fill_at(value, Site::caller());
+                ViewMut::from(self).fill_at(value, SourceLine::caller());
             }
 
             /// Copies an array, a view or a slice of the same length, where its elements are.
@@ -271,8 +264,7 @@ macro_rules! writable {
         impl<T> IndexMut<usize> for $array {
             #[inline]
             fn index_mut(&mut self, index: usize) -> &mut T {
-                // SAFETY: the element is borrowed mutably for that long, and is the host's alone.
-                unsafe { &mut *ViewMut::from(self).into_view().element(index, true) }
+                ViewMut::from(self).into_element(index)
             }
         }
 

@@ -1,16 +1,16 @@
 //! An array in the hands of the user's own CUDA code.
 
 use super::View;
-use crate::accelerator::Lane;
+use crate::context::Stream;
 use crate::device::Device;
 use crate::queue::Queue;
-use crate::support::source::Site;
+use crate::support::source::SourceLine;
 use std::ffi::c_void;
 use std::fmt;
 
 /// An [`Array`](crate::Array)'s elements on the GPU, lent to a hand-written kernel or a library.
 ///
-/// Queue all work on them in [`stream`](DevicePtr::stream), before this is dropped. That work comes
+/// Queue all work on them in [`handle`](DevicePtr::stream), before this is dropped. That work comes
 /// after the loops that use them so far, and before later loops and the host's next use. Only a
 /// loan from `device_ptr_mut` may be written.
 #[must_use = "the loan ends when this is dropped"]
@@ -18,22 +18,26 @@ pub struct DevicePtr<'a, T> {
     view: View<'a, T>,
     writes: bool,
     address: u64,
-    lane: &'static Lane,
-    stream: *mut c_void,
+    stream: &'static Stream,
+    handle: *mut c_void,
 }
 
 impl<'a, T> DevicePtr<'a, T> {
-    pub(super) fn new(view: View<'a, T>, writes: bool, site: Site) -> Result<Self, DeviceError> {
+    pub(super) fn new(
+        view: View<'a, T>,
+        writes: bool,
+        site: SourceLine,
+    ) -> Result<Self, DeviceError> {
         let current = Device::current();
         let no_gpu = || DeviceError(format!("the current device is `{current}`, not a GPU"));
         let device = current.first().ok_or_else(no_gpu)?;
         let device = device.map_err(|cause| DeviceError(cause.to_owned()))?;
         let failed = |failure| DeviceError(format!("{} failed: {failure}", device.name));
-        let lane = Queue::current().lane(device).map_err(failed)?;
-        let stream = lane.stream.handle().ok_or_else(no_gpu)?;
-        let address = match view.part() {
+        let stream = Queue::current().stream(device).map_err(failed)?;
+        let handle = stream.raw.handle().ok_or_else(no_gpu)?;
+        let address = match view.subarray() {
             _ if size_of::<T>() * view.len() == 0 => 0,
-            Some(part) => (part.lend(lane, writes, site).map_err(failed)?).addr() as u64,
+            Some(subarray) => (subarray.lend(stream, writes, site).map_err(failed)?).addr() as u64,
             None => {
                 return Err(DeviceError(String::from(
                     "a plain slice has no copy on a device",
@@ -44,8 +48,8 @@ impl<'a, T> DevicePtr<'a, T> {
             view,
             writes,
             address,
-            lane,
             stream,
+            handle,
         })
     }
 
@@ -66,14 +70,14 @@ impl<'a, T> DevicePtr<'a, T> {
 
     /// The `CUstream` of the queue that was current when this was made.
     pub fn stream(&self) -> *mut c_void {
-        self.stream
+        self.handle
     }
 }
 
 impl<T> Drop for DevicePtr<'_, T> {
     fn drop(&mut self) {
-        if let Some(part) = self.view.part().filter(|_| self.address != 0) {
-            part.end_loan(self.lane, self.writes);
+        if let Some(subarray) = self.view.subarray().filter(|_| self.address != 0) {
+            subarray.end_loan(self.stream, self.writes);
         }
     }
 }

@@ -11,9 +11,9 @@ pub use loan::{DeviceError, DevicePtr};
 pub use pinned::Pinned;
 pub use view::{View, ViewMut};
 
-use crate::accelerator::Pages;
-use crate::store::Store;
-use crate::support::source::Site;
+use crate::coherence::Coherence;
+use crate::context::Pages;
+use crate::support::source::SourceLine;
 use std::alloc::Layout;
 use std::mem::ManuallyDrop;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
@@ -45,12 +45,12 @@ use std::sync::Arc;
 /// # });
 /// ```
 pub struct Array<T> {
-    /// The elements that the store calls stale need not be initialised.
+    /// The elements that the coherence state calls stale need not be initialised.
     first: NonNull<T>,
     len: usize,
     memory: Memory,
     /// `None` where nothing can move.
-    store: Option<Arc<Store>>,
+    coherence: Option<Arc<Coherence>>,
 }
 
 enum Memory {
@@ -122,7 +122,7 @@ impl<T: Copy> Array<T> {
     pub fn clear(&mut self) {
         // A queued loop's panic may be raised here, and must leave no stale element behind.
         self.len = 0;
-        self.store.iter().for_each(Store::abandon);
+        self.coherence.iter().for_each(Coherence::abandon);
         self.bind();
     }
 
@@ -130,20 +130,20 @@ impl<T: Copy> Array<T> {
         first: NonNull<T>,
         len: usize,
         memory: Memory,
-        made_at: Option<Site>,
+        made_at: Option<SourceLine>,
     ) -> Array<T> {
-        let store = Store::new(Layout::new::<T>(), made_at);
+        let coherence = Coherence::new(Layout::new::<T>(), made_at);
         let array = Array {
             first,
             len,
             memory,
-            store,
+            coherence,
         };
         array.bind();
         array
     }
 
-    fn from_vec(vec: Vec<T>, made_at: Option<Site>) -> Array<T> {
+    fn from_vec(vec: Vec<T>, made_at: Option<SourceLine>) -> Array<T> {
         let (first, len, memory) = take_apart(vec);
         Array::from_parts(first, len, memory, made_at)
     }
@@ -164,8 +164,8 @@ impl<T: Copy> Array<T> {
             }
         }
 
-        if let Some(store) = &self.store {
-            store.vacate(Location::caller());
+        if let Some(coherence) = &self.coherence {
+            coherence.invalidate(Location::caller());
         }
         let first = self.first.as_ptr();
         let len = self.len;
@@ -181,9 +181,9 @@ impl<T: Copy> Array<T> {
 
     #[inline]
     fn bind(&self) {
-        if let Some(store) = &self.store {
+        if let Some(coherence) = &self.coherence {
             // SAFETY: it is new or vacant, and this array vacates it before the elements move.
-            unsafe { store.bind(self.first.as_ptr().cast(), self.len) };
+            unsafe { coherence.bind(self.first.as_ptr().cast(), self.len) };
         }
     }
 }
@@ -204,14 +204,14 @@ impl<T> Drop for Array<T> {
                 Memory::Pinned { .. } => Vec::new(),
             }
         };
-        self.store.iter().for_each(Store::abandon);
+        self.coherence.iter().for_each(Coherence::abandon);
     }
 }
 
 impl<T: Copy> From<Vec<T>> for Array<T> {
     #[track_caller]
     fn from(vec: Vec<T>) -> Array<T> {
-        Array::from_vec(vec, Some(Site::caller()))
+        Array::from_vec(vec, Some(SourceLine::caller()))
     }
 }
 
@@ -220,7 +220,12 @@ impl<T: Copy> From<Pinned<T>> for Array<T> {
     #[track_caller]
     fn from(pinned: Pinned<T>) -> Array<T> {
         let (first, len, _pages) = pinned.into_parts();
-        Array::from_parts(first, len, Memory::Pinned { _pages }, Some(Site::caller()))
+        Array::from_parts(
+            first,
+            len,
+            Memory::Pinned { _pages },
+            Some(SourceLine::caller()),
+        )
     }
 }
 
@@ -246,7 +251,7 @@ impl<T: Copy> Clone for Array<T> {
             }
         };
         // The copy reads none of its elements, and leaves each initialised or stale.
-        let mut copy = Array::from_parts(first, self.len, memory, Some(Site::caller()));
+        let mut copy = Array::from_parts(first, self.len, memory, Some(SourceLine::caller()));
         copy.copy_from_slice(self);
         copy
     }

@@ -1,6 +1,6 @@
 //! A host array that a device can copy directly.
 
-use crate::accelerator::Pages;
+use crate::context::Pages;
 use std::alloc::Layout;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
@@ -27,7 +27,7 @@ pub struct Pinned<T> {
 
 // SAFETY: it owns its elements, as a `Box` does.
 unsafe impl<T: Send> Send for Pinned<T> {}
-// SAFETY: as for `Send`.
+// SAFETY: a shared reference gives only shared references to the elements.
 unsafe impl<T: Sync> Sync for Pinned<T> {}
 impl<T: UnwindSafe> UnwindSafe for Pinned<T> {}
 impl<T: RefUnwindSafe> RefUnwindSafe for Pinned<T> {}
@@ -104,7 +104,7 @@ impl<T> Deref for Pinned<T> {
 impl<T> DerefMut for Pinned<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as for `deref`.
+        // SAFETY: it owns the elements, which are initialised, and `self` is borrowed mutably.
         unsafe { self.elements.as_mut() }
     }
 }

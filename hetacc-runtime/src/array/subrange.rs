@@ -1,7 +1,7 @@
 //! The ranges that slices take as an index.
 
 use std::ops::{Bound, RangeBounds};
-use std::slice::{self, SliceIndex};
+use std::slice::SliceIndex;
 
 /// A range that slices take as an index.
 pub trait Subrange: RangeBounds<usize> + SliceIndex<[()], Output = [()]> {
@@ -21,6 +21,5 @@ impl<R: RangeBounds<usize> + SliceIndex<[()], Output = [()]>> Subrange for R {}
 /// A slice that has a length and nothing else. Indexing it gives a real slice's checks and messages.
 #[inline]
 pub(crate) fn units(len: usize) -> &'static [()] {
-    // SAFETY: elements of no size need no memory.
-    unsafe { slice::from_raw_parts(&(), len) }
+    &[(); usize::MAX][..len]
 }

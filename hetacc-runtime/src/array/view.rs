@@ -2,8 +2,8 @@
 
 use super::subrange::units;
 use super::{Array, Pinned};
-use crate::store::{self, Part, Store};
-use crate::support::source::Site;
+use crate::coherence::{self, Coherence, Subarray};
+use crate::support::source::SourceLine;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
@@ -36,7 +36,7 @@ pub struct View<'a, T> {
     first: NonNull<T>,
     len: usize,
     /// With the first element's place in it.
-    store: Option<(&'a Arc<Store>, usize)>,
+    coherence: Option<(&'a Arc<Coherence>, usize)>,
     borrow: PhantomData<&'a [T]>,
 }
 
@@ -46,7 +46,7 @@ pub struct ViewMut<'a, T>(View<'a, T>, PhantomData<&'a mut [T]>);
 
 // SAFETY: it is a shared borrow of an `Array` or a slice.
 unsafe impl<T: Sync> Send for View<'_, T> {}
-// SAFETY: as for `Send`.
+// SAFETY: it gives only shared references, and brings elements to the host under a lock.
 unsafe impl<T: Sync> Sync for View<'_, T> {}
 // SAFETY: it is an exclusive borrow of some elements.
 unsafe impl<T: Send> Send for ViewMut<'_, T> {}
@@ -95,9 +95,9 @@ impl<'a, T> View<'a, T> {
     }
 
     #[inline(always)]
-    pub(crate) fn part(self) -> Option<Part<'a>> {
-        self.store.map(|(store, start)| Part {
-            store,
+    pub(crate) fn subarray(self) -> Option<Subarray<'a>> {
+        self.coherence.map(|(coherence, start)| Subarray {
+            coherence,
             elements: start..start + self.len,
         })
     }
@@ -129,7 +129,8 @@ impl<'a, T> View<'a, T> {
             // SAFETY: the offsets are in bounds.
             first: unsafe { self.first.add(offsets.start) },
             len: offsets.len(),
-            store: (self.store).map(|(store, start)| (store, start + offsets.start)),
+            coherence: (self.coherence)
+                .map(|(coherence, start)| (coherence, start + offsets.start)),
             borrow: PhantomData,
         }
     }
@@ -139,8 +140,8 @@ impl<'a, T> View<'a, T> {
     #[inline]
     #[track_caller]
     pub(super) fn open(self, offsets: Range<usize>, writes: bool) -> *mut [T] {
-        if let Some(part) = self.part() {
-            part.open(part.at(offsets.clone()), writes, Location::caller());
+        if let Some(subarray) = self.subarray() {
+            subarray.open(subarray.at(offsets.clone()), writes, Location::caller());
         }
         ptr::slice_from_raw_parts_mut(self.first().wrapping_add(offsets.start), offsets.len())
     }
@@ -148,8 +149,21 @@ impl<'a, T> View<'a, T> {
     #[inline]
     #[track_caller]
     pub(super) fn into_slice(self) -> &'a [T] {
+        self.into_range(..)
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn into_range(self, range: impl RangeBounds<usize>) -> &'a [T] {
         // SAFETY: the elements are borrowed for that long, so none becomes stale again.
-        unsafe { &*self.open(0..self.len, false) }
+        unsafe { &*self.open(self.offsets(range), false) }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn into_element(self, index: usize) -> &'a T {
+        let () = units(self.len)[index];
+        &self.into_range(index..=index)[0]
     }
 
     #[inline(always)]
@@ -157,7 +171,7 @@ impl<'a, T> View<'a, T> {
         View {
             first: elements.cast(),
             len: elements.len(),
-            store: None,
+            coherence: None,
             borrow: PhantomData,
         }
     }
@@ -190,23 +204,41 @@ impl<'a, T> ViewMut<'a, T> {
     #[inline]
     #[track_caller]
     pub(super) fn into_slice(self) -> &'a mut [T] {
+        self.into_range(..)
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn into_range(self, range: impl RangeBounds<usize>) -> &'a mut [T] {
         // SAFETY: the elements are borrowed mutably for that long, and are the host's alone.
-        unsafe { &mut *self.0.open(0..self.0.len, true) }
+        unsafe { &mut *self.0.open(self.0.offsets(range), true) }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn into_element(self, index: usize) -> &'a mut T {
+        let () = units(self.0.len)[index];
+        &mut self.into_range(index..=index)[0]
     }
 }
 
 impl<T: Copy> ViewMut<'_, T> {
-    pub(super) fn fill_at(self, value: T, site: Site) {
-        let part = self.0.part().filter(|part| !part.elements.is_empty());
+    pub(super) fn fill_at(self, value: T, site: SourceLine) {
+        let subarray = self
+            .0
+            .subarray()
+            .filter(|subarray| !subarray.elements.is_empty());
         let write = |offsets: Range<usize>| {
             // SAFETY: the elements are borrowed mutably, and these are the host's.
             offsets.for_each(|offset| unsafe { self.0.first.add(offset).write(value) });
         };
-        match part {
-            // SAFETY: the part is borrowed mutably.
-            Some(part) => unsafe { store::fill(&part, (&raw const value).cast(), site) }
-                .iter()
-                .for_each(write),
+        match subarray {
+            Some(subarray) => {
+                // SAFETY: the subarray is borrowed mutably, and `value` is one of its elements' type.
+                unsafe { coherence::fill(&subarray, (&raw const value).cast(), site) }
+                    .iter()
+                    .for_each(write)
+            }
             None => write(0..self.0.len),
         }
     }
@@ -220,12 +252,12 @@ impl<T: Copy> ViewMut<'_, T> {
             "copy_from_slice: source slice length ({}) does not match destination slice length ({len})",
             source.len,
         );
-        let on_host = match (target.part(), source.part()) {
-            (Some(to), Some(from)) => store::copy(&to, &from, Site::caller()),
+        let on_host = match (target.subarray(), source.subarray()) {
+            (Some(to), Some(from)) => coherence::copy(&to, &from, SourceLine::caller()),
             (to, _) => {
                 source.open(0..len, false);
                 if let Some(to) = to {
-                    to.hand_to_host(Site::caller());
+                    to.hand_to_host(SourceLine::caller());
                 }
                 (0..len).into()
             }
@@ -246,7 +278,7 @@ impl<'a, T> From<&'a Array<T>> for View<'a, T> {
         View {
             first: array.first,
             len: array.len,
-            store: array.store.as_ref().map(|store| (store, 0)),
+            coherence: array.coherence.as_ref().map(|coherence| (coherence, 0)),
             borrow: PhantomData,
         }
     }

@@ -9,7 +9,7 @@ mod history;
 mod serial_cutoff;
 mod tenure;
 
-pub(crate) use cached_decision::Habit;
+pub(crate) use cached_decision::CachedDecision;
 pub(crate) use history::{Case, Choice, History, Move, Seen};
-pub(crate) use serial_cutoff::Brevities;
+pub(crate) use serial_cutoff::SerialCutoffs;
 pub(crate) use tenure::Tenure;

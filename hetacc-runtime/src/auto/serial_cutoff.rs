@@ -1,4 +1,5 @@
-//! Whether a loop's calls are over before other threads would wake.
+//! The serial cut-off: a call that is over before other threads would wake runs on its caller's thread. It
+//! is learnt from each loop's own times.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -12,30 +13,30 @@ const LONGEST_PAUSE: u32 = 8;
 /// A loop's calls are told apart by the power of two of their steps, up to this one.
 const SIZES: usize = 24;
 
-pub(crate) struct Brevities([Brevity; SIZES]);
+pub(crate) struct SerialCutoffs([SerialCutoff; SIZES]);
 
-impl Brevities {
-    pub(crate) const fn new() -> Brevities {
-        Brevities([const { Brevity::new() }; SIZES])
+impl SerialCutoffs {
+    pub(crate) const fn new() -> SerialCutoffs {
+        SerialCutoffs([const { SerialCutoff::new() }; SIZES])
     }
 
     /// That of the calls with about so many steps.
-    pub(crate) fn of(&self, steps: u64) -> &Brevity {
+    pub(crate) fn of(&self, steps: u64) -> &SerialCutoff {
         &self.0[(steps.max(1).ilog2() as usize).min(SIZES - 1)]
     }
 }
 
 /// Threads may race, which only misjudges a call.
-pub(crate) struct Brevity {
+pub(crate) struct SerialCutoff {
     pause: AtomicU32,
     overruns: AtomicU32,
     /// What the last call on all threads took, as far as that matters.
     nanoseconds: AtomicU32,
 }
 
-impl Brevity {
-    const fn new() -> Brevity {
-        Brevity {
+impl SerialCutoff {
+    const fn new() -> SerialCutoff {
+        SerialCutoff {
             pause: AtomicU32::new(1),
             overruns: AtomicU32::new(0),
             nanoseconds: AtomicU32::new(0),
@@ -69,11 +70,11 @@ mod tests {
 
     /// How many of 1,000 calls start alone, if they take so many µs on all threads and on one.
     fn calls_alone(on_all: u64, on_one: u64) -> usize {
-        let brevity = Brevity::new();
+        let cutoff = SerialCutoff::new();
         let is_alone = |_: &_| {
-            let patience = brevity.patience();
+            let patience = cutoff.patience();
             let micros = patience.map_or(on_all, |_| on_one);
-            brevity.record(patience, Duration::from_micros(micros));
+            cutoff.record(patience, Duration::from_micros(micros));
             patience.is_some()
         };
         (0..1000).filter(is_alone).count()
@@ -81,12 +82,12 @@ mod tests {
 
     #[test]
     fn one_call_that_is_held_up_costs_one_more_and_another_size_nothing() {
-        let all = Brevities::new();
+        let all = SerialCutoffs::new();
         let micros = Duration::from_micros;
-        let brevity = all.of(100);
+        let cutoff = all.of(100);
         for (patience, time) in [(None, 30), (Some(30), 900), (None, 25), (Some(25), 2)] {
-            assert_eq!(brevity.patience(), patience.map(micros));
-            brevity.record(patience.map(micros), micros(time));
+            assert_eq!(cutoff.patience(), patience.map(micros));
+            cutoff.record(patience.map(micros), micros(time));
         }
         assert_eq!(all.of(1000).patience(), None);
     }

@@ -1,4 +1,10 @@
-//! The one interface of the devices that have memory of their own: CUDA and the emulated one.
+//! The interface of a back end: a device with memory of its own, with streams, events and launches.
+//!
+//! `cuda` is NVIDIA's driver, and `emulated` a device on the host for tests. A new back end implements
+//! [`Backend`], [`RawStream`], [`RawEvent`] and [`PanicRecord`], and gets a name in `context::DeviceId`.
+//! `cpu` is no `Backend`: it runs a [`Job`] on the host's own arrays.
+//!
+//! Invariant: a back end decides nothing. It does what it is given, in each stream's order.
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
@@ -19,7 +25,7 @@ use std::time::Duration;
 pub(crate) const ALIGNMENT: usize = 256;
 
 /// A device.
-pub(crate) trait Hardware: Any + Sync {
+pub(crate) trait Backend: Any + Sync {
     /// Devices of one model are equally fast.
     fn model(&self) -> &str;
 
@@ -35,14 +41,14 @@ pub(crate) trait Hardware: Any + Sync {
     fn bandwidth(&self) -> Option<u64>;
 
     /// Lets it copy straight from the memory of `source`, if it can. A lower rank is a better link.
-    fn link_from(&self, source: &dyn Hardware) -> Option<u32>;
+    fn link_from(&self, source: &dyn Backend) -> Option<u32>;
 
     /// Fails once any of its work has.
     fn health(&self) -> Result<(), Failure>;
 
-    fn stream(&'static self) -> Result<Box<dyn Stream>, Failure>;
+    fn stream(&'static self) -> Result<Box<dyn RawStream>, Failure>;
 
-    fn trap(&'static self) -> Result<Arc<dyn Trap>, Failure>;
+    fn panic_record(&'static self) -> Result<Arc<dyn PanicRecord>, Failure>;
 
     /// Does all that could make a launch of the kernel impossible.
     fn prepare(&self, kernel: &Kernel) -> Result<(), Failure>;
@@ -66,7 +72,7 @@ pub(crate) trait Hardware: Any + Sync {
     fn reaches_pinned(&self) -> bool;
 
     /// Whether a launch's parts can wait for those before them, as a scan in one pass needs.
-    fn relays(&self) -> bool;
+    fn has_look_back(&self) -> bool;
 
     /// Whether it can run parts that are smaller than those of the loop's kernel.
     fn takes_any_parts(&self) -> bool;
@@ -78,8 +84,8 @@ pub(crate) trait Hardware: Any + Sync {
     fn wave(&self) -> u32;
 }
 
-impl dyn Hardware {
-    pub(crate) fn shares_backend_with(&self, other: &dyn Hardware) -> bool {
+impl dyn Backend {
+    pub(crate) fn is_same_kind_as(&self, other: &dyn Backend) -> bool {
         (self as &dyn Any).type_id() == (other as &dyn Any).type_id()
     }
 }
@@ -88,7 +94,7 @@ impl dyn Hardware {
 ///
 /// When it refuses any, all of its device's work has ended. So a caller that gives up halfway leaves
 /// nothing running on memory that it has not yet recorded as in use.
-pub(crate) trait Stream: Send + Sync {
+pub(crate) trait RawStream: Send + Sync {
     /// Memory for the work that follows. `bytes` is not zero.
     fn allocate(&self, bytes: usize) -> Result<*mut u8, Failure>;
 
@@ -102,7 +108,7 @@ pub(crate) trait Stream: Send + Sync {
     /// Until the work is done, both sides are valid and nothing else changes them or reads `to`.
     unsafe fn copy(
         &self,
-        route: Route,
+        direction: Direction,
         to: *mut u8,
         from: *const u8,
         bytes: usize,
@@ -112,11 +118,11 @@ pub(crate) trait Stream: Send + Sync {
     ///
     /// # Safety
     ///
-    /// As for [`copy`](Stream::copy), and this device has a link from `source`.
+    /// As for [`copy`](RawStream::copy), and this device has a link from `source`.
     unsafe fn pull(
         &self,
         to: *mut u8,
-        source: &dyn Hardware,
+        source: &dyn Backend,
         from: *const u8,
         bytes: usize,
     ) -> Result<(), Failure>;
@@ -128,18 +134,22 @@ pub(crate) trait Stream: Send + Sync {
     /// Until the work is done, it is valid and nothing else uses it.
     unsafe fn clear(&self, memory: *mut u8, bytes: usize) -> Result<(), Failure>;
 
-    /// A job that may panic needs a trap.
+    /// A job that may panic needs a panic record.
     ///
     /// # Safety
     ///
     /// The job's footprint allows its grid and pass. Until it is done, its memory is valid, and no other work conflicts with it.
-    unsafe fn launch(&self, job: Job<'_>, trap: Option<&Arc<dyn Trap>>) -> Result<(), Failure>;
+    unsafe fn launch(
+        &self,
+        job: Job<'_>,
+        panic_record: Option<&Arc<dyn PanicRecord>>,
+    ) -> Result<(), Failure>;
 
     /// Tells when the work so far is done.
-    fn signal(&self, is_timed: bool) -> Result<Arc<dyn Signal>, Failure>;
+    fn event(&self, is_timed: bool) -> Result<Arc<dyn RawEvent>, Failure>;
 
-    /// Holds later work back until a signal. The host waits for one of another back end.
-    fn wait_for(&self, signal: &dyn Signal) -> Result<(), Failure>;
+    /// Holds later work back until an event. The host waits for one of another back end.
+    fn wait_for(&self, event: &dyn RawEvent) -> Result<(), Failure>;
 
     fn wait(&self) -> Result<(), Failure>;
 
@@ -150,7 +160,7 @@ pub(crate) trait Stream: Send + Sync {
 }
 
 /// A place in a stream.
-pub(crate) trait Signal: Any + Send + Sync {
+pub(crate) trait RawEvent: Any + Send + Sync {
     /// Also true once the device has broken, which a wait then tells.
     fn is_done(&self) -> bool;
 
@@ -161,21 +171,21 @@ pub(crate) trait Signal: Any + Send + Sync {
 
     fn wait(&self) -> Result<(), Failure>;
 
-    /// The time from another of the device's signals. Both are timed and done.
-    fn since(&self, earlier: &dyn Signal) -> Result<Duration, Failure>;
+    /// The time from another of the device's events. Both are timed and done.
+    fn since(&self, earlier: &dyn RawEvent) -> Result<Duration, Failure>;
 }
 
 /// Catches the lowest panic in the launches of one pass of one call.
-pub(crate) trait Trap: Any + Send + Sync {
+pub(crate) trait PanicRecord: Any + Send + Sync {
     /// Whether a launch that is done has panicked. It may speak for others too.
-    fn is_sprung(&self) -> Result<bool, Failure>;
+    fn has_panicked(&self) -> Result<bool, Failure>;
 
     /// The panic, once all launches are done.
     fn take(&self) -> Result<Option<Panic>, Failure>;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Route {
+pub(crate) enum Direction {
     Up,
     Down,
     Within,
@@ -262,10 +272,10 @@ pub(crate) struct Job<'a> {
 unsafe impl Sync for Job<'_> {}
 
 /// A back end's own type behind one of the traits.
-fn own<T: Any>(object: &dyn Any) -> &T {
-    if_own(object).expect("a device is only given what it made")
+fn downcast<T: Any>(object: &dyn Any) -> &T {
+    try_downcast(object).expect("a device is only given what it made")
 }
 
-fn if_own<T: Any>(object: &dyn Any) -> Option<&T> {
+fn try_downcast<T: Any>(object: &dyn Any) -> Option<&T> {
     object.downcast_ref()
 }

@@ -4,29 +4,29 @@
 //! or reported, and the caller runs those loops, which have their own panics and fallbacks.
 
 use super::fallback::{self, Instead, fall_back};
-use super::{Call, Serial};
+use super::{Request, Serial};
 use crate::description::Speculation;
-use crate::device::{Device, Venue};
-use crate::plan::Verdict;
+use crate::device::{Device, Target};
+use crate::plan::Plan;
 use hetacc_footprint::Footprint;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-type Admitted = (Cow<'static, Arc<Verdict>>, Venue);
+type Admitted = (Cow<'static, Arc<Plan>>, Target);
 
 #[inline]
-pub(super) fn admit(call: &Call<'_>) -> Result<Admitted, Serial> {
+pub(super) fn admit(request: &Request<'_>) -> Result<Admitted, Serial> {
     fallback::check_switches();
-    let &Call {
+    let &Request {
         marked, compiled, ..
-    } = call;
-    let device = Device::asked_for(call.is_wanted, call.device);
+    } = request;
+    let device = Device::asked_for(request.is_wanted, request.device);
     if device.is_serial() {
         return Err(Serial::new(marked, None));
     } else if marked.is_fused() {
-        return admit_fused(call, device).ok_or_else(|| Serial::new(marked, None));
+        return admit_fused(request, device).ok_or_else(|| Serial::new(marked, None));
     }
-    let verdict = call.state.verdict(compiled, call.inputs).map_err(|_| {
+    let plan = request.state.plan(compiled, request.inputs).map_err(|_| {
         Serial::new(
             marked,
             Some(format!(
@@ -34,7 +34,7 @@ pub(super) fn admit(call: &Call<'_>) -> Result<Admitted, Serial> {
             )),
         )
     })?;
-    let footprint = &verdict.footprint;
+    let footprint = &plan.footprint;
     let is_speculative =
         compiled.speculation == Speculation::UnlessInBounds && !footprint.in_bounds;
     if is_speculative || footprint.outputs.iter().any(|&margin| margin < 0) {
@@ -42,37 +42,40 @@ pub(super) fn admit(call: &Call<'_>) -> Result<Admitted, Serial> {
             format!("{marked} may panic for these sizes, which only the serial order can tell");
         return Err(Serial::new(marked, Some(cause)));
     } else if footprint.depth < compiled.least_depth {
-        return Err(Serial::after_fallback(marked, &dependence(call, footprint)));
+        return Err(Serial::after_fallback(
+            marked,
+            &dependence(request, footprint),
+        ));
     }
-    let target = match (device.venue(), compiled.kernels) {
-        (Ok(Venue::Host), _) => Venue::Host,
+    let target = match (device.target(), compiled.kernels) {
+        (Ok(Target::Host), _) => Target::Host,
         (Ok(target), Ok(_)) => target,
         (_, Err(cause)) | (Err(cause), _) => {
             fall_back(marked, cause, Instead::Threads);
-            Venue::Host
+            Target::Host
         }
     };
-    Ok((verdict, target))
+    Ok((plan, target))
 }
 
-fn admit_fused(call: &Call<'_>, device: Device) -> Option<Admitted> {
-    call.compiled.kernels.ok()?;
-    let verdict = call.state.verdict(call.compiled, call.inputs).ok()?;
+fn admit_fused(request: &Request<'_>, device: Device) -> Option<Admitted> {
+    request.compiled.kernels.ok()?;
+    let plan = request.state.plan(request.compiled, request.inputs).ok()?;
     let Footprint {
         counts,
         outputs,
         in_bounds,
         depth,
         ..
-    } = &verdict.footprint;
+    } = &plan.footprint;
     let are_alike = outputs.iter().all(|&margin| margin >= 0);
     (are_alike && *in_bounds && *depth == counts.len() && !counts.contains(&0)).then_some(())?;
-    Some((verdict, device.venue().ok()?))
+    Some((plan, device.target().ok()?))
 }
 
 #[cold]
-fn dependence(call: &Call<'_>, footprint: &Footprint) -> String {
-    let compiled = call.compiled;
+fn dependence(request: &Request<'_>, footprint: &Footprint) -> String {
+    let compiled = request.compiled;
     let conflict = footprint
         .conflict
         .expect("a nest that is cut short has a conflict");
@@ -80,6 +83,8 @@ fn dependence(call: &Call<'_>, footprint: &Footprint) -> String {
     format!(
         "iterations of {} may depend on each other for these sizes: one writes an element of \
          `{array}` on line {} that another may use on line {}",
-        call.marked, compiled.access_lines[conflict.write], compiled.access_lines[conflict.other],
+        request.marked,
+        compiled.access_lines[conflict.write],
+        compiled.access_lines[conflict.other],
     )
 }

@@ -1,19 +1,19 @@
 //! A call that may run in parallel, as every later stage sees it.
 
 use super::LoopState;
-use crate::accelerator::Shortage;
 use crate::backend::{Job, Pass, Slot};
+use crate::coherence::{HostArray, Subarray};
+use crate::context::DeviceFailure;
 use crate::description::{Compiled, Gathered, Kernel, Kernels, Loop};
 use crate::plan::pacing::{HUGE_ITERATIONS, Pacing};
-use crate::plan::{Folding, Stretch, Verdict};
-use crate::report::Tally;
-use crate::store::{HostArray, Part};
+use crate::plan::{Folding, IterationRange, Plan};
+use crate::report::{Stopwatch, Tally};
 use crate::trace::Span;
 use hetacc_kernels::frame::{Launch, RawArray};
 
 /// A call that may run in parallel, with its plan.
 #[derive(Clone, Copy)]
-pub(super) struct Request<'a> {
+pub(super) struct Call<'a> {
     pub(super) marked: &'static Loop,
     pub(super) is_async: bool,
     /// Whether a panic may be one that the serial loop lacks, which is then run instead.
@@ -22,9 +22,9 @@ pub(super) struct Request<'a> {
     pub(super) state: &'static LoopState,
     /// Whether `auto` has chosen its device, so that nothing is amiss if the loop or its arrays are elsewhere.
     pub(super) is_chosen: bool,
-    pub(super) verdict: &'a Verdict,
+    pub(super) plan: &'a Plan,
     /// The iterations that are asked for: all, or one device's share.
-    pub(super) stretch: &'a Stretch,
+    pub(super) range: &'a IterationRange,
     pub(super) values: &'a [Slot],
     pub(super) arrays: &'a [HostArray<'a>],
     pub(super) folding: Folding,
@@ -34,7 +34,7 @@ pub(super) struct Request<'a> {
 
 /// Why a loop did not run where it was sent. It has changed nothing, unless a device broke.
 pub(super) enum Refusal {
-    Device(Shortage),
+    Device(DeviceFailure),
     /// An array is not `present`, for this cause.
     Absent(usize, String),
     TooManyIterations,
@@ -45,19 +45,19 @@ pub(super) enum Refusal {
     Repeat,
 }
 
-impl From<Shortage> for Refusal {
-    fn from(shortage: Shortage) -> Refusal {
+impl From<DeviceFailure> for Refusal {
+    fn from(shortage: DeviceFailure) -> Refusal {
         Refusal::Device(shortage)
     }
 }
 
-impl<'a> Request<'a> {
+impl<'a> Call<'a> {
     #[inline]
     pub(super) fn span(&self) -> Span<'static> {
         Span::call(self.marked, || {
-            let each = self.arrays.iter().zip(&self.stretch.extents);
-            each.map(|(own, extent)| {
-                own.element.size() * (extent.read.len() + extent.written.len())
+            let each = self.arrays.iter().zip(&self.range.extents);
+            each.map(|(array, extent)| {
+                array.element.size() * (extent.read.len() + extent.written.len())
             })
             .sum()
         })
@@ -66,14 +66,14 @@ impl<'a> Request<'a> {
     pub(super) fn tally(self, device: &'static str) -> Tally {
         Tally {
             device,
-            depth: self.verdict.footprint.depth,
-            iterations: self.stretch.outer.end - self.stretch.outer.start,
+            depth: self.plan.footprint.depth,
+            iterations: self.range.outer.end - self.range.outer.start,
             ..Tally::default()
         }
     }
 
     pub(super) fn main_pass(self) -> Pass {
-        let footprint = &self.verdict.footprint;
+        let footprint = &self.plan.footprint;
         match footprint.in_bounds && footprint.depth == footprint.counts.len() {
             true => Pass::Fast,
             false => Pass::Checked,
@@ -81,41 +81,42 @@ impl<'a> Request<'a> {
     }
 
     /// The same call, for which a device is also given the elements that it overwrites.
-    pub(super) fn with_all_uploads(self) -> Request<'a> {
-        let verdict = self.verdict.with_all_uploads();
-        Request {
-            verdict,
-            stretch: &verdict.whole,
+    pub(super) fn with_all_uploads(self) -> Call<'a> {
+        let plan = self.plan.with_all_uploads();
+        Call {
+            plan,
+            range: &plan.whole,
             ..self
         }
     }
 
     pub(super) fn is_huge(self) -> bool {
-        self.verdict.footprint.counts.iter().product::<u64>() >= HUGE_ITERATIONS
+        self.plan.footprint.counts.iter().product::<u64>() >= HUGE_ITERATIONS
     }
 
     /// The part of the array that outlasts the loop on a device, if the loop uses it.
-    pub(super) fn resident(self, array: usize) -> Option<Part<'a>> {
-        let part = self.arrays[array].part();
-        part.filter(|_| !self.verdict.whole.spans[array].is_empty())
+    pub(super) fn resident(self, array: usize) -> Option<Subarray<'a>> {
+        let subarray = self.arrays[array].subarray();
+        subarray.filter(|_| !self.plan.whole.spans[array].is_empty())
     }
 
     /// Each such part, with its array's number.
-    pub(super) fn residents(self) -> impl Iterator<Item = (usize, Part<'a>)> + Clone {
+    pub(super) fn residents(self) -> impl Iterator<Item = (usize, Subarray<'a>)> + Clone {
         (0..self.arrays.len()).filter_map(move |array| Some((array, self.resident(array)?)))
     }
 
     /// Makes the host's own elements fit for the loop.
-    pub(super) fn bring_home(self) {
-        (0..self.arrays.len()).for_each(|array| self.bring_one_home(array));
+    pub(super) fn download_operands(self) {
+        (0..self.arrays.len()).for_each(|array| self.download_operand(array));
     }
 
-    pub(super) fn bring_one_home(self, array: usize) {
-        let (Some(part), extent) = (self.arrays[array].part(), &self.stretch.extents[array]) else {
+    pub(super) fn download_operand(self, array: usize) {
+        let (Some(subarray), extent) = (self.arrays[array].subarray(), &self.range.extents[array])
+        else {
             return;
         };
-        for (elements, writes) in part.uses(extent) {
-            part.open(elements, writes, self.marked.site());
+        for (elements, writes) in subarray.uses(extent) {
+            subarray.open(elements, writes, self.marked.site());
         }
     }
 
@@ -124,7 +125,10 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn gathered(self, array: usize) -> Option<&'static Gathered> {
-        self.compiled.gathered.iter().find(|own| own.array == array)
+        self.compiled
+            .gathered
+            .iter()
+            .find(|gathered| gathered.array == array)
     }
 
     pub(super) fn kernels(self) -> &'static Kernels {
@@ -155,4 +159,10 @@ impl<'a> Request<'a> {
             arrays,
         }
     }
+}
+/// Asks a device what a call did there.
+pub(super) struct Probe {
+    pub(super) is_timed: bool,
+    /// Its kernels, and whether the host waited for them.
+    pub(super) seen: Option<(Stopwatch, bool)>,
 }

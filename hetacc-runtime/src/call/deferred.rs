@@ -5,15 +5,15 @@ use std::panic::{self, AssertUnwindSafe};
 
 /// The totals of an `async` loop, on their way to its variables.
 #[derive(Default)]
-pub struct Later(Cell<Option<Box<dyn FnOnce()>>>);
+pub struct DeferredTotals(Cell<Option<Box<dyn FnOnce()>>>);
 
-impl Later {
+impl DeferredTotals {
     /// # Safety
     ///
     /// What `finish` points to stays valid, and is not used, until this has been finished or dropped.
     pub(crate) unsafe fn defer(&self, finish: impl FnOnce()) {
         let finish: Box<dyn FnOnce() + '_> = Box::new(finish);
-        // SAFETY: by the contract.
+        // SAFETY: only the lifetime changes, and the closure is called or dropped before its borrows end.
         let finish =
             unsafe { std::mem::transmute::<Box<dyn FnOnce() + '_>, Box<dyn FnOnce()>>(finish) };
         self.0.set(Some(finish));
@@ -28,7 +28,7 @@ impl Later {
     }
 }
 
-impl Drop for Later {
+impl Drop for DeferredTotals {
     fn drop(&mut self) {
         match std::thread::panicking() {
             // A second panic, such as a total's overflow, has been printed, and must not abort.

@@ -1,4 +1,5 @@
-//! When a loop cannot run as asked.
+//! Tells the user that a loop cannot run as asked: one notice for each cause, or a panic under
+//! `HETACC_STRICT`.
 
 use crate::description::Loop;
 use crate::settings;

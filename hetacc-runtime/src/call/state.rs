@@ -2,9 +2,9 @@
 //!
 //! Invariant: nothing here changes a result. It is all a cache.
 
-use crate::auto::{Brevities, History};
+use crate::auto::{History, SerialCutoffs};
 use crate::description::Compiled;
-use crate::plan::Verdict;
+use crate::plan::Plan;
 use crate::support::sync::Lock;
 use hetacc_footprint::Undefined;
 use std::borrow::Cow;
@@ -18,56 +18,52 @@ const KEPT: usize = 4;
 
 /// The part of an instance that changes as it is called.
 pub(crate) struct LoopState {
-    first_verdicts: [OnceLock<Arc<Verdict>>; KEPT],
+    first_plans: [OnceLock<Arc<Plan>>; KEPT],
     /// The others, the most recent first.
-    verdicts: Lock<Vec<Arc<Verdict>>>,
+    plans: Lock<Vec<Arc<Plan>>>,
     pub(super) history: Lock<History>,
-    pub(super) brevities: Brevities,
+    pub(super) serial_cutoffs: SerialCutoffs,
 }
 
 impl LoopState {
     /// That of a loop that has not been called yet.
     pub(crate) const fn new() -> LoopState {
         LoopState {
-            first_verdicts: [const { OnceLock::new() }; KEPT],
-            verdicts: Lock::new(Vec::new()),
+            first_plans: [const { OnceLock::new() }; KEPT],
+            plans: Lock::new(Vec::new()),
             history: Lock::new(History::new()),
-            brevities: Brevities::new(),
+            serial_cutoffs: SerialCutoffs::new(),
         }
     }
 
     #[inline]
-    pub(crate) fn verdict(
+    pub(crate) fn plan(
         &self,
         compiled: &Compiled,
         inputs: &[i128],
-    ) -> Result<Cow<'_, Arc<Verdict>>, Undefined> {
-        let mut first = self.first_verdicts.iter().map_while(OnceLock::get);
+    ) -> Result<Cow<'_, Arc<Plan>>, Undefined> {
+        let mut first = self.first_plans.iter().map_while(OnceLock::get);
         match first.find(|known| known.inputs.iter().eq(inputs)) {
             Some(known) => Ok(Cow::Borrowed(known)),
-            None => self.later_verdict(compiled, inputs).map(Cow::Owned),
+            None => self.later_plan(compiled, inputs).map(Cow::Owned),
         }
     }
 
-    fn later_verdict(
-        &self,
-        compiled: &Compiled,
-        inputs: &[i128],
-    ) -> Result<Arc<Verdict>, Undefined> {
-        let mut verdicts = self.verdicts.lock();
-        if let Some(found) = verdicts.iter().position(|known| known.inputs == inputs) {
-            verdicts[..=found].rotate_right(1);
-            return Ok(Arc::clone(&verdicts[0]));
+    fn later_plan(&self, compiled: &Compiled, inputs: &[i128]) -> Result<Arc<Plan>, Undefined> {
+        let mut plans = self.plans.lock();
+        if let Some(found) = plans.iter().position(|known| known.inputs == inputs) {
+            plans[..=found].rotate_right(1);
+            return Ok(Arc::clone(&plans[0]));
         }
-        drop(verdicts);
-        let verdict = Arc::new(Verdict::new(compiled, inputs)?);
-        let keep = |slot: &OnceLock<_>| slot.set(Arc::clone(&verdict)).is_ok();
-        if self.first_verdicts.iter().any(keep) {
-            return Ok(verdict);
+        drop(plans);
+        let plan = Arc::new(Plan::new(compiled, inputs)?);
+        let keep = |slot: &OnceLock<_>| slot.set(Arc::clone(&plan)).is_ok();
+        if self.first_plans.iter().any(keep) {
+            return Ok(plan);
         }
-        let mut verdicts = self.verdicts.lock();
-        verdicts.truncate(REMEMBERED - 1);
-        verdicts.insert(0, Arc::clone(&verdict));
-        Ok(verdict)
+        let mut plans = self.plans.lock();
+        plans.truncate(REMEMBERED - 1);
+        plans.insert(0, Arc::clone(&plan));
+        Ok(plan)
     }
 }

@@ -1,8 +1,8 @@
 //! The totals of a loop's parts, on their way to the host.
 
-use crate::accelerator::{Block, Host, Lane, Mark, Transfer};
-use crate::backend::{Failure, Route};
-use crate::pending_panics::{Doubts, Hazard};
+use crate::backend::{Direction, Failure};
+use crate::context::{Allocation, Fence, Host, Stream, Transfer, transfer};
+use crate::pending_panics::{PendingPanic, PendingPanics};
 use hetacc_kernels::grid::Grid;
 use std::alloc::{self, Layout};
 use std::ops::Range;
@@ -70,7 +70,7 @@ impl Parts {
             bytes,
             ..
         } = self.transfer(origin, parts);
-        // SAFETY: by the contract.
+        // SAFETY: `origin` has these parts' values on the host, and `self` has room for them apart from that.
         unsafe { host.copy_from_nonoverlapping(device, bytes) }
     }
 
@@ -78,16 +78,22 @@ impl Parts {
     ///
     /// # Safety
     ///
-    /// The device has room for them, as for `read`, and the lane follows the other uses of that.
+    /// The device has room for them, as for `read`, and the stream follows the other uses of that.
     pub(super) unsafe fn copy(
         &mut self,
-        route: Route,
-        lane: &'static Lane,
+        direction: Direction,
+        stream: &'static Stream,
         origin: *mut u8,
         parts: Range<u32>,
     ) -> Result<(), Failure> {
-        // SAFETY: by the contract.
-        unsafe { lane.copy(route, std::iter::once(self.transfer(origin, parts))) }
+        // SAFETY: both sides have room for these parts, and the stream follows the device's other uses of them.
+        unsafe {
+            transfer::copy(
+                stream,
+                direction,
+                std::iter::once(self.transfer(origin, parts)),
+            )
+        }
     }
 }
 
@@ -109,17 +115,17 @@ pub(crate) struct Totals {
 }
 
 /// The totals that one device will have at `end`.
-pub(super) struct Piece {
-    pub(super) block: Block,
+pub(super) struct DeviceTotals {
+    pub(super) allocation: Allocation,
     pub(super) origin: *mut u8,
     pub(super) parts: Range<u32>,
-    pub(super) end: Mark,
+    pub(super) end: Fence,
 }
 
 pub(super) struct Queued {
-    pub(super) pieces: Vec<Piece>,
-    pub(super) hazard: Option<Arc<Hazard>>,
-    pub(super) doubts: Doubts,
+    pub(super) pieces: Vec<DeviceTotals>,
+    pub(super) pending_panic: Option<Arc<PendingPanic>>,
+    pub(super) pending_panics: PendingPanics,
 }
 
 impl Totals {
@@ -128,19 +134,22 @@ impl Totals {
         let Some(queued) = self.queued.take() else {
             return true;
         };
-        queued.doubts.raise();
-        if queued.hazard.is_some_and(|hazard| hazard.has_failed()) {
+        queued.pending_panics.raise();
+        if queued
+            .pending_panic
+            .is_some_and(|pending_panic| pending_panic.has_failed())
+        {
             return false;
         }
         for mut piece in queued.pieces {
-            let device = piece.end.lane.device;
-            device.expect(device.lend_lane().and_then(|lane| {
-                piece.block.lane = *lane;
-                lane.follow(piece.end)?;
-                // SAFETY: the loop was the block's one use.
+            let device = piece.end.stream.device;
+            device.expect(device.pooled_stream().and_then(|stream| {
+                piece.allocation.stream = *stream;
+                stream.follow(piece.end)?;
+                // SAFETY: the loop was the allocation's one use.
                 unsafe {
                     self.parts
-                        .copy(Route::Down, *lane, piece.origin, piece.parts)
+                        .copy(Direction::Down, *stream, piece.origin, piece.parts)
                 }
             }));
         }

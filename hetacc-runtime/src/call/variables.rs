@@ -3,7 +3,7 @@
 use super::totals::Parts;
 use crate::description::data_type::Tolerance;
 use crate::description::{Loop, Variable};
-use crate::panic::{self, Panic, Place};
+use crate::panic::{self, Panic, PanicLocation};
 use hetacc_kernels::cpu::{Code, Finish, Join};
 use hetacc_kernels::grid::Grid;
 use smallvec::SmallVec;
@@ -100,7 +100,7 @@ impl Variables {
         // SAFETY: by the contract, and `test_claim` takes this context.
         let finished = panic::catch(|| unsafe { (code.finish)(&finish) });
         let at = |line, column| {
-            Some(Place {
+            Some(PanicLocation {
                 file: marked.file.to_owned(),
                 line,
                 column,

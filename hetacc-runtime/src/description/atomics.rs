@@ -72,7 +72,7 @@ impl Gathered {
         bytes: usize,
     ) -> Result<(), &'static str> {
         let len = bytes / self.size;
-        // SAFETY: by the contract.
+        // SAFETY: the array, the seed and the copy each hold `len` of this array's numbers, and the array is not shared.
         unsafe {
             match (self.checked_at, self.update) {
                 (None, _) => (self.merge)(self, copy, first, len),
@@ -96,10 +96,10 @@ unsafe fn add_change<T: Number>(copies: [&[u64]; 2], shared: *mut u8, len: usize
         Kind::Signed => i128::from((number.to_word() << spare).cast_signed() >> spare),
         _ => i128::from(number.to_word()),
     };
-    // SAFETY: by the contract.
+    // SAFETY: each of the three holds `len` `T`s, and only this function uses `shared`.
     let ([seed, copy], shared) = unsafe {
         (
-            copies.map(|own| std::slice::from_raw_parts(own.as_ptr().cast::<T>(), len)),
+            copies.map(|words| std::slice::from_raw_parts(words.as_ptr().cast::<T>(), len)),
             std::slice::from_raw_parts_mut(shared.cast::<T>(), len),
         )
     };
@@ -119,12 +119,12 @@ unsafe fn add_change<T: Number>(copies: [&[u64]; 2], shared: *mut u8, len: usize
 ///
 /// Both hold that many `T`s, and `shared` is as for [`atomic::update`].
 unsafe fn merge<T: Number>(gathered: &Gathered, copy: &[u64], shared: *mut u8, len: usize) {
-    // SAFETY: by the contract.
+    // SAFETY: the copy holds `len` `T`s, and its words are aligned for any.
     let numbers = unsafe { std::slice::from_raw_parts(copy.as_ptr().cast::<T>(), len) };
     let identity = T::from_word(gathered.identity).to_word();
     for (at, &number) in numbers.iter().enumerate() {
         if number.to_word() != identity {
-            // SAFETY: by the contract.
+            // SAFETY: `at` is below `len`, and the array's other uses are atomic too.
             unsafe {
                 atomic::update::<T>(number, shared.cast::<T>().add(at), gathered.update, false)
             };

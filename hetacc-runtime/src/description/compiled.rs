@@ -98,9 +98,9 @@ pub enum Length {
 pub enum Owner {
     /// Nothing.
     Plain,
-    /// It is an `Array`, with its field `store` there.
+    /// It is an `Array`, with its field `coherence` there.
     Array(Place),
-    /// It is a view, with its field `store` there.
+    /// It is a view, with its field `coherence` there.
     View(Place),
     /// It is an `ndarray`.
     Axes(Axes),

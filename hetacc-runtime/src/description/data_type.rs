@@ -55,15 +55,17 @@ impl DataType {
         let DataType::Enum(offset, bytes, variants) = self else {
             return (0, self);
         };
-        // SAFETY: by the contract.
+        // SAFETY: a valid enum has its tag at that offset.
         let tag = unsafe { integer(value.add(offset), bytes) };
-        let is_it = |own: i128| {
-            (own as u128 ^ tag)
+        let is_it = |value: i128| {
+            (value as u128 ^ tag)
                 .checked_shl(128 - 8 * bytes as u32)
                 .is_none_or(|differences| differences == 0)
         };
-        let position = variants.iter().position(|(own, _)| own.is_some_and(is_it));
-        let position = position.or_else(|| variants.iter().position(|(own, _)| own.is_none()));
+        let position = variants
+            .iter()
+            .position(|(known, _)| known.is_some_and(is_it));
+        let position = position.or_else(|| variants.iter().position(|(known, _)| known.is_none()));
         position.map_or((0, DataType::Opaque), |position| {
             (position, variants[position].1)
         })
@@ -107,7 +109,7 @@ impl DataType {
     /// `value` points to a valid one, which need not be aligned.
     pub(crate) unsafe fn floats(self, value: *const u8) -> impl Iterator<Item = f64> {
         let mut leaves = Vec::new();
-        // SAFETY: the contract is the same.
+        // SAFETY: `value` points to a valid one of this type.
         unsafe { self.leaves(value, &mut leaves) };
         leaves.into_iter().filter_map(|leaf| {
             if let Leaf::Float(float) = leaf {
@@ -131,7 +133,7 @@ impl DataType {
     ) -> bool {
         let [found, expected] = values.map(|value| {
             let mut leaves = Vec::new();
-            // SAFETY: the contract is the same.
+            // SAFETY: each of the two points to a valid one of this type.
             unsafe { self.leaves(value, &mut leaves) };
             leaves
         });
@@ -203,7 +205,7 @@ impl DataType {
         len: usize,
         tolerance: Tolerance,
     ) -> Vec<usize> {
-        // SAFETY: by the contract.
+        // SAFETY: every position is below `len`, so both arrays have a valid element there.
         unsafe {
             let sample = (0..len)
                 .step_by(len / 1024 + 1)

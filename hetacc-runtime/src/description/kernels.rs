@@ -62,7 +62,7 @@ pub enum Work {
     /// They have their loads in flight at once.
     Rows,
     /// They exchange the elements of an access that runs down.
-    Crossed,
+    Transposed,
     /// They go through an inner loop in step.
     Jammed,
 }
@@ -75,11 +75,11 @@ pub(crate) fn sections(grid: &Grid) -> u32 {
 pub(crate) fn blocks(launch: &Launch, shape: Shape) -> u32 {
     let parts = launch.parts().len() as u32;
     match shape {
-        Shape::ScanInOnePass => sections(&launch.grid) + launch.team.ahead,
+        Shape::ScanInOnePass => sections(&launch.grid) + launch.thread_map.ahead,
         _ => parts.div_ceil(parts_in_a_block(launch)),
     }
 }
 
 pub(crate) fn parts_in_a_block(launch: &Launch) -> u32 {
-    1 << (BLOCK_BITS - WARP_BITS - u32::from(launch.team.warp_bits))
+    1 << (BLOCK_BITS - WARP_BITS - u32::from(launch.thread_map.warp_bits))
 }

@@ -13,7 +13,7 @@ pub use compiled::{Array, Axes, Compiled, Length, Owner, Place, Source, Speculat
 pub use kernels::{Kernel, Kernels, Shape, Work};
 
 use crate::panic::{Panic, Raised};
-use crate::support::source::Site;
+use crate::support::source::SourceLine;
 use std::fmt;
 
 /// A marked loop in the source.
@@ -34,8 +34,8 @@ impl Loop {
         !self.fused_with.is_empty()
     }
 
-    pub(crate) fn site(&self) -> Site {
-        Site {
+    pub(crate) fn site(&self) -> SourceLine {
+        SourceLine {
             file: self.file,
             line: self.line,
         }

@@ -1,4 +1,4 @@
-//! How much of a loop each device gets.
+//! Static load balancing: each device's share of a loop follows its measured speed.
 
 /// Shares change only where that would shorten a call by this much, since their data has to move.
 const WORTH_A_CHANGE: f64 = 1.04;
@@ -8,7 +8,10 @@ const SLOWEST_DECAY: f64 = 0.97;
 /// Deals `units` out so that the slowest ends soonest, with at most `most` for each unless they cannot
 /// have all. Each gets one if there are enough, so that it goes on being measured.
 pub(crate) fn apportion(units: u64, speeds: &[f64], most: &[u64]) -> Vec<u64> {
-    let fit = most.iter().fold(0_u64, |all, &own| all.saturating_add(own)) >= units;
+    let fit = most
+        .iter()
+        .fold(0_u64, |all, &limit| all.saturating_add(limit))
+        >= units;
     let most = |at: usize| if fit { most[at].min(units) } else { units };
     let least = u64::from(units >= speeds.len() as u64);
     let mut counts: Vec<_> = (0..speeds.len()).map(|at| least.min(most(at))).collect();

@@ -2,8 +2,8 @@
 
 use super::balance::Balance;
 use super::neighbours::neighbours;
-use crate::accelerator::{Accelerator, Unit};
 use crate::backend::cuda::Gpu;
+use crate::context::{Context, DeviceId, peers};
 use crate::device::apportion;
 use crate::report::Stopwatch;
 use crate::support::say;
@@ -17,17 +17,17 @@ use std::sync::OnceLock;
 const MOST_PENDING: usize = 32;
 
 /// `None` is the CPU.
-pub(crate) type Worker = Option<&'static Accelerator>;
+pub(crate) type Worker = Option<&'static Context>;
 
 /// Each distinct list is made once, and lasts as long as the process.
 pub(super) struct List {
     /// `None` is the CPU.
-    pub(super) members: Vec<Option<Unit>>,
+    pub(super) members: Vec<Option<DeviceId>>,
     group: OnceLock<Result<Group, &'static str>>,
 }
 
 impl List {
-    pub(super) fn of(members: &[Option<Unit>]) -> &'static List {
+    pub(super) fn of(members: &[Option<DeviceId>]) -> &'static List {
         static ALL: Lock<Vec<&'static List>> = Lock::new(Vec::new());
         let mut all = ALL.lock();
         let known = all.iter().find(|list| list.members == members).copied();
@@ -43,9 +43,10 @@ impl List {
     pub(super) fn of_all_gpus() -> Result<&'static List, &'static str> {
         static LIST: OnceLock<Result<&'static List, &'static str>> = OnceLock::new();
         *LIST.get_or_init(|| {
-            let (usable, others): (Vec<_>, _) = Unit::gpus()?.partition(|gpu| gpu.start().is_ok());
+            let (usable, others): (Vec<_>, _) =
+                DeviceId::gpus()?.partition(|gpu| gpu.start().is_ok());
             if usable.is_empty() {
-                Unit::FIRST_GPU.start()?;
+                DeviceId::FIRST_GPU.start()?;
             }
             for (gpu, cause) in others
                 .iter()
@@ -58,14 +59,14 @@ impl List {
     }
 
     pub(super) fn start(&'static self) -> Result<&'static Group, &'static str> {
-        if (self.members.iter()).any(|member| matches!(member, Some(Unit::Gpu { .. }))) {
+        if (self.members.iter()).any(|member| matches!(member, Some(DeviceId::Gpu { .. }))) {
             Gpu::usable()?;
         }
         let start = || {
             let workers = self
                 .members
                 .iter()
-                .map(|own| own.map(Unit::start).transpose());
+                .map(|member| member.map(DeviceId::start).transpose());
             Ok(Group::new(workers.collect::<Result<_, _>>()?))
         };
         self.group
@@ -113,14 +114,16 @@ struct Gauge {
 
 impl Group {
     fn new(listed: Vec<Worker>) -> Group {
-        let link = |to: usize, from: usize| listed[to]?.link_from(listed[from]?);
-        let model = |worker: &Worker| worker.map(|device| device.hardware.model());
+        let link = |to: usize, from: usize| peers::link_from(listed[to]?, listed[from]?);
+        let model = |worker: &Worker| worker.map(|device| device.backend.model());
         Group {
             workers: neighbours(listed.len(), link)
                 .into_iter()
                 .map(|at| listed[at])
                 .collect(),
-            are_alike: listed.iter().all(|own| model(own) == model(&listed[0])),
+            are_alike: listed
+                .iter()
+                .all(|worker| model(worker) == model(&listed[0])),
             gauges: Lock::default(),
         }
     }
@@ -142,11 +145,11 @@ impl Group {
             pending: VecDeque::new(),
         });
         while let Some(call) =
-            pending.pop_front_if(|call| call.iter().all(|(_, own)| own.has_ended()))
+            pending.pop_front_if(|call| call.iter().all(|(_, time)| time.has_ended()))
         {
             let each = call
                 .iter()
-                .map(|(part, own)| (*part, own.read().as_secs_f64()));
+                .map(|(part, time)| (*part, time.read().as_secs_f64()));
             balance.record(&Vec::from_iter(each));
             *latest = Some(balance.weights().to_vec());
         }
@@ -166,7 +169,7 @@ impl Group {
     pub(crate) fn proportions(
         &self,
         len: usize,
-    ) -> impl Iterator<Item = (&'static Accelerator, Range<usize>)> {
+    ) -> impl Iterator<Item = (&'static Context, Range<usize>)> {
         let counts = apportion(
             len as u64,
             &self.weights(0),
@@ -178,7 +181,7 @@ impl Group {
         });
         let all = self.workers.iter().zip(ranges);
         all.filter_map(|(worker, offsets)| {
-            Some(((*worker)?, offsets)).filter(|own| !own.1.is_empty())
+            Some(((*worker)?, offsets)).filter(|share| !share.1.is_empty())
         })
     }
 }

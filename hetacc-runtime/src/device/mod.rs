@@ -1,4 +1,5 @@
-//! Choosing where loops run.
+//! The public [`Device`]: which devices a thread's loops are sent to. `names` parses one, and a `group` is
+//! several that share each loop.
 
 mod balance;
 mod group;
@@ -9,7 +10,7 @@ pub(crate) use balance::apportion;
 pub(crate) use group::{Group, Worker};
 pub use names::ParseDeviceError;
 
-use crate::accelerator::{Accelerator, Memory, Unit};
+use crate::context::{Context, DeviceId, Memory, peers};
 use crate::{pending_panics, settings};
 use group::List;
 use std::cell::Cell;
@@ -48,9 +49,9 @@ struct Choice {
 enum Kind {
     Serial,
     Cpu,
-    One(Unit),
+    One(DeviceId),
     /// The CPU or this device.
-    Auto(Unit),
+    Auto(DeviceId),
     All,
     Several(&'static List),
 }
@@ -65,21 +66,21 @@ pub(crate) struct Options {
 
 /// A [`Device`] that has been started, as far as it needs to be.
 #[derive(Clone, Copy)]
-pub(crate) enum Venue {
+pub(crate) enum Target {
     Host,
-    One(&'static Accelerator),
+    One(&'static Context),
     Several(&'static Group, Options),
-    Auto(Unit),
+    Auto(DeviceId),
 }
 
-impl Venue {
+impl Target {
     /// Its devices with memory of their own. `auto` starts none for this.
-    pub(crate) fn devices(self) -> impl Iterator<Item = &'static Accelerator> + Clone {
+    pub(crate) fn devices(self) -> impl Iterator<Item = &'static Context> + Clone {
         let (one, several): (_, &[Worker]) = match self {
-            Venue::One(device) => (Some(device), &[]),
-            Venue::Several(group, _) => (None, &group.workers),
-            Venue::Auto(unit) => (unit.started().and_then(Result::ok), &[]),
-            Venue::Host => (None, &[]),
+            Target::One(device) => (Some(device), &[]),
+            Target::Several(group, _) => (None, &group.workers),
+            Target::Auto(id) => (id.started().and_then(Result::ok), &[]),
+            Target::Host => (None, &[]),
         };
         one.into_iter().chain(several.iter().copied().flatten())
     }
@@ -89,7 +90,7 @@ impl Venue {
         let first = self
             .devices()
             .next()
-            .filter(|_| !matches!(self, Venue::Auto(_)));
+            .filter(|_| !matches!(self, Target::Auto(_)));
         first.map_or("cpu", |device| device.name)
     }
 }
@@ -100,17 +101,17 @@ thread_local! {
 
 impl Device {
     /// The first GPU.
-    pub const GPU: Device = Device::of(Kind::One(Unit::FIRST_GPU));
+    pub const GPU: Device = Device::of(Kind::One(DeviceId::FIRST_GPU));
     /// All cores of the CPU.
     pub const CPU: Device = Device::of(Kind::Cpu);
     /// The loop as it is written, on the calling thread.
     pub const SERIAL: Device = Device::of(Kind::Serial);
     /// A stand-in for a GPU, for tests: the CPU works on copies in memory of its own.
-    pub const EMULATED: Device = Device::of(Kind::One(Unit::Emulated(0)));
+    pub const EMULATED: Device = Device::of(Kind::One(DeviceId::Emulated(0)));
     /// Every GPU, each with a share of each loop.
     pub const ALL: Device = Device::of(Kind::All);
     /// For each call, the CPU or the first GPU, whichever is faster.
-    pub const AUTO: Device = Device::of(Kind::Auto(Unit::FIRST_GPU));
+    pub const AUTO: Device = Device::of(Kind::Auto(DeviceId::FIRST_GPU));
 
     const fn of(kind: Kind) -> Device {
         let options = Options { halo: 0, chunks: 0 };
@@ -182,12 +183,16 @@ impl Device {
     /// machine without a GPU, and [`AUTO`](Device::AUTO) has the two that it chooses between.
     pub fn members(&self) -> Vec<Device> {
         let kinds = match self.0.kind {
-            Kind::All => Unit::gpus().into_iter().flatten().map(Kind::One).collect(),
-            Kind::Auto(unit) => vec![Kind::Cpu, Kind::One(unit)],
+            Kind::All => DeviceId::gpus()
+                .into_iter()
+                .flatten()
+                .map(Kind::One)
+                .collect(),
+            Kind::Auto(id) => vec![Kind::Cpu, Kind::One(id)],
             Kind::Several(list) => list
                 .members
                 .iter()
-                .map(|own| own.map_or(Kind::Cpu, Kind::One))
+                .map(|member| member.map_or(Kind::Cpu, Kind::One))
                 .collect(),
             single => vec![single],
         };
@@ -197,9 +202,9 @@ impl Device {
     /// Whether this device copies straight from the memory of `source`, and not through the host's.
     /// That starts both. It is false unless each is a single GPU or emulated device.
     pub fn has_peer_access_to(&self, source: &Device) -> bool {
-        match (self.venue(), source.venue()) {
-            (Ok(Venue::One(own)), Ok(Venue::One(source))) => {
-                own.is(source) || own.link_from(source).is_some()
+        match (self.target(), source.target()) {
+            (Ok(Target::One(target)), Ok(Target::One(source))) => {
+                target.is(source) || peers::link_from(target, source).is_some()
             }
             _ => false,
         }
@@ -207,7 +212,7 @@ impl Device {
 
     /// Whether this machine has the device, or all in a list. Asking for a GPU starts it.
     pub fn is_available(&self) -> bool {
-        self.venue().is_ok()
+        self.target().is_ok()
     }
 
     /// Waits for the work that all threads have queued on it.
@@ -223,7 +228,7 @@ impl Device {
 
     /// What hetacc holds for it, or for its members together. All is zero for the CPU.
     pub fn memory(&self) -> Memory {
-        let each = self.started().map(Accelerator::memory);
+        let each = self.started().map(Context::memory);
         each.reduce(Memory::plus).unwrap_or_default()
     }
 
@@ -247,32 +252,32 @@ impl Device {
 
     /// Or why this machine lacks it.
     #[inline]
-    pub(crate) fn venue(&self) -> Result<Venue, &'static str> {
+    pub(crate) fn target(&self) -> Result<Target, &'static str> {
         match self.0.kind {
-            Kind::Cpu | Kind::Serial => Ok(Venue::Host),
-            Kind::One(unit) => unit.start().map(Venue::One),
-            Kind::Auto(unit) => Ok(Venue::Auto(unit)),
-            Kind::All => self.venue_of(List::of_all_gpus()?),
-            Kind::Several(list) => self.venue_of(list),
+            Kind::Cpu | Kind::Serial => Ok(Target::Host),
+            Kind::One(id) => id.start().map(Target::One),
+            Kind::Auto(id) => Ok(Target::Auto(id)),
+            Kind::All => self.target_of(List::of_all_gpus()?),
+            Kind::Several(list) => self.target_of(list),
         }
     }
 
-    fn venue_of(&self, list: &'static List) -> Result<Venue, &'static str> {
+    fn target_of(&self, list: &'static List) -> Result<Target, &'static str> {
         match list.members[..] {
-            [Some(only)] => only.start().map(Venue::One),
-            _ => Ok(Venue::Several(list.start()?, self.0.options.completed())),
+            [Some(only)] => only.start().map(Target::One),
+            _ => Ok(Target::Several(list.start()?, self.0.options.completed())),
         }
     }
 
     /// Its devices with memory of their own that this machine has. `auto` starts none for this.
-    pub(crate) fn started(&self) -> impl Iterator<Item = &'static Accelerator> + use<> {
-        self.venue().into_iter().flat_map(Venue::devices)
+    pub(crate) fn started(&self) -> impl Iterator<Item = &'static Context> + use<> {
+        self.target().into_iter().flat_map(Target::devices)
     }
 
     /// The first of its devices with memory of their own, or why this machine lacks it.
-    pub(crate) fn first(&self) -> Option<Result<&'static Accelerator, &'static str>> {
-        match self.venue() {
-            Ok(Venue::Auto(unit)) => Some(unit.start()),
+    pub(crate) fn first(&self) -> Option<Result<&'static Context, &'static str>> {
+        match self.target() {
+            Ok(Target::Auto(id)) => Some(id.start()),
             Ok(_) => self.started().next().map(Ok),
             Err(cause) => Some(Err(cause)),
         }
@@ -304,7 +309,7 @@ impl Options {
         };
         let variables = [("HETACC_HALO", WIDEST_HALO), ("HETACC_CHUNKS", MOST_CHUNKS)];
         let [halo, chunks] = *DEFAULTS.get_or_init(|| variables.map(read));
-        let or = |own, default| if own == 0 { default } else { own };
+        let or = |chosen, default| if chosen == 0 { default } else { chosen };
         Options {
             halo: or(self.halo, halo),
             chunks: or(self.chunks, chunks),

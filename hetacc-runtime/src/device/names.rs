@@ -2,7 +2,7 @@
 
 use super::group::List;
 use super::{Device, Kind, Options};
-use crate::accelerator::Unit;
+use crate::context::DeviceId;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
@@ -10,15 +10,15 @@ use std::str::FromStr;
 impl fmt::Display for Device {
     /// Without a halo's width or a count of chunks.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = |member: &Option<Unit>| member.map_or(String::from("cpu"), Unit::name);
+        let name = |member: &Option<DeviceId>| member.map_or(String::from("cpu"), DeviceId::name);
         formatter.pad(&match self.0.kind {
             Kind::Serial => String::from("serial"),
             Kind::Cpu => name(&None),
-            Kind::One(Unit::FIRST_GPU) => String::from("gpu"),
-            Kind::One(Unit::Emulated(0)) => String::from("emulated"),
-            Kind::One(unit) => unit.name(),
-            Kind::Auto(Unit::FIRST_GPU) => String::from("auto"),
-            Kind::Auto(unit) => format!("auto:{}", unit.name()),
+            Kind::One(DeviceId::FIRST_GPU) => String::from("gpu"),
+            Kind::One(DeviceId::Emulated(0)) => String::from("emulated"),
+            Kind::One(id) => id.name(),
+            Kind::Auto(DeviceId::FIRST_GPU) => String::from("auto"),
+            Kind::Auto(id) => format!("auto:{}", id.name()),
             Kind::All => String::from("all"),
             Kind::Several(list) => Vec::from_iter(list.members.iter().map(name)).join(","),
         })
@@ -55,12 +55,12 @@ impl FromStr for Device {
         let kind = match text.trim() {
             "serial" => Kind::Serial,
             "all" => Kind::All,
-            "auto" => Kind::Auto(Unit::FIRST_GPU),
+            "auto" => Kind::Auto(DeviceId::FIRST_GPU),
             other => match (
                 other.strip_prefix("auto:"),
                 &members(other.strip_prefix("auto:").unwrap_or(other)).map_err(refuse)?[..],
             ) {
-                (Some(_), &[Some(unit)]) => Kind::Auto(unit),
+                (Some(_), &[Some(id)]) => Kind::Auto(id),
                 (Some(_), _) => return Err(refuse(Flaw::Unknown)),
                 (None, [only]) => only.map_or(Kind::Cpu, Kind::One),
                 (None, several) => Kind::Several(List::of(several)),
@@ -71,12 +71,12 @@ impl FromStr for Device {
 }
 
 /// `None` is the CPU.
-fn members(list: &str) -> Result<Vec<Option<Unit>>, Flaw> {
+fn members(list: &str) -> Result<Vec<Option<DeviceId>>, Flaw> {
     let mut members = Vec::new();
     for word in list.split(',').map(str::trim) {
         let member = match word {
             "cpu" => None,
-            _ => Some(unit(word, |unit| !members.contains(&Some(unit)))?),
+            _ => Some(id(word, |id| !members.contains(&Some(id)))?),
         };
         if members.contains(&member) {
             return Err(Flaw::Repeated);
@@ -87,23 +87,23 @@ fn members(list: &str) -> Result<Vec<Option<Unit>>, Flaw> {
 }
 
 /// A number that the word leaves out is the lowest that is free.
-fn unit(word: &str, is_free: impl Fn(Unit) -> bool) -> Result<Unit, Flaw> {
+fn id(word: &str, is_free: impl Fn(DeviceId) -> bool) -> Result<DeviceId, Flaw> {
     let number = |digits: &str| match digits.parse() {
         _ if digits.is_empty() || !digits.bytes().all(|digit| digit.is_ascii_digit()) => {
             Err(Flaw::Unknown)
         }
-        Ok(number) if number < Unit::MOST => Ok(number),
+        Ok(number) if number < DeviceId::MOST => Ok(number),
         _ => Err(Flaw::TooMany),
     };
-    let lowest = |unit: &dyn Fn(u8) -> Unit| {
-        (0..Unit::MOST)
-            .map(unit)
-            .find(|&unit| is_free(unit))
+    let lowest = |id: &dyn Fn(u8) -> DeviceId| {
+        (0..DeviceId::MOST)
+            .map(id)
+            .find(|&id| is_free(id))
             .ok_or(Flaw::TooMany)
     };
     match word.strip_prefix("emulated") {
-        Some("") => return lowest(&Unit::Emulated),
-        Some(digits) => return number(digits).map(Unit::Emulated),
+        Some("") => return lowest(&DeviceId::Emulated),
+        Some(digits) => return number(digits).map(DeviceId::Emulated),
         None => {}
     }
     let digits = if word == "gpu" {
@@ -111,12 +111,15 @@ fn unit(word: &str, is_free: impl Fn(Unit) -> bool) -> Result<Unit, Flaw> {
     } else {
         word.strip_prefix("gpu").unwrap_or(word)
     };
-    let (gpu, twin) = digits
+    let (gpu, logical) = digits
         .split_once('.')
-        .map_or((digits, None), |(gpu, twin)| (gpu, Some(twin)));
+        .map_or((digits, None), |(gpu, logical)| (gpu, Some(logical)));
     let gpu = number(gpu)?;
-    let on_it = |twin| Unit::Gpu { number: gpu, twin };
-    twin.map_or_else(|| lowest(&on_it), |twin| number(twin).map(on_it))
+    let on_it = |logical| DeviceId::Gpu {
+        number: gpu,
+        logical,
+    };
+    logical.map_or_else(|| lowest(&on_it), |logical| number(logical).map(on_it))
 }
 
 /// The text names no [`Device`].
@@ -142,7 +145,7 @@ impl fmt::Display for ParseDeviceError {
             Flaw::TooMany => write!(
                 formatter,
                 "`{text}` has a device beyond number {}",
-                Unit::MOST - 1
+                DeviceId::MOST - 1
             ),
         }?;
         formatter.write_str(

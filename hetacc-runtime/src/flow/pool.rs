@@ -33,7 +33,7 @@ impl<'a, T> Pool<'a, T> {
         let idle = self.idle.lock().pop();
         Lease {
             buffer: Some(idle.unwrap_or_else(&self.make)),
-            home: &self.idle,
+            pool: &self.idle,
         }
     }
 }
@@ -48,7 +48,7 @@ impl<T> fmt::Debug for Pool<'_, T> {
 #[must_use]
 pub struct Lease<'p, T> {
     buffer: Option<T>,
-    home: &'p Lock<Vec<T>>,
+    pool: &'p Lock<Vec<T>>,
 }
 
 impl<T> Deref for Lease<'_, T> {
@@ -67,7 +67,7 @@ impl<T> DerefMut for Lease<'_, T> {
 
 impl<T> Drop for Lease<'_, T> {
     fn drop(&mut self) {
-        self.home.lock().extend(self.buffer.take());
+        self.pool.lock().extend(self.buffer.take());
     }
 }
 

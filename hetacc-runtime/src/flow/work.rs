@@ -41,7 +41,7 @@ impl Setting {
     }
 
     /// Where it runs, if it has been sent to that device or to none.
-    pub(super) fn venue(&self, side: &Side, device: Option<&Device>) -> Device {
+    pub(super) fn target(&self, side: &Side, device: Option<&Device>) -> Device {
         match (side, device) {
             (Side::On(device), _) | (_, Some(device)) => device.clone(),
             _ => self.cpu(),

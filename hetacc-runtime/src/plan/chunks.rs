@@ -1,6 +1,6 @@
 //! A loop in chunks along its outermost counter, so that their copies and kernels can overlap.
 
-use super::iterations::{Stretch, union_and_overlap};
+use super::iterations::{IterationRange, union_and_overlap};
 use hetacc_footprint::{Extent, Ranges};
 use hetacc_kernels::grid::Grid;
 use std::ops::Range;
@@ -12,9 +12,9 @@ const MOST_CHUNKS: usize = 1024;
 /// Spare chunks shorten the start and the end, when not everything overlaps.
 const CHUNKS_FOR_EACH_SLOT: usize = 4;
 
-pub(crate) struct Cut {
+pub(crate) struct Chunking {
     pub(crate) grid: Grid,
-    pub(super) of: Stretch,
+    pub(super) range: IterationRange,
     pub(crate) chunks: Vec<Chunk>,
     /// For each array, the elements that exactly one chunk touches.
     pub(crate) owned: Vec<Ranges>,
@@ -26,20 +26,20 @@ pub(crate) struct Chunk {
     pub(crate) extents: Vec<Extent>,
 }
 
-impl Cut {
+impl Chunking {
     /// `extents` gives what a range of the outermost counter touches.
     pub(super) fn new(
         grid: Grid,
-        stretch: &Stretch,
+        range: &IterationRange,
         count: usize,
         extents: impl Fn(Range<u64>) -> Vec<Extent>,
-    ) -> Cut {
-        let slabs = grid.slabs_at(stretch.outer.clone());
+    ) -> Chunking {
+        let slabs = grid.slabs_at(range.outer.clone());
         let slab =
             |chunk: usize| slabs.start + (chunk as u64 * slabs.len() as u64 / count as u64) as u32;
         let chunk = |number| {
             let (parts, outer) = grid.of_slabs(slab(number)..slab(number + 1));
-            let extents = stretch.narrow(extents(outer.clone()));
+            let extents = range.narrow(extents(outer.clone()));
             Chunk {
                 parts,
                 outer,
@@ -52,18 +52,18 @@ impl Cut {
             let (all, shared) = union_and_overlap(touched);
             all.difference(&shared)
         };
-        Cut {
+        Chunking {
             grid,
-            of: stretch.clone(),
-            owned: (0..stretch.extents.len()).map(owned).collect(),
+            range: range.clone(),
+            owned: (0..range.extents.len()).map(owned).collect(),
             chunks,
         }
     }
 
     /// Those of `elements` that this chunk alone touches. The others move before or after all.
     pub(crate) fn share(&self, chunk: &Chunk, array: usize, elements: &Ranges) -> Ranges {
-        let own = self.owned[array].intersection(&chunk.extents[array].touched());
-        elements.intersection(&own)
+        let private = self.owned[array].intersection(&chunk.extents[array].touched());
+        elements.intersection(&private)
     }
 
     /// Whether no element that a chunk may write is touched by another.
@@ -83,39 +83,39 @@ impl Cut {
 
 /// How many chunks are under way at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Pace {
+pub(crate) struct Pipelining {
     pub(crate) threads: usize,
-    pub(crate) lanes_each: usize,
+    pub(crate) streams_each: usize,
     /// What a chunk should move at most.
     chunk_bytes: usize,
 }
 
-impl Pace {
+impl Pipelining {
     /// Where the host stages the copies, or has to see a kernel's end before it downloads.
-    pub(crate) fn threads(threads: usize) -> Pace {
-        Pace {
+    pub(crate) fn threads(threads: usize) -> Pipelining {
+        Pipelining {
             threads,
-            lanes_each: 1,
+            streams_each: 1,
             chunk_bytes: 3 << 20,
         }
     }
 
     /// Where the host only queues work.
-    pub(crate) const DIRECT: Pace = Pace {
+    pub(crate) const DIRECT: Pipelining = Pipelining {
         threads: 1,
-        lanes_each: 4,
+        streams_each: 4,
         chunk_bytes: 12 << 20,
     };
 
     pub(crate) fn slots(self) -> usize {
-        self.threads * self.lanes_each
+        self.threads * self.streams_each
     }
 
     /// The same, with at most this many slots.
-    pub(crate) fn with_slots(self, most: usize) -> Pace {
-        Pace {
+    pub(crate) fn with_slots(self, most: usize) -> Pipelining {
+        Pipelining {
             threads: self.threads.min(most),
-            lanes_each: self.lanes_each.min(most),
+            streams_each: self.streams_each.min(most),
             ..self
         }
     }
@@ -153,31 +153,35 @@ pub(super) mod tests {
     }
 
     /// That loop in parts of 32.
-    pub(in crate::plan) fn stencil(len: usize, count: usize) -> Cut {
+    pub(in crate::plan) fn stencil(len: usize, count: usize) -> Chunking {
         let grid = Grid::new(&[len as u64], 1, 5).unwrap();
         let count = count.min(grid.slabs() as usize);
-        let whole = Stretch::new(0..len as u64, extents(0..len as u64));
-        Cut::new(grid, &whole, count, extents)
+        let whole = IterationRange::new(0..len as u64, extents(0..len as u64));
+        Chunking::new(grid, &whole, count, extents)
     }
 
     #[test]
     fn halos_and_tables_belong_to_no_chunk() {
-        let cut = stencil(100, 2);
-        let parts: Vec<_> = cut.chunks.iter().map(|chunk| chunk.parts.clone()).collect();
+        let chunking = stencil(100, 2);
+        let parts: Vec<_> = chunking
+            .chunks
+            .iter()
+            .map(|chunk| chunk.parts.clone())
+            .collect();
         assert_eq!(parts, [0..2, 2..4]);
         let halves = Ranges::from_iter([0..64, 66..102]);
-        assert_eq!(cut.owned, [halves, (1..101).into(), Ranges::new()]);
+        assert_eq!(chunking.owned, [halves, (1..101).into(), Ranges::new()]);
         assert_eq!(
-            cut.share(&cut.chunks[1], 0, &(0..70).into()),
+            chunking.share(&chunking.chunks[1], 0, &(0..70).into()),
             (66..70).into()
         );
-        assert_eq!([0, 1, 2].map(|array| cut.window(array)), [66, 64, 10]);
+        assert_eq!([0, 1, 2].map(|array| chunking.window(array)), [66, 64, 10]);
     }
 
     #[test]
     fn only_large_loops_are_cut() {
-        assert_eq!(Pace::DIRECT.chunks(LEAST_BYTES - 1), 1);
-        assert_eq!(Pace::DIRECT.chunks(LEAST_BYTES), 16);
-        assert_eq!(Pace::threads(16).chunks(1 << 40), MOST_CHUNKS);
+        assert_eq!(Pipelining::DIRECT.chunks(LEAST_BYTES - 1), 1);
+        assert_eq!(Pipelining::DIRECT.chunks(LEAST_BYTES), 16);
+        assert_eq!(Pipelining::threads(16).chunks(1 << 40), MOST_CHUNKS);
     }
 }

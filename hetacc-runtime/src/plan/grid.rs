@@ -1,8 +1,10 @@
-//! How a nest is cut into parts.
+//! Cuts a nest's iterations into parts, each of which one block, warp or CPU task runs.
+//!
+//! Invariant: the size of a part changes no result. A scan's would, so that depends on the loop alone.
 
 use hetacc_footprint::Footprint;
 use hetacc_kernels::cpu::TILE_HEIGHT_BITS;
-use hetacc_kernels::fold::{SCAN_SECTION_BITS, relay_slot_bytes};
+use hetacc_kernels::fold::{SCAN_SECTION_BITS, look_back_slot_bytes};
 use hetacc_kernels::frame::{BLOCK_BITS, WARP_BITS, blocks_join};
 use hetacc_kernels::grid::{Grid, padded_bits};
 use std::alloc::Layout;
@@ -59,7 +61,7 @@ impl Folding {
     /// slot of the relay for itself and for each of its sections.
     pub(crate) fn in_one_pass(self, grid: &Grid) -> Folding {
         let slots = 1 + (1 << (grid.part_bits() - SCAN_SECTION_BITS));
-        let words = slots * relay_slot_bytes(self.prefix.size()) / size_of::<u64>();
+        let words = slots * look_back_slot_bytes(self.prefix.size()) / size_of::<u64>();
         Folding {
             total: self.prefix,
             prefix: Layout::array::<u64>(words).expect("a part has few sections"),

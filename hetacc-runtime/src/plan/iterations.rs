@@ -4,7 +4,7 @@ use hetacc_footprint::{Extent, Ranges};
 use std::ops::Range;
 
 #[derive(Clone, PartialEq)]
-pub(crate) struct Stretch {
+pub(crate) struct IterationRange {
     pub(crate) outer: Range<u64>,
     pub(crate) extents: Vec<Extent>,
     /// For each array, what a copy must have before they run.
@@ -13,12 +13,15 @@ pub(crate) struct Stretch {
     pub(crate) spans: Vec<Range<usize>>,
 }
 
-impl Stretch {
-    pub(super) fn new(outer: Range<u64>, extents: Vec<Extent>) -> Stretch {
-        Stretch {
+impl IterationRange {
+    pub(super) fn new(outer: Range<u64>, extents: Vec<Extent>) -> IterationRange {
+        IterationRange {
             outer,
             needed: extents.iter().map(Extent::needed).collect(),
-            spans: extents.iter().map(|own| own.touched().hull()).collect(),
+            spans: extents
+                .iter()
+                .map(|extent| extent.touched().hull())
+                .collect(),
             extents,
         }
     }
@@ -36,10 +39,10 @@ impl Stretch {
 
 /// Adds what more iterations touch.
 pub(super) fn include(extents: &mut [Extent], more: &[Extent]) {
-    for (own, more) in extents.iter_mut().zip(more) {
-        own.read.extend(more.read.iter());
-        own.written.extend(more.written.iter());
-        own.replaced.extend(more.replaced.iter());
+    for (extent, more) in extents.iter_mut().zip(more) {
+        extent.read.extend(more.read.iter());
+        extent.written.extend(more.written.iter());
+        extent.replaced.extend(more.replaced.iter());
     }
 }
 

@@ -1,4 +1,8 @@
-//! Decisions, as functions from data to a plan. Back ends only carry plans out.
+//! Decides how a call is to run: its launch geometry, its chunks, and its split over devices.
+//!
+//! A [`Plan`] is for one set of a loop's sizes, and is cached with the loop.
+//!
+//! Invariant: each decision is a function of plain data. Nothing here touches a device or an array.
 
 mod chunks;
 mod grid;
@@ -9,14 +13,16 @@ mod streaming;
 mod threads;
 mod tiles;
 
-pub(crate) use chunks::{Chunk, Cut, Pace};
+pub(crate) use chunks::{Chunk, Chunking, Pipelining};
 pub(crate) use grid::{Folding, Workers, finer, grid};
-pub(crate) use iterations::Stretch;
-pub(crate) use split::{Cuts, Rim, Share, Split, granule};
+pub(crate) use iterations::IterationRange;
+pub(crate) use split::{Boundaries, RedundantHalo, Share, Split, granule};
 pub(crate) use streaming::Streaming;
-pub(crate) use threads::{kernel, launch_granule, rim_team, sections_ahead, team};
+pub(crate) use threads::{
+    kernel, launch_granule, redundant_halo_thread_map, sections_ahead, thread_map,
+};
 
-use crate::auto::Habit;
+use crate::auto::CachedDecision;
 use crate::description::Compiled;
 use crate::support::sync::Lock;
 use hetacc_footprint::{Extent, Footprint, Model, Ranges, Undefined, analyse, extents};
@@ -30,23 +36,23 @@ const REMEMBERED_CUTS: usize = 48;
 const REMEMBERED_SPLITS: usize = 4;
 
 /// All that follows from one set of a loop's inputs.
-pub(crate) struct Verdict {
+pub(crate) struct Plan {
     model: Model<'static>,
     granules: &'static [usize],
     pub(crate) inputs: Vec<i128>,
     pub(crate) footprint: Footprint,
-    pub(crate) whole: Stretch,
+    pub(crate) whole: IterationRange,
     /// The loop as one part, if it is independent, in bounds, and too short to share out when light.
     pub(crate) one_part: Option<Grid>,
     /// Whether elements that the loop overwrites are left out of its uploads. A panic then leaves some with no value.
     pub(crate) skips_uploads: bool,
     /// The same loop with no such gaps.
-    with_all_uploads: OnceLock<Box<Verdict>>,
-    pub(crate) habit: Habit,
+    with_all_uploads: OnceLock<Box<Plan>>,
+    pub(crate) decision: CachedDecision,
     pub(crate) trust: pacing::Trust,
-    cuts: Remembered<Cut>,
+    chunkings: Remembered<Chunking>,
     splits: Remembered<Split>,
-    middles: Remembered<Stretch>,
+    middles: Remembered<IterationRange>,
 }
 
 /// The latest last.
@@ -54,7 +60,7 @@ struct Remembered<T>(Lock<VecDeque<Arc<T>>>);
 
 impl<T> Remembered<T> {
     fn find_or(&self, most: usize, is_it: impl Fn(&T) -> bool, make: impl FnOnce() -> T) -> Arc<T> {
-        let known = self.0.lock().iter().rfind(|own| is_it(own)).cloned();
+        let known = self.0.lock().iter().rfind(|known| is_it(known)).cloned();
         known.unwrap_or_else(|| {
             let made = Arc::new(make());
             let mut all = self.0.lock();
@@ -80,8 +86,8 @@ fn forget_overwrites(extents: &mut [Extent], skips_uploads: bool) {
     }
 }
 
-impl Verdict {
-    pub(crate) fn new(compiled: &Compiled, inputs: &[i128]) -> Result<Verdict, Undefined> {
+impl Plan {
+    pub(crate) fn new(compiled: &Compiled, inputs: &[i128]) -> Result<Plan, Undefined> {
         let &Compiled {
             model, granules, ..
         } = compiled;
@@ -93,7 +99,7 @@ impl Verdict {
             .arrays
             .iter()
             .any(|extent| !extent.written.is_empty());
-        Ok(Verdict::from_footprint(
+        Ok(Plan::from_footprint(
             model, granules, inputs, footprint, writes,
         ))
     }
@@ -104,29 +110,29 @@ impl Verdict {
         inputs: &[i128],
         footprint: Footprint,
         skips_uploads: bool,
-    ) -> Verdict {
+    ) -> Plan {
         let mut extents = footprint.arrays.clone();
         forget_overwrites(&mut extents, skips_uploads);
-        Verdict {
+        Plan {
             model,
             granules,
             inputs: inputs.to_vec(),
-            whole: Stretch::new(0..footprint.counts[0], extents),
+            whole: IterationRange::new(0..footprint.counts[0], extents),
             one_part: grid::one_part(&footprint),
             footprint,
             skips_uploads,
             with_all_uploads: OnceLock::new(),
-            habit: Habit::default(),
+            decision: CachedDecision::default(),
             trust: pacing::Trust::default(),
-            cuts: Remembered(Lock::default()),
+            chunkings: Remembered(Lock::default()),
             splits: Remembered(Lock::default()),
             middles: Remembered(Lock::default()),
         }
     }
 
-    pub(crate) fn with_all_uploads(&self) -> &Verdict {
+    pub(crate) fn with_all_uploads(&self) -> &Plan {
         self.with_all_uploads.get_or_init(|| {
-            Box::new(Verdict::from_footprint(
+            Box::new(Plan::from_footprint(
                 self.model,
                 self.granules,
                 &self.inputs,
@@ -148,33 +154,47 @@ impl Verdict {
 
     /// What the iterations with these outermost counters do to each array.
     fn extents(&self, outer: Range<u64>) -> Vec<Extent> {
-        let mut own = extents(&self.model, &self.inputs, outer).expect("it was analysed");
-        in_elements(&mut own, self.granules);
-        forget_overwrites(&mut own, self.skips_uploads);
-        self.whole.narrow(own)
+        let mut touched = extents(&self.model, &self.inputs, outer).expect("it was analysed");
+        in_elements(&mut touched, self.granules);
+        forget_overwrites(&mut touched, self.skips_uploads);
+        self.whole.narrow(touched)
     }
 
     /// So many iterations in the middle of the outermost loop.
-    pub(crate) fn middle(&self, count: u64) -> Arc<Stretch> {
+    pub(crate) fn middle(&self, count: u64) -> Arc<IterationRange> {
         let start = self.whole.outer.end.saturating_sub(count) / 2;
         let outer = start..start + count;
-        let make = || Stretch::new(outer.clone(), self.extents(outer.clone()));
+        let make = || IterationRange::new(outer.clone(), self.extents(outer.clone()));
         self.middles.find_or(1, |known| known.outer == outer, make)
     }
 
     /// A stretch of whole slabs in `count` chunks, or in as many as it has slabs.
-    pub(crate) fn cut(&self, grid: Grid, stretch: &Stretch, count: usize) -> Arc<Cut> {
-        let slabs = grid.slabs_at(stretch.outer.clone());
+    pub(crate) fn chunking(
+        &self,
+        grid: Grid,
+        range: &IterationRange,
+        count: usize,
+    ) -> Arc<Chunking> {
+        let slabs = grid.slabs_at(range.outer.clone());
         let count = count.clamp(1, slabs.len());
-        let is_it = |cut: &Cut| cut.grid == grid && cut.chunks.len() == count && cut.of == *stretch;
-        let make = || Cut::new(grid, stretch, count, |outer| self.extents(outer));
-        self.cuts.find_or(REMEMBERED_CUTS, is_it, make)
+        let is_it = |chunking: &Chunking| {
+            chunking.grid == grid && chunking.chunks.len() == count && chunking.range == *range
+        };
+        let make = || Chunking::new(grid, range, count, |outer| self.extents(outer));
+        self.chunkings.find_or(REMEMBERED_CUTS, is_it, make)
     }
 
     /// The loop in shares. `can_merge` says which arrays each may update a copy of.
-    pub(crate) fn split(&self, cuts: Cuts, can_merge: impl Fn(usize) -> bool) -> Arc<Split> {
-        let make = || Split::new(cuts.clone(), can_merge, &|outer| self.extents(outer));
-        self.splits
-            .find_or(REMEMBERED_SPLITS, |split| split.cuts == cuts, make)
+    pub(crate) fn split(
+        &self,
+        boundaries: Boundaries,
+        can_merge: impl Fn(usize) -> bool,
+    ) -> Arc<Split> {
+        let make = || Split::new(boundaries.clone(), can_merge, &|outer| self.extents(outer));
+        self.splits.find_or(
+            REMEMBERED_SPLITS,
+            |split| split.boundaries == boundaries,
+            make,
+        )
     }
 }

@@ -1,6 +1,12 @@
-//! A loop in shares along its outermost counter, one for each device.
+//! Domain decomposition: splits the outermost loop into a share for each device.
+//!
+//! A share's *interior* needs no halo, so it can run while halos are exchanged. With a wide halo, a device
+//! repeats some of its neighbours' iterations instead of fetching their results: redundant halo
+//! computation.
+//!
+//! Invariant: no two shares write one element, unless each has a copy that is merged.
 
-use super::iterations::{Stretch, include, overlap};
+use super::iterations::{IterationRange, include, overlap};
 use hetacc_footprint::{Extent, Ranges};
 use hetacc_kernels::grid::{Grid, padded_bits};
 use smallvec::SmallVec;
@@ -12,7 +18,7 @@ const GRANULES: u64 = 512;
 /// What a range of the outermost counter does to each array.
 type Extents<'a> = &'a dyn Fn(Range<u64>) -> Vec<Extent>;
 
-/// What shares are a multiple of: whole slabs, and as many as a reduction's has, so that loops of
+/// What shares are a multiple range: whole slabs, and as many as a reduction's has, so that loops of
 /// any kind over the same arrays are cut at the same places.
 pub(crate) fn granule(grid: &Grid, workers: usize) -> u64 {
     let common = padded_bits(grid.count(0).div_ceil(GRANULES * workers as u64));
@@ -20,7 +26,7 @@ pub(crate) fn granule(grid: &Grid, workers: usize) -> u64 {
 }
 
 #[derive(Clone, PartialEq)]
-pub(crate) struct Cuts {
+pub(crate) struct Boundaries {
     /// Where each worker's share ends.
     pub(crate) ends: SmallVec<[u64; 8]>,
     /// The iterations of a slab.
@@ -29,7 +35,7 @@ pub(crate) struct Cuts {
 }
 
 pub(crate) struct Split {
-    pub(super) cuts: Cuts,
+    pub(super) boundaries: Boundaries,
     /// Those that have iterations, in order.
     pub(crate) shares: Vec<Share>,
     /// The `atomic` arrays of which each share updates a copy.
@@ -42,44 +48,45 @@ pub(crate) struct Split {
 
 pub(crate) struct Share {
     pub(crate) worker: usize,
-    pub(crate) own: Stretch,
+    pub(crate) range: IterationRange,
     /// If it has halos, its slabs that need none.
-    pub(crate) interior: Option<Stretch>,
+    pub(crate) interior: Option<IterationRange>,
     /// It with 1, 2 and more of its neighbours' iterations on each side.
-    pub(crate) rims: Vec<Rim>,
+    pub(crate) redundant_halos: Vec<RedundantHalo>,
 }
 
 /// Iterations that a device repeats, so that it has their results without a copy.
-pub(crate) struct Rim {
+pub(crate) struct RedundantHalo {
     /// The share with those iterations.
-    pub(crate) reach: Stretch,
+    pub(crate) reach: IterationRange,
     /// For each array, what they write.
-    pub(crate) echoes: Vec<Ranges>,
+    pub(crate) redundant_writes: Vec<Ranges>,
 }
 
 impl Split {
     pub(super) fn new(
-        cuts: Cuts,
+        boundaries: Boundaries,
         can_merge: impl Fn(usize) -> bool,
         extents: Extents<'_>,
     ) -> Split {
-        let starts = [0].into_iter().chain(cuts.ends.iter().copied());
-        let ranges = starts.zip(&cuts.ends).map(|(start, &end)| start..end);
+        let starts = [0].into_iter().chain(boundaries.ends.iter().copied());
+        let ranges = starts.zip(&boundaries.ends).map(|(start, &end)| start..end);
         let share = |(worker, outer)| Share {
             worker,
-            own: with_exact_edges(outer, cuts.halo, extents),
+            range: with_exact_edges(outer, boundaries.halo, extents),
             interior: None,
-            rims: Vec::new(),
+            redundant_halos: Vec::new(),
         };
         let mut shares: Vec<_> = ranges
             .enumerate()
-            .filter(|(_, own)| !own.is_empty())
+            .filter(|(_, range)| !range.is_empty())
             .map(share)
             .collect();
-        let arrays = 0..shares[0].own.extents.len();
-        let of_all = |array: usize| shares.iter().map(move |share| &share.own.extents[array]);
-        let clashes =
-            |&array: &usize| !overlap(of_all(array).map(|own| own.written.clone())).is_empty();
+        let arrays = 0..shares[0].range.extents.len();
+        let of_all = |array: usize| shares.iter().map(move |share| &share.range.extents[array]);
+        let clashes = |&array: &usize| {
+            !overlap(of_all(array).map(|extent| extent.written.clone())).is_empty()
+        };
         let (merged, tangled): (Vec<_>, Vec<_>) = arrays
             .clone()
             .filter(clashes)
@@ -90,16 +97,17 @@ impl Split {
             .collect();
         let is_interleaved = arrays
             .filter(|array| !merged.contains(array))
-            .any(|array| of_all(array).any(|own| meet(&own.written, &shared[array])));
-        let count = cuts.ends[cuts.ends.len() - 1];
+            .any(|array| of_all(array).any(|extent| meet(&extent.written, &shared[array])));
+        let count = boundaries.ends[boundaries.ends.len() - 1];
         if merged.is_empty() && tangled.is_empty() {
             for share in &mut shares {
-                share.interior = interior(&share.own, &shared, count, cuts.slab, extents);
-                share.rims = rims(&share.own, count, cuts.halo, extents);
+                share.interior = interior(&share.range, &shared, count, boundaries.slab, extents);
+                share.redundant_halos =
+                    redundant_halos(&share.range, count, boundaries.halo, extents);
             }
         }
         Split {
-            cuts,
+            boundaries,
             shares,
             merged,
             tangled: tangled.first().copied(),
@@ -115,28 +123,28 @@ fn meet(some: &Ranges, others: &Ranges) -> bool {
 /// An extent has each access's elements from its lowest to its highest. So the first and last
 /// iterations are taken one by one: a row that wraps around is then just that row, and the borders
 /// between a halo's rows do not count as written.
-fn with_exact_edges(outer: Range<u64>, width: u64, extents: Extents<'_>) -> Stretch {
+fn with_exact_edges(outer: Range<u64>, width: u64, extents: Extents<'_>) -> IterationRange {
     let start = outer.end.min(outer.start + width);
     let middle = start..outer.end.saturating_sub(width).max(start);
     let mut all = extents(middle.clone());
     for counter in (outer.start..middle.start).chain(middle.end..outer.end) {
         include(&mut all, &extents(counter..counter + 1));
     }
-    Stretch::new(outer, all)
+    IterationRange::new(outer, all)
 }
 
 /// The share without some slabs at its ends, so that it touches none of the `shared` elements, apart
 /// from tables.
 fn interior(
-    own: &Stretch,
+    assigned: &IterationRange,
     shared: &[Ranges],
     count: u64,
     slab: u64,
     extents: Extents<'_>,
-) -> Option<Stretch> {
-    let Range { start, end } = own.outer;
+) -> Option<IterationRange> {
+    let Range { start, end } = assigned.outer;
     let is_shared = |(extent, shared): (&Extent, &Ranges)| meet(&extent.touched(), shared);
-    if !own.extents.iter().zip(shared).any(is_shared) {
+    if !assigned.extents.iter().zip(shared).any(is_shared) {
         return None;
     }
     let trims = (0..)
@@ -152,20 +160,25 @@ fn interior(
         ]
     });
     let mut candidates =
-        candidates.map(|outer| Stretch::new(outer.clone(), own.narrow(extents(outer))));
+        candidates.map(|outer| IterationRange::new(outer.clone(), assigned.narrow(extents(outer))));
     candidates.find(|middle| {
         let is_table = |array: usize| {
-            middle.spans[array] == own.spans[array]
-                && shared[array].covers(own.spans[array].clone())
+            middle.spans[array] == assigned.spans[array]
+                && shared[array].covers(assigned.spans[array].clone())
         };
         let mut arrays = middle.extents.iter().zip(shared).enumerate();
         arrays.all(|(array, pair)| is_table(array) || !is_shared(pair))
     })
 }
 
-fn rims(own: &Stretch, count: u64, halo: u64, extents: Extents<'_>) -> Vec<Rim> {
-    let mut outer = own.outer.clone();
-    let mut repeated = vec![Extent::default(); own.extents.len()];
+fn redundant_halos(
+    assigned: &IterationRange,
+    count: u64,
+    halo: u64,
+    extents: Extents<'_>,
+) -> Vec<RedundantHalo> {
+    let mut outer = assigned.outer.clone();
+    let mut repeated = vec![Extent::default(); assigned.extents.len()];
     let widen = |_| {
         let wider = outer.start.saturating_sub(1)..count.min(outer.end + 1);
         include(&mut repeated, &extents(wider.start..outer.start));
@@ -176,13 +189,16 @@ fn rims(own: &Stretch, count: u64, halo: u64, extents: Extents<'_>) -> Vec<Rim> 
         include(&mut others, &extents(outer.end..count));
         let mut pairs = repeated.iter().zip(&others);
         pairs
-            .all(|(own, other)| !meet(&own.written, &other.written))
+            .all(|(extent, other)| !meet(&extent.written, &other.written))
             .then(|| {
-                let mut reach = own.extents.clone();
+                let mut reach = assigned.extents.clone();
                 include(&mut reach, &repeated);
-                Rim {
-                    reach: Stretch::new(outer.clone(), reach),
-                    echoes: repeated.iter().map(|own| own.written.clone()).collect(),
+                RedundantHalo {
+                    reach: IterationRange::new(outer.clone(), reach),
+                    redundant_writes: repeated
+                        .iter()
+                        .map(|extent| extent.written.clone())
+                        .collect(),
                 }
             })
     };
@@ -200,13 +216,13 @@ mod tests {
         can_merge: bool,
         extents: fn(Range<u64>) -> Vec<Extent>,
     ) -> Split {
-        let cuts = Cuts {
+        let boundaries = Boundaries {
             ends: ends.into(),
             slab: 8,
             halo,
         };
         let arrays = extents(0..1).len();
-        Split::new(cuts, |_| can_merge, &|outer| match outer.is_empty() {
+        Split::new(boundaries, |_| can_merge, &|outer| match outer.is_empty() {
             true => vec![Extent::default(); arrays],
             false => extents(outer),
         })
@@ -216,7 +232,8 @@ mod tests {
     fn a_stencils_interior_leaves_out_the_slabs_beside_its_neighbours() {
         let plan = split(&[64, 64, 128, 190], 1, false, stencil);
         let shares = plan.shares.iter();
-        let found = shares.map(|own| (own.worker, own.interior.as_ref().unwrap().outer.clone()));
+        let found =
+            shares.map(|share| (share.worker, share.interior.as_ref().unwrap().outer.clone()));
         assert_eq!(
             Vec::from_iter(found),
             [(0, 0..56), (2, 72..120), (3, 136..190)]
@@ -225,15 +242,21 @@ mod tests {
     }
 
     #[test]
-    fn rims_grow_by_one_iteration_within_the_loop() {
+    fn redundant_halos_grow_by_one_iteration_within_the_loop() {
         let plan = split(&[64, 66], 4, false, stencil);
-        let reach =
-            |share: &Share| Vec::from_iter(share.rims.iter().map(|rim| rim.reach.outer.clone()));
+        let reach = |share: &Share| {
+            Vec::from_iter(
+                share
+                    .redundant_halos
+                    .iter()
+                    .map(|redundant_halo| redundant_halo.reach.outer.clone()),
+            )
+        };
         assert_eq!(reach(&plan.shares[0]), [0..65, 0..66, 0..66]);
         assert_eq!(reach(&plan.shares[1]), [63..66, 62..66, 61..66]);
-        let widest = &plan.shares[1].rims[2];
+        let widest = &plan.shares[1].redundant_halos[2];
         assert_eq!(
-            (&widest.echoes[1], &widest.reach.needed[0]),
+            (&widest.redundant_writes[1], &widest.reach.needed[0]),
             (&(62..65).into(), &(61..68).into())
         );
     }

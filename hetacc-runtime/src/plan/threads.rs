@@ -1,4 +1,4 @@
-//! How a kernel's threads share a loop.
+//! Launch geometry: which of a loop's kernels suits a call, and how many blocks it gets.
 
 use super::grid::{Folding, Workers, grid};
 use super::tiles::tiles;
@@ -6,7 +6,7 @@ use crate::description::kernels::sections;
 use crate::description::{Kernel, Kernels, Shape, Work};
 use hetacc_footprint::Footprint;
 use hetacc_kernels::fold::{SCAN_RUN_BITS, SCAN_SECTION_BITS};
-use hetacc_kernels::frame::{BLOCK_BITS, Launch, PRIVATE_BYTES, Team, WARP_BITS};
+use hetacc_kernels::frame::{BLOCK_BITS, Launch, PRIVATE_BYTES, ThreadMap, WARP_BITS};
 use hetacc_kernels::grid::{Grid, MAX_NEST};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -56,13 +56,13 @@ pub(crate) fn kernel(
 
 /// The nest's parallel loops in parts that fill so many devices, and the threads of each part. `None`
 /// when there are too many.
-pub(crate) fn team(
+pub(crate) fn thread_map(
     footprint: &Footprint,
     kernel: &Kernel,
     folding: Folding,
     devices: u64,
-) -> Option<(Grid, Team)> {
-    let (grid, team) = plan(
+) -> Option<(Grid, ThreadMap)> {
+    let (grid, thread_map) = plan(
         &footprint.counts,
         footprint.depth,
         kernel,
@@ -73,29 +73,29 @@ pub(crate) fn team(
     let is_in_bounds = footprint.in_bounds;
     Some((
         grid,
-        Team {
+        ThreadMap {
             is_in_bounds,
-            ..team
+            ..thread_map
         },
     ))
 }
 
 /// The same for the iterations with these outermost counters alone, whose totals are of no use.
-pub(crate) fn rim_team(
+pub(crate) fn redundant_halo_thread_map(
     footprint: &Footprint,
     kernel: &Kernel,
     folding: Folding,
     outer: Range<u64>,
-) -> Option<(Grid, Team)> {
+) -> Option<(Grid, ThreadMap)> {
     let mut counts = SmallVec::<[u64; MAX_NEST]>::from_slice(&footprint.counts);
     counts[0] = outer.end - outer.start;
-    let (grid, team) = plan(&counts, footprint.depth, kernel, folding, 1, false)?;
+    let (grid, thread_map) = plan(&counts, footprint.depth, kernel, folding, 1, false)?;
     let is_in_bounds = footprint.in_bounds;
     Some((
         grid.starting_at(outer.start),
-        Team {
+        ThreadMap {
             is_in_bounds,
-            ..team
+            ..thread_map
         },
     ))
 }
@@ -107,7 +107,7 @@ fn plan(
     folding: Folding,
     devices: u64,
     is_aligned: bool,
-) -> Option<(Grid, Team)> {
+) -> Option<(Grid, ThreadMap)> {
     let warp_bits = folding.warp_bits();
     let lanes = |width_bits| WARP_BITS + width_bits + folding.leaf_bits;
     let (tile_bits, least_bits, lasts) = match kernel.shape {
@@ -137,16 +137,16 @@ fn plan(
         return None;
     }
     let has_many_tiles = grid.part_bits() > tile_bits + warp_bits + 1;
-    let team = Team {
+    let thread_map = ThreadMap {
         warp_bits: warp_bits as u8,
         ahead: if has_many_tiles {
             TILES_AHEAD << (tile_bits + warp_bits)
         } else {
             0
         },
-        ..Team::default()
+        ..ThreadMap::default()
     };
-    Some((grid, team))
+    Some((grid, thread_map))
 }
 
 /// By how many sections a scan in one pass measures ahead, if it touches so many bytes in all.
@@ -163,7 +163,7 @@ pub(crate) fn launch_granule(launch: &Launch, shape: Shape) -> u32 {
         Shape::ScanInOnePass => launch.grid.parts(),
         // It reorders the parts of whole slabs.
         Shape::Tiles {
-            work: Work::Crossed,
+            work: Work::Transposed,
             ..
         } => launch.grid.parts() / launch.grid.slabs(),
         _ => 1,

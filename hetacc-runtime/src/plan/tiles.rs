@@ -3,7 +3,9 @@
 use super::grid::Folding;
 use super::threads::{EVEN_FOLDING_BLOCKS, FOLDING_BLOCKS};
 use crate::description::{Kernel, Shape, Work};
-use hetacc_kernels::frame::{BLOCK_BITS, CROSSING_BITS, JAM_LANE_BITS, Side, Team, WARP_BITS};
+use hetacc_kernels::frame::{
+    BLOCK_BITS, JAM_LANE_BITS, Side, TRANSPOSE_BITS, ThreadMap, WARP_BITS,
+};
 use hetacc_kernels::grid::{Grid, MAX_NEST, padded_bits};
 
 /// Below this many threads, a loop needs more of them and not more work for each.
@@ -45,7 +47,7 @@ pub(super) fn tiles(
     folding: Folding,
     devices: u64,
     is_aligned: bool,
-) -> Option<(Grid, Team)> {
+) -> Option<(Grid, ThreadMap)> {
     let Shape::Tiles {
         across,
         down,
@@ -64,7 +66,7 @@ pub(super) fn tiles(
             JAM_LANE_BITS + column_bits,
             LEAST_UNROLLED_THREADS / 2,
         ),
-        Work::Crossed => (CROSSING_BITS, WARP_BITS, LEAST_UNROLLED_THREADS),
+        Work::Transposed => (TRANSPOSE_BITS, WARP_BITS, LEAST_UNROLLED_THREADS),
         Work::Rows => (WARP_BITS, WARP_BITS, LEAST_UNROLLED_THREADS),
     };
     let unrolls = is_aligned
@@ -86,7 +88,7 @@ pub(super) fn tiles(
     let fixed = match work {
         _ if !unrolls => &[],
         Work::Rows => &square[..1],
-        Work::Crossed | Work::Jammed => &square[..],
+        Work::Transposed | Work::Jammed => &square[..],
     };
     for &(level, bits) in fixed {
         spare.0[level] = spare.0[level].max(bits);
@@ -127,7 +129,7 @@ pub(super) fn tiles(
     let grid = Grid::with_sides(counts, sides(rounds)).filter(|grid| grid.parts() < 1 << 31)?;
     // Chunks are cut along the outermost loop, so that one cannot be rotated.
     let rotates = !kernel.can_panic && across != 0 && counts[across] >> WARP_BITS > 0;
-    let team = Team {
+    let thread_map = ThreadMap {
         warp_bits: (BLOCK_BITS - WARP_BITS) as u8,
         unrolls,
         rounds: 1 << round_bits,
@@ -142,9 +144,9 @@ pub(super) fn tiles(
             round_shift: rounds[level].0,
             round_bits: rounds[level].1,
         }),
-        ..Team::default()
+        ..ThreadMap::default()
     };
-    Some((grid, team))
+    Some((grid, thread_map))
 }
 
 #[cfg(test)]
@@ -152,7 +154,7 @@ mod tests {
     use super::*;
     use std::alloc::Layout;
 
-    fn plan(counts: &[u64], can_panic: bool) -> (Grid, Team) {
+    fn plan(counts: &[u64], can_panic: bool) -> (Grid, ThreadMap) {
         let kernel = Kernel {
             ptx: "",
             shape: Shape::Tiles {
@@ -177,11 +179,17 @@ mod tests {
     #[test]
     fn a_part_is_just_what_a_block_takes() {
         for counts in [&[1, 1][..], &[3, 70_000], &[9000, 9000], &[500, 9, 700]] {
-            let (grid, team) = plan(counts, false);
-            let threads = team.sides.iter().map(|side| u32::from(side.thread_bits));
-            let rows = if team.unrolls { 3 } else { 0 };
+            let (grid, thread_map) = plan(counts, false);
+            let threads = thread_map
+                .sides
+                .iter()
+                .map(|side| u32::from(side.thread_bits));
+            let rows = if thread_map.unrolls { 3 } else { 0 };
             assert_eq!(threads.sum::<u32>(), BLOCK_BITS, "{counts:?}");
-            assert_eq!(grid.part_bits(), BLOCK_BITS + rows + team.rounds.ilog2());
+            assert_eq!(
+                grid.part_bits(),
+                BLOCK_BITS + rows + thread_map.rounds.ilog2()
+            );
         }
     }
 

@@ -1,7 +1,7 @@
 //! A queue's callbacks. The driver's own may not use the GPU, so these have a thread.
 
-use crate::accelerator::Mark;
-use crate::pending_panics::Hazard;
+use crate::context::Fence;
+use crate::pending_panics::PendingPanic;
 use crate::support::sync::{Lock, unpoisoned};
 use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
@@ -18,7 +18,7 @@ pub(super) struct Callbacks {
 
 #[derive(Default)]
 struct State {
-    waiting: VecDeque<(Vec<Mark>, Callback)>,
+    waiting: VecDeque<(Vec<Fence>, Callback)>,
     pushed: u64,
     called: u64,
     /// It ends when none is waiting.
@@ -26,7 +26,7 @@ struct State {
 }
 
 impl Callbacks {
-    pub(super) fn push(self: &Arc<Self>, queue: u64, after: Vec<Mark>, callback: Callback) {
+    pub(super) fn push(self: &Arc<Self>, queue: u64, after: Vec<Fence>, callback: Callback) {
         let mut state = self.state.lock();
         state.thread.get_or_insert_with(|| {
             let callbacks = Arc::clone(self);
@@ -53,11 +53,11 @@ impl Callbacks {
         while let Some((after, callback)) = state.waiting.pop_front() {
             drop(state);
             let call = || {
-                (after.iter()).for_each(|mark| mark.lane.device.expect(mark.wait()));
+                (after.iter()).for_each(|fence| fence.stream.device.expect(fence.wait()));
                 callback();
             };
             if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(call)) {
-                Hazard::record_callback(queue, payload);
+                PendingPanic::record_callback(queue, payload);
             }
             state = self.state.lock();
             state.called += 1;

@@ -1,8 +1,8 @@
 //! A moment in a queue.
 
-use crate::accelerator::Mark;
-use crate::backend::Signal;
-use crate::pending_panics::Doubts;
+use crate::backend::RawEvent;
+use crate::context::{Fence, peers};
+use crate::pending_panics::PendingPanics;
 use crate::support::sync::Lock;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
@@ -24,10 +24,10 @@ impl RefUnwindSafe for Event {}
 
 struct Shared {
     /// One for each device.
-    signals: Vec<(Mark, Arc<dyn Signal>)>,
+    events: Vec<(Fence, Arc<dyn RawEvent>)>,
     /// Whether no work came before it. A device still takes a moment to note the time.
     was_idle: bool,
-    doubts: Doubts,
+    pending_panics: PendingPanics,
     /// When it happened, for a queue that has used only the CPU.
     made: Instant,
     /// `None` while no thread watches for it.
@@ -36,31 +36,31 @@ struct Shared {
 
 impl Event {
     pub(super) fn new(
-        signals: Vec<(Mark, Arc<dyn Signal>)>,
+        events: Vec<(Fence, Arc<dyn RawEvent>)>,
         was_idle: bool,
-        doubts: Doubts,
+        pending_panics: PendingPanics,
     ) -> Event {
         Event(Arc::new(Shared {
-            signals,
+            events,
             was_idle,
-            doubts,
+            pending_panics,
             made: Instant::now(),
             wakers: Lock::default(),
         }))
     }
 
-    pub(super) fn marks(&self) -> impl Iterator<Item = Mark> {
-        self.0.signals.iter().map(|(mark, _)| *mark)
+    pub(super) fn fences(&self) -> impl Iterator<Item = Fence> {
+        self.0.events.iter().map(|(fence, _)| *fence)
     }
 
-    pub(super) fn doubts(&self) -> &Doubts {
-        &self.0.doubts
+    pub(super) fn pending_panics(&self) -> &PendingPanics {
+        &self.0.pending_panics
     }
 
     /// Whether it has happened. This does not wait.
     #[must_use]
     pub fn is_done(&self) -> bool {
-        self.0.was_idle || self.0.signals.iter().all(|(_, signal)| signal.poll())
+        self.0.was_idle || self.0.events.iter().all(|(_, event)| event.poll())
     }
 
     /// Waits until it has happened.
@@ -69,11 +69,11 @@ impl Event {
     ///
     /// With the first panic in the work before it that has not been raised yet.
     pub fn wait(&self) {
-        for (mark, signal) in &self.0.signals {
-            let device = mark.lane.device;
-            device.expect(signal.wait().and_then(|()| device.check_sources()));
+        for (fence, event) in &self.0.events {
+            let device = fence.stream.device;
+            device.expect(event.wait().and_then(|()| peers::check_sources(device)));
         }
-        self.0.doubts.raise();
+        self.0.pending_panics.raise();
     }
 
     /// Waits for both events, and gives the time between them by the device's clock. It is zero if
@@ -81,10 +81,10 @@ impl Event {
     pub fn duration_since(&self, earlier: &Event) -> Duration {
         earlier.wait();
         self.wait();
-        let on_devices = self.0.signals.iter().filter_map(|(mark, end)| {
-            let device = mark.lane.device;
-            let mut starts = earlier.0.signals.iter();
-            let (_, start) = starts.find(|(other, _)| other.lane.device.is(device))?;
+        let on_devices = self.0.events.iter().filter_map(|(fence, end)| {
+            let device = fence.stream.device;
+            let mut starts = earlier.0.events.iter();
+            let (_, start) = starts.find(|(other, _)| other.stream.device.is(device))?;
             Some(device.expect(end.since(&**start)))
         });
         let on_host = || self.0.made.saturating_duration_since(earlier.0.made);
@@ -97,7 +97,7 @@ impl Future for Event {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let mut wakers = self.0.wakers.lock();
-        if self.0.was_idle || self.0.signals.iter().all(|(_, signal)| signal.is_done()) {
+        if self.0.was_idle || self.0.events.iter().all(|(_, event)| event.is_done()) {
             drop(wakers);
             self.wait();
             return Poll::Ready(());
@@ -106,7 +106,7 @@ impl Future for Event {
             let event = Arc::clone(&self.0);
             thread::spawn(move || {
                 // The task learns of a failure when it polls again.
-                (event.signals.iter()).for_each(|(_, signal)| _ = signal.wait());
+                (event.events.iter()).for_each(|(_, event)| _ = event.wait());
                 let wakers = event.wakers.lock().take();
                 wakers.into_iter().flatten().for_each(Waker::wake);
             });

@@ -1,14 +1,15 @@
-//! Work that goes on while the host does.
+//! The public [`Queue`]: work that goes on while the host does, with one stream on each device that it has
+//! used.
 
 mod callbacks;
 mod event;
 
 pub use event::Event;
 
-use crate::accelerator::{Accelerator, Lane, Lent};
 use crate::backend::Failure;
+use crate::context::{Context, PooledStream, Stream};
 use crate::device::Device;
-use crate::pending_panics::{self, Doubts};
+use crate::pending_panics::{self, PendingPanics};
 use crate::support::scoped::Scoped;
 use crate::support::sync::Lock;
 use callbacks::Callbacks;
@@ -39,10 +40,10 @@ pub struct Queue(Arc<Shared>);
 struct Shared {
     number: u64,
     /// One for each device that it has used.
-    lanes: Lock<Vec<Lent>>,
+    streams: Lock<Vec<PooledStream>>,
     callbacks: Arc<Callbacks>,
     /// Those of the events that it waits for.
-    inherited: Lock<Doubts>,
+    inherited: Lock<PendingPanics>,
 }
 
 thread_local! {
@@ -56,7 +57,7 @@ impl Queue {
         static MADE: AtomicU64 = AtomicU64::new(0);
         Queue(Arc::new(Shared {
             number: MADE.fetch_add(1, Relaxed),
-            lanes: Lock::default(),
+            streams: Lock::default(),
             callbacks: Arc::default(),
             inherited: Lock::default(),
         }))
@@ -65,8 +66,8 @@ impl Queue {
     /// The queue of the innermost [`run`](Queue::run), or else this thread's own.
     pub fn current() -> Queue {
         // A thread's own is gone in the destructors of older thread-locals.
-        let own = || OWN.try_with(Queue::clone).unwrap_or_default();
-        Scoped::visit(&CHOSEN, |chosen| chosen.clone()).unwrap_or_else(own)
+        let of_thread = || OWN.try_with(Queue::clone).unwrap_or_default();
+        Scoped::visit(&CHOSEN, |chosen| chosen.clone()).unwrap_or_else(of_thread)
     }
 
     /// Calls `work`, and sends the loops and copies that it starts on this thread to this queue.
@@ -82,22 +83,22 @@ impl Queue {
     /// The moment when all that has been queued so far is done.
     pub fn event(&self) -> Event {
         self.join_current_device();
-        let lanes = self.lanes();
-        let was_idle = lanes.iter().all(|lane| lane.stream.is_idle());
-        let signals = lanes
+        let streams = self.streams();
+        let was_idle = streams.iter().all(|stream| stream.raw.is_idle());
+        let events = streams
             .iter()
-            .map(|lane| lane.device.expect(lane.signal(true)));
-        Event::new(signals.collect(), was_idle, self.doubts())
+            .map(|stream| stream.device.expect(stream.event(true)));
+        Event::new(events.collect(), was_idle, self.pending_panics())
     }
 
     /// Holds the work that is queued from now on back until the event. The host goes on.
     pub fn wait_for(&self, event: &Event) {
-        self.0.inherited.lock().extend(event.doubts());
-        for mark in event.marks() {
+        self.0.inherited.lock().extend(event.pending_panics());
+        for fence in event.fences() {
             self.join_current_device();
-            mark.lane.device.expect(self.lane(mark.lane.device));
-            for lane in self.lanes() {
-                lane.device.expect(lane.follow(mark));
+            fence.stream.device.expect(self.stream(fence.stream.device));
+            for stream in self.streams() {
+                stream.device.expect(stream.follow(fence));
             }
         }
     }
@@ -107,9 +108,9 @@ impl Queue {
     /// A queue's callbacks are called in order, and later loops do not wait for them. A panic in
     /// one is raised by the next wait. The end of the process does not wait for them.
     pub fn then(&self, callback: impl FnOnce() + Send + 'static) {
-        let marks = self.lanes().into_iter();
-        let marks = marks.map(|lane| lane.device.expect(lane.checkpoint()));
-        (self.0.callbacks).push(self.0.number, marks.collect(), Box::new(callback));
+        let fences = self.streams().into_iter();
+        let fences = fences.map(|stream| stream.device.expect(stream.checkpoint()));
+        (self.0.callbacks).push(self.0.number, fences.collect(), Box::new(callback));
     }
 
     /// Waits for all that has been queued, and for the callbacks.
@@ -118,8 +119,8 @@ impl Queue {
     ///
     /// With the first panic in that work that has not been raised yet.
     pub fn wait(&self) {
-        for lane in self.lanes() {
-            lane.device.expect(lane.wait());
+        for stream in self.streams() {
+            stream.device.expect(stream.wait());
         }
         self.raise();
     }
@@ -127,7 +128,7 @@ impl Queue {
     /// Waits for the callbacks and the loops that may panic, and raises the first panic.
     pub(crate) fn raise(&self) {
         self.0.callbacks.wait();
-        self.doubts().raise();
+        self.pending_panics().raise();
     }
 
     /// The same after a failure that is already being reported, which its panics would only follow.
@@ -136,34 +137,39 @@ impl Queue {
         pending_panics::drop_all_of(self.0.number);
     }
 
-    pub(crate) fn lane(&self, device: &'static Accelerator) -> Result<&'static Lane, Failure> {
-        let mut lanes = self.0.lanes.lock();
-        if let Some(lane) = lanes.iter().find(|lane| lane.device.is(device)) {
-            return Ok(**lane);
+    pub(crate) fn stream(&self, device: &'static Context) -> Result<&'static Stream, Failure> {
+        let mut streams = self.0.streams.lock();
+        if let Some(stream) = streams.iter().find(|stream| stream.device.is(device)) {
+            return Ok(**stream);
         }
-        let lent = device.lend_lane()?;
-        let lane = *lent;
-        lanes.push(lent);
-        Ok(lane)
+        let lent = device.pooled_stream()?;
+        let stream = *lent;
+        streams.push(lent);
+        Ok(stream)
     }
 
     /// The panics that its work so far may have.
-    pub(crate) fn doubts(&self) -> Doubts {
-        Doubts::of_queue(self.0.number, &self.0.inherited)
+    pub(crate) fn pending_panics(&self) -> PendingPanics {
+        PendingPanics::of_queue(self.0.number, &self.0.inherited)
     }
 
     pub(crate) fn number(&self) -> u64 {
         self.0.number
     }
 
-    fn lanes(&self) -> Vec<&'static Lane> {
-        self.0.lanes.lock().iter().map(|lane| **lane).collect()
+    fn streams(&self) -> Vec<&'static Stream> {
+        self.0
+            .streams
+            .lock()
+            .iter()
+            .map(|stream| **stream)
+            .collect()
     }
 
     /// So that an event before any work is timed by the device too.
     fn join_current_device(&self) {
         for device in Device::current().started() {
-            device.expect(self.lane(device));
+            device.expect(self.stream(device));
         }
     }
 }

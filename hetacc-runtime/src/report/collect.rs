@@ -5,7 +5,7 @@ use crate::description::Loop;
 use crate::settings;
 use crate::support::exit::{self, Step};
 use crate::support::scoped::Scoped;
-use crate::support::source::{Label, Site};
+use crate::support::source::{Label, SourceLine};
 use crate::support::sync::Lock;
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -47,10 +47,10 @@ thread_local! {
 /// ```
 pub fn observe<T>(work: impl FnOnce() -> T) -> (T, Report) {
     let mut observers = Observers::current();
-    let own = Arc::<Lock<Collector>>::default();
-    observers.0.push(Arc::clone(&own));
+    let collector = Arc::<Lock<Collector>>::default();
+    observers.0.push(Arc::clone(&collector));
     let result = observers.watch(work);
-    let collector = std::mem::take(&mut *own.lock());
+    let collector = std::mem::take(&mut *collector.lock());
     (result, collector.finish())
 }
 
@@ -60,7 +60,7 @@ pub(crate) struct Observers(Vec<Arc<Lock<Collector>>>);
 
 impl Observers {
     pub(crate) fn current() -> Observers {
-        Scoped::visit(&OBSERVERS, |own| own.clone()).unwrap_or_default()
+        Scoped::visit(&OBSERVERS, |observers| observers.clone()).unwrap_or_default()
     }
 
     /// Lets them see what `work` does on this thread, which may be another.
@@ -71,13 +71,15 @@ impl Observers {
 
 /// Whether anyone reads what a call did. Timing a kernel is not free.
 pub(crate) fn is_wanted() -> bool {
-    let is_observed = Scoped::visit(&OBSERVERS, |own| !own.0.is_empty());
+    let is_observed = Scoped::visit(&OBSERVERS, |observers| !observers.0.is_empty());
     at_exit().is_some() || is_observed == Some(true)
 }
 
 fn collect(add: impl Fn(&mut Collector)) {
     Scoped::visit(&OBSERVERS, |Observers(collectors)| {
-        collectors.iter().for_each(|own| add(&mut own.lock()));
+        collectors
+            .iter()
+            .for_each(|collector| add(&mut collector.lock()));
     });
     if let Some(AtExit { collector, .. }) = at_exit() {
         add(&mut collector.lock());
@@ -116,9 +118,10 @@ pub(crate) fn kept_whole(marked: &Loop, cause: &str) {
 pub(crate) fn decided(marked: &Loop, decision: impl Fn() -> DecisionReport) {
     amend(marked, |row| {
         let new = decision();
-        let kind = |own: &DecisionReport| (own.iterations.checked_ilog2(), own.is_trial);
+        let kind =
+            |decision: &DecisionReport| (decision.iterations.checked_ilog2(), decision.is_trial);
         let mut known = row.decisions.iter_mut();
-        match known.find(|own| kind(own) == kind(&new) && own.device == new.device) {
+        match known.find(|row| kind(row) == kind(&new) && row.device == new.device) {
             Some(known) => {
                 *known = DecisionReport {
                     calls: known.calls + 1,
@@ -156,7 +159,7 @@ pub(crate) fn uploaded(label: Label, bytes: usize) {
     }
 }
 
-pub(crate) fn downloaded(label: Label, bytes: usize, Site { file, line }: Site) {
+pub(crate) fn downloaded(label: Label, bytes: usize, SourceLine { file, line }: SourceLine) {
     if bytes != 0 {
         collect(|Collector { report, .. }| {
             report.bytes_to_host += bytes as u64;
@@ -213,7 +216,11 @@ impl LoopReport {
     }
 
     fn share(&mut self, device: &str) -> &mut ShareReport {
-        let at = row(&mut self.devices, |own| own == device, || device.to_owned());
+        let at = row(
+            &mut self.devices,
+            |known| known == device,
+            || device.to_owned(),
+        );
         if at == self.shares.len() {
             self.shares.push(ShareReport {
                 device: device.to_owned(),
@@ -244,7 +251,7 @@ impl Collector {
         let depth = tallies[0].depth;
         let position = row(
             &mut self.report.loops,
-            |own| own.is_of(marked, line),
+            |known| known.is_of(marked, line),
             || LoopReport {
                 name: about.name.to_owned(),
                 file: about.file.to_owned(),

@@ -11,26 +11,26 @@ const JSON_VERSION: u32 = 1;
 
 impl Report {
     pub(super) fn json(&self) -> String {
-        let share = |own: &ShareReport| {
+        let share = |share: &ShareReport| {
             json!({
-                "device": own.device,
-                "iterations": own.iterations,
-                "kernel_seconds": own.kernel_time.as_secs_f64(),
-                "seconds": own.time.as_secs_f64(),
+                "device": share.device,
+                "iterations": share.iterations,
+                "kernel_seconds": share.kernel_time.as_secs_f64(),
+                "seconds": share.time.as_secs_f64(),
             })
         };
-        let decision = |own: &DecisionReport| {
+        let decision = |decision: &DecisionReport| {
             json!({
-                "device": own.device,
-                "calls": own.calls,
-                "trial": own.is_trial,
-                "iterations": own.iterations,
-                "cpu_seconds": own.cpu_time.as_secs_f64(),
-                "upload_seconds": own.trip.upload.as_secs_f64(),
-                "launch_seconds": own.trip.launch.as_secs_f64(),
-                "kernel_seconds": own.trip.kernel.as_secs_f64(),
-                "download_seconds": own.trip.download.as_secs_f64(),
-                "break_even": own.break_even,
+                "device": decision.device,
+                "calls": decision.calls,
+                "trial": decision.is_trial,
+                "iterations": decision.iterations,
+                "cpu_seconds": decision.cpu_time.as_secs_f64(),
+                "upload_seconds": decision.trip.upload.as_secs_f64(),
+                "launch_seconds": decision.trip.launch.as_secs_f64(),
+                "kernel_seconds": decision.trip.kernel.as_secs_f64(),
+                "download_seconds": decision.trip.download.as_secs_f64(),
+                "break_even": decision.break_even,
             })
         };
         let loops = self.loops.iter().map(|row| {
@@ -129,12 +129,12 @@ impl Report {
     fn write_shares(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shared = self.loops.iter().filter(|row| row.shares.len() > 1);
         let rows = shared.flat_map(|row| {
-            row.shares.iter().map(|own| {
-                let [kernel_time, time] = [own.kernel_time, own.time].map(milliseconds);
+            row.shares.iter().map(|share| {
+                let [kernel_time, time] = [share.kernel_time, share.time].map(milliseconds);
                 [
                     row.place(),
-                    own.device.clone(),
-                    own.iterations.to_string(),
+                    share.device.clone(),
+                    share.iterations.to_string(),
                     kernel_time,
                     time,
                 ]
@@ -161,27 +161,28 @@ impl Report {
 
     fn write_decisions(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rows = self.loops.iter().flat_map(|row| {
-            row.decisions.iter().map(|own| {
+            row.decisions.iter().map(|decision| {
                 let Trip {
                     upload,
                     launch,
                     kernel,
                     download,
-                } = own.trip;
+                } = decision.trip;
                 [
                     row.place(),
-                    own.iterations.to_string(),
+                    decision.iterations.to_string(),
                     format!(
                         "{}{}",
-                        own.device,
-                        if own.is_trial { " (trial)" } else { "" }
+                        decision.device,
+                        if decision.is_trial { " (trial)" } else { "" }
                     ),
-                    own.calls.to_string(),
-                    milliseconds(own.cpu_time),
+                    decision.calls.to_string(),
+                    milliseconds(decision.cpu_time),
                     [upload, launch, kernel, download]
                         .map(milliseconds)
                         .join(" + "),
-                    own.break_even
+                    decision
+                        .break_even
                         .map_or(String::from("never"), |size| size.to_string()),
                 ]
             })

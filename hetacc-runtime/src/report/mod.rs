@@ -1,4 +1,8 @@
-//! Where loops ran, and what they moved.
+//! The report: where loops ran, and what they moved.
+//!
+//! `collect` gathers what the higher layers tell it, and `format` prints the table and the JSON.
+//!
+//! Invariant: it only observes, and costs nothing while nobody reads it.
 
 mod collect;
 mod format;
@@ -94,7 +98,7 @@ pub struct DecisionReport {
     pub is_trial: bool,
     /// The iterations of the whole nest.
     pub iterations: u64,
-    /// On the CPU, with its part of bringing resident arrays home.
+    /// On the CPU, with its part of bringing resident arrays to the host.
     pub cpu_time: Duration,
     /// On the device, with its part of moving resident arrays. Until the device has started and has
     /// run the loop, these are hopes, and the CPU is chosen until it has forgone what starting costs.

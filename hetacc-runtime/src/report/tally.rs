@@ -1,6 +1,6 @@
 //! What one device did in one call.
 
-use crate::backend::{Failure, Signal};
+use crate::backend::{Failure, RawEvent};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -39,8 +39,8 @@ impl Tally {
 #[derive(Clone, Default)]
 pub(crate) struct Stopwatch {
     pub(crate) host: Duration,
-    /// Signals before and after some work. The first starts before all the others.
-    pub(crate) timings: Vec<[Arc<dyn Signal>; 2]>,
+    /// Events before and after some work. The first starts before all the others.
+    pub(crate) timings: Vec<[Arc<dyn RawEvent>; 2]>,
 }
 
 impl Stopwatch {
@@ -55,7 +55,7 @@ impl Stopwatch {
 
     /// How long any of the work ran. That of chunks overlaps.
     fn busy_time(&self) -> Result<Duration, Failure> {
-        let span = |[start, end]: &[Arc<dyn Signal>; 2]| {
+        let span = |[start, end]: &[Arc<dyn RawEvent>; 2]| {
             let origin = &*self.timings[0][0];
             end.wait()?;
             Ok((start.since(origin)?, end.since(origin)?))

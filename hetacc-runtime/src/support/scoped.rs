@@ -23,11 +23,11 @@ impl<T> Scoped<T> {
 
         impl<T> Drop for Restore<T> {
             fn drop(&mut self) {
-                self.0.with(|own| own.0.replace(self.1.take()));
+                self.0.with(|slot| slot.0.replace(self.1.take()));
             }
         }
 
-        let _restore = Restore(key, key.with(|own| own.0.replace(value)));
+        let _restore = Restore(key, key.with(|slot| slot.0.replace(value)));
         work()
     }
 
@@ -37,6 +37,6 @@ impl<T> Scoped<T> {
         key: &'static LocalKey<Scoped<T>>,
         visit: impl FnOnce(&mut T) -> R,
     ) -> Option<R> {
-        key.with(|own| own.0.borrow_mut().as_mut().map(visit))
+        key.with(|slot| slot.0.borrow_mut().as_mut().map(visit))
     }
 }

@@ -5,28 +5,28 @@ use std::panic::Location;
 
 /// A line of the user's source.
 #[derive(Clone, Copy)]
-pub(crate) struct Site {
+pub(crate) struct SourceLine {
     pub(crate) file: &'static str,
     pub(crate) line: u32,
 }
 
-impl From<&'static Location<'static>> for Site {
-    fn from(location: &'static Location<'static>) -> Site {
-        Site {
+impl From<&'static Location<'static>> for SourceLine {
+    fn from(location: &'static Location<'static>) -> SourceLine {
+        SourceLine {
             file: location.file(),
             line: location.line(),
         }
     }
 }
 
-impl Site {
+impl SourceLine {
     #[track_caller]
-    pub(crate) fn caller() -> Site {
+    pub(crate) fn caller() -> SourceLine {
         Location::caller().into()
     }
 }
 
-impl fmt::Display for Site {
+impl fmt::Display for SourceLine {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}:{}", self.file, self.line)
     }
@@ -36,7 +36,7 @@ impl fmt::Display for Site {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Label {
     pub(crate) name: Option<&'static str>,
-    pub(crate) site: Option<Site>,
+    pub(crate) site: Option<SourceLine>,
 }
 
 impl Label {

@@ -1,11 +1,12 @@
-//! Threads that join a caller in its work.
+//! Thread pools whose threads join a caller in its work.
 //!
-//! A thread that waits inside `rayon` runs other tasks meanwhile, and one of those could need a lock
-//! that it holds, hetacc's or the program's. So a caller that waits here does nothing, and it never
-//! waits for a thread that has not joined.
+//! A thread that waits inside `rayon` runs other tasks meanwhile, and one of those could need a lock that
+//! it holds, hetacc's or the program's.
+//!
+//! Invariant: a caller that waits here runs nothing else, and never waits for a thread that has not joined.
 
 use crate::support::sync::{Lock, unpoisoned};
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use rayon_core::ThreadPoolBuilder;
 use std::sync::{Arc, Condvar, OnceLock};
 
 /// More threads than this copy no faster.
@@ -26,27 +27,27 @@ pub(crate) fn size() -> usize {
 type Work<'a> = &'a (dyn Fn() + Sync);
 
 #[derive(Default)]
-struct Shift {
+struct SharedWork {
     /// The work while more may join, and how many are at it.
     state: Lock<(Option<Work<'static>>, usize)>,
     has_left: Condvar,
 }
 
 /// A pool apart from the program's, for a call that holds its arrays' locks.
-pub(crate) struct Crew {
-    pool: OnceLock<Option<ThreadPool>>,
+pub(crate) struct ThreadPool {
+    pool: OnceLock<Option<rayon_core::ThreadPool>>,
     size: fn() -> usize,
 }
 
 /// The threads that stage copies.
-pub(crate) static COPYING: Crew = Crew::new(size);
+pub(crate) static COPYING: ThreadPool = ThreadPool::new(size);
 /// Those that run iterations: of an emulated device, and of the CPU beside other devices.
-pub(crate) static COMPUTING: Crew = Crew::new(cores);
+pub(crate) static COMPUTING: ThreadPool = ThreadPool::new(cores);
 
-impl Crew {
-    const fn new(size: fn() -> usize) -> Crew {
+impl ThreadPool {
+    const fn new(size: fn() -> usize) -> ThreadPool {
         let pool = OnceLock::new();
-        Crew { pool, size }
+        ThreadPool { pool, size }
     }
 
     /// Calls `work` on this thread, and on those of `threads - 1` others that are free before it
@@ -64,10 +65,10 @@ impl Crew {
         let Some(Some(pool)) = (threads.min(size) > 1).then(|| self.pool.get_or_init(start)) else {
             return work();
         };
-        Shift::during(work, |shift| {
+        SharedWork::during(work, |shared| {
             for _ in 1..threads.min(size) {
-                let shift = Arc::clone(shift);
-                pool.spawn(move || shift.join());
+                let shared = Arc::clone(shared);
+                pool.spawn(move || shared.join());
             }
             work();
         });
@@ -77,26 +78,26 @@ impl Crew {
 /// Calls `step` until it returns false, on this thread and on the free ones of `rayon`'s current pool.
 pub(crate) fn with_rayon(threads: usize, step: &(dyn Fn() -> bool + Sync)) {
     let work = || while step() {};
-    Shift::during(&work, |shift| {
+    SharedWork::during(&work, |shared| {
         // While nobody has taken this thread's earlier tasks, more would only pile up.
         while rayon_core::current_thread_has_pending_tasks() == Some(true) {
             if !step() {
                 return;
             }
         }
-        shift.recruit(threads - 1);
+        shared.recruit(threads - 1);
         work();
     });
 }
 
-impl Shift {
+impl SharedWork {
     /// Others may join in `work` until `lead` returns.
-    fn during(work: Work<'_>, lead: impl FnOnce(&Arc<Shift>)) {
-        let shift = End(Arc::default());
+    fn during(work: Work<'_>, lead: impl FnOnce(&Arc<SharedWork>)) {
+        let shared = End(Arc::default());
         // SAFETY: the shift's end takes the work back, and waits for those that have it.
-        shift.0.state.lock().0 =
+        shared.0.state.lock().0 =
             Some(unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) });
-        lead(&shift.0);
+        lead(&shared.0);
     }
 
     /// Asks so many of `rayon`'s threads to join. Waking one takes a while, so they ask each other.
@@ -105,11 +106,11 @@ impl Shift {
             let Some(others) = half.checked_sub(1) else {
                 continue;
             };
-            let shift = Arc::clone(self);
+            let shared = Arc::clone(self);
             rayon_core::spawn(move || {
-                if shift.state.lock().0.is_some() {
-                    shift.recruit(others);
-                    shift.join();
+                if shared.state.lock().0.is_some() {
+                    shared.recruit(others);
+                    shared.join();
                 }
             });
         }
@@ -127,7 +128,7 @@ impl Shift {
     }
 }
 
-struct End(Arc<Shift>);
+struct End(Arc<SharedWork>);
 
 impl Drop for End {
     fn drop(&mut self) {

@@ -4,7 +4,7 @@ mod nvtx;
 pub(crate) mod timeline;
 
 use crate::description::Loop;
-use crate::support::source::{Label, Site};
+use crate::support::source::{Label, SourceLine};
 use std::cell::Cell;
 use std::fmt;
 use std::time::Instant;
@@ -12,7 +12,7 @@ use timeline::{Entry, Timeline, Track};
 
 /// The loop or the array that a thread's copies are for.
 #[derive(Clone, Copy)]
-pub(crate) struct Cause(pub(crate) Option<(&'static str, Site)>);
+pub(crate) struct Cause(pub(crate) Option<(&'static str, SourceLine)>);
 
 thread_local! {
     static CAUSE: Cell<Cause> = const { Cell::new(Cause(None)) };
@@ -37,7 +37,7 @@ impl Cause {
 pub(crate) struct Subject<'a> {
     pub(crate) category: &'static str,
     pub(crate) name: &'a str,
-    pub(crate) site: Option<Site>,
+    pub(crate) site: Option<SourceLine>,
     pub(crate) figure: Option<(&'static str, u64)>,
 }
 
@@ -92,7 +92,7 @@ impl Span<'static> {
     }
 
     /// A copy of one array, which that line asked for or forced.
-    pub(crate) fn copy(verb: &'static str, label: Label, site: Site, bytes: usize) -> Self {
+    pub(crate) fn copy(verb: &'static str, label: Label, site: SourceLine, bytes: usize) -> Self {
         Span::of_data(|| Subject {
             category: verb,
             name: label.name.unwrap_or(Label::UNNAMED),
@@ -141,7 +141,7 @@ impl<'a> Span<'a> {
         });
         span.open
             .iter_mut()
-            .for_each(|own| own.is_on_cpu = is_on_cpu);
+            .for_each(|open| open.is_on_cpu = is_on_cpu);
         span
     }
 

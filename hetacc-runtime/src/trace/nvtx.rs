@@ -70,16 +70,16 @@ unsafe extern "system" fn function_table(
             .each_ref()
             .map(|slots| std::array::from_fn(|at| slots.get(at)))
     };
-    let Some(own) = TABLES
+    let Some(of_module) = TABLES
         .get_or_init(make)
         .get(module as usize)
         .filter(|_| module != 0)
     else {
         return 0;
     };
-    // SAFETY: by the contract.
+    // SAFETY: each pointer is null, which gives `None`, or can be written.
     let (table, len) = unsafe { (table.as_mut(), len.as_mut()) };
-    table.into_iter().for_each(|table| *table = own);
+    table.into_iter().for_each(|table| *table = of_module);
     len.into_iter().for_each(|len| *len = FUNCTIONS as c_uint);
     1
 }

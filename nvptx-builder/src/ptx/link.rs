@@ -25,6 +25,14 @@ impl Module {
         Ok(module)
     }
 
+    /// The names of its entries.
+    pub fn entries(&self) -> impl Iterator<Item = &str> {
+        self.items
+            .iter()
+            .filter(|item| item.kind == Kind::Entry)
+            .map(Item::name)
+    }
+
     fn add(&mut self, syntax: hetacc_ptx::Item) {
         let kind = match &syntax {
             hetacc_ptx::Item::Function(function) => match (&function.body, function.is_entry) {

@@ -141,16 +141,6 @@ impl fmt::Display for Defect {
     }
 }
 
-impl Module {
-    /// The names of its entries.
-    pub fn entries(&self) -> impl Iterator<Item = &str> {
-        self.items
-            .iter()
-            .filter(|item| item.kind == Kind::Entry)
-            .map(Item::name)
-    }
-}
-
 /// The Rust path of a PTX symbol.
 pub fn demangle(symbol: &str) -> String {
     // LLVM's suffixes start with a dot, which PTX spells `_$_`.

@@ -203,7 +203,7 @@ pub(crate) fn alike<T: PartialEq>(is_reordered: bool, case: impl Fn() -> Vec<T>)
         let difference = result
             .iter()
             .zip(&expected)
-            .position(|(own, other)| own != other);
+            .position(|(found, other)| found != other);
         assert_eq!(
             (difference, result.len()),
             (None, expected.len()),

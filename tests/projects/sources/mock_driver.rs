@@ -4,7 +4,7 @@
 use std::ffi::{CStr, c_char};
 
 fn is(fault: &str) -> bool {
-    std::env::var("MOCK_DRIVER").is_ok_and(|own| own == fault)
+    std::env::var("MOCK_DRIVER").is_ok_and(|asked| asked == fault)
 }
 
 fn give<T>(place: &mut T, value: T) -> u32 {
@@ -20,7 +20,7 @@ extern "C" fn cuDriverGetVersion(version: &mut i32) -> u32 {
 #[unsafe(no_mangle)]
 extern "C" fn cuInit(_: u32) -> u32 {
     match () {
-        () if std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|own| own.is_empty()) => 100,
+        () if std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|visible| visible.is_empty()) => 100,
         () if is("unknown code") => 4321,
         () => 0,
     }

@@ -100,13 +100,13 @@ impl Run {
         for (name, file, source) in PEERS {
             if folder.join(file).exists() {
                 let peer = read_json(&folder.join(file))?;
-                let time = |(of, case): (&String, &&Value)| match peer.get(of).zip(case.get("size"))
-                {
-                    Some((theirs, size)) if theirs["size"] != *size => {
-                        Err(format!("{name} ran {of} at another size"))
-                    }
-                    _ => Ok(seconds(&peer[of])),
-                };
+                let time =
+                    |(key, case): (&String, &&Value)| match peer.get(key).zip(case.get("size")) {
+                        Some((theirs, size)) if theirs["size"] != *size => {
+                            Err(format!("{name} ran {key} at another size"))
+                        }
+                        _ => Ok(seconds(&peer[key])),
+                    };
                 let seconds = loops
                     .iter()
                     .zip(&cases)

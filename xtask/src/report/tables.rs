@@ -122,8 +122,8 @@ fn means(run: &Run) -> String {
 
 fn others(run: &Run) -> String {
     let is_above = |name: &str| {
-        name.split_once('/').is_some_and(|(of, variant)| {
-            run.loops.iter().any(|known| known == of)
+        name.split_once('/').is_some_and(|(base, variant)| {
+            run.loops.iter().any(|known| known == base)
                 && VARIANTS.iter().any(|(known, _)| *known == variant)
         })
     };

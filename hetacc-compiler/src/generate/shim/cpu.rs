@@ -1,10 +1,10 @@
 //! The shim of a loop's code for the CPU.
 
-use super::folds::{JOIN, is_sampled};
-use super::{Shim, Writer, each, items, nth};
+use super::folds::{self, JOIN, is_sampled};
+use super::{Shim, Writer, each, inner, items, nth};
 use crate::generate::iteration::Stage;
 use crate::generate::lower::{POLL, Variant};
-use crate::program::Loop;
+use crate::instance::Loop;
 use crate::schedule::{self, Steps};
 
 /// The `hetacc_kernels::cpu::Code` that it defines.
@@ -28,20 +28,23 @@ pub(crate) fn for_cpu(found: &Loop) -> Shim {
     }
     for (pass, is_checked) in PASSES.into_iter().zip([false, true]) {
         let is_watched = is_checked && found.analysis.model.vouched != 0;
-        let run = writer.driver_of_a_part(Variant {
-            is_checked,
-            is_on_host: true,
-            is_watched,
-            ..Variant::default()
-        });
-        writer.declarations.insert(format!("fn hetacc_run_{pass}(_: &Launch, _: *const u8, _: *const RawArray, _: u32, _: &mut cpu::Course);\n"));
+        let run = driver_of_a_part(
+            &mut writer,
+            Variant {
+                is_checked,
+                is_on_host: true,
+                is_watched,
+                ..Variant::default()
+            },
+        );
+        writer.declarations.insert(format!("fn hetacc_run_{pass}(_: &Launch, _: *const u8, _: *const RawArray, _: u32, _: &mut cpu::Traversal);\n"));
         writer.export(
             &format!("hetacc_drive_{pass}"),
-            "launch: &Launch, context: *const u8, part: u32, course: &mut cpu::Course, carried: &mut cpu::Carried",
-            &format!("let peers = course.peers; let locals = &raw const peers; {run}"),
+            "launch: &Launch, context: *const u8, part: u32, traversal: &mut cpu::Traversal, carried: &mut cpu::Carried",
+            &format!("let peers = traversal.peers; let locals = &raw const peers; {run}"),
         );
     }
-    let finish = writer.finishes();
+    let finish = finishes(&writer);
     writer.items += &format!(
         "use hetacc_kernels::{{cpu, frame::RawArray}};
         type Total = <Ops as Fold>::Total;
@@ -63,76 +66,77 @@ pub(crate) fn for_cpu(found: &Loop) -> Shim {
     writer.finish()
 }
 
-impl Writer<'_> {
-    fn driver_of_a_part(&mut self, variant: Variant<'_>) -> String {
-        let analysis = &self.found.analysis;
-        let depth = self.found.analysis.levels.len();
-        let drivers = self.drivers(
+fn driver_of_a_part(writer: &mut Writer<'_>, variant: Variant<'_>) -> String {
+    let analysis = &writer.found.analysis;
+    let depth = writer.found.analysis.levels.len();
+    let drivers = inner::drivers(
+        writer,
+        variant,
+        &Vec::from_iter(
+            analysis
+                .inner
+                .iter()
+                .map(|inner| Steps::alone(inner, false)),
+        ),
+        1,
+    );
+    let whole = writer.iteration(variant, Stage::Whole, &drivers, Vec::new());
+    if !variant.is_checked && schedule::turns(analysis) {
+        let [before, after] = inner::stages(writer, variant, &drivers);
+        let inner = &analysis.inner[0];
+        let step = inner::step(
+            writer,
             variant,
-            &Vec::from_iter(
-                analysis
-                    .inner
-                    .iter()
-                    .map(|inner| Steps::alone(inner, false)),
-            ),
-            1,
+            inner,
+            &items("(*states)", inner.states.len()),
+            &[],
+            &[],
         );
-        let whole = self.iteration(variant, Stage::Whole, &drivers, Vec::new());
-        if !variant.is_checked && schedule::turns(analysis) {
-            let [before, after] = self.stages(variant, &drivers);
-            let inner = &analysis.inner[0];
-            let step = self.step(
-                variant,
-                inner,
-                &items("(*states)", inner.states.len()),
-                &[],
-                &[],
-            );
-            return format!(
-                "cpu::run_in_turns::<{depth}, _, Frame, States>(launch, part, course, carried, Ops::default(),
+        return format!(
+                "cpu::run_in_turns::<{depth}, _, Frame, States>(launch, part, traversal, carried, Ops::default(),
                     #[inline(always)] |counters, frame, states| {before},
                     #[inline(always)] |frame, number, states| {step},
                     #[inline(always)] |counters, totals, states| {after},
                     #[inline(always)] |counters, totals| {whole})"
             );
-        }
-        let measure = analysis.measure.as_ref().map_or("()".to_owned(), |_| {
-            self.iteration(variant, Stage::Measure, &[], Vec::new())
-        });
-        format!(
-            "cpu::run::<{}, {depth}, _, _>(launch, part, course, Ops::default(), Scans::default(),
+    }
+    let measure = analysis.measure.as_ref().map_or("()".to_owned(), |_| {
+        writer.iteration(variant, Stage::Measure, &[], Vec::new())
+    });
+    format!(
+            "cpu::run::<{}, {depth}, _, _>(launch, part, traversal, Ops::default(), Scans::default(),
                 #[inline(always)] |counters, scans| {measure}, #[inline(always)] |counters, totals, mut scans| {whole})",
             variant.is_checked
         )
-    }
+}
 
-    /// No variable changes unless all totals fit.
-    fn finishes(&self) -> String {
-        let reductions = &self.found.analysis.reductions;
-        let variable = |number| {
-            format!("(*finish.variables.add({number})).cast::<<Fold{number} as Reduce>::Value>()")
+/// No variable changes unless all totals fit.
+fn finishes(writer: &Writer<'_>) -> String {
+    let reductions = &writer.found.analysis.reductions;
+    let variable = |number| {
+        format!("(*finish.variables.add({number})).cast::<<Fold{number} as Reduce>::Value>()")
+    };
+    let values = each(reductions.len(), |number| {
+        let list = if reductions[number].scanned.is_some() {
+            "scans"
+        } else {
+            "totals"
         };
-        let values = each(reductions.len(), |number| {
-            let list = if reductions[number].scanned.is_some() {
-                "scans"
-            } else {
-                "totals"
-            };
-            let total = format!("{list}{}", nth(self.position(number)));
-            let test = format!(
-                "if let Some(triple) = {total}.triple() {{ (finish.test)(finish.context, {number}, triple.cast(), {JOIN}{number}) }}"
-            );
-            format!(
-                "finish.current.set({number}); {} let value{number} = Fold{number}::default().finish({}.read_unaligned(), {total});\n",
-                if is_sampled(&reductions[number]) {
-                    &test
-                } else {
-                    ""
-                },
-                variable(number)
-            )
-        });
+        let total = format!("{list}{}", nth(folds::position(writer, number)));
+        let test = format!(
+            "if let Some(triple) = {total}.triple() {{ (finish.test)(finish.context, {number}, triple.cast(), {JOIN}{number}) }}"
+        );
         format!(
+            "finish.current.set({number}); {} let value{number} = Fold{number}::default().finish({}.read_unaligned(), {total});\n",
+            if is_sampled(&reductions[number]) {
+                &test
+            } else {
+                ""
+            },
+            variable(number)
+        )
+    });
+    format!(
             "let totals = match size_of::<Total>() {{
                 0 => Ops::default().empty(),
                 _ => cpu::tree::join_parts(Ops::default(), finish.grid, core::slice::from_raw_parts_mut(finish.totals.cast(), finish.grid.parts() as usize)),
@@ -141,5 +145,4 @@ impl Writer<'_> {
             {values}{}",
             each(reductions.len(), |number| format!("{}.write_unaligned(value{number});", variable(number)))
         )
-    }
 }

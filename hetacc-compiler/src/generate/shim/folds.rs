@@ -47,89 +47,87 @@ pub(super) fn is_sampled(reduction: &Reduction) -> bool {
     matches!(&reduction.fold, Fold::Custom(custom) if custom.is_tested) && reduction.count.is_none()
 }
 
-impl Writer<'_> {
-    /// Where a reduction is in `Ops`, or a scan in `Scans`.
-    pub(super) fn position(&self, number: usize) -> usize {
-        let reductions = &self.found.analysis.reductions;
-        reductions[..number]
-            .iter()
-            .filter(|it| it.scanned.is_some() == reductions[number].scanned.is_some())
-            .count()
-    }
+/// Where a reduction is in `Ops`, or a scan in `Scans`.
+pub(super) fn position(writer: &Writer<'_>, number: usize) -> usize {
+    let reductions = &writer.found.analysis.reductions;
+    reductions[..number]
+        .iter()
+        .filter(|it| it.scanned.is_some() == reductions[number].scanned.is_some())
+        .count()
+}
 
-    /// Also defines `Fold0` and so on, for each variable.
-    pub(super) fn define_folds(&mut self) {
-        let reductions = &self.found.analysis.reductions;
-        for (number, reduction) in reductions.iter().enumerate() {
-            let one = fold_type(&reduction.fold, number);
-            let one = if is_sampled(reduction) {
-                format!("fold::Sampled<{one}>")
-            } else {
-                one
-            };
-            let whole = reduction
-                .count
-                .map_or(one.clone(), |count| format!("fold::Each<{one}, {count}>"));
-            self.items += &format!("type Fold{number} = {whole};\n");
-            if let Fold::Custom(custom) = &reduction.fold {
-                self.define_operation(number, custom);
-            }
-            let parameters = format!(
-                "totals: *mut <{one} as Fold>::Total, offset: u64, operand: *const <{one} as Reduce>::Value"
-            );
-            let updates = [
-                (FOLD, "update", is_in_memory(self.found, number)),
-                (SUBTRACT, "subtract", reduction.fold.is_running()),
-            ];
-            for (name, method, _) in updates.into_iter().filter(|(.., is_needed)| *is_needed) {
-                let total = format!(
-                    "&mut *totals.add(offset as usize / {})",
-                    reduction.fold.bytes()
-                );
-                self.export(
-                    &format!("{name}{number}"),
-                    &parameters,
-                    &format!("<{one}>::default().{method}(operand.read_unaligned(), {total})"),
-                );
-            }
-        }
-        let [ops, scans] = [false, true].map(|scans| {
-            list_type(
-                (0..reductions.len())
-                    .filter(|&it| reductions[it].scanned.is_some() == scans)
-                    .map(|it| format!("Fold{it}")),
-            )
-        });
-        let ops = if self.found.analysis.measure.is_some() {
-            format!("fold::BesideScan<{ops}>")
+/// Also defines `Fold0` and so on, for each variable.
+pub(super) fn define_folds(writer: &mut Writer<'_>) {
+    let reductions = &writer.found.analysis.reductions;
+    for (number, reduction) in reductions.iter().enumerate() {
+        let one = fold_type(&reduction.fold, number);
+        let one = if is_sampled(reduction) {
+            format!("fold::Sampled<{one}>")
         } else {
-            ops
+            one
         };
-        self.items += &format!("type Ops = {ops};\ntype Scans = {scans};\n");
-    }
-
-    fn define_operation(&mut self, number: usize, custom: &Custom) {
-        let operands = || {
-            ["&raw mut earlier", "&raw const later"]
-                .map(String::from)
-                .into_iter()
-        };
-        let apply = self.call(
-            iteration::join(&format!("{JOIN}{number}"), &custom.join),
-            operands(),
+        let whole = reduction
+            .count
+            .map_or(one.clone(), |count| format!("fold::Each<{one}, {count}>"));
+        writer.items += &format!("type Fold{number} = {whole};\n");
+        if let Fold::Custom(custom) = &reduction.fold {
+            define_operation(writer, number, custom);
+        }
+        let parameters = format!(
+            "totals: *mut <{one} as Fold>::Total, offset: u64, operand: *const <{one} as Reduce>::Value"
         );
-        let join =
-            ir::Module::parse(&self.found.body.rest, &custom.join).filter(|_| custom.compares);
-        let compare = join.map_or(String::new(), |join| {
-            let function =
-                iteration::noting_nans(&format!("hetacc_unordered_{number}"), &join.function);
-            self.call(
-                function,
-                operands().chain(["&raw mut is_unordered".to_owned()]),
-            )
-        });
-        self.items += &format!(
-            "#[derive(Clone, Copy, Default)]
+        let updates = [
+            (FOLD, "update", is_in_memory(writer.found, number)),
+            (SUBTRACT, "subtract", reduction.fold.is_running()),
+        ];
+        for (name, method, _) in updates.into_iter().filter(|(.., is_needed)| *is_needed) {
+            let total = format!(
+                "&mut *totals.add(offset as usize / {})",
+                reduction.fold.bytes()
+            );
+            writer.export(
+                &format!("{name}{number}"),
+                &parameters,
+                &format!("<{one}>::default().{method}(operand.read_unaligned(), {total})"),
+            );
+        }
+    }
+    let [ops, scans] = [false, true].map(|scans| {
+        list_type(
+            (0..reductions.len())
+                .filter(|&it| reductions[it].scanned.is_some() == scans)
+                .map(|it| format!("Fold{it}")),
+        )
+    });
+    let ops = if writer.found.analysis.measure.is_some() {
+        format!("fold::BesideScan<{ops}>")
+    } else {
+        ops
+    };
+    writer.items += &format!("type Ops = {ops};\ntype Scans = {scans};\n");
+}
+
+fn define_operation(writer: &mut Writer<'_>, number: usize, custom: &Custom) {
+    let operands = || {
+        ["&raw mut earlier", "&raw const later"]
+            .map(String::from)
+            .into_iter()
+    };
+    let apply = writer.call(
+        iteration::join(&format!("{JOIN}{number}"), &custom.join),
+        operands(),
+    );
+    let join = ir::Module::parse(&writer.found.body.rest, &custom.join).filter(|_| custom.compares);
+    let compare = join.map_or(String::new(), |join| {
+        let function =
+            iteration::noting_nans(&format!("hetacc_unordered_{number}"), &join.function);
+        writer.call(
+            function,
+            operands().chain(["&raw mut is_unordered".to_owned()]),
+        )
+    });
+    writer.items += &format!(
+        "#[derive(Clone, Copy, Default)]
             pub struct Join{number};
             impl fold::Operation for Join{number} {{
                 type Value = {};
@@ -145,7 +143,6 @@ impl Writer<'_> {
                     is_unordered
                 }}
             }}\n",
-            bytes(custom.bytes)
-        );
-    }
+        bytes(custom.bytes)
+    );
 }

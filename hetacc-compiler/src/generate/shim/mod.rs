@@ -18,8 +18,8 @@ use super::code::alignment;
 use super::iteration::{self, Stage};
 use super::lower::{self, ATOMIC, FAIL, Variant, WRAPPED};
 use crate::fold::Operator;
+use crate::instance::Loop;
 use crate::ir::Function;
-use crate::program::Loop;
 use std::collections::BTreeSet;
 
 /// A shim, and the functions that it calls.
@@ -91,7 +91,7 @@ impl<'a> Writer<'a> {
             functions: Vec::new(),
             declarations: BTreeSet::new(),
         };
-        writer.define_folds();
+        folds::define_folds(&mut writer);
         if found.analysis.measure.is_some() {
             writer.export(FAIL, "", "panic!(\"a check has failed\")");
         }
@@ -165,7 +165,7 @@ impl<'a> Writer<'a> {
         let name = format!("hetacc_{}_{role}_{}", tag(variant), variant.packed.len());
         let reductions = &self.found.analysis.reductions;
         let totals = reductions.iter().enumerate().map(|(number, reduction)| {
-            let path = nth(self.position(number));
+            let path = nth(folds::position(self, number));
             match (reduction.scanned, stage) {
                 (Some(_), _) => format!("&raw mut scans{path}"),
                 (None, Stage::Measure | Stage::Before) => "null_mut::<u8>()".to_owned(),

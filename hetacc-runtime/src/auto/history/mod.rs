@@ -1,7 +1,7 @@
 //! What a loop's calls have taken on each side, and the choice that follows. Times are in seconds.
 
-use crate::accelerator::Unit;
 use crate::auto::Tenure;
+use crate::context::DeviceId;
 use crate::model::{Trip, duration};
 use crate::report::Stopwatch;
 use crate::support::series::Series;
@@ -28,7 +28,7 @@ const MOST_ENTRIES: usize = 256;
 
 /// One call, before the choice.
 pub(crate) struct Case {
-    pub(crate) device: Unit,
+    pub(crate) device: DeviceId,
     /// Its iterations, times the steps of their inner loops.
     pub(crate) steps: f64,
     /// The least that the CPU could take, and its threads.
@@ -50,7 +50,7 @@ pub(crate) struct Move {
     pub(crate) upload: f64,
     pub(crate) download: f64,
     /// For the CPU: what that lacks.
-    pub(crate) home: f64,
+    pub(crate) to_host: f64,
 }
 
 pub(crate) struct Choice {
@@ -84,7 +84,7 @@ pub(crate) struct History {
 
 /// The calls of one size that copy about as much.
 struct Entry {
-    device: Unit,
+    device: DeviceId,
     class: [i32; 2],
     steps: f64,
     /// Each for one step.
@@ -122,20 +122,20 @@ impl History {
         let [upload, launch, kernel, download] = self.on_device(at, case, on_cpu);
         let gain = on_cpu - (upload + launch + kernel + download);
         let spread = |each: &dyn Fn(&Move) -> f64| case.moves.iter().map(each).sum::<f64>();
-        let stay = |own: &Move| own.tenure.calls_on_device(gain, entry.life);
-        let cpu = on_cpu + spread(&|own| own.home / own.tenure.calls_on_host(gain));
+        let stay = |array: &Move| array.tenure.calls_on_device(gain, entry.life);
+        let cpu = on_cpu + spread(&|array| array.to_host / array.tenure.calls_on_host(gain));
         let trip = Trip {
-            upload: duration(upload + spread(&|own| own.upload / stay(own))),
+            upload: duration(upload + spread(&|array| array.upload / stay(array))),
             launch: duration(launch),
             kernel: duration(kernel),
-            download: duration(download + spread(&|own| own.download / stay(own))),
+            download: duration(download + spread(&|array| array.download / stay(array))),
         };
-        let round_trip = spread(&|own| own.upload + own.download + 2.0 * own.home);
+        let round_trip = spread(&|array| array.upload + array.download + 2.0 * array.to_host);
         let saving = cpu - trip.total().as_secs_f64();
         let has_loaded = self
             .entries
             .iter()
-            .any(|own| own.device == case.device && own.device_calls != 0);
+            .any(|known| known.device == case.device && known.device_calls != 0);
         let unearned = if has_loaded {
             0.0
         } else {
@@ -144,7 +144,7 @@ impl History {
         let moves = |on_device| {
             case.moves
                 .iter()
-                .any(|own| if on_device { own.upload } else { own.home } != 0.0)
+                .any(|array| if on_device { array.upload } else { array.to_host } != 0.0)
         };
         let mut on_device = trip.beats(duration(cpu)) && saving >= unearned && !entry.is_refused;
         let entry = &mut self.entries[at];
@@ -201,7 +201,9 @@ impl History {
                     .wrapping_add(1)
                     .max(entry.device_calls.min(DEVICE_TRIALS));
                 let kernel = kernel.filter(|_| entry.pending.len() < TIMED_TRIALS as usize);
-                entry.pending.extend(kernel.map(|own| (own, case.steps)));
+                entry
+                    .pending
+                    .extend(kernel.map(|stopwatch| (stopwatch, case.steps)));
                 if let Some(seconds) = seconds.filter(|_| !choice.is_timed && !choice.moves) {
                     entry.whole_call.push(seconds / case.steps);
                 }
@@ -221,7 +223,7 @@ impl History {
         let known = self
             .entries
             .iter()
-            .rposition(|own| own.class == class && own.device == case.device);
+            .rposition(|known| known.class == class && known.device == case.device);
         known.unwrap_or_else(|| {
             if self.entries.len() == MOST_ENTRIES {
                 self.entries.pop_front();
@@ -248,8 +250,12 @@ impl History {
 
     /// The steps and the time of the nearest size that has this measurement.
     fn nearest(&self, case: &Case, series: fn(&Entry) -> &Series) -> Option<(f64, f64)> {
-        let own = self.entries.iter().filter(|own| own.device == case.device);
-        let measured = own.filter_map(|own| Some((own.steps, series(own).typical()? * own.steps)));
+        let on_device = self
+            .entries
+            .iter()
+            .filter(|known| known.device == case.device);
+        let measured = on_device
+            .filter_map(|known| Some((known.steps, series(known).typical()? * known.steps)));
         let distance = |steps: f64| (steps / case.steps).max(case.steps / steps);
         measured.min_by(|a, b| distance(a.0).total_cmp(&distance(b.0)))
     }
@@ -264,7 +270,7 @@ impl History {
         // That bound comes from the source, which may promise more steps than there are.
         let kernel = entry.kernel.typical();
         let most = kernel.map_or(f64::INFINITY, |each| each * case.steps * HOPED_SPEED_UP);
-        self.nearest(case, |own| &own.cpu).map_or(
+        self.nearest(case, |known| &known.cpu).map_or(
             case.least_on_cpu.min(most),
             |(steps, seconds)| {
                 // A short call does not keep all threads busy.
@@ -285,7 +291,7 @@ impl History {
             .unwrap_or_else(|| {
                 // A smaller loop takes no longer, and a larger one no more for each step.
                 let least = self
-                    .nearest(case, |own| &own.kernel)
+                    .nearest(case, |known| &known.kernel)
                     .map(|(steps, seconds)| seconds * (case.steps / steps).min(1.0));
                 least.unwrap_or(0.0).max(on_cpu / HOPED_SPEED_UP) / 2.0
             });
@@ -323,8 +329,10 @@ impl Entry {
 
     /// Regions and temporaries bring new arrays, which are likely to live as the last ones did.
     fn follow_arrays(&mut self, case: &Case) {
-        let tenures = case.moves.iter().map(|own| own.tenure);
-        let youngest = tenures.min_by_key(|own| own.age()).unwrap_or_default();
+        let tenures = case.moves.iter().map(|array| array.tenure);
+        let youngest = tenures
+            .min_by_key(|tenure| tenure.age())
+            .unwrap_or_default();
         if youngest.age() <= self.youngest.age() {
             self.life = self.youngest.life().saturating_add(1);
         }
@@ -332,7 +340,7 @@ impl Entry {
     }
 
     fn read_kernels(&mut self) {
-        while let Some((kernel, steps)) = self.pending.pop_front_if(|own| own.0.has_ended()) {
+        while let Some((kernel, steps)) = self.pending.pop_front_if(|oldest| oldest.0.has_ended()) {
             self.kernel.push(kernel.read().as_secs_f64() / steps);
         }
     }

@@ -34,7 +34,7 @@ fn run(history: &mut History, job: Job, data: Data, calls: usize) -> Vec<(f64, b
             (seconds, is_there) = (job.copy, false);
         }
         let each = if data == Data::Slices { job.copy } else { 0.0 };
-        let [away, home] = if is_there {
+        let [away, to_host] = if is_there {
             [0.0, job.copy]
         } else {
             [job.copy, 0.0]
@@ -43,10 +43,10 @@ fn run(history: &mut History, job: Job, data: Data, calls: usize) -> Vec<(f64, b
             tenure,
             upload: away,
             download: away,
-            home,
+            to_host,
         });
         let case = Case {
-            device: Unit::FIRST_GPU,
+            device: DeviceId::FIRST_GPU,
             steps: job.steps,
             least_on_cpu: job.steps * 1e-11,
             threads: 16.0,
@@ -57,20 +57,20 @@ fn run(history: &mut History, job: Job, data: Data, calls: usize) -> Vec<(f64, b
             start: 0.0,
         };
         let choice = history.choose(&case);
-        let own = if choice.on_device {
+        let taken = if choice.on_device {
             LAUNCH + job.kernel + 2.0 * each
         } else {
             job.cpu
         };
-        seconds += own + if choice.moves { job.copy } else { 0.0 };
+        seconds += taken + if choice.moves { job.copy } else { 0.0 };
         let kernel = choice.is_timed.then(|| Stopwatch {
             host: duration(job.kernel),
             timings: Vec::new(),
         });
         let seen = if choice.on_device {
-            Seen::Device(kernel, Some(own))
+            Seen::Device(kernel, Some(taken))
         } else {
-            Seen::Cpu(own)
+            Seen::Cpu(taken)
         };
         history.record(&case, &choice, seen, 1);
         if is_there && !choice.on_device {

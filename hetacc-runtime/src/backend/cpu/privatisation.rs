@@ -1,5 +1,5 @@
-//! Copies of `atomic` arrays that are merged afterwards: a device's, or a part's own of a small one,
-//! which it updates with plain instructions.
+//! Privatisation on the CPU: a part updates its own copy of a small `atomic` array with plain instructions,
+//! and merges that afterwards.
 
 use crate::description::Gathered;
 use hetacc_kernels::frame::RawArray;
@@ -19,11 +19,11 @@ impl<'a> Copies<'a> {
     ) -> Self {
         let worthwhile = all
             .iter()
-            .filter(|own| own.checked_at.is_none())
-            .filter_map(|own| {
-                let bytes = bytes_of(own.array);
-                let fits = bytes <= MOST_BYTES && own.array < u32::BITS as usize;
-                (fits && (bytes / own.size) >> part_bits == 0).then_some((own, bytes))
+            .filter(|gathered| gathered.checked_at.is_none())
+            .filter_map(|gathered| {
+                let bytes = bytes_of(gathered.array);
+                let fits = bytes <= MOST_BYTES && gathered.array < u32::BITS as usize;
+                (fits && (bytes / gathered.size) >> part_bits == 0).then_some((gathered, bytes))
             });
         Copies(worthwhile.collect())
     }
@@ -41,18 +41,26 @@ impl<'a> Copies<'a> {
         if self.0.is_empty() {
             return run(shared, 0);
         }
-        let fresh = |&(own, bytes): &(&Gathered, usize)| vec![own.identity; bytes.div_ceil(8)];
+        let fresh =
+            |&(gathered, bytes): &(&Gathered, usize)| vec![gathered.identity; bytes.div_ceil(8)];
         let mut copies: Vec<_> = self.0.iter().map(fresh).collect();
         let mut arrays = shared.to_vec();
         let mut private = 0;
-        for ((own, _), copy) in self.0.iter().zip(&mut copies) {
-            arrays[own.array].origin = copy.as_mut_ptr().cast();
-            private |= 1 << own.array;
+        for ((gathered, _), copy) in self.0.iter().zip(&mut copies) {
+            arrays[gathered.array].origin = copy.as_mut_ptr().cast();
+            private |= 1 << gathered.array;
         }
         run(&arrays, private);
-        for (&(own, bytes), copy) in self.0.iter().zip(&copies) {
+        for (&(gathered, bytes), copy) in self.0.iter().zip(&copies) {
             // SAFETY: the copy has the array's size, and the loop uses that only atomically.
-            unsafe { (own.merge)(own, copy, shared[own.array].origin, bytes / own.size) };
+            unsafe {
+                (gathered.merge)(
+                    gathered,
+                    copy,
+                    shared[gathered.array].origin,
+                    bytes / gathered.size,
+                )
+            };
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::backend::Job;
 use crate::description::{Compiled, Loop};
-use crate::panic::{Panic, Place};
+use crate::panic::{Panic, PanicLocation};
 use crate::support::scoped::Scoped;
 use hetacc_footprint::Effect;
 use std::collections::HashMap;
@@ -67,7 +67,7 @@ pub(crate) fn touch_units(
         let file = log.marked.file.to_owned();
         Some(Panic {
             payload: Box::new(message),
-            place: Some(Place {
+            place: Some(PanicLocation {
                 file,
                 line,
                 column: 1,

@@ -1,11 +1,13 @@
-//! A job's parts on many threads, of which the lowest that panics counts.
+//! Runs a job's parts on many threads, by guided self-scheduling.
+//!
+//! Invariant: of all parts that panic, the lowest is the one that is reported, as in the serial loop.
 
 use super::Copies;
 use crate::backend::{Job, Pass};
 use crate::panic::{self, Panic};
 use crate::support::sync::Lock;
 use crate::support::thread_pool;
-use hetacc_kernels::cpu::Course;
+use hetacc_kernels::cpu::Traversal;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
@@ -24,12 +26,12 @@ impl Lowest {
     /// # Safety
     ///
     /// As for [`run_code`].
-    pub(crate) unsafe fn run(&self, job: &Job<'_>, part: u32, mut course: Course) {
-        // SAFETY: the course ends with this call.
-        unsafe { course.peers.follow(part, &self.rank) };
+    pub(crate) unsafe fn run(&self, job: &Job<'_>, part: u32, mut traversal: Traversal) {
+        // SAFETY: the traversal ends with this call.
+        unsafe { traversal.peers.follow(part, &self.rank) };
         if !part > self.rank.load(Relaxed)
-            // SAFETY: the contract is the same.
-            && let Some(panic) = unsafe { run_part(job, part, course) }
+            // SAFETY: the job's memory is on the host, and the caller gives each part to one thread.
+            && let Some(panic) = unsafe { run_part(job, part, traversal) }
         {
             let mut lowest = self.panic.lock();
             if self.rank.fetch_max(!part, Relaxed) < !part {
@@ -53,12 +55,12 @@ impl Lowest {
 ///
 /// As for [`run_code`].
 #[inline]
-unsafe fn run_part(job: &Job<'_>, part: u32, mut course: Course) -> Option<Panic> {
+unsafe fn run_part(job: &Job<'_>, part: u32, mut traversal: Traversal) -> Option<Panic> {
     let mut lowest = None;
-    // SAFETY: by the contract, and a course that has turned back repeats nothing with an effect.
-    while let Err(panic) = panic::catch(|| unsafe { run_code(job, part, &mut course) }) {
+    // SAFETY: by the contract, and a traversal that has turned back repeats nothing with an effect.
+    while let Err(panic) = panic::catch(|| unsafe { run_code(job, part, &mut traversal) }) {
         lowest = Some(panic);
-        if !course.turn_back() {
+        if !traversal.turn_back() {
             break;
         }
     }
@@ -69,12 +71,12 @@ unsafe fn run_part(job: &Job<'_>, part: u32, mut course: Course) -> Option<Panic
 ///
 /// # Safety
 ///
-/// As for [`Stream::launch`](crate::backend::Stream::launch), with the host's own arrays.
+/// As for [`RawStream::launch`](crate::backend::RawStream::launch), with the host's own arrays.
 #[inline]
-pub(crate) unsafe fn run_alone(job: &Job<'_>, course: Course) -> Option<Panic> {
+pub(crate) unsafe fn run_alone(job: &Job<'_>, traversal: Traversal) -> Option<Panic> {
     panic::prepare_to_catch();
-    // SAFETY: by the contract.
-    unsafe { run_part(job, job.launch.first_part, course.with_private(u32::MAX)) }
+    // SAFETY: the job has one part, so no other thread uses its `atomic` arrays.
+    unsafe { run_part(job, job.launch.first_part, traversal.with_private(u32::MAX)) }
 }
 
 /// Whose threads run a job.
@@ -85,7 +87,7 @@ pub(crate) enum Pool {
     /// The calling thread alone until then, and with that pool for the rest.
     CallerUntil(Instant),
     /// So many of hetacc's own, for a call that holds locks.
-    Crew(usize),
+    Private(usize),
 }
 
 impl Pool {
@@ -104,7 +106,7 @@ impl Pool {
                 }
                 return Pool::Program.each(parts, visit);
             }
-            Pool::Crew(threads) => threads,
+            Pool::Private(threads) => threads,
         };
         // Threads slow each other down in neighbouring parts, so batches start long and then shrink.
         let count = parts.len();
@@ -124,7 +126,7 @@ impl Pool {
         };
         let threads = threads.min(count).max(1);
         match self {
-            Pool::Crew(_) => thread_pool::COMPUTING.together(threads, &|| while step() {}),
+            Pool::Private(_) => thread_pool::COMPUTING.together(threads, &|| while step() {}),
             _ => thread_pool::with_rayon(threads, &step),
         }
     }
@@ -134,28 +136,34 @@ impl Pool {
 ///
 /// # Safety
 ///
-/// As for [`Stream::launch`](crate::backend::Stream::launch), with the host's own arrays, for which
+/// As for [`RawStream::launch`](crate::backend::RawStream::launch), with the host's own arrays, for which
 /// the copies were chosen.
 #[inline]
 pub(crate) unsafe fn run(
     pool: Pool,
     job: &Job<'_>,
-    course: Course,
+    traversal: Traversal,
     copies: &Copies<'_>,
 ) -> Option<Panic> {
     let parts = job.launch.parts();
     if parts.len() == 1 {
-        // SAFETY: the contract is the same.
-        return unsafe { run_alone(job, course) };
+        // SAFETY: the job has just one part, and its arrays are the host's.
+        return unsafe { run_alone(job, traversal) };
     }
     panic::prepare_to_catch();
     let lowest = Lowest::default();
     pool.each(parts, |part| {
         let run = |arrays: &[_], private| {
             // SAFETY: by the contract, each part is run once, and its copies are its own.
-            unsafe { lowest.run(&Job { arrays, ..*job }, part, course.with_private(private)) }
+            unsafe {
+                lowest.run(
+                    &Job { arrays, ..*job },
+                    part,
+                    traversal.with_private(private),
+                )
+            }
         };
-        // SAFETY: by the contract.
+        // SAFETY: the copies were chosen for these arrays, which are the host's, and their loop is running.
         unsafe { copies.lend(job.arrays, run) }
     });
     lowest.panic()
@@ -165,15 +173,15 @@ pub(crate) unsafe fn run(
 ///
 /// # Safety
 ///
-/// As for [`Stream::launch`](crate::backend::Stream::launch), with the job's memory on the host, and each part run once.
-/// No other thread uses the arrays that the course calls private.
+/// As for [`RawStream::launch`](crate::backend::RawStream::launch), with the job's memory on the host, and each part run once.
+/// No other thread uses the arrays that the traversal calls private.
 #[inline]
-unsafe fn run_code(job: &Job<'_>, part: u32, course: &mut Course) {
+unsafe fn run_code(job: &Job<'_>, part: u32, traversal: &mut Traversal) {
     let code = job.compiled.code();
     // Only the checked code tells of its accesses.
     let is_watched = job.compiled.model.vouched != 0 && super::race_check::is_on();
-    course.measures = job.pass == Pass::Measure;
-    let is_fast = (job.pass == Pass::Fast || course.measures && course.is_in_bounds)
+    traversal.measures = job.pass == Pass::Measure;
+    let is_fast = (job.pass == Pass::Fast || traversal.measures && traversal.is_in_bounds)
         && has_wide_instructions()
         && !is_watched;
     let run = if is_fast { code.fast } else { code.checked };
@@ -184,7 +192,7 @@ unsafe fn run_code(job: &Job<'_>, part: u32, course: &mut Course) {
             job.values.as_ptr().cast(),
             job.arrays.as_ptr(),
             part,
-            course,
+            traversal,
         )
     }
 }

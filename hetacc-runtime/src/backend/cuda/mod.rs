@@ -1,10 +1,13 @@
-//! NVIDIA GPUs, through the driver alone.
+//! The back end for NVIDIA GPUs, on the driver API alone. It uses each GPU's primary context, and has the
+//! driver compile a kernel's PTX on first use.
+//!
+//! Invariant: the context is current only during a call, so the thread's own is never changed.
 
 mod driver;
 mod panic_record;
 mod stream;
 
-use super::{Failure, Hardware, Stream, Trap, if_own};
+use super::{Backend, Failure, PanicRecord, RawStream, try_downcast};
 use crate::description::Kernel;
 use crate::support::sync::Lock;
 use driver::{Entered, Event, Function, Started};
@@ -107,7 +110,7 @@ impl Gpu {
     }
 }
 
-impl Hardware for Gpu {
+impl Backend for Gpu {
     fn model(&self) -> &str {
         &self.started.model
     }
@@ -124,8 +127,8 @@ impl Hardware for Gpu {
         self.started.bandwidth()
     }
 
-    fn link_from(&self, source: &dyn Hardware) -> Option<u32> {
-        let source: &Gpu = if_own(source)?;
+    fn link_from(&self, source: &dyn Backend) -> Option<u32> {
+        let source: &Gpu = try_downcast(source)?;
         if std::ptr::eq(self, source) {
             return Some(0);
         }
@@ -139,12 +142,12 @@ impl Hardware for Gpu {
         Ok(self.started.idle.health()?)
     }
 
-    fn stream(&'static self) -> Result<Box<dyn Stream>, Failure> {
+    fn stream(&'static self) -> Result<Box<dyn RawStream>, Failure> {
         let raw = self.enter()?.stream()?;
         Ok(Box::new(stream::OnGpu { gpu: self, raw }))
     }
 
-    fn trap(&'static self) -> Result<Arc<dyn Trap>, Failure> {
+    fn panic_record(&'static self) -> Result<Arc<dyn PanicRecord>, Failure> {
         Ok(Arc::new(panic_record::OnGpu::new(self)?))
     }
 
@@ -159,12 +162,12 @@ impl Hardware for Gpu {
     }
 
     unsafe fn pin(&self, pages: *mut u8, bytes: usize) -> bool {
-        // SAFETY: the contract is the same.
+        // SAFETY: the pages stay allocated until they are unpinned.
         let pin = |entered: Entered| unsafe { entered.pin(pages, bytes) };
         self.enter().and_then(pin).is_ok()
     }
 
-    fn relays(&self) -> bool {
+    fn has_look_back(&self) -> bool {
         true
     }
 
@@ -185,7 +188,7 @@ impl Hardware for Gpu {
     }
 
     unsafe fn unpin(&self, pages: *mut u8) -> bool {
-        // SAFETY: the contract is the same.
+        // SAFETY: this back end has pinned the pages, and no copy uses them.
         let unpin = |entered: Entered| unsafe { entered.unpin(pages) };
         self.enter().and_then(unpin).is_ok()
     }

@@ -1,11 +1,15 @@
-//! A GPU's record of a panic, and the panic that the host would have had.
+//! Reads the record in which a kernel leaves its panic, and makes the panic that the host would have had.
+//!
+//! A kernel cannot use `trap`, which would destroy the context.
+//!
+//! Invariant: a record is used again only after it has been read and cleared.
 
 use super::Gpu;
 use super::driver::{Error, Stream};
-use crate::backend::{Failure, Route, Trap};
-use crate::panic::{Panic, Place, out_of_bounds_message};
+use crate::backend::{Direction, Failure, PanicRecord};
+use crate::panic::{Panic, PanicLocation, out_of_bounds_message};
 use crate::support::sync::Lock;
-use hetacc_kernels::record::{PanicRecord, Text};
+use hetacc_kernels::record::{PanicRecord as RawRecord, Text};
 use std::any::Any;
 use std::collections::BTreeSet;
 use std::mem::offset_of;
@@ -14,15 +18,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// A record on the device, all zeros while it is idle, with a stream to read it on.
 #[derive(Clone, Copy)]
 pub(super) struct Record {
-    address: *mut PanicRecord,
+    address: *mut RawRecord,
     stream: Stream,
     /// Null where it could not be pinned.
     alarm: *mut u32,
 }
 
-// SAFETY: the host never dereferences the address, and one trap at a time has the alarm.
+// SAFETY: the host never dereferences the address, and one panic record at a time has the alarm.
 unsafe impl Send for Record {}
-// SAFETY: as for `Send`.
+// SAFETY: a shared reference only reads the alarm, with one volatile load.
 unsafe impl Sync for Record {}
 
 impl Record {
@@ -30,13 +34,13 @@ impl Record {
         let alarm = self
             .address
             .cast::<u8>()
-            .wrapping_add(offset_of!(PanicRecord, alarm));
+            .wrapping_add(offset_of!(RawRecord, alarm));
         // SAFETY: a record is never freed, no kernel uses it now, and the copy ends before `self` does.
         unsafe {
             self.stream
-                .clear(self.address.cast(), size_of::<PanicRecord>())?;
+                .clear(self.address.cast(), size_of::<RawRecord>())?;
             (self.stream).copy(
-                Route::Up,
+                Direction::Up,
                 alarm,
                 (&raw const self.alarm).cast(),
                 size_of::<*mut u32>(),
@@ -55,7 +59,7 @@ impl Record {
         let to = std::ptr::from_mut(to).cast();
         let from = self.address.cast();
         // SAFETY: by the contract, and the copy ends before the borrow does.
-        unsafe { self.stream.copy(Route::Down, to, from, size_of::<T>()) }?;
+        unsafe { self.stream.copy(Direction::Down, to, from, size_of::<T>()) }?;
         self.stream.wait()
     }
 }
@@ -71,7 +75,7 @@ impl OnGpu {
         let make = || {
             let entered = gpu.enter()?;
             let record = Record {
-                address: entered.allocate(size_of::<PanicRecord>())?.cast(),
+                address: entered.allocate(size_of::<RawRecord>())?.cast(),
                 stream: entered.stream()?,
                 alarm: entered.mapped_word().unwrap_or_default(),
             };
@@ -86,14 +90,14 @@ impl OnGpu {
     }
 
     /// For a launch.
-    pub(super) fn address(&self) -> *mut PanicRecord {
+    pub(super) fn address(&self) -> *mut RawRecord {
         self.is_reusable.store(false, Relaxed);
         self.record.address
     }
 }
 
-impl Trap for OnGpu {
-    fn is_sprung(&self) -> Result<bool, Failure> {
+impl PanicRecord for OnGpu {
+    fn has_panicked(&self) -> Result<bool, Failure> {
         // A forked child lacks the driver's mappings.
         if !self.record.alarm.is_null() && Gpu::usable().is_ok() {
             // SAFETY: the word is never freed, and a kernel writes it whole.
@@ -108,11 +112,11 @@ impl Trap for OnGpu {
 
     fn take(&self) -> Result<Option<Panic>, Failure> {
         let mut panic = None;
-        if self.is_sprung()? {
+        if self.has_panicked()? {
             let _entered = self.gpu.enter()?;
             // SAFETY: any bytes are a valid record.
-            let mut copy = Box::new(unsafe { std::mem::zeroed::<PanicRecord>() });
-            // SAFETY: for the same reason.
+            let mut copy = Box::new(unsafe { std::mem::zeroed::<RawRecord>() });
+            // SAFETY: the device's memory is a whole record, of which any bytes are valid.
             unsafe { self.record.read(&mut *copy) }?;
             self.record.clear()?;
             panic = Some(panic_of(&copy));
@@ -130,16 +134,16 @@ impl Drop for OnGpu {
     }
 }
 
-fn panic_of(record: &PanicRecord) -> Panic {
+fn panic_of(record: &RawRecord) -> Panic {
     let payload: Box<dyn Any + Send> = match (record.kind, record.operands) {
-        (PanicRecord::OUT_OF_BOUNDS, [index, len]) => Box::new(out_of_bounds_message(index, len)),
-        (PanicRecord::LITERAL, _) => Box::new(literal(string(&record.message))),
+        (RawRecord::OUT_OF_BOUNDS, [index, len]) => Box::new(out_of_bounds_message(index, len)),
+        (RawRecord::LITERAL, _) => Box::new(literal(string(&record.message))),
         _ => Box::new(string(&record.message)),
     };
     let file = string(&record.file);
     let line = record.line;
     let column = record.column;
-    let place = Some(Place { file, line, column });
+    let place = Some(PanicLocation { file, line, column });
     Panic { payload, place }
 }
 

@@ -2,7 +2,10 @@
 
 use super::driver::{self, Entered, Event};
 use super::{Gpu, panic_record};
-use crate::backend::{Failure, Hardware, Job, Route, Signal, Slot, Stream, Trap, if_own, own};
+use crate::backend::{
+    Backend, Direction, Failure, Job, PanicRecord, RawEvent, RawStream, Slot, downcast,
+    try_downcast,
+};
 use crate::description::{Kernel, Shape, kernels};
 use hetacc_kernels::frame::BLOCK_THREADS;
 use hetacc_kernels::frame::{Launch, SLOT_BYTES, slots_in_parameter};
@@ -27,7 +30,7 @@ impl OnGpu {
     }
 }
 
-impl Stream for OnGpu {
+impl RawStream for OnGpu {
     fn allocate(&self, bytes: usize) -> Result<*mut u8, Failure> {
         let entered = self.gpu.enter()?;
         // An atomic update of a small number works on the whole word around it.
@@ -57,38 +60,42 @@ impl Stream for OnGpu {
 
     unsafe fn copy(
         &self,
-        route: Route,
+        direction: Direction,
         to: *mut u8,
         from: *const u8,
         bytes: usize,
     ) -> Result<(), Failure> {
-        // SAFETY: the contract is the same.
-        self.queue(|_| unsafe { self.raw.copy(route, to, from, bytes) })
+        // SAFETY: both sides are valid and undisturbed until the stream has made the copy.
+        self.queue(|_| unsafe { self.raw.copy(direction, to, from, bytes) })
     }
 
     unsafe fn pull(
         &self,
         to: *mut u8,
-        source: &dyn Hardware,
+        source: &dyn Backend,
         from: *const u8,
         bytes: usize,
     ) -> Result<(), Failure> {
-        let [target, source] = [self.gpu, own(source)].map(|gpu| gpu.started.context);
-        // SAFETY: the contract is the same.
+        let [target, source] = [self.gpu, downcast(source)].map(|gpu| gpu.started.context);
+        // SAFETY: each side is valid on its own GPU and undisturbed until the stream has made the copy.
         self.queue(|_| unsafe { self.raw.copy_between(target, to, source, from, bytes) })
     }
 
     unsafe fn clear(&self, memory: *mut u8, bytes: usize) -> Result<(), Failure> {
-        // SAFETY: the contract is the same.
+        // SAFETY: the memory is valid and unused until the stream has cleared it.
         self.queue(|_| unsafe { self.raw.clear(memory, bytes) })
     }
 
-    unsafe fn launch(&self, mut job: Job<'_>, trap: Option<&Arc<dyn Trap>>) -> Result<(), Failure> {
+    unsafe fn launch(
+        &self,
+        mut job: Job<'_>,
+        panic_record: Option<&Arc<dyn PanicRecord>>,
+    ) -> Result<(), Failure> {
         let kernel = job.kernel.expect("a device is always given its kernel");
         let function = self.gpu.function(kernel)?;
         let blocks = kernels::blocks(&job.launch, kernel.shape);
-        if let Some(trap) = trap {
-            job.launch.record = own::<panic_record::OnGpu>(&**trap).address();
+        if let Some(panic_record) = panic_record {
+            job.launch.record = downcast::<panic_record::OnGpu>(&**panic_record).address();
         }
         let mut frame = first_parameter(&job, kernel);
         let origins = job
@@ -105,7 +112,7 @@ impl Stream for OnGpu {
         })
     }
 
-    fn signal(&self, is_timed: bool) -> Result<Arc<dyn Signal>, Failure> {
+    fn event(&self, is_timed: bool) -> Result<Arc<dyn RawEvent>, Failure> {
         let idle = self.gpu.idle_events[usize::from(is_timed)].lock().pop();
         let recorded = self.queue(|entered| {
             let recorded = Recorded {
@@ -118,10 +125,10 @@ impl Stream for OnGpu {
         Ok(Arc::new(recorded))
     }
 
-    fn wait_for(&self, signal: &dyn Signal) -> Result<(), Failure> {
-        match if_own(signal) {
+    fn wait_for(&self, event: &dyn RawEvent) -> Result<(), Failure> {
+        match try_downcast(event) {
             Some(Recorded { event, .. }) => self.queue(|_| self.raw.wait_for(*event)),
-            None => signal.wait(),
+            None => event.wait(),
         }
     }
 
@@ -148,7 +155,7 @@ fn first_parameter(job: &Job<'_>, kernel: &Kernel) -> SmallVec<[Slot; 48]> {
     parameter.extend_from_slice(job.values);
     let mut launch = job.launch;
     if let Shape::Private { array, .. } = kernel.shape {
-        launch.team.private_bytes =
+        launch.thread_map.private_bytes =
             (job.arrays[array].len * job.compiled.arrays[array].element_bytes) as u32;
     }
     // SAFETY: the first slots have room for it, and are aligned to more than it is.
@@ -162,7 +169,7 @@ struct Recorded {
     is_timed: bool,
 }
 
-impl Signal for Recorded {
+impl RawEvent for Recorded {
     fn is_done(&self) -> bool {
         !self
             .gpu
@@ -175,9 +182,9 @@ impl Signal for Recorded {
         Ok(self.event.wait()?)
     }
 
-    fn since(&self, earlier: &dyn Signal) -> Result<Duration, Failure> {
+    fn since(&self, earlier: &dyn RawEvent) -> Result<Duration, Failure> {
         let _entered = self.gpu.enter()?;
-        Ok(self.event.since(own::<Recorded>(earlier).event)?)
+        Ok(self.event.since(downcast::<Recorded>(earlier).event)?)
     }
 }
 

@@ -1,12 +1,12 @@
-//! A launch that has outlived its call.
+//! A launch on the emulated device. It runs later than its call, so it keeps a copy of the job's arguments.
 
 use crate::backend::cpu::race_check::watch;
 use crate::backend::cpu::threads::{Lowest, Pool};
-use crate::backend::{Failure, Job, Pass, Slot, Trap, own};
+use crate::backend::{Failure, Job, PanicRecord, Pass, Slot, downcast};
 use crate::description::{Compiled, Loop};
 use crate::panic::{self, Panic};
 use crate::support::thread_pool;
-use hetacc_kernels::cpu::Course;
+use hetacc_kernels::cpu::Traversal;
 use hetacc_kernels::frame::{Launch, RawArray};
 use std::sync::Arc;
 
@@ -20,14 +20,14 @@ pub(super) struct Queued {
     pass: Pass,
     launch: Launch,
     arrays: Vec<RawArray>,
-    trap: Option<Arc<dyn Trap>>,
+    panic_record: Option<Arc<dyn PanicRecord>>,
 }
 
 impl Queued {
     /// # Safety
     ///
-    /// As for [`Stream::launch`](crate::backend::Stream::launch).
-    pub(super) unsafe fn new(job: Job<'_>, trap: Option<&Arc<dyn Trap>>) -> Queued {
+    /// As for [`RawStream::launch`](crate::backend::RawStream::launch).
+    pub(super) unsafe fn new(job: Job<'_>, panic_record: Option<&Arc<dyn PanicRecord>>) -> Queued {
         Queued {
             marked: job.marked,
             compiled: job.compiled,
@@ -35,7 +35,7 @@ impl Queued {
             pass: job.pass,
             launch: job.launch,
             arrays: job.arrays.to_vec(),
-            trap: trap.cloned(),
+            panic_record: panic_record.cloned(),
         }
     }
 
@@ -57,17 +57,20 @@ impl Queued {
             arrays: &self.arrays,
         };
         let unexpected = Lowest::default();
-        let lowest: &Lowest = self.trap.as_deref().map_or(&unexpected, |trap| own(trap));
+        let lowest: &Lowest = self
+            .panic_record
+            .as_deref()
+            .map_or(&unexpected, |panic_record| downcast(panic_record));
         let parts = job.launch.parts();
         let threads = parts
             .len()
             .div_ceil(PARTS_FOR_A_THREAD)
             .min(thread_pool::cores());
         // SAFETY: by the contract of `new`, and each part is visited once.
-        let run = |part| unsafe { lowest.run(&job, part, Course::default()) };
+        let run = |part| unsafe { lowest.run(&job, part, Traversal::default()) };
         panic::prepare_to_catch();
         match job.compiled.model.vouched {
-            0 => Pool::Crew(threads).each(parts, run),
+            0 => Pool::Private(threads).each(parts, run),
             // The author's claim is in doubt, so no two iterations may run at once.
             _ => watch(&job, || parts.for_each(run)),
         }
@@ -78,8 +81,8 @@ impl Queued {
     }
 }
 
-impl Trap for Lowest {
-    fn is_sprung(&self) -> Result<bool, Failure> {
+impl PanicRecord for Lowest {
+    fn has_panicked(&self) -> Result<bool, Failure> {
         Ok(self.has_panic())
     }
 

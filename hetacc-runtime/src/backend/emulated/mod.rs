@@ -6,7 +6,7 @@ mod specification;
 mod stream;
 
 use super::cpu::threads::Lowest;
-use super::{ALIGNMENT, Failure, Hardware, Stream, Trap, if_own};
+use super::{ALIGNMENT, Backend, Failure, PanicRecord, RawStream, try_downcast};
 use crate::description::Kernel;
 use crate::support::sync::Lock;
 use specification::Specification;
@@ -94,7 +94,10 @@ impl Emulated {
 
     fn finish(&self) -> Result<(), Failure> {
         let streams = self.streams.lock().clone();
-        streams.iter().map(Stream::wait).fold(Ok(()), Result::and)
+        streams
+            .iter()
+            .map(RawStream::wait)
+            .fold(Ok(()), Result::and)
     }
 
     /// With a given speed, books a launch that may start at `ready`, and says when it ends.
@@ -130,14 +133,14 @@ impl Emulated {
     ///
     /// `allocate` gave the memory for this size, and nothing uses it any more.
     unsafe fn free(&self, memory: *mut u8, bytes: usize) {
-        // SAFETY: by the contract.
+        // SAFETY: `allocate` made it with this size and `ALIGNMENT`, and nothing uses it any more.
         unsafe { alloc::dealloc(memory, Layout::from_size_align_unchecked(bytes, ALIGNMENT)) };
         self.unfreed_bytes.fetch_sub(bytes, Relaxed);
         self.free_bytes.fetch_add(bytes, Relaxed);
     }
 }
 
-impl Hardware for Emulated {
+impl Backend for Emulated {
     fn model(&self) -> &str {
         &self.model
     }
@@ -150,8 +153,8 @@ impl Hardware for Emulated {
         None
     }
 
-    fn link_from(&self, source: &dyn Hardware) -> Option<u32> {
-        let source = if_own::<Emulated>(source)?;
+    fn link_from(&self, source: &dyn Backend) -> Option<u32> {
+        let source = try_downcast::<Emulated>(source)?;
         let sources = &self.specification.sources;
         (sources
             .as_ref()
@@ -163,14 +166,14 @@ impl Hardware for Emulated {
         self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
-    fn stream(&'static self) -> Result<Box<dyn Stream>, Failure> {
+    fn stream(&'static self) -> Result<Box<dyn RawStream>, Failure> {
         self.grant()?;
         let stream: &Lazy = Box::leak(Box::new(Lazy::new(self)));
         self.streams.lock().push(stream);
         Ok(Box::new(stream))
     }
 
-    fn trap(&'static self) -> Result<Arc<dyn Trap>, Failure> {
+    fn panic_record(&'static self) -> Result<Arc<dyn PanicRecord>, Failure> {
         self.grant()?;
         Ok(Arc::new(Lowest::default()))
     }
@@ -191,7 +194,7 @@ impl Hardware for Emulated {
         can
     }
 
-    fn relays(&self) -> bool {
+    fn has_look_back(&self) -> bool {
         false
     }
 

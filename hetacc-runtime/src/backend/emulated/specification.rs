@@ -43,8 +43,8 @@ impl Specification {
             links.map(|(from, _)| from).collect()
         };
         Specification {
-            capacity: own(capacities, number).unwrap_or(usize::MAX),
-            speed: own(speeds, number).map(|millions: f64| millions * 1e6),
+            capacity: for_device(capacities, number).unwrap_or(usize::MAX),
+            speed: for_device(speeds, number).map(|millions: f64| millions * 1e6),
             sources: links.map(sources),
             fault: operation("HETACC_EMULATED_FAULT", number),
             refusal: operation("HETACC_EMULATED_REFUSAL", number),
@@ -69,7 +69,7 @@ fn operation(variable: &str, number: u8) -> Option<u64> {
 }
 
 /// The last value serves all further devices.
-fn own<T>(values: Option<Vec<T>>, number: u8) -> Option<T> {
+fn for_device<T>(values: Option<Vec<T>>, number: u8) -> Option<T> {
     values?
         .into_iter()
         .take(usize::from(number) + 1)

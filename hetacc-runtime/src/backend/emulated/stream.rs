@@ -2,7 +2,9 @@
 
 use super::Emulated;
 use super::launch::Queued;
-use crate::backend::{Failure, Hardware, Job, Route, Signal, Stream, Trap, if_own, own};
+use crate::backend::{
+    Backend, Direction, Failure, Job, PanicRecord, RawEvent, RawStream, downcast, try_downcast,
+};
 use crate::support::sync::Lock;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -23,11 +25,11 @@ enum Work {
     Clear(*mut u8, usize),
     Free(*mut u8, usize),
     Launch(Box<Queued>),
-    Stamp(Arc<OnceLock<Instant>>),
-    WaitFor(Stamp),
+    EmulatedEvent(Arc<OnceLock<Instant>>),
+    WaitFor(EmulatedEvent),
 }
 
-// SAFETY: the contracts of `Stream` last until the work is done, whichever thread does it.
+// SAFETY: the contracts of `RawStream` last until the work is done, whichever thread does it.
 unsafe impl Send for Work {}
 
 pub(super) struct Lazy {
@@ -116,7 +118,7 @@ impl Lazy {
                 unsafe { to.copy_from_nonoverlapping(from, bytes) };
                 Ok(())
             }),
-            // SAFETY: by the contract of `clear`.
+            // SAFETY: the memory is on the host, and is valid and unused until this work is done.
             Work::Clear(memory, bytes) => unsafe { memory.write_bytes(0, bytes) },
             // SAFETY: by the contract of `free`, and all earlier work is done.
             Work::Free(memory, bytes) => unsafe { device.free(memory, bytes) },
@@ -132,7 +134,7 @@ impl Lazy {
                     return end;
                 }
             }
-            Work::Stamp(time) => {
+            Work::EmulatedEvent(time) => {
                 time.get_or_init(|| {
                     device
                         .specification
@@ -146,7 +148,7 @@ impl Lazy {
     }
 }
 
-impl Stream for &'static Lazy {
+impl RawStream for &'static Lazy {
     fn allocate(&self, bytes: usize) -> Result<*mut u8, Failure> {
         self.device.allocate(bytes)
     }
@@ -158,7 +160,7 @@ impl Stream for &'static Lazy {
 
     unsafe fn copy(
         &self,
-        _: Route,
+        _: Direction,
         to: *mut u8,
         from: *const u8,
         bytes: usize,
@@ -169,38 +171,44 @@ impl Stream for &'static Lazy {
     unsafe fn pull(
         &self,
         to: *mut u8,
-        source: &dyn Hardware,
+        source: &dyn Backend,
         from: *const u8,
         bytes: usize,
     ) -> Result<(), Failure> {
         let no_link = || Failure::broken(String::from("it was to copy over a link that it lacks"));
         self.device.link_from(source).ok_or_else(no_link)?;
-        // SAFETY: the contract is the same.
-        unsafe { self.copy(Route::Within, to, from, bytes) }
+        // SAFETY: both devices' memory is on the host, and is valid and undisturbed until the copy is done.
+        unsafe { self.copy(Direction::Within, to, from, bytes) }
     }
 
     unsafe fn clear(&self, memory: *mut u8, bytes: usize) -> Result<(), Failure> {
         self.request(Work::Clear(memory, bytes)).map(drop)
     }
 
-    unsafe fn launch(&self, job: Job<'_>, trap: Option<&Arc<dyn Trap>>) -> Result<(), Failure> {
-        // SAFETY: the contract is the same.
-        self.request(Work::Launch(Box::new(unsafe { Queued::new(job, trap) })))
-            .map(drop)
+    unsafe fn launch(
+        &self,
+        job: Job<'_>,
+        panic_record: Option<&Arc<dyn PanicRecord>>,
+    ) -> Result<(), Failure> {
+        // SAFETY: the footprint allows the job, and its memory is valid until the stream has run it.
+        self.request(Work::Launch(Box::new(unsafe {
+            Queued::new(job, panic_record)
+        })))
+        .map(drop)
     }
 
-    fn signal(&self, _: bool) -> Result<Arc<dyn Signal>, Failure> {
+    fn event(&self, _: bool) -> Result<Arc<dyn RawEvent>, Failure> {
         let time = Arc::default();
-        Ok(Arc::new(Stamp {
+        Ok(Arc::new(EmulatedEvent {
             stream: self,
-            count: self.request(Work::Stamp(Arc::clone(&time)))?,
+            count: self.request(Work::EmulatedEvent(Arc::clone(&time)))?,
             time,
         }))
     }
 
-    fn wait_for(&self, signal: &dyn Signal) -> Result<(), Failure> {
-        let Some(stamp) = if_own::<Stamp>(signal) else {
-            return signal.wait();
+    fn wait_for(&self, event: &dyn RawEvent) -> Result<(), Failure> {
+        let Some(stamp) = try_downcast::<EmulatedEvent>(event) else {
+            return event.wait();
         };
         self.request(Work::WaitFor(stamp.clone())).map(drop)
     }
@@ -219,19 +227,19 @@ impl Stream for &'static Lazy {
 }
 
 #[derive(Clone)]
-struct Stamp {
+struct EmulatedEvent {
     stream: &'static Lazy,
     count: u64,
     time: Arc<OnceLock<Instant>>,
 }
 
-impl Stamp {
+impl EmulatedEvent {
     fn time(&self) -> Instant {
-        *self.time.get().expect("the signal is done")
+        *self.time.get().expect("the event is done")
     }
 }
 
-impl Signal for Stamp {
+impl RawEvent for EmulatedEvent {
     fn is_done(&self) -> bool {
         self.stream.done.load(Acquire) >= self.count
     }
@@ -247,7 +255,7 @@ impl Signal for Stamp {
         self.stream.wait_until(self.count)
     }
 
-    fn since(&self, earlier: &dyn Signal) -> Result<Duration, Failure> {
-        Ok((self.time()).saturating_duration_since(own::<Stamp>(earlier).time()))
+    fn since(&self, earlier: &dyn RawEvent) -> Result<Duration, Failure> {
+        Ok((self.time()).saturating_duration_since(downcast::<EmulatedEvent>(earlier).time()))
     }
 }

@@ -1,14 +1,16 @@
-//! Where a call's arrays are on each device, and what has to move for it.
+//! Finds room for a call's arrays on each device.
+//!
+//! Invariant: the arrays stay locked, and cannot be evicted, until the call's work has been queued.
 
-use super::operands::{Operand, Place};
-use super::share::Portion;
-use super::{Refusal, Request};
-use crate::accelerator::{Accelerator, Block, Mark, Shortage};
-use crate::backend::{Failure, Trap};
-use crate::device::Venue;
-use crate::plan::{self, Cut, Pace};
-use crate::store::eviction::{Admission, make_room};
-use crate::store::{HostArray, Locks, NEVER_UPLOADED, Part, Store};
+use super::operands::{Operand, Storage};
+use super::share::DeviceShare;
+use super::{Call, Refusal};
+use crate::backend::{Failure, PanicRecord};
+use crate::coherence::eviction::{Admission, make_room};
+use crate::coherence::{Coherence, HostArray, Locks, NEVER_UPLOADED, Subarray, allocation};
+use crate::context::{Allocation, Context, DeviceFailure, Fence};
+use crate::device::Target;
+use crate::plan::{self, Chunking, Pipelining};
 use hetacc_footprint::Ranges;
 use hetacc_kernels::frame::Launch;
 use smallvec::SmallVec;
@@ -18,7 +20,7 @@ use std::sync::Arc;
 
 /// The fields are dropped in order: the admission covers the memory.
 pub(super) struct Placed<'a> {
-    /// For each portion.
+    /// For each share.
     pub(super) each: SmallVec<[Placement<'a>; 1]>,
     pub(super) locks: Locks<'a>,
     pub(super) admission: Option<Admission>,
@@ -27,31 +29,33 @@ pub(super) struct Placed<'a> {
 pub(super) struct Placement<'a> {
     pub(super) operands: SmallVec<[Operand<'a>; 4]>,
     pub(super) schedule: Schedule,
-    pub(super) totals: Block,
-    pub(super) prefixes: Block,
-    /// The launches of the iterations that the device repeats, with a trap of their own.
-    pub(super) rims: Vec<Launch>,
-    pub(super) rim_trap: Option<Arc<dyn Trap>>,
-    blocks: Vec<Block>,
+    pub(super) totals: Allocation,
+    pub(super) prefixes: Allocation,
+    /// The launches of the iterations that the device repeats, with a panic record of their own.
+    pub(super) redundant_halos: Vec<Launch>,
+    pub(super) redundant_halo_panic_record: Option<Arc<dyn PanicRecord>>,
+    allocations: Vec<Allocation>,
 }
 
 pub(super) enum Schedule {
     AtOnce,
-    Chunks(Arc<Cut>, Pace),
-    /// These parts first, and the others once their halos have arrived at the mark.
-    InteriorFirst(Range<u32>, Mark),
+    Chunks(Arc<Chunking>, Pipelining),
+    /// These parts first, and the others once their halos have arrived at the fence.
+    InteriorFirst(Range<u32>, Fence),
 }
 
 /// Finds room for the loop, and queues whatever must come before its own copies.
 pub(super) fn place<'a>(
-    whole: Request<'a>,
-    portions: &[Portion<'a>],
+    whole: Call<'a>,
+    shares: &[DeviceShare<'a>],
     may_stream: bool,
     may_chunk: bool,
 ) -> Result<Placed<'a>, Refusal> {
-    let mut placed = match find_room(whole, portions) {
-        Err((_, Failure::Full)) if may_stream && portions.iter().all(|own| own.deck.is_none()) => {
-            return Ok(super::streaming::place(whole, portions)?);
+    let mut placed = match find_room(whole, shares) {
+        Err((_, Failure::Full))
+            if may_stream && shares.iter().all(|share| share.work_queue.is_none()) =>
+        {
+            return Ok(super::streaming::place(whole, shares)?);
         }
         other => other?,
     };
@@ -59,48 +63,49 @@ pub(super) fn place<'a>(
     // A copy from a device must be queued before that device's kernel is ordered, since the kernel may
     // repeat a neighbour's iterations, and so overwrite what the neighbour needs or must keep.
     let mut has_halos = SmallVec::<[bool; 8]>::new();
-    for (portion, placement) in portions.iter().zip(each.iter_mut()) {
-        if let Venue::One(device) = portion.scheme.target
+    for (share, placement) in shares.iter().zip(each.iter_mut()) {
+        if let Target::One(device) = share.config.target
             && !whole.is_chosen
         {
-            whole
-                .check_presence(|part, needed| locks.get(part.store).absence_on(device, needed))?;
+            check_presence(whole, |subarray, needed| {
+                locks.get(subarray.coherence).absence_on(device, needed)
+            })?;
         }
         has_halos.push(
             placement
-                .find_uploads(portion, locks)
-                .map_err(portion.blame())?,
+                .find_uploads(share, locks)
+                .map_err(share.blame())?,
         );
     }
-    for (portion, placement) in portions.iter().zip(each.iter_mut()) {
+    for (share, placement) in shares.iter().zip(each.iter_mut()) {
         placement
-            .find_downloads(portion, locks)
-            .map_err(portion.blame())?;
+            .find_downloads(share, locks)
+            .map_err(share.blame())?;
     }
-    for ((portion, placement), has_halos) in portions.iter().zip(each).zip(has_halos) {
+    for ((share, placement), has_halos) in shares.iter().zip(each).zip(has_halos) {
         if may_chunk {
-            placement.consider_chunks(portion);
+            placement.consider_chunks(share);
         }
         placement
-            .order(portion, locks, has_halos)
-            .map_err(portion.blame())?;
+            .order(share, locks, has_halos)
+            .map_err(share.blame())?;
     }
     Ok(placed)
 }
 
-fn find_room<'a>(whole: Request<'a>, portions: &[Portion<'a>]) -> Result<Placed<'a>, Shortage> {
-    for portion in portions {
-        let limit = portion.lane.device.budget.limit();
-        if limit != usize::MAX && portion.deck.is_none() && portion.bytes_whole() > limit {
-            return Err((portion.lane.device, Failure::Full));
+fn find_room<'a>(whole: Call<'a>, shares: &[DeviceShare<'a>]) -> Result<Placed<'a>, DeviceFailure> {
+    for share in shares {
+        let limit = share.stream.device.budget.limit();
+        if limit != usize::MAX && share.work_queue.is_none() && bytes_whole(share) > limit {
+            return Err((share.stream.device, Failure::Full));
         }
     }
-    let stores = || whole.residents().map(|(_, part)| part.store);
+    let states = || whole.residents().map(|(_, subarray)| subarray.coherence);
     let attempt = || {
-        let mut locks = Locks::of(stores());
+        let mut locks = Locks::of(states());
         let mut each = SmallVec::new();
-        for portion in portions {
-            each.push(portion.allocate(&mut locks).map_err(portion.blame())?);
+        for share in shares {
+            each.push(allocate(share, &mut locks).map_err(share.blame())?);
         }
         Ok(Placed {
             each,
@@ -109,182 +114,198 @@ fn find_room<'a>(whole: Request<'a>, portions: &[Portion<'a>]) -> Result<Placed<
         })
     };
     // Its own arrays give way too, unless their room is all that they could need.
-    let is_spared = |store: &Arc<Store>, device: &Accelerator| {
-        portions.iter().all(Portion::keeps_arrays_whole)
-            && stores().any(|own| Arc::ptr_eq(own, store))
-            && store.lock().is_whole_on(device)
+    let is_spared = |coherence: &Arc<Coherence>, device: &Context| {
+        shares.iter().all(keeps_arrays_whole)
+            && states().any(|used| Arc::ptr_eq(used, coherence))
+            && allocation::is_whole_on(&coherence.lock(), device)
     };
-    let devices = portions.iter().map(|portion| portion.lane.device);
+    let devices = shares.iter().map(|share| share.stream.device);
     let (mut placed, admission) = make_room(devices, is_spared, whole.marked.site(), attempt)?;
     placed.admission = Some(admission);
     Ok(placed)
 }
 
-impl Request<'_> {
-    /// `absence` says why some elements of a store are not `present`, if they are not.
-    fn check_presence(
-        self,
-        mut absence: impl FnMut(&Part<'_>, Ranges) -> Option<String>,
-    ) -> Result<(), Refusal> {
-        for (array, own) in self.arrays.iter().enumerate() {
-            if !own.must_be_present || own.element.size() == 0 {
-                continue;
-            }
-            let needed = &self.verdict.footprint.arrays[array].needed();
-            if needed.is_empty() {
-                continue;
-            }
-            let cause = match self.resident(array) {
-                Some(part) => absence(&part, part.at_each(needed).collect()),
-                None => Some(String::from(NEVER_UPLOADED)),
-            };
-            cause.map_or(Ok(()), |cause| Err(Refusal::Absent(array, cause)))?;
+/// `absence` says why some elements of a coherence state are not `present`, if they are not.
+fn check_presence(
+    call: Call<'_>,
+    mut absence: impl FnMut(&Subarray<'_>, Ranges) -> Option<String>,
+) -> Result<(), Refusal> {
+    for (array, host_array) in call.arrays.iter().enumerate() {
+        if !host_array.must_be_present || host_array.element.size() == 0 {
+            continue;
         }
-        Ok(())
+        let needed = &call.plan.footprint.arrays[array].needed();
+        if needed.is_empty() {
+            continue;
+        }
+        let cause = match call.resident(array) {
+            Some(subarray) => absence(&subarray, subarray.at_each(needed).collect()),
+            None => Some(String::from(NEVER_UPLOADED)),
+        };
+        cause.map_or(Ok(()), |cause| Err(Refusal::Absent(array, cause)))?;
     }
-
-    /// Where loops are split, an element is `present` if any device has it.
-    pub(super) fn check_presence_anywhere(self) -> Result<(), Refusal> {
-        self.check_presence(|part, needed| {
-            let locked = part.store.lock();
-            locked.absence(&locked.on_no_device(needed))
-        })
-    }
+    Ok(())
 }
 
-impl<'a> Portion<'a> {
-    /// A device that has no others beside it may need any element next.
-    fn keeps_arrays_whole(&self) -> bool {
-        !matches!(self.scheme.target, Venue::Several(..))
-    }
+/// Where loops are split, an element is `present` if any device has it.
+pub(super) fn check_presence_anywhere(call: Call<'_>) -> Result<(), Refusal> {
+    check_presence(call, |subarray, needed| {
+        let locked = subarray.coherence.lock();
+        locked.absence(&locked.on_no_device(needed))
+    })
+}
 
-    /// The store's elements that the device needs room for.
-    fn room(&self, array: usize, part: &Part<'_>) -> Option<Range<usize>> {
-        let span = &self.reach().spans[array];
-        (!span.is_empty()).then(|| match self.keeps_arrays_whole() {
-            true => 0..part.store.len(),
-            false => part.at(span.clone()),
-        })
-    }
+/// A device that has no others beside it may need any element next.
+fn keeps_arrays_whole<'a>(share: &DeviceShare<'a>) -> bool {
+    !matches!(share.config.target, Target::Several(..))
+}
 
-    /// The arrays that are parts of one store.
-    pub(super) fn sharers(&self, store: &Arc<Store>) -> impl Iterator<Item = usize> {
-        let residents = self.request.residents();
-        residents.filter_map(move |(array, part)| Arc::ptr_eq(part.store, store).then_some(array))
-    }
+/// The coherence state's elements that the device needs room for.
+fn room<'a>(
+    share: &DeviceShare<'a>,
+    array: usize,
+    subarray: &Subarray<'_>,
+) -> Option<Range<usize>> {
+    let span = &share.reach().spans[array];
+    (!span.is_empty()).then(|| match keeps_arrays_whole(share) {
+        true => 0..subarray.coherence.len(),
+        false => subarray.at(span.clone()),
+    })
+}
 
-    fn bytes_whole(&self) -> usize {
-        let bytes = self.request.arrays.iter().enumerate().map(|(array, own)| {
-            let len = match self.request.resident(array) {
-                Some(part) if self.sharers(part.store).next() != Some(array) => 0,
-                Some(part) => self.room(array, &part).map_or(0, |room| room.len()),
-                None => self.reach().spans[array].len(),
+/// The arrays that are parts of one coherence state.
+pub(super) fn sharers<'a>(
+    share: &DeviceShare<'a>,
+    coherence: &Arc<Coherence>,
+) -> impl Iterator<Item = usize> {
+    let residents = share.call.residents();
+    residents.filter_map(move |(array, subarray)| {
+        Arc::ptr_eq(subarray.coherence, coherence).then_some(array)
+    })
+}
+
+fn bytes_whole<'a>(share: &DeviceShare<'a>) -> usize {
+    let bytes = share
+        .call
+        .arrays
+        .iter()
+        .enumerate()
+        .map(|(array, host_array)| {
+            let len = match share.call.resident(array) {
+                Some(subarray) if sharers(share, subarray.coherence).next() != Some(array) => 0,
+                Some(subarray) => room(share, array, &subarray).map_or(0, |room| room.len()),
+                None => share.reach().spans[array].len(),
             };
-            Block::bytes(own.element, len)
+            Allocation::bytes(host_array.element, len)
         });
-        bytes.sum::<usize>() + self.bytes_of_folds()
-    }
+    bytes.sum::<usize>() + bytes_of_folds(share)
+}
 
-    /// Those of a part's total and prefix that take the device's memory.
-    fn folds(&self) -> [Layout; 2] {
-        let folding = self.request.folding;
-        [
-            self.mailbox
-                .as_ref()
-                .map_or(folding.total, |_| Layout::new::<()>()),
-            folding.prefix,
-        ]
-    }
+/// Those of a part's total and prefix that take the device's memory.
+fn folds<'a>(share: &DeviceShare<'a>) -> [Layout; 2] {
+    let folding = share.call.folding;
+    [
+        share
+            .mapped_totals
+            .as_ref()
+            .map_or(folding.total, |_| Layout::new::<()>()),
+        folding.prefix,
+    ]
+}
 
-    pub(super) fn bytes_of_folds(&self) -> usize {
-        self.folds()
-            .map(|each| Block::bytes(each, self.parts.len()))
-            .iter()
-            .sum()
-    }
+pub(super) fn bytes_of_folds<'a>(share: &DeviceShare<'a>) -> usize {
+    folds(share)
+        .map(|each| Allocation::bytes(each, share.parts.len()))
+        .iter()
+        .sum()
+}
 
-    /// With room for its folds alone.
-    pub(super) fn begin(&self) -> Result<Placement<'a>, Failure> {
-        let [totals, prefixes] = self
-            .folds()
-            .map(|each| Block::new(self.lane, each, self.parts.len()));
-        Ok(Placement {
-            operands: SmallVec::new(),
-            schedule: Schedule::AtOnce,
-            totals: totals?,
-            prefixes: prefixes?,
-            rims: Vec::new(),
-            rim_trap: None,
-            blocks: Vec::new(),
-        })
-    }
+/// With room for its folds alone.
+pub(super) fn begin<'a>(share: &DeviceShare<'a>) -> Result<Placement<'a>, Failure> {
+    let [totals, prefixes] =
+        folds(share).map(|each| Allocation::new(share.stream, each, share.parts.len()));
+    Ok(Placement {
+        operands: SmallVec::new(),
+        schedule: Schedule::AtOnce,
+        totals: totals?,
+        prefixes: prefixes?,
+        redundant_halos: Vec::new(),
+        redundant_halo_panic_record: None,
+        allocations: Vec::new(),
+    })
+}
 
-    fn allocate(&self, locks: &mut Locks<'a>) -> Result<Placement<'a>, Failure> {
-        let request = self.request;
-        let mut placement = self.begin()?;
-        // A store's room may move as it grows, so all of that comes first.
-        for (array, part) in request.residents() {
-            if let Some(room) = self.room(array, &part) {
-                locks.get(part.store).make_room(self.lane, room)?;
+fn allocate<'a>(share: &DeviceShare<'a>, locks: &mut Locks<'a>) -> Result<Placement<'a>, Failure> {
+    let call = share.call;
+    let mut placement = begin(share)?;
+    // A coherence state's room may move as it grows, so all of that comes first.
+    for (array, subarray) in call.residents() {
+        if let Some(room) = room(share, array, &subarray) {
+            allocation::make_room(locks.get(subarray.coherence), share.stream, room)?;
+        }
+    }
+    for (array, host_array) in call.arrays.iter().enumerate() {
+        let span = share.reach().spans[array].clone();
+        let resident = call.resident(array).filter(|_| !span.is_empty());
+        let storage = match (&resident, window(share, array)) {
+            (Some(subarray), _) => {
+                let origin = locks.get(subarray.coherence).origin(share.stream);
+                Storage::Whole(
+                    origin.wrapping_add(subarray.elements.start * host_array.element.size()),
+                )
             }
-        }
-        for (array, own) in request.arrays.iter().enumerate() {
-            let span = self.reach().spans[array].clone();
-            let resident = request.resident(array).filter(|_| !span.is_empty());
-            let place = match (&resident, self.window(array)) {
-                (Some(part), _) => {
-                    let origin = locks.get(part.store).origin(self.lane);
-                    Place::Whole(origin.wrapping_add(part.elements.start * own.element.size()))
-                }
-                (None, Some(len)) => Place::Windows(vec![placement.room_for(own, 0..len)?]),
-                (None, None) => Place::Whole(placement.room_for(own, span)?),
-            };
-            placement
-                .operands
-                .push(Operand::new(request, array, place, resident));
-        }
-        self.plan_rims(&mut placement)?;
-        Ok(placement)
+            (None, Some(len)) => Storage::Windows(vec![placement.room_for(host_array, 0..len)?]),
+            (None, None) => Storage::Whole(placement.room_for(host_array, span)?),
+        };
+        placement
+            .operands
+            .push(Operand::new(call, array, storage, resident));
     }
+    plan_redundant_halos(share, &mut placement)?;
+    Ok(placement)
+}
 
-    /// Where chunks are dealt, the length of the window that the array's elements pass through, unless
-    /// each device has them all.
-    fn window(&self, array: usize) -> Option<usize> {
-        let cut = self.deck?.cut;
-        let stretch = self.request.stretch;
-        let is_worth_it = !stretch.extents[array].written.is_empty()
-            || cut.window(array) < stretch.spans[array].len();
-        (is_worth_it && cut.keeps_writes_apart(array)).then(|| cut.window(array))
-    }
+/// Where chunks are dealt, the length of the window that the array's elements pass through, unless
+/// each device has them all.
+fn window<'a>(share: &DeviceShare<'a>, array: usize) -> Option<usize> {
+    let chunking = share.work_queue?.chunking;
+    let range = share.call.range;
+    let is_worth_it = !range.extents[array].written.is_empty()
+        || chunking.window(array) < range.spans[array].len();
+    (is_worth_it && chunking.keeps_writes_apart(array)).then(|| chunking.window(array))
+}
 
-    fn plan_rims(&self, placement: &mut Placement<'a>) -> Result<(), Failure> {
-        let Request {
-            verdict,
-            folding,
-            stretch,
-            ..
-        } = self.request;
-        let stage = self.scheme.main;
-        let own = &stretch.outer;
-        let reach = &self.reach().outer;
-        for outer in [reach.start..own.start, own.end..reach.end]
-            .into_iter()
-            .filter(|rim| !rim.is_empty())
-        {
-            let team = plan::rim_team(&verdict.footprint, stage.kernel, folding, outer);
-            let (grid, team) = team.ok_or(Failure::Full)?;
-            let totals = Block::new(self.lane, folding.total, grid.parts() as usize)?;
-            placement.rims.push(Launch {
-                team,
-                ..Launch::whole(grid, totals.first, std::ptr::null())
-            });
-            placement.blocks.push(totals);
-        }
-        if stage.may_panic && !placement.rims.is_empty() {
-            placement.rim_trap = Some(self.lane.device.hardware.trap()?);
-        }
-        Ok(())
+fn plan_redundant_halos<'a>(
+    share: &DeviceShare<'a>,
+    placement: &mut Placement<'a>,
+) -> Result<(), Failure> {
+    let Call {
+        plan,
+        folding,
+        range,
+        ..
+    } = share.call;
+    let stage = share.config.main;
+    let assigned = &range.outer;
+    let reach = &share.reach().outer;
+    for outer in [reach.start..assigned.start, assigned.end..reach.end]
+        .into_iter()
+        .filter(|redundant_halo| !redundant_halo.is_empty())
+    {
+        let thread_map =
+            plan::redundant_halo_thread_map(&plan.footprint, stage.kernel, folding, outer);
+        let (grid, thread_map) = thread_map.ok_or(Failure::Full)?;
+        let totals = Allocation::new(share.stream, folding.total, grid.parts() as usize)?;
+        placement.redundant_halos.push(Launch {
+            thread_map,
+            ..Launch::whole(grid, totals.first, std::ptr::null())
+        });
+        placement.allocations.push(totals);
     }
+    if stage.may_panic && !placement.redundant_halos.is_empty() {
+        placement.redundant_halo_panic_record = Some(share.stream.device.backend.panic_record()?);
+    }
+    Ok(())
 }
 
 impl Placement<'_> {
@@ -298,9 +319,9 @@ impl Placement<'_> {
             elements.end <= array.len,
             "a footprint lies within its array"
         );
-        let block = Block::new(self.totals.lane, array.element, elements.len())?;
-        let origin = (block.first).wrapping_sub(elements.start * array.element.size());
-        self.blocks.push(block);
+        let allocation = Allocation::new(self.totals.stream, array.element, elements.len())?;
+        let origin = (allocation.first).wrapping_sub(elements.start * array.element.size());
+        self.allocations.push(allocation);
         Ok(origin)
     }
 
@@ -309,17 +330,17 @@ impl Placement<'_> {
     }
 
     /// Where the total of part 0 is, or would be.
-    pub(super) fn totals_origin(&self, portion: &Portion<'_>) -> *mut u8 {
-        let first = portion
-            .mailbox
+    pub(super) fn totals_origin(&self, share: &DeviceShare<'_>) -> *mut u8 {
+        let first = share
+            .mapped_totals
             .as_ref()
-            .map_or(self.totals.first, |mailbox| mailbox.first);
-        first.wrapping_sub(portion.parts.start as usize * portion.request.folding.total.size())
+            .map_or(self.totals.first, |mapped_totals| mapped_totals.first);
+        first.wrapping_sub(share.parts.start as usize * share.call.folding.total.size())
     }
 
     /// The same for its prefix.
-    pub(super) fn prefixes_origin(&self, portion: &Portion<'_>) -> *mut u8 {
+    pub(super) fn prefixes_origin(&self, share: &DeviceShare<'_>) -> *mut u8 {
         (self.prefixes.first)
-            .wrapping_sub(portion.parts.start as usize * portion.request.folding.prefix.size())
+            .wrapping_sub(share.parts.start as usize * share.call.folding.prefix.size())
     }
 }

@@ -1,58 +1,65 @@
 //! Each device's own copies of the `atomic` arrays that several update. The host merges them.
 
-use super::Request;
+use super::Call;
+use crate::coherence::HostArray;
 use crate::description::Gathered;
-use crate::panic::{Panic, Place};
-use crate::store::HostArray;
+use crate::panic::{Panic, PanicLocation};
 
 /// The arrays as each of some devices sees them.
 #[derive(Default)]
-pub(super) struct Apart<'a> {
+pub(super) struct AtomicCopies<'a> {
     pub(super) arrays: Vec<Vec<HostArray<'a>>>,
     merged: Vec<Merged>,
 }
 
 struct Merged {
-    of: &'static Gathered,
+    gathered: &'static Gathered,
     seed: Vec<u64>,
     copies: Vec<Vec<u64>>,
 }
 
-impl<'a> Request<'a> {
-    /// Brings the arrays home that are `merged` or `detached`. So many devices each get a copy of the
-    /// first kind, and share the host's own elements of the second.
-    pub(super) fn apart(self, devices: usize, merged: &[usize], detached: &[usize]) -> Apart<'a> {
-        let mut apart = Apart::default();
-        if merged.is_empty() && detached.is_empty() {
-            return apart;
-        }
-        let again = |_| self.arrays.iter().map(HostArray::again).collect();
-        apart.arrays = (0..devices).map(again).collect();
-        for &array in merged.iter().chain(detached) {
-            let own = &self.arrays[array];
-            self.bring_one_home(array);
-            let Some(of) = self.gathered(array).filter(|_| merged.contains(&array)) else {
-                (apart.arrays.iter_mut())
-                    .for_each(|arrays| arrays[array] = own.detached(own.first));
-                continue;
-            };
-            // The copies are of the whole array, which is borrowed mutably.
-            if let Some(part) = own.part() {
-                part.open(part.elements.clone(), true, self.marked.site());
-            }
-            // SAFETY: the array is home.
-            let seed = unsafe { of.seed(own.first, own.bytes()) };
-            let mut copies = vec![seed.clone(); devices];
-            for (arrays, copy) in apart.arrays.iter_mut().zip(&mut copies) {
-                arrays[array] = own.detached(copy.as_mut_ptr().cast());
-            }
-            apart.merged.push(Merged { of, seed, copies });
-        }
-        apart
+/// Brings the arrays to the host that are `merged` or `detached`. So many devices each get a copy of the
+/// first kind, and share the host's own elements of the second.
+pub(super) fn make<'a>(
+    call: Call<'a>,
+    devices: usize,
+    merged: &[usize],
+    detached: &[usize],
+) -> AtomicCopies<'a> {
+    let mut atomic_copies = AtomicCopies::default();
+    if merged.is_empty() && detached.is_empty() {
+        return atomic_copies;
     }
+    let again = |_| call.arrays.iter().map(HostArray::again).collect();
+    atomic_copies.arrays = (0..devices).map(again).collect();
+    for &array in merged.iter().chain(detached) {
+        let host_array = &call.arrays[array];
+        call.download_operand(array);
+        let Some(gathered) = call.gathered(array).filter(|_| merged.contains(&array)) else {
+            (atomic_copies.arrays.iter_mut())
+                .for_each(|arrays| arrays[array] = host_array.detached(host_array.first));
+            continue;
+        };
+        // The copies are of the whole array, which is borrowed mutably.
+        if let Some(subarray) = host_array.subarray() {
+            subarray.open(subarray.elements.clone(), true, call.marked.site());
+        }
+        // SAFETY: the array is on the host.
+        let seed = unsafe { gathered.seed(host_array.first, host_array.bytes()) };
+        let mut copies = vec![seed.clone(); devices];
+        for (arrays, copy) in atomic_copies.arrays.iter_mut().zip(&mut copies) {
+            arrays[array] = host_array.detached(copy.as_mut_ptr().cast());
+        }
+        atomic_copies.merged.push(Merged {
+            gathered,
+            seed,
+            copies,
+        });
+    }
+    atomic_copies
 }
 
-impl Apart<'_> {
+impl AtomicCopies<'_> {
     pub(super) fn has_copies(&self) -> bool {
         !self.merged.is_empty()
     }
@@ -62,22 +69,29 @@ impl Apart<'_> {
     /// # Safety
     ///
     /// It was made of this request, and no work uses the copies any more.
-    pub(super) unsafe fn merge(&self, request: Request<'_>) -> Option<Panic> {
-        self.merged.iter().find_map(|Merged { of, seed, copies }| {
-            let array = &request.arrays[of.array];
-            // SAFETY: by the contract, and the array is home since it was copied.
-            let apply =
-                |copy: &Vec<u64>| unsafe { of.apply([seed, copy], array.first, array.bytes()) };
-            let message = copies.iter().try_for_each(apply).err()?;
-            let file = request.marked.file.to_owned();
-            Some(Panic {
-                payload: Box::new(message),
-                place: of.checked_at.map(|line| Place {
-                    file,
-                    line,
-                    column: 1,
-                }),
-            })
-        })
+    pub(super) unsafe fn merge(&self, call: Call<'_>) -> Option<Panic> {
+        self.merged.iter().find_map(
+            |Merged {
+                 gathered,
+                 seed,
+                 copies,
+             }| {
+                let array = &call.arrays[gathered.array];
+                // SAFETY: by the contract, and the array is on the host since it was copied.
+                let apply = |copy: &Vec<u64>| unsafe {
+                    gathered.apply([seed, copy], array.first, array.bytes())
+                };
+                let message = copies.iter().try_for_each(apply).err()?;
+                let file = call.marked.file.to_owned();
+                Some(Panic {
+                    payload: Box::new(message),
+                    place: gathered.checked_at.map(|line| PanicLocation {
+                        file,
+                        line,
+                        column: 1,
+                    }),
+                })
+            },
+        )
     }
 }

@@ -1,14 +1,17 @@
-//! One pass of a device over its iterations, with its copies.
+//! Queues one pass on one device: uploads, kernel launches and downloads, in chunks that overlap where it
+//! is large.
+//!
+//! Invariant: chunks start in order, so all iterations before one that panics are run.
 
-use super::Stage;
+use super::KernelChoice;
 use super::allocation::{Placement, Schedule};
-use super::operands::{Operand, Place};
-use super::share::Portion;
-use super::work_queue::Deck;
-use crate::accelerator::{Lane, Shortage, Transfer};
-use crate::backend::{Failure, Pass, Route, Signal, Trap};
+use super::operands::{Operand, Storage};
+use super::share::DeviceShare;
+use super::work_queue::WorkQueue;
+use crate::backend::{Direction, Failure, PanicRecord, Pass, RawEvent};
+use crate::context::{DeviceFailure, Stream, Transfer, transfer};
 use crate::description::kernels;
-use crate::plan::{self, Chunk, Cut, Pace, pacing};
+use crate::plan::{self, Chunk, Chunking, Pipelining, pacing};
 use crate::report::Tally;
 use crate::support::sync::Lock;
 use hetacc_footprint::Ranges;
@@ -23,20 +26,20 @@ use std::time::Instant;
 /// A loop with this many parts takes far longer than a checkpoint after it does.
 const PARTS_WORTH_A_CHECKPOINT: usize = 1 << 12;
 
-pub(super) struct Sweep<'s, 'a> {
-    portion: &'s mut Portion<'a>,
+pub(super) struct DevicePass<'s, 'a> {
+    share: &'s mut DeviceShare<'a>,
     placement: &'s Placement<'a>,
-    stage: Stage,
+    stage: KernelChoice,
     launch: Launch,
     tally: Lock<Tally>,
-    /// If it is timed, the signal before its first copy.
-    start: Option<Arc<dyn Signal>>,
+    /// If it is timed, the event before its first copy.
+    start: Option<Arc<dyn RawEvent>>,
 }
 
 // SAFETY: threads use only the operands, the cut and what makes a `Job`, each for chunks of its own.
-unsafe impl Sync for Sweep<'_, '_> {}
+unsafe impl Sync for DevicePass<'_, '_> {}
 // SAFETY: the same, for the thread that takes its steps.
-unsafe impl Send for Sweep<'_, '_> {}
+unsafe impl Send for DevicePass<'_, '_> {}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Step {
@@ -54,15 +57,21 @@ pub(super) enum Step {
 struct Transfers<'o>(SmallVec<[(Transfer, &'o AtomicUsize); 8]>);
 
 impl<'o> Transfers<'o> {
-    fn add(&mut self, operand: &'o Operand<'_>, route: Route, origin: *mut u8, elements: &Ranges) {
-        let moved = &operand.moved[usize::from(route == Route::Down)];
+    fn add(
+        &mut self,
+        operand: &'o Operand<'_>,
+        direction: Direction,
+        origin: *mut u8,
+        elements: &Ranges,
+    ) {
+        let moved = &operand.moved[usize::from(direction == Direction::Down)];
         let transfers = elements
             .iter()
             .map(|each| operand.host.transfer(origin, each));
         (self.0).extend(
             transfers
-                .filter(|own| own.bytes != 0)
-                .map(|own| (own, moved)),
+                .filter(|transfer| transfer.bytes != 0)
+                .map(|transfer| (transfer, moved)),
         );
     }
 
@@ -75,26 +84,26 @@ impl<'o> Transfers<'o> {
     }
 }
 
-impl<'s, 'a> Sweep<'s, 'a> {
-    /// The placement is the portion's, and its lane is ready.
+impl<'s, 'a> DevicePass<'s, 'a> {
+    /// The placement is the share's, and its stream is ready.
     pub(super) fn new(
-        portion: &'s mut Portion<'a>,
+        share: &'s mut DeviceShare<'a>,
         placement: &'s Placement<'a>,
-        stage: Stage,
+        stage: KernelChoice,
     ) -> Self {
-        let prefixes = placement.prefixes_origin(portion);
+        let prefixes = placement.prefixes_origin(share);
         let totals = match stage.pass {
             Pass::Measure => prefixes,
-            _ => placement.totals_origin(portion),
+            _ => placement.totals_origin(share),
         };
         let launch = Launch {
-            team: portion.scheme.team,
-            ..Launch::whole(portion.scheme.grid, totals, prefixes)
+            thread_map: share.config.thread_map,
+            ..Launch::whole(share.config.grid, totals, prefixes)
         };
-        portion.ran.clear();
-        let tally = Lock::new(std::mem::take(&mut portion.tally));
-        Sweep {
-            portion,
+        share.ran.clear();
+        let tally = Lock::new(std::mem::take(&mut share.tally));
+        DevicePass {
+            share,
             placement,
             stage,
             launch,
@@ -105,35 +114,37 @@ impl<'s, 'a> Sweep<'s, 'a> {
 
     /// Whether its steps may take the host's time, or wait for the device.
     pub(super) fn occupies_host(&self) -> bool {
-        self.portion.deck.is_some()
-            || self.portion.request.paced.is_some()
+        self.share.work_queue.is_some()
+            || self.share.call.paced.is_some()
             || self.placement.operands.iter().any(Operand::moves)
     }
 
     /// Each step is taken once, in the order in which they are declared.
-    pub(super) fn take(&mut self, steps: &[Step]) -> Result<(), Shortage> {
-        let lane = self.portion.lane;
+    pub(super) fn take(&mut self, steps: &[Step]) -> Result<(), DeviceFailure> {
+        let stream = self.share.stream;
         // SAFETY: the grid and the pass come from the footprint, and the placement has room for each
         // part's total and prefix. The host's arrays are borrowed until the caller has waited for direct
         // copies or recorded them, and only one that is borrowed mutably has written elements.
         let take = |step: &Step| unsafe {
             match step {
                 Step::Upload => {
-                    self.start = self.signal(lane)?;
-                    lane.copy(Route::Up, self.shared(Route::Up).make())
+                    self.start = self.event(stream)?;
+                    transfer::copy(stream, Direction::Up, self.shared(Direction::Up).make())
                 }
-                Step::Wait if self.occupies_host() => lane.wait(),
+                Step::Wait if self.occupies_host() => stream.wait(),
                 Step::Wait => Ok(()),
-                Step::Compute => self.compute(lane),
+                Step::Compute => self.compute(stream),
                 Step::Download => {
-                    let down = self.shared(Route::Down);
-                    if !down.0.is_empty() && (self.has_all_values() || self.has_ended_well(lane)?) {
-                        lane.copy(Route::Down, down.make())?;
+                    let down = self.shared(Direction::Down);
+                    if !down.0.is_empty()
+                        && (self.has_all_values() || self.has_ended_well(stream)?)
+                    {
+                        transfer::copy(stream, Direction::Down, down.make())?;
                     }
                     let timing = self
                         .start
                         .clone()
-                        .zip(self.signal(lane)?)
+                        .zip(self.event(stream)?)
                         .map(<[_; 2]>::from);
                     self.tally.lock().all.timings.extend(timing);
                     Ok(())
@@ -141,57 +152,66 @@ impl<'s, 'a> Sweep<'s, 'a> {
             }
         };
         let taken = steps.iter().try_for_each(take);
-        taken.map_err(self.portion.blame()).inspect_err(|_| {
-            self.portion.deck.inspect(|deck| deck.call_off());
+        taken.map_err(self.share.blame()).inspect_err(|_| {
+            self.share
+                .work_queue
+                .inspect(|work_queue| work_queue.cancel());
         })
     }
 
-    /// Tells the portion what it has done.
-    pub(super) fn end(self) -> Result<(), Shortage> {
-        let Sweep {
-            portion,
+    /// Tells the share what it has done.
+    pub(super) fn end(self) -> Result<(), DeviceFailure> {
+        let DevicePass {
+            share,
             placement,
             tally,
             launch,
             ..
         } = self;
-        let Portion { request, lane, .. } = *portion;
-        let outer = portion
+        let DeviceShare { call, stream, .. } = *share;
+        let outer = share
             .ran
             .iter()
             .map(|parts| launch.grid.outer_of(parts.clone()));
         let always_moves = |operand: &Operand<'_>| {
             operand.resident.is_none() && operand.moves() || !operand.down.is_empty()
         };
-        portion.tally = tally.into_inner();
-        portion.tally.iterations = outer.map(|own| own.end - own.start).sum();
-        portion.tally.always_copies |= placement.operands.iter().any(always_moves);
+        share.tally = tally.into_inner();
+        share.tally.iterations = outer.map(|counters| counters.end - counters.start).sum();
+        share.tally.always_copies |= placement.operands.iter().any(always_moves);
         let is_long =
-            portion.parts.len() >= PARTS_WORTH_A_CHECKPOINT && request.folding.total.size() == 0;
-        portion.end = match request.is_async || is_long {
-            true => lane.checkpoint().map_err(portion.blame())?,
-            false => lane.mark(),
+            share.parts.len() >= PARTS_WORTH_A_CHECKPOINT && call.folding.total.size() == 0;
+        share.end = match call.is_async || is_long {
+            true => stream.checkpoint().map_err(share.blame())?,
+            false => stream.fence(),
         };
         Ok(())
     }
 
     /// The copies that are not any one chunk's.
-    fn shared(&self, route: Route) -> Transfers<'s> {
+    fn shared(&self, direction: Direction) -> Transfers<'s> {
         let mut transfers = Transfers::default();
         for (array, operand) in self.placement.operands.iter().enumerate() {
-            if let Place::Whole(origin) = operand.place {
-                let elements = self.moves(operand, route);
-                let rest = self.cut().map(|cut| elements.difference(&cut.owned[array]));
-                transfers.add(operand, route, origin, rest.as_ref().unwrap_or(elements));
+            if let Storage::Whole(origin) = operand.storage {
+                let elements = self.moves(operand, direction);
+                let rest = self
+                    .chunking()
+                    .map(|chunking| elements.difference(&chunking.owned[array]));
+                transfers.add(
+                    operand,
+                    direction,
+                    origin,
+                    rest.as_ref().unwrap_or(elements),
+                );
             }
         }
         transfers
     }
 
     /// That of the device's own chunks.
-    fn cut(&self) -> Option<&'s Cut> {
+    fn chunking(&self) -> Option<&'s Chunking> {
         match &self.placement.schedule {
-            Schedule::Chunks(cut, _) => Some(cut),
+            Schedule::Chunks(chunking, _) => Some(chunking),
             _ => None,
         }
     }
@@ -199,33 +219,40 @@ impl<'s, 'a> Sweep<'s, 'a> {
     /// # Safety
     ///
     /// The footprint allows the launch's grid and the pass, and the shared uploads have been queued.
-    unsafe fn compute(&mut self, lane: &'static Lane) -> Result<(), Failure> {
-        let parts = self.portion.parts.clone();
+    unsafe fn compute(&mut self, stream: &'static Stream) -> Result<(), Failure> {
+        let parts = self.share.parts.clone();
         let whole = |_, operand: &Operand<'_>| operand.origin(0, 0);
         // SAFETY: by the contract, and each part is run once.
         unsafe {
-            if let Some(deck) = self.portion.deck {
-                return self.draw_from(lane, deck);
+            if let Some(work_queue) = self.share.work_queue {
+                return self.drain(stream, work_queue);
             }
             let launch = |parts: Range<u32>| match parts.is_empty() {
                 true => Ok(()),
-                false => self.launch(lane, self.of_parts(parts), self.trap(), whole),
+                false => self.launch(stream, self.of_parts(parts), self.panic_record(), whole),
             };
             match &self.placement.schedule {
                 Schedule::AtOnce => launch(parts.clone())?,
-                Schedule::Chunks(cut, pace) => self.run_chunks(lane, cut, *pace)?,
+                Schedule::Chunks(chunking, pipelining) => {
+                    self.run_chunks(stream, chunking, *pipelining)?
+                }
                 Schedule::InteriorFirst(interior, arrival) => {
                     launch(interior.clone())?;
-                    lane.follow(*arrival)?;
+                    stream.follow(*arrival)?;
                     launch(parts.start..interior.start)?;
                     launch(interior.end..parts.end)?;
                 }
             }
-            for &rim in &self.placement.rims {
-                self.launch(lane, rim, self.placement.rim_trap.as_ref(), whole)?;
+            for &redundant_halo in &self.placement.redundant_halos {
+                self.launch(
+                    stream,
+                    redundant_halo,
+                    self.placement.redundant_halo_panic_record.as_ref(),
+                    whole,
+                )?;
             }
         }
-        self.portion.ran.push(parts);
+        self.share.ran.push(parts);
         Ok(())
     }
 
@@ -234,14 +261,18 @@ impl<'s, 'a> Sweep<'s, 'a> {
     /// # Safety
     ///
     /// As for `compute`.
-    unsafe fn draw_from(&mut self, lane: &'static Lane, deck: &Deck<'_>) -> Result<(), Failure> {
-        while let Some(chunk) = deck.draw() {
-            self.portion.ran.push(chunk.parts.clone());
+    unsafe fn drain(
+        &mut self,
+        stream: &'static Stream,
+        work_queue: &WorkQueue<'_>,
+    ) -> Result<(), Failure> {
+        while let Some(chunk) = work_queue.next_chunk() {
+            self.share.ran.push(chunk.parts.clone());
             // SAFETY: by the contract. The chunk is this device's alone.
-            let has_run = unsafe { self.run_chunk(lane, 0, chunk, false) }?;
-            lane.wait()?;
-            if !(has_run && self.has_ended_well(lane)?) {
-                deck.call_off();
+            let has_run = unsafe { self.run_chunk(stream, 0, chunk, false) }?;
+            stream.wait()?;
+            if !(has_run && self.has_ended_well(stream)?) {
+                work_queue.cancel();
             }
         }
         Ok(())
@@ -253,7 +284,12 @@ impl<'s, 'a> Sweep<'s, 'a> {
     /// # Safety
     ///
     /// As for `compute`.
-    unsafe fn run_chunks(&self, lane: &'static Lane, cut: &Cut, pace: Pace) -> Result<(), Failure> {
+    unsafe fn run_chunks(
+        &self,
+        stream: &'static Stream,
+        chunking: &Chunking,
+        pipelining: Pipelining,
+    ) -> Result<(), Failure> {
         let next_chunk = AtomicUsize::new(0);
         let next_slot = AtomicUsize::new(0);
         let has_panicked = AtomicBool::new(false);
@@ -261,27 +297,27 @@ impl<'s, 'a> Sweep<'s, 'a> {
             .placement
             .operands
             .iter()
-            .all(|own| own.resident.is_none());
-        // Chunks' kernels run in other lanes, and none of those need be the first to start.
+            .all(|operand| operand.resident.is_none());
+        // Chunks' kernels run in other streams, and none of those need be the first to start.
         let origin = self
-            .signal(lane)?
+            .event(stream)?
             .map(|origin| [Arc::clone(&origin), origin]);
         self.tally.lock().kernels.timings.extend(origin);
-        let threads = pace.threads.min(cut.chunks.len());
-        lane.fan_out(threads, pace.lanes_each, &|lanes| {
-            let slots = (next_slot.fetch_add(lanes.len(), Relaxed)..).zip(lanes);
-            for (slot, lane) in slots.cycle() {
-                let is_called_off = has_panicked.load(Acquire);
+        let threads = pipelining.threads.min(chunking.chunks.len());
+        transfer::fan_out(stream, threads, pipelining.streams_each, &|streams| {
+            let slots = (next_slot.fetch_add(streams.len(), Relaxed)..).zip(streams);
+            for (slot, stream) in slots.cycle() {
+                let is_cancelled = has_panicked.load(Acquire);
                 let number = next_chunk.fetch_add(1, AcqRel);
-                let Some(chunk) = cut
+                let Some(chunk) = chunking
                     .chunks
                     .get(number)
-                    .filter(|_| !(is_called_off && is_needless))
+                    .filter(|_| !(is_cancelled && is_needless))
                 else {
                     break;
                 };
-                // SAFETY: by the contract. The chunk is this thread's alone, and the slot this lane's.
-                if !unsafe { self.run_chunk(lane, slot, chunk, is_called_off) }? {
+                // SAFETY: by the contract. The chunk is this thread's alone, and the slot this stream's.
+                if !unsafe { self.run_chunk(stream, slot, chunk, is_cancelled) }? {
                     has_panicked.store(true, Release);
                 }
             }
@@ -293,58 +329,58 @@ impl<'s, 'a> Sweep<'s, 'a> {
     ///
     /// # Safety
     ///
-    /// As for `compute`. The chunk is run once, and the slot's windows are used in this lane alone.
+    /// As for `compute`. The chunk is run once, and the slot's windows are used in this stream alone.
     unsafe fn run_chunk(
         &self,
-        lane: &'static Lane,
+        stream: &'static Stream,
         slot: usize,
         chunk: &Chunk,
-        is_called_off: bool,
+        is_cancelled: bool,
     ) -> Result<bool, Failure> {
         let origin = |array: usize, operand: &Operand<'_>| {
             operand.origin(slot, chunk.extents[array].touched().hull().start)
         };
-        let own = |route| {
+        let copies = |direction| {
             let mut transfers = Transfers::default();
             for (array, operand) in self.placement.operands.iter().enumerate() {
-                let elements = match (&operand.place, route) {
-                    (Place::Whole(_), _) => (self
-                        .cut()
-                        .map(|cut| cut.share(chunk, array, self.moves(operand, route))))
+                let elements = match (&operand.storage, direction) {
+                    (Storage::Whole(_), _) => (self.chunking().map(|chunking| {
+                        chunking.share(chunk, array, self.moves(operand, direction))
+                    }))
                     .unwrap_or_default(),
-                    (_, Route::Up) => chunk.extents[array].needed(),
+                    (_, Direction::Up) => chunk.extents[array].needed(),
                     _ if self.stage.pass == Pass::Measure => Ranges::new(),
                     _ => chunk.extents[array].written.clone(),
                 };
-                transfers.add(operand, route, origin(array, operand), &elements);
+                transfers.add(operand, direction, origin(array, operand), &elements);
             }
             transfers
         };
         // SAFETY: by the contract, and no other chunk writes what this one copies.
         unsafe {
-            lane.copy_alone(Route::Up, own(Route::Up).make())?;
-            if is_called_off {
+            transfer::copy_alone(stream, Direction::Up, copies(Direction::Up).make())?;
+            if is_cancelled {
                 return Ok(false);
             }
             self.launch(
-                lane,
+                stream,
                 self.of_parts(chunk.parts.clone()),
-                self.trap(),
+                self.panic_record(),
                 origin,
             )?;
-            let down = own(Route::Down);
-            let goes_on = down.0.is_empty() || self.has_ended_well(lane)?;
+            let down = copies(Direction::Down);
+            let goes_on = down.0.is_empty() || self.has_ended_well(stream)?;
             if goes_on || self.has_all_values() {
-                lane.copy_alone(Route::Down, down.make())?;
+                transfer::copy_alone(stream, Direction::Down, down.make())?;
             }
             Ok(goes_on)
         }
     }
 
-    fn moves<'o>(&self, operand: &'o Operand<'_>, route: Route) -> &'o Ranges {
+    fn moves<'o>(&self, operand: &'o Operand<'_>, direction: Direction) -> &'o Ranges {
         static NONE: Ranges = Ranges::new();
-        match route {
-            Route::Up => &operand.up,
+        match direction {
+            Direction::Up => &operand.up,
             _ if self.stage.pass == Pass::Measure => &NONE,
             _ => &operand.down,
         }
@@ -352,16 +388,18 @@ impl<'s, 'a> Sweep<'s, 'a> {
 
     /// Whether each element that the loop may write has a value on the device, whichever iterations run.
     fn has_all_values(&self) -> bool {
-        !self.portion.request.verdict.skips_uploads
+        !self.share.call.plan.skips_uploads
     }
 
-    fn has_ended_well(&self, lane: &Lane) -> Result<bool, Failure> {
-        let is_sprung = |trap: &Arc<dyn Trap>| lane.wait().and_then(|()| trap.is_sprung());
-        Ok(self.trap().map(is_sprung).transpose()? != Some(true))
+    fn has_ended_well(&self, stream: &Stream) -> Result<bool, Failure> {
+        let has_panicked = |panic_record: &Arc<dyn PanicRecord>| {
+            stream.wait().and_then(|()| panic_record.has_panicked())
+        };
+        Ok(self.panic_record().map(has_panicked).transpose()? != Some(true))
     }
 
-    fn trap(&self) -> Option<&Arc<dyn Trap>> {
-        self.portion.trap_for(self.stage)
+    fn panic_record(&self) -> Option<&Arc<dyn PanicRecord>> {
+        self.share.panic_record_for(self.stage)
     }
 
     fn of_parts(&self, parts: Range<u32>) -> Launch {
@@ -372,11 +410,11 @@ impl<'s, 'a> Sweep<'s, 'a> {
         }
     }
 
-    fn signal(&self, lane: &Lane) -> Result<Option<Arc<dyn Signal>>, Failure> {
-        self.portion
-            .scheme
+    fn event(&self, stream: &Stream) -> Result<Option<Arc<dyn RawEvent>>, Failure> {
+        self.share
+            .config
             .is_timed
-            .then(|| lane.stream.signal(true))
+            .then(|| stream.raw.event(true))
             .transpose()
     }
 
@@ -385,24 +423,27 @@ impl<'s, 'a> Sweep<'s, 'a> {
     /// As for `compute`, with the parts' elements on the device.
     unsafe fn launch(
         &self,
-        lane: &'static Lane,
+        stream: &'static Stream,
         launch: Launch,
-        trap: Option<&Arc<dyn Trap>>,
+        panic_record: Option<&Arc<dyn PanicRecord>>,
         origin: impl Fn(usize, &Operand<'_>) -> *mut u8,
     ) -> Result<(), Failure> {
-        let Some(pacing) = self.portion.request.paced else {
-            // SAFETY: the contract is the same.
-            return unsafe { self.launch_whole(lane, launch, trap, origin) };
+        let Some(pacing) = self.share.call.paced else {
+            // SAFETY: the footprint allows the launch, and its parts' elements are on the device.
+            return unsafe { self.launch_whole(stream, launch, panic_record, origin) };
         };
-        let wave = lane.device.hardware.wave() * kernels::parts_in_a_block(&launch);
+        let wave = stream.device.backend.wave() * kernels::parts_in_a_block(&launch);
         let granule = plan::launch_granule(&launch, self.stage.kernel.shape);
         let mut rest = launch.parts();
         let mut count = wave;
         // Earlier work must not count as this loop's.
-        lane.wait()?;
-        // Out of order, or on a rim's own grid, a panic says nothing of the parts that are left.
-        let stops_at = trap.filter(|trap| {
-            self.portion.scheme.is_in_order && self.trap().is_some_and(|own| Arc::ptr_eq(own, trap))
+        stream.wait()?;
+        // Out of order, or on a redundant halo's own grid, a panic says nothing of the parts that are left.
+        let stops_at = panic_record.filter(|panic_record| {
+            self.share.config.is_in_order
+                && self
+                    .panic_record()
+                    .is_some_and(|main| Arc::ptr_eq(main, panic_record))
         });
         while !rest.is_empty()
             && (stops_at.is_none() || rest.start < pacing.needless_from.load(Relaxed))
@@ -415,12 +456,12 @@ impl<'s, 'a> Sweep<'s, 'a> {
             };
             let start = Instant::now();
             // SAFETY: by the contract, and the pieces have each part once.
-            unsafe { self.launch_whole(lane, piece, trap, &origin) }?;
-            lane.wait()?;
+            unsafe { self.launch_whole(stream, piece, panic_record, &origin) }?;
+            stream.wait()?;
             let taken = start.elapsed();
             *pacing.taken.lock() += taken;
-            if let Some(trap) = stops_at
-                && trap.is_sprung()?
+            if let Some(panic_record) = stops_at
+                && panic_record.has_panicked()?
             {
                 pacing.needless_from.fetch_min(piece.end_part, Relaxed);
             }
@@ -435,9 +476,9 @@ impl<'s, 'a> Sweep<'s, 'a> {
     /// As for `launch`.
     unsafe fn launch_whole(
         &self,
-        lane: &'static Lane,
+        stream: &'static Stream,
         launch: Launch,
-        trap: Option<&Arc<dyn Trap>>,
+        panic_record: Option<&Arc<dyn PanicRecord>>,
         origin: impl Fn(usize, &Operand<'_>) -> *mut u8,
     ) -> Result<(), Failure> {
         let operands = self.placement.operands.iter().enumerate();
@@ -446,14 +487,14 @@ impl<'s, 'a> Sweep<'s, 'a> {
             len: operand.len,
         });
         let arrays = arrays.collect::<SmallVec<[_; 8]>>();
-        let job =
-            self.portion
-                .request
-                .job(Some(self.stage.kernel), self.stage.pass, launch, &arrays);
-        let start = self.signal(lane)?;
-        // SAFETY: by the contract.
-        unsafe { lane.stream.launch(job, trap) }?;
-        let timing = start.zip(self.signal(lane)?).map(<[_; 2]>::from);
+        let job = self
+            .share
+            .call
+            .job(Some(self.stage.kernel), self.stage.pass, launch, &arrays);
+        let start = self.event(stream)?;
+        // SAFETY: the footprint allows the launch, and the stream follows the uploads of its elements.
+        unsafe { stream.raw.launch(job, panic_record) }?;
+        let timing = start.zip(self.event(stream)?).map(<[_; 2]>::from);
         let mut tally = self.tally.lock();
         tally.launches += 1;
         tally.kernels.timings.extend(timing);

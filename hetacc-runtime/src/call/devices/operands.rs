@@ -1,15 +1,16 @@
-//! What each of a loop's arrays has to move for one device, and what its store is told of that.
+//! Works out what each array must move for one device, and afterwards enters the call's reads and writes in
+//! its directory.
 
-use super::Request;
-use super::allocation::{Placement, Schedule};
-use super::share::Portion;
-use crate::accelerator::{Host, Lane, Mark};
+use super::Call;
+use super::allocation::{self, Placement, Schedule};
+use super::share::DeviceShare;
 use crate::backend::Failure;
-use crate::pending_panics::{Doubts, Hazard};
-use crate::plan::{Pace, Stretch};
+use crate::coherence::{Locks, Subarray, transfers, upload};
+use crate::context::{Fence, Host, peers};
+use crate::pending_panics::{PendingPanic, PendingPanics};
+use crate::plan::{IterationRange, Pipelining};
 use crate::report;
-use crate::store::{Locks, Part};
-use crate::support::source::{Label, Site};
+use crate::support::source::{Label, SourceLine};
 use crate::support::thread_pool;
 use hetacc_footprint::Ranges;
 use std::sync::Arc;
@@ -19,23 +20,20 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub(super) struct Operand<'a> {
     pub(super) host: Host,
     pub(super) len: usize,
-    pub(super) place: Place,
+    pub(super) storage: Storage,
     /// Unless it has windows, what is yet to be uploaded, and what is to be downloaded.
     pub(super) up: Ranges,
     pub(super) down: Ranges,
     /// The bytes that have gone up and come down.
     pub(super) moved: [AtomicUsize; 2],
     /// Unless it is on the device for this call alone.
-    pub(super) resident: Option<Part<'a>>,
-    /// In the store's own indices, what holds nothing if the loop panics.
+    pub(super) resident: Option<Subarray<'a>>,
+    /// In the coherence state's own indices, what holds nothing if the loop panics.
     at_risk: Ranges,
     pub(super) label: Label,
 }
 
-// SAFETY: threads copy disjoint ranges through its pointers.
-unsafe impl Sync for Operand<'_> {}
-
-pub(super) enum Place {
+pub(super) enum Storage {
     /// Where element 0 is, or would be.
     Whole(*mut u8),
     /// For each slot, room for one chunk's elements.
@@ -44,65 +42,58 @@ pub(super) enum Place {
 
 impl<'a> Operand<'a> {
     pub(super) fn new(
-        request: Request<'a>,
+        call: Call<'a>,
         array: usize,
-        place: Place,
-        resident: Option<Part<'a>>,
+        storage: Storage,
+        resident: Option<Subarray<'a>>,
     ) -> Self {
-        let own = &request.arrays[array];
-        let marked = request.marked;
+        let host_array = &call.arrays[array];
+        let marked = call.marked;
         Operand {
             host: Host {
-                first: own.first,
-                element_bytes: own.element.size(),
+                first: host_array.first,
+                element_bytes: host_array.element.size(),
                 is_pinned: false,
             },
-            len: own.len,
-            place,
+            len: host_array.len,
+            storage,
             up: Ranges::new(),
             down: Ranges::new(),
             moved: Default::default(),
             resident,
             at_risk: Ranges::new(),
             label: Label {
-                name: Some(request.compiled.array_names[array]),
+                name: Some(call.compiled.array_names[array]),
                 site: Some(marked.site()),
             },
         }
     }
 
     pub(super) fn moves(&self) -> bool {
-        matches!(self.place, Place::Windows(_)) || !self.up.is_empty() || !self.down.is_empty()
+        matches!(self.storage, Storage::Windows(_)) || !self.up.is_empty() || !self.down.is_empty()
     }
 
     /// Where element 0 would be, for a chunk in this slot whose lowest element is `first`.
     pub(super) fn origin(&self, slot: usize, first: usize) -> *mut u8 {
-        match &self.place {
-            Place::Whole(origin) => *origin,
-            Place::Windows(windows) => windows[slot].wrapping_sub(first * self.host.element_bytes),
+        match &self.storage {
+            Storage::Whole(origin) => *origin,
+            Storage::Windows(windows) => {
+                windows[slot].wrapping_sub(first * self.host.element_bytes)
+            }
         }
     }
 }
 
-impl Request<'_> {
-    /// The host's side of an array of which some elements move.
-    pub(super) fn host(self, array: usize, lane: &Lane) -> Host {
-        let own = &self.arrays[array];
-        // SAFETY: the array is borrowed, and it has bytes if any move.
-        unsafe { Host::new(lane.device, own.first, own.element.size()) }
-    }
-}
-
-pub(super) fn pace(mut moving: impl Iterator<Item = Host>, may_panic: bool) -> Pace {
+pub(super) fn pipelining(mut moving: impl Iterator<Item = Host>, may_panic: bool) -> Pipelining {
     match moving.all(|host| host.is_pinned) {
-        true if may_panic => Pace::threads(Pace::DIRECT.slots()),
-        true => Pace::DIRECT,
-        false => Pace::threads(thread_pool::size()),
+        true if may_panic => Pipelining::threads(Pipelining::DIRECT.slots()),
+        true => Pipelining::DIRECT,
+        false => Pipelining::threads(thread_pool::size()),
     }
 }
 
 impl<'a> Placement<'a> {
-    fn residents(&self) -> impl Iterator<Item = (usize, &Part<'a>)> {
+    fn residents(&self) -> impl Iterator<Item = (usize, &Subarray<'a>)> {
         let operands = self.operands.iter().enumerate();
         operands.filter_map(|(array, operand)| Some((array, operand.resident.as_ref()?)))
     }
@@ -110,32 +101,35 @@ impl<'a> Placement<'a> {
     /// Also queues the copies from other devices, and says whether there are any.
     pub(super) fn find_uploads(
         &mut self,
-        portion: &Portion<'a>,
+        share: &DeviceShare<'a>,
         locks: &mut Locks<'a>,
     ) -> Result<bool, Failure> {
-        let lane = portion.lane;
-        let site = portion.request.marked.site();
+        let stream = share.stream;
+        let site = share.call.marked.site();
         let mut has_halos = false;
-        for (operand, needed) in self.operands.iter_mut().zip(&portion.reach().needed) {
-            let Some(part) = &operand.resident else {
-                if let Place::Whole(_) = operand.place {
+        for (operand, needed) in self.operands.iter_mut().zip(&share.reach().needed) {
+            let Some(subarray) = &operand.resident else {
+                if let Storage::Whole(_) = operand.storage {
                     operand.up = needed.clone();
                 }
                 continue;
             };
-            let locked = locks.get(part.store);
+            let locked = locks.get(subarray.coherence);
             locked.label.complete(operand.label);
-            let missing = locked.missing(lane, part.at_each(needed), site)?;
+            let missing = upload::missing(locked, stream, subarray.at_each(needed), site)?;
             has_halos |= missing.has_exchanged;
             if missing.to_upload.is_empty() {
-            } else if portion.sharers(part.store).nth(1).is_some() {
+            } else if allocation::sharers(share, subarray.coherence)
+                .nth(1)
+                .is_some()
+            {
                 // Another view's chunks may need them too.
-                locked.upload(lane, &missing.to_upload, site)?;
+                transfers::upload(locked, stream, &missing.to_upload, site)?;
             } else {
                 operand.up = missing
                     .to_upload
                     .iter()
-                    .map(|each| part.offsets(each))
+                    .map(|each| subarray.offsets(each))
                     .collect();
             }
         }
@@ -144,99 +138,105 @@ impl<'a> Placement<'a> {
 
     pub(super) fn find_downloads(
         &mut self,
-        portion: &Portion<'a>,
+        share: &DeviceShare<'a>,
         locks: &mut Locks<'a>,
     ) -> Result<(), Failure> {
-        let request = portion.request;
-        let lane = portion.lane;
+        let call = share.call;
+        let stream = share.stream;
         for (array, operand) in self.operands.iter_mut().enumerate() {
-            let extent = &request.stretch.extents[array];
-            if let Some(part) = &operand.resident {
-                let locked = locks.get(part.store);
-                if portion.scheme.main.may_panic && !extent.replaced.is_empty() {
-                    let replaced = extent.replaced.difference(&portion.reach().needed[array]);
-                    let replaced = part.at_each(&replaced);
-                    operand.at_risk = locked.at_risk(lane, replaced, request.marked.site())?;
+            let extent = &call.range.extents[array];
+            if let Some(subarray) = &operand.resident {
+                let locked = locks.get(subarray.coherence);
+                if share.config.main.may_panic && !extent.replaced.is_empty() {
+                    let replaced = extent.replaced.difference(&share.reach().needed[array]);
+                    let replaced = subarray.at_each(&replaced);
+                    operand.at_risk =
+                        upload::at_risk(locked, stream, replaced, call.marked.site())?;
                 }
-                if request.arrays[array].comes_home && !request.is_async {
-                    locked.land(part.elements.clone(), true)?;
+                if call.arrays[array].is_wanted_on_host && !call.is_async {
+                    locked.wait_for_copies(subarray.elements.clone(), true)?;
                     operand.down = extent.written.clone();
                 }
-            } else if let Place::Whole(_) = operand.place {
+            } else if let Storage::Whole(_) = operand.storage {
                 operand.down = extent.written.clone();
             }
             if operand.moves() {
-                operand.host = request.host(array, lane);
+                operand.host = call.arrays[array].side_for(stream.device);
             }
         }
         Ok(())
     }
 
-    pub(super) fn consider_chunks(&mut self, portion: &Portion<'a>) {
-        let request = portion.request;
-        let grid = portion.scheme.grid;
+    pub(super) fn consider_chunks(&mut self, share: &DeviceShare<'a>) {
+        let call = share.call;
+        let grid = share.config.grid;
         let operands = self.operands.iter();
-        let moved = operands.map(|own| (own.up.len() + own.down.len()) * own.host.element_bytes);
+        let moved = operands
+            .map(|operand| (operand.up.len() + operand.down.len()) * operand.host.element_bytes);
         let moved = moved.sum();
         // The host of an `async` loop must not stay to download, and only one launch checks a claim.
-        if moved == 0 || request.is_async || request.is_vouched_for() || portion.deck.is_some() {
+        if moved == 0 || call.is_async || call.is_vouched_for() || share.work_queue.is_some() {
             return;
         }
-        if portion.scheme.is_in_order {
+        if share.config.is_in_order {
             return;
         }
-        let moving = self.operands.iter().filter(|own| own.moves());
-        let pace = pace(moving.map(|own| own.host), portion.scheme.main.may_panic);
-        let count = pace
+        let moving = self.operands.iter().filter(|operand| operand.moves());
+        let pipelining = pipelining(
+            moving.map(|operand| operand.host),
+            share.config.main.may_panic,
+        );
+        let count = pipelining
             .chunks(moved)
-            .min(grid.slabs_at(request.stretch.outer.clone()).len());
+            .min(grid.slabs_at(call.range.outer.clone()).len());
         if count > 1 {
             self.schedule =
-                Schedule::Chunks(request.verdict.cut(grid, request.stretch, count), pace);
+                Schedule::Chunks(call.plan.chunking(grid, call.range, count), pipelining);
         }
     }
 
-    /// Readies the lane for the loop. If it `has_halos` on their way, its interior need not wait for them.
+    /// Readies the stream for the loop. If it `has_halos` on their way, its interior need not wait for them.
     pub(super) fn order(
         &mut self,
-        portion: &Portion<'a>,
+        share: &DeviceShare<'a>,
         locks: &mut Locks<'a>,
         has_halos: bool,
     ) -> Result<(), Failure> {
-        let lane = portion.lane;
-        let mut each_mark =
-            |stretch: &Stretch, visit: &mut dyn FnMut(Mark) -> Result<(), Failure>| {
-                self.residents().try_for_each(|(array, part)| {
-                    let locked = locks.get(part.store);
-                    let mut uses = part.uses(&stretch.extents[array]);
+        let stream = share.stream;
+        let mut each_fence =
+            |range: &IterationRange, visit: &mut dyn FnMut(Fence) -> Result<(), Failure>| {
+                self.residents().try_for_each(|(array, subarray)| {
+                    let locked = locks.get(subarray.coherence);
+                    let mut uses = subarray.uses(&range.extents[array]);
                     uses.try_for_each(|(elements, writes)| {
                         locked
-                            .before(lane, elements, writes)
+                            .before(stream, elements, writes)
                             .try_for_each(&mut *visit)
                     })
                 })
             };
-        let Some(interior) = portion
+        let Some(interior) = share
             .interior
-            .filter(|_| has_halos && self.is_in_one_piece() && !portion.scheme.is_in_order)
+            .filter(|_| has_halos && self.is_in_one_piece() && !share.config.is_in_order)
         else {
-            return each_mark(portion.reach(), &mut |mark| lane.follow(mark));
+            return each_fence(share.reach(), &mut |fence| stream.follow(fence));
         };
-        let exchange = lane.device.exchange_lane()?;
+        let exchange = peers::exchange_stream(stream.device)?;
         let mut arrival = exchange.start();
-        each_mark(interior, &mut |mark| lane.follow(mark))?;
+        each_fence(interior, &mut |fence| stream.follow(fence))?;
         // The exchange has followed the work that its copies conflict with, but not that of the edges.
-        each_mark(portion.reach(), &mut |mark| match mark.lane.is(exchange) {
-            true => {
-                arrival = arrival.max(mark);
-                Ok(())
-            }
-            false => lane.follow(mark),
-        })?;
-        self.schedule = Schedule::InteriorFirst(
-            portion.scheme.grid.parts_at(interior.outer.clone()),
-            arrival,
-        );
+        each_fence(
+            share.reach(),
+            &mut |fence| match fence.stream.is(exchange) {
+                true => {
+                    arrival = arrival.max(fence);
+                    Ok(())
+                }
+                false => stream.follow(fence),
+            },
+        )?;
+        self.schedule =
+            Schedule::InteriorFirst(share.config.grid.parts_at(interior.outer.clone()), arrival);
         Ok(())
     }
 
@@ -245,30 +245,30 @@ impl<'a> Placement<'a> {
     }
 
     /// Whether the host could not go on while the loop runs.
-    pub(super) fn is_in_the_hosts_way(&self, request: Request<'_>) -> bool {
+    pub(super) fn is_in_the_hosts_way(&self, call: Call<'_>) -> bool {
         self.operands
             .iter()
-            .zip(request.arrays)
+            .zip(call.arrays)
             .any(|(operand, array)| {
                 let reads_directly = operand.host.is_pinned && !operand.up.is_empty();
                 // The macro watches the other names of a held slice only for an `async` loop.
-                let stays_put = operand.resident.is_some() && (request.is_async || !array.is_held);
-                matches!(operand.place, Place::Windows(_))
+                let stays_put = operand.resident.is_some() && (call.is_async || !array.is_guarded);
+                matches!(operand.storage, Storage::Windows(_))
                     || !operand.down.is_empty()
                     || reads_directly && !stays_put
             })
     }
 
     /// Records the copies of a pass, whose work ends at `end`.
-    pub(super) fn note_copies(&mut self, locks: &mut Locks<'a>, end: Mark, site: Site) {
+    pub(super) fn note_copies(&mut self, locks: &mut Locks<'a>, end: Fence, site: SourceLine) {
         for operand in &mut self.operands {
             let up = std::mem::take(&mut operand.up);
             let [uploaded, downloaded] =
                 operand.moved.each_ref().map(|bytes| bytes.swap(0, Relaxed));
             let mut label = operand.label;
-            if let Some(part) = &operand.resident {
-                let locked = locks.get(part.store);
-                locked.arrived(part.at_each(&up), operand.host.is_pinned, end);
+            if let Some(subarray) = &operand.resident {
+                let locked = locks.get(subarray.coherence);
+                locked.arrived(subarray.at_each(&up), operand.host.is_pinned, end);
                 label = locked.label;
             }
             report::uploaded(label, uploaded);
@@ -276,51 +276,54 @@ impl<'a> Placement<'a> {
         }
     }
 
-    /// Records the last pass, whose results hang on the `doubts`.
+    /// Records the last pass, whose results hang on the `pending_panics`.
     pub(super) fn note_uses(
         &mut self,
-        portion: &Portion<'a>,
+        share: &DeviceShare<'a>,
         locks: &mut Locks<'a>,
         has_panicked: bool,
-        hazard: Option<&Arc<Hazard>>,
-        doubts: &Doubts,
+        pending_panic: Option<&Arc<PendingPanic>>,
+        pending_panics: &PendingPanics,
     ) {
         for (array, operand) in self.operands.iter_mut().enumerate() {
-            let Some(part) = &operand.resident else {
+            let Some(subarray) = &operand.resident else {
                 continue;
             };
-            let locked = locks.get(part.store);
-            let written = &portion.request.stretch.extents[array].written;
-            for (elements, writes) in [
-                (&portion.reach().extents[array].read, false),
-                (written, true),
-            ] {
-                (elements.iter()).for_each(|each| locked.used(part.at(each), writes, portion.end));
+            let locked = locks.get(subarray.coherence);
+            let written = &share.call.range.extents[array].written;
+            for (elements, writes) in [(&share.reach().extents[array].read, false), (written, true)]
+            {
+                (elements.iter())
+                    .for_each(|each| locked.used(subarray.at(each), writes, share.end));
             }
-            match hazard {
+            match pending_panic {
                 Some(_) => {}
                 None if has_panicked => locked.forfeit(&operand.at_risk),
-                None => locked.came_home(part.at_each(&operand.down)),
+                None => locked.downloaded(subarray.at_each(&operand.down)),
             }
-            if hazard.is_some() || !written.is_empty() {
-                locked.doubts.extend(doubts);
+            if pending_panic.is_some() || !written.is_empty() {
+                locked.pending_panics.extend(pending_panics);
             }
         }
     }
 
     /// Records what the device has written for its neighbours' iterations.
-    pub(super) fn note_echoes(
+    pub(super) fn note_redundant_writes(
         &self,
-        portion: &Portion<'a>,
+        share: &DeviceShare<'a>,
         locks: &mut Locks<'a>,
         has_panicked: bool,
     ) {
-        let Some(rim) = portion.rim else { return };
-        for (array, part) in self.residents() {
-            let echoes = part.at_each(&rim.echoes[array]);
-            locks
-                .get(part.store)
-                .echoed(echoes, !has_panicked, portion.end);
+        let Some(redundant_halo) = share.redundant_halo else {
+            return;
+        };
+        for (array, subarray) in self.residents() {
+            let redundant_writes = subarray.at_each(&redundant_halo.redundant_writes[array]);
+            locks.get(subarray.coherence).wrote_redundantly(
+                redundant_writes,
+                !has_panicked,
+                share.end,
+            );
         }
     }
 }

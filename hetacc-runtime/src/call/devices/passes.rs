@@ -1,16 +1,18 @@
-//! A loop that has room on its devices: it is queued, and waited for only if the caller needs that.
+//! Takes all shares of a call through its passes: two for a scan, and else one.
+//!
+//! The work is queued, and is waited for only if the caller needs a result, or a panic.
 
 use super::allocation::{Placed, Placement};
-use super::cpu_share::Beside;
-use super::launch::{Step, Sweep};
-use super::share::Portion;
-use super::{Accumulate, Refusal, Request, Scheme, Stage};
-use crate::accelerator::Shortage;
-use crate::backend::{Failure, Route, Trap};
+use super::cpu_share::CpuShare;
+use super::launch::{DevicePass, Step};
+use super::share::DeviceShare;
+use super::{Accumulate, Call, KernelChoice, LaunchConfig, Refusal};
+use crate::backend::{Direction, Failure, PanicRecord};
 use crate::call::Parts;
-use crate::call::totals::{Piece, Queued, Totals};
+use crate::call::totals::{DeviceTotals, Queued, Totals};
+use crate::context::DeviceFailure;
 use crate::panic::Panic;
-use crate::pending_panics::{Doubts, Hazard, Traps};
+use crate::pending_panics::{PanicRecords, PendingPanic, PendingPanics};
 use crate::plan::Split;
 use crate::queue::Queue;
 use crate::report::Tally;
@@ -19,15 +21,15 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 use std::thread;
 
-pub(super) type Portions<'a> = SmallVec<[Portion<'a>; 1]>;
+pub(super) type DeviceShares<'a> = SmallVec<[DeviceShare<'a>; 1]>;
 
-pub(super) struct Running<'a> {
+pub(super) struct Execution<'a> {
     /// For the whole loop.
-    request: Request<'a>,
-    scheme: &'a Scheme,
+    call: Call<'a>,
+    config: &'a LaunchConfig,
     queue: Queue,
-    portions: Portions<'a>,
-    beside: Option<Beside<'a>>,
+    shares: DeviceShares<'a>,
+    cpu_share: Option<CpuShare<'a>>,
     placed: Placed<'a>,
     /// Whether one's copies could meet the host's elements that another writes.
     is_interleaved: bool,
@@ -38,32 +40,32 @@ pub(super) struct Running<'a> {
 pub(super) struct Ending {
     pub(super) totals: Totals,
     /// If the loop was waited for, the queued loops before it.
-    pub(super) earlier: Option<Doubts>,
+    pub(super) earlier: Option<PendingPanics>,
     pub(super) panic: Option<Panic>,
     /// In the order of the shares.
     pub(super) tallies: SmallVec<[Tally; 1]>,
 }
 
-impl<'a> Running<'a> {
+impl<'a> Execution<'a> {
     /// Finds room. No array changes yet.
     pub(super) fn start(
-        request: Request<'a>,
-        scheme: &'a Scheme,
+        call: Call<'a>,
+        config: &'a LaunchConfig,
         queue: Queue,
-        portions: Portions<'a>,
-        beside: Option<Beside<'a>>,
+        shares: DeviceShares<'a>,
+        cpu_share: Option<CpuShare<'a>>,
         split: Option<&Split>,
-    ) -> Result<Running<'a>, Refusal> {
+    ) -> Result<Execution<'a>, Refusal> {
         let is_interleaved = split.is_some_and(|split| split.is_interleaved);
         // The parts of a fused loop may fit one at a time.
-        let may_stream = !request.marked.is_fused() && !is_interleaved;
-        let placed = super::allocation::place(request, &portions, may_stream, !is_interleaved)?;
-        Ok(Running {
-            request,
-            scheme,
+        let may_stream = !call.marked.is_fused() && !is_interleaved;
+        let placed = super::allocation::place(call, &shares, may_stream, !is_interleaved)?;
+        Ok(Execution {
+            call,
+            config,
             queue,
-            portions,
-            beside,
+            shares,
+            cpu_share,
             placed,
             is_interleaved,
             is_awaited: false,
@@ -71,8 +73,8 @@ impl<'a> Running<'a> {
     }
 
     /// Makes the caller wait for its end, if that `is_needed`.
-    pub(super) fn awaited(self, is_needed: bool) -> Running<'a> {
-        Running {
+    pub(super) fn awaited(self, is_needed: bool) -> Execution<'a> {
+        Execution {
             is_awaited: is_needed,
             ..self
         }
@@ -83,8 +85,8 @@ impl<'a> Running<'a> {
     }
 
     pub(super) fn run(mut self, accumulate: &mut Accumulate<'_>) -> Result<Ending, Refusal> {
-        let mut prefixes = Parts::new(self.request.folding.prefix, &self.scheme.grid);
-        if let Some(stage) = self.scheme.measure {
+        let mut prefixes = Parts::new(self.call.folding.prefix, &self.config.grid);
+        if let Some(stage) = self.config.measure {
             match self.measure(stage, &mut prefixes, accumulate) {
                 Ok(true) => {}
                 Ok(false) => return Err(Refusal::MeasurePanicked),
@@ -98,11 +100,11 @@ impl<'a> Running<'a> {
         self,
         accumulate: &mut Accumulate<'_>,
     ) -> Result<Ending, Refusal> {
-        let portion = &self.portions[0];
-        let relay = self.placed.each[0].prefixes.first;
-        let bytes = self.request.folding.prefix.size() * portion.parts.len();
-        // SAFETY: that is the block's size, and the pass is queued in its lane.
-        unsafe { portion.lane.stream.clear(relay, bytes) }.map_err(portion.blame())?;
+        let share = &self.shares[0];
+        let look_back = self.placed.each[0].prefixes.first;
+        let bytes = self.call.folding.prefix.size() * share.parts.len();
+        // SAFETY: that is the allocation's size, and the pass is queued in its stream.
+        unsafe { share.stream.raw.clear(look_back, bytes) }.map_err(share.blame())?;
         let mut ending = self.end(&Parts::none())?;
         accumulate(&mut ending.totals.parts);
         Ok(ending)
@@ -113,12 +115,12 @@ impl<'a> Running<'a> {
             Ok(ending) => return Ok(ending),
             Err(shortage) => self.break_off(shortage),
         };
-        let request = self.request;
-        for (array, part) in request.residents() {
-            let written = part
-                .at_each(&request.stretch.extents[array].written)
+        let call = self.call;
+        for (array, subarray) in call.residents() {
+            let written = subarray
+                .at_each(&call.range.extents[array].written)
                 .collect();
-            let locked = self.placed.locks.get(part.store);
+            let locked = self.placed.locks.get(subarray.coherence);
             // The caller hears of the failure now, so old values may stand, as after a panic.
             let only_there = locked.stale_among(&written);
             locked.forfeit(&written);
@@ -128,51 +130,54 @@ impl<'a> Running<'a> {
     }
 
     /// Once arrays may have changed, no failure is one to fall back from.
-    fn break_off(&self, (device, failure): Shortage) -> Shortage {
-        self.portions
-            .iter()
-            .for_each(|portion| _ = portion.lane.wait());
+    fn break_off(&self, (device, failure): DeviceFailure) -> DeviceFailure {
+        self.shares.iter().for_each(|share| _ = share.stream.wait());
         (device, failure.on(device.name))
     }
 
-    fn each(&self) -> impl Iterator<Item = (&Portion<'a>, &Placement<'a>)> {
-        self.portions.iter().zip(&self.placed.each)
+    fn each(&self) -> impl Iterator<Item = (&DeviceShare<'a>, &Placement<'a>)> {
+        self.shares.iter().zip(&self.placed.each)
     }
 
     /// Runs a scan's first pass. False if it panics.
     fn measure(
         &mut self,
-        stage: Stage,
+        stage: KernelChoice,
         prefixes: &mut Parts,
         accumulate: &mut Accumulate<'_>,
-    ) -> Result<bool, Shortage> {
-        self.sweep(stage, prefixes, prefixes)?;
-        for (portion, placement) in self.each() {
-            for parts in &portion.ran {
-                let origin = placement.prefixes_origin(portion);
-                // SAFETY: the pass is in that lane.
-                unsafe { prefixes.copy(Route::Down, portion.lane, origin, parts.clone()) }
-                    .map_err(portion.blame())?;
+    ) -> Result<bool, DeviceFailure> {
+        self.queue_pass(stage, prefixes, prefixes)?;
+        for (share, placement) in self.each() {
+            for parts in &share.ran {
+                let origin = placement.prefixes_origin(share);
+                // SAFETY: the pass is in that stream.
+                unsafe { prefixes.copy(Direction::Down, share.stream, origin, parts.clone()) }
+                    .map_err(share.blame())?;
             }
-            portion.end.wait().map_err(portion.blame())?;
+            share.end.wait().map_err(share.blame())?;
         }
         if self.lowest_panic(stage)?.is_some() {
             return Ok(false);
         }
         accumulate(prefixes);
-        for (portion, placement) in self.each() {
-            let origin = placement.prefixes_origin(portion);
-            // SAFETY: as above.
-            unsafe { prefixes.copy(Route::Up, portion.lane, origin, portion.parts.clone()) }
-                .map_err(portion.blame())?;
+        for (share, placement) in self.each() {
+            let origin = placement.prefixes_origin(share);
+            // SAFETY: the placement has room for each part's prefix, and its only other use came earlier in this stream.
+            unsafe { prefixes.copy(Direction::Up, share.stream, origin, share.parts.clone()) }
+                .map_err(share.blame())?;
         }
         Ok(true)
     }
 
     /// Queues a pass on every device, and runs the CPU's part, which writes its own to `totals`.
-    fn sweep(&mut self, stage: Stage, totals: &Parts, prefixes: &Parts) -> Result<(), Shortage> {
+    fn queue_pass(
+        &mut self,
+        stage: KernelChoice,
+        totals: &Parts,
+        prefixes: &Parts,
+    ) -> Result<(), DeviceFailure> {
         let writes_to_host =
-            self.beside.is_some() || self.placed.each.iter().any(Placement::downloads);
+            self.cpu_share.is_some() || self.placed.each.iter().any(Placement::downloads);
         let rounds: &[&[Step]] = match self.is_interleaved && writes_to_host {
             true => &[
                 &[Step::Upload, Step::Wait],
@@ -181,57 +186,67 @@ impl<'a> Running<'a> {
             ],
             false => &[&[Step::Upload, Step::Compute, Step::Download]],
         };
-        self.portions
+        self.shares
             .iter()
-            .filter_map(|portion| portion.deck)
-            .for_each(|deck| deck.reset());
-        let pairs = self.portions.iter_mut().zip(&self.placed.each);
-        let mut sweeps: SmallVec<[_; 1]> = pairs
-            .map(|(portion, placement)| Sweep::new(portion, placement, stage))
+            .filter_map(|share| share.work_queue)
+            .for_each(|work_queue| work_queue.reset());
+        let pairs = self.shares.iter_mut().zip(&self.placed.each);
+        let mut passes: SmallVec<[_; 1]> = pairs
+            .map(|(share, placement)| DevicePass::new(share, placement, stage))
             .collect();
         for steps in rounds {
-            let beside = self
-                .beside
+            let cpu_share = self
+                .cpu_share
                 .as_mut()
                 .filter(|_| steps.contains(&Step::Compute));
             // SAFETY: the totals and the prefixes are the pass's, and where copies could conflict with
             // the CPU's elements, they are in other rounds.
-            let on_cpu =
-                beside.map(|beside| || unsafe { beside.run(stage.pass, totals, prefixes) });
-            together(&mut sweeps, steps, on_cpu)?;
+            let on_cpu = cpu_share
+                .map(|cpu_share| || unsafe { cpu_share.run(stage.pass, totals, prefixes) });
+            together(&mut passes, steps, on_cpu)?;
         }
-        sweeps.into_iter().try_for_each(Sweep::end)?;
+        passes.into_iter().try_for_each(DevicePass::end)?;
         let Placed { each, locks, .. } = &mut self.placed;
-        for (portion, placement) in self.portions.iter().zip(each) {
-            placement.note_copies(locks, portion.end, self.request.marked.site());
+        for (share, placement) in self.shares.iter().zip(each) {
+            placement.note_copies(locks, share.end, self.call.marked.site());
         }
         Ok(())
     }
 
-    /// Each trap of a pass with the place of its iterations among all. Those of rims come last, since
+    /// Each panic record of a pass with the place of its iterations among all. Those of redundant halos come last, since
     /// others run the same iterations.
-    fn traps(&self, stage: Stage) -> Vec<(u64, &Portion<'a>, &Arc<dyn Trap>)> {
-        let mut traps = Vec::new();
-        for (portion, placement) in self.each() {
-            let first_part = portion.ran.last().map_or(0, |parts| parts.start);
-            let place = self.scheme.grid.outer_of(first_part..first_part).start;
-            traps.extend(portion.trap_for(stage).map(|trap| (place, portion, trap)));
-            traps.extend(
+    fn panic_records(
+        &self,
+        stage: KernelChoice,
+    ) -> Vec<(u64, &DeviceShare<'a>, &Arc<dyn PanicRecord>)> {
+        let mut panic_records = Vec::new();
+        for (share, placement) in self.each() {
+            let first_part = share.ran.last().map_or(0, |parts| parts.start);
+            let place = self.config.grid.outer_of(first_part..first_part).start;
+            panic_records.extend(
+                share
+                    .panic_record_for(stage)
+                    .map(|panic_record| (place, share, panic_record)),
+            );
+            panic_records.extend(
                 placement
-                    .rim_trap
+                    .redundant_halo_panic_record
                     .iter()
-                    .map(|trap| (u64::MAX, portion, trap)),
+                    .map(|panic_record| (u64::MAX, share, panic_record)),
             );
         }
-        traps.sort_by_key(|trap| trap.0);
-        traps
+        panic_records.sort_by_key(|panic_record| panic_record.0);
+        panic_records
     }
 
     /// Once the pass is done.
-    fn lowest_panic(&mut self, stage: Stage) -> Result<Option<Panic>, Shortage> {
-        let mut lowest = self.beside.as_mut().and_then(|beside| beside.panic.take());
-        for (place, portion, trap) in self.traps(stage) {
-            let panic = trap.take().map_err(portion.blame())?;
+    fn lowest_panic(&mut self, stage: KernelChoice) -> Result<Option<Panic>, DeviceFailure> {
+        let mut lowest = self
+            .cpu_share
+            .as_mut()
+            .and_then(|cpu_share| cpu_share.panic.take());
+        for (place, share, panic_record) in self.panic_records(stage) {
+            let panic = panic_record.take().map_err(share.blame())?;
             let is_lower = lowest.as_ref().is_none_or(|lowest| place < lowest.0);
             lowest = panic
                 .filter(|_| is_lower)
@@ -243,59 +258,59 @@ impl<'a> Running<'a> {
 
     /// Whether the caller has to see the loop's end.
     fn must_wait(&self) -> bool {
-        let Request {
+        let Call {
             is_async, folding, ..
-        } = self.request;
-        let has_results = self.scheme.main.may_panic || folding.total.size() != 0;
+        } = self.call;
+        let has_results = self.config.main.may_panic || folding.total.size() != 0;
         let is_in_the_way = self
             .each()
-            .any(|(portion, placement)| placement.is_in_the_hosts_way(portion.request));
+            .any(|(share, placement)| placement.is_in_the_hosts_way(share.call));
         self.is_awaited || is_in_the_way || has_results && !is_async
     }
 
-    fn finish(&mut self, prefixes: &Parts) -> Result<Ending, Shortage> {
+    fn finish(&mut self, prefixes: &Parts) -> Result<Ending, DeviceFailure> {
         let waits = self.must_wait();
-        let stage = self.scheme.main;
-        let grid = self.scheme.grid;
-        let mut parts = Parts::new(self.request.folding.total, &grid);
-        self.sweep(stage, &parts, prefixes)?;
+        let stage = self.config.main;
+        let grid = self.config.grid;
+        let mut parts = Parts::new(self.call.folding.total, &grid);
+        self.queue_pass(stage, &parts, prefixes)?;
         let mut panic = None;
-        let mut hazard = None;
+        let mut pending_panic = None;
         if waits {
-            for (portion, placement) in self.each() {
-                collect(portion, placement, &mut parts).map_err(portion.blame())?;
+            for (share, placement) in self.each() {
+                collect(share, placement, &mut parts).map_err(share.blame())?;
             }
             panic = self.lowest_panic(stage)?;
         } else if stage.may_panic {
-            let traps = self.traps(stage).into_iter();
-            let traps: Traps = traps
-                .map(|(_, portion, trap)| (Arc::clone(trap), portion.end))
+            let panic_records = self.panic_records(stage).into_iter();
+            let panic_records: PanicRecords = panic_records
+                .map(|(_, share, panic_record)| (Arc::clone(panic_record), share.end))
                 .collect();
-            hazard = Some(Hazard::record(
+            pending_panic = Some(PendingPanic::record(
                 self.queue.number(),
-                self.request.marked,
-                traps,
+                self.call.marked,
+                panic_records,
             ));
-        } else if let Some(beside) = &mut self.beside {
-            panic = beside.panic.take().map(|(_, panic)| panic);
+        } else if let Some(cpu_share) = &mut self.cpu_share {
+            panic = cpu_share.panic.take().map(|(_, panic)| panic);
         }
-        let doubts = self.note_uses(panic.is_some(), hazard.as_ref())?;
+        let pending_panics = self.note_uses(panic.is_some(), pending_panic.as_ref())?;
         let mut queued = None;
         let mut earlier = None;
         if waits {
-            earlier = Some(doubts);
-        } else if self.request.folding.total.size() != 0 {
-            let pairs = self.portions.iter().zip(&mut self.placed.each);
-            let pieces = pairs.map(|(portion, placement)| Piece {
-                origin: placement.totals_origin(portion),
-                block: placement.totals.take(),
-                parts: portion.parts.clone(),
-                end: portion.end,
+            earlier = Some(pending_panics);
+        } else if self.call.folding.total.size() != 0 {
+            let pairs = self.shares.iter().zip(&mut self.placed.each);
+            let pieces = pairs.map(|(share, placement)| DeviceTotals {
+                origin: placement.totals_origin(share),
+                allocation: placement.totals.take(),
+                parts: share.parts.clone(),
+                end: share.end,
             });
             queued = Some(Box::new(Queued {
                 pieces: pieces.collect(),
-                hazard,
-                doubts,
+                pending_panic,
+                pending_panics,
             }));
         }
         let totals = Totals {
@@ -312,14 +327,16 @@ impl<'a> Running<'a> {
     }
 
     fn take_tallies(&mut self) -> SmallVec<[Tally; 1]> {
-        let portions = self.portions.iter_mut();
-        let mut tallies: SmallVec<_> = portions.map(|own| std::mem::take(&mut own.tally)).collect();
-        if let Some(beside) = &mut self.beside {
-            let start = beside.threads.request.stretch.outer.start;
+        let shares = self.shares.iter_mut();
+        let mut tallies: SmallVec<_> = shares
+            .map(|share| std::mem::take(&mut share.tally))
+            .collect();
+        if let Some(cpu_share) = &mut self.cpu_share {
+            let start = cpu_share.threads.call.range.outer.start;
             let place = self
-                .portions
-                .partition_point(|own| own.request.stretch.outer.start <= start);
-            tallies.insert(place, std::mem::take(&mut beside.tally));
+                .shares
+                .partition_point(|share| share.call.range.outer.start <= start);
+            tallies.insert(place, std::mem::take(&mut cpu_share.tally));
         }
         tallies
     }
@@ -328,39 +345,39 @@ impl<'a> Running<'a> {
     fn note_uses(
         &mut self,
         has_panicked: bool,
-        hazard: Option<&Arc<Hazard>>,
-    ) -> Result<Doubts, Shortage> {
+        pending_panic: Option<&Arc<PendingPanic>>,
+    ) -> Result<PendingPanics, DeviceFailure> {
         let Placed { each, locks, .. } = &mut self.placed;
-        let mut doubts = self.queue.doubts();
-        (locks.iter_mut()).for_each(|locked| doubts.extend(&locked.doubts));
-        for (portion, placement) in self.portions.iter().zip(each.iter_mut()) {
-            placement.note_uses(portion, locks, has_panicked, hazard, &doubts);
+        let mut pending_panics = self.queue.pending_panics();
+        (locks.iter_mut()).for_each(|locked| pending_panics.extend(&locked.pending_panics));
+        for (share, placement) in self.shares.iter().zip(each.iter_mut()) {
+            placement.note_uses(share, locks, has_panicked, pending_panic, &pending_panics);
         }
         // Their owners' writes have just taken these from all other devices.
-        for (portion, placement) in self.portions.iter().zip(each.iter()) {
-            placement.note_echoes(portion, locks, has_panicked);
+        for (share, placement) in self.shares.iter().zip(each.iter()) {
+            placement.note_redundant_writes(share, locks, has_panicked);
         }
-        if let (Some(beside), Some(portion)) = (&self.beside, self.portions.first()) {
-            beside.note_writes(locks).map_err(portion.blame())?;
+        if let (Some(cpu_share), Some(share)) = (&self.cpu_share, self.shares.first()) {
+            cpu_share.note_writes(locks).map_err(share.blame())?;
         }
-        Ok(doubts)
+        Ok(pending_panics)
     }
 }
 
 /// Waits for a device's last pass, and fetches its totals.
 fn collect(
-    portion: &Portion<'_>,
+    share: &DeviceShare<'_>,
     placement: &Placement<'_>,
     totals: &mut Parts,
 ) -> Result<(), Failure> {
-    let origin = placement.totals_origin(portion);
-    // SAFETY: the pass is in the portion's lane, and the mailbox is read after it.
+    let origin = placement.totals_origin(share);
+    // SAFETY: the pass is in the share's stream, and the mailbox is read after it.
     unsafe {
-        for parts in portion.ran.iter().filter(|_| portion.mailbox.is_none()) {
-            totals.copy(Route::Down, portion.lane, origin, parts.clone())?;
+        for parts in share.ran.iter().filter(|_| share.mapped_totals.is_none()) {
+            totals.copy(Direction::Down, share.stream, origin, parts.clone())?;
         }
-        portion.end.wait()?;
-        for parts in portion.ran.iter().filter(|_| portion.mailbox.is_some()) {
+        share.end.wait()?;
+        for parts in share.ran.iter().filter(|_| share.mapped_totals.is_some()) {
             totals.read(origin, parts.clone());
         }
     }
@@ -369,21 +386,21 @@ fn collect(
 
 /// Starts every device before it waits for any. Those whose steps occupy the host get a thread each.
 fn together(
-    sweeps: &mut [Sweep<'_, '_>],
+    passes: &mut [DevicePass<'_, '_>],
     steps: &[Step],
     on_cpu: Option<impl FnOnce()>,
-) -> Result<(), Shortage> {
+) -> Result<(), DeviceFailure> {
     let mut busy = SmallVec::<[_; 1]>::new();
-    for sweep in sweeps {
-        match sweep.occupies_host() {
-            true => busy.push(sweep),
-            false => sweep.take(steps)?,
+    for pass in passes {
+        match pass.occupies_host() {
+            true => busy.push(pass),
+            false => pass.take(steps)?,
         }
     }
     let last = on_cpu.is_none().then(|| busy.pop()).flatten();
     let here = || {
         on_cpu.into_iter().for_each(|run| run());
-        last.map_or(Ok(()), |sweep| sweep.take(steps))
+        last.map_or(Ok(()), |pass| pass.take(steps))
     };
     if busy.is_empty() {
         return here();
@@ -392,14 +409,14 @@ fn together(
     thread::scope(|scope| {
         let threads = Vec::from_iter(
             busy.into_iter()
-                .map(|sweep| scope.spawn(move || cause.of(|| sweep.take(steps)))),
+                .map(|pass| scope.spawn(move || cause.of(|| pass.take(steps)))),
         );
-        let own = here();
+        let on_this_thread = here();
         let ends = threads.into_iter().map(|thread| {
             thread
                 .join()
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
-        ends.fold(Ok(()), Result::and).and(own)
+        ends.fold(Ok(()), Result::and).and(on_this_thread)
     })
 }

@@ -1,91 +1,92 @@
 //! What one device does of a call.
 
-use super::work_queue::Deck;
-use super::{Refusal, Request, Scheme, Stage};
-use crate::accelerator::{Accelerator, Buffer, Lane, Mark};
-use crate::backend::{Failure, Trap};
-use crate::plan::{Rim, Stretch};
+use super::work_queue::WorkQueue;
+use super::{Call, KernelChoice, LaunchConfig, Refusal};
+use crate::backend::{Failure, PanicRecord};
+use crate::context::{Buffer, Context, Fence, Stream, staging};
+use crate::plan::{IterationRange, RedundantHalo};
 use crate::queue::Queue;
 use crate::report::Tally;
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(super) struct Portion<'a> {
+pub(super) struct DeviceShare<'a> {
     /// For its own iterations.
-    pub(super) request: Request<'a>,
-    pub(super) scheme: &'a Scheme,
-    pub(super) lane: &'static Lane,
+    pub(super) call: Call<'a>,
+    pub(super) config: &'a LaunchConfig,
+    pub(super) stream: &'static Stream,
     /// Those of its iterations that need no halo, if that is known.
-    pub(super) interior: Option<&'a Stretch>,
-    pub(super) rim: Option<&'a Rim>,
+    pub(super) interior: Option<&'a IterationRange>,
+    pub(super) redundant_halo: Option<&'a RedundantHalo>,
     /// If it takes chunks of all iterations for as long as there are any.
-    pub(super) deck: Option<&'a Deck<'a>>,
+    pub(super) work_queue: Option<&'a WorkQueue<'a>>,
     pub(super) parts: Range<u32>,
     /// Where the kernel writes its totals, unless the placement has room for them.
-    pub(super) mailbox: Option<Buffer>,
+    pub(super) mapped_totals: Option<Buffer>,
     /// Unless it cannot panic.
-    pub(super) trap: Option<Arc<dyn Trap>>,
+    pub(super) panic_record: Option<Arc<dyn PanicRecord>>,
     /// The parts that the last pass has run, in order, and its end.
     pub(super) ran: SmallVec<[Range<u32>; 1]>,
-    pub(super) end: Mark,
+    pub(super) end: Fence,
     pub(super) tally: Tally,
 }
 
-impl<'a> Portion<'a> {
+impl<'a> DeviceShare<'a> {
     pub(super) fn new(
-        request: Request<'a>,
-        scheme: &'a Scheme,
+        call: Call<'a>,
+        config: &'a LaunchConfig,
         queue: &Queue,
-        device: &'static Accelerator,
-    ) -> Result<Portion<'a>, Refusal> {
+        device: &'static Context,
+    ) -> Result<DeviceShare<'a>, Refusal> {
         let prepare = || -> Result<_, Failure> {
-            let mut stages = scheme.measure.iter().chain([&scheme.main]);
+            let mut stages = config.measure.iter().chain([&config.main]);
             stages
                 .clone()
-                .try_for_each(|stage| device.hardware.prepare(stage.kernel))?;
-            let trap = stages
+                .try_for_each(|stage| device.backend.prepare(stage.kernel))?;
+            let panic_record = stages
                 .any(|stage| stage.may_panic)
-                .then(|| device.hardware.trap());
-            let lane = queue.lane(device)?;
-            let parts = scheme.grid.parts_at(request.stretch.outer.clone());
+                .then(|| device.backend.panic_record());
+            let stream = queue.stream(device)?;
+            let parts = config.grid.parts_at(call.range.outer.clone());
             // Memory of the host's that the kernel can write to saves a copy.
-            let bytes = request.folding.total.size() * parts.len();
-            let mailbox = match bytes != 0 && !request.is_async && device.hardware.reaches_pinned()
-            {
-                true => lane.small_buffer(bytes)?,
-                false => None,
-            };
-            Ok(Portion {
-                request,
-                scheme,
-                lane,
+            let bytes = call.folding.total.size() * parts.len();
+            let mapped_totals =
+                match bytes != 0 && !call.is_async && device.backend.reaches_pinned() {
+                    true => staging::small_buffer(stream, bytes)?,
+                    false => None,
+                };
+            Ok(DeviceShare {
+                call,
+                config,
+                stream,
                 interior: None,
-                rim: None,
-                deck: None,
+                redundant_halo: None,
+                work_queue: None,
                 parts,
-                mailbox,
-                trap: trap.transpose()?,
+                mapped_totals,
+                panic_record: panic_record.transpose()?,
                 ran: SmallVec::new(),
-                end: lane.start(),
-                tally: request.tally(device.name),
+                end: stream.start(),
+                tally: call.tally(device.name),
             })
         };
         prepare().map_err(|failure| Refusal::Device((device, failure)))
     }
 
     /// The iterations whose elements it needs: its own, and those that it repeats.
-    pub(super) fn reach(&self) -> &'a Stretch {
-        self.rim.map_or(self.request.stretch, |rim| &rim.reach)
+    pub(super) fn reach(&self) -> &'a IterationRange {
+        self.redundant_halo
+            .map_or(self.call.range, |redundant_halo| &redundant_halo.reach)
     }
 
-    pub(super) fn trap_for(&self, stage: Stage) -> Option<&Arc<dyn Trap>> {
-        self.trap.as_ref().filter(|_| stage.may_panic)
+    pub(super) fn panic_record_for(&self, stage: KernelChoice) -> Option<&Arc<dyn PanicRecord>> {
+        self.panic_record.as_ref().filter(|_| stage.may_panic)
     }
 
     /// A failure of its device's, or of one that it depends on.
-    pub(super) fn blame(&self) -> impl Fn(Failure) -> (&'static Accelerator, Failure) + use<> {
-        let device = self.lane.device;
+    pub(super) fn blame(&self) -> impl Fn(Failure) -> (&'static Context, Failure) + use<> {
+        let device = self.stream.device;
         move |failure| (device, failure)
     }
 }

@@ -1,57 +1,58 @@
 //! Arrays that do not fit. All are the host's before and after the loop, so any may be evicted.
 
-use super::Request;
-use super::allocation::{Placed, Placement, Schedule};
-use super::operands::{Operand, Place, pace};
-use super::share::Portion;
-use crate::accelerator::{Block, Shortage};
+use super::Call;
+use super::allocation::{self, Placed, Placement, Schedule};
+use super::operands::{Operand, Storage, pipelining};
+use super::share::DeviceShare;
 use crate::backend::Failure;
+use crate::coherence::Locks;
+use crate::coherence::eviction::make_room;
+use crate::context::{Allocation, DeviceFailure};
 use crate::plan::Streaming;
-use crate::store::Locks;
-use crate::store::eviction::make_room;
 use smallvec::SmallVec;
 use std::sync::Arc;
 
 pub(super) fn place<'a>(
-    whole: Request<'a>,
-    portions: &[Portion<'a>],
-) -> Result<Placed<'a>, Shortage> {
-    whole.bring_home();
-    let budget = |own: &Portion<'_>| {
-        own.lane
+    whole: Call<'a>,
+    shares: &[DeviceShare<'a>],
+) -> Result<Placed<'a>, DeviceFailure> {
+    whole.download_operands();
+    let budget = |share: &DeviceShare<'_>| {
+        share
+            .stream
             .device
             .budget
             .limit()
-            .saturating_sub(own.bytes_of_folds())
+            .saturating_sub(allocation::bytes_of_folds(share))
     };
-    let plans = portions
+    let plans = shares
         .iter()
-        .map(|portion| portion.plan_streaming(budget(portion)));
+        .map(|share| plan_streaming(share, budget(share)));
     let mut plans = plans.collect::<Result<Vec<_>, _>>()?;
     loop {
         let attempt = || {
-            let each = portions
+            let each = shares
                 .iter()
                 .zip(&plans)
-                .map(|(own, plan)| own.allocate_windows(plan).map_err(own.blame()));
+                .map(|(share, plan)| allocate_windows(share, plan).map_err(share.blame()));
             each.collect::<Result<SmallVec<_>, _>>()
         };
-        let devices = portions.iter().map(|portion| portion.lane.device);
+        let devices = shares.iter().map(|share| share.stream.device);
         let (mut each, admission) =
             match make_room(devices, |_, _| false, whole.marked.site(), attempt) {
                 // Others have some of the device.
                 Err((full, Failure::Full)) => {
-                    let mut pairs = portions.iter().zip(&mut plans);
+                    let mut pairs = shares.iter().zip(&mut plans);
                     let found =
-                        pairs.find(|(own, plan)| own.lane.device.is(full) && plan.bytes != 0);
-                    let (portion, plan) = found.ok_or((full, Failure::Full))?;
-                    *plan = portion.plan_streaming(plan.bytes - plan.bytes.div_ceil(4))?;
+                        pairs.find(|(share, plan)| share.stream.device.is(full) && plan.bytes != 0);
+                    let (share, plan) = found.ok_or((full, Failure::Full))?;
+                    *plan = plan_streaming(share, plan.bytes - plan.bytes.div_ceil(4))?;
                     continue;
                 }
                 other => other?,
             };
         excuse(whole, &mut each);
-        let locks = Locks::of(whole.residents().map(|(_, part)| part.store));
+        let locks = Locks::of(whole.residents().map(|(_, subarray)| subarray.coherence));
         return Ok(Placed {
             each,
             locks,
@@ -61,69 +62,66 @@ pub(super) fn place<'a>(
 }
 
 /// It is for lack of room that these arrays do not stay, so a later `present` lets them pass.
-fn excuse(whole: Request<'_>, placements: &mut [Placement<'_>]) {
-    for (array, part) in whole.residents() {
-        let mut locked = part.store.lock();
-        locked.promise(&part.at(whole.stretch.spans[array].clone()).into());
-        for operand in placements.iter_mut().map(|own| &mut own.operands[array]) {
+fn excuse(whole: Call<'_>, placements: &mut [Placement<'_>]) {
+    for (array, subarray) in whole.residents() {
+        let mut locked = subarray.coherence.lock();
+        locked.promise(&subarray.at(whole.range.spans[array].clone()).into());
+        for operand in placements
+            .iter_mut()
+            .map(|placement| &mut placement.operands[array])
+        {
             locked.label.complete(operand.label);
             operand.label = locked.label;
         }
     }
 }
 
-impl<'a> Portion<'a> {
-    fn plan_streaming(&self, budget: usize) -> Result<Streaming, Shortage> {
-        let request = self.request;
-        let spans: Vec<_> = request
-            .stretch
-            .spans
-            .iter()
-            .map(|span| span.len())
-            .collect();
-        let bytes = |array: usize, count| Block::bytes(request.arrays[array].element, count);
-        let moving = (0..spans.len()).filter(|&array| spans[array] != 0);
-        let hosts = moving.clone().map(|array| request.host(array, self.lane));
-        let pace = pace(hosts, self.scheme.main.may_panic);
-        let pace = if self.scheme.is_in_order {
-            pace.with_slots(1)
-        } else {
-            pace
-        };
-        let least = pace.chunks(moving.map(|array| bytes(array, spans[array])).sum());
-        let cut = |count| {
-            request
-                .verdict
-                .cut(self.scheme.grid, request.stretch, count)
-        };
-        let plan = Streaming::plan(cut, least, pace, &spans, bytes, budget);
-        plan.ok_or((self.lane.device, Failure::Full))
-    }
+fn plan_streaming<'a>(share: &DeviceShare<'a>, budget: usize) -> Result<Streaming, DeviceFailure> {
+    let call = share.call;
+    let spans: Vec<_> = call.range.spans.iter().map(|span| span.len()).collect();
+    let bytes = |array: usize, count| Allocation::bytes(call.arrays[array].element, count);
+    let moving = (0..spans.len()).filter(|&array| spans[array] != 0);
+    let hosts = moving
+        .clone()
+        .map(|array| call.arrays[array].side_for(share.stream.device));
+    let pipelining = pipelining(hosts, share.config.main.may_panic);
+    let pipelining = if share.config.is_in_order {
+        pipelining.with_slots(1)
+    } else {
+        pipelining
+    };
+    let least = pipelining.chunks(moving.map(|array| bytes(array, spans[array])).sum());
+    let chunking = |count| call.plan.chunking(share.config.grid, call.range, count);
+    let plan = Streaming::plan(chunking, least, pipelining, &spans, bytes, budget);
+    plan.ok_or((share.stream.device, Failure::Full))
+}
 
-    fn allocate_windows(&self, plan: &Streaming) -> Result<Placement<'a>, Failure> {
-        let request = self.request;
-        let mut placement = self.begin()?;
-        for (array, own) in request.arrays.iter().enumerate() {
-            let span = request.stretch.spans[array].clone();
-            let mut operand = if plan.is_windowed[array] {
-                let window = 0..plan.cut.window(array);
-                let windows =
-                    (0..plan.pace.slots()).map(|_| placement.room_for(own, window.clone()));
-                let place = Place::Windows(windows.collect::<Result<_, _>>()?);
-                Operand::new(request, array, place, None)
-            } else {
-                let place = Place::Whole(placement.room_for(own, span.clone())?);
-                let mut operand = Operand::new(request, array, place, None);
-                operand.up = request.stretch.needed[array].clone();
-                operand.down = request.stretch.extents[array].written.clone();
-                operand
-            };
-            if !span.is_empty() {
-                operand.host = request.host(array, self.lane);
-            }
-            placement.operands.push(operand);
+fn allocate_windows<'a>(
+    share: &DeviceShare<'a>,
+    plan: &Streaming,
+) -> Result<Placement<'a>, Failure> {
+    let call = share.call;
+    let mut placement = allocation::begin(share)?;
+    for (array, host_array) in call.arrays.iter().enumerate() {
+        let span = call.range.spans[array].clone();
+        let mut operand = if plan.is_windowed[array] {
+            let window = 0..plan.chunking.window(array);
+            let windows = (0..plan.pipelining.slots())
+                .map(|_| placement.room_for(host_array, window.clone()));
+            let storage = Storage::Windows(windows.collect::<Result<_, _>>()?);
+            Operand::new(call, array, storage, None)
+        } else {
+            let storage = Storage::Whole(placement.room_for(host_array, span.clone())?);
+            let mut operand = Operand::new(call, array, storage, None);
+            operand.up = call.range.needed[array].clone();
+            operand.down = call.range.extents[array].written.clone();
+            operand
+        };
+        if !span.is_empty() {
+            operand.host = call.arrays[array].side_for(share.stream.device);
         }
-        placement.schedule = Schedule::Chunks(Arc::clone(&plan.cut), plan.pace);
-        Ok(placement)
+        placement.operands.push(operand);
     }
+    placement.schedule = Schedule::Chunks(Arc::clone(&plan.chunking), plan.pipelining);
+    Ok(placement)
 }

@@ -1,26 +1,26 @@
 //! Dynamic scheduling: whichever device is idle takes the next chunk.
 
-use crate::plan::{Chunk, Cut};
+use crate::plan::{Chunk, Chunking};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Chunks that several devices draw from. They are drawn in order, so all before one that panics run.
-pub(super) struct Deck<'a> {
-    pub(super) cut: &'a Cut,
+pub(super) struct WorkQueue<'a> {
+    pub(super) chunking: &'a Chunking,
     next: AtomicUsize,
 }
 
-impl<'a> Deck<'a> {
-    pub(super) fn new(cut: &'a Cut) -> Deck<'a> {
+impl<'a> WorkQueue<'a> {
+    pub(super) fn new(chunking: &'a Chunking) -> WorkQueue<'a> {
         let next = AtomicUsize::new(0);
-        Deck { cut, next }
+        WorkQueue { chunking, next }
     }
 
-    pub(super) fn draw(&self) -> Option<&'a Chunk> {
-        self.cut.chunks.get(self.next.fetch_add(1, Relaxed))
+    pub(super) fn next_chunk(&self) -> Option<&'a Chunk> {
+        self.chunking.chunks.get(self.next.fetch_add(1, Relaxed))
     }
 
-    pub(super) fn call_off(&self) {
-        self.next.store(self.cut.chunks.len(), Relaxed);
+    pub(super) fn cancel(&self) {
+        self.next.store(self.chunking.chunks.len(), Relaxed);
     }
 
     /// Before each pass.

@@ -166,7 +166,7 @@ impl<I: Inputs> Inputs for Vec<I> {
 
     fn hold(self, wiring: &Wiring, edges: &mut Edges) -> Option<Self::Held> {
         self.into_iter()
-            .map(|own| own.hold(wiring, edges))
+            .map(|input| input.hold(wiring, edges))
             .collect()
     }
 }

@@ -58,14 +58,14 @@ impl GraphReport {
         for ((task, earlier), tail) in tasks.iter_mut().zip(before).zip(tails) {
             let start = earlier
                 .iter()
-                .map(|&own| earliest_ends[own])
+                .map(|&input| earliest_ends[input])
                 .max()
                 .unwrap_or_default();
             task.slack = critical_time - start - tail;
             earliest_ends.push(start + task.time);
         }
         let latest =
-            |among: &mut dyn Iterator<Item = usize>| among.max_by_key(|&own| earliest_ends[own]);
+            |among: &mut dyn Iterator<Item = usize>| among.max_by_key(|&task| earliest_ends[task]);
         let earlier = |&task: &usize| latest(&mut before[task].iter().copied());
         let mut critical_path = Vec::from_iter(std::iter::successors(
             latest(&mut (0..tasks.len())),
@@ -75,7 +75,7 @@ impl GraphReport {
         GraphReport {
             time: tasks
                 .iter()
-                .map(|own| own.start + own.time)
+                .map(|task| task.start + task.time)
                 .max()
                 .unwrap_or_default(),
             tasks,
@@ -87,16 +87,25 @@ impl GraphReport {
 
 impl fmt::Display for GraphReport {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rows = self.tasks.iter().map(|own| {
-            let [start, time, slack] = [own.start, own.time, own.slack].map(milliseconds);
-            [own.name.clone(), own.device.to_string(), start, time, slack]
+        let rows = self.tasks.iter().map(|task| {
+            let [start, time, slack] = [task.start, task.time, task.slack].map(milliseconds);
+            [
+                task.name.clone(),
+                task.device.to_string(),
+                start,
+                time,
+                slack,
+            ]
         });
         table(
             formatter,
             ["task", "sent to", "start ms", "ms", "slack ms"],
             rows,
         )?;
-        let path = self.critical_path.iter().map(|&own| &*self.tasks[own].name);
+        let path = self
+            .critical_path
+            .iter()
+            .map(|&task| &*self.tasks[task].name);
         let [critical, all] = [self.critical_time, self.time].map(milliseconds);
         write!(
             formatter,
@@ -121,7 +130,7 @@ mod tests {
         let report = GraphReport::new(tasks, &before);
         assert_eq!(report.critical_path, [0, 1, 2, 3, 5, 6]);
         assert_eq!(report.critical_time, Duration::from_millis(60));
-        let slacks = report.tasks.iter().map(|own| own.slack.as_millis());
+        let slacks = report.tasks.iter().map(|task| task.slack.as_millis());
         assert_eq!(Vec::from_iter(slacks), [0, 0, 0, 0, 27, 0, 0, 59]);
     }
 }

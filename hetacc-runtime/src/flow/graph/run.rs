@@ -45,9 +45,12 @@ pub(super) fn run(
             while let Some((task, processor)) = schedule.next().filter(|_| fault.is_none()) {
                 let node = &nodes[task];
                 let work = works[task].take().expect("it starts once");
-                let device = setting.venue(&node.side, devices[processor].as_ref());
-                let after =
-                    Vec::from_iter(before[task].iter().filter_map(|&own| events[own].clone()));
+                let device = setting.target(&node.side, devices[processor].as_ref());
+                let after = Vec::from_iter(
+                    before[task]
+                        .iter()
+                        .filter_map(|&input| events[input].clone()),
+                );
                 reports[task].device = device.clone();
                 under_way += 1;
                 let sender = sender.clone();
@@ -72,8 +75,8 @@ pub(super) fn run(
                     (events[task], under_way) = (None, under_way - 1);
                     schedule.ended(task);
                 }
-                (_, News::Ended(Err(own))) => {
-                    fault.get_or_insert(own);
+                (_, News::Ended(Err(failure))) => {
+                    fault.get_or_insert(failure);
                     under_way -= 1;
                 }
             }
@@ -91,7 +94,10 @@ fn demands(nodes: &[Node], setting: &Setting) -> (Vec<Option<Device>>, Vec<Deman
             devices.push(device.clone());
         }
         Demand {
-            processor: devices.iter().position(|own| *own == device).unwrap_or(CPU),
+            processor: devices
+                .iter()
+                .position(|known| *known == device)
+                .unwrap_or(CPU),
             is_free: node.side == Side::Either,
             estimate: node.estimate,
         }

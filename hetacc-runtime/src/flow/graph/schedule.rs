@@ -44,8 +44,8 @@ pub(super) struct Schedule {
 pub(super) fn tails(times: &[Duration], before: &[Vec<usize>]) -> Vec<Duration> {
     let mut tails = times.to_vec();
     for (task, earlier) in before.iter().enumerate().rev() {
-        for &own in earlier {
-            tails[own] = tails[own].max(times[own].saturating_add(tails[task]));
+        for &input in earlier {
+            tails[input] = tails[input].max(times[input].saturating_add(tails[task]));
         }
     }
     tails
@@ -56,7 +56,7 @@ impl Schedule {
     pub(super) fn new(demands: Vec<Demand>, before: &[Vec<usize>], slots: &[usize]) -> Schedule {
         let mut after = vec![Vec::new(); before.len()];
         for (task, earlier) in before.iter().enumerate() {
-            earlier.iter().for_each(|&own| after[own].push(task));
+            earlier.iter().for_each(|&input| after[input].push(task));
         }
         let processor = |&free_slots| Processor {
             free_slots,
@@ -65,7 +65,7 @@ impl Schedule {
         };
         let mut schedule = Schedule {
             tails: tails(
-                &Vec::from_iter(demands.iter().map(|own| own.estimate)),
+                &Vec::from_iter(demands.iter().map(|demand| demand.estimate)),
                 before,
             ),
             waiting: before.iter().map(Vec::len).collect(),
@@ -83,8 +83,11 @@ impl Schedule {
 
     /// A task that is to start now, with its processor.
     pub(super) fn next(&mut self) -> Option<(usize, usize)> {
-        let open = self.processors.iter_mut().filter(|own| own.free_slots != 0);
-        let processor = open.max_by_key(|own| own.ready.peek().copied())?;
+        let open = self
+            .processors
+            .iter_mut()
+            .filter(|processor| processor.free_slots != 0);
+        let processor = open.max_by_key(|processor| processor.ready.peek().copied())?;
         let (_, Reverse(task)) = processor.ready.pop()?;
         processor.free_slots -= 1;
         Some((task, self.demands[task].processor))
@@ -124,7 +127,7 @@ impl Schedule {
         ready.sort_by_key(|&task| (self.demands[task].is_free, Reverse(self.tails[task])));
         for task in ready {
             let demand = &mut self.demands[task];
-            let load = |own: usize| self.processors[own].load;
+            let load = |side: usize| self.processors[side].load;
             if demand.is_free && load(CPU) < load(demand.processor) {
                 demand.processor = CPU;
             }
@@ -150,7 +153,7 @@ mod tests {
             is_free: side == EITHER,
             estimate: Duration::from_millis(time),
         };
-        let before = Vec::from_iter(tasks.iter().map(|own| own.2.to_vec()));
+        let before = Vec::from_iter(tasks.iter().map(|task| task.2.to_vec()));
         let mut schedule = Schedule::new(tasks.iter().map(demand).collect(), &before, &slots);
         let mut now = 0;
         let mut busy_until = 0;
@@ -192,7 +195,7 @@ mod tests {
             (CPU, 6, &[3, 4]),
             (CPU, 4, &[5]),
         ];
-        let ends = simulate(&tasks, [1, 4]).into_iter().map(|own| own.0);
+        let ends = simulate(&tasks, [1, 4]).into_iter().map(|end| end.0);
         assert_eq!(Vec::from_iter(ends), [5, 15, 45, 50, 23, 56, 60]);
     }
 
@@ -213,7 +216,7 @@ mod tests {
             (EITHER, 4, &[]),
             (EITHER, 3, &[]),
         ];
-        let sides = simulate(&tasks, [4, 4]).into_iter().map(|own| own.1);
+        let sides = simulate(&tasks, [4, 4]).into_iter().map(|end| end.1);
         assert_eq!(Vec::from_iter(sides), [CPU, DEVICE, CPU, DEVICE]);
     }
 

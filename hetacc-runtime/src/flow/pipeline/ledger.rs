@@ -49,32 +49,32 @@ impl Ledger {
 
     /// Whether the stage's next batch goes to its device.
     pub(super) fn place(&mut self, stage: usize) -> bool {
-        let own = &self.0[stage];
-        if !own.is_free {
-            return own.is_on_device;
+        let current = &self.0[stage];
+        if !current.is_free {
+            return current.is_on_device;
         }
         let load = |on_device: bool| {
             let is_there = |(other, account): &(usize, &Account)| {
-                let shares = !on_device || account.device == own.device;
+                let shares = !on_device || account.device == current.device;
                 *other != stage && account.is_on_device == on_device && shares
             };
             let others = self.0.iter().enumerate().filter(is_there);
             // A side that it has not tried may take no time at all.
-            let series = own.latest[usize::from(on_device)];
+            let series = current.latest[usize::from(on_device)];
             let time = series.typical().filter(|_| series.count >= TRIALS);
             others.map(|(_, account)| account.load()).sum::<f64>() + time.unwrap_or(0.0)
         };
-        let moves = load(!own.is_on_device) < WORTH_A_MOVE * load(own.is_on_device);
+        let moves = load(!current.is_on_device) < WORTH_A_MOVE * load(current.is_on_device);
         self.0[stage].is_on_device ^= moves;
         self.0[stage].is_on_device
     }
 
     pub(super) fn book(&mut self, stage: usize, on_device: bool, time: Duration) {
-        let own = &mut self.0[stage];
+        let account = &mut self.0[stage];
         let side = usize::from(on_device);
-        own.latest[side].push(time.as_secs_f64());
-        own.batches[side] += 1;
-        own.times[side] += time;
+        account.latest[side].push(time.as_secs_f64());
+        account.batches[side] += 1;
+        account.times[side] += time;
     }
 
     pub(super) fn report(&self, stage: usize, name: &str) -> StageReport {
@@ -101,7 +101,7 @@ mod tests {
 
     /// Each stage's batches on its device, of 100, if they take so many ms on the CPU and there.
     fn on_device<const N: usize>(stages: [(Side, [u64; 2]); N]) -> [u64; N] {
-        let mut ledger = Ledger::new(stages.iter().map(|own| own.0));
+        let mut ledger = Ledger::new(stages.iter().map(|stage| stage.0));
         for (stage, (_, times)) in (0..100).flat_map(|_| stages.iter().enumerate()) {
             let side = ledger.place(stage);
             ledger.book(stage, side, Duration::from_millis(times[usize::from(side)]));
@@ -111,11 +111,11 @@ mod tests {
 
     #[test]
     fn a_free_stage_goes_to_the_less_loaded_side() {
-        let around = |first, second, own| {
+        let around = |first, second, times| {
             on_device([
                 (CPU, [first; 2]),
                 (DEVICE, [second; 2]),
-                (EITHER, own),
+                (EITHER, times),
                 (CPU, [8; 2]),
             ])
         };

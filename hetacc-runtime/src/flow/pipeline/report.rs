@@ -38,13 +38,13 @@ impl fmt::Display for PipelineReport {
             0 => String::from("-"),
             _ => milliseconds(time.div_f64(batches as f64)),
         };
-        let rows = self.stages.iter().map(|own| {
+        let rows = self.stages.iter().map(|stage| {
             [
-                own.name.clone(),
-                own.cpu_batches.to_string(),
-                each(own.cpu_time, own.cpu_batches),
-                own.device_batches.to_string(),
-                each(own.device_time, own.device_batches),
+                stage.name.clone(),
+                stage.cpu_batches.to_string(),
+                each(stage.cpu_time, stage.cpu_batches),
+                stage.device_batches.to_string(),
+                each(stage.device_time, stage.device_batches),
             ]
         });
         table(

@@ -49,9 +49,10 @@ pub(super) struct Run {
 impl Run {
     pub(super) fn new(setting: Setting, stages: Vec<(String, Side)>) -> Run {
         let devices = Vec::from_iter(stages.iter().map(|(_, side)| setting.device(side)));
-        let first = |own: &Option<Device>| {
-            own.as_ref()
-                .and(devices.iter().position(|other| other == own))
+        let first = |device: &Option<Device>| {
+            device
+                .as_ref()
+                .and(devices.iter().position(|other| other == device))
         };
         let places = devices.iter().map(first);
         let are_free = stages.iter().map(|(_, side)| *side == Side::Either);
@@ -129,10 +130,10 @@ impl Run {
         };
         let is_on_device = self.ledger.lock().place(stage);
         let device = self.devices[stage].as_ref().filter(|_| is_on_device);
-        let venue = self.setting.venue(side, device);
+        let target = self.setting.target(side, device);
         let (value, launched) = self.attempt(name, number, || {
             let after = before.as_ref().map(|turn| turn.launched.end.clone());
-            Launched::call(name, Some(number), &venue, queue, after.as_slice(), || {
+            Launched::call(name, Some(number), &target, queue, after.as_slice(), || {
                 work(value)
             })
         })?;
@@ -196,7 +197,7 @@ impl Run {
             let mut earliest = self.fault.lock();
             if earliest
                 .as_ref()
-                .is_none_or(|own| fault.batch() < own.batch())
+                .is_none_or(|known| fault.batch() < known.batch())
             {
                 *earliest = Some(fault);
             }

@@ -9,73 +9,23 @@ use std::ptr::from_ref;
 use syn::Expr;
 use syn::spanned::Spanned;
 
-impl<'f> Walker<'_, 'f> {
-    /// A closure may run at any time while it lives, so to the frames around it a mention in it is
-    /// one of the whole place, where the closure is made.
-    pub(super) fn mention(&mut self, span: Span, what: Use<'f>) -> Tick {
-        let tick = self.next();
-        let innermost = self.open.len() - 1;
-        for depth in 0..=innermost {
-            let taken = self.taken(depth, &what);
-            let what = match what.clone() {
-                what if depth == innermost && !self.is_hoisted => what,
-                Use::Place(place, Form::Indexed(site, _)) => {
-                    Use::Place(place, Form::Whole(Some(site)))
-                }
-                Use::Place(place, Form::Swapped(_)) => Use::Place(place, Form::Whole(None)),
-                Use::Swap(..) => continue,
-                what => what,
-            };
-            let Open { frame, unit, .. } = &mut self.open[depth];
-            for what in [what].into_iter().chain(taken) {
-                frame.mentions.extend(unit.map(|unit| Mention {
-                    tick,
-                    unit,
-                    span,
-                    what,
-                }));
-            }
-        }
-        tick
-    }
-
-    /// What the closures inside the frame at `depth` may capture by value for this mention.
-    fn taken(&self, depth: usize, what: &Use<'f>) -> Option<Use<'f>> {
-        let Use::Place(Place { root, key }, form) = what else {
-            return None;
+/// A closure may run at any time while it lives, so to the frames around it a mention in it is
+/// one of the whole place, where the closure is made.
+pub(super) fn mention<'f>(walker: &mut Walker<'_, 'f>, span: Span, what: Use<'f>) -> Tick {
+    let tick = walker.next();
+    let innermost = walker.open.len() - 1;
+    for depth in 0..=innermost {
+        let taken = taken(walker, depth, &what);
+        let what = match what.clone() {
+            what if depth == innermost && !walker.is_hoisted => what,
+            Use::Place(place, Form::Indexed(site, _)) => Use::Place(place, Form::Whole(Some(site))),
+            Use::Place(place, Form::Swapped(_)) => Use::Place(place, Form::Whole(None)),
+            Use::Swap(..) => continue,
+            what => what,
         };
-        let mut inner = self.open[depth + 1..].iter().map(|open| &open.frame);
-        let is_in_closure = self.open.last()?.frame.body != self.open[depth].frame.body;
-        let field = match *form {
-            _ if self.references.contains(root) => return None,
-            _ if inner.any(|frame| frame.moves) => None,
-            Form::Whole(site) if is_in_closure && !key.fields().is_empty() => site,
-            Form::Swapped(_) if is_in_closure && !key.fields().is_empty() => None,
-            _ => return None,
-        };
-        let root = *root;
-        let key = key.variable();
-        Some(Use::Place(Place { root, key }, Form::Taken(field)))
-    }
-
-    /// Tells the frames around a `move` closure of the variables that a marked loop in it names.
-    pub(super) fn take_for_loop(&mut self, source: &'f Expr) {
-        if !self.open.iter().any(|open| open.frame.moves) {
-            return;
-        }
-        // Macros' arguments count too, so this goes by the names alone.
-        let places = Vec::from_iter(places_in(source).into_iter().map(|(_, key, _)| Place {
-            root: Root::Unknown,
-            key: key.variable(),
-        }));
-        for (depth, place) in
-            (0..self.open.len()).flat_map(|depth| places.iter().map(move |own| (depth, own)))
-        {
-            let taken = self.taken(depth, &Use::Place(place.clone(), Form::Whole(None)));
-            let tick = self.next();
-            let span = source.span();
-            let Open { frame, unit, .. } = &mut self.open[depth];
-            (frame.mentions).extend(unit.zip(taken).map(|(unit, what)| Mention {
+        let Open { frame, unit, .. } = &mut walker.open[depth];
+        for what in [what].into_iter().chain(taken) {
+            frame.mentions.extend(unit.map(|unit| Mention {
                 tick,
                 unit,
                 span,
@@ -83,94 +33,151 @@ impl<'f> Walker<'_, 'f> {
             }));
         }
     }
+    tick
+}
 
-    pub(super) fn number(&mut self, expr: &Expr) {
-        let number = self.survey.numbers.len();
-        self.survey.numbers.entry(expr).or_insert(number);
+/// What the closures inside the frame at `depth` may capture by value for this mention.
+fn taken<'f>(walker: &Walker<'_, 'f>, depth: usize, what: &Use<'f>) -> Option<Use<'f>> {
+    let Use::Place(Place { root, key }, form) = what else {
+        return None;
+    };
+    let mut inner = walker.open[depth + 1..].iter().map(|open| &open.frame);
+    let is_in_closure = walker.open.last()?.frame.body != walker.open[depth].frame.body;
+    let field = match *form {
+        _ if walker.references.contains(root) => return None,
+        _ if inner.any(|frame| frame.moves) => None,
+        Form::Whole(site) if is_in_closure && !key.fields().is_empty() => site,
+        Form::Swapped(_) if is_in_closure && !key.fields().is_empty() => None,
+        _ => return None,
+    };
+    let root = *root;
+    let key = key.variable();
+    Some(Use::Place(Place { root, key }, Form::Taken(field)))
+}
+
+/// Tells the frames around a `move` closure of the variables that a marked loop in it names.
+pub(super) fn take_for_loop<'f>(walker: &mut Walker<'_, 'f>, source: &'f Expr) {
+    if !walker.open.iter().any(|open| open.frame.moves) {
+        return;
     }
-
-    pub(super) fn place(&self, expr: &Expr) -> Option<Place> {
-        let (variable, key) = syntax::place(expr)?;
-        let root = self
-            .roots
-            .get(&from_ref(variable))
-            .copied()
-            .unwrap_or(Root::Unknown);
-        let name = key.root();
-        let is_item = matches!(name, "None" | "Self")
-            || self.is_function
-                && name.starts_with(char::is_uppercase)
-                && !self.survey.names.contains(name);
-        (!is_item).then_some(Place { root, key })
+    // Macros' arguments count too, so this goes by the names alone.
+    let places = Vec::from_iter(places_in(source).into_iter().map(|(_, key, _)| Place {
+        root: Root::Unknown,
+        key: key.variable(),
+    }));
+    for (depth, place) in
+        (0..walker.open.len()).flat_map(|depth| places.iter().map(move |place| (depth, place)))
+    {
+        let taken = taken(walker, depth, &Use::Place(place.clone(), Form::Whole(None)));
+        let tick = walker.next();
+        let span = source.span();
+        let Open { frame, unit, .. } = &mut walker.open[depth];
+        (frame.mentions).extend(unit.zip(taken).map(|(unit, what)| Mention {
+            tick,
+            unit,
+            span,
+            what,
+        }));
     }
+}
 
-    /// False, with nothing done, if the expression is no place.
-    pub(super) fn use_place(&mut self, expr: &'f Expr, form: Form<'f>) -> bool {
-        let Some(place) = self.place(expr) else {
-            return false;
+pub(super) fn number<'f>(walker: &mut Walker<'_, 'f>, expr: &Expr) {
+    let number = walker.survey.numbers.len();
+    walker.survey.numbers.entry(expr).or_insert(number);
+}
+
+pub(super) fn place<'f>(walker: &Walker<'_, 'f>, expr: &Expr) -> Option<Place> {
+    let (variable, key) = syntax::place(expr)?;
+    let root = walker
+        .roots
+        .get(&from_ref(variable))
+        .copied()
+        .unwrap_or(Root::Unknown);
+    let name = key.root();
+    let is_item = matches!(name, "None" | "Self")
+        || walker.is_function
+            && name.starts_with(char::is_uppercase)
+            && !walker.survey.names.contains(name);
+    (!is_item).then_some(Place { root, key })
+}
+
+/// False, with nothing done, if the expression is no place.
+pub(super) fn use_place<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr, form: Form<'f>) -> bool {
+    let Some(place) = place(walker, expr) else {
+        return false;
+    };
+    form.site()
+        .into_iter()
+        .for_each(|site| number(walker, site));
+    mention(walker, expr.span(), Use::Place(place, form));
+    true
+}
+
+pub(super) fn tokens<'f>(
+    walker: &mut Walker<'_, 'f>,
+    places: Vec<(proc_macro2::Ident, syntax::Key, bool)>,
+) {
+    for (name, key, is_length) in places {
+        let form = if is_length {
+            Form::Length(None)
+        } else {
+            Form::Whole(None)
         };
-        form.site().into_iter().for_each(|site| self.number(site));
-        self.mention(expr.span(), Use::Place(place, form));
-        true
+        mention(
+            walker,
+            name.span(),
+            Use::Place(
+                Place {
+                    root: Root::Unknown,
+                    key,
+                },
+                form,
+            ),
+        );
     }
+}
 
-    pub(super) fn tokens(&mut self, places: Vec<(proc_macro2::Ident, syntax::Key, bool)>) {
-        for (name, key, is_length) in places {
-            let form = if is_length {
-                Form::Length(None)
-            } else {
-                Form::Whole(None)
+/// The parts of a [`Use::Swap`], if the expression looks like one.
+pub(super) fn swapped<'f, 'e>(
+    walker: &Walker<'_, 'f>,
+    expr: &'e Expr,
+) -> Option<(&'e Expr, [Place; 2])> {
+    let (told, operands) = match expr {
+        Expr::Call(call) => {
+            let Expr::Path(path) = &*call.func else {
+                return None;
             };
-            self.mention(
-                name.span(),
-                Use::Place(
-                    Place {
-                        root: Root::Unknown,
-                        key,
-                    },
-                    form,
-                ),
-            );
+            let is_swap = path.path.segments.last()?.ident == "swap";
+            (&*call.func, is_swap.then_some(&call.args)?)
         }
-    }
-
-    /// The parts of a [`Use::Swap`], if the expression looks like one.
-    pub(super) fn swapped<'e>(&self, expr: &'e Expr) -> Option<(&'e Expr, [Place; 2])> {
-        let (told, operands) = match expr {
-            Expr::Call(call) => {
-                let Expr::Path(path) = &*call.func else {
-                    return None;
-                };
-                let is_swap = path.path.segments.last()?.ident == "swap";
-                (&*call.func, is_swap.then_some(&call.args)?)
+        Expr::Assign(assignment) => match (&*assignment.left, &*assignment.right) {
+            (Expr::Tuple(left), right @ Expr::Tuple(values))
+                if left.elems.iter().eq(values.elems.iter().rev()) =>
+            {
+                (right, &left.elems)
             }
-            Expr::Assign(assignment) => match (&*assignment.left, &*assignment.right) {
-                (Expr::Tuple(left), right @ Expr::Tuple(values))
-                    if left.elems.iter().eq(values.elems.iter().rev()) =>
-                {
-                    (right, &left.elems)
-                }
-                _ => return None,
-            },
             _ => return None,
-        };
-        let places = operands.iter().map(|own| self.place(unborrowed(own)));
-        let [one, other] = places.collect::<Option<Vec<_>>>()?.try_into().ok()?;
-        (!one.overlaps(&other)).then_some((told, [one, other]))
-    }
+        },
+        _ => return None,
+    };
+    let places = operands
+        .iter()
+        .map(|operand| place(walker, unborrowed(operand)));
+    let [one, other] = places.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+    (!one.overlaps(&other)).then_some((told, [one, other]))
+}
 
-    /// False, with nothing done, if the expression is no swap.
-    pub(super) fn swap(&mut self, expr: &'f Expr) -> bool {
-        let Some((told, places)) = self.swapped(expr) else {
-            return false;
-        };
-        self.number(told);
-        let tick = self.mention(expr.span(), Use::Swap(told, places.clone()));
-        for place in places {
-            self.mention(expr.span(), Use::Place(place, Form::Swapped(tick)));
-        }
-        true
+/// False, with nothing done, if the expression is no swap.
+pub(super) fn swap<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) -> bool {
+    let Some((told, places)) = swapped(walker, expr) else {
+        return false;
+    };
+    number(walker, told);
+    let tick = mention(walker, expr.span(), Use::Swap(told, places.clone()));
+    for place in places {
+        mention(walker, expr.span(), Use::Place(place, Form::Swapped(tick)));
     }
+    true
 }
 
 fn unborrowed(expr: &Expr) -> &Expr {

@@ -46,7 +46,7 @@ pub(super) fn survey<'f>(
         walker.parameter(input);
     }
     let suspends = match signature {
-        Some(signature) => signature.asyncness.is_some() && walker.may_await(block),
+        Some(signature) => signature.asyncness.is_some() && order::may_await(&walker, block),
         // Before any macro that could hide one, everything comes home.
         None => syntax::identifiers(block).contains("await"),
     };
@@ -148,17 +148,24 @@ impl<'f> Walker<'_, 'f> {
     }
 
     fn parameter(&mut self, input: &'f syn::FnArg) {
-        let (ty, root) = match input {
-            syn::FnArg::Receiver(receiver) => (&receiver.ty, Root::Receiver),
+        let is_reference = |ty: &syn::Type| matches!(ty, syn::Type::Reference(_));
+        let (is_borrowed, root) = match input {
+            syn::FnArg::Receiver(receiver) => match &receiver.kind {
+                syn::ReceiverKind::Typed(_, ty) => (is_reference(ty), Root::Receiver),
+                kind => (
+                    matches!(kind, syn::ReceiverKind::Reference(..)),
+                    Root::Receiver,
+                ),
+            },
             syn::FnArg::Typed(typed) => {
                 self.bind(&typed.pat, None, None);
                 let Pat::Ident(variable) = &*typed.pat else {
                     return;
                 };
-                (&typed.ty, Root::Binding(variable))
+                (is_reference(&typed.ty), Root::Binding(variable))
             }
         };
-        if let syn::Type::Reference(_) = **ty {
+        if is_borrowed {
             self.references.insert(root);
         }
     }
@@ -173,10 +180,10 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
     fn visit_block(&mut self, block: &'f Block) {
         for statement in &block.stmts {
             let is_orderly = match statement {
-                Stmt::Expr(expr, _) => self.is_orderly(expr),
+                Stmt::Expr(expr, _) => order::is_orderly(self, expr),
                 Stmt::Local(Local {
                     init: Some(init), ..
-                }) => self.is_orderly(&init.expr),
+                }) => order::is_orderly(self, &init.expr),
                 _ => true,
             };
             let start = self.next();
@@ -205,7 +212,7 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
                 {
                     self.visit_expr(&init.expr)
                 }
-                _ => self.unprobed(&init.expr),
+                _ => expressions::unprobed(self, &init.expr),
             }
             init.diverge
                 .iter()
@@ -219,7 +226,7 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
     fn visit_field_value(&mut self, field: &'f syn::FieldValue) {
         match field.colon_token {
             Some(_) => self.visit_expr(&field.expr),
-            None => self.unprobed(&field.expr),
+            None => expressions::unprobed(self, &field.expr),
         }
     }
 
@@ -227,31 +234,31 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
         self.visit_macro(&call.mac);
         if self.formats.may_declare(&call.mac) {
             for name in syntax::identifiers(&call.mac.tokens) {
-                self.mention(call.span(), Use::Declares(name));
+                mentions::mention(self, call.span(), Use::Declares(name));
             }
         }
     }
 
     fn visit_macro(&mut self, call: &'f Macro) {
-        self.tokens(raw_places(call, &self.raw_names));
+        mentions::tokens(self, raw_places(call, &self.raw_names));
         if let Some(parsed) = self.formats.parsed(call) {
             self.survey.formats.push((call, parsed));
             return parsed.stmts.iter().for_each(|only| self.visit_stmt(only));
         }
-        self.tokens(self.formats.places(call));
+        mentions::tokens(self, self.formats.places(call));
         // Around a statement, the user's macro may be defined where it sees the variables.
         if !self.formats.is_hygienic(call) || !self.is_function && self.formats.is_users(call) {
-            self.mention(call.span(), Use::Anything);
+            mentions::mention(self, call.span(), Use::Anything);
         }
     }
 
     fn visit_expr(&mut self, expr: &'f Expr) {
         if let Some(number) = self.marks.loop_at(expr) {
-            self.marked_loop(expr, number, &self.marks.loops[number]);
+            marks::marked_loop(self, expr, number, &self.marks.loops[number]);
         } else if let Some(number) = self.marks.region_at(expr) {
-            self.region(expr, number);
+            marks::region(self, expr, number);
         } else {
-            self.host_expr(expr);
+            expressions::host_expr(self, expr);
         }
     }
 }

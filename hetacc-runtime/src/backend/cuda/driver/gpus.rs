@@ -1,15 +1,20 @@
 //! Finding the GPUs, starting one, and linking two.
 
-use super::library::{self, Device, Library, Location, PoolProperties};
-use super::{Context, Error, Pool, Stream};
+use super::library::{self, Library};
+use super::{Error, Pool, PrimaryContext, Stream, checked};
+use cudarc::driver::sys::CUdevice_attribute::*;
+use cudarc::driver::sys::{
+    CUdevice, CUdevice_P2PAttribute, CUmemAllocationType, CUmemLocationType, CUmemPool_attribute,
+    CUmemPoolProps, CUresult,
+};
 use std::ffi::{CStr, CString};
 
 /// Kernels are built for `sm_70`.
 const OLDEST_ARCHITECTURE: i32 = 7;
 
 pub(in crate::backend::cuda) struct Started {
-    device: Device,
-    pub(in crate::backend::cuda) context: Context,
+    device: CUdevice,
+    pub(in crate::backend::cuda) context: PrimaryContext,
     /// `None` where the system has no memory pools, or refuses one.
     pub(in crate::backend::cuda) pool: Option<Pool>,
     /// One that never has work.
@@ -44,7 +49,8 @@ pub(in crate::backend::cuda) fn pci_address(number: usize) -> Option<CString> {
     let mut address = [0; 32];
     // SAFETY: the driver has been started, and the address keeps a NUL at its end.
     unsafe {
-        let device = get!(cuDeviceGet(number.try_into().ok()?)).ok()?;
+        let number = number.try_into().ok()?;
+        let device = get!(cuDeviceGet(number)).ok()?;
         call!(cuDeviceGetPCIBusId(address.as_mut_ptr(), 31, device)).ok()?;
         Some(CStr::from_ptr(address.as_ptr()).to_owned())
     }
@@ -61,7 +67,12 @@ impl Started {
         // SAFETY: the driver has been started, and each call is given valid places for its results.
         unsafe {
             let device = get!(cuDeviceGet(number.into())).map_err(no_gpu)?;
-            match get!(cuDeviceGetAttribute(library::ARCHITECTURE, device)).map_err(no_gpu)? {
+            match get!(cuDeviceGetAttribute(
+                CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                device
+            ))
+            .map_err(no_gpu)?
+            {
                 OLDEST_ARCHITECTURE.. => Started::enter(device).map_err(no_gpu),
                 major => Err(format!(
                     "GPU {number} has compute capability {major}.x, and hetacc needs 7.0"
@@ -73,13 +84,13 @@ impl Started {
     /// # Safety
     ///
     /// The driver gave that device.
-    unsafe fn enter(device: Device) -> Result<Started, Error> {
+    unsafe fn enter(device: CUdevice) -> Result<Started, Error> {
         // SAFETY: by the contract. The name keeps a NUL at its end.
         unsafe {
             let has = |which| get!(cuDeviceGetAttribute(which, device)).map(|value| value != 0);
-            let context = Context(get!(cuDevicePrimaryCtxRetain(device))?);
+            let context = PrimaryContext(get!(cuDevicePrimaryCtxRetain(device))?);
             let entered = context.enter()?;
-            let has_pools = has(library::HAS_POOLS)?;
+            let has_pools = has(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)?;
             let mut name = [0; 256];
             call!(cuDeviceGetName(name.as_mut_ptr(), 255, device))?;
             Ok(Started {
@@ -88,10 +99,13 @@ impl Started {
                 // A pool needs much address space, which a limit such as `ulimit -v` may deny.
                 pool: has_pools.then(|| Pool::new(device).ok()).flatten(),
                 idle: entered.stream()?,
-                reaches_pinned: has(library::REACHES_PINNED)?,
-                has_watchdog: has(library::HAS_WATCHDOG)?,
-                multiprocessors: get!(cuDeviceGetAttribute(library::MULTIPROCESSORS, device))?
-                    .unsigned_abs(),
+                reaches_pinned: has(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)?,
+                has_watchdog: has(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)?,
+                multiprocessors: get!(cuDeviceGetAttribute(
+                    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                    device
+                ))?
+                .unsigned_abs(),
                 model: CStr::from_ptr(name.as_ptr()).to_string_lossy().into(),
                 free_bytes: get!(cuMemGetInfo_v2(&mut 0))?,
             })
@@ -104,8 +118,8 @@ impl Started {
             let value = unsafe { get!(cuDeviceGetAttribute(which, self.device)) };
             u64::try_from(value.ok()?).ok()
         };
-        let kilohertz = read(library::MEMORY_KILOHERTZ)?;
-        let bits = read(library::MEMORY_BUS_BITS)?;
+        let kilohertz = read(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
+        let bits = read(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
         // The memory moves data on both edges of its clock.
         Some(2 * 1000 * kilohertz * bits / 8).filter(|&bytes| bytes != 0)
     }
@@ -115,7 +129,7 @@ impl Started {
         &self,
         source: &Started,
     ) -> Result<Option<u32>, Error> {
-        let rank = library::LINK_RANK;
+        let rank = CUdevice_P2PAttribute::CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK;
         let _entered = self.context.enter()?;
         // SAFETY: the handles are valid.
         unsafe {
@@ -123,7 +137,7 @@ impl Started {
                 return Ok(None);
             }
             call!(cuCtxEnablePeerAccess(source.context.0, 0))
-                .or_else(|error| error.unless(library::ALREADY_PEERS))?;
+                .or_else(|error| error.unless(CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED))?;
             // That does not cover a pool's memory, but only kernels would need it to. A pool is not
             // opened with `cuMemPoolSetAccess`, after which some drivers' copies succeed and write
             // nothing (NVIDIA's bug 6098762).
@@ -137,20 +151,19 @@ impl Pool {
     /// # Safety
     ///
     /// The device's context is entered.
-    unsafe fn new(device: Device) -> Result<Pool, Error> {
+    unsafe fn new(device: CUdevice) -> Result<Pool, Error> {
         let mut threshold = u64::MAX;
-        let keep = library::BYTES_TO_KEEP;
-        let properties = PoolProperties {
-            kind: library::UNMANAGED,
-            shared_as: 0,
-            location: Location {
-                kind: library::ON_DEVICE,
-                device,
-            },
-            others: [0; 9],
-        };
-        // SAFETY: by the contract, and the attribute takes a `u64`.
+        let keep = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        // SAFETY: zero is the default of each property. A location is its type and then the device, though that
+        // field's name differs between toolkits. The context is entered, and the attribute takes a `u64`.
         unsafe {
+            let mut properties: CUmemPoolProps = std::mem::zeroed();
+            properties.allocType = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+            properties.location.type_ = CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
+            (&raw mut properties.location)
+                .cast::<CUdevice>()
+                .add(1)
+                .write(device);
             let pool = get!(cuMemPoolCreate(&properties))?;
             // Otherwise the pool gives its memory back at every wait.
             call!(cuMemPoolSetAttribute(

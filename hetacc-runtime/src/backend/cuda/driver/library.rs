@@ -1,11 +1,15 @@
-//! The driver's library, and the part of its C interface that hetacc uses.
+//! Loads the driver's library, and finds the functions that hetacc calls.
 //!
-//! This is not `cudarc`'s, for two reasons. Cargo would merge its features with those of a user's own
-//! `cudarc`, and they change its functions and how it links. And it reads results into an enum, which
-//! a newer driver's new error makes undefined behaviour.
+//! Their signatures, and all types and constants, are `cudarc`'s. Two things are not:
+//!
+//! - A result is read as a number. `cudarc` reads it as an enum, so a newer
+//!   driver's new code would be undefined behaviour.
+//! - The library is opened here. `cudarc` panics where it or a function is missing, and hetacc
+//!   falls back to the CPU.
 
 use crate::support::fork::Process;
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use cudarc::driver::sys::CUresult;
+use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::sync::OnceLock;
 
 /// CUDA 11.2 has memory pools, and reads PTX 7.0.
@@ -17,136 +21,99 @@ const FILES: &[&str] = match cfg!(windows) {
 };
 
 pub(super) type Code = c_uint;
-pub(super) type Device = c_int;
-pub(super) type Address = u64;
-pub(super) type Handle = *mut c_void;
 
-macro_rules! constants {
-    ($($name:ident = $value:literal, as $own:expr;)*) => {
-        $(pub(super) const $name: c_uint = $value;)*
-
-        #[test]
-        fn the_constants_are_those_of_nvidias_header() {
-            use cudarc::driver::sys::{CUdevice_attribute::*, CUresult::*, *};
-            $(assert_eq!($name, $own as c_uint, stringify!($name));)*
-        }
-    };
-}
-
-constants! {
-    SUCCESS = 0, as CUDA_SUCCESS;
-    OUT_OF_MEMORY = 2, as CUDA_ERROR_OUT_OF_MEMORY;
-    NOT_INITIALISED = 3, as CUDA_ERROR_NOT_INITIALIZED;
-    NOT_READY = 600, as CUDA_ERROR_NOT_READY;
-    TIMED_OUT = 702, as CUDA_ERROR_LAUNCH_TIMEOUT;
-    ALREADY_PEERS = 704, as CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
-    MULTIPROCESSORS = 16, as CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
-    HAS_WATCHDOG = 17, as CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT;
-    MEMORY_KILOHERTZ = 36, as CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE;
-    MEMORY_BUS_BITS = 37, as CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH;
-    ARCHITECTURE = 75, as CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
-    REACHES_PINNED = 91, as CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM;
-    HAS_POOLS = 115, as CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
-    LINK_RANK = 1, as CUdevice_P2PAttribute::CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK;
-    FRAME_BYTES = 3, as CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
-    STACK_BYTES = 0, as CUlimit::CU_LIMIT_STACK_SIZE;
-    NON_BLOCKING = 1, as CUstream_flags::CU_STREAM_NON_BLOCKING;
-    UNTIMED = 2, as CUevent_flags::CU_EVENT_DISABLE_TIMING;
-    ALLOCATE_MAPPED = 2, as CU_MEMHOSTALLOC_DEVICEMAP;
-    PIN_FOR_ALL = 1, as CU_MEMHOSTREGISTER_PORTABLE;
-    PIN_MAPPED = 2, as CU_MEMHOSTREGISTER_DEVICEMAP;
-    ERROR_LOG = 5, as CUjit_option::CU_JIT_ERROR_LOG_BUFFER;
-    ERROR_LOG_BYTES = 6, as CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES;
-    UNMANAGED = 1, as CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-    ON_DEVICE = 1, as CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
-    BYTES_TO_KEEP = 4, as CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-}
-
-#[repr(C)]
-pub(super) struct Location {
-    pub(super) kind: c_uint,
-    pub(super) device: Device,
-}
-
-#[repr(C)]
-pub(super) struct PoolProperties {
-    pub(super) kind: c_uint,
-    pub(super) shared_as: c_uint,
-    pub(super) location: Location,
-    /// Zero is the default of each.
-    pub(super) others: [u64; 9],
-}
+pub(super) const SUCCESS: Code = CUresult::CUDA_SUCCESS as Code;
 
 macro_rules! functions {
-    ($($name:ident($($parameter:ty),*);)*) => {
+    ($($name:ident),* $(,)?) => {
         #[allow(non_snake_case, reason = "these are NVIDIA's names")]
         pub(super) struct Library {
-            pub(super) loaded_by: Process,
-            $(pub(super) $name: unsafe extern "system" fn($($parameter),*) -> Code,)*
+            loaded_by: Process,
+            $(pub(super) $name: Address,)*
         }
 
         impl Library {
-            /// # Safety
-            ///
-            /// The file is NVIDIA's driver.
-            unsafe fn of(file: &'static libloading::Library) -> Result<Library, String> {
-                // SAFETY: by the contract, each has the type that is stated for it.
-                Ok(unsafe { Library { loaded_by: Process::current(), $($name: find(file, stringify!($name))?,)* } })
+            fn of(file: &'static libloading::Library) -> Result<Library, String> {
+                Ok(Library { loaded_by: Process::current(), $($name: find(file, stringify!($name))?,)* })
             }
         }
     };
 }
 
 functions! {
-    cuInit(c_uint);
-    cuGetErrorName(Code, *mut *const c_char);
-    cuDeviceGetCount(*mut c_int);
-    cuDeviceGet(*mut Device, c_int);
-    cuDeviceGetName(*mut c_char, c_int, Device);
-    cuDeviceGetPCIBusId(*mut c_char, c_int, Device);
-    cuDeviceGetAttribute(*mut c_int, c_uint, Device);
-    cuDeviceCanAccessPeer(*mut c_int, Device, Device);
-    cuDeviceGetP2PAttribute(*mut c_int, c_uint, Device, Device);
-    cuDevicePrimaryCtxRetain(*mut Handle, Device);
-    cuCtxPushCurrent_v2(Handle);
-    cuCtxPopCurrent_v2(*mut Handle);
-    cuCtxSynchronize();
-    cuCtxEnablePeerAccess(Handle, c_uint);
-    cuCtxGetLimit(*mut usize, c_uint);
-    cuCtxSetLimit(c_uint, usize);
-    cuModuleLoadDataEx(*mut Handle, *const c_char, c_uint, *mut c_uint, *mut *mut c_void);
-    cuModuleGetFunction(*mut Handle, Handle, *const c_char);
-    cuFuncGetAttribute(*mut c_int, c_uint, Handle);
-    cuLaunchKernel(
-        Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle,
-        *mut *mut c_void, *mut *mut c_void
-    );
-    cuMemGetInfo_v2(*mut usize, *mut usize);
-    cuMemAlloc_v2(*mut Address, usize);
-    cuMemFree_v2(Address);
-    cuMemHostAlloc(*mut *mut c_void, usize, c_uint);
-    cuMemHostRegister_v2(*mut c_void, usize, c_uint);
-    cuMemHostUnregister(*mut c_void);
-    cuMemPoolCreate(*mut Handle, *const PoolProperties);
-    cuMemPoolSetAttribute(Handle, c_uint, *mut c_void);
-    cuMemPoolTrimTo(Handle, usize);
-    cuMemAllocFromPoolAsync(*mut Address, usize, Handle, Handle);
-    cuMemFreeAsync(Address, Handle);
-    cuMemcpyHtoDAsync_v2(Address, *const c_void, usize, Handle);
-    cuMemcpyDtoHAsync_v2(*mut c_void, Address, usize, Handle);
-    cuMemcpyDtoDAsync_v2(Address, Address, usize, Handle);
-    cuMemcpyPeerAsync(Address, Handle, Address, Handle, usize, Handle);
-    cuMemsetD8Async(Address, u8, usize, Handle);
-    cuStreamCreate(*mut Handle, c_uint);
-    cuStreamQuery(Handle);
-    cuStreamSynchronize(Handle);
-    cuStreamWaitEvent(Handle, Handle, c_uint);
-    cuEventCreate(*mut Handle, c_uint);
-    cuEventRecord(Handle, Handle);
-    cuEventQuery(Handle);
-    cuEventSynchronize(Handle);
-    cuEventElapsedTime(*mut f32, Handle, Handle);
+    cuInit,
+    cuGetErrorName,
+    cuDeviceGetCount,
+    cuDeviceGet,
+    cuDeviceGetName,
+    cuDeviceGetPCIBusId,
+    cuDeviceGetAttribute,
+    cuDeviceCanAccessPeer,
+    cuDeviceGetP2PAttribute,
+    cuDevicePrimaryCtxRetain,
+    cuCtxPushCurrent_v2,
+    cuCtxPopCurrent_v2,
+    cuCtxSynchronize,
+    cuCtxEnablePeerAccess,
+    cuCtxGetLimit,
+    cuCtxSetLimit,
+    cuModuleLoadDataEx,
+    cuModuleGetFunction,
+    cuFuncGetAttribute,
+    cuLaunchKernel,
+    cuMemGetInfo_v2,
+    cuMemAlloc_v2,
+    cuMemFree_v2,
+    cuMemHostAlloc,
+    cuMemHostRegister_v2,
+    cuMemHostUnregister,
+    cuMemPoolCreate,
+    cuMemPoolSetAttribute,
+    cuMemPoolTrimTo,
+    cuMemAllocFromPoolAsync,
+    cuMemFreeAsync,
+    cuMemcpyHtoDAsync_v2,
+    cuMemcpyDtoHAsync_v2,
+    cuMemcpyDtoDAsync_v2,
+    cuMemcpyPeerAsync,
+    cuMemsetD8Async,
+    cuStreamCreate,
+    cuStreamQuery,
+    cuStreamSynchronize,
+    cuStreamWaitEvent,
+    cuEventCreate,
+    cuEventRecord,
+    cuEventQuery,
+    cuEventSynchronize,
+    cuEventElapsedTime,
 }
+
+/// A function of the driver's, without its signature.
+#[derive(Clone, Copy)]
+pub(super) struct Address(unsafe extern "system" fn());
+
+impl Address {
+    /// # Safety
+    ///
+    /// `F` is a pointer to a function with this one's signature.
+    pub(super) unsafe fn typed<F: Copy>(self) -> F {
+        // SAFETY: all pointers to functions have one size, and `F` describes this one.
+        unsafe { std::mem::transmute_copy(&self.0) }
+    }
+}
+
+/// The function at `address`, with the parameters that `cudarc` declares under this name, and a [`Code`] as
+/// its result. It needs an `unsafe` block, and a placeholder's name for each parameter.
+macro_rules! declared {
+    ($address:expr, $name:ident($($parameter:ident)*)) => {{
+        let function: unsafe extern "system" fn($(library::declared!(@any $parameter)),*) -> library::Code = $address.typed();
+        // This is never called. It only lets rustc infer each type.
+        let _ = |$($parameter),*| (cudarc::driver::sys::$name($($parameter),*), function($($parameter),*));
+        function
+    }};
+    (@any $parameter:ident) => { _ };
+}
+pub(super) use declared;
 
 static FOUND: OnceLock<Result<Library, String>> = OnceLock::new();
 
@@ -174,7 +141,7 @@ impl Library {
             let file = Box::leak(Box::new(file.ok_or("no NVIDIA driver was found")?));
             // An old one lacks functions, and its age is the cause to give.
             let get_version: unsafe extern "system" fn(*mut c_int) -> Code =
-                find(file, "cuDriverGetVersion")?;
+                find(file, "cuDriverGetVersion")?.typed();
             let mut version = 0;
             if get_version(&mut version) == SUCCESS && version < OLDEST_VERSION {
                 let major = version / 1000;
@@ -189,9 +156,12 @@ impl Library {
 
     pub(super) fn name_of(&self, code: Code) -> String {
         let mut name = std::ptr::null();
-        // SAFETY: any code may be asked about, and a name is a constant of the driver's.
+        // SAFETY: this is its signature, but for a number in place of the enum. Any code may be asked
+        // about, and a name is a constant of the driver's.
         unsafe {
-            match (self.cuGetErrorName)(code, &mut name) == SUCCESS && !name.is_null() {
+            let get_name: unsafe extern "system" fn(Code, *mut *const c_char) -> Code =
+                self.cuGetErrorName.typed();
+            match get_name(code, &mut name) == SUCCESS && !name.is_null() {
                 true => CStr::from_ptr(name).to_string_lossy().into(),
                 false => format!("error {code}"),
             }
@@ -199,26 +169,10 @@ impl Library {
     }
 }
 
-/// # Safety
-///
-/// The function of that name has the type `F`.
-unsafe fn find<F: Copy>(file: &'static libloading::Library, name: &str) -> Result<F, String> {
-    // SAFETY: by the contract, and the library stays loaded.
-    let found = unsafe { file.get::<F>(name) };
-    (found.map(|function| *function)).map_err(|_| format!("the NVIDIA driver lacks `{name}`"))
-}
-
-#[test]
-fn the_structs_are_laid_out_as_in_nvidias_header() {
-    use cudarc::driver::sys::CUmemPoolProps;
-    use std::alloc::Layout;
-    use std::mem::offset_of;
-    assert_eq!(
-        Layout::new::<PoolProperties>(),
-        Layout::new::<CUmemPoolProps>()
-    );
-    assert_eq!(
-        offset_of!(PoolProperties, location),
-        offset_of!(CUmemPoolProps, location)
-    );
+fn find(file: &'static libloading::Library, name: &str) -> Result<Address, String> {
+    // SAFETY: the library stays loaded, and nothing is called until it has its true signature.
+    let found = unsafe { file.get(name) };
+    found
+        .map(|function| Address(*function))
+        .map_err(|_| format!("the NVIDIA driver lacks `{name}`"))
 }

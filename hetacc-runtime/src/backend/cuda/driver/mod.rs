@@ -1,7 +1,11 @@
 //! The calls that hetacc makes to NVIDIA's driver, each with its result checked.
 
-use crate::backend::Route;
-use library::{Address, Code, Handle, Library};
+use crate::backend::Direction;
+use cudarc::driver::sys::{
+    self, CUdeviceptr, CUevent, CUevent_flags, CUfunction_attribute, CUjit_option, CUlimit,
+    CUresult, CUstream_flags,
+};
+use library::{Code, Library};
 use std::ffi::{CStr, c_void};
 use std::time::Duration;
 use std::{fmt, ptr};
@@ -15,15 +19,15 @@ pub(super) struct Error {
 
 impl Error {
     pub(super) fn is_out_of_memory(&self) -> bool {
-        self.code == library::OUT_OF_MEMORY
+        self.is(CUresult::CUDA_ERROR_OUT_OF_MEMORY)
     }
 
-    fn unless(self, harmless: Code) -> Result<(), Error> {
-        if self.code == harmless {
-            Ok(())
-        } else {
-            Err(self)
-        }
+    fn is(&self, result: CUresult) -> bool {
+        self.code == result as Code
+    }
+
+    fn unless(self, harmless: CUresult) -> Result<(), Error> {
+        if self.is(harmless) { Ok(()) } else { Err(self) }
     }
 }
 
@@ -34,7 +38,7 @@ impl fmt::Display for Error {
         }
         let name = Library::found().name_of(self.code);
         write!(formatter, "{} gave {name}", self.call)?;
-        if self.code == library::TIMED_OUT {
+        if self.is(CUresult::CUDA_ERROR_LAUNCH_TIMEOUT) {
             formatter.write_str(
                 "; a display's watchdog ended a kernel: shorten the loop's iterations, or choose a GPU \
                  without a display in HETACC_DEVICE",
@@ -57,17 +61,33 @@ pub(super) fn usable() -> Result<(), &'static str> {
     }
 }
 
+/// Calls one of the driver's functions. The first two rules give each argument a name.
 macro_rules! call {
-    ($function:ident($($argument:expr),* $(,)?)) => {{
-        let code = match Library::is_inherited() {
-            true => library::NOT_INITIALISED,
-            false => (Library::found().$function)($($argument),*),
-        };
-        match code {
-            library::SUCCESS => Ok(()),
-            code => Err(Error { call: stringify!($function), code, log: String::new() }),
-        }
-    }};
+    ($function:ident($($argument:expr),* $(,)?)) => { call!(@name $function [] $($argument,)*) };
+    (@name $function:ident [$($named:tt)*] $next:expr, $($rest:expr,)*) => {
+        call!(@name $function [$($named)* (parameter $next)] $($rest,)*)
+    };
+    (@name $function:ident [$(($parameter:ident $argument:expr))*]) => {
+        checked(stringify!($function), |driver| {
+            library::declared!(driver.$function, $function($($parameter)*))($($argument),*)
+        })
+    };
+}
+
+#[inline]
+fn checked(call: &'static str, make: impl FnOnce(&Library) -> Code) -> Result<(), Error> {
+    let code = match Library::is_inherited() {
+        true => CUresult::CUDA_ERROR_NOT_INITIALIZED as Code,
+        false => make(Library::found()),
+    };
+    match code {
+        library::SUCCESS => Ok(()),
+        code => Err(Error {
+            call,
+            code,
+            log: String::new(),
+        }),
+    }
 }
 
 /// Calls a function whose first parameter receives its result.
@@ -79,13 +99,13 @@ macro_rules! get {
 }
 
 macro_rules! handles {
-    ($($name:ident),*) => {$(
+    ($($name:ident: $handle:ident),*) => {$(
         /// Lives as long as the process. It is used with its context entered.
         #[derive(Clone, Copy)]
-        pub(super) struct $name(Handle);
+        pub(super) struct $name(sys::$handle);
         // SAFETY: the driver's handles may be used from any thread.
         unsafe impl Send for $name {}
-        // SAFETY: and from several at once.
+        // SAFETY: the driver locks what threads share behind a handle.
         unsafe impl Sync for $name {}
     )*};
 }
@@ -95,12 +115,12 @@ mod library;
 
 pub(super) use gpus::{Started, count, pci_address};
 
-handles!(Context, Pool, Stream, Event, Function);
+handles!(PrimaryContext: CUcontext, Pool: CUmemoryPool, Stream: CUstream, Event: CUevent, Function: CUfunction);
 
 /// This thread's context until it is dropped, when the user's own comes back.
 pub(super) struct Entered(std::marker::PhantomData<*const ()>);
 
-impl Context {
+impl PrimaryContext {
     pub(super) fn enter(self) -> Result<Entered, Error> {
         // SAFETY: the context is never released.
         unsafe { call!(cuCtxPushCurrent_v2(self.0)) }.map(|()| Entered(std::marker::PhantomData))
@@ -118,18 +138,27 @@ impl Entered {
     /// A stream that does not wait for the default one.
     pub(super) fn stream(&self) -> Result<Stream, Error> {
         // SAFETY: a context is entered.
-        unsafe { get!(cuStreamCreate(library::NON_BLOCKING)) }.map(Stream)
+        unsafe {
+            get!(cuStreamCreate(
+                CUstream_flags::CU_STREAM_NON_BLOCKING as u32
+            ))
+        }
+        .map(Stream)
     }
 
     pub(super) fn event(&self, is_timed: bool) -> Result<Event, Error> {
-        let flags = if is_timed { 0 } else { library::UNTIMED };
+        let flags = if is_timed {
+            0
+        } else {
+            CUevent_flags::CU_EVENT_DISABLE_TIMING as u32
+        };
         // SAFETY: a context is entered.
         unsafe { get!(cuEventCreate(flags)) }.map(Event)
     }
 
     /// A word of the host's that kernels can write by the same address. It is never freed.
     pub(super) fn mapped_word(&self) -> Result<*mut u32, Error> {
-        let flags = library::ALLOCATE_MAPPED;
+        let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
         // SAFETY: a context is entered.
         unsafe { get!(cuMemHostAlloc(size_of::<u32>(), flags)) }.map(<*mut c_void>::cast)
     }
@@ -144,8 +173,8 @@ impl Entered {
     ///
     /// The pages stay allocated until they are unpinned.
     pub(super) unsafe fn pin(&self, pages: *mut u8, bytes: usize) -> Result<(), Error> {
-        let flags = library::PIN_FOR_ALL | library::PIN_MAPPED;
-        // SAFETY: by the contract.
+        let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
+        // SAFETY: a context is entered, and the pages stay allocated for as long as the driver has them.
         unsafe { call!(cuMemHostRegister_v2(pages.cast(), bytes, flags)) }
     }
 
@@ -153,7 +182,7 @@ impl Entered {
     ///
     /// The pages are pinned, and no work uses them.
     pub(super) unsafe fn unpin(&self, pages: *mut u8) -> Result<(), Error> {
-        // SAFETY: by the contract.
+        // SAFETY: the driver has these pages, and no copy uses them.
         unsafe { call!(cuMemHostUnregister(pages.cast())) }
     }
 
@@ -167,14 +196,17 @@ impl Entered {
     ///
     /// `memory` is from `allocate`, and no work uses it any more.
     pub(super) unsafe fn free(&self, memory: *mut u8) -> Result<(), Error> {
-        // SAFETY: by the contract.
+        // SAFETY: `cuMemAlloc` gave this memory, and no work uses it any more.
         unsafe { call!(cuMemFree_v2(address(memory))) }
     }
 
     /// Compiles a module for this GPU, and finds its entry.
     pub(super) fn load(&self, ptx: &CStr) -> Result<Function, Error> {
         let mut log = [0u8; 2048];
-        let mut options = [library::ERROR_LOG, library::ERROR_LOG_BYTES];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
         let mut values = [
             log.as_mut_ptr().cast(),
             ptr::without_provenance_mut(log.len() - 1),
@@ -182,7 +214,7 @@ impl Entered {
         // SAFETY: the text ends in a NUL, and each option has its value.
         let loaded = unsafe {
             get!(cuModuleLoadDataEx(
-                ptx.as_ptr(),
+                ptx.as_ptr().cast(),
                 2,
                 options.as_mut_ptr(),
                 values.as_mut_ptr()
@@ -198,7 +230,7 @@ impl Entered {
 
     /// Gives each thread at least this much stack.
     pub(super) fn reserve_stack(&self, bytes: usize) -> Result<(), Error> {
-        let limit = library::STACK_BYTES;
+        let limit = CUlimit::CU_LIMIT_STACK_SIZE;
         // SAFETY: a context is entered.
         unsafe {
             match get!(cuCtxGetLimit(limit))? {
@@ -213,7 +245,12 @@ impl Function {
     /// The stack that a thread needs, as far as the driver can tell.
     pub(super) fn frame_bytes(self) -> Result<usize, Error> {
         // SAFETY: the handle is valid.
-        let bytes = unsafe { get!(cuFuncGetAttribute(library::FRAME_BYTES, self.0)) }?;
+        let bytes = unsafe {
+            get!(cuFuncGetAttribute(
+                CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
+                self.0
+            ))
+        }?;
         Ok(usize::try_from(bytes).unwrap_or(0))
     }
 }
@@ -236,7 +273,7 @@ impl Pool {
 impl Stream {
     pub(super) unsafe fn copy(
         self,
-        route: Route,
+        direction: Direction,
         to: *mut u8,
         from: *const u8,
         bytes: usize,
@@ -244,27 +281,27 @@ impl Stream {
         let target = address(to);
         let source = address(from);
         let stream = self.0;
-        // SAFETY: by the contract above.
+        // SAFETY: both sides are valid for so many bytes until the stream has made the copy.
         unsafe {
-            match route {
-                Route::Up => call!(cuMemcpyHtoDAsync_v2(target, from.cast(), bytes, stream)),
-                Route::Down => call!(cuMemcpyDtoHAsync_v2(to.cast(), source, bytes, stream)),
-                Route::Within => call!(cuMemcpyDtoDAsync_v2(target, source, bytes, stream)),
+            match direction {
+                Direction::Up => call!(cuMemcpyHtoDAsync_v2(target, from.cast(), bytes, stream)),
+                Direction::Down => call!(cuMemcpyDtoHAsync_v2(to.cast(), source, bytes, stream)),
+                Direction::Within => call!(cuMemcpyDtoDAsync_v2(target, source, bytes, stream)),
             }
         }
     }
 
     pub(super) unsafe fn copy_between(
         self,
-        target: Context,
+        target: PrimaryContext,
         to: *mut u8,
-        source: Context,
+        source: PrimaryContext,
         from: *const u8,
         bytes: usize,
     ) -> Result<(), Error> {
         let to = address(to);
         let from = address(from);
-        // SAFETY: by the contract above.
+        // SAFETY: each side is valid in its own context until the stream has made the copy.
         unsafe {
             call!(cuMemcpyPeerAsync(
                 to, target.0, from, source.0, bytes, self.0
@@ -273,13 +310,13 @@ impl Stream {
     }
 
     pub(super) unsafe fn clear(self, memory: *mut u8, bytes: usize) -> Result<(), Error> {
-        // SAFETY: by the contract above.
+        // SAFETY: the memory is valid and unused until the stream has cleared it.
         unsafe { call!(cuMemsetD8Async(address(memory), 0, bytes, self.0)) }
     }
 
     /// Returns memory to its pool.
     pub(super) unsafe fn free(self, memory: *mut u8) -> Result<(), Error> {
-        // SAFETY: by the contract above.
+        // SAFETY: the memory is a pool's, and all its uses come earlier in this stream.
         unsafe { call!(cuMemFreeAsync(address(memory), self.0)) }
     }
 
@@ -293,7 +330,7 @@ impl Stream {
     ) -> Result<(), Error> {
         let parameters = parameters.as_mut_ptr();
         let extra = ptr::null_mut();
-        // SAFETY: by the contract above.
+        // SAFETY: there is a pointer for each parameter, and the kernel's memory is valid until it ends.
         unsafe {
             call!(cuLaunchKernel(
                 function.0, blocks, 1, 1, threads, 1, 1, 0, self.0, parameters, extra
@@ -325,18 +362,19 @@ impl Stream {
     pub(super) fn health(self) -> Result<(), Error> {
         // SAFETY: the handle is valid.
         let asked = unsafe { call!(cuStreamQuery(self.0)) };
-        asked.or_else(|error| error.unless(library::NOT_READY))
+        asked.or_else(|error| error.unless(CUresult::CUDA_ERROR_NOT_READY))
     }
 
     pub(super) fn handle(self) -> *mut c_void {
-        self.0
+        self.0.cast()
     }
 }
 
 impl Event {
     pub(super) fn is_pending(self) -> bool {
         // SAFETY: the handle is valid.
-        unsafe { call!(cuEventQuery(self.0)) }.is_err_and(|error| error.code == library::NOT_READY)
+        unsafe { call!(cuEventQuery(self.0)) }
+            .is_err_and(|error| error.is(CUresult::CUDA_ERROR_NOT_READY))
     }
 
     pub(super) fn wait(self) -> Result<(), Error> {
@@ -346,16 +384,22 @@ impl Event {
 
     /// The time from `earlier` to this event. Both have happened.
     pub(super) fn since(self, earlier: Event) -> Result<Duration, Error> {
-        // SAFETY: both handles are valid.
-        let milliseconds: f32 = unsafe { get!(cuEventElapsedTime(earlier.0, self.0)) }?;
+        let mut milliseconds = 0.0;
+        // SAFETY: both handles are valid. `cudarc` has only a later version of this function for some toolkits,
+        // which older drivers lack, so its signature is given here.
+        checked("cuEventElapsedTime", |driver| unsafe {
+            let elapsed: unsafe extern "system" fn(*mut f32, CUevent, CUevent) -> Code =
+                driver.cuEventElapsedTime.typed();
+            elapsed(&mut milliseconds, earlier.0, self.0)
+        })?;
         Ok(Duration::try_from_secs_f32(milliseconds / 1e3).unwrap_or_default())
     }
 }
 
-fn pointer(address: Address) -> *mut u8 {
+fn pointer(address: CUdeviceptr) -> *mut u8 {
     ptr::without_provenance_mut(address as usize)
 }
 
-fn address(pointer: *const u8) -> Address {
-    pointer.addr() as Address
+fn address(pointer: *const u8) -> CUdeviceptr {
+    pointer.addr() as CUdeviceptr
 }

@@ -1,0 +1,73 @@
+//! One instance of a loop, as the analysis leaves it for the later stages.
+
+use crate::analyse::Analysis;
+use crate::captures::{Captures, Length, input_name};
+use crate::ir::{self, Metadata};
+use crate::{Directive, Refusal};
+use std::collections::HashSet;
+
+/// A marked loop with one choice of its function's generic arguments.
+pub struct Instance {
+    /// Its entry's.
+    pub symbol: String,
+    /// Its clauses.
+    pub directive: Directive,
+    /// That of its closure's type, by which the program finds it.
+    pub(crate) identity: u64,
+    /// Whether it may run in parallel.
+    pub verdict: Result<Loop, Refusal>,
+}
+
+/// A loop that may run in parallel.
+pub struct Loop {
+    pub(crate) body: ir::Module,
+    pub(crate) captures: Captures,
+    pub(crate) analysis: Analysis,
+    /// The inputs that anything needs, in the order of their slots among a call's values.
+    pub(crate) slots: Vec<usize>,
+    /// The line of each of the model's accesses.
+    pub(crate) access_lines: Vec<u32>,
+}
+
+impl Loop {
+    pub(crate) fn new(body: ir::Module, captures: Captures, analysis: Analysis) -> Loop {
+        let metadata = Metadata::of(&body.rest);
+        let line = |&site| Some(metadata.place(body.function[site].location?)?.0);
+        let access_lines = analysis
+            .model
+            .sites
+            .iter()
+            .map(|site| line(site).unwrap_or(0))
+            .collect();
+        let mentioned = HashSet::<_>::from_iter(
+            body.function
+                .instructions()
+                .flat_map(|(_, it)| &it.mentions),
+        );
+        let is_needed = |&input: &usize| {
+            mentioned.contains(&input_name(input))
+                || analysis.model.inputs.contains(&input)
+                || captures
+                    .arrays
+                    .iter()
+                    .any(|array| array.length == Length::Input(input))
+        };
+        let slots = (0..captures.inputs.len()).filter(is_needed).collect();
+        Loop {
+            body,
+            captures,
+            analysis,
+            slots,
+            access_lines,
+        }
+    }
+
+    /// The line and the column of an instruction in the loop's file.
+    pub(crate) fn place(&self, site: ir::Site) -> Option<(u32, u32)> {
+        Metadata::of(&self.body.rest).place(self.body.function[site].location?)
+    }
+
+    pub(crate) fn slot_of(&self, input: usize) -> usize {
+        (self.slots.iter().position(|&it| it == input)).expect("it is needed")
+    }
+}

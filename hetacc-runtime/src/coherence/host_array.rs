@@ -1,0 +1,99 @@
+//! A loop's arrays as the host has them.
+
+use crate::coherence::{Coherence, Subarray};
+use crate::context::{Context, Host};
+use hetacc_kernels::frame::RawArray;
+use std::alloc::Layout;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+/// A borrowed array of the host's, without its type.
+pub(crate) struct HostArray<'a> {
+    pub(crate) first: *mut u8,
+    pub(crate) len: usize,
+    /// A `Vec`'s elements and its room for more.
+    pub(crate) capacity: usize,
+    pub(crate) element: Layout,
+    pub(crate) is_mutable: bool,
+    /// Where its device copies are kept, if they outlast the loop, and its first element's place there.
+    pub(crate) coherence: Option<(Arc<Coherence>, usize)>,
+    /// Whether the coherence state is a function's and not an `Array`'s.
+    pub(crate) is_guarded: bool,
+    /// Whether the host is certain to want what the loop writes before another loop does.
+    pub(crate) is_wanted_on_host: bool,
+    pub(crate) must_be_present: bool,
+    pub(crate) borrow: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> HostArray<'a> {
+    /// # Safety
+    ///
+    /// These elements are borrowed for that long, mutably if they may be written.
+    #[inline]
+    pub(crate) unsafe fn from_raw(
+        first: *mut u8,
+        len: usize,
+        element: Layout,
+        is_mutable: bool,
+    ) -> Self {
+        HostArray {
+            first,
+            len,
+            capacity: len,
+            element,
+            is_mutable,
+            coherence: None,
+            is_guarded: false,
+            is_wanted_on_host: false,
+            must_be_present: false,
+            borrow: PhantomData,
+        }
+    }
+
+    /// The same array, for another share of the loop.
+    pub(crate) fn again(&self) -> Self {
+        HostArray {
+            coherence: self.coherence.clone(),
+            ..*self
+        }
+    }
+
+    /// The same array with no copies that outlast the loop, and with its elements at `first`.
+    pub(crate) fn detached(&self, first: *mut u8) -> Self {
+        HostArray {
+            first,
+            coherence: None,
+            is_guarded: false,
+            is_wanted_on_host: false,
+            must_be_present: false,
+            ..*self
+        }
+    }
+
+    /// The host's side of copies for a device. Only an array with elements is copied.
+    pub(crate) fn side_for(&self, device: &'static Context) -> Host {
+        assert!(self.len != 0, "an empty array has nothing to copy");
+        // SAFETY: the array is borrowed, and has a first element.
+        unsafe { Host::new(device, self.first, self.element.size()) }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.len * self.element.size()
+    }
+
+    /// The host's own elements.
+    #[inline]
+    pub(crate) fn raw(&self) -> RawArray {
+        RawArray {
+            origin: self.first,
+            len: self.len,
+        }
+    }
+
+    pub(crate) fn subarray(&self) -> Option<Subarray<'_>> {
+        self.coherence.as_ref().map(|(coherence, start)| Subarray {
+            coherence,
+            elements: *start..start + self.len,
+        })
+    }
+}

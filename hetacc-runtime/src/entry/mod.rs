@@ -1,0 +1,277 @@
+//! Loops that were compiled from the host's own IR.
+//!
+//! The macro makes each loop a closure, and passes it to [`offload`]. That instantiates [`entry`], in
+//! which a second run of rustc finds the loop. The program then holds a [`Registration`] for each
+//! instance, under the closure's type, which says where in the closure its arrays and values lie.
+//!
+//! Invariant: a closure is read only as the description with its own type says, or that of its twin, which
+//! captures the same variables of the same types. A loop that has neither
+//! runs as it is written.
+
+mod captures;
+mod guarded;
+pub mod hooks;
+pub mod positions;
+mod row_major;
+mod site;
+mod verify;
+
+pub use guarded::Guarded;
+pub use site::{Registration, Site};
+
+use crate::call::{self, DeferredTotals, Request, Serial};
+use crate::description::{Loop, Owner};
+use crate::device::Device;
+use row_major::{RowMajor, is_row_major};
+use std::hash::{Hash, Hasher};
+use std::mem::ManuallyDrop;
+use verify::Comparison;
+
+/// What a loop's closure returns. No code of the user's names it, so a `return` that a macro hides does not compile.
+pub struct Finished;
+
+/// A type that stands for one marked loop.
+pub trait Mark {
+    /// Its clauses, for the compiler.
+    const DIRECTIVE: &'static str;
+}
+
+/// What the host knows of one call.
+pub struct Clauses<'a> {
+    /// The value of the `device` clause.
+    pub device: Option<&'a Device>,
+    /// The value of the `if` clause.
+    pub is_wanted: bool,
+    /// Whether the loop has `async`.
+    pub is_async: bool,
+    /// The slices that the function keeps on a device.
+    pub guarded: &'a [Guarded<'a>],
+    /// What takes the totals of its reductions, if they may come later.
+    pub later: Option<&'a DeferredTotals>,
+}
+
+/// Runs or queues the loop that a closure holds. `Listed` has the arguments that its `instances` name.
+#[inline]
+pub fn offload<M: Mark, Listed, F: FnOnce() -> Finished>(
+    site: &'static Site,
+    clauses: Clauses<'_>,
+    _: M,
+    closure: F,
+) {
+    // In another marked loop's body, it is one of that loop's inner loops.
+    if hooks::is_compiled() {
+        return run(closure);
+    }
+    // A loop that runs in parallel was shown to drop nothing that matters.
+    let mut closure = ManuallyDrop::new(closure);
+    let closure = &raw mut *closure;
+    // SAFETY: the identity is that of the closure's type, and `entry` is its one use. What it has borrowed
+    // outlasts it.
+    unsafe {
+        let instance = site.instance(identity::<M, F, F>(), identity::<M, Listed, F>);
+        let outcome = attempt(&site.marked, instance, &clauses, closure.cast());
+        if !matches!(outcome, Outcome::Done) {
+            entry::<M, F, F>(closure);
+            outcome.finish();
+        }
+    }
+}
+
+/// Runs or queues the loop that does the work of several, if that is known to give their results.
+#[inline]
+pub fn offload_fused<M: Mark, F: FnOnce() -> Finished>(
+    site: &'static Site,
+    clauses: Clauses<'_>,
+    _: M,
+    mut closure: F,
+) -> bool {
+    if hooks::is_compiled() {
+        return false;
+    }
+    // The compiler needs this instance, which the program never calls.
+    std::hint::black_box(entry::<M, F, F> as unsafe fn(*mut F));
+    let instance = site.instance(identity::<M, F, F>(), identity::<M, F, F>);
+    // SAFETY: the identity is that of the closure's type, and nothing else uses it.
+    instance.is_ok()
+        && matches!(
+            unsafe { attempt(&site.marked, instance, &clauses, (&raw mut closure).cast()) },
+            Outcome::Done
+        )
+}
+
+/// Has the compiler make a compiled for every instance of a loop that has these `Listed` arguments.
+#[inline]
+pub fn compile_twin<M: Mark, Listed, F: FnOnce() -> Finished>(_: M, _: F) {
+    std::hint::black_box(entry::<M, Listed, F> as unsafe fn(*mut F));
+}
+
+#[inline(never)]
+fn run(closure: impl FnOnce() -> Finished) {
+    closure();
+}
+
+/// The compiler knows this function by its path.
+///
+/// # Safety
+///
+/// The closure is not used again.
+#[inline(never)]
+unsafe fn entry<M: Mark, Key, F: FnOnce() -> Finished>(closure: *mut F) {
+    hooks::declare(identity::<M, Key, F>(), M::DIRECTIVE);
+    // SAFETY: the closure is valid, and nothing uses or drops it after this move.
+    run(unsafe { closure.read() });
+}
+
+/// A constant once it is optimised, and the same in every build of one program.
+#[inline]
+fn identity<M, Key, F>() -> u64 {
+    struct Bits(u64);
+
+    impl Hasher for Bits {
+        #[inline]
+        fn finish(&self) -> u64 {
+            self.0
+        }
+
+        #[inline]
+        fn write(&mut self, bytes: &[u8]) {
+            bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+        }
+
+        /// A `TypeId` is a hash already, and comes as one word.
+        #[inline]
+        fn write_u64(&mut self, word: u64) {
+            self.0 = self.0.rotate_left(8) ^ word;
+        }
+    }
+
+    let mut bits = Bits(0);
+    typeid::of::<(M, Key)>().hash(&mut bits);
+    bits.finish() ^ size_of::<F>() as u64
+}
+
+/// What has come of an attempt to run a loop in parallel. Unless it is done, the loop is to run as it is written.
+enum Outcome {
+    Done,
+    Serial(Serial),
+    /// It has run on copies.
+    Compared(Box<Comparison>),
+}
+
+impl Outcome {
+    /// # Safety
+    ///
+    /// The loop has run as it is written, and what it has borrowed is still there.
+    unsafe fn finish(self) {
+        match self {
+            Outcome::Done => {}
+            Outcome::Serial(serial) => serial.finish(),
+            // SAFETY: the originals are still borrowed, and the serial loop has left valid values in them.
+            Outcome::Compared(comparison) => unsafe { comparison.compare() },
+        }
+    }
+}
+
+/// # Safety
+///
+/// The instance is that of the closure's type. The closure is valid, and not otherwise in use.
+unsafe fn attempt(
+    marked: &'static Loop,
+    instance: &'static site::Instance,
+    clauses: &Clauses<'_>,
+    closure: *mut u8,
+) -> Outcome {
+    let (compiled, state) = match instance {
+        Ok(found) => (found.0, &found.1),
+        Err(cause) => {
+            clauses.guarded.iter().for_each(Guarded::release);
+            return Outcome::Serial(Serial::without_code(
+                marked,
+                cause,
+                clauses.is_wanted,
+                clauses.device,
+            ));
+        }
+    };
+    // SAFETY: the description is of this closure's type.
+    let closure = unsafe { captures::Closure::new(closure, compiled) };
+    // The lists are filled in place, since moving them would take most of a short call's time.
+    let mut arrays = captures::Arrays::new();
+    closure.add_arrays(&mut arrays);
+    let mut variables = closure.variables();
+    let mut copies = Vec::new();
+    for (number, array) in compiled.arrays.iter().enumerate() {
+        if let Owner::Axes(axes) = &array.owner
+            && let found = closure.axes(axes)
+            && !is_row_major(&found)
+        {
+            // Its elements lie anywhere, so their addresses tell a guard nothing.
+            clauses.guarded.iter().for_each(Guarded::release);
+            if axes.shows_strides {
+                let cause = format!(
+                    "{marked} uses the strides of `{}`, which is not in row-major order",
+                    compiled.array_names[number]
+                );
+                return Outcome::Serial(Serial::new(marked, Some(cause)));
+            }
+            // SAFETY: the closure borrows the array.
+            copies.push(unsafe { RowMajor::replace(&mut arrays[number], found) });
+        }
+    }
+    let comparison = compiled
+        .compared
+        .filter(|_| copies.is_empty())
+        .map(|types| {
+            clauses.guarded.iter().for_each(Guarded::release);
+            let mut comparison =
+                Box::new(Comparison::new(marked, clauses.is_wanted, clauses.device));
+            for (number, array) in arrays.iter_mut().enumerate() {
+                array.must_be_present = false;
+                if array.is_mutable {
+                    array.subarray().inspect(|subarray| {
+                        subarray.open(subarray.elements.clone(), true, marked.site())
+                    });
+                    comparison.shadow_array(compiled.array_names[number], types[number], array);
+                }
+            }
+            for (variable, address) in compiled.variables.iter().zip(&mut variables.addresses) {
+                // SAFETY: the closure borrows the variable.
+                *address = unsafe {
+                    comparison.shadow(
+                        variable.name,
+                        variable.data_type,
+                        *address,
+                        variable.bytes,
+                        1,
+                    )
+                };
+            }
+            comparison
+        });
+    if compiled.compared.is_none() {
+        guarded::attach(clauses.guarded, &closure, &mut arrays, &variables.addresses);
+    }
+    let mut values = captures::Slots::new();
+    let mut inputs = smallvec::SmallVec::new();
+    closure.add_values(&mut values);
+    captures::add_model_inputs(compiled, &values, &mut inputs);
+    let request = Request {
+        marked,
+        device: clauses.device,
+        is_wanted: clauses.is_wanted,
+        is_async: clauses.is_async && copies.is_empty() && comparison.is_none(),
+        later: clauses.later,
+        inputs: &inputs,
+        values: &values,
+        compiled,
+        state,
+    };
+    // SAFETY: the model, the code and the kernels were all made from the closure's IR.
+    match unsafe { call::run(&request, &mut arrays, variables) } {
+        Ok(()) => comparison.map_or(Outcome::Done, Outcome::Compared),
+        Err(serial) => Outcome::Serial(serial),
+    }
+}
+
+#[cfg(test)]
+mod tests;
