@@ -94,8 +94,8 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         .verifies
         .then(|| list(&captures.arrays, |array| array.data_type.clone()));
     let compared = compared.map_or("None".to_owned(), |types| format!("Some({types})"));
-    let gathered = list(
-        (0..captures.arrays.len()).filter_map(|array| gathered(found, array)),
+    let privatised = list(
+        (0..captures.arrays.len()).filter_map(|array| privatised(found, array)),
         |it| it,
     );
     let granules = list(captures.arrays.iter().zip(&model.units), |(array, unit)| {
@@ -130,7 +130,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
             least_depth: {},
             is_light: {},
             may_skip_steps: {},
-            is_strided: {}, may_never_end: {}, gathered: {gathered}, speculation: Speculation::{:?}, compared: {compared},
+            is_strided: {}, may_never_end: {}, privatised: {privatised}, speculation: Speculation::{:?}, compared: {compared},
             kernels: {kernels},
             code: &raw const CODE,
         }};
@@ -215,8 +215,8 @@ fn variable(found: &Loop, reduction: &Reduction) -> String {
     )
 }
 
-fn gathered(found: &Loop, array: usize) -> Option<String> {
-    let atomic = schedule::gathered(&found.analysis, array)?;
+fn privatised(found: &Loop, array: usize) -> Option<String> {
+    let atomic = schedule::privatised(&found.analysis, array)?;
     let operation = atomic.operation;
     let is_float = matches!(atomic.ty, Type::Float(_));
     let number = operation.number(&atomic.ty)?;
@@ -243,7 +243,7 @@ fn gathered(found: &Loop, array: usize) -> Option<String> {
         .is_checked
         .then(|| found.place(atomic.site).unwrap_or_default().0);
     Some(format!(
-        "Gathered::new::<{number}>({array}, Update::{update}, {identity}, {checked_at:?})"
+        "Privatised::new::<{number}>({array}, Update::{update}, {identity}, {checked_at:?})"
     ))
 }
 

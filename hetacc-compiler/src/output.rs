@@ -65,7 +65,7 @@ pub struct UsedArray {
     /// Whether the loop may write it.
     pub is_written: bool,
     /// Whether it is one of hetacc's, which keep their own device copies.
-    pub has_store: bool,
+    pub has_coherence: bool,
 }
 
 struct Generators<'c> {
@@ -162,7 +162,7 @@ impl Generators<'_> {
             .map(|(number, array)| UsedArray {
                 name: array.name.clone(),
                 is_written: analysis.is_written(number),
-                has_store: matches!(array.owner, Owner::Array(_) | Owner::View(_)),
+                has_coherence: matches!(array.owner, Owner::Array(_) | Owner::View(_)),
             });
         Ok(Output {
             items: describe::compiled(instance, found, &generated),

@@ -1,6 +1,6 @@
 //! Which elements a loop touches: races, bounds and copies for hetacc.
 //!
-//! [`analyse`] takes a [`Model`] of a loop and one call's inputs. With those inputs, each access
+//! [`analyse()`] takes a [`Model`] of a loop and one call's inputs. With those inputs, each access
 //! becomes a linear index over integer variables, under linear constraints. Every answer in the
 //! [`Footprint`] is then a proof that some set of constraints has no solution: by intervals and
 //! common divisors where that is enough, and otherwise by eliminating variables.

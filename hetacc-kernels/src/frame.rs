@@ -80,7 +80,7 @@ pub struct Launch {
     pub thread_map: ThreadMap,
     /// Room for each part's total.
     pub totals: *mut u8,
-    /// For a scan, its running values at the start of each part. For one in one pass, its relay.
+    /// For a scan, its running values at the start of each part. For one in one pass, its look-back slots.
     pub prefixes: *const u8,
     /// Where a panic on the GPU is recorded.
     pub record: *mut PanicRecord,

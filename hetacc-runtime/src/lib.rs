@@ -54,8 +54,8 @@ pub mod generated {
     pub use crate::call::DeferredTotals;
     pub use crate::device::Chosen;
     pub use crate::entry::{
-        Clauses, Finished, Guarded, Mark, Site, compile_twin, hooks, offload, offload_fused,
-        positions,
+        Clauses, Finished, Guarded, Mark, Site, compile_twin, hooks, iterators, offload,
+        offload_fused,
     };
     pub use crate::panic::raise;
     pub use crate::residency::{Declared, ResidencyGuard};
@@ -65,8 +65,8 @@ pub mod generated {
     pub mod description {
         pub use crate::description::data_type::DataType;
         pub use crate::description::{
-            Array, Axes, Compiled, Gathered, Kernel, Kernels, Length, Owner, Place, Shape, Source,
-            Speculation, Variable, Work,
+            Array, Axes, Compiled, Kernel, Kernels, Length, Owner, Place, Privatised, Shape,
+            Source, Speculation, Variable, Work,
         };
         pub use crate::entry::{Registration, hooks};
         pub use core::option::Option::{None, Some};

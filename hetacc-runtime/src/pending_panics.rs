@@ -209,7 +209,7 @@ fn take_lost(exit: &mut Exit) {
     }
 }
 
-/// The hazards of one queue up to some moment.
+/// The pending panics of one queue up to some moment.
 #[derive(Clone, Copy)]
 struct QueuePrefix {
     queue: u64,

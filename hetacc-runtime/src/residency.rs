@@ -43,7 +43,7 @@ impl ResidencyGuard {
     pub(crate) unsafe fn attach(&self, array: &mut HostArray<'_>, is_last: bool) {
         if array.coherence.is_none() {
             // SAFETY: the caller tells this of each other use of the elements.
-            array.coherence = unsafe { self.store_for(array) }.map(|coherence| (coherence, 0));
+            array.coherence = unsafe { self.coherence_for(array) }.map(|coherence| (coherence, 0));
             array.is_guarded = true;
             array.is_wanted_on_host = is_last;
         }
@@ -51,8 +51,8 @@ impl ResidencyGuard {
 
     /// # Safety
     ///
-    /// As for [`attach`](Hold::attach).
-    unsafe fn store_for(&self, array: &HostArray<'_>) -> Option<Arc<Coherence>> {
+    /// As for [`attach`](ResidencyGuard::attach).
+    unsafe fn coherence_for(&self, array: &HostArray<'_>) -> Option<Arc<Coherence>> {
         let mut slot = self.coherence.borrow_mut();
         if slot.is_none() {
             *slot = Coherence::new(array.element, None);
@@ -119,7 +119,7 @@ impl ResidencyGuard {
         }
     }
 
-    /// Before the host uses a number, of which the array could be a borrow.
+    /// Before the host uses a scalar that the slice may borrow.
     #[inline]
     #[track_caller]
     pub fn number(&self) {

@@ -17,7 +17,7 @@ pub(crate) fn check(workspace: &Workspace, shellcheck: &Path) -> Result {
         .arg(workspace.root.join(peers::CUBECL))
         .run()?;
     cargo("clippy --workspace --all-targets --all-features -- -D warnings").run()?;
-    cargo("doc --workspace --no-deps --all-features")
+    cargo("doc --workspace --no-deps --all-features --document-private-items")
         .env("RUSTDOCFLAGS", "-D warnings")
         .run()
 }

@@ -48,7 +48,7 @@ pub(crate) enum Kind<'a> {
     Stride(Slice<'a>, u64),
     /// Where an `Array` or a view keeps its copies. A loop's own elements are all present, as they are in
     /// one that has none.
-    Store,
+    Coherence,
     /// Other bytes that hold no pointer. They may not be initialised.
     Plain,
     /// Bytes that may hold any other pointer.
@@ -72,9 +72,9 @@ pub(crate) enum Owner<Offset = u64> {
     Plain,
     /// A `Vec`, with its length. The slice is all of its capacity.
     Vec(Offset),
-    /// hetacc's `Array`, with its store.
+    /// hetacc's `Array`, with its coherence state.
     Array(Offset),
-    /// One of hetacc's views, with its store.
+    /// One of hetacc's views, with its coherence state.
     View(Offset),
     /// An `ndarray`, with its lengths and its strides, and the number of each.
     Axes(Offset, Offset, u64),
@@ -186,10 +186,10 @@ impl<'a> Layout<'a> {
                 });
                 return Field { path, kind, holder };
             };
-            if name == "store" && module.starts_with(RUNTIME_ARRAYS) {
+            if name == "coherence" && module.starts_with(RUNTIME_ARRAYS) {
                 return Field {
                     path,
-                    kind: Kind::Store,
+                    kind: Kind::Coherence,
                     holder,
                 };
             } else if name == "data_ptr" && member.is_ndarray_pointer() {

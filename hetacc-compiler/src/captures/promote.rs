@@ -332,7 +332,7 @@ impl Promotion<'_, '_> {
                     false => input_name(self.count(format!("a stride of {}", cell.name()), source)),
                 }
             }
-            (Kind::Store, ..) => "zeroinitializer".to_owned(),
+            (Kind::Coherence, ..) => "zeroinitializer".to_owned(),
             (Kind::Integer(_) | Kind::Plain, Type::Pointer, _) => return None,
             (Kind::Integer(_) | Kind::Plain, ..) | (.., Some(_)) => {
                 input_name(self.input(&cell.pointer, cell.offset, ty))

@@ -4,7 +4,7 @@ use crate::analyse::{Analysis, Atomic};
 use crate::fold::{Operation, Operator};
 
 /// One of the array's updates, if all of them combine among themselves as that one does.
-pub(crate) fn gathered(analysis: &Analysis, array: usize) -> Option<&Atomic> {
+pub(crate) fn privatised(analysis: &Analysis, array: usize) -> Option<&Atomic> {
     let mut all = analysis.atomics.iter().filter(|it| it.array == array);
     let first = all.next()?;
     let kind = |it: &Atomic| {
@@ -36,5 +36,5 @@ pub(super) fn private(analysis: &Analysis) -> Option<usize> {
         && analysis.atomics.iter().all(|it| !it.operation.is_checked);
     (0..analysis.model.units.len())
         .filter(|_| can_wait || !analysis.can_panic)
-        .find(|&array| gathered(analysis, array).is_some_and(suits))
+        .find(|&array| privatised(analysis, array).is_some_and(suits))
 }

@@ -6,7 +6,7 @@ mod atomics;
 mod inner;
 mod strides;
 
-pub(crate) use atomics::gathered;
+pub(crate) use atomics::privatised;
 pub(crate) use inner::{Jam, Steps, turns};
 pub(crate) use strides::{across, is_strided, transpose};
 

@@ -32,7 +32,7 @@ pub const SCAN_RUN_BITS: u32 = 2;
 /// through the parts. The total of each of these is that of a reduction.
 pub const SCAN_SECTION_BITS: u32 = SCAN_RUN_BITS + 2 * WARP_BITS;
 
-/// The room in which a scan in one pass relays a total of this size: a tag goes with each word.
+/// The room in which a scan in one pass publishes a total of this size: a tag goes with each word.
 pub const fn look_back_slot_bytes(total_bytes: usize) -> usize {
     2 * total_bytes.next_multiple_of(4)
 }

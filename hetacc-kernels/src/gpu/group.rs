@@ -1,7 +1,7 @@
 //! A few lanes run each iteration together, to share its inner reductions.
 
-use super::hoisting::{Loads, Share};
-use super::hoists::{Hoist, Places};
+use super::hoisted_loads::{Hoist, Places};
+use super::hoisting::{Loads, ThreadSteps};
 use super::part::Part;
 use super::{panic, warp};
 use crate::fold::{Fold, join_halves};
@@ -42,7 +42,7 @@ impl<const SIZE: usize> Group<SIZE> {
         step: impl Fn(u64, Option<&Loads<Direct, Gathers>>, &mut Ops::Total),
     ) -> Ops::Total {
         let mut totals = [ops.empty(); MOST_LANES];
-        Share::<SIZE, _, _> {
+        ThreadSteps::<SIZE, _, _> {
             count: count as usize,
             direct,
             gathers,

@@ -8,7 +8,7 @@
 
 use super::access::{Way, opaque};
 use super::block;
-use super::hoists::{Hoist, Places};
+use super::hoisted_loads::{Hoist, Places};
 use crate::frame::Pair;
 
 /// So many iterations load together.
@@ -19,14 +19,14 @@ const BATCH: usize = 4;
 pub type Loads<Direct, Gathers> = Pair<<Direct as Places>::Loads, <Gathers as Places>::Loads>;
 
 /// Every `STRIDE`-th of a loop's steps, with what each asks for.
-pub(super) struct Share<const STRIDE: usize, Direct, Gathers> {
+pub(super) struct ThreadSteps<const STRIDE: usize, Direct, Gathers> {
     pub(super) count: usize,
     pub(super) direct: Direct,
     pub(super) gathers: Gathers,
 }
 
 impl<const STRIDE: usize, HoistDirect, HoistGathers, Direct: Places, Gathers: Places>
-    Share<STRIDE, HoistDirect, HoistGathers>
+    ThreadSteps<STRIDE, HoistDirect, HoistGathers>
 where
     HoistDirect: Fn(u64) -> Hoist<Direct>,
     HoistGathers: Fn(&Direct::Loads) -> Hoist<Gathers>,
@@ -265,7 +265,7 @@ pub unsafe fn in_batches<Direct: Places, Gathers: Places>(
     gathers: impl Fn(&Direct::Loads) -> Hoist<Gathers>,
     step: impl Fn(u64, Option<&Loads<Direct, Gathers>>),
 ) {
-    let share = Share::<1, _, _> {
+    let share = ThreadSteps::<1, _, _> {
         count: count as usize,
         direct,
         gathers,

@@ -4,8 +4,8 @@
 
 use super::access::{Way, in_shared, load, store};
 use super::block;
+use super::hoisted_loads::Places;
 use super::hoisting::Loads;
-use super::hoists::Places;
 use super::tiles::{each_tile, moved, unrolls};
 use crate::fold::Fold;
 use crate::frame::{BLOCK_THREADS, JAM_LANE_BITS, Launch, Pair};

@@ -14,7 +14,7 @@ use crate::frame::{Launch, WARP_BITS};
 ///
 /// # Safety
 ///
-/// `launch` comes from the runtime, for this kernel. The unit-stride accesses are accesses that every iteration
+/// `launch` comes from the runtime, for this kernel. `unit_strides` are accesses that every iteration
 /// makes, and that move one element with the innermost counter. Only a single loop has several strips.
 #[inline(always)]
 pub unsafe fn iterate<

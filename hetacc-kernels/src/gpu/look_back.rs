@@ -15,7 +15,7 @@ const OWN_TOTAL: u32 = 1;
 /// The total from the start of the loop.
 const RUNNING_TOTAL: u32 = 2;
 
-/// Each word of a value travels in one access with a tag, so no fence is needed.
+/// Each word of a value travels in one access with a tag, so no memory fence is needed.
 struct Slot<T>(*mut u64, core::marker::PhantomData<T>);
 
 impl<T: Copy> Slot<T> {
@@ -88,8 +88,8 @@ fn fold_lanes<Scans: Fold>(
     start
 }
 
-/// A section's place in the relay. One whole warp calls each method, once for each section.
-pub(super) struct Leg<'a, Scans> {
+/// A section's place in the look-back. One whole warp calls each method, once for each section.
+pub(super) struct LookBack<'a, Scans> {
     launch: &'a Launch,
     scans: Scans,
     part: u32,
@@ -98,7 +98,7 @@ pub(super) struct Leg<'a, Scans> {
     place: u32,
 }
 
-impl<'a, Scans: Fold> Leg<'a, Scans> {
+impl<'a, Scans: Fold> LookBack<'a, Scans> {
     /// # Safety
     ///
     /// The section has iterations. `launch.prefixes` is a cleared slot for each of the grid's parts
@@ -108,7 +108,7 @@ impl<'a, Scans: Fold> Leg<'a, Scans> {
         let bits = launch.grid.part_bits().wrapping_sub(SCAN_SECTION_BITS);
         let part = section.wrapping_shr(bits);
         let first = part.wrapping_shl(bits);
-        Leg {
+        LookBack {
             launch,
             scans,
             part,
@@ -186,10 +186,10 @@ impl<'a, Scans: Fold> Leg<'a, Scans> {
                     // SAFETY: `other` is an earlier part of the grid, and each has a slot that the host has cleared.
                     observed = unsafe { Slot::at(self.launch, other).read(empty) };
                 }
-                let running = warp::those(observed.0 == RUNNING_TOTAL);
+                let running = warp::ballot(observed.0 == RUNNING_TOTAL);
                 counts = running.wrapping_shr(lane) <= 1;
                 // The masks share no lane, so none is missing after the last running total.
-                running > warp::those(observed.0 == NOTHING)
+                running > warp::ballot(observed.0 == NOTHING)
             },
         );
         let start = fold_lanes(

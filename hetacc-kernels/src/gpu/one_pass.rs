@@ -5,7 +5,7 @@
 
 use super::access::opaque;
 use super::block::{self, WARPS};
-use super::look_back::Leg;
+use super::look_back::LookBack;
 use super::scan::{RUN, TILE_BITS, running};
 use super::unit_stride::{Room, Spacing, UnitStrides};
 use super::warp;
@@ -152,7 +152,7 @@ unsafe fn running_values<Scans: Fold>(
     // SAFETY: by the contract. Each slot has one writer, and is read after the barrier.
     unsafe {
         if warp::number() == 1 {
-            let start = Leg::new(launch, scans, section).start();
+            let start = LookBack::new(launch, scans, section).start();
             if warp::lane() == 0 {
                 (*board).start = start;
             }
@@ -186,7 +186,7 @@ unsafe fn running_values<Scans: Fold>(
 ///
 /// # Safety
 ///
-/// As for [`iterate`](super::iterate) and [`Leg::new`], with all accesses in bounds. Nothing can
+/// As for [`iterate`](super::iterate) and [`LookBack::new`], with all accesses in bounds. Nothing can
 /// panic, since later blocks would wait for ever.
 #[inline(always)]
 #[allow(clippy::type_complexity, reason = "closures have no names")]
@@ -235,7 +235,7 @@ pub unsafe fn scan_in_one_pass<const WIDTH: usize, Ops: Fold, Scans: Fold, S: Un
             if own_warp == 0 {
                 let total = join_block(scans, (*board).of_warps);
                 let ends_loop = share.left <= 1 << SCAN_SECTION_BITS;
-                Leg::new(launch, scans, block::number()).announce(total, ends_loop);
+                LookBack::new(launch, scans, block::number()).announce(total, ends_loop);
             }
         }
         let Some(behind) = block::number().checked_sub(launch.thread_map.ahead) else {

@@ -78,7 +78,7 @@ pub(super) fn set_step(step: u64) {
 
 /// `holds`, or false in a kernel that can panic.
 #[inline(always)]
-pub(super) fn unless_possible(holds: bool) -> bool {
+pub(super) fn if_cannot_panic(holds: bool) -> bool {
     let mut holds = u32::from(holds);
     // SAFETY: it only sets that register.
     unsafe {

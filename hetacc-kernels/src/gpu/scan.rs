@@ -1,5 +1,5 @@
 //! The second pass of a loop that scans. A measure makes an iteration's increments, and a body is
-//! given the total of all before it. Of each there is a packed one, for unit-stride accesses in registers, which
+//! given the total of all before it. Each has a packed form, which keeps unit-stride elements in registers, and
 //! needs a `WIDTH` above 1.
 
 use super::block::{self, Meeting, WARPS};
@@ -98,7 +98,7 @@ pub unsafe fn scan<
         };
         let mut advance = |increments: [Scans::Total; RUN]| {
             let (before, of_tile) = warp::prefix(scans, join_block(scans, increments));
-            let mut running = progress.at_tile;
+            let mut at_run = progress.at_tile;
             if part.warp_bits == 0 {
                 progress.pass(of_tile);
             } else {
@@ -107,12 +107,12 @@ pub unsafe fn scan<
                 unrolled!(8: WARPS, |other| {
                     let at_tile = progress.pass(of_tiles[other]);
                     if other as u32 == part.warp() {
-                        running = at_tile;
+                        at_run = at_tile;
                     }
                 });
             }
             progress.close_section_if_whole();
-            running(scans, scans.join(running, before), increments)
+            running(scans, scans.join(at_run, before), increments)
         };
         part.fold(
             TILE_BITS,

@@ -16,7 +16,7 @@ use crate::frame::{Launch, WARP_BITS, WARP_LANES, blocks_join};
 /// the driver need not compile the code for that.
 #[inline(always)]
 pub(super) fn unrolls(launch: &Launch) -> bool {
-    panic::unless_possible(launch.thread_map.unrolls)
+    panic::if_cannot_panic(launch.thread_map.unrolls)
 }
 
 /// Calls `tile` with the first counters of each of this thread's tiles, which have `1 << down_bits`

@@ -18,7 +18,7 @@ type Room<T> = [[T; SIDE as usize + 1]; SIDE as usize];
 pub struct Square<S> {
     /// At the corner, and one step across from there.
     pub(super) unit_strides: [S; 2],
-    /// How many of the square's are crossed.
+    /// How many of the square's rows and columns are transposed.
     pub(super) rows: u32,
     pub(super) columns: u32,
 }

@@ -121,7 +121,7 @@ impl<T: Copy, const LOADS: bool, const STORES: bool, const W: usize> UnitStrides
     for UnitStride<T, LOADS, STORES>
 {
     type Packs = [T; W];
-    // The macro picks a `W` above 1 only for numbers.
+    // The schedule picks a `W` above 1 only for numbers.
     const ANY: bool = W > 1;
 
     #[inline(always)]

@@ -28,7 +28,7 @@ pub(super) fn barrier() {
 
 /// The lanes in which `holds` is true, as a mask.
 #[inline(always)]
-pub(super) fn those(holds: bool) -> u32 {
+pub(super) fn ballot(holds: bool) -> u32 {
     those_among(u32::MAX, holds)
 }
 
@@ -51,7 +51,7 @@ fn those_among(members: u32, holds: bool) -> u32 {
 /// Whether `holds` is true in every lane that has not panicked.
 #[inline(always)]
 pub(super) fn all(holds: bool) -> bool {
-    those(!holds) == 0
+    ballot(!holds) == 0
 }
 
 /// The lane whose number differs from this one's in one bit.

@@ -43,7 +43,7 @@ pub(crate) struct Candidate {
     /// Whether it has runs, or names instances.
     pub(crate) has_extras: bool,
     /// Whether a slice could stay on a device between its loops.
-    pub(crate) may_hold: bool,
+    pub(crate) may_need_guards: bool,
 }
 
 /// What earlier rounds of the IR pass have shown. Functions go by their keys.

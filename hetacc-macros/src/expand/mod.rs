@@ -162,8 +162,8 @@ impl Expansion<'_> {
                 .iter()
                 .map(|run| (run.clone(), outline::site(function, run.clone())))
                 .collect(),
-            may_hold: is_outlined
-                && residency::may_hold(&Survey::of(function, marks, &formats), marks),
+            may_need_guards: is_outlined
+                && residency::may_need_guards(&Survey::of(function, marks, &formats), marks),
         };
         candidate.announce(folder);
         if !is_outlined {
@@ -240,7 +240,7 @@ impl Expansion<'_> {
             .map(Fallback::OnlyThreads);
         for fallback in without_gpu
             .iter()
-            .chain(facts.as_ref().err().filter(|_| candidate.may_hold))
+            .chain(facts.as_ref().err().filter(|_| candidate.may_need_guards))
         {
             first.extend(fallback.report(function, host, &mut self.errors));
         }

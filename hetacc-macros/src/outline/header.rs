@@ -175,8 +175,8 @@ pub(super) fn probed(role: TokenStream, value: TokenStream) -> TokenStream {
     let name = generated("items", 0);
     quote!((match (#value,) { (#name,) => {
 #[allow(unused_imports)]
-use __hetacc::positions::{AnyIterator as _, AnyOperand as _, IsSequence as _, StandardSource as _};
-(&__hetacc::positions::Probe::of(&#name)).#role()(#name)
+use __hetacc::iterators::{AnyIterator as _, AnyOperand as _, IsSequence as _, StandardSource as _};
+(&__hetacc::iterators::Probe::of(&#name)).#role()(#name)
 } }))
 }
 

@@ -54,7 +54,7 @@ pub(crate) fn run(
         compilation
             .candidates
             .iter()
-            .filter(|it| it.may_hold && compilation.copies(&it.key) == 1),
+            .filter(|it| it.may_need_guards && compilation.copies(&it.key) == 1),
     );
     let mut all = BTreeMap::new();
     if candidates.is_empty() {

@@ -1,4 +1,4 @@
-//! A future may be forgotten at an `.await`, and no guard would then bring its borrowed data home.
+//! A future may be forgotten at an `.await`, and no guard would then bring its borrowed data to the host.
 
 use super::survey::{Frame, Place, Placed, Use};
 use super::{Host, guards};

@@ -132,7 +132,7 @@ fn definition(guard: &Guard<'_>, name: &Ident, library: &TokenStream) -> TokenSt
     quote!(let #name = { use #library::__generated as __hetacc; #value };)
 }
 
-/// Whether what this loop writes is certain to come home before another loop uses it, so that
+/// Whether what this loop writes is certain to come to the host before another loop uses it, so that
 /// it may as well do so while the loop runs.
 fn is_last<'a>(
     host: Host<'a>,

@@ -14,7 +14,7 @@ use syn::{Block, Expr, Stmt};
 pub(super) struct Guard<'a> {
     pub(super) places: Vec<Place>,
     /// `None` for the variables of reductions.
-    pub(super) array: Option<HeldArray>,
+    pub(super) array: Option<GuardedArray>,
     /// It is declared before this statement, and lasts to the end of the block.
     pub(super) block: &'a Block,
     pub(super) statement: &'a Stmt,
@@ -28,7 +28,7 @@ pub(super) struct Guard<'a> {
     pub(super) is_swapped: bool,
 }
 
-pub(super) struct HeldArray {
+pub(super) struct GuardedArray {
     pub(super) storage: Storage,
     /// The array behind its references.
     pub(super) tokens: TokenStream,
@@ -47,7 +47,7 @@ pub(super) struct Swap {
 
 pub(super) fn guards<'a>(host: Host<'a>, frame: &'a Frame<'a>) -> Vec<Guard<'a>> {
     let mut guards: Vec<Guard<'a>> = Vec::new();
-    if frame.suspends || !super::may_hold(host.survey, host.marks) {
+    if frame.suspends || !super::may_need_guards(host.survey, host.marks) {
         return guards;
     }
     let mut refused = Vec::new();
@@ -112,7 +112,7 @@ fn guard_array<'a>(
         None => binding.is_parameter && frame.is_function,
     });
     guard.users = vec![(placed, number)];
-    guard.array = Some(HeldArray {
+    guard.array = Some(GuardedArray {
         storage,
         tokens: slice(host, outlined, number)?,
         is_local: ends_here && owns && path.len() == 1,
@@ -404,7 +404,7 @@ pub(super) fn value_fact<'a>(host: Host<'a>, expr: &Expr) -> Option<&'a crate::f
 }
 
 impl Guard<'_> {
-    /// An `Array` has a store of its own, so its guard is there only for what regions declare.
+    /// An `Array` has its own coherence state, so its guard is there only for what regions declare.
     pub(super) fn is_array(&self) -> bool {
         (self.array.as_ref()).is_some_and(|array| array.storage == Storage::Array)
     }

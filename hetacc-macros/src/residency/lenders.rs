@@ -1,7 +1,7 @@
 //! The variables that a local borrow may come from.
 //!
 //! After `let row = &mut grid[..n]` and a loop that writes `row`, the host may use `grid` again. So
-//! a mention of `grid` must bring `row` home.
+//! a mention of `grid` must bring `row` to the host.
 
 use super::Host;
 use super::guards::{self, Guard};

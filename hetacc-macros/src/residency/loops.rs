@@ -108,7 +108,7 @@ impl<'a> Loop<'a> {
                     Some(Array {
                         named,
                         is_written: array.is_written,
-                        is_slice: !array.has_store,
+                        is_slice: !array.has_coherence,
                     })
                 })
                 .collect(),

@@ -20,7 +20,7 @@ mod survey;
 
 pub(crate) use loops::{ask_about_places, loops};
 pub(crate) use macros::Formats;
-pub(crate) use sites::{add_sites, may_hold};
+pub(crate) use sites::{add_sites, may_need_guards};
 pub(crate) use survey::Survey;
 
 use crate::edits::Edits;

@@ -12,7 +12,7 @@ use std::ptr::from_ref;
 use syn::Expr;
 
 /// Whether any array could stay on the device. Most functions have one loop, and need no guard.
-pub(crate) fn may_hold(survey: &Survey<'_>, marks: &Marks<'_>) -> bool {
+pub(crate) fn may_need_guards(survey: &Survey<'_>, marks: &Marks<'_>) -> bool {
     let mut placed = survey.frames.iter().flat_map(|frame| &frame.loops);
     let has_clause = |marked: &crate::function::Marked<'_>| {
         marked.clauses.asynchronous.is_some() || marked.clauses.has_residency_clause()

@@ -1,6 +1,6 @@
 //! Decides whether a call may run in parallel, from its footprint, and where it is asked to.
 //!
-//! A fused loop runs only where nothing can tell it from its parts. Otherwise it declines, with nothing changed
+//! A fused loop runs only where nothing can tell it from its members. Otherwise it declines, with nothing changed
 //! or reported, and the caller runs those loops, which have their own panics and fallbacks.
 
 use super::fallback::{self, Instead, fall_back};

@@ -4,7 +4,7 @@ use super::LoopState;
 use crate::backend::{Job, Pass, Slot};
 use crate::coherence::{HostArray, Subarray};
 use crate::context::DeviceFailure;
-use crate::description::{Compiled, Gathered, Kernel, Kernels, Loop};
+use crate::description::{Compiled, Kernel, Kernels, Loop, Privatised};
 use crate::plan::pacing::{HUGE_ITERATIONS, Pacing};
 use crate::plan::{Folding, IterationRange, Plan};
 use crate::report::{Stopwatch, Tally};
@@ -124,11 +124,11 @@ impl<'a> Call<'a> {
         self.compiled.model.vouched != 0
     }
 
-    pub(super) fn gathered(self, array: usize) -> Option<&'static Gathered> {
+    pub(super) fn privatised(self, array: usize) -> Option<&'static Privatised> {
         self.compiled
-            .gathered
+            .privatised
             .iter()
-            .find(|gathered| gathered.array == array)
+            .find(|privatised| privatised.array == array)
     }
 
     pub(super) fn kernels(self) -> &'static Kernels {

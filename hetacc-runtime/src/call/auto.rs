@@ -151,10 +151,10 @@ fn case(call: Call<'_>, id: DeviceId, started: Option<Result<&'static Context, &
             );
             continue;
         };
-        let in_store = |offsets: &Ranges| subarray.at_each(offsets).collect::<Ranges>();
+        let in_array = |offsets: &Ranges| subarray.at_each(offsets).collect::<Ranges>();
         let locked = subarray.coherence.lock();
-        let needed = in_store(needed);
-        let written = in_store(&extent.written);
+        let needed = in_array(needed);
+        let written = in_array(&extent.written);
         let lacking = device.map_or_else(
             || needed.clone(),
             |device| locked.lacking(device, needed.iter()),

@@ -110,7 +110,7 @@ pub(super) fn in_parts_of<'a>(call: Call<'a>, grid: Grid, is_tiled: bool) -> OnT
         copies: match grid.parts() {
             1 => Copies::none(),
             _ => Copies::choose(
-                call.compiled.gathered,
+                call.compiled.privatised,
                 |array| call.arrays[array].bytes(),
                 grid.part_bits(),
             ),

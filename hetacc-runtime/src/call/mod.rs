@@ -11,7 +11,7 @@ mod admission;
 mod admitted;
 mod auto;
 mod cpu;
-mod deferred;
+mod deferred_totals;
 mod devices;
 mod dispatch;
 mod fallback;
@@ -20,7 +20,7 @@ mod state;
 mod totals;
 mod variables;
 
-pub use deferred::DeferredTotals;
+pub use deferred_totals::DeferredTotals;
 pub(crate) use serial::Serial;
 pub(crate) use state::LoopState;
 pub(crate) use variables::Variables;

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 const EXACT_GROWTHS: u32 = 8;
 
 /// Makes sure that the stream's device has room for these elements. That may move its others.
-pub(crate) fn make_room(
+pub(crate) fn reserve(
     locked: &mut Locked<'_>,
     stream: &'static Stream,
     wanted: Range<usize>,
@@ -24,7 +24,7 @@ pub(crate) fn make_room(
     coherence
         .last_used
         .store(CLOCK.fetch_add(1, Relaxed), Relaxed);
-    locked.rent = 0;
+    locked.small_use_cost = 0;
     let Some(found) = locked.position(stream.device) else {
         let replica = allocate(locked, stream, wanted)?;
         locked.replicas.push(replica);

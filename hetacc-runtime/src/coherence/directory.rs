@@ -19,7 +19,7 @@ pub(crate) const NEVER_UPLOADED: &str =
 
 /// What the host may do to all elements without asking. Each includes those before it.
 #[derive(Clone, Copy)]
-pub(super) enum Freedom {
+pub(super) enum HostAccess {
     None,
     Read,
     Write,
@@ -40,7 +40,7 @@ pub(crate) struct Directory {
     pub(super) scratch: Ranges,
     pub(super) last_host_write: Option<SourceLine>,
     /// What the host's small accesses have cost since a device last used the array, in bytes.
-    pub(super) rent: usize,
+    pub(super) small_use_cost: usize,
     /// The queued loops whose panics a use of this array must raise.
     pub(crate) pending_panics: PendingPanics,
 
@@ -100,7 +100,7 @@ impl Directory {
         });
     }
 
-    pub(super) fn freedom(&self) -> Freedom {
+    pub(super) fn host_access(&self) -> HostAccess {
         let is_unread = |replica: &Replica| replica.valid.is_empty();
         if !self.stale.is_empty()
             || !self.scratch.is_empty()
@@ -108,16 +108,16 @@ impl Directory {
             || self.lost.is_some()
             || self.in_flight.any_writes()
         {
-            Freedom::None
+            HostAccess::None
         } else if !(self.in_flight.is_empty()
             && self.promised.is_empty()
             && self.replicas.iter().all(is_unread))
         {
-            Freedom::Read
+            HostAccess::Read
         } else if self.replicas.is_empty() {
-            Freedom::Move
+            HostAccess::Move
         } else {
-            Freedom::Write
+            HostAccess::Write
         }
     }
 

@@ -27,22 +27,22 @@ struct LruKey(u64, usize);
 struct Residents {
     /// No coherence state was last used before the time of its place.
     by_age: BTreeMap<LruKey, Weak<Coherence>>,
-    places: BTreeMap<usize, LruKey>,
+    keys: BTreeMap<usize, LruKey>,
 }
 
 impl Residents {
     fn insert(&mut self, coherence: &Arc<Coherence>) -> LruKey {
         self.remove(coherence);
         let address = Arc::as_ptr(coherence).addr();
-        let place = LruKey(coherence.last_used(), address);
-        self.by_age.insert(place, Arc::downgrade(coherence));
-        self.places.insert(address, place);
-        place
+        let key = LruKey(coherence.last_used(), address);
+        self.by_age.insert(key, Arc::downgrade(coherence));
+        self.keys.insert(address, key);
+        key
     }
 
     fn remove(&mut self, coherence: &Arc<Coherence>) {
-        if let Some(place) = self.places.remove(&Arc::as_ptr(coherence).addr()) {
-            self.by_age.remove(&place);
+        if let Some(key) = self.keys.remove(&Arc::as_ptr(coherence).addr()) {
+            self.by_age.remove(&key);
         }
     }
 
@@ -53,10 +53,10 @@ impl Residents {
     /// The one that has been idle longest of those after `cursor`, which moves on to it.
     fn oldest_after(&mut self, cursor: &mut LruKey) -> Option<Arc<Coherence>> {
         loop {
-            let (&place, coherence) = self.by_age.range((Excluded(*cursor), Unbounded)).next()?;
-            *cursor = place;
+            let (&key, coherence) = self.by_age.range((Excluded(*cursor), Unbounded)).next()?;
+            *cursor = key;
             if let Some(coherence) = coherence.upgrade()
-                && self.insert(&coherence) == place
+                && self.insert(&coherence) == key
             {
                 return Some(coherence);
             }
@@ -69,16 +69,16 @@ struct Occupancy {
     residents: Lock<Residents>,
     /// Calls share it. One that finds no room takes it alone, so that the others' memory is free
     /// or idle. It is taken before any array's lock.
-    admission: RwLock<()>,
+    memory_lock: RwLock<()>,
 }
 
 static OCCUPANCIES: [Occupancy; DeviceId::INDICES] = [const {
     Occupancy {
         residents: Lock::new(Residents {
             by_age: BTreeMap::new(),
-            places: BTreeMap::new(),
+            keys: BTreeMap::new(),
         }),
-        admission: RwLock::new(()),
+        memory_lock: RwLock::new(()),
     }
 }; _];
 
@@ -105,7 +105,7 @@ fn return_slices(exit: &mut Exit) {
 }
 
 /// Held for as long as a call has memory that cannot be evicted.
-pub(crate) enum Admission {
+pub(crate) enum MemoryLock {
     Shared {
         _guards: SmallVec<[RwLockReadGuard<'static, ()>; 2]>,
     },
@@ -121,20 +121,20 @@ pub(crate) fn make_room<T>(
     is_spared: impl Fn(&Arc<Coherence>, &Context) -> bool,
     cause: SourceLine,
     mut attempt: impl FnMut() -> Result<T, DeviceFailure>,
-) -> Result<(T, Admission), DeviceFailure> {
+) -> Result<(T, MemoryLock), DeviceFailure> {
     let mut devices: SmallVec<[_; 2]> = devices.collect();
     // All threads take them in one order.
     devices.sort_unstable_by_key(|device| std::ptr::from_ref(*device));
-    let admissions = || devices.iter().map(|device| &occupancy(device).admission);
-    let _guards = admissions()
-        .map(|admission| unpoisoned(admission.read()))
+    let memory_locks = || devices.iter().map(|device| &occupancy(device).memory_lock);
+    let _guards = memory_locks()
+        .map(|memory_lock| unpoisoned(memory_lock.read()))
         .collect();
     match attempt() {
         Err((_, Failure::Full)) => drop(_guards),
-        other => return other.map(|made| (made, Admission::Shared { _guards })),
+        other => return other.map(|made| (made, MemoryLock::Shared { _guards })),
     }
-    let _guards = admissions()
-        .map(|admission| unpoisoned(admission.write()))
+    let _guards = memory_locks()
+        .map(|memory_lock| unpoisoned(memory_lock.write()))
         .collect();
     let mut cursors = vec![LruKey::default(); devices.len()];
     // An attempt makes its own arrays the newest, and each must come up only once.
@@ -158,7 +158,7 @@ pub(crate) fn make_room<T>(
                 download::evict(&mut coherence.lock(), full, cause)
                     .map_err(|failure| (full, failure))?;
             }
-            other => return other.map(|made| (made, Admission::Alone { _guards })),
+            other => return other.map(|made| (made, MemoryLock::Alone { _guards })),
         }
     }
 }

@@ -33,7 +33,7 @@ use crate::pending_panics::PendingPanics;
 use crate::support::say;
 use crate::support::source::{Label, SourceLine};
 use crate::support::sync::Lock;
-use directory::{Directory, Freedom};
+use directory::{Directory, HostAccess};
 use hetacc_footprint::Ranges;
 use smallvec::SmallVec;
 use std::alloc::Layout;
@@ -47,8 +47,8 @@ pub(crate) struct Coherence {
     len: AtomicUsize,
     /// Its size is not zero.
     element: Layout,
-    /// A [`Freedom`], so that the host needs no lock while the data is its own.
-    freedom: AtomicU8,
+    /// A [`HostAccess`], so that the host needs no lock while the data is its own.
+    host_access: AtomicU8,
     last_used: AtomicU64,
     state: Lock<Directory>,
 }
@@ -68,7 +68,7 @@ impl Coherence {
                 first: AtomicPtr::default(),
                 len: AtomicUsize::new(0),
                 element,
-                freedom: AtomicU8::new(Freedom::Move as u8),
+                host_access: AtomicU8::new(HostAccess::Move as u8),
                 last_used: AtomicU64::new(0),
                 state: Lock::new(state),
             })
@@ -104,7 +104,7 @@ impl Coherence {
     /// Whether it has nothing to do with the host's memory.
     #[inline]
     pub(crate) fn is_vacant(&self) -> bool {
-        self.allows(Freedom::Move)
+        self.allows(HostAccess::Move)
     }
 
     pub(crate) fn addresses(&self) -> std::ops::Range<usize> {
@@ -119,12 +119,12 @@ impl Coherence {
     /// A number below 4 that changes when the array goes to a device, or comes back.
     #[inline]
     pub(crate) fn whereabouts(&self) -> u8 {
-        self.freedom.load(Relaxed)
+        self.host_access.load(Relaxed)
     }
 
     #[inline]
-    fn allows(&self, freedom: Freedom) -> bool {
-        self.freedom.load(Acquire) >= freedom as u8
+    fn allows(&self, host_access: HostAccess) -> bool {
+        self.host_access.load(Acquire) >= host_access as u8
     }
 
     pub(crate) fn lock<'a>(self: &'a Arc<Self>) -> Locked<'a> {
@@ -211,7 +211,7 @@ impl Coherence {
         }
     }
 
-    /// As [`release`](Store::release), for elements that nothing will read again.
+    /// As [`release`](Coherence::release), for elements that nothing will read again.
     pub(crate) fn abandon(self: &Arc<Self>) {
         if !self.is_vacant() {
             // Nothing is lost with a device that has broken.
@@ -247,11 +247,13 @@ impl DerefMut for Locked<'_> {
 
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
-        self.coherence.freedom.store(self.freedom() as u8, Release);
+        self.coherence
+            .host_access
+            .store(self.host_access() as u8, Release);
     }
 }
 
-/// Several stores, each locked once, in an order that all threads agree on.
+/// Several coherence states, each locked once, in an order that all threads agree on.
 pub(crate) struct Locks<'a>(SmallVec<[Locked<'a>; 8]>);
 
 impl<'a> Locks<'a> {

@@ -3,8 +3,8 @@
 use super::directory::Replica;
 use super::eviction::make_room;
 use super::{
-    Coherence, Context, Failure, Freedom, Locked, Stream, allocation, download, failure, transfers,
-    upload,
+    Coherence, Context, Failure, HostAccess, Locked, Stream, allocation, download, failure,
+    transfers, upload,
 };
 use crate::queue::Queue;
 use crate::support::source::SourceLine;
@@ -13,15 +13,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// A small transfer takes as long as this many bytes of a large one.
-const TRANSFER_RENT: usize = 128 << 10;
+const TRANSFER_COST_BYTES: usize = 128 << 10;
 
 /// And taking the lock as long as this many.
-const LOCK_RENT: usize = 512;
+const LOCK_COST_BYTES: usize = 512;
 
 /// So many small transfers are always made as they are asked for.
 const FREE_TRANSFERS: usize = 64;
 
-/// A stretch of a coherence state's elements.
+/// A range of an array's elements.
 #[derive(Clone)]
 pub(crate) struct Subarray<'a> {
     pub(crate) coherence: &'a Arc<Coherence>,
@@ -29,7 +29,7 @@ pub(crate) struct Subarray<'a> {
 }
 
 impl Subarray<'_> {
-    /// The coherence state's elements at these offsets into the part.
+    /// The coherence state's elements at these offsets into the subarray.
     #[inline]
     pub(crate) fn at(&self, offsets: Range<usize>) -> Range<usize> {
         self.elements.start + offsets.start..self.elements.start + offsets.end
@@ -46,21 +46,21 @@ impl Subarray<'_> {
         read.chain(self.at_each(&extent.written).map(|each| (each, true)))
     }
 
-    /// The reverse of [`at`](Part::at).
+    /// The reverse of [`at`](Subarray::at).
     pub(crate) fn offsets(&self, elements: Range<usize>) -> Range<usize> {
         elements.start - self.elements.start..elements.end - self.elements.start
     }
 
-    /// Makes `used` fit for the host to read, or to write. It lies in this part, all of which the
+    /// Makes `used` fit for the host to read, or to write. It lies in this subarray, all of which the
     /// caller has borrowed in that way.
     #[inline]
     pub(crate) fn open(&self, used: Range<usize>, writes: bool, site: impl Into<SourceLine>) {
-        let freedom = if writes {
-            Freedom::Write
+        let host_access = if writes {
+            HostAccess::Write
         } else {
-            Freedom::Read
+            HostAccess::Read
         };
-        if !self.coherence.allows(freedom) {
+        if !self.coherence.allows(host_access) {
             self.open_slowly(used, writes, site.into());
         }
     }
@@ -73,10 +73,14 @@ impl Subarray<'_> {
                 locked.stale.meets(used.clone()) || writes && locked.replicas.iter().any(is_shared);
             let whole = self.elements.len() * self.coherence.element.size();
             if used != self.elements {
-                if locked.rent >= whole.max(FREE_TRANSFERS * TRANSFER_RENT) {
-                    (used, locked.rent) = (self.elements.clone(), 0);
+                if locked.small_use_cost >= whole.max(FREE_TRANSFERS * TRANSFER_COST_BYTES) {
+                    (used, locked.small_use_cost) = (self.elements.clone(), 0);
                 }
-                locked.rent += if moves { TRANSFER_RENT } else { LOCK_RENT };
+                locked.small_use_cost += if moves {
+                    TRANSFER_COST_BYTES
+                } else {
+                    LOCK_COST_BYTES
+                };
             }
             download::open(locked, &used.into(), writes, site)
         });
@@ -119,11 +123,11 @@ impl Subarray<'_> {
         };
         let made = make_room([stream.device].into_iter(), is_own, site, || {
             let mut locked = self.coherence.lock();
-            let made = allocation::make_room(&mut locked, stream, room.clone());
+            let made = allocation::reserve(&mut locked, stream, room.clone());
             made.map(|()| locked)
                 .map_err(|failure| (stream.device, failure))
         });
-        let (mut locked, _admission) = made.map_err(|(_, failure)| failure)?;
+        let (mut locked, _memory_lock) = made.map_err(|(_, failure)| failure)?;
         let missing = upload::missing(
             &mut locked,
             stream,

@@ -16,12 +16,12 @@ use hetacc_footprint::Ranges;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Fills the part on the devices that have some of it. Returns the offsets of the other elements,
+/// Fills the subarray on the devices that have some of it. Returns the offsets of the other elements,
 /// which the host is to fill next.
 ///
 /// # Safety
 ///
-/// The part is borrowed mutably, and `value` points to an element.
+/// The subarray is borrowed mutably, and `value` points to an element.
 pub(crate) unsafe fn fill(subarray: &Subarray<'_>, value: *const u8, site: SourceLine) -> Ranges {
     let mut locked = subarray.coherence.lock();
     failure::settle_for_host(&mut locked);
@@ -81,7 +81,7 @@ pub(crate) fn copy(to: &Subarray<'_>, from: &Subarray<'_>, site: SourceLine) -> 
                 true => 0..to.coherence.len(),
                 false => to.at(there.hull()),
             };
-            match allocation::make_room(locks.get(to.coherence), stream, room) {
+            match allocation::reserve(locks.get(to.coherence), stream, room) {
                 Err(Failure::Full) => continue,
                 other => other?,
             };
@@ -118,7 +118,7 @@ fn copy_on(
     };
     let target = ready(to, true)?;
     let source = ready(from, false)?;
-    // SAFETY: the stream follows the other uses of both stretches, which the borrows keep apart.
+    // SAFETY: the stream follows the other uses of both ranges, which the borrows keep apart.
     unsafe { (stream.raw).copy(Direction::Within, target, source, offsets.len() * size) }?;
     let fence = stream.fence();
     locks
@@ -135,7 +135,7 @@ pub(crate) fn host(locked: &Locked<'_>, device: &'static Context) -> Host {
     unsafe { Host::new(device, first.load(Relaxed), element.size()) }
 }
 
-/// Uploads what [`missing`] gave.
+/// Uploads what `upload::missing` gave.
 pub(crate) fn upload(
     locked: &mut Locked<'_>,
     stream: &'static Stream,

@@ -19,7 +19,7 @@ pub(crate) enum DeviceId {
 }
 
 impl DeviceId {
-    /// Each of a unit's numbers is below this.
+    /// `number` and `logical` are each below this.
     pub(crate) const MOST: u8 = 32;
     /// How many devices can be named.
     pub(crate) const INDICES: usize = (1 + DeviceId::MOST as usize) * DeviceId::MOST as usize;

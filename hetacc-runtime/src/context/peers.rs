@@ -64,7 +64,7 @@ fn receives_intact(device: &'static Context, source: &'static Context) -> Result
     Ok(received == sent)
 }
 
-/// The stream of its copies from and to other devices, which so pass its kernels.
+/// The stream of its copies from and to other devices, so that they overlap its kernels.
 pub(crate) fn exchange_stream(device: &'static Context) -> Result<&'static Stream, Failure> {
     let mut exchange = device.peers.exchange.lock();
     match *exchange {
@@ -77,7 +77,7 @@ pub(crate) fn exchange_stream(device: &'static Context) -> Result<&'static Strea
 pub(super) fn depend_on(device: &Context, fence: Fence) {
     let source = fence.stream.device;
     if std::ptr::addr_eq(device.backend, source.backend) {
-        // A twin passes on what it has from others.
+        // Another logical device on the same GPU passes on what it has from others.
         if source.peers.has_followed.load(Acquire) {
             device.peers.has_followed.store(true, Release);
         }

@@ -137,7 +137,7 @@ impl Fence {
         self.stream.confirmed.load(Acquire) >= self.number
     }
 
-    /// Whether no later work has been marked.
+    /// Whether it is its stream's latest fence.
     pub(crate) fn is_latest(self) -> bool {
         self.stream.fences.load(Acquire) == self.number
     }

@@ -5,7 +5,7 @@
 use hetacc_kernels::atomic::{self, Kind, Number, Update};
 
 /// An `atomic` array of numbers whose updates can be gathered first and applied later.
-pub struct Gathered {
+pub struct Privatised {
     pub(crate) array: usize,
     update: Update,
     /// If it is a sum under `overflow-checks`, the line of its one update. That must see the array's
@@ -14,18 +14,18 @@ pub struct Gathered {
     /// The size of a number, and the bits of the one that changes nothing, repeated.
     pub(crate) size: usize,
     pub(crate) identity: u64,
-    pub(crate) merge: unsafe fn(&Gathered, &[u64], *mut u8, usize),
+    pub(crate) merge: unsafe fn(&Privatised, &[u64], *mut u8, usize),
     add_change: unsafe fn([&[u64]; 2], *mut u8, usize) -> bool,
 }
 
-impl Gathered {
+impl Privatised {
     /// The array with this number holds only `T`s, and `identity` changes none under `update`.
     pub const fn new<T: Number>(
         array: usize,
         update: Update,
         identity: T,
         checked_at: Option<u32>,
-    ) -> Gathered {
+    ) -> Privatised {
         let mut word = 0u64;
         let first = (&raw mut word).cast::<T>();
         let mut at = 0;
@@ -34,7 +34,7 @@ impl Gathered {
             unsafe { first.add(at).write(identity) };
             at += 1;
         }
-        Gathered {
+        Privatised {
             array,
             update,
             size: size_of::<T>(),
@@ -118,15 +118,15 @@ unsafe fn add_change<T: Number>(copies: [&[u64]; 2], shared: *mut u8, len: usize
 /// # Safety
 ///
 /// Both hold that many `T`s, and `shared` is as for [`atomic::update`].
-unsafe fn merge<T: Number>(gathered: &Gathered, copy: &[u64], shared: *mut u8, len: usize) {
+unsafe fn merge<T: Number>(privatised: &Privatised, copy: &[u64], shared: *mut u8, len: usize) {
     // SAFETY: the copy holds `len` `T`s, and its words are aligned for any.
     let numbers = unsafe { std::slice::from_raw_parts(copy.as_ptr().cast::<T>(), len) };
-    let identity = T::from_word(gathered.identity).to_word();
+    let identity = T::from_word(privatised.identity).to_word();
     for (at, &number) in numbers.iter().enumerate() {
         if number.to_word() != identity {
             // SAFETY: `at` is below `len`, and the array's other uses are atomic too.
             unsafe {
-                atomic::update::<T>(number, shared.cast::<T>().add(at), gathered.update, false)
+                atomic::update::<T>(number, shared.cast::<T>().add(at), privatised.update, false)
             };
         }
     }

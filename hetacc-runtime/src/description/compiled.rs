@@ -1,7 +1,7 @@
 //! What a build records about one instance of a loop.
 
 use crate::description::data_type::DataType;
-use crate::description::{Gathered, Kernels};
+use crate::description::{Kernels, Privatised};
 use hetacc_footprint::{Integer, Model};
 use hetacc_kernels::cpu::Code;
 
@@ -41,7 +41,7 @@ pub struct Compiled {
     /// Whether an iteration has a loop that may never end.
     pub may_never_end: bool,
     /// The `atomic` arrays of which a part or a device may have a copy.
-    pub gathered: &'static [Gathered],
+    pub privatised: &'static [Privatised],
     /// Its code for the GPU, or why the build made none.
     pub kernels: Result<&'static Kernels, &'static str>,
     /// Its code for the CPU, which is defined in assembly.

@@ -8,7 +8,7 @@ mod compiled;
 pub(crate) mod data_type;
 pub(crate) mod kernels;
 
-pub use atomics::Gathered;
+pub use atomics::Privatised;
 pub use compiled::{Array, Axes, Compiled, Length, Owner, Place, Source, Speculation, Variable};
 pub use kernels::{Kernel, Kernels, Shape, Work};
 

@@ -2,7 +2,7 @@
 //!
 //! This goes by addresses, so it holds whatever names the loop has for a slice.
 //!
-//! Invariant: the loop reaches a held slice as one of its arrays, or finds it on the host.
+//! Invariant: the loop reaches a guarded slice as one of its arrays, or finds it on the host.
 
 use super::captures::Closure;
 use crate::array::View;

@@ -126,14 +126,14 @@ pub unsafe fn combine(
     unsafe { join(variable, operand) }
 }
 
-/// In a fused loop, checks that two of its parts have the same range or step.
+/// In a fused loop, checks that two of its members have the same range or step.
 #[inline]
 pub fn same<A: PartialEq, B>(first: &A, later: &B) {
     // SAFETY: it is the same type.
     assert!(is::<A, B>() && *first == *unsafe { &*std::ptr::from_ref(later).cast::<A>() });
 }
 
-/// In a fused loop, the first part's number as an item of another's range.
+/// In a fused loop, the first member's number as an item of another's range.
 #[inline]
 pub fn like<T: Copy, I: Iterator>(item: T, _: &I) -> I::Item {
     assert!(is::<T, I::Item>());

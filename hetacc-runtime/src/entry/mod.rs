@@ -11,7 +11,7 @@
 mod captures;
 mod guarded;
 pub mod hooks;
-pub mod positions;
+pub mod iterators;
 mod row_major;
 mod site;
 mod verify;

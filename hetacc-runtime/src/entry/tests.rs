@@ -168,7 +168,7 @@ static COMPILED: Compiled = Compiled {
     may_skip_steps: false,
     is_strided: false,
     may_never_end: false,
-    gathered: &[],
+    privatised: &[],
     kernels: Ok(&Kernels {
         fast: &KERNEL,
         checked: &KERNEL,

@@ -58,7 +58,7 @@ impl Folding {
     }
 
     /// What a scan in one pass has in place of these: each part's total is the scan's, and it needs a
-    /// slot of the relay for itself and for each of its sections.
+    /// look-back slot for itself and for each of its sections.
     pub(crate) fn in_one_pass(self, grid: &Grid) -> Folding {
         let slots = 1 + (1 << (grid.part_bits() - SCAN_SECTION_BITS));
         let words = slots * look_back_slot_bytes(self.prefix.size()) / size_of::<u64>();
@@ -186,14 +186,14 @@ mod tests {
             least_bits: 5,
             parts: None,
         };
-        let map = Folding {
+        let folding = Folding {
             total: Layout::new::<()>(),
             prefix: Layout::new::<()>(),
             leaf_bits: 0,
             is_ordered: false,
         };
-        assert_eq!(grid(&[1 << 20], 1, warps, map).unwrap().part_bits(), 5);
-        assert_eq!(grid(&[1 << 40], 1, warps, map).unwrap().part_bits(), 10);
-        assert!(grid(&[u64::MAX], 1, warps, map).is_none());
+        assert_eq!(grid(&[1 << 20], 1, warps, folding).unwrap().part_bits(), 5);
+        assert_eq!(grid(&[1 << 40], 1, warps, folding).unwrap().part_bits(), 10);
+        assert!(grid(&[u64::MAX], 1, warps, folding).is_none());
     }
 }

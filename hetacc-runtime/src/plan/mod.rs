@@ -168,7 +168,7 @@ impl Plan {
         self.middles.find_or(1, |known| known.outer == outer, make)
     }
 
-    /// A stretch of whole slabs in `count` chunks, or in as many as it has slabs.
+    /// A range of whole slabs in `count` chunks, or in as many as it has slabs.
     pub(crate) fn chunking(
         &self,
         grid: Grid,

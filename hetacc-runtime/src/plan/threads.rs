@@ -183,14 +183,14 @@ mod tests {
             can_panic: false,
             stack_bytes: 0,
         };
-        let map = Folding {
+        let folding = Folding {
             total: Layout::new::<()>(),
             prefix: Layout::new::<()>(),
             leaf_bits: 0,
             is_ordered: false,
         };
         let part_bits =
-            |count| plan(&[count], 1, &kernel, map, 1, true).map(|(grid, _)| grid.part_bits());
+            |count| plan(&[count], 1, &kernel, folding, 1, true).map(|(grid, _)| grid.part_bits());
         assert_eq!((part_bits(1 << 33), part_bits(1 << 35)), (Some(3), None));
     }
 }

@@ -28,7 +28,7 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
         writer.export(POLL, "_: *const u8", "gpu::poll()");
     }
     let run = driver_of_threads(&mut writer, schedule);
-    let run = match private.and_then(|array| schedule::gathered(analysis, array)) {
+    let run = match private.and_then(|array| schedule::privatised(analysis, array)) {
         Some(atomic) => {
             let ty = atomic.operation.number(&atomic.ty).expect("it has a fold");
             writer.export(

@@ -28,7 +28,7 @@ pub(crate) struct Survey<'f> {
     pub(super) formats: Vec<(&'f syn::Macro, &'f Block)>,
 }
 
-/// Code that runs from start to end on one thread, with no `.await` unless it holds nothing: the
+/// Code that runs from start to end on one thread, with no `.await` unless it has no guards: the
 /// function, a closure, an `async` block, or a region in one that awaits.
 #[derive(Default)]
 pub(super) struct Frame<'f> {

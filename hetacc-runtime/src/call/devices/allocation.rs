@@ -6,7 +6,7 @@ use super::operands::{Operand, Storage};
 use super::share::DeviceShare;
 use super::{Call, Refusal};
 use crate::backend::{Failure, PanicRecord};
-use crate::coherence::eviction::{Admission, make_room};
+use crate::coherence::eviction::{MemoryLock, make_room};
 use crate::coherence::{Coherence, HostArray, Locks, NEVER_UPLOADED, Subarray, allocation};
 use crate::context::{Allocation, Context, DeviceFailure, Fence};
 use crate::device::Target;
@@ -23,7 +23,7 @@ pub(super) struct Placed<'a> {
     /// For each share.
     pub(super) each: SmallVec<[Placement<'a>; 1]>,
     pub(super) locks: Locks<'a>,
-    pub(super) admission: Option<Admission>,
+    pub(super) memory_lock: Option<MemoryLock>,
 }
 
 pub(super) struct Placement<'a> {
@@ -110,18 +110,18 @@ fn find_room<'a>(whole: Call<'a>, shares: &[DeviceShare<'a>]) -> Result<Placed<'
         Ok(Placed {
             each,
             locks,
-            admission: None,
+            memory_lock: None,
         })
     };
-    // Its own arrays give way too, unless their room is all that they could need.
+    // The call's own arrays may be evicted too, unless their room is all that they could need.
     let is_spared = |coherence: &Arc<Coherence>, device: &Context| {
         shares.iter().all(keeps_arrays_whole)
             && states().any(|used| Arc::ptr_eq(used, coherence))
             && allocation::is_whole_on(&coherence.lock(), device)
     };
     let devices = shares.iter().map(|share| share.stream.device);
-    let (mut placed, admission) = make_room(devices, is_spared, whole.marked.site(), attempt)?;
-    placed.admission = Some(admission);
+    let (mut placed, memory_lock) = make_room(devices, is_spared, whole.marked.site(), attempt)?;
+    placed.memory_lock = Some(memory_lock);
     Ok(placed)
 }
 
@@ -173,7 +173,7 @@ fn room<'a>(
     })
 }
 
-/// The arrays that are parts of one coherence state.
+/// The loop's arrays that share one coherence state.
 pub(super) fn sharers<'a>(
     share: &DeviceShare<'a>,
     coherence: &Arc<Coherence>,
@@ -241,7 +241,7 @@ fn allocate<'a>(share: &DeviceShare<'a>, locks: &mut Locks<'a>) -> Result<Placem
     // A coherence state's room may move as it grows, so all of that comes first.
     for (array, subarray) in call.residents() {
         if let Some(room) = room(share, array, &subarray) {
-            allocation::make_room(locks.get(subarray.coherence), share.stream, room)?;
+            allocation::reserve(locks.get(subarray.coherence), share.stream, room)?;
         }
     }
     for (array, host_array) in call.arrays.iter().enumerate() {
@@ -265,7 +265,7 @@ fn allocate<'a>(share: &DeviceShare<'a>, locks: &mut Locks<'a>) -> Result<Placem
     Ok(placement)
 }
 
-/// Where chunks are dealt, the length of the window that the array's elements pass through, unless
+/// With a work queue, the length of the window that the array's elements pass through, unless
 /// each device has them all.
 fn window<'a>(share: &DeviceShare<'a>, array: usize) -> Option<usize> {
     let chunking = share.work_queue?.chunking;
@@ -285,7 +285,7 @@ fn plan_redundant_halos<'a>(
         range,
         ..
     } = share.call;
-    let stage = share.config.main;
+    let choice = share.config.main;
     let assigned = &range.outer;
     let reach = &share.reach().outer;
     for outer in [reach.start..assigned.start, assigned.end..reach.end]
@@ -293,7 +293,7 @@ fn plan_redundant_halos<'a>(
         .filter(|redundant_halo| !redundant_halo.is_empty())
     {
         let thread_map =
-            plan::redundant_halo_thread_map(&plan.footprint, stage.kernel, folding, outer);
+            plan::redundant_halo_thread_map(&plan.footprint, choice.kernel, folding, outer);
         let (grid, thread_map) = thread_map.ok_or(Failure::Full)?;
         let totals = Allocation::new(share.stream, folding.total, grid.parts() as usize)?;
         placement.redundant_halos.push(Launch {
@@ -302,7 +302,7 @@ fn plan_redundant_halos<'a>(
         });
         placement.allocations.push(totals);
     }
-    if stage.may_panic && !placement.redundant_halos.is_empty() {
+    if choice.may_panic && !placement.redundant_halos.is_empty() {
         placement.redundant_halo_panic_record = Some(share.stream.device.backend.panic_record()?);
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::coherence::HostArray;
-use crate::description::Gathered;
+use crate::description::Privatised;
 use crate::panic::{Panic, PanicLocation};
 
 /// The arrays as each of some devices sees them.
@@ -13,12 +13,12 @@ pub(super) struct AtomicCopies<'a> {
 }
 
 struct Merged {
-    gathered: &'static Gathered,
+    privatised: &'static Privatised,
     seed: Vec<u64>,
     copies: Vec<Vec<u64>>,
 }
 
-/// Brings the arrays to the host that are `merged` or `detached`. So many devices each get a copy of the
+/// Brings the arrays to the host that are `merged` or `detached`. Each device gets a copy of the
 /// first kind, and share the host's own elements of the second.
 pub(super) fn make<'a>(
     call: Call<'a>,
@@ -35,7 +35,7 @@ pub(super) fn make<'a>(
     for &array in merged.iter().chain(detached) {
         let host_array = &call.arrays[array];
         call.download_operand(array);
-        let Some(gathered) = call.gathered(array).filter(|_| merged.contains(&array)) else {
+        let Some(privatised) = call.privatised(array).filter(|_| merged.contains(&array)) else {
             (atomic_copies.arrays.iter_mut())
                 .for_each(|arrays| arrays[array] = host_array.detached(host_array.first));
             continue;
@@ -45,13 +45,13 @@ pub(super) fn make<'a>(
             subarray.open(subarray.elements.clone(), true, call.marked.site());
         }
         // SAFETY: the array is on the host.
-        let seed = unsafe { gathered.seed(host_array.first, host_array.bytes()) };
+        let seed = unsafe { privatised.seed(host_array.first, host_array.bytes()) };
         let mut copies = vec![seed.clone(); devices];
         for (arrays, copy) in atomic_copies.arrays.iter_mut().zip(&mut copies) {
             arrays[array] = host_array.detached(copy.as_mut_ptr().cast());
         }
         atomic_copies.merged.push(Merged {
-            gathered,
+            privatised,
             seed,
             copies,
         });
@@ -72,20 +72,20 @@ impl AtomicCopies<'_> {
     pub(super) unsafe fn merge(&self, call: Call<'_>) -> Option<Panic> {
         self.merged.iter().find_map(
             |Merged {
-                 gathered,
+                 privatised,
                  seed,
                  copies,
              }| {
-                let array = &call.arrays[gathered.array];
+                let array = &call.arrays[privatised.array];
                 // SAFETY: by the contract, and the array is on the host since it was copied.
                 let apply = |copy: &Vec<u64>| unsafe {
-                    gathered.apply([seed, copy], array.first, array.bytes())
+                    privatised.apply([seed, copy], array.first, array.bytes())
                 };
                 let message = copies.iter().try_for_each(apply).err()?;
                 let file = call.marked.file.to_owned();
                 Some(Panic {
                     payload: Box::new(message),
-                    place: gathered.checked_at.map(|line| PanicLocation {
+                    place: privatised.checked_at.map(|line| PanicLocation {
                         file,
                         line,
                         column: 1,

@@ -29,25 +29,25 @@ const PARTS_WORTH_A_CHECKPOINT: usize = 1 << 12;
 pub(super) struct DevicePass<'s, 'a> {
     share: &'s mut DeviceShare<'a>,
     placement: &'s Placement<'a>,
-    stage: KernelChoice,
+    choice: KernelChoice,
     launch: Launch,
     tally: Lock<Tally>,
     /// If it is timed, the event before its first copy.
     start: Option<Arc<dyn RawEvent>>,
 }
 
-// SAFETY: threads use only the operands, the cut and what makes a `Job`, each for chunks of its own.
+// SAFETY: threads use only the operands, the chunking and what makes a `Job`, each for chunks of its own.
 unsafe impl Sync for DevicePass<'_, '_> {}
 // SAFETY: the same, for the thread that takes its steps.
 unsafe impl Send for DevicePass<'_, '_> {}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Step {
-    /// Of what is not any one chunk's.
+    /// Uploads what belongs to no single chunk.
     Upload,
     Wait,
     Compute,
-    /// Of the same. One to ordinary memory is finished on return, and none is made where a panic
+    /// Downloads the same. A copy to ordinary memory is finished on return, and none is made where a panic
     /// has left elements with no value.
     Download,
 }
@@ -89,10 +89,10 @@ impl<'s, 'a> DevicePass<'s, 'a> {
     pub(super) fn new(
         share: &'s mut DeviceShare<'a>,
         placement: &'s Placement<'a>,
-        stage: KernelChoice,
+        choice: KernelChoice,
     ) -> Self {
         let prefixes = placement.prefixes_origin(share);
-        let totals = match stage.pass {
+        let totals = match choice.pass {
             Pass::Measure => prefixes,
             _ => placement.totals_origin(share),
         };
@@ -105,7 +105,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
         DevicePass {
             share,
             placement,
-            stage,
+            choice,
             launch,
             tally,
             start: None,
@@ -349,7 +349,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
                     }))
                     .unwrap_or_default(),
                     (_, Direction::Up) => chunk.extents[array].needed(),
-                    _ if self.stage.pass == Pass::Measure => Ranges::new(),
+                    _ if self.choice.pass == Pass::Measure => Ranges::new(),
                     _ => chunk.extents[array].written.clone(),
                 };
                 transfers.add(operand, direction, origin(array, operand), &elements);
@@ -381,7 +381,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
         static NONE: Ranges = Ranges::new();
         match direction {
             Direction::Up => &operand.up,
-            _ if self.stage.pass == Pass::Measure => &NONE,
+            _ if self.choice.pass == Pass::Measure => &NONE,
             _ => &operand.down,
         }
     }
@@ -399,7 +399,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
     }
 
     fn panic_record(&self) -> Option<&Arc<dyn PanicRecord>> {
-        self.share.panic_record_for(self.stage)
+        self.share.panic_record_for(self.choice)
     }
 
     fn of_parts(&self, parts: Range<u32>) -> Launch {
@@ -433,7 +433,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
             return unsafe { self.launch_whole(stream, launch, panic_record, origin) };
         };
         let wave = stream.device.backend.wave() * kernels::parts_in_a_block(&launch);
-        let granule = plan::launch_granule(&launch, self.stage.kernel.shape);
+        let granule = plan::launch_granule(&launch, self.choice.kernel.shape);
         let mut rest = launch.parts();
         let mut count = wave;
         // Earlier work must not count as this loop's.
@@ -490,7 +490,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
         let job = self
             .share
             .call
-            .job(Some(self.stage.kernel), self.stage.pass, launch, &arrays);
+            .job(Some(self.choice.kernel), self.choice.pass, launch, &arrays);
         let start = self.event(stream)?;
         // SAFETY: the footprint allows the launch, and the stream follows the uploads of its elements.
         unsafe { stream.raw.launch(job, panic_record) }?;

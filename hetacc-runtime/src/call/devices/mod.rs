@@ -70,7 +70,7 @@ pub(super) fn run<'a>(
     accumulate: &mut Accumulate<'_>,
 ) -> Result<Totals, Refusal> {
     let is_timed = report::is_wanted() || probe.as_ref().is_some_and(|probe| probe.is_timed);
-    let may_panic = stages(call).0.may_panic;
+    let may_panic = choose_kernels(call).0.may_panic;
     // The writes before a panic must stand, so each element needs a value. A loop that can simply be run
     // again gets them only then.
     let may_leave_gaps = may_panic && call.plan.skips_uploads;
@@ -127,8 +127,8 @@ fn on_one<'a>(
     let in_one_pass = call
         .kernels()
         .one_pass
-        .map(|kernel| stage(call, Pass::Fast, kernel));
-    if let Some(main) = in_one_pass.filter(|stage| may_look_back && !stage.may_panic) {
+        .map(|kernel| choose(call, Pass::Fast, kernel));
+    if let Some(main) = in_one_pass.filter(|choice| may_look_back && !choice.may_panic) {
         let mut config = config(call, target, main, None, 1, is_timed)?;
         let spans = call.arrays.iter().zip(&call.range.spans);
         let bytes = spans.map(|(array, span)| array.element.size() * span.len());
@@ -140,7 +140,7 @@ fn on_one<'a>(
             return execution.scan_in_one_pass(accumulate);
         }
     }
-    let (main, measure) = stages(call);
+    let (main, measure) = choose_kernels(call);
     let config = config(call, target, main, measure, 1, is_timed)?;
     start_whole(call, &config, device)?.run(accumulate)
 }
@@ -169,7 +169,7 @@ fn on_several<'a>(
     allocation::check_presence_anywhere(call)?;
     let target = Target::Several(group, options);
     let devices = || group.workers.iter().flatten();
-    let (main, measure) = stages(call);
+    let (main, measure) = choose_kernels(call);
     let mut config = config(
         call,
         target,
@@ -327,7 +327,7 @@ fn divided<'a>(
     Ok(ending)
 }
 
-fn stage<'a>(call: Call<'a>, pass: Pass, kernel: &'static Kernel) -> KernelChoice {
+fn choose<'a>(call: Call<'a>, pass: Pass, kernel: &'static Kernel) -> KernelChoice {
     // A claim of independence may be checked.
     let may_panic = kernel.can_panic || call.is_vouched_for();
     KernelChoice {
@@ -338,7 +338,7 @@ fn stage<'a>(call: Call<'a>, pass: Pass, kernel: &'static Kernel) -> KernelChoic
 }
 
 /// The last pass, and a scan's first.
-fn stages<'a>(call: Call<'a>) -> (KernelChoice, Option<KernelChoice>) {
+fn choose_kernels<'a>(call: Call<'a>) -> (KernelChoice, Option<KernelChoice>) {
     let kernel = match call.main_pass() {
         Pass::Fast => {
             let bytes = |array: usize| call.arrays[array].len * call.arrays[array].element.size();
@@ -350,8 +350,8 @@ fn stages<'a>(call: Call<'a>) -> (KernelChoice, Option<KernelChoice>) {
     let measure = call
         .kernels()
         .measure
-        .map(|kernel| stage(call, Pass::Measure, kernel));
-    (stage(call, call.main_pass(), kernel), measure)
+        .map(|kernel| choose(call, Pass::Measure, kernel));
+    (choose(call, call.main_pass(), kernel), measure)
 }
 
 fn config<'a>(

@@ -251,7 +251,7 @@ impl<'a> Placement<'a> {
             .zip(call.arrays)
             .any(|(operand, array)| {
                 let reads_directly = operand.host.is_pinned && !operand.up.is_empty();
-                // The macro watches the other names of a held slice only for an `async` loop.
+                // The macro watches the other names of a guarded slice only for an `async` loop.
                 let stays_put = operand.resident.is_some() && (call.is_async || !array.is_guarded);
                 matches!(operand.storage, Storage::Windows(_))
                     || !operand.down.is_empty()

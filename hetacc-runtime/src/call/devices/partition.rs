@@ -34,7 +34,7 @@ pub(super) fn dynamic(
     let chunking = call.plan.chunking(grid, call.range, count);
     let merged =
         Vec::from_iter((0..call.arrays.len()).filter(|&array| !chunking.keeps_writes_apart(array)));
-    let can_merge = merged.iter().all(|&array| call.gathered(array).is_some());
+    let can_merge = merged.iter().all(|&array| call.privatised(array).is_some());
     can_merge.then_some(Partition::Dynamic(chunking, merged))
 }
 
@@ -68,7 +68,7 @@ pub(super) fn fixed(
     };
     let split = call
         .plan
-        .split(boundaries, |array| call.gathered(array).is_some());
+        .split(boundaries, |array| call.privatised(array).is_some());
     match split.tangled {
         Some(array) => Err(format!(
             "the elements of `{}` that one device would write may lie among another's",

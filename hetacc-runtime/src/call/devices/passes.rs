@@ -57,7 +57,7 @@ impl<'a> Execution<'a> {
         split: Option<&Split>,
     ) -> Result<Execution<'a>, Refusal> {
         let is_interleaved = split.is_some_and(|split| split.is_interleaved);
-        // The parts of a fused loop may fit one at a time.
+        // The members of a fused loop may fit one at a time.
         let may_stream = !call.marked.is_fused() && !is_interleaved;
         let placed = super::allocation::place(call, &shares, may_stream, !is_interleaved)?;
         Ok(Execution {
@@ -86,8 +86,8 @@ impl<'a> Execution<'a> {
 
     pub(super) fn run(mut self, accumulate: &mut Accumulate<'_>) -> Result<Ending, Refusal> {
         let mut prefixes = Parts::new(self.call.folding.prefix, &self.config.grid);
-        if let Some(stage) = self.config.measure {
-            match self.measure(stage, &mut prefixes, accumulate) {
+        if let Some(choice) = self.config.measure {
+            match self.measure(choice, &mut prefixes, accumulate) {
                 Ok(true) => {}
                 Ok(false) => return Err(Refusal::MeasurePanicked),
                 Err(shortage) => return Err(self.break_off(shortage).into()),
@@ -142,11 +142,11 @@ impl<'a> Execution<'a> {
     /// Runs a scan's first pass. False if it panics.
     fn measure(
         &mut self,
-        stage: KernelChoice,
+        choice: KernelChoice,
         prefixes: &mut Parts,
         accumulate: &mut Accumulate<'_>,
     ) -> Result<bool, DeviceFailure> {
-        self.queue_pass(stage, prefixes, prefixes)?;
+        self.queue_pass(choice, prefixes, prefixes)?;
         for (share, placement) in self.each() {
             for parts in &share.ran {
                 let origin = placement.prefixes_origin(share);
@@ -156,7 +156,7 @@ impl<'a> Execution<'a> {
             }
             share.end.wait().map_err(share.blame())?;
         }
-        if self.lowest_panic(stage)?.is_some() {
+        if self.lowest_panic(choice)?.is_some() {
             return Ok(false);
         }
         accumulate(prefixes);
@@ -169,10 +169,10 @@ impl<'a> Execution<'a> {
         Ok(true)
     }
 
-    /// Queues a pass on every device, and runs the CPU's part, which writes its own to `totals`.
+    /// Queues a pass on every device, and runs the CPU's share, which writes its own to `totals`.
     fn queue_pass(
         &mut self,
-        stage: KernelChoice,
+        choice: KernelChoice,
         totals: &Parts,
         prefixes: &Parts,
     ) -> Result<(), DeviceFailure> {
@@ -192,7 +192,7 @@ impl<'a> Execution<'a> {
             .for_each(|work_queue| work_queue.reset());
         let pairs = self.shares.iter_mut().zip(&self.placed.each);
         let mut passes: SmallVec<[_; 1]> = pairs
-            .map(|(share, placement)| DevicePass::new(share, placement, stage))
+            .map(|(share, placement)| DevicePass::new(share, placement, choice))
             .collect();
         for steps in rounds {
             let cpu_share = self
@@ -202,7 +202,7 @@ impl<'a> Execution<'a> {
             // SAFETY: the totals and the prefixes are the pass's, and where copies could conflict with
             // the CPU's elements, they are in other rounds.
             let on_cpu = cpu_share
-                .map(|cpu_share| || unsafe { cpu_share.run(stage.pass, totals, prefixes) });
+                .map(|cpu_share| || unsafe { cpu_share.run(choice.pass, totals, prefixes) });
             together(&mut passes, steps, on_cpu)?;
         }
         passes.into_iter().try_for_each(DevicePass::end)?;
@@ -217,7 +217,7 @@ impl<'a> Execution<'a> {
     /// others run the same iterations.
     fn panic_records(
         &self,
-        stage: KernelChoice,
+        choice: KernelChoice,
     ) -> Vec<(u64, &DeviceShare<'a>, &Arc<dyn PanicRecord>)> {
         let mut panic_records = Vec::new();
         for (share, placement) in self.each() {
@@ -225,7 +225,7 @@ impl<'a> Execution<'a> {
             let place = self.config.grid.outer_of(first_part..first_part).start;
             panic_records.extend(
                 share
-                    .panic_record_for(stage)
+                    .panic_record_for(choice)
                     .map(|panic_record| (place, share, panic_record)),
             );
             panic_records.extend(
@@ -240,12 +240,12 @@ impl<'a> Execution<'a> {
     }
 
     /// Once the pass is done.
-    fn lowest_panic(&mut self, stage: KernelChoice) -> Result<Option<Panic>, DeviceFailure> {
+    fn lowest_panic(&mut self, choice: KernelChoice) -> Result<Option<Panic>, DeviceFailure> {
         let mut lowest = self
             .cpu_share
             .as_mut()
             .and_then(|cpu_share| cpu_share.panic.take());
-        for (place, share, panic_record) in self.panic_records(stage) {
+        for (place, share, panic_record) in self.panic_records(choice) {
             let panic = panic_record.take().map_err(share.blame())?;
             let is_lower = lowest.as_ref().is_none_or(|lowest| place < lowest.0);
             lowest = panic
@@ -270,19 +270,19 @@ impl<'a> Execution<'a> {
 
     fn finish(&mut self, prefixes: &Parts) -> Result<Ending, DeviceFailure> {
         let waits = self.must_wait();
-        let stage = self.config.main;
+        let choice = self.config.main;
         let grid = self.config.grid;
         let mut parts = Parts::new(self.call.folding.total, &grid);
-        self.queue_pass(stage, &parts, prefixes)?;
+        self.queue_pass(choice, &parts, prefixes)?;
         let mut panic = None;
         let mut pending_panic = None;
         if waits {
             for (share, placement) in self.each() {
                 collect(share, placement, &mut parts).map_err(share.blame())?;
             }
-            panic = self.lowest_panic(stage)?;
-        } else if stage.may_panic {
-            let panic_records = self.panic_records(stage).into_iter();
+            panic = self.lowest_panic(choice)?;
+        } else if choice.may_panic {
+            let panic_records = self.panic_records(choice).into_iter();
             let panic_records: PanicRecords = panic_records
                 .map(|(_, share, panic_record)| (Arc::clone(panic_record), share.end))
                 .collect();
@@ -341,7 +341,7 @@ impl<'a> Execution<'a> {
         tallies
     }
 
-    /// Tells the stores what the loop does to them, and returns the panics that its results hang on.
+    /// Enters the loop's reads and writes in each array's directory, and returns the panics that its results hang on.
     fn note_uses(
         &mut self,
         has_panicked: bool,

@@ -40,12 +40,12 @@ impl<'a> DeviceShare<'a> {
         device: &'static Context,
     ) -> Result<DeviceShare<'a>, Refusal> {
         let prepare = || -> Result<_, Failure> {
-            let mut stages = config.measure.iter().chain([&config.main]);
-            stages
+            let mut choices = config.measure.iter().chain([&config.main]);
+            choices
                 .clone()
-                .try_for_each(|stage| device.backend.prepare(stage.kernel))?;
-            let panic_record = stages
-                .any(|stage| stage.may_panic)
+                .try_for_each(|choice| device.backend.prepare(choice.kernel))?;
+            let panic_record = choices
+                .any(|choice| choice.may_panic)
                 .then(|| device.backend.panic_record());
             let stream = queue.stream(device)?;
             let parts = config.grid.parts_at(call.range.outer.clone());
@@ -80,8 +80,8 @@ impl<'a> DeviceShare<'a> {
             .map_or(self.call.range, |redundant_halo| &redundant_halo.reach)
     }
 
-    pub(super) fn panic_record_for(&self, stage: KernelChoice) -> Option<&Arc<dyn PanicRecord>> {
-        self.panic_record.as_ref().filter(|_| stage.may_panic)
+    pub(super) fn panic_record_for(&self, choice: KernelChoice) -> Option<&Arc<dyn PanicRecord>> {
+        self.panic_record.as_ref().filter(|_| choice.may_panic)
     }
 
     /// A failure of its device's, or of one that it depends on.

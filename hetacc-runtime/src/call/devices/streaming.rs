@@ -38,9 +38,9 @@ pub(super) fn place<'a>(
             each.collect::<Result<SmallVec<_>, _>>()
         };
         let devices = shares.iter().map(|share| share.stream.device);
-        let (mut each, admission) =
+        let (mut each, memory_lock) =
             match make_room(devices, |_, _| false, whole.marked.site(), attempt) {
-                // Others have some of the device.
+                // Other calls hold some of the device's memory.
                 Err((full, Failure::Full)) => {
                     let mut pairs = shares.iter().zip(&mut plans);
                     let found =
@@ -56,7 +56,7 @@ pub(super) fn place<'a>(
         return Ok(Placed {
             each,
             locks,
-            admission: Some(admission),
+            memory_lock: Some(memory_lock),
         });
     }
 }

@@ -1,4 +1,4 @@
-//! Tasks that each start once those that they depend on allow it.
+//! Tasks that each start once those that they depend on allow it. These are host tasks, and not a CUDA graph.
 
 mod inputs;
 mod report;

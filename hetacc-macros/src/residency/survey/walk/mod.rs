@@ -47,7 +47,7 @@ pub(super) fn survey<'f>(
     }
     let suspends = match signature {
         Some(signature) => signature.asyncness.is_some() && order::may_await(&walker, block),
-        // Before any macro that could hide one, everything comes home.
+        // Before any macro that could hide one, everything comes to the host.
         None => syntax::identifiers(block).contains("await"),
     };
     let frame = Frame {
