@@ -31,6 +31,7 @@ use crate::description::{Compiled, Loop, Speculation};
 use crate::device::{Device, Target};
 use crate::plan::{Folding, Plan};
 use admitted::{Call, Refusal};
+use hetacc_kernels::grid::Grid;
 use smallvec::SmallVec;
 use std::alloc::Layout;
 use std::mem::MaybeUninit;
@@ -99,7 +100,7 @@ pub(crate) unsafe fn run(
     };
     let may_repeat = is_repeatable
         || variables.has_vague_overflow() && !request.is_async && plan.is_idempotent();
-    let finish = move |variables: &Variables, grid, totals| {
+    let finish = move |variables: &Variables, grid: &Grid, totals| {
         // SAFETY: a pass that did not panic wrote each part's total.
         match unsafe { variables.finish(marked, code, grid, totals) } {
             Err(_) if may_repeat => Err(Serial::new(marked, None)),
@@ -111,7 +112,7 @@ pub(crate) unsafe fn run(
     if matches!(target, Target::Host)
         && code.total_bytes <= size_of_val(&total)
         && !call.folding.scans()
-        && let Some(grid) = plan.one_part
+        && let Some(grid) = &plan.one_part
     {
         let mut on_host = SmallVec::<[_; 8]>::new();
         call.arrays
@@ -134,7 +135,7 @@ pub(crate) unsafe fn run(
     let is_queued = totals.queued.is_some();
     let mut fetch = move || {
         if totals.fetch() {
-            finish(&variables, totals.grid, totals.parts.first())
+            finish(&variables, &totals.grid, totals.parts.first())
         } else {
             Ok(())
         }

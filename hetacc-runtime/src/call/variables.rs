@@ -77,7 +77,7 @@ impl Variables {
         &self,
         marked: &Loop,
         code: &Code,
-        grid: Grid,
+        grid: &Grid,
         totals: *mut u8,
     ) -> Result<(), Panic> {
         if self.all.is_empty() {
@@ -89,7 +89,7 @@ impl Variables {
             refuted: Cell::new(None),
         };
         let finish = Finish {
-            grid: &grid,
+            grid,
             totals,
             scanned: self.scanned.as_ptr().cast(),
             variables: self.addresses.as_ptr(),

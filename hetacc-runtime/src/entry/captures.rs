@@ -67,7 +67,7 @@ impl Closure {
     }
 
     /// An input that is a length.
-    #[inline]
+    #[inline(always)]
     fn count(&self, input: usize) -> usize {
         // SAFETY: a length is a `usize`, or lies between two pointers.
         unsafe {
@@ -84,8 +84,9 @@ impl Closure {
 
     #[inline]
     pub(super) fn add_values(&self, slots: &mut Slots) {
-        for (number, source) in self.compiled.inputs.iter().enumerate() {
-            let mut slot = Slot([MaybeUninit::new(0); SLOT_BYTES]);
+        // Each is filled where it stays. A copy of what has just been written in pieces would stall.
+slots.resize(self.compiled.inputs.len(), Slot([MaybeUninit::new(0); SLOT_BYTES]));
+for (number, (source, slot)) in self.compiled.inputs.iter().zip(slots).enumerate() {
             let to = slot.0.as_mut_ptr();
             // SAFETY: the description has so many bytes there, and no more than fit a slot.
             unsafe {
@@ -105,7 +106,7 @@ impl Closure {
                     }
                 }
             }
-            slots.push(slot);
+            
         }
     }
 
@@ -129,14 +130,11 @@ impl Closure {
 
     #[inline]
     pub(super) fn add_arrays<'a>(&'a self, arrays: &mut Arrays<'a>) {
-        self.compiled
-            .arrays
-            .iter()
-            .for_each(|array| arrays.push(self.array(array)));
+        for array in self.compiled.arrays { arrays.push(HostArray::EMPTY); self.fill(array, arrays.last_mut().expect("it has just been added")); }
     }
 
     #[inline(always)]
-    fn array(&self, array: &Array) -> HostArray<'_> {
+    fn fill<'a>(&'a self, array: &Array, host: &mut HostArray<'a>) {
         // SAFETY: the description has these fields there. It says that an array is written only if the closure
         // borrows it exclusively.
         unsafe {
@@ -153,13 +151,13 @@ impl Closure {
                 }
                 Owner::View(place) => self.read::<Option<(&Arc<Coherence>, usize)>>(place),
             };
-            let element = Layout::from_size_align_unchecked(array.element_bytes, 1);
-            let mut host =
-                HostArray::from_raw(self.read(array.first), len, element, array.is_written);
-            host.capacity = capacity;
+            host.element = Layout::from_size_align_unchecked(array.element_bytes, 1);
+host.first = self.read(array.first);
+host.len = len;
+host.is_mutable = array.is_written;
+host.capacity = capacity;
             host.coherence = coherence.map(|(coherence, start)| (Arc::clone(coherence), start));
             host.must_be_present = array.must_be_present;
-            host
         }
     }
 }
