@@ -138,8 +138,7 @@ pub unsafe fn rows<
     // few and long, so one that has to wait for room doubles the time.
     match const { (D, ROWS, COLUMNS, size_of::<Ops::Total>()) } {
         (2, _, 2.., 0) => block::leave_room_for::<5>(),
-        (_, _, 2.., _) | (2, 2.., _, 1..) => block::leave_room_for::<4>(),
-        (3.., 8.., 1, 0) => block::leave_room_for::<3>(),
+        (_, _, 2.., _) | (2, 2.., _, 1..) | (3.., 8.., _, 0) => block::leave_room_for::<4>(),
         _ => {}
     }
     // SAFETY: the launch is this kernel's, so each tile's counters are iterations whose accesses are in bounds.
