@@ -26,7 +26,18 @@ pub(crate) struct HostArray<'a> {
 }
 
 impl<'a> HostArray<'a> {
-pub(crate) const EMPTY: Self = HostArray { first: std::ptr::dangling_mut(), len: 0, capacity: 0, element: Layout::new::<()>(), is_mutable: false, coherence: None, is_guarded: false, is_wanted_on_host: false, must_be_present: false, borrow: PhantomData };
+    pub(crate) const EMPTY: Self = HostArray {
+        first: std::ptr::dangling_mut(),
+        len: 0,
+        capacity: 0,
+        element: Layout::new::<()>(),
+        is_mutable: false,
+        coherence: None,
+        is_guarded: false,
+        is_wanted_on_host: false,
+        must_be_present: false,
+        borrow: PhantomData,
+    };
 
     /// # Safety
     ///
@@ -38,8 +49,15 @@ pub(crate) const EMPTY: Self = HostArray { first: std::ptr::dangling_mut(), len:
         element: Layout,
         is_mutable: bool,
     ) -> Self {
-HostArray { first, len, capacity: len, element, is_mutable, ..HostArray::EMPTY }
-}
+        HostArray {
+            first,
+            len,
+            capacity: len,
+            element,
+            is_mutable,
+            ..HostArray::EMPTY
+        }
+    }
 
     /// The same array, for another share of the loop.
     pub(crate) fn again(&self) -> Self {

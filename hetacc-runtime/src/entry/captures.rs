@@ -85,8 +85,11 @@ impl Closure {
     #[inline]
     pub(super) fn add_values(&self, slots: &mut Slots) {
         // Each is filled where it stays. A copy of what has just been written in pieces would stall.
-slots.resize(self.compiled.inputs.len(), Slot([MaybeUninit::new(0); SLOT_BYTES]));
-for (number, (source, slot)) in self.compiled.inputs.iter().zip(slots).enumerate() {
+        slots.resize(
+            self.compiled.inputs.len(),
+            Slot([MaybeUninit::new(0); SLOT_BYTES]),
+        );
+        for (number, (source, slot)) in self.compiled.inputs.iter().zip(slots).enumerate() {
             let to = slot.0.as_mut_ptr();
             // SAFETY: the description has so many bytes there, and no more than fit a slot.
             unsafe {
@@ -106,7 +109,6 @@ for (number, (source, slot)) in self.compiled.inputs.iter().zip(slots).enumerate
                     }
                 }
             }
-            
         }
     }
 
@@ -130,7 +132,10 @@ for (number, (source, slot)) in self.compiled.inputs.iter().zip(slots).enumerate
 
     #[inline]
     pub(super) fn add_arrays<'a>(&'a self, arrays: &mut Arrays<'a>) {
-        for array in self.compiled.arrays { arrays.push(HostArray::EMPTY); self.fill(array, arrays.last_mut().expect("it has just been added")); }
+        for array in self.compiled.arrays {
+            arrays.push(HostArray::EMPTY);
+            self.fill(array, arrays.last_mut().expect("it has just been added"));
+        }
     }
 
     #[inline(always)]
@@ -152,10 +157,10 @@ for (number, (source, slot)) in self.compiled.inputs.iter().zip(slots).enumerate
                 Owner::View(place) => self.read::<Option<(&Arc<Coherence>, usize)>>(place),
             };
             host.element = Layout::from_size_align_unchecked(array.element_bytes, 1);
-host.first = self.read(array.first);
-host.len = len;
-host.is_mutable = array.is_written;
-host.capacity = capacity;
+            host.first = self.read(array.first);
+            host.len = len;
+            host.is_mutable = array.is_written;
+            host.capacity = capacity;
             host.coherence = coherence.map(|(coherence, start)| (Arc::clone(coherence), start));
             host.must_be_present = array.must_be_present;
         }

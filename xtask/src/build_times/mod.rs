@@ -30,16 +30,17 @@ pub(crate) fn measure(workspace: &Workspace, flags: &[&str]) -> Result {
         ("1 loop, rebuild", one.rebuild, one_plain.rebuild, 2.0),
         ("100 loops, first build", many.first, many_plain.first, 15.0),
         ("100 loops, rebuild", many.rebuild, many_plain.rebuild, 5.0),
-("100 loops, edit outside them", many.outside, many_plain.outside, 1.5),
+        (
+            "100 loops, edit outside them",
+            many.outside,
+            many_plain.outside,
+            1.5,
+        ),
     ];
     for (name, marked, plain, target) in rows {
         let [marked, plain] = [marked, plain].map(|time| time.as_secs_f64());
         let extra = marked - plain;
-        let verdict = if extra <= target {
-            "met"
-        } else {
-            "MISSED"
-        };
+        let verdict = if extra <= target { "met" } else { "MISSED" };
         println!("{name:34}{marked:7.2} s{plain:7.2} s{extra:7.2} s  target {target} s: {verdict}");
     }
     for loops in [30, 300] {
@@ -54,8 +55,8 @@ pub(crate) fn measure(workspace: &Workspace, flags: &[&str]) -> Result {
 struct Times {
     first: Duration,
     rebuild: Duration,
-/// After an edit that changes no marked function.
-outside: Duration,
+    /// After an edit that changes no marked function.
+    outside: Duration,
 }
 
 /// With the marks and then without. No cache has seen an edited loop.
@@ -68,8 +69,15 @@ fn both_ways(project: &Project, loops: usize) -> Result<[Times; 2]> {
         times.sort();
         let rebuild = times[EDITS / 2];
         let last = source::program(loops, is_marked, EDITS);
-let (outside, _) = project.build(&last.replace("total = 0.0", "total = 1.0"))?;
-Ok((Times { first, rebuild, outside }, printed))
+        let (outside, _) = project.build(&last.replace("total = 0.0", "total = 1.0"))?;
+        Ok((
+            Times {
+                first,
+                rebuild,
+                outside,
+            },
+            printed,
+        ))
     };
     let (marked, printed) = series(true)?;
     let (plain, expected) = series(false)?;
