@@ -20,8 +20,8 @@ type Client = ComputeClient<Cuda>;
 
 fn main() {
     let client = Cuda::client(&Default::default());
-let a = quarters(1);
-let b = quarters(2);
+    let a = quarters(1);
+    let b = quarters(2);
     let [on_a, on_b] = [&a, &b].map(|host| client.create_from_slice(f32::as_bytes(host)));
     let output = client.empty(N * size_of::<f32>());
 
@@ -92,8 +92,8 @@ fn units() -> CubeDim {
 }
 
 fn add(client: &Client, a: &Handle, b: &Handle, c: &Handle) {
-let [a, b, c] = [a, b, c].map(argument);
-let count = cubes(N / WIDTH / UNITS, 1);
+    let [a, b, c] = [a, b, c].map(argument);
+    let count = cubes(N / WIDTH / UNITS, 1);
     // SAFETY: the three arrays have one length, which the kernel stays within.
     unsafe { kernels::add::launch_unchecked(client, count, units(), WIDTH, a, b, c) }
 }
@@ -117,8 +117,8 @@ fn stencil(client: &Client, from: &Handle, to: &Handle) {
 fn sum(client: &Client, a: &Handle) -> f32 {
     let pass = |from: Handle, count: usize| {
         let sums = client.empty(count * UNITS / PLANE * WIDTH * size_of::<f32>());
-let from = argument(&from);
-let to = argument(&sums);
+        let from = argument(&from);
+        let to = argument(&sums);
         // SAFETY: `sums` has a vector for each plane.
         unsafe {
             kernels::sum::launch_unchecked(client, cubes(count, 1), units(), WIDTH, from, to)
