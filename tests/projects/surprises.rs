@@ -70,7 +70,6 @@ fn each_broken_assumption_is_a_warning_and_a_slower_loop() {
         "[package]\nname = \"surprised\"\nedition = \"2024\"\n[workspace]\n\
          [dependencies]\nhetacc = \"*\"\nsurprise_helper.path = \"helper\"\n",
     );
-    project.write("src/main.rs", MAIN);
     project.write(
         "helper/Cargo.toml",
         "[package]\nname = \"surprise_helper\"\nedition = \"2024\"",
@@ -78,8 +77,10 @@ fn each_broken_assumption_is_a_warning_and_a_slower_loop() {
     let (rustc, cache) = (surprising_rustc(&project), OwnCache::new());
     let usual = [&cache.variables()[..], &[("RUSTC", &rustc)]].concat();
     project.write("helper/src/lib.rs", HELPER);
-    for (surprise, cause, device) in SURPRISES {
+    for (step, (surprise, cause, device)) in (1..).zip(SURPRISES) {
         eprintln!("with {surprise}");
+        // Unchanged loops would come from the cache, which asks nothing of the toolchain.
+        project.write("src/main.rs", &MAIN.replace("+= 1", &format!("+= {step}")));
         let variables = [&usual[..], &[("SURPRISE", surprise)]].concat();
         assert_mentions(
             &project.cargo_fails("build", &variables).stderr,
