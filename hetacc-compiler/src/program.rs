@@ -65,14 +65,20 @@ impl Program {
             .text
             .lines()
             .skip_while(|line| !line.starts_with("target "));
-        Digest::default().and_all(lines.map(|line| {
-            match line.starts_with('!') {
-                true => line
-                    .split_once(", checksumkind: ")
-                    .map_or(line, |(file, _)| file),
-                false => line,
-            }
-        }))
+        let mut stable = String::with_capacity(self.text.len());
+        for line in lines {
+            // The macro is not optimised, so only the few lines that may be a file's are searched.
+            let may_be_file = line.starts_with('!') && line.ends_with("\")");
+            let file = may_be_file.then(|| line.split_once(", checksumkind: "));
+            stable.push_str(file.flatten().map_or(line, |(file, _)| file));
+            stable.push('\n');
+        }
+        Digest::of(stable)
+    }
+
+    /// Whether it has no loop.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 }
 
@@ -83,9 +89,6 @@ pub fn analyse(host: &HostBuild, program: Program) -> Result<Vec<Instance>, Erro
         text: with_types,
         mut entries,
     } = program;
-    if entries.is_empty() {
-        return Ok(Vec::new());
-    }
     let builder = Builder::for_host(host.compiler()?);
     let compiler = builder.compiler();
     let context = &Context::new(compiler.sysroot())?;

@@ -70,6 +70,11 @@ pub(crate) struct Compilation {
 }
 
 impl Findings {
+    /// For the next round.
+    fn write(&self, folder: &Path) -> std::io::Result<()> {
+        fs::write(folder.join(FINDINGS), serde_json::to_vec(self)?)
+    }
+
     /// In the IR pass.
     pub(crate) fn read(folder: &Path) -> &'static Findings {
         static READ: OnceLock<Findings> = OnceLock::new();
@@ -158,7 +163,7 @@ fn emit(
     let mut has_asked = false;
     // Errors of types hide those of borrows, which hide those of instances.
     loop {
-        fs::write(folder.join(FINDINGS), serde_json::to_vec(&findings)?)?;
+        findings.write(folder)?;
         fs::write(folder.join(CANDIDATES), "")?;
         let mut rustc = host.same_program();
         rustc
@@ -178,17 +183,8 @@ fn emit(
             .map(serde_json::from_str)
             .collect::<Result<Vec<Candidate>, _>>()?;
         if output.status.success() {
-            if !std::mem::replace(&mut has_asked, true)
-                && candidates.iter().any(|it| it.open_parameters.is_some())
-            {
-                fs::write(
-                    folder.join(FINDINGS),
-                    serde_json::to_vec(&Findings {
-                        asks_for_types: true,
-                        ..findings.clone()
-                    })?,
-                )?;
-                findings.types = types::ask(host, folder, &candidates)?;
+            if !std::mem::replace(&mut has_asked, true) {
+                findings.types = types::ask(host, folder, &candidates, &findings)?;
                 if !findings.types.is_empty() {
                     continue;
                 }

@@ -1,6 +1,6 @@
 //! Reads the types of a generic loop's variables from rustc's MIR, for the loop's twin.
 
-use super::{Candidate, FOLDER_VARIABLE};
+use super::{Candidate, FOLDER_VARIABLE, Findings};
 use hetacc_cargo::HostBuild;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -13,13 +13,17 @@ const MARKER: &str = "hooks::has_type::<";
 pub(super) fn ask(
     host: &HostBuild,
     folder: &Path,
-    candidates: &[Candidate],
+    candidates: &[Candidate], findings: &Findings,
 ) -> std::io::Result<BTreeMap<u64, BTreeMap<usize, String>>> {
-    let dumps = folder.join("mir");
-    fs::create_dir_all(&dumps)?;
     let open = candidates.iter().filter(|it| it.open_parameters.is_some());
     let filters =
         Vec::from_iter(open.filter_map(|it| Some(format!("{}&built", it.name.as_ref()?))));
+    if filters.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    Findings { asks_for_types: true, ..findings.clone() }.write(folder)?;
+    let dumps = folder.join("mir");
+    fs::create_dir_all(&dumps)?;
     host.check_command(folder)
         .env(FOLDER_VARIABLE, folder)
         .arg(OsString::from_iter([

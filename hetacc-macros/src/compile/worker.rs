@@ -81,12 +81,16 @@ pub(super) fn run(
 
 /// Does the job in `folder`, in the worker.
 pub(crate) fn serve(folder: &Path) {
-    let results = work(folder).map_err(|error| error.to_string());
-    let json = serde_json::to_vec(&results).expect("they are plain data");
+    let json = work(folder).unwrap_or_else(|error| to_json(Err(error.to_string())));
     fs::write(folder.join(RESULTS), json).expect("the outer pass made this folder");
 }
 
-fn work(folder: &Path) -> Result<Results, Box<dyn std::error::Error>> {
+fn to_json(results: Result<&Results, String>) -> Vec<u8> {
+    serde_json::to_vec(&results).expect("they are plain data")
+}
+
+/// Gives the results as JSON. They can be megabytes, so those from the cache are passed on unparsed.
+fn work(folder: &Path) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
     let Job {
         candidates,
         command,
@@ -94,6 +98,10 @@ fn work(folder: &Path) -> Result<Results, Box<dyn std::error::Error>> {
     let host = HostBuild::from_args(command, &env::current_dir()?)
         .ok_or("the crate is not built by rustc")?;
     let program = Program::read(&host, &fs::read(folder.join(BITCODE))?)?;
+    // The GPU's sysroot can take 20 seconds to build.
+    if program.is_empty() {
+        return Ok(to_json(Ok(&Results::new(&candidates, &[]))));
+    }
     let gpu =
         Builder::new(host.compiler()?, host.rust_src.as_deref()).map_err(|error| match error {
             missing @ Error::Missing { .. } => missing.to_string(),
@@ -111,10 +119,8 @@ fn work(folder: &Path) -> Result<Results, Box<dyn std::error::Error>> {
             )
         }),
         cpu: Builder::for_host(host.compiler()?),
-
-        identity: Digest::default().and_stamp(&host.macro_library()?),
-
-        crate_identity: Digest::of(host.crate_name()).and_all(metadata),
+ identity: Digest::default().and_stamp(&host.macro_library()?),
+ crate_identity: Digest::of(host.crate_name()).and_all(metadata),
         verifies: settings::is_on(settings::VERIFY),
     };
 
@@ -127,21 +133,26 @@ fn work(folder: &Path) -> Result<Results, Box<dyn std::error::Error>> {
         .and_digest(program.digest())
         .and_digest(dependencies)
         .and(serde_json::to_vec(&candidates)?);
-    let known = host
-        .cache()
-        .read(key)
-        .and_then(|json| serde_json::from_slice(&json).ok());
-    if let Some(results) = known {
-        return Ok(results);
+    if let Some(json) = host.cache().read(key) {
+        return Ok(json);
     }
     let results = Results {
         without_gpu,
         ..compile(&host, &toolchain, program, &candidates)?
     };
+    let json = to_json(Ok(&results));
     if results.is_repeatable && results.without_gpu.is_none() {
-        host.cache().write(key, &serde_json::to_vec(&results)?)?;
+        host.cache().write(key, &json)?;
     }
-    Ok(results)
+    Ok(json)
+}
+
+impl Results {
+    /// Before any code is generated.
+    fn new(candidates: &[Candidate], instances: &[Instance]) -> Results {
+        let fused = candidates.iter().flat_map(|candidate| longest_runs(candidate, instances));
+        Results { fused: fused.collect(), is_repeatable: true, ..Results::default() }
+    }
 }
 
 fn compile(
@@ -151,15 +162,7 @@ fn compile(
     candidates: &[Candidate],
 ) -> Result<Results, hetacc_compiler::Error> {
     let instances = hetacc_compiler::analyse(host, program)?;
-    let mut results = Results {
-        is_repeatable: true,
-        ..Results::default()
-    };
-    results.fused.extend(
-        candidates
-            .iter()
-            .flat_map(|candidate| longest_runs(candidate, &instances)),
-    );
+    let mut results = Results::new(candidates, &instances);
     let runs = BTreeSet::from_iter(
         candidates
             .iter()
