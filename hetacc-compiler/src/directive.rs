@@ -1,5 +1,6 @@
 //! What a loop's mark says. It travels in the IR, so a crate that instantiates another's loop has it too.
 
+use crate::refusal::Cause;
 use serde::{Deserialize, Serialize};
 
 /// The clauses that bear on a loop's code.
@@ -29,9 +30,23 @@ pub struct Directive {
     pub read_only: Vec<String>,
     /// Those that `present` names.
     pub present: Vec<String>,
+    /// The variables that nothing reads after the loop.
+    pub discarded: Vec<String>,
+    /// The places of the variables that are inferred to be private.
+    #[serde(skip)]
+    pub private: Vec<Vec<u64>>,
 }
 
 impl Directive {
+    /// Why a loop is refused that carries this variable, and not as a reduction does.
+    pub(crate) fn cause_of_carrying(&self, name: &str) -> Cause {
+        if names(&self.scanned, name) || names(&self.reduced, name) {
+            Cause::Misused(name.to_owned())
+        } else {
+            Cause::Carried(Some(name.to_owned()))
+        }
+    }
+
     /// How many loops of the nest must run in parallel for any to.
     pub(crate) fn least_depth(&self) -> usize {
         if self.is_collapsed { self.depth } else { 1 }

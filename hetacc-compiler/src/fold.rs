@@ -40,6 +40,41 @@ pub(crate) enum Fold {
     /// Its operation `subtracts` if any update does.
     BuiltIn(Operation, Type),
     Custom(Custom),
+    /// The variable ends with one of the values of this type that are assigned to it.
+    Picked(Order, Type),
+}
+
+/// Which assignment wins, by the key that each comes with.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Order {
+    pub(crate) key: Type,
+    /// The Rust type of that.
+    pub(crate) number: String,
+    pub(crate) is_max: bool,
+    /// Whether the later of two equal keys does.
+    pub(crate) takes_ties: bool,
+}
+
+impl Order {
+    /// That of a `min` or a `max` of keys of this type.
+    pub(crate) fn by(operation: Operation, key: &Type, takes_ties: bool) -> Option<Order> {
+        Some(Order {
+            key: key.clone(),
+            number: operation.number(key).filter(|_| key.bytes() <= 8)?,
+            is_max: operation.operator == Operator::Max,
+            takes_ties,
+        })
+    }
+
+    /// The last wins, where all keys are 0.
+    pub(crate) fn last() -> Order {
+        Order {
+            key: Type::Int(8),
+            number: "u8".to_owned(),
+            is_max: true,
+            takes_ties: true,
+        }
+    }
 }
 
 /// A function that the user claims to be associative.
@@ -242,6 +277,7 @@ impl Fold {
             || matches!(
                 self,
                 Fold::Custom(_)
+                    | Fold::Picked(..)
                     | Fold::BuiltIn(
                         Operation {
                             takes_ties: Some(_),
@@ -255,15 +291,17 @@ impl Fold {
     /// The size of the variable, or of one of its elements.
     pub(crate) fn bytes(&self) -> u64 {
         match self {
-            Fold::BuiltIn(_, ty) => ty.bytes(),
+            Fold::BuiltIn(_, ty) | Fold::Picked(_, ty) => ty.bytes(),
             Fold::Custom(custom) => custom.bytes,
         }
     }
 
     /// How a clause spells it.
     pub(crate) fn symbol(&self) -> &'static str {
-        let Fold::BuiltIn(operation, _) = self else {
-            return "a function";
+        let operation = match self {
+            Fold::BuiltIn(operation, _) => operation,
+            Fold::Custom(_) => return "a function",
+            Fold::Picked(..) => return "an assignment",
         };
         match operation.operator {
             Operator::Sum => "+",

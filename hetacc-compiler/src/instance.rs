@@ -14,6 +14,8 @@ pub struct Instance {
     pub directive: Directive,
     /// That of its closure's type, by which the program finds it.
     pub(crate) identity: u64,
+    /// Whether it has another marked loop inside, through a call.
+    pub(crate) calls_marked: bool,
     /// Whether it may run in parallel.
     pub verdict: Result<Loop, Refusal>,
 }

@@ -27,6 +27,7 @@ mod explain;
 mod fold;
 mod fusion;
 mod generate;
+mod inference;
 mod instance;
 mod ir;
 mod link;

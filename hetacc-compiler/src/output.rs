@@ -47,6 +47,8 @@ pub struct Output {
     pub items: String,
     /// Why it runs serially, if it does.
     pub refusal: Option<Refusal>,
+    /// Whether it has another marked loop inside, through a call.
+    pub calls_marked: bool,
     /// Its kernels' names and PTX.
     pub kernels: Vec<(String, String)>,
     /// What `HETACC_INFO` says about it.
@@ -116,6 +118,7 @@ impl Generators<'_> {
                 cause => format!("  serial: it {cause}\n"),
             },
             refusal: Some(refusal),
+            calls_marked: instance.calls_marked,
             kernels: Vec::new(),
             arrays: Vec::new(),
             reduced: Vec::new(),
@@ -167,6 +170,7 @@ impl Generators<'_> {
         Ok(Output {
             items: describe::compiled(instance, found, &generated),
             refusal: None,
+            calls_marked: instance.calls_marked,
             kernels: kernels
                 .into_iter()
                 .map(|(schedule, kernel)| (schedule.role.name().to_owned(), kernel.ptx))

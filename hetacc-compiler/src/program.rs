@@ -2,6 +2,7 @@
 
 use crate::captures::{self, COMBINE, Layout, RESULT, UPDATE, Updates};
 use crate::fold::{CHECKED, Fold};
+use crate::inference;
 use crate::instance::{Instance, Loop};
 use crate::ir::{self, Metadata, Op, Value};
 use crate::link::{self, Dependencies, MARKERS, Panics, Rlib};
@@ -16,6 +17,8 @@ use std::collections::HashMap;
 
 /// The start of the path of each instance of the runtime's function that calls a loop's closure.
 const ENTRY: &str = "hetacc_runtime::entry::entry::<";
+/// Part of the symbol of the function that a marked loop is handed to.
+const OFFLOAD: &str = "14hetacc_runtime5entry7offload";
 /// An entry starts with a call of it, which has the closure's identity and the directive.
 const DECLARE: &str = "hetacc_runtime::entry::hooks::declare";
 
@@ -179,6 +182,8 @@ fn instance(
     let mut body = parse(&module, &symbol)?;
     let (identity, directive) = take_declaration(&mut body).ok_or_else(|| unreadable("clauses"))?;
     let closure = types.closure(&symbol).ok_or_else(|| unreadable("types"))?;
+    // The debug information still has each function that was inlined.
+    let calls_marked = body.rest.contains(OFFLOAD);
     let reader = Reader {
         context,
         symbol: &symbol,
@@ -203,6 +208,7 @@ fn instance(
             symbol,
             directive,
             identity,
+            calls_marked,
         },
         lacking,
     ))
@@ -216,21 +222,57 @@ struct Reader<'r> {
     directive: &'r Directive,
 }
 
+struct Refused {
+    refusal: Refusal,
+    /// The symbols that the loop lacks.
+    lacking: Vec<String>,
+    /// The clauses to try next.
+    inferred: Option<Directive>,
+}
+
 impl Reader<'_> {
     /// A refusal comes with the symbols that the loop lacks.
-    fn read(&self, mut body: ir::Module) -> Result<Result<Loop, (Refusal, Vec<String>)>, Error> {
-        let updates = captures::find_updates(&mut body, self.closure, self.directive);
+    fn read(&self, body: ir::Module) -> Result<Result<Loop, (Refusal, Vec<String>)>, Error> {
+        let mut next = Some(self.directive.clone());
+        let mut refused = None::<(Refusal, Vec<String>)>;
+        while let Some(directive) = next {
+            let Refused {
+                refusal,
+                lacking,
+                inferred,
+            } = match self.read_under(body.clone(), &directive)? {
+                Ok(found) => return Ok(Ok(found)),
+                Err(refused) => refused,
+            };
+            next = inferred;
+            let earlier = refused.filter(|_| inference::is_a_wrong_guess(&refusal.cause));
+            refused = Some((earlier.map_or(refusal, |(earlier, _)| earlier), lacking));
+        }
+        Ok(Err(refused.expect("it has been read once")))
+    }
+
+    fn read_under(
+        &self,
+        mut body: ir::Module,
+        directive: &Directive,
+    ) -> Result<Result<Loop, Refused>, Error> {
+        let updates = captures::find_updates(&mut body, self.closure, directive);
         let (mut body, mut module) = self.simplified(&body)?;
-        let mut captures =
-            updates.and_then(|updates| captures::promote(&mut body, self.closure, updates));
+        let mut captures = updates
+            .and_then(|updates| captures::promote(&mut body, self.closure, updates, directive));
         if let Ok(found) = &mut captures {
             (body, module) = self.simplified(&body)?;
             if let Err(cause) = read_joins(&mut found.updates, &body) {
                 captures = Err(cause.into());
             }
         }
+        let mut inferred = None;
         let analysed = captures.and_then(|captures| {
-            let analysis = crate::analyse::analyse(&body, &captures, self.directive)?;
+            let analysis = crate::analyse::analyse(&body, &captures, directive).inspect_err(
+                |Located(cause, _)| {
+                    inferred = inference::infer(directive, cause, &body.function, &captures)
+                },
+            )?;
             let is_ours = |name: &str| {
                 [RESULT, UPDATE, CHECKED, MARKERS]
                     .iter()
@@ -243,7 +285,11 @@ impl Reader<'_> {
             Ok((captures, analysis)) => Ok(Loop::new(body, captures, analysis)),
             Err(Located(cause, location)) => {
                 let place = location.and_then(|location| Metadata::of(&body.rest).place(location));
-                Err((Refusal { cause, place }, module.declarations()))
+                Err(Refused {
+                    refusal: Refusal { cause, place },
+                    lacking: module.declarations(),
+                    inferred,
+                })
             }
         })
     }

@@ -4,6 +4,9 @@ use crate::ir::Instruction;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// Stands for each function that is too large to inline.
+pub(crate) const TOO_LARGE: &str = "hetacc_too_large";
+
 /// A loop that was not shown to have independent iterations, or that a device cannot run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refusal {
@@ -224,6 +227,7 @@ impl Cause {
     pub(crate) fn of_call(symbol: &str) -> Cause {
         let name = nvptx_builder::ptx::demangle(symbol);
         match name.trim_start_matches('<').split([':', '.']).next() {
+            Some(TOO_LARGE) => Cause::Unfit("it is too large, with all that it calls".to_owned()),
             Some("llvm") => Cause::UnknownInstruction(name),
             Some("__rustc") if name.contains("alloc") => Cause::Allocation,
             Some("core") => Cause::Missing(name, "another crate has compiled it".to_owned()),

@@ -162,7 +162,9 @@ pub(crate) fn analyse(
     for (reduction, flag) in chains.iter().filter(|(_, chain)| chain.is_flag) {
         let guarded = flags::guarded(&body, &effects, &slicer, flag);
         let guarded = guarded.map_err(|site| {
-            reductions::no_reduction(directive, &reduction.name).at(&body.function[site])
+            directive
+                .cause_of_carrying(&reduction.name)
+                .at(&body.function[site])
         })?;
         speculation = match guarded
             .iter()

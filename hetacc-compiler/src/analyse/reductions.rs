@@ -14,15 +14,6 @@ use crate::ir::{BlockId, Op, Site, Type, Value};
 use crate::refusal::{Cause, Located};
 use std::collections::{HashMap, HashSet};
 
-/// Why a loop is refused that carries this variable, and not as a reduction does.
-pub(super) fn no_reduction(directive: &Directive, name: &str) -> Cause {
-    if names(&directive.scanned, name) || names(&directive.reduced, name) {
-        Cause::Misused(name.to_owned())
-    } else {
-        Cause::Carried(Some(name.to_owned()))
-    }
-}
-
 /// A captured variable whose updates may be made in any grouping.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Reduction {
@@ -74,7 +65,11 @@ pub(super) fn chains<'a>(
         let input = &body.captures.inputs[number];
         let is_scan = names(&directive.scanned, &input.name);
         let is_named = names(&directive.reduced, &input.name);
-        let spoiled = |at: Site| no_reduction(directive, &input.name).at(&body.function[at]);
+        let spoiled = |at: Site| {
+            directive
+                .cause_of_carrying(&input.name)
+                .at(&body.function[at])
+        };
         let starts_there = |carried: &Carried<'_>| {
             let first = match body.definition(carried.first) {
                 Some((

@@ -62,6 +62,15 @@ impl<'a> Cell<'a> {
         self.pointer.name(self.offset, self.ty.bytes())
     }
 
+    pub(super) fn place(&self) -> Place {
+        self.pointer.place(self.offset)
+    }
+
+    /// Whether it is a number or other plain bytes, which a variable can hold.
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(self.kind(), Kind::Integer(_) | Kind::Plain) && self.ty != Type::Pointer
+    }
+
     pub(super) fn overlaps(&self, other: &Cell<'_>) -> bool {
         self.pointer.path == other.pointer.path
             && self.offset < other.offset + other.ty.bytes()

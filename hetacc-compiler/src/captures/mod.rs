@@ -13,6 +13,7 @@ mod cells;
 mod data_types;
 mod escapes;
 mod layout;
+mod picks;
 mod promote;
 mod updates;
 
@@ -91,6 +92,12 @@ pub(crate) struct Array {
     pub(crate) owner: Owner<Place>,
     /// The runtime's `DataType` of an element.
     pub(crate) data_type: String,
+}
+
+impl Array {
+    pub(crate) fn has_floats(&self) -> bool {
+        self.data_type.contains("DataType::Float(")
+    }
 }
 
 /// The number of an [`Array`]'s elements.

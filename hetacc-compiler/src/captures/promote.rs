@@ -4,7 +4,11 @@ use super::cells::{self, Cell, Cells, Pointer};
 use super::data_types::data_type;
 use super::layout::{self, Kind, Layout, Owner, Slice};
 use super::{Array, Captures, Input, Length, RESULT, Source, Updates, array_name, input_name};
+use super::{Update, Variable, picks};
 use crate::cfg::Cfg;
+use crate::directive::{Directive, names};
+use crate::fold::{Fold, Order};
+use crate::ir::Value;
 use crate::ir::{Edits, Function, Instruction, Module, Op, Parameter, Site, Type};
 use crate::refusal::{Cause, Located};
 use hetacc_footprint::Integer;
@@ -15,6 +19,7 @@ pub(crate) fn promote(
     module: &mut Module,
     closure: Layout<'_>,
     updates: Updates,
+    directive: &Directive,
 ) -> Result<Captures, Located> {
     let function = &module.function;
     let cfg = Cfg::of(function).ok_or(Cause::NoLoop)?;
@@ -23,11 +28,13 @@ pub(crate) fn promote(
     let mut promotion = Promotion {
         function,
         cells: &cells,
+        directive,
         captures: Captures {
             updates,
             ..Captures::default()
         },
         variables: Vec::new(),
+        declarations: String::new(),
     };
     let mut edits = Edits::default();
     // The parameters say as much, and these keep LLVM from joining the tests of two iterators.
@@ -40,8 +47,34 @@ pub(crate) fn promote(
     // Any write to an indexed value could be to any of its fields.
     let stays =
         |cell: &Cell<'_>| cell.pointer.is_exclusive && cells.indexed.contains(&cell.pointer.path);
-    for cell in cells.all.iter().filter(|cell| !stays(cell)) {
+    let movable = Vec::from_iter(cells.all.iter().filter(|cell| !stays(cell)));
+    let may_pick = |cell: &&Cell<'_>| {
+        cell.pointer.is_exclusive && cell.is_plain() && directive.parts.is_empty()
+    };
+    let picks = picks::find(
+        function,
+        &cfg,
+        &cells,
+        &Vec::from_iter(movable.iter().copied().filter(may_pick)),
+    );
+    for cell in movable {
         let old = function[cell.site].clone();
+        if let Some((order, key)) = picks.stores.get(&cell.site) {
+            edits.replace(cell.site, promotion.assignment(cell, order.clone(), key));
+            continue;
+        } else if picks.loads.contains(&cell.site) {
+            let text = promotion.read(cell).expect("it is a number");
+            edits.replace(cell.site, vec![Instruction { text, ..old }]);
+            continue;
+        } else if cell.stored.is_some()
+            && directive.private.contains(&cell.place())
+            && !names(&directive.discarded, &cell.name())
+        {
+            edits.insert(
+                cell.site,
+                promotion.assignment(cell, Order::last(), &Value::Int(0)),
+            );
+        }
         if let Some(mut texts) = promotion
             .replacement(cell)
             .map_err(|cause| cause.at(&old))?
@@ -59,8 +92,10 @@ pub(crate) fn promote(
     let Promotion {
         captures,
         variables,
+        declarations,
         ..
     } = promotion;
+    module.rest += &declarations;
     let mut epilogue = Vec::new();
     for input in variables {
         let stored = &captures.inputs[input].ty;
@@ -83,6 +118,10 @@ pub(crate) fn promote(
             Instruction::written(Some(&first), start),
             Instruction::written(None, format!("store {ty} {first}, ptr {variable}")),
         ]);
+        if matches!(&captures.inputs[input].source, Source::Bytes(place, _) if directive.private.contains(place))
+        {
+            continue;
+        }
         epilogue.extend([
             Instruction::written(Some(&last), format!("load {ty}, ptr {variable}")),
             Instruction::written(None, format!("call void @{RESULT}{input}({ty} {last})")),
@@ -225,9 +264,12 @@ pub(super) fn position<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
 struct Promotion<'p, 'a> {
     function: &'p Function,
     cells: &'p Cells<'a>,
+    directive: &'p Directive,
     captures: Captures,
     /// The inputs that are written.
     variables: Vec<usize>,
+    /// Those of the functions that stand for its assignments.
+    declarations: String,
 }
 
 impl Promotion<'_, '_> {
@@ -241,13 +283,12 @@ impl Promotion<'_, '_> {
             return Ok(self.read(cell).map(|text| vec![text]));
         } else if !cell.pointer.is_exclusive {
             return Err(Cause::SharedWrite(cell.name()));
-        } else if !matches!(cell.kind(), Kind::Integer(_) | Kind::Plain)
-            || *ty == Type::Pointer
+        } else if !cell.is_plain()
             || writes
                 .iter()
                 .any(|write| write.offset != cell.offset || write.ty != *ty)
         {
-            return Err(Cause::Carried(Some(cell.name())));
+            return Err(self.directive.cause_of_carrying(&cell.name()));
         }
         let input = self.input(&cell.pointer, cell.offset, ty);
         position(&mut self.variables, input);
@@ -268,6 +309,46 @@ impl Promotion<'_, '_> {
                 ],
             },
         ))
+    }
+
+    /// Offers what a store assigns, under this key, as the value that its variable ends with.
+    fn assignment(&mut self, store: &Cell<'_>, order: Order, key: &Value) -> Vec<Instruction> {
+        let ty = &store.ty;
+        let input = self.input(&store.pointer, store.offset, ty);
+        let variable = Variable {
+            name: store.name(),
+            place: store.place(),
+            bytes: ty.bytes(),
+            data_type: self.captures.inputs[input].data_type.clone(),
+        };
+        let updates = &mut self.captures.updates;
+        let [bits, word] = ["bits", "key"].map(|role| format!("{}.{role}", interim(store)));
+        let integer = Type::Int(8 * order.key.bytes() as u32);
+        let widen = if order.key.bytes() == 8 {
+            "bitcast"
+        } else {
+            "zext"
+        };
+        let mut code = vec![
+            Instruction::written(
+                Some(&bits),
+                format!("bitcast {} {key} to {integer}", order.key),
+            ),
+            Instruction::written(Some(&word), format!("{widen} {integer} {bits} to i64")),
+        ];
+        let update = Update {
+            fold: Fold::Picked(order, ty.clone()),
+            variable: Some(position(&mut updates.variables, variable)),
+        };
+        let (callee, declaration) = updates.add(update, "i64", &ty.to_string());
+        self.declarations += &declaration;
+        let value = store.stored.as_ref().expect("it is a store");
+        let text = format!("call void {callee}(i64 {word}, {ty} {value}, ptr null, ptr null)");
+        code.push(Instruction {
+            text,
+            ..self.function[store.site].clone()
+        });
+        code
     }
 
     /// The value of a cell that nothing writes, unless a device could take it for one of its own pointers.

@@ -66,6 +66,18 @@ struct Finder<'a> {
     declarations: BTreeSet<String>,
 }
 
+impl Updates {
+    /// Adds one, and gives the function that stands for it, with the declaration of that. `place` and `operand` are types.
+    pub(super) fn add(&mut self, update: Update, place: &str, operand: &str) -> (String, String) {
+        let callee = format!("@{UPDATE}{}", self.all.len());
+        self.all.push(update);
+        let declaration = format!(
+            "declare void {callee}({place}, {operand}, ptr, ptr) nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)\n"
+        );
+        (callee, declaration)
+    }
+}
+
 /// Rewrites the function's updates. Its one parameter points to a `closure`.
 pub(crate) fn find_updates(
     module: &mut Module,
@@ -337,13 +349,9 @@ impl<'a> Finder<'a> {
         operand: &str,
         rest: &str,
     ) -> Instruction {
-        let callee = format!("@{UPDATE}{}", self.updates.all.len());
         let first = place.split(' ').next().unwrap_or_default();
-        let declaration = format!(
-            "declare void {callee}({first}, {ty}, ptr, ptr) nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)\n"
-        );
+        let (callee, declaration) = self.updates.add(update, first, ty);
         self.declarations.insert(declaration);
-        self.updates.all.push(update);
         let text = format!("call void {callee}({place}, {ty} {operand}, {rest})");
         Instruction {
             text,

@@ -21,7 +21,7 @@ const REMAINDER: &str = "hetacc_fmod_f";
 const LOGARITHM: &str = "hetacc__Log_f";
 /// The runtime's function that hears of each access.
 pub(super) const TOUCHED: &str = "hetacc_touched";
-/// With a reduction's number, what a shim defines to update its total. It takes that, an offset and the operand.
+/// With a reduction's number, what a shim defines to update its total. It takes that, an offset or a key, and the operand.
 pub(super) const FOLD: &str = "hetacc_fold_";
 /// The same for a checked `-=`.
 pub(super) const SUBTRACT: &str = "hetacc_subtract_";
@@ -458,7 +458,7 @@ fn fold_in_memory(
     let is_running = update.subtracts && reduction.fold.is_running();
     let operand = match &reduction.fold {
         Fold::Custom(_) => update.operand.to_string(),
-        Fold::BuiltIn(_, ty) => {
+        Fold::BuiltIn(_, ty) | Fold::Picked(_, ty) => {
             let room = room(edits);
             let operand = match ty {
                 _ if !update.subtracts || is_running => update.operand.to_string(),
@@ -470,7 +470,7 @@ fn fold_in_memory(
         }
     };
     let (_, arguments) = instruction.call().expect("such an update is a call");
-    let offset = if reduction.count.is_some() {
+    let offset = if reduction.count.is_some() || matches!(reduction.fold, Fold::Picked(..)) {
         &arguments[0].1
     } else {
         &Value::Int(0)

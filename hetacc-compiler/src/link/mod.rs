@@ -6,6 +6,7 @@
 //! Invariant: the module of a loop that is accepted has no static that can change, and lacks nothing
 //! but float functions and the two ways to report a panic. So a call that never returns has no other effect.
 
+mod budget;
 mod dependencies;
 mod hooks;
 mod panics;
@@ -109,6 +110,7 @@ pub(crate) fn complete<'c>(
     )?;
     module.keep_only(|name| entries.iter().any(|entry| entry == name))?;
     module.remove_unwinding()?;
+    budget::enforce(context, module, entries)?;
     module.force_inlining();
     Ok(())
 }

@@ -8,6 +8,7 @@ mod checked;
 mod columns;
 mod custom;
 mod lanes;
+mod picked;
 mod primitive;
 #[cfg(not(target_arch = "nvptx64"))]
 mod rounds;
@@ -17,6 +18,7 @@ pub use checked::{CheckedProduct, CheckedSum, Running};
 pub use columns::Columns;
 pub use custom::{Comparing, Custom, Operation, Sampled};
 pub use lanes::{in_lanes, join_halves};
+pub use picked::Picked;
 pub use primitive::{And, Max, Min, Or, Pick, Product, Sum, Xor};
 
 use crate::frame::{Pair, WARP_BITS};

@@ -7,9 +7,10 @@ mod types;
 pub(crate) mod worker;
 
 use crate::fallback::{Fallback, surprise};
+use crate::function::{Choices, Search, Verdict};
 use crate::outline::OpenParameters;
 use hetacc_cargo::HostBuild;
-use hetacc_compiler::Output;
+use hetacc_compiler::{Output, Severity};
 use nvptx_builder::{DepInfo, Diagnostic, Span};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,8 @@ pub(crate) struct Candidate {
     pub(crate) lines: RangeInclusive<usize>,
     /// Those of its loops, in order.
     pub(crate) sites: Vec<u64>,
+    /// What has selected those, unless they are marked.
+    pub(crate) search: Option<Search>,
     /// Each run of loops that may be fused, with the site of the loop that stands for it. Shorter ones come first.
     pub(crate) runs: Vec<(std::ops::Range<usize>, u64)>,
     pub(crate) open_parameters: Option<OpenParameters>,
@@ -49,6 +52,8 @@ pub(crate) struct Candidate {
 /// What earlier rounds of the IR pass have shown. Functions go by their keys.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Findings {
+    /// Which of their loops are taken.
+    pub(crate) choices: BTreeMap<String, Choices>,
     /// These are tried without their extras. A fused loop borrows for all its parts at once, which rustc may refuse.
     pub(crate) without_extras: BTreeSet<String>,
     /// These are left as they are written, for this error.
@@ -102,8 +107,19 @@ impl Candidate {
 
     /// Whether an error of rustc's points into it.
     pub(crate) fn has(&self, error: &Diagnostic) -> bool {
-        let mut spans = error.spans.iter().flat_map(Span::backtrace);
-        spans.any(|span| span.file_name == self.file && self.lines.contains(&span.line_start))
+        self.lines_of(error).next().is_some()
+    }
+
+    /// Its lines that an error points at.
+    fn lines_of(&self, error: &Diagnostic) -> impl Iterator<Item = usize> {
+        let spans = error
+            .spans
+            .iter()
+            .flat_map(Span::backtrace)
+            .filter(|span| span.file_name == self.file);
+        spans
+            .map(|span| span.line_start)
+            .filter(|line| self.lines.contains(line))
     }
 }
 
@@ -128,16 +144,69 @@ impl Compilation {
             .cache()
             .scratch()
             .map_err(|error| Fallback::Toolchain(format!("no cache can be written: {error}")))?;
-        let (candidates, findings) =
-            emit(host, folder.path()).map_err(|error| Fallback::Toolchain(surprise(error)))??;
-        let results = worker::run(host, folder.path(), &candidates)
-            .map_err(|error| Fallback::Toolchain(surprise(error)))?;
-        Ok(Compilation {
-            candidates,
-            findings,
-            results,
-            macros: macros(host, folder.path()),
-        })
+        let mut choices = BTreeMap::new();
+        loop {
+            let (candidates, findings) = emit(host, folder.path(), choices)
+                .map_err(|error| Fallback::Toolchain(surprise(error)))??;
+            let results = worker::run(host, folder.path(), &candidates)
+                .map_err(|error| Fallback::Toolchain(surprise(error)))?;
+            let compilation = Compilation {
+                candidates,
+                findings,
+                results,
+                macros: macros(host, folder.path()),
+            };
+            match compilation.next_choices() {
+                Some(next) => choices = next,
+                None => return Ok(compilation),
+            }
+        }
+    }
+
+    /// `None` once every function's search is over.
+    fn next_choices(&self) -> Option<BTreeMap<String, Choices>> {
+        let mut all = self.findings.choices.clone();
+        let mut has_changed = false;
+        // The copies that a macro has made of one function share their choices.
+        let mut seen = BTreeSet::new();
+        for candidate in self
+            .candidates
+            .iter()
+            .filter(|candidate| seen.insert(&candidate.key))
+        {
+            if let Some(search) = &candidate.search {
+                let verdicts = candidate.sites.iter().map(|&site| self.verdict(site));
+                has_changed |=
+                    search.advance(all.entry(candidate.key.clone()).or_default(), verdicts);
+            }
+        }
+        has_changed.then_some(all)
+    }
+
+    fn verdict(&self, site: u64) -> Verdict {
+        let outputs = self.outputs(site);
+        let causes = Vec::from_iter(
+            outputs
+                .iter()
+                .filter_map(|output| Some(&output.refusal.as_ref()?.cause)),
+        );
+        match () {
+            () if outputs.is_empty() => Verdict::Unseen,
+            () if causes.is_empty() => Verdict::Offloaded,
+            () if causes.len() < outputs.len()
+                || causes.iter().any(|cause| cause.is_transient()) =>
+            {
+                Verdict::Mixed
+            }
+            () if outputs.iter().any(|output| output.calls_marked) => Verdict::Calls,
+            () if causes
+                .iter()
+                .all(|cause| cause.severity() == Severity::Mistake) =>
+            {
+                Verdict::Serial
+            }
+            () => Verdict::Unclear,
+        }
     }
 
     /// What has come of each instance of a loop in this crate.
@@ -158,8 +227,12 @@ impl Compilation {
 fn emit(
     host: &HostBuild,
     folder: &Path,
+    choices: BTreeMap<String, Choices>,
 ) -> std::io::Result<Result<(Vec<Candidate>, Findings), Fallback>> {
-    let mut findings = Findings::default();
+    let mut findings = Findings {
+        choices,
+        ..Findings::default()
+    };
     let mut has_asked = false;
     // Errors of types hide those of borrows, which hide those of instances.
     loop {
@@ -208,6 +281,17 @@ fn emit(
                 }
                 Some(_) if candidate.has_extras => {
                     has_changed |= findings.without_extras.insert(candidate.key)
+                }
+                Some(_)
+                    if let Some(search) = &candidate.search
+                        && search.avoid(
+                            findings.choices.entry(candidate.key.clone()).or_default(),
+                            &Vec::from_iter(
+                                errors.iter().flat_map(|error| candidate.lines_of(error)),
+                            ),
+                        ) =>
+                {
+                    has_changed = true
                 }
                 Some(error) => {
                     has_changed |= findings

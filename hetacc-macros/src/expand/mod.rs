@@ -10,14 +10,14 @@ use crate::edits::Edits;
 use crate::errors::Errors;
 use crate::facts::Facts;
 use crate::fallback::{self, Fallback, is_first, surprise};
-use crate::function::{self, Function, Marks, Unparsed};
+use crate::function::{self, Choices, Function, Marks, Unparsed};
 use crate::outline::{self, Generics, Outliner, Twins, clause_checks};
 use crate::residency::{self, Formats, Host, Survey};
 use crate::{probe, ptx_files, settings};
 use hetacc_cargo::{HostBuild, Purpose};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -45,8 +45,18 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         Err(_) if is_nested => return conditional::without_marks(item),
         Err(unparsed) => return unparsed_item(item, unparsed, host.as_ref()),
     };
-    let marks = Marks::of(&function, &mut errors);
-    function::check(&marks, &mut errors);
+    let choices = match (&host, &ir_folder, &probe_folder) {
+        _ if is_in_dependency => None,
+        (Some(_), Some(folder), _) => Some(&Findings::read(folder.as_ref()).choices),
+        (_, _, Some(folder)) => Some(probe::choices(folder.as_ref())),
+        (Some(host), ..) if errors.is_empty() => settled_choices(host, &function),
+        _ => None,
+    };
+    let choices = choices
+        .and_then(|all| all.get(&function.key).cloned())
+        .unwrap_or_default();
+    let marks = Marks::of(&function, &choices, &mut errors);
+    function::check(&function, &marks, &mut errors);
     let makes_twins = ir_folder.is_some() && host.as_ref().is_some_and(HostBuild::is_library);
     let generics = Generics::of(&function, &marks, makes_twins);
     generics.check(&mut errors);
@@ -94,6 +104,23 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
             TokenStream::new(),
         ),
     }
+}
+
+/// Which loops the host pass takes. That needs the whole build, which a function with mistakes does not start.
+fn settled_choices(
+    host: &HostBuild,
+    function: &Function,
+) -> Option<&'static BTreeMap<String, Choices>> {
+    let mut errors = Errors::default();
+    let marks = Marks::of(function, &Choices::new(), &mut errors);
+    function::check(function, &marks, &mut errors);
+    let builds = host.purpose() == Purpose::Build
+        && host.root().is_some()
+        && errors.is_empty()
+        && settings::check().is_ok();
+    // The host pass meets a panic again, and reports it.
+    let build = builds.then(|| catch_unwind(AssertUnwindSafe(|| Build::of(host))))?;
+    Some(&build.ok()?.as_ref().ok()?.compilation.findings.choices)
 }
 
 fn unparsed_item(item: TokenStream, unparsed: Unparsed, host: Option<&HostBuild>) -> TokenStream {
@@ -152,6 +179,7 @@ impl Expansion<'_> {
             sites: (0..marks.loops.len())
                 .map(|number| outline::site(function, number..number + 1))
                 .collect(),
+            search: marks.search.clone(),
             open_parameters: self
                 .outliner
                 .generics

@@ -1,7 +1,7 @@
 //! The mistakes that a function's tokens show, and so `cargo check` too.
 
 use super::jumps::check_jumps;
-use super::{Marked, Marks};
+use super::{Function, Marked, Marks};
 use crate::clauses::Clauses;
 use crate::errors::Errors;
 use crate::syntax::{self, Code, Declared, declared_name};
@@ -9,8 +9,14 @@ use quote::{ToTokens, quote};
 use std::collections::BTreeSet;
 use syn::Expr;
 
-pub(crate) fn check(marks: &Marks<'_>, errors: &mut Errors) {
-    let names = Vec::from_iter(marks.loops.iter().map(names_in));
+pub(crate) fn check(function: &Function, marks: &Marks<'_>, errors: &mut Errors) {
+    let mut names = Vec::from_iter(marks.loops.iter().map(names_in));
+    // A clause may be meant for a loop that the search has left on the host.
+    function.block.each_expr(&mut |expr| {
+        if marks.search.is_some() && matches!(expr, Expr::ForLoop(_)) {
+            names.push(words_in(expr));
+        }
+    });
     for (marked, named) in marks.loops.iter().zip(&names) {
         check_jumps(marked.source, errors);
         marked.source.body.each_expr(&mut |expr| {

@@ -1,6 +1,6 @@
 //! The loops and the regions that a function's marks name.
 
-use super::Function;
+use super::{Choice, Choices, Function, Search};
 use crate::clauses::Clauses;
 use crate::edits::{Edits, may_remove};
 use crate::errors::Errors;
@@ -18,6 +18,8 @@ pub(crate) struct Marks<'f> {
     pub(crate) loops: Vec<Marked<'f>>,
     /// Each comes before those inside it.
     pub(crate) regions: Vec<Region<'f>>,
+    /// Unless marks or clauses say which loops are meant.
+    pub(crate) search: Option<Search>,
 }
 
 /// A loop to offload.
@@ -40,14 +42,15 @@ pub(crate) struct Region<'f> {
 }
 
 impl<'f> Marks<'f> {
-    /// The marked loops, or every top-level loop where the function has no mark inside.
-    pub(crate) fn of(function: &'f Function, errors: &mut Errors) -> Marks<'f> {
+    /// The marked loops, or those that the search selects where the function has no mark inside.
+    pub(crate) fn of(function: &'f Function, choices: &Choices, errors: &mut Errors) -> Marks<'f> {
         let head = function.head.as_ref();
         let block = &function.block;
         let mut marks = Marks {
             of_function: &function.clauses,
             loops: Vec::new(),
             regions: Vec::new(),
+            search: None,
         };
         function.clauses.check_contradictions(errors);
         let is_region = function.clauses.region.is_some();
@@ -56,7 +59,7 @@ impl<'f> Marks<'f> {
             statements
                 .any(|statement| matches!(statement, Stmt::Expr(top, _) if std::ptr::eq(top, expr)))
         };
-        let mut top_level = Vec::new();
+        let mut unmarked = Vec::new();
         let mut in_place = HashSet::new();
         syntax::walk_scopes(head.map(|head| &head.sig), block, &mut |expr, scope| {
             let found = Clauses::of(attributes(expr), errors);
@@ -79,8 +82,8 @@ impl<'f> Marks<'f> {
                     marks.loops.push(marks.marked(expr, source, clauses, scope));
                     return false;
                 }
-                (Expr::ForLoop(source), None) if head.is_some() && is_top_level(expr) => {
-                    top_level.push(marks.marked(expr, source, Clauses::default(), scope));
+                (Expr::ForLoop(source), None) if head.is_some() => {
+                    unmarked.push(marks.marked(expr, source, Clauses::default(), scope));
                 }
                 _ => {}
             }
@@ -88,7 +91,31 @@ impl<'f> Marks<'f> {
         });
         Misplaced { in_place, errors }.visit_block(block);
         if marks.loops.is_empty() && marks.regions.is_empty() {
-            marks.loops = top_level;
+            let (search, exprs) = Search::of(block, !(is_region && has_calls(function)));
+            // These say something of the top-level loops that need not hold for any other.
+            let Clauses {
+                independent,
+                collapse,
+                ..
+            } = &function.clauses;
+            let may_search = independent.is_none()
+                && collapse.is_none()
+                && !function.clauses.has_residency_clause();
+            let selected = search.select(choices);
+            let is_selected = |expr: &Expr| {
+                selected
+                    .iter()
+                    .any(|&position| std::ptr::eq(exprs[position], expr))
+            };
+            unmarked.retain(|marked| {
+                if may_search {
+                    is_selected(marked.expr)
+                } else {
+                    is_top_level(marked.expr)
+                }
+            });
+            marks.loops = unmarked;
+            marks.search = may_search.then_some(search);
         }
         if is_region {
             let whole = Region {
@@ -98,7 +125,7 @@ impl<'f> Marks<'f> {
             };
             marks.regions.insert(0, whole);
         }
-        marks.check(function, errors);
+        marks.check(function, choices, errors);
         marks
     }
 
@@ -127,7 +154,7 @@ impl<'f> Marks<'f> {
         }
     }
 
-    fn check(&self, function: &Function, errors: &mut Errors) {
+    fn check(&self, function: &Function, choices: &Choices, errors: &mut Errors) {
         for region in &self.regions {
             let code = Edits::default();
             let code = code.printer(&function.block);
@@ -152,15 +179,15 @@ impl<'f> Marks<'f> {
             }
         }
         // A region may be there for the marked functions that it calls.
-        let calls = |expr: &Expr| matches!(expr, Expr::Call(_) | Expr::MethodCall(_));
-        let has_work =
-            !self.loops.is_empty() || !self.regions.is_empty() && function.block.any_expr(calls);
+        let has_work = !self.loops.is_empty()
+            || !self.regions.is_empty() && has_calls(function)
+            || choices.values().any(|&choice| choice == Choice::Calls);
         match &function.head {
             _ if has_work || !errors.is_empty() => {}
             Some(head) => errors.add(
                 &head.sig.ident,
                 "this function has no loop to offload",
-                "put a `for` loop directly in its body, or `#[offload]` on the loops to offload",
+                "write its work as a `for` loop, or put `#[offload]` on the loops to offload",
             ),
             None => errors.add(
                 quote::ToTokens::to_token_stream(&function.block.stmts[0])
@@ -183,6 +210,12 @@ impl<'f> Marks<'f> {
                 .is_some_and(|marked_expr| std::ptr::eq(marked_expr, expr))
         })
     }
+}
+
+fn has_calls(function: &Function) -> bool {
+    function
+        .block
+        .any_expr(|expr| matches!(expr, Expr::Call(_) | Expr::MethodCall(_)))
 }
 
 impl Marked<'_> {

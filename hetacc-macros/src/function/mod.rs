@@ -3,9 +3,11 @@
 mod checks;
 mod jumps;
 mod marks;
+mod search;
 
 pub(crate) use checks::check;
 pub(crate) use marks::{Marked, Marks};
+pub(crate) use search::{Choice, Choices, Search, Verdict};
 
 use crate::clauses::Clauses;
 use crate::edits::Edits;

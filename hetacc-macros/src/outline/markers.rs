@@ -115,21 +115,35 @@ fn apart(function: &Function, marked: &Marked<'_>, update: Update<'_>) -> Option
     // An overflow is reported where the operation's first operand is.
     let [old, new] =
         ["__hetacc_old", "__hetacc_new"].map(|name| Ident::new(name, update.target.span()));
-    let (left, right) = if update.is_reversed {
-        (&new, &old)
-    } else {
-        (&old, &new)
+    let [borrows_target, borrows_operand] = update.borrows();
+    let argument = |name: &Ident, is_borrowed| {
+        if is_borrowed {
+            quote!(&#name)
+        } else {
+            quote!(#name)
+        }
     };
+    let mut arguments = [
+        argument(&old, borrows_target),
+        argument(&new, borrows_operand),
+    ];
+    arguments.rotate_left(usize::from(update.is_reversed));
+    let [left, right] = arguments;
     let result = match update.form {
         Form::Compound(operator) => quote!({ let mut #old = #old; #old #operator #new; #old }),
         Form::Binary(operator) => quote!(#left #operator #right),
-        Form::Method(name) => quote!(#left.#name(#right)),
+        Form::Method(name) => quote!((#left).#name(#right)),
         Form::Call(path) => quote!(#path(#left, #right)),
         Form::Compare(operator) => quote!(if #left #operator #right { #new } else { #old }),
     };
     let plain = Edits::default();
     let [operand, target] =
         [update.operand, update.target].map(|expr| plain.printer(&function.block).expr(expr));
+    let operand = if borrows_operand {
+        quote!(::core::clone::Clone::clone(#operand))
+    } else {
+        operand
+    };
     Some(
         quote_spanned!(update.target.span()=> __hetacc::hooks::update::<#is_claimed, _, _, _>(#operand, &mut #target, |#old, #new| #result)),
     )

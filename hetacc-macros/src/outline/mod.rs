@@ -103,6 +103,8 @@ impl Outliner<'_> {
             parts: Vec::new(),
             read_only: named(Direction::In),
             present: named(Direction::Present),
+            discarded: privates::discarded(self.function, &self.loops[number]),
+            private: Vec::new(),
         }
     }
 

@@ -5,7 +5,7 @@
 
 use crate::edits::Edits;
 use crate::function::{Function, Marked};
-use crate::syntax::{Code, Declared, each_token, generated};
+use crate::syntax::{Code, Declared, each_token, generated, words};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{Expr, Local};
@@ -13,7 +13,7 @@ use syn::{Expr, Local};
 fn mentions(code: impl ToTokens, name: &Ident) -> usize {
     let mut count = 0;
     each_token(code.into_token_stream(), &mut |token| {
-        count += usize::from(matches!(token, TokenTree::Ident(own) if own == name))
+        count += usize::from(matches!(token, TokenTree::Ident(word) if word == name))
     });
     count
 }
@@ -59,4 +59,32 @@ pub(super) fn declare<'f>(
             quote!(let #ty = ::core::marker::PhantomData; #tie #tie)
         });
     each.collect()
+}
+
+/// The numbers and fixed arrays from before the loop that nothing but the loop names, so that their last values are of no use.
+pub(super) fn discarded(function: &Function, marked: &Marked<'_>) -> Vec<String> {
+    // A format string names variables too.
+    let texts = [
+        function.block.to_token_stream(),
+        marked.source.body.to_token_stream(),
+    ]
+    .map(|code| code.to_string());
+    let is_owned = |value: &Expr| matches!(value, Expr::Lit(_) | Expr::Repeat(_));
+    let declared = marked.scope.iter().filter_map(|declared| match declared {
+        Declared::Variable(
+            binding,
+            Some(Local {
+                init: Some(init), ..
+            }),
+        ) if is_owned(&init.expr) && binding.by_ref.is_none() => Some(binding.ident.to_string()),
+        _ => None,
+    });
+    let is_discarded = |name: &String| {
+        let [all, inside] = texts
+            .each_ref()
+            .map(|text| words(text).filter(|word| word == name).count());
+        // A capture's name has `__` between its fields.
+        inside != 0 && all == inside + 1 && !name.contains("__") && !name.starts_with('_')
+    };
+    declared.filter(is_discarded).collect()
 }

@@ -7,6 +7,7 @@ mod self_test;
 use crate::compile::{Compilation, from_outer_pass};
 use crate::edits::Edits;
 use crate::facts::{self, Facts, Uses};
+use crate::function::Choices;
 use crate::function::{Function, Marks};
 use crate::residency::{self, Formats, Survey};
 use crate::syntax::Rewrite;
@@ -42,6 +43,20 @@ struct Questions {
     /// By their keys, the functions that get markers, with the uses of each of their loops.
     functions: BTreeMap<String, (Extent, Vec<Option<Uses>>)>,
     macros: BTreeSet<String>,
+    choices: BTreeMap<String, Choices>,
+}
+
+impl Questions {
+    /// In the probe pass.
+    fn read(folder: &Path) -> &'static Questions {
+        static READ: OnceLock<Questions> = OnceLock::new();
+        READ.get_or_init(|| from_outer_pass(&folder.join(QUESTIONS)))
+    }
+}
+
+/// Which of each function's loops are taken, in the probe pass.
+pub(crate) fn choices(folder: &Path) -> &'static BTreeMap<String, Choices> {
+    &Questions::read(folder).choices
 }
 
 /// The facts of each function that may keep an array on a device, by its key.
@@ -82,6 +97,7 @@ pub(crate) fn run(
     let mut questions = Questions {
         functions: functions.collect(),
         macros: compilation.macros.clone(),
+        choices: compilation.findings.choices.clone(),
     };
     for next in [Some(Extent::Spelt), Some(Extent::Loops), None] {
         let folder = host.cache().scratch()?;
@@ -158,8 +174,7 @@ fn dump<'a>(
 
 /// The function as the probe pass compiles it, unless nothing is asked about it.
 pub(crate) fn expand(function: &Function, marks: &Marks<'_>, folder: &Path) -> Option<TokenStream> {
-    static READ: OnceLock<Questions> = OnceLock::new();
-    let questions = READ.get_or_init(|| from_outer_pass(&folder.join(QUESTIONS)));
+    let questions = Questions::read(folder);
     let (extent, uses) = questions.functions.get(&function.key)?;
     let formats = Formats::of(&function.block, &questions.macros);
     let survey = Survey::of(function, marks, &formats);

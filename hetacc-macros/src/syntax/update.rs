@@ -25,6 +25,8 @@ pub(crate) struct Update<'a> {
     pub(crate) form: Form<'a>,
     /// Whether the operand is written first, as in `v = e + v`.
     pub(crate) is_reversed: bool,
+    /// Whether it is written as in `v = f(&v, e)`.
+    borrows_target: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -41,7 +43,24 @@ pub(crate) enum Form<'a> {
     Compare(&'a BinOp),
 }
 
+/// What a `&` is applied to.
+fn borrowed(expr: &Expr) -> Option<&Expr> {
+    match peel(expr) {
+        Expr::Reference(reference) if reference.mutability.is_none() => Some(peel(&reference.expr)),
+        _ => None,
+    }
+}
+
 impl<'a> Update<'a> {
+    /// Whether a function takes the target by reference, and whether it so takes the operand.
+    pub(crate) fn borrows(&self) -> [bool; 2] {
+        let is_function = matches!(self.form, Form::Call(_) | Form::Method(_));
+        [
+            self.borrows_target,
+            self.borrows_target || is_function && borrowed(self.operand).is_some(),
+        ]
+    }
+
     pub(crate) fn of(expr: &'a Expr) -> Option<Update<'a>> {
         let (target, form, first, second): (_, _, &Expr, &Expr) = match expr {
             Expr::Binary(binary) if assigns(&binary.op) => (
@@ -95,7 +114,12 @@ impl<'a> Update<'a> {
             _ => return None,
         };
         let target = peel(target);
-        let (operand, is_reversed) = match (peel(first) == target, peel(second) == target) {
+        let is_target = |operand: &Expr| {
+            peel(operand) == target
+                || matches!(form, Form::Call(_) | Form::Method(_))
+                    && borrowed(operand) == Some(target)
+        };
+        let (operand, is_reversed) = match (is_target(first), is_target(second)) {
             (true, _) => (second, false),
             (_, true) => (first, true),
             _ => return None,
@@ -105,6 +129,7 @@ impl<'a> Update<'a> {
             operand,
             form,
             is_reversed,
+            borrows_target: borrowed(if is_reversed { second } else { first }).is_some(),
         })
     }
 

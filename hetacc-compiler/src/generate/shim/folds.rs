@@ -31,6 +31,13 @@ pub(super) fn fold_type(fold: &Fold, number: usize) -> String {
                 _ => format!("fold::{operator:?}<{ty}>"),
             }
         }
+        Fold::Picked(order, ty) => format!(
+            "fold::Picked<{}, {}, {}, {}>",
+            order.number,
+            bytes(ty.bytes()),
+            order.is_max,
+            order.takes_ties
+        ),
         Fold::Custom(custom) => format!(
             "fold::{}<Join{number}>",
             if custom.compares {
@@ -76,6 +83,13 @@ pub(super) fn define_folds(writer: &mut Writer<'_>) {
         let parameters = format!(
             "totals: *mut <{one} as Fold>::Total, offset: u64, operand: *const <{one} as Reduce>::Value"
         );
+        if let Fold::Picked(..) = reduction.fold {
+            // One value has no offset, so that number is the key.
+            let offer =
+                format!("<{one}>::default().offer(offset, operand.read_unaligned(), &mut *totals)");
+            writer.export(&format!("{FOLD}{number}"), &parameters, &offer);
+            continue;
+        }
         let updates = [
             (FOLD, "update", is_in_memory(writer.found, number)),
             (SUBTRACT, "subtract", reduction.fold.is_running()),

@@ -1,0 +1,178 @@
+//! Finds an arg-min or an arg-max: `if v < best { best = v; at = i }`, with any number of payloads such as `at`.
+//!
+//! The loop ends with the assignments of the best `v` that beats the *first* value of `best`. So each iteration
+//! can compare with that, and offer its values under the key `v`. No NaN passes the comparison, and so none is a key.
+//!
+//! Invariant: the comparison decides nothing but those assignments, and nothing else reads their variables.
+
+use super::Place;
+use super::cells::{Cell, Cells};
+use crate::cfg::Cfg;
+use crate::fold::{Operation, Order};
+use crate::ir::{BlockId, Function, Op, Site, Value};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+#[derive(Default)]
+pub(super) struct Picks {
+    /// The loads of the best value so far, which become loads of its first.
+    pub(super) loads: HashSet<Site>,
+    /// Each assignment, with its key.
+    pub(super) stores: HashMap<Site, (Order, Value)>,
+}
+
+/// One comparison with the best value so far, and the block that it guards.
+struct Offer<'c, 'a> {
+    order: Order,
+    key: Value,
+    stores: Vec<&'c Cell<'a>>,
+}
+
+/// `variables` are the cells that may be taken out of memory.
+pub(super) fn find<'a>(
+    function: &Function,
+    cfg: &Cfg,
+    cells: &Cells<'a>,
+    variables: &[&Cell<'a>],
+) -> Picks {
+    let mut picks = Picks::default();
+    let written = variables.iter().filter(|cell| cell.stored.is_some());
+    for best in BTreeSet::from_iter(written.map(|cell| cell.place())) {
+        let is_load = |cell: &&&Cell<'_>| cell.stored.is_none() && cell.place() == best;
+        let loads = Vec::from_iter(variables.iter().filter(is_load));
+        let offers = loads
+            .iter()
+            .map(|load| offer(function, cfg, variables, load));
+        let offers = offers.collect::<Option<Vec<_>>>().unwrap_or_default();
+        let Some(first) = offers.first().filter(|first| first.stores.len() > 1) else {
+            continue;
+        };
+        let places = first.places();
+        let is_alike = |offer: &Offer<'_, '_>| {
+            offer.order == first.order
+                && offer.stores.len() == places.len()
+                && offer.places() == places
+        };
+        let stores = || offers.iter().flat_map(|offer| &offer.stores);
+        let is_known = |cell: &Cell<'_>| {
+            loads
+                .iter()
+                .copied()
+                .chain(stores())
+                .any(|known| known.site == cell.site)
+        };
+        let mut uses = cells
+            .all
+            .iter()
+            .filter(|cell| stores().any(|store| store.overlaps(cell)));
+        if offers.iter().all(is_alike) && uses.all(is_known) {
+            picks.loads.extend(loads.iter().map(|load| load.site));
+            for Offer { order, key, stores } in &offers {
+                picks.stores.extend(
+                    stores
+                        .iter()
+                        .map(|store| (store.site, (order.clone(), key.clone()))),
+                );
+            }
+        }
+    }
+    picks
+}
+
+impl Offer<'_, '_> {
+    fn places(&self) -> BTreeSet<Place> {
+        self.stores.iter().map(|store| store.place()).collect()
+    }
+}
+
+fn only_user(function: &Function, site: Site) -> Option<Site> {
+    let name = function[site].result.as_ref()?;
+    let mut users = function
+        .instructions()
+        .filter(|(_, it)| it.mentions.contains(name));
+    users
+        .next()
+        .filter(|_| users.next().is_none())
+        .map(|(user, _)| user)
+}
+
+fn offer<'c, 'a>(
+    function: &Function,
+    cfg: &Cfg,
+    variables: &[&'c Cell<'a>],
+    load: &Cell<'_>,
+) -> Option<Offer<'c, 'a>> {
+    let comparison = only_user(function, load.site)?;
+    let (Op::Compare {
+        predicate,
+        left,
+        right,
+        ..
+    }
+    | Op::FloatCompare {
+        predicate,
+        left,
+        right,
+        ..
+    }) = &function[comparison].op
+    else {
+        return None;
+    };
+    let is_loaded = left.local() == function[load.site].result.as_deref();
+    let (old, key) = if is_loaded {
+        (left, right)
+    } else {
+        (right, left)
+    };
+    let is_conjunction = |site: Site| match &function[site].op {
+        Op::Binary { opcode, .. } => opcode == "and",
+        Op::Select { otherwise, .. } => *otherwise == Value::Int(0),
+        _ => false,
+    };
+    let mut branch = only_user(function, comparison)?;
+    let is_alone = !is_conjunction(branch);
+    while is_conjunction(branch) && function[branch].ty == function[comparison].ty {
+        branch = only_user(function, branch)?;
+    }
+    (branch == function.terminator(branch.block)).then_some(())?;
+    let stores_in = |block: BlockId| {
+        let is_there = move |cell: &&Cell<'_>| cell.site.block == block && cell.stored.is_some();
+        variables.iter().copied().filter(is_there)
+    };
+    let takes =
+        |store: &Cell<'_>| store.place() == load.place() && store.stored.as_ref() == Some(key);
+    let (_, holds) = function.condition(branch.block, |block| stores_in(block).any(takes))?;
+    let successors = &function.blocks[branch.block].successors;
+    let taken = successors[usize::from(!holds)];
+    let after = successors[usize::from(holds)];
+    let stores = Vec::from_iter(stores_in(taken));
+    let only_assigns = function
+        .instructions_in(taken)
+        .all(|(site, it)| match it.op {
+            Op::Store { .. } => stores.iter().any(|store| store.site == site),
+            Op::Call { .. } => it.calls("llvm.assume") || it.calls("llvm.lifetime."),
+            Op::Unknown => false,
+            _ => true,
+        });
+    let hides_the_way = function.instructions_in(after).all(|(_, it)| {
+        let Op::Phi { incoming, .. } = &it.op else {
+            return true;
+        };
+        let from = |block| {
+            incoming
+                .iter()
+                .find(|(_, from)| *from == block)
+                .map(|(value, _)| value)
+        };
+        from(taken) == from(branch.block)
+    });
+    let is_triangle =
+        cfg.predecessors[taken] == [branch.block] && function.blocks[taken].successors == [after];
+    ((holds || is_alone) && is_triangle && only_assigns && hides_the_way).then_some(())?;
+    let operation = Operation::picking(&function[comparison].op, holds, old, key)?;
+    let order = Order::by(operation, &load.ty, predicate.ends_with('e') == holds)?;
+    Some(Offer {
+        order,
+        key: key.clone(),
+        stores,
+    })
+}

@@ -1,0 +1,303 @@
+//! Finds the loops of a function that has no mark inside, as OpenACC's `kernels` does.
+//!
+//! The outermost `for` loops are tried first. One that is refused runs on the host, and those inside it are tried in
+//! the next round. A loop at the function's top level is *required*: unless something in it is offloaded, it is
+//! taken again, so that its refusal is reported. Any other is *found*, and stays on the host without a word.
+//!
+//! Invariant: the same [`Choices`] select the same loops in every pass.
+
+use crate::syntax::{Code, bindings, escaping_jumps, identifiers, peel};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use syn::visit::{self, Visit};
+use syn::{Block, Expr, ExprForLoop, Stmt};
+
+/// A found loop with no more iterations is never worth a launch.
+const FEW_ITERATIONS: u128 = 16;
+
+/// What earlier rounds have settled, by each loop's position among its function's `for` loops.
+pub(crate) type Choices = BTreeMap<usize, Choice>;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Choice {
+    /// It runs on the host, and the loops inside it are tried.
+    Descend,
+    /// The same, and it has work for a device, since it calls a marked function.
+    Calls,
+    /// It runs on the host, with all inside it.
+    Skip,
+    /// It is taken whatever comes of it.
+    Pin,
+}
+
+/// One `for` loop, as far as its tokens tell.
+#[derive(Clone, Serialize, Deserialize)]
+struct Searched {
+    /// The loop around it.
+    parent: Option<usize>,
+    is_required: bool,
+    /// Whether it has no jump out of it, and is required or long enough.
+    is_fit: bool,
+    /// Whether the loops inside it use nothing that comes from its variable, as in a time loop.
+    only_repeats: bool,
+    lines: RangeInclusive<usize>,
+}
+
+/// All of a function's `for` loops outside closures, in the order of the source.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Search {
+    loops: Vec<Searched>,
+    /// Whether the function is an error unless it offloads something.
+    needs_work: bool,
+}
+
+/// What has come of a loop that was tried.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Verdict {
+    Offloaded,
+    /// This crate has no instance of it.
+    Unseen,
+    /// It can never run in parallel.
+    Serial,
+    /// It may be hetacc that falls short. A launch for each of its iterations could then take far longer than it does.
+    Unclear,
+    /// Only some of its instances are refused, or another build may do better.
+    Mixed,
+    /// It is refused, and calls a marked function.
+    Calls,
+}
+
+struct Collector<'f> {
+    loops: Vec<(&'f Expr, &'f ExprForLoop, Option<usize>)>,
+    around: Option<usize>,
+}
+
+impl<'f> Visit<'f> for Collector<'f> {
+    fn visit_item(&mut self, _: &'f syn::Item) {}
+    fn visit_type(&mut self, _: &'f syn::Type) {}
+    fn visit_generic_argument(&mut self, _: &'f syn::GenericArgument) {}
+
+    fn visit_expr(&mut self, expr: &'f Expr) {
+        match expr {
+            // A closure may run anywhere, as on each of `rayon`'s threads.
+            Expr::Closure(_) | Expr::Const(_) | Expr::Repeat(_) => {}
+            Expr::ForLoop(source) => {
+                let parent = self.around.replace(self.loops.len());
+                self.loops.push((expr, source, parent));
+                self.visit_block(&source.body);
+                self.around = parent;
+            }
+            _ => visit::visit_expr(self, expr),
+        }
+    }
+}
+
+fn is_short(source: &ExprForLoop) -> bool {
+    let literal = |end: &Option<Box<Expr>>| match end.as_deref()? {
+        Expr::Lit(syn::ExprLit {
+            lit: syn::Lit::Int(number),
+            ..
+        }) => number.base10_parse::<u128>().ok(),
+        _ => None,
+    };
+    match peel(&source.expr) {
+        Expr::Range(range) => literal(&range.end).is_some_and(|end| end <= FEW_ITERATIONS),
+        other => matches!(other, Expr::Array(_)),
+    }
+}
+
+fn only_repeats(source: &ExprForLoop) -> bool {
+    let names_in = |pattern| {
+        bindings(pattern)
+            .into_iter()
+            .map(|binding| binding.ident.to_string())
+    };
+    let mut derived = BTreeSet::from_iter(names_in(&source.pat));
+    for statement in &source.body.stmts {
+        if let Stmt::Local(local) = statement
+            && !identifiers(local).is_disjoint(&derived)
+        {
+            derived.extend(names_in(&local.pat));
+        }
+    }
+    let uses_it =
+        |expr: &Expr| matches!(expr, Expr::ForLoop(_)) && !identifiers(expr).is_disjoint(&derived);
+    !source.body.any_expr(uses_it)
+}
+
+impl Search {
+    /// Also gives each loop's expression.
+    pub(crate) fn of(block: &Block, needs_work: bool) -> (Search, Vec<&Expr>) {
+        let mut collector = Collector {
+            loops: Vec::new(),
+            around: None,
+        };
+        collector.visit_block(block);
+        let describe = |&(expr, source, parent): &(&Expr, &ExprForLoop, _)| {
+            let is_it = |statement: &Stmt| matches!(statement, Stmt::Expr(top, _) if std::ptr::eq(top, expr));
+            let is_required = block.stmts.iter().any(is_it);
+            let stays_inside = escaping_jumps(&source.body.stmts)
+                .iter()
+                .all(|jump| jump.continues(source));
+            Searched {
+                parent,
+                is_required,
+                is_fit: stays_inside && (is_required || !is_short(source)),
+                only_repeats: only_repeats(source),
+                lines: source.for_token.span.start().line
+                    ..=source.body.brace_token.span.close().end().line,
+            }
+        };
+        let loops = collector.loops.iter().map(describe).collect();
+        (
+            Search { loops, needs_work },
+            collector.loops.iter().map(|(expr, ..)| *expr).collect(),
+        )
+    }
+
+    fn children(&self, parent: Option<usize>) -> impl Iterator<Item = usize> {
+        (0..self.loops.len()).filter(move |&child| self.loops[child].parent == parent)
+    }
+
+    /// The loops to try, in the order of the source.
+    pub(crate) fn select(&self, choices: &Choices) -> Vec<usize> {
+        self.children(None)
+            .flat_map(|outermost| self.select_in(outermost, choices))
+            .collect()
+    }
+
+    fn select_in(&self, position: usize, choices: &Choices) -> Vec<usize> {
+        let inner = || {
+            Vec::from_iter(
+                self.children(Some(position))
+                    .flat_map(|child| self.select_in(child, choices)),
+            )
+        };
+        let searched = &self.loops[position];
+        match choices.get(&position) {
+            Some(Choice::Skip) => Vec::new(),
+            Some(Choice::Calls) => inner(),
+            Some(Choice::Pin) => vec![position],
+            None if searched.is_fit => vec![position],
+            Some(Choice::Descend) | None => match inner() {
+                none if none.is_empty() && searched.is_required => vec![position],
+                inner => inner,
+            },
+        }
+    }
+
+    /// Leaves the loops that cannot be closures to the host, and says whether the selection has changed. `lines` have
+    /// rustc's errors. One outside all loops may come from what any found loop captures.
+    pub(crate) fn avoid(&self, choices: &mut Choices, lines: &[usize]) -> bool {
+        let selected = self.select(choices);
+        let has_error = |position: &usize| {
+            lines
+                .iter()
+                .any(|line| self.loops[*position].lines.contains(line))
+        };
+        let is_located = selected.iter().any(has_error);
+        let is_blamed = |position: &usize| {
+            if is_located {
+                has_error(position)
+            } else {
+                !self.loops[*position].is_required
+            }
+        };
+        let mut next = choices.clone();
+        for position in selected.iter().copied().filter(is_blamed) {
+            next.entry(position).or_insert(Choice::Descend);
+        }
+        let left = self.select(&next);
+        let helps = left != selected && !(left.is_empty() && self.needs_work);
+        if helps {
+            *choices = next;
+        }
+        helps
+    }
+
+    /// Takes the verdicts of the selected loops, and says whether the selection has changed.
+    pub(crate) fn advance(
+        &self,
+        choices: &mut Choices,
+        verdicts: impl Iterator<Item = Verdict>,
+    ) -> bool {
+        let selected = self.select(choices);
+        let has_required = self.loops.iter().any(|searched| searched.is_required);
+        for (&position, verdict) in selected.iter().zip(verdicts) {
+            let Searched {
+                is_required,
+                only_repeats,
+                ..
+            } = self.loops[position];
+            let choice = match verdict {
+                Verdict::Offloaded => continue,
+                Verdict::Unseen if is_required || !has_required && self.needs_work => continue,
+                Verdict::Calls => Choice::Calls,
+                Verdict::Serial => Choice::Descend,
+                Verdict::Unclear if only_repeats => Choice::Descend,
+                Verdict::Unclear | Verdict::Mixed if is_required => continue,
+                Verdict::Unclear | Verdict::Mixed | Verdict::Unseen => Choice::Skip,
+            };
+            choices.entry(position).or_insert(choice);
+        }
+        let calls = choices.values().any(|&choice| choice == Choice::Calls);
+        if self.needs_work
+            && !calls
+            && self.select(choices).is_empty()
+            && let Some(first) = self.loops.iter().position(|searched| searched.is_fit)
+        {
+            choices.insert(first, Choice::Pin);
+        }
+        self.select(choices) != selected
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The loops that are taken in the end, where each loop has the verdict at its position.
+    fn settled(body: &str, verdicts: &[Verdict]) -> Vec<usize> {
+        let block: Block = syn::parse_str(body).unwrap();
+        let (search, _) = Search::of(&block, true);
+        let mut choices = Choices::new();
+        loop {
+            let selected = search.select(&choices);
+            if !search.advance(
+                &mut choices,
+                selected.iter().map(|&position| verdicts[position]),
+            ) {
+                return selected;
+            }
+        }
+    }
+
+    #[test]
+    fn a_refused_loop_gives_way_to_those_inside_it_unless_none_is_offloaded() {
+        use Verdict::{Calls, Offloaded, Serial, Unclear};
+        let steps = "{ for t in 0..n { for i in 0..n {} if x { for i in 0..n {} } } }";
+        assert_eq!(settled(steps, &[Offloaded; 3]), [0]);
+        assert_eq!(settled(steps, &[Serial, Serial, Offloaded]), [2]);
+        assert_eq!(settled(steps, &[Unclear, Offloaded, Offloaded]), [1, 2]);
+        assert_eq!(settled(steps, &[Serial; 3]), [0]);
+        assert_eq!(settled(steps, &[Calls, Serial, Serial]), [0; 0]);
+        let rows = "{ for i in 0..n { let row = &mut g[i]; for v in row {} } }";
+        assert_eq!(settled(rows, &[Unclear, Offloaded]), [0]);
+    }
+
+    #[test]
+    fn a_found_loop_is_reported_only_where_nothing_else_is_offloaded() {
+        use Verdict::{Offloaded, Serial};
+        assert_eq!(
+            settled(
+                "{ for i in 0..n {} while x { for i in 0..n {} } }",
+                &[Offloaded, Serial]
+            ),
+            [0]
+        );
+        assert_eq!(settled("{ while x { for i in 0..n {} } }", &[Serial]), [0]);
+        let unfit = "{ for t in 0..n { for k in 0..3 {} for i in 0..n {} let f = || for i in 0..n {}; break } }";
+        assert_eq!(settled(unfit, &[Offloaded; 3]), [2]);
+    }
+}
