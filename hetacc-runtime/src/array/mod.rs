@@ -11,8 +11,8 @@ pub use loan::{DeviceError, DevicePtr};
 pub use pinned::Pinned;
 pub use view::{View, ViewMut};
 
+use crate::backend::pinned::Pages;
 use crate::coherence::Coherence;
-use crate::context::Pages;
 use crate::support::source::SourceLine;
 use std::alloc::Layout;
 use std::mem::ManuallyDrop;

@@ -1,6 +1,6 @@
 //! A host array that a device can copy directly.
 
-use crate::context::Pages;
+use crate::backend::pinned::Pages;
 use std::alloc::Layout;
 use std::fmt;
 use std::ops::{Deref, DerefMut};

@@ -2,13 +2,16 @@
 //!
 //! `cuda` is NVIDIA's driver, and `emulated` a device on the host for tests. A new back end implements
 //! [`Backend`], [`RawStream`], [`RawEvent`] and [`PanicRecord`], and gets a name in `context::DeviceId`.
-//! `cpu` is no `Backend`: it runs a [`Job`] on the host's own arrays.
+//! `cpu` is no `Backend`: it runs a [`Job`] on the host's own arrays. `pinned` owns the host's pages
+//! that back ends pin, and `traced` times any back end's streams.
 //!
 //! Invariant: a back end decides nothing. It does what it is given, in each stream's order.
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
 pub(crate) mod emulated;
+pub(crate) mod pinned;
+pub(crate) mod traced;
 
 use crate::description::{Compiled, Kernel, Loop};
 use crate::panic::Panic;

@@ -144,7 +144,7 @@ impl Totals {
         for mut piece in queued.pieces {
             let device = piece.end.stream.device;
             device.expect(device.pooled_stream().and_then(|stream| {
-                piece.allocation.stream = *stream;
+                piece.allocation.free_in(*stream);
                 stream.follow(piece.end)?;
                 // SAFETY: the loop was the allocation's one use.
                 unsafe {

@@ -53,7 +53,7 @@ pub(crate) fn reserve(
     new.uses.add(new.room.clone(), true, stream.checkpoint()?);
     std::mem::replace(&mut locked.replicas[found], new)
         .allocation
-        .stream = stream;
+        .free_in(stream);
     Ok(())
 }
 
@@ -69,7 +69,7 @@ fn allocate(
     let room = wanted.start / step * step..wanted.end;
     let allocation = Allocation::new(stream, element, room.len())?;
     let mut replica = Replica {
-        origin: AtomicPtr::new(allocation.first.wrapping_sub(room.start * size)),
+        origin: AtomicPtr::new(allocation.first().wrapping_sub(room.start * size)),
         allocation,
         room: room.clone(),
         growths: 0,
@@ -94,12 +94,12 @@ pub(super) fn free(locked: &mut Locked<'_>, replica: usize) -> Result<(), Failur
         uses,
         ..
     } = locked.replicas.swap_remove(replica);
-    let device = allocation.stream.device;
+    let device = allocation.stream().device;
     let on_device = uses.all().filter(|fence| fence.stream.device.is(device));
-    allocation.stream = on_device
-        .last()
-        .map_or(allocation.stream, |fence| fence.stream);
+    if let Some(last) = on_device.last() {
+        allocation.free_in(last.stream);
+    }
     super::eviction::deregister(device, locked.coherence);
     uses.all()
-        .try_for_each(|fence| allocation.stream.follow(fence))
+        .try_for_each(|fence| allocation.stream().follow(fence))
 }

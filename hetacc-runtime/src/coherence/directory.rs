@@ -73,7 +73,7 @@ pub(super) struct Lost {
 
 impl Replica {
     pub(super) fn device(&self) -> &'static Context {
-        self.allocation.stream.device
+        self.allocation.stream().device
     }
 
     /// Where an element of `size` bytes is.

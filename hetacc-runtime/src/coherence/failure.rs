@@ -2,7 +2,7 @@
 
 use super::{Locked, allocation};
 use crate::backend;
-use crate::context::peers;
+use crate::context::stream;
 
 /// Gives up the copies on devices that have broken, so that the
 /// host can go on without them. No call may be under way that counts on those copies.
@@ -16,7 +16,7 @@ pub(super) fn settle_for_host(locked: &mut Locked<'_>) {
 
 fn write_off_if_broken(locked: &mut Locked<'_>, replica: usize) {
     let device = locked.replicas[replica].device();
-    let health = (device.backend.health()).and_then(|()| peers::check_sources(device));
+    let health = (device.backend.health()).and_then(|()| stream::check_sources(device));
     let Err(cause) = health else { return };
     let valid = std::mem::take(&mut locked.replicas[replica].valid);
     let only_there = locked.on_no_device(locked.stale_among(&valid));

@@ -82,8 +82,7 @@ impl<'a> HostArray<'a> {
     /// The host's side of copies for a device. Only an array with elements is copied.
     pub(crate) fn side_for(&self, device: &'static Context) -> Host {
         assert!(self.len != 0, "an empty array has nothing to copy");
-        // SAFETY: the array is borrowed, and has a first element.
-        unsafe { Host::new(device, self.first, self.element.size()) }
+        Host::new(device, self.first, self.element.size())
     }
 
     pub(crate) fn bytes(&self) -> usize {

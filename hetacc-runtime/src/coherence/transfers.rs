@@ -131,8 +131,7 @@ fn copy_on(
 /// The host's side of copies for a device.
 pub(crate) fn host(locked: &Locked<'_>, device: &'static Context) -> Host {
     let Coherence { first, element, .. } = &**locked.coherence;
-    // SAFETY: only a coherence state with elements copies, and its owner keeps them in place meanwhile.
-    unsafe { Host::new(device, first.load(Relaxed), element.size()) }
+    Host::new(device, first.load(Relaxed), element.size())
 }
 
 /// Uploads what `upload::missing` gave.
@@ -249,7 +248,7 @@ pub(super) fn copy_across(
         unsafe {
             match is_direct {
                 true => stream.raw.pull(to, device.backend, from, bytes),
-                false => peers::copy_through_host(stream, to, reader, from, bytes),
+                false => transfer::copy_through_host(stream, to, reader, from, bytes),
             }
         }?;
     }

@@ -1,8 +1,8 @@
 //! How fast a device's link to the host is, as measured.
 
-use super::{Allocation, Context, Transfer, peers, transfer};
+use super::transfer::Trial;
+use super::{Context, peers};
 use crate::backend::{Direction, Failure};
-use std::alloc::Layout;
 use std::time::Instant;
 
 /// A copy that takes only its latency, one that one thread stages, and one that all do.
@@ -59,47 +59,27 @@ pub(crate) fn measured(device: &'static Context) -> LinkSpeed {
 /// The bytes a second of a copy from another device.
 pub(crate) fn between(device: &'static Context, source: &'static Context) -> Result<f64, Failure> {
     let bytes = SIZES[2];
-    let [here, there] = [device.pooled_stream()?, source.pooled_stream()?];
-    let [to, from] =
-        [*here, *there].map(|stream| Allocation::new(stream, Layout::new::<u8>(), bytes));
-    let to = to?;
-    let from = from?;
-    let is_direct = peers::link_from(device, source).is_some();
+    let mut to = Trial::new(device, bytes)?;
+    let from = Trial::new(source, bytes)?;
+    let link = peers::link(device, source);
     let mut best = f64::INFINITY;
     for _ in 0..TRIES {
-        there.wait()?;
         let start = Instant::now();
-        // SAFETY: both have that many bytes, and nothing else uses them until the wait.
-        let queued = unsafe {
-            match is_direct {
-                true => (here.raw).pull(to.first, source.backend, from.first, bytes),
-                false => peers::copy_through_host(&here, to.first, *there, from.first, bytes),
-            }
-        };
-        here.wait().and(queued)?;
+        to.copy_from(&from, link)?;
         best = best.min(start.elapsed().as_secs_f64());
     }
     Ok(bytes as f64 / best)
 }
 
 pub(crate) fn measure(device: &'static Context) -> Result<LinkSpeed, Failure> {
-    let stream = device.pooled_stream()?;
     let mut host = vec![1_u8; SIZES[2]];
-    let allocation = Allocation::new(*stream, Layout::new::<u8>(), host.len())?;
+    let mut trial = Trial::new(device, host.len())?;
     let mut measure = |direction| {
         let mut best = [f64::INFINITY; 3];
         for (bytes, best) in SIZES.into_iter().zip(&mut best) {
             for _ in 0..TRIES {
                 let start = Instant::now();
-                let transfer = Transfer {
-                    host: host.as_mut_ptr(),
-                    device: allocation.first,
-                    bytes,
-                    is_pinned: false,
-                };
-                // SAFETY: both sides have that many bytes, and nothing else uses them.
-                unsafe { transfer::copy(&stream, direction, std::iter::once(transfer)) }?;
-                stream.wait()?;
+                trial.stage(direction, &mut host[..bytes])?;
                 *best = best.min(start.elapsed().as_secs_f64());
             }
         }

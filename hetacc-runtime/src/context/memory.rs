@@ -8,7 +8,7 @@ use super::{Context, Stream};
 use crate::backend::{ALIGNMENT, Failure};
 use crate::settings;
 use std::alloc::Layout;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 /// What hetacc holds for a [`Device`](crate::Device), in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,18 +65,14 @@ impl Budget {
     }
 }
 
-/// Device memory. It is freed in the order of its stream, which must by then follow all its uses.
+/// Device memory. It is freed in the order of its stream, and whoever queues work on it promises that the stream
+/// will by then follow that work.
 pub(crate) struct Allocation {
-    pub(crate) stream: &'static Stream,
-    pub(crate) first: *mut u8,
-    allocation: *mut u8,
+    stream: &'static Stream,
+    first: AtomicPtr<u8>,
+    allocation: AtomicPtr<u8>,
     bytes: usize,
 }
-
-// SAFETY: the host never dereferences the pointers.
-unsafe impl Send for Allocation {}
-// SAFETY: a shared reference gives only addresses, which the host never dereferences.
-unsafe impl Sync for Allocation {}
 
 impl Allocation {
     /// Room for `count` elements.
@@ -100,16 +96,38 @@ impl Allocation {
         }
         Ok(Allocation {
             stream,
-            first: allocation.map_addr(|address| address.next_multiple_of(align)),
-            allocation,
+            first: AtomicPtr::new(allocation.map_addr(|address| address.next_multiple_of(align))),
+            allocation: AtomicPtr::new(allocation),
             bytes,
         })
     }
 
+    pub(crate) fn first(&self) -> *mut u8 {
+        self.first.load(Relaxed)
+    }
+
+    pub(crate) fn stream(&self) -> &'static Stream {
+        self.stream
+    }
+
+    /// Has another of its device's streams free it.
+    pub(crate) fn free_in(&mut self, stream: &'static Stream) {
+        assert!(
+            stream.device.is(self.stream.device),
+            "a device frees only its own memory"
+        );
+        self.stream = stream;
+    }
+
     /// Moves the memory out of it.
     pub(crate) fn take(&mut self) -> Allocation {
-        let bytes = std::mem::take(&mut self.bytes);
-        Allocation { bytes, ..*self }
+        let empty = Allocation {
+            stream: self.stream,
+            first: AtomicPtr::default(),
+            allocation: AtomicPtr::default(),
+            bytes: 0,
+        };
+        std::mem::replace(self, empty)
     }
 
     /// What that takes of the limit.
@@ -124,8 +142,9 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         if self.bytes != 0 {
-            // SAFETY: `new` allocated it so, and its stream follows its uses.
-            unsafe { self.stream.raw.free(self.allocation, self.bytes) };
+            // SAFETY: the stream's device allocated it with this size, and this is its one owner. Queueing any work
+            // on it took the promise that this stream follows that work.
+            unsafe { self.stream.raw.free(*self.allocation.get_mut(), self.bytes) };
             self.stream
                 .device
                 .budget

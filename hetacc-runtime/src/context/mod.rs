@@ -9,26 +9,23 @@ mod device_id;
 pub(crate) mod link_speed;
 mod memory;
 pub(crate) mod peers;
-pub(crate) mod pinned;
 pub(crate) mod staging;
 pub(crate) mod stream;
-mod traced;
 pub(crate) mod transfer;
 
 pub(crate) use device_id::DeviceId;
 pub(crate) use link_speed::{CopyTimes, LinkSpeed};
 pub use memory::Memory;
 pub(crate) use memory::{Allocation, DeviceFailure};
-pub(crate) use pinned::Pages;
 pub(crate) use staging::Buffer;
 pub(crate) use stream::{Fence, PooledStream, Stream};
 pub(crate) use transfer::{Host, Transfer};
 
+use crate::backend::traced::Tracks;
 use crate::backend::{Backend, Failure};
 use crate::support::exit;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
-use traced::Tracks;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(crate) struct Context {
     /// What reports call it.
@@ -41,6 +38,8 @@ pub(crate) struct Context {
     staging: staging::Staging,
     peers: peers::Peers,
     link_speed: OnceLock<LinkSpeed>,
+    /// Whether any of its work has followed that of other hardware.
+    has_followed: AtomicBool,
     tracks: Tracks,
 }
 
@@ -56,6 +55,7 @@ impl Context {
             staging: staging::Staging::from_environment(),
             peers: peers::Peers::default(),
             link_speed: OnceLock::new(),
+            has_followed: AtomicBool::new(false),
             tracks: Tracks::default(),
         }
     }

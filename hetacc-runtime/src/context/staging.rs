@@ -2,13 +2,14 @@
 //!
 //! Invariant: a buffer is handed out only once its last copy has ended.
 
-use super::{Context, Fence, Pages, Stream, pinned};
+use super::{Context, Fence, Stream};
 use crate::backend::Failure;
+use crate::backend::pinned::{self, Pages};
 use crate::settings;
 use crate::support::sync::Lock;
 use std::alloc::Layout;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 pub(super) const BUFFER_BYTES: usize = 1 << 20;
 /// Small copies have buffers of their own, all made at once, so that they never make the pool grow.
@@ -17,14 +18,10 @@ const SMALL_SLAB_BYTES: usize = 2 << 20;
 const DEFAULT_LIMIT: usize = 64 << 20;
 
 /// A buffer, with the last copy that used it. It lasts as long as the process.
-#[derive(Clone, Copy)]
 struct Slot {
-    first: *mut u8,
+    first: AtomicPtr<u8>,
     busy_until: Fence,
 }
-
-// SAFETY: one thread at a time has a slot.
-unsafe impl Send for Slot {}
 
 /// The one that came back first is first.
 type Returned = Lock<VecDeque<Slot>>;
@@ -67,7 +64,7 @@ impl Buffer {
     fn oldest(pool: &'static Returned) -> Option<Buffer> {
         let Slot { first, busy_until } = pool.lock().pop_front()?;
         Some(Buffer {
-            first,
+            first: first.into_inner(),
             busy_until,
             pool,
         })
@@ -80,7 +77,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let first = self.first;
+        let first = AtomicPtr::new(self.first);
         let busy_until = self.busy_until;
         self.pool.lock().push_back(Slot { first, busy_until });
     }
@@ -125,7 +122,7 @@ pub(crate) fn small_buffer(
             let offsets = (0..SMALL_SLAB_BYTES).step_by(SMALL_BYTES);
             let busy_until = stream.start();
             offsets.map(move |offset| Slot {
-                first: slab.wrapping_add(offset),
+                first: AtomicPtr::new(slab.wrapping_add(offset)),
                 busy_until,
             })
         });
@@ -146,8 +143,7 @@ fn pin_for_staging(device: &'static Context, more: usize) -> Option<*mut u8> {
     bytes.try_update(Relaxed, Relaxed, grow).ok()?;
     let pages = Pages::new(Layout::array::<u8>(more).ok()?);
     let first = pages.first().as_ptr();
-    // SAFETY: they are allocated.
-    if unsafe { pinned::has_pinned(device, first) } {
+    if pinned::has_pinned(device.backend, first) {
         std::mem::forget(pages);
         return Some(first);
     }

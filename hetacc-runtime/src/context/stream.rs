@@ -4,20 +4,25 @@
 //! a number on its stream's timeline. An event is recorded at a *checkpoint*, or when another stream has to
 //! wait.
 //!
-//! Invariant: waiting for a fence waits for at least the work before it.
+//! Invariant: waiting for a fence waits for at least the work before it, and fails if its results may come
+//! from another device that has failed.
 
-use super::{Context, peers};
+use super::Context;
 use crate::backend::{Failure, RawEvent, RawStream};
 use crate::support::sync::Lock;
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::AcqRel, Ordering::Acquire};
+use std::sync::atomic::{AtomicU64, Ordering::AcqRel, Ordering::Acquire, Ordering::Release};
 
 /// Past this many, a stream is handed out again while it still has work.
 const MOST_BUSY_STREAMS: usize = 64;
 /// A later checkpoint serves in place of one that is forgotten.
 const MOST_CHECKPOINTS: usize = 128;
+
+/// For each stream, the last of its work that other hardware has followed, until that is known to have
+/// ended well. A device whose source has failed does not fail itself: it computes on.
+static UNCONFIRMED: Lock<Vec<Fence>> = Lock::new(Vec::new());
 
 type Checkpoint = (u64, Arc<dyn RawEvent>);
 
@@ -86,7 +91,7 @@ impl Stream {
         if self.is(fence.stream) {
             return Ok(());
         }
-        peers::depend_on(self.device, fence);
+        depend_on(self.device, fence);
         if fence.is_done() {
             return Ok(());
         }
@@ -107,7 +112,7 @@ impl Stream {
     /// The work up to this fence has ended, and its own device has not failed.
     fn confirm(&self, number: u64) -> Result<(), Failure> {
         self.done.fetch_max(number, AcqRel);
-        peers::check_sources(self.device)?;
+        check_sources(self.device)?;
         self.confirmed.fetch_max(number, AcqRel);
         Ok(())
     }
@@ -166,6 +171,45 @@ impl Fence {
         let first = checkpoints.partition_point(|(number, _)| *number < self.number);
         checkpoints.get(first).cloned()
     }
+}
+
+/// The device's later work depends on that of the fence.
+fn depend_on(device: &Context, fence: Fence) {
+    let source = fence.stream.device;
+    if std::ptr::addr_eq(device.backend, source.backend) {
+        // Another logical device on the same GPU passes on what it has from others.
+        if source.has_followed.load(Acquire) {
+            device.has_followed.store(true, Release);
+        }
+        return;
+    }
+    device.has_followed.store(true, Release);
+    let mut unconfirmed = UNCONFIRMED.lock();
+    match unconfirmed
+        .iter_mut()
+        .find(|known| known.stream.is(fence.stream))
+    {
+        Some(known) => *known = known.max(fence),
+        None => unconfirmed.push(fence),
+    }
+}
+
+/// After a wait, fails if the results may come from a device that has failed.
+pub(crate) fn check_sources(device: &Context) -> Result<(), Failure> {
+    if !device.has_followed.load(Acquire) {
+        return Ok(());
+    }
+    let mut outcome = Ok(());
+    UNCONFIRMED.lock().retain(|fence| {
+        let is_done = fence.is_done();
+        let source = fence.stream.device;
+        let Err(failure) = source.backend.health() else {
+            return !is_done;
+        };
+        outcome = Err(failure.on(source.name));
+        true
+    });
+    outcome
 }
 
 #[derive(Default)]

@@ -1,16 +1,20 @@
-//! Copies between the host and a device, at the link's speed.
+//! Copies between the host and a device, or two devices, at the link's speed.
 //!
 //! The driver stages pageable memory through one thread, at a quarter of that. Here several threads do,
 //! each with double buffering.
 //!
+//! A copy outlasts the call that queues it, so no borrow can cover it, and queueing one is `unsafe`. Only
+//! the copies of a [`Trial`] are waited for, and so are safe.
+//!
 //! Invariant: the host's side of a copy is finished on return, unless it is pinned.
 
 use super::staging::{self, BUFFER_BYTES, Buffer};
-use super::{Context, Stream, pinned};
-use crate::backend::{Direction, Failure};
+use super::{Allocation, Context, PooledStream, Stream};
+use crate::backend::{Direction, Failure, pinned};
 use crate::support::sync::Lock;
 use crate::support::thread_pool;
 use crate::trace::Cause;
+use std::alloc::Layout;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -22,7 +26,7 @@ const BUFFERS_IN_FLIGHT: usize = 2;
 /// What a fill uploads before it doubles that on the device.
 const SEED_BYTES: usize = 16 << 10;
 
-/// An array on the host.
+/// Where an array is on the host. Like a [`Transfer`], it is only addresses, and promises nothing.
 #[derive(Clone, Copy)]
 pub(crate) struct Host {
     pub(crate) first: *mut u8,
@@ -32,15 +36,11 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// # Safety
-    ///
-    /// `first` points to an allocated element.
-    pub(crate) unsafe fn new(device: &'static Context, first: *mut u8, size: usize) -> Host {
+    pub(crate) fn new(device: &'static Context, first: *mut u8, size: usize) -> Host {
         Host {
             first,
             element_bytes: size,
-            // SAFETY: an element with a size is allocated at `first`.
-            is_pinned: size != 0 && unsafe { pinned::has_pinned(device, first) },
+            is_pinned: size != 0 && pinned::has_pinned(device.backend, first),
         }
     }
 
@@ -64,7 +64,7 @@ pub(crate) struct Transfer {
     pub(crate) is_pinned: bool,
 }
 
-// SAFETY: threads take disjoint pieces of it.
+// SAFETY: it has only addresses, and none of its methods reads or writes through them.
 unsafe impl Sync for Transfer {}
 
 impl Transfer {
@@ -88,7 +88,8 @@ impl Transfer {
 ///
 /// # Safety
 ///
-/// As for [`RawStream::copy`](crate::backend::RawStream::copy), for as long as each side is in use.
+/// Both sides of each transfer are valid, nothing else changes them, and nothing else reads the target.
+/// For the device's side and a pinned host's, that holds until the stream has made the copy.
 pub(crate) unsafe fn copy(
     stream: &'static Stream,
     direction: Direction,
@@ -105,7 +106,8 @@ pub(crate) unsafe fn copy(
     let next = AtomicUsize::new(0);
     fan_out(stream, threads, 1, &|streams| {
         let claimed = std::iter::from_fn(|| pieces.get(next.fetch_add(1, Relaxed)).copied());
-        // SAFETY: by the contract, and `next` hands each piece out once.
+        // SAFETY: each piece is part of a transfer that is valid and undisturbed. `next` hands it out once, and
+        // this thread's stream runs between the caller's earlier work and its later.
         unsafe { copy_alone(&streams[0], direction, claimed) }
     })
 }
@@ -116,7 +118,7 @@ pub(crate) fn fan_out(
     stream: &'static Stream,
     threads: usize,
     streams_each: usize,
-    work: &(dyn Fn(&[super::PooledStream]) -> Result<(), Failure> + Sync),
+    work: &(dyn Fn(&[PooledStream]) -> Result<(), Failure> + Sync),
 ) -> Result<(), Failure> {
     let start = stream.checkpoint()?;
     let outcome = Lock::new(Ok(()));
@@ -149,8 +151,8 @@ pub(crate) unsafe fn copy_alone(
     transfers: impl Iterator<Item = Transfer>,
 ) -> Result<(), Failure> {
     let mut arriving = VecDeque::new();
-    // SAFETY: by the contract. A piece fits its buffer, which the host touches only while no
-    // copy does.
+    // SAFETY: both sides of each piece are valid and undisturbed. A piece fits its buffer, which the host
+    // touches only while no copy does, and a direct copy of pageable memory is waited for.
     unsafe {
         let direct = |host: *mut u8, Transfer { device, bytes, .. }| match direction {
             Direction::Up => stream.raw.copy(direction, device, host, bytes),
@@ -206,7 +208,8 @@ pub(crate) unsafe fn fill(
         bytes: filled,
         is_pinned: false,
     };
-    // SAFETY: by the contract. The seed has room for whole elements, and its upload is staged.
+    // SAFETY: `value` has `size` bytes, and the seed has room for whole elements. Its upload is staged, so it may
+    // be dropped. Each later copy goes from filled elements to others below `count`, in the same stream.
     unsafe {
         for offset in (0..filled).step_by(size) {
             seed.host.add(offset).copy_from_nonoverlapping(value, size);
@@ -219,4 +222,147 @@ pub(crate) unsafe fn fill(
         }
     }
     Ok(())
+}
+
+/// Queues a copy from the device of `source` through pinned buffers of the host's, which the
+/// host does not touch.
+///
+/// # Safety
+///
+/// As for [`RawStream::copy`](crate::backend::RawStream::copy). Each stream follows the other uses of its side.
+pub(crate) unsafe fn copy_through_host(
+    stream: &'static Stream,
+    to: *mut u8,
+    source: &'static Stream,
+    from: *const u8,
+    bytes: usize,
+) -> Result<(), Failure> {
+    for start in (0..bytes).step_by(BUFFER_BYTES) {
+        let piece = BUFFER_BYTES.min(bytes - start);
+        let mut buffer = staging::buffer(source, piece)?;
+        let mut unpinned = Vec::with_capacity(if buffer.is_none() { piece } else { 0 });
+        let between = buffer
+            .as_ref()
+            .map_or(unpinned.as_mut_ptr(), |buffer| buffer.first);
+        // SAFETY: the piece lies within both sides, which are valid and undisturbed. The memory between has room
+        // for it, is written before it is read, and is kept until the wait or the checkpoint.
+        let queued = unsafe {
+            (source
+                .raw
+                .copy(Direction::Down, between, from.wrapping_add(start), piece))
+            .and_then(|()| stream.follow(source.checkpoint()?))
+            .and_then(|()| {
+                stream
+                    .raw
+                    .copy(Direction::Up, to.wrapping_add(start), between, piece)
+            })
+            .and_then(|()| stream.checkpoint())
+        };
+        match (&mut buffer, queued) {
+            (Some(buffer), Ok(end)) => buffer.busy_until = end,
+            (_, queued) => [source.wait(), stream.wait()]
+                .into_iter()
+                .fold(queued.map(drop), Result::and)?,
+        }
+    }
+    Ok(())
+}
+
+/// Device memory for trying a link out. It has a stream to itself, and no work is left on it when a method returns.
+pub(super) struct Trial {
+    /// It is freed before the stream goes back to the pool.
+    allocation: Allocation,
+    bytes: usize,
+    stream: PooledStream,
+}
+
+impl Trial {
+    pub(super) fn new(device: &'static Context, bytes: usize) -> Result<Trial, Failure> {
+        let stream = device.pooled_stream()?;
+        let allocation = Allocation::new(*stream, Layout::new::<u8>(), bytes)?;
+        stream.wait()?;
+        Ok(Trial {
+            allocation,
+            bytes,
+            stream,
+        })
+    }
+
+    /// Its address, if it has so many bytes.
+    fn first(&self, bytes: usize) -> *mut u8 {
+        assert!(bytes <= self.bytes, "a copy lies within its memory");
+        self.allocation.first()
+    }
+
+    fn wait(&self, queued: Result<(), Failure>) -> Result<(), Failure> {
+        self.stream.wait().and(queued)
+    }
+
+    pub(super) fn clear(&mut self) -> Result<(), Failure> {
+        // SAFETY: these are the allocation's bytes, which are borrowed mutably until the wait has ended.
+        self.wait(unsafe { self.stream.raw.clear(self.allocation.first(), self.bytes) })
+    }
+
+    /// Uploads with no staging.
+    pub(super) fn write(&mut self, from: &[u8]) -> Result<(), Failure> {
+        let to = self.first(from.len());
+        // SAFETY: both sides have that many bytes, and are borrowed until the wait has ended.
+        self.wait(unsafe { (self.stream.raw).copy(Direction::Up, to, from.as_ptr(), from.len()) })
+    }
+
+    /// Downloads with no staging.
+    pub(super) fn read(&self, to: &mut [u8]) -> Result<(), Failure> {
+        let bytes = to.len();
+        let from = self.first(bytes);
+        // SAFETY: both sides have that many bytes, and are borrowed until the wait has ended. A back end's
+        // memory is initialised from the start.
+        self.wait(unsafe { (self.stream.raw).copy(Direction::Down, to.as_mut_ptr(), from, bytes) })
+    }
+
+    /// Copies up or down, as the elements of a `Vec` are.
+    pub(super) fn stage(&mut self, direction: Direction, host: &mut [u8]) -> Result<(), Failure> {
+        assert!(direction != Direction::Within, "one side is the host's");
+        let transfer = Transfer {
+            device: self.first(host.len()),
+            bytes: host.len(),
+            host: host.as_mut_ptr(),
+            is_pinned: false,
+        };
+        // SAFETY: both sides have that many bytes, and are borrowed mutably until the wait has ended.
+        self.wait(unsafe { copy(&self.stream, direction, std::iter::once(transfer)) })
+    }
+
+    /// Copies over the link, or through the host if there is none.
+    pub(super) fn copy_from(&mut self, source: &Trial, link: Option<Link>) -> Result<(), Failure> {
+        let bytes = source.bytes;
+        let to = self.first(bytes);
+        let from = source.first(bytes);
+        let joins =
+            |link: Link| link.to.is(self.stream.device) && link.from.is(source.stream.device);
+        assert!(link.is_none_or(joins), "a link serves its own two devices");
+        // SAFETY: both sides have that many bytes, have no other work, and are borrowed until the wait has
+        // ended. A `Link` exists only once the back end has opened it.
+        self.wait(unsafe {
+            match link {
+                Some(link) => self.stream.raw.pull(to, link.from.backend, from, bytes),
+                None => copy_through_host(&self.stream, to, &source.stream, from, bytes),
+            }
+        })
+    }
+}
+
+/// Shows that one device may copy straight from another's memory.
+#[derive(Clone, Copy)]
+pub(super) struct Link {
+    to: &'static Context,
+    from: &'static Context,
+    /// Lower is better.
+    pub(super) rank: u32,
+}
+
+impl Link {
+    pub(super) fn open(to: &'static Context, from: &'static Context) -> Option<Link> {
+        let rank = to.backend.link_from(from.backend)?;
+        Some(Link { to, from, rank })
+    }
 }

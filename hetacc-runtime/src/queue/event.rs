@@ -1,7 +1,7 @@
 //! A moment in a queue.
 
 use crate::backend::RawEvent;
-use crate::context::{Fence, peers};
+use crate::context::{Fence, stream};
 use crate::pending_panics::PendingPanics;
 use crate::support::sync::Lock;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -71,7 +71,7 @@ impl Event {
     pub fn wait(&self) {
         for (fence, event) in &self.0.events {
             let device = fence.stream.device;
-            device.expect(event.wait().and_then(|()| peers::check_sources(device)));
+            device.expect(event.wait().and_then(|()| stream::check_sources(device)));
         }
         self.0.pending_panics.raise();
     }

@@ -298,7 +298,7 @@ fn plan_redundant_halos<'a>(
         let totals = Allocation::new(share.stream, folding.total, grid.parts() as usize)?;
         placement.redundant_halos.push(Launch {
             thread_map,
-            ..Launch::whole(grid, totals.first, std::ptr::null())
+            ..Launch::whole(grid, totals.first(), std::ptr::null())
         });
         placement.allocations.push(totals);
     }
@@ -319,8 +319,10 @@ impl Placement<'_> {
             elements.end <= array.len,
             "a footprint lies within its array"
         );
-        let allocation = Allocation::new(self.totals.stream, array.element, elements.len())?;
-        let origin = (allocation.first).wrapping_sub(elements.start * array.element.size());
+        let allocation = Allocation::new(self.totals.stream(), array.element, elements.len())?;
+        let origin = allocation
+            .first()
+            .wrapping_sub(elements.start * array.element.size());
         self.allocations.push(allocation);
         Ok(origin)
     }
@@ -334,13 +336,14 @@ impl Placement<'_> {
         let first = share
             .mapped_totals
             .as_ref()
-            .map_or(self.totals.first, |mapped_totals| mapped_totals.first);
+            .map_or(self.totals.first(), |mapped_totals| mapped_totals.first);
         first.wrapping_sub(share.parts.start as usize * share.call.folding.total.size())
     }
 
     /// The same for its prefix.
     pub(super) fn prefixes_origin(&self, share: &DeviceShare<'_>) -> *mut u8 {
-        (self.prefixes.first)
+        self.prefixes
+            .first()
             .wrapping_sub(share.parts.start as usize * share.call.folding.prefix.size())
     }
 }

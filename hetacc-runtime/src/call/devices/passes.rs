@@ -101,7 +101,7 @@ impl<'a> Execution<'a> {
         accumulate: &mut Accumulate<'_>,
     ) -> Result<Ending, Refusal> {
         let share = &self.shares[0];
-        let look_back = self.placed.each[0].prefixes.first;
+        let look_back = self.placed.each[0].prefixes.first();
         let bytes = self.call.folding.prefix.size() * share.parts.len();
         // SAFETY: that is the allocation's size, and the pass is queued in its stream.
         unsafe { share.stream.raw.clear(look_back, bytes) }.map_err(share.blame())?;
