@@ -9,6 +9,10 @@ use hetacc_kernels::frame::{BLOCK_BITS, WARP_BITS, blocks_join};
 use hetacc_kernels::grid::{Grid, padded_bits};
 use std::alloc::Layout;
 
+/// Enough blocks to fill the largest GPU twice, and few enough totals for the host to join quickly.
+pub(super) const FOLDING_BLOCKS: u64 = 1 << 11;
+/// Where all iterations take about as long, blocks that are on the largest GPU all at once will do.
+pub(super) const EVEN_FOLDING_BLOCKS: u64 = 1 << 9;
 /// A scan's tree is cut at its parts, so every back end must use the same: about this many,
 const SCAN_PARTS: u64 = 1 << 9;
 /// of up to as many sections as a warp has lanes.

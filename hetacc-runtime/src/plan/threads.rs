@@ -1,6 +1,6 @@
 //! Launch geometry: which of a loop's kernels suits a call, and how many blocks it gets.
 
-use super::grid::{Folding, Workers, grid};
+use super::grid::{EVEN_FOLDING_BLOCKS, FOLDING_BLOCKS, Folding, Workers, grid};
 use super::tiles::tiles;
 use crate::description::kernels::sections;
 use crate::description::{Kernel, Kernels, Shape, Work};
@@ -11,10 +11,6 @@ use hetacc_kernels::grid::{Grid, MAX_NEST};
 use smallvec::SmallVec;
 use std::ops::Range;
 
-/// Enough blocks to fill the largest GPU twice, and few enough totals for the host to join quickly.
-pub(super) const FOLDING_BLOCKS: u64 = 1 << 11;
-/// Where all iterations take about as long, blocks that are on the largest GPU all at once will do.
-pub(super) const EVEN_FOLDING_BLOCKS: u64 = 1 << 9;
 /// In one pass, a scan measures so many bytes of its arrays ahead: more than are in flight, and fewer
 /// than the cache keeps.
 const BYTES_AHEAD: usize = 10 << 20;

@@ -1,7 +1,6 @@
 //! How a block's threads lie in a box of a nest.
 
-use super::grid::Folding;
-use super::threads::{EVEN_FOLDING_BLOCKS, FOLDING_BLOCKS};
+use super::grid::{EVEN_FOLDING_BLOCKS, FOLDING_BLOCKS, Folding};
 use crate::description::{Kernel, Shape, Work};
 use hetacc_kernels::frame::{
     BLOCK_BITS, JAM_LANE_BITS, Side, TRANSPOSE_BITS, ThreadMap, WARP_BITS,

@@ -2,47 +2,20 @@
 //!
 //! Invariant: the arrays stay locked, and cannot be evicted, until the call's work has been queued.
 
-use super::operands::{Operand, Storage};
+use super::placement::{Operand, Placed, Placement, Storage, begin, bytes_of_folds, sharers};
 use super::share::DeviceShare;
 use super::{Call, Refusal};
-use crate::backend::{Failure, PanicRecord};
-use crate::coherence::eviction::{MemoryLock, make_room};
-use crate::coherence::{Coherence, HostArray, Locks, NEVER_UPLOADED, Subarray, allocation};
-use crate::context::{Allocation, Context, DeviceFailure, Fence};
+use crate::backend::Failure;
+use crate::coherence::eviction::make_room;
+use crate::coherence::{Coherence, Locks, NEVER_UPLOADED, Subarray, allocation};
+use crate::context::{Allocation, Context, DeviceFailure};
 use crate::device::Target;
-use crate::plan::{self, Chunking, Pipelining};
+use crate::plan;
 use hetacc_footprint::Ranges;
 use hetacc_kernels::frame::Launch;
 use smallvec::SmallVec;
-use std::alloc::Layout;
 use std::ops::Range;
 use std::sync::Arc;
-
-/// The fields are dropped in order: the admission covers the memory.
-pub(super) struct Placed<'a> {
-    /// For each share.
-    pub(super) each: SmallVec<[Placement<'a>; 1]>,
-    pub(super) locks: Locks<'a>,
-    pub(super) memory_lock: Option<MemoryLock>,
-}
-
-pub(super) struct Placement<'a> {
-    pub(super) operands: SmallVec<[Operand<'a>; 4]>,
-    pub(super) schedule: Schedule,
-    pub(super) totals: Allocation,
-    pub(super) prefixes: Allocation,
-    /// The launches of the iterations that the device repeats, with a panic record of their own.
-    pub(super) redundant_halos: Vec<Launch>,
-    pub(super) redundant_halo_panic_record: Option<Arc<dyn PanicRecord>>,
-    allocations: Vec<Allocation>,
-}
-
-pub(super) enum Schedule {
-    AtOnce,
-    Chunks(Arc<Chunking>, Pipelining),
-    /// These parts first, and the others once their halos have arrived at the fence.
-    InteriorFirst(Range<u32>, Fence),
-}
 
 /// Finds room for the loop, and queues whatever must come before its own copies.
 pub(super) fn place<'a>(
@@ -173,17 +146,6 @@ fn room<'a>(
     })
 }
 
-/// The loop's arrays that share one coherence state.
-pub(super) fn sharers<'a>(
-    share: &DeviceShare<'a>,
-    coherence: &Arc<Coherence>,
-) -> impl Iterator<Item = usize> {
-    let residents = share.call.residents();
-    residents.filter_map(move |(array, subarray)| {
-        Arc::ptr_eq(subarray.coherence, coherence).then_some(array)
-    })
-}
-
 fn bytes_whole<'a>(share: &DeviceShare<'a>) -> usize {
     let bytes = share
         .call
@@ -199,40 +161,6 @@ fn bytes_whole<'a>(share: &DeviceShare<'a>) -> usize {
             Allocation::bytes(host_array.element, len)
         });
     bytes.sum::<usize>() + bytes_of_folds(share)
-}
-
-/// Those of a part's total and prefix that take the device's memory.
-fn folds<'a>(share: &DeviceShare<'a>) -> [Layout; 2] {
-    let folding = share.call.folding;
-    [
-        share
-            .mapped_totals
-            .as_ref()
-            .map_or(folding.total, |_| Layout::new::<()>()),
-        folding.prefix,
-    ]
-}
-
-pub(super) fn bytes_of_folds<'a>(share: &DeviceShare<'a>) -> usize {
-    folds(share)
-        .map(|each| Allocation::bytes(each, share.parts.len()))
-        .iter()
-        .sum()
-}
-
-/// With room for its folds alone.
-pub(super) fn begin<'a>(share: &DeviceShare<'a>) -> Result<Placement<'a>, Failure> {
-    let [totals, prefixes] =
-        folds(share).map(|each| Allocation::new(share.stream, each, share.parts.len()));
-    Ok(Placement {
-        operands: SmallVec::new(),
-        schedule: Schedule::AtOnce,
-        totals: totals?,
-        prefixes: prefixes?,
-        redundant_halos: Vec::new(),
-        redundant_halo_panic_record: None,
-        allocations: Vec::new(),
-    })
 }
 
 fn allocate<'a>(share: &DeviceShare<'a>, locks: &mut Locks<'a>) -> Result<Placement<'a>, Failure> {
@@ -306,44 +234,4 @@ fn plan_redundant_halos<'a>(
         placement.redundant_halo_panic_record = Some(share.stream.device.backend.panic_record()?);
     }
     Ok(())
-}
-
-impl Placement<'_> {
-    /// Room for some of an array's elements during this call. Returns where element 0 would be.
-    pub(super) fn room_for(
-        &mut self,
-        array: &HostArray<'_>,
-        elements: Range<usize>,
-    ) -> Result<*mut u8, Failure> {
-        assert!(
-            elements.end <= array.len,
-            "a footprint lies within its array"
-        );
-        let allocation = Allocation::new(self.totals.stream(), array.element, elements.len())?;
-        let origin = allocation
-            .first()
-            .wrapping_sub(elements.start * array.element.size());
-        self.allocations.push(allocation);
-        Ok(origin)
-    }
-
-    pub(super) fn is_in_one_piece(&self) -> bool {
-        matches!(self.schedule, Schedule::AtOnce)
-    }
-
-    /// Where the total of part 0 is, or would be.
-    pub(super) fn totals_origin(&self, share: &DeviceShare<'_>) -> *mut u8 {
-        let first = share
-            .mapped_totals
-            .as_ref()
-            .map_or(self.totals.first(), |mapped_totals| mapped_totals.first);
-        first.wrapping_sub(share.parts.start as usize * share.call.folding.total.size())
-    }
-
-    /// The same for its prefix.
-    pub(super) fn prefixes_origin(&self, share: &DeviceShare<'_>) -> *mut u8 {
-        self.prefixes
-            .first()
-            .wrapping_sub(share.parts.start as usize * share.call.folding.prefix.size())
-    }
 }

@@ -4,8 +4,7 @@
 //! Invariant: chunks start in order, so all iterations before one that panics are run.
 
 use super::KernelChoice;
-use super::allocation::{Placement, Schedule};
-use super::operands::{Operand, Storage};
+use super::placement::{Operand, Placement, Schedule, Storage};
 use super::share::DeviceShare;
 use super::work_queue::WorkQueue;
 use crate::backend::{Direction, Failure, PanicRecord, Pass, RawEvent};

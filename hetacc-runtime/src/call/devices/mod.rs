@@ -13,6 +13,7 @@ mod launch;
 mod operands;
 mod partition;
 mod passes;
+mod placement;
 mod share;
 mod streaming;
 mod work_queue;

@@ -2,7 +2,7 @@
 //! its directory.
 
 use super::Call;
-use super::allocation::{self, Placement, Schedule};
+use super::placement::{self, Placement, Schedule, Storage};
 use super::share::DeviceShare;
 use crate::backend::Failure;
 use crate::coherence::{Locks, Subarray, transfers, upload};
@@ -10,79 +10,10 @@ use crate::context::{Fence, Host, peers};
 use crate::pending_panics::{PendingPanic, PendingPanics};
 use crate::plan::{IterationRange, Pipelining};
 use crate::report;
-use crate::support::source::{Label, SourceLine};
+use crate::support::source::SourceLine;
 use crate::support::thread_pool;
-use hetacc_footprint::Ranges;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-/// One of the loop's arrays. Its ranges count from the first element that the loop sees.
-pub(super) struct Operand<'a> {
-    pub(super) host: Host,
-    pub(super) len: usize,
-    pub(super) storage: Storage,
-    /// Unless it has windows, what is yet to be uploaded, and what is to be downloaded.
-    pub(super) up: Ranges,
-    pub(super) down: Ranges,
-    /// The bytes that have gone up and come down.
-    pub(super) moved: [AtomicUsize; 2],
-    /// Unless it is on the device for this call alone.
-    pub(super) resident: Option<Subarray<'a>>,
-    /// In the coherence state's own indices, what holds nothing if the loop panics.
-    at_risk: Ranges,
-    pub(super) label: Label,
-}
-
-pub(super) enum Storage {
-    /// Where element 0 is, or would be.
-    Whole(*mut u8),
-    /// For each slot, room for one chunk's elements.
-    Windows(Vec<*mut u8>),
-}
-
-impl<'a> Operand<'a> {
-    pub(super) fn new(
-        call: Call<'a>,
-        array: usize,
-        storage: Storage,
-        resident: Option<Subarray<'a>>,
-    ) -> Self {
-        let host_array = &call.arrays[array];
-        let marked = call.marked;
-        Operand {
-            host: Host {
-                first: host_array.first,
-                element_bytes: host_array.element.size(),
-                is_pinned: false,
-            },
-            len: host_array.len,
-            storage,
-            up: Ranges::new(),
-            down: Ranges::new(),
-            moved: Default::default(),
-            resident,
-            at_risk: Ranges::new(),
-            label: Label {
-                name: Some(call.compiled.array_names[array]),
-                site: Some(marked.site()),
-            },
-        }
-    }
-
-    pub(super) fn moves(&self) -> bool {
-        matches!(self.storage, Storage::Windows(_)) || !self.up.is_empty() || !self.down.is_empty()
-    }
-
-    /// Where element 0 would be, for a chunk in this slot whose lowest element is `first`.
-    pub(super) fn origin(&self, slot: usize, first: usize) -> *mut u8 {
-        match &self.storage {
-            Storage::Whole(origin) => *origin,
-            Storage::Windows(windows) => {
-                windows[slot].wrapping_sub(first * self.host.element_bytes)
-            }
-        }
-    }
-}
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(super) fn pipelining(mut moving: impl Iterator<Item = Host>, may_panic: bool) -> Pipelining {
     match moving.all(|host| host.is_pinned) {
@@ -119,7 +50,7 @@ impl<'a> Placement<'a> {
             let missing = upload::missing(locked, stream, subarray.at_each(needed), site)?;
             has_halos |= missing.has_exchanged;
             if missing.to_upload.is_empty() {
-            } else if allocation::sharers(share, subarray.coherence)
+            } else if placement::sharers(share, subarray.coherence)
                 .nth(1)
                 .is_some()
             {

@@ -2,9 +2,9 @@
 //!
 //! The work is queued, and is waited for only if the caller needs a result, or a panic.
 
-use super::allocation::{Placed, Placement};
 use super::cpu_share::CpuShare;
 use super::launch::{DevicePass, Step};
+use super::placement::{Placed, Placement};
 use super::share::DeviceShare;
 use super::{Accumulate, Call, KernelChoice, LaunchConfig, Refusal};
 use crate::backend::{Direction, Failure, PanicRecord};

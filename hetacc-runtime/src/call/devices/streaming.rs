@@ -1,8 +1,8 @@
 //! Arrays that do not fit. All are the host's before and after the loop, so any may be evicted.
 
 use super::Call;
-use super::allocation::{self, Placed, Placement, Schedule};
-use super::operands::{Operand, Storage, pipelining};
+use super::operands::pipelining;
+use super::placement::{self, Operand, Placed, Placement, Schedule, Storage};
 use super::share::DeviceShare;
 use crate::backend::Failure;
 use crate::coherence::Locks;
@@ -23,7 +23,7 @@ pub(super) fn place<'a>(
             .device
             .budget
             .limit()
-            .saturating_sub(allocation::bytes_of_folds(share))
+            .saturating_sub(placement::bytes_of_folds(share))
     };
     let plans = shares
         .iter()
@@ -101,7 +101,7 @@ fn allocate_windows<'a>(
     plan: &Streaming,
 ) -> Result<Placement<'a>, Failure> {
     let call = share.call;
-    let mut placement = allocation::begin(share)?;
+    let mut placement = placement::begin(share)?;
     for (array, host_array) in call.arrays.iter().enumerate() {
         let span = call.range.spans[array].clone();
         let mut operand = if plan.is_windowed[array] {

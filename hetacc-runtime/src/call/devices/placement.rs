@@ -1,0 +1,196 @@
+//! Where a call's arrays and totals lie on each device, and in which order its parts run there.
+
+use super::Call;
+use super::share::DeviceShare;
+use crate::backend::{Failure, PanicRecord};
+use crate::coherence::eviction::MemoryLock;
+use crate::coherence::{Coherence, HostArray, Locks, Subarray};
+use crate::context::{Allocation, Fence, Host};
+use crate::plan::{Chunking, Pipelining};
+use crate::support::source::Label;
+use hetacc_footprint::Ranges;
+use hetacc_kernels::frame::Launch;
+use smallvec::SmallVec;
+use std::alloc::Layout;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+/// The fields are dropped in order: the admission covers the memory.
+pub(super) struct Placed<'a> {
+    /// For each share.
+    pub(super) each: SmallVec<[Placement<'a>; 1]>,
+    pub(super) locks: Locks<'a>,
+    pub(super) memory_lock: Option<MemoryLock>,
+}
+
+pub(super) struct Placement<'a> {
+    pub(super) operands: SmallVec<[Operand<'a>; 4]>,
+    pub(super) schedule: Schedule,
+    pub(super) totals: Allocation,
+    pub(super) prefixes: Allocation,
+    /// The launches of the iterations that the device repeats, with a panic record of their own.
+    pub(super) redundant_halos: Vec<Launch>,
+    pub(super) redundant_halo_panic_record: Option<Arc<dyn PanicRecord>>,
+    pub(super) allocations: Vec<Allocation>,
+}
+
+pub(super) enum Schedule {
+    AtOnce,
+    Chunks(Arc<Chunking>, Pipelining),
+    /// These parts first, and the others once their halos have arrived at the fence.
+    InteriorFirst(Range<u32>, Fence),
+}
+
+impl Placement<'_> {
+    /// Room for some of an array's elements during this call. Returns where element 0 would be.
+    pub(super) fn room_for(
+        &mut self,
+        array: &HostArray<'_>,
+        elements: Range<usize>,
+    ) -> Result<*mut u8, Failure> {
+        assert!(
+            elements.end <= array.len,
+            "a footprint lies within its array"
+        );
+        let allocation = Allocation::new(self.totals.stream(), array.element, elements.len())?;
+        let origin = allocation
+            .first()
+            .wrapping_sub(elements.start * array.element.size());
+        self.allocations.push(allocation);
+        Ok(origin)
+    }
+
+    pub(super) fn is_in_one_piece(&self) -> bool {
+        matches!(self.schedule, Schedule::AtOnce)
+    }
+
+    /// Where the total of part 0 is, or would be.
+    pub(super) fn totals_origin(&self, share: &DeviceShare<'_>) -> *mut u8 {
+        let first = share
+            .mapped_totals
+            .as_ref()
+            .map_or(self.totals.first(), |mapped_totals| mapped_totals.first);
+        first.wrapping_sub(share.parts.start as usize * share.call.folding.total.size())
+    }
+
+    /// The same for its prefix.
+    pub(super) fn prefixes_origin(&self, share: &DeviceShare<'_>) -> *mut u8 {
+        self.prefixes
+            .first()
+            .wrapping_sub(share.parts.start as usize * share.call.folding.prefix.size())
+    }
+}
+
+/// Those of a part's total and prefix that take the device's memory.
+fn folds<'a>(share: &DeviceShare<'a>) -> [Layout; 2] {
+    let folding = share.call.folding;
+    [
+        share
+            .mapped_totals
+            .as_ref()
+            .map_or(folding.total, |_| Layout::new::<()>()),
+        folding.prefix,
+    ]
+}
+
+pub(super) fn bytes_of_folds<'a>(share: &DeviceShare<'a>) -> usize {
+    folds(share)
+        .map(|each| Allocation::bytes(each, share.parts.len()))
+        .iter()
+        .sum()
+}
+
+/// With room for its folds alone.
+pub(super) fn begin<'a>(share: &DeviceShare<'a>) -> Result<Placement<'a>, Failure> {
+    let [totals, prefixes] =
+        folds(share).map(|each| Allocation::new(share.stream, each, share.parts.len()));
+    Ok(Placement {
+        operands: SmallVec::new(),
+        schedule: Schedule::AtOnce,
+        totals: totals?,
+        prefixes: prefixes?,
+        redundant_halos: Vec::new(),
+        redundant_halo_panic_record: None,
+        allocations: Vec::new(),
+    })
+}
+
+/// One of the loop's arrays. Its ranges count from the first element that the loop sees.
+pub(super) struct Operand<'a> {
+    pub(super) host: Host,
+    pub(super) len: usize,
+    pub(super) storage: Storage,
+    /// Unless it has windows, what is yet to be uploaded, and what is to be downloaded.
+    pub(super) up: Ranges,
+    pub(super) down: Ranges,
+    /// The bytes that have gone up and come down.
+    pub(super) moved: [AtomicUsize; 2],
+    /// Unless it is on the device for this call alone.
+    pub(super) resident: Option<Subarray<'a>>,
+    /// In the coherence state's own indices, what holds nothing if the loop panics.
+    pub(super) at_risk: Ranges,
+    pub(super) label: Label,
+}
+
+pub(super) enum Storage {
+    /// Where element 0 is, or would be.
+    Whole(*mut u8),
+    /// For each slot, room for one chunk's elements.
+    Windows(Vec<*mut u8>),
+}
+
+impl<'a> Operand<'a> {
+    pub(super) fn new(
+        call: Call<'a>,
+        array: usize,
+        storage: Storage,
+        resident: Option<Subarray<'a>>,
+    ) -> Self {
+        let host_array = &call.arrays[array];
+        let marked = call.marked;
+        Operand {
+            host: Host {
+                first: host_array.first,
+                element_bytes: host_array.element.size(),
+                is_pinned: false,
+            },
+            len: host_array.len,
+            storage,
+            up: Ranges::new(),
+            down: Ranges::new(),
+            moved: Default::default(),
+            resident,
+            at_risk: Ranges::new(),
+            label: Label {
+                name: Some(call.compiled.array_names[array]),
+                site: Some(marked.site()),
+            },
+        }
+    }
+
+    pub(super) fn moves(&self) -> bool {
+        matches!(self.storage, Storage::Windows(_)) || !self.up.is_empty() || !self.down.is_empty()
+    }
+
+    /// Where element 0 would be, for a chunk in this slot whose lowest element is `first`.
+    pub(super) fn origin(&self, slot: usize, first: usize) -> *mut u8 {
+        match &self.storage {
+            Storage::Whole(origin) => *origin,
+            Storage::Windows(windows) => {
+                windows[slot].wrapping_sub(first * self.host.element_bytes)
+            }
+        }
+    }
+}
+
+/// The loop's arrays that share one coherence state.
+pub(super) fn sharers<'a>(
+    share: &DeviceShare<'a>,
+    coherence: &Arc<Coherence>,
+) -> impl Iterator<Item = usize> {
+    let residents = share.call.residents();
+    residents.filter_map(move |(array, subarray)| {
+        Arc::ptr_eq(subarray.coherence, coherence).then_some(array)
+    })
+}
