@@ -54,11 +54,11 @@ pub mod generated {
     pub use crate::call::DeferredTotals;
     pub use crate::device::Chosen;
     pub use crate::entry::{
-        Clauses, Finished, Guarded, Mark, Site, compile_twin, hooks, iterators, offload,
+        Clauses, Declared, Finished, Guarded, Mark, Site, compile_twin, hooks, iterators, offload,
         offload_fused,
     };
     pub use crate::panic::raise;
-    pub use crate::residency::{Declared, ResidencyGuard};
+    pub use crate::residency::ResidencyGuard;
     pub use core::{file, line};
 
     /// All that the description of a compiled loop names.

@@ -7,9 +7,7 @@
 //! Invariant: a guard brings its slice back to the host before it is dropped, also in a panic.
 
 use crate::array::subrange::{Subrange, units};
-use crate::array::{View, ViewMut};
 use crate::coherence::{Coherence, HostArray, Subarray};
-use std::alloc::Layout;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::panic::Location;
@@ -35,24 +33,8 @@ impl ResidencyGuard {
         }
     }
 
-    /// Lets the array's device copies outlast the loop. `is_last` says that the host wants it next.
-    ///
-    /// # Safety
-    ///
-    /// Until this is dropped, it is told before any other use of these elements, and before they move or are freed.
-    pub(crate) unsafe fn attach(&self, array: &mut HostArray<'_>, is_last: bool) {
-        if array.coherence.is_none() {
-            // SAFETY: the caller tells this of each other use of the elements.
-            array.coherence = unsafe { self.coherence_for(array) }.map(|coherence| (coherence, 0));
-            array.is_guarded = true;
-            array.is_wanted_on_host = is_last;
-        }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`attach`](ResidencyGuard::attach).
-    unsafe fn coherence_for(&self, array: &HostArray<'_>) -> Option<Arc<Coherence>> {
+    /// The state that keeps the array's device copies. It is vacant, or else is bound to these elements.
+    pub(crate) fn coherence_for(&self, array: &HostArray<'_>) -> Option<Arc<Coherence>> {
         let mut slot = self.coherence.borrow_mut();
         if slot.is_none() {
             *slot = Coherence::new(array.element, None);
@@ -63,10 +45,6 @@ impl ResidencyGuard {
             coherence.is_vacant() || coherence.is_bound_to(array.first, array.len),
             "hetacc: an array has moved unseen since an earlier loop used it"
         );
-        if coherence.is_vacant() || array.is_mutable {
-            // SAFETY: by the contract, and a loop that writes has just borrowed them mutably.
-            unsafe { coherence.bind(array.first, array.len) };
-        }
         Some(Arc::clone(coherence))
     }
 
@@ -201,66 +179,6 @@ impl Drop for Scratch<'_> {
                 locked.discard();
                 Ok(())
             });
-        }
-    }
-}
-
-/// An array that a region's data clause names.
-pub struct Declared<'a>(HostArray<'a>);
-
-impl<'a> Declared<'a> {
-    /// For a clause that copies.
-    #[inline]
-    pub fn read<T: Copy + 'a>(array: impl Into<View<'a, T>>) -> Self {
-        Self::new(array.into(), false)
-    }
-
-    /// For `create`.
-    #[inline]
-    pub fn write<T: Copy + 'a>(array: impl Into<ViewMut<'a, T>>) -> Self {
-        Self::new(array.into().into_view(), true)
-    }
-
-    #[inline]
-    fn new<T>(view: View<'a, T>, is_mutable: bool) -> Self {
-        // SAFETY: the view borrows so many `T`s, mutably if it may be written.
-        let mut array = unsafe {
-            HostArray::from_raw(
-                view.first().cast(),
-                view.len(),
-                Layout::new::<T>(),
-                is_mutable,
-            )
-        };
-        array.coherence = view
-            .subarray()
-            .map(|subarray| (Arc::clone(subarray.coherence), subarray.elements.start));
-        Declared(array)
-    }
-
-    /// Lets its device copies outlast each loop.
-    ///
-    /// # Safety
-    ///
-    /// Until the guard is dropped, it is told before any other use of these elements, and before they move or are freed.
-    pub unsafe fn guarded(mut self, guard: &ResidencyGuard) -> Self {
-        // SAFETY: the caller tells the guard of each other use of the elements.
-        unsafe { guard.attach(&mut self.0, false) };
-        self
-    }
-
-    /// Starts the region.
-    pub fn enter(self) {
-        if let Some(Subarray {
-            coherence,
-            elements,
-        }) = self.0.subarray()
-        {
-            let mut locked = coherence.lock();
-            locked.promise(&elements.clone().into());
-            if self.0.is_mutable {
-                locked.unspecify(elements);
-            }
         }
     }
 }

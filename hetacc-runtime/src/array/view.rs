@@ -2,7 +2,7 @@
 
 use super::subrange::units;
 use super::{Array, Pinned};
-use crate::coherence::{self, Coherence, Subarray};
+use crate::coherence::{self, Assignment, Coherence, Fill, Subarray};
 use crate::support::source::SourceLine;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
@@ -234,10 +234,9 @@ impl<T: Copy> ViewMut<'_, T> {
         };
         match subarray {
             Some(subarray) => {
-                // SAFETY: the subarray is borrowed mutably, and `value` is one of its elements' type.
-                unsafe { coherence::fill(&subarray, (&raw const value).cast(), site) }
-                    .iter()
-                    .for_each(write)
+                // SAFETY: this view borrows the subarray mutably, and its elements are `T`s.
+                let fill = unsafe { Fill::new(subarray, &value) };
+                coherence::fill(fill, site).iter().for_each(write)
             }
             None => write(0..self.0.len),
         }
@@ -253,7 +252,11 @@ impl<T: Copy> ViewMut<'_, T> {
             source.len,
         );
         let on_host = match (target.subarray(), source.subarray()) {
-            (Some(to), Some(from)) => coherence::copy(&to, &from, SourceLine::caller()),
+            (Some(to), Some(from)) => {
+                // SAFETY: both views have `len` `T`s, and the target's is the one borrow of its elements.
+                let assignment = unsafe { Assignment::new(to, from) };
+                coherence::copy(assignment, SourceLine::caller())
+            }
             (to, _) => {
                 source.open(0..len, false);
                 if let Some(to) = to {

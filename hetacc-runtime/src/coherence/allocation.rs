@@ -1,12 +1,12 @@
 //! The memory of a device's copy, which grows with what the device needs of the array.
 
 use super::directory::Replica;
-use super::{AtomicPtr, Locked};
+use super::{Locked, occupancy, transfers};
 use crate::backend::{ALIGNMENT, Failure};
 use crate::context::{Allocation, Context, Stream};
 use hetacc_footprint::Ranges;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 /// Halos make a copy grow a few times, by little. One that goes on growing, as under a call for each row,
 /// gets spare room, so that its elements are not moved each time.
@@ -28,7 +28,7 @@ pub(crate) fn reserve(
     let Some(found) = locked.position(stream.device) else {
         let replica = allocate(locked, stream, wanted)?;
         locked.replicas.push(replica);
-        super::eviction::register(stream.device, coherence);
+        occupancy::register(stream.device, coherence);
         return Ok(());
     };
     let old = &locked.replicas[found];
@@ -48,7 +48,7 @@ pub(crate) fn reserve(
         allocated => allocated,
     }?;
     new.growths = old.growths + 1;
-    super::transfers::move_replica(stream, old, &new, coherence.element.size())?;
+    transfers::move_replica(stream, old, &new, coherence.element.size())?;
     new.valid = old.valid.clone();
     new.uses.add(new.room.clone(), true, stream.checkpoint()?);
     std::mem::replace(&mut locked.replicas[found], new)
@@ -99,7 +99,7 @@ pub(super) fn free(locked: &mut Locked<'_>, replica: usize) -> Result<(), Failur
     if let Some(last) = on_device.last() {
         allocation.free_in(last.stream);
     }
-    super::eviction::deregister(device, locked.coherence);
+    occupancy::deregister(device, locked.coherence);
     uses.all()
         .try_for_each(|fence| allocation.stream().follow(fence))
 }

@@ -5,9 +5,10 @@
 //! Invariant: each element is valid on the host, or else is stale there and valid in some replica, or is lost.
 
 use super::uses::Uses;
-use super::{Allocation, Context, Failure, PendingPanics, Stream};
 use crate::auto::Tenure;
-use crate::context::Fence;
+use crate::backend::Failure;
+use crate::context::{Allocation, Context, Fence, Stream};
+use crate::pending_panics::PendingPanics;
 use crate::support::source::{Label, SourceLine};
 use hetacc_footprint::Ranges;
 use std::ops::Range;
@@ -79,6 +80,13 @@ impl Replica {
     /// Where an element of `size` bytes is.
     pub(super) fn address(&self, element: usize, size: usize) -> *mut u8 {
         self.origin.load(Relaxed).wrapping_add(element * size)
+    }
+
+    /// The same for the first of these, which must all have room.
+    pub(super) fn first_of(&self, elements: &Range<usize>, size: usize) -> *mut u8 {
+        let has_room = self.room.start <= elements.start && elements.end <= self.room.end;
+        assert!(has_room, "a copy lies within its replica");
+        self.address(elements.start, size)
     }
 }
 

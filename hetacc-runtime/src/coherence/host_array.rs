@@ -7,7 +7,8 @@ use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-/// A borrowed array of the host's, without its type.
+/// An array of the host's, without its type. This only describes it: whoever hands it to a call, or binds a
+/// coherence state to it, promises that its elements are there.
 pub(crate) struct HostArray<'a> {
     pub(crate) first: *mut u8,
     pub(crate) len: usize,
@@ -38,26 +39,6 @@ impl<'a> HostArray<'a> {
         must_be_present: false,
         borrow: PhantomData,
     };
-
-    /// # Safety
-    ///
-    /// These elements are borrowed for that long, mutably if they may be written.
-    #[inline]
-    pub(crate) unsafe fn from_raw(
-        first: *mut u8,
-        len: usize,
-        element: Layout,
-        is_mutable: bool,
-    ) -> Self {
-        HostArray {
-            first,
-            len,
-            capacity: len,
-            element,
-            is_mutable,
-            ..HostArray::EMPTY
-        }
-    }
 
     /// The same array, for another share of the loop.
     pub(crate) fn again(&self) -> Self {

@@ -2,7 +2,8 @@
 //! missing.
 //!
 //! This is a write-invalidate protocol over ranges of elements. The `directory` says which are valid where.
-//! A device's use goes through `upload` and `exchange`, and the host's through `download`.
+//! A device's use goes through `upload` and `exchange`, and the host's through `download`. `transfers`
+//! queues their copies.
 //!
 //! A [`Coherence`] does not own the host's memory. Its owner, an `Array` or a `ResidencyGuard`, keeps that
 //! in place until it has invalidated the copies.
@@ -17,6 +18,8 @@ pub(crate) mod eviction;
 mod exchange;
 mod failure;
 mod host_array;
+mod occupancy;
+mod operations;
 mod subarray;
 pub(crate) mod transfers;
 pub(crate) mod upload;
@@ -24,12 +27,11 @@ mod uses;
 
 pub(crate) use directory::NEVER_UPLOADED;
 pub(crate) use host_array::HostArray;
+pub(crate) use operations::{copy, fill};
 pub(crate) use subarray::Subarray;
-pub(crate) use transfers::{copy, fill};
+pub(crate) use transfers::{Assignment, Fill};
 
 use crate::backend::Failure;
-use crate::context::{Allocation, Context, Host, Stream};
-use crate::pending_panics::PendingPanics;
 use crate::support::say;
 use crate::support::source::{Label, SourceLine};
 use crate::support::sync::Lock;
@@ -73,18 +75,6 @@ impl Coherence {
                 state: Lock::new(state),
             })
         })
-    }
-
-    /// Tells it where the host's elements are.
-    ///
-    /// # Safety
-    ///
-    /// It is vacant, or they are where they were. They stay there until it has been vacated, and
-    /// can be written through this pointer if a device is to write them.
-    #[inline]
-    pub(crate) unsafe fn bind(&self, first: *mut u8, len: usize) {
-        self.first.store(first, Relaxed);
-        self.len.store(len, Relaxed);
     }
 
     pub(crate) fn is_bound_to(&self, first: *mut u8, len: usize) -> bool {

@@ -1,137 +1,147 @@
 //! Queues the copies and fills of an array's elements, and enters each in the directory.
 //!
+//! This is the one module of `coherence` that touches memory. A copy outlasts its call, so no borrow can show
+//! that it is safe. The directory does: it has each replica's room, and the fences of all queued uses. So
+//! the copies here rely on the rest of `coherence` to keep it true. What the directory cannot know is promised
+//! once, to [`Coherence::bind`], or to the constructor of a [`Fill`] or an [`Assignment`].
+//!
 //! Invariant: a copy's stream first waits for every use that conflicts with it.
 
 use super::directory::Replica;
-use super::{
-    Coherence, Context, Host, Locked, Locks, Subarray, allocation, download, failure, upload,
-};
+use super::{Coherence, Locked, Locks, Subarray};
 use crate::backend::{Direction, Failure};
-use crate::context::{Stream, peers, transfer};
-use crate::queue::Queue;
+use crate::context::{Context, Host, Stream, peers, transfer};
 use crate::report;
 use crate::support::source::SourceLine;
 use crate::trace::Span;
 use hetacc_footprint::Ranges;
+use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Fills the subarray on the devices that have some of it. Returns the offsets of the other elements,
-/// which the host is to fill next.
-///
-/// # Safety
-///
-/// The subarray is borrowed mutably, and `value` points to an element.
-pub(crate) unsafe fn fill(subarray: &Subarray<'_>, value: *const u8, site: SourceLine) -> Ranges {
-    let mut locked = subarray.coherence.lock();
-    failure::settle_for_host(&mut locked);
-    let holders = locked
-        .replicas
-        .iter()
-        .filter(|replica| replica.valid.meets(subarray.elements.clone()));
-    let mut pieces: Vec<_> = holders
-        .clone()
-        .map(|replica| (replica.device(), replica.valid.hull()))
-        .collect();
-    pieces.extend(holders.map(|replica| (replica.device(), replica.room.clone())));
-    let mut rest = Ranges::from(subarray.elements.clone());
-    let mut attempt = || {
-        for (device, piece) in &pieces {
-            for elements in rest.within(piece.clone()) {
-                // SAFETY: `value` points to an element, as the caller has promised.
-                unsafe {
-                    fill_on_device(
-                        &mut locked,
-                        Queue::current().stream(device)?,
-                        elements,
-                        value,
-                    )
-                }?;
-            }
-            rest.remove(piece.clone());
-        }
-        (rest.iter()).try_for_each(|elements| locked.hand_to_host(elements, site))
-    };
-    let filled = attempt();
-    download::expect(&locked, filled);
-    rest.iter()
-        .map(|elements| subarray.offsets(elements))
-        .collect()
+impl Coherence {
+    /// Tells it where the host's elements are.
+    ///
+    /// # Safety
+    ///
+    /// It is vacant, or they are where they were. There are so many of its elements, which stay there until
+    /// it is vacant again, and can be written through this pointer if a device is to write them.
+    #[inline]
+    pub(crate) unsafe fn bind(&self, first: *mut u8, len: usize) {
+        self.first.store(first, Relaxed);
+        self.len.store(len, Relaxed);
+    }
 }
 
-/// Copies on each device what it has of `from`. Returns the offsets of the other elements, which
-/// the host is to copy next: `from` is open for that, and `to` is the host's there.
-pub(crate) fn copy(to: &Subarray<'_>, from: &Subarray<'_>, site: SourceLine) -> Ranges {
-    let mut locks = Locks::of([to.coherence, from.coherence].into_iter());
-    let mut rest = Ranges::from(0..from.elements.len());
-    let mut attempt = || {
-        locks.iter_mut().for_each(failure::settle_for_host);
-        for replica in 0..locks.get(from.coherence).replicas.len() {
-            let replica = &locks.get(from.coherence).replicas[replica];
-
-            let there = replica.valid.within(from.elements.clone());
-            let there: Ranges = there.map(|each| from.offsets(each)).collect();
-            let there = there.intersection(&rest);
-            let device = replica.device();
-            if there.is_empty() {
-                continue;
-            }
-            let stream = Queue::current().stream(device)?;
-            let room = match allocation::is_whole_on(locks.get(from.coherence), device) {
-                true => 0..to.coherence.len(),
-                false => to.at(there.hull()),
-            };
-            match allocation::reserve(locks.get(to.coherence), stream, room) {
-                Err(Failure::Full) => continue,
-                other => other?,
-            };
-            for offsets in there.iter() {
-                copy_on(stream, &mut locks, to, from, offsets)?;
-            }
-            rest = rest.difference(&there);
-        }
-        let sources = from.at_each(&rest).collect();
-        download::open(locks.get(from.coherence), &sources, false, site)?;
-        let pending_panics = locks.get(from.coherence).pending_panics.clone();
-        let target = locks.get(to.coherence);
-        target.pending_panics.extend(&pending_panics);
-        (rest.iter()).try_for_each(|offsets| target.hand_to_host(to.at(offsets), site))
-    };
-    let copied = attempt();
-    download::expect(locks.get(from.coherence), copied);
-    rest
+/// The right to give all of a subarray one value.
+pub(crate) struct Fill<'a> {
+    target: Subarray<'a>,
+    value: *const u8,
+    borrow: PhantomData<&'a u8>,
 }
 
-fn copy_on(
-    stream: &'static Stream,
-    locks: &mut Locks<'_>,
-    to: &Subarray<'_>,
-    from: &Subarray<'_>,
-    offsets: Range<usize>,
-) -> Result<(), Failure> {
-    let size = from.coherence.element.size();
-    let mut ready = |subarray: &Subarray<'_>, writes| {
-        let locked = locks.get(subarray.coherence);
-        let elements = subarray.at(offsets.clone());
-        let first = locked.replica(stream).address(elements.start, size);
-        locked.order(stream, elements, writes).map(|()| first)
-    };
-    let target = ready(to, true)?;
-    let source = ready(from, false)?;
-    // SAFETY: the stream follows the other uses of both ranges, which the borrows keep apart.
-    unsafe { (stream.raw).copy(Direction::Within, target, source, offsets.len() * size) }?;
-    let fence = stream.fence();
-    locks
-        .get(from.coherence)
-        .used(from.at(offsets.clone()), false, fence);
-    locks.get(to.coherence).used(to.at(offsets), true, fence);
-    Ok(())
+impl<'a> Fill<'a> {
+    /// # Safety
+    ///
+    /// The subarray's elements are `T`s, and are borrowed mutably while this lasts.
+    pub(crate) unsafe fn new<T: Copy>(target: Subarray<'a>, value: &'a T) -> Fill<'a> {
+        Fill {
+            target,
+            value: std::ptr::from_ref(value).cast(),
+            borrow: PhantomData,
+        }
+    }
+
+    pub(super) fn target(&self) -> &Subarray<'a> {
+        &self.target
+    }
+
+    /// Fills some of its elements on the stream's device.
+    pub(super) fn on_device(
+        &self,
+        locked: &mut Locked<'_>,
+        stream: &'static Stream,
+        elements: Range<usize>,
+    ) -> Result<(), Failure> {
+        let all = &self.target.elements;
+        assert!(Arc::ptr_eq(locked.coherence, self.target.coherence));
+        assert!(all.start <= elements.start && elements.end <= all.end);
+        // SAFETY: the value is borrowed and is of this array's type. These elements are among those that are
+        // borrowed mutably, so the host has no reference to them.
+        unsafe { fill_on_device(locked, stream, elements, self.value) }
+    }
+}
+
+/// The right to overwrite one subarray with another.
+pub(crate) struct Assignment<'a> {
+    to: Subarray<'a>,
+    from: Subarray<'a>,
+}
+
+impl<'a> Assignment<'a> {
+    /// # Safety
+    ///
+    /// Both have equally many elements of one type. While this lasts, `to` is borrowed mutably and `from` is borrowed.
+    pub(crate) unsafe fn new(to: Subarray<'a>, from: Subarray<'a>) -> Assignment<'a> {
+        Assignment { to, from }
+    }
+
+    /// The target and the source.
+    pub(super) fn sides(&self) -> [&Subarray<'a>; 2] {
+        [&self.to, &self.from]
+    }
+
+    /// Copies the elements at these offsets within the stream's device.
+    pub(super) fn on_device(
+        &self,
+        locks: &mut Locks<'_>,
+        stream: &'static Stream,
+        offsets: Range<usize>,
+    ) -> Result<(), Failure> {
+        let Assignment { to, from } = self;
+        assert!(offsets.end <= to.elements.len());
+        let size = from.coherence.element.size();
+        let mut ready = |subarray: &Subarray<'_>, writes| {
+            let locked = locks.get(subarray.coherence);
+            let elements = subarray.at(offsets.clone());
+            let first = locked.replica(stream).first_of(&elements, size);
+            locked.order(stream, elements, writes).map(|()| first)
+        };
+        let target = ready(to, true)?;
+        let source = ready(from, false)?;
+        // SAFETY: each range lies in its replica's room, and the borrows keep the two apart. The stream follows
+        // the other uses of both, and the copy is recorded below.
+        unsafe { (stream.raw).copy(Direction::Within, target, source, offsets.len() * size) }?;
+        let fence = stream.fence();
+        locks
+            .get(from.coherence)
+            .used(from.at(offsets.clone()), false, fence);
+        locks.get(to.coherence).used(to.at(offsets), true, fence);
+        Ok(())
+    }
 }
 
 /// The host's side of copies for a device.
-pub(crate) fn host(locked: &Locked<'_>, device: &'static Context) -> Host {
+fn host(locked: &Locked<'_>, device: &'static Context) -> Host {
     let Coherence { first, element, .. } = &**locked.coherence;
     Host::new(device, first.load(Relaxed), element.size())
+}
+
+/// Readies the stream to copy from these elements of the host's, or to them.
+pub(super) fn order_copy(
+    locked: &mut Locked<'_>,
+    stream: &'static Stream,
+    elements: Range<usize>,
+    writes: bool,
+) -> Result<(), Failure> {
+    match host(locked, stream.device).is_pinned {
+        true => {
+            (locked.in_flight.before(elements, writes)).try_for_each(|fence| stream.follow(fence))
+        }
+        // It is a thread of the host's that stages them.
+        false => locked.wait_for_copies(elements, writes),
+    }
 }
 
 /// Uploads what `upload::missing` gave.
@@ -147,7 +157,8 @@ pub(crate) fn upload(
     let _span = Span::copy("send", locked.label, site, locked.bytes(missing));
     let host = host(locked, stream.device);
     let origin = locked.origin(stream);
-    // SAFETY: `missing` ordered the stream, and `arrived` records the copy.
+    // SAFETY: the bound elements stay in place, and the replica has room for them. `upload::missing` had the
+    // stream follow the conflicting uses of both sides, and the copy is recorded below.
     unsafe {
         transfer::copy(
             stream,
@@ -162,7 +173,7 @@ pub(crate) fn upload(
 
 /// # Safety
 ///
-/// `value` points to an element.
+/// `value` points to an element, and the host uses none of `elements` without asking the directory.
 unsafe fn fill_on_device(
     locked: &mut Locked<'_>,
     stream: &'static Stream,
@@ -170,9 +181,10 @@ unsafe fn fill_on_device(
     value: *const u8,
 ) -> Result<(), Failure> {
     let size = locked.coherence.element.size();
-    let first = locked.replica(stream).address(elements.start, size);
+    let first = locked.replica(stream).first_of(&elements, size);
     locked.order(stream, elements.clone(), true)?;
-    // SAFETY: by the contract, and the stream follows the other uses of these elements.
+    // SAFETY: `value` has `size` bytes, and the elements lie in the replica's room. The stream follows their
+    // other uses, and the fill is recorded below.
     unsafe { transfer::fill(stream, first, elements.len(), value, size) }?;
     locked.used(elements, true, stream.fence());
     Ok(())
@@ -195,7 +207,7 @@ pub(super) fn download(
     let origin = locked.origin(stream);
     for elements in stale.iter() {
         locked.order(stream, elements.clone(), false)?;
-        upload::order_copy(locked, stream, elements, true)?;
+        order_copy(locked, stream, elements, true)?;
     }
     // SAFETY: the stream follows the conflicting uses of both sides, the host has no reference to
     // stale elements, and a direct copy is recorded below.
@@ -238,10 +250,8 @@ pub(super) fn copy_across(
         writers.try_for_each(|fence| reader.follow(fence))?;
         drop(writers);
         locked.order(stream, each.clone(), true)?;
-        let from = locked.replicas[source]
-            .address(each.start, size)
-            .cast_const();
-        let to = locked.replica(stream).address(each.start, size);
+        let from = locked.replicas[source].first_of(&each, size).cast_const();
+        let to = locked.replica(stream).first_of(&each, size);
         let bytes = each.len() * size;
         // SAFETY: both have room for the elements, each stream follows the conflicting uses of its
         // side, and the copy is recorded below.
@@ -270,7 +280,7 @@ pub(super) fn fill_from_host(
     let value = host(locked, stream.device)
         .transfer(std::ptr::null_mut(), elements.clone())
         .host;
-    // SAFETY: scratch is never stale, so the host has that element.
+    // SAFETY: scratch is never stale, so the host has that element, and it asks before it uses any scratch.
     unsafe { fill_on_device(locked, stream, elements, value) }
 }
 
@@ -282,14 +292,14 @@ pub(super) fn move_replica(
     size: usize,
 ) -> Result<(), Failure> {
     old.uses.all().try_for_each(|fence| stream.follow(fence))?;
-    for Range { start, end } in old.valid.iter() {
+    for elements in old.valid.iter() {
         // SAFETY: both have room for the elements, and the stream follows all uses of either.
         unsafe {
             stream.raw.copy(
                 Direction::Within,
-                new.address(start, size),
-                old.address(start, size),
-                (end - start) * size,
+                new.first_of(&elements, size),
+                old.first_of(&elements, size),
+                elements.len() * size,
             )
         }?;
     }

@@ -33,7 +33,7 @@ pub(crate) fn missing(
     download::fetch(locked, &lacking, site)?;
     for elements in lacking.iter() {
         locked.order(stream, elements.clone(), true)?;
-        order_copy(locked, stream, elements, false)?;
+        transfers::order_copy(locked, stream, elements, false)?;
     }
     // What a device's memory holds at first need not be a valid value, and the host's is.
     let unspecified = lacking.intersection(&locked.scratch);
@@ -45,22 +45,6 @@ pub(crate) fn missing(
         to_upload: lacking.difference(&unspecified),
         has_exchanged: lacking.len() != before,
     })
-}
-
-/// Readies the stream to copy from these elements of the host's, or to them.
-pub(super) fn order_copy(
-    locked: &mut Locked<'_>,
-    stream: &'static Stream,
-    elements: Range<usize>,
-    writes: bool,
-) -> Result<(), Failure> {
-    match transfers::host(locked, stream.device).is_pinned {
-        true => {
-            (locked.in_flight.before(elements, writes)).try_for_each(|fence| stream.follow(fence))
-        }
-        // It is a thread of the host's that stages them.
-        false => locked.wait_for_copies(elements, writes),
-    }
 }
 
 /// Those of `written` that hold nothing until a loop has written them. The host gets their old

@@ -5,10 +5,11 @@
 //! Invariant: the loop reaches a guarded slice as one of its arrays, or finds it on the host.
 
 use super::captures::Closure;
-use crate::array::View;
-use crate::coherence::HostArray;
+use crate::array::{View, ViewMut};
+use crate::coherence::{HostArray, Subarray};
 use crate::residency::ResidencyGuard;
 use std::alloc::Layout;
+use std::sync::Arc;
 
 /// A [`ResidencyGuard`] whose slice a loop may use.
 pub struct Guarded<'a> {
@@ -97,8 +98,90 @@ pub(super) fn attach(
         }
         if let (Some(matching), Some((.., element))) = (matching, slice) {
             arrays[matching].element = *element;
-            // SAFETY: by the contract of `Guarded::new`.
-            unsafe { guard.attach(&mut arrays[matching], *is_last) };
+            // SAFETY: the closure borrows this array, which has the address and the size of the guarded slice.
+            // The maker of the `Guarded` tells the guard of each other use of that.
+            unsafe { keep_on_device(guard, &mut arrays[matching], *is_last) };
+        }
+    }
+}
+
+/// Lets the array's device copies outlast the loop. `is_last` says that the host wants it next.
+///
+/// # Safety
+///
+/// The elements are borrowed now, mutably if the array says so. Until the guard is dropped, it is told before any
+/// other use of them, and before they move or are freed.
+unsafe fn keep_on_device(guard: &ResidencyGuard, array: &mut HostArray<'_>, is_last: bool) {
+    if array.coherence.is_some() {
+        return;
+    }
+    let coherence = guard.coherence_for(array);
+    if let Some(coherence) = &coherence
+        && (coherence.is_vacant() || array.is_mutable)
+    {
+        // SAFETY: the guard has checked that it is vacant or bound to these elements, and vacates it when it
+        // is told that they will move. A loop that writes them has just borrowed them mutably.
+        unsafe { coherence.bind(array.first, array.len) };
+    }
+    array.coherence = coherence.map(|coherence| (coherence, 0));
+    array.is_guarded = true;
+    array.is_wanted_on_host = is_last;
+}
+
+/// An array that a region's data clause names.
+pub struct Declared<'a>(HostArray<'a>);
+
+impl<'a> Declared<'a> {
+    /// For a clause that copies.
+    #[inline]
+    pub fn read<T: Copy + 'a>(array: impl Into<View<'a, T>>) -> Self {
+        Self::new(array.into(), false)
+    }
+
+    /// For `create`.
+    #[inline]
+    pub fn write<T: Copy + 'a>(array: impl Into<ViewMut<'a, T>>) -> Self {
+        Self::new(array.into().into_view(), true)
+    }
+
+    #[inline]
+    fn new<T>(view: View<'a, T>, is_mutable: bool) -> Self {
+        let place =
+            |subarray: Subarray<'_>| (Arc::clone(subarray.coherence), subarray.elements.start);
+        Declared(HostArray {
+            first: view.first().cast(),
+            len: view.len(),
+            capacity: view.len(),
+            element: Layout::new::<T>(),
+            is_mutable,
+            coherence: view.subarray().map(place),
+            ..HostArray::EMPTY
+        })
+    }
+
+    /// Lets its device copies outlast each loop.
+    ///
+    /// # Safety
+    ///
+    /// Until the guard is dropped, it is told before any other use of these elements, and before they move or are freed.
+    pub unsafe fn guarded(mut self, guard: &ResidencyGuard) -> Self {
+        // SAFETY: the array was made of a view, and the caller tells the guard of each other use of its elements.
+        unsafe { keep_on_device(guard, &mut self.0, false) };
+        self
+    }
+
+    /// Starts the region.
+    pub fn enter(self) {
+        if let Some(Subarray {
+            coherence,
+            elements,
+        }) = self.0.subarray()
+        {
+            let mut locked = coherence.lock();
+            locked.promise(&elements.clone().into());
+            if self.0.is_mutable {
+                locked.unspecify(elements);
+            }
         }
     }
 }

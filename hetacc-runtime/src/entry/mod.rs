@@ -16,7 +16,7 @@ mod row_major;
 mod site;
 mod verify;
 
-pub use guarded::Guarded;
+pub use guarded::{Declared, Guarded};
 pub use site::{Registration, Site};
 
 use crate::call::{self, DeferredTotals, Request, Serial};
