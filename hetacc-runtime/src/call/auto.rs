@@ -1,9 +1,9 @@
 //! A call under `auto`: what it would have to copy, where it goes, and what it then took.
 
-use super::admitted::Probe;
-use super::totals::Totals;
+use super::checked::Probe;
 use super::{Call, Serial};
 use crate::auto::{Case, Choice, Move, Seen};
+use crate::backend::cpu::Totals;
 use crate::coherence::HostArray;
 use crate::context::{Context, CopyTimes, DeviceId, LinkSpeed, link_speed};
 use crate::device::Target;
@@ -57,7 +57,6 @@ fn circumstances(id: DeviceId, arrays: &[HostArray<'_>]) -> u64 {
 pub(super) fn run(
     call: Call<'_>,
     id: DeviceId,
-
     run_at: impl FnOnce(Call<'_>, Target, &mut Probe) -> Result<Totals, Serial>,
 ) -> Result<Totals, Serial> {
     let (case, choice, device) = choose(call, id);
@@ -70,10 +69,8 @@ pub(super) fn run(
         seen: None,
     };
     let target = device.map_or(Target::Host, Target::One);
-    let chosen = Call {
-        is_chosen: true,
-        ..call
-    };
+    let mut chosen = call;
+    chosen.mark_chosen();
     let ran = run_at(chosen, target, &mut probe);
     let seconds = start.elapsed().as_secs_f64();
     let seen = match (device, probe.seen) {

@@ -1,10 +1,12 @@
 //! Runs a call on the CPU's threads, on the host's own arrays.
+//!
+//! The loop's code checks no index that the footprint has ruled on, so running it is `unsafe`. A [`Call`]
+//! vouches for the footprint, and this module for the grid and the totals.
 
-use super::totals::{Parts, Totals};
-use super::{Accumulate, Call, Refusal};
+use super::{Call, Refusal};
 use crate::backend::Pass;
-use crate::backend::cpu::Copies;
 use crate::backend::cpu::threads::{self, Pool};
+use crate::backend::cpu::{Copies, Parts, Totals, Variables};
 use crate::coherence::HostArray;
 use crate::panic::Panic;
 use crate::plan::{self, Plan, Workers};
@@ -13,6 +15,7 @@ use hetacc_kernels::cpu::{Ahead, Traversal};
 use hetacc_kernels::frame::{Launch, RawArray};
 use hetacc_kernels::grid::Grid;
 use smallvec::SmallVec;
+use std::mem::MaybeUninit;
 use std::time::Instant;
 
 /// How the CPU's threads go through a grid's parts.
@@ -24,7 +27,7 @@ pub(super) struct OnThreads<'a> {
     traversal: Traversal,
 }
 
-pub(super) fn run<'a>(call: Call<'a>, accumulate: &mut Accumulate<'_>) -> Result<Totals, Refusal> {
+pub(super) fn run<'a>(call: Call<'a>, variables: &mut Variables) -> Result<Totals, Refusal> {
     let footprint = &call.plan.footprint;
     let steps = footprint
         .inner_steps
@@ -40,18 +43,21 @@ pub(super) fn run<'a>(call: Call<'a>, accumulate: &mut Accumulate<'_>) -> Result
     let pool = patience.map_or(Pool::Program, |alone| Pool::CallerUntil(start + alone));
     let grid = threads.grid;
     let folding = call.folding;
+    let code = call.compiled.code();
     let run = |pass, totals: &Parts, prefixes: &Parts| {
         let launch = Launch::whole(grid, totals.first(), prefixes.first());
-        // SAFETY: the arrays are on the host, and there is room for each part's total and prefix.
+        // SAFETY: the grid and the pass come from the call's footprint, and its elements have been downloaded. Each
+        // pass below is given room for the totals that it writes, and any prefixes that it reads.
         unsafe { threads.run(pool, pass, launch) }
     };
     let parts = Parts::new(folding.total, &grid);
-    let mut prefixes = Parts::new(folding.prefix, &grid);
+    let prefixes = Parts::new(folding.prefix, &grid);
     if folding.scans() {
         if run(Pass::Measure, &prefixes, &prefixes).is_some() {
             return Err(Refusal::MeasurePanicked);
         }
-        accumulate(&mut prefixes);
+        // SAFETY: the first pass has run all parts with no panic.
+        unsafe { variables.accumulate(code, &prefixes) };
     }
     let panic = run(call.main_pass(), &parts, &prefixes);
     if panic.is_some() && call.is_repeatable {
@@ -64,11 +70,8 @@ pub(super) fn run<'a>(call: Call<'a>, accumulate: &mut Accumulate<'_>) -> Result
     report::called(call.marked, &[tally]);
     match panic {
         Some(panic) => call.marked.raise(panic),
-        None => Ok(Totals {
-            grid,
-            parts,
-            queued: None,
-        }),
+        // SAFETY: no part has panicked, so each has written its total.
+        None => Ok(unsafe { Totals::new(code, grid, parts, None) }),
     }
 }
 
@@ -124,40 +127,43 @@ impl OnThreads<'_> {
     ///
     /// # Safety
     ///
-    /// The launch is of this grid, and its totals and prefixes are the pass's. The elements that its
-    /// parts touch are on the host, and no other work conflicts with them.
+    /// The launch is of this grid, and the footprint allows that and the pass. Its totals and prefixes are the
+    /// pass's. The elements that its parts touch are on the host, and no other work conflicts with them.
     pub(super) unsafe fn run(&self, pool: Pool, pass: Pass, launch: Launch) -> Option<Panic> {
         let job = self.call.job(None, pass, launch, &self.arrays);
-        // SAFETY: by the contract, and the grid comes from the footprint.
+        // SAFETY: the footprint allows the launch, and no other work conflicts with it. The job has the call's own
+        // values and host arrays, for which the copies were chosen.
         unsafe { threads::run(pool, &job, self.traversal, &self.copies) }
     }
 }
 
-/// Runs the loop on this thread, if it is short.
-///
-/// # Safety
-///
-/// `arrays` are the host's, and `total` has room for that of the loop's reductions.
-pub(super) unsafe fn run_if_short(call: &Call<'_>, arrays: &[RawArray], total: *mut u8) -> bool {
+/// Runs the loop on this thread and updates its variables, if it is short.
+#[inline]
+pub(super) fn run_if_short(call: &Call<'_>, variables: &Variables) -> Option<Result<(), Panic>> {
     let marked = call.marked;
-    let (Some(grid), true) = (&call.plan.one_part, call.compiled.is_light) else {
-        return false;
-    };
-    let _span = call.span();
+    let code = call.compiled.code();
+    let grid = call.plan.one_part.as_ref()?;
+    let mut total = [MaybeUninit::<u128>::uninit(); 16];
+    if !call.compiled.is_light || code.total_bytes > size_of_val(&total) || call.folding.scans() {
+        return None;
+    }
+    let total = total.as_mut_ptr().cast();
+    let mut arrays = SmallVec::<[_; 8]>::new();
+    call.arrays
+        .iter()
+        .for_each(|array| arrays.push(array.raw()));
+    let span = call.span();
     if call.arrays.iter().any(|array| array.coherence.is_some()) {
         call.download_operands();
     }
-    let job = call.job(
-        None,
-        Pass::Fast,
-        Launch::whole(*grid, total, std::ptr::null()),
-        arrays,
-    );
+    let launch = Launch::whole(*grid, total, std::ptr::null());
+    let job = call.job(None, Pass::Fast, launch, &arrays);
     let start = (report::is_wanted() || trace::is_on()).then(Instant::now);
-    // SAFETY: by the contract, and the footprint allows the fast pass on this one part.
+    // SAFETY: a plan has `one_part` only if the fast code may run it all. The call's elements are on the host,
+    // there is room for its total, and it has no prefixes.
     let panic = unsafe { threads::run_alone(&job, Traversal::new(false, true)) };
     if panic.is_some() && call.is_repeatable {
-        return false;
+        return None;
     } else if start.is_some() {
         trace::ran_on_cpu(marked, start, false);
         let mut tally = call.tally("cpu");
@@ -167,5 +173,7 @@ pub(super) unsafe fn run_if_short(call: &Call<'_>, arrays: &[RawArray], total: *
     if let Some(panic) = panic {
         marked.raise(panic);
     }
-    true
+    drop(span);
+    // SAFETY: the grid's one part has not panicked, so it has written its total.
+    Some(unsafe { variables.finish_from(marked, code, grid, total) })
 }

@@ -8,15 +8,8 @@ use std::panic::{self, AssertUnwindSafe};
 pub struct DeferredTotals(Cell<Option<Box<dyn FnOnce()>>>);
 
 impl DeferredTotals {
-    /// # Safety
-    ///
-    /// What `finish` points to stays valid, and is not used, until this has been finished or dropped.
-    pub(crate) unsafe fn defer(&self, finish: impl FnOnce()) {
-        let finish: Box<dyn FnOnce() + '_> = Box::new(finish);
-        // SAFETY: only the lifetime changes, and the closure is called or dropped before its borrows end.
-        let finish =
-            unsafe { std::mem::transmute::<Box<dyn FnOnce() + '_>, Box<dyn FnOnce()>>(finish) };
-        self.0.set(Some(finish));
+    pub(crate) fn defer(&self, finish: impl FnOnce() + 'static) {
+        self.0.set(Some(Box::new(finish)));
     }
 
     /// Before any use of the variables.

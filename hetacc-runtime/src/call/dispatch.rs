@@ -2,10 +2,10 @@
 //!
 //! Invariant: a call falls back only before it has changed any array.
 
-use super::admitted::Probe;
-use super::totals::Totals;
-use super::{Accumulate, Call, Refusal, Serial, auto, cpu, devices};
+use super::checked::Probe;
+use super::{Call, Refusal, Serial, auto, cpu, devices};
 use crate::backend::Failure;
+use crate::backend::cpu::{Totals, Variables};
 use crate::call::fallback::{Instead, fall_back};
 use crate::device::Target;
 use crate::report;
@@ -13,13 +13,13 @@ use crate::report;
 pub(super) fn run<'a>(
     call: Call<'a>,
     target: Target,
-    accumulate: &mut Accumulate<'_>,
+    variables: &mut Variables,
 ) -> Result<Option<Totals>, Serial> {
     let marked = call.marked;
     let counts = &call.plan.footprint.counts;
     if !counts.contains(&0) {
         let _span = call.span();
-        return run_at(call, target, None, accumulate).map(Some);
+        return run_at(call, target, None, variables).map(Some);
     }
     let tally = call.tally(target.name());
     if counts[0] == 0 {
@@ -36,14 +36,14 @@ pub(super) fn run_at<'a>(
     call: Call<'a>,
     target: Target,
     probe: Option<&mut Probe>,
-    accumulate: &mut Accumulate<'_>,
+    variables: &mut Variables,
 ) -> Result<Totals, Serial> {
     let ran = match target {
-        Target::Host => cpu::run(call, accumulate),
-        Target::One(_) | Target::Several(..) => devices::run(call, target, probe, accumulate),
+        Target::Host => cpu::run(call, variables),
+        Target::One(_) | Target::Several(..) => devices::run(call, target, probe, variables),
         Target::Auto(id) => {
             return auto::run(call, id, |chosen, target, probe| {
-                run_at(chosen, target, Some(probe), accumulate)
+                run_at(chosen, target, Some(probe), variables)
             });
         }
     };
@@ -84,5 +84,5 @@ pub(super) fn run_at<'a>(
     if !call.is_chosen {
         fall_back(marked, &cause, Instead::Threads);
     }
-    run_at(call, Target::Host, None, accumulate)
+    run_at(call, Target::Host, None, variables)
 }

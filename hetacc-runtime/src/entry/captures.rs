@@ -1,7 +1,6 @@
 //! Reads a loop's values and arrays out of its closure.
 
 use crate::backend::Slot;
-use crate::call::Variables;
 use crate::coherence::{Coherence, HostArray};
 use crate::description::{Array, Axes, Compiled, Length, Owner, Place, Source};
 use hetacc_footprint::Integer;
@@ -120,14 +119,13 @@ impl Closure {
     }
 
     #[inline]
-    pub(super) fn variables(&self) -> Variables {
+    pub(super) fn variable_addresses(&self) -> SmallVec<[*mut u8; 4]> {
         let mut addresses = SmallVec::new();
         self.compiled
             .variables
             .iter()
             .for_each(|variable| addresses.push(self.locate(variable.place)));
-        // SAFETY: the closure borrows each of them mutably.
-        unsafe { Variables::new(self.compiled.variables, addresses) }
+        addresses
     }
 
     #[inline]

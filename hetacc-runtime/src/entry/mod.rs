@@ -19,7 +19,8 @@ mod verify;
 pub use guarded::{Declared, Guarded};
 pub use site::{Registration, Site};
 
-use crate::call::{self, DeferredTotals, Request, Serial};
+use crate::backend::cpu::Variables;
+use crate::call::{self, CheckedCall, DeferredTotals, Request, Serial};
 use crate::description::{Loop, Owner};
 use crate::device::Device;
 use row_major::{RowMajor, is_row_major};
@@ -174,7 +175,8 @@ impl Outcome {
 
 /// # Safety
 ///
-/// The instance is that of the closure's type. The closure is valid, and not otherwise in use.
+/// The instance is that of the closure's type. The closure is valid, and not otherwise in use. Any
+/// `later` is finished before the next use of the loop's variables, or dropped before they are.
 unsafe fn attempt(
     marked: &'static Loop,
     instance: &'static site::Instance,
@@ -198,7 +200,7 @@ unsafe fn attempt(
     // The lists are filled in place, since moving them would take most of a short call's time.
     let mut arrays = captures::Arrays::new();
     closure.add_arrays(&mut arrays);
-    let mut variables = closure.variables();
+    let mut addresses = closure.variable_addresses();
     let mut copies = Vec::new();
     for (number, array) in compiled.arrays.iter().enumerate() {
         if let Owner::Axes(axes) = &array.owner
@@ -234,7 +236,7 @@ unsafe fn attempt(
                     comparison.shadow_array(compiled.array_names[number], types[number], array);
                 }
             }
-            for (variable, address) in compiled.variables.iter().zip(&mut variables.addresses) {
+            for (variable, address) in compiled.variables.iter().zip(&mut addresses) {
                 // SAFETY: the closure borrows the variable.
                 *address = unsafe {
                     comparison.shadow(
@@ -249,7 +251,7 @@ unsafe fn attempt(
             comparison
         });
     if compiled.compared.is_none() {
-        guarded::attach(clauses.guarded, &closure, &mut arrays, &variables.addresses);
+        guarded::attach(clauses.guarded, &closure, &mut arrays, &addresses);
     }
     let mut values = captures::Slots::new();
     let mut inputs = smallvec::SmallVec::new();
@@ -266,8 +268,13 @@ unsafe fn attempt(
         compiled,
         state,
     };
-    // SAFETY: the model, the code and the kernels were all made from the closure's IR.
-    match unsafe { call::run(&request, &mut arrays, variables) } {
+    // SAFETY: the description was made from this closure's IR. It has named these values and arrays, which the
+    // closure borrows, or whose copies outlast the call.
+    let checked = unsafe { CheckedCall::new(&request, &mut arrays) };
+    // SAFETY: each address is that of a variable that the closure borrows mutably, or of its copy. Where `later`
+    // keeps them, it is finished before any use of one, and is dropped before they are.
+    let variables = unsafe { Variables::new(compiled, addresses) };
+    match call::run(checked, variables) {
         Ok(()) => comparison.map_or(Outcome::Done, Outcome::Compared),
         Err(serial) => Outcome::Serial(serial),
     }

@@ -207,23 +207,22 @@ fn plan_redundant_halos<'a>(
     share: &DeviceShare<'a>,
     placement: &mut Placement<'a>,
 ) -> Result<(), Failure> {
-    let Call {
-        plan,
-        folding,
-        range,
-        ..
-    } = share.call;
+    let call = share.call;
     let choice = share.config.main;
-    let assigned = &range.outer;
+    let assigned = &call.range.outer;
     let reach = &share.reach().outer;
     for outer in [reach.start..assigned.start, assigned.end..reach.end]
         .into_iter()
         .filter(|redundant_halo| !redundant_halo.is_empty())
     {
-        let thread_map =
-            plan::redundant_halo_thread_map(&plan.footprint, choice.kernel, folding, outer);
+        let thread_map = plan::redundant_halo_thread_map(
+            &call.plan.footprint,
+            choice.kernel,
+            call.folding,
+            outer,
+        );
         let (grid, thread_map) = thread_map.ok_or(Failure::Full)?;
-        let totals = Allocation::new(share.stream, folding.total, grid.parts() as usize)?;
+        let totals = Allocation::new(share.stream, call.folding.total, grid.parts() as usize)?;
         placement.redundant_halos.push(Launch {
             thread_map,
             ..Launch::whole(grid, totals.first(), std::ptr::null())

@@ -2,15 +2,12 @@
 
 use super::work_queue::WorkQueue;
 use super::{Call, LaunchConfig, Refusal};
-use crate::backend::cpu::threads::Pool;
-use crate::backend::{Failure, Pass};
-use crate::call::Parts;
+use crate::backend::Failure;
 use crate::call::cpu::{self, OnThreads};
 use crate::coherence::Locks;
 use crate::panic::Panic;
 use crate::report::Tally;
 use crate::trace;
-use hetacc_kernels::frame::Launch;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -44,14 +41,10 @@ impl<'a> CpuShare<'a> {
         })
     }
 
-    /// # Safety
-    ///
-    /// The totals and the prefixes are the pass's, and no copy conflicts with its elements.
-    pub(super) unsafe fn run(&mut self, pass: Pass, totals: &Parts, prefixes: &Parts) {
+    /// Gives `run_parts` each range of parts that is the CPU's, once. That returns their lowest panic.
+    pub(super) fn run(&mut self, run_parts: impl Fn(&OnThreads<'a>, Range<u32>) -> Option<Panic>) {
         let grid = self.threads.grid;
         let start = Instant::now();
-        let pool = Pool::Private(rayon_core::current_num_threads());
-        let whole = Launch::whole(grid, totals.first(), prefixes.first());
         let mut assigned = Some(self.threads.call.range.outer.clone());
         let mut iterations = 0;
         let mut next = || match self.work_queue {
@@ -59,15 +52,8 @@ impl<'a> CpuShare<'a> {
             None => assigned.take(),
         };
         while let Some(outer) = next() {
-            let Range { start, end } = grid.parts_at(outer.clone());
-            let launch = Launch {
-                first_part: start,
-                end_part: end,
-                ..whole
-            };
             iterations += outer.end - outer.start;
-            // SAFETY: by the contract, and these parts are the CPU's alone.
-            if let Some(panic) = unsafe { self.threads.run(pool, pass, launch) } {
+            if let Some(panic) = run_parts(&self.threads, grid.parts_at(outer.clone())) {
                 self.panic = Some((outer.start, panic));
                 self.work_queue.inspect(|work_queue| work_queue.cancel());
             }

@@ -1,6 +1,8 @@
 //! Queues one pass on one device: uploads, kernel launches and downloads, in chunks that overlap where it
 //! is large.
 //!
+//! The promise that makes all this safe is made once, to [`DevicePass::new`].
+//!
 //! Invariant: chunks start in order, so all iterations before one that panics are run.
 
 use super::KernelChoice;
@@ -37,7 +39,8 @@ pub(super) struct DevicePass<'s, 'a> {
 
 // SAFETY: threads use only the operands, the chunking and what makes a `Job`, each for chunks of its own.
 unsafe impl Sync for DevicePass<'_, '_> {}
-// SAFETY: the same, for the thread that takes its steps.
+// SAFETY: its addresses are of memory that the call has borrowed or placed, which no thread owns, and the call's
+// values are known to be shareable.
 unsafe impl Send for DevicePass<'_, '_> {}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,8 +87,12 @@ impl<'o> Transfers<'o> {
 }
 
 impl<'s, 'a> DevicePass<'s, 'a> {
-    /// The placement is the share's, and its stream is ready.
-    pub(super) fn new(
+    /// # Safety
+    ///
+    /// The placement is the share's, its stream is ready, and the footprint allows the kernel and the share's
+    /// grid. The steps are taken in order. The host's arrays stay borrowed until direct copies have been waited
+    /// for or recorded.
+    pub(super) unsafe fn new(
         share: &'s mut DeviceShare<'a>,
         placement: &'s Placement<'a>,
         choice: KernelChoice,
@@ -221,7 +228,8 @@ impl<'s, 'a> DevicePass<'s, 'a> {
     unsafe fn compute(&mut self, stream: &'static Stream) -> Result<(), Failure> {
         let parts = self.share.parts.clone();
         let whole = |_, operand: &Operand<'_>| operand.origin(0, 0);
-        // SAFETY: by the contract, and each part is run once.
+        // SAFETY: the footprint allows the pass, and the shared uploads are earlier in this stream. Each schedule
+        // has each part once, and the edges follow their halos' arrival.
         unsafe {
             if let Some(work_queue) = self.share.work_queue {
                 return self.drain(stream, work_queue);
@@ -259,7 +267,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
     ///
     /// # Safety
     ///
-    /// As for `compute`.
+    /// The footprint allows the pass, and the shared uploads have been queued.
     unsafe fn drain(
         &mut self,
         stream: &'static Stream,
@@ -267,7 +275,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
     ) -> Result<(), Failure> {
         while let Some(chunk) = work_queue.next_chunk() {
             self.share.ran.push(chunk.parts.clone());
-            // SAFETY: by the contract. The chunk is this device's alone.
+            // SAFETY: the queue gives each chunk of the allowed grid out once, and this is the device's only stream.
             let has_run = unsafe { self.run_chunk(stream, 0, chunk, false) }?;
             stream.wait()?;
             if !(has_run && self.has_ended_well(stream)?) {
@@ -282,7 +290,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
     ///
     /// # Safety
     ///
-    /// As for `compute`.
+    /// The footprint allows the pass, and the shared uploads have been queued.
     unsafe fn run_chunks(
         &self,
         stream: &'static Stream,
@@ -315,7 +323,8 @@ impl<'s, 'a> DevicePass<'s, 'a> {
                 else {
                     break;
                 };
-                // SAFETY: by the contract. The chunk is this thread's alone, and the slot this stream's.
+                // SAFETY: the counters give each chunk of the allowed grid to one thread, and each slot to one
+                // stream. That stream follows the shared uploads.
                 if !unsafe { self.run_chunk(stream, slot, chunk, is_cancelled) }? {
                     has_panicked.store(true, Release);
                 }
@@ -355,7 +364,8 @@ impl<'s, 'a> DevicePass<'s, 'a> {
             }
             transfers
         };
-        // SAFETY: by the contract, and no other chunk writes what this one copies.
+        // SAFETY: the chunk's elements lie in the host's arrays, and in the placement or this slot's windows. No
+        // other chunk writes them meanwhile, and the stream has the upload, the kernel and the download in turn.
         unsafe {
             transfer::copy_alone(stream, Direction::Up, copies(Direction::Up).make())?;
             if is_cancelled {
@@ -454,7 +464,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
                 ..launch
             };
             let start = Instant::now();
-            // SAFETY: by the contract, and the pieces have each part once.
+            // SAFETY: the pieces have each of the allowed launch's parts once, whose elements are on the device.
             unsafe { self.launch_whole(stream, piece, panic_record, &origin) }?;
             stream.wait()?;
             let taken = start.elapsed();

@@ -1,44 +1,45 @@
 //! Runs a call on one device or several.
 //!
-//! Here its kernels are chosen. `partition` gives each device a `share`. `allocation` finds room, or else
-//! `streaming` does, and `operands` works out the copies. `passes` then takes all shares through their
-//! passes, and `launch` queues one device's copies and kernels.
+//! Here its kernels are chosen. If it is `divided`, `partition` gives each device a `share`. `allocation` finds
+//! each a `placement`, or else `streaming` does, and `operands` works out the copies. `passes` then takes all
+//! shares through their passes, and `launch` queues one device's copies and kernels.
+//!
+//! [`run`] is safe for any [`Call`], and is the only way in. Behind it, copies and kernels outlast the calls that
+//! queue them, so no borrow can show that their memory stays, and a check of each would repeat the footprint's
+//! work. So `divided`, `passes` and `launch` are `unsafe`, and rely on the other modules here for the right
+//! grid, room and order.
 //!
 //! Invariant: one device's call is the case of a single share, and takes the same path.
 
 mod allocation;
-mod atomic_copies;
 mod cpu_share;
+#[allow(unsafe_code)]
+mod divided;
+#[allow(unsafe_code)]
 mod launch;
 mod operands;
 mod partition;
+#[allow(unsafe_code)]
 mod passes;
 mod placement;
 mod share;
 mod streaming;
 mod work_queue;
 
-use super::admitted::Probe;
-use super::totals::Totals;
-use super::{Accumulate, Call, Refusal};
+use super::checked::Probe;
+use super::{Call, Refusal};
+use crate::backend::cpu::{Totals, Variables};
 use crate::backend::{Failure, Pass};
 use crate::context::Context;
 use crate::description::Kernel;
 use crate::device::{Group, Options, Target};
+use crate::plan;
 use crate::plan::pacing::Pacing;
-use crate::plan::{self, IterationRange};
-use crate::queue::Queue;
 use crate::report;
-use atomic_copies::AtomicCopies;
-use cpu_share::CpuShare;
 use hetacc_kernels::frame::ThreadMap;
 use hetacc_kernels::grid::Grid;
 use partition::Partition;
-use passes::Ending;
-use passes::Execution;
-use share::DeviceShare;
-use smallvec::SmallVec;
-use work_queue::WorkQueue;
+use passes::{Ending, Execution};
 
 /// A device that takes any parts is given at least so many slabs, so that small loops are split too.
 const FINE_SLABS: u64 = 4;
@@ -68,7 +69,7 @@ pub(super) fn run<'a>(
     call: Call<'a>,
     target: Target,
     probe: Option<&mut Probe>,
-    accumulate: &mut Accumulate<'_>,
+    variables: &mut Variables,
 ) -> Result<Totals, Refusal> {
     let is_timed = report::is_wanted() || probe.as_ref().is_some_and(|probe| probe.is_timed);
     let may_panic = choose_kernels(call).0.may_panic;
@@ -76,29 +77,26 @@ pub(super) fn run<'a>(
     // again gets them only then.
     let may_leave_gaps = may_panic && call.plan.skips_uploads;
     if may_leave_gaps && (call.is_async || !call.plan.is_idempotent()) {
-        return run(call.with_all_uploads(), target, probe, accumulate);
+        return run(call.with_all_uploads(), target, probe, variables);
     }
     let pacing = Pacing::default();
     let is_paced = may_panic && call.is_huge()
         || target.devices().any(|device| device.backend.has_watchdog()) && !call.plan.trust.spend();
-    let paced = Call {
-        paced: is_paced.then_some(&pacing),
-        ..call
-    };
+    let paced = call.paced_by(is_paced.then_some(&pacing));
     let (ending, unsplit) = match target {
-        Target::Several(group, options) => on_several(paced, group, options, is_timed, accumulate)?,
+        Target::Several(group, options) => on_several(paced, group, options, is_timed, variables)?,
         _ => (
-            on_one(paced, target, first(target), is_timed, accumulate)?,
+            on_one(paced, target, first(target), is_timed, variables)?,
             None,
         ),
     };
-    if ending.panic.is_some() && call.is_repeatable {
+    if ending.outcome.is_err() && call.is_repeatable {
         ending.earlier.inspect(|earlier| earlier.raise());
         return Err(Refusal::Repeat);
-    } else if ending.panic.is_some() && may_leave_gaps {
+    } else if ending.outcome.is_err() && may_leave_gaps {
         ending.earlier.inspect(|earlier| earlier.raise());
-        return run(call.with_all_uploads(), target, probe, accumulate);
-    } else if is_paced && ending.panic.is_none() {
+        return run(call.with_all_uploads(), target, probe, variables);
+    } else if is_paced && ending.outcome.is_ok() {
         call.plan.trust.earn(pacing.taken.into_inner());
     }
     report::called(call.marked, &ending.tallies);
@@ -107,10 +105,9 @@ pub(super) fn run<'a>(
         probe.seen = Some((ending.tallies[0].kernels.clone(), ending.earlier.is_some()));
     }
     ending.earlier.inspect(|earlier| earlier.raise());
-    match ending.panic {
-        Some(panic) => call.marked.raise(panic),
-        None => Ok(ending.totals),
-    }
+    Ok(ending
+        .outcome
+        .unwrap_or_else(|panic| call.marked.raise(panic)))
 }
 
 fn on_one<'a>(
@@ -118,7 +115,7 @@ fn on_one<'a>(
     target: Target,
     device: &'static Context,
     is_timed: bool,
-    accumulate: &mut Accumulate<'_>,
+    variables: &mut Variables,
 ) -> Result<Ending, Refusal> {
     // An `async` scan waits for its total, but not for its body.
     let may_look_back = device.backend.has_look_back()
@@ -134,29 +131,13 @@ fn on_one<'a>(
         let spans = call.arrays.iter().zip(&call.range.spans);
         let bytes = spans.map(|(array, span)| array.element.size() * span.len());
         config.thread_map.ahead = plan::sections_ahead(&config.grid, bytes.sum());
-        let folding = call.folding.in_one_pass(&config.grid);
-        let execution = start_whole(Call { folding, ..call }, &config, device)?;
-        // Chunks run in any order.
-        if execution.is_one_launch() {
-            return execution.scan_in_one_pass(accumulate);
+        if let Some(ending) = passes::scan_in_one_pass(call, &config, device, variables)? {
+            return Ok(ending);
         }
     }
     let (main, measure) = choose_kernels(call);
     let config = config(call, target, main, measure, 1, is_timed)?;
-    start_whole(call, &config, device)?.run(accumulate)
-}
-
-fn start_whole<'a, 's>(
-    call: Call<'a>,
-    config: &'s LaunchConfig,
-    device: &'static Context,
-) -> Result<Execution<'s>, Refusal>
-where
-    'a: 's,
-{
-    let queue = Queue::current();
-    let share = DeviceShare::new(call, config, &queue, device)?;
-    Execution::start(call, config, queue, [share].into(), None, None)
+    Execution::start_whole(call, &config, device)?.run(variables)
 }
 
 /// Also returns why one device ran it all, if that was forced.
@@ -165,7 +146,7 @@ fn on_several<'a>(
     group: &'static Group,
     options: Options,
     is_timed: bool,
-    accumulate: &mut Accumulate<'_>,
+    variables: &mut Variables,
 ) -> Result<(Ending, Option<String>), Refusal> {
     allocation::check_presence_anywhere(call)?;
     let target = Target::Several(group, options);
@@ -187,8 +168,8 @@ fn on_several<'a>(
         matches!(ran, Err(Refusal::Device((_, Failure::Full)))) && !call.marked.is_fused()
     };
     let mut run = |partition: &Partition| match partition {
-        Partition::Whole(device) => on_one(call, target, device, is_timed, accumulate),
-        _ => divided(call, &config, group, partition, accumulate),
+        Partition::Whole(device) => on_one(call, target, device, is_timed, variables),
+        _ => divided::run(call, &config, group, partition, variables),
     };
     // Only a device's own panic ends an iteration there, and the CPU's threads hear of none.
     if config.is_in_order && (call.compiled.may_never_end || group.has_cpu()) {
@@ -225,107 +206,6 @@ fn on_several<'a>(
             .promise(&subarray.at_each(&touched).collect());
     }
     Ok((ending, unsplit))
-}
-
-fn divided<'a>(
-    call: Call<'a>,
-    config: &LaunchConfig,
-    group: &'static Group,
-    partition: &Partition,
-    accumulate: &mut Accumulate<'_>,
-) -> Result<Ending, Refusal> {
-    let everyone = || (0..group.workers.len()).map(|worker| (worker, call.range, None));
-    let (split, work_queue, atomic_copies, tasks): (
-        _,
-        _,
-        AtomicCopies<'_>,
-        SmallVec<[(usize, &IterationRange, _); 8]>,
-    ) = match partition {
-        Partition::Shares(split) => {
-            let shares = split
-                .shares
-                .iter()
-                .map(|share| (share.worker, &share.range, Some(share)));
-            (
-                Some(&**split),
-                None,
-                atomic_copies::make(call, shares.len(), &split.merged, &[]),
-                shares.collect(),
-            )
-        }
-        Partition::Dynamic(chunking, merged) => {
-            // It is not known which device will write what, so that is the host's.
-            let written = |array: &usize| {
-                !call.range.extents[*array].written.is_empty() && !merged.contains(array)
-            };
-            let written = Vec::from_iter((0..call.arrays.len()).filter(written));
-            (
-                None,
-                Some(WorkQueue::new(chunking)),
-                atomic_copies::make(call, group.workers.len(), merged, &written),
-                everyone().collect(),
-            )
-        }
-        Partition::Whole(_) => unreachable!("one device's loop is not divided"),
-    };
-    let is_async =
-        call.is_async && !group.has_cpu() && !atomic_copies.has_copies() && work_queue.is_none();
-    // A loop that is not waited for could panic before or after it writes a redundant halo.
-    let may_repeat = config.measure.is_none() && !(is_async && config.main.may_panic);
-    let width = split.filter(|_| may_repeat).map_or(0, |split| {
-        partition::redundant_halo_width(call, group, split)
-    });
-    let queue = Queue::current();
-    let mut shares = SmallVec::new();
-    let mut cpu_share = None;
-    for (number, &(worker, range, share)) in tasks.iter().enumerate() {
-        let arrays = atomic_copies
-            .arrays
-            .get(number)
-            .map_or(call.arrays, Vec::as_slice);
-        let call = Call {
-            range,
-            arrays,
-            is_async,
-            ..call
-        };
-        match group.workers[worker] {
-            Some(device) => shares.push(DeviceShare {
-                interior: share.and_then(|share| share.interior.as_ref()),
-                redundant_halo: share.and_then(|share| partition::redundant_halo(share, width)),
-                work_queue: work_queue.as_ref(),
-                ..DeviceShare::new(call, config, &queue, device)?
-            }),
-            None => cpu_share = Some(CpuShare::new(call, config, work_queue.as_ref())?),
-        }
-    }
-    let execution = Execution::start(
-        Call { is_async, ..call },
-        config,
-        queue,
-        shares,
-        cpu_share,
-        split,
-    )?;
-    let mut ending = execution
-        .awaited(atomic_copies.has_copies())
-        .run(accumulate)?;
-    // SAFETY: a loop with copies has been waited for.
-    let overflow = unsafe { atomic_copies.merge(call) };
-    ending.panic = ending.panic.or(overflow);
-    if split.is_some()
-        && !group.are_alike
-        && tasks.len() == group.workers.len()
-        && ending.panic.is_none()
-    {
-        let count = call.range.outer.end as f64;
-        let each = ending
-            .tallies
-            .iter()
-            .map(|tally| (tally.iterations as f64 / count, tally.lasting().clone()));
-        group.record(partition::purpose(call), each.collect());
-    }
-    Ok(ending)
 }
 
 fn choose<'a>(call: Call<'a>, pass: Pass, kernel: &'static Kernel) -> KernelChoice {

@@ -1,23 +1,30 @@
 //! Takes all shares of a call through its passes: two for a scan, and else one.
 //!
 //! The work is queued, and is waited for only if the caller needs a result, or a panic.
+//!
+//! An [`Execution`] owns the shares with their placements, so it is what can vouch for a pass and its totals.
 
 use super::cpu_share::CpuShare;
 use super::launch::{DevicePass, Step};
 use super::placement::{Placed, Placement};
 use super::share::DeviceShare;
-use super::{Accumulate, Call, KernelChoice, LaunchConfig, Refusal};
+use super::{Call, KernelChoice, LaunchConfig, Refusal};
+use crate::backend::cpu::threads::Pool;
+use crate::backend::cpu::{Parts, Totals, Variables};
 use crate::backend::{Direction, Failure, PanicRecord};
-use crate::call::Parts;
-use crate::call::totals::{DeviceTotals, Queued, Totals};
-use crate::context::DeviceFailure;
+use crate::call::cpu::OnThreads;
+use crate::context::{Allocation, Context, DeviceFailure, Fence, Host, Transfer, transfer};
+use crate::description::Shape;
 use crate::panic::Panic;
 use crate::pending_panics::{PanicRecords, PendingPanic, PendingPanics};
 use crate::plan::Split;
 use crate::queue::Queue;
 use crate::report::Tally;
 use crate::trace::Cause;
+use hetacc_kernels::frame::Launch;
 use smallvec::SmallVec;
+use std::iter::once;
+use std::ops::Range;
 use std::sync::Arc;
 use std::thread;
 
@@ -38,10 +45,9 @@ pub(super) struct Execution<'a> {
 
 /// What is left for the caller once the arrays are unlocked.
 pub(super) struct Ending {
-    pub(super) totals: Totals,
+    pub(super) outcome: Result<Totals, Panic>,
     /// If the loop was waited for, the queued loops before it.
     pub(super) earlier: Option<PendingPanics>,
-    pub(super) panic: Option<Panic>,
     /// In the order of the shares.
     pub(super) tallies: SmallVec<[Tally; 1]>,
 }
@@ -72,6 +78,17 @@ impl<'a> Execution<'a> {
         })
     }
 
+    /// The same for a call that one device runs.
+    pub(super) fn start_whole(
+        call: Call<'a>,
+        config: &'a LaunchConfig,
+        device: &'static Context,
+    ) -> Result<Execution<'a>, Refusal> {
+        let queue = Queue::current();
+        let share = DeviceShare::new(call, config, &queue, device)?;
+        Execution::start(call, config, queue, [share].into(), None, None)
+    }
+
     /// Makes the caller wait for its end, if that `is_needed`.
     pub(super) fn awaited(self, is_needed: bool) -> Execution<'a> {
         Execution {
@@ -80,34 +97,16 @@ impl<'a> Execution<'a> {
         }
     }
 
-    pub(super) fn is_one_launch(&self) -> bool {
-        self.placed.each.iter().all(Placement::is_in_one_piece)
-    }
-
-    pub(super) fn run(mut self, accumulate: &mut Accumulate<'_>) -> Result<Ending, Refusal> {
-        let mut prefixes = Parts::new(self.call.folding.prefix, &self.config.grid);
+    pub(super) fn run(mut self, variables: &mut Variables) -> Result<Ending, Refusal> {
+        let prefixes = Parts::new(self.call.folding.prefix, &self.config.grid);
         if let Some(choice) = self.config.measure {
-            match self.measure(choice, &mut prefixes, accumulate) {
+            match self.measure(choice, &prefixes, variables) {
                 Ok(true) => {}
                 Ok(false) => return Err(Refusal::MeasurePanicked),
                 Err(shortage) => return Err(self.break_off(shortage).into()),
             }
         }
         self.end(&prefixes)
-    }
-
-    pub(super) fn scan_in_one_pass(
-        self,
-        accumulate: &mut Accumulate<'_>,
-    ) -> Result<Ending, Refusal> {
-        let share = &self.shares[0];
-        let look_back = self.placed.each[0].prefixes.first();
-        let bytes = self.call.folding.prefix.size() * share.parts.len();
-        // SAFETY: that is the allocation's size, and the pass is queued in its stream.
-        unsafe { share.stream.raw.clear(look_back, bytes) }.map_err(share.blame())?;
-        let mut ending = self.end(&Parts::none())?;
-        accumulate(&mut ending.totals.parts);
-        Ok(ending)
     }
 
     fn end(mut self, prefixes: &Parts) -> Result<Ending, Refusal> {
@@ -143,15 +142,16 @@ impl<'a> Execution<'a> {
     fn measure(
         &mut self,
         choice: KernelChoice,
-        prefixes: &mut Parts,
-        accumulate: &mut Accumulate<'_>,
+        prefixes: &Parts,
+        variables: &mut Variables,
     ) -> Result<bool, DeviceFailure> {
         self.queue_pass(choice, prefixes, prefixes)?;
         for (share, placement) in self.each() {
             for parts in &share.ran {
-                let origin = placement.prefixes_origin(share);
-                // SAFETY: the pass is in that stream.
-                unsafe { prefixes.copy(Direction::Down, share.stream, origin, parts.clone()) }
+                let copy = transfer_of(prefixes, placement.prefixes_origin(share), parts);
+                // SAFETY: both sides have room for these parts. The pass that writes them is earlier in this
+                // stream, and the host's side is finished on return.
+                unsafe { transfer::copy(share.stream, Direction::Down, once(copy)) }
                     .map_err(share.blame())?;
             }
             share.end.wait().map_err(share.blame())?;
@@ -159,11 +159,12 @@ impl<'a> Execution<'a> {
         if self.lowest_panic(choice)?.is_some() {
             return Ok(false);
         }
-        accumulate(prefixes);
+        // SAFETY: no part has panicked. The CPU has written its totals, and the devices' have come down.
+        unsafe { variables.accumulate(self.call.compiled.code(), prefixes) };
         for (share, placement) in self.each() {
-            let origin = placement.prefixes_origin(share);
+            let copy = transfer_of(prefixes, placement.prefixes_origin(share), &share.parts);
             // SAFETY: the placement has room for each part's prefix, and its only other use came earlier in this stream.
-            unsafe { prefixes.copy(Direction::Up, share.stream, origin, share.parts.clone()) }
+            unsafe { transfer::copy(share.stream, Direction::Up, once(copy)) }
                 .map_err(share.blame())?;
         }
         Ok(true)
@@ -191,18 +192,29 @@ impl<'a> Execution<'a> {
             .filter_map(|share| share.work_queue)
             .for_each(|work_queue| work_queue.reset());
         let pairs = self.shares.iter_mut().zip(&self.placed.each);
+        // SAFETY: `start` placed each share and readied its stream, and the choice is the configuration's. The
+        // rounds have the steps in order, and `finish` waits for direct copies or records them.
         let mut passes: SmallVec<[_; 1]> = pairs
-            .map(|(share, placement)| DevicePass::new(share, placement, choice))
+            .map(|(share, placement)| unsafe { DevicePass::new(share, placement, choice) })
             .collect();
         for steps in rounds {
             let cpu_share = self
                 .cpu_share
                 .as_mut()
                 .filter(|_| steps.contains(&Step::Compute));
-            // SAFETY: the totals and the prefixes are the pass's, and where copies could conflict with
-            // the CPU's elements, they are in other rounds.
-            let on_cpu = cpu_share
-                .map(|cpu_share| || unsafe { cpu_share.run(choice.pass, totals, prefixes) });
+            let run_parts = |threads: &OnThreads<'_>, parts: Range<u32>| {
+                let pool = Pool::Private(rayon_core::current_num_threads());
+                let launch = Launch {
+                    first_part: parts.start,
+                    end_part: parts.end,
+                    ..Launch::whole(threads.grid, totals.first(), prefixes.first())
+                };
+                // SAFETY: these parts are the CPU's alone, and its share has brought their elements to the host.
+                // Where copies could conflict with those, they are in other rounds. A loop with totals or
+                // prefixes has the devices' grid, for which those were made.
+                unsafe { threads.run(pool, choice.pass, launch) }
+            };
+            let on_cpu = cpu_share.map(|cpu_share| || cpu_share.run(run_parts));
             together(&mut passes, steps, on_cpu)?;
         }
         passes.into_iter().try_for_each(DevicePass::end)?;
@@ -258,27 +270,24 @@ impl<'a> Execution<'a> {
 
     /// Whether the caller has to see the loop's end.
     fn must_wait(&self) -> bool {
-        let Call {
-            is_async, folding, ..
-        } = self.call;
-        let has_results = self.config.main.may_panic || folding.total.size() != 0;
+        let has_results = self.config.main.may_panic || self.call.folding.total.size() != 0;
         let is_in_the_way = self
             .each()
             .any(|(share, placement)| placement.is_in_the_hosts_way(share.call));
-        self.is_awaited || is_in_the_way || has_results && !is_async
+        self.is_awaited || is_in_the_way || has_results && !self.call.is_async
     }
 
     fn finish(&mut self, prefixes: &Parts) -> Result<Ending, DeviceFailure> {
         let waits = self.must_wait();
         let choice = self.config.main;
         let grid = self.config.grid;
-        let mut parts = Parts::new(self.call.folding.total, &grid);
+        let parts = Parts::new(self.call.folding.total, &grid);
         self.queue_pass(choice, &parts, prefixes)?;
         let mut panic = None;
         let mut pending_panic = None;
         if waits {
             for (share, placement) in self.each() {
-                collect(share, placement, &mut parts).map_err(share.blame())?;
+                collect(share, placement, &parts).map_err(share.blame())?;
             }
             panic = self.lowest_panic(choice)?;
         } else if choice.may_panic {
@@ -295,7 +304,7 @@ impl<'a> Execution<'a> {
             panic = cpu_share.panic.take().map(|(_, panic)| panic);
         }
         let pending_panics = self.note_uses(panic.is_some(), pending_panic.as_ref())?;
-        let mut queued = None;
+        let mut fetch = None;
         let mut earlier = None;
         if waits {
             earlier = Some(pending_panics);
@@ -307,21 +316,22 @@ impl<'a> Execution<'a> {
                 parts: share.parts.clone(),
                 end: share.end,
             });
-            queued = Some(Box::new(Queued {
+            let queued = Queued {
                 pieces: pieces.collect(),
                 pending_panic,
                 pending_panics,
-            }));
+            };
+            fetch = Some(Box::new(|totals: &Parts| queued.fetch(totals)) as _);
         }
-        let totals = Totals {
-            grid,
-            parts,
-            queued,
+        let outcome = match panic {
+            Some(panic) => Err(panic),
+            // SAFETY: the shares have each part once. If the loop was waited for, none has panicked and their
+            // totals have been collected. Otherwise any totals are on the devices, for `fetch` to bring.
+            None => Ok(unsafe { Totals::new(self.call.compiled.code(), grid, parts, fetch) }),
         };
         Ok(Ending {
-            totals,
+            outcome,
             earlier,
-            panic,
             tallies: self.take_tallies(),
         })
     }
@@ -364,24 +374,100 @@ impl<'a> Execution<'a> {
     }
 }
 
+/// Runs a scan with the kernel that needs one pass, unless it would be cut into chunks, which run in any order.
+pub(super) fn scan_in_one_pass(
+    call: Call<'_>,
+    config: &LaunchConfig,
+    device: &'static Context,
+    variables: &mut Variables,
+) -> Result<Option<Ending>, Refusal> {
+    assert!(matches!(config.main.kernel.shape, Shape::ScanInOnePass));
+    // SAFETY: only this execution runs it, with that kernel and this grid.
+    let call = unsafe { call.in_one_pass(&config.grid) };
+    let execution = Execution::start_whole(call, config, device)?;
+    let share = &execution.shares[0];
+    let placement = &execution.placed.each[0];
+    if !placement.is_in_one_piece() {
+        return Ok(None);
+    }
+    let bytes = call.folding.prefix.size() * share.parts.len();
+    // SAFETY: that is the size of the prefixes, which are new. They are used and freed in this stream.
+    unsafe { share.stream.raw.clear(placement.prefixes.first(), bytes) }.map_err(share.blame())?;
+    let ending = execution.end(&Parts::none())?;
+    if let Ok(totals) = &ending.outcome {
+        assert!(!totals.is_queued(), "a scan in one pass is waited for");
+        // SAFETY: this kernel's totals are those of a scan's first pass, and the host has them all.
+        unsafe { variables.accumulate(call.compiled.code(), totals.parts()) };
+    }
+    Ok(Some(ending))
+}
+
+/// The copy of some parts' values, where that of part 0 is or would be at `origin`.
+fn transfer_of(values: &Parts, origin: *mut u8, parts: &Range<u32>) -> Transfer {
+    let host = Host {
+        first: values.first(),
+        element_bytes: values.each_bytes(),
+        is_pinned: false,
+    };
+    host.transfer(origin, parts.start as usize..parts.end as usize)
+}
+
 /// Waits for a device's last pass, and fetches its totals.
 fn collect(
     share: &DeviceShare<'_>,
     placement: &Placement<'_>,
-    totals: &mut Parts,
+    totals: &Parts,
 ) -> Result<(), Failure> {
     let origin = placement.totals_origin(share);
-    // SAFETY: the pass is in the share's stream, and the mailbox is read after it.
-    unsafe {
-        for parts in share.ran.iter().filter(|_| share.mapped_totals.is_none()) {
-            totals.copy(Direction::Down, share.stream, origin, parts.clone())?;
-        }
-        share.end.wait()?;
-        for parts in share.ran.iter().filter(|_| share.mapped_totals.is_some()) {
-            totals.read(origin, parts.clone());
-        }
+    let ran = (share.ran.iter()).map(|parts| transfer_of(totals, origin, parts));
+    for piece in ran.clone().filter(|_| share.mapped_totals.is_none()) {
+        // SAFETY: the host and the placement have room for these parts. The pass that writes them is earlier
+        // in this stream, and the host's side is finished on return.
+        unsafe { transfer::copy(share.stream, Direction::Down, once(piece)) }?;
+    }
+    share.end.wait()?;
+    for piece in ran.filter(|_| share.mapped_totals.is_some()) {
+        // SAFETY: the pass has ended, and has written these totals to the share's own buffer on the host.
+        unsafe { (piece.host).copy_from_nonoverlapping(piece.device, piece.bytes) };
     }
     Ok(())
+}
+
+/// The totals that one device will have at `end`.
+struct DeviceTotals {
+    allocation: Allocation,
+    origin: *mut u8,
+    parts: Range<u32>,
+    end: Fence,
+}
+
+/// The totals of a loop that was not waited for.
+struct Queued {
+    pieces: Vec<DeviceTotals>,
+    pending_panic: Option<Arc<PendingPanic>>,
+    pending_panics: PendingPanics,
+}
+
+impl Queued {
+    /// False if the loop has panicked, and that cannot be raised here.
+    fn fetch(self, totals: &Parts) -> bool {
+        self.pending_panics.raise();
+        if (self.pending_panic).is_some_and(|pending_panic| pending_panic.has_failed()) {
+            return false;
+        }
+        for mut piece in self.pieces {
+            let device = piece.end.stream.device;
+            device.expect(device.pooled_stream().and_then(|stream| {
+                piece.allocation.free_in(*stream);
+                stream.follow(piece.end)?;
+                let copy = transfer_of(totals, piece.origin, &piece.parts);
+                // SAFETY: both sides have room for these parts. The stream follows the loop, which was the
+                // allocation's one use, and the host's side is finished on return.
+                unsafe { transfer::copy(*stream, Direction::Down, once(copy)) }
+            }));
+        }
+        true
+    }
 }
 
 /// Starts every device before it waits for any. Those whose steps occupy the host get a thread each.

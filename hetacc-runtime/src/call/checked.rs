@@ -1,19 +1,121 @@
-//! A call that may run in parallel, as every later stage sees it.
+//! Carries the promise that a loop's description fits its arrays and values, from where that is made to where
+//! the loop's code runs.
+//!
+//! Invariant: a [`Call`] has the plan of its own inputs, which has admitted it. Other modules can only read
+//! its fields, so none can break that without `unsafe`.
 
-use super::LoopState;
+use super::{LoopState, Request, Serial, admission};
 use crate::backend::{Job, Pass, Slot};
 use crate::coherence::{HostArray, Subarray};
 use crate::context::DeviceFailure;
-use crate::description::{Compiled, Kernel, Kernels, Loop, Privatised};
+use crate::description::{Compiled, Kernel, Kernels, Loop, Privatised, Speculation};
+use crate::device::Target;
 use crate::plan::pacing::{HUGE_ITERATIONS, Pacing};
 use crate::plan::{Folding, IterationRange, Plan};
 use crate::report::{Stopwatch, Tally};
 use crate::trace::Span;
 use hetacc_kernels::frame::{Launch, RawArray};
+use hetacc_kernels::grid::Grid;
+use std::alloc::Layout;
+use std::ops::Deref;
+
+/// A request with the arrays that its description is known to fit.
+pub(crate) struct CheckedCall<'a, 'h> {
+    request: &'a Request<'a>,
+    arrays: &'a mut [HostArray<'h>],
+}
+
+impl<'a, 'h> CheckedCall<'a, 'h> {
+    /// # Safety
+    ///
+    /// The values, the model's inputs and the arrays are those that the description names, and the state is
+    /// its own. The arrays' elements are borrowed while this lasts, mutably if the loop may write them, and
+    /// each coherence state is that of its array.
+    #[inline]
+    pub(crate) unsafe fn new(request: &'a Request<'a>, arrays: &'a mut [HostArray<'h>]) -> Self {
+        CheckedCall { request, arrays }
+    }
+
+    #[inline]
+    pub(super) fn request(&self) -> &'a Request<'a> {
+        self.request
+    }
+
+    /// Has `run` run it, if it may run in parallel. Where either hands it back, guarded slices come to the host.
+    #[inline]
+    pub(super) fn admit(
+        self,
+        run: impl FnOnce(&mut Call<'_>, Target) -> Result<(), Serial>,
+    ) -> Result<(), Serial> {
+        let CheckedCall { request, arrays } = self;
+        let marked = request.marked;
+        let code = request.compiled.code();
+        let (plan, target) = admission::admit(request).inspect_err(|_| release(arrays, marked))?;
+        use_spare_capacity(arrays, &plan, marked);
+        let layout = |bytes, align| Layout::from_size_align(bytes, align).expect("it is a type's");
+        let is_repeatable = request.compiled.speculation == Speculation::Repeatable;
+        let mut call = Call(CallFields {
+            marked,
+            is_async: request.is_async && !is_repeatable,
+            is_repeatable,
+            compiled: request.compiled,
+            state: request.state,
+            is_chosen: false,
+            plan: &plan,
+            range: &plan.whole,
+            values: request.values,
+            arrays,
+            folding: Folding {
+                total: layout(code.total_bytes, code.total_align),
+                prefix: layout(code.prefix_bytes, code.prefix_align),
+                leaf_bits: code.leaf_bits,
+                is_ordered: code.is_ordered,
+            },
+            paced: None,
+        });
+        run(&mut call, target).inspect_err(|_| release(arrays, marked))
+    }
+}
+
+/// A guard covers only a `Vec`'s elements, so one whose further room the loop may use does without.
+#[inline]
+fn use_spare_capacity(arrays: &mut [HostArray<'_>], plan: &Plan, marked: &Loop) {
+    for (array, span) in arrays.iter_mut().zip(&plan.whole.spans) {
+        if span.end > array.len {
+            release(std::slice::from_ref(array), marked);
+            *array = array.detached(array.first);
+            array.len = array.capacity;
+        }
+    }
+}
+
+/// The loop as it is written tells no guard what it uses. An `Array` needs no telling.
+fn release(arrays: &[HostArray<'_>], marked: &Loop) {
+    if marked.is_fused() {
+        return;
+    }
+    for array in arrays.iter().filter(|array| array.is_guarded) {
+        if let Some(subarray) = array.subarray() {
+            subarray.open(subarray.elements.clone(), array.is_mutable, marked.site());
+        }
+    }
+}
 
 /// A call that may run in parallel, with its plan.
 #[derive(Clone, Copy)]
-pub(super) struct Call<'a> {
+pub(super) struct Call<'a>(CallFields<'a>);
+
+impl<'a> Deref for Call<'a> {
+    type Target = CallFields<'a>;
+
+    #[inline]
+    fn deref(&self) -> &CallFields<'a> {
+        &self.0
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct CallFields<'a> {
     pub(super) marked: &'static Loop,
     pub(super) is_async: bool,
     /// Whether a panic may be one that the serial loop lacks, which is then run instead.
@@ -83,11 +185,54 @@ impl<'a> Call<'a> {
     /// The same call, for which a device is also given the elements that it overwrites.
     pub(super) fn with_all_uploads(self) -> Call<'a> {
         let plan = self.plan.with_all_uploads();
-        Call {
+        Call(CallFields {
             plan,
             range: &plan.whole,
-            ..self
-        }
+            ..self.0
+        })
+    }
+
+    #[inline]
+    pub(super) fn mark_chosen(&mut self) {
+        self.0.is_chosen = true;
+    }
+
+    pub(super) fn paced_by(self, paced: Option<&'a Pacing>) -> Call<'a> {
+        Call(CallFields { paced, ..self.0 })
+    }
+
+    /// The same call, which is no longer `async` unless it `may_be`.
+    pub(super) fn async_only_if(mut self, may_be: bool) -> Call<'a> {
+        self.0.is_async &= may_be;
+        self
+    }
+
+    /// The same call, with the totals and the prefixes of a scan in one pass.
+    ///
+    /// # Safety
+    ///
+    /// It is only run by that kernel, on this grid.
+    pub(super) unsafe fn in_one_pass(mut self, grid: &Grid) -> Call<'a> {
+        self.0.folding = self.folding.in_one_pass(grid);
+        self
+    }
+
+    /// One device's share of it.
+    ///
+    /// # Safety
+    ///
+    /// The range is from this call's plan, and each array is this call's or a copy of it that lasts as long.
+    /// It is only run as a share of this call.
+    pub(super) unsafe fn share(
+        self,
+        range: &'a IterationRange,
+        arrays: &'a [HostArray<'a>],
+    ) -> Call<'a> {
+        Call(CallFields {
+            range,
+            arrays,
+            ..self.0
+        })
     }
 
     pub(super) fn is_huge(self) -> bool {
@@ -160,6 +305,7 @@ impl<'a> Call<'a> {
         }
     }
 }
+
 /// Asks a device what a call did there.
 pub(super) struct Probe {
     pub(super) is_timed: bool,

@@ -1,8 +1,8 @@
 //! The variables of a loop's reductions and scans, which the host updates from the totals.
 
-use super::totals::Parts;
+use super::totals::{Parts, Totals};
 use crate::description::data_type::Tolerance;
-use crate::description::{Loop, Variable};
+use crate::description::{Compiled, Loop, Variable};
 use crate::panic::{self, Panic, PanicLocation};
 use hetacc_kernels::cpu::{Code, Finish, Join};
 use hetacc_kernels::grid::Grid;
@@ -18,31 +18,32 @@ const ROUNDING: Tolerance = Tolerance {
 
 /// Those of one call.
 pub(crate) struct Variables {
-    all: &'static [Variable],
-    pub(crate) addresses: SmallVec<[*mut u8; 4]>,
-    /// The total of the scans.
+    compiled: &'static Compiled,
+    addresses: SmallVec<[*mut u8; 4]>,
+    /// The total of the scans, once they are accumulated.
     scanned: SmallVec<[MaybeUninit<u128>; 2]>,
 }
 
 impl Variables {
     /// # Safety
     ///
-    /// Each variable is at its address, and is borrowed mutably while this lasts.
+    /// Each of the description's variables is at its address, and nothing else uses it while this lasts.
     #[inline]
     pub(crate) unsafe fn new(
-        all: &'static [Variable],
+        compiled: &'static Compiled,
         addresses: SmallVec<[*mut u8; 4]>,
     ) -> Variables {
         Variables {
-            all,
+            compiled,
             addresses,
             scanned: SmallVec::new(),
         }
     }
 
     /// Whether a total that overflows does not say which update did.
-    pub(super) fn has_vague_overflow(&self) -> bool {
-        self.all
+    pub(crate) fn has_vague_overflow(&self) -> bool {
+        self.compiled
+            .variables
             .iter()
             .any(|it| it.overflow.is_some() && it.updates > 1)
     }
@@ -51,13 +52,17 @@ impl Variables {
     ///
     /// # Safety
     ///
-    /// They are that pass's, and the code is the loop's.
-    pub(super) unsafe fn accumulate(&mut self, code: &Code, parts: &mut Parts) {
+    /// That code's first pass has written each part's total, and nothing else uses those.
+    pub(crate) unsafe fn accumulate(&mut self, code: &Code, parts: &Parts) {
+        assert!(
+            std::ptr::eq(code, self.compiled.code()),
+            "they are another loop's"
+        );
         self.scanned.resize(
             code.prefix_bytes.div_ceil(size_of::<u128>()),
             MaybeUninit::uninit(),
         );
-        // SAFETY: by the contract, and there is room for a total.
+        // SAFETY: there is one of this code's totals for each part, and `scanned` now has room for one more.
         unsafe {
             (code.accumulate)(
                 parts.first(),
@@ -67,25 +72,44 @@ impl Variables {
         }
     }
 
-    /// Changes none if a total overflows, or a function panics.
+    /// Waits for the totals, and updates the variables. Changes none if the loop has panicked, a total
+    /// overflows, or a function panics.
+    pub(crate) fn finish(&self, marked: &Loop, totals: Totals) -> Result<(), Panic> {
+        let Some((code, grid, parts)) = totals.into_parts() else {
+            return Ok(());
+        };
+        // SAFETY: `Totals` gives up its parts only once they have this code's totals for this grid.
+        unsafe { self.finish_from(marked, code, &grid, parts.first()) }
+    }
+
+    /// The same for totals that the caller has room for.
     ///
     /// # Safety
     ///
-    /// The code is the loop's, `totals` has that of each of the grid's parts, and any scans are accumulated.
+    /// `totals` has that code's total of each of the grid's parts, and nothing else uses those.
     #[inline]
-    pub(super) unsafe fn finish(
+    pub(crate) unsafe fn finish_from(
         &self,
         marked: &Loop,
         code: &Code,
         grid: &Grid,
         totals: *mut u8,
     ) -> Result<(), Panic> {
-        if self.all.is_empty() {
+        let all = self.compiled.variables;
+        if all.is_empty() {
             return Ok(());
         }
+        assert!(
+            std::ptr::eq(code, self.compiled.code()),
+            "they are another loop's"
+        );
+        assert!(
+            code.prefix_bytes == 0 || !self.scanned.is_empty(),
+            "a scan is accumulated first"
+        );
         let current = &Cell::new(0);
         let claims = Claims {
-            all: self.all,
+            all,
             refuted: Cell::new(None),
         };
         let finish = Finish {
@@ -97,7 +121,8 @@ impl Variables {
             test: test_claim,
             context: (&raw const claims).cast(),
         };
-        // SAFETY: by the contract, and `test_claim` takes this context.
+        // SAFETY: the variables, the totals and any scan's total are all this code's, and nothing else uses them.
+        // The context is the `Claims` that `test_claim` takes.
         let finished = panic::catch(|| unsafe { (code.finish)(&finish) });
         let at = |line, column| {
             Some(PanicLocation {
@@ -112,7 +137,7 @@ impl Variables {
                 place: at(marked.line, 1),
             });
         }
-        finished.map_err(|panic| match self.all[current.get()].overflow {
+        finished.map_err(|panic| match all[current.get()].overflow {
             Some((message, line, column)) => Panic {
                 payload: Box::new(message),
                 place: at(line, column),
@@ -134,7 +159,8 @@ struct Claims {
 ///
 /// `context` points to the loop's [`Claims`], and `operands` to three values that this variable's function takes.
 unsafe fn test_claim(context: *const u8, variable: usize, operands: *const u8, join: Join) {
-    // SAFETY: by the contract. Each copy has the bytes of one operand, and `join` needs no alignment.
+    // SAFETY: the context is a `Claims`, and each operand and each result of `join` is a valid value of the variable's
+    // type. Each copy has the bytes of one, and `join` needs no alignment.
     unsafe {
         let claims = &*context.cast::<Claims>();
         let Variable {
