@@ -141,7 +141,7 @@ pub(crate) trait RawStream: Send + Sync {
     ///
     /// # Safety
     ///
-    /// The job's footprint allows its grid and pass. Until it is done, its memory is valid, and no other work conflicts with it.
+    /// The job's footprint allows its grid and version. Until it is done, its memory is valid, and no other work conflicts with it.
     unsafe fn launch(
         &self,
         job: Job<'_>,
@@ -243,11 +243,13 @@ impl std::fmt::Display for Failure {
     }
 }
 
-/// Which of a loop's kernels to run.
+/// Which version of a loop's code a pass runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Pass {
+pub(crate) enum Version {
+    /// Without the checks that the footprint has ruled on.
     Fast,
     Checked,
+    /// Only a scan's increments, for its first pass.
     Measure,
 }
 
@@ -265,7 +267,7 @@ pub(crate) struct Job<'a> {
     pub(crate) values: &'a [Slot],
     /// `None` on the CPU.
     pub(crate) kernel: Option<&'static Kernel>,
-    pub(crate) pass: Pass,
+    pub(crate) version: Version,
     pub(crate) launch: Launch,
     pub(crate) arrays: &'a [RawArray],
 }

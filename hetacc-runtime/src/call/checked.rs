@@ -5,7 +5,7 @@
 //! its fields, so none can break that without `unsafe`.
 
 use super::{LoopState, Request, Serial, admission};
-use crate::backend::{Job, Pass, Slot};
+use crate::backend::{Job, Slot, Version};
 use crate::coherence::{HostArray, Subarray};
 use crate::context::DeviceFailure;
 use crate::description::{Compiled, Kernel, Kernels, Loop, Privatised, Speculation};
@@ -174,11 +174,11 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(super) fn main_pass(self) -> Pass {
+    pub(super) fn main_version(self) -> Version {
         let footprint = &self.plan.footprint;
         match footprint.in_bounds && footprint.depth == footprint.counts.len() {
-            true => Pass::Fast,
-            false => Pass::Checked,
+            true => Version::Fast,
+            false => Version::Checked,
         }
     }
 
@@ -287,7 +287,7 @@ impl<'a> Call<'a> {
     pub(super) fn job<'j>(
         self,
         kernel: Option<&'static Kernel>,
-        pass: Pass,
+        version: Version,
         launch: Launch,
         arrays: &'j [RawArray],
     ) -> Job<'j>
@@ -299,7 +299,7 @@ impl<'a> Call<'a> {
             compiled: self.compiled,
             values: self.values,
             kernel,
-            pass,
+            version,
             launch,
             arrays,
         }

@@ -4,7 +4,7 @@
 //! vouches for the footprint, and this module for the grid and the totals.
 
 use super::{Call, Refusal};
-use crate::backend::Pass;
+use crate::backend::Version;
 use crate::backend::cpu::threads::{self, Pool};
 use crate::backend::cpu::{Copies, Parts, Totals, Variables};
 use crate::coherence::HostArray;
@@ -44,22 +44,22 @@ pub(super) fn run<'a>(call: Call<'a>, variables: &mut Variables) -> Result<Total
     let grid = threads.grid;
     let folding = call.folding;
     let code = call.compiled.code();
-    let run = |pass, totals: &Parts, prefixes: &Parts| {
+    let run = |version, totals: &Parts, prefixes: &Parts| {
         let launch = Launch::whole(grid, totals.first(), prefixes.first());
-        // SAFETY: the grid and the pass come from the call's footprint, and its elements have been downloaded. Each
+        // SAFETY: the grid and the version come from the call's footprint, and its elements have been downloaded. Each
         // pass below is given room for the totals that it writes, and any prefixes that it reads.
-        unsafe { threads.run(pool, pass, launch) }
+        unsafe { threads.run(pool, version, launch) }
     };
     let parts = Parts::new(folding.total, &grid);
     let prefixes = Parts::new(folding.prefix, &grid);
     if folding.scans() {
-        if run(Pass::Measure, &prefixes, &prefixes).is_some() {
+        if run(Version::Measure, &prefixes, &prefixes).is_some() {
             return Err(Refusal::MeasurePanicked);
         }
         // SAFETY: the first pass has run all parts with no panic.
         unsafe { variables.accumulate(code, &prefixes) };
     }
-    let panic = run(call.main_pass(), &parts, &prefixes);
+    let panic = run(call.main_version(), &parts, &prefixes);
     if panic.is_some() && call.is_repeatable {
         return Err(Refusal::Repeat);
     }
@@ -79,8 +79,9 @@ pub(super) fn run<'a>(call: Call<'a>, variables: &mut Variables) -> Result<Total
 pub(super) fn in_own_parts<'a>(call: Call<'a>, threads: usize) -> Result<OnThreads<'a>, Refusal> {
     let footprint = &call.plan.footprint;
     let outer = &call.range.outer;
-    let is_tiled =
-        call.compiled.is_strided && call.main_pass() == Pass::Fast && !call.folding.is_ordered;
+    let is_tiled = call.compiled.is_strided
+        && call.main_version() == Version::Fast
+        && !call.folding.is_ordered;
     let workers = Workers::Threads {
         count: threads,
         is_light: call.compiled.is_light,
@@ -97,7 +98,7 @@ pub(super) fn in_parts_of<'a>(call: Call<'a>, grid: Grid, is_tiled: bool) -> OnT
     let Plan {
         footprint, whole, ..
     } = call.plan;
-    let mut traversal = Traversal::new(is_tiled, call.main_pass() == Pass::Fast);
+    let mut traversal = Traversal::new(is_tiled, call.main_version() == Version::Fast);
     if let [count] = footprint.counts[..] {
         let spans = call.arrays.iter().zip(&whole.spans).map(|(array, span)| {
             let size = array.element.size();
@@ -127,10 +128,10 @@ impl OnThreads<'_> {
     ///
     /// # Safety
     ///
-    /// The launch is of this grid, and the footprint allows that and the pass. Its totals and prefixes are the
+    /// The launch is of this grid, and the footprint allows that and the version. Its totals and prefixes are the
     /// pass's. The elements that its parts touch are on the host, and no other work conflicts with them.
-    pub(super) unsafe fn run(&self, pool: Pool, pass: Pass, launch: Launch) -> Option<Panic> {
-        let job = self.call.job(None, pass, launch, &self.arrays);
+    pub(super) unsafe fn run(&self, pool: Pool, version: Version, launch: Launch) -> Option<Panic> {
+        let job = self.call.job(None, version, launch, &self.arrays);
         // SAFETY: the footprint allows the launch, and no other work conflicts with it. The job has the call's own
         // values and host arrays, for which the copies were chosen.
         unsafe { threads::run(pool, &job, self.traversal, &self.copies) }
@@ -157,7 +158,7 @@ pub(super) fn run_if_short(call: &Call<'_>, variables: &Variables) -> Option<Res
         call.download_operands();
     }
     let launch = Launch::whole(*grid, total, std::ptr::null());
-    let job = call.job(None, Pass::Fast, launch, &arrays);
+    let job = call.job(None, Version::Fast, launch, &arrays);
     let start = (report::is_wanted() || trace::is_on()).then(Instant::now);
     // SAFETY: a plan has `one_part` only if the fast code may run it all. The call's elements are on the host,
     // there is room for its total, and it has no prefixes.

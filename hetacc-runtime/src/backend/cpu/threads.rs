@@ -3,7 +3,7 @@
 //! Invariant: of all parts that panic, the lowest is the one that is reported, as in the serial loop.
 
 use super::Copies;
-use crate::backend::{Job, Pass};
+use crate::backend::{Job, Version};
 use crate::panic::{self, Panic};
 use crate::support::sync::Lock;
 use crate::support::thread_pool;
@@ -180,8 +180,8 @@ unsafe fn run_code(job: &Job<'_>, part: u32, traversal: &mut Traversal) {
     let code = job.compiled.code();
     // Only the checked code tells of its accesses.
     let is_watched = job.compiled.model.vouched != 0 && super::race_check::is_on();
-    traversal.measures = job.pass == Pass::Measure;
-    let is_fast = (job.pass == Pass::Fast || traversal.measures && traversal.is_in_bounds)
+    traversal.measures = job.version == Version::Measure;
+    let is_fast = (job.version == Version::Fast || traversal.measures && traversal.is_in_bounds)
         && has_wide_instructions()
         && !is_watched;
     let run = if is_fast { code.fast } else { code.checked };

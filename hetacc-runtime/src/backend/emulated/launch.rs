@@ -2,7 +2,7 @@
 
 use crate::backend::cpu::race_check::watch;
 use crate::backend::cpu::threads::{Lowest, Pool};
-use crate::backend::{Failure, Job, PanicRecord, Pass, Slot, downcast};
+use crate::backend::{Failure, Job, PanicRecord, Slot, Version, downcast};
 use crate::description::{Compiled, Loop};
 use crate::panic::{self, Panic};
 use crate::support::thread_pool;
@@ -17,7 +17,7 @@ pub(super) struct Queued {
     marked: &'static Loop,
     compiled: &'static Compiled,
     values: Vec<Slot>,
-    pass: Pass,
+    version: Version,
     launch: Launch,
     arrays: Vec<RawArray>,
     panic_record: Option<Arc<dyn PanicRecord>>,
@@ -32,7 +32,7 @@ impl Queued {
             marked: job.marked,
             compiled: job.compiled,
             values: job.values.to_vec(),
-            pass: job.pass,
+            version: job.version,
             launch: job.launch,
             arrays: job.arrays.to_vec(),
             panic_record: panic_record.cloned(),
@@ -52,7 +52,7 @@ impl Queued {
             compiled: self.compiled,
             values: &self.values,
             kernel: None,
-            pass: self.pass,
+            version: self.version,
             launch: self.launch,
             arrays: &self.arrays,
         };

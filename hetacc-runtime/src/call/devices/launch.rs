@@ -9,7 +9,7 @@ use super::KernelChoice;
 use super::placement::{Operand, Placement, Schedule, Storage};
 use super::share::DeviceShare;
 use super::work_queue::WorkQueue;
-use crate::backend::{Direction, Failure, PanicRecord, Pass, RawEvent};
+use crate::backend::{Direction, Failure, PanicRecord, RawEvent, Version};
 use crate::context::{DeviceFailure, Stream, Transfer, transfer};
 use crate::description::kernels;
 use crate::plan::{self, Chunk, Chunking, Pipelining, pacing};
@@ -98,8 +98,8 @@ impl<'s, 'a> DevicePass<'s, 'a> {
         choice: KernelChoice,
     ) -> Self {
         let prefixes = placement.prefixes_origin(share);
-        let totals = match choice.pass {
-            Pass::Measure => prefixes,
+        let totals = match choice.version {
+            Version::Measure => prefixes,
             _ => placement.totals_origin(share),
         };
         let launch = Launch {
@@ -128,7 +128,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
     /// Each step is taken once, in the order in which they are declared.
     pub(super) fn take(&mut self, steps: &[Step]) -> Result<(), DeviceFailure> {
         let stream = self.share.stream;
-        // SAFETY: the grid and the pass come from the footprint, and the placement has room for each
+        // SAFETY: the grid and the version come from the footprint, and the placement has room for each
         // part's total and prefix. The host's arrays are borrowed until the caller has waited for direct
         // copies or recorded them, and only one that is borrowed mutably has written elements.
         let take = |step: &Step| unsafe {
@@ -224,11 +224,11 @@ impl<'s, 'a> DevicePass<'s, 'a> {
 
     /// # Safety
     ///
-    /// The footprint allows the launch's grid and the pass, and the shared uploads have been queued.
+    /// The footprint allows the launch's grid and the version, and the shared uploads have been queued.
     unsafe fn compute(&mut self, stream: &'static Stream) -> Result<(), Failure> {
         let parts = self.share.parts.clone();
         let whole = |_, operand: &Operand<'_>| operand.origin(0, 0);
-        // SAFETY: the footprint allows the pass, and the shared uploads are earlier in this stream. Each schedule
+        // SAFETY: the footprint allows the version, and the shared uploads are earlier in this stream. Each schedule
         // has each part once, and the edges follow their halos' arrival.
         unsafe {
             if let Some(work_queue) = self.share.work_queue {
@@ -267,7 +267,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
     ///
     /// # Safety
     ///
-    /// The footprint allows the pass, and the shared uploads have been queued.
+    /// The footprint allows the version, and the shared uploads have been queued.
     unsafe fn drain(
         &mut self,
         stream: &'static Stream,
@@ -290,7 +290,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
     ///
     /// # Safety
     ///
-    /// The footprint allows the pass, and the shared uploads have been queued.
+    /// The footprint allows the version, and the shared uploads have been queued.
     unsafe fn run_chunks(
         &self,
         stream: &'static Stream,
@@ -357,7 +357,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
                     }))
                     .unwrap_or_default(),
                     (_, Direction::Up) => chunk.extents[array].needed(),
-                    _ if self.choice.pass == Pass::Measure => Ranges::new(),
+                    _ if self.choice.version == Version::Measure => Ranges::new(),
                     _ => chunk.extents[array].written.clone(),
                 };
                 transfers.add(operand, direction, origin(array, operand), &elements);
@@ -390,7 +390,7 @@ impl<'s, 'a> DevicePass<'s, 'a> {
         static NONE: Ranges = Ranges::new();
         match direction {
             Direction::Up => &operand.up,
-            _ if self.choice.pass == Pass::Measure => &NONE,
+            _ if self.choice.version == Version::Measure => &NONE,
             _ => &operand.down,
         }
     }
@@ -496,10 +496,12 @@ impl<'s, 'a> DevicePass<'s, 'a> {
             len: operand.len,
         });
         let arrays = arrays.collect::<SmallVec<[_; 8]>>();
-        let job = self
-            .share
-            .call
-            .job(Some(self.choice.kernel), self.choice.pass, launch, &arrays);
+        let job = self.share.call.job(
+            Some(self.choice.kernel),
+            self.choice.version,
+            launch,
+            &arrays,
+        );
         let start = self.event(stream)?;
         // SAFETY: the footprint allows the launch, and the stream follows the uploads of its elements.
         unsafe { stream.raw.launch(job, panic_record) }?;

@@ -29,7 +29,7 @@ mod work_queue;
 use super::checked::Probe;
 use super::{Call, Refusal};
 use crate::backend::cpu::{Totals, Variables};
-use crate::backend::{Failure, Pass};
+use crate::backend::{Failure, Version};
 use crate::context::Context;
 use crate::description::Kernel;
 use crate::device::{Group, Options, Target};
@@ -47,7 +47,7 @@ const FINE_SLABS: u64 = 4;
 /// One of a loop's kernels.
 #[derive(Clone, Copy)]
 pub(super) struct KernelChoice {
-    pub(super) pass: Pass,
+    pub(super) version: Version,
     pub(super) kernel: &'static Kernel,
     pub(super) may_panic: bool,
 }
@@ -119,13 +119,13 @@ fn on_one<'a>(
 ) -> Result<Ending, Refusal> {
     // An `async` scan waits for its total, but not for its body.
     let may_look_back = device.backend.has_look_back()
-        && call.main_pass() == Pass::Fast
+        && call.main_version() == Version::Fast
         && !call.is_async
         && call.paced.is_none();
     let in_one_pass = call
         .kernels()
         .one_pass
-        .map(|kernel| choose(call, Pass::Fast, kernel));
+        .map(|kernel| choose(call, Version::Fast, kernel));
     if let Some(main) = in_one_pass.filter(|choice| may_look_back && !choice.may_panic) {
         let mut config = config(call, target, main, None, 1, is_timed)?;
         let spans = call.arrays.iter().zip(&call.range.spans);
@@ -208,20 +208,20 @@ fn on_several<'a>(
     Ok((ending, unsplit))
 }
 
-fn choose<'a>(call: Call<'a>, pass: Pass, kernel: &'static Kernel) -> KernelChoice {
+fn choose<'a>(call: Call<'a>, version: Version, kernel: &'static Kernel) -> KernelChoice {
     // A claim of independence may be checked.
     let may_panic = kernel.can_panic || call.is_vouched_for();
     KernelChoice {
-        pass,
+        version,
         kernel,
         may_panic,
     }
 }
 
-/// The last pass, and a scan's first.
+/// Those of the last pass, and of a scan's first.
 fn choose_kernels<'a>(call: Call<'a>) -> (KernelChoice, Option<KernelChoice>) {
-    let kernel = match call.main_pass() {
-        Pass::Fast => {
+    let kernel = match call.main_version() {
+        Version::Fast => {
             let bytes = |array: usize| call.arrays[array].len * call.arrays[array].element.size();
             let iterations = call.plan.footprint.counts.iter().product();
             plan::kernel(call.kernels(), iterations, &call.range.spans, bytes)
@@ -231,8 +231,8 @@ fn choose_kernels<'a>(call: Call<'a>) -> (KernelChoice, Option<KernelChoice>) {
     let measure = call
         .kernels()
         .measure
-        .map(|kernel| choose(call, Pass::Measure, kernel));
-    (choose(call, call.main_pass(), kernel), measure)
+        .map(|kernel| choose(call, Version::Measure, kernel));
+    (choose(call, call.main_version(), kernel), measure)
 }
 
 fn config<'a>(

@@ -212,7 +212,7 @@ impl<'a> Execution<'a> {
                 // SAFETY: these parts are the CPU's alone, and its share has brought their elements to the host.
                 // Where copies could conflict with those, they are in other rounds. A loop with totals or
                 // prefixes has the devices' grid, for which those were made.
-                unsafe { threads.run(pool, choice.pass, launch) }
+                unsafe { threads.run(pool, choice.version, launch) }
             };
             let on_cpu = cpu_share.map(|cpu_share| || cpu_share.run(run_parts));
             together(&mut passes, steps, on_cpu)?;
