@@ -6,35 +6,31 @@
 //!
 //! Invariant: a module imports only from the layers below it, which `docs/internals.md` lists.
 
+// `docs/internals.md` lists the modules that allow it, and why.
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
 mod array;
-#[forbid(unsafe_code)]
 mod auto;
+#[allow(unsafe_code)]
 mod backend;
 mod call;
 mod coherence;
 mod context;
 mod description;
-#[forbid(unsafe_code)]
 mod device;
+#[allow(unsafe_code)]
 mod entry;
-#[forbid(unsafe_code)]
 pub mod flow;
-#[forbid(unsafe_code)]
 pub mod model;
-#[forbid(unsafe_code)]
 mod panic;
-#[forbid(unsafe_code)]
 mod pending_panics;
-#[forbid(unsafe_code)]
 mod plan;
-#[forbid(unsafe_code)]
 mod queue;
-#[forbid(unsafe_code)]
 mod report;
 mod residency;
 mod support;
 #[doc(hidden)]
-#[forbid(unsafe_code)]
 pub mod tools;
 mod trace;
 

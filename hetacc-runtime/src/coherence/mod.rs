@@ -21,6 +21,7 @@ mod host_array;
 mod occupancy;
 mod operations;
 mod subarray;
+#[allow(unsafe_code)]
 pub(crate) mod transfers;
 pub(crate) mod upload;
 mod uses;

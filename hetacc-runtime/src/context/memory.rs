@@ -1,6 +1,7 @@
 //! Device memory from a stream-ordered allocator, counted against the device's limit.
 //!
-//! When there is no room, `coherence::eviction` makes some.
+//! When there is no room, `coherence::eviction` makes some. An [`Allocation`] owns its memory, and freeing that
+//! is all that is `unsafe` here.
 //!
 //! Invariant: an allocation is freed in a stream that comes after all its uses.
 

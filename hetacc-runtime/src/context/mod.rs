@@ -7,10 +7,12 @@
 
 mod device_id;
 pub(crate) mod link_speed;
+#[allow(unsafe_code)]
 mod memory;
 pub(crate) mod peers;
 pub(crate) mod staging;
 pub(crate) mod stream;
+#[allow(unsafe_code)]
 pub(crate) mod transfer;
 
 pub(crate) use device_id::DeviceId;

@@ -53,7 +53,7 @@ impl Privatised {
     pub(crate) unsafe fn seed(&self, first: *mut u8, bytes: usize) -> Vec<u64> {
         let mut copy = vec![self.identity; bytes.div_ceil(8)];
         if self.checked_at.is_some() {
-            // SAFETY: by the contract, and the copy has that many bytes.
+            // SAFETY: the host has so many bytes at `first`, and the copy is new and as long.
             unsafe { first.copy_to_nonoverlapping(copy.as_mut_ptr().cast(), bytes) };
         }
         copy

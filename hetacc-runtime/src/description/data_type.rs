@@ -40,7 +40,7 @@ enum Leaf {
 /// So many bytes there are initialised.
 unsafe fn integer(place: *const u8, bytes: usize) -> u128 {
     let mut all = [0; 16];
-    // SAFETY: by the contract, and no integer has more.
+    // SAFETY: so many bytes at `place` are initialised, and no more are copied than `all` has.
     unsafe { place.copy_to_nonoverlapping(all.as_mut_ptr(), bytes.min(all.len())) };
     u128::from_le_bytes(all)
 }
@@ -75,7 +75,8 @@ impl DataType {
     ///
     /// As for `variant`.
     unsafe fn leaves(self, value: *const u8, leaves: &mut Vec<Leaf>) {
-        // SAFETY: by the contract, each part is valid too.
+        // SAFETY: `value` points to a valid one of this type, so each number, field and element is valid at the
+        // offset that the type gives. No read needs alignment.
         unsafe {
             match self {
                 DataType::Float(4) => {
@@ -152,7 +153,8 @@ impl DataType {
     ///
     /// `value` points to a valid one, which need not be aligned.
     pub(crate) unsafe fn print(self, value: *const u8) -> String {
-        // SAFETY: by the contract, each part is valid too.
+        // SAFETY: `value` points to a valid one of this type, so each number, field and element is valid at the
+        // offset that the type gives. No read needs alignment.
         unsafe {
             match self.variant(value).1 {
                 DataType::Float(4) => format!("{:?}", value.cast::<f32>().read_unaligned()),

@@ -3,8 +3,11 @@
 //! A [`Loop`] is one place in the source. Each of its instances that can run in parallel is [`Compiled`]. What
 //! an instance learns as it runs is apart, in `call::LoopState`.
 
+#[allow(unsafe_code)]
 mod atomics;
+#[allow(unsafe_code)]
 mod compiled;
+#[allow(unsafe_code)]
 pub(crate) mod data_type;
 pub(crate) mod kernels;
 

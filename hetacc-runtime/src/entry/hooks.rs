@@ -195,7 +195,7 @@ pub fn out_of_bounds(index: usize, len: usize, location: &Location<'_>) -> ! {
 ///
 /// `counters` points to one for each loop of the nest.
 pub unsafe fn touched(access: usize, first: usize, units: usize, counters: *const u64) {
-    // SAFETY: by the contract, and no more loops are vouched for than the nest has.
+    // SAFETY: there is a counter for each loop of the nest, and no more loops than those are vouched for.
     let iteration = |vouched| unsafe { std::slice::from_raw_parts(counters, vouched) }.to_vec();
     race_check::touch_units(access, first..first.saturating_add(units), iteration);
 }

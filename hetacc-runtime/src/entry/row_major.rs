@@ -40,7 +40,7 @@ impl RowMajor {
             element_bytes,
             is_written: array.is_mutable,
         };
-        // SAFETY: by the contract, and the copy has room for each element.
+        // SAFETY: the axes lead only to borrowed elements, and the copy is new and has room for each.
         rows.each(|element, copy| unsafe { copy.copy_from_nonoverlapping(element, element_bytes) });
         *array = array.detached(rows.copy.as_mut_ptr().cast());
         rows
@@ -72,7 +72,7 @@ impl Drop for RowMajor {
     fn drop(&mut self) {
         let bytes = self.element_bytes;
         if self.is_written {
-            // SAFETY: by the contract of `replace`, and an array that is written is borrowed mutably.
+            // SAFETY: the axes lead only to elements that are still borrowed, mutably since they are written.
             self.each(|element, copy| unsafe { element.copy_from_nonoverlapping(copy, bytes) });
         }
     }

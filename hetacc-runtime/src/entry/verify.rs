@@ -110,7 +110,7 @@ impl Comparison {
     ) -> *mut u8 {
         let mut copy = vec![MaybeUninit::uninit(); (bytes * count).div_ceil(size_of::<u128>())];
         let first = copy.as_mut_ptr().cast::<u8>();
-        // SAFETY: by the contract, and the copy has that many bytes.
+        // SAFETY: so many bytes of the original may be read, and the copy is new and as long.
         unsafe { first.copy_from_nonoverlapping(original, bytes * count) };
         self.shadows.push(Shadow {
             name,
@@ -155,7 +155,7 @@ impl Comparison {
         } = self;
         let tolerance = tolerance();
         let both = [copy.as_ptr().cast(), *original];
-        // SAFETY: by the contract of `compare`, and the parallel loop has left valid values too.
+        // SAFETY: the original still has so many valid values of this type, and the parallel loop has left as many in the copy.
         let different = unsafe { data_type.differences(both, *bytes, len.unwrap_or(1), tolerance) };
         let Some(&first) = different.first() else {
             return;

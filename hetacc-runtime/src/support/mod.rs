@@ -1,11 +1,14 @@
 //! Plumbing that knows nothing of loops or devices.
 
+#[allow(unsafe_code)]
 pub(crate) mod exit;
+#[allow(unsafe_code)]
 pub(crate) mod fork;
 pub(crate) mod scoped;
 pub(crate) mod series;
 pub(crate) mod source;
 pub(crate) mod sync;
+#[allow(unsafe_code)]
 pub(crate) mod thread_pool;
 
 use std::io::Write;

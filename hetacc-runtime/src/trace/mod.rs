@@ -1,5 +1,6 @@
 //! What happens when: for the timeline of `HETACC_TRACE`, for Nsight, and for `tracing`.
 
+#[allow(unsafe_code)]
 mod nvtx;
 pub(crate) mod timeline;
 

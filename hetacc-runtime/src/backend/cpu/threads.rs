@@ -57,7 +57,8 @@ impl Lowest {
 #[inline]
 unsafe fn run_part(job: &Job<'_>, part: u32, mut traversal: Traversal) -> Option<Panic> {
     let mut lowest = None;
-    // SAFETY: by the contract, and a traversal that has turned back repeats nothing with an effect.
+    // SAFETY: the footprint allows the job, whose memory is on the host, and this part is this thread's alone. A
+    // traversal that has turned back repeats nothing with an effect.
     while let Err(panic) = panic::catch(|| unsafe { run_code(job, part, &mut traversal) }) {
         lowest = Some(panic);
         if !traversal.turn_back() {
@@ -154,7 +155,8 @@ pub(crate) unsafe fn run(
     let lowest = Lowest::default();
     pool.each(parts, |part| {
         let run = |arrays: &[_], private| {
-            // SAFETY: by the contract, each part is run once, and its copies are its own.
+            // SAFETY: the footprint allows the job, whose arrays are the host's. The pool visits each part once, and
+            // its copies are its own.
             unsafe {
                 lowest.run(
                     &Job { arrays, ..*job },

@@ -58,7 +58,7 @@ impl Record {
     unsafe fn read<T>(self, to: &mut T) -> Result<(), Error> {
         let to = std::ptr::from_mut(to).cast();
         let from = self.address.cast();
-        // SAFETY: by the contract, and the copy ends before the borrow does.
+        // SAFETY: the record starts with a `T`, of which any bytes are valid, and the copy ends before the borrow does.
         unsafe { self.stream.copy(Direction::Down, to, from, size_of::<T>()) }?;
         self.stream.wait()
     }

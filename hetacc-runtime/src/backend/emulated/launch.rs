@@ -66,7 +66,8 @@ impl Queued {
             .len()
             .div_ceil(PARTS_FOR_A_THREAD)
             .min(thread_pool::cores());
-        // SAFETY: by the contract of `new`, and each part is visited once.
+        // SAFETY: the footprint allows the job, whose memory is on the host and stays valid until this has run.
+        // Each part is visited once.
         let run = |part| unsafe { lowest.run(&job, part, Traversal::default()) };
         panic::prepare_to_catch();
         match job.compiled.model.vouched {

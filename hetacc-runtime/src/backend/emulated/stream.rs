@@ -29,7 +29,7 @@ enum Work {
     WaitFor(EmulatedEvent),
 }
 
-// SAFETY: the contracts of `RawStream` last until the work is done, whichever thread does it.
+// SAFETY: whoever queued the work keeps its memory valid and undisturbed until it is done, whichever thread does it.
 unsafe impl Send for Work {}
 
 pub(super) struct Lazy {
@@ -114,13 +114,13 @@ impl Lazy {
         let device = self.device;
         match piece {
             Work::Copy { to, from, bytes } => device.operate(|| {
-                // SAFETY: by the contract of `copy`, and this device's memory is on the host.
+                // SAFETY: both sides are on the host, and are valid and undisturbed until this work is done.
                 unsafe { to.copy_from_nonoverlapping(from, bytes) };
                 Ok(())
             }),
             // SAFETY: the memory is on the host, and is valid and unused until this work is done.
             Work::Clear(memory, bytes) => unsafe { memory.write_bytes(0, bytes) },
-            // SAFETY: by the contract of `free`, and all earlier work is done.
+            // SAFETY: this device allocated it with this size, and its uses came earlier in the stream, so they are done.
             Work::Free(memory, bytes) => unsafe { device.free(memory, bytes) },
             Work::Launch(launch) => {
                 let end = device.book(ready, launch.iterations());

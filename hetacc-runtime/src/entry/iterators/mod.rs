@@ -198,7 +198,7 @@ impl<'a, T: Clone + 'a, P: Positions<Item = &'a T>, const CLONES: bool> Position
 
     #[inline]
     unsafe fn at(&self, position: usize) -> T {
-        // SAFETY: by the contract, and `copied` takes only a type that is `Copy`.
+        // SAFETY: the position is in range and is taken once, and `copied` takes only a type that is `Copy`.
         unsafe {
             let item = self.0.at(position);
             if CLONES {

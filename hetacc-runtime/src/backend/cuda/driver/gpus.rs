@@ -85,7 +85,7 @@ impl Started {
     ///
     /// The driver gave that device.
     unsafe fn enter(device: CUdevice) -> Result<Started, Error> {
-        // SAFETY: by the contract. The name keeps a NUL at its end.
+        // SAFETY: the driver gave this device, and the name keeps a NUL at its end.
         unsafe {
             let has = |which| get!(cuDeviceGetAttribute(which, device)).map(|value| value != 0);
             let context = PrimaryContext(get!(cuDevicePrimaryCtxRetain(device))?);
