@@ -145,7 +145,8 @@ pub(super) fn run_if_short(call: &Call<'_>, variables: &Variables) -> Option<Res
     let code = call.compiled.code();
     let grid = call.plan.one_part.as_ref()?;
     let mut total = [MaybeUninit::<u128>::uninit(); 16];
-    if !call.compiled.is_light || code.total_bytes > size_of_val(&total) || call.folding.scans() {
+    let fits = code.total_bytes <= size_of_val(&total) && code.total_align <= align_of_val(&total);
+    if !call.compiled.is_light || !fits || call.folding.scans() {
         return None;
     }
     let total = total.as_mut_ptr().cast();
