@@ -29,6 +29,7 @@ use crate::backend::Slot;
 use crate::backend::cpu::Variables;
 use crate::description::{Compiled, Loop};
 use crate::device::{Device, Target};
+use crate::panic::Panic;
 use checked::{Call, Refusal};
 
 /// What one call of a loop is given, apart from its data.
@@ -53,6 +54,8 @@ pub(crate) struct Request<'a> {
 pub(crate) fn run(checked: CheckedCall<'_, '_>, mut variables: Variables) -> Result<(), Serial> {
     let request = checked.request();
     let marked = request.marked;
+    let mut deferred = None;
+    // The variables are only borrowed here, since moving them slows a short call.
     checked.admit(|call, mut target| {
         if let Target::Auto(id) = target
             && let Some(chosen) = auto::cached(id, call.plan, call.arrays)
@@ -62,24 +65,37 @@ pub(crate) fn run(checked: CheckedCall<'_, '_>, mut variables: Variables) -> Res
         }
         let may_repeat = call.is_repeatable
             || variables.has_vague_overflow() && !request.is_async && call.plan.is_idempotent();
-        let settle = move |finished| match finished {
-            Err(_) if may_repeat => Err(Serial::new(marked, None)),
-            Err(panic) => marked.raise(panic),
-            Ok(()) => Ok(()),
-        };
         if matches!(target, Target::Host)
             && let Some(finished) = cpu::run_if_short(call, &variables)
         {
-            return settle(finished);
+            return settle(marked, finished, may_repeat);
         }
         let Some(totals) = dispatch::run(*call, target, &mut variables)? else {
             return Ok(());
         };
         match request.later.filter(|_| totals.is_queued()) {
-            // A queued loop is not repeated.
-            Some(later) => later.defer(move || _ = settle(variables.finish(marked, totals))),
-            None => settle(variables.finish(marked, totals))?,
+            Some(later) => deferred = Some((later, totals)),
+            None => settle(marked, variables.finish(marked, totals), may_repeat)?,
         }
         Ok(())
-    })
+    })?;
+    if let Some((later, totals)) = deferred {
+        // A queued loop is not repeated.
+        later.defer(move || _ = settle(marked, variables.finish(marked, totals), false));
+    }
+    Ok(())
+}
+
+/// Raises a panic from the update of a loop's variables, unless the serial loop `may_repeat` the call to find its own.
+#[inline]
+fn settle(
+    marked: &'static Loop,
+    finished: Result<(), Panic>,
+    may_repeat: bool,
+) -> Result<(), Serial> {
+    match finished {
+        Ok(()) => Ok(()),
+        Err(_) if may_repeat => Err(Serial::new(marked, None)),
+        Err(panic) => marked.raise(panic),
+    }
 }

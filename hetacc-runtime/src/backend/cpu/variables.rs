@@ -41,6 +41,7 @@ impl Variables {
     }
 
     /// Whether a total that overflows does not say which update did.
+    #[inline]
     pub(crate) fn has_vague_overflow(&self) -> bool {
         self.compiled
             .variables
