@@ -2,13 +2,16 @@
 //!
 //! `cuda` is NVIDIA's driver, and `emulated` a device on the host for tests. A new back end implements
 //! [`Backend`], [`RawStream`], [`RawEvent`] and [`PanicRecord`], and gets a name in `context::DeviceId`.
-//! `cpu` is no `Backend`: it runs a [`Job`] on the host's own arrays.
+//! `cpu` is no `Backend`: it runs a [`Job`] on the host's own arrays. `pinned` owns the host's pages
+//! that back ends pin, and `traced` times any back end's streams.
 //!
 //! Invariant: a back end decides nothing. It does what it is given, in each stream's order.
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
 pub(crate) mod emulated;
+pub(crate) mod pinned;
+pub(crate) mod traced;
 
 use crate::description::{Compiled, Kernel, Loop};
 use crate::panic::Panic;
@@ -138,7 +141,7 @@ pub(crate) trait RawStream: Send + Sync {
     ///
     /// # Safety
     ///
-    /// The job's footprint allows its grid and pass. Until it is done, its memory is valid, and no other work conflicts with it.
+    /// The job's footprint allows its grid and version. Until it is done, its memory is valid, and no other work conflicts with it.
     unsafe fn launch(
         &self,
         job: Job<'_>,
@@ -240,11 +243,13 @@ impl std::fmt::Display for Failure {
     }
 }
 
-/// Which of a loop's kernels to run.
+/// Which version of a loop's code a pass runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Pass {
+pub(crate) enum Version {
+    /// Without the checks that the footprint has ruled on.
     Fast,
     Checked,
+    /// Only a scan's increments, for its first pass.
     Measure,
 }
 
@@ -262,7 +267,7 @@ pub(crate) struct Job<'a> {
     pub(crate) values: &'a [Slot],
     /// `None` on the CPU.
     pub(crate) kernel: Option<&'static Kernel>,
-    pub(crate) pass: Pass,
+    pub(crate) version: Version,
     pub(crate) launch: Launch,
     pub(crate) arrays: &'a [RawArray],
 }

@@ -3,7 +3,7 @@
 //! Invariant: of all parts that panic, the lowest is the one that is reported, as in the serial loop.
 
 use super::Copies;
-use crate::backend::{Job, Pass};
+use crate::backend::{Job, Version};
 use crate::panic::{self, Panic};
 use crate::support::sync::Lock;
 use crate::support::thread_pool;
@@ -57,7 +57,8 @@ impl Lowest {
 #[inline]
 unsafe fn run_part(job: &Job<'_>, part: u32, mut traversal: Traversal) -> Option<Panic> {
     let mut lowest = None;
-    // SAFETY: by the contract, and a traversal that has turned back repeats nothing with an effect.
+    // SAFETY: the footprint allows the job, whose memory is on the host, and this part is this thread's alone. A
+    // traversal that has turned back repeats nothing with an effect.
     while let Err(panic) = panic::catch(|| unsafe { run_code(job, part, &mut traversal) }) {
         lowest = Some(panic);
         if !traversal.turn_back() {
@@ -154,7 +155,8 @@ pub(crate) unsafe fn run(
     let lowest = Lowest::default();
     pool.each(parts, |part| {
         let run = |arrays: &[_], private| {
-            // SAFETY: by the contract, each part is run once, and its copies are its own.
+            // SAFETY: the footprint allows the job, whose arrays are the host's. The pool visits each part once, and
+            // its copies are its own.
             unsafe {
                 lowest.run(
                     &Job { arrays, ..*job },
@@ -180,8 +182,8 @@ unsafe fn run_code(job: &Job<'_>, part: u32, traversal: &mut Traversal) {
     let code = job.compiled.code();
     // Only the checked code tells of its accesses.
     let is_watched = job.compiled.model.vouched != 0 && super::race_check::is_on();
-    traversal.measures = job.pass == Pass::Measure;
-    let is_fast = (job.pass == Pass::Fast || traversal.measures && traversal.is_in_bounds)
+    traversal.measures = job.version == Version::Measure;
+    let is_fast = (job.version == Version::Fast || traversal.measures && traversal.is_in_bounds)
         && has_wide_instructions()
         && !is_watched;
     let run = if is_fast { code.fast } else { code.checked };
