@@ -4,7 +4,7 @@
 //! own constructors.
 
 use crate::analyse::Reduction;
-use crate::captures::{Array, Length, Owner, Source};
+use crate::captures::{Array, Length, ObjectKind, Owner, Source};
 use crate::directive::names;
 use crate::fold::{Fold, Operator};
 use crate::generate::{HOOKS, Kernel};
@@ -69,6 +69,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
                 end,
                 element_bytes,
             } => format!("Source::Distance(&{first:?}, &{end:?}, {element_bytes})"),
+            Source::Pool => "Source::Pool".to_owned(),
         }
     });
     let arrays = list(captures.arrays.iter().enumerate(), |(number, it)| {
@@ -88,7 +89,13 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         .iter()
         .map(|array| &*array.name)
         .chain(["a check"])
-        .chain(scanned);
+        .chain(scanned)
+        .chain(
+            model
+                .pools
+                .iter()
+                .map(|&array| &*captures.arrays[array].name),
+        );
     let array_names = list(array_names, |name| format!("{name:?}"));
     let compared = generated
         .verifies
@@ -111,6 +118,15 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
                 .expect("only integers are in terms")
         )
     });
+    let objects = list(&captures.objects, object_kind);
+    let pools = captures.arrays.iter().enumerate();
+    let pools = list(
+        pools.filter_map(|(array, it)| Some((array, it.pool?))),
+        |(array, pool)| {
+            let [length, base] = [pool.length, pool.base].map(|input| found.slot_of(input));
+            format!("Pool {{ array: {array}, length: {length}, base: {base} }}")
+        },
+    );
     let kernels = match generated.kernels {
         Ok(kernels) => built(kernels),
         Err(cause) => format!("Err({cause:?})"),
@@ -121,6 +137,8 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         static COMPILED: Compiled = Compiled {{
             inputs: {inputs},
             arrays: {arrays},
+            objects: {objects},
+            pools: {pools},
             array_names: {array_names},
             granules: {granules},
             variables: {variables},
@@ -180,6 +198,11 @@ fn array(found: &Loop, array: &Array, is_written: bool, must_be_present: bool) -
         "Array {{ first: &{first:?}, length: Length::{length}, element_bytes: {element_bytes}, \
          is_written: {is_written}, must_be_present: {must_be_present}, owner: Owner::{owner} }}"
     )
+}
+
+/// Its types print as the runtime's constructors, but for their lists.
+fn object_kind(kind: &ObjectKind) -> String {
+    format!("{kind:?}").replace(": [", ": &[")
 }
 
 fn variable(found: &Loop, reduction: &Reduction) -> String {

@@ -1,7 +1,7 @@
 //! One instance of a loop, as the analysis leaves it for the later stages.
 
 use crate::analyse::Analysis;
-use crate::captures::{Captures, Length, input_name};
+use crate::captures::{Captures, Length, Source, input_name};
 use crate::ir::{self, Metadata};
 use crate::{Directive, Refusal};
 use std::collections::HashSet;
@@ -53,6 +53,7 @@ impl Loop {
                     .arrays
                     .iter()
                     .any(|array| array.length == Length::Input(input))
+                || captures.inputs[input].source == Source::Pool
         };
         let slots = (0..captures.inputs.len()).filter(is_needed).collect();
         Loop {

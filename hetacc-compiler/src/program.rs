@@ -262,8 +262,12 @@ impl Reader<'_> {
             .and_then(|updates| captures::promote(&mut body, self.closure, updates, directive));
         if let Ok(found) = &mut captures {
             (body, module) = self.simplified(&body)?;
-            if let Err(cause) = read_joins(&mut found.updates, &body) {
-                captures = Err(cause.into());
+            let has_pools = captures::add_pools(&mut body, self.closure, found);
+            if has_pools == Ok(true) {
+                (body, module) = self.simplified(&body)?;
+            }
+            if let Err(cause) = has_pools.and_then(|_| Ok(read_joins(&mut found.updates, &body)?)) {
+                captures = Err(cause);
             }
         }
         let mut inferred = None;

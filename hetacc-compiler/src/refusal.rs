@@ -33,6 +33,8 @@ pub enum Cause {
     Address(String),
     /// It keeps such an address or passes it on, where its uses cannot be followed.
     Escape(String),
+    /// It copies or replaces a pointer in this array, which is another on a device.
+    Relinked(String),
     /// It makes a number of the address of a function or a constant, which is another on a device.
     ConstantAddress,
     /// It writes this through a shared reference.
@@ -111,6 +113,7 @@ impl Cause {
             Cause::UnknownInstruction(_)
             | Cause::UnknownPointer
             | Cause::Escape(_)
+            | Cause::Relinked(_)
             | Cause::ConstantAddress
             | Cause::Carried(None)
             | Cause::Uncounted
@@ -137,6 +140,9 @@ impl Cause {
             }
             Cause::UnknownPointer => "take a slice of the data before the loop, and use that",
             Cause::Address(_) | Cause::ConstantAddress => "compare indices",
+            Cause::Relinked(_) => {
+                "read and change the numbers in place, and move what holds them before or after the loop"
+            }
             Cause::Escape(_) => "keep the index or a copy of the element",
             Cause::SharedWrite(_) => {
                 "borrow it with `&mut` before the loop, and write through that"
@@ -191,6 +197,7 @@ Cause::Static(name) => format!("uses `{}`, a static that can change", name.split
             Cause::UnknownPointer => "follows a pointer to memory whose extent is not known".into(),
             Cause::Address(name) => format!("depends on an address in `{name}`, and a device works on a copy"),
             Cause::Escape(name) => format!("keeps a reference into `{name}` where it cannot be followed"),
+            Cause::Relinked(name) => format!("moves or replaces a pointer in `{name}`"),
             Cause::ConstantAddress => "depends on the address of a constant or a function".into(),
             Cause::SharedWrite(name) => format!("writes `{name}` through a shared reference"),
             Cause::Carried(Some(name)) => format!("passes `{name}` from one iteration to the next"),

@@ -30,6 +30,7 @@ fn analysed(blocks: &str) -> Result<Analysis, Cause> {
         is_frozen: false,
         shows_strides: false,
         owner: Owner::Plain,
+        pool: None,
         data_type: String::new(),
         element_bytes: 4,
         is_exclusive: true,

@@ -61,8 +61,8 @@ pub mod generated {
     pub mod description {
         pub use crate::description::data_type::DataType;
         pub use crate::description::{
-            Array, Axes, Compiled, Kernel, Kernels, Length, Owner, Place, Privatised, Shape,
-            Source, Speculation, Variable, Work,
+            Array, Axes, Compiled, Kernel, Kernels, Length, Link, ObjectKind, Owner, Place, Pool,
+            Privatised, Shape, Source, Speculation, Tag, Variable, Work,
         };
         pub use crate::entry::{Registration, hooks};
         pub use core::option::Option::{None, Some};

@@ -24,6 +24,8 @@ mod cpu_orders;
 #[cfg(not(only_sample))]
 mod custom_reductions;
 #[cfg(not(only_sample))]
+mod deep_copies;
+#[cfg(not(only_sample))]
 mod dependencies;
 #[cfg(not(only_sample))]
 mod fallbacks;
@@ -41,6 +43,8 @@ mod grid_patterns;
 mod headers;
 #[cfg(not(only_sample))]
 mod independent;
+#[cfg(not(only_sample))]
+mod inference;
 #[cfg(not(only_sample))]
 mod inner_shapes;
 #[cfg(not(only_sample))]

@@ -13,14 +13,16 @@ use super::evolution::{Comparison, Evolution, unsigned};
 use super::expressions::{self, Expression};
 use super::model::{Builder, Model};
 use super::nest::Level;
+use super::objects;
 use super::scans::Counter;
 use super::terms::{Affine, Atom, Term};
-use crate::captures::{Length, input_name};
+use crate::captures::{Length, Pool, input_name};
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Op, Site, Value};
 use crate::link::BOUNDS_PANIC;
 use crate::refusal::{Cause, Located};
 use hetacc_footprint::{self as footprint, Effect, Integer, Node, NodeId, Scope, ScopeId};
+use num_integer::gcd;
 
 /// No margin between two 64-bit numbers is as large.
 const MARGINS: i128 = 1 << 65;
@@ -131,11 +133,22 @@ pub(super) fn find<'a>(
         let touches = touches
             .iter()
             .filter(|touch| touch.object == Object::Array(array));
-        accesses.extend(finder.add_array(array, &Vec::from_iter(touches), is_vouched_for)?);
+        let touches = Vec::from_iter(touches);
+        accesses.extend(match body.captures.arrays[array].pool {
+            Some(pool) => finder.add_pool(array, pool, &touches),
+            None => finder.add_array(array, &touches, is_vouched_for)?,
+        });
     }
     let length = finder.builder.push(Node::Constant(MARGINS));
     let phantoms = 1 + finder.builder.model.scanned.len();
     finder.builder.model.lengths.extend(vec![length; phantoms]);
+    for array in 0..body.captures.arrays.len() {
+        let pooled = accesses.iter_mut().filter(|access| access.array == array);
+        let pooled = Vec::from_iter(pooled);
+        if body.captures.arrays[array].pool.is_some() && pooled.iter().any(|access| access.writes) {
+            finder.add_objects(array, pooled, touches);
+        }
+    }
     let (inside, before): (Vec<_>, Vec<_>) = body
         .checks()
         .partition(|&block| body.cfg.loop_of[block].is_some());
@@ -152,14 +165,6 @@ pub(super) fn find<'a>(
         hoisted_checks: hoisted.into_iter().flatten().collect(),
         model: finder.builder.model,
     })
-}
-
-fn gcd(one: u64, other: u64) -> u64 {
-    if other == 0 {
-        one
-    } else {
-        gcd(other, one % other)
-    }
 }
 
 impl<'a> Finder<'_, '_, 'a> {
@@ -386,6 +391,18 @@ impl<'a> Finder<'_, '_, 'a> {
             && touch.choice.is_none()
             && touch.kind == Kind::Plain;
         let is_certain = is_whole && self.is_unconditional(site.block);
+        // An index into a struct's array of small numbers moves by less than the unit that its wider fields need.
+        let is_in_one_unit =
+            touch.kind == Kind::Plain && touch.bytes == Value::Int(touch.align.into());
+        let found = found.or_else(|| {
+            let offset = self.evolution.terms.wrapped(unsigned(64), given.clone());
+            let unit = self.evolution.terms.atom(Atom::Binary(
+                footprint::Operator::Div,
+                offset,
+                size.into(),
+            ));
+            is_in_one_unit.then_some((unit, Term::from(1)))
+        });
         let (first, units) = found.unwrap_or_else(|| {
             (
                 self.unknown(format!("index {site:?} {writes}")),
@@ -490,6 +507,119 @@ impl<'a> Finder<'_, '_, 'a> {
             unit,
             offset: given,
             element,
+        }
+    }
+
+    /// Where an object lies in its pool is data, so each access may be to any of it.
+    fn add_pool(&mut self, array: usize, pool: Pool, touches: &[&Touch<'a>]) -> Vec<Access> {
+        let unit = self.body.captures.arrays[array].element_bytes;
+        let length = self
+            .evolution
+            .term(&Value::Local(input_name(pool.length)), 64, 0);
+        let length = self.node(&length);
+        self.builder.model.lengths.push(length);
+        self.builder.model.units.push(unit);
+        let add = |touch: &&Touch<'a>| {
+            let Touch { site, writes, .. } = **touch;
+            let offset = self.unknown(format!("index {site:?} {writes}"));
+            let access = footprint::Access {
+                array,
+                scope: self.scopes[site.block],
+                index: self.node(&offset),
+                effect: if writes { Effect::Shared } else { Effect::Read },
+                hoisted: false,
+            };
+            self.builder.access(site, access);
+            Access {
+                site,
+                array,
+                writes,
+                address: touch.choice.is_none().then(|| touch.address.clone()),
+                bytes: touch.bytes.clone(),
+                within: self.body.cfg.loop_of[site.block],
+                index: None,
+                is_single: false,
+                regular: None,
+                follows_counter: false,
+                is_shared: false,
+                is_atomic: false,
+                is_scanned: false,
+                unit,
+                offset,
+                element: None,
+            }
+        };
+        touches.iter().map(add).collect()
+    }
+
+    /// Whether the accesses to a pool meet is asked of an array of no data, in which each object has a place of its own.
+    fn add_objects(&mut self, array: usize, accesses: Vec<&mut Access>, all: &[Touch<'a>]) {
+        let phantom = self.builder.model.lengths.len();
+        let length = self.builder.push(Node::Constant(objects::NUMBERS));
+        self.builder.model.lengths.push(length);
+        self.builder.model.pools.push(array);
+        let touches = all
+            .iter()
+            .filter(|touch| touch.object == Object::Array(array));
+        let spans = Vec::from_iter(touches.map(|touch| {
+            let position = objects::position(self.body, self.evolution, all, touch)
+                .filter(|_| touch.kind == Kind::Plain)?;
+            Some((
+                position,
+                self.evolution.term(&touch.bytes, 64, touch.site.block),
+            ))
+        }));
+        let terms = spans
+            .iter()
+            .flatten()
+            .flat_map(|(position, bytes)| [&position.offset, bytes]);
+        let zeros = terms
+            .flat_map(|term| term.0.values())
+            .map(|it| it.trailing_zeros());
+        let unit = 1 << zeros.fold(4, u32::min);
+        for (access, span) in accesses.into_iter().zip(spans) {
+            let site = access.site;
+            let mut scope = self.scopes[site.block];
+            let known = span.and_then(|(position, bytes)| {
+                Some((
+                    position.number(self.evolution, unit)?,
+                    bytes.divided(unit.into())?,
+                ))
+            });
+            let mut index = self.builder.push(Node::Unknown(
+                unsigned(objects::NUMBERS.ilog2()),
+                self.builder.model.nodes.len(),
+            ));
+            if let Some((first, units)) = known {
+                access.follows_counter = self.follows_counter(&first) || self.is_selective(scope);
+                index = self.node(&first);
+                if units != Term::from(1) {
+                    let units = self
+                        .evolution
+                        .terms
+                        .wrapped(unsigned(objects::OFFSET_BITS - unit.ilog2()), units);
+                    scope = self.add_loop(Some(scope), &units);
+                    let step = self.builder.push(Node::Counter(scope));
+                    index = self
+                        .builder
+                        .push(Node::Binary(footprint::Operator::Add, index, step));
+                }
+            }
+            let effect = if access.writes {
+                Effect::Update
+            } else {
+                Effect::Read
+            };
+            self.builder.access(
+                site,
+                footprint::Access {
+                    array: phantom,
+                    scope,
+                    index,
+                    effect,
+                    hoisted: false,
+                },
+            );
         }
     }
 

@@ -21,6 +21,7 @@ mod inductions;
 mod inner;
 mod model;
 mod nest;
+mod objects;
 mod reductions;
 mod scans;
 mod slices;

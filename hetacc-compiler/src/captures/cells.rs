@@ -35,6 +35,8 @@ pub(super) struct Cells<'a> {
     pub(super) all: Vec<Cell<'a>>,
     /// The paths of the indexed values.
     pub(super) indexed: HashSet<Place>,
+    /// The paths of the values with pointers that must be in memory too, since the loop indexes them or reads an enum.
+    pub(super) linked: HashSet<Place>,
     /// By the names of the locals that hold them.
     pub(super) pointers: HashMap<String, Pointer<'a>>,
 }
@@ -157,15 +159,40 @@ pub(super) fn find<'a>(function: &Function, cfg: &Cfg, closure: Layout<'a>) -> C
         pointers.extend(instruction.result.as_deref().zip(result));
         all.extend(cell);
     }
-    let indexed = others
-        .into_iter()
-        .filter_map(|name| pointers.get(name.as_str()));
+    let indexed = Vec::from_iter(
+        others
+            .into_iter()
+            .filter_map(|name| pointers.get(name.as_str())),
+    );
     // The analysis refuses what is left of the others.
-    let indexed =
-        indexed.filter(|it| !it.path.is_empty() && it.layout.bytes() != 0 && it.layout.is_plain());
+    let is_value = |it: &&Pointer<'_>| !it.path.is_empty() && it.layout.bytes() != 0;
+    let opaque = all
+        .iter()
+        .filter(|cell| matches!(cell.kind(), Kind::Opaque));
+    let is_linked = |it: &&Pointer<'_>| {
+        !it.layout.is_plain()
+            && (it.is_exclusive || it.layout.is_frozen())
+            && !all
+                .iter()
+                .any(|cell| cell.stored.is_some() && cell.pointer.path == it.path)
+    };
+    let linked = indexed
+        .iter()
+        .copied()
+        .chain(opaque.map(|cell| &cell.pointer));
     Cells {
+        linked: linked
+            .filter(is_value)
+            .filter(is_linked)
+            .map(|pointer| pointer.path.clone())
+            .collect(),
+        indexed: indexed
+            .into_iter()
+            .filter(is_value)
+            .filter(|it| it.layout.is_plain())
+            .map(|pointer| pointer.path.clone())
+            .collect(),
         all,
-        indexed: indexed.map(|pointer| pointer.path.clone()).collect(),
         pointers: pointers
             .iter()
             .map(|(&name, pointer)| (name.to_owned(), pointer.clone()))

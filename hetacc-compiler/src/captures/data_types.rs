@@ -27,11 +27,9 @@ pub(super) fn data_type(layout: Layout<'_>) -> String {
                 bytes / element.bytes()
             )
         }
-        (Some("DW_TAG_structure_type"), _) => match node.list("elements")[..] {
-            [variants] if variants.text("tag") == Some("DW_TAG_variant_part") => {
-                enumeration(variants)
-            }
-            _ => {
+        (Some("DW_TAG_structure_type"), _) => match layout.variants() {
+            Some(variants) => enumeration(variants),
+            None => {
                 let field = |(name, offset, member): (&str, u64, _)| {
                     format!(
                         "({:?}, {offset}, {}), ",
@@ -50,12 +48,9 @@ pub(super) fn data_type(layout: Layout<'_>) -> String {
     }
 }
 
-/// The variant that has no value of the tag is the one for all other values.
 fn enumeration(variants: Node<'_>) -> String {
     let variant = |member: Node<'_>| {
-        let value = member
-            .text("extraData")
-            .and_then(|text| text.rsplit(' ').next()?.parse::<i128>().ok());
+        let value = Layout::tag_value(member);
         format!(
             "({value:?}, {}), ",
             Layout(member)

@@ -3,13 +3,14 @@
 //! IR shows that a loop loads a pointer. Only the type shows whether the host may follow that pointer
 //! before the loop has, how far its memory goes, and whether anything else can reach it.
 //!
-//! Invariant: a pointer is followed only where Rust guarantees it: a reference, a `Box`, a `Vec`, a slice's
-//! iterator, an `ndarray` or one of hetacc's arrays, or one of `std`'s smart pointers, in no enum or union. A type that is not recognised is opaque.
+//! Invariant: a pointer is followed only where Rust guarantees it: a reference, a `Box`, a `Vec`, a `VecDeque`, a slice's
+//! iterator, an `ndarray` or one of hetacc's arrays, or one of `std`'s smart pointers, in no enum or union. A type that
+//! is not recognised is opaque.
 
 use crate::ir::Node;
 use hetacc_footprint::Integer;
 
-const POINTER_BYTES: u64 = 8;
+pub(super) const POINTER_BYTES: u64 = 8;
 const RUNTIME_ARRAYS: &str = "hetacc_runtime::array";
 /// The types that always have a valid pointer, each with whether that is the only way to its target.
 const SMART_POINTERS: [(&str, &str, bool); 7] = [
@@ -192,8 +193,11 @@ impl<'a> Layout<'a> {
                     kind: Kind::Coherence,
                     holder,
                 };
-            } else if name == "data_ptr" && member.is_ndarray_pointer() {
-                smart = layout.exclusivity();
+            } else if name == "data_ptr" {
+                // Any other wide pointer leads to more than its target's type says.
+                smart = layout.exclusivity().filter(|_| member.is_ndarray_pointer());
+            } else if layout.member(&["vtable"]).is_some() {
+                smart = None;
             }
             // A user knows none of the fields inside these.
             let is_inner = ["core::", "alloc::", "std::", "ndarray"]
@@ -227,9 +231,26 @@ impl<'a> Layout<'a> {
             .is_some_and(|it| it.module() == "ndarray" && it.base_name() == "ArrayRef")
     }
 
-    /// Whether nothing can change it through a shared reference.
+    /// Whether nothing can change its own bytes through a shared reference.
     pub(super) fn is_frozen(self) -> bool {
-        self.base_name() != "UnsafeCell" && self.parts().all(Layout::is_frozen)
+        self.is_pointer() || self.base_name() != "UnsafeCell" && self.parts().all(Layout::is_frozen)
+    }
+
+    fn is_pointer(self) -> bool {
+        self.0.text("tag") == Some("DW_TAG_pointer_type")
+    }
+
+    /// The node that lists an enum's variants, unless none has fields.
+    pub(super) fn variants(self) -> Option<Node<'a>> {
+        match self.0.list("elements")[..] {
+            [variants] if variants.text("tag") == Some("DW_TAG_variant_part") => Some(variants),
+            _ => None,
+        }
+    }
+
+    /// The variant that has none is the one for all other values of the tag.
+    pub(super) fn tag_value(variant: Node<'_>) -> Option<i128> {
+        variant.text("extraData")?.rsplit(' ').next()?.parse().ok()
     }
 
     fn parts(self) -> impl Iterator<Item = Layout<'a>> {
@@ -242,7 +263,7 @@ impl<'a> Layout<'a> {
 
     /// Whether its bytes mean the same on a device.
     pub(super) fn is_plain(self) -> bool {
-        self.0.text("tag") != Some("DW_TAG_pointer_type") && self.parts().all(Layout::is_plain)
+        !self.is_pointer() && self.parts().all(Layout::is_plain)
     }
 
     /// What it is best moved in: the elements of a fixed array, also in a wrapper.
@@ -266,7 +287,7 @@ impl<'a> Layout<'a> {
         self.0.text("name").unwrap_or_default()
     }
 
-    fn module(self) -> String {
+    pub(super) fn module(self) -> String {
         let scopes = std::iter::successors(self.0.node("scope"), |scope| scope.node("scope"));
         let mut names = Vec::from_iter(scopes.filter_map(|scope| scope.text("name")));
         names.reverse();
@@ -289,7 +310,7 @@ impl<'a> Layout<'a> {
     }
 
     /// The offset and the type at the end of a path of fields.
-    fn member(self, path: &[&str]) -> Option<(u64, Layout<'a>)> {
+    pub(super) fn member(self, path: &[&str]) -> Option<(u64, Layout<'a>)> {
         path.iter().try_fold((0, self), |(start, layout), wanted| {
             let (_, offset, member) = layout.members().find(|(name, ..)| name == wanted)?;
             Some((start + offset, member))
@@ -309,7 +330,7 @@ impl<'a> Layout<'a> {
     }
 
     /// `smart` is the exclusivity of the smart pointer that it lies in.
-    fn leaf(self, smart: Option<bool>) -> Option<Kind<'a>> {
+    pub(super) fn leaf(self, smart: Option<bool>) -> Option<Kind<'a>> {
         let bits = self.bytes() as u32 * 8;
         match (self.0.text("tag"), self.0.text("encoding")) {
             (Some("DW_TAG_pointer_type"), _) => Some(Kind::Reference {
@@ -326,12 +347,14 @@ impl<'a> Layout<'a> {
     }
 
     /// The slice that this type is, if it starts at `start`. `ChunksMut` keeps its own as a raw pointer.
-    fn slice(self, start: u64, is_in_iterator: bool) -> Option<Slice<'a>> {
+    pub(super) fn slice(self, start: u64, is_in_iterator: bool) -> Option<Slice<'a>> {
         let offset = |path| Some(start + self.member(path)?.0);
         let parameter = || Layout::of(self.0.list("templateParams").first()?.node("type")?);
         let name = self.base_name();
         let mut owner = Owner::Plain;
-        let (first, length, element, is_exclusive) = match (self.module().as_str(), name) {
+        let module = self.module();
+        let may_have_pointers = ["", "alloc::vec", "core::slice::iter"].contains(&module.as_str());
+        let (first, length, element, is_exclusive) = match (module.as_str(), name) {
             (RUNTIME_ARRAYS, "Array") => {
                 owner = Owner::Array(offset(&["coherence"])?);
                 (
@@ -388,6 +411,10 @@ impl<'a> Layout<'a> {
                 let length = Length::Count(offset(&["buf", "inner", "cap"])?);
                 (offset(&["buf", "inner", "ptr"])?, length, parameter(), true)
             }
+            ("alloc::collections::vec_deque", "VecDeque") => {
+                let length = Length::Count(offset(&["buf", "inner", "cap"])?);
+                (offset(&["buf", "inner", "ptr"])?, length, parameter(), true)
+            }
             ("core::slice::iter", "Iter" | "IterMut") => {
                 let length = Length::End(offset(&["end_or_len"])?);
                 (offset(&["ptr"])?, length, parameter(), name == "IterMut")
@@ -405,14 +432,21 @@ impl<'a> Layout<'a> {
         Some(Slice {
             first,
             length,
-            element: element.filter(|it| it.bytes() != 0 && it.is_plain())?,
+            element: element
+                .filter(|it| it.bytes() != 0 && (it.is_plain() || may_have_pointers))?,
             is_exclusive,
             owner,
         })
     }
 
     fn names_a_slice(self) -> bool {
-        let starts = ["&[", "&mut [", "*mut [", "alloc::boxed::Box<["];
+        let starts = [
+            "&[",
+            "&mut [",
+            "*mut [",
+            "alloc::boxed::Box<[",
+            "alloc::boxed::Box<str,",
+        ];
         starts.iter().any(|start| self.name().starts_with(start)) || self.name() == "&str"
     }
 }

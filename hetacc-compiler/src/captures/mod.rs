@@ -14,14 +14,16 @@ mod data_types;
 mod escapes;
 mod layout;
 mod picks;
+mod pools;
 mod promote;
 mod updates;
 
 pub(crate) use layout::{Layout, Owner};
+pub(crate) use pools::{LINK, ObjectKind, Pool, add_pools};
 pub(crate) use promote::promote;
 pub(crate) use updates::{COMBINE, UPDATE, Update, Updates, Variable, find_updates};
 
-use crate::ir::Type;
+use crate::ir::{Parameter, Type};
 use hetacc_footprint::Integer;
 
 /// With an input's number, the function that is given the last value of its cell.
@@ -39,6 +41,8 @@ pub(crate) struct Captures {
     pub(crate) arrays: Vec<Array>,
     /// What it changes only by calls of [`UPDATE`].
     pub(crate) updates: Updates,
+    /// What it reaches through pointers in the arrays, and those arrays' own elements.
+    pub(crate) objects: Vec<ObjectKind>,
 }
 
 /// A value that the host reads before the loop.
@@ -71,6 +75,8 @@ pub(crate) enum Source {
         /// The size of one.
         element_bytes: u64,
     },
+    /// It is the length or the base of a [`Pool`].
+    Pool,
 }
 
 /// A slice that the host finds before the loop, or one value in which the loop indexes.
@@ -90,6 +96,7 @@ pub(crate) struct Array {
     /// Whether the loop uses an `ndarray`'s strides for anything but addresses.
     pub(crate) shows_strides: bool,
     pub(crate) owner: Owner<Place>,
+    pub(crate) pool: Option<Pool>,
     /// The runtime's `DataType` of an element.
     pub(crate) data_type: String,
 }
@@ -116,4 +123,36 @@ pub(crate) fn input_name(input: usize) -> String {
 /// The parameter for the pointer to an array's first element.
 pub(crate) fn array_name(array: usize) -> String {
     format!("%array.{array}")
+}
+
+impl Captures {
+    /// Knowing that a pointer is not null lets LLVM see through the `Option` of an iterator's `next`.
+    fn parameters(&self) -> impl Iterator<Item = Parameter> {
+        let inputs = self
+            .inputs
+            .iter()
+            .enumerate()
+            .map(|(number, input)| Parameter {
+                name: input_name(number),
+                declaration: match input.ty {
+                    Type::Pointer => "ptr nonnull".to_owned(),
+                    ref ty => ty.to_string(),
+                },
+            });
+        inputs.chain((0..self.arrays.len()).map(|array| Parameter {
+            name: array_name(array),
+            declaration: "ptr nonnull noundef".to_owned(),
+        }))
+    }
+}
+
+/// The position of `item`, which is added unless it is there.
+fn position<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
+    items
+        .iter()
+        .position(|known| *known == item)
+        .unwrap_or_else(|| {
+            items.push(item);
+            items.len() - 1
+        })
 }

@@ -4,12 +4,12 @@ use super::cells::{self, Cell, Cells, Pointer};
 use super::data_types::data_type;
 use super::layout::{self, Kind, Layout, Owner, Slice};
 use super::{Array, Captures, Input, Length, RESULT, Source, Updates, array_name, input_name};
-use super::{Update, Variable, picks};
+use super::{Update, Variable, picks, position};
 use crate::cfg::Cfg;
 use crate::directive::{Directive, names};
 use crate::fold::{Fold, Order};
 use crate::ir::Value;
-use crate::ir::{Edits, Function, Instruction, Module, Op, Parameter, Site, Type};
+use crate::ir::{Edits, Function, Instruction, Module, Op, Site, Type};
 use crate::refusal::{Cause, Located};
 use hetacc_footprint::Integer;
 use std::collections::{HashMap, HashSet};
@@ -137,7 +137,7 @@ pub(crate) fn promote(
     epilogue.push(last.clone());
     edits.replacements.insert(site, epilogue);
     module.function = function.edited(edits);
-    module.function.parameters.extend(parameters(&captures));
+    module.function.parameters.extend(captures.parameters());
     Ok(captures)
 }
 
@@ -164,7 +164,9 @@ fn check_unseen(function: &Function, cells: &Cells<'_>, updates: &Updates) -> Re
         let cause = Cause::Misused(variable.name.clone());
         match cells.all.iter().find(meets) {
             Some(cell) => return Err(cause.at(&function[cell.site])),
-            None if cells.indexed.contains(path) => return Err(cause.into()),
+            None if cells.indexed.contains(path) || cells.linked.contains(path) => {
+                return Err(cause.into());
+            }
             None => {}
         }
     }
@@ -229,36 +231,6 @@ fn assumes_of_an_address(
 
 fn variable_name(input: usize) -> String {
     format!("%variable.{input}")
-}
-
-/// Knowing that a pointer is not null lets LLVM see through the `Option` of an iterator's `next`.
-fn parameters(captures: &Captures) -> impl Iterator<Item = Parameter> {
-    let inputs = captures
-        .inputs
-        .iter()
-        .enumerate()
-        .map(|(number, input)| Parameter {
-            name: input_name(number),
-            declaration: match input.ty {
-                Type::Pointer => "ptr nonnull".to_owned(),
-                ref ty => ty.to_string(),
-            },
-        });
-    inputs.chain((0..captures.arrays.len()).map(|array| Parameter {
-        name: array_name(array),
-        declaration: "ptr nonnull noundef".to_owned(),
-    }))
-}
-
-/// The position of `item`, which is added unless it is there.
-pub(super) fn position<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
-    items
-        .iter()
-        .position(|known| *known == item)
-        .unwrap_or_else(|| {
-            items.push(item);
-            items.len() - 1
-        })
 }
 
 struct Promotion<'p, 'a> {
@@ -355,7 +327,10 @@ impl Promotion<'_, '_> {
     fn read(&mut self, cell: &Cell<'_>) -> Option<String> {
         let ty = &cell.ty;
         let parameter = match (cell.kind(), ty, cell.target()) {
-            (.., Some(target)) if self.cells.indexed.contains(&target.path) => {
+            (.., Some(target))
+                if self.cells.indexed.contains(&target.path)
+                    || self.cells.linked.contains(&target.path) =>
+            {
                 let element = target.layout.element();
                 let element_bytes = element.bytes();
                 let array = Array {
@@ -368,6 +343,7 @@ impl Promotion<'_, '_> {
                     first: target.path,
                     length: Length::Fixed(target.layout.bytes() / element_bytes),
                     owner: Owner::Plain,
+                    pool: None,
                 };
                 array_name(position(&mut self.captures.arrays, array))
             }
@@ -454,6 +430,7 @@ impl Promotion<'_, '_> {
                     is_frozen: !is_exclusive && slice.element.is_frozen(),
                     shows_strides: false,
                     data_type: data_type(slice.element),
+                    pool: None,
                 });
                 arrays.len() - 1
             });

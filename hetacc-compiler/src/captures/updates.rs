@@ -396,9 +396,6 @@ impl<'a> Finder<'a> {
             ));
             sum = next;
         }
-        Some((
-            super::promote::position(&mut self.updates.variables, variable),
-            sum,
-        ))
+        Some((super::position(&mut self.updates.variables, variable), sum))
     }
 }

@@ -1,7 +1,7 @@
 //! What a build records about one instance of a loop.
 
 use crate::description::data_type::DataType;
-use crate::description::{Kernels, Privatised};
+use crate::description::{Kernels, ObjectKind, Pool, Privatised};
 use hetacc_footprint::{Integer, Model};
 use hetacc_kernels::cpu::Code;
 
@@ -14,6 +14,10 @@ pub struct Compiled {
     pub inputs: &'static [Source],
     /// The memory that the loop indexes.
     pub arrays: &'static [Array],
+    /// What it reaches through pointers in those, with those arrays' own elements.
+    pub objects: &'static [ObjectKind],
+    /// The arrays that such pointers lead to.
+    pub pools: &'static [Pool],
     /// What the source calls each of the model's arrays, of which those are the first.
     pub array_names: &'static [&'static str],
     /// For each, how many of the model's units make an element.
@@ -66,6 +70,8 @@ pub enum Source {
     Product(Place, usize),
     /// The number of elements of this size between an iterator's two pointers.
     Distance(Place, Place, usize),
+    /// It is the length or the base of a [`Pool`], which is not in the closure.
+    Pool,
 }
 
 /// A slice, or one value in which the loop indexes.

@@ -10,10 +10,12 @@ mod compiled;
 #[allow(unsafe_code)]
 pub(crate) mod data_type;
 pub(crate) mod kernels;
+mod objects;
 
 pub use atomics::Privatised;
 pub use compiled::{Array, Axes, Compiled, Length, Owner, Place, Source, Speculation, Variable};
 pub use kernels::{Kernel, Kernels, Shape, Work};
+pub use objects::{Link, ObjectKind, Pool, Tag};
 
 use crate::panic::{Panic, Raised};
 use crate::support::source::SourceLine;

@@ -77,6 +77,7 @@ impl Closure {
                     (self.read::<*mut u8>(end).addr() - self.read::<*mut u8>(first).addr())
                         / element_bytes
                 }
+                Source::Pool => 0,
             }
         }
     }
@@ -103,7 +104,7 @@ impl Closure {
                     Source::Bytes(place, bytes) => {
                         to.copy_from_nonoverlapping(self.locate(place).cast(), bytes)
                     }
-                    Source::Product(..) | Source::Distance(..) => {
+                    Source::Product(..) | Source::Distance(..) | Source::Pool => {
                         to.cast::<usize>().write(self.count(number))
                     }
                 }

@@ -9,6 +9,7 @@
 //! runs as it is written.
 
 mod captures;
+mod deep_copy;
 mod guarded;
 pub mod hooks;
 pub mod iterators;
@@ -22,7 +23,8 @@ pub use site::{Registration, Site};
 use crate::backend::cpu::Variables;
 use crate::call::{self, CheckedCall, DeferredTotals, Request, Serial};
 use crate::description::{Loop, Owner};
-use crate::device::Device;
+use crate::device::{Device, Target};
+use deep_copy::DeepCopy;
 use row_major::{RowMajor, is_row_major};
 use std::hash::{Hash, Hasher};
 use std::mem::ManuallyDrop;
@@ -220,48 +222,57 @@ unsafe fn attempt(
             copies.push(unsafe { RowMajor::replace(&mut arrays[number], found) });
         }
     }
-    let comparison = compiled
-        .compared
-        .filter(|_| copies.is_empty())
-        .map(|types| {
-            clauses.guarded.iter().for_each(Guarded::release);
-            let mut comparison =
-                Box::new(Comparison::new(marked, clauses.is_wanted, clauses.device));
-            for (number, array) in arrays.iter_mut().enumerate() {
-                array.must_be_present = false;
-                if array.is_mutable {
-                    array.subarray().inspect(|subarray| {
-                        subarray.open(subarray.elements.clone(), true, marked.site())
-                    });
-                    comparison.shadow_array(compiled.array_names[number], types[number], array);
-                }
+    let mut deep_copy = None;
+    if !compiled.pools.is_empty() {
+        // Their addresses tell a guard nothing either.
+        clauses.guarded.iter().for_each(Guarded::release);
+        let target = Device::asked_for(clauses.is_wanted, clauses.device).target();
+        // The check for races counts from an array's start.
+        let needs_copy =
+            !matches!(target, Ok(Target::Host) | Err(_)) || compiled.model.vouched != 0;
+        // SAFETY: the closure borrows the arrays with all that they reach, and no guard keeps any of that on a device.
+        deep_copy = needs_copy.then(|| unsafe { DeepCopy::replace(compiled, &mut arrays) });
+    }
+    let is_in_place = copies.is_empty() && compiled.pools.is_empty();
+    let comparison = compiled.compared.filter(|_| is_in_place).map(|types| {
+        clauses.guarded.iter().for_each(Guarded::release);
+        let mut comparison = Box::new(Comparison::new(marked, clauses.is_wanted, clauses.device));
+        for (number, array) in arrays.iter_mut().enumerate() {
+            array.must_be_present = false;
+            if array.is_mutable {
+                array.subarray().inspect(|subarray| {
+                    subarray.open(subarray.elements.clone(), true, marked.site())
+                });
+                comparison.shadow_array(compiled.array_names[number], types[number], array);
             }
-            for (variable, address) in compiled.variables.iter().zip(&mut addresses) {
-                // SAFETY: the closure borrows the variable.
-                *address = unsafe {
-                    comparison.shadow(
-                        variable.name,
-                        variable.data_type,
-                        *address,
-                        variable.bytes,
-                        1,
-                    )
-                };
-            }
-            comparison
-        });
-    if compiled.compared.is_none() {
+        }
+        for (variable, address) in compiled.variables.iter().zip(&mut addresses) {
+            // SAFETY: the closure borrows the variable.
+            *address = unsafe {
+                comparison.shadow(
+                    variable.name,
+                    variable.data_type,
+                    *address,
+                    variable.bytes,
+                    1,
+                )
+            };
+        }
+        comparison
+    });
+    if compiled.compared.is_none() && compiled.pools.is_empty() {
         guarded::attach(clauses.guarded, &closure, &mut arrays, &addresses);
     }
     let mut values = captures::Slots::new();
     let mut inputs = smallvec::SmallVec::new();
     closure.add_values(&mut values);
+    deep_copy::set_inputs(compiled, &mut arrays, &mut values, deep_copy.is_some());
     captures::add_model_inputs(compiled, &values, &mut inputs);
     let request = Request {
         marked,
         device: clauses.device,
         is_wanted: clauses.is_wanted,
-        is_async: clauses.is_async && copies.is_empty() && comparison.is_none(),
+        is_async: clauses.is_async && is_in_place && comparison.is_none(),
         later: clauses.later,
         inputs: &inputs,
         values: &values,

@@ -130,6 +130,8 @@ const fn access(array: usize, effect: Effect) -> Access {
 static COMPILED: Compiled = Compiled {
     inputs: &[Source::Bytes(&[offset_of!(Closure, len)], 8)],
     arrays: &[array!(x, false), array!(y, true)],
+    objects: &[],
+    pools: &[],
     array_names: &["x", "y"],
     granules: &[1, 1],
     variables: &[Variable {

@@ -1,0 +1,160 @@
+//! Loops that are found, and clauses that need not be written.
+
+use crate::harness::*;
+use hetacc::offload;
+
+#[offload]
+#[allow(
+    unused_assignments,
+    reason = "the first value is what an empty loop leaves"
+)]
+fn last_square(values: &mut [f64]) -> (f64, usize) {
+    let mut square = -1.0;
+    let mut last_large = usize::MAX;
+    for (i, value) in values.iter_mut().enumerate() {
+        square = *value * *value;
+        if square > 0.01 {
+            last_large = i;
+        }
+        *value = square + 1.0;
+    }
+    (square, last_large)
+}
+
+#[test]
+fn a_private_variable_ends_with_its_last_value() {
+    for len in [0, 1, 3000] {
+        same(|| {
+            let mut values = floats(len, 1);
+            (last_square(&mut values), values)
+        });
+    }
+}
+
+#[offload]
+fn extremes(values: &[f64], mut least: f64) -> (f64, usize, i32, (usize, f64)) {
+    let mut first = usize::MAX;
+    let mut greatest = i32::MIN;
+    let mut last = (0, 0.0);
+    for (i, &value) in values.iter().enumerate() {
+        if value < least {
+            least = value;
+            first = i;
+        }
+        let rounded = value as i32;
+        if rounded >= greatest {
+            greatest = rounded;
+            last = (i, value);
+        }
+    }
+    (least, first, greatest, last)
+}
+
+#[test]
+fn an_extreme_has_the_serial_place_among_ties_and_nans() {
+    let pool = [0.0, -0.0, f64::NAN, 3.5, 3.25, 1.0];
+    let values = Vec::from_iter(indices(5000, pool.len(), 2).into_iter().map(|at| pool[at]));
+    for start in [f64::INFINITY, f64::NAN, 0.0, -1.0] {
+        same(|| extremes(&values, start));
+    }
+}
+
+#[offload]
+fn sort_out(values: &[i32], bins: &mut [u32], kept: &mut [i32]) -> usize {
+    let mut count = 0;
+    for &value in values {
+        bins[value.unsigned_abs() as usize % bins.len()] += 1;
+        if value > 0 {
+            kept[count] = value;
+            count += 1;
+        }
+    }
+    count
+}
+
+#[test]
+fn integer_histograms_and_scans_need_no_clause() {
+    let values = integers(4000, 3);
+    same(|| {
+        let mut bins = vec![0; 37];
+        let mut kept = vec![0; 4000];
+        (sort_out(&values, &mut bins, &mut kept), bins, kept)
+    });
+}
+
+fn add(one: &[i64; 2], other: &[i64; 2]) -> [i64; 2] {
+    [one[0] + other[0], one[1].max(other[1])]
+}
+
+#[offload(reduction(add: total))]
+fn total(pairs: &[[i64; 2]]) -> [i64; 2] {
+    let mut total = [0, i64::MIN];
+    for i in 0..pairs.len() {
+        total = add(&total, &pairs[i]);
+    }
+    total
+}
+
+#[test]
+fn a_reductions_function_may_take_references() {
+    let pairs = Vec::from_iter(integers(2000, 4).into_iter().map(|x| [i64::from(x); 2]));
+    same(|| total(&pairs));
+}
+
+#[offload]
+fn relax(u: &mut Vec<f64>, steps: usize, log: &mut Vec<String>) {
+    let mut next = u.clone();
+    for step in 0..steps {
+        for i in 1..u.len() - 1 {
+            next[i] = 0.5 * (u[i - 1] + u[i + 1]);
+        }
+        std::mem::swap(u, &mut next);
+        if step % 2 == 0 {
+            for x in &u[..2] {
+                log.push(x.to_string());
+            }
+        }
+    }
+    while u[1].abs() < 4.0 {
+        for x in u.iter_mut() {
+            *x = *x * 2.0 + 1.0;
+        }
+    }
+}
+
+#[test]
+fn loops_are_found_inside_those_of_the_host() {
+    let case = || {
+        let mut u = floats(700, 5);
+        let mut log = Vec::new();
+        relax(&mut u, 5, &mut log);
+        (u, log)
+    };
+    same(case);
+    let (_, report) = run_on(&hetacc::Device::EMULATED, case);
+    assert_eq!(report.loops.len(), 2, "{report}");
+}
+
+#[offload]
+fn double(row: &mut [i32]) {
+    for x in row {
+        *x *= 2;
+    }
+}
+
+#[offload]
+fn double_rows(matrix: &mut [i32], width: usize) {
+    for row in matrix.chunks_mut(width) {
+        double(row);
+    }
+}
+
+#[test]
+fn a_marked_function_is_a_helper_in_another() {
+    let matrix = integers(900, 6);
+    let (_, report) = run_on(&hetacc::Device::EMULATED, || {
+        written(&matrix, |matrix| double_rows(matrix, 30))
+    });
+    assert_eq!(report.loops.len(), 1, "{report}");
+    same(|| written(&matrix, |matrix| double_rows(matrix, 30)));
+}
