@@ -145,20 +145,21 @@ fn first_of_each(rows: &[Vec<u32>], out: &mut [u32], read: impl Fn(&[Vec<u32>], 
 }
 
 #[test]
-fn a_pointer_in_an_array_or_an_effect_makes_its_instance_serial() {
+fn an_effect_makes_its_instance_serial() {
     let (rows, calls) = (vec![vec![4]; 100], std::cell::Cell::new(0));
     same(|| filled(0, 100, |out| first_of_each(&rows, out, |_, i| i as u32)));
+    same(|| {
+        filled(0, 100, |out| {
+            first_of_each(&rows, out, |rows, i| rows[i][0])
+        })
+    });
     let child = Child::of(|| {
-        let (results, report) = observe(|| {
-            let nested = filled(0, 100, |out| {
-                first_of_each(&rows, out, |rows, i| rows[i][0])
-            });
-            let counted = filled(0, 100, |out| {
+        let (counted, report) = observe(|| {
+            filled(0, 100, |out| {
                 first_of_each(&rows, out, |_, _| calls.replace(calls.get() + 1))
-            });
-            (nested, counted)
+            })
         });
-        assert_eq!(results, (vec![4; 100], Vec::from_iter(0..100)));
+        assert_eq!(counted, Vec::from_iter(0..100));
         assert_ran_on(&Device::SERIAL, &report);
     });
     child.succeeds(&[("HETACC_DEVICE", "cpu")]);

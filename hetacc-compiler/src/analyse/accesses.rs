@@ -14,7 +14,6 @@ use super::expressions::{self, Expression};
 use super::model::{Builder, Model};
 use super::nest::Level;
 use super::objects;
-use super::scans::Counter;
 use super::terms::{Affine, Atom, Term};
 use crate::captures::{Length, Pool, input_name};
 use crate::cfg::LoopId;
@@ -82,6 +81,16 @@ pub(crate) struct IndexCheck {
     pub(crate) bits: u32,
     /// The `Location` of the access.
     pub(crate) place: Value,
+}
+
+/// A scan that has one update, by a positive constant. Iterations that make it see different values.
+pub(super) struct Counter {
+    /// Its value at the start of an iteration.
+    pub(super) running: Value,
+    pub(super) input: usize,
+    pub(super) increment: i128,
+    /// The blocks that run only in an iteration that makes the update.
+    pub(super) blocks: Vec<BlockId>,
 }
 
 pub(super) struct Found {

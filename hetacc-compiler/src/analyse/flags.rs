@@ -7,8 +7,8 @@
 //! *speculation*, and only a panic could show it.
 
 use super::body::{Body, Carried};
+use super::chains::Chain;
 use super::effects::{Effects, Object};
-use super::reductions::Chain;
 use super::slices::Slicer;
 use crate::captures::RESULT;
 use crate::fold::{Fold, Operation, Operator};

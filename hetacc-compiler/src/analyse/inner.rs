@@ -7,11 +7,12 @@
 
 use super::accesses::{Access, Found};
 use super::body::{Body, Carried, Induction};
+use super::chains::{self, Update};
 use super::effects::{Effects, Object};
 use super::evolution::Evolution;
 use super::expressions::{self, Expression};
 use super::hoisting::{self, Hoistable};
-use super::reductions::{self, Reduction, Update};
+use super::reductions::Reduction;
 use crate::cfg::LoopId;
 use crate::fold::Fold;
 use crate::ir::{BlockId, Op, Site, Type, Value};
@@ -265,7 +266,7 @@ impl<'a> Search<'_, 'a> {
             .ty
             .as_ref()
             .filter(|_| self.is_marked(phi))?;
-        let chain = reductions::chain(self.body, phi, ty, &|user| {
+        let chain = chains::chain(self.body, phi, ty, &|user| {
             !self.body.cfg.contains(id, user.block)
         })
         .ok()?;

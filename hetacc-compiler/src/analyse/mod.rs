@@ -10,6 +10,7 @@
 mod accesses;
 mod atomics;
 mod body;
+mod chains;
 mod conditions;
 mod dependences;
 mod effects;
@@ -31,12 +32,13 @@ mod trips;
 pub(crate) use accesses::{Access, IndexCheck};
 pub(crate) use atomics::Atomic;
 pub(crate) use body::Induction;
+pub(crate) use chains::Update;
 pub(crate) use expressions::Expression;
 pub(crate) use hoisting::{Element, Hoist};
 pub(crate) use inner::Inner;
 pub(crate) use model::Model;
 pub(crate) use nest::Level;
-pub(crate) use reductions::{Reduction, Update};
+pub(crate) use reductions::Reduction;
 pub(crate) use scans::Measure;
 pub(crate) use terms::Stride;
 

@@ -7,9 +7,10 @@
 //! This leaves out arrays' elements, which are the footprint's.
 
 use super::body::{Body, Carried, Induction};
+use super::chains::Chain;
 use super::effects::{Effects, Object, Touch};
 use super::evolution::Evolution;
-use super::reductions::{Chain, Reduction};
+use super::reductions::Reduction;
 use crate::captures::RESULT;
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Op, Site, Value};

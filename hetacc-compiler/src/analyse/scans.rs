@@ -3,10 +3,11 @@
 //! Invariant: that slice depends on no running value and on nothing that the loop has written, and keeps
 //! each check that one of its loads may rely on.
 
-use super::accesses::Access;
+use super::accesses::{Access, Counter};
 use super::body::Body;
+use super::chains::Chain;
 use super::nest::Level;
-use super::reductions::{Chain, Reduction};
+use super::reductions::Reduction;
 use super::slices::Slicer;
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Op, Site, Value};
@@ -112,16 +113,6 @@ pub(super) fn measure(
         shortcuts: shortcuts.collect::<Result<_, Cause>>()?,
         kept,
     })
-}
-
-/// A scan that has one update, by a positive constant. Iterations that make it see different values.
-pub(super) struct Counter {
-    /// Its value at the start of an iteration.
-    pub(super) running: Value,
-    pub(super) input: usize,
-    pub(super) increment: i128,
-    /// The blocks that run only in an iteration that makes the update.
-    pub(super) blocks: Vec<BlockId>,
 }
 
 pub(super) fn counter(

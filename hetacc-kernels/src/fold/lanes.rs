@@ -3,9 +3,6 @@
 //! number of threads that share the lanes get the same bits this way.
 
 use super::Fold;
-use crate::frame::WARP_LANES;
-
-pub(super) const LANES: usize = WARP_LANES as usize;
 
 /// The total of `count` steps, with one thread playing every lane. `IS_SHORT` says that a step is short
 /// enough to repeat.
@@ -19,22 +16,9 @@ pub fn in_lanes<const IS_SHORT: bool, Ops: Fold>(
     return super::rounds::run::<IS_SHORT, _>(ops, count, step);
     #[cfg(target_arch = "nvptx64")]
     {
+        use super::halves::{LANES, join_halves};
         let mut totals = [ops.empty(); LANES];
         (0..count).for_each(|number| step(number, &mut totals[number as usize % LANES]));
         join_halves(ops, totals)
     }
-}
-
-/// Joins `N` lanes, a power of two up to 32.
-#[inline(always)]
-pub fn join_halves<Ops: Fold, const N: usize>(ops: Ops, mut totals: [Ops::Total; N]) -> Ops::Total {
-    macro_rules! halves {
-        ($($half:literal $most:tt,)*) => {$(
-            unrolled!($most: if $half < N { $half } else { 0 }, |lane| {
-                totals[lane % N] = ops.join(totals[lane % N], totals[(lane + $half) % N]);
-            });
-        )*};
-    }
-    halves!(16 16, 8 8, 4 4, 2 2, 1 2,);
-    totals[0]
 }

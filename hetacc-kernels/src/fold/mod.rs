@@ -7,6 +7,7 @@ mod checked;
 #[cfg(not(target_arch = "nvptx64"))]
 mod columns;
 mod custom;
+mod halves;
 mod lanes;
 mod picked;
 mod primitive;
@@ -17,7 +18,8 @@ pub use checked::{CheckedProduct, CheckedSum, Running};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use columns::Columns;
 pub use custom::{Comparing, Custom, Operation, Sampled};
-pub use lanes::{in_lanes, join_halves};
+pub use halves::join_halves;
+pub use lanes::in_lanes;
 pub use picked::Picked;
 pub use primitive::{And, Max, Min, Or, Pick, Product, Sum, Xor};
 

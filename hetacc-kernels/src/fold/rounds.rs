@@ -1,6 +1,6 @@
 //! An inner reduction on a CPU, whose vector instructions take one item for each lane at a time.
 
-use super::lanes::{LANES, join_halves};
+use super::halves::{LANES, join_halves};
 use super::{Columns, Fold};
 
 /// Short rows of varying length would pay more in mispredicted branches than rounds save.

@@ -1,19 +1,12 @@
 //! The 256 threads that share memory.
 
 use super::warp;
+pub(super) use super::warp::thread;
 use crate::fold::{Fold, join_block};
 use crate::frame::{BLOCK_THREADS, WARP_LANES, blocks_join};
 use core::arch::{asm, nvptx};
 
 pub(super) const WARPS: usize = (BLOCK_THREADS / WARP_LANES) as usize;
-
-/// This thread's place in its block.
-#[inline(always)]
-pub(super) fn thread() -> u32 {
-    // SAFETY: reading a special register has no precondition.
-    let thread = unsafe { nvptx::_thread_idx_x() as u32 };
-    thread % BLOCK_THREADS
-}
 
 /// This block's place in the launch.
 #[inline(always)]

@@ -1,11 +1,18 @@
 //! The 32 lanes that run together.
 
-use super::block::thread;
 use super::panic;
 use crate::fold::{Carrier, Fold};
-use crate::frame::{WARP_BITS, WARP_LANES};
-use core::arch::asm;
+use crate::frame::{BLOCK_THREADS, WARP_BITS, WARP_LANES};
+use core::arch::{asm, nvptx};
 use core::mem::MaybeUninit;
+
+/// This thread's place in its block.
+#[inline(always)]
+pub(super) fn thread() -> u32 {
+    // SAFETY: reading a special register has no precondition.
+    let thread = unsafe { nvptx::_thread_idx_x() as u32 };
+    thread % BLOCK_THREADS
+}
 
 /// This thread's place in its warp.
 #[inline(always)]

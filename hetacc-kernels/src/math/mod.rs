@@ -11,6 +11,7 @@
 
 mod approximate;
 #[rustfmt::skip]
+mod compensated;
 mod constants;
 mod detour;
 mod exp;

@@ -1,8 +1,7 @@
-//! Which places of a frame get a guard, and for how long.
+//! A residency guard as the macro sees it, and what a function's mentions of its place do.
 
-use super::lenders::{self, Lenders};
 use super::survey::{Form, Frame, Mention, Place, Placed, Root, Tick, Use};
-use super::{Host, Loop, actions};
+use super::{Host, Loop};
 use crate::facts::Subject;
 use crate::facts::shape::{Core, Shape, Storage};
 use crate::syntax::Key;
@@ -28,6 +27,15 @@ pub(super) struct Guard<'a> {
     pub(super) is_swapped: bool,
 }
 
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Lenders {
+    pub(super) places: Vec<Place>,
+    /// Where its initialiser does not tell, any variable that is declared before this may be one.
+    pub(super) any_before: Option<Tick>,
+    /// Two references that are swapped cannot borrow from each other.
+    pub(super) partners: Vec<Root>,
+}
+
 pub(super) struct GuardedArray {
     pub(super) storage: Storage,
     /// The array behind its references.
@@ -45,112 +53,6 @@ pub(super) struct Swap {
     pub(super) retargets: bool,
 }
 
-pub(super) fn guards<'a>(host: Host<'a>, frame: &'a Frame<'a>) -> Vec<Guard<'a>> {
-    let mut guards: Vec<Guard<'a>> = Vec::new();
-    if frame.suspends || !super::may_need_guards(host.survey, host.marks) {
-        return guards;
-    }
-    let mut refused = Vec::new();
-    for placed in &frame.loops {
-        let outlined = &host.loops[placed.number];
-        for (number, array) in outlined.arrays.iter().enumerate() {
-            let place = array.named.place.clone();
-            let known = guards
-                .iter_mut()
-                .find(|guard| guard.array.is_some() && guard.places[0] == place);
-            match known {
-                // `cfg` has removed the loop, or the probe could not name the place there.
-                Some(_) if slice(host, outlined, number).is_none() => {}
-                Some(guard)
-                    if placed
-                        .steps
-                        .iter()
-                        .any(|step| std::ptr::eq(step.block, guard.block)) =>
-                {
-                    guard.users.push((placed, number))
-                }
-                Some(_) => refused.push(place),
-                None if refused.contains(&place) || slice(host, outlined, number).is_none() => {}
-                None => match guard_array(host, frame, placed, outlined, number) {
-                    Some(guard) => guards.push(guard),
-                    None => refused.push(place),
-                },
-            }
-        }
-        guards.extend(guard_totals(host, frame, placed, outlined));
-    }
-    guards.retain(|guard| !refused.contains(&guard.places[0]) && pays(host, frame, guard));
-    // A swap with an array that has no guard is a mention like any other.
-    loop {
-        lenders::find_lenders(host, frame, &mut guards);
-        let Some(unsafe_one) =
-            (0..guards.len()).find(|&candidate| !is_watchable(host, frame, &guards, candidate))
-        else {
-            return guards;
-        };
-        guards.remove(unsafe_one);
-    }
-}
-
-fn guard_array<'a>(
-    host: Host<'a>,
-    frame: &Frame<'_>,
-    placed: &'a Placed<'a>,
-    outlined: &Loop<'a>,
-    number: usize,
-) -> Option<Guard<'a>> {
-    let place = outlined.arrays[number].named.place.clone();
-    let path = path(host, outlined, &place.key)?;
-    let Core::Elements(storage) = path.last()?.core else {
-        return None;
-    };
-    let mut guard = start(host, frame, placed, vec![place], &[&path])?;
-    let binding = host.survey.binding(guard.places[0].root);
-    let owns = !is_borrow(&path[0]);
-    let ends_here = binding.is_some_and(|binding| match binding.local {
-        Some(local) => binding.tick > frame.start && local.attrs.is_empty(),
-        None => binding.is_parameter && frame.is_function,
-    });
-    guard.users = vec![(placed, number)];
-    guard.array = Some(GuardedArray {
-        storage,
-        tokens: slice(host, outlined, number)?,
-        is_local: ends_here && owns && path.len() == 1,
-        is_indirect: path[0].pointers + usize::from(matches!(storage, Storage::View { .. })) > 1,
-    });
-    Some(guard)
-}
-
-fn guard_totals<'a>(
-    host: Host<'a>,
-    frame: &Frame<'_>,
-    placed: &'a Placed<'a>,
-    outlined: &Loop<'a>,
-) -> Option<Guard<'a>> {
-    let keys = Vec::from_iter(
-        outlined
-            .reduced
-            .iter()
-            .filter(|_| outlined.marked.clauses.scans.is_empty())
-            .map(|named| &named.place.key),
-    );
-    let paths: Vec<_> = keys
-        .iter()
-        .map(|key| path(host, outlined, key))
-        .collect::<Option<_>>()?;
-    let places = outlined
-        .reduced
-        .iter()
-        .take(keys.len())
-        .map(|named| named.place.clone())
-        .collect();
-    let paths: Vec<_> = paths.iter().map(Vec::as_slice).collect();
-    let mut guard = start(host, frame, placed, places, &paths)?;
-    guard.users = vec![(placed, 0)];
-    let is_plain = |path: &&[Shape]| !derefs(host, outlined, keys[0], path.len() - 1);
-    (!guard.is_lent && paths.iter().all(is_plain)).then_some(guard)
-}
-
 /// The expression for one of a loop's arrays, behind its references.
 pub(super) fn slice<'a>(host: Host<'a>, outlined: &Loop<'_>, array: usize) -> Option<TokenStream> {
     let named = &outlined.arrays[array].named;
@@ -164,7 +66,7 @@ pub(super) fn slice<'a>(host: Host<'a>, outlined: &Loop<'_>, array: usize) -> Op
 
 /// The types from a place's variable to the place. `None` if a `Deref` of the user's lies
 /// between them, which could give another array each time.
-fn path<'a>(host: Host<'a>, outlined: &Loop<'_>, key: &Key) -> Option<Vec<Shape>> {
+pub(super) fn path<'a>(host: Host<'a>, outlined: &Loop<'_>, key: &Key) -> Option<Vec<Shape>> {
     let shape = |len| {
         let shape = Shape::of(&prefix(host, outlined, key, len)?.ty)?;
         let is_plain = len == key.fields().len() || !derefs(host, outlined, key, len);
@@ -183,71 +85,8 @@ pub(super) fn prefix<'a>(
     host.facts.get(&name)
 }
 
-fn derefs<'a>(host: Host<'a>, outlined: &Loop<'_>, key: &Key, fields: usize) -> bool {
+pub(super) fn derefs<'a>(host: Host<'a>, outlined: &Loop<'_>, key: &Key, fields: usize) -> bool {
     prefix(host, outlined, key, fields).is_none_or(|fact| fact.derefs)
-}
-
-/// A guard with no users yet, just after the last of its variables is declared.
-fn start<'a>(
-    host: Host<'a>,
-    frame: &Frame<'_>,
-    placed: &Placed<'a>,
-    places: Vec<Place>,
-    paths: &[&[Shape]],
-) -> Option<Guard<'a>> {
-    let mut declared = None;
-    let mut is_lent = false;
-    for (place, path) in places.iter().zip(paths) {
-        let is_inside = match (place.root, host.survey.binding(place.root)) {
-            // Around a mark on a statement, nothing is in sight.
-            (Root::Unknown, _) if frame.is_function || frame.start > 1 => return None,
-            (Root::Unknown, _) if host.survey.names.contains(place.key.root()) => return None,
-            (Root::Unknown, _) => true,
-            (_, binding) => binding.is_some_and(|binding| binding.tick > frame.body),
-        };
-        is_lent |= is_inside && path.iter().any(is_borrow);
-        declared = declared.max(Some(
-            host.survey
-                .binding(place.root)
-                .map_or(0, |binding| binding.tick),
-        ));
-    }
-    let is_after = |statement: &&Stmt| Some(host.survey.ticks(statement).start) > declared;
-    let block = placed
-        .steps
-        .iter()
-        .find(|step| is_after(&step.statement))?
-        .block;
-    Some(Guard {
-        places,
-        array: None,
-        block,
-        statement: block.stmts.iter().find(is_after)?,
-        users: Vec::new(),
-        lenders: None,
-        is_lent,
-        is_swapped: false,
-    })
-    .filter(|_| declared.is_some())
-}
-
-/// Whether the guard could save a copy or a wait, or has a clause to carry out.
-fn pays<'a>(host: Host<'a>, frame: &Frame<'_>, guard: &Guard<'a>) -> bool {
-    let is_declared = !actions::declarations(host, guard).is_empty();
-    match &guard.array {
-        Some(array) if array.storage == Storage::Array => is_declared,
-        Some(array) => {
-            let (first, _) = guard.users[0];
-            let swaps_it = |mention: &Mention<'_>| matches!(&mention.what, Use::Place(place, Form::Swapped(_)) if place.overlaps(&guard.places[0]));
-            is_declared
-                || guard.users.len() > 1
-                || guard.repeats(first)
-                || is_async(host, first)
-                || array.is_local && is_written(host, guard, 0..Tick::MAX)
-                || frame.mentions.iter().any(swaps_it)
-        }
-        None => true,
-    }
 }
 
 pub(super) fn is_async<'a>(host: Host<'a>, placed: &Placed<'_>) -> bool {
@@ -324,54 +163,6 @@ pub(super) fn swap<'a>(
     })
 }
 
-/// Whether the guard can be told of each use in time, and its array outlives it.
-fn is_watchable<'a>(
-    host: Host<'a>,
-    frame: &Frame<'a>,
-    guards: &[Guard<'a>],
-    guard_number: usize,
-) -> bool {
-    let guard = &guards[guard_number];
-    let scope = scope(host, &guards[guard_number]);
-    let place = &guard.places[0];
-    let last_use = guard.users.last().map_or(0, |(placed, _)| placed.tick);
-    let binding = host.survey.binding(place.root);
-    let can_retarget = guard.lenders.is_some()
-        && (binding.is_none_or(|binding| binding.can_be_assigned())
-            || !place.key.fields().is_empty()
-            || guard.array.as_ref().is_some_and(|array| array.is_indirect));
-    // A guard that is swapped, or in a region, lasts less long than its variable.
-    let retargets_unseen = |mention: &Mention<'_>| match &mention.what {
-        _ if scope.contains(&mention.tick) => false,
-        _ if binding.is_some_and(|binding| mention.tick < binding.tick) => false,
-        Use::Place(other, form @ (Form::Whole(_) | Form::Swapped(_))) => {
-            other.overlaps(place) && writes(host, *form)
-        }
-        Use::Anything => mention.tick < scope.start || frame.start != frame.body,
-        _ => false,
-    };
-    let is_watchable = |mention: &Mention<'a>| match &mention.what {
-        Use::Declares(name) => {
-            mention.tick > last_use && !guard.is_swapped
-                || guard.places.iter().all(|place| place.key.root() != name)
-        }
-        Use::Place(other, form @ (Form::Whole(_) | Form::Swapped(_)))
-            if can_retarget && other.overlaps(place) && !is_swapped(host, frame, guards, *form) =>
-        {
-            !writes(host, *form) && frame.units[mention.unit].is_orderly
-        }
-        Use::Anything if can_retarget => false,
-        _ => {
-            frame.units[mention.unit].is_orderly
-                || actions::action(host, frame, guards, guard_number, mention).is_none()
-        }
-    };
-    let mut mentions = frame.mentions.iter();
-    scope.start < guard.users[0].0.tick
-        && !(can_retarget && host.survey.mentions().any(retargets_unseen))
-        && mentions.all(|mention| !scope.contains(&mention.tick) || is_watchable(mention))
-}
-
 /// Whether the mention is an argument of a swap that exchanges guards.
 pub(super) fn is_swapped<'a>(
     host: Host<'a>,
@@ -417,6 +208,6 @@ impl Guard<'_> {
     }
 }
 
-fn is_borrow(shape: &Shape) -> bool {
+pub(super) fn is_borrow(shape: &Shape) -> bool {
     shape.has_reference || matches!(shape.core, Core::Elements(Storage::View { .. }))
 }

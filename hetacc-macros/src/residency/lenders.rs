@@ -4,20 +4,11 @@
 //! a mention of `grid` must bring `row` to the host.
 
 use super::Host;
-use super::guards::{self, Guard};
+use super::guards::{self, Guard, Lenders};
 use super::survey::{Form, Frame, Place, Root, Tick, Use};
 use crate::facts::shape::{Core, Shape, is_primitive};
 use crate::facts::{Fact, namesakes};
 use crate::syntax::words;
-
-#[derive(Clone, Default, PartialEq)]
-pub(super) struct Lenders {
-    places: Vec<Place>,
-    /// Where its initialiser does not tell, any variable that is declared before this may be one.
-    any_before: Option<Tick>,
-    /// Two references that are swapped cannot borrow from each other.
-    partners: Vec<Root>,
-}
 
 /// Gives each guard its lenders. Two whose references are swapped share theirs, and start together.
 pub(super) fn find_lenders<'a>(host: Host<'a>, frame: &Frame<'a>, guards: &mut [Guard<'a>]) {

@@ -15,6 +15,7 @@ mod guards;
 mod lenders;
 mod loops;
 mod macros;
+mod selection;
 mod sites;
 mod survey;
 
@@ -53,7 +54,7 @@ impl<'a> Host<'a> {
         let mut count = 0;
         for frame in &self.survey.frames {
             awaits::check_awaits(self, frame, errors);
-            let guards = guards::guards(self, frame);
+            let guards = selection::guards(self, frame);
             emit::emit(self, frame, &guards, library, count, edits, &mut kept);
             count += guards.len();
         }
