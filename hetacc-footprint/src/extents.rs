@@ -42,7 +42,7 @@ fn touched_by<'a>(sites: impl Iterator<Item = &'a Site>, solver: &Solver) -> Ran
 
 fn touched(site: &Site, solver: &Solver) -> Option<Interval> {
     let mut touched = site.reach;
-    if site.region.facts.iter().any(|fact| fact.restricts) {
+    if site.region.is_restricted() || !site.region.triangulars.is_empty() {
         touched = touched.intersect(site.region.narrow_range(&site.index, solver).ok()?);
     }
     Some(touched)

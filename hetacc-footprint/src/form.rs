@@ -57,6 +57,17 @@ impl Form {
         Some(self)
     }
 
+    /// The quotient by a positive `divisor`, rounded down, if that goes into each coefficient.
+    pub(crate) fn divided(&self, divisor: i128) -> Option<Self> {
+        let quotient = |&(variable, coefficient): &(Variable, i128)| {
+            (coefficient % divisor == 0).then(|| (variable, coefficient / divisor))
+        };
+        Some(Self {
+            terms: self.terms.iter().map(quotient).collect::<Option<_>>()?,
+            constant: self.constant.div_euclid(divisor),
+        })
+    }
+
     /// `self + factor * other`
     pub(crate) fn plus(mut self, factor: i128, other: &Self) -> Option<Self> {
         for &(variable, coefficient) in &other.terms {

@@ -42,6 +42,7 @@ mod ranges;
 mod region;
 mod solver;
 mod system;
+mod triangular;
 
 pub use analyse::{analyse, extents};
 pub use footprint::{Conflict, Extent, Footprint, Undefined};

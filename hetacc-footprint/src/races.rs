@@ -9,7 +9,11 @@ use crate::interval::Interval;
 use crate::lower::Site;
 use crate::region::{Fact, refutes};
 use crate::solver::Solver;
+use crate::triangular::{Orders, Triangular};
 use crate::{Conflict, Effect, Model};
+
+/// How many pairs of triangular numbers are compared for two accesses. Each can triple the questions.
+const MOST_COMPARISONS: usize = 4;
 
 /// The first level that is not shown to be parallel, and why.
 pub(crate) fn first_conflict(
@@ -84,6 +88,19 @@ fn never_meet(a: &Site, b: &Site, equation: &mut Equation) -> bool {
     }
     let gap = b.index.constant.checked_sub(a.index.constant);
     gap.is_some_and(|gap| !equation.may_reach(gap))
+}
+
+/// Whether `is_refuted` holds with what is `assumed`, if need be case by case for the orders of `comparisons`.
+fn in_every_order(
+    comparisons: &[Orders],
+    assumed: &[Constraint],
+    is_refuted: &impl Fn(&[Constraint]) -> bool,
+) -> bool {
+    is_refuted(assumed)
+        || comparisons.split_first().is_some_and(|(orders, rest)| {
+            (orders.iter())
+                .all(|order| in_every_order(rest, &[assumed, order].concat(), is_refuted))
+        })
 }
 
 /// Two accesses whose counters are equal outside `level`, and greater for `second` at it.
@@ -202,12 +219,35 @@ impl Pair<'_> {
         let positions = (0..second.bounds.len())
             .filter(|&variable| self.is_distance(variable))
             .map(|variable| moved(&Form::variable(variable).within(second.bounds[variable])));
-        Some(!refutes(
-            bounds,
-            &facts,
-            meeting.into_iter().chain(positions),
-            solver,
-        ))
+        let constraints = Vec::from_iter(meeting.into_iter().chain(positions));
+        let is_refuted = |assumed: &[Constraint]| {
+            let all = constraints.iter().chain(assumed).cloned();
+            refutes(bounds.clone(), &facts, all, solver)
+        };
+        Some(!in_every_order(&self.comparisons(), &[], &is_refuted))
+    }
+
+    /// The orders of a triangular number of `first` and one of `second`, for some such pairs. Those that the
+    /// indices use come first.
+    fn comparisons(&self) -> Vec<Orders> {
+        let is_in = |site: &Site, number: &Triangular| {
+            (number.value.terms.iter()).any(|term| site.index.coefficient(term.0) != 0)
+        };
+        let mut pairs = Vec::new();
+        for first in &self.first.region.triangulars {
+            pairs.extend((self.second.region.triangulars.iter()).map(|second| (first, second)));
+        }
+        pairs.sort_by_key(|(first, second)| {
+            !(is_in(self.first, first) && is_in(self.second, second))
+        });
+        let orders = pairs.into_iter().filter_map(|(first, second)| {
+            first.orders(&Triangular {
+                value: self.second_copy(&second.value),
+                argument: self.second_copy(&second.argument),
+                ..*second
+            })
+        });
+        orders.take(MOST_COMPARISONS).collect()
     }
 
     /// A form of `second`, in the variables of the pair.

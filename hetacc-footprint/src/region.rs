@@ -5,6 +5,7 @@ use crate::form::{Constraint, Form, Variable};
 use crate::interval::Interval;
 use crate::solver::{Choice, Solver};
 use crate::system::{Empty, System};
+use crate::triangular::Triangular;
 
 /// Something that holds wherever the place runs.
 #[derive(Clone, Debug)]
@@ -27,6 +28,8 @@ pub(crate) struct Region {
     pub(crate) facts: Vec<Fact>,
     /// Whether the facts that restrict are also enough for the place to run.
     pub(crate) exact: bool,
+    /// The variables that are triangular numbers. The facts only bound them.
+    pub(crate) triangulars: Vec<Triangular>,
     nest: usize,
     inner_counters: Vec<(ScopeId, Variable)>,
 }
@@ -37,6 +40,7 @@ impl Region {
             bounds: counters.to_vec(),
             facts: Vec::new(),
             exact: true,
+            triangulars: Vec::new(),
             nest: counters.len(),
             inner_counters: Vec::new(),
         }
@@ -72,6 +76,11 @@ impl Region {
                 .inner_counters
                 .iter()
                 .any(|counter| counter.1 == variable)
+    }
+
+    /// Whether the bounds of its variables hold points at which the place does not run.
+    pub(crate) fn is_restricted(&self) -> bool {
+        self.facts.iter().any(|fact| fact.restricts)
     }
 
     /// Records how a new variable relates to the others.

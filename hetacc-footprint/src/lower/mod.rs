@@ -1,14 +1,16 @@
 //! Turns each access, with the scopes around it, into a linear index over a [`Region`].
 
 mod operators;
+mod squares;
 
 use crate::form::Form;
 use crate::interval::Interval;
 use crate::region::Region;
 use crate::solver::Solver;
 use crate::system::Empty;
-use crate::{Access, Model, Node, NodeId, Relation, Scope, ScopeId};
+use crate::{Access, Model, Node, NodeId, Operator, Relation, Scope, ScopeId};
 use operators::Division;
+use squares::Product;
 
 /// Beyond these, a node is taken for unknown. They bound the stack and the time for one access.
 const MAX_DEPTH: usize = 200;
@@ -46,6 +48,7 @@ pub(crate) fn sites(call: &Call<'_>, counters: &[Interval]) -> Vec<Site> {
         region: Region::new(counters),
         values: Vec::new(),
         divisions: Vec::new(),
+        products: Vec::new(),
     });
     let mut inner = Vec::with_capacity(model.scopes.len() - model.nest);
     let inside = |scope: Option<ScopeId>, inner: &[_]| {
@@ -79,6 +82,7 @@ struct Lowering<'a> {
     region: Region,
     values: Vec<(NodeId, Value)>,
     divisions: Vec<Division>,
+    products: Vec<Product>,
 }
 
 impl Lowering<'_> {
@@ -147,6 +151,15 @@ impl Lowering<'_> {
     }
 
     fn value(&mut self, id: NodeId, depth: usize) -> Result<Value, Empty> {
+        let mut value = self.polynomial(id, depth)?;
+        if let Some(form) = self.without_products(&value.form) {
+            value.form = form;
+        }
+        Ok(value)
+    }
+
+    /// A value that may be only part of a sum, so that its products are still unknowns.
+    fn polynomial(&mut self, id: NodeId, depth: usize) -> Result<Value, Empty> {
         let exact = |form| Value { form, wraps: false };
         if let Some(constant) = self.call.constants[id] {
             return Ok(exact(Form::constant(constant)));
@@ -165,8 +178,12 @@ impl Lowering<'_> {
             },
             Node::Unknown(integer, _) => exact(self.unknown(Interval::around(integer))),
             Node::Binary(operator, a, b) => {
-                let a = self.value(a, depth + 1)?;
-                let b = self.value(b, depth + 1)?;
+                let operand = match operator {
+                    Operator::Add | Operator::Sub | Operator::Mul => Self::polynomial,
+                    _ => Self::value,
+                };
+                let a = operand(self, a, depth + 1)?;
+                let b = operand(self, b, depth + 1)?;
                 match self.binary(operator, a.form, b.form) {
                     Some(form) => Value {
                         form,

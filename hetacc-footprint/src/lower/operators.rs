@@ -45,12 +45,23 @@ impl Lowering<'_> {
             (_, Some(a), Some(b)) => constants::apply(operator, a, b).map(Form::constant),
             (Operator::Mul | Operator::And, Some(_), None) => self.binary(operator, b, a),
             (Operator::Mul, _, Some(factor)) => a.scaled(factor),
+            (Operator::Mul, ..) => Some(self.product(a, b, left.times(right))),
             (Operator::Shl, _, Some(shift @ 0..127)) => a.scaled(1 << shift),
             (Operator::Shr, _, Some(shift @ 0..127)) => {
                 Some(self.divide(a, 1 << shift, Rounding::Down)?.0)
             }
             (Operator::And, _, Some(mask)) if is_low_mask(mask) => {
                 Some(self.divide(a, mask + 1, Rounding::Down)?.1)
+            }
+            // LLVM spells `x / 2 * 2` as `x & !1`.
+            (Operator::And, _, Some(mask @ 1..)) if is_low_mask(mask | (mask - 1)) => {
+                let below = self.divide(a.clone(), mask & -mask, Rounding::Down)?.1;
+                let all = mask | (mask - 1);
+                let kept = match self.proves(&a, Interval::new(0, all)) {
+                    true => a,
+                    false => self.divide(a, all + 1, Rounding::Down)?.1,
+                };
+                kept.plus(-1, &below)
             }
             (Operator::Div, _, Some(by)) => self
                 .divide(a, by, Rounding::TowardsZero)?
@@ -77,6 +88,12 @@ impl Lowering<'_> {
         }
         if rounding == Rounding::TowardsZero && self.proves(&dividend, NOT_NEGATIVE) {
             rounding = Rounding::Down;
+        }
+        if rounding == Rounding::Down || dividend.constant % divisor == 0 {
+            let remainder = Form::constant(dividend.constant.rem_euclid(divisor));
+            if let Some(quotient) = dividend.divided(divisor) {
+                return Some((quotient, remainder));
+            }
         }
         if let Some(known) = self.divisions.iter().find(|known| {
             (&known.dividend, known.divisor, known.rounding) == (&dividend, divisor, rounding)
@@ -135,11 +152,15 @@ impl Lowering<'_> {
     }
 
     fn minimum(&mut self, a: Form, b: Form) -> Option<Form> {
-        let difference = a.clone().plus(-1, &b)?.range(&self.region.bounds);
-        if difference.is_within(NOT_POSITIVE) {
+        let difference = a.clone().plus(-1, &b)?;
+        let has_sign = |sign| match self.region.is_restricted() {
+            true => self.proves(&difference, sign),
+            false => difference.range(&self.region.bounds).is_within(sign),
+        };
+        if has_sign(NOT_POSITIVE) {
             return Some(a);
         }
-        if difference.is_within(NOT_NEGATIVE) {
+        if has_sign(NOT_NEGATIVE) {
             return Some(b);
         }
         let left = a.range(&self.region.bounds);
@@ -173,7 +194,6 @@ fn result_bounds(operator: Operator, a: Interval, b: Interval) -> Option<Interva
     Some(match operator {
         Operator::Div | Operator::Rem | Operator::RemEuclid if b.contains(0) => return None,
         Operator::Shl | Operator::Shr if !b.is_within(Interval::new(0, 127)) => return None,
-        Operator::Mul => a.times(b),
         Operator::Div if b.is_within(NOT_NEGATIVE) => towards_zero(a),
         Operator::Div => towards_zero(a.negated()),
         Operator::Rem => towards_zero(a).intersect(either_sign(remainders)),
@@ -186,6 +206,8 @@ fn result_bounds(operator: Operator, a: Interval, b: Interval) -> Option<Interva
             .fold(Interval::ALL, |result, mask| {
                 result.intersect(towards_zero(mask))
             }),
-        Operator::Add | Operator::Sub | Operator::Min | Operator::Max => Interval::ALL,
+        Operator::Add | Operator::Sub | Operator::Mul | Operator::Min | Operator::Max => {
+            Interval::ALL
+        }
     })
 }
