@@ -14,6 +14,9 @@ pub(crate) fn evaluate(nodes: &[Node], inputs: &[i128]) -> Vec<Option<i128>> {
             Node::Binary(operator, a, b) => values[a]
                 .zip(values[b])
                 .and_then(|(a, b)| apply(operator, a, b)),
+            Node::Select(test, then, otherwise) => {
+                values[test].and_then(|test| values[if test > 0 { then } else { otherwise }])
+            }
             Node::Typed(integer, operand) => values[operand].and_then(|value| {
                 let spare = 128 - integer.bits;
                 match integer.signed {

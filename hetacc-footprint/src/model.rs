@@ -39,6 +39,8 @@ pub enum Node {
     Unknown(Integer, usize),
     /// An operation on two values.
     Binary(Operator, NodeId, NodeId),
+    /// The second value if the first is positive, and else the third. Only the chosen one is computed.
+    Select(NodeId, NodeId, NodeId),
     /// The program holds the value in this type. Where it does not fit, it wraps.
     Typed(Integer, NodeId),
     /// The kernel panics before the access unless the value fits this type.

@@ -29,7 +29,7 @@ pub(crate) fn first_conflict(
         .collect();
     // A write answers for the other accesses to the same place.
     sites.sort_unstable_by_key(|site| (place(site), !writes(site), site.id));
-    sites.dedup_by_key(|site| place(site));
+    sites.dedup_by(|next, kept| place(next) == place(kept) && next.id != kept.id);
 
     let equation = &mut Equation::default();
     let mut found = None;
@@ -60,7 +60,7 @@ fn first_meeting(
     equation: &mut Equation,
     solver: &Solver,
 ) -> Option<usize> {
-    let distinct = a.id != b.id;
+    let distinct = !std::ptr::eq(a, b);
     if levels.is_empty() || a.reach.misses(b.reach) || distinct && never_meet(a, b, equation) {
         return None;
     }

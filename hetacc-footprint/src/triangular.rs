@@ -62,12 +62,28 @@ impl Triangular {
 
     /// The cases of how it compares with `other`.
     pub(crate) fn orders(&self, other: &Self) -> Option<Orders> {
+        let first = self.rising()?;
+        let second = other.rising()?;
         let equal = |a: &Form, b: &Form| Some(a.clone().plus(-1, b)?.within(Interval::point(0)));
         let same = vec![
-            equal(&self.argument, &other.argument)?,
-            equal(&self.value, &other.value)?,
+            equal(&first.argument, &second.argument)?,
+            equal(&first.value, &second.value)?,
         ];
-        Some([self.before(other)?, same, other.before(self)?])
+        Some([first.before(&second)?, same, second.before(&first)?])
+    }
+
+    /// The same number with an argument that is mostly positive, by `T(x) = T(1 - x)`. A row then has one
+    /// argument, whichever way a loop counts.
+    fn rising(&self) -> Option<Self> {
+        if self.low.checked_add(self.high)? > 0 {
+            return Some(self.clone());
+        }
+        Some(Self {
+            value: self.value.clone(),
+            argument: Form::constant(1).plus(-1, &self.argument)?,
+            low: 1_i128.checked_sub(self.high)?,
+            high: 1_i128.checked_sub(self.low)?,
+        })
     }
 
     /// For `a < b`, `T(b) - T(a)` is `a` plus each integer between the two. Those lie strictly inside the ranges.

@@ -264,9 +264,41 @@ impl<'b, 'a> Evolution<'b, 'a> {
     ) -> Option<Term> {
         let [then, otherwise] = arms.map(|arm| self.term(arm, bits, block));
         let holds = self.exact(condition, unsigned(1), block);
-        let change =
-            Some(holds * (then - otherwise.clone())).filter(|it| self.terms.is_invariant(it))?;
-        Some(otherwise + change)
+        let change = holds.clone() * (then.clone() - otherwise.clone());
+        if self.terms.is_invariant(&change) {
+            return Some(otherwise + change);
+        }
+        // Only a choice between places in a packed triangle is worth the footprint's time for each case.
+        (self.is_quadratic(&then) || self.is_quadratic(&otherwise)).then_some(())?;
+        let test = match self.terms.is_invariant(&holds) {
+            true => holds,
+            false => self.positive_if(condition, block)?,
+        };
+        let select = self.terms.atom(Atom::Select([test, then, otherwise]));
+        (!self.terms.dependence(&select).is_on_data).then_some(select)
+    }
+
+    /// Whether it multiplies counters and has nothing from data.
+    fn is_quadratic(&self, term: &Term) -> bool {
+        !self.terms.dependence(term).is_on_data && self.terms.multiplies_counters(term)
+    }
+
+    /// A term that is positive exactly when a comparison holds.
+    fn positive_if(&mut self, condition: &Value, block: BlockId) -> Option<Term> {
+        let (_, compare) = self.body.definition(condition)?;
+        let Comparison {
+            left,
+            relation,
+            right,
+        } = self.comparison(compare, true, block)?;
+        let gap = right - left;
+        let distance = Atom::Binary(Operator::Max, gap.clone(), Term::default() - gap.clone());
+        Some(match relation {
+            Relation::Less => gap,
+            Relation::LessOrEqual => gap + Term::from(1),
+            Relation::NotEqual => self.terms.atom(distance),
+            Relation::Equal => Term::from(1) - self.terms.atom(distance),
+        })
     }
 
     /// What an `icmp` says when it `holds` or fails. A pointer's term is only an offset, so pointers say nothing.
@@ -416,6 +448,12 @@ impl<'b, 'a> Evolution<'b, 'a> {
             }
             "or" | "xor" if let Some(sum) = self.interleaved(bits, [&left, &right]) => {
                 return Some(sum);
+            }
+            // LLVM spells `x / 2 * 2 + 1` as `x | 1`.
+            "or" if right.constant().is_some_and(|it| it > 0) && self.is_quadratic(&left) => {
+                let value = self.terms.wrapped(unsigned(bits), left);
+                let common = Atom::Binary(Operator::And, value.clone(), right.clone());
+                return Some(value + right - self.terms.atom(common));
             }
             // `chunks_exact` rounds a length down so, and its steps must divide that.
             "and"

@@ -62,6 +62,7 @@ pub(super) fn expression(evolution: &Evolution<'_, '_>, term: &Term) -> Option<E
                                 expression(evolution, left)?,
                                 expression(evolution, right)?,
                             ),
+                            Atom::Select(_) => return None,
                         };
                         Some(binary(Operator::Mul, product, factor))
                     });

@@ -100,6 +100,10 @@ impl Builder {
             Atom::Binary(operator, left, right) => {
                 Node::Binary(*operator, self.term(terms, left), self.term(terms, right))
             }
+            Atom::Select(parts) => {
+                let [test, then, otherwise] = parts.each_ref().map(|it| self.term(terms, it));
+                Node::Select(test, then, otherwise)
+            }
         };
         let node = self.push(node);
         self.atoms.insert(atom, node);

@@ -6,7 +6,7 @@
 
 use crate::cfg::LoopId;
 use hetacc_footprint::{Integer, Operator};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::{Add, Mul, Sub};
 
 /// A position in [`Terms`]. An atom refers only to earlier ones.
@@ -21,6 +21,8 @@ pub(super) enum Atom {
     Unknown(String, Integer),
     Wrapped(Integer, Term),
     Binary(Operator, Term, Term),
+    /// The second if the first is positive, and else the third.
+    Select([Term; 3]),
 }
 
 /// Each product of atoms, in order, with its coefficient, which is not 0.
@@ -175,6 +177,7 @@ impl Terms {
                 },
                 Atom::Wrapped(_, term) => self.dependence(term),
                 Atom::Binary(_, left, right) => self.of_all(left.atoms().chain(right.atoms())),
+                Atom::Select(terms) => self.of_all(terms.iter().flat_map(Term::atoms)),
             };
             self.ids.insert(atom.clone(), self.atoms.len());
             self.atoms.push((atom, dependence));
@@ -224,6 +227,27 @@ impl Terms {
         self.dependence(term).is_invariant()
     }
 
+    /// Whether it has a product of counters anywhere, as the start of a packed triangle's row has.
+    pub(super) fn multiplies_counters(&self, term: &Term) -> bool {
+        let has_counter = |atom: &&AtomId| !self.atoms[**atom].1.counters.is_empty();
+        let mut pending = vec![term];
+        let mut seen = HashSet::new();
+        while let Some(term) = pending.pop() {
+            if (term.0.keys()).any(|atoms| atoms.iter().filter(has_counter).count() > 1) {
+                return true;
+            }
+            for atom in term.atoms().filter(|&atom| seen.insert(atom)) {
+                match &self[atom] {
+                    Atom::Input(..) | Atom::Counter(_) | Atom::Unknown(..) => {}
+                    Atom::Wrapped(_, inner) => pending.push(inner),
+                    Atom::Binary(_, left, right) => pending.extend([left, right]),
+                    Atom::Select(terms) => pending.extend(terms),
+                }
+            }
+        }
+        false
+    }
+
     /// The term with `new` in place of `old`, which is one atom.
     pub(super) fn substituted(&mut self, term: &Term, old: &Term, new: &Term) -> Term {
         let mut sum = Term::default();
@@ -242,6 +266,10 @@ impl Terms {
                             let [left, right] =
                                 [left, right].map(|it| self.substituted(&it, old, new));
                             self.atom(Atom::Binary(operator, left, right))
+                        }
+                        Atom::Select(terms) => {
+                            let terms = terms.map(|it| self.substituted(&it, old, new));
+                            self.atom(Atom::Select(terms))
                         }
                         _ => alone,
                     };

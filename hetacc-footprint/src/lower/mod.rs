@@ -15,8 +15,10 @@ use squares::Product;
 /// Beyond these, a node is taken for unknown. They bound the stack and the time for one access.
 const MAX_DEPTH: usize = 200;
 const MAX_NODES: usize = 2_000;
+/// By how many tests of [`Node::Select`] an access is split. Each can double its sites.
+const MAX_SPLITS: usize = 2;
 
-/// An access that may run, for one call's inputs.
+/// An access that may run, for one call's inputs. One whose index selects has a site for each case.
 #[derive(Debug)]
 pub(crate) struct Site {
     /// Its position in the model.
@@ -49,6 +51,7 @@ pub(crate) fn sites(call: &Call<'_>, counters: &[Interval]) -> Vec<Site> {
         values: Vec::new(),
         divisions: Vec::new(),
         products: Vec::new(),
+        undecided: None,
     });
     let mut inner = Vec::with_capacity(model.scopes.len() - model.nest);
     let inside = |scope: Option<ScopeId>, inner: &[_]| {
@@ -64,9 +67,31 @@ pub(crate) fn sites(call: &Call<'_>, counters: &[Interval]) -> Vec<Site> {
     }
     let mut sites = Vec::with_capacity(model.accesses.len());
     for (id, &access) in model.accesses.iter().enumerate() {
-        sites.extend(inside(Some(access.scope), &inner).and_then(|scope| scope.site(id, access)));
+        let scope = || inside(Some(access.scope), &inner);
+        add_cases(&mut sites, id, access, &scope, 0);
     }
     sites
+}
+
+/// Adds the site of an access in `scope`, or one for each outcome of the tests that its index selects by.
+fn add_cases<'a>(
+    sites: &mut Vec<Site>,
+    id: usize,
+    access: Access,
+    scope: &dyn Fn() -> Result<Lowering<'a>, Empty>,
+    splits: usize,
+) {
+    let Ok(mut lowering) = scope() else { return };
+    let Ok(index) = lowering.value(access.index, 0) else {
+        return;
+    };
+    let Some(test) = lowering.undecided.filter(|_| splits < MAX_SPLITS) else {
+        return sites.push(lowering.site(id, access, index));
+    };
+    for outcome in [Interval::at_least(1), Interval::at_most(0)] {
+        let case = || scope()?.assuming(test, outcome);
+        add_cases(sites, id, access, &case, splits + 1);
+    }
 }
 
 #[derive(Clone)]
@@ -83,6 +108,8 @@ struct Lowering<'a> {
     values: Vec<(NodeId, Value)>,
     divisions: Vec<Division>,
     products: Vec<Product>,
+    /// The first test of a [`Node::Select`] that may go either way here.
+    undecided: Option<NodeId>,
 }
 
 impl Lowering<'_> {
@@ -98,6 +125,7 @@ impl Lowering<'_> {
         }
         // What may have wrapped outside this scope gets another chance inside it.
         self.values.retain(|(_, value)| !value.wraps);
+        self.undecided = None;
         Ok(self)
     }
 
@@ -134,12 +162,18 @@ impl Lowering<'_> {
         self.region.restrict(difference.within(range))
     }
 
-    fn site(mut self, id: usize, access: Access) -> Result<Site, Empty> {
-        let Value { form, wraps } = self.value(access.index, 0)?;
+    fn assuming(mut self, test: NodeId, outcome: Interval) -> Result<Self, Empty> {
+        let test = self.value(test, 0)?.form;
+        self.region.restrict(test.within(outcome))?;
+        Ok(self)
+    }
+
+    fn site(self, id: usize, access: Access, index: Value) -> Site {
+        let Value { form, wraps } = index;
         let index = self.rejoined(form);
         let valid = Interval::new(0, self.call.lengths[access.array] - 1);
         let reach = index.range(&self.region.bounds).intersect(valid);
-        Ok(Site {
+        Site {
             id,
             access,
             region: self.region,
@@ -147,7 +181,7 @@ impl Lowering<'_> {
             wraps,
             valid,
             reach,
-        })
+        }
     }
 
     fn value(&mut self, id: NodeId, depth: usize) -> Result<Value, Empty> {
@@ -192,6 +226,7 @@ impl Lowering<'_> {
                     None => self.wrapped(Interval::ALL),
                 }
             }
+            Node::Select(test, then, otherwise) => self.select(test, then, otherwise, depth + 1)?,
             Node::Typed(integer, operand) => {
                 let value = self.value(operand, depth + 1)?;
                 if self.proves(&value.form, Interval::inside(integer)) {
@@ -208,6 +243,27 @@ impl Lowering<'_> {
             }
         };
         self.values.push((id, value.clone()));
+        Ok(value)
+    }
+
+    fn select(
+        &mut self,
+        test: NodeId,
+        then: NodeId,
+        otherwise: NodeId,
+        depth: usize,
+    ) -> Result<Value, Empty> {
+        let Value { form, wraps } = self.value(test, depth)?;
+        let chosen = if self.proves(&form, Interval::at_least(1)) {
+            then
+        } else if self.proves(&form, Interval::at_most(0)) {
+            otherwise
+        } else {
+            self.undecided.get_or_insert(test);
+            return Ok(self.wrapped(Interval::ALL));
+        };
+        let mut value = self.polynomial(chosen, depth)?;
+        value.wraps |= wraps;
         Ok(value)
     }
 

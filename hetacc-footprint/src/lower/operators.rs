@@ -1,9 +1,14 @@
 //! Each operator as a linear form, with new variables for what is not linear.
 
+use std::ops::Range;
+
 use super::Lowering;
 use crate::form::{Form, Variable};
 use crate::interval::Interval;
 use crate::{Operator, constants};
+
+/// A mask with more runs of set bits is not worth their variables.
+const MOST_RUNS: usize = 2;
 
 const NOT_NEGATIVE: Interval = Interval {
     low: Some(0),
@@ -53,15 +58,8 @@ impl Lowering<'_> {
             (Operator::And, _, Some(mask)) if is_low_mask(mask) => {
                 Some(self.divide(a, mask + 1, Rounding::Down)?.1)
             }
-            // LLVM spells `x / 2 * 2` as `x & !1`.
-            (Operator::And, _, Some(mask @ 1..)) if is_low_mask(mask | (mask - 1)) => {
-                let below = self.divide(a.clone(), mask & -mask, Rounding::Down)?.1;
-                let all = mask | (mask - 1);
-                let kept = match self.proves(&a, Interval::new(0, all)) {
-                    true => a,
-                    false => self.divide(a, all + 1, Rounding::Down)?.1,
-                };
-                kept.plus(-1, &below)
+            (Operator::And, _, Some(mask @ 1..)) if runs_of_ones(mask).count() <= MOST_RUNS => {
+                self.masked(&a, mask)
             }
             (Operator::Div, _, Some(by)) => self
                 .divide(a, by, Rounding::TowardsZero)?
@@ -73,6 +71,20 @@ impl Lowering<'_> {
             (Operator::Max, ..) => self.minimum(a.scaled(-1)?, b.scaled(-1)?)?.scaled(-1),
             _ => Some(self.unknown(result_bounds(operator, left, right)?)),
         }
+    }
+
+    /// `value & mask`, as the sum of the fields that the mask keeps. LLVM spells `x / 2 * 2` as `x & !1`.
+    fn masked(&mut self, value: &Form, mask: i128) -> Option<Form> {
+        runs_of_ones(mask).try_fold(Form::default(), |sum, bits| {
+            let weight = 1 << bits.start;
+            let size = constants::apply(Operator::Shl, 1, bits.len() as i128)?;
+            let shifted = self.divide(value.clone(), weight, Rounding::Down)?.0;
+            let field = match self.proves(&shifted, Interval::new(0, size - 1)) {
+                true => shifted,
+                false => self.divide(shifted, size, Rounding::Down)?.1,
+            };
+            sum.plus(weight, &field)
+        })
     }
 
     /// The quotient and remainder by the magnitude of `divisor`.
@@ -181,6 +193,16 @@ impl Lowering<'_> {
         );
         Some(least)
     }
+}
+
+/// The positions of each run of set bits in a positive `mask`, from the lowest.
+fn runs_of_ones(mut mask: i128) -> impl Iterator<Item = Range<u32>> {
+    std::iter::from_fn(move || {
+        let start = (mask != 0).then(|| mask.trailing_zeros())?;
+        let end = start + (mask >> start).trailing_ones();
+        mask = mask >> end << end;
+        Some(start..end)
+    })
 }
 
 /// Holds every result of an operation that is not linear, or is `None` where it may have none.

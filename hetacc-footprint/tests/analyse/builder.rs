@@ -233,6 +233,12 @@ impl Value<'_> {
         self.exact(operator, other).cast(self.integer)
     }
 
+    /// `if self > 0 { then } else { otherwise }`
+    pub(crate) fn select(self, then: Self, otherwise: Self) -> Self {
+        let node = Node::Select(self.id, then.id, otherwise.id);
+        self.builder.value(node, then.integer)
+    }
+
     pub(crate) fn cast(self, integer: Integer) -> Self {
         self.builder.value(Node::Typed(integer, self.id), integer)
     }

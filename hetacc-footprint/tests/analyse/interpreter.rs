@@ -174,6 +174,14 @@ impl Run<'_> {
                 Some(wrap(DATA[(self.data + number) % DATA.len()], integer))
             }
             Node::Binary(operator, a, b) => apply(operator, self.value(a)?, self.value(b)?),
+            Node::Select(test, then, otherwise) => {
+                let chosen = if self.value(test)? > 0 {
+                    then
+                } else {
+                    otherwise
+                };
+                self.value(chosen)
+            }
             Node::Typed(integer, operand) => {
                 let value = self.value(operand)?;
                 self.wraps += usize::from(wrap(value, integer) != value);

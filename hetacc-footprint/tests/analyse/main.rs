@@ -8,3 +8,4 @@ mod interpreter;
 mod patterns;
 mod random;
 mod ranges;
+mod triangles;

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use hetacc_footprint::{Effect, Footprint, Integer, Model, Operator, Relation, analyse, extents};
 
-use crate::builder::{Builder, I64, U8, Value};
+use crate::builder::{Builder, I64, U8, USIZE, Value};
 use crate::interpreter::{self, Trace};
 
 const I8: Integer = Integer {
@@ -28,10 +28,14 @@ enum Kind {
     Huge,
 }
 
+const KINDS: [Kind; 4] = [Kind::Affine, Kind::Piecewise, Kind::Wild, Kind::Huge];
+
 struct Generator<'a> {
     builder: &'a Builder,
     rng: Rng,
     kind: Kind,
+    /// Whether expressions also have squares, selections and masks.
+    has_squares: bool,
     variables: Vec<Value<'a>>,
 }
 
@@ -65,6 +69,9 @@ impl<'a> Generator<'a> {
                 sum = sum + variable.cast(integer) * self.constant(scale);
             }
         }
+        if self.has_squares && depth > 0 && self.rng.bool() {
+            return sum + self.square_or_case(depth - 1);
+        }
         if self.kind == Kind::Affine || depth == 0 || self.rng.bool() {
             return sum;
         }
@@ -88,6 +95,81 @@ impl<'a> Generator<'a> {
         };
         let part = part.cast(integer) * self.constant(scale);
         if self.rng.bool() { sum + part } else { part }
+    }
+
+    fn square_or_case(&mut self, depth: u32) -> Value<'a> {
+        let root = self.expression(1, depth);
+        let other = self.expression(2, depth);
+        let square = root.exact(Operator::Mul, root * self.constant(2) + self.constant(6));
+        match self.rng.u8(..7) {
+            0 => square + 0,
+            1 | 2 => square / self.pick(&[2, 2, 3, -2]),
+            3 => square >> 1,
+            4 => square.exact(Operator::Add, other.exact(Operator::Mul, root)) + 0,
+            5 => square & self.pick(&[2, 5, 6, 27, (1 << 62) - 2]),
+            _ => self.expression(1, depth).select(square / 2, other),
+        }
+    }
+
+    /// Mostly 0.
+    fn slip(&mut self) -> i128 {
+        if self.rng.u8(..8) == 0 {
+            self.pick(&[-1, 1, 1])
+        } else {
+            0
+        }
+    }
+
+    /// Fills a packed triangle by rows or by columns, with a slip here and there.
+    fn triangle(&mut self) {
+        let builder = self.builder;
+        let side = self.rng.i128(2..=12);
+        let width = self.pick(&[1, 1, 2, 3]);
+        let array = builder.array(width * side * (side + 1) / 2 + self.slip());
+        let integer = self.pick(&[USIZE, I64, I64, U8, I8]);
+        let n = builder.input(side).cast(integer);
+        let step = self.pick(&[1, 1, 1, 2]);
+        let first = self.pick(&[0, 0, 1]);
+        let counter = builder
+            .parallel_by(first, side + self.slip().max(0), step)
+            .cast(integer);
+        let i = self.pick(&[counter, counter, n - 1 - counter]);
+        let gap = self.pick(&[0, 1]);
+        let is_lower = self.rng.bool();
+        let (start, end) = match is_lower {
+            true => (i * 0, i + 1 - gap + self.slip()),
+            false => (i + gap - self.slip(), n),
+        };
+        let j = if self.rng.u8(..4) == 0 {
+            let j = builder.parallel(0, n).cast(integer);
+            builder.guard(start, Relation::LessOrEqual, j);
+            builder.guard(j, Relation::Less, end);
+            j
+        } else {
+            builder.serial(start, end).cast(integer)
+        };
+        let field = builder.serial(0, width + self.slip().max(0)).cast(integer);
+        let grows = self.rng.bool();
+        for effect in [Effect::Overwrite, Effect::Read]
+            .into_iter()
+            .take(self.pick(&[1, 1, 2]))
+        {
+            let slip = self.slip();
+            let halve = self.pick(&[(Operator::Div, 2), (Operator::Shr, 1)]);
+            let half = |value: Value<'a>| value.apply(halve.0, halve.1);
+            let place = |high: Value<'a>, low: Value<'a>| match grows {
+                true => half(high * high + high * (1 - 2 * gap + slip)) + low,
+                false => half(low * (n * 2 - low - (1 + 2 * gap + slip))) + high - gap,
+            };
+            let index = match self.rng.u8(..8) {
+                0 => i.exact(Operator::Sub, j).select(place(i, j), place(j, i)),
+                1 => place(i.apply(Operator::Max, j), i.apply(Operator::Min, j)),
+                2 if effect == Effect::Read => place(j, j),
+                _ if is_lower => place(i, j),
+                _ => place(j, i),
+            };
+            builder.access(array, index * width + field, effect, true);
+        }
     }
 
     fn nest(&mut self) {
@@ -160,25 +242,42 @@ impl<'a> Generator<'a> {
     }
 }
 
+/// How a random loop is put together.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Nest,
+    NestWithSquares,
+    Triangle,
+}
+
 /// Calls `check` with each of so many random loops, and its seed.
-fn each_loop<T>(kind: Kind, cases: u64, check: impl Fn(u64, &Model<'_>, &[i128]) -> T) -> Vec<T> {
+fn each_loop<T>(
+    shape: Shape,
+    kind: Kind,
+    cases: u64,
+    check: impl Fn(u64, &Model<'_>, &[i128]) -> T,
+) -> Vec<T> {
     let case = |seed| {
         let builder = &Builder::default();
-        Generator {
+        let mut generator = Generator {
             builder,
             rng: Rng::with_seed(seed),
             kind,
+            has_squares: shape == Shape::NestWithSquares,
             variables: Vec::new(),
+        };
+        match shape {
+            Shape::Nest | Shape::NestWithSquares => generator.nest(),
+            Shape::Triangle => generator.triangle(),
         }
-        .nest();
         builder.with_model(|model, inputs| check(seed, model, inputs))
     };
     (0..cases).map(case).collect()
 }
 
 /// Checks that nothing false is claimed of any of the loops, and returns what happened in each.
-fn sound_cases(kind: Kind, cases: u64) -> Vec<(Footprint, Trace)> {
-    each_loop(kind, cases, |seed, model, inputs| {
+fn sound_cases(shape: Shape, kind: Kind, cases: u64) -> Vec<(Footprint, Trace)> {
+    each_loop(shape, kind, cases, |seed, model, inputs| {
         let footprint = analyse(model, inputs).unwrap();
         let trace = interpreter::run(model, inputs);
         if let Err(lie) = trace.admits(&footprint) {
@@ -229,24 +328,24 @@ fn assert_precise(cases: &[(Footprint, Trace)], most_serial: usize, most_checked
 
 #[test]
 fn affine_loops() {
-    assert_precise(&sound_cases(Kind::Affine, 3000), 5, 5);
+    assert_precise(&sound_cases(Shape::Nest, Kind::Affine, 3000), 5, 5);
 }
 
 #[test]
 fn piecewise_affine_loops() {
-    assert_precise(&sound_cases(Kind::Piecewise, 3000), 10, 10);
+    assert_precise(&sound_cases(Shape::Nest, Kind::Piecewise, 3000), 10, 10);
 }
 
 #[test]
 fn loops_that_wrap_and_read_data() {
-    let cases = sound_cases(Kind::Wild, 3000);
+    let cases = sound_cases(Shape::Nest, Kind::Wild, 3000);
     assert!(cases.iter().filter(|(_, trace)| trace.wrapped).count() > 100);
     assert_precise(&cases, 80, 90);
 }
 
 #[test]
 fn loops_with_huge_constants() {
-    let cases = sound_cases(Kind::Huge, 3000);
+    let cases = sound_cases(Shape::Nest, Kind::Huge, 3000);
     assert!(
         cases
             .iter()
@@ -257,9 +356,33 @@ fn loops_with_huge_constants() {
 }
 
 #[test]
+fn loops_with_squares() {
+    for kind in KINDS {
+        let cases = sound_cases(Shape::NestWithSquares, kind, 1000);
+        let parallel = cases
+            .iter()
+            .filter(|(footprint, _)| footprint.conflict.is_none());
+        assert!(parallel.count() > 100);
+    }
+}
+
+#[test]
+fn packed_triangles_with_slips() {
+    let cases = sound_cases(Shape::Triangle, Kind::Affine, 3000);
+    // One that wraps is taken to touch anything.
+    let (wrapping, exact): (Vec<_>, Vec<_>) =
+        cases.into_iter().partition(|(_, trace)| trace.wrapped);
+    assert!(wrapping.len() > 100);
+    // Most that are refused have a slip that happens to do no harm.
+    assert_precise(&exact, 35, 20);
+}
+
+#[test]
 fn parts_of_the_outermost_loop() {
-    for kind in [Kind::Affine, Kind::Piecewise, Kind::Wild, Kind::Huge] {
-        let are_tight = each_loop(kind, 1000, |seed, model, inputs| {
+    let nests = [Shape::Nest, Shape::NestWithSquares].into_iter();
+    let nests = nests.flat_map(|shape| KINDS.map(|kind| (shape, kind)));
+    for (shape, kind) in nests.chain([(Shape::Triangle, Kind::Affine)]) {
+        let are_tight = each_loop(shape, kind, 1000, |seed, model, inputs| {
             let whole = analyse(model, inputs).unwrap();
             let mut rng = Rng::with_seed(!seed);
             let start = rng.u64(..whole.counts[0]);
@@ -274,6 +397,7 @@ fn parts_of_the_outermost_loop() {
         });
         // An end may be missed where a stride crosses a guard or the end of the array.
         let loose = are_tight.iter().filter(|&&is_tight| !is_tight).count();
-        assert!(kind > Kind::Affine || loose <= 130, "{loose} are too wide");
+        let is_simple = shape != Shape::NestWithSquares && kind == Kind::Affine;
+        assert!(!is_simple || loose <= 130, "{loose} are too wide");
     }
 }
