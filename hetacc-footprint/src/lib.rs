@@ -3,7 +3,8 @@
 //! [`analyse()`] takes a [`Model`] of a loop and one call's inputs. With those inputs, each access
 //! becomes a linear index over integer variables, under linear constraints. Every answer in the
 //! [`Footprint`] is then a proof that some set of constraints has no solution: by intervals and
-//! common divisors where that is enough, and otherwise by eliminating variables.
+//! common divisors where that is enough, and otherwise by eliminating variables. A square of the
+//! counters, as in a packed triangle's index, is one more variable with linear bounds.
 //!
 //! ```
 //! use hetacc_footprint::{Access, Effect, Model, Node, Scope, analyse};

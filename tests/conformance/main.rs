@@ -80,6 +80,8 @@ mod threads;
 #[cfg(not(only_sample))]
 mod transfers;
 #[cfg(not(only_sample))]
+mod triangles;
+#[cfg(not(only_sample))]
 mod user_items;
 #[cfg(not(only_sample))]
 mod vectors;
