@@ -22,13 +22,24 @@ fn add_to_rows(x: &[usize], shift: usize, packed: &mut [usize]) {
 }
 
 #[offload]
-fn list_pairs(count: i32, pairs: &mut [i32]) {
+fn list_pairs(count: u32, pairs: &mut [u32]) {
     for first in 0..count {
         for second in first + 1..count {
             let rank = ((first * (2 * count - first - 3)) >> 1) + second - 1;
-            let at = 2 * rank as usize;
-            pairs[at] = first;
-            pairs[at + 1] = second;
+            for field in 0..4 {
+                pairs[(4 * rank) as usize + field as usize] = first * field + second;
+            }
+        }
+    }
+}
+
+#[offload]
+fn list_coordinates(side: usize, coordinates: &mut [usize]) {
+    for row in 0..side {
+        for column in 0..=row {
+            let at = 2 * (area(row) + column);
+            coordinates[at] = row;
+            coordinates[at + 1] = column;
         }
     }
 }
@@ -57,9 +68,10 @@ fn packed_rows_run_in_parallel() {
         let x = Vec::from_iter(1..=side);
         same(|| filled(1, area(side), |packed| add_to_rows(&x, 0, packed)));
         same(|| filled(0, area(side), |packed| fill_by_columns(&x, packed)));
+        same(|| filled(9, 2 * area(side), |packed| list_coordinates(side, packed)));
         same(|| {
-            filled(-1, 2 * area(side - 1), |pairs| {
-                list_pairs(side as i32, pairs)
+            filled(9, 4 * area(side - 1), |pairs| {
+                list_pairs(side as u32, pairs)
             })
         });
     }

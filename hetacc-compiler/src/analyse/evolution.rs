@@ -202,7 +202,8 @@ impl<'b, 'a> Evolution<'b, 'a> {
                 }
             }
             Op::Address { base, offsets } => {
-                Some((self.term(base, 64, block) + self.sum(offsets, 64, block)?).reduced(64))
+                let offset = self.term(base, 64, block) + self.sum(offsets, 64, block)?;
+                Some(self.terms.with_narrow_shifts(offset, 64))
             }
             Op::Call { callee, arguments } if callee.starts_with(CHECKED) => {
                 let [(ty, left), (_, right), ..] = &arguments[..] else {
@@ -434,9 +435,10 @@ impl<'b, 'a> Evolution<'b, 'a> {
         let operator = match name {
             "add" => return Some((left + right).reduced(bits)),
             "sub" => return Some((left - right).reduced(bits)),
-            "mul" => return Some((left * right).reduced(bits)),
+            "mul" => return Some(self.terms.with_narrow_shifts(left * right, bits)),
             "shl" if shift.is_some() => {
-                return Some((left * Term::from(1 << shift?)).reduced(bits));
+                let product = left * Term::from(1 << shift?);
+                return Some(self.terms.with_narrow_shifts(product, bits));
             }
             "shl" if self.terms.is_invariant(&right) => {
                 let amount = self.terms.wrapped(unsigned(bits), right);

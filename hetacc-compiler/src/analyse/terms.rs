@@ -94,6 +94,12 @@ impl Term {
         self.0.iter().map(quotient).collect::<Option<_>>().map(Term)
     }
 
+    /// The atom that it is, if it is no more than one.
+    fn only_atom(&self) -> Option<AtomId> {
+        let atom = self.atoms().next()?;
+        (*self == Term::sum([(vec![atom], 1)])).then_some(atom)
+    }
+
     fn atoms(&self) -> impl Iterator<Item = AtomId> {
         self.0.keys().flatten().copied()
     }
@@ -196,8 +202,7 @@ impl Terms {
         let fits = |from: &Integer| {
             *from == integer || from.bits < integer.bits && (integer.signed || !from.signed)
         };
-        if let [(atoms, 1)] = Vec::from_iter(term.0.iter().map(|(atoms, it)| (atoms, *it)))[..]
-            && let [atom] = atoms[..]
+        if let Some(atom) = term.only_atom()
             && let Atom::Input(_, from) | Atom::Unknown(_, from) | Atom::Wrapped(from, _) =
                 &self[atom]
             && fits(from)
@@ -205,6 +210,42 @@ impl Terms {
             return term;
         }
         self.atom(Atom::Wrapped(integer, term))
+    }
+
+    /// The congruent term in which each right shift has only those bits of its operand that still matter.
+    ///
+    /// LLVM changes the others freely. Of 32 bits, it makes `(i * (n - 3) >> 1) * 4` into
+    /// `(i * (n + 0x7ffffffd) >> 1) * 4`, whose inner product seems to wrap.
+    pub(super) fn with_narrow_shifts(&mut self, term: Term, bits: u32) -> Term {
+        let mut sum = Term::default();
+        for (atoms, coefficient) in term.reduced(bits).0 {
+            let narrow = match atoms[..] {
+                [atom] => self.narrow_shift(atom, bits - coefficient.trailing_zeros()),
+                _ => None,
+            };
+            sum = sum + narrow.unwrap_or_else(|| Term::sum([(atoms, 1)])) * coefficient.into();
+        }
+        sum
+    }
+
+    /// A right shift with the same low `bits` as `atom`, if that has smaller coefficients.
+    fn narrow_shift(&mut self, atom: AtomId, bits: u32) -> Option<Term> {
+        let Atom::Binary(Operator::Shr, operand, shift) = self[atom].clone() else {
+            return None;
+        };
+        let Atom::Wrapped(integer, inner) = self[operand.only_atom()?].clone() else {
+            return None;
+        };
+        let bits = bits + u32::try_from(shift.constant()?).ok()?;
+        (bits < integer.bits && inner.clone().reduced(bits) != inner).then_some(())?;
+        let operand = self.wrapped(
+            Integer {
+                bits,
+                signed: false,
+            },
+            inner,
+        );
+        Some(self.atom(Atom::Binary(Operator::Shr, operand, shift)))
     }
 
     pub(super) fn dependence(&self, term: &Term) -> Dependence {
