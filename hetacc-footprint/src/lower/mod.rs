@@ -10,7 +10,7 @@ use crate::solver::Solver;
 use crate::system::Empty;
 use crate::{Access, Model, Node, NodeId, Operator, Relation, Scope, ScopeId};
 use operators::Division;
-use squares::Product;
+use squares::Products;
 
 /// Beyond these, a node is taken for unknown. They bound the stack and the time for one access.
 const MAX_DEPTH: usize = 200;
@@ -50,7 +50,7 @@ pub(crate) fn sites(call: &Call<'_>, counters: &[Interval]) -> Vec<Site> {
         region: Region::new(counters),
         values: Vec::new(),
         divisions: Vec::new(),
-        products: Vec::new(),
+        products: Products::default(),
         undecided: None,
     });
     let mut inner = Vec::with_capacity(model.scopes.len() - model.nest);
@@ -107,7 +107,7 @@ struct Lowering<'a> {
     region: Region,
     values: Vec<(NodeId, Value)>,
     divisions: Vec<Division>,
-    products: Vec<Product>,
+    products: Products,
     /// The first test of a [`Node::Select`] that may go either way here.
     undecided: Option<NodeId>,
 }
@@ -186,7 +186,10 @@ impl Lowering<'_> {
 
     fn value(&mut self, id: NodeId, depth: usize) -> Result<Value, Empty> {
         let mut value = self.polynomial(id, depth)?;
-        if let Some(form) = self.without_products(&value.form) {
+        if let Some(form) =
+            self.products
+                .linearised(&value.form, &mut self.region, self.call.solver)
+        {
             value.form = form;
         }
         Ok(value)

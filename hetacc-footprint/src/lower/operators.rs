@@ -50,7 +50,7 @@ impl Lowering<'_> {
             (_, Some(a), Some(b)) => constants::apply(operator, a, b).map(Form::constant),
             (Operator::Mul | Operator::And, Some(_), None) => self.binary(operator, b, a),
             (Operator::Mul, _, Some(factor)) => a.scaled(factor),
-            (Operator::Mul, ..) => Some(self.product(a, b, left.times(right))),
+            (Operator::Mul, ..) => Some(self.products.add(a, b, &mut self.region)),
             (Operator::Shl, _, Some(shift @ 0..127)) => a.scaled(1 << shift),
             (Operator::Shr, _, Some(shift @ 0..127)) => {
                 Some(self.divide(a, 1 << shift, Rounding::Down)?.0)

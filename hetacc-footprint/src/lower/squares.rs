@@ -6,14 +6,14 @@
 
 use std::collections::BTreeMap;
 
-use super::Lowering;
 use crate::form::{Form, Variable, gcd};
-use crate::interval::Interval;
+use crate::region::Region;
+use crate::solver::Solver;
 use crate::triangular::{self, Triangular};
 
 /// `variable = left * right`
 #[derive(Clone)]
-pub(super) struct Product {
+struct Product {
     variable: Variable,
     left: Form,
     right: Form,
@@ -59,11 +59,18 @@ impl Quadratic {
     }
 }
 
-impl Lowering<'_> {
-    /// An unknown within `bounds` that is the product of the two.
-    pub(super) fn product(&mut self, left: Form, right: Form, bounds: Interval) -> Form {
-        let variable = self.region.new_variable(bounds);
-        self.products.push(Product {
+/// The unknowns of a region that are products.
+#[derive(Clone, Default)]
+pub(super) struct Products(Vec<Product>);
+
+impl Products {
+    /// A new unknown of `region` that is the product of the two.
+    pub(super) fn add(&mut self, left: Form, right: Form, region: &mut Region) -> Form {
+        let bounds = left
+            .range(&region.bounds)
+            .times(right.range(&region.bounds));
+        let variable = region.new_variable(bounds);
+        self.0.push(Product {
             variable,
             left,
             right,
@@ -72,8 +79,13 @@ impl Lowering<'_> {
     }
 
     /// The same value with a triangular number in place of its products, if those add up to a square.
-    pub(super) fn without_products(&mut self, form: &Form) -> Option<Form> {
-        if self.products.is_empty() {
+    pub(super) fn linearised(
+        &self,
+        form: &Form,
+        region: &mut Region,
+        solver: &Solver,
+    ) -> Option<Form> {
+        if self.0.is_empty() {
             return None;
         }
         let mut linear = form.clone();
@@ -82,7 +94,7 @@ impl Lowering<'_> {
             variable,
             left,
             right,
-        } in &self.products
+        } in &self.0
         {
             let weight = form.coefficient(*variable);
             if weight != 0 {
@@ -102,12 +114,13 @@ impl Lowering<'_> {
         // Completing the square leaves the least outside it, so that intervals alone bound the sum well.
         let (first, scale) = root.terms[0];
         let slope = (linear.coefficient(first) / scale).checked_div(factor)?;
-        let Triangular {
-            value, argument, ..
-        } = self.triangular(Form {
+        let completed = Form {
             terms: root.terms.clone(),
             constant: slope.checked_add(1)?.div_euclid(2),
-        })?;
+        };
+        let Triangular {
+            value, argument, ..
+        } = triangular_of(completed, region, solver)?;
         // With `x = root + shift`, `2 * T(x) = root * root + (2 * shift - 1) * root + shift * (shift - 1)`.
         let shift = argument.constant;
         let square = (value.scaled(2)?)
@@ -115,25 +128,25 @@ impl Lowering<'_> {
             .plus(shift, &Form::constant(1_i128.checked_sub(shift)?))?;
         linear.plus(factor, &square)
     }
+}
 
-    /// The triangular number of `argument`, or a known one whose argument differs from that by a constant.
-    fn triangular(&mut self, argument: Form) -> Option<Triangular> {
-        let mut known = self.region.triangulars.iter();
-        if let Some(known) = known.find(|known| known.argument.terms == argument.terms) {
-            return Some(known.clone());
-        }
-        let range = self.region.narrow_range(&argument, self.call.solver).ok()?;
-        let (low, high) = range.ends().filter(|_| !range.is_empty())?;
-        let triangular = Triangular {
-            value: self.unknown(triangular::values(low, high)?),
-            argument,
-            low,
-            high,
-        };
-        for bound in triangular.envelope() {
-            self.region.define(bound, None);
-        }
-        self.region.triangulars.push(triangular.clone());
-        Some(triangular)
+/// The triangular number of `argument`, or a known one whose argument differs from that by a constant.
+fn triangular_of(argument: Form, region: &mut Region, solver: &Solver) -> Option<Triangular> {
+    let mut known = region.triangulars.iter();
+    if let Some(known) = known.find(|known| known.argument.terms == argument.terms) {
+        return Some(known.clone());
     }
+    let range = region.narrow_range(&argument, solver).ok()?;
+    let (low, high) = range.ends().filter(|_| !range.is_empty())?;
+    let triangular = Triangular {
+        value: Form::variable(region.new_variable(triangular::values(low, high)?)),
+        argument,
+        low,
+        high,
+    };
+    for bound in triangular.envelope() {
+        region.define(bound, None);
+    }
+    region.triangulars.push(triangular.clone());
+    Some(triangular)
 }

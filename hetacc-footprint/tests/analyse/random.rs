@@ -137,7 +137,7 @@ impl<'a> Generator<'a> {
         let gap = self.pick(&[0, 1]);
         let is_lower = self.rng.bool();
         let (start, end) = match is_lower {
-            true => (i * 0, i + 1 - gap + self.slip()),
+            true => (builder.input(0), i + 1 - gap + self.slip()),
             false => (i + gap - self.slip(), n),
         };
         let j = if self.rng.u8(..4) == 0 {
