@@ -42,7 +42,7 @@ impl<'c> CpuGenerator<'c> {
     pub(crate) fn new(
         context: &'c Context,
         builder: &'c Builder,
-        identity: Digest,
+ identity: Digest,
     ) -> Result<Self, Error> {
         let machine = Machine::cpu(context, builder.compiler().version_field("host"))?;
         Ok(CpuGenerator {

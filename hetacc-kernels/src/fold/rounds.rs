@@ -37,8 +37,7 @@ pub(super) fn run<const IS_SHORT: bool, Ops: Fold>(
             totals.set(lane, total);
         }
         let halved = |lane| ops.join(totals.get(lane), totals.get(lane + 16));
-        let mut eight =
-            Columns::<_, 8>::from_fn(ops, |lane| ops.join(halved(lane), halved(lane + 8)));
+        let mut eight = Columns::<_, 8>::from_fn(ops, |lane| ops.join(halved(lane), halved(lane + 8)));
         // LLVM would otherwise make all vectors as narrow as the last joins.
         core::hint::black_box(&mut eight);
         join_halves::<_, 8>(ops, core::array::from_fn(|lane| eight.get(lane)))

@@ -13,8 +13,7 @@ const MARKER: &str = "hooks::has_type::<";
 pub(super) fn ask(
     host: &HostBuild,
     folder: &Path,
-    candidates: &[Candidate],
-    findings: &Findings,
+    candidates: &[Candidate], findings: &Findings,
 ) -> std::io::Result<BTreeMap<u64, BTreeMap<usize, String>>> {
     let open = candidates.iter().filter(|it| it.open_parameters.is_some());
     let filters =
@@ -22,11 +21,7 @@ pub(super) fn ask(
     if filters.is_empty() {
         return Ok(BTreeMap::new());
     }
-    Findings {
-        asks_for_types: true,
-        ..findings.clone()
-    }
-    .write(folder)?;
+    Findings { asks_for_types: true, ..findings.clone() }.write(folder)?;
     let dumps = folder.join("mir");
     fs::create_dir_all(&dumps)?;
     host.check_command(folder)

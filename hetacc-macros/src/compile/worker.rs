@@ -119,8 +119,8 @@ fn work(folder: &Path) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
             )
         }),
         cpu: Builder::for_host(host.compiler()?),
-        identity: Digest::default().and_stamp(&host.macro_library()?),
-        crate_identity: Digest::of(host.crate_name()).and_all(metadata),
+ identity: Digest::default().and_stamp(&host.macro_library()?),
+ crate_identity: Digest::of(host.crate_name()).and_all(metadata),
         verifies: settings::is_on(settings::VERIFY),
     };
 
@@ -150,14 +150,8 @@ fn work(folder: &Path) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
 impl Results {
     /// Before any code is generated.
     fn new(candidates: &[Candidate], instances: &[Instance]) -> Results {
-        let fused = candidates
-            .iter()
-            .flat_map(|candidate| longest_runs(candidate, instances));
-        Results {
-            fused: fused.collect(),
-            is_repeatable: true,
-            ..Results::default()
-        }
+        let fused = candidates.iter().flat_map(|candidate| longest_runs(candidate, instances));
+        Results { fused: fused.collect(), is_repeatable: true, ..Results::default() }
     }
 }
 
