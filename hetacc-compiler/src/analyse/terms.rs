@@ -6,7 +6,7 @@
 
 use crate::cfg::LoopId;
 use hetacc_footprint::{Integer, Operator};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::{Add, Mul, Sub};
 
 /// A position in [`Terms`]. An atom refers only to earlier ones.
@@ -21,6 +21,8 @@ pub(super) enum Atom {
     Unknown(String, Integer),
     Wrapped(Integer, Term),
     Binary(Operator, Term, Term),
+    /// The second if the first is positive, and else the third.
+    Select([Term; 3]),
 }
 
 /// Each product of atoms, in order, with its coefficient, which is not 0.
@@ -90,6 +92,12 @@ impl Term {
             (it.checked_rem(divisor)? == 0).then(|| (atoms.clone(), it / divisor))
         };
         self.0.iter().map(quotient).collect::<Option<_>>().map(Term)
+    }
+
+    /// The atom that it is, if it is no more than one.
+    fn only_atom(&self) -> Option<AtomId> {
+        let atom = self.atoms().next()?;
+        (*self == Term::sum([(vec![atom], 1)])).then_some(atom)
     }
 
     fn atoms(&self) -> impl Iterator<Item = AtomId> {
@@ -175,6 +183,7 @@ impl Terms {
                 },
                 Atom::Wrapped(_, term) => self.dependence(term),
                 Atom::Binary(_, left, right) => self.of_all(left.atoms().chain(right.atoms())),
+                Atom::Select(terms) => self.of_all(terms.iter().flat_map(Term::atoms)),
             };
             self.ids.insert(atom.clone(), self.atoms.len());
             self.atoms.push((atom, dependence));
@@ -193,8 +202,7 @@ impl Terms {
         let fits = |from: &Integer| {
             *from == integer || from.bits < integer.bits && (integer.signed || !from.signed)
         };
-        if let [(atoms, 1)] = Vec::from_iter(term.0.iter().map(|(atoms, it)| (atoms, *it)))[..]
-            && let [atom] = atoms[..]
+        if let Some(atom) = term.only_atom()
             && let Atom::Input(_, from) | Atom::Unknown(_, from) | Atom::Wrapped(from, _) =
                 &self[atom]
             && fits(from)
@@ -202,6 +210,42 @@ impl Terms {
             return term;
         }
         self.atom(Atom::Wrapped(integer, term))
+    }
+
+    /// The congruent term in which each right shift has only those bits of its operand that still matter.
+    ///
+    /// LLVM changes the others freely. Of 32 bits, it makes `(i * (n - 3) >> 1) * 4` into
+    /// `(i * (n + 0x7ffffffd) >> 1) * 4`, whose inner product seems to wrap.
+    pub(super) fn with_narrow_shifts(&mut self, term: Term, bits: u32) -> Term {
+        let mut sum = Term::default();
+        for (atoms, coefficient) in term.reduced(bits).0 {
+            let narrow = match atoms[..] {
+                [atom] => self.narrow_shift(atom, bits - coefficient.trailing_zeros()),
+                _ => None,
+            };
+            sum = sum + narrow.unwrap_or_else(|| Term::sum([(atoms, 1)])) * coefficient.into();
+        }
+        sum
+    }
+
+    /// A right shift with the same low `bits` as `atom`, if that has smaller coefficients.
+    fn narrow_shift(&mut self, atom: AtomId, bits: u32) -> Option<Term> {
+        let Atom::Binary(Operator::Shr, operand, shift) = self[atom].clone() else {
+            return None;
+        };
+        let Atom::Wrapped(integer, inner) = self[operand.only_atom()?].clone() else {
+            return None;
+        };
+        let bits = bits + u32::try_from(shift.constant()?).ok()?;
+        (bits < integer.bits && inner.clone().reduced(bits) != inner).then_some(())?;
+        let operand = self.wrapped(
+            Integer {
+                bits,
+                signed: false,
+            },
+            inner,
+        );
+        Some(self.atom(Atom::Binary(Operator::Shr, operand, shift)))
     }
 
     pub(super) fn dependence(&self, term: &Term) -> Dependence {
@@ -224,6 +268,27 @@ impl Terms {
         self.dependence(term).is_invariant()
     }
 
+    /// Whether it has a product of counters anywhere, as the start of a packed triangle's row has.
+    pub(super) fn multiplies_counters(&self, term: &Term) -> bool {
+        let has_counter = |atom: &&AtomId| !self.atoms[**atom].1.counters.is_empty();
+        let mut pending = vec![term];
+        let mut seen = HashSet::new();
+        while let Some(term) = pending.pop() {
+            if (term.0.keys()).any(|atoms| atoms.iter().filter(has_counter).count() > 1) {
+                return true;
+            }
+            for atom in term.atoms().filter(|&atom| seen.insert(atom)) {
+                match &self[atom] {
+                    Atom::Input(..) | Atom::Counter(_) | Atom::Unknown(..) => {}
+                    Atom::Wrapped(_, inner) => pending.push(inner),
+                    Atom::Binary(_, left, right) => pending.extend([left, right]),
+                    Atom::Select(terms) => pending.extend(terms),
+                }
+            }
+        }
+        false
+    }
+
     /// The term with `new` in place of `old`, which is one atom.
     pub(super) fn substituted(&mut self, term: &Term, old: &Term, new: &Term) -> Term {
         let mut sum = Term::default();
@@ -242,6 +307,10 @@ impl Terms {
                             let [left, right] =
                                 [left, right].map(|it| self.substituted(&it, old, new));
                             self.atom(Atom::Binary(operator, left, right))
+                        }
+                        Atom::Select(terms) => {
+                            let terms = terms.map(|it| self.substituted(&it, old, new));
+                            self.atom(Atom::Select(terms))
                         }
                         _ => alone,
                     };

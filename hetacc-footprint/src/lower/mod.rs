@@ -1,20 +1,24 @@
 //! Turns each access, with the scopes around it, into a linear index over a [`Region`].
 
 mod operators;
+mod squares;
 
 use crate::form::Form;
 use crate::interval::Interval;
 use crate::region::Region;
 use crate::solver::Solver;
 use crate::system::Empty;
-use crate::{Access, Model, Node, NodeId, Relation, Scope, ScopeId};
+use crate::{Access, Model, Node, NodeId, Operator, Relation, Scope, ScopeId};
 use operators::Division;
+use squares::Products;
 
 /// Beyond these, a node is taken for unknown. They bound the stack and the time for one access.
 const MAX_DEPTH: usize = 200;
 const MAX_NODES: usize = 2_000;
+/// By how many tests of [`Node::Select`] an access is split. Each can double its sites.
+const MAX_SPLITS: usize = 2;
 
-/// An access that may run, for one call's inputs.
+/// An access that may run, for one call's inputs. One whose index selects has a site for each case.
 #[derive(Debug)]
 pub(crate) struct Site {
     /// Its position in the model.
@@ -46,6 +50,8 @@ pub(crate) fn sites(call: &Call<'_>, counters: &[Interval]) -> Vec<Site> {
         region: Region::new(counters),
         values: Vec::new(),
         divisions: Vec::new(),
+        products: Products::default(),
+        undecided: None,
     });
     let mut inner = Vec::with_capacity(model.scopes.len() - model.nest);
     let inside = |scope: Option<ScopeId>, inner: &[_]| {
@@ -61,9 +67,31 @@ pub(crate) fn sites(call: &Call<'_>, counters: &[Interval]) -> Vec<Site> {
     }
     let mut sites = Vec::with_capacity(model.accesses.len());
     for (id, &access) in model.accesses.iter().enumerate() {
-        sites.extend(inside(Some(access.scope), &inner).and_then(|scope| scope.site(id, access)));
+        let scope = || inside(Some(access.scope), &inner);
+        add_cases(&mut sites, id, access, &scope, 0);
     }
     sites
+}
+
+/// Adds the site of an access in `scope`, or one for each outcome of the tests that its index selects by.
+fn add_cases<'a>(
+    sites: &mut Vec<Site>,
+    id: usize,
+    access: Access,
+    scope: &dyn Fn() -> Result<Lowering<'a>, Empty>,
+    splits: usize,
+) {
+    let Ok(mut lowering) = scope() else { return };
+    let Ok(index) = lowering.value(access.index, 0) else {
+        return;
+    };
+    let Some(test) = lowering.undecided.filter(|_| splits < MAX_SPLITS) else {
+        return sites.push(lowering.site(id, access, index));
+    };
+    for outcome in [Interval::at_least(1), Interval::at_most(0)] {
+        let case = || scope()?.assuming(test, outcome);
+        add_cases(sites, id, access, &case, splits + 1);
+    }
 }
 
 #[derive(Clone)]
@@ -79,6 +107,9 @@ struct Lowering<'a> {
     region: Region,
     values: Vec<(NodeId, Value)>,
     divisions: Vec<Division>,
+    products: Products,
+    /// The first test of a [`Node::Select`] that may go either way here.
+    undecided: Option<NodeId>,
 }
 
 impl Lowering<'_> {
@@ -94,6 +125,7 @@ impl Lowering<'_> {
         }
         // What may have wrapped outside this scope gets another chance inside it.
         self.values.retain(|(_, value)| !value.wraps);
+        self.undecided = None;
         Ok(self)
     }
 
@@ -130,12 +162,18 @@ impl Lowering<'_> {
         self.region.restrict(difference.within(range))
     }
 
-    fn site(mut self, id: usize, access: Access) -> Result<Site, Empty> {
-        let Value { form, wraps } = self.value(access.index, 0)?;
+    fn assuming(mut self, test: NodeId, outcome: Interval) -> Result<Self, Empty> {
+        let test = self.value(test, 0)?.form;
+        self.region.restrict(test.within(outcome))?;
+        Ok(self)
+    }
+
+    fn site(self, id: usize, access: Access, index: Value) -> Site {
+        let Value { form, wraps } = index;
         let index = self.rejoined(form);
         let valid = Interval::new(0, self.call.lengths[access.array] - 1);
         let reach = index.range(&self.region.bounds).intersect(valid);
-        Ok(Site {
+        Site {
             id,
             access,
             region: self.region,
@@ -143,10 +181,22 @@ impl Lowering<'_> {
             wraps,
             valid,
             reach,
-        })
+        }
     }
 
     fn value(&mut self, id: NodeId, depth: usize) -> Result<Value, Empty> {
+        let mut value = self.polynomial(id, depth)?;
+        if let Some(form) =
+            self.products
+                .linearised(&value.form, &mut self.region, self.call.solver)
+        {
+            value.form = form;
+        }
+        Ok(value)
+    }
+
+    /// A value that may be only part of a sum, so that its products are still unknowns.
+    fn polynomial(&mut self, id: NodeId, depth: usize) -> Result<Value, Empty> {
         let exact = |form| Value { form, wraps: false };
         if let Some(constant) = self.call.constants[id] {
             return Ok(exact(Form::constant(constant)));
@@ -165,8 +215,12 @@ impl Lowering<'_> {
             },
             Node::Unknown(integer, _) => exact(self.unknown(Interval::around(integer))),
             Node::Binary(operator, a, b) => {
-                let a = self.value(a, depth + 1)?;
-                let b = self.value(b, depth + 1)?;
+                let operand = match operator {
+                    Operator::Add | Operator::Sub | Operator::Mul => Self::polynomial,
+                    _ => Self::value,
+                };
+                let a = operand(self, a, depth + 1)?;
+                let b = operand(self, b, depth + 1)?;
                 match self.binary(operator, a.form, b.form) {
                     Some(form) => Value {
                         form,
@@ -175,6 +229,7 @@ impl Lowering<'_> {
                     None => self.wrapped(Interval::ALL),
                 }
             }
+            Node::Select(test, then, otherwise) => self.select(test, then, otherwise, depth + 1)?,
             Node::Typed(integer, operand) => {
                 let value = self.value(operand, depth + 1)?;
                 if self.proves(&value.form, Interval::inside(integer)) {
@@ -191,6 +246,27 @@ impl Lowering<'_> {
             }
         };
         self.values.push((id, value.clone()));
+        Ok(value)
+    }
+
+    fn select(
+        &mut self,
+        test: NodeId,
+        then: NodeId,
+        otherwise: NodeId,
+        depth: usize,
+    ) -> Result<Value, Empty> {
+        let Value { form, wraps } = self.value(test, depth)?;
+        let chosen = if self.proves(&form, Interval::at_least(1)) {
+            then
+        } else if self.proves(&form, Interval::at_most(0)) {
+            otherwise
+        } else {
+            self.undecided.get_or_insert(test);
+            return Ok(self.wrapped(Interval::ALL));
+        };
+        let mut value = self.polynomial(chosen, depth)?;
+        value.wraps |= wraps;
         Ok(value)
     }
 

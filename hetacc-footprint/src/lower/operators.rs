@@ -1,9 +1,14 @@
 //! Each operator as a linear form, with new variables for what is not linear.
 
+use std::ops::Range;
+
 use super::Lowering;
 use crate::form::{Form, Variable};
 use crate::interval::Interval;
 use crate::{Operator, constants};
+
+/// A mask with more runs of set bits is not worth their variables.
+const MOST_RUNS: usize = 2;
 
 const NOT_NEGATIVE: Interval = Interval {
     low: Some(0),
@@ -45,12 +50,16 @@ impl Lowering<'_> {
             (_, Some(a), Some(b)) => constants::apply(operator, a, b).map(Form::constant),
             (Operator::Mul | Operator::And, Some(_), None) => self.binary(operator, b, a),
             (Operator::Mul, _, Some(factor)) => a.scaled(factor),
+            (Operator::Mul, ..) => Some(self.products.add(a, b, &mut self.region)),
             (Operator::Shl, _, Some(shift @ 0..127)) => a.scaled(1 << shift),
             (Operator::Shr, _, Some(shift @ 0..127)) => {
                 Some(self.divide(a, 1 << shift, Rounding::Down)?.0)
             }
             (Operator::And, _, Some(mask)) if is_low_mask(mask) => {
                 Some(self.divide(a, mask + 1, Rounding::Down)?.1)
+            }
+            (Operator::And, _, Some(mask @ 1..)) if runs_of_ones(mask).count() <= MOST_RUNS => {
+                self.masked(&a, mask)
             }
             (Operator::Div, _, Some(by)) => self
                 .divide(a, by, Rounding::TowardsZero)?
@@ -62,6 +71,20 @@ impl Lowering<'_> {
             (Operator::Max, ..) => self.minimum(a.scaled(-1)?, b.scaled(-1)?)?.scaled(-1),
             _ => Some(self.unknown(result_bounds(operator, left, right)?)),
         }
+    }
+
+    /// `value & mask`, as the sum of the fields that the mask keeps. LLVM spells `x / 2 * 2` as `x & !1`.
+    fn masked(&mut self, value: &Form, mask: i128) -> Option<Form> {
+        runs_of_ones(mask).try_fold(Form::default(), |sum, bits| {
+            let weight = 1 << bits.start;
+            let size = constants::apply(Operator::Shl, 1, bits.len() as i128)?;
+            let shifted = self.divide(value.clone(), weight, Rounding::Down)?.0;
+            let field = match self.proves(&shifted, Interval::new(0, size - 1)) {
+                true => shifted,
+                false => self.divide(shifted, size, Rounding::Down)?.1,
+            };
+            sum.plus(weight, &field)
+        })
     }
 
     /// The quotient and remainder by the magnitude of `divisor`.
@@ -77,6 +100,12 @@ impl Lowering<'_> {
         }
         if rounding == Rounding::TowardsZero && self.proves(&dividend, NOT_NEGATIVE) {
             rounding = Rounding::Down;
+        }
+        if rounding == Rounding::Down || dividend.constant % divisor == 0 {
+            let remainder = Form::constant(dividend.constant.rem_euclid(divisor));
+            if let Some(quotient) = dividend.divided(divisor) {
+                return Some((quotient, remainder));
+            }
         }
         if let Some(known) = self.divisions.iter().find(|known| {
             (&known.dividend, known.divisor, known.rounding) == (&dividend, divisor, rounding)
@@ -135,11 +164,15 @@ impl Lowering<'_> {
     }
 
     fn minimum(&mut self, a: Form, b: Form) -> Option<Form> {
-        let difference = a.clone().plus(-1, &b)?.range(&self.region.bounds);
-        if difference.is_within(NOT_POSITIVE) {
+        let difference = a.clone().plus(-1, &b)?;
+        let has_sign = |sign| match self.region.is_restricted() {
+            true => self.proves(&difference, sign),
+            false => difference.range(&self.region.bounds).is_within(sign),
+        };
+        if has_sign(NOT_POSITIVE) {
             return Some(a);
         }
-        if difference.is_within(NOT_NEGATIVE) {
+        if has_sign(NOT_NEGATIVE) {
             return Some(b);
         }
         let left = a.range(&self.region.bounds);
@@ -162,6 +195,16 @@ impl Lowering<'_> {
     }
 }
 
+/// The positions of each run of set bits in a positive `mask`, from the lowest.
+fn runs_of_ones(mut mask: i128) -> impl Iterator<Item = Range<u32>> {
+    std::iter::from_fn(move || {
+        let start = (mask != 0).then(|| mask.trailing_zeros())?;
+        let end = start + (mask >> start).trailing_ones();
+        mask = mask >> end << end;
+        Some(start..end)
+    })
+}
+
 /// Holds every result of an operation that is not linear, or is `None` where it may have none.
 fn result_bounds(operator: Operator, a: Interval, b: Interval) -> Option<Interval> {
     let towards_zero = |range: Interval| range.hull(Interval::point(0));
@@ -173,7 +216,6 @@ fn result_bounds(operator: Operator, a: Interval, b: Interval) -> Option<Interva
     Some(match operator {
         Operator::Div | Operator::Rem | Operator::RemEuclid if b.contains(0) => return None,
         Operator::Shl | Operator::Shr if !b.is_within(Interval::new(0, 127)) => return None,
-        Operator::Mul => a.times(b),
         Operator::Div if b.is_within(NOT_NEGATIVE) => towards_zero(a),
         Operator::Div => towards_zero(a.negated()),
         Operator::Rem => towards_zero(a).intersect(either_sign(remainders)),
@@ -186,6 +228,8 @@ fn result_bounds(operator: Operator, a: Interval, b: Interval) -> Option<Interva
             .fold(Interval::ALL, |result, mask| {
                 result.intersect(towards_zero(mask))
             }),
-        Operator::Add | Operator::Sub | Operator::Min | Operator::Max => Interval::ALL,
+        Operator::Add | Operator::Sub | Operator::Mul | Operator::Min | Operator::Max => {
+            Interval::ALL
+        }
     })
 }
