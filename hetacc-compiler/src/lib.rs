@@ -32,6 +32,7 @@ mod instance;
 mod ir;
 mod link;
 mod math;
+mod normalise;
 mod output;
 mod program;
 mod refusal;

@@ -6,6 +6,7 @@ use crate::inference;
 use crate::instance::{Instance, Loop};
 use crate::ir::{self, Metadata, Op, Value};
 use crate::link::{self, Dependencies, MARKERS, Panics, Rlib};
+use crate::normalise;
 use crate::refusal::{Cause, Located, Refusal};
 use crate::workers::in_shares;
 use crate::{Directive, Error};
@@ -21,6 +22,9 @@ const ENTRY: &str = "hetacc_runtime::entry::entry::<";
 const OFFLOAD: &str = "14hetacc_runtime5entry7offload";
 /// An entry starts with a call of it, which has the closure's identity and the directive.
 const DECLARE: &str = "hetacc_runtime::entry::hooks::declare";
+
+/// Of one loop, by `normalise`. One that leaves its pattern in place would never end.
+const MOST_REWRITES: usize = 4;
 
 /// What rustc needs, after the crate's own arguments, to write the bitcode.
 pub const FLAGS: [&str; 6] = [
@@ -262,6 +266,12 @@ impl Reader<'_> {
             .and_then(|updates| captures::promote(&mut body, self.closure, updates, directive));
         if let Ok(found) = &mut captures {
             (body, module) = self.simplified(&body)?;
+            for _ in 0..MOST_REWRITES {
+                let Some(function) = normalise::rewritten(&body.function) else {
+                    break;
+                };
+                (body, module) = self.simplified(&ir::Module { function, ..body })?;
+            }
             let has_pools = captures::add_pools(&mut body, self.closure, found);
             if has_pools == Ok(true) {
                 (body, module) = self.simplified(&body)?;

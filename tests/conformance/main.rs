@@ -38,6 +38,8 @@ mod fusion;
 #[cfg(not(only_sample))]
 mod generics;
 #[cfg(not(only_sample))]
+mod grid_iterators;
+#[cfg(not(only_sample))]
 mod grid_patterns;
 #[cfg(not(only_sample))]
 mod headers;

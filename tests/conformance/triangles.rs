@@ -22,7 +22,7 @@ fn add_to_rows(x: &[usize], shift: usize, packed: &mut [usize]) {
 }
 
 #[offload]
-fn list_pairs(count: u32, pairs: &mut [u32]) {
+fn list_pairs(count: i32, pairs: &mut [i32]) {
     for first in 0..count {
         for second in first + 1..count {
             let rank = ((first * (2 * count - first - 3)) >> 1) + second - 1;
@@ -71,7 +71,7 @@ fn packed_rows_run_in_parallel() {
         same(|| filled(9, 2 * area(side), |packed| list_coordinates(side, packed)));
         same(|| {
             filled(9, 4 * area(side - 1), |pairs| {
-                list_pairs(side as u32, pairs)
+                list_pairs(side as i32, pairs)
             })
         });
     }

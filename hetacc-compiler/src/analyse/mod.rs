@@ -27,7 +27,6 @@ mod reductions;
 mod scans;
 mod slices;
 mod terms;
-mod trips;
 
 pub(crate) use accesses::{Access, IndexCheck};
 pub(crate) use atomics::Atomic;

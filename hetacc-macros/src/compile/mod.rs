@@ -144,9 +144,9 @@ impl Compilation {
             .cache()
             .scratch()
             .map_err(|error| Fallback::Toolchain(format!("no cache can be written: {error}")))?;
-        let mut choices = BTreeMap::new();
+        let mut findings = Findings::default();
         loop {
-            let (candidates, findings) = emit(host, folder.path(), choices)
+            let candidates = emit(host, folder.path(), &mut findings)
                 .map_err(|error| Fallback::Toolchain(surprise(error)))??;
             let results = worker::run(host, folder.path(), &candidates)
                 .map_err(|error| Fallback::Toolchain(surprise(error)))?;
@@ -156,31 +156,38 @@ impl Compilation {
                 results,
                 macros: macros(host, folder.path()),
             };
-            match compilation.next_choices() {
-                Some(next) => choices = next,
+            match compilation.next_findings() {
+                Some(next) => findings = next,
                 None => return Ok(compilation),
             }
         }
     }
 
     /// `None` once every function's search is over.
-    fn next_choices(&self) -> Option<BTreeMap<String, Choices>> {
-        let mut all = self.findings.choices.clone();
+    fn next_findings(&self) -> Option<Findings> {
+        let mut next = self.findings.clone();
+        next.types.clear();
         let mut has_changed = false;
         // The copies that a macro has made of one function share their choices.
         let mut seen = BTreeSet::new();
-        for candidate in self
+        for Candidate {
+            key, search, sites, ..
+        } in self
             .candidates
             .iter()
             .filter(|candidate| seen.insert(&candidate.key))
         {
-            if let Some(search) = &candidate.search {
-                let verdicts = candidate.sites.iter().map(|&site| self.verdict(site));
-                has_changed |=
-                    search.advance(all.entry(candidate.key.clone()).or_default(), verdicts);
+            let verdicts = sites.iter().map(|&site| self.verdict(site));
+            if let Some(search) = search
+                && search.advance(next.choices.entry(key.clone()).or_default(), verdicts)
+            {
+                // What rustc has refused was about other loops.
+                next.without_extras.remove(key);
+                next.excluded.remove(key);
+                has_changed = true;
             }
         }
-        has_changed.then_some(all)
+        has_changed.then_some(next)
     }
 
     fn verdict(&self, site: u64) -> Verdict {
@@ -227,12 +234,8 @@ impl Compilation {
 fn emit(
     host: &HostBuild,
     folder: &Path,
-    choices: BTreeMap<String, Choices>,
-) -> std::io::Result<Result<(Vec<Candidate>, Findings), Fallback>> {
-    let mut findings = Findings {
-        choices,
-        ..Findings::default()
-    };
+    findings: &mut Findings,
+) -> std::io::Result<Result<Vec<Candidate>, Fallback>> {
     let mut has_asked = false;
     // Errors of types hide those of borrows, which hide those of instances.
     loop {
@@ -257,12 +260,12 @@ fn emit(
             .collect::<Result<Vec<Candidate>, _>>()?;
         if output.status.success() {
             if !std::mem::replace(&mut has_asked, true) {
-                findings.types = types::ask(host, folder, &candidates, &findings)?;
+                findings.types = types::ask(host, folder, &candidates, findings)?;
                 if !findings.types.is_empty() {
                     continue;
                 }
             }
-            return Ok(Ok((candidates, findings)));
+            return Ok(Ok(candidates));
         }
         let errors = Diagnostic::errors(&String::from_utf8_lossy(&output.stderr));
         let mut has_changed = false;

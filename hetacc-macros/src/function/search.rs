@@ -41,6 +41,8 @@ struct Searched {
     is_fit: bool,
     /// Whether the loops inside it use nothing that comes from its variable, as in a time loop.
     only_repeats: bool,
+    /// Whether its iterations are all alike, so that only a reduction could make it parallel.
+    is_uniform: bool,
     lines: RangeInclusive<usize>,
 }
 
@@ -107,6 +109,13 @@ fn is_short(source: &ExprForLoop) -> bool {
     }
 }
 
+fn is_uniform(source: &ExprForLoop) -> bool {
+    let used = identifiers(&source.body);
+    bindings(&source.pat)
+        .iter()
+        .all(|binding| !used.contains(&binding.ident.to_string()))
+}
+
 fn only_repeats(source: &ExprForLoop) -> bool {
     let names_in = |pattern| {
         bindings(pattern)
@@ -145,6 +154,7 @@ impl Search {
                 is_required,
                 is_fit: stays_inside && (is_required || !is_short(source)),
                 only_repeats: only_repeats(source),
+                is_uniform: is_uniform(source),
                 lines: source.for_token.span.start().line
                     ..=source.body.brace_token.span.close().end().line,
             }
@@ -179,6 +189,13 @@ impl Search {
             Some(Choice::Skip) => Vec::new(),
             Some(Choice::Calls) => inner(),
             Some(Choice::Pin) => vec![position],
+            // Each round is another run of rustc, which a plain time loop is not worth.
+            None if searched.is_uniform
+                && let inner = inner()
+                && !inner.is_empty() =>
+            {
+                inner
+            }
             None if searched.is_fit => vec![position],
             Some(Choice::Descend) | None => match inner() {
                 none if none.is_empty() && searched.is_required => vec![position],

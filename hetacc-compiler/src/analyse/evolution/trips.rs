@@ -3,10 +3,10 @@
 //! Invariant: a loop is *counted* only if its test comes last, or its header does nothing but test. So
 //! all else in it runs at most that often. A negative count stands for none.
 
-use super::body::{Carried, Induction};
-use super::evolution::{Evolution, MOST_BITS, bits, unsigned};
-use super::inductions::Test;
-use super::terms::{Atom, Term, limits};
+use super::{Evolution, MOST_BITS, bits, unsigned};
+use crate::analyse::body::{Carried, Induction};
+use crate::analyse::inductions::Test;
+use crate::analyse::terms::{Atom, Term, limits};
 use crate::captures::{Source, input_name};
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Offset, Op, Type, Value, relation};
@@ -358,7 +358,7 @@ fn progression<'a>(
     if evolution.body.is_defined_outside(id, value) {
         return Some([term, Term::default()]);
     }
-    // LLVM may move a pointer's step before the test, as for `&x[1..]`.
+    // LLVM may move a step before the test, as for `&x[1..]` or `i + 1..n`.
     let is_one_step = |it: &Carried<'_>| match evolution.body.definition(value) {
         Some((_, Op::Address { base, offsets })) => {
             base.local() == Some(it.name)
@@ -366,6 +366,15 @@ fn progression<'a>(
                     .iter()
                     .all(|offset| evolution.body.is_defined_outside(id, &offset.index))
         }
+        Some((
+            _,
+            Op::Binary {
+                opcode,
+                left,
+                right: Value::Int(_),
+                ..
+            },
+        )) => opcode == "add" && left.local() == Some(it.name),
         _ => false,
     };
     let is_next =

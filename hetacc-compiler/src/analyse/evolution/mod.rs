@@ -3,10 +3,11 @@
 //!
 //! Invariant: only a counted loop's counter appears in terms. What a loop computes has no term after it.
 
+mod trips;
+
 use super::body::{Body, Induction};
 use super::inductions::{self, Progress};
 use super::terms::{Atom, Term, Terms};
-use super::trips;
 use crate::captures::{array_name, input_name};
 use crate::cfg::LoopId;
 use crate::fold::CHECKED;
@@ -130,7 +131,7 @@ impl<'b, 'a> Evolution<'b, 'a> {
             }
         }
         self.evaluate(natural.header);
-        self.counts[id] = super::trips::count(self, id, &tests);
+        self.counts[id] = trips::count(self, id, &tests);
         if self.counts[id].is_none() {
             if !trips::is_bounded(self, id, &tests) {
                 self.unbounded.push(id);

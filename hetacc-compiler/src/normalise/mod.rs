@@ -1,0 +1,14 @@
+//! Rewrites what LLVM leaves of an iterator into the counted loop that it is.
+//!
+//! Invariant: each rewrite keeps the function's meaning, so one that does not apply only costs a refusal.
+
+mod null_tests;
+mod odometers;
+
+use crate::cfg::Cfg;
+use crate::ir::Function;
+
+/// One rewrite of a function whose captures are parameters, if any applies. It is only fit to be printed.
+pub(crate) fn rewritten(function: &Function) -> Option<Function> {
+    null_tests::fold(function).or_else(|| odometers::close(function, &Cfg::of(function)?))
+}
