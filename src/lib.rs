@@ -28,7 +28,7 @@
 /// Runs a function's `for` loops in parallel, on the GPU where there is one.
 ///
 /// Without the attribute it is the same program. A loop runs in parallel only when its iterations
-/// are shown to be independent. Every top-level loop is offloaded, unless the function has marks
+/// are shown to be independent. The outermost loops that can be are offloaded, unless the function has marks
 /// inside, and then only the marked ones are:
 ///
 /// ```

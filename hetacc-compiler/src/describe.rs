@@ -92,7 +92,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         .chain(scanned)
         .chain(
             model
-                .pools
+                .phantoms
                 .iter()
                 .map(|&array| &*captures.arrays[array].name),
         );
@@ -118,6 +118,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
                 .expect("only integers are in terms")
         )
     });
+    let scratch = &analysis.scratch;
     let objects = list(&captures.objects, object_kind);
     let pools = captures.arrays.iter().enumerate();
     let pools = list(
@@ -139,6 +140,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
             arrays: {arrays},
             objects: {objects},
             pools: {pools},
+            scratch: &{scratch:?},
             array_names: {array_names},
             granules: {granules},
             variables: {variables},
@@ -160,7 +162,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         model.lengths,
         model.accesses,
         model.outputs,
-        if analysis.measure.is_some() { analysis.levels.len() } else { instance.directive.least_depth() },
+        if analysis.measure.is_some() || !scratch.is_empty() { analysis.levels.len() } else { instance.directive.least_depth() },
         analysis.is_straight,
         analysis.may_skip_steps,
         schedule::is_strided(analysis),

@@ -35,6 +35,9 @@ pub struct Directive {
     /// The places of the variables that are inferred to be private.
     #[serde(skip)]
     pub private: Vec<Vec<u64>>,
+    /// Whether a captured value is inferred to need a deep copy, since the loop follows a pointer in it that has no fixed place.
+    #[serde(skip)]
+    pub copies_values: bool,
 }
 
 impl Directive {

@@ -63,6 +63,10 @@ pub(crate) fn explanation(found: &Loop, schedule: &Schedule) -> String {
             Vec::from_iter((!analysis.is_straight).then(|| "the loops inside".to_owned())),
         ),
         ("folds", reductions.collect()),
+        (
+            "private",
+            analysis.scratch.iter().map(|&array| name(array)).collect(),
+        ),
         ("copied in", arrays(&|effect| effect != Effect::Overwrite)),
         ("copied out", arrays(&|effect| effect != Effect::Read)),
         ("checks", vec![checks.to_owned()]),

@@ -1,4 +1,4 @@
-//! Infers the clauses that change no result: private variables, and scans and `atomic` arrays of integers.
+//! Infers the clauses that change no result: private variables, scans and `atomic` arrays of integers, and deep copies.
 //!
 //! A refusal names what is in the way. The loop is then read again, as if it had the clause for that.
 //!
@@ -52,6 +52,7 @@ pub(crate) fn infer(
                 inferred.atomic.push(name.clone());
             }
         }
+        Cause::UnknownPointer => inferred.copies_values = true,
         _ => {}
     }
     Some(inferred).filter(|inferred| inferred != directive)

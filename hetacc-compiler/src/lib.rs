@@ -12,8 +12,7 @@
 //!
 //! # Limits
 //!
-//! - An array is a slice, a `Vec`, an `ndarray`, or plain data behind a reference or a `Box`. Any other pointer
-//!   is refused, and so are elements that hold one.
+//! - A pointer is followed only where Rust guarantees it, so no raw one is, nor one in a map or a cell.
 //! - Destructors of an iteration's variables do not run during a panic.
 
 #![forbid(unsafe_code)]

@@ -21,6 +21,8 @@ pub struct Refusal {
 pub enum Cause {
     /// It calls this function, whose effects are not known.
     UnknownCall(String),
+    /// It calls a function whose address is data.
+    IndirectCall,
     /// It uses the heap.
     Allocation,
     /// It has this instruction, whose effects are not known.
@@ -49,6 +51,8 @@ pub enum Cause {
     NoLoop,
     /// Each iteration writes an element of this array that a neighbouring iteration uses.
     Recurrence(String),
+    /// The same, where the elements are a row apart, unless rows turn out to be empty.
+    RowRecurrence(String),
     /// Nothing in an index at which it writes this array tells iterations apart.
     ComputedIndex(String),
     /// It writes this array, which `copyin` names.
@@ -94,6 +98,11 @@ impl Cause {
         matches!(self, Cause::Missing(..) | Cause::Generation(_))
     }
 
+    /// Whether it lies in the loop, so that no better hetacc would run that in parallel.
+    pub fn rules_out_parallelism(&self) -> bool {
+        self.severity() == Severity::Mistake || matches!(self, Cause::RowRecurrence(_))
+    }
+
     /// What a build is to make of it.
     pub fn severity(&self) -> Severity {
         match self {
@@ -114,6 +123,8 @@ impl Cause {
             | Cause::UnknownPointer
             | Cause::Escape(_)
             | Cause::Relinked(_)
+            | Cause::IndirectCall
+            | Cause::RowRecurrence(_)
             | Cause::ConstantAddress
             | Cause::Carried(None)
             | Cause::Uncounted
@@ -133,6 +144,9 @@ impl Cause {
         String::from(match self {
             Cause::UnknownCall(_) | Cause::UnknownInstruction(_) => {
                 "do that before or after the loop"
+            }
+            Cause::IndirectCall => {
+                "take the function as an `impl Fn`, or the object as an `impl Trait`"
             }
             Cause::Allocation => "use a fixed array, or a slice that is allocated before the loop",
             Cause::Static(_) => {
@@ -156,7 +170,7 @@ impl Cause {
             Cause::Uncounted | Cause::NoLoop => {
                 "loop over a range or a slice, and do not leave it early"
             }
-            Cause::Recurrence(_) => "write the results to a second array",
+            Cause::Recurrence(_) | Cause::RowRecurrence(_) => "write the results to a second array",
             Cause::ComputedIndex(_) => {
                 "update it with `atomic(..)`, or write `unsafe(independent)` if no two iterations can meet"
             }
@@ -190,10 +204,11 @@ impl fmt::Display for Cause {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&match self {
             Cause::UnknownCall(name) => format!("calls `{name}`, which cannot run on a device"),
+            Cause::IndirectCall => "calls a function through a pointer".into(),
             Cause::Allocation => "allocates, and a device has no heap".into(),
-Cause::UnknownInstruction(text) => format!("has an operation that hetacc cannot run on a device (`{text}`)"),
+            Cause::UnknownInstruction(text) => format!("has an operation that hetacc cannot run on a device (`{text}`)"),
             // A thread-local's own name comes before the ones that its macro makes.
-Cause::Static(name) => format!("uses `{}`, a static that can change", name.split("::{").next().unwrap_or(name)),
+            Cause::Static(name) => format!("uses `{}`, a static that can change", name.split("::{").next().unwrap_or(name)),
             Cause::UnknownPointer => "follows a pointer to memory whose extent is not known".into(),
             Cause::Address(name) => format!("depends on an address in `{name}`, and a device works on a copy"),
             Cause::Escape(name) => format!("keeps a reference into `{name}` where it cannot be followed"),
@@ -205,7 +220,7 @@ Cause::Static(name) => format!("uses `{}`, a static that can change", name.split
             Cause::Ordered(name, _) => format!("updates the float `{name}`, whose bits depend on the order"),
             Cause::Uncounted => "has a number of iterations that is not known when it starts".into(),
             Cause::NoLoop => "has effects or checks outside its iterations".into(),
-            Cause::Recurrence(name) => format!("writes an element of `{name}` that another iteration uses"),
+            Cause::Recurrence(name) | Cause::RowRecurrence(name) => format!("writes an element of `{name}` that another iteration uses"),
             Cause::ComputedIndex(name) => format!("writes `{name}` at an index that other iterations may have too"),
             Cause::ReadOnly(name) => format!("writes `{name}`, which `copyin` says that it only reads"),
             Cause::Misused(name) => format!("does more with `{name}` than the updates that its clause allows"),

@@ -15,6 +15,8 @@ pub const WARP_LANES: u32 = 1 << WARP_BITS;
 
 /// Each value that a loop captures has so many bytes, after the [`Launch`].
 pub const SLOT_BYTES: usize = 16;
+/// The threads' copies of a scratch array are a multiple of so many bytes apart.
+pub const SCRATCH_ALIGN: usize = 16;
 /// In a jammed kernel, `1 << JAM_LANE_BITS` threads lie across a block.
 pub const JAM_LANE_BITS: u32 = 4;
 /// Where a unit-stride access crosses, `1 << TRANSPOSE_BITS` threads lie across a block, which is a square.

@@ -15,9 +15,9 @@ fn permutation(a: &[f64], index: &[usize], o: &mut [f64]) {
 }
 
 #[offload]
-fn histogram(key: &[usize], h: &mut [u32]) {
+fn histogram(key: &[usize], h: &mut [f32]) {
     for i in 0..key.len() {
-        h[key[i]] += 1;
+        h[key[i]] += 1.0;
     }
 }
 

@@ -1,21 +1,9 @@
 use hetacc::offload;
 
 #[offload]
-fn references(words: &[&str], out: &mut [usize]) {
+fn raw(places: &[*const f32], out: &mut [f32]) {
     for i in 0..out.len() {
-        out[i] = words[i].len();
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Node<'a> {
-    weight: &'a f32,
-}
-
-#[offload]
-fn inside_a_struct(nodes: &[Node<'_>], out: &mut [f32]) {
-    for i in 0..out.len() {
-        out[i] = *nodes[i].weight;
+        out[i] = unsafe { *places[i] };
     }
 }
 
@@ -27,9 +15,16 @@ fn function_pointer(f: fn(f32) -> f32, out: &mut [f32]) {
 }
 
 #[offload]
-fn nested_vectors(rows: &[Vec<f32>], out: &mut [f32]) {
+fn moved(words: &[&'static str], out: &mut [&'static str]) {
     for i in 0..out.len() {
-        out[i] = rows[i][0];
+        out[i] = words[i];
+    }
+}
+
+#[offload]
+fn shared_rows(rows: &[std::rc::Rc<std::cell::RefCell<Vec<f32>>>]) {
+    for row in rows {
+        row.borrow_mut()[0] += 1.0;
     }
 }
 

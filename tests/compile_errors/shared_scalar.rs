@@ -13,7 +13,7 @@ fn total(x: &[f64]) -> f64 {
 fn last(n: usize) -> usize {
     let mut last = 0;
     for i in 0..n {
-        last = i;
+        last = last / 2 + i;
     }
     last
 }

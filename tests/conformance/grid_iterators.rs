@@ -71,3 +71,32 @@ fn an_enumerated_slice_has_a_loop_inside() {
         filled(0.0, 40 * 50, |out| outer_product(&left, 50, out))
     });
 }
+
+#[inline]
+fn cell(grid: &[f64], at: (usize, usize), side: usize) -> f64 {
+    let size = (side, side);
+    assert!(at.0 < side && at.1 < side, "{at:?} is outside {size:?}");
+    grid[at.0 * side + at.1]
+}
+
+#[offload]
+fn column_sums(grid: &[f64], side: usize, sums: &mut [f64]) {
+    for (x, sum) in sums.iter_mut().enumerate() {
+        *sum = (0..side).fold(0.0, |sum, y| sum + cell(grid, (y, x), side));
+    }
+}
+
+#[test]
+fn an_inner_loop_keeps_variables_for_its_panic() {
+    let grid = floats(30 * 30, 2);
+    same(|| filled(0.0, 30, |sums| column_sums(&grid, 30, sums)));
+    for device in single_devices() {
+        let panic = panic_on(&device, || {
+            filled(0.0, 31, |sums| column_sums(&grid, 30, sums))
+        });
+        assert_eq!(
+            panic.message.lines().next(),
+            Some("(0, 30) is outside (30, 30)")
+        );
+    }
+}

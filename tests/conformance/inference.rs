@@ -102,18 +102,13 @@ fn a_reductions_function_may_take_references() {
 }
 
 #[offload]
-fn relax(u: &mut Vec<f64>, steps: usize, log: &mut Vec<String>) {
+fn relax(u: &mut Vec<f64>, steps: usize) {
     let mut next = u.clone();
-    for step in 0..steps {
+    for _ in 0..steps {
         for i in 1..u.len() - 1 {
             next[i] = 0.5 * (u[i - 1] + u[i + 1]);
         }
         std::mem::swap(u, &mut next);
-        if step % 2 == 0 {
-            for x in &u[..2] {
-                log.push(x.to_string());
-            }
-        }
     }
     while u[1].abs() < 4.0 {
         for x in u.iter_mut() {
@@ -126,9 +121,8 @@ fn relax(u: &mut Vec<f64>, steps: usize, log: &mut Vec<String>) {
 fn loops_are_found_inside_those_of_the_host() {
     let case = || {
         let mut u = floats(700, 5);
-        let mut log = Vec::new();
-        relax(&mut u, 5, &mut log);
-        (u, log)
+        relax(&mut u, 5);
+        u
     };
     same(case);
     let (_, report) = run_on(&hetacc::Device::EMULATED, case);

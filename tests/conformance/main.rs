@@ -78,6 +78,8 @@ mod own_types;
 #[cfg(not(only_sample))]
 mod reports;
 #[cfg(not(only_sample))]
+mod scratch;
+#[cfg(not(only_sample))]
 mod shapes;
 #[cfg(not(only_sample))]
 mod spellings;

@@ -9,6 +9,7 @@ mod files;
 mod generated;
 mod packages;
 mod project;
+mod search;
 mod simulator;
 mod surprises;
 mod tool;

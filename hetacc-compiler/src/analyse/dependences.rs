@@ -7,7 +7,7 @@
 use super::accesses::{Access, Found};
 use super::body::Body;
 use super::evolution::Evolution;
-use super::terms::{Stride, Term};
+use super::terms::{Atom, Stride, Term};
 use crate::cfg::LoopId;
 use crate::directive::{Directive, names};
 use crate::ir::{Op, Site};
@@ -61,6 +61,14 @@ pub(super) fn check(
             distance(write, other, outermost).is_some_and(|it| (1..=reach).contains(&it))
         }) {
             Cause::Recurrence
+        } else if write.regular.is_some()
+            && found.accesses.iter().any(|other| {
+                other.array == write.array
+                    && other.regular.is_some()
+                    && is_a_row_apart(evolution, write, other, outermost)
+            })
+        {
+            Cause::RowRecurrence
         } else {
             continue;
         };
@@ -109,4 +117,26 @@ fn distance(one: &Access, other: &Access, id: LoopId) -> Option<i128> {
         .constant()
         .map(i128::abs)
         .filter(|_| stride != 0)
+}
+
+/// Whether two accesses touch one element in neighbouring iterations, for a stride that only a call knows.
+fn is_a_row_apart(evolution: &Evolution<'_, '_>, one: &Access, other: &Access, id: LoopId) -> bool {
+    let (Some(one), Some(other)) = (&one.index, &other.index) else {
+        return false;
+    };
+    let is_counter = |atom: &usize| evolution.terms[*atom] == Atom::Counter(id);
+    let products = one
+        .term
+        .0
+        .iter()
+        .filter(|(atoms, _)| atoms.iter().any(is_counter));
+    let stride = products.map(|(atoms, &factor)| {
+        (
+            Vec::from_iter(atoms.iter().copied().filter(|atom| !is_counter(atom))),
+            factor,
+        )
+    });
+    let stride = Term(stride.collect());
+    let gap = one.term.clone() - other.term.clone();
+    one.stride(id) == Stride::Invariant && (gap == stride || gap + stride == Term::default())
 }

@@ -1,7 +1,7 @@
 //! Finds a loop's nest, its reductions and its accesses, once its captures are parameters.
 //!
 //! The steps are `effects` (what memory each instruction touches), `evolution` (each integer as a
-//! polynomial in the loops' counters), `reductions`, `nest`, `accesses`, `scans` and `inner`. Whether iterations meet
+//! polynomial in the loops' counters), `reductions`, `nest`, `scratch`, `accesses`, `scans` and `inner`. Whether iterations meet
 //! in an array depends on a call's sizes, and is left to `hetacc-footprint`.
 //!
 //! Invariant: whatever is not understood is a refusal, or a value that could be anything. So a new
@@ -25,6 +25,7 @@ mod nest;
 mod objects;
 mod reductions;
 mod scans;
+mod scratch;
 mod slices;
 mod terms;
 
@@ -62,6 +63,10 @@ pub(crate) struct Analysis {
     /// Those to arrays.
     pub(crate) accesses: Vec<Access>,
     pub(crate) inner: Vec<Inner>,
+    /// The arrays of which each thread has a copy, which all iterations but the last use.
+    pub(crate) scratch: Vec<usize>,
+    /// If there are any, the number of each level's iterations.
+    pub(crate) counts: Vec<Expression>,
     /// The loops that may never end.
     pub(crate) unbounded: Vec<LoopId>,
     /// The branches to a panic that the footprint rules out, each with the value of its condition then.
@@ -115,10 +120,33 @@ pub(crate) fn analyse(
     let effects = effects::effects(&body, module)?;
     let mut evolution = Evolution::of(&body);
     let chains = reductions::chains(&body, directive)?;
-    let levels = nest::levels(&body, &evolution, &effects, &chains, directive.depth)?;
+    let mut levels = nest::levels(&body, &evolution, &effects, &chains, directive.depth)?;
     if levels.len() < directive.least_depth() {
         return Err(Cause::Shallow(levels.len()).into());
     }
+    let mut scratch = Vec::new();
+    let has_scans = chains.iter().any(|(it, _)| it.scanned.is_some());
+    if !has_scans && !directive.is_vouched_for && directive.parts.is_empty() {
+        let has_totals = !chains.is_empty() || !captures.updates.all.is_empty();
+        for depth in (directive.least_depth()..=levels.len()).rev() {
+            scratch = scratch::find(
+                &body,
+                &mut evolution,
+                &effects.touches,
+                &levels[..depth],
+                has_totals,
+            );
+            if !scratch.is_empty() {
+                levels.truncate(depth);
+                break;
+            }
+        }
+    }
+    let counts = levels
+        .iter()
+        .filter(|_| !scratch.is_empty())
+        .map(|level| expressions::expression(&evolution, evolution.counts[level.id].as_ref()?));
+    let counts = counts.collect::<Option<_>>().ok_or(Cause::Uncounted)?;
     let innermost = levels[levels.len() - 1].id;
     let slicer = Slicer::of(&body, &effects);
     let scans = Vec::from_iter(chains.iter().filter(|(it, _)| it.scanned.is_some()));
@@ -133,6 +161,7 @@ pub(crate) fn analyse(
         &effects.touches,
         &levels,
         &counters,
+        &scratch,
         directive.is_vouched_for,
     )?;
     found.model.vouched = directive.vouched();
@@ -222,6 +251,8 @@ pub(crate) fn analyse(
         atomics,
         accesses: found.accesses,
         inner,
+        scratch: scratch.iter().map(|it| it.array).collect(),
+        counts,
         hoisted_checks: found.hoisted_checks,
         preconditions: found.preconditions,
         index_checks: found.index_checks,

@@ -13,7 +13,7 @@ pub(crate) struct Model {
     pub(crate) scopes: Vec<Scope>,
     pub(crate) nest: usize,
     pub(crate) vouched: usize,
-    /// Those of the captured arrays, then one that stands for the checks, and one for each of `scanned` and of `pools`.
+    /// Those of the captured arrays, then one that stands for the checks, and one for each of `scanned` and of `phantoms`.
     pub(crate) lengths: Vec<NodeId>,
     pub(crate) accesses: Vec<Access>,
     /// The margins of the checks before the loop.
@@ -27,8 +27,8 @@ pub(crate) struct Model {
     pub(crate) units: Vec<u64>,
     /// The arrays that a scan indexes, each with the input that the scan starts from.
     pub(crate) scanned: Vec<(usize, usize)>,
-    /// The pools that are written.
-    pub(crate) pools: Vec<usize>,
+    /// The scratch arrays, and the pools that are written.
+    pub(crate) phantoms: Vec<usize>,
 }
 
 impl Model {

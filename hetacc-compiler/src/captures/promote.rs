@@ -23,7 +23,8 @@ pub(crate) fn promote(
 ) -> Result<Captures, Located> {
     let function = &module.function;
     let cfg = Cfg::of(function).ok_or(Cause::NoLoop)?;
-    let cells = cells::find(function, &cfg, closure);
+    let mut cells = cells::find(function, &cfg, closure);
+    cells.linked.retain(|_| directive.copies_values);
     check_unseen(function, &cells, &updates)?;
     let mut promotion = Promotion {
         function,

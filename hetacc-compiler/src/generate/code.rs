@@ -123,20 +123,29 @@ impl Code {
     }
 
     /// Defines each input and each array, from the pointer to the values and the origins at `%context`.
-    pub(super) fn load_captures(
-        &mut self,
-        Loop {
-            captures, slots, ..
-        }: &Loop,
-    ) {
-        self.define("%values", "load ptr, ptr %context".to_owned());
-        for array in 0..captures.arrays.len() {
+    pub(super) fn load_captures(&mut self, found: &Loop) {
+        self.load_origins(found);
+        self.load_inputs(found, "%context");
+    }
+
+    pub(super) fn load_origins(&mut self, found: &Loop) {
+        for array in 0..found.captures.arrays.len() {
             let origin = self.value(format!(
                 "getelementptr inbounds ptr, ptr %context, i64 {}",
                 1 + array
             ));
             self.define(&array_name(array), format!("load ptr, ptr {origin}"));
         }
+    }
+
+    pub(super) fn load_inputs(
+        &mut self,
+        Loop {
+            captures, slots, ..
+        }: &Loop,
+        context: &str,
+    ) {
+        self.define("%values", format!("load ptr, ptr {context}"));
         for (position, &number) in slots.iter().enumerate() {
             let input = &captures.inputs[number];
             let slot = self.value(format!(

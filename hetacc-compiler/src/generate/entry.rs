@@ -5,60 +5,88 @@
 
 use super::code::alignment;
 use super::shim::DRIVE;
-use crate::captures::array_name;
+use crate::captures::{Length, array_name};
 use crate::instance::Loop;
 use hetacc_kernels::cpu::Carried;
-use hetacc_kernels::frame::{RawArray, SLOT_BYTES, slots_in_parameter};
+use hetacc_kernels::frame::{
+    BLOCK_THREADS, RawArray, SCRATCH_ALIGN, SLOT_BYTES, slots_in_parameter,
+};
 use std::mem::offset_of;
 
 pub(super) const KERNEL: &str = "hetacc_kernel";
 
-/// The arrays' parameters, each after a comma. `alignment` is given the size of an element.
-fn origins(found: &Loop, alignment: impl Fn(u64) -> u64) -> String {
-    String::from_iter(
-        found
-            .captures
-            .arrays
-            .iter()
-            .enumerate()
-            .map(|(number, array)| {
-                let access = match found.analysis.is_written(number) {
-                    true if found
-                        .analysis
-                        .atomics
-                        .iter()
-                        .any(|atomic| atomic.array == number) =>
-                    {
-                        ""
-                    }
-                    true => "noalias",
-                    false => "noalias readonly",
-                };
-                format!(
-                    ", ptr nonnull {access} align {} {}",
-                    alignment(array.element_bytes),
-                    array_name(number)
-                )
-            }),
-    )
+/// The number of pointers that a launch is given: to the arrays, and then to the copies of the scratch arrays.
+fn count(found: &Loop) -> usize {
+    found.captures.arrays.len() + found.analysis.scratch.len()
 }
 
-/// Makes the `%context` that an iteration finds its captures in.
-fn context(found: &Loop) -> String {
-    let arrays = found.captures.arrays.len();
-    let origins = (0..arrays).map(|array| {
+/// Those pointers' parameters, each after a comma. `alignment` is given the size of an element.
+fn origins(found: &Loop, alignment: impl Fn(u64) -> u64) -> String {
+    let analysis = &found.analysis;
+    let arrays = (0..found.captures.arrays.len()).chain(analysis.scratch.iter().copied());
+    String::from_iter(arrays.enumerate().map(|(number, array)| {
+        let access = match analysis.is_written(array) {
+            true if analysis.atomics.iter().any(|atomic| atomic.array == array) => "",
+            true => "noalias",
+            false => "noalias readonly",
+        };
+        let align = alignment(found.captures.arrays[array].element_bytes);
+        format!(
+            ", ptr nonnull {access} align {align} {}",
+            array_name(number)
+        )
+    }))
+}
+
+/// Makes the `%context` that an iteration finds its captures in. `pointer` names what goes there for a parameter.
+fn context(found: &Loop, pointer: impl Fn(usize) -> String) -> String {
+    let origins = (0..count(found)).map(|array| {
         format!(
             "%origin.{array} = getelementptr inbounds ptr, ptr %context, i64 {}
             store ptr {}, ptr %origin.{array}\n",
             1 + array,
-            array_name(array)
+            pointer(array)
         )
     });
     format!(
         "%context = alloca [{} x ptr]\nstore ptr %values, ptr %context\n{}",
-        1 + arrays,
+        1 + count(found),
         String::from_iter(origins)
     )
+}
+
+/// Defines `%copy.N`, a thread's own among the copies at the parameter `N`, which are whole [`SCRATCH_ALIGN`]s apart.
+fn copies_of_a_thread(found: &Loop) -> String {
+    let arrays = &found.captures.arrays;
+    let copies = (arrays.len()..)
+        .zip(&found.analysis.scratch)
+        .map(|(number, &array)| {
+            let length = match arrays[array].length {
+                Length::Fixed(length) => format!("%length.{number} = add i64 0, {length}"),
+                Length::Input(input) => format!(
+                    "%slot.{number} = getelementptr inbounds i8, ptr %values, i64 {}
+                %length.{number} = load i64, ptr %slot.{number}",
+                    found.slot_of(input) * SLOT_BYTES
+                ),
+            };
+            format!(
+                "{length}
+            %bytes.{number} = mul i64 %length.{number}, {}
+            %padded.{number} = add i64 %bytes.{number}, {}
+            %stride.{number} = and i64 %padded.{number}, -{SCRATCH_ALIGN}
+            %block.{number} = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+            %lane.{number} = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+            %first.{number} = mul i32 %block.{number}, {BLOCK_THREADS}
+            %narrow.{number} = add i32 %first.{number}, %lane.{number}
+            %thread.{number} = zext i32 %narrow.{number} to i64
+            %offset.{number} = mul i64 %thread.{number}, %stride.{number}
+            %copy.{number} = getelementptr i8, ptr {}, i64 %offset.{number}\n",
+                arrays[array].element_bytes,
+                SCRATCH_ALIGN - 1,
+                array_name(number)
+            )
+        });
+    copies.collect()
 }
 
 /// Its first parameter is the launch and the values.
@@ -71,17 +99,21 @@ pub(super) fn kernel(found: &Loop) -> String {
         "declare void @{DRIVE}(ptr, ptr)
         define ptx_kernel void @{KERNEL}(ptr byval([{all} x i8]) align {SLOT_BYTES} %launch{origins}) {{
             %values = getelementptr inbounds i8, ptr %launch, i64 {values}
-            {}
+            {}{}
             call void @{DRIVE}(ptr %launch, ptr %context)
             ret void
         }}\n",
-        context(found)
+        copies_of_a_thread(found),
+        context(found, |number| match number < found.captures.arrays.len() {
+            true => array_name(number),
+            false => format!("%copy.{number}"),
+        })
     )
 }
 
 /// A `hetacc_kernels::cpu::RunPart`, for a processor with these features.
 pub(super) fn run_part(found: &Loop, pass: &str, features: &str) -> String {
-    let arrays = 0..found.captures.arrays.len();
+    let arrays = 0..count(found);
     let loads = String::from_iter(arrays.clone().map(|array| {
         format!(
             "%raw.{array} = getelementptr inbounds i8, ptr %arrays, i64 {}
@@ -113,6 +145,6 @@ pub(super) fn run_part(found: &Loop, pass: &str, features: &str) -> String {
             ret void
         }}\n",
         origins(found, |_| 1),
-        context(found)
+        context(found, array_name)
     )
 }

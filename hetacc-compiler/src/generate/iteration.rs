@@ -4,6 +4,7 @@
 //! counter and its test forced to pass, and a return in place of the innermost back edge.
 
 use super::code::{Code, END, numbered, parameters};
+use super::expressions::evaluate;
 use super::lower::{self, FAIL, Variant, force, is_in_memory, leave, regroup};
 use super::steps;
 use crate::analyse::{Analysis, Level, Measure};
@@ -14,6 +15,9 @@ use crate::schedule::UnitStride;
 
 /// The block in which a thread leaves an iteration to another of its group.
 const FOLLOWER: &str = "%hetacc.follower";
+
+/// The context that an iteration is given, where it makes one of its own.
+const LAUNCHED: &str = "%launched";
 
 /// How much of an iteration a function runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,7 +59,18 @@ pub(super) fn iteration(
     let analysis = &found.analysis;
     let mut edits = lower::edits(found, variant);
     let mut setup = Code::new("setup".to_owned());
-    setup.load_captures(found);
+    let has_scratch = !analysis.scratch.is_empty();
+    if has_scratch {
+        setup.define(
+            "%context",
+            format!("alloca [{} x ptr]", 1 + found.captures.arrays.len()),
+        );
+        setup.load_inputs(found, LAUNCHED);
+        choose_scratch(found, &mut setup, &mut edits);
+        setup.load_origins(found);
+    } else {
+        setup.load_captures(found);
+    }
     if variant.is_watched {
         setup.define(
             "%counters",
@@ -101,11 +116,45 @@ pub(super) fn iteration(
         innermost.test.0.block,
     );
     edits.epilogue.extend(end(found, innermost, stage));
+    let mut parameters = with_counters(analysis, pointers);
+    if has_scratch {
+        parameters[0].name = LAUNCHED.to_owned();
+    }
     Function {
         name: format!("@{name}"),
-        parameters: with_counters(analysis, pointers),
+        parameters,
         subprogram: None,
         ..function.edited(edits)
+    }
+}
+
+/// Defines `%context` as the launch's own, but with the thread's copy of each scratch array, unless this is the last
+/// iteration. Inner loops find the arrays there too.
+fn choose_scratch(found: &Loop, code: &mut Code, edits: &mut Edits) {
+    let Analysis {
+        scratch, counts, ..
+    } = &found.analysis;
+    let arrays = found.captures.arrays.len();
+    let mut is_last = "true".to_owned();
+    for (level, count) in counts.iter().enumerate() {
+        let count = evaluate(found, count, code, edits);
+        let count = code.resized(count, 128, 64, "zext");
+        let next = code.value(format!("add i64 %counter.{level}, 1"));
+        let ends = code.value(format!("icmp eq i64 {next}, {count}"));
+        is_last = code.value(format!("and i1 {is_last}, {ends}"));
+    }
+    for slot in 0..=arrays {
+        let mut load = |slot: usize| {
+            let place = code.offset(LAUNCHED, 8 * slot);
+            code.value(format!("load ptr, ptr {place}"))
+        };
+        let mut pointer = load(slot);
+        if let Some(number) = scratch.iter().position(|array| 1 + array == slot) {
+            let copy = load(1 + arrays + number);
+            pointer = code.value(format!("select i1 {is_last}, ptr {pointer}, ptr {copy}"));
+        }
+        let place = code.offset("%context", 8 * slot);
+        code.effect(format!("store ptr {pointer}, ptr {place}"));
     }
 }
 

@@ -145,12 +145,21 @@ pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
         .filter(|_| !variant.is_checked)
         .chain(&analysis.preconditions);
     checks.for_each(|&check| force(function, &mut edits, check));
+    // A step has such a variable only as a pointer, whose lifetime LLVM does not let it mark.
+    let is_in_frame = |name: &String| {
+        analysis
+            .inner
+            .iter()
+            .flat_map(|inner| &inner.live_ins)
+            .any(|(live, _)| live == name)
+    };
     for (site, instruction) in function.instructions() {
         if let Some(text) = lowered(found, variant, site) {
             rewrite(function, &mut edits, site, text);
         } else if instruction.calls(RESULT)
             || instruction.calls(MARKERS)
             || instruction.assumes_of_a_pointer()
+            || instruction.calls("llvm.lifetime.") && instruction.mentions.iter().any(is_in_frame)
         {
             edits.replace(site, Vec::new());
         }

@@ -203,7 +203,8 @@ fn fast(analysis: &Analysis) -> Schedule {
     let allows_any_order = !analysis.is_ordered()
         && reductions.iter().all(|it| it.count.is_none())
         && blocks_join(LARGEST_TOTAL * reductions.len(), false);
-    if analysis.levels.len() == 1 || !allows_any_order {
+    // A launch with scratch arrays is cut at any block.
+    if analysis.levels.len() == 1 || !allows_any_order || !analysis.scratch.is_empty() {
         return Schedule::line(analysis, Role::Fast, strides::vectors(analysis));
     } else if let Some((shape, jam)) = inner::jam(analysis) {
         let steps = vec![Steps::AsWritten];

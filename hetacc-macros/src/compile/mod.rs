@@ -10,7 +10,7 @@ use crate::fallback::{Fallback, surprise};
 use crate::function::{Choices, Search, Verdict};
 use crate::outline::OpenParameters;
 use hetacc_cargo::HostBuild;
-use hetacc_compiler::{Output, Severity};
+use hetacc_compiler::{Cause, Output};
 use nvptx_builder::{DepInfo, Diagnostic, Span};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -54,6 +54,8 @@ pub(crate) struct Candidate {
 pub(crate) struct Findings {
     /// Which of their loops are taken.
     pub(crate) choices: BTreeMap<String, Choices>,
+    /// By their positions, the loops that the user is to hear of if they stay on the host.
+    pub(crate) refused: BTreeMap<String, BTreeMap<usize, Cause>>,
     /// These are tried without their extras. A fused loop borrows for all its parts at once, which rustc may refuse.
     pub(crate) without_extras: BTreeSet<String>,
     /// These are left as they are written, for this error.
@@ -177,10 +179,23 @@ impl Compilation {
             .iter()
             .filter(|candidate| seen.insert(&candidate.key))
         {
-            let verdicts = sites.iter().map(|&site| self.verdict(site));
-            if let Some(search) = search
-                && search.advance(next.choices.entry(key.clone()).or_default(), verdicts)
-            {
+            let Some(search) = search else { continue };
+            let choices = next.choices.entry(key.clone()).or_default();
+            for (position, &site) in search.select(choices).into_iter().zip(sites) {
+                let cause = self
+                    .outputs(site)
+                    .first()
+                    .and_then(|output| Some(&output.refusal.as_ref()?.cause));
+                // A found loop is most often the host's own work, but a float sum only lacks its clause.
+                let cause = cause.filter(|cause| {
+                    search.is_required(position) || matches!(cause, Cause::Ordered(..))
+                });
+                next.refused
+                    .entry(key.clone())
+                    .or_default()
+                    .extend(cause.map(|cause| (position, cause.clone())));
+            }
+            if search.advance(choices, sites.iter().map(|&site| self.verdict(site))) {
                 // What rustc has refused was about other loops.
                 next.without_extras.remove(key);
                 next.excluded.remove(key);
@@ -206,12 +221,7 @@ impl Compilation {
                 Verdict::Mixed
             }
             () if outputs.iter().any(|output| output.calls_marked) => Verdict::Calls,
-            () if causes
-                .iter()
-                .all(|cause| cause.severity() == Severity::Mistake) =>
-            {
-                Verdict::Serial
-            }
+            () if causes.iter().all(|cause| cause.rules_out_parallelism()) => Verdict::Serial,
             () => Verdict::Unclear,
         }
     }

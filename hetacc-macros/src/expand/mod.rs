@@ -281,6 +281,7 @@ impl Expansion<'_> {
                 &mut self.errors,
             ));
         }
+        refusals::report_host_loops(candidate, &compilation.findings);
         let no_facts = Facts::new();
         let facts = facts
             .as_ref()

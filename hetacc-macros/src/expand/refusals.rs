@@ -1,5 +1,6 @@
 //! What a build says about a loop of which no instance can run in parallel.
 
+use crate::compile::{Candidate, Findings};
 use crate::errors::Errors;
 use crate::fallback::{self, Fallback};
 use crate::function::{Function, Marked};
@@ -52,6 +53,27 @@ pub(super) fn report(
         Severity::Serial => {}
     }
     None
+}
+
+/// Warns of each loop that was tried, and stays on the host with all inside it.
+pub(super) fn report_host_loops(candidate: &Candidate, findings: &Findings) {
+    let key = &candidate.key;
+    let (Some(search), Some(choices), Some(refused)) = (
+        &candidate.search,
+        findings.choices.get(key),
+        findings.refused.get(key),
+    ) else {
+        return;
+    };
+    for (&position, cause) in refused {
+        if let Some(line) = search.line_on_host(position, choices) {
+            fallback::say(format!(
+                "{}:{line}: hetacc leaves this loop on the host: it {cause}\nhelp: {}. If it belongs there, mark the function's other loops one by one",
+                candidate.file,
+                cause.help()
+            ));
+        }
+    }
 }
 
 /// The token that starts there, or the last one before it on that line.

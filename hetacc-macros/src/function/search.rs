@@ -1,8 +1,8 @@
 //! Finds the loops of a function that has no mark inside, as OpenACC's `kernels` does.
 //!
 //! The outermost `for` loops are tried first. One that is refused runs on the host, and those inside it are tried in
-//! the next round. A loop at the function's top level is *required*: unless something in it is offloaded, it is
-//! taken again, so that its refusal is reported. Any other is *found*, and stays on the host without a word.
+//! the next round. A loop at the function's top level is *required*: unless something in the function is offloaded, it
+//! is taken again, so that its refusal is reported. Any other is *found*, and stays on the host.
 //!
 //! Invariant: the same [`Choices`] select the same loops in every pass.
 
@@ -29,6 +29,8 @@ pub(crate) enum Choice {
     Skip,
     /// It is taken whatever comes of it.
     Pin,
+    /// It has been offloaded.
+    Keep,
 }
 
 /// One `for` loop, as far as its tokens tell.
@@ -93,6 +95,12 @@ impl<'f> Visit<'f> for Collector<'f> {
             _ => visit::visit_expr(self, expr),
         }
     }
+}
+
+fn has_work(choices: &Choices) -> bool {
+    choices
+        .values()
+        .any(|choice| matches!(choice, Choice::Calls | Choice::Keep))
 }
 
 fn is_short(source: &ExprForLoop) -> bool {
@@ -188,7 +196,7 @@ impl Search {
         match choices.get(&position) {
             Some(Choice::Skip) => Vec::new(),
             Some(Choice::Calls) => inner(),
-            Some(Choice::Pin) => vec![position],
+            Some(Choice::Pin | Choice::Keep) => vec![position],
             // Each round is another run of rustc, which a plain time loop is not worth.
             None if searched.is_uniform
                 && let inner = inner()
@@ -198,10 +206,27 @@ impl Search {
             }
             None if searched.is_fit => vec![position],
             Some(Choice::Descend) | None => match inner() {
-                none if none.is_empty() && searched.is_required => vec![position],
+                none if none.is_empty()
+                    && searched.is_required
+                    && !(searched.is_fit && has_work(choices)) =>
+                {
+                    vec![position]
+                }
                 inner => inner,
             },
         }
+    }
+
+    /// Whether it is at the function's top level.
+    pub(crate) fn is_required(&self, position: usize) -> bool {
+        self.loops[position].is_required
+    }
+
+    /// The line of a loop's `for`, if neither it nor any loop inside it is selected.
+    pub(crate) fn line_on_host(&self, position: usize, choices: &Choices) -> Option<usize> {
+        let is_on_host = choices.get(&position) != Some(&Choice::Calls)
+            && self.select_in(position, choices).is_empty();
+        is_on_host.then(|| *self.loops[position].lines.start())
     }
 
     /// Leaves the loops that cannot be closures to the host, and says whether the selection has changed. `lines` have
@@ -248,7 +273,7 @@ impl Search {
                 ..
             } = self.loops[position];
             let choice = match verdict {
-                Verdict::Offloaded => continue,
+                Verdict::Offloaded => Choice::Keep,
                 Verdict::Unseen if is_required || !has_required && self.needs_work => continue,
                 Verdict::Calls => Choice::Calls,
                 Verdict::Serial => Choice::Descend,
@@ -258,9 +283,8 @@ impl Search {
             };
             choices.entry(position).or_insert(choice);
         }
-        let calls = choices.values().any(|&choice| choice == Choice::Calls);
         if self.needs_work
-            && !calls
+            && !has_work(choices)
             && self.select(choices).is_empty()
             && let Some(first) = self.loops.iter().position(|searched| searched.is_fit)
         {
@@ -293,7 +317,7 @@ mod tests {
     #[test]
     fn a_refused_loop_gives_way_to_those_inside_it_unless_none_is_offloaded() {
         use Verdict::{Calls, Offloaded, Serial, Unclear};
-        let steps = "{ for t in 0..n { for i in 0..n {} if x { for i in 0..n {} } } }";
+        let steps = "{ for t in 0..n { f(t); for i in 0..n {} if x { for i in 0..n {} } } }";
         assert_eq!(settled(steps, &[Offloaded; 3]), [0]);
         assert_eq!(settled(steps, &[Serial, Serial, Offloaded]), [2]);
         assert_eq!(settled(steps, &[Unclear, Offloaded, Offloaded]), [1, 2]);
@@ -314,6 +338,17 @@ mod tests {
             [0]
         );
         assert_eq!(settled("{ while x { for i in 0..n {} } }", &[Serial]), [0]);
+        assert_eq!(
+            settled(
+                "{ for i in 0..n {} for i in 0..n {} }",
+                &[Serial, Offloaded]
+            ),
+            [1]
+        );
+        assert_eq!(
+            settled("{ for i in 0..n {} for i in 0..n {} }", &[Serial; 2]),
+            [0, 1]
+        );
         let unfit = "{ for t in 0..n { for k in 0..3 {} for i in 0..n {} let f = || for i in 0..n {}; break } }";
         assert_eq!(settled(unfit, &[Offloaded; 3]), [2]);
     }

@@ -105,6 +105,7 @@ impl Outliner<'_> {
             present: named(Direction::Present),
             discarded: privates::discarded(self.function, &self.loops[number]),
             private: Vec::new(),
+            copies_values: false,
         }
     }
 

@@ -146,7 +146,7 @@ impl<'a> Loop<'a> {
                 .map(|array| &array.name)
                 .chain(&uses.reduced);
             names
-                .map(|name| name.split('.').next().unwrap_or_default().to_owned())
+                .map(|name| name.split(['.', '[']).next().unwrap_or_default().to_owned())
                 .collect()
         });
         Loop {

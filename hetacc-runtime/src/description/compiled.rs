@@ -4,6 +4,7 @@ use crate::description::data_type::DataType;
 use crate::description::{Kernels, ObjectKind, Pool, Privatised};
 use hetacc_footprint::{Integer, Model};
 use hetacc_kernels::cpu::Code;
+use hetacc_kernels::frame::SCRATCH_ALIGN;
 
 /// A way from the closure to a field. Each offset but the last is that of a pointer to follow.
 pub type Place = &'static [usize];
@@ -18,6 +19,8 @@ pub struct Compiled {
     pub objects: &'static [ObjectKind],
     /// The arrays that such pointers lead to.
     pub pools: &'static [Pool],
+    /// The arrays of which each thread has a copy. The code takes a pointer to the copies of each, after the arrays.
+    pub scratch: &'static [usize],
     /// What the source calls each of the model's arrays, of which those are the first.
     pub array_names: &'static [&'static str],
     /// For each, how many of the model's units make an element.
@@ -56,6 +59,16 @@ pub struct Compiled {
 unsafe impl Sync for Compiled {}
 
 impl Compiled {
+    /// The room that one copy of each scratch array takes, where `len` gives the arrays' lengths.
+    pub(crate) fn scratch_bytes(
+        &self,
+        len: impl Fn(usize) -> usize,
+    ) -> impl Iterator<Item = usize> {
+        self.scratch.iter().map(move |&array| {
+            (len(array) * self.arrays[array].element_bytes).next_multiple_of(SCRATCH_ALIGN)
+        })
+    }
+
     pub(crate) fn code(&self) -> &'static Code {
         // SAFETY: a description is reached only through a `Registration`, whose maker vouches for it.
         unsafe { &*self.code }

@@ -132,6 +132,7 @@ static COMPILED: Compiled = Compiled {
     arrays: &[array!(x, false), array!(y, true)],
     objects: &[],
     pools: &[],
+    scratch: &[],
     array_names: &["x", "y"],
     granules: &[1, 1],
     variables: &[Variable {

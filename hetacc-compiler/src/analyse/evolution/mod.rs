@@ -333,7 +333,7 @@ impl<'b, 'a> Evolution<'b, 'a> {
     }
 
     /// 1 if 0 is in that relation to `gap`, and else 0.
-    fn truth(&mut self, relation: Relation, gap: Term) -> Term {
+    pub(super) fn truth(&mut self, relation: Relation, gap: Term) -> Term {
         let mut is_positive = |term| {
             let clipped = self
                 .terms

@@ -8,6 +8,7 @@ use crate::panic::{self, Panic};
 use crate::support::sync::Lock;
 use crate::support::thread_pool;
 use hetacc_kernels::cpu::Traversal;
+use hetacc_kernels::frame::RawArray;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
@@ -187,16 +188,34 @@ unsafe fn run_code(job: &Job<'_>, part: u32, traversal: &mut Traversal) {
         && has_wide_instructions()
         && !is_watched;
     let run = if is_fast { code.fast } else { code.checked };
-    // SAFETY: the values and the arrays are this code's own, and the wide instructions run only where they are available.
+    let with_copies = (!job.compiled.scratch.is_empty()).then(|| with_scratch(job));
+    let arrays = with_copies
+        .as_ref()
+        .map_or(job.arrays, |(arrays, _)| arrays);
+    // SAFETY: the values, the arrays and the copies are this code's own, and the wide instructions run only where they are available.
     unsafe {
         run(
             &job.launch,
             job.values.as_ptr().cast(),
-            job.arrays.as_ptr(),
+            arrays.as_ptr(),
             part,
             traversal,
         )
     }
+}
+
+/// The job's arrays and then a fresh copy of each scratch array, with the memory of those.
+#[cold]
+fn with_scratch(job: &Job<'_>) -> (Vec<RawArray>, Vec<Vec<u128>>) {
+    let sizes = job.compiled.scratch_bytes(|array| job.arrays[array].len);
+    let mut copies =
+        Vec::from_iter(sizes.map(|bytes| Vec::<u128>::with_capacity(bytes / size_of::<u128>())));
+    let mut arrays = job.arrays[..job.compiled.arrays.len()].to_vec();
+    arrays.extend(copies.iter_mut().map(|copy| RawArray {
+        origin: copy.as_mut_ptr().cast(),
+        len: 0,
+    }));
+    (arrays, copies)
 }
 
 /// Whether this processor can run a loop's fast code. Rust never fuses a multiplication and an addition by itself,

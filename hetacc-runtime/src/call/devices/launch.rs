@@ -495,19 +495,38 @@ impl<'s, 'a> DevicePass<'s, 'a> {
             origin: origin(array, operand),
             len: operand.len,
         });
-        let arrays = arrays.collect::<SmallVec<[_; 8]>>();
-        let job = self.share.call.job(
-            Some(self.choice.kernel),
-            self.choice.version,
-            launch,
-            &arrays,
-        );
+        let mut arrays = arrays.collect::<SmallVec<[_; 8]>>();
+        let mut most_parts = u32::MAX;
+        if let Some((copies, blocks)) = &self.placement.scratch {
+            arrays.extend(copies.iter().map(|copy| RawArray {
+                origin: copy.first(),
+                len: 0,
+            }));
+            most_parts = blocks * kernels::parts_in_a_block(&launch);
+        }
         let start = self.event(stream)?;
-        // SAFETY: the footprint allows the launch, and the stream follows the uploads of its elements.
-        unsafe { stream.raw.launch(job, panic_record) }?;
+        let mut launches = 0;
+        for first_part in launch.parts().step_by(most_parts as usize) {
+            let end_part = first_part.saturating_add(most_parts).min(launch.end_part);
+            let piece = Launch {
+                first_part,
+                end_part,
+                ..launch
+            };
+            let job = self.share.call.job(
+                Some(self.choice.kernel),
+                self.choice.version,
+                piece,
+                &arrays,
+            );
+            // SAFETY: the footprint allows the launch, and the stream follows the uploads of its elements. Each of the
+            // piece's threads has scratch copies, which only this stream uses.
+            unsafe { stream.raw.launch(job, panic_record) }?;
+            launches += 1;
+        }
         let timing = start.zip(self.event(stream)?).map(<[_; 2]>::from);
         let mut tally = self.tally.lock();
-        tally.launches += 1;
+        tally.launches += launches;
         tally.kernels.timings.extend(timing);
         Ok(())
     }

@@ -64,8 +64,10 @@ impl<'a> Execution<'a> {
     ) -> Result<Execution<'a>, Refusal> {
         let is_interleaved = split.is_some_and(|split| split.is_interleaved);
         // The members of a fused loop may fit one at a time.
-        let may_stream = !call.marked.is_fused() && !is_interleaved;
-        let placed = super::allocation::place(call, &shares, may_stream, !is_interleaved)?;
+        // Chunks run side by side, and there is one set of scratch copies.
+        let may_chunk = !is_interleaved && call.compiled.scratch.is_empty();
+        let may_stream = may_chunk && !call.marked.is_fused();
+        let placed = super::allocation::place(call, &shares, may_stream, may_chunk)?;
         Ok(Execution {
             call,
             config,

@@ -9,12 +9,15 @@ use crate::context::{Allocation, Fence, Host};
 use crate::plan::{Chunking, Pipelining};
 use crate::support::source::Label;
 use hetacc_footprint::Ranges;
-use hetacc_kernels::frame::Launch;
+use hetacc_kernels::frame::{BLOCK_THREADS, Launch, SCRATCH_ALIGN};
 use smallvec::SmallVec;
 use std::alloc::Layout;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+
+/// Larger scratch arrays get fewer threads at a time, down to one block.
+const MOST_SCRATCH_BYTES: usize = 4 << 30;
 
 /// The fields are dropped in order: the admission covers the memory.
 pub(super) struct Placed<'a> {
@@ -29,6 +32,8 @@ pub(super) struct Placement<'a> {
     pub(super) schedule: Schedule,
     pub(super) totals: Allocation,
     pub(super) prefixes: Allocation,
+    /// For each scratch array, a copy for each thread of so many blocks, which is the most that a launch has.
+    pub(super) scratch: Option<(Vec<Allocation>, u32)>,
     /// The launches of the iterations that the device repeats, with a panic record of their own.
     pub(super) redundant_halos: Vec<Launch>,
     pub(super) redundant_halo_panic_record: Option<Arc<dyn PanicRecord>>,
@@ -101,7 +106,27 @@ pub(super) fn bytes_of_folds<'a>(share: &DeviceShare<'a>) -> usize {
         .sum()
 }
 
-/// With room for its folds alone.
+fn allocate_scratch(share: &DeviceShare<'_>) -> Result<(Vec<Allocation>, u32), Failure> {
+    let call = share.call;
+    let sizes = || call.compiled.scratch_bytes(|array| call.arrays[array].len);
+    let device = share.stream.device;
+    let room = MOST_SCRATCH_BYTES.min(device.budget.limit() / 4);
+    let blocks = room / (BLOCK_THREADS as usize * sizes().sum::<usize>()).max(1);
+    let blocks = blocks
+        .min(device.backend.wave() as usize)
+        .min(share.parts.len())
+        .max(1);
+    let allocate = |bytes| {
+        let copy = Layout::from_size_align(bytes, SCRATCH_ALIGN).map_err(|_| Failure::Full)?;
+        Allocation::new(share.stream, copy, blocks * BLOCK_THREADS as usize)
+    };
+    Ok((
+        sizes().map(allocate).collect::<Result<_, _>>()?,
+        blocks as u32,
+    ))
+}
+
+/// With room for its folds and its scratch copies alone.
 pub(super) fn begin<'a>(share: &DeviceShare<'a>) -> Result<Placement<'a>, Failure> {
     let [totals, prefixes] =
         folds(share).map(|each| Allocation::new(share.stream, each, share.parts.len()));
@@ -110,6 +135,9 @@ pub(super) fn begin<'a>(share: &DeviceShare<'a>) -> Result<Placement<'a>, Failur
         schedule: Schedule::AtOnce,
         totals: totals?,
         prefixes: prefixes?,
+        scratch: (!share.call.compiled.scratch.is_empty())
+            .then(|| allocate_scratch(share))
+            .transpose()?,
         redundant_halos: Vec::new(),
         redundant_halo_panic_record: None,
         allocations: Vec::new(),

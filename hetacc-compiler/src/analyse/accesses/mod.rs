@@ -6,6 +6,8 @@
 //! Invariant: the model has at least what the loop touches. It says that an element is overwritten only
 //! if every iteration that does not panic writes all of it.
 
+mod phantoms;
+
 use super::body::Body;
 use super::conditions;
 use super::effects::{Kind, Object, Touch};
@@ -13,9 +15,9 @@ use super::evolution::{Comparison, Evolution, unsigned};
 use super::expressions::{self, Expression};
 use super::model::{Builder, Model};
 use super::nest::Level;
-use super::objects;
+use super::scratch::Scratch;
 use super::terms::{Affine, Atom, Term};
-use crate::captures::{Length, Pool, input_name};
+use crate::captures::{Length, input_name};
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Op, Site, Value};
 use crate::link::BOUNDS_PANIC;
@@ -123,6 +125,7 @@ pub(super) fn find<'a>(
     touches: &[Touch<'a>],
     levels: &[Level],
     counters: &[Counter],
+    scratch: &[Scratch],
     is_vouched_for: bool,
 ) -> Result<Found, Located> {
     let mut finder = Finder {
@@ -144,7 +147,10 @@ pub(super) fn find<'a>(
             .filter(|touch| touch.object == Object::Array(array));
         let touches = Vec::from_iter(touches);
         accesses.extend(match body.captures.arrays[array].pool {
-            Some(pool) => finder.add_pool(array, pool, &touches),
+            Some(pool) => finder.add_pool(array, pool.length, &touches),
+            None if scratch.iter().any(|it| it.array == array) => {
+                finder.add_scratch(array, &touches)
+            }
             None => finder.add_array(array, &touches, is_vouched_for)?,
         });
     }
@@ -158,6 +164,9 @@ pub(super) fn find<'a>(
             finder.add_objects(array, pooled, touches);
         }
     }
+    scratch
+        .iter()
+        .for_each(|it| finder.add_prefixes(it, touches));
     let (inside, before): (Vec<_>, Vec<_>) = body
         .checks()
         .partition(|&block| body.cfg.loop_of[block].is_some());
@@ -307,6 +316,14 @@ impl<'a> Finder<'_, '_, 'a> {
         cfg.loop_of[block] == Some(innermost) && cfg.dominates(block, cfg.loops[innermost].latch)
     }
 
+    fn elements(&mut self, array: usize) -> Term {
+        let elements = match self.body.captures.arrays[array].length {
+            Length::Fixed(length) => Value::Int(length.into()),
+            Length::Input(input) => Value::Local(input_name(input)),
+        };
+        self.evolution.term(&elements, 64, 0)
+    }
+
     fn add_array(
         &mut self,
         array: usize,
@@ -343,11 +360,7 @@ impl<'a> Finder<'_, '_, 'a> {
         if !captured.element_bytes.is_multiple_of(unit) {
             return Err(Cause::Escape(captured.name.clone()).into());
         }
-        let elements = match captured.length {
-            Length::Fixed(length) => Value::Int(length.into()),
-            Length::Input(input) => Value::Local(input_name(input)),
-        };
-        let elements = self.evolution.term(&elements, 64, 0);
+        let elements = self.elements(array);
         let length = self.node(&(elements * Term::from(i128::from(captured.element_bytes / unit))));
         self.builder.model.lengths.push(length);
         self.builder.model.units.push(unit);
@@ -516,119 +529,6 @@ impl<'a> Finder<'_, '_, 'a> {
             unit,
             offset: given,
             element,
-        }
-    }
-
-    /// Where an object lies in its pool is data, so each access may be to any of it.
-    fn add_pool(&mut self, array: usize, pool: Pool, touches: &[&Touch<'a>]) -> Vec<Access> {
-        let unit = self.body.captures.arrays[array].element_bytes;
-        let length = self
-            .evolution
-            .term(&Value::Local(input_name(pool.length)), 64, 0);
-        let length = self.node(&length);
-        self.builder.model.lengths.push(length);
-        self.builder.model.units.push(unit);
-        let add = |touch: &&Touch<'a>| {
-            let Touch { site, writes, .. } = **touch;
-            let offset = self.unknown(format!("index {site:?} {writes}"));
-            let access = footprint::Access {
-                array,
-                scope: self.scopes[site.block],
-                index: self.node(&offset),
-                effect: if writes { Effect::Shared } else { Effect::Read },
-                hoisted: false,
-            };
-            self.builder.access(site, access);
-            Access {
-                site,
-                array,
-                writes,
-                address: touch.choice.is_none().then(|| touch.address.clone()),
-                bytes: touch.bytes.clone(),
-                within: self.body.cfg.loop_of[site.block],
-                index: None,
-                is_single: false,
-                regular: None,
-                follows_counter: false,
-                is_shared: false,
-                is_atomic: false,
-                is_scanned: false,
-                unit,
-                offset,
-                element: None,
-            }
-        };
-        touches.iter().map(add).collect()
-    }
-
-    /// Whether the accesses to a pool meet is asked of an array of no data, in which each object has a place of its own.
-    fn add_objects(&mut self, array: usize, accesses: Vec<&mut Access>, all: &[Touch<'a>]) {
-        let phantom = self.builder.model.lengths.len();
-        let length = self.builder.push(Node::Constant(objects::NUMBERS));
-        self.builder.model.lengths.push(length);
-        self.builder.model.pools.push(array);
-        let touches = all
-            .iter()
-            .filter(|touch| touch.object == Object::Array(array));
-        let spans = Vec::from_iter(touches.map(|touch| {
-            let position = objects::position(self.body, self.evolution, all, touch)
-                .filter(|_| touch.kind == Kind::Plain)?;
-            Some((
-                position,
-                self.evolution.term(&touch.bytes, 64, touch.site.block),
-            ))
-        }));
-        let terms = spans
-            .iter()
-            .flatten()
-            .flat_map(|(position, bytes)| [&position.offset, bytes]);
-        let zeros = terms
-            .flat_map(|term| term.0.values())
-            .map(|it| it.trailing_zeros());
-        let unit = 1 << zeros.fold(4, u32::min);
-        for (access, span) in accesses.into_iter().zip(spans) {
-            let site = access.site;
-            let mut scope = self.scopes[site.block];
-            let known = span.and_then(|(position, bytes)| {
-                Some((
-                    position.number(self.evolution, unit)?,
-                    bytes.divided(unit.into())?,
-                ))
-            });
-            let mut index = self.builder.push(Node::Unknown(
-                unsigned(objects::NUMBERS.ilog2()),
-                self.builder.model.nodes.len(),
-            ));
-            if let Some((first, units)) = known {
-                access.follows_counter = self.follows_counter(&first) || self.is_selective(scope);
-                index = self.node(&first);
-                if units != Term::from(1) {
-                    let units = self
-                        .evolution
-                        .terms
-                        .wrapped(unsigned(objects::OFFSET_BITS - unit.ilog2()), units);
-                    scope = self.add_loop(Some(scope), &units);
-                    let step = self.builder.push(Node::Counter(scope));
-                    index = self
-                        .builder
-                        .push(Node::Binary(footprint::Operator::Add, index, step));
-                }
-            }
-            let effect = if access.writes {
-                Effect::Update
-            } else {
-                Effect::Read
-            };
-            self.builder.access(
-                site,
-                footprint::Access {
-                    array: phantom,
-                    scope,
-                    index,
-                    effect,
-                    hoisted: false,
-                },
-            );
         }
     }
 

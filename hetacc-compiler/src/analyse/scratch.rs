@@ -1,0 +1,291 @@
+//! Array privatisation: finds the arrays that each iteration fills before it reads them, so that each thread can have a
+//! copy. The last iteration has the array itself, which so ends as it does in the serial loop.
+//!
+//! A *cover* is a range of bytes that every iteration is certain to write. What is known to be written is always a
+//! prefix of the array, which grows with each cover that starts inside it.
+//!
+//! Invariant: this only says how far that prefix reaches at each access. The footprint decides, for a call's sizes,
+//! whether every read lies within it, and every write within the prefix that an iteration ends with.
+
+use super::body::Body;
+use super::effects::{Kind, Object, Touch};
+use super::evolution::{Evolution, unsigned};
+use super::nest::Level;
+use super::terms::{Atom, Term};
+use crate::cfg::LoopId;
+use crate::ir::Site;
+use hetacc_footprint::{Operator, Relation};
+
+/// An array of which each thread has a copy.
+pub(super) struct Scratch {
+    pub(super) array: usize,
+    /// For each of its touches, prefixes that it may rely on. It is safe if it ends within any. `None` if it is safe
+    /// anyway.
+    pub(super) prefixes: Vec<Option<Vec<Term>>>,
+}
+
+struct Cover {
+    /// Its first store.
+    site: Site,
+    first: Term,
+    bytes: Term,
+    /// The inner loop that writes it, and how much each of that loop's steps does.
+    steps: Option<(LoopId, i128)>,
+}
+
+/// A touch, with its offset and its size.
+struct Span<'t, 'a> {
+    touch: &'t Touch<'a>,
+    offset: Term,
+    bytes: Term,
+}
+
+struct Search<'s, 'b, 'a> {
+    body: &'s Body<'a>,
+    evolution: &'s mut Evolution<'b, 'a>,
+    /// The nest's innermost loop.
+    level: LoopId,
+}
+
+/// Those for this nest. `has_totals` says that the loop has a result that is in no array.
+pub(super) fn find<'a>(
+    body: &Body<'a>,
+    evolution: &mut Evolution<'_, 'a>,
+    touches: &[Touch<'a>],
+    levels: &[Level],
+    has_totals: bool,
+) -> Vec<Scratch> {
+    let mut search = Search {
+        body,
+        evolution,
+        level: levels[levels.len() - 1].id,
+    };
+    let mut all = Vec::new();
+    let mut has_output = has_totals;
+    for array in 0..body.captures.arrays.len() {
+        let touches = touches
+            .iter()
+            .filter(|touch| touch.object == Object::Array(array));
+        if !touches.clone().any(|touch| touch.writes) {
+            continue;
+        }
+        let spans = Vec::from_iter(touches.map(|touch| {
+            let [offset, bytes] = [touch.address, &touch.bytes]
+                .map(|value| search.evolution.term(value, 64, touch.site.block));
+            Span {
+                touch,
+                offset,
+                bytes,
+            }
+        }));
+        let moves = |span: &Span<'_, '_>| {
+            let counters = search.evolution.terms.dependence(&span.offset).counters;
+            levels.iter().any(|level| counters.contains(&level.id))
+        };
+        let is_unfit =
+            |span: &Span<'_, '_>| span.touch.kind == Kind::Atomic || span.touch.choice.is_some();
+        if spans.iter().any(moves)
+            || spans.iter().any(is_unfit)
+            || body.captures.arrays[array].pool.is_some()
+        {
+            has_output = true;
+        } else {
+            all.extend(
+                search
+                    .prefixes(&spans)
+                    .map(|prefixes| Scratch { array, prefixes }),
+            );
+        }
+    }
+    // A loop that has nothing to show for its earlier iterations is a time loop, or a mistake.
+    all.retain(|_| has_output);
+    all
+}
+
+impl Search<'_, '_, '_> {
+    /// `None` if some read plainly comes before its write.
+    fn prefixes(&mut self, spans: &[Span<'_, '_>]) -> Option<Vec<Option<Vec<Term>>>> {
+        let covers = self.covers(spans);
+        let last = self.reach(covers.iter());
+        (!covers.is_empty()).then_some(())?;
+        let prefixes = |span: &Span<'_, '_>| {
+            let site = span.touch.site;
+            let has_written_it = |other: &Span<'_, '_>| {
+                other.touch.writes
+                    && other.touch.kind == Kind::Plain
+                    && span.touch.kind == Kind::Plain
+                    && (&other.offset, &other.bytes) == (&span.offset, &span.bytes)
+                    && self.precedes(other.touch.site, site)
+                    && self.body.cfg.loop_of[other.touch.site.block]
+                        == self.body.cfg.loop_of[site.block]
+            };
+            if span.touch.writes {
+                return Some(Some(vec![last.clone()]));
+            } else if spans.iter().any(has_written_it) {
+                return Some(None);
+            }
+            let earlier = Vec::from_iter(
+                covers
+                    .iter()
+                    .filter(|cover| self.is_complete_at(cover, site)),
+            );
+            let done = self.reach(earlier.iter().copied());
+            let mut prefixes = vec![done.clone()];
+            for cover in &covers {
+                if let Some((id, stride)) = cover
+                    .steps
+                    .filter(|&(id, _)| self.body.cfg.contains(id, site.block))
+                {
+                    let steps = self.evolution.terms.atom(Atom::Counter(id)) * Term::from(stride);
+                    let ahead = span.offset.clone() - cover.first.clone() - steps.clone();
+                    if ahead.constant().is_none_or(|ahead| ahead < 0) {
+                        let first = self
+                            .evolution
+                            .terms
+                            .wrapped(unsigned(64), cover.first.clone());
+                        prefixes.push(self.starts_within(&first, &done) * (first + steps));
+                    }
+                }
+            }
+            let may_be_anywhere = span.offset.constant().is_none();
+            let is_long = |cover: &&Cover| cover.bytes != span.bytes;
+            let is_plausible = prefixes.len() > 1
+                || earlier
+                    .iter()
+                    .any(|cover| !may_be_anywhere || is_long(cover));
+            is_plausible.then_some(Some(prefixes))
+        };
+        spans.iter().map(prefixes).collect()
+    }
+
+    fn precedes(&self, first: Site, then: Site) -> bool {
+        match first.block == then.block {
+            true => first.position < then.position,
+            false => self.body.cfg.dominates(first.block, then.block),
+        }
+    }
+
+    fn is_complete_at(&self, cover: &Cover, site: Site) -> bool {
+        let cfg = &self.body.cfg;
+        match cover.steps {
+            Some((id, _)) => {
+                !cfg.contains(id, site.block) && cfg.dominates(cfg.loops[id].header, site.block)
+            }
+            None => self.precedes(cover.site, site),
+        }
+    }
+
+    /// 1 if a cover that starts at `first` leaves no gap after the prefix, and else 0.
+    fn starts_within(&mut self, first: &Term, prefix: &Term) -> Term {
+        self.evolution
+            .truth(Relation::LessOrEqual, prefix.clone() - first.clone())
+    }
+
+    /// The end of the prefix that these write.
+    fn reach<'c>(&mut self, covers: impl Iterator<Item = &'c Cover>) -> Term {
+        let mut covers = Vec::from_iter(covers);
+        // Stores at constant offsets come in any order.
+        covers.sort_by_key(|cover| cover.first.constant().unwrap_or(i128::MAX));
+        covers.into_iter().fold(Term::default(), |prefix, cover| {
+            let first = self
+                .evolution
+                .terms
+                .wrapped(unsigned(64), cover.first.clone());
+            let end = first.clone() + cover.bytes.clone();
+            match [&prefix, &first, &end].map(Term::constant) {
+                [Some(prefix), Some(first), Some(end)] => Term::from(if first <= prefix {
+                    prefix.max(end)
+                } else {
+                    prefix
+                }),
+                _ => {
+                    let end = self.starts_within(&first, &prefix) * end;
+                    self.evolution
+                        .terms
+                        .atom(Atom::Binary(Operator::Max, prefix, end))
+                }
+            }
+        })
+    }
+
+    /// In the order of the code.
+    fn covers(&mut self, spans: &[Span<'_, '_>]) -> Vec<Cover> {
+        let cfg = &self.body.cfg;
+        let is_in_each = |id: LoopId, block| cfg.dominates(block, cfg.loops[id].latch);
+        let stores = Vec::from_iter(spans.iter().filter(|span| {
+            let block = span.touch.site.block;
+            span.touch.writes
+                && span.touch.kind == Kind::Plain
+                && cfg.loop_of[block].is_some_and(|id| is_in_each(id, block))
+        }));
+        let mut covers = Vec::new();
+        for store in &stores {
+            let site = store.touch.site;
+            let id = cfg.loop_of[site.block].expect("it is in a loop");
+            let natural = cfg.loops[id];
+            let cover = if id == self.level {
+                let bytes = self
+                    .evolution
+                    .terms
+                    .wrapped(unsigned(64), store.bytes.clone());
+                Some(Cover {
+                    site,
+                    first: store.offset.clone(),
+                    bytes,
+                    steps: None,
+                })
+            } else if natural.parent == Some(self.level)
+                && is_in_each(self.level, natural.header)
+                && self.body.early_exit(id).is_none()
+            {
+                self.cover_of_loop(id, store, &stores)
+            } else {
+                None
+            };
+            let terms = &self.evolution.terms;
+            covers.extend(cover.filter(|cover| {
+                terms.is_invariant(&cover.first) && terms.is_invariant(&cover.bytes)
+            }));
+        }
+        covers
+    }
+
+    /// What a loop writes, if its stores leave no gap from this one to the same in its next step.
+    fn cover_of_loop(
+        &mut self,
+        id: LoopId,
+        store: &Span<'_, '_>,
+        stores: &[&Span<'_, '_>],
+    ) -> Option<Cover> {
+        let count = self.evolution.counts[id].clone()?;
+        let counter = self.evolution.terms.atom(Atom::Counter(id));
+        let stride = *store
+            .offset
+            .0
+            .get(counter.0.keys().next()?)
+            .filter(|&&stride| stride > 0)?;
+        let mut written = 0;
+        while written < stride {
+            let is_next = |other: &&&Span<'_, '_>| {
+                self.body.cfg.loop_of[other.touch.site.block] == Some(id)
+                    && other.offset == store.offset.clone() + written.into()
+            };
+            written += stores
+                .iter()
+                .find(is_next)?
+                .bytes
+                .constant()
+                .filter(|&bytes| bytes > 0)?;
+        }
+        let count = self
+            .evolution
+            .terms
+            .atom(Atom::Binary(Operator::Max, count, Term::default()));
+        Some(Cover {
+            site: store.touch.site,
+            first: store.offset.clone() - counter * stride.into(),
+            bytes: count * stride.into(),
+            steps: Some((id, stride)),
+        })
+    }
+}
