@@ -157,10 +157,19 @@ impl Search {
             let stays_inside = escaping_jumps(&source.body.stmts)
                 .iter()
                 .all(|jump| jump.continues(source));
+            // One launch for each element of a grid, as for a pixel's channels, would take far longer than the host does.
+            let around = std::iter::successors(parent, |&outer: &usize| collector.loops[outer].2);
+            let is_per_element = around
+                .filter(|&outer| !only_repeats(collector.loops[outer].1))
+                .count()
+                >= 2
+                && !source
+                    .body
+                    .any_expr(|inner| matches!(inner, Expr::ForLoop(_)));
             Searched {
                 parent,
                 is_required,
-                is_fit: stays_inside && (is_required || !is_short(source)),
+                is_fit: stays_inside && (is_required || !is_short(source) && !is_per_element),
                 only_repeats: only_repeats(source),
                 is_uniform: is_uniform(source),
                 lines: source.for_token.span.start().line
@@ -349,6 +358,8 @@ mod tests {
             settled("{ for i in 0..n {} for i in 0..n {} }", &[Serial; 2]),
             [0, 1]
         );
+        let pixels = "{ for y in 0..n { for x in 0..n { for c in image.at(x, y) {} } } }";
+        assert_eq!(settled(pixels, &[Serial, Serial, Offloaded]), [0]);
         let unfit = "{ for t in 0..n { for k in 0..3 {} for i in 0..n {} let f = || for i in 0..n {}; break } }";
         assert_eq!(settled(unfit, &[Offloaded; 3]), [2]);
     }
