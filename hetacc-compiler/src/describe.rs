@@ -176,6 +176,7 @@ fn array(found: &Loop, array: &Array, is_written: bool, must_be_present: bool) -
     let Array {
         first,
         element_bytes,
+        has_cells,
         ..
     } = array;
     let length = match (array.length, &array.owner) {
@@ -198,7 +199,7 @@ fn array(found: &Loop, array: &Array, is_written: bool, must_be_present: bool) -
     };
     format!(
         "Array {{ first: &{first:?}, length: Length::{length}, element_bytes: {element_bytes}, \
-         is_written: {is_written}, must_be_present: {must_be_present}, owner: Owner::{owner} }}"
+         is_written: {is_written}, has_cells: {has_cells}, must_be_present: {must_be_present}, owner: Owner::{owner} }}"
     )
 }
 

@@ -35,6 +35,7 @@ mod normalise;
 mod output;
 mod program;
 mod refusal;
+mod sampling;
 mod schedule;
 #[cfg(test)]
 mod tests;

@@ -49,6 +49,8 @@ pub struct Output {
     pub refusal: Option<Refusal>,
     /// Whether it has another marked loop inside, through a call.
     pub calls_marked: bool,
+    /// Whether it has a loop inside, and its own iterations meet for all sizes that were tried.
+    pub seems_serial: bool,
     /// Its kernels' names and PTX.
     pub kernels: Vec<(String, String)>,
     /// What `HETACC_INFO` says about it.
@@ -118,6 +120,7 @@ impl Generators<'_> {
                 cause => format!("  serial: it {cause}\n"),
             },
             refusal: Some(refusal),
+            seems_serial: false,
             calls_marked: instance.calls_marked,
             kernels: Vec::new(),
             arrays: Vec::new(),
@@ -170,6 +173,7 @@ impl Generators<'_> {
         Ok(Output {
             items: describe::compiled(instance, found, &generated),
             refusal: None,
+            seems_serial: crate::sampling::seems_serial(found),
             calls_marked: instance.calls_marked,
             kernels: kernels
                 .into_iter()

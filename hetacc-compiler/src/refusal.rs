@@ -67,6 +67,8 @@ pub enum Cause {
     UnknownIndex(String),
     /// Its updates of this saturate, or check for overflow as they go up and down.
     NotAssociative(String),
+    /// It updates elements of this array with operators whose order matters.
+    MixedUpdates(String),
     /// This flag guards code that may panic, and the loop cannot be run again.
     Guard(String),
     /// It calls this function of a library's, whose code could not be had for this reason.
@@ -123,6 +125,7 @@ impl Cause {
             | Cause::UnknownPointer
             | Cause::Escape(_)
             | Cause::Relinked(_)
+            | Cause::MixedUpdates(_)
             | Cause::IndirectCall
             | Cause::RowRecurrence(_)
             | Cause::ConstantAddress
@@ -158,9 +161,7 @@ impl Cause {
                 "read and change the numbers in place, and move what holds them before or after the loop"
             }
             Cause::Escape(_) => "keep the index or a copy of the element",
-            Cause::SharedWrite(_) => {
-                "borrow it with `&mut` before the loop, and write through that"
-            }
+            Cause::SharedWrite(_) => "take it as a `&mut`, with no `Cell`, and write through that",
             Cause::Carried(_) => {
                 "declare the variable inside the loop, or name it in a `reduction` or a `scan`"
             }
@@ -172,7 +173,8 @@ impl Cause {
             }
             Cause::Recurrence(_) | Cause::RowRecurrence(_) => "write the results to a second array",
             Cause::ComputedIndex(_) => {
-                "update it with `atomic(..)`, or write `unsafe(independent)` if no two iterations can meet"
+                "add to a float with `atomic(..)`, fill a scratch array in each iteration before reading it, or write \
+                 `unsafe(independent)` if no two iterations can meet"
             }
             Cause::ReadOnly(_) => "name it in `copy(..)`",
             Cause::Misused(_) => {
@@ -185,6 +187,7 @@ impl Cause {
                 "use `+ - * / %`, or write `unsafe(independent)` if no two iterations can meet"
             }
             Cause::NotAssociative(_) => "use a wider integer, or wrapping arithmetic",
+            Cause::MixedUpdates(_) => "give each operator an array or a field of its own",
             Cause::Guard(_) => "put the guard and what it guards into one update",
             Cause::Missing(..) => "mark that function `#[inline]`, or call it before the loop",
             Cause::Unfused(_) => "nothing needs to change",
@@ -230,6 +233,7 @@ impl fmt::Display for Cause {
             Cause::Unscanned(name) => format!("indexes `{name}` by a scan and in another way, so iterations may meet"),
             Cause::UnknownIndex(name) => format!("writes `{name}` at an index whose arithmetic hetacc cannot follow"),
             Cause::NotAssociative(name) => format!("updates `{name}` with arithmetic that saturates or may overflow, so the order matters"),
+            Cause::MixedUpdates(name) => format!("updates `{name}` with different operators, so the order matters"),
             Cause::Guard(name) => format!("has code that may panic, which `{name}` skips once it has its answer"),
             Cause::Missing(name, why) => format!("calls `{name}`, whose code is not to be had: {why}"),
             Cause::Unfused(why) => why.clone(),

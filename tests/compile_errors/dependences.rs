@@ -39,4 +39,20 @@ fn whole_array_that_is_written(x: &mut [f64]) {
     }
 }
 
+#[offload]
+fn set_and_clear(key: &[usize], flags: &mut [u32]) {
+    for &key in key {
+        flags[key] |= 1;
+        flags[key + 1] &= !1;
+    }
+}
+
+#[offload(atomic(bounds))]
+fn clamp_in_turn(key: &[usize], bounds: &mut [u32]) {
+    for &key in key {
+        bounds[key] = bounds[key].max(5);
+        bounds[key / 2] = bounds[key / 2].min(3);
+    }
+}
+
 fn main() {}

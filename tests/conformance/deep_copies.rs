@@ -251,3 +251,67 @@ fn a_tree_is_searched() {
     let found = same(|| filled(0, 500, |out| depths(tree.as_ref().unwrap(), &keys, out)));
     assert!(found.iter().any(|&depth| depth > 8));
 }
+
+enum Chain {
+    End(f32),
+    Link(u64, Option<Box<Chain>>),
+}
+
+#[offload]
+fn total_lengths(chains: &[Option<Box<Chain>>], out: &mut [f32]) {
+    for (mut next, out) in chains.iter().zip(out) {
+        while let Some(chain) = next {
+            match &**chain {
+                Chain::End(rest) => {
+                    *out += rest;
+                    break;
+                }
+                Chain::Link(length, rest) => {
+                    *out += *length as f32;
+                    next = rest;
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn each_iteration_walks_its_own_list() {
+    let chain = |links: u64| {
+        let end = links.is_multiple_of(2).then(|| Box::new(Chain::End(0.5)));
+        (0..links % 9).fold(end, |rest, length| {
+            Some(Box::new(Chain::Link(length, rest)))
+        })
+    };
+    let chains = Vec::from_iter((0..300).map(chain));
+    same(|| filled(0.0, 300, |out| total_lengths(&chains, out)));
+}
+
+#[derive(Clone, Debug)]
+enum Slot {
+    Count(u32),
+    Bytes(Vec<u8>),
+    Level(f64),
+}
+
+#[offload]
+fn age(slots: &mut [Slot]) {
+    for slot in slots {
+        match slot {
+            Slot::Count(count) => *count += 1,
+            Slot::Bytes(bytes) => bytes.fill(3),
+            Slot::Level(level) => *level *= 0.5,
+        }
+    }
+}
+
+#[test]
+fn a_variant_is_written_where_another_has_its_pointer() {
+    let slots = [Slot::Count(4), Slot::Bytes(vec![1; 5]), Slot::Level(3.0)];
+    same(|| {
+        written(
+            &Vec::from_iter(slots.iter().cloned().cycle().take(200)),
+            age,
+        )
+    });
+}

@@ -60,6 +60,45 @@ fn an_extreme_has_the_serial_place_among_ties_and_nans() {
 }
 
 #[offload]
+fn nearest(distances: &[i32], names: &[u16]) -> u16 {
+    let mut best = i32::MAX;
+    let mut name = 0;
+    for i in 0..distances.len() {
+        if distances[i] < best {
+            best = distances[i];
+            name = names[i];
+        }
+    }
+    name
+}
+
+#[test]
+fn a_payload_is_checked_only_where_the_serial_loop_reads_it() {
+    let mut distances = integers(900, 7);
+    distances[40] = -5000;
+    let names = Vec::from_iter(0..900);
+    assert_eq!(same(|| nearest(&distances, &names)), 40);
+    for device in single_devices() {
+        assert_eq!(device.run(|| nearest(&distances, &names[..41])), 40);
+    }
+}
+
+#[offload]
+fn count_and_bound(values: &[i32], bins: &mut [(u32, i32)]) {
+    for &value in values {
+        let bin = &mut bins[value.unsigned_abs() as usize % 7];
+        bin.0 += 1;
+        bin.1 = bin.1.max(value);
+    }
+}
+
+#[test]
+fn each_field_of_a_bin_may_have_its_own_operator() {
+    let values = integers(2000, 8);
+    same(|| filled((0, i32::MIN), 7, |bins| count_and_bound(&values, bins)));
+}
+
+#[offload]
 fn sort_out(values: &[i32], bins: &mut [u32], kept: &mut [i32]) -> usize {
     let mut count = 0;
     for &value in values {

@@ -44,5 +44,6 @@ mod spellings;
 mod swaps;
 mod threads;
 mod traces;
+mod unseen_uses;
 mod vec_like;
 mod views;

@@ -2,7 +2,7 @@
 
 use super::accesses::Access;
 use super::body::Body;
-use crate::fold::{Fold, Operation};
+use crate::fold::{Fold, Operation, Operator};
 use crate::ir::{Site, Type, Value};
 use crate::refusal::{Cause, Located};
 
@@ -15,7 +15,8 @@ pub(crate) struct Atomic {
     pub(crate) ty: Type,
 }
 
-/// Refuses checked updates that go both ways, since only the serial order says whether those overflow.
+/// Refuses the updates of one element that do not commute: those with different operators, and checked ones that go both
+/// ways, since only the serial order says whether those overflow.
 pub(super) fn find(body: &Body<'_>, accesses: &[Access]) -> Result<Vec<Atomic>, Located> {
     let mut atomics = Vec::<Atomic>::new();
     let mut directions = Vec::new();
@@ -34,10 +35,26 @@ pub(super) fn find(body: &Body<'_>, accesses: &[Access]) -> Result<Vec<Atomic>, 
         let rises = is_negative
             .map(|is_negative| is_negative == operation.subtracts)
             .filter(|_| operation.is_checked);
+        let element_bytes = body.captures.arrays[access.array].element_bytes;
+        let may_meet = |other: &Atomic| {
+            let its = accesses.iter().find(|it| it.site == other.site);
+            its.is_some_and(|its| its.may_share_a_field(access, element_bytes))
+        };
         let mut earlier = atomics
             .iter()
             .zip(&directions)
-            .filter(|(it, _)| it.array == access.array && it.ty == *ty);
+            .filter(|(it, _)| it.array == access.array && may_meet(it));
+        let commutes = |other: &Atomic| {
+            let orders_alike = other.operation.is_signed == operation.is_signed
+                || !matches!(operation.operator, Operator::Min | Operator::Max);
+            other.ty == *ty && other.operation.operator == operation.operator && orders_alike
+        };
+        if !earlier.clone().all(|(it, _)| commutes(it)) {
+            return Err(
+                Cause::MixedUpdates(body.captures.arrays[access.array].name.clone())
+                    .at(&body.function[site]),
+            );
+        }
         let is_mixed = earlier
             .any(|(it, its)| (it.operation.is_checked || operation.is_checked) && *its != rises);
         if is_mixed || operation.is_checked && rises.is_none() {

@@ -190,6 +190,13 @@ pub(crate) fn analyse(
     } else {
         Speculation::Never
     };
+    if let Some(name) = &captures.speculated {
+        speculation = match is_repeatable {
+            true => Speculation::Repeatable,
+            false if !found.can_panic => Speculation::UnlessInBounds,
+            false => return Err(Cause::Guard(name.clone()).into()),
+        };
+    }
     for (reduction, flag) in chains.iter().filter(|(_, chain)| chain.is_flag) {
         let guarded = flags::guarded(&body, &effects, &slicer, flag);
         let guarded = guarded.map_err(|site| {

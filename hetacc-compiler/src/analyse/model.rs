@@ -33,7 +33,6 @@ pub(crate) struct Model {
 
 impl Model {
     /// What the footprint takes.
-    #[cfg(test)]
     pub(crate) fn borrowed(&self) -> hetacc_footprint::Model<'_> {
         hetacc_footprint::Model {
             nodes: &self.nodes,

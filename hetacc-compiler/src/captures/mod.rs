@@ -43,6 +43,8 @@ pub(crate) struct Captures {
     pub(crate) updates: Updates,
     /// What it reaches through pointers in the arrays, and those arrays' own elements.
     pub(crate) objects: Vec<ObjectKind>,
+    /// The best value of an arg-min whose iterations make checks that the serial loop may skip.
+    pub(crate) speculated: Option<String>,
 }
 
 /// A value that the host reads before the loop.
@@ -93,6 +95,8 @@ pub(crate) struct Array {
     pub(crate) is_exclusive: bool,
     /// Whether nothing can write it.
     pub(crate) is_frozen: bool,
+    /// Whether a shared reference can change its elements, as it can a `Cell`.
+    pub(crate) has_cells: bool,
     /// Whether the loop uses an `ndarray`'s strides for anything but addresses.
     pub(crate) shows_strides: bool,
     pub(crate) owner: Owner<Place>,

@@ -18,6 +18,8 @@ pub(super) struct Picks {
     pub(super) loads: HashSet<Site>,
     /// Each assignment, with its key.
     pub(super) stores: HashMap<Site, (Order, Value)>,
+    /// A best value whose assignments come with a check, which more iterations now make.
+    pub(super) speculated: Option<String>,
 }
 
 /// One comparison with the best value so far, and the block that it guards.
@@ -25,6 +27,7 @@ struct Offer<'c, 'a> {
     order: Order,
     key: Value,
     stores: Vec<&'c Cell<'a>>,
+    may_panic: bool,
 }
 
 /// `variables` are the cells that may be taken out of memory.
@@ -66,7 +69,16 @@ pub(super) fn find<'a>(
             .filter(|cell| stores().any(|store| store.overlaps(cell)));
         if offers.iter().all(is_alike) && uses.all(is_known) {
             picks.loads.extend(loads.iter().map(|load| load.site));
-            for Offer { order, key, stores } in &offers {
+            for Offer {
+                order,
+                key,
+                stores,
+                may_panic,
+            } in &offers
+            {
+                if *may_panic {
+                    picks.speculated = Some(loads[0].name());
+                }
                 picks.stores.extend(
                     stores
                         .iter()
@@ -93,6 +105,25 @@ fn only_user(function: &Function, site: Site) -> Option<Site> {
         .next()
         .filter(|_| users.next().is_none())
         .map(|(user, _)| user)
+}
+
+fn ways_on(function: &Function, cfg: &Cfg, block: BlockId) -> impl Iterator<Item = BlockId> {
+    function.blocks[block]
+        .successors
+        .iter()
+        .copied()
+        .filter(|&to| !cfg.is_doomed[to])
+}
+
+/// The blocks from this one on that have one way in, and one way out but to a panic.
+fn straight_run(function: &Function, cfg: &Cfg, first: BlockId) -> Vec<BlockId> {
+    let next = |&block: &BlockId| ways_on(function, cfg, block).next();
+    let is_straight = |&block: &BlockId| {
+        cfg.predecessors[block].len() == 1 && ways_on(function, cfg, block).count() == 1
+    };
+    std::iter::successors(Some(first), next)
+        .take_while(is_straight)
+        .collect()
 }
 
 fn offer<'c, 'a>(
@@ -134,25 +165,32 @@ fn offer<'c, 'a>(
         branch = only_user(function, branch)?;
     }
     (branch == function.terminator(branch.block)).then_some(())?;
-    let stores_in = |block: BlockId| {
-        let is_there = move |cell: &&Cell<'_>| cell.site.block == block && cell.stored.is_some();
-        variables.iter().copied().filter(is_there)
+    let successors = &function.blocks[branch.block].successors;
+    let stores_in = |blocks: &[BlockId]| {
+        let is_there =
+            |cell: &&Cell<'_>| blocks.contains(&cell.site.block) && cell.stored.is_some();
+        Vec::from_iter(variables.iter().copied().filter(is_there))
     };
     let takes =
-        |store: &Cell<'_>| store.place() == load.place() && store.stored.as_ref() == Some(key);
-    let (_, holds) = function.condition(branch.block, |block| stores_in(block).any(takes))?;
-    let successors = &function.blocks[branch.block].successors;
-    let taken = successors[usize::from(!holds)];
+        |store: &&Cell<'_>| store.place() == load.place() && store.stored.as_ref() == Some(key);
+    let (_, holds) = function.condition(branch.block, |block| {
+        stores_in(&straight_run(function, cfg, block))
+            .iter()
+            .any(takes)
+    })?;
+    let taken = straight_run(function, cfg, successors[usize::from(!holds)]);
+    let last = *taken.last()?;
     let after = successors[usize::from(holds)];
-    let stores = Vec::from_iter(stores_in(taken));
-    let only_assigns = function
-        .instructions_in(taken)
-        .all(|(site, it)| match it.op {
-            Op::Store { .. } => stores.iter().any(|store| store.site == site),
-            Op::Call { .. } => it.calls("llvm.assume") || it.calls("llvm.lifetime."),
-            Op::Unknown => false,
-            _ => true,
-        });
+    let stores = stores_in(&taken);
+    let mut guarded = taken
+        .iter()
+        .flat_map(|&block| function.instructions_in(block));
+    let only_assigns = guarded.all(|(site, it)| match it.op {
+        Op::Store { .. } => stores.iter().any(|store| store.site == site),
+        Op::Call { .. } => it.calls("llvm.") && !it.calls("llvm.mem"),
+        Op::Unknown => false,
+        _ => true,
+    });
     let hides_the_way = function.instructions_in(after).all(|(_, it)| {
         let Op::Phi { incoming, .. } = &it.op else {
             return true;
@@ -163,16 +201,18 @@ fn offer<'c, 'a>(
                 .find(|(_, from)| *from == block)
                 .map(|(value, _)| value)
         };
-        from(taken) == from(branch.block)
+        from(last) == from(branch.block)
     });
-    let is_triangle =
-        cfg.predecessors[taken] == [branch.block] && function.blocks[taken].successors == [after];
+    let is_triangle = Vec::from_iter(ways_on(function, cfg, last)) == [after];
     ((holds || is_alone) && is_triangle && only_assigns && hides_the_way).then_some(())?;
     let operation = Operation::picking(&function[comparison].op, holds, old, key)?;
     let order = Order::by(operation, &load.ty, predicate.ends_with('e') == holds)?;
     Some(Offer {
         order,
         key: key.clone(),
+        may_panic: taken
+            .iter()
+            .any(|&block| function.blocks[block].successors.len() > 1),
         stores,
     })
 }

@@ -58,6 +58,7 @@ pub(crate) fn promote(
         &cells,
         &Vec::from_iter(movable.iter().copied().filter(may_pick)),
     );
+    promotion.captures.speculated.clone_from(&picks.speculated);
     for cell in movable {
         let old = function[cell.site].clone();
         if let Some((order, key)) = picks.stores.get(&cell.site) {
@@ -339,6 +340,7 @@ impl Promotion<'_, '_> {
                     element_bytes,
                     is_exclusive: target.is_exclusive,
                     is_frozen: !target.is_exclusive && element.is_frozen(),
+                    has_cells: !element.is_frozen(),
                     shows_strides: false,
                     data_type: data_type(element),
                     first: target.path,
@@ -429,6 +431,7 @@ impl Promotion<'_, '_> {
                     element_bytes: slice.element.bytes(),
                     is_exclusive,
                     is_frozen: !is_exclusive && slice.element.is_frozen(),
+                    has_cells: !slice.element.is_frozen(),
                     shows_strides: false,
                     data_type: data_type(slice.element),
                     pool: None,

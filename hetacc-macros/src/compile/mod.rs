@@ -214,6 +214,9 @@ impl Compilation {
         );
         match () {
             () if outputs.is_empty() => Verdict::Unseen,
+            () if causes.is_empty() && outputs.iter().all(|output| output.seems_serial) => {
+                Verdict::Doubtful
+            }
             () if causes.is_empty() => Verdict::Offloaded,
             () if causes.len() < outputs.len()
                 || causes.iter().any(|cause| cause.is_transient()) =>

@@ -29,6 +29,8 @@ pub(crate) enum Choice {
     Skip,
     /// It is taken whatever comes of it.
     Pin,
+    /// It is taken only if nothing inside it can be.
+    Defer,
     /// It has been offloaded.
     Keep,
 }
@@ -60,6 +62,8 @@ pub(crate) struct Search {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Verdict {
     Offloaded,
+    /// It has code, but its iterations seem to meet for any sizes.
+    Doubtful,
     /// This crate has no instance of it.
     Unseen,
     /// It can never run in parallel.
@@ -100,7 +104,7 @@ impl<'f> Visit<'f> for Collector<'f> {
 fn has_work(choices: &Choices) -> bool {
     choices
         .values()
-        .any(|choice| matches!(choice, Choice::Calls | Choice::Keep))
+        .any(|choice| matches!(choice, Choice::Calls | Choice::Keep | Choice::Defer))
 }
 
 fn is_short(source: &ExprForLoop) -> bool {
@@ -124,12 +128,13 @@ fn is_uniform(source: &ExprForLoop) -> bool {
         .all(|binding| !used.contains(&binding.ident.to_string()))
 }
 
+fn names_in(pattern: &syn::Pat) -> impl Iterator<Item = String> {
+    bindings(pattern)
+        .into_iter()
+        .map(|binding| binding.ident.to_string())
+}
+
 fn only_repeats(source: &ExprForLoop) -> bool {
-    let names_in = |pattern| {
-        bindings(pattern)
-            .into_iter()
-            .map(|binding| binding.ident.to_string())
-    };
     let mut derived = BTreeSet::from_iter(names_in(&source.pat));
     for statement in &source.body.stmts {
         if let Stmt::Local(local) = statement
@@ -138,6 +143,15 @@ fn only_repeats(source: &ExprForLoop) -> bool {
             derived.extend(names_in(&local.pat));
         }
     }
+    source.body.each_expr(&mut |expr| match expr {
+        Expr::Let(test) if !identifiers(&test.expr).is_disjoint(&derived) => {
+            derived.extend(names_in(&test.pat))
+        }
+        Expr::Match(choice) if !identifiers(&choice.expr).is_disjoint(&derived) => {
+            derived.extend(choice.arms.iter().flat_map(|arm| names_in(&arm.pat)))
+        }
+        _ => {}
+    });
     let uses_it =
         |expr: &Expr| matches!(expr, Expr::ForLoop(_)) && !identifiers(expr).is_disjoint(&derived);
     !source.body.any_expr(uses_it)
@@ -205,6 +219,9 @@ impl Search {
         match choices.get(&position) {
             Some(Choice::Skip) => Vec::new(),
             Some(Choice::Calls) => inner(),
+            Some(Choice::Defer) => Some(inner())
+                .filter(|inner| !inner.is_empty())
+                .unwrap_or(vec![position]),
             Some(Choice::Pin | Choice::Keep) => vec![position],
             // Each round is another run of rustc, which a plain time loop is not worth.
             None if searched.is_uniform
@@ -283,6 +300,7 @@ impl Search {
             } = self.loops[position];
             let choice = match verdict {
                 Verdict::Offloaded => Choice::Keep,
+                Verdict::Doubtful => Choice::Defer,
                 Verdict::Unseen if is_required || !has_required && self.needs_work => continue,
                 Verdict::Calls => Choice::Calls,
                 Verdict::Serial => Choice::Descend,

@@ -8,7 +8,8 @@ use super::lenders;
 use super::survey::{Form, Frame, Mention, Place, Placed, Root, Tick, Use};
 use super::{Host, Loop, actions};
 use crate::facts::shape::{Core, Shape, Storage};
-use syn::Stmt;
+use crate::syntax::{Code, identifiers};
+use syn::{Block, Expr, Stmt};
 
 pub(super) fn guards<'a>(host: Host<'a>, frame: &'a Frame<'a>) -> Vec<Guard<'a>> {
     let mut guards: Vec<Guard<'a>> = Vec::new();
@@ -44,7 +45,11 @@ pub(super) fn guards<'a>(host: Host<'a>, frame: &'a Frame<'a>) -> Vec<Guard<'a>>
         }
         guards.extend(guard_totals(host, frame, placed, outlined));
     }
-    guards.retain(|guard| !refused.contains(&guard.places[0]) && pays(host, frame, guard));
+    guards.retain(|guard| {
+        !refused.contains(&guard.places[0])
+            && pays(host, frame, guard)
+            && !has_raw_pointer(host, guard)
+    });
     // A swap with an array that has no guard is a mention like any other.
     loop {
         lenders::find_lenders(host, frame, &mut guards);
@@ -177,6 +182,39 @@ fn pays<'a>(host: Host<'a>, frame: &Frame<'_>, guard: &Guard<'a>) -> bool {
         }
         None => true,
     }
+}
+
+/// Whether the function keeps a raw pointer to the guard's array, through which it may use that with no mention. A
+/// region's clause keeps its guard all the same.
+fn has_raw_pointer<'a>(host: Host<'a>, guard: &Guard<'a>) -> bool {
+    let Some(array) = guard
+        .array
+        .as_ref()
+        .filter(|_| actions::declarations(host, guard).is_empty())
+    else {
+        return false;
+    };
+    let names = identifiers(&array.tokens);
+    let points_at_it = |expr: &Expr| {
+        let is_raw = match expr {
+            Expr::MethodCall(call) => {
+                call.method.to_string().starts_with("as_")
+                    && call.method.to_string().contains("_ptr")
+            }
+            Expr::Cast(cast) => matches!(*cast.ty, syn::Type::Ptr(_)),
+            other => matches!(other, Expr::RawAddr(_)),
+        };
+        is_raw && !identifiers(expr).is_disjoint(&names)
+    };
+    let keeps_one = |block: &Block| {
+        let mut statements = block.stmts.iter();
+        statements.any(|statement| matches!(statement, Stmt::Local(local) if local.init.as_ref().is_some_and(|init| init.expr.any_expr(points_at_it))))
+    };
+    guard
+        .users
+        .iter()
+        .flat_map(|(placed, _)| &placed.steps)
+        .any(|step| keeps_one(step.block))
 }
 
 /// Whether the guard can be told of each use in time, and its array outlives it.

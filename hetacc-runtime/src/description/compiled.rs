@@ -97,6 +97,8 @@ pub struct Array {
     pub element_bytes: usize,
     /// Whether the loop may write it.
     pub is_written: bool,
+    /// Whether a shared reference can change its elements, which no guard would hear of.
+    pub has_cells: bool,
     /// Whether a `present` clause names it.
     pub must_be_present: bool,
     /// The type that holds it.

@@ -76,7 +76,10 @@ pub(super) fn attach(
             };
             array.coherence.is_none() && slice.is_some_and(same)
         };
-        let matching = arrays.iter().position(is_it);
+        let matching = arrays
+            .iter()
+            .position(is_it)
+            .filter(|&array| !closure.has_cells(array));
         if let Some(addresses) = guard.addresses() {
             let meets = |array: &HostArray<'_>| {
                 array.first.addr() < addresses.end

@@ -112,6 +112,7 @@ macro_rules! array {
             element_bytes: 4,
             is_written: $is_written,
             must_be_present: false,
+            has_cells: false,
             owner: Owner::View(&[offset_of!(Closure, $name.coherence)]),
         }
     };

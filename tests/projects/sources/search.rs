@@ -36,14 +36,28 @@ fn twice(cost: &mut [u32]) {
     }
 }
 
+#[offload]
+fn eliminate(a: &mut [f64], n: usize) {
+    for k in 0..n {
+        for i in k + 1..n {
+            let factor = a[i * n + k] / a[k * n + k];
+            for j in k..n {
+                a[i * n + j] -= factor * a[k * n + j];
+            }
+        }
+    }
+}
+
 fn main() {
+    let mut matrix = [2.0, 1.0, 4.0, 5.0];
     let mut cost = [1; 6];
     let (energy, report) = hetacc::observe(|| {
         let energy = simulate(&mut vec![4.0, 0.0, 0.0, 0.0], 2);
         twice(&mut cost);
+        eliminate(&mut matrix, 2);
         energy
     });
-    println!("{energy} {cost:?}");
+    println!("{energy} {cost:?} {matrix:?}");
     for row in report.loops {
         assert!(row.parallel && row.devices == ["emulated0"]);
         println!("{}:{} {}", row.name, row.line, row.calls);

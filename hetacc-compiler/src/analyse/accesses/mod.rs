@@ -62,6 +62,22 @@ pub(crate) struct Access {
 }
 
 impl Access {
+    /// Whether the two may touch the same bytes of an element, if their elements are the same.
+    pub(super) fn may_share_a_field(&self, other: &Access, element_bytes: u64) -> bool {
+        let (Value::Int(bytes), Value::Int(others)) = (&self.bytes, &other.bytes) else {
+            return true;
+        };
+        let products = [self, other]
+            .into_iter()
+            .flat_map(|access| &access.offset.0);
+        let strides = products
+            .filter(|(atoms, _)| !atoms.is_empty())
+            .map(|(_, &stride)| stride);
+        let period = strides.fold(element_bytes.into(), gcd);
+        let gap = (other.offset.constant_part() - self.offset.constant_part()).rem_euclid(period);
+        gap < *bytes || period - gap < *others
+    }
+
     /// What a few wide loads can bring of its element, or else of itself, as for [`Access::element`].
     pub(super) fn piece(&self, most_bytes: u64) -> Option<(&Term, u64, u64)> {
         let is_loadable =

@@ -87,6 +87,7 @@ pub(crate) fn add_pools(
     let names = names(&found, captures);
     let uses = Uses {
         found: &found,
+        function,
         cfg: &cfg,
         names: &names,
         read_only: &whole_values,

@@ -34,7 +34,10 @@ pub(super) struct Kind<'a> {
 /// Where in an object a pointer points: at `offset` plus some multiple of `stride`.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Address {
+    /// One of its class.
     pub(super) kind: KindId,
+    /// A bit for each kind that it may point into.
+    kinds: u128,
     offset: i128,
     stride: i128,
     /// The load that it comes from, if it is sure to point into the object that this has last given.
@@ -46,6 +49,19 @@ pub(super) struct PointsTo<'f, 'a> {
     definitions: HashMap<&'f str, Site>,
     pub(super) kinds: Vec<Kind<'a>>,
     addresses: HashMap<String, Address>,
+}
+
+impl Address {
+    fn start(kind: KindId, origin: Option<Site>) -> Address {
+        // The kinds beyond the last bit share it.
+        Address {
+            kind,
+            kinds: 1 << kind.min(127),
+            offset: 0,
+            stride: 0,
+            origin,
+        }
+    }
 }
 
 impl Kind<'_> {
@@ -88,15 +104,9 @@ impl<'f, 'a> PointsTo<'f, 'a> {
         };
         for (&root, &element) in roots {
             let kind = found.add(root, element, None, 0);
-            found.addresses.insert(
-                array_name(root),
-                Address {
-                    kind,
-                    offset: 0,
-                    stride: 0,
-                    origin: None,
-                },
-            );
+            found
+                .addresses
+                .insert(array_name(root), Address::start(kind, None));
         }
         loop {
             let before = (found.addresses.clone(), found.classes());
@@ -142,6 +152,12 @@ impl<'f, 'a> PointsTo<'f, 'a> {
         (0..self.kinds.len()).filter(move |&other| self.class(other) == self.class(kind))
     }
 
+    /// Those that it may point into.
+    pub(super) fn kinds_at(&self, address: Address) -> impl Iterator<Item = KindId> {
+        self.peers(address.kind)
+            .filter(move |&kind| address.kinds >> kind.min(127) & 1 == 1)
+    }
+
     /// What one of a kind's leaves leads to, if the loop follows it.
     pub(super) fn target(&self, kind: KindId, leaf: usize) -> Option<KindId> {
         let holder = &self.kinds[kind];
@@ -179,6 +195,7 @@ impl<'f, 'a> PointsTo<'f, 'a> {
         self.kinds[classes[1]].parent = classes[0];
         Address {
             stride: gcd(gcd(one.stride, other.stride), one.offset - other.offset),
+            kinds: one.kinds | other.kinds,
             origin: one.origin.filter(|_| one.origin == other.origin),
             ..one
         }
@@ -272,7 +289,7 @@ impl<'f, 'a> PointsTo<'f, 'a> {
     /// The links that a load of a pointer may read, as each one's kind and leaf. `None` if it may read any other pointer.
     pub(super) fn links_at(&self, address: Address) -> Option<Vec<(KindId, usize)>> {
         let mut links = Vec::new();
-        for id in self.peers(address.kind) {
+        for id in self.kinds_at(address) {
             let kind = &self.kinds[id];
             let leaves = kind.leaves.iter().enumerate();
             for (number, leaf) in
@@ -302,12 +319,7 @@ impl<'f, 'a> PointsTo<'f, 'a> {
                     link.header,
                 )
             });
-            let start = Address {
-                kind,
-                offset: 0,
-                stride: 0,
-                origin: Some(site),
-            };
+            let start = Address::start(kind, Some(site));
             loaded = Some(loaded.map_or(start, |other| self.join(other, start)));
         }
         loaded

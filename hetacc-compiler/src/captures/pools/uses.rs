@@ -8,11 +8,12 @@
 use super::links::{Content, Leaf};
 use super::points_to::{Address, KindId, PointsTo};
 use crate::cfg::Cfg;
-use crate::ir::{Instruction, Op, Site, Type, Value};
+use crate::ir::{Function, Instruction, Op, Site, Type, Value};
 use crate::refusal::Cause;
 
 pub(super) struct Uses<'u, 'f, 'a> {
     pub(super) found: &'u PointsTo<'f, 'a>,
+    pub(super) function: &'u Function,
     pub(super) cfg: &'u Cfg,
     /// What the source calls each kind of object.
     pub(super) names: &'u [String],
@@ -95,7 +96,7 @@ impl Uses<'_, '_, '_> {
 
     fn is_plain(&self, address: Address) -> bool {
         self.found
-            .peers(address.kind)
+            .kinds_at(address)
             .all(|kind| self.found.kinds[kind].element.is_plain())
     }
 
@@ -113,6 +114,32 @@ impl Uses<'_, '_, '_> {
             .ok_or(Cause::UnknownPointer)
     }
 
+    /// Whether the loop may write a tag on the way to this leaf. What it then writes in a link's place would not come back.
+    fn may_change_variant(&self, id: KindId, leaf: &Leaf<'_>) -> bool {
+        let tags = leaf.tags.iter().map(|tag| Leaf {
+            bytes: tag.offset..tag.offset + tag.bytes,
+            ..leaf.clone()
+        });
+        let mut writes =
+            self.function
+                .instructions()
+                .filter_map(|(_, instruction)| match &instruction.op {
+                    Op::Store { ty, address, .. } => {
+                        Some((self.found.address(address)?, ty.bytes()))
+                    }
+                    Op::Call { arguments, .. } => {
+                        Some((self.found.address(&arguments.first()?.1)?, u64::MAX))
+                    }
+                    _ => None,
+                });
+        writes.any(|(address, bytes)| {
+            self.found.kinds_at(address).any(|kind| kind == id)
+                && tags
+                    .clone()
+                    .any(|tag| self.found.kinds[id].may_touch(address, bytes, &tag))
+        })
+    }
+
     /// A load or a store of this type, or else a copy.
     fn access(
         &self,
@@ -124,7 +151,7 @@ impl Uses<'_, '_, '_> {
         let Some(address) = self.found.address(address) else {
             return Ok(());
         };
-        for id in self.found.peers(address.kind) {
+        for id in self.found.kinds_at(address) {
             let kind = &self.found.kinds[id];
             if writes && self.read_only.contains(&id) {
                 return Err(Cause::UnknownPointer);
@@ -133,22 +160,29 @@ impl Uses<'_, '_, '_> {
                 matches!(leaf.content, Content::Plain) && kind.may_lie_in(address, bytes, leaf)
             };
             let is_data = ty.is_some() && kind.leaves.iter().any(has_it);
+            // No such number moves a pointer.
+            let is_narrow = matches!(ty, Some(Type::Float(_) | Type::Int(16 | 32)));
             for (number, leaf) in kind.leaves.iter().enumerate() {
                 // A pointer that the loop does not follow keeps the host's value.
                 let matters = match leaf.content {
                     Content::Plain => false,
                     _ => writes || self.found.target(id, number).is_some(),
                 };
-                let is_of_another_variant =
-                    !leaf.tags.is_empty() && !writes && kind.is_exact(address);
-                // An index into a fixed array seems to reach the whole element, but no such number moves a pointer.
-                let is_in_array = !kind.leaves.iter().any(|other| other.is_plain_over(leaf))
-                    && matches!(ty, Some(Type::Float(_) | Type::Int(16 | 32)));
+                let is_of_another_variant = !leaf.tags.is_empty()
+                    && kind.is_exact(address)
+                    && (!writes || is_narrow && !self.may_change_variant(id, leaf));
+                // An index into a fixed array seems to reach the whole element.
+                let is_in_array =
+                    !kind.leaves.iter().any(|other| other.is_plain_over(leaf)) && is_narrow;
                 if matters
                     && kind.may_touch(address, bytes, leaf)
                     && !(is_data && (is_of_another_variant || is_in_array))
                 {
-                    return Err(Cause::Relinked(self.names[id].clone()));
+                    return Err(if writes || ty.is_none() {
+                        Cause::Relinked(self.names[id].clone())
+                    } else {
+                        Cause::UnknownPointer
+                    });
                 }
             }
         }
