@@ -54,6 +54,9 @@ fn rows_are_read_and_written_in_parallel() {
     let from = square(37);
     same_at_depth(2, || written(&from, |to| smooth(&from, to, 37)));
     same(|| written(&ragged(300, 11), accumulate));
+    let long = [floats(140_000, 1), floats(3, 2)];
+    let expected = serial(|| written(&long, accumulate));
+    assert!(run_on(&Device::EMULATED, || written(&long, accumulate)).0 == expected);
     same_at_depth(3, || filled(vec![vec![1; 9]; 9], 9, |cube| number(cube, 9)));
 }
 

@@ -6,7 +6,7 @@ use crate::fold::{Fold, Operation};
 use crate::ir::{BlockId, Op, Site, Type, Value};
 use std::collections::{HashMap, HashSet};
 
-/// An instruction that updates a [`Reduction`].
+/// An instruction that updates a reduction.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Update {
     pub(crate) site: Site,

@@ -10,6 +10,7 @@ use crate::coherence::HostArray;
 use crate::description::{Compiled, Link, ObjectKind};
 use crate::support::thread_pool::{self, COPYING};
 use std::alloc::Layout;
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -19,6 +20,14 @@ const BASE: usize = 1 << 12;
 /// What one thread copies at a time, on average.
 const BATCH_BYTES: usize = 1 << 20;
 
+/// A thread keeps no more memory for its next call.
+const MOST_SPARE_BYTES: usize = 1 << 30;
+
+thread_local! {
+    /// The last call's packs. Fresh memory would take longer to fault in than to fill.
+    static SPARE: Cell<Vec<Pack>> = const { Cell::new(Vec::new()) };
+}
+
 /// It writes the objects back when it is dropped, also after a panic.
 pub(super) struct DeepCopy {
     /// One for each of the loop's arrays.
@@ -27,19 +36,21 @@ pub(super) struct DeepCopy {
 
 #[derive(Default)]
 struct Pack {
-    /// By their offsets.
-    objects: Vec<Object>,
+    /// By their offsets, the objects in pieces that one thread copies.
+    pieces: Vec<Piece>,
+    objects: usize,
     bytes: usize,
     /// By their offsets in the pack, the links, with their values there.
     links: Vec<(usize, usize)>,
-    /// Empty where the one object serves as it is.
-    copy: Box<[MaybeUninit<u128>]>,
-    is_written: bool,
+    /// Its spare capacity is the copy.
+    memory: Vec<u128>,
+    /// Whether there is a copy, and the loop may write it.
+    comes_back: bool,
 }
 
-/// The bytes of an object that are copied.
+/// Some whole elements of an object, with any header that is copied.
 #[derive(Clone, Copy)]
-struct Object {
+struct Piece {
     original: *mut u8,
     offset: usize,
     bytes: usize,
@@ -70,12 +81,26 @@ impl Walk {
             return known;
         }
         let bytes = kind.header_bytes + count * kind.element_bytes;
-        let skipped = if kind.is_atomic { kind.header_bytes } else { 0 };
-        pack.objects.push(Object {
-            original: original.wrapping_add(skipped),
-            offset: offset + skipped,
-            bytes: bytes - skipped,
-        });
+        let mut start = if kind.is_atomic { kind.header_bytes } else { 0 };
+        loop {
+            let end = match bytes - start > BATCH_BYTES {
+                true => {
+                    start.max(kind.header_bytes) + BATCH_BYTES.next_multiple_of(kind.element_bytes)
+                }
+                false => bytes,
+            }
+            .min(bytes);
+            pack.pieces.push(Piece {
+                original: original.wrapping_add(start),
+                offset: offset + start,
+                bytes: end - start,
+            });
+            start = end;
+            if start == bytes {
+                break;
+            }
+        }
+        pack.objects += 1;
         pack.bytes = offset + bytes;
         if !kind.links.is_empty() {
             self.pending.push((
@@ -149,15 +174,11 @@ impl DeepCopy {
     /// The arrays are those of the description, as they are captured. They are on the host, and all that they own or
     /// refer to is borrowed while this lasts, mutably for a pool that is written.
     pub(super) unsafe fn replace(compiled: &Compiled, arrays: &mut [HostArray<'_>]) -> DeepCopy {
+        let mut packs = SPARE.try_with(Cell::take).unwrap_or_default();
+        packs.resize_with(arrays.len(), Pack::default);
         let mut walk = Walk {
             kinds: compiled.objects,
-            packs: arrays
-                .iter()
-                .map(|array| Pack {
-                    is_written: array.is_mutable,
-                    ..Pack::default()
-                })
-                .collect(),
+            packs,
             pending: Vec::new(),
             shared: HashMap::new(),
         };
@@ -178,17 +199,19 @@ impl DeepCopy {
                 continue;
             }
             let len = pack.bytes.div_ceil(array.element.size());
-            let first = match pack.objects[..] {
-                [only] if pack.links.is_empty() && only.bytes == len * array.element.size() => {
-                    only.original
-                }
-                _ => {
-                    // A pool of no bytes still needs an aligned origin.
-                    pack.copy = Box::new_uninit_slice(pack.bytes / size_of::<u128>() + 1);
-                    // SAFETY: the objects are borrowed, and the copy has room for all.
-                    unsafe { pack.transfer(Direction::Pack) };
-                    pack.copy.as_mut_ptr().cast()
-                }
+            let is_whole = pack.objects == 1
+                && pack.pieces[0].offset == 0
+                && pack.bytes == len * array.element.size();
+            let first = if is_whole && pack.links.is_empty() {
+                pack.pieces[0].original
+            } else {
+                // A pool of no bytes still needs an aligned origin.
+                pack.memory
+                    .reserve_exact(pack.bytes / size_of::<u128>() + 1);
+                pack.comes_back = array.is_mutable;
+                // SAFETY: the objects are borrowed, and the copy has room for all.
+                unsafe { pack.transfer(Direction::Pack) };
+                pack.memory.as_mut_ptr().cast()
             };
             *array = HostArray {
                 len,
@@ -234,13 +257,12 @@ enum Direction {
 
 /// What the threads that copy one pack share.
 struct Transfer<'p> {
-    objects: &'p [Object],
+    pieces: &'p [Piece],
     links: &'p [(usize, usize)],
     copy: *mut u8,
-    direction: Direction,
 }
 
-// SAFETY: each object, and its place in the copy, is handed to one thread. Those that are written do not overlap.
+// SAFETY: each piece, and its place in the copy, is handed to one thread. Those that are written do not overlap.
 unsafe impl Sync for Transfer<'_> {}
 
 impl Pack {
@@ -249,55 +271,64 @@ impl Pack {
     /// The copy has room for the objects. They are borrowed, and mutably to unpack them.
     unsafe fn transfer(&mut self, direction: Direction) {
         let transfer = &Transfer {
-            objects: &self.objects,
+            pieces: &self.pieces,
             links: &self.links,
-            copy: self.copy.as_mut_ptr().cast(),
-            direction,
+            copy: self.memory.as_mut_ptr().cast(),
         };
         let batches = self.bytes.div_ceil(BATCH_BYTES).max(1);
-        let each = self.objects.len().div_ceil(batches).max(1);
+        let each = self.pieces.len().div_ceil(batches).max(1);
         let next = AtomicUsize::new(0);
         COPYING.together(batches.min(thread_pool::size()), &|| {
-            while let Some(objects) = transfer
-                .objects
-                .chunks(each)
-                .nth(next.fetch_add(1, Relaxed))
-            {
-                // SAFETY: by the contract, and no other thread has drawn these objects.
-                unsafe { transfer.run(objects) };
+            while let Some(pieces) = transfer.pieces.chunks(each).nth(next.fetch_add(1, Relaxed)) {
+                // SAFETY: by the contract, and no other thread has drawn these pieces.
+                unsafe { transfer.run(pieces, direction) };
             }
         });
+    }
+
+    /// Forgets its objects, and gives the bytes that it keeps.
+    fn clear(&mut self) -> usize {
+        self.pieces.clear();
+        self.links.clear();
+        self.objects = 0;
+        self.bytes = 0;
+        self.comes_back = false;
+        size_of::<Piece>() * self.pieces.capacity()
+            + size_of::<u128>() * (self.links.capacity() + self.memory.capacity())
     }
 }
 
 impl Transfer<'_> {
     /// # Safety
     ///
-    /// As for [`Pack::transfer`]. The objects are neighbours, and no other thread has any of them.
-    unsafe fn run(&self, objects: &[Object]) {
+    /// As for [`Pack::transfer`]. The pieces are neighbours, and no other thread has any of them.
+    unsafe fn run(&self, pieces: &[Piece], direction: Direction) {
         let earlier = self
             .links
-            .partition_point(|&(offset, _)| offset < objects[0].offset);
+            .partition_point(|&(offset, _)| offset < pieces[0].offset);
         let mut links = self.links[earlier..].iter().peekable();
-        for object in objects {
-            let end = object.offset + object.bytes;
-            let mut start = object.offset;
-            while start < end {
-                let link = links.next_if(|(offset, _)| *offset < end);
-                let bytes = link.map_or(end, |&(offset, _)| offset) - start;
-                // SAFETY: these bytes, and the link after them, lie in the object and in its place in the copy.
-                unsafe {
-                    let original = object.original.add(start - object.offset);
-                    let copy = self.copy.add(start);
-                    match self.direction {
-                        Direction::Pack => copy.copy_from_nonoverlapping(original, bytes),
-                        Direction::Unpack => copy.copy_to_nonoverlapping(original, bytes),
-                    }
-                    if let (Some(&(_, value)), Direction::Pack) = (link, self.direction) {
-                        copy.add(bytes).cast::<usize>().write_unaligned(value);
-                    }
+        for piece in pieces {
+            let end = piece.offset + piece.bytes;
+            let links = std::iter::from_fn(|| links.next_if(|(offset, _)| *offset < end));
+            // SAFETY: the piece and its links lie in its object, and in its place in the copy.
+            unsafe {
+                if direction == Direction::Pack {
+                    self.copy
+                        .add(piece.offset)
+                        .copy_from_nonoverlapping(piece.original, piece.bytes);
+                    links.for_each(|&(offset, value)| {
+                        self.copy.add(offset).cast::<usize>().write_unaligned(value)
+                    });
+                    continue;
                 }
-                start += bytes + size_of::<usize>();
+                let mut start = piece.offset;
+                for gap in links.map(|&(offset, _)| offset).chain([end]) {
+                    self.copy.add(start).copy_to_nonoverlapping(
+                        piece.original.add(start - piece.offset),
+                        gap - start,
+                    );
+                    start = gap + size_of::<usize>();
+                }
             }
         }
     }
@@ -305,13 +336,12 @@ impl Transfer<'_> {
 
 impl Drop for DeepCopy {
     fn drop(&mut self) {
-        for pack in self
-            .packs
-            .iter_mut()
-            .filter(|pack| pack.is_written && !pack.copy.is_empty())
-        {
+        for pack in self.packs.iter_mut().filter(|pack| pack.comes_back) {
             // SAFETY: by the contract of `replace`, the objects of a pool that is written are borrowed mutably.
             unsafe { pack.transfer(Direction::Unpack) };
+        }
+        if self.packs.iter_mut().map(Pack::clear).sum::<usize>() <= MOST_SPARE_BYTES {
+            _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.packs)));
         }
     }
 }

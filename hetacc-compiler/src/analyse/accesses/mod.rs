@@ -62,7 +62,7 @@ pub(crate) struct Access {
 }
 
 impl Access {
-    /// Whether the two may touch the same bytes of an element, if their elements are the same.
+    /// Whether the two may touch the same bytes, whatever their indices' variables are.
     pub(super) fn may_share_a_field(&self, other: &Access, element_bytes: u64) -> bool {
         let (Value::Int(bytes), Value::Int(others)) = (&self.bytes, &other.bytes) else {
             return true;
@@ -73,7 +73,8 @@ impl Access {
         let strides = products
             .filter(|(atoms, _)| !atoms.is_empty())
             .map(|(_, &stride)| stride);
-        let period = strides.fold(element_bytes.into(), gcd);
+        // An index that wraps keeps only its remainders by powers of two.
+        let period = strides.fold(i128::from(element_bytes) << 32, gcd);
         let gap = (other.offset.constant_part() - self.offset.constant_part()).rem_euclid(period);
         gap < *bytes || period - gap < *others
     }
