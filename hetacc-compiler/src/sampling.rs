@@ -8,7 +8,7 @@ use crate::instance::Loop;
 /// What all numbers but lengths are at first.
 const SIZE: i128 = 37;
 /// Then each in turn is one of these, as a step, a stride or an offset may be.
-const OTHER_SIZES: [i128; 3] = [2, 1 << 12, 1 << 23];
+const OTHER_SIZES: [i128; 5] = [0, 1, 2, 1 << 12, 1 << 23];
 const LENGTH: i128 = 1 << 24;
 
 pub(crate) fn seems_serial(found: &Loop) -> bool {
@@ -37,7 +37,7 @@ pub(crate) fn seems_serial(found: &Loop) -> bool {
         sizes
             .iter()
             .zip(types)
-            .all(|(size, integer)| integer.is_some_and(|it| size.ilog2() < it.bits - 1))
+            .all(|(size, integer)| integer.is_some_and(|it| size >> (it.bits - 1) == 0))
     };
     let footprints = std::iter::once(sizes.clone())
         .chain(variants)
