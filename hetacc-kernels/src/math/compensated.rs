@@ -3,7 +3,6 @@
 use super::pair::Pair;
 use super::real::Real;
 
-
 impl<F: Real> Pair<F> {
     /// `large + small` exactly, provided that `large` is a multiple of the ulp of `small`.
     #[inline(always)]

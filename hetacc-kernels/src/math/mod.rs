@@ -10,8 +10,8 @@
 //! Under `fast_math`, the build fuses and approximates in these too, outside inline assembly.
 
 mod approximate;
-#[rustfmt::skip]
 mod compensated;
+#[rustfmt::skip]
 mod constants;
 mod detour;
 mod exp;
