@@ -80,6 +80,23 @@ fn a_short_row_panics_after_the_earlier_writes() {
 }
 
 #[offload]
+#[allow(clippy::ptr_arg, reason = "only a `Vec` has spare capacity")]
+fn firsts(rows: &Vec<Vec<f64>>, order: &[usize], out: &mut [f64]) {
+    for (out, &row) in out.iter_mut().zip(order) {
+        // SAFETY: the order has only the rows' indices.
+        *out = unsafe { rows.get_unchecked(row) }[0];
+    }
+}
+
+#[test]
+fn rows_are_gathered_from_a_vec_with_room_for_more() {
+    let mut rows = square(30);
+    rows.reserve(500);
+    let order = indices(200, 30, 7);
+    same(|| filled(0.0, 200, |out| firsts(&rows, &order, out)));
+}
+
+#[offload]
 fn shift(rows: &mut [Vec<f64>], by: usize, count: usize) {
     for i in 0..count {
         for j in 0..4 {

@@ -199,6 +199,8 @@ impl DeepCopy {
                 continue;
             }
             let len = pack.bytes.div_ceil(array.element.size());
+            // The footprint may reach a `Vec`'s spare capacity.
+            let capacity = if is_pool { len } else { array.capacity };
             let is_whole = pack.objects == 1
                 && pack.pieces[0].offset == 0
                 && pack.bytes == len * array.element.size();
@@ -207,7 +209,7 @@ impl DeepCopy {
             } else {
                 // A pool of no bytes still needs an aligned origin.
                 pack.memory
-                    .reserve_exact(pack.bytes / size_of::<u128>() + 1);
+                    .reserve_exact(capacity * array.element.size() / size_of::<u128>() + 1);
                 pack.comes_back = array.is_mutable;
                 // SAFETY: the objects are borrowed, and the copy has room for all.
                 unsafe { pack.transfer(Direction::Pack) };
@@ -215,7 +217,7 @@ impl DeepCopy {
             };
             *array = HostArray {
                 len,
-                capacity: len,
+                capacity,
                 ..array.detached(first)
             };
         }
