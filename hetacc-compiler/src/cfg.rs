@@ -111,6 +111,19 @@ impl Cfg {
         (self.dominators.dominators(block)).is_some_and(|mut all| all.any(|it| it == first))
     }
 
+    /// A block's successors, other than those that only panic.
+    pub(crate) fn ways_on(
+        &self,
+        function: &Function,
+        block: BlockId,
+    ) -> impl Iterator<Item = BlockId> {
+        function.blocks[block]
+            .successors
+            .iter()
+            .copied()
+            .filter(|&to| !self.is_doomed[to])
+    }
+
     /// The loops around a block, from the innermost.
     pub(crate) fn loops_around(&self, block: BlockId) -> impl Iterator<Item = LoopId> {
         std::iter::successors(self.loop_of[block], |&inner| self.loops[inner].parent)

@@ -72,13 +72,8 @@ impl<'a> Body<'a> {
         self.definitions.get(name).copied()
     }
 
-    /// A block's successors, other than those that only panic.
     pub(super) fn ways_on(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
-        self.function.blocks[block]
-            .successors
-            .iter()
-            .copied()
-            .filter(|&to| !self.cfg.is_doomed[to])
+        self.cfg.ways_on(self.function, block)
     }
 
     /// The blocks that end with a branch to a panic.

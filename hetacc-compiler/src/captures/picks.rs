@@ -107,19 +107,11 @@ fn only_user(function: &Function, site: Site) -> Option<Site> {
         .map(|(user, _)| user)
 }
 
-fn ways_on(function: &Function, cfg: &Cfg, block: BlockId) -> impl Iterator<Item = BlockId> {
-    function.blocks[block]
-        .successors
-        .iter()
-        .copied()
-        .filter(|&to| !cfg.is_doomed[to])
-}
-
 /// The blocks from this one on that have one way in, and one way out but to a panic.
 fn straight_run(function: &Function, cfg: &Cfg, first: BlockId) -> Vec<BlockId> {
-    let next = |&block: &BlockId| ways_on(function, cfg, block).next();
+    let next = |&block: &BlockId| cfg.ways_on(function, block).next();
     let is_straight = |&block: &BlockId| {
-        cfg.predecessors[block].len() == 1 && ways_on(function, cfg, block).count() == 1
+        cfg.predecessors[block].len() == 1 && cfg.ways_on(function, block).count() == 1
     };
     std::iter::successors(Some(first), next)
         .take_while(is_straight)
@@ -203,7 +195,7 @@ fn offer<'c, 'a>(
         };
         from(last) == from(branch.block)
     });
-    let is_triangle = Vec::from_iter(ways_on(function, cfg, last)) == [after];
+    let is_triangle = Vec::from_iter(cfg.ways_on(function, last)) == [after];
     ((holds || is_alone) && is_triangle && only_assigns && hides_the_way).then_some(())?;
     let operation = Operation::picking(&function[comparison].op, holds, old, key)?;
     let order = Order::by(operation, &load.ty, predicate.ends_with('e') == holds)?;
