@@ -3,7 +3,7 @@
 //! It names only what the runtime's module `description` exports. The footprint's types print as their
 //! own constructors.
 
-use crate::analyse::Reduction;
+use crate::analyse::{Reduction, Shadow};
 use crate::captures::{Array, Length, ObjectKind, Owner, Source};
 use crate::directive::names;
 use crate::fold::{Fold, Operator};
@@ -69,34 +69,18 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
                 end,
                 element_bytes,
             } => format!("Source::Distance(&{first:?}, &{end:?}, {element_bytes})"),
-            Source::Pool => "Source::Pool".to_owned(),
+            Source::Runtime => "Source::Runtime".to_owned(),
         }
     });
     let arrays = list(captures.arrays.iter().enumerate(), |(number, it)| {
         array(
             found,
             it,
-            analysis.is_written(number),
+            analysis.changes(number),
             names(&instance.directive.present, &it.name),
         )
     });
-    let scanned = model
-        .scanned
-        .iter()
-        .map(|&(array, _)| &*captures.arrays[array].name);
-    let array_names = captures
-        .arrays
-        .iter()
-        .map(|array| &*array.name)
-        .chain(["a check"])
-        .chain(scanned)
-        .chain(
-            model
-                .phantoms
-                .iter()
-                .map(|&array| &*captures.arrays[array].name),
-        );
-    let array_names = list(array_names, |name| format!("{name:?}"));
+    let array_names = list(found.array_names(), |name| format!("{name:?}"));
     let compared = generated
         .verifies
         .then(|| list(&captures.arrays, |array| array.data_type.clone()));
@@ -119,6 +103,25 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         )
     });
     let scratch = &analysis.scratch;
+    let shadows = list(
+        &analysis.shadows,
+        |Shadow {
+             array,
+             length,
+             subject,
+             kind,
+         }| {
+            format!(
+                "Shadow {{ array: {array}, length: {}, subject: {subject}, kind: shadow::Kind::{kind:?} }}",
+                found.slot_of(*length)
+            )
+        },
+    );
+    let phase = analysis
+        .pivots
+        .as_ref()
+        .map(|pivots| found.slot_of(pivots.phase));
+    let consumed = &captures.consumed;
     let objects = list(&captures.objects, object_kind);
     let pools = captures.arrays.iter().enumerate();
     let pools = list(
@@ -141,6 +144,9 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
             objects: {objects},
             pools: {pools},
             scratch: &{scratch:?},
+            consumed: &{consumed:?},
+            shadows: {shadows},
+            phase: {phase:?},
             array_names: {array_names},
             granules: {granules},
             variables: {variables},
@@ -203,9 +209,11 @@ fn array(found: &Loop, array: &Array, is_written: bool, must_be_present: bool) -
     )
 }
 
-/// Its types print as the runtime's constructors, but for their lists.
+/// Its types print as the runtime's constructors, but for their lists and variants.
 fn object_kind(kind: &ObjectKind) -> String {
-    format!("{kind:?}").replace(": [", ": &[")
+    format!("{kind:?}")
+        .replace(": [", ": &[")
+        .replace("form: ", "form: Form::")
 }
 
 fn variable(found: &Loop, reduction: &Reduction) -> String {
@@ -242,6 +250,12 @@ fn variable(found: &Loop, reduction: &Reduction) -> String {
 }
 
 fn privatised(found: &Loop, array: usize) -> Option<String> {
+    if let Some(shadow) = found.analysis.shadow_at(array) {
+        return Some(format!(
+            "Privatised::new::<u64>({array}, Update::{:?}, 0, None)",
+            shadow.kind.update()
+        ));
+    }
     let atomic = schedule::privatised(&found.analysis, array)?;
     let operation = atomic.operation;
     let is_float = matches!(atomic.ty, Type::Float(_));

@@ -32,12 +32,26 @@ pub struct Directive {
     pub present: Vec<String>,
     /// The variables that nothing reads after the loop.
     pub discarded: Vec<String>,
-    /// The places of the variables that are inferred to be private.
+    /// Those that `private` names.
+    pub private: Vec<String>,
+    /// What earlier readings of the loop have shown it to need.
     #[serde(skip)]
-    pub private: Vec<Vec<u64>>,
-    /// Whether a captured value is inferred to need a deep copy, since the loop follows a pointer in it that has no fixed place.
-    #[serde(skip)]
-    pub copies_values: bool,
+    pub inferred: Inferred,
+}
+
+/// The ways of reading a loop that no clause asks for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Inferred {
+    /// The places of the variables that each iteration sets before it reads them.
+    pub(crate) private: Vec<Vec<u64>>,
+    /// The arrays whose updates are atomic where that changes no bit.
+    pub(crate) atomic: Vec<String>,
+    /// Whether a captured value needs a deep copy, since the loop follows a pointer in it that has no fixed place.
+    pub(crate) copies_values: bool,
+    /// Whether what `private` names is checked as the loop runs, since it could not be shown.
+    pub(crate) tracks_private: bool,
+    /// Whether the iterations whose elements all others read are checked to change nothing.
+    pub(crate) inspects: bool,
 }
 
 impl Directive {
@@ -65,13 +79,13 @@ impl Directive {
     }
 }
 
-/// Whether one of a clause's places is the capture with this name, or has it as a field.
+/// Whether one of a clause's places is the capture with this name, or has it as a field or behind a link.
 ///
 /// rustc joins a captured place's fields with `__`, which a name may have in it too.
 pub(crate) fn names(places: &[String], capture: &str) -> bool {
     places.iter().any(|place| {
         let place = place.replace("r#", "").replace("__", ".");
         let rest = capture.strip_prefix(place.trim_start_matches('.'));
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     })
 }

@@ -14,7 +14,10 @@ pub(crate) fn explanation(found: &Loop, schedule: &Schedule) -> String {
         let is_used = |array: &usize| {
             (analysis.model.accesses.iter()).any(|it| it.array == *array && counts(it.effect))
         };
-        Vec::from_iter((0..captures.arrays.len()).filter(is_used).map(name))
+        let mut names = Vec::from_iter((0..captures.arrays.len()).filter(is_used).map(name));
+        // A shadow has its subject's name.
+        names.dedup();
+        names
     };
     let depth = analysis.levels.len();
     let parallel = if depth == 1 {
@@ -41,6 +44,8 @@ pub(crate) fn explanation(found: &Loop, schedule: &Schedule) -> String {
     let writes = analysis.accesses.iter().any(|access| access.writes);
     let independence = if analysis.model.vouched != 0 {
         "vouched for"
+    } else if analysis.pivots.is_some() {
+        "checked in each call, by running first the iterations whose elements all others read"
     } else {
         "checked once for each set of sizes"
     };
@@ -65,7 +70,16 @@ pub(crate) fn explanation(found: &Loop, schedule: &Schedule) -> String {
         ("folds", reductions.collect()),
         (
             "private",
-            analysis.scratch.iter().map(|&array| name(array)).collect(),
+            analysis
+                .scratch
+                .iter()
+                .map(
+                    |&array| match analysis.private_shadows().any(|it| it.subject == array) {
+                        true => format!("{} (checked as the loop runs)", name(array)),
+                        false => name(array),
+                    },
+                )
+                .collect(),
         ),
         ("copied in", arrays(&|effect| effect != Effect::Overwrite)),
         ("copied out", arrays(&|effect| effect != Effect::Read)),

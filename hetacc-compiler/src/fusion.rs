@@ -6,7 +6,7 @@
 use crate::captures::input_name;
 use crate::fold::Fold;
 use crate::instance::{Instance, Loop};
-use crate::refusal::{Cause, Refusal};
+use crate::refusal::Cause;
 use crate::schedule;
 
 /// Refuses the fused loops that are not to be tried.
@@ -34,10 +34,7 @@ pub(crate) fn check(instances: &mut [Instance]) {
             (Ok(fused), Some(parts)) => obstacle(fused, &parts).map(str::to_owned),
         };
         if let Some(why) = obstacle {
-            instances[number].verdict = Err(Refusal {
-                cause: Cause::Unfused(why),
-                place: None,
-            });
+            instances[number].verdict = Err(Cause::Unfused(why).into());
         }
     }
 }

@@ -1,61 +1,192 @@
 //! Infers the clauses that change no result: private variables, scans and `atomic` arrays of integers, and deep copies.
 //!
-//! A refusal names what is in the way. The loop is then read again, as if it had the clause for that.
+//! A refusal names what is in the way. The loop is then read again, as if it had the clause for that. So is one that only
+//! the user may write, which makes sure that a message asks for it only where it works.
 //!
 //! Invariant: an inferred clause is checked as a written one is, so a wrong guess is only another refusal.
 
-use crate::captures::{Captures, Input, RESULT, Source, input_name};
-use crate::directive::Directive;
-use crate::ir::{Function, Op};
-use crate::refusal::Cause;
+use crate::analyse::Analysis;
+use crate::captures::{Captures, Input, Length, RESULT, Source, input_name};
+use crate::directive::{Directive, names};
+use crate::ir::{Function, Op, Type};
+use crate::refusal::{Cause, Located, Refusal};
 use std::collections::HashSet;
 
-/// The directive with one more clause, if there is an exact one that may remove this cause.
-pub(crate) fn infer(
+/// Another way to read a loop.
+#[derive(PartialEq)]
+pub(crate) struct Guess {
+    pub(crate) directive: Directive,
+    /// If it changes a float's bits, that float, and the clause that the user has to write for it.
+    pub(crate) lacks: Option<(String, String)>,
+}
+
+struct Guesser<'g> {
+    directive: &'g Directive,
+    function: &'g Function,
+    captures: &'g Captures,
+    guesses: Vec<Guess>,
+}
+
+/// Those that may remove one of the problems. The last is to be tried first.
+pub(crate) fn guesses(
     directive: &Directive,
-    cause: &Cause,
+    problems: &[Located],
     function: &Function,
     captures: &Captures,
-) -> Option<Directive> {
-    let mut inferred = directive.clone();
-    match cause {
-        // Its members have their own.
-        _ if !directive.parts.is_empty() => {}
-        Cause::Carried(Some(name)) => {
-            let is_variable = |number: usize| {
-                let callee = format!("{RESULT}{number}");
-                function
-                    .instructions()
-                    .any(|(_, it)| it.call().is_some_and(|(called, _)| called == callee))
-            };
-            let named = captures.inputs.iter().enumerate();
-            let named = named.filter(|&(number, input)| input.name == *name && is_variable(number));
-            let (private, others): (Vec<_>, Vec<_>) =
-                named.partition(|&(number, input)| is_never_read(function, number, input));
-            inferred
-                .private
-                .extend(private.iter().filter_map(|(_, input)| match &input.source {
-                    Source::Bytes(place, _) => Some(place.clone()),
-                    _ => None,
-                }));
-            if let ([], [(_, only)]) = (&private[..], &others[..])
-                && only.integer.is_some()
-                && !only.is_bool()
-                && !directive.scanned.contains(name)
-            {
-                inferred.scanned.push(name.clone());
-            }
+) -> Vec<Guess> {
+    let mut guesser = Guesser {
+        directive,
+        function,
+        captures,
+        guesses: Vec::new(),
+    };
+    // The members of a fused loop have their own.
+    let causes = Vec::from_iter(
+        problems
+            .iter()
+            .map(|it| &it.0)
+            .filter(|_| directive.parts.is_empty()),
+    );
+    let subjects = Vec::from_iter(causes.iter().filter_map(|cause| cause.subject()));
+    let unread = Vec::from_iter(
+        subjects
+            .iter()
+            .flat_map(|name| guesser.variables(name))
+            .filter_map(|(number, input)| match &input.source {
+                Source::Bytes(place, _) if is_never_read(function, number, input) => {
+                    Some(place.clone())
+                }
+                _ => None,
+            }),
+    );
+    guesser.add(None, |it| it.inferred.private.extend(unread));
+    guesser.add(None, |it| {
+        it.inferred.copies_values |= causes.contains(&&Cause::UnknownPointer)
+    });
+    guesser.add(None, |it| {
+        it.inferred.tracks_private |= subjects.iter().any(|name| names(&directive.private, name))
+    });
+    for cause in causes {
+        match cause {
+            Cause::Carried(Some(name)) => guesser.scan(name),
+            Cause::Reused(name) => guesser.atomic(name),
+            _ => {}
         }
-        Cause::ComputedIndex(name) if !directive.atomic.contains(name) => {
-            let mut named = captures.arrays.iter().filter(|array| array.name == *name);
-            if named.all(|array| !array.has_floats()) {
-                inferred.atomic.push(name.clone());
-            }
-        }
-        Cause::UnknownPointer => inferred.copies_values = true,
-        _ => {}
     }
-    Some(inferred).filter(|inferred| inferred != directive)
+    guesser.guesses.reverse();
+    guesser.guesses
+}
+
+impl<'g> Guesser<'g> {
+    fn add(&mut self, lacks: Option<(&str, String)>, change: impl FnOnce(&mut Directive)) {
+        let mut directive = self.directive.clone();
+        change(&mut directive);
+        let guess = Guess {
+            directive,
+            lacks: lacks.map(|(name, clause)| (name.to_owned(), clause)),
+        };
+        if guess.directive != *self.directive && !self.guesses.contains(&guess) {
+            self.guesses.push(guess);
+        }
+    }
+
+    /// The inputs of this name that the loop writes, with their numbers.
+    fn variables(&self, name: &str) -> Vec<(usize, &'g Input)> {
+        let is_variable = |number: usize| {
+            let callee = format!("{RESULT}{number}");
+            self.function
+                .instructions()
+                .any(|(_, it)| it.call().is_some_and(|(called, _)| called == callee))
+        };
+        let inputs = self.captures.inputs.iter().enumerate();
+        inputs
+            .filter(|&(number, input)| input.name == name && is_variable(number))
+            .collect()
+    }
+
+    fn scan(&mut self, name: &str) {
+        let lacks = match self.variables(name)[..] {
+            [(_, only)] if only.integer.is_some() && !only.is_bool() => None,
+            [
+                (
+                    _,
+                    Input {
+                        ty: Type::Float(_), ..
+                    },
+                ),
+            ] => Some((name, format!("scan(+: {name})"))),
+            _ => return,
+        };
+        if !names(&self.directive.scanned, name) {
+            self.add(lacks, |it| it.scanned.push(name.to_owned()));
+        }
+    }
+
+    fn atomic(&mut self, name: &str) {
+        // A clause names what the rows lie in.
+        let root = name.split('[').next().unwrap_or(name).to_owned();
+        let is_fixed = |it: &crate::captures::Array| {
+            it.name == name && matches!(it.extent(), Length::Fixed(_))
+        };
+        if !self.directive.inferred.atomic.contains(&root) {
+            self.add(None, |it| it.inferred.atomic.push(root));
+        } else if self.captures.arrays.iter().any(is_fixed) {
+            self.add(Some((name, format!("reduction(+: {root})"))), |it| {
+                it.reduced.push(root)
+            });
+        } else {
+            self.add(Some((name, format!("atomic({root})"))), |it| {
+                it.atomic.push(root)
+            });
+        }
+    }
+}
+
+/// The directive with the checks that a loop can make as it runs, if there are any that it lacks.
+pub(crate) fn with_checks(directive: &Directive, analysis: &Analysis) -> Option<Directive> {
+    let mut checked = directive.clone();
+    checked.inferred.inspects |= analysis.may_have_pivots;
+    checked.inferred.tracks_private |= !directive.private.is_empty();
+    Some(checked).filter(|checked| checked != directive)
+}
+
+/// Puts a random generator in the place of all that comes of drawing from it. Each of the `generators` has its
+/// name, and whether the loop is sure to use it.
+pub(crate) fn blame_generators(problems: &mut Vec<Refusal>, generators: &[(String, bool)]) {
+    let generator_of = |problem: &Refusal| match (&problem.cause, problem.cause.subject()) {
+        (Cause::Static(name), _) => name
+            .split("::")
+            .next()
+            .filter(|home| home.contains("rand"))
+            .map(|_| None),
+        (_, Some(name)) if matches!(name.rsplit('.').next(), Some("seed" | "rng")) => {
+            Some(Some(name.clone()))
+        }
+        (_, Some(name)) => {
+            let mut around = generators.iter().map(|(generator, _)| generator);
+            around
+                .find(|&it| names(std::slice::from_ref(it), name))
+                .map(|it| Some(it.clone()))
+        }
+        _ => None,
+    };
+    let blamed = problems
+        .iter()
+        .find_map(|problem| Some((generator_of(problem)?, problem.place)));
+    let used = generators.iter().find(|(_, is_used)| *is_used);
+    if let Some((name, place)) =
+        blamed.or(used.map(|(name, _)| (Some(name.clone()), problems[0].place)))
+    {
+        problems
+            .retain(|problem| generator_of(problem).is_none() && problem.cause.subject().is_some());
+        problems.insert(
+            0,
+            Refusal {
+                place,
+                ..Cause::Generator(name).into()
+            },
+        );
+    }
 }
 
 /// Whether a refusal under an inferred clause is about that clause, which the user has never seen.

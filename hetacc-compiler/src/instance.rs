@@ -3,7 +3,7 @@
 use crate::analyse::Analysis;
 use crate::captures::{Captures, Length, Source, input_name};
 use crate::ir::{self, Metadata};
-use crate::{Directive, Refusal};
+use crate::{Directive, OnceStatic, Refusal};
 use std::collections::HashSet;
 
 /// A marked loop with one choice of its function's generic arguments.
@@ -16,6 +16,8 @@ pub struct Instance {
     pub(crate) identity: u64,
     /// Whether it has another marked loop inside, through a call.
     pub(crate) calls_marked: bool,
+    /// The statics that it would have to capture.
+    pub(crate) once_statics: Vec<OnceStatic>,
     /// Whether it may run in parallel.
     pub verdict: Result<Loop, Refusal>,
 }
@@ -53,7 +55,7 @@ impl Loop {
                     .arrays
                     .iter()
                     .any(|array| array.length == Length::Input(input))
-                || captures.inputs[input].source == Source::Pool
+                || captures.inputs[input].source == Source::Runtime
         };
         let slots = (0..captures.inputs.len()).filter(is_needed).collect();
         Loop {
@@ -68,6 +70,20 @@ impl Loop {
     /// The line and the column of an instruction in the loop's file.
     pub(crate) fn place(&self, site: ir::Site) -> Option<(u32, u32)> {
         Metadata::of(&self.body.rest).place(self.body.function[site].location?)
+    }
+
+    /// What the source calls each of the model's arrays.
+    pub(crate) fn array_names(&self) -> Vec<&str> {
+        let arrays = &self.captures.arrays;
+        let model = &self.analysis.model;
+        let scanned = model.scanned.iter().map(|&(array, _)| array);
+        let others = scanned.chain(model.phantoms.iter().copied());
+        let name = |array: usize| &*arrays[array].name;
+        (0..arrays.len())
+            .map(name)
+            .chain(["a check"])
+            .chain(others.map(name))
+            .collect()
     }
 
     pub(crate) fn slot_of(&self, input: usize) -> usize {

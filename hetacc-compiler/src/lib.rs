@@ -12,7 +12,7 @@
 //!
 //! # Limits
 //!
-//! - A pointer is followed only where Rust guarantees it, so no raw one is, nor one in a map or a cell.
+//! - A pointer is followed only where Rust guarantees it, so no raw one is, nor one in a cell.
 //! - Destructors of an iteration's variables do not run during a panic.
 
 #![forbid(unsafe_code)]
@@ -34,19 +34,22 @@ mod math;
 mod normalise;
 mod output;
 mod program;
+mod reader;
 mod refusal;
 mod sampling;
 mod schedule;
+mod statics;
 #[cfg(test)]
 mod tests;
 mod workers;
 
-pub use directive::Directive;
+pub use directive::{Directive, Inferred};
 pub use instance::{Instance, Loop};
 pub use link::IN_DEPENDENCY;
 pub use output::{Output, Toolchain, UsedArray, generate};
 pub use program::{FLAGS, Program, analyse};
-pub use refusal::{Cause, Refusal, Severity};
+pub use refusal::{Cause, Dependence, Refusal, Severity};
+pub use statics::OnceStatic;
 
 /// Why there is no code.
 #[derive(Debug)]

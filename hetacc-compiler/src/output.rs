@@ -7,7 +7,7 @@ use crate::instance::{Instance, Loop};
 use crate::refusal::{Cause, Refusal};
 use crate::schedule::{self, Role};
 use crate::workers::in_shares;
-use crate::{Error, explain};
+use crate::{Error, OnceStatic, explain};
 use hetacc_llvm::Context;
 use nvptx_builder::{Builder, Digest};
 use serde::{Deserialize, Serialize};
@@ -49,8 +49,10 @@ pub struct Output {
     pub refusal: Option<Refusal>,
     /// Whether it has another marked loop inside, through a call.
     pub calls_marked: bool,
-    /// Whether it has a loop inside, and its own iterations meet for all sizes that were tried.
-    pub seems_serial: bool,
+    /// The statics that it reads, and could if it captured their values.
+    pub once_statics: Vec<OnceStatic>,
+    /// Why it will most likely run serially, although it has code.
+    pub doubt: Option<Refusal>,
     /// Its kernels' names and PTX.
     pub kernels: Vec<(String, String)>,
     /// What `HETACC_INFO` says about it.
@@ -99,7 +101,6 @@ pub fn generate(toolchain: &Toolchain, instances: &[&Instance]) -> Result<Vec<Ou
 
 impl Generators<'_> {
     fn output(&self, instance: &Instance) -> Result<Output, Error> {
-        let refused = |cause| Refusal { cause, place: None };
         let refusal = match instance
             .verdict
             .as_ref()
@@ -107,10 +108,10 @@ impl Generators<'_> {
         {
             Ok(Ok(output)) => return Ok(output),
             Ok(Err(Error::Unfit(why))) if !instance.directive.parts.is_empty() => {
-                refused(Cause::Unfused(why))
+                Refusal::from(Cause::Unfused(why))
             }
-            Ok(Err(Error::Unfit(why))) => refused(Cause::Unfit(why)),
-            Ok(Err(Error::Toolchain(why))) => refused(Cause::Generation(why)),
+            Ok(Err(Error::Unfit(why))) => Refusal::from(Cause::Unfit(why)),
+            Ok(Err(Error::Toolchain(why))) => Refusal::from(Cause::Generation(why)),
             Err(refusal) => refusal.clone(),
         };
         Ok(Output {
@@ -120,8 +121,9 @@ impl Generators<'_> {
                 cause => format!("  serial: it {cause}\n"),
             },
             refusal: Some(refusal),
-            seems_serial: false,
+            doubt: None,
             calls_marked: instance.calls_marked,
+            once_statics: instance.once_statics.clone(),
             kernels: Vec::new(),
             arrays: Vec::new(),
             reduced: Vec::new(),
@@ -167,14 +169,15 @@ impl Generators<'_> {
             .enumerate()
             .map(|(number, array)| UsedArray {
                 name: array.name.clone(),
-                is_written: analysis.is_written(number),
+                is_written: analysis.changes(number),
                 has_coherence: matches!(array.owner, Owner::Array(_) | Owner::View(_)),
             });
         Ok(Output {
             items: describe::compiled(instance, found, &generated),
             refusal: None,
-            seems_serial: crate::sampling::seems_serial(found),
+            doubt: crate::sampling::doubt(found),
             calls_marked: instance.calls_marked,
+            once_statics: instance.once_statics.clone(),
             kernels: kernels
                 .into_iter()
                 .map(|(schedule, kernel)| (schedule.role.name().to_owned(), kernel.ptx))

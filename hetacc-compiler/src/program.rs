@@ -1,15 +1,14 @@
 //! Takes a crate's bitcode, and then each of its loops, as far as the analysis.
 
-use crate::captures::{self, COMBINE, Layout, RESULT, UPDATE, Updates};
-use crate::fold::{CHECKED, Fold};
-use crate::inference;
-use crate::instance::{Instance, Loop};
+use crate::captures::{COMBINE, Layout};
+use crate::cfg::Cfg;
+use crate::instance::Instance;
 use crate::ir::{self, Metadata, Op, Value};
-use crate::link::{self, Dependencies, MARKERS, Panics, Rlib};
-use crate::normalise;
-use crate::refusal::{Cause, Located, Refusal};
+use crate::link::{self, Dependencies, Panics, Rlib};
+use crate::reader::{Reader, parse};
+use crate::refusal::Cause;
 use crate::workers::in_shares;
-use crate::{Directive, Error};
+use crate::{Directive, Error, statics};
 use hetacc_cargo::HostBuild;
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
@@ -22,9 +21,6 @@ const ENTRY: &str = "hetacc_runtime::entry::entry::<";
 const OFFLOAD: &str = "14hetacc_runtime5entry7offload";
 /// An entry starts with a call of it, which has the closure's identity and the directive.
 const DECLARE: &str = "hetacc_runtime::entry::hooks::declare";
-
-/// Of one loop, by `normalise`. One that leaves its pattern in place would never end.
-const MOST_REWRITES: usize = 4;
 
 /// What rustc needs, after the crate's own arguments, to write the bitcode.
 pub const FLAGS: [&str; 6] = [
@@ -185,6 +181,27 @@ fn instance(
         |what| Error::Toolchain(format!("cannot find the {what} of `{}`", demangle(&symbol)));
     let mut body = parse(&module, &symbol)?;
     let (identity, directive) = take_declaration(&mut body).ok_or_else(|| unreadable("clauses"))?;
+    let flattened = |body: ir::Module| {
+        let mut module = context.parse(body.to_string().as_bytes())?;
+        link::flatten(&mut module, std::slice::from_ref(&symbol))?;
+        parse(&module, &symbol)
+    };
+    if module
+        .declarations()
+        .iter()
+        .any(|name| name == link::REDIRECT)
+        && let Some(cfg) = Cfg::of(&body.function)
+    {
+        body = flattened(ir::Module {
+            function: statics::complete(&body.function, &cfg),
+            ..body
+        })?;
+        body = flattened(ir::Module {
+            function: statics::redirect(&body.function),
+            ..body
+        })?;
+    }
+    let once_statics = statics::once_statics(&body.function, &module)?;
     let closure = types.closure(&symbol).ok_or_else(|| unreadable("types"))?;
     // The debug information still has each function that was inlined.
     let calls_marked = body.rest.contains(OFFLOAD);
@@ -213,144 +230,10 @@ fn instance(
             directive,
             identity,
             calls_marked,
+            once_statics,
         },
         lacking,
     ))
-}
-
-/// Takes one entry from its inlined code to its analysis.
-struct Reader<'r> {
-    context: &'r Context,
-    symbol: &'r str,
-    closure: Layout<'r>,
-    directive: &'r Directive,
-}
-
-struct Refused {
-    refusal: Refusal,
-    /// The symbols that the loop lacks.
-    lacking: Vec<String>,
-    /// The clauses to try next.
-    inferred: Option<Directive>,
-}
-
-impl Reader<'_> {
-    /// A refusal comes with the symbols that the loop lacks.
-    fn read(&self, body: ir::Module) -> Result<Result<Loop, (Refusal, Vec<String>)>, Error> {
-        let mut next = Some(self.directive.clone());
-        let mut refused = None::<(Refusal, Vec<String>)>;
-        while let Some(directive) = next {
-            let Refused {
-                refusal,
-                lacking,
-                inferred,
-            } = match self.read_under(body.clone(), &directive)? {
-                Ok(found) => return Ok(Ok(found)),
-                Err(refused) => refused,
-            };
-            next = inferred;
-            let earlier = refused.filter(|_| inference::is_a_wrong_guess(&refusal.cause));
-            refused = Some((earlier.map_or(refusal, |(earlier, _)| earlier), lacking));
-        }
-        Ok(Err(refused.expect("it has been read once")))
-    }
-
-    fn read_under(
-        &self,
-        mut body: ir::Module,
-        directive: &Directive,
-    ) -> Result<Result<Loop, Refused>, Error> {
-        let updates = captures::find_updates(&mut body, self.closure, directive);
-        let (mut body, mut module) = self.simplified(&body)?;
-        let mut captures = updates
-            .and_then(|updates| captures::promote(&mut body, self.closure, updates, directive));
-        if let Ok(found) = &mut captures {
-            (body, module) = self.simplified(&body)?;
-            for _ in 0..MOST_REWRITES {
-                let Some(function) = normalise::rewritten(&body.function) else {
-                    break;
-                };
-                (body, module) = self.simplified(&ir::Module { function, ..body })?;
-            }
-            let has_pools = captures::add_pools(&mut body, self.closure, found);
-            if has_pools == Ok(true) {
-                (body, module) = self.simplified(&body)?;
-            }
-            if let Err(cause) = has_pools.and_then(|_| Ok(read_joins(&mut found.updates, &body)?)) {
-                captures = Err(cause);
-            }
-        }
-        let mut inferred = None;
-        let analysed = captures.and_then(|captures| {
-            let analysis = crate::analyse::analyse(&body, &captures, directive).inspect_err(
-                |Located(cause, _)| {
-                    inferred = inference::infer(directive, cause, &body.function, &captures)
-                },
-            )?;
-            let is_ours = |name: &str| {
-                [RESULT, UPDATE, CHECKED, MARKERS]
-                    .iter()
-                    .any(|prefix| name.starts_with(prefix))
-            };
-            link::foreign_effect(&module, is_ours)
-                .map_or(Ok((captures, analysis)), |cause| Err(cause.into()))
-        });
-        Ok(match analysed {
-            Ok((captures, analysis)) => Ok(Loop::new(body, captures, analysis)),
-            Err(Located(cause, location)) => {
-                let place = location.and_then(|location| Metadata::of(&body.rest).place(location));
-                Err(Refused {
-                    refusal: Refusal { cause, place },
-                    lacking: module.declarations(),
-                    inferred,
-                })
-            }
-        })
-    }
-
-    fn simplified(&self, body: &ir::Module) -> Result<(ir::Module, Module<'_>), Error> {
-        let mut module = self.context.parse(body.to_string().as_bytes())?;
-        link::simplify(&mut module)?;
-        Ok((parse(&module, self.symbol)?, module))
-    }
-}
-
-/// Looks into the functions of reductions. Each update has one of its own, and those with the same code become one.
-fn read_joins(updates: &mut Updates, body: &ir::Module) -> Result<(), Cause> {
-    let mut known = HashMap::new();
-    for update in &mut updates.all {
-        let (Fold::Custom(custom), Some(variable)) = (&mut update.fold, update.variable) else {
-            continue;
-        };
-        let Some(ir::Module { function: join, .. }) = ir::Module::parse(&body.rest, &custom.join)
-        else {
-            continue;
-        };
-        let code = || join.instructions().map(|(_, instruction)| instruction);
-        let can_panic = code().any(|it| it.op == Op::Unreachable);
-        let saturates = |it: &ir::Instruction| {
-            [
-                "llvm.sadd.sat",
-                "llvm.ssub.sat",
-                "llvm.usub.sat",
-                "llvm.smul.fix",
-            ]
-            .iter()
-            .any(|name| it.calls(name))
-                || it.calls("llvm.smul.with.overflow") && !can_panic
-        };
-        if code().any(saturates) {
-            return Err(Cause::NotAssociative(
-                updates.variables[variable].name.clone(),
-            ));
-        }
-        custom.compares = code().any(|it| matches!(it.op, Op::FloatCompare { .. }));
-        custom.join = known
-            .entry(Vec::from_iter(code().map(|it| it.text.clone())))
-            .or_insert_with(|| custom.join.clone())
-            .clone();
-    }
-    Ok(())
 }
 
 fn take_declaration(body: &mut ir::Module) -> Option<(u64, Directive)> {
@@ -374,9 +257,4 @@ fn take_declaration(body: &mut ir::Module) -> Option<(u64, Directive)> {
         .instructions
         .remove(site.position);
     Some(declaration)
-}
-
-fn parse(module: &Module<'_>, entry: &str) -> Result<ir::Module, Error> {
-    ir::Module::parse(&module.to_string(), entry)
-        .ok_or_else(|| Error::Toolchain(format!("cannot read the IR of `{}`", demangle(entry))))
 }

@@ -14,6 +14,18 @@ pub struct Refusal {
     pub cause: Cause,
     /// Its line and column in the loop's file, if those are known.
     pub place: Option<(u32, u32)>,
+    /// The loop's further mistakes.
+    pub others: Vec<Refusal>,
+}
+
+impl From<Cause> for Refusal {
+    fn from(cause: Cause) -> Refusal {
+        Refusal {
+            cause,
+            place: None,
+            others: Vec::new(),
+        }
+    }
 }
 
 /// The kinds of [`Refusal`].
@@ -37,24 +49,36 @@ pub enum Cause {
     Escape(String),
     /// It copies or replaces a pointer in this array, which is another on a device.
     Relinked(String),
+    /// It writes into a map in this.
+    MapWrite(String),
     /// It makes a number of the address of a function or a constant, which is another on a device.
     ConstantAddress,
     /// It writes this through a shared reference.
     SharedWrite(String),
     /// An iteration needs what an earlier one left in this variable, or in an iterator.
     Carried(Option<String>),
-    /// It updates this float with this operator, and no clause allows another order.
+    /// It draws from this random generator, or from its thread's.
+    Generator(Option<String>),
+    /// It updates this float, and lacks this clause, which allows another order.
     Ordered(String, String),
     /// The number of its iterations is not known when it starts.
     Uncounted,
+    /// rustc refuses it as a closure, with this error.
+    NoClosure(String),
     /// The code is not one loop.
     NoLoop,
     /// Each iteration writes an element of this array that a neighbouring iteration uses.
-    Recurrence(String),
+    Recurrence(String, Dependence),
     /// The same, where the elements are a row apart, unless rows turn out to be empty.
-    RowRecurrence(String),
-    /// Nothing in an index at which it writes this array tells iterations apart.
+    RowRecurrence(String, Dependence),
+    /// Its iterations meet in this array for all sizes that were tried. It has code all the same.
+    Meeting(String),
+    /// Nothing in an index at which it writes this array tells iterations apart, and it does not read the array.
     ComputedIndex(String),
+    /// The same, for an array that it reads too.
+    Reused(String),
+    /// All iterations write the same element of this array, and none reads it.
+    SameIndex(String),
     /// It writes this array, which `copyin` names.
     ReadOnly(String),
     /// A clause names this, and the loop does more with it than to update it with one operator.
@@ -83,6 +107,17 @@ pub enum Cause {
     Generation(String),
 }
 
+/// How two iterations meet in an element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dependence {
+    /// The later reads what the earlier has written.
+    Flow,
+    /// The later writes what the earlier has read.
+    Anti,
+    /// Both write it.
+    Output,
+}
+
 /// What a build is to make of a [`Cause`], from the gravest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -102,7 +137,7 @@ impl Cause {
 
     /// Whether it lies in the loop, so that no better hetacc would run that in parallel.
     pub fn rules_out_parallelism(&self) -> bool {
-        self.severity() == Severity::Mistake || matches!(self, Cause::RowRecurrence(_))
+        self.severity() == Severity::Mistake || matches!(self, Cause::RowRecurrence(..))
     }
 
     /// What a build is to make of it.
@@ -114,8 +149,11 @@ impl Cause {
             | Cause::SharedWrite(_)
             | Cause::Carried(Some(_))
             | Cause::Ordered(..)
-            | Cause::Recurrence(_)
+            | Cause::Generator(_)
+            | Cause::Recurrence(..)
             | Cause::ComputedIndex(_)
+            | Cause::Reused(_)
+            | Cause::SameIndex(_)
             | Cause::ReadOnly(_)
             | Cause::Increment(_)
             | Cause::Unscanned(_)
@@ -125,13 +163,16 @@ impl Cause {
             | Cause::UnknownPointer
             | Cause::Escape(_)
             | Cause::Relinked(_)
+            | Cause::MapWrite(_)
             | Cause::MixedUpdates(_)
             | Cause::IndirectCall
-            | Cause::RowRecurrence(_)
+            | Cause::RowRecurrence(..)
+            | Cause::Meeting(_)
             | Cause::ConstantAddress
             | Cause::Carried(None)
             | Cause::Uncounted
             | Cause::NoLoop
+            | Cause::NoClosure(_)
             | Cause::Misused(_)
             | Cause::UnknownIndex(_)
             | Cause::Missing(..)
@@ -153,33 +194,62 @@ impl Cause {
             }
             Cause::Allocation => "use a fixed array, or a slice that is allocated before the loop",
             Cause::Static(_) => {
-                "read it into a variable before the loop, or update it with a `reduction`"
+                "read it into a variable before the loop, or gather its updates in a variable and apply them afterwards"
             }
             Cause::UnknownPointer => "take a slice of the data before the loop, and use that",
             Cause::Address(_) | Cause::ConstantAddress => "compare indices",
             Cause::Relinked(_) => {
                 "read and change the numbers in place, and move what holds them before or after the loop"
             }
+            Cause::MapWrite(_) => "keep the values in a `Vec`, and their indices in the map",
             Cause::Escape(_) => "keep the index or a copy of the element",
             Cause::SharedWrite(_) => "take it as a `&mut`, with no `Cell`, and write through that",
-            Cause::Carried(_) => {
-                "declare the variable inside the loop, or name it in a `reduction` or a `scan`"
+            Cause::Carried(Some(name)) => {
+                return format!(
+                    "declare it inside the loop, and work it out from the loop's variable. If it only gathers a result, add \
+                     `reduction(..: {name})`. If each iteration sets it before reading it, add `private({name})`"
+                );
             }
-            Cause::Ordered(name, operator) => {
-                return format!("add `reduction({operator}: {name})`, which allows another order");
+            Cause::Carried(None) => {
+                "loop over a range, and work that value out from the loop's variable"
+            }
+            Cause::Generator(_) => "seed a generator in each iteration, from the loop's variable",
+            Cause::Ordered(_, clause) => {
+                return format!("add `{clause}`, which allows another order");
             }
             Cause::Uncounted | Cause::NoLoop => {
                 "loop over a range or a slice, and do not leave it early"
             }
-            Cause::Recurrence(_) | Cause::RowRecurrence(_) => "write the results to a second array",
+            Cause::Recurrence(_, dependence) | Cause::RowRecurrence(_, dependence) => {
+                match dependence {
+                    Dependence::Flow => {
+                        "keep a running sum in a variable, as a scan. If the old values are meant, read them from a copy"
+                    }
+                    Dependence::Anti => "read from a copy that is made before the loop",
+                    Dependence::Output => {
+                        "have each iteration gather what goes into its own element"
+                    }
+                }
+            }
+            Cause::Meeting(_) => "if the old values are meant, read them from a copy",
             Cause::ComputedIndex(_) => {
-                "add to a float with `atomic(..)`, fill a scratch array in each iteration before reading it, or write \
-                 `unsafe(independent)` if no two iterations can meet"
+                "write `unsafe(independent)` if no two iterations have the same index"
+            }
+            Cause::Reused(name) => {
+                let name = name.split('[').next().unwrap_or(name);
+                return format!(
+                    "add `private({name})` if each iteration sets what it reads there, or leaves that as it was. Write \
+                     `unsafe(independent)` if no two iterations have the same index"
+                );
+            }
+            Cause::SameIndex(_) => "assign to a variable, and store that after the loop",
+            Cause::NoClosure(_) => {
+                "give each variable that it assigns a value before the loop, and let no macro leave it"
             }
             Cause::ReadOnly(_) => "name it in `copy(..)`",
             Cause::Misused(_) => {
                 "write each update as `v += e` or its like, with one operator, and read the variable only after \
-                 the loop. A slice's elements need `atomic`, and a running value needs `scan`"
+                 the loop. A running value needs `scan`"
             }
             Cause::Increment(_) => "compute it from the loop's inputs, before any write",
             Cause::Unscanned(_) => "write the filtered values to an array of their own",
@@ -216,14 +286,21 @@ impl fmt::Display for Cause {
             Cause::Address(name) => format!("depends on an address in `{name}`, and a device works on a copy"),
             Cause::Escape(name) => format!("keeps a reference into `{name}` where it cannot be followed"),
             Cause::Relinked(name) => format!("moves or replaces a pointer in `{name}`"),
+            Cause::MapWrite(name) => format!("changes a map in `{name}`"),
             Cause::ConstantAddress => "depends on the address of a constant or a function".into(),
             Cause::SharedWrite(name) => format!("writes `{name}` through a shared reference"),
             Cause::Carried(Some(name)) => format!("passes `{name}` from one iteration to the next"),
             Cause::Carried(None) => "passes a value from one iteration to the next".into(),
+            Cause::Generator(Some(name)) => format!("draws from `{name}`, a random generator that all iterations share"),
+            Cause::Generator(None) => "draws from its thread's random generator, which all iterations share".into(),
+            Cause::Meeting(name) => format!("has iterations that meet in `{name}` for all sizes that hetacc tried"),
+            Cause::Reused(name) => format!("reads and writes elements of `{name}` that other iterations may use too"),
+            Cause::SameIndex(name) => format!("writes the same element of `{name}` in each iteration"),
             Cause::Ordered(name, _) => format!("updates the float `{name}`, whose bits depend on the order"),
             Cause::Uncounted => "has a number of iterations that is not known when it starts".into(),
+            Cause::NoClosure(error) => format!("cannot be a closure: {error}"),
             Cause::NoLoop => "has effects or checks outside its iterations".into(),
-            Cause::Recurrence(name) | Cause::RowRecurrence(name) => format!("writes an element of `{name}` that another iteration uses"),
+            Cause::Recurrence(name, _) | Cause::RowRecurrence(name, _) => format!("writes an element of `{name}` that another iteration uses"),
             Cause::ComputedIndex(name) => format!("writes `{name}` at an index that other iterations may have too"),
             Cause::ReadOnly(name) => format!("writes `{name}`, which `copyin` says that it only reads"),
             Cause::Misused(name) => format!("does more with `{name}` than the updates that its clause allows"),
@@ -248,7 +325,23 @@ impl fmt::Display for Cause {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Located(pub(crate) Cause, pub(crate) Option<u32>);
 
+/// What the stages have found wrong with a loop. Each goes on where it can, so that one build shows it all.
+pub(crate) type Problems = Vec<Located>;
+
 impl Cause {
+    /// The variable or the array that an inferred clause could be about.
+    pub(crate) fn subject(&self) -> Option<&String> {
+        match self {
+            Cause::Carried(name) => name.as_ref(),
+            Cause::Recurrence(name, _)
+            | Cause::ComputedIndex(name)
+            | Cause::Reused(name)
+            | Cause::SameIndex(name)
+            | Cause::Ordered(name, _) => Some(name),
+            _ => None,
+        }
+    }
+
     /// That of a call of a function that the module lacks.
     pub(crate) fn of_call(symbol: &str) -> Cause {
         let name = nvptx_builder::ptx::demangle(symbol);

@@ -1,9 +1,12 @@
 //! Guesses at build time whether a loop's iterations meet whatever its sizes are, as the pivots of an elimination do.
 //!
-//! Invariant: no result depends on this. It only has the search try the loops inside.
+//! Invariant: no result depends on this. It chooses between two right readings of a loop, has the search try the loops
+//! inside, and warns.
 
 use crate::captures::Length;
 use crate::instance::Loop;
+use crate::refusal::{Cause, Refusal};
+use hetacc_footprint::Footprint;
 
 /// What all numbers but lengths are at first.
 const SIZE: i128 = 37;
@@ -11,7 +14,8 @@ const SIZE: i128 = 37;
 const OTHER_SIZES: [i128; 5] = [0, 1, 2, 1 << 12, 1 << 23];
 const LENGTH: i128 = 1 << 24;
 
-pub(crate) fn seems_serial(found: &Loop) -> bool {
+/// For each sample of sizes, the footprint, unless the loop is then too short to tell anything.
+fn samples(found: &Loop) -> Vec<Option<Footprint>> {
     let model = &found.analysis.model;
     let is_length = |&input: &usize| {
         found
@@ -24,7 +28,11 @@ pub(crate) fn seems_serial(found: &Loop) -> bool {
         model
             .inputs
             .iter()
-            .map(|input| if is_length(input) { LENGTH } else { SIZE }),
+            .map(|input| match &found.analysis.pivots {
+                Some(pivots) if pivots.phase == *input => 1,
+                _ if is_length(input) => LENGTH,
+                _ => SIZE,
+            }),
     );
     let variants = (0..sizes.len())
         .filter(|&at| sizes[at] == SIZE)
@@ -39,17 +47,53 @@ pub(crate) fn seems_serial(found: &Loop) -> bool {
             .zip(types)
             .all(|(size, integer)| integer.is_some_and(|it| size >> (it.bits - 1) == 0))
     };
-    let footprints = std::iter::once(sizes.clone())
-        .chain(variants)
-        .filter(fits)
-        .filter_map(|sizes| hetacc_footprint::analyse(&model.borrowed(), &sizes).ok());
     // The first and the last few iterations may be special.
-    let mut telling = footprints
-        .filter(|footprint| {
-            footprint.counts[0] > 8 && footprint.counts.iter().all(|&count| count > 0)
+    let is_telling = |footprint: &Footprint| {
+        footprint.counts[0] > 8 && footprint.counts.iter().all(|&count| count > 0)
+    };
+    let samples = std::iter::once(sizes.clone()).chain(variants).filter(fits);
+    samples
+        .map(|sizes| {
+            hetacc_footprint::analyse(&model.borrowed(), &sizes)
+                .ok()
+                .filter(is_telling)
         })
-        .peekable();
-    found.analysis.cfg.loops.len() > 1
-        && telling.peek().is_some()
-        && telling.all(|footprint| footprint.depth == 0)
+        .collect()
+}
+
+/// In how many samples the outermost loop is serial, and in how many an inner loop of the nest is.
+pub(crate) fn conflicts(found: &Loop) -> [usize; 2] {
+    let samples = samples(found);
+    let cut_short = samples
+        .iter()
+        .flatten()
+        .filter(|it| it.depth < it.counts.len());
+    let (outer, inner): (Vec<_>, Vec<_>) = cut_short.partition(|it| it.depth == 0);
+    [outer.len(), inner.len()]
+}
+
+/// Where iterations meet, if they do in all samples.
+pub(crate) fn doubt(found: &Loop) -> Option<Refusal> {
+    let samples = Vec::from_iter(samples(found).into_iter().flatten());
+    samples
+        .iter()
+        .all(|footprint| footprint.depth == 0)
+        .then_some(())?;
+    let write = samples.first()?.conflict?.write;
+    let model = &found.analysis.model;
+    let name = found.array_names()[model.accesses[write].array];
+    let is_scratch = found
+        .analysis
+        .scratch
+        .iter()
+        .any(|&array| found.captures.arrays[array].name == name);
+    let cause = if is_scratch {
+        Cause::Reused
+    } else {
+        Cause::Meeting
+    };
+    Some(Refusal {
+        place: found.place(model.sites[write]),
+        ..cause(name.to_owned()).into()
+    })
 }

@@ -75,7 +75,14 @@ fn analysed(blocks: &str) -> Result<Analysis, Cause> {
         depth: 2,
         ..Directive::default()
     };
-    analyse(&Module::parse(&text, "f").unwrap(), &captures, &directive).map_err(|located| located.0)
+    let mut problems = Vec::new();
+    analyse(
+        &Module::parse(&text, "f").unwrap(),
+        &captures,
+        &directive,
+        &mut problems,
+    )
+    .map_err(|last| problems.into_iter().next().unwrap_or(last).0)
 }
 
 /// `for COUNTER in 0..BOUND { BODY }`, which starts in the block `from` and goes on to `exit`. The body's last
@@ -388,7 +395,7 @@ fn a_recurrence_and_an_index_from_data_are_refused() {
     );
     assert_eq!(
         single("", &shifted).err(),
-        Some(Cause::Recurrence("a".to_owned()))
+        Some(Cause::Recurrence("a".to_owned(), crate::Dependence::Flow))
     );
     let scattered = format!(
         "{}%at = zext i32 %x to i64\n{}",

@@ -55,6 +55,7 @@ pub mod gpu;
 pub mod grid;
 pub mod math;
 pub mod record;
+pub mod shadow;
 
 /// This package's folder, from which the macro compiles it for the device.
 #[cfg(not(target_arch = "nvptx64"))]

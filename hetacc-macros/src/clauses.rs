@@ -10,8 +10,8 @@ use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, GenericArgument, LitInt, Meta, Token};
 
 const NAMES: &str = "`data`, `copyin`, `copyout`, `copy`, `create`, `present`, `if`, `collapse`, \
-                     `reduction`, `scan`, `atomic`, `unsafe(independent)`, `async`, `device`, \
-                     `instances` and `fast_math`";
+                     `reduction`, `scan`, `atomic`, `private`, `unsafe(independent)`, `async`, \
+                     `device`, `instances` and `fast_math`";
 
 #[derive(Clone, Default)]
 pub(crate) struct Clauses {
@@ -25,6 +25,7 @@ pub(crate) struct Clauses {
     pub(crate) reductions: Vec<(Operator, Variable)>,
     pub(crate) scans: Vec<Variable>,
     pub(crate) atomics: Vec<Variable>,
+    pub(crate) privates: Vec<Variable>,
     pub(crate) independent: Option<Ident>,
     pub(crate) instances: Vec<(Ident, GenericArgument)>,
     pub(crate) fast_math: Option<Ident>,
@@ -110,6 +111,7 @@ impl Clauses {
             "if" => self.conditions.push(arguments()?.parse()?),
             "device" => self.device = Some(arguments()?.parse()?),
             "atomic" => self.atomics.extend(variables(&arguments()?)?),
+            "private" => self.privates.extend(variables(&arguments()?)?),
             "collapse" => {
                 let literal: LitInt = arguments()?.parse()?;
                 let most = hetacc_kernels::grid::MAX_NEST;
@@ -178,6 +180,7 @@ impl Clauses {
         );
         self.scans.extend(outer.scans.iter().map(inherited));
         self.atomics.extend(outer.atomics.iter().map(inherited));
+        self.privates.extend(outer.privates.iter().map(inherited));
         if outer.region.is_none() {
             self.conditions
                 .splice(0..0, outer.conditions.iter().cloned());
@@ -221,7 +224,7 @@ impl Clauses {
 
     pub(crate) fn variables(&self) -> impl Iterator<Item = &Variable> {
         let data = self.data.iter().map(|(_, variable)| variable);
-        data.chain(self.updated())
+        data.chain(self.updated()).chain(&self.privates)
     }
 
     /// The variables of the clauses that say how iterations share a write.
@@ -252,7 +255,7 @@ impl Clauses {
                 help,
             );
         }
-        let updated: Vec<_> = self.updated().collect();
+        let updated: Vec<_> = self.updated().chain(&self.privates).collect();
         for (position, variable) in updated.iter().enumerate() {
             if updated[..position]
                 .iter()
@@ -265,7 +268,7 @@ impl Clauses {
                 errors.add(
                     &variable.tokens,
                     cause,
-                    "keep one `reduction`, `scan` or `atomic`",
+                    "keep one `reduction`, `scan`, `atomic` or `private`",
                 );
             }
         }

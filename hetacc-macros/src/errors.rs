@@ -16,9 +16,15 @@ impl Errors {
         ));
     }
 
-    /// A mistake that is the whole function's.
+    /// A mistake that is told at each place that has it.
     pub(crate) fn add_at(&mut self, span: proc_macro2::Span, message: impl Display) {
-        self.push(syn::Error::new(span, message));
+        let error = syn::Error::new(span, message);
+        let is_it = |known: &syn::Error| {
+            known.span().start() == span.start() && known.to_string() == error.to_string()
+        };
+        if !self.0.iter().any(is_it) {
+            self.0.push(error);
+        }
     }
 
     /// The first use of a name tells of its mistake as well as every later one does.

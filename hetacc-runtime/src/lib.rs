@@ -50,8 +50,8 @@ pub mod generated {
     pub use crate::call::DeferredTotals;
     pub use crate::device::Chosen;
     pub use crate::entry::{
-        Clauses, Declared, Finished, Guarded, Mark, Site, compile_twin, hooks, iterators, offload,
-        offload_fused,
+        Clauses, Declared, Finished, Guarded, Mark, Site, StaticValue, compile_twin, hooks,
+        iterators, offload, offload_fused,
     };
     pub use crate::panic::raise;
     pub use crate::residency::ResidencyGuard;
@@ -61,8 +61,8 @@ pub mod generated {
     pub mod description {
         pub use crate::description::data_type::DataType;
         pub use crate::description::{
-            Array, Axes, Compiled, Kernel, Kernels, Length, Link, ObjectKind, Owner, Place, Pool,
-            Privatised, Shape, Source, Speculation, Tag, Variable, Work,
+            Array, Axes, Compiled, Form, Kernel, Kernels, Length, Link, ObjectKind, Owner, Place,
+            Pool, Privatised, Shadow, Shape, Source, Speculation, Tag, Variable, Work,
         };
         pub use crate::entry::{Registration, hooks};
         pub use core::option::Option::{None, Some};
@@ -70,7 +70,7 @@ pub mod generated {
         pub use hetacc_footprint::{
             Access, Effect::*, Integer, Model, Node::*, Operator::*, Relation::*, Scope::*,
         };
-        pub use hetacc_kernels::{atomic::Update, cpu::Code};
+        pub use hetacc_kernels::{atomic::Update, cpu::Code, shadow};
         pub use inventory::submit;
     }
 }

@@ -191,3 +191,48 @@ fn a_marked_function_is_a_helper_in_another() {
     assert_eq!(report.loops.len(), 1, "{report}");
     same(|| written(&matrix, |matrix| double_rows(matrix, 30)));
 }
+
+#[offload]
+fn confusion(predicted: Vec<usize>, labels: &[usize], counts: &mut [Vec<u32>]) {
+    for (guess, &label) in predicted.into_iter().zip(labels) {
+        counts[label][guess] += 1;
+    }
+}
+
+#[test]
+fn a_histogram_may_have_rows_and_a_header_may_consume_a_vec() {
+    let labels = indices(3000, 4, 1);
+    for len in [0, 3000] {
+        same(|| {
+            filled(vec![1; 5], 4, |counts| {
+                confusion(indices(len, 5, 2), &labels, counts)
+            })
+        });
+    }
+}
+
+#[offload]
+fn fill_either_way(cells: &mut [usize], [rows, columns]: [usize; 2], by_columns: bool) {
+    let mut value;
+    for row in 0..rows {
+        for column in 0..columns {
+            value = 100 * row + column;
+            if by_columns {
+                cells[column * rows + row] = value;
+            } else {
+                cells[row * columns + column] = value + 1;
+            }
+        }
+    }
+    value = 7;
+    cells[0] = value;
+}
+
+#[test]
+fn a_flag_may_choose_the_index_and_a_variable_may_start_with_no_value() {
+    for by_columns in [false, true] {
+        same_at_depth(2, || {
+            filled(0, 600, |cells| fill_either_way(cells, [50, 12], by_columns))
+        });
+    }
+}

@@ -170,3 +170,17 @@ fn a_row_that_is_sliced_in_two_steps_is_only_that_row() {
     let out = same(|| filled(9, 7, |out| reverse_rows(&[1, 2, 3, 4, 5, 6], 3, out)));
     assert_eq!(out, [3, 2, 1, 6, 5, 4, 9]);
 }
+
+#[offload]
+fn ramp(values: &mut [i32], most: usize) {
+    for (i, value) in values.iter_mut().enumerate().take(most) {
+        *value += i as i32;
+    }
+}
+
+#[test]
+fn take_may_follow_any_adapter() {
+    for most in [0, 70, 500] {
+        same(|| written(&integers(100, 1), |values| ramp(values, most)));
+    }
+}

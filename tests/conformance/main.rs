@@ -62,6 +62,8 @@ mod local_items;
 #[cfg(not(only_sample))]
 mod macros;
 #[cfg(not(only_sample))]
+mod maps;
+#[cfg(not(only_sample))]
 mod marking;
 #[cfg(not(only_sample))]
 mod methods;
@@ -76,9 +78,13 @@ mod nests;
 #[cfg(not(only_sample))]
 mod own_types;
 #[cfg(not(only_sample))]
+mod pivots;
+#[cfg(not(only_sample))]
 mod reports;
 #[cfg(not(only_sample))]
 mod scratch;
+#[cfg(not(only_sample))]
+mod shadows;
 #[cfg(not(only_sample))]
 mod shapes;
 #[cfg(not(only_sample))]

@@ -1,4 +1,4 @@
-//! A function whose loops take several runs of rustc to find, which would slow the large suites.
+//! Functions that take several runs of rustc, which would slow the large suites.
 
 use crate::project::{Project, assert_mentions};
 
@@ -25,4 +25,12 @@ fn serial_loops_stay_on_the_host_around_and_beside_parallel_ones() {
         "{}",
         output.stderr
     );
+}
+
+#[test]
+fn a_static_that_is_set_once_is_read_on_a_device() {
+    let project = Project::new("statics", "2024");
+    project.write("src/main.rs", include_str!("sources/statics.rs"));
+    let output = project.cargo("run", &[("HETACC_DEVICE", "emulated")]);
+    assert_eq!(output.stdout, "before\nforced\n");
 }

@@ -2,6 +2,7 @@
 
 use super::accesses::Access;
 use super::body::Body;
+use super::shadows::Shadow;
 use crate::fold::{Fold, Operation, Operator};
 use crate::ir::{Site, Type, Value};
 use crate::refusal::{Cause, Located};
@@ -13,11 +14,17 @@ pub(crate) struct Atomic {
     pub(crate) array: usize,
     pub(crate) operation: Operation,
     pub(crate) ty: Type,
+    /// The array that takes the update instead, for an exact sum.
+    pub(crate) shadow: Option<usize>,
 }
 
 /// Refuses the updates of one element that do not commute: those with different operators, and checked ones that go both
 /// ways, since only the serial order says whether those overflow.
-pub(super) fn find(body: &Body<'_>, accesses: &[Access]) -> Result<Vec<Atomic>, Located> {
+pub(super) fn find(
+    body: &Body<'_>,
+    accesses: &[Access],
+    shadows: &[Shadow],
+) -> Result<Vec<Atomic>, Located> {
     let mut atomics = Vec::<Atomic>::new();
     let mut directions = Vec::new();
     for (site, update, operand) in body.updates() {
@@ -69,6 +76,10 @@ pub(super) fn find(body: &Body<'_>, accesses: &[Access]) -> Result<Vec<Atomic>, 
             array: access.array,
             operation: *operation,
             ty: ty.clone(),
+            shadow: shadows
+                .iter()
+                .find(|it| it.subject == access.array && update.fold.rounds())
+                .map(|it| it.array),
         });
     }
     Ok(atomics)

@@ -4,7 +4,7 @@
 //! *is enough for* it, and may ask for too much.
 
 use super::body::Body;
-use super::evolution::{Comparison, Evolution};
+use super::evolution::{Comparison, Evolution, unsigned};
 use super::terms::{Term, limits};
 use crate::ir::{BlockId, Value};
 use hetacc_footprint::Relation;
@@ -18,9 +18,22 @@ pub(super) fn consequences<'a>(
     holds: bool,
 ) -> Vec<Comparison> {
     let conjuncts = body.conjuncts(condition, holds).into_iter();
-    conjuncts
-        .filter_map(|(value, holds)| evolution.comparison(body.definition(value)?.1, holds, block))
-        .collect()
+    let consequence = |(value, holds): (&Value, bool)| {
+        let compared = body
+            .definition(value)
+            .and_then(|(_, op)| evolution.comparison(op, holds, block));
+        // A `bool` among the inputs is tested with no comparison.
+        compared.or_else(|| {
+            let left = evolution.exact(value, unsigned(1), block);
+            let right = Term::from(i128::from(holds));
+            evolution.terms.is_invariant(&left).then_some(Comparison {
+                left,
+                relation: Relation::Equal,
+                right,
+            })
+        })
+    };
+    conjuncts.filter_map(consequence).collect()
 }
 
 /// Terms that make the condition have the value `holds` if none is negative.

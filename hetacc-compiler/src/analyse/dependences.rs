@@ -11,7 +11,7 @@ use super::terms::{Atom, Stride, Term};
 use crate::cfg::LoopId;
 use crate::directive::{Directive, names};
 use crate::ir::{Op, Site};
-use crate::refusal::{Cause, Located};
+use crate::refusal::{Cause, Dependence, Problems};
 
 /// Two accesses that are more iterations apart may be meant for a loop that is shorter than that.
 const NEIGHBOURS: i128 = 8;
@@ -22,7 +22,8 @@ pub(super) fn check(
     found: &Found,
     outermost: LoopId,
     directive: &Directive,
-) -> Result<(), Located> {
+    problems: &mut Problems,
+) {
     let count = evolution.counts[outermost]
         .as_ref()
         .and_then(Term::constant);
@@ -39,42 +40,53 @@ pub(super) fn check(
             .iter()
             .filter(|(array, _)| *array == write.array)
             .count();
-        let cause = if names(&directive.read_only, name) {
-            Cause::ReadOnly
-        } else if write.is_atomic && others.clone().any(|other| !other.is_atomic)
-            || names(&directive.reduced, name)
-        {
-            Cause::Misused
+        let name = name.clone();
+        // `ahead` is positive where the other access reaches an element in a later iteration than the write does.
+        let dependence = |other: &Access, ahead: i128| match (other.writes, ahead > 0) {
+            (true, _) => Dependence::Output,
+            (false, true) => Dependence::Flow,
+            (false, false) => Dependence::Anti,
+        };
+        let neighbour = |other: &Access| {
+            let ahead =
+                distance(write, other, outermost).filter(|it| (1..=reach).contains(&it.abs()))?;
+            Some(dependence(other, ahead))
+        };
+        let next_row = |other: &Access| {
+            Some(dependence(
+                other,
+                rows_apart(evolution, write, other, outermost)?,
+            ))
+        };
+        let cause = if names(&directive.read_only, &name) {
+            Cause::ReadOnly(name)
+        } else if write.is_atomic && others.clone().any(|other| !other.is_atomic) {
+            Cause::Misused(name)
         } else if write.is_scanned && (others.clone().any(|other| !other.is_scanned) || scans > 1) {
-            Cause::Unscanned
+            Cause::Unscanned(name)
         } else if directive.is_vouched_for || reach < 1 || write.is_shared {
             continue;
         } else if !write.follows_counter && is_arithmetic(body, evolution, write, outermost) {
-            Cause::UnknownIndex
+            Cause::UnknownIndex(name)
         } else if !write.follows_counter {
-            if names(&directive.atomic, name) {
-                Cause::Misused
+            if names(&directive.atomic, &name) || names(&directive.reduced, &name) {
+                Cause::Misused(name)
+            } else if others.any(|other| !other.writes) {
+                Cause::Reused(name)
+            } else if write.index.is_some() {
+                Cause::SameIndex(name)
             } else {
-                Cause::ComputedIndex
+                Cause::ComputedIndex(name)
             }
-        } else if others.any(|other| {
-            distance(write, other, outermost).is_some_and(|it| (1..=reach).contains(&it))
-        }) {
-            Cause::Recurrence
-        } else if write.regular.is_some()
-            && found.accesses.iter().any(|other| {
-                other.array == write.array
-                    && other.regular.is_some()
-                    && is_a_row_apart(evolution, write, other, outermost)
-            })
-        {
-            Cause::RowRecurrence
+        } else if let Some(dependence) = others.clone().find_map(neighbour) {
+            Cause::Recurrence(name, dependence)
+        } else if let Some(dependence) = others.find_map(next_row) {
+            Cause::RowRecurrence(name, dependence)
         } else {
             continue;
         };
-        return Err(cause(name.clone()).at(&body.function[write.site]));
+        problems.push(cause.at(&body.function[write.site]));
     }
-    Ok(())
 }
 
 /// Whether an address comes from the loop's counter and from no data.
@@ -103,7 +115,7 @@ fn is_arithmetic(
     sources.iter().copied().any(is_induction) && !sources.iter().any(is_data)
 }
 
-/// How many iterations lie between those in which two regular accesses touch one element.
+/// How many iterations after one regular access another touches the same element.
 fn distance(one: &Access, other: &Access, id: LoopId) -> Option<i128> {
     let [one, other] =
         [one, other].map(|access| access.regular.as_ref().and(access.index.as_ref()));
@@ -115,15 +127,19 @@ fn distance(one: &Access, other: &Access, id: LoopId) -> Option<i128> {
     (one.term.clone() - other.term.clone())
         .divided(stride)?
         .constant()
-        .map(i128::abs)
         .filter(|_| stride != 0)
 }
 
-/// Whether two accesses touch one element in neighbouring iterations, for a stride that only a call knows.
-fn is_a_row_apart(evolution: &Evolution<'_, '_>, one: &Access, other: &Access, id: LoopId) -> bool {
-    let (Some(one), Some(other)) = (&one.index, &other.index) else {
-        return false;
-    };
+/// The same, where that is 1 or -1 for a stride that only a call knows.
+fn rows_apart(
+    evolution: &Evolution<'_, '_>,
+    one: &Access,
+    other: &Access,
+    id: LoopId,
+) -> Option<i128> {
+    let [one, other] =
+        [one, other].map(|access| access.regular.as_ref().and(access.index.as_ref()));
+    let (one, other) = one.zip(other)?;
     let is_counter = |atom: &usize| evolution.terms[*atom] == Atom::Counter(id);
     let products = one
         .term
@@ -138,5 +154,7 @@ fn is_a_row_apart(evolution: &Evolution<'_, '_>, one: &Access, other: &Access, i
     });
     let stride = Term(stride.collect());
     let gap = one.term.clone() - other.term.clone();
-    one.stride(id) == Stride::Invariant && (gap == stride || gap + stride == Term::default())
+    [1, -1]
+        .into_iter()
+        .find(|&ahead| one.stride(id) == Stride::Invariant && gap == stride.clone() * ahead.into())
 }

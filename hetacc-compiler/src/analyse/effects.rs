@@ -12,7 +12,7 @@ use crate::fold::CHECKED;
 use crate::ir::{BlockId, Instruction, Module, Offset, Op, Site, Type, Value};
 use crate::link::MARKERS;
 use crate::math;
-use crate::refusal::{Cause, Located};
+use crate::refusal::{Cause, Located, Problems};
 use nvptx_builder::ptx::demangle;
 use std::collections::HashMap;
 
@@ -84,7 +84,11 @@ pub(super) struct Choice<'a> {
     pub(super) offsets: Vec<Offset>,
 }
 
-pub(super) fn effects<'a>(body: &Body<'a>, module: &Module) -> Result<Effects<'a>, Located> {
+pub(super) fn effects<'a>(
+    body: &Body<'a>,
+    module: &Module,
+    problems: &mut Problems,
+) -> Result<Effects<'a>, Located> {
     let constants = &module.constants;
     // LLVM would end the process for want of a library, wherever in the module such a call is.
     let is_too_wide = |name: &&String| name.starts_with("@llvm.fpto") && name.contains("i128");
@@ -104,7 +108,7 @@ pub(super) fn effects<'a>(body: &Body<'a>, module: &Module) -> Result<Effects<'a
                 .into_iter()
                 .try_for_each(|it| pointers.resolve(it, &mut touches))
         });
-        resolved.map_err(|cause| cause.at(instruction))?;
+        problems.extend(resolved.err().map(|cause| cause.at(instruction)));
     }
     touches.retain(|touch| touch.object != Object::Constant);
     let mut exposed = Vec::new();

@@ -1,7 +1,7 @@
 //! Finds a loop's nest, its reductions and its accesses, once its captures are parameters.
 //!
 //! The steps are `effects` (what memory each instruction touches), `evolution` (each integer as a
-//! polynomial in the loops' counters), `reductions`, `nest`, `scratch`, `accesses`, `scans` and `inner`. Whether iterations meet
+//! polynomial in the loops' counters), `reductions`, `nest`, `shadows`, `scratch`, `pivots`, `accesses`, `scans` and `inner`. Whether iterations meet
 //! in an array depends on a call's sizes, and is left to `hetacc-footprint`.
 //!
 //! Invariant: whatever is not understood is a refusal, or a value that could be anything. So a new
@@ -23,9 +23,11 @@ mod inner;
 mod model;
 mod nest;
 mod objects;
+mod pivots;
 mod reductions;
 mod scans;
 mod scratch;
+mod shadows;
 mod slices;
 mod terms;
 
@@ -40,13 +42,14 @@ pub(crate) use model::Model;
 pub(crate) use nest::Level;
 pub(crate) use reductions::Reduction;
 pub(crate) use scans::Measure;
+pub(crate) use shadows::Shadow;
 pub(crate) use terms::Stride;
 
 use crate::Directive;
 use crate::captures::Captures;
 use crate::cfg::{Cfg, LoopId};
 use crate::ir::{Module, Site};
-use crate::refusal::{Cause, Located};
+use crate::refusal::{Cause, Located, Problems};
 use body::Body;
 use evolution::Evolution;
 use slices::Slicer;
@@ -63,7 +66,11 @@ pub(crate) struct Analysis {
     /// Those to arrays.
     pub(crate) accesses: Vec<Access>,
     pub(crate) inner: Vec<Inner>,
-    /// The arrays of which each thread has a copy, which all iterations but the last use.
+    pub(crate) shadows: Vec<Shadow>,
+    /// Whether some iterations may be pivots.
+    pub(crate) may_have_pivots: bool,
+    pub(crate) pivots: Option<Pivots>,
+    /// The arrays of which each thread has a copy. Unless one has a shadow, the last iteration uses the array itself.
     pub(crate) scratch: Vec<usize>,
     /// If there are any, the number of each level's iterations.
     pub(crate) counts: Vec<Expression>,
@@ -88,6 +95,15 @@ pub(crate) struct Analysis {
     pub(crate) model: Model,
 }
 
+/// The iterations that a first phase runs, to check that they change nothing.
+pub(crate) struct Pivots {
+    /// The input that is 0 in that phase.
+    pub(crate) phase: usize,
+    /// An iteration is one if any of these levels has that counter.
+    pub(crate) counters: Vec<(usize, Expression)>,
+    pub(crate) stores: Vec<Site>,
+}
+
 /// Whether an iteration may panic where the serial loop would not, under the runtime's name for that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Speculation {
@@ -99,8 +115,24 @@ pub(crate) enum Speculation {
 }
 
 impl Analysis {
+    /// Whether the loop's code writes it.
     pub(crate) fn is_written(&self, array: usize) -> bool {
         (self.accesses.iter()).any(|access| access.array == array && access.writes)
+            || self.shadow_at(array).is_some()
+    }
+
+    /// Whether a call changes it, be that through a shadow.
+    pub(crate) fn changes(&self, array: usize) -> bool {
+        self.is_written(array) || self.shadows.iter().any(|it| it.subject == array)
+    }
+
+    /// The shadow that this array is.
+    pub(crate) fn shadow_at(&self, array: usize) -> Option<&Shadow> {
+        self.shadows.iter().find(|it| it.array == array)
+    }
+
+    pub(crate) fn private_shadows(&self) -> impl Iterator<Item = &Shadow> {
+        self.shadows.iter().filter(|it| it.is_private())
     }
 
     /// Whether the reductions, other than scans, fix the order of their leaves.
@@ -111,42 +143,90 @@ impl Analysis {
     }
 }
 
+/// A loop that has `problems`, or gets any, is refused with one more.
 pub(crate) fn analyse(
     module: &Module,
     captures: &Captures,
     directive: &Directive,
+    problems: &mut Problems,
 ) -> Result<Analysis, Located> {
     let body = Body::of(&module.function, captures)?;
-    let effects = effects::effects(&body, module)?;
+    let effects = effects::effects(&body, module, problems)?;
     let mut evolution = Evolution::of(&body);
-    let chains = reductions::chains(&body, directive)?;
-    let mut levels = nest::levels(&body, &evolution, &effects, &chains, directive.depth)?;
-    if levels.len() < directive.least_depth() {
-        return Err(Cause::Shallow(levels.len()).into());
+    let chains = reductions::chains(&body, directive, problems);
+    let mut levels = nest::levels(
+        &body,
+        &evolution,
+        &effects,
+        &chains,
+        directive.depth,
+        !problems.is_empty(),
+    )?;
+    let claimed = levels
+        .get(..directive.least_depth())
+        .ok_or(Cause::Shallow(levels.len()))?;
+    let shadows = shadows::find(&body, &mut evolution, &effects.touches, claimed, directive)?;
+    let tracked = Vec::from_iter(
+        shadows
+            .iter()
+            .filter(|it| it.is_private())
+            .map(|it| it.subject),
+    );
+    let scan = chains.iter().find(|(it, _)| it.scanned.is_some());
+    if !tracked.is_empty() {
+        levels.truncate(directive.least_depth());
+        scan.map_or(Ok(()), |(scan, _)| Err(Cause::Misused(scan.name.clone())))?;
     }
+    let has_totals = !chains.is_empty() || !captures.updates.all.is_empty() || !problems.is_empty();
+    let is_plain = !directive.is_vouched_for && directive.parts.is_empty();
     let mut scratch = Vec::new();
-    let has_scans = chains.iter().any(|(it, _)| it.scanned.is_some());
-    if !has_scans && !directive.is_vouched_for && directive.parts.is_empty() {
-        let has_totals = !chains.is_empty() || !captures.updates.all.is_empty();
-        for depth in (directive.least_depth()..=levels.len()).rev() {
-            scratch = scratch::find(
-                &body,
-                &mut evolution,
-                &effects.touches,
-                &levels[..depth],
-                has_totals,
-            );
-            if !scratch.is_empty() {
-                levels.truncate(depth);
-                break;
-            }
+    for depth in (directive.least_depth()..=levels.len())
+        .rev()
+        .filter(|_| is_plain && scan.is_none())
+    {
+        scratch = scratch::find(
+            &body,
+            &mut evolution,
+            &effects.touches,
+            &levels[..depth],
+            has_totals,
+            &shadows,
+        );
+        if !scratch.is_empty() {
+            levels.truncate(depth);
+            break;
         }
     }
+    let copied = Vec::from_iter(
+        scratch
+            .iter()
+            .map(|it| it.array)
+            .chain(tracked.iter().copied()),
+    );
     let counts = levels
         .iter()
-        .filter(|_| !scratch.is_empty())
+        .filter(|_| !copied.is_empty())
         .map(|level| expressions::expression(&evolution, evolution.counts[level.id].as_ref()?));
     let counts = counts.collect::<Option<_>>().ok_or(Cause::Uncounted)?;
+    let stores = pivots::stores(&body, &effects.touches)
+        .filter(|_| is_plain && !has_totals && copied.is_empty());
+    let candidates = stores.as_ref().map_or(Vec::new(), |_| {
+        pivots::find(&body, &mut evolution, &effects.touches, &levels)
+    });
+    let pivots = captures
+        .phase
+        .zip(stores)
+        .filter(|_| !candidates.is_empty())
+        .and_then(|(phase, stores)| {
+            let counters = candidates
+                .iter()
+                .map(|it| Some((it.level, expressions::expression(&evolution, &it.counter)?)));
+            Some(Pivots {
+                phase,
+                counters: counters.collect::<Option<_>>()?,
+                stores,
+            })
+        });
     let innermost = levels[levels.len() - 1].id;
     let slicer = Slicer::of(&body, &effects);
     let scans = Vec::from_iter(chains.iter().filter(|(it, _)| it.scanned.is_some()));
@@ -160,18 +240,25 @@ pub(crate) fn analyse(
         &mut evolution,
         &effects.touches,
         &levels,
-        &counters,
-        &scratch,
-        directive.is_vouched_for,
+        accesses::Exemptions {
+            counters: &counters,
+            scratch: &scratch,
+            shadows: &shadows,
+            pivots: if pivots.is_some() { &candidates } else { &[] },
+            is_vouched_for: directive.is_vouched_for,
+        },
     )?;
     found.model.vouched = directive.vouched();
     let measure = (!scans.is_empty())
         .then(|| scans::measure(&body, &slicer, &scans, &levels, &found.accesses))
         .transpose()?;
-    dependences::check(&body, &evolution, &found, levels[0].id, directive)?;
+    dependences::check(&body, &evolution, &found, levels[0].id, directive, problems);
+    if let Some(last) = problems.pop() {
+        return Err(last);
+    }
     let mut reductions = Vec::from_iter(chains.iter().map(|(reduction, _)| reduction.clone()));
     reductions.extend(reductions::in_memory(&body)?);
-    let atomics = atomics::find(&body, &found.accesses)?;
+    let atomics = atomics::find(&body, &found.accesses, &shadows)?;
     let is_total = |site: &Site| {
         reductions
             .iter()
@@ -182,9 +269,10 @@ pub(crate) fn analyse(
         .any(|it| matches!(it.fold, crate::fold::Fold::Custom(_)));
     let can_panic = found.can_panic
         || has_function
+        || pivots.is_some()
         || !effects.fallible.iter().all(is_total)
         || atomics.iter().any(|it| it.operation.is_checked);
-    let is_repeatable = !found.accesses.iter().any(|access| access.writes);
+    let is_repeatable = shadows.is_empty() && !found.accesses.iter().any(|access| access.writes);
     let mut speculation = if has_function && is_repeatable {
         Speculation::Repeatable
     } else {
@@ -224,7 +312,7 @@ pub(crate) fn analyse(
         reductions: &reductions,
         level: innermost,
     };
-    let inner = if scans.is_empty() {
+    let inner = if scans.is_empty() && tracked.is_empty() && pivots.is_none() {
         search.all()
     } else {
         Vec::new()
@@ -258,7 +346,10 @@ pub(crate) fn analyse(
         atomics,
         accesses: found.accesses,
         inner,
-        scratch: scratch.iter().map(|it| it.array).collect(),
+        may_have_pivots: !candidates.is_empty(),
+        pivots,
+        shadows,
+        scratch: copied,
         counts,
         hoisted_checks: found.hoisted_checks,
         preconditions: found.preconditions,

@@ -37,6 +37,8 @@ struct Search<'s, 'a> {
     touches: &'s [Touch<'a>],
     exposed: &'s [Site],
     chains: &'s [(Reduction, Chain<'a>)],
+    /// Whether the nest is wanted only to find further mistakes, so that what else it carries does not matter.
+    is_refused: bool,
 }
 
 /// It has the outermost loop, or says why it cannot.
@@ -46,6 +48,7 @@ pub(super) fn levels<'a>(
     effects: &Effects<'a>,
     chains: &[(Reduction, Chain<'a>)],
     most: usize,
+    is_refused: bool,
 ) -> Result<Vec<Level>, Located> {
     let search = Search {
         body,
@@ -53,6 +56,7 @@ pub(super) fn levels<'a>(
         touches: &effects.touches,
         exposed: &effects.exposed,
         chains,
+        is_refused,
     };
     let outermost = search.level(None)?;
     let levels = std::iter::successors(Some(outermost), |outer| search.level(Some(outer.id)).ok());
@@ -88,13 +92,22 @@ impl Search<'_, '_> {
         let (unused, others): (Vec<_>, Vec<_>) = (self.body.carried(id))
             .filter(|carried| !accumulators.contains(&carried.site))
             .partition(|carried| parent.is_none() && self.is_uninitialised(carried));
-        let inductions = others.into_iter().map(|carried| {
-            let induction = self.evolution.inductions[id]
+        let is_induction = |carried: &Carried<'_>| {
+            self.evolution.inductions[id]
                 .iter()
-                .find(|it| it.name == carried.name);
-            let induction = induction.ok_or_else(|| Cause::Carried(None).at(&function[test]))?;
-            Ok((carried.site, induction.clone()))
-        });
+                .any(|it| it.name == carried.name)
+        };
+        let inductions = others
+            .into_iter()
+            .filter(|it| !self.is_refused || is_induction(it))
+            .map(|carried| {
+                let induction = self.evolution.inductions[id]
+                    .iter()
+                    .find(|it| it.name == carried.name);
+                let induction =
+                    induction.ok_or_else(|| Cause::Carried(None).at(&function[test]))?;
+                Ok((carried.site, induction.clone()))
+            });
         Ok(Level {
             id,
             test: (test, holds),

@@ -40,6 +40,16 @@ impl Position {
     }
 }
 
+/// What tells the first byte of a touch from all others of its array, be that a pool or not.
+pub(super) fn place(
+    body: &Body<'_>,
+    evolution: &mut Evolution<'_, '_>,
+    touches: &[Touch<'_>],
+    touch: &Touch<'_>,
+) -> Option<Term> {
+    position(body, evolution, touches, touch)?.number(evolution, 1)
+}
+
 /// `None` where the link to its object is not known.
 pub(super) fn position(
     body: &Body<'_>,

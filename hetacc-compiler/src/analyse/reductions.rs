@@ -8,8 +8,8 @@ use super::flags;
 use crate::captures::{Place, RESULT, Source};
 use crate::directive::{Directive, names};
 use crate::fold::{Fold, Operation, Operator};
-use crate::ir::{Op, Site, Type};
-use crate::refusal::{Cause, Located};
+use crate::ir::{Op, Site, Type, Value};
+use crate::refusal::{Cause, Located, Problems};
 
 /// A captured variable whose updates may be made in any grouping.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,91 +30,98 @@ pub(crate) struct Reduction {
 pub(super) fn chains<'a>(
     body: &Body<'a>,
     directive: &Directive,
-) -> Result<Vec<(Reduction, Chain<'a>)>, Located> {
-    let mut chains = Vec::new();
-    for (site, instruction) in body.instructions() {
-        let Some((callee, [(ty, last)])) = instruction.call() else {
-            continue;
+    problems: &mut Problems,
+) -> Vec<(Reduction, Chain<'a>)> {
+    let results = body.instructions().filter_map(|(site, instruction)| {
+        let (callee, [(ty, last)]) = instruction.call()? else {
+            return None;
         };
-        let Some(Ok(number)) = callee.strip_prefix(RESULT).map(str::parse::<usize>) else {
-            continue;
-        };
-        let input = &body.captures.inputs[number];
-        let is_scan = names(&directive.scanned, &input.name);
-        let is_named = names(&directive.reduced, &input.name);
-        let spoiled = |at: Site| {
-            directive
-                .cause_of_carrying(&input.name)
-                .at(&body.function[at])
-        };
-        let starts_there = |carried: &Carried<'_>| {
-            let first = match body.definition(carried.first) {
-                Some((
-                    _,
-                    Op::Cast {
-                        to: Type::Int(1),
-                        value,
-                        ..
-                    }
-                    | Op::Compare { left: value, .. },
-                )) => value,
-                _ => carried.first,
-            };
-            first.local() == Some(&crate::captures::input_name(number))
-        };
-        let mut outermost = body.cfg.children(None).flat_map(|id| body.carried(id));
-        let root = outermost
-            .find(|it| Some(it.name) == last.local() && starts_there(it))
-            .ok_or_else(|| spoiled(site))?;
-        let chain = match chain(body, &root, ty, &|user| is_scan || user == site) {
-            Err(at) if *ty == Type::Int(1) => flags::chain(body, &root).ok_or(at),
-            other => other,
-        };
-        let mut chain = chain.map_err(spoiled)?;
-        if !is_named && !chain.settle_ties(body) {
-            return Err(
-                Cause::Ordered(input.name.clone(), chain.fold.symbol().to_owned())
-                    .at(&body.function[chain.updates[0].site]),
-            );
-        }
-        let is_sum = matches!(
-            chain.fold,
-            Fold::BuiltIn(
-                Operation {
-                    operator: Operator::Sum,
+        let input = callee.strip_prefix(RESULT)?.parse().ok()?;
+        of_variable(body, directive, input, site, ty, last)
+            .map_err(|problem| problems.push(problem))
+            .ok()
+    });
+    results.collect()
+}
+
+/// That of the input with this number, whose `last` value is handed on at `site`.
+fn of_variable<'a>(
+    body: &Body<'a>,
+    directive: &Directive,
+    number: usize,
+    site: Site,
+    ty: &Type,
+    last: &Value,
+) -> Result<(Reduction, Chain<'a>), Located> {
+    let input = &body.captures.inputs[number];
+    let is_scan = names(&directive.scanned, &input.name);
+    let is_named = names(&directive.reduced, &input.name);
+    let spoiled = |at: Site| {
+        directive
+            .cause_of_carrying(&input.name)
+            .at(&body.function[at])
+    };
+    let starts_there = |carried: &Carried<'_>| {
+        let first = match body.definition(carried.first) {
+            Some((
+                _,
+                Op::Cast {
+                    to: Type::Int(1),
+                    value,
                     ..
-                },
-                _
-            )
-        );
-        if is_scan && !is_sum {
-            return Err(spoiled(chain.root));
-        } else if chain.fold.rounds() && !is_named && !is_scan {
-            return Err(
-                Cause::Ordered(input.name.clone(), chain.fold.symbol().to_owned())
-                    .at(&body.function[chain.updates[0].site]),
-            );
-        }
-        let Source::Bytes(place, _) = &input.source else {
-            unreachable!("a variable is at a place")
+                }
+                | Op::Compare { left: value, .. },
+            )) => value,
+            _ => carried.first,
         };
-        let reduction = Reduction {
-            name: input.name.clone(),
-            place: place.clone(),
-            data_type: input.data_type.clone(),
-            // A scan's own additions check themselves, from the serial loop's values.
-            fold: if is_scan {
-                Fold::BuiltIn(Operation::plain(Operator::Sum), ty.clone())
-            } else {
-                chain.fold.clone()
+        first.local() == Some(&crate::captures::input_name(number))
+    };
+    let mut outermost = body.cfg.children(None).flat_map(|id| body.carried(id));
+    let root = outermost
+        .find(|it| Some(it.name) == last.local() && starts_there(it))
+        .ok_or_else(|| spoiled(site))?;
+    let chain = match chain(body, &root, ty, &|user| is_scan || user == site) {
+        Err(at) if *ty == Type::Int(1) => flags::chain(body, &root).ok_or(at),
+        other => other,
+    };
+    let mut chain = chain.map_err(spoiled)?;
+    let is_settled = is_named || chain.settle_ties(body);
+    let is_sum = matches!(
+        chain.fold,
+        Fold::BuiltIn(
+            Operation {
+                operator: Operator::Sum,
+                ..
             },
-            count: None,
-            scanned: is_scan.then_some(number),
-            updates: chain.updates.clone(),
-        };
-        chains.push((reduction, chain));
+            _
+        )
+    );
+    if is_scan && !is_sum {
+        return Err(spoiled(chain.root));
+    } else if !is_settled || chain.fold.rounds() && !is_named && !is_scan {
+        let clause = format!("reduction({}: {})", chain.fold.symbol(), input.name);
+        return Err(
+            Cause::Ordered(input.name.clone(), clause).at(&body.function[chain.updates[0].site])
+        );
     }
-    Ok(chains)
+    let Source::Bytes(place, _) = &input.source else {
+        unreachable!("a variable is at a place")
+    };
+    let reduction = Reduction {
+        name: input.name.clone(),
+        place: place.clone(),
+        data_type: input.data_type.clone(),
+        // A scan's own additions check themselves, from the serial loop's values.
+        fold: if is_scan {
+            Fold::BuiltIn(Operation::plain(Operator::Sum), ty.clone())
+        } else {
+            chain.fold.clone()
+        },
+        count: None,
+        scanned: is_scan.then_some(number),
+        updates: chain.updates.clone(),
+    };
+    Ok((reduction, chain))
 }
 
 /// One for each variable that has its updates in memory.

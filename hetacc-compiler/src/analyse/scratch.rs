@@ -11,6 +11,7 @@ use super::body::Body;
 use super::effects::{Kind, Object, Touch};
 use super::evolution::{Evolution, unsigned};
 use super::nest::Level;
+use super::shadows::Shadow;
 use super::terms::{Atom, Term};
 use crate::cfg::LoopId;
 use crate::ir::Site;
@@ -54,6 +55,7 @@ pub(super) fn find<'a>(
     touches: &[Touch<'a>],
     levels: &[Level],
     has_totals: bool,
+    shadows: &[Shadow],
 ) -> Vec<Scratch> {
     let mut search = Search {
         body,
@@ -66,7 +68,11 @@ pub(super) fn find<'a>(
         let touches = touches
             .iter()
             .filter(|touch| touch.object == Object::Array(array));
-        if !touches.clone().any(|touch| touch.writes) {
+        if !touches.clone().any(|touch| touch.writes)
+            || shadows
+                .iter()
+                .any(|it| it.subject == array && it.is_private())
+        {
             continue;
         }
         let spans = Vec::from_iter(touches.map(|touch| {

@@ -13,11 +13,12 @@ use hetacc_footprint::Integer;
 pub(super) const POINTER_BYTES: u64 = 8;
 const RUNTIME_ARRAYS: &str = "hetacc_runtime::array";
 /// The types that always have a valid pointer, each with whether that is the only way to its target.
-const SMART_POINTERS: [(&str, &str, bool); 7] = [
+const SMART_POINTERS: [(&str, &str, bool); 8] = [
     ("alloc::rc", "Rc", false),
     ("alloc::sync", "Arc", false),
     ("core::cell", "Ref", false),
     ("core::cell", "RefMut", true),
+    ("hetacc_runtime::entry::statics", "StaticValue", false),
     ("std::sync", "MutexGuard", true),
     ("std::sync", "RwLockReadGuard", false),
     ("std::sync", "RwLockWriteGuard", true),
@@ -200,9 +201,15 @@ impl<'a> Layout<'a> {
                 smart = None;
             }
             // A user knows none of the fields inside these.
-            let is_inner = ["core::", "alloc::", "std::", "ndarray"]
-                .iter()
-                .any(|home| module.starts_with(home));
+            let is_inner = [
+                "core::",
+                "alloc::",
+                "std::",
+                "ndarray",
+                "hetacc_runtime::entry",
+            ]
+            .iter()
+            .any(|home| module.starts_with(home));
             path.extend((!is_inner && smart.is_none()).then_some(name));
             is_in_iterator = module == "core::slice::iter";
             (layout, start) = (member, start + member_start);
@@ -278,6 +285,11 @@ impl<'a> Layout<'a> {
             .unwrap_or(self)
     }
 
+    /// One of its generic arguments that are types.
+    pub(super) fn parameter(self, position: usize) -> Option<Layout<'a>> {
+        Layout::of(self.0.list("templateParams").get(position)?.node("type")?)
+    }
+
     /// Without its generic arguments.
     pub(super) fn base_name(self) -> &'a str {
         self.name().split('<').next().unwrap_or_default()
@@ -349,7 +361,7 @@ impl<'a> Layout<'a> {
     /// The slice that this type is, if it starts at `start`. `ChunksMut` keeps its own as a raw pointer.
     pub(super) fn slice(self, start: u64, is_in_iterator: bool) -> Option<Slice<'a>> {
         let offset = |path| Some(start + self.member(path)?.0);
-        let parameter = || Layout::of(self.0.list("templateParams").first()?.node("type")?);
+        let parameter = || self.parameter(0);
         let name = self.base_name();
         let mut owner = Owner::Plain;
         let module = self.module();

@@ -10,19 +10,24 @@
 
 mod arithmetic;
 mod cells;
+mod consumed;
 mod data_types;
 mod escapes;
+mod generators;
 mod layout;
 mod picks;
 mod pools;
 mod promote;
 mod updates;
 
+pub(crate) use consumed::take_frees;
+pub(crate) use generators::generators;
 pub(crate) use layout::{Layout, Owner};
 pub(crate) use pools::{LINK, ObjectKind, Pool, add_pools};
 pub(crate) use promote::promote;
 pub(crate) use updates::{COMBINE, UPDATE, Update, Updates, Variable, find_updates};
 
+use crate::directive::{Directive, names};
 use crate::ir::{Parameter, Type};
 use hetacc_footprint::Integer;
 
@@ -43,6 +48,12 @@ pub(crate) struct Captures {
     pub(crate) updates: Updates,
     /// What it reaches through pointers in the arrays, and those arrays' own elements.
     pub(crate) objects: Vec<ObjectKind>,
+    /// The arrays that are `Vec`s which it frees at its end, each with its alignment.
+    pub(crate) consumed: Vec<(usize, u64)>,
+    /// For each array that may need a shadow: that array, the shadow's, and the input that is the shadow's length.
+    pub(crate) shadows: Vec<[usize; 3]>,
+    /// The input that tells an inspection from the loop itself.
+    pub(crate) phase: Option<usize>,
     /// The best value of an arg-min whose iterations make checks that the serial loop may skip.
     pub(crate) speculated: Option<String>,
 }
@@ -77,8 +88,8 @@ pub(crate) enum Source {
         /// The size of one.
         element_bytes: u64,
     },
-    /// It is the length or the base of a [`Pool`].
-    Pool,
+    /// The runtime sets it, as it does the length of a [`Pool`].
+    Runtime,
 }
 
 /// A slice that the host finds before the loop, or one value in which the loop indexes.
@@ -106,8 +117,10 @@ pub(crate) struct Array {
 }
 
 impl Array {
-    pub(crate) fn has_floats(&self) -> bool {
-        self.data_type.contains("DataType::Float(")
+    /// How many elements a call has of it.
+    pub(crate) fn extent(&self) -> Length {
+        self.pool
+            .map_or(self.length, |pool| Length::Input(pool.length))
     }
 }
 
@@ -130,6 +143,47 @@ pub(crate) fn array_name(array: usize) -> String {
 }
 
 impl Captures {
+    /// Adds a `usize` that the runtime sets. Only a count is a number to the footprint.
+    fn add_runtime_input(&mut self, name: String, is_count: bool) -> usize {
+        self.inputs.push(Input {
+            name,
+            source: Source::Runtime,
+            integer: is_count.then_some(Integer {
+                bits: 64,
+                signed: false,
+            }),
+            ty: Type::Int(64),
+            data_type: String::new(),
+        });
+        self.inputs.len() - 1
+    }
+
+    /// Adds what the loop's own code does not mention, and the analysis may have a use for.
+    pub(crate) fn add_spares(&mut self, directive: &Directive) {
+        for subject in 0..self.arrays.len() {
+            let array = self.arrays[subject].clone();
+            let is_tracked =
+                directive.inferred.tracks_private && names(&directive.private, &array.name);
+            if array.is_exclusive && (is_tracked || names(&directive.reduced, &array.name)) {
+                let length = self.add_runtime_input(format!("the shadow of {}", array.name), true);
+                self.shadows.push([subject, self.arrays.len(), length]);
+                // It starts as no elements at its subject's address.
+                self.arrays.push(Array {
+                    length: Length::Fixed(0),
+                    element_bytes: 8,
+                    owner: Owner::Plain,
+                    pool: None,
+                    data_type: "DataType::Opaque".to_owned(),
+                    ..array
+                });
+            }
+        }
+        self.phase = directive
+            .inferred
+            .inspects
+            .then(|| self.add_runtime_input("the phase".to_owned(), true));
+    }
+
     /// Knowing that a pointer is not null lets LLVM see through the `Option` of an iterator's `next`.
     fn parameters(&self) -> impl Iterator<Item = Parameter> {
         let inputs = self

@@ -10,7 +10,7 @@ use crate::directive::{Directive, names};
 use crate::fold::{Fold, Order};
 use crate::ir::Value;
 use crate::ir::{Edits, Function, Instruction, Module, Op, Site, Type};
-use crate::refusal::{Cause, Located};
+use crate::refusal::{Cause, Located, Problems};
 use hetacc_footprint::Integer;
 use std::collections::{HashMap, HashSet};
 
@@ -20,11 +20,28 @@ pub(crate) fn promote(
     closure: Layout<'_>,
     updates: Updates,
     directive: &Directive,
+    problems: &mut Problems,
 ) -> Result<Captures, Located> {
     let function = &module.function;
     let cfg = Cfg::of(function).ok_or(Cause::NoLoop)?;
     let mut cells = cells::find(function, &cfg, closure);
-    cells.linked.retain(|_| directive.copies_values);
+    cells.linked.retain(|_| directive.inferred.copies_values);
+    // Only memory can have its uses followed.
+    let is_tracked = |cell: &&Cell<'_>| {
+        directive.inferred.tracks_private
+            && cell.stored.is_some()
+            && !cell.pointer.path.is_empty()
+            && cell.pointer.layout.is_plain()
+            && !directive.inferred.private.contains(&cell.place())
+            && names(&directive.private, &cell.name())
+    };
+    cells.indexed.extend(
+        cells
+            .all
+            .iter()
+            .filter(is_tracked)
+            .map(|cell| cell.pointer.path.clone()),
+    );
     check_unseen(function, &cells, &updates)?;
     let mut promotion = Promotion {
         function,
@@ -69,7 +86,7 @@ pub(crate) fn promote(
             edits.replace(cell.site, vec![Instruction { text, ..old }]);
             continue;
         } else if cell.stored.is_some()
-            && directive.private.contains(&cell.place())
+            && directive.inferred.private.contains(&cell.place())
             && !names(&directive.discarded, &cell.name())
         {
             edits.insert(
@@ -77,10 +94,10 @@ pub(crate) fn promote(
                 promotion.assignment(cell, Order::last(), &Value::Int(0)),
             );
         }
-        if let Some(mut texts) = promotion
+        let replacement = promotion
             .replacement(cell)
-            .map_err(|cause| cause.at(&old))?
-        {
+            .map_err(|cause| problems.push(cause.at(&old)));
+        if let Ok(Some(mut texts)) = replacement {
             let last = Instruction {
                 text: texts.pop().expect("something takes its place"),
                 ..old
@@ -120,7 +137,7 @@ pub(crate) fn promote(
             Instruction::written(Some(&first), start),
             Instruction::written(None, format!("store {ty} {first}, ptr {variable}")),
         ]);
-        if matches!(&captures.inputs[input].source, Source::Bytes(place, _) if directive.private.contains(place))
+        if matches!(&captures.inputs[input].source, Source::Bytes(place, _) if directive.inferred.private.contains(place))
         {
             continue;
         }

@@ -191,11 +191,24 @@ impl<'a> Finder<'a> {
                         ..
                     },
                 ) => address = value,
-                (site, _) => {
-                    let cell = self.cells.all.iter().find(|cell| cell.site == site)?;
-                    return matches!(cell.kind(), Kind::Slice(_))
-                        .then(|| Target::Slice(cell.name()));
-                }
+                (
+                    site,
+                    Op::Load {
+                        address: holder, ..
+                    },
+                ) => match self.cells.all.iter().find(|cell| cell.site == site) {
+                    Some(cell) => {
+                        return matches!(cell.kind(), Kind::Slice(_))
+                            .then(|| Target::Slice(cell.name()));
+                    }
+                    // A link leads to a row.
+                    None => {
+                        return self
+                            .target(holder)
+                            .filter(|target| matches!(target, Target::Slice(_)));
+                    }
+                },
+                _ => return None,
             }
         }
     }
@@ -214,8 +227,12 @@ impl<'a> Finder<'a> {
             Target::Slice(name) => name.clone(),
             Target::Value(pointer, _) => pointer.name(pointer.offset.try_into().ok()?, ty.bytes()),
         };
-        let is_atomic = names(&self.directive.atomic, &name);
-        (is_atomic || names(&self.directive.reduced, &name)).then_some(())?;
+        let is_reduced = names(&self.directive.reduced, &name);
+        // A slice has no fixed size for a total.
+        let is_shadowed = is_reduced && matches!(target, Target::Slice(_));
+        let is_named = is_shadowed || names(&self.directive.atomic, &name);
+        let is_atomic = is_named || !is_reduced && names(&self.directive.inferred.atomic, &name);
+        (is_atomic || is_reduced).then_some(())?;
         let (at, steps) = match self.arithmetic.steps(value, is_old) {
             Some((_, steps)) => (
                 site,
@@ -235,8 +252,10 @@ impl<'a> Finder<'a> {
             _ if is_atomic => {
                 let has_instruction =
                     |it: &Operation| !it.compares && it.operator != crate::fold::Operator::Product;
-                (ty.bytes() <= 8 && steps.iter().all(|(it, ..)| has_instruction(it)))
-                    .then_some(())?;
+                (ty.bytes() <= 8
+                    && (is_named || !folds.iter().any(Fold::rounds))
+                    && steps.iter().all(|(it, ..)| has_instruction(it)))
+                .then_some(())?;
                 (format!("ptr {address}"), None)
             }
             Target::Value(pointer, offsets) => {

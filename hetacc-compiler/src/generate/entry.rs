@@ -26,6 +26,8 @@ fn origins(found: &Loop, alignment: impl Fn(u64) -> u64) -> String {
     let arrays = (0..found.captures.arrays.len()).chain(analysis.scratch.iter().copied());
     String::from_iter(arrays.enumerate().map(|(number, array)| {
         let access = match analysis.is_written(array) {
+            _ if number != array => "noalias",
+            true if analysis.shadow_at(array).is_some() => "",
             true if analysis.atomics.iter().any(|atomic| atomic.array == array) => "",
             true => "noalias",
             false => "noalias readonly",
@@ -61,7 +63,11 @@ fn copies_of_a_thread(found: &Loop) -> String {
     let copies = (arrays.len()..)
         .zip(&found.analysis.scratch)
         .map(|(number, &array)| {
-            let length = match arrays[array].length {
+            let is_tracked = found
+                .analysis
+                .private_shadows()
+                .any(|it| it.subject == array);
+            let length = match arrays[array].extent() {
                 Length::Fixed(length) => format!("%length.{number} = add i64 0, {length}"),
                 Length::Input(input) => format!(
                     "%slot.{number} = getelementptr inbounds i8, ptr %values, i64 {}
@@ -73,7 +79,8 @@ fn copies_of_a_thread(found: &Loop) -> String {
                 "{length}
             %bytes.{number} = mul i64 %length.{number}, {}
             %padded.{number} = add i64 %bytes.{number}, {}
-            %stride.{number} = and i64 %padded.{number}, -{SCRATCH_ALIGN}
+            %room.{number} = and i64 %padded.{number}, -{SCRATCH_ALIGN}
+            %stride.{number} = shl i64 %room.{number}, {}
             %block.{number} = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
             %lane.{number} = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
             %first.{number} = mul i32 %block.{number}, {BLOCK_THREADS}
@@ -83,6 +90,7 @@ fn copies_of_a_thread(found: &Loop) -> String {
             %copy.{number} = getelementptr i8, ptr {}, i64 %offset.{number}\n",
                 arrays[array].element_bytes,
                 SCRATCH_ALIGN - 1,
+                u8::from(is_tracked),
                 array_name(number)
             )
         });

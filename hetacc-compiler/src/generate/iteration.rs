@@ -6,7 +6,7 @@
 use super::code::{Code, END, numbered, parameters};
 use super::expressions::evaluate;
 use super::lower::{self, FAIL, Variant, force, is_in_memory, leave, regroup};
-use super::steps;
+use super::{pivots, shadows, steps};
 use crate::analyse::{Analysis, Level, Measure};
 use crate::captures::input_name;
 use crate::instance::Loop;
@@ -81,7 +81,11 @@ pub(super) fn iteration(
             setup.effect(format!("store i64 %counter.{level}, ptr {counter}"));
         }
     }
+    let finish = shadows::track(found, &mut setup, &mut edits);
     edits.prologue.extend(setup.instructions);
+    if let Some(pivots) = &analysis.pivots {
+        pivots::split(found, pivots, &mut edits);
+    }
     for (number, level) in analysis.levels.iter().enumerate() {
         enter(found, &mut edits, number, level, stage);
     }
@@ -115,7 +119,7 @@ pub(super) fn iteration(
         innermost.latch,
         innermost.test.0.block,
     );
-    edits.epilogue.extend(end(found, innermost, stage));
+    edits.epilogue.extend(end(found, innermost, stage, finish));
     let mut parameters = with_counters(analysis, pointers);
     if has_scratch {
         parameters[0].name = LAUNCHED.to_owned();
@@ -129,7 +133,7 @@ pub(super) fn iteration(
 }
 
 /// Defines `%context` as the launch's own, but with the thread's copy of each scratch array, unless this is the last
-/// iteration. Inner loops find the arrays there too.
+/// iteration and the array has no shadow. Inner loops find the arrays there too.
 fn choose_scratch(found: &Loop, code: &mut Code, edits: &mut Edits) {
     let Analysis {
         scratch, counts, ..
@@ -151,7 +155,19 @@ fn choose_scratch(found: &Loop, code: &mut Code, edits: &mut Edits) {
         let mut pointer = load(slot);
         if let Some(number) = scratch.iter().position(|array| 1 + array == slot) {
             let copy = load(1 + arrays + number);
-            pointer = code.value(format!("select i1 {is_last}, ptr {pointer}, ptr {copy}"));
+            let is_tracked = found
+                .analysis
+                .private_shadows()
+                .any(|it| 1 + it.subject == slot);
+            pointer = if is_tracked {
+                code.define(
+                    &shadows::subject_name(slot - 1),
+                    format!("bitcast ptr {pointer} to ptr"),
+                );
+                copy
+            } else {
+                code.value(format!("select i1 {is_last}, ptr {pointer}, ptr {copy}"))
+            };
         }
         let place = code.offset("%context", 8 * slot);
         code.effect(format!("store ptr {pointer}, ptr {place}"));
@@ -203,7 +219,7 @@ fn enter(found: &Loop, edits: &mut Edits, number: usize, level: &Level, stage: S
     }
 }
 
-fn end(found: &Loop, level: &Level, stage: Stage) -> Vec<Instruction> {
+fn end(found: &Loop, level: &Level, stage: Stage, last: Code) -> Vec<Instruction> {
     let mut code = Code::new("end".to_owned());
     code.label(END);
     for (number, &site) in level.accumulators.iter().enumerate() {
@@ -220,6 +236,7 @@ fn end(found: &Loop, level: &Level, stage: Stage) -> Vec<Instruction> {
             code.store(next, ty, &format!("%total.{number}"));
         }
     }
+    code.instructions.extend(last.instructions);
     code.effect("ret void".to_owned());
     code.instructions
 }

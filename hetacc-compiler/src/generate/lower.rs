@@ -5,7 +5,8 @@
 
 use super::code::{Code, END, alignment};
 use super::expressions::evaluate;
-use crate::analyse::{Access, Reduction, Update};
+use super::shadows;
+use crate::analyse::{Access, Atomic, Reduction, Update};
 use crate::captures::{RESULT, array_name};
 use crate::fold::{CHECKED, Fold, Operator};
 use crate::instance::Loop;
@@ -32,7 +33,7 @@ pub(super) const ATOMIC: &str = "hetacc_atomic_";
 pub(super) const POLL: &str = "hetacc_poll";
 /// What a shim defines to save what the thread's earlier iterations have left in shared memory. It takes the locals.
 pub(super) const BEFORE_PANIC: &str = "hetacc_before_panic";
-/// What a shim defines to panic in a scan's first pass, whose message no one sees.
+/// What a shim defines to panic in a scan's first pass or an inspection, whose message no one sees.
 pub(super) const FAIL: &str = "hetacc_fail";
 /// What a shim defines to panic for an index that wraps. It takes the place.
 pub(super) const WRAPPED: &str = "hetacc_wrapped";
@@ -74,6 +75,7 @@ pub(super) fn support(found: &Loop) -> String {
           ret void
         }}\n"
     );
+    text += &shadows::declarations(found);
     for number in 0..found.analysis.reductions.len() {
         text.extend(
             [FOLD, SUBTRACT].map(|name| format!("declare void @{name}{number}(ptr, i64, ptr)\n")),
@@ -178,7 +180,7 @@ pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
         }
     }
     for (number, atomic) in analysis.atomics.iter().enumerate() {
-        update_atomically(function, &mut edits, number, atomic.site);
+        update_atomically(found, &mut edits, number, atomic);
     }
     for (number, check) in analysis.index_checks.iter().enumerate() {
         let mut code = Code::new(format!("index.{number}"));
@@ -494,11 +496,15 @@ fn fold_in_memory(
     edits.replace(update.site, code.instructions);
 }
 
-fn update_atomically(function: &Function, edits: &mut Edits, number: usize, site: Site) {
-    let Some((_, [(_, place), (ty, operand), (_, panic), (_, at)])) = function[site].call() else {
+fn update_atomically(found: &Loop, edits: &mut Edits, number: usize, atomic: &Atomic) {
+    let site = atomic.site;
+    let Some((_, [(_, place), (ty, operand), (_, panic), (_, at)])) =
+        found.body.function[site].call()
+    else {
         unreachable!("an update has its operands");
     };
     let mut code = Code::new(format!("atomic.{number}"));
+    let place = shadows::place_of_update(found, atomic, place, &mut code);
     let [given, overflows] = [room(edits), room(edits)];
     code.store(operand, ty, &given);
     code.effect(format!(

@@ -10,6 +10,8 @@ mod expressions;
 mod gpu;
 mod iteration;
 mod lower;
+mod pivots;
+mod shadows;
 mod shim;
 mod steps;
 

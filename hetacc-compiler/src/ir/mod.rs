@@ -238,6 +238,46 @@ impl Instruction {
         }
     }
 
+    /// Its text, with each constant address in this global replaced by what `name` makes of its offset.
+    pub(crate) fn with_addresses_in(
+        &self,
+        global: &str,
+        mut name: impl FnMut(i128) -> String,
+    ) -> String {
+        let words = tokens::tokens(&self.text);
+        let mut text = Vec::new();
+        let mut rest = &words[..];
+        while let [first, after @ ..] = rest {
+            let flags = after
+                .iter()
+                .take_while(|word| parse::FLAGS.contains(word))
+                .count();
+            rest = match (*first, tokens::bracketed(&after[flags..])) {
+                ("getelementptr", Some((inside, after))) if rest[1 + flags] == "(" => {
+                    match inside {
+                        ["i8", ",", "ptr", base, ",", "i64", offset]
+                            if *base == global
+                                && let Ok(offset) = offset.parse() =>
+                        {
+                            text.push(name(offset))
+                        }
+                        _ => text.push(rest[..rest.len() - after.len()].join(" ")),
+                    }
+                    after
+                }
+                _ => {
+                    text.push(if *first == global {
+                        name(0)
+                    } else {
+                        (*first).to_owned()
+                    });
+                    after
+                }
+            };
+        }
+        text.join(" ")
+    }
+
     /// Changes a name in its text.
     pub(crate) fn rename(&mut self, old: &str, new: &str) {
         let words = tokens::tokens(&self.text).into_iter();

@@ -10,6 +10,9 @@ pub(crate) const MARKERS: &str = "hetacc.marker.";
 /// Starts that of each one which returns its argument, as the first value of an inner reduction.
 pub(crate) const REDUCED: &str = "hetacc.marker.reduced.";
 
+/// It takes an address in a static, and that of the same value among the captures.
+pub(crate) const REDIRECT: &str = "hetacc_redirect";
+
 const MODULE: &str = "hetacc_runtime::entry::hooks::";
 /// Each number that an inner loop can reduce, as the hooks and LLVM call it.
 const NUMBERS: [(&str, &str); 6] = [
@@ -25,6 +28,7 @@ const NUMBERS: [(&str, &str); 6] = [
 pub(super) fn stand_in(symbol: &str) -> Option<String> {
     let path = symbol.contains("5hooks").then(|| demangle(symbol))?;
     match path.strip_prefix(MODULE)? {
+        "redirect" => Some(REDIRECT.to_owned()),
         "combine" => Some(COMBINE.to_owned()),
         name if ["is_compiled", "iteration"].contains(&name) || name.starts_with("reduced_") => {
             Some(format!("hetacc.hook.{name}"))

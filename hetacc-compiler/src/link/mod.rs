@@ -15,7 +15,7 @@ mod x86;
 
 pub(crate) use dependencies::Dependencies;
 pub use dependencies::IN_DEPENDENCY;
-pub(crate) use hooks::{MARKERS, REDUCED, inline_joins};
+pub(crate) use hooks::{MARKERS, REDIRECT, REDUCED, inline_joins};
 pub(crate) use panics::Panics;
 pub(crate) use rlib::Rlib;
 

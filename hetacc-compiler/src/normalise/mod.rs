@@ -2,6 +2,7 @@
 //!
 //! Invariant: each rewrite keeps the function's meaning, so one that does not apply only costs a refusal.
 
+mod exits;
 mod null_tests;
 mod odometers;
 
@@ -10,5 +11,8 @@ use crate::ir::Function;
 
 /// One rewrite of a function whose captures are parameters, if any applies. It is only fit to be printed.
 pub(crate) fn rewritten(function: &Function) -> Option<Function> {
-    null_tests::fold(function).or_else(|| odometers::close(function, &Cfg::of(function)?))
+    null_tests::fold(function).or_else(|| {
+        let cfg = &Cfg::of(function)?;
+        odometers::close(function, cfg).or_else(|| exits::join(function, cfg))
+    })
 }

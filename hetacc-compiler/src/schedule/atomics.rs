@@ -26,6 +26,7 @@ pub(super) fn private(analysis: &Analysis) -> Option<usize> {
     let suits = |it: &Atomic| {
         it.operation.operator == Operator::Sum
             && !it.operation.is_checked
+            && it.shadow.is_none()
             && matches!(it.ty.bytes(), 4 | 8)
     };
     // A thread that panics first waits for its block, to add its share of the copies up. So no other may wait

@@ -4,10 +4,12 @@
 pub(crate) mod device;
 
 #[cfg(target_arch = "nvptx64")]
-use device::{exchange_if, load, native};
+pub(crate) use device::load;
+#[cfg(target_arch = "nvptx64")]
+use device::{exchange_if, native};
 
 /// An update that `atomic` allows.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Update {
     /// `+=`
     Add,
@@ -158,7 +160,9 @@ pub fn update_alone<T: Number>(
 }
 
 #[cfg(not(target_arch = "nvptx64"))]
-use host::{exchange_if, load, native};
+pub(crate) use host::load;
+#[cfg(not(target_arch = "nvptx64"))]
+use host::{exchange_if, native};
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod host {
@@ -182,7 +186,7 @@ mod host {
     }
 
     #[inline(always)]
-    pub(super) unsafe fn load<T>(place: *mut T) -> u64 {
+    pub(crate) unsafe fn load<T>(place: *mut T) -> u64 {
         with_atomic!(place: T, |atomic| atomic.load(Relaxed))
     }
 

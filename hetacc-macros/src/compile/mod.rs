@@ -8,9 +8,9 @@ pub(crate) mod worker;
 
 use crate::fallback::{Fallback, surprise};
 use crate::function::{Choices, Search, Verdict};
-use crate::outline::OpenParameters;
+use crate::outline::{OpenParameters, Statics};
 use hetacc_cargo::HostBuild;
-use hetacc_compiler::{Cause, Output};
+use hetacc_compiler::{Cause, OnceStatic, Output};
 use nvptx_builder::{DepInfo, Diagnostic, Span};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,8 @@ pub(crate) struct Candidate {
     pub(crate) lines: RangeInclusive<usize>,
     /// Those of its loops, in order.
     pub(crate) sites: Vec<u64>,
+    /// Their identities.
+    pub(crate) loops: Vec<u64>,
     /// What has selected those, unless they are marked.
     pub(crate) search: Option<Search>,
     /// Each run of loops that may be fused, with the site of the loop that stands for it. Shorter ones come first.
@@ -56,6 +58,8 @@ pub(crate) struct Findings {
     pub(crate) choices: BTreeMap<String, Choices>,
     /// By their positions, the loops that the user is to hear of if they stay on the host.
     pub(crate) refused: BTreeMap<String, BTreeMap<usize, Cause>>,
+    /// What each loop captures of statics. It has none if rustc has refused to name them.
+    pub(crate) statics: Statics,
     /// These are tried without their extras. A fused loop borrows for all its parts at once, which rustc may refuse.
     pub(crate) without_extras: BTreeSet<String>,
     /// These are left as they are written, for this error.
@@ -77,6 +81,37 @@ pub(crate) struct Compilation {
 }
 
 impl Findings {
+    /// Has these loops capture no statics from now on, and says whether any did.
+    fn forget_statics(&mut self, loops: &[u64]) -> bool {
+        let captured = self
+            .statics
+            .iter_mut()
+            .filter(|(identity, _)| loops.contains(identity));
+        captured
+            .map(|(_, statics)| statics.drain(..).count())
+            .sum::<usize>()
+            != 0
+    }
+
+    /// Leaves the loops that have errors to the host, and says whether that changes which are taken.
+    fn avoid(&mut self, candidate: &Candidate, errors: &[Diagnostic], first: &Diagnostic) -> bool {
+        let Some(search) = &candidate.search else {
+            return false;
+        };
+        let lines = Vec::from_iter(errors.iter().flat_map(|error| candidate.lines_of(error)));
+        let blamed = search.avoid(
+            self.choices.entry(candidate.key.clone()).or_default(),
+            &lines,
+        );
+        let required = blamed
+            .iter()
+            .filter(|&&position| search.is_required(position));
+        let refused = self.refused.entry(candidate.key.clone()).or_default();
+        refused
+            .extend(required.map(|&position| (position, Cause::NoClosure(first.message.clone()))));
+        !blamed.is_empty()
+    }
+
     /// For the next round.
     fn write(&self, folder: &Path) -> std::io::Result<()> {
         fs::write(folder.join(FINDINGS), serde_json::to_vec(self)?)
@@ -158,7 +193,7 @@ impl Compilation {
                 results,
                 macros: macros(host, folder.path()),
             };
-            match compilation.next_findings() {
+            match compilation.next_findings(host.crate_name()) {
                 Some(next) => findings = next,
                 None => return Ok(compilation),
             }
@@ -166,20 +201,35 @@ impl Compilation {
     }
 
     /// `None` once every function's search is over.
-    fn next_findings(&self) -> Option<Findings> {
+    fn next_findings(&self, crate_name: &str) -> Option<Findings> {
         let mut next = self.findings.clone();
         next.types.clear();
         let mut has_changed = false;
         // The copies that a macro has made of one function share their choices.
         let mut seen = BTreeSet::new();
         for Candidate {
-            key, search, sites, ..
+            key,
+            search,
+            sites,
+            loops,
+            ..
         } in self
             .candidates
             .iter()
             .filter(|candidate| seen.insert(&candidate.key))
         {
-            let Some(search) = search else { continue };
+            let known = next.statics.len();
+            for (&identity, &site) in loops.iter().zip(sites) {
+                let read = self.once_statics(site, crate_name);
+                if !read.is_empty() {
+                    next.statics.entry(identity).or_insert(read);
+                }
+            }
+            let has_new_statics = next.statics.len() != known;
+            has_changed |= has_new_statics;
+            let Some(search) = search.as_ref().filter(|_| !has_new_statics) else {
+                continue;
+            };
             let choices = next.choices.entry(key.clone()).or_default();
             for (position, &site) in search.select(choices).into_iter().zip(sites) {
                 let cause = self
@@ -205,6 +255,28 @@ impl Compilation {
         has_changed.then_some(next)
     }
 
+    /// Those that any instance of a loop reads, with the paths that this crate has for them.
+    fn once_statics(&self, site: u64, crate_name: &str) -> Vec<OnceStatic> {
+        let named = |found: &OnceStatic| {
+            let (home, rest) = found.path.split_once("::")?;
+            syn::parse_str::<syn::Ident>(rest.rsplit("::").next()?).ok()?;
+            let home = if home == crate_name {
+                "crate".to_owned()
+            } else {
+                format!("::{home}")
+            };
+            Some(OnceStatic {
+                path: format!("{home}::{rest}"),
+                ..*found
+            })
+        };
+        self.outputs(site)
+            .iter()
+            .flat_map(|output| &output.once_statics)
+            .filter_map(named)
+            .collect()
+    }
+
     fn verdict(&self, site: u64) -> Verdict {
         let outputs = self.outputs(site);
         let causes = Vec::from_iter(
@@ -214,7 +286,7 @@ impl Compilation {
         );
         match () {
             () if outputs.is_empty() => Verdict::Unseen,
-            () if causes.is_empty() && outputs.iter().all(|output| output.seems_serial) => {
+            () if causes.is_empty() && outputs.iter().all(|output| output.doubt.is_some()) => {
                 Verdict::Doubtful
             }
             () if causes.is_empty() => Verdict::Offloaded,
@@ -295,20 +367,11 @@ fn emit(
                         .retain(|site, _| !candidate.sites.contains(site));
                     has_changed = true;
                 }
+                Some(_) if findings.forget_statics(&candidate.loops) => has_changed = true,
                 Some(_) if candidate.has_extras => {
                     has_changed |= findings.without_extras.insert(candidate.key)
                 }
-                Some(_)
-                    if let Some(search) = &candidate.search
-                        && search.avoid(
-                            findings.choices.entry(candidate.key.clone()).or_default(),
-                            &Vec::from_iter(
-                                errors.iter().flat_map(|error| candidate.lines_of(error)),
-                            ),
-                        ) =>
-                {
-                    has_changed = true
-                }
+                Some(error) if findings.avoid(&candidate, &errors, error) => has_changed = true,
                 Some(error) => {
                     has_changed |= findings
                         .excluded

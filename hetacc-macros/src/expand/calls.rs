@@ -6,14 +6,20 @@
 use crate::compile::{Candidate, Compilation};
 use crate::edits::Edits;
 use crate::outline::{Kept, Outliner, Run};
-use crate::syntax::generated;
+use crate::syntax::{generated, stays_inside};
 use proc_macro2::TokenStream;
 use quote::quote;
 
 /// In the IR pass, where nothing runs.
 pub(super) fn for_the_compiler(outliner: Outliner<'_>, runs: &[Run], edits: &mut Edits<'_>) {
     let kept = Vec::from_iter(outliner.loops.iter().map(|_| Kept::default()));
-    for (number, marked) in outliner.loops.iter().enumerate() {
+    // A loop that is left by a jump has its error already.
+    for (number, marked) in outliner
+        .loops
+        .iter()
+        .enumerate()
+        .filter(|(_, marked)| stays_inside(marked.source))
+    {
         let attempts = runs
             .iter()
             .filter(|run| run.start == number)

@@ -11,7 +11,7 @@ use crate::errors::Errors;
 use crate::facts::Facts;
 use crate::fallback::{self, Fallback, is_first, surprise};
 use crate::function::{self, Choices, Function, Marks, Unparsed};
-use crate::outline::{self, Generics, Outliner, Twins, clause_checks};
+use crate::outline::{self, Generics, Outliner, Statics, Twins, clause_checks};
 use crate::residency::{self, Formats, Host, Survey};
 use crate::{probe, ptx_files, settings};
 use hetacc_cargo::{HostBuild, Purpose};
@@ -56,10 +56,13 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         .and_then(|all| all.get(&function.key).cloned())
         .unwrap_or_default();
     let marks = Marks::of(&function, &choices, &mut errors);
-    function::check(&function, &marks, &mut errors);
+    let mut in_loops = Errors::default();
+    function::check(&function, &marks, &mut in_loops);
     let makes_twins = ir_folder.is_some() && host.as_ref().is_some_and(HostBuild::is_library);
     let generics = Generics::of(&function, &marks, makes_twins);
     generics.check(&mut errors);
+    let is_readable = errors.is_empty();
+    errors.extend(in_loops);
     let is_debug = host
         .as_ref()
         .is_some_and(|host| host.checks().debug_assertions);
@@ -70,10 +73,12 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         is_debug,
         generics: &generics,
         twins: Twins::None,
+        statics: &Statics::new(),
     };
     let expansion = |errors| Expansion {
         outliner,
         marks: &marks,
+        is_readable,
         errors,
     };
     match (host, ir_folder, probe_folder) {
@@ -106,14 +111,13 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
     }
 }
 
-/// Which loops the host pass takes. That needs the whole build, which a function with mistakes does not start.
+/// Which loops the host pass takes. That needs the whole build, which a function with mistakes in its marks does not start.
 fn settled_choices(
     host: &HostBuild,
     function: &Function,
 ) -> Option<&'static BTreeMap<String, Choices>> {
     let mut errors = Errors::default();
-    let marks = Marks::of(function, &Choices::new(), &mut errors);
-    function::check(function, &marks, &mut errors);
+    Marks::of(function, &Choices::new(), &mut errors);
     let builds = host.purpose() == Purpose::Build
         && host.root().is_some()
         && errors.is_empty()
@@ -147,6 +151,8 @@ fn module(items: &str, library: &TokenStream) -> TokenStream {
 struct Expansion<'f> {
     outliner: Outliner<'f>,
     marks: &'f Marks<'f>,
+    /// Whether its marks have no mistake, so that its loops can be looked into for theirs.
+    is_readable: bool,
     errors: Errors,
 }
 
@@ -156,7 +162,7 @@ impl Expansion<'_> {
         let marks = self.marks;
         let site = Span::call_site();
         let findings = Findings::read(folder);
-        let is_outlined = self.errors.is_empty() && !findings.excluded.contains_key(&function.key);
+        let is_outlined = self.is_readable && !findings.excluded.contains_key(&function.key);
         let may_have_extras = is_outlined && !findings.without_extras.contains(&function.key);
         let may_fuse = may_have_extras && !settings::is_on(settings::VERIFY);
         let runs = if may_fuse {
@@ -178,6 +184,11 @@ impl Expansion<'_> {
             lines: site.start().line..=function.last_line(),
             sites: (0..marks.loops.len())
                 .map(|number| outline::site(function, number..number + 1))
+                .collect(),
+            loops: marks
+                .loops
+                .iter()
+                .map(|marked| outline::identity(function, marked))
                 .collect(),
             search: marks.search.clone(),
             open_parameters: self
@@ -211,6 +222,7 @@ impl Expansion<'_> {
         calls::for_the_compiler(
             Outliner {
                 twins,
+                statics: &findings.statics,
                 ..self.outliner
             },
             &runs,
@@ -225,15 +237,17 @@ impl Expansion<'_> {
         } = self.outliner;
         let mut first = settings::tracked();
         if let Err(mistake) = settings::check() {
+            self.is_readable = false;
             self.errors.add_at(function.name_span(), mistake);
         }
-        if host.purpose() == Purpose::Check || !self.errors.is_empty() {
+        if host.purpose() == Purpose::Check || !self.is_readable {
             return self.plainly(first);
         }
         let Build { compilation, facts } = match Build::of(host) {
             Ok(build) => build,
             Err(fallback) => return self.fall_back(host, fallback, first),
         };
+        self.outliner.statics = &compilation.findings.statics;
         if is_first("the instances of other crates' loops") {
             first.extend(
                 compilation

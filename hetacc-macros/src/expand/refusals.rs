@@ -19,38 +19,52 @@ pub(super) fn report(
     host: &HostBuild,
     errors: &mut Errors,
 ) -> Option<TokenStream> {
+    let locate = |refusal: &Refusal| {
+        let span = refusal
+            .place
+            .and_then(|(line, column)| token_at(function, line, column));
+        let span = span.unwrap_or(marked.source.for_token.span);
+        (span, format!("{}:{}", span.file(), span.start().line))
+    };
+    let doubts = outputs
+        .iter()
+        .map(|output| output.doubt.as_ref())
+        .collect::<Option<Vec<_>>>();
+    if let Some(doubt) = doubts.and_then(|doubts| doubts.first().copied()) {
+        let cause = &doubt.cause;
+        fallback::say(format!(
+            "{}: this loop will most likely run serially: it {cause}\nhelp: {}",
+            locate(doubt).1,
+            cause.help()
+        ));
+    }
     let refusals = outputs
         .iter()
         .map(|output| output.refusal.as_ref())
         .collect::<Option<Vec<_>>>()?;
-    let Refusal { cause, place } = refusals
+    let first = refusals
         .into_iter()
         .max_by_key(|refusal| refusal.cause.severity())?;
-    let span = place
-        .and_then(|(line, column)| token_at(function, line, column))
-        .unwrap_or(marked.source.for_token.span);
-    let help = cause.help();
-    let at = format!("{}:{}", span.file(), span.start().line);
-    match cause.severity() {
-        Severity::Mistake => errors.add_at(span, format!("this loop {cause}\nhelp: {help}")),
-        _ if cause.is_transient() => {
-            return Some(
-                Fallback::Toolchain(format!("{at}: a loop {cause}\nhelp: {help}"))
-                    .report(function, host, errors),
-            );
+    for refusal in std::iter::once(first).chain(&first.others) {
+        let (span, at) = locate(refusal);
+        let cause = &refusal.cause;
+        let help = cause.help();
+        match first.cause.severity() {
+            Severity::Mistake => errors.add_at(span, format!("this loop {cause}\nhelp: {help}")),
+            _ if cause.is_transient() => {
+                return Some(
+                    Fallback::Toolchain(format!("{at}: a loop {cause}\nhelp: {help}"))
+                        .report(function, host, errors),
+                );
+            }
+            Severity::Limit if settings::is_on(STRICT) => {
+                errors.add_at(span, format!("this loop would run serially, and {STRICT} is set: it {cause}\nhelp: {help}"));
+            }
+            Severity::Limit => fallback::say(format!(
+                "{at}: hetacc runs this loop serially on the CPU: it {cause}\nhelp: {help}"
+            )),
+            Severity::Serial => {}
         }
-        Severity::Limit if settings::is_on(STRICT) => {
-            errors.add_at(
-                span,
-                format!(
-                    "this loop would run serially, and {STRICT} is set: it {cause}\nhelp: {help}"
-                ),
-            );
-        }
-        Severity::Limit => fallback::say(format!(
-            "{at}: hetacc runs this loop serially on the CPU: it {cause}\nhelp: {help}"
-        )),
-        Severity::Serial => {}
     }
     None
 }

@@ -87,6 +87,7 @@ fn check_inner(clauses: &Clauses, source: &syn::ExprForLoop, errors: &mut Errors
     let variables = data
         .chain(&clauses.scans)
         .chain(&clauses.atomics)
+        .chain(&clauses.privates)
         .map(|variable| &variable.tokens);
     let values = variables
         .chain(&clauses.conditions)

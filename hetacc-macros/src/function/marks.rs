@@ -100,6 +100,7 @@ impl<'f> Marks<'f> {
             } = &function.clauses;
             let may_search = independent.is_none()
                 && collapse.is_none()
+                && function.clauses.privates.is_empty()
                 && !function.clauses.has_residency_clause();
             let selected = search.select(choices);
             let is_selected = |expr: &Expr| {

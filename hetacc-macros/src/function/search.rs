@@ -6,7 +6,7 @@
 //!
 //! Invariant: the same [`Choices`] select the same loops in every pass.
 
-use crate::syntax::{Code, bindings, escaping_jumps, identifiers, peel};
+use crate::syntax::{Code, bindings, identifiers, peel, stays_inside};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -168,9 +168,6 @@ impl Search {
         let describe = |&(expr, source, parent): &(&Expr, &ExprForLoop, _)| {
             let is_it = |statement: &Stmt| matches!(statement, Stmt::Expr(top, _) if std::ptr::eq(top, expr));
             let is_required = block.stmts.iter().any(is_it);
-            let stays_inside = escaping_jumps(&source.body.stmts)
-                .iter()
-                .all(|jump| jump.continues(source));
             // One launch for each element of a grid, as for a pixel's channels, would take far longer than the host does.
             let around = std::iter::successors(parent, |&outer: &usize| collector.loops[outer].2);
             let is_per_element = around
@@ -183,7 +180,8 @@ impl Search {
             Searched {
                 parent,
                 is_required,
-                is_fit: stays_inside && (is_required || !is_short(source) && !is_per_element),
+                is_fit: stays_inside(source)
+                    && (is_required || !is_short(source) && !is_per_element),
                 only_repeats: only_repeats(source),
                 is_uniform: is_uniform(source),
                 lines: source.for_token.span.start().line
@@ -255,9 +253,9 @@ impl Search {
         is_on_host.then(|| *self.loops[position].lines.start())
     }
 
-    /// Leaves the loops that cannot be closures to the host, and says whether the selection has changed. `lines` have
+    /// Leaves the loops that cannot be closures to the host, and gives them, unless that leaves the selection as it is. `lines` have
     /// rustc's errors. One outside all loops may come from what any found loop captures.
-    pub(crate) fn avoid(&self, choices: &mut Choices, lines: &[usize]) -> bool {
+    pub(crate) fn avoid(&self, choices: &mut Choices, lines: &[usize]) -> Vec<usize> {
         let selected = self.select(choices);
         let has_error = |position: &usize| {
             lines
@@ -272,16 +270,21 @@ impl Search {
                 !self.loops[*position].is_required
             }
         };
+        let blamed = Vec::from_iter(selected.iter().copied().filter(is_blamed));
         let mut next = choices.clone();
-        for position in selected.iter().copied().filter(is_blamed) {
+        for &position in &blamed {
             next.entry(position).or_insert(Choice::Descend);
+            // One with nothing inside is taken again, to be reported, which is no reason to lose the others.
+            if self.loops[position].is_fit && self.select_in(position, &next) == [position] {
+                next.insert(position, Choice::Skip);
+            }
         }
         let left = self.select(&next);
-        let helps = left != selected && !(left.is_empty() && self.needs_work);
-        if helps {
-            *choices = next;
+        if left == selected || left.is_empty() && self.needs_work {
+            return Vec::new();
         }
-        helps
+        *choices = next;
+        blamed
     }
 
     /// Takes the verdicts of the selected loops, and says whether the selection has changed.

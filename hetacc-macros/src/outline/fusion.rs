@@ -119,10 +119,11 @@ fn is_simple(marked: &Marked<'_>) -> bool {
         Expr::Binary(binary) => syntax::assigns(&binary.op),
         other => matches!(other, Expr::Call(_) | Expr::Macro(_) | Expr::Assign(_)),
     };
-    nest(marked).last().is_some_and(|(source, _)| escaping_jumps(&source.body.stmts).iter().all(|jump| jump.continues(source)))
+    nest(marked).last().is_some_and(|(source, _)| syntax::stays_inside(source))
         && marked.source.attrs.iter().all(is_mark)
         && clauses.scans.is_empty()
         && clauses.atomics.is_empty()
+&& clauses.privates.is_empty()
         && clauses.independent.is_none()
         // The totals of an `async` loop wait in a guard of that loop's own.
         && (clauses.asynchronous.is_none() || clauses.reductions.is_empty())

@@ -11,11 +11,13 @@ mod generics;
 mod header;
 mod markers;
 mod privates;
+mod statics;
 mod twin;
 
 pub(crate) use fusion::{Run, runs};
 pub(crate) use generics::Generics;
 pub(crate) use header::hoisted;
+pub(crate) use statics::{Statics, identity};
 pub(crate) use twin::{OpenParameters, Twins};
 
 use crate::clauses::{Clauses, Direction, Variable};
@@ -41,6 +43,7 @@ pub(crate) struct Outliner<'f> {
     pub(crate) is_debug: bool,
     pub(crate) generics: &'f Generics,
     pub(crate) twins: Twins<'f>,
+    pub(crate) statics: &'f Statics,
 }
 
 /// What a loop's call has to do with the arrays and the totals that its function keeps on a device.
@@ -104,8 +107,8 @@ impl Outliner<'_> {
             read_only: named(Direction::In),
             present: named(Direction::Present),
             discarded: privates::discarded(self.function, &self.loops[number]),
-            private: Vec::new(),
-            copies_values: false,
+            private: names(&clauses.privates),
+            inferred: Default::default(),
         }
     }
 
@@ -184,15 +187,24 @@ impl Outliner<'_> {
         let is_compiled = markers::is_compiled();
         // Its type must be the same whichever other loops a pass has.
         let mark = format_ident!("__HetaccMark{}To{}", numbers.start, numbers.end);
-        let closure = quote!(|| { let #is_compiled = __hetacc::hooks::is_compiled(); #code; __hetacc::Finished });
+        let marked = &self.loops[numbers.start];
+        let read = (numbers.len() == 1 && !self.statics.is_empty())
+            .then(|| self.statics.get(&identity(self.function, marked)));
+        let statics::Captured {
+            variables,
+            before,
+            inside,
+            unset,
+        } = statics::capture(marked, read.flatten().map_or(&[], Vec::as_slice));
+        let closure = quote!(|| { let #is_compiled = __hetacc::hooks::is_compiled(); #inside #code; __hetacc::Finished });
         let function = if numbers.len() == 1 {
             let (items, key) = self.generics.key(&mark);
             let original = twin::Original {
-                marked: &self.loops[numbers.start],
+                marked,
                 site: directive.site,
                 mark: &mark,
                 closure: &closure,
-                hoisted,
+                hoisted: &[hoisted, &variables].concat(),
             };
             let twin = self.generics.twin(&original, self.twins);
             quote!(#items #twin __hetacc::offload::<_, #key, _>)
@@ -200,9 +212,10 @@ impl Outliner<'_> {
             quote!(__hetacc::offload_fused)
         };
         let run = around(quote! {
+            #before
             #function(
                 &__HETACC_SITE,
-                __hetacc::Clauses { device: #device, is_wanted: #wanted, is_async: #is_async, guarded: &[#(#guarded),*], later: ::core::option::Option::#later },
+                __hetacc::Clauses { device: #device, is_wanted: #wanted, is_async: #is_async, unset: ::core::option::Option::None #unset, guarded: &[#(#guarded),*], later: ::core::option::Option::#later },
                 #mark,
                 #closure,
             )

@@ -5,7 +5,7 @@
 
 use crate::edits::Edits;
 use crate::function::{Function, Marked};
-use crate::syntax::{Code, Declared, each_token, generated, words};
+use crate::syntax::{Code, Declared, Rewrite, each_token, generated, words};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{Expr, Local};
@@ -18,33 +18,57 @@ fn mentions(code: impl ToTokens, name: &Ident) -> usize {
     count
 }
 
-/// Those that the loop names, and that are named only in the bodies of `for` loops that are not around it.
-pub(super) fn privates<'f>(function: &Function, marked: &Marked<'f>) -> Vec<&'f Ident> {
-    let has = |outer: &Expr, inner: &Expr| outer.any_expr(|part| std::ptr::eq(part, inner));
+/// Those that the loop names, and that nothing before it has given a value for certain.
+pub(super) fn privates<'f>(function: &'f Function, marked: &Marked<'f>) -> Vec<&'f Ident> {
     let declared = marked.scope.iter().filter_map(|declared| match declared {
         Declared::Variable(binding, Some(Local { init: None, .. })) => Some(&binding.ident),
         _ => None,
     });
-    let is_private = |name: &&Ident| {
-        let mut loops = Vec::<&Expr>::new();
-        let mut inside = 0;
-        function.block.each_expr(&mut |expr| {
-            if let Expr::ForLoop(source) = expr
-                && (std::ptr::eq(expr, marked.expr) || !has(expr, marked.expr))
-                && !loops.iter().any(|outer| has(outer, expr))
-            {
-                inside += mentions(&source.body, name);
-                loops.push(expr);
-            }
+    let mut named =
+        Vec::from_iter(declared.filter(|name| mentions(&marked.source.body, name) != 0));
+    if !named.is_empty() {
+        let before = names_before(function, marked);
+        named.retain(|name| {
+            let uses = before.iter().filter(|word| word == name);
+            uses.skip_while(|word| word.span().start() != name.span().start())
+                .count()
+                == 1
         });
-        mentions(&marked.source.body, name) != 0 && mentions(&function.block, name) == inside + 1
-    };
-    declared.filter(is_private).collect()
+    }
+    named
+}
+
+/// The names up to the loop's body, other than those in the bodies of loops that may be empty and are not around it.
+fn names_before<'f>(function: &'f Function, marked: &Marked<'f>) -> Vec<Ident> {
+    let end = generated("end", 0);
+    let mut edits = Edits::default();
+    function.block.each_expr(&mut |expr| {
+        if let Expr::ForLoop(syn::ExprForLoop { expr: head, .. })
+        | Expr::While(syn::ExprWhile { cond: head, .. }) = expr
+        {
+            if std::ptr::eq(expr, marked.expr) {
+                edits.replace(expr, quote!(#head #end));
+            } else if !expr.any_expr(|part| std::ptr::eq(part, marked.expr)) {
+                edits.replace(expr, quote!(#head));
+            }
+        }
+    });
+    let mut names = Vec::new();
+    each_token(
+        edits.printer(&function.block).statements(&function.block),
+        &mut |token| {
+            if let TokenTree::Ident(word) = token {
+                names.push(word.clone());
+            }
+        },
+    );
+    names.truncate(names.iter().position(|word| *word == end).unwrap_or(0));
+    names
 }
 
 /// Declares them again in the body. Gives the statements for before the closure, which keep each one's type.
 pub(super) fn declare<'f>(
-    function: &Function,
+    function: &'f Function,
     marked: &Marked<'f>,
     edits: &mut Edits<'f>,
 ) -> TokenStream {

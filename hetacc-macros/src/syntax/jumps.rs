@@ -88,3 +88,10 @@ impl<'a> Visit<'a> for Finder<'a> {
         }
     }
 }
+
+/// Whether no jump leaves the loop.
+pub(crate) fn stays_inside(source: &syn::ExprForLoop) -> bool {
+    escaping_jumps(&source.body.stmts)
+        .iter()
+        .all(|jump| jump.continues(source))
+}

@@ -5,7 +5,7 @@ use crate::support::exit::{self, Exit, Step};
 use crate::support::sync::Lock;
 use crate::trace::timeline::{Entry, Timeline, Track};
 use crate::trace::{Cause, Subject};
-use serde_json::json;
+use json_writer::JSONObjectWriter;
 use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::sync::{Arc, OnceLock};
@@ -38,7 +38,11 @@ impl Tracks {
         let Some(timeline) = Timeline::get() else {
             return Ok(inner);
         };
-        let facts = json!({"name": name, "model": backend.model(), "bytes_per_second": backend.bandwidth()});
+        let facts = |facts: &mut JSONObjectWriter<'_>| {
+            facts.value("name", name);
+            facts.value("model", backend.model());
+            facts.value("bytes_per_second", backend.bandwidth());
+        };
         let group = *self.group.get_or_init(|| timeline.add_group(facts));
         let traced = Box::leak(Box::new(Traced {
             inner,

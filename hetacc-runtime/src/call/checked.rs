@@ -53,11 +53,13 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
         let (plan, target) = admission::admit(request).inspect_err(|_| release(arrays, marked))?;
         use_spare_capacity(arrays, &plan, marked);
         let layout = |bytes, align| Layout::from_size_align(bytes, align).expect("it is a type's");
-        let is_repeatable = request.compiled.speculation == Speculation::Repeatable;
+        let is_repeatable =
+            request.compiled.speculation == Speculation::Repeatable || request.is_inspection;
         let mut call = Call(CallFields {
             marked,
             is_async: request.is_async && !is_repeatable,
             is_repeatable,
+            is_inspection: request.is_inspection,
             compiled: request.compiled,
             state: request.state,
             is_chosen: false,
@@ -120,6 +122,7 @@ pub(super) struct CallFields<'a> {
     pub(super) is_async: bool,
     /// Whether a panic may be one that the serial loop lacks, which is then run instead.
     pub(super) is_repeatable: bool,
+    pub(super) is_inspection: bool,
     pub(super) compiled: &'static Compiled,
     pub(super) state: &'static LoopState,
     /// Whether `auto` has chosen its device, so that nothing is amiss if the loop or its arrays are elsewhere.
@@ -169,7 +172,9 @@ impl<'a> Call<'a> {
         Tally {
             device,
             depth: self.plan.footprint.depth,
-            iterations: self.range.outer.end - self.range.outer.start,
+            is_inspection: self.is_inspection,
+            iterations: (self.range.outer.end - self.range.outer.start)
+                * u64::from(!self.is_inspection),
             ..Tally::default()
         }
     }

@@ -22,7 +22,7 @@ pub(super) fn run<'a>(
         return run_at(call, target, None, variables).map(Some);
     }
     let tally = call.tally(target.name());
-    if counts[0] == 0 {
+    if counts[0] == 0 || call.is_inspection {
         report::called(marked, &[tally]);
         return Ok(None);
     }
@@ -70,6 +70,10 @@ pub(super) fn run_at<'a>(
         Err(Refusal::Absent(array, cause)) => {
             let array = call.compiled.array_names[array];
             panic!("hetacc: `{array}` is not `present` for {marked}: {cause}")
+        }
+        Err(Refusal::Repeat) if call.is_inspection => {
+            let cause = format!("an iteration of {marked} changes an element that the others read");
+            return Err(Serial::new(marked, Some(cause)));
         }
         Err(Refusal::Repeat) => return Err(Serial::new(marked, None)),
         Err(Refusal::TooManyIterations) => {

@@ -40,6 +40,8 @@ pub(crate) struct Request<'a> {
     /// The value of its `if` clause.
     pub(crate) is_wanted: bool,
     pub(crate) is_async: bool,
+    /// Whether it runs only the iterations that must change nothing, and panics if one would.
+    pub(crate) is_inspection: bool,
     /// What updates its variables, if the caller need not wait for that.
     pub(crate) later: Option<&'a DeferredTotals>,
     /// The values of the model's inputs.

@@ -21,6 +21,12 @@ pub struct Compiled {
     pub pools: &'static [Pool],
     /// The arrays of which each thread has a copy. The code takes a pointer to the copies of each, after the arrays.
     pub scratch: &'static [usize],
+    /// The arrays that are `Vec`s which it consumes, each with the alignment with which it frees that.
+    pub consumed: &'static [(usize, usize)],
+    /// The arrays that stand in for the writes to others.
+    pub shadows: &'static [Shadow],
+    /// If some iterations must change nothing, the input that is 0 while a first call checks that, and then 1.
+    pub phase: Option<usize>,
     /// What the source calls each of the model's arrays, of which those are the first.
     pub array_names: &'static [&'static str],
     /// For each, how many of the model's units make an element.
@@ -59,13 +65,21 @@ pub struct Compiled {
 unsafe impl Sync for Compiled {}
 
 impl Compiled {
+    /// Whether no guard can follow what it does with memory, since it goes through links or frees a `Vec`.
+    #[inline]
+    pub(crate) fn is_apart(&self) -> bool {
+        !self.pools.is_empty() || !self.consumed.is_empty()
+    }
+
     /// The room that one copy of each scratch array takes, where `len` gives the arrays' lengths.
     pub(crate) fn scratch_bytes(
         &self,
         len: impl Fn(usize) -> usize,
     ) -> impl Iterator<Item = usize> {
         self.scratch.iter().map(move |&array| {
+            let is_tracked = |shadow: &Shadow| shadow.subject == array;
             (len(array) * self.arrays[array].element_bytes).next_multiple_of(SCRATCH_ALIGN)
+                << u8::from(self.shadows.iter().any(is_tracked))
         })
     }
 
@@ -83,8 +97,20 @@ pub enum Source {
     Product(Place, usize),
     /// The number of elements of this size between an iterator's two pointers.
     Distance(Place, Place, usize),
-    /// It is the length or the base of a [`Pool`], which is not in the closure.
-    Pool,
+    /// It is not in the closure, as the length of a [`Pool`] or a [`Shadow`] is not. The runtime sets it.
+    Runtime,
+}
+
+/// An array that the runtime makes for a call. See [`hetacc_kernels::shadow`].
+pub struct Shadow {
+    /// Which array it is.
+    pub array: usize,
+    /// The input that is its length.
+    pub length: usize,
+    /// The array whose writes it stands in for.
+    pub subject: usize,
+    /// What it is for.
+    pub kind: hetacc_kernels::shadow::Kind,
 }
 
 /// A slice, or one value in which the loop indexes.

@@ -13,9 +13,11 @@ pub(crate) mod kernels;
 mod objects;
 
 pub use atomics::Privatised;
-pub use compiled::{Array, Axes, Compiled, Length, Owner, Place, Source, Speculation, Variable};
+pub use compiled::{
+    Array, Axes, Compiled, Length, Owner, Place, Shadow, Source, Speculation, Variable,
+};
 pub use kernels::{Kernel, Kernels, Shape, Work};
-pub use objects::{Link, ObjectKind, Pool, Tag};
+pub use objects::{Form, Link, ObjectKind, Pool, Tag};
 
 use crate::panic::{Panic, Raised};
 use crate::support::source::SourceLine;

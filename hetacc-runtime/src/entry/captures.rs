@@ -77,7 +77,7 @@ impl Closure {
                     (self.read::<*mut u8>(end).addr() - self.read::<*mut u8>(first).addr())
                         / element_bytes
                 }
-                Source::Pool => 0,
+                Source::Runtime => 0,
             }
         }
     }
@@ -104,10 +104,30 @@ impl Closure {
                     Source::Bytes(place, bytes) => {
                         to.copy_from_nonoverlapping(self.locate(place).cast(), bytes)
                     }
-                    Source::Product(..) | Source::Distance(..) | Source::Pool => {
+                    Source::Product(..) | Source::Distance(..) | Source::Runtime => {
                         to.cast::<usize>().write(self.count(number))
                     }
                 }
+            }
+        }
+    }
+
+    /// Frees the `Vec`s that the loop consumes.
+    ///
+    /// # Safety
+    ///
+    /// The loop has run, and nothing uses, calls or drops the closure afterwards.
+    #[inline]
+    pub(super) unsafe fn free_consumed(&self) {
+        for &(array, align) in self.compiled.consumed {
+            let mut host = HostArray::EMPTY;
+            self.fill(&self.compiled.arrays[array], &mut host);
+            let bytes = host.capacity * host.element.size();
+            if bytes != 0 {
+                // SAFETY: the closure owns the `Vec`, and its own code would end by freeing it with this layout.
+                unsafe {
+                    std::alloc::dealloc(host.first, Layout::from_size_align_unchecked(bytes, align))
+                };
             }
         }
     }
@@ -186,4 +206,9 @@ pub(super) fn add_model_inputs(
             false => i128::from(word),
         });
     }
+}
+
+/// Gives an input that is not in the closure its value.
+pub(super) fn set(slot: &mut Slot, value: usize) {
+    slot.0[..size_of::<usize>()].copy_from_slice(&value.to_ne_bytes().map(MaybeUninit::new));
 }

@@ -23,6 +23,10 @@ pub fn iterator_without_positions() {}
 #[inline(never)]
 pub fn iteration() {}
 
+/// Tells the compiler that the value at an address in a static is also at another.
+#[inline(never)]
+pub fn redirect(_in_static: *const u8, _captured: *const u8) {}
+
 /// Whether two types are one, but for their lifetimes.
 #[inline]
 fn is<A, B>() -> bool {

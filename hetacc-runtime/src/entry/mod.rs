@@ -14,18 +14,21 @@ mod guarded;
 pub mod hooks;
 pub mod iterators;
 mod row_major;
+mod shadows;
 mod site;
+mod stand_ins;
+mod statics;
 mod verify;
 
 pub use guarded::{Declared, Guarded};
 pub use site::{Registration, Site};
+pub use statics::StaticValue;
 
 use crate::backend::cpu::Variables;
 use crate::call::{self, CheckedCall, DeferredTotals, Request, Serial};
-use crate::description::{Loop, Owner};
-use crate::device::{Device, Target};
-use deep_copy::DeepCopy;
-use row_major::{RowMajor, is_row_major};
+use crate::description::Loop;
+use crate::device::Device;
+use stand_ins::StandIns;
 use std::hash::{Hash, Hasher};
 use std::mem::ManuallyDrop;
 use verify::Comparison;
@@ -47,6 +50,8 @@ pub struct Clauses<'a> {
     pub is_wanted: bool,
     /// Whether the loop has `async`.
     pub is_async: bool,
+    /// A static that the loop reads, and that has no value yet.
+    pub unset: Option<&'static str>,
     /// The slices that the function keeps on a device.
     pub guarded: &'a [Guarded<'a>],
     /// What takes the totals of its reductions, if they may come later.
@@ -185,17 +190,23 @@ unsafe fn attempt(
     clauses: &Clauses<'_>,
     closure: *mut u8,
 ) -> Outcome {
-    let (compiled, state) = match instance {
-        Ok(found) => (found.0, &found.1),
-        Err(cause) => {
-            clauses.guarded.iter().for_each(Guarded::release);
-            return Outcome::Serial(Serial::without_code(
-                marked,
-                cause,
-                clauses.is_wanted,
-                clauses.device,
+    let without_code = |cause: &str| {
+        clauses.guarded.iter().for_each(Guarded::release);
+        Outcome::Serial(Serial::without_code(
+            marked,
+            cause,
+            clauses.is_wanted,
+            clauses.device,
+        ))
+    };
+    let (compiled, state) = match (instance, clauses.unset) {
+        (Ok(found), None) => (found.0, &found.1),
+        (Ok(_), Some(name)) => {
+            return without_code(&format!(
+                "`{name}` has no value yet in {marked}: use it once before the loop"
             ));
         }
+        (Err(cause), _) => return without_code(cause),
     };
     // SAFETY: the description is of this closure's type.
     let closure = unsafe { captures::Closure::new(closure, compiled) };
@@ -203,37 +214,23 @@ unsafe fn attempt(
     let mut arrays = captures::Arrays::new();
     closure.add_arrays(&mut arrays);
     let mut addresses = closure.variable_addresses();
-    let mut copies = Vec::new();
-    for (number, array) in compiled.arrays.iter().enumerate() {
-        if let Owner::Axes(axes) = &array.owner
-            && let found = closure.axes(axes)
-            && !is_row_major(&found)
-        {
-            // Its elements lie anywhere, so their addresses tell a guard nothing.
-            clauses.guarded.iter().for_each(Guarded::release);
-            if axes.shows_strides {
-                let cause = format!(
-                    "{marked} uses the strides of `{}`, which is not in row-major order",
-                    compiled.array_names[number]
-                );
-                return Outcome::Serial(Serial::new(marked, Some(cause)));
-            }
-            // SAFETY: the closure borrows the array.
-            copies.push(unsafe { RowMajor::replace(&mut arrays[number], found) });
-        }
+    let mut values = captures::Slots::new();
+    closure.add_values(&mut values);
+    let mut stand_ins = StandIns::new(marked, compiled);
+    // SAFETY: the arrays and the values have just been read from the closure, which borrows all that it reaches.
+    let replaced = unsafe {
+        stand_ins.gather(
+            &closure,
+            clauses.guarded,
+            || Device::asked_for(clauses.is_wanted, clauses.device),
+            &mut arrays,
+            &mut values,
+        )
+    };
+    if let Err(cause) = replaced {
+        return Outcome::Serial(Serial::new(marked, Some(cause)));
     }
-    let mut deep_copy = None;
-    if !compiled.pools.is_empty() {
-        // Their addresses tell a guard nothing either.
-        clauses.guarded.iter().for_each(Guarded::release);
-        let target = Device::asked_for(clauses.is_wanted, clauses.device).target();
-        // The check for races counts from an array's start.
-        let needs_copy =
-            !matches!(target, Ok(Target::Host) | Err(_)) || compiled.model.vouched != 0;
-        // SAFETY: the closure borrows the arrays with all that they reach, and no guard keeps any of that on a device.
-        deep_copy = needs_copy.then(|| unsafe { DeepCopy::replace(compiled, &mut arrays) });
-    }
-    let is_in_place = copies.is_empty() && compiled.pools.is_empty();
+    let is_in_place = stand_ins.is_in_place();
     let comparison = compiled.compared.filter(|_| is_in_place).map(|types| {
         clauses.guarded.iter().for_each(Guarded::release);
         let mut comparison = Box::new(Comparison::new(marked, clauses.is_wanted, clauses.device));
@@ -260,35 +257,48 @@ unsafe fn attempt(
         }
         comparison
     });
-    if compiled.compared.is_none() && compiled.pools.is_empty() {
+    if compiled.compared.is_none() && !compiled.is_apart() {
         guarded::attach(clauses.guarded, &closure, &mut arrays, &addresses);
     }
-    let mut values = captures::Slots::new();
-    let mut inputs = smallvec::SmallVec::new();
-    closure.add_values(&mut values);
-    deep_copy::set_inputs(compiled, &mut arrays, &mut values, deep_copy.is_some());
-    captures::add_model_inputs(compiled, &values, &mut inputs);
-    let request = Request {
-        marked,
-        device: clauses.device,
-        is_wanted: clauses.is_wanted,
-        is_async: clauses.is_async && is_in_place && comparison.is_none(),
-        later: clauses.later,
-        inputs: &inputs,
-        values: &values,
-        compiled,
-        state,
-    };
-    // SAFETY: the description was made from this closure's IR. It has named these values and arrays, which the
-    // closure borrows, or whose copies outlast the call.
-    let checked = unsafe { CheckedCall::new(&request, &mut arrays) };
-    // SAFETY: each address is that of a variable that the closure borrows mutably, or of its copy. Where `later`
-    // keeps them, it is finished before any use of one, and is dropped before they are.
-    let variables = unsafe { Variables::new(compiled, addresses) };
-    match call::run(checked, variables) {
-        Ok(()) => comparison.map_or(Outcome::Done, Outcome::Compared),
-        Err(serial) => Outcome::Serial(serial),
+    // SAFETY: these are still the description's arrays, and no guard attaches after this.
+    unsafe { stand_ins.shadow(&mut arrays, &mut values) };
+    let mut is_inspection = compiled.phase.is_some();
+    loop {
+        let mut inputs = smallvec::SmallVec::new();
+        captures::add_model_inputs(compiled, &values, &mut inputs);
+        let request = Request {
+            marked,
+            device: clauses.device,
+            is_wanted: clauses.is_wanted,
+            is_async: clauses.is_async && is_in_place && comparison.is_none(),
+            is_inspection,
+            later: clauses.later,
+            inputs: &inputs,
+            values: &values,
+            compiled,
+            state,
+        };
+        // SAFETY: the description was made from this closure's IR. It has named these values and arrays, which the
+        // closure borrows, or whose copies outlast the call. The second phase comes only after the first has passed.
+        let checked = unsafe { CheckedCall::new(&request, &mut arrays) };
+        // SAFETY: each address is that of a variable that the closure borrows mutably, or of its copy. Where `later`
+        // keeps them, it is finished before any use of one, and is dropped before they are.
+        let variables = unsafe { Variables::new(compiled, std::mem::take(&mut addresses)) };
+        if let Err(serial) = call::run(checked, variables) {
+            return Outcome::Serial(serial);
+        }
+        match compiled
+            .phase
+            .filter(|_| std::mem::take(&mut is_inspection))
+        {
+            Some(phase) => captures::set(&mut values[phase], 1),
+            None => break,
+        }
     }
+    drop(stand_ins);
+    // SAFETY: the loop is done, so the closure is neither called nor dropped.
+    unsafe { closure.free_consumed() };
+    comparison.map_or(Outcome::Done, Outcome::Compared)
 }
 
 #[cfg(test)]

@@ -134,6 +134,9 @@ static COMPILED: Compiled = Compiled {
     objects: &[],
     pools: &[],
     scratch: &[],
+    consumed: &[],
+    shadows: &[],
+    phase: None,
     array_names: &["x", "y"],
     granules: &[1, 1],
     variables: &[Variable {
@@ -215,6 +218,7 @@ fn add(device: &str, x: View<'_, u32>, y: ViewMut<'_, u32>, guarded: &[Guarded<'
     };
     let chosen: Device = device.parse().unwrap();
     let clauses = Clauses {
+        unset: None,
         device: Some(&chosen),
         is_wanted: true,
         is_async: false,

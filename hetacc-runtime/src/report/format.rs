@@ -1,78 +1,102 @@
 //! A report as a table, and as JSON.
 
-use super::{DecisionReport, LoopReport, Report, ShareReport};
+use super::{ArrayReport, DecisionReport, LoopReport, Report, ShareReport};
 use crate::model::Trip;
-use serde_json::json;
+use json_writer::{JSONObjectWriter, PrettyJSONWriter};
 use std::fmt;
 use std::time::Duration;
 
 /// Raised when a key of the JSON changes its meaning or goes. New keys leave it alone.
 const JSON_VERSION: u32 = 1;
 
+type Object<'o, 'w> = JSONObjectWriter<'o, PrettyJSONWriter<'w>>;
+
+/// Writes an object for each item, as the list with this key.
+fn list<T>(
+    holder: &mut Object<'_, '_>,
+    key: &str,
+    items: &[T],
+    write: fn(&T, &mut Object<'_, '_>),
+) {
+    let mut array = holder.array(key);
+    items
+        .iter()
+        .for_each(|item| write(item, &mut array.object()));
+}
+
 impl Report {
     pub(super) fn json(&self) -> String {
-        let share = |share: &ShareReport| {
-            json!({
-                "device": share.device,
-                "iterations": share.iterations,
-                "kernel_seconds": share.kernel_time.as_secs_f64(),
-                "seconds": share.time.as_secs_f64(),
-            })
-        };
-        let decision = |decision: &DecisionReport| {
-            json!({
-                "device": decision.device,
-                "calls": decision.calls,
-                "trial": decision.is_trial,
-                "iterations": decision.iterations,
-                "cpu_seconds": decision.cpu_time.as_secs_f64(),
-                "upload_seconds": decision.trip.upload.as_secs_f64(),
-                "launch_seconds": decision.trip.launch.as_secs_f64(),
-                "kernel_seconds": decision.trip.kernel.as_secs_f64(),
-                "download_seconds": decision.trip.download.as_secs_f64(),
-                "break_even": decision.break_even,
-            })
-        };
-        let loops = self.loops.iter().map(|row| {
-            json!({
-                "name": row.name,
-                "file": row.file,
-                "line": row.line,
-                "calls": row.calls,
-                "parallel": row.parallel,
-                "depth": row.depth,
-                "devices": row.devices,
-                "kernel_seconds": row.kernel_time.as_secs_f64(),
-                "shares": Vec::from_iter(row.shares.iter().map(share)),
-                "unsplit": row.unsplit,
-                "decisions": Vec::from_iter(row.decisions.iter().map(decision)),
-            })
+        let mut text = String::new();
+        let mut writer = PrettyJSONWriter::new(&mut text);
+        let mut json = Object::new(&mut writer);
+        json.value("version", JSON_VERSION);
+        list(&mut json, "loops", &self.loops, LoopReport::write);
+        list(&mut json, "arrays", &self.arrays, ArrayReport::write);
+        json.value("bytes_to_device", self.bytes_to_device);
+        json.value("bytes_to_host", self.bytes_to_host);
+        json.value("bytes_between_devices", self.bytes_between_devices);
+        json.value("bytes_through_host", self.bytes_through_host);
+        json.value("exchanges", self.exchanges);
+        json.value("launches", self.launches);
+        json.end();
+        text + "\n"
+    }
+}
+
+impl LoopReport {
+    fn write(&self, json: &mut Object<'_, '_>) {
+        json.value("name", &self.name);
+        json.value("file", &self.file);
+        json.value("line", self.line);
+        json.value("calls", self.calls);
+        json.value("parallel", self.parallel);
+        json.value("depth", self.depth as u64);
+        json.value("devices", &self.devices);
+        json.value("kernel_seconds", self.kernel_time.as_secs_f64());
+        list(json, "shares", &self.shares, ShareReport::write);
+        json.value("unsplit", self.unsplit.as_ref());
+        list(json, "decisions", &self.decisions, DecisionReport::write);
+    }
+}
+
+impl ShareReport {
+    fn write(&self, json: &mut Object<'_, '_>) {
+        json.value("device", &self.device);
+        json.value("iterations", self.iterations);
+        json.value("kernel_seconds", self.kernel_time.as_secs_f64());
+        json.value("seconds", self.time.as_secs_f64());
+    }
+}
+
+impl DecisionReport {
+    fn write(&self, json: &mut Object<'_, '_>) {
+        json.value("device", &self.device);
+        json.value("calls", self.calls);
+        json.value("trial", self.is_trial);
+        json.value("iterations", self.iterations);
+        json.value("cpu_seconds", self.cpu_time.as_secs_f64());
+        json.value("upload_seconds", self.trip.upload.as_secs_f64());
+        json.value("launch_seconds", self.trip.launch.as_secs_f64());
+        json.value("kernel_seconds", self.trip.kernel.as_secs_f64());
+        json.value("download_seconds", self.trip.download.as_secs_f64());
+        json.value("break_even", self.break_even);
+    }
+}
+
+impl ArrayReport {
+    fn write(&self, json: &mut Object<'_, '_>) {
+        json.value("name", &self.name);
+        json.value("file", &self.file);
+        json.value("line", self.line);
+        json.value("bytes_to_device", self.bytes_to_device);
+        json.value("bytes_to_host", self.bytes_to_host);
+        json.value("bytes_between_devices", self.bytes_between_devices);
+        list(json, "downloads", &self.downloads, |at, json| {
+            json.value("file", &at.file);
+            json.value("line", at.line);
+            json.value("count", at.count);
+            json.value("bytes", at.bytes);
         });
-        let arrays = self.arrays.iter().map(|row| {
-            let downloads = (row.downloads.iter())
-                .map(|at| json!({"file": at.file, "line": at.line, "count": at.count, "bytes": at.bytes}));
-            json!({
-                "name": row.name,
-                "file": row.file,
-                "line": row.line,
-                "bytes_to_device": row.bytes_to_device,
-                "bytes_to_host": row.bytes_to_host,
-                "bytes_between_devices": row.bytes_between_devices,
-                "downloads": downloads.collect::<Vec<_>>(),
-            })
-        });
-        let report = json!({
-            "version": JSON_VERSION,
-            "loops": loops.collect::<Vec<_>>(),
-            "arrays": arrays.collect::<Vec<_>>(),
-            "bytes_to_device": self.bytes_to_device,
-            "bytes_to_host": self.bytes_to_host,
-            "bytes_between_devices": self.bytes_between_devices,
-            "bytes_through_host": self.bytes_through_host,
-            "exchanges": self.exchanges,
-            "launches": self.launches,
-        });
-        format!("{report:#}\n")
     }
 }
 

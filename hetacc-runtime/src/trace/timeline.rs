@@ -7,7 +7,7 @@ use crate::support::fork::Process;
 use crate::support::sync::Lock;
 use crate::support::{exit, say};
 use exit::Step;
-use serde_json::{Value, json};
+use json_writer::{JSONObjectWriter, to_json_string};
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -111,16 +111,19 @@ impl Timeline {
             unwritten: Lock::default(),
         };
         let zero = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let about = json!({"version": VERSION, "zero_unix_microseconds": zero.as_micros() as u64});
-        let first = group(HOST, json!({"name": "host threads"}));
+        let about = object(|about| {
+            about.value("version", VERSION);
+            about.value("zero_unix_microseconds", zero.as_micros());
+        });
+        let first = group(HOST, |facts| facts.value("name", "host threads"));
         timeline.write(|file| write!(file, "{{\"otherData\":{about},\"traceEvents\":[\n{first}"));
-        timeline.add_line(group(CPU, json!({"name": "cpu"})));
+        timeline.add_line(group(CPU, |facts| facts.value("name", "cpu")));
         exit::register(Step::Trace, |_| super::deliver());
         Some(timeline)
     }
 
     /// Returns the number of a new group, which these facts describe.
-    pub(crate) fn add_group(&self, facts: Value) -> u32 {
+    pub(crate) fn add_group(&self, facts: impl FnOnce(&mut JSONObjectWriter<'_>)) -> u32 {
         let number = self.numbers.fetch_add(1, Relaxed);
         self.add_line(group(number, facts));
         number
@@ -128,7 +131,13 @@ impl Timeline {
 
     pub(crate) fn add_row(&self, group: u32, name: &str) -> Track {
         let row = self.numbers.fetch_add(1, Relaxed);
-        self.add_line(json!({"ph": "M", "name": "thread_name", "pid": group, "tid": row, "args": {"name": name}}));
+        self.add_line(object(|event| {
+            event.value("ph", "M");
+            event.value("name", "thread_name");
+            event.value("pid", group);
+            event.value("tid", row);
+            event.object("args").value("name", name);
+        }));
         Track { group, row }
     }
 
@@ -150,13 +159,13 @@ impl Timeline {
                 file,
                 ",\n{{\"ph\":\"X\",\"cat\":\"{category}\",\"pid\":{group},\"tid\":{row},"
             )?;
-            write!(file, "\"ts\":{start},\"dur\":{length},\"name\":")?;
-            serde_json::to_writer(&mut *file, &format_args!("{subject}"))?;
-            file.write_all(b",\"args\":{\"of\":")?;
-            serde_json::to_writer(&mut *file, subject.name)?;
+            let [name, of] = [&subject.to_string(), subject.name].map(to_json_string);
+            write!(
+                file,
+                "\"ts\":{start},\"dur\":{length},\"name\":{name},\"args\":{{\"of\":{of}"
+            )?;
             if let Some(site) = subject.site {
-                file.write_all(b",\"at\":")?;
-                serde_json::to_writer(&mut *file, &format_args!("{site}"))?;
+                write!(file, ",\"at\":{}", to_json_string(&site.to_string()))?;
             }
             if let Some((key, number)) = subject.figure {
                 write!(file, ",\"{key}\":{number}")?;
@@ -185,7 +194,7 @@ impl Timeline {
         *self.file.lock() = None;
     }
 
-    fn add_line(&self, event: Value) {
+    fn add_line(&self, event: String) {
         self.write(|file| write!(file, ",\n{event}"));
     }
 
@@ -198,8 +207,19 @@ impl Timeline {
     }
 }
 
-fn group(number: u32, facts: Value) -> Value {
-    json!({"ph": "M", "name": "process_name", "pid": number, "args": facts})
+fn object(write: impl FnOnce(&mut JSONObjectWriter<'_>)) -> String {
+    let mut text = String::new();
+    write(&mut JSONObjectWriter::new(&mut text));
+    text
+}
+
+fn group(number: u32, facts: impl FnOnce(&mut JSONObjectWriter<'_>)) -> String {
+    object(|event| {
+        event.value("ph", "M");
+        event.value("name", "process_name");
+        event.value("pid", number);
+        facts(&mut event.object("args"));
+    })
 }
 
 fn complain(path: &std::path::Path, error: &io::Error) {

@@ -7,6 +7,7 @@
 //! if every iteration that does not panic writes all of it.
 
 mod phantoms;
+mod phases;
 
 use super::body::Body;
 use super::conditions;
@@ -15,7 +16,9 @@ use super::evolution::{Comparison, Evolution, unsigned};
 use super::expressions::{self, Expression};
 use super::model::{Builder, Model};
 use super::nest::Level;
+use super::pivots::Pivot;
 use super::scratch::Scratch;
+use super::shadows::Shadow;
 use super::terms::{Affine, Atom, Term};
 use crate::captures::{Length, input_name};
 use crate::cfg::LoopId;
@@ -39,6 +42,8 @@ pub(crate) struct Access {
     /// `None` where the instruction may use another array instead.
     pub(crate) address: Option<Value>,
     pub(crate) bytes: Value,
+    /// For the subject of a shadow, whether it writes those bytes of the copy. `None` if it may read any.
+    pub(crate) use_of_copy: Option<bool>,
     /// The innermost loop around it.
     pub(crate) within: Option<LoopId>,
     /// Its first unit, if that moves evenly with the loops.
@@ -121,6 +126,15 @@ pub(super) struct Found {
     pub(super) model: Model,
 }
 
+/// What keeps iterations apart where their indices do not.
+pub(super) struct Exemptions<'e> {
+    pub(super) counters: &'e [Counter],
+    pub(super) scratch: &'e [Scratch],
+    pub(super) shadows: &'e [Shadow],
+    pub(super) pivots: &'e [Pivot],
+    pub(super) is_vouched_for: bool,
+}
+
 struct Finder<'f, 'b, 'a> {
     body: &'f Body<'a>,
     evolution: &'f mut Evolution<'b, 'a>,
@@ -131,6 +145,7 @@ struct Finder<'f, 'b, 'a> {
     /// The scopes that run, or run as often, only for some values of the outermost counter.
     selective: Vec<ScopeId>,
     counters: &'f [Counter],
+    has_pivots: bool,
     /// The elements that each iteration replaces, each with its array and the instruction.
     replaced: Vec<(usize, Term, Term, Site)>,
     index_checks: Vec<IndexCheck>,
@@ -141,10 +156,20 @@ pub(super) fn find<'a>(
     evolution: &mut Evolution<'_, 'a>,
     touches: &[Touch<'a>],
     levels: &[Level],
-    counters: &[Counter],
-    scratch: &[Scratch],
-    is_vouched_for: bool,
+    exemptions: Exemptions<'_>,
 ) -> Result<Found, Located> {
+    let Exemptions {
+        counters,
+        scratch,
+        shadows,
+        pivots,
+        is_vouched_for,
+    } = exemptions;
+    let is_private = |array| {
+        shadows
+            .iter()
+            .any(|it| it.subject == array && it.is_private())
+    };
     let mut finder = Finder {
         body,
         evolution,
@@ -153,10 +178,12 @@ pub(super) fn find<'a>(
         scopes: vec![levels.len() - 1; body.function.blocks.len()],
         selective: Vec::new(),
         counters,
+        has_pivots: !pivots.is_empty(),
         replaced: Vec::new(),
         index_checks: Vec::new(),
     };
     finder.add_scopes();
+    let all = touches;
     let mut accesses = Vec::new();
     for array in 0..body.captures.arrays.len() {
         let touches = touches
@@ -164,7 +191,12 @@ pub(super) fn find<'a>(
             .filter(|touch| touch.object == Object::Array(array));
         let touches = Vec::from_iter(touches);
         accesses.extend(match body.captures.arrays[array].pool {
-            Some(pool) => finder.add_pool(array, pool.length, &touches),
+            _ if let Some(shadow) = shadows.iter().find(|it| it.array == array) => {
+                finder.add_shadow(shadow, all);
+                Vec::new()
+            }
+            _ if is_private(array) => finder.add_subject(array, &touches),
+            Some(_) => finder.add_pool(array, &touches),
             None if scratch.iter().any(|it| it.array == array) => {
                 finder.add_scratch(array, &touches)
             }
@@ -177,13 +209,18 @@ pub(super) fn find<'a>(
     for array in 0..body.captures.arrays.len() {
         let pooled = accesses.iter_mut().filter(|access| access.array == array);
         let pooled = Vec::from_iter(pooled);
-        if body.captures.arrays[array].pool.is_some() && pooled.iter().any(|access| access.writes) {
+        if body.captures.arrays[array].pool.is_some()
+            && pooled
+                .iter()
+                .any(|access| access.writes && !access.is_atomic)
+        {
             finder.add_objects(array, pooled, touches);
         }
     }
     scratch
         .iter()
         .for_each(|it| finder.add_prefixes(it, touches));
+    finder.add_phases(pivots);
     let (inside, before): (Vec<_>, Vec<_>) = body
         .checks()
         .partition(|&block| body.cfg.loop_of[block].is_some());
@@ -334,7 +371,7 @@ impl<'a> Finder<'_, '_, 'a> {
     }
 
     fn elements(&mut self, array: usize) -> Term {
-        let elements = match self.body.captures.arrays[array].length {
+        let elements = match self.body.captures.arrays[array].extent() {
             Length::Fixed(length) => Value::Int(length.into()),
             Length::Input(input) => Value::Local(input_name(input)),
         };
@@ -429,7 +466,8 @@ impl<'a> Finder<'_, '_, 'a> {
             && within + spare == 0
             && touch.choice.is_none()
             && touch.kind == Kind::Plain;
-        let is_certain = is_whole && self.is_unconditional(site.block);
+        let is_certain =
+            is_whole && self.is_unconditional(site.block) && !(writes && self.has_pivots);
         // An index into a struct's array of small numbers moves by less than the unit that its wider fields need.
         let is_in_one_unit =
             touch.kind == Kind::Plain && touch.bytes == Value::Int(touch.align.into());
@@ -535,6 +573,7 @@ impl<'a> Finder<'_, '_, 'a> {
             writes,
             address: touch.choice.is_none().then(|| touch.address.clone()),
             bytes: touch.bytes.clone(),
+            use_of_copy: None,
             within: self.body.cfg.loop_of[site.block],
             index,
             is_single,

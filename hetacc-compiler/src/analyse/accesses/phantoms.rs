@@ -6,22 +6,17 @@ use crate::analyse::effects::{Kind, Object, Touch};
 use crate::analyse::evolution::unsigned;
 use crate::analyse::objects;
 use crate::analyse::scratch::Scratch;
+use crate::analyse::shadows::Shadow;
 use crate::analyse::terms::{Atom, Term};
 use crate::captures::input_name;
 use crate::ir::Value;
 use hetacc_footprint::{self as footprint, Effect, Node, Relation, Scope, ScopeId};
+use hetacc_kernels::shadow::private::MOST_ITERATIONS;
 
 impl<'a> Finder<'_, '_, 'a> {
     /// Where an object lies in its pool is data, so each access may be to any of it.
-    pub(super) fn add_pool(
-        &mut self,
-        array: usize,
-        length: usize,
-        touches: &[&Touch<'a>],
-    ) -> Vec<Access> {
-        let length = self
-            .evolution
-            .term(&Value::Local(input_name(length)), 64, 0);
+    pub(super) fn add_pool(&mut self, array: usize, touches: &[&Touch<'a>]) -> Vec<Access> {
+        let length = self.elements(array);
         self.add_length(array, &length);
         let add = |touch: &&Touch<'a>| {
             let effect = if touch.writes {
@@ -29,7 +24,12 @@ impl<'a> Finder<'_, '_, 'a> {
             } else {
                 Effect::Read
             };
-            self.anywhere(array, touch, self.scopes[touch.site.block], effect)
+            let is_atomic = touch.kind == Kind::Atomic;
+            Access {
+                is_atomic,
+                is_shared: is_atomic,
+                ..self.anywhere(array, touch, self.scopes[touch.site.block], effect)
+            }
         };
         touches.iter().map(add).collect()
     }
@@ -53,6 +53,42 @@ impl<'a> Finder<'_, '_, 'a> {
         touches.iter().map(add).collect()
     }
 
+    /// Iterations write only their copies of a private array, which they may fill from anywhere in it.
+    pub(super) fn add_subject(&mut self, array: usize, touches: &[&Touch<'a>]) -> Vec<Access> {
+        let length = self.elements(array);
+        self.add_length(array, &length);
+        let add = |touch: &&Touch<'a>| Access {
+            writes: false,
+            ..self.anywhere(array, touch, self.nest.len() - 1, Effect::Read)
+        };
+        touches.iter().map(add).collect()
+    }
+
+    pub(super) fn add_shadow(&mut self, shadow: &Shadow, all: &[Touch<'a>]) {
+        let length = self
+            .evolution
+            .term(&Value::Local(input_name(shadow.length)), 64, 0);
+        self.add_length(shadow.array, &length);
+        let write = all
+            .iter()
+            .find(|it| it.object == Object::Array(shadow.subject) && it.writes);
+        self.anywhere(
+            shadow.array,
+            write.expect("a subject is written"),
+            self.nest.len() - 1,
+            Effect::Shared,
+        );
+        if shadow.is_private() {
+            let counts = self
+                .nest
+                .iter()
+                .flat_map(|&id| self.evolution.counts[id].clone());
+            let iterations = counts.fold(Term::from(1), |product, count| product * count);
+            let margin = self.node(&(Term::from(i128::from(MOST_ITERATIONS)) - iterations));
+            self.builder.model.outputs.push(margin);
+        }
+    }
+
     fn add_length(&mut self, array: usize, length: &Term) {
         let length = self.node(length);
         self.builder.model.lengths.push(length);
@@ -71,7 +107,7 @@ impl<'a> Finder<'_, '_, 'a> {
         effect: Effect,
     ) -> Access {
         let Touch { site, writes, .. } = *touch;
-        let offset = self.unknown(format!("index {site:?} {writes}"));
+        let offset = self.unknown(format!("index {site:?} {writes} {array}"));
         let index = self.node(&offset);
         self.builder.access(
             site,
@@ -89,6 +125,7 @@ impl<'a> Finder<'_, '_, 'a> {
             writes,
             address: touch.choice.is_none().then(|| touch.address.clone()),
             bytes: touch.bytes.clone(),
+            use_of_copy: (touch.kind == Kind::Plain).then_some(writes),
             within: self.body.cfg.loop_of[site.block],
             index: None,
             is_single: false,
@@ -103,7 +140,13 @@ impl<'a> Finder<'_, '_, 'a> {
         }
     }
 
-    fn guard(&mut self, parent: ScopeId, left: &Term, relation: Relation, right: &Term) -> ScopeId {
+    pub(super) fn guard(
+        &mut self,
+        parent: ScopeId,
+        left: &Term,
+        relation: Relation,
+        right: &Term,
+    ) -> ScopeId {
         let [left, right] = [left, right].map(|term| self.node(term));
         self.builder.scope(Scope::Guard {
             parent,

@@ -21,12 +21,16 @@ pub(super) struct Leaf<'a> {
     /// The variants that it lies in.
     pub(super) tags: Vec<Tag>,
     pub(super) content: Content<'a>,
+    /// In a tree's node it stands for one in each entry, so far apart.
+    pub(super) pitch: u64,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Content<'a> {
     Plain,
     Link(Link<'a>),
+    /// A pointer from a tree's node to another.
+    Edge,
     /// It may have pointers that cannot be followed.
     Opaque,
 }
@@ -35,13 +39,46 @@ pub(super) enum Content<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Link<'a> {
     pub(super) element: Layout<'a>,
-    /// The offset of the number of elements, unless there is one.
+    /// The offset of a slice's length, a table's mask or a node's height.
     pub(super) count: Option<u64>,
-    /// The bytes before the first element.
-    pub(super) header: u64,
-    /// Whether other threads change the counts in the header, as they do an `Arc`'s.
-    pub(super) is_atomic: bool,
+    pub(super) form: Form,
     pub(super) is_exclusive: bool,
+}
+
+/// How an object holds its elements, as the runtime's type of this name says.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Form {
+    Slice {
+        header: u64,
+        is_atomic: bool,
+    },
+    Table,
+    Node {
+        leaf_bytes: u64,
+        len: u64,
+        parent: u64,
+        edges: u64,
+    },
+}
+
+impl Form {
+    pub(super) const PLAIN: Form = Form::Slice {
+        header: 0,
+        is_atomic: false,
+    };
+
+    /// The bytes before an object's first element.
+    pub(super) fn header(self) -> u64 {
+        if let Form::Slice { header, .. } = self {
+            header
+        } else {
+            0
+        }
+    }
+
+    pub(super) fn is_of_a_map(self) -> bool {
+        !matches!(self, Form::Slice { .. })
+    }
 }
 
 /// Says that an enum is one variant: its tag has one of these values, or else none of them.
@@ -54,16 +91,85 @@ pub(crate) struct Tag {
 }
 
 /// All but the lengths and the tags.
-pub(super) fn leaves(layout: Layout<'_>) -> Vec<Leaf<'_>> {
+pub(super) fn leaves(layout: Layout<'_>, form: Form) -> Vec<Leaf<'_>> {
     let mut leaves = Vec::new();
     let whole = Leaf {
         bytes: 0..layout.bytes(),
         name: String::new(),
         tags: Vec::new(),
         content: Content::Opaque,
+        pitch: 0,
     };
-    split(layout, whole, &mut leaves);
+    match (form, entry_of_node(layout)) {
+        (Form::Node { parent, edges, .. }, Some(entry)) => {
+            leaves.extend([parent, edges].map(|offset| Leaf {
+                content: Content::Edge,
+                ..whole.part(offset, POINTER_BYTES)
+            }));
+            for (offset, part) in entry {
+                split(
+                    part,
+                    Leaf {
+                        pitch: part.bytes(),
+                        ..whole.part(offset, part.bytes())
+                    },
+                    &mut leaves,
+                );
+            }
+        }
+        _ => split(layout, whole, &mut leaves),
+    }
     leaves
+}
+
+/// The offset and the type of the first key of a `BTreeMap`'s inner node, and of its first value.
+fn entry_of_node(node: Layout<'_>) -> Option<[(u64, Layout<'_>); 2]> {
+    let part =
+        |field, parameter| Some((node.member(&["data", field])?.0, node.parameter(parameter)?));
+    Some([part("keys", 0)?, part("vals", 1)?])
+}
+
+/// As [`link`], for the table of a `HashMap` or the root of a `BTreeMap`.
+fn map_link(layout: Layout<'_>, start: u64) -> Option<(u64, Link<'_>)> {
+    let offset = |path| Some(layout.member(path)?.0);
+    let (pointer, count, element, form) = match (layout.module().as_str(), layout.base_name()) {
+        ("hashbrown::raw" | "hashbrown::raw::inner", "RawTable") => (
+            offset(&["table", "ctrl"])?,
+            offset(&["table", "bucket_mask"])?,
+            layout.parameter(0)?,
+            Form::Table,
+        ),
+        // One that is borrowed may be of any node, whose parent is not among what it owns.
+        ("alloc::collections::btree::node", "NodeRef")
+            if layout.parameter(0)?.base_name() == "Owned" =>
+        {
+            let (pointer, node) = layout.member(&["node", "pointer"])?;
+            let leaf = node.target()?;
+            let (parent, optional) = leaf.member(&["parent"])?;
+            let mut variants = optional.variants()?.list("elements").into_iter();
+            let inner = variants
+                .find_map(|it| Layout(it).target()?.member(&["__0", "pointer"])?.1.target())?;
+            (inner.member(&["data"])?.0 == 0 && entry_of_node(inner).is_some()).then_some(())?;
+            let (len, _) = leaf.member(&["len"]).filter(|(_, len)| len.bytes() == 2)?;
+            let form = Form::Node {
+                leaf_bytes: leaf.bytes(),
+                len,
+                parent,
+                edges: inner.member(&["edges"])?.0,
+            };
+            (pointer, offset(&["height"])?, inner, form)
+        }
+        _ => return None,
+    };
+    Some((
+        pointer,
+        Link {
+            element,
+            count: Some(start + count),
+            form,
+            is_exclusive: true,
+        },
+    ))
 }
 
 impl<'a> Leaf<'a> {
@@ -99,7 +205,9 @@ fn split<'a>(layout: Layout<'a>, whole: Leaf<'a>, leaves: &mut Vec<Leaf<'a>>) {
             content: Content::Plain,
             ..whole
         });
-    } else if let Some((offset, link)) = link(layout, whole.bytes.start) {
+    } else if let Some((offset, link)) =
+        link(layout, whole.bytes.start).or_else(|| map_link(layout, whole.bytes.start))
+    {
         // Another thread could change what lies in a cell while the host copies it.
         let is_fit = link.element.bytes() != 0 && (link.is_exclusive || link.element.is_frozen());
         let content = if is_fit {
@@ -125,8 +233,7 @@ fn link(layout: Layout<'_>, start: u64) -> Option<(u64, Link<'_>)> {
     let single = |element, is_exclusive| Link {
         element,
         count: None,
-        header: 0,
-        is_atomic: false,
+        form: Form::PLAIN,
         is_exclusive,
     };
     if let Some(slice) = layout.slice(start, false) {
@@ -166,8 +273,7 @@ fn link(layout: Layout<'_>, start: u64) -> Option<(u64, Link<'_>)> {
     let (_, header, element) = counted.members().max_by_key(|(_, offset, _)| *offset)?;
     let link = Link {
         count,
-        header,
-        is_atomic,
+        form: Form::Slice { header, is_atomic },
         ..single(element, false)
     };
     (header >= COUNT_BYTES).then_some((offset, link))

@@ -14,14 +14,13 @@ mod uses;
 
 pub(crate) use translate::LINK;
 
-use links::Tag;
+use links::{Form, Tag};
 
 use super::layout::{self, Layout};
-use super::{Array, Captures, Input, Length, Owner, Source};
+use super::{Array, Captures, Length, Owner, Source};
 use crate::cfg::Cfg;
 use crate::ir::{Edits, Module, Op, Type};
 use crate::refusal::{Cause, Located};
-use hetacc_footprint::Integer;
 use points_to::{KindId, PointsTo};
 use std::collections::BTreeMap;
 use uses::Uses;
@@ -42,9 +41,8 @@ pub(crate) struct ObjectKind {
     pub(crate) array: usize,
     /// Whether its one object is the array as it is captured.
     pub(crate) is_root: bool,
-    pub(crate) header_bytes: u64,
-    /// Whether the header must not be read.
-    pub(crate) is_atomic: bool,
+    pub(crate) form: Form,
+    pub(crate) align: u64,
     pub(crate) element_bytes: u64,
     /// Whether several links may lead to one object.
     pub(crate) is_shared: bool,
@@ -57,7 +55,7 @@ pub(crate) struct Link {
     pub(crate) offset: u64,
     /// It is there only if all these hold.
     pub(crate) tags: Vec<Tag>,
-    /// The offset of the number of the object's elements, unless there is one.
+    pub(crate) pitch: u64,
     pub(crate) count: Option<u64>,
     /// The kind of that object.
     pub(crate) target: KindId,
@@ -230,34 +228,21 @@ fn add_arrays(
         if peers.iter().all(|&peer| found.kinds[peer].source.is_none()) {
             continue;
         }
-        let mut input = |integer| {
-            captures.inputs.push(Input {
-                name: format!("the pool of {}", names[id]),
-                source: Source::Pool,
-                integer,
-                ty: Type::Int(64),
-                data_type: String::new(),
-            });
-            captures.inputs.len() - 1
-        };
-        let pool = Pool {
-            length: input(Some(Integer {
-                bits: 64,
-                signed: false,
-            })),
-            base: input(None),
-        };
-        let alignment = |&peer: &KindId| {
-            1 << (found.kinds[peer].element.bytes() | found.kinds[peer].header | 16)
-                .trailing_zeros()
-        };
+        let [length, base] = [true, false].map(|is_count| {
+            captures.add_runtime_input(format!("the pool of {}", names[id]), is_count)
+        });
+        let pool = Pool { length, base };
         let array = &mut captures.arrays[arrays[id]];
         array.pool = Some(pool);
-        array.element_bytes = peers.iter().map(alignment).max().unwrap_or(1);
-        array.data_type = "DataType::Opaque".to_owned();
-        array.is_exclusive &= peers
+        array.element_bytes = peers
             .iter()
-            .all(|&peer| is_owned(found, peer, &mut Vec::new()));
+            .map(|&peer| alignment(&found.kinds[peer]))
+            .max()
+            .unwrap_or(1);
+        array.data_type = "DataType::Opaque".to_owned();
+        array.is_exclusive &= peers.iter().all(|&peer| {
+            is_owned(found, peer, &mut Vec::new()) && !found.kinds[peer].form.is_of_a_map()
+        });
         array.is_frozen = false;
     }
     Ok(arrays)
@@ -277,6 +262,14 @@ fn is_owned(found: &PointsTo<'_, '_>, id: KindId, seen: &mut Vec<KindId>) -> boo
         && holders.all(|holder| is_owned(found, holder, seen))
 }
 
+fn alignment(kind: &points_to::Kind<'_>) -> u64 {
+    match kind.form {
+        Form::Slice { header, .. } => 1 << (kind.element.bytes() | header | 16).trailing_zeros(),
+        // A table's control bytes are loaded as vectors.
+        _ => 16,
+    }
+}
+
 fn object_kind(found: &PointsTo<'_, '_>, id: KindId, array: usize) -> ObjectKind {
     let kind = &found.kinds[id];
     let incoming = kind
@@ -286,17 +279,20 @@ fn object_kind(found: &PointsTo<'_, '_>, id: KindId, array: usize) -> ObjectKind
         Some(Link {
             offset: leaf.bytes.start,
             tags: leaf.tags.clone(),
+            pitch: leaf.pitch,
             count: leaf.link()?.count,
             target: found.target(id, number)?,
         })
     });
+    let mut links = Vec::from_iter(links);
+    links.sort_by_key(|link| link.offset);
     ObjectKind {
         array,
         is_root: kind.source.is_none(),
-        header_bytes: kind.header,
-        is_atomic: incoming.is_some_and(|link| link.is_atomic),
+        form: kind.form,
+        align: alignment(kind),
         element_bytes: kind.element.bytes(),
         is_shared: incoming.is_some_and(|link| !link.is_exclusive),
-        links: links.collect(),
+        links,
     }
 }

@@ -6,7 +6,7 @@
 //! Invariant: a pointer that has an [`Address`] points into an object of that class, or is null, unless a `phi` or a
 //! `select` has mixed it with a pointer that has none.
 
-use super::links::{self, Content, Leaf};
+use super::links::{self, Content, Form, Leaf};
 use crate::captures::array_name;
 use crate::captures::layout::{Layout, POINTER_BYTES};
 use crate::cfg::Cfg;
@@ -25,8 +25,7 @@ pub(super) struct Kind<'a> {
     pub(super) leaves: Vec<Leaf<'a>>,
     /// The kind that first led here, and which of its leaves. `None` for a captured array.
     pub(super) source: Option<(KindId, usize)>,
-    /// The bytes before an object's first element.
-    pub(super) header: u64,
+    pub(super) form: Form,
     /// Another of its class, or itself for the first.
     parent: KindId,
 }
@@ -85,7 +84,7 @@ impl Kind<'_> {
     /// From this offset in an element to the next that the address may have.
     fn distance(&self, address: Address, from: i128) -> i128 {
         let period = gcd(address.stride, self.element.bytes().into());
-        (address.offset - i128::from(self.header) - from).rem_euclid(period)
+        (address.offset - i128::from(self.form.header()) - from).rem_euclid(period)
     }
 }
 
@@ -103,7 +102,7 @@ impl<'f, 'a> PointsTo<'f, 'a> {
             addresses: HashMap::new(),
         };
         for (&root, &element) in roots {
-            let kind = found.add(root, element, None, 0);
+            let kind = found.add(root, element, None, Form::PLAIN);
             found
                 .addresses
                 .insert(array_name(root), Address::start(kind, None));
@@ -161,6 +160,9 @@ impl<'f, 'a> PointsTo<'f, 'a> {
     /// What one of a kind's leaves leads to, if the loop follows it.
     pub(super) fn target(&self, kind: KindId, leaf: usize) -> Option<KindId> {
         let holder = &self.kinds[kind];
+        if let Content::Edge = holder.leaves.get(leaf)?.content {
+            return Some(kind);
+        }
         self.kinds.iter().position(|target| {
             target.source.is_some_and(|(source, known)| {
                 known == leaf
@@ -175,15 +177,15 @@ impl<'f, 'a> PointsTo<'f, 'a> {
         root: usize,
         element: Layout<'a>,
         source: Option<(KindId, usize)>,
-        header: u64,
+        form: Form,
     ) -> KindId {
         let parent = self.kinds.len();
         self.kinds.push(Kind {
             root,
             element,
-            leaves: links::leaves(element),
+            leaves: links::leaves(element, form),
             source,
-            header,
+            form,
             parent,
         });
         parent
@@ -297,7 +299,9 @@ impl<'f, 'a> PointsTo<'f, 'a> {
             {
                 match leaf.content {
                     Content::Plain => {}
-                    Content::Link(_) if kind.may_lie_in(address, POINTER_BYTES, leaf) => {
+                    Content::Link(_) | Content::Edge
+                        if kind.may_lie_in(address, POINTER_BYTES, leaf) =>
+                    {
                         links.push((id, number))
                     }
                     _ => return None,
@@ -310,15 +314,15 @@ impl<'f, 'a> PointsTo<'f, 'a> {
     fn loaded(&mut self, site: Site, address: Address) -> Option<Address> {
         let mut loaded = None;
         for (holder, leaf) in self.links_at(address)? {
-            let link = self.kinds[holder].leaves[leaf].link()?;
-            let kind = self.target(holder, leaf).unwrap_or_else(|| {
-                self.add(
+            let kind = self.target(holder, leaf).or_else(|| {
+                let link = self.kinds[holder].leaves[leaf].link()?;
+                Some(self.add(
                     self.kinds[holder].root,
                     link.element,
                     Some((holder, leaf)),
-                    link.header,
-                )
-            });
+                    link.form,
+                ))
+            })?;
             let start = Address::start(kind, Some(site));
             loaded = Some(loaded.map_or(start, |other| self.join(other, start)));
         }

@@ -7,6 +7,7 @@
 
 use super::links::{Content, Leaf};
 use super::points_to::{Address, KindId, PointsTo};
+use crate::captures::updates::UPDATE;
 use crate::cfg::Cfg;
 use crate::ir::{Function, Instruction, Op, Site, Type, Value};
 use crate::refusal::Cause;
@@ -74,6 +75,12 @@ impl Uses<'_, '_, '_> {
                 ty, value, address, ..
             } if self.found.address(value).is_none() => {
                 self.access(address, ty.bytes(), Some(ty), true)
+            }
+            Op::Call { callee, arguments }
+                if callee.starts_with(UPDATE) && self.found.address(&arguments[1].1).is_none() =>
+            {
+                let ty = &arguments[1].0;
+                self.access(&arguments[0].1, ty.bytes(), Some(ty), true)
             }
             Op::Call { callee, .. } if callee == "llvm.assume" => Ok(()),
             Op::Call { callee, arguments } if callee.starts_with("llvm.mem") => {
@@ -156,6 +163,14 @@ impl Uses<'_, '_, '_> {
             if writes && self.read_only.contains(&id) {
                 return Err(Cause::UnknownPointer);
             }
+            if kind.form.is_of_a_map() && writes {
+                return Err(Cause::MapWrite(
+                    self.names[kind.source.map_or(id, |(holder, _)| holder)].clone(),
+                ));
+            } else if kind.form.is_of_a_map() && ty.is_some_and(|ty| *ty != Type::Pointer) {
+                // A control byte or an entry seems to lie anywhere, and a map's code reads its pointers as pointers.
+                continue;
+            }
             let has_it = |leaf: &Leaf<'_>| {
                 matches!(leaf.content, Content::Plain) && kind.may_lie_in(address, bytes, leaf)
             };
@@ -165,7 +180,7 @@ impl Uses<'_, '_, '_> {
             for (number, leaf) in kind.leaves.iter().enumerate() {
                 // A pointer that the loop does not follow keeps the host's value.
                 let matters = match leaf.content {
-                    Content::Plain => false,
+                    Content::Plain | Content::Edge => false,
                     _ => writes || self.found.target(id, number).is_some(),
                 };
                 let is_of_another_variant = !leaf.tags.is_empty()

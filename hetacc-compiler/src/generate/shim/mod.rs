@@ -17,6 +17,8 @@ pub(super) use gpu::{DRIVE, for_gpu};
 use super::code::alignment;
 use super::iteration::{self, Stage};
 use super::lower::{self, ATOMIC, FAIL, Variant, WRAPPED};
+use super::shadows::{BEGIN, FINISH, TOUCH};
+use crate::analyse::Shadow;
 use crate::fold::Operator;
 use crate::instance::Loop;
 use crate::ir::Function;
@@ -92,7 +94,8 @@ impl<'a> Writer<'a> {
             declarations: BTreeSet::new(),
         };
         folds::define_folds(&mut writer);
-        if found.analysis.measure.is_some() {
+        writer.define_tracking();
+        if found.analysis.measure.is_some() || found.analysis.pivots.is_some() {
             writer.export(FAIL, "", "panic!(\"a check has failed\")");
         }
         if !found.analysis.index_checks.is_empty() {
@@ -101,6 +104,32 @@ impl<'a> Writer<'a> {
             );
         }
         writer
+    }
+
+    fn define_tracking(&mut self) {
+        for Shadow { array, kind, .. } in self.found.analysis.private_shadows() {
+            let (unit, words) = kind.ratio();
+            let functions = [
+                (BEGIN, "", "begin()"),
+                (
+                    TOUCH,
+                    "offset: usize, bytes: usize, writes: u64",
+                    "touch(offset, bytes, writes != 0)",
+                ),
+                (
+                    FINISH,
+                    "words: *mut u64, earlier: u64",
+                    "finish(words, earlier)",
+                ),
+            ];
+            for (name, parameters, call) in functions {
+                self.export(
+                    &format!("{name}{array}"),
+                    &format!("values: *mut u8, subject: *const u8, len: usize, {parameters}"),
+                    &format!("shadow::private::Tracked::<{unit}> {{ values, subject, bytes: len / {words} * {unit} }}.{call}"),
+                );
+            }
+        }
     }
 
     /// Defines a function for the IR to call.
@@ -195,7 +224,10 @@ impl<'a> Writer<'a> {
                 &format!(
                     "let (operand, update, is_checked) = (*operand, atomic::Update::{update}, {}); *overflows = {}",
                     atomic.operation.is_checked,
-                    body(atomic.array, &ty)
+                    match atomic.shadow {
+    Some(_) => "{ shadow::sum::add(place.cast(), operand, update == atomic::Update::Sub); false }".to_owned(),
+    None => body(atomic.array, &ty),
+}
                 ),
             );
         }
@@ -206,7 +238,7 @@ impl<'a> Writer<'a> {
             "#![no_std]
             #![feature(stmt_expr_attributes)]
             use core::{{mem::MaybeUninit, ptr::null_mut}};
-            use hetacc_kernels::{{atomic, fold::{{self, Fold, Reduce}}, frame::{{Launch, Pair}}}};
+            use hetacc_kernels::{{atomic, fold::{{self, Fold, Reduce}}, frame::{{Launch, Pair}}, shadow}};
             unsafe extern \"Rust\" {{ {} }}
             {}",
             String::from_iter(self.declarations),

@@ -1,0 +1,240 @@
+//! Takes one entry from its inlined code to its analysis, and reads it again under each clause that `inference` offers.
+
+use crate::captures::{self, Captures, Layout, RESULT, UPDATE, Updates};
+use crate::fold::{CHECKED, Fold};
+use crate::inference::{self, Guess};
+use crate::instance::Loop;
+use crate::ir::{self, Metadata, Op};
+use crate::link::{self, MARKERS};
+use crate::refusal::{Cause, Located, Problems, Refusal, Severity};
+use crate::{Directive, Error, normalise, sampling};
+use hetacc_llvm::{Context, Module};
+use nvptx_builder::ptx::demangle;
+use std::collections::HashMap;
+
+/// Of one loop, by `normalise`. One that leaves its pattern in place would never end.
+const MOST_REWRITES: usize = 8;
+
+pub(crate) struct Reader<'r> {
+    pub(crate) context: &'r Context,
+    pub(crate) symbol: &'r str,
+    pub(crate) closure: Layout<'r>,
+    pub(crate) directive: &'r Directive,
+}
+
+struct Refused {
+    /// There is at least one. Each has no `others`.
+    problems: Vec<Refusal>,
+    /// The symbols that the loop lacks.
+    lacking: Vec<String>,
+    /// What to try next, from the last.
+    guesses: Vec<Guess>,
+}
+
+impl Refused {
+    /// Whether a guess that has led from `earlier` to this was a right one.
+    fn improves_on(&self, earlier: &Refused, guess: &Guess) -> bool {
+        let is_new = |cause: &&Cause| earlier.problems.iter().all(|it| it.cause != **cause);
+        let mut causes = self.problems.iter().map(|it| &it.cause);
+        !causes
+            .clone()
+            .filter(is_new)
+            .any(inference::is_a_wrong_guess)
+            && guess
+                .lacks
+                .as_ref()
+                .is_none_or(|(name, _)| causes.all(|it| it.subject() != Some(name)))
+    }
+}
+
+impl Reader<'_> {
+    /// A refusal comes with the symbols that the loop lacks.
+    pub(crate) fn read(
+        &self,
+        body: ir::Module,
+    ) -> Result<Result<Loop, (Refusal, Vec<String>)>, Error> {
+        let mut refused = match self.read_under(body.clone(), self.directive)? {
+            Ok(found) => return self.refined(found, &body, self.directive).map(Ok),
+            Err(refused) => refused,
+        };
+        let mut missing = Vec::new();
+        while let Some(guess) = refused.guesses.pop() {
+            let outcome = self.read_under(body.clone(), &guess.directive)?;
+            if outcome
+                .as_ref()
+                .is_err_and(|next| !next.improves_on(&refused, &guess))
+            {
+                continue;
+            }
+            missing.extend(guess.lacks.map(|(name, clause)| {
+                let problem = refused
+                    .problems
+                    .iter()
+                    .find(|it| it.cause.subject() == Some(&name));
+                Refusal {
+                    place: problem.and_then(|it| it.place),
+                    ..Cause::Ordered(name, clause).into()
+                }
+            }));
+            match outcome {
+                Ok(found) if missing.is_empty() => {
+                    return self.refined(found, &body, &guess.directive).map(Ok);
+                }
+                Ok(_) => (refused.problems, refused.guesses) = Default::default(),
+                Err(next) => refused = next,
+            }
+        }
+        refused.problems.append(&mut missing);
+        Ok(Err((self.summary(refused.problems), refused.lacking)))
+    }
+
+    /// Reads a loop with a check as it runs instead, if that keeps its iterations apart for more sizes.
+    fn refined(
+        &self,
+        found: Loop,
+        body: &ir::Module,
+        directive: &Directive,
+    ) -> Result<Loop, Error> {
+        let Some(checked) = inference::with_checks(directive, &found.analysis) else {
+            return Ok(found);
+        };
+        let conflicts = sampling::conflicts(&found);
+        if conflicts == [0; 2] {
+            return Ok(found);
+        }
+        let other = self.read_under(body.clone(), &checked)?.ok();
+        Ok(other
+            .filter(|other| sampling::conflicts(other) < conflicts)
+            .unwrap_or(found))
+    }
+
+    /// The first problem, with each further mistake that is not likely to follow from another.
+    fn summary(&self, mut problems: Vec<Refusal>) -> Refusal {
+        inference::blame_generators(&mut problems, &captures::generators(self.closure));
+        let mut first = problems.remove(0);
+        for problem in problems
+            .into_iter()
+            .filter(|it| it.cause.severity() == Severity::Mistake)
+        {
+            let line = |it: &Refusal| it.place.map(|(line, _)| line);
+            // One call of a library's has many effects.
+            let is_told = |known: &Refusal| {
+                known.cause == problem.cause
+                    || line(known) == line(&problem) && problem.cause.subject().is_none()
+            };
+            if !is_told(&first) && !first.others.iter().any(is_told) {
+                first.others.push(problem);
+            }
+        }
+        first
+    }
+
+    fn read_under(
+        &self,
+        mut body: ir::Module,
+        directive: &Directive,
+    ) -> Result<Result<Loop, Refused>, Error> {
+        let mut problems = Problems::new();
+        let updates = captures::find_updates(&mut body, self.closure, directive);
+        let (mut body, mut module) = self.simplified(&body)?;
+        let mut captures = updates.and_then(|updates| {
+            captures::promote(&mut body, self.closure, updates, directive, &mut problems)
+        });
+        if let Ok(found) = &mut captures {
+            (body, module) = self.simplified(&body)?;
+            for _ in 0..MOST_REWRITES {
+                let Some(function) = normalise::rewritten(&body.function)
+                    .or_else(|| captures::take_frees(&body.function, found))
+                else {
+                    break;
+                };
+                (body, module) = self.simplified(&ir::Module { function, ..body })?;
+            }
+            let has_pools = captures::add_pools(&mut body, self.closure, found);
+            if has_pools == Ok(true) {
+                (body, module) = self.simplified(&body)?;
+            }
+            found.add_spares(directive);
+            if let Err(cause) = has_pools.and_then(|_| Ok(read_joins(&mut found.updates, &body)?)) {
+                captures = Err(cause);
+            }
+        }
+        let is_ours = |name: &str| {
+            [RESULT, UPDATE, CHECKED, MARKERS]
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
+        };
+        let analysed = captures
+            .as_ref()
+            .map_err(Located::clone)
+            .and_then(|captures| {
+                let analysis = crate::analyse::analyse(&body, captures, directive, &mut problems)?;
+                link::foreign_effect(&module, is_ours)
+                    .map_or(Ok(analysis), |cause| Err(cause.into()))
+            });
+        let captures: Captures = captures.unwrap_or_default();
+        match analysed {
+            Ok(analysis) => return Ok(Ok(Loop::new(body, captures, analysis))),
+            Err(last) => problems.push(last),
+        }
+        let metadata = Metadata::of(&body.rest);
+        let located = |Located(cause, location): Located| Refusal {
+            place: location.and_then(|it| metadata.place(it)),
+            ..cause.into()
+        };
+        Ok(Err(Refused {
+            guesses: inference::guesses(directive, &problems, &body.function, &captures),
+            problems: problems.into_iter().map(located).collect(),
+            lacking: module.declarations(),
+        }))
+    }
+
+    fn simplified(&self, body: &ir::Module) -> Result<(ir::Module, Module<'_>), Error> {
+        let mut module = self.context.parse(body.to_string().as_bytes())?;
+        link::simplify(&mut module)?;
+        Ok((parse(&module, self.symbol)?, module))
+    }
+}
+
+/// Looks into the functions of reductions. Each update has one of its own, and those with the same code become one.
+fn read_joins(updates: &mut Updates, body: &ir::Module) -> Result<(), Cause> {
+    let mut known = HashMap::new();
+    for update in &mut updates.all {
+        let (Fold::Custom(custom), Some(variable)) = (&mut update.fold, update.variable) else {
+            continue;
+        };
+        let Some(ir::Module { function: join, .. }) = ir::Module::parse(&body.rest, &custom.join)
+        else {
+            continue;
+        };
+        let code = || join.instructions().map(|(_, instruction)| instruction);
+        let can_panic = code().any(|it| it.op == Op::Unreachable);
+        let saturates = |it: &ir::Instruction| {
+            [
+                "llvm.sadd.sat",
+                "llvm.ssub.sat",
+                "llvm.usub.sat",
+                "llvm.smul.fix",
+            ]
+            .iter()
+            .any(|name| it.calls(name))
+                || it.calls("llvm.smul.with.overflow") && !can_panic
+        };
+        if code().any(saturates) {
+            return Err(Cause::NotAssociative(
+                updates.variables[variable].name.clone(),
+            ));
+        }
+        custom.compares = code().any(|it| matches!(it.op, Op::FloatCompare { .. }));
+        custom.join = known
+            .entry(Vec::from_iter(code().map(|it| it.text.clone())))
+            .or_insert_with(|| custom.join.clone())
+            .clone();
+    }
+    Ok(())
+}
+
+pub(crate) fn parse(module: &Module<'_>, entry: &str) -> Result<ir::Module, Error> {
+    ir::Module::parse(&module.to_string(), entry)
+        .ok_or_else(|| Error::Toolchain(format!("cannot read the IR of `{}`", demangle(entry))))
+}

@@ -1,0 +1,101 @@
+//! The arrays that stand in for the user's during one call: row-major copies, deep copies and shadows.
+
+use super::captures::{Closure, Slots};
+use super::deep_copy::{self, DeepCopy};
+use super::guarded::Guarded;
+use super::row_major::{RowMajor, is_row_major};
+use super::shadows::Shadowed;
+use crate::coherence::HostArray;
+use crate::description::{Compiled, Loop, Owner};
+use crate::device::{Device, Target};
+
+/// Each writes back when it is dropped. A shadow's subject may be a copy, so shadows come first.
+pub(super) struct StandIns {
+    marked: &'static Loop,
+    compiled: &'static Compiled,
+    shadows: Vec<Shadowed>,
+    deep_copy: Option<DeepCopy>,
+    row_major: Vec<RowMajor>,
+}
+
+impl StandIns {
+    #[inline]
+    pub(super) fn new(marked: &'static Loop, compiled: &'static Compiled) -> StandIns {
+        StandIns {
+            marked,
+            compiled,
+            shadows: Vec::new(),
+            deep_copy: None,
+            row_major: Vec::new(),
+        }
+    }
+
+    /// Whether the loop works on the user's own memory, which outlasts the call.
+    #[inline]
+    pub(super) fn is_in_place(&self) -> bool {
+        self.row_major.is_empty() && !self.compiled.is_apart() && self.compiled.shadows.is_empty()
+    }
+
+    /// Has each array whose elements lie scattered be a copy, or says why the loop must run serially.
+    ///
+    /// # Safety
+    ///
+    /// The arrays and the values are the closure's, which borrows all that they reach while this lasts.
+    #[inline]
+    pub(super) unsafe fn gather(
+        &mut self,
+        closure: &Closure,
+        guarded: &[Guarded<'_>],
+        device: impl FnOnce() -> Device,
+        arrays: &mut [HostArray<'_>],
+        values: &mut Slots,
+    ) -> Result<(), String> {
+        let compiled = self.compiled;
+        for (number, array) in compiled.arrays.iter().enumerate() {
+            if let Owner::Axes(axes) = &array.owner
+                && let found = closure.axes(axes)
+                && !is_row_major(&found)
+            {
+                // Its elements lie anywhere, so their addresses tell a guard nothing.
+                guarded.iter().for_each(Guarded::release);
+                if axes.shows_strides {
+                    let name = compiled.array_names[number];
+                    return Err(format!(
+                        "{} uses the strides of `{name}`, which is not in row-major order",
+                        self.marked
+                    ));
+                }
+                // SAFETY: the closure borrows the array.
+                self.row_major
+                    .push(unsafe { RowMajor::replace(&mut arrays[number], found) });
+            }
+        }
+        if compiled.is_apart() {
+            guarded.iter().for_each(Guarded::release);
+        }
+        if !compiled.pools.is_empty() {
+            let is_pool = |array| compiled.pools.iter().any(|pool| pool.array == array);
+            // The check for races, private copies and shadows count from an array's start.
+            let needs_copy = !matches!(device().target(), Ok(Target::Host) | Err(_))
+                || compiled.model.vouched != 0
+                || compiled.privatised.iter().any(|it| is_pool(it.array))
+                || compiled.shadows.iter().any(|it| is_pool(it.subject));
+            // SAFETY: the closure borrows the arrays with all that they reach, and no guard keeps any of that on a device.
+            self.deep_copy = needs_copy.then(|| unsafe { DeepCopy::replace(compiled, arrays) });
+            deep_copy::set_inputs(compiled, arrays, values, needs_copy);
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for `gather`, which has been called. No guard is attached to the arrays afterwards.
+    #[inline]
+    pub(super) unsafe fn shadow(&mut self, arrays: &mut [HostArray<'_>], values: &mut Slots) {
+        for shadow in self.compiled.shadows {
+            // SAFETY: a subject counts as written, so the closure borrows it mutably, or it is a copy that outlasts this.
+            self.shadows
+                .push(unsafe { Shadowed::new(self.marked, self.compiled, shadow, arrays, values) });
+        }
+    }
+}
