@@ -236,3 +236,35 @@ fn a_flag_may_choose_the_index_and_a_variable_may_start_with_no_value() {
         });
     }
 }
+
+#[offload]
+fn pivot_row(matrix: &[f64], n: usize, column: usize) -> (usize, i32, f64) {
+    let mut pivot = 0;
+    for row in 1..matrix.len() / n {
+        if matrix[row * n + column].abs() > matrix[pivot * n + column].abs() {
+            pivot = row;
+        }
+    }
+    let mut place = -1;
+    let mut least = f64::INFINITY;
+    for i in 0..matrix.len() {
+        if (matrix[i] - 1.0).total_cmp(&least).is_lt() {
+            place = i as i32;
+            least = matrix[i] - 1.0;
+        }
+    }
+    (pivot, place, least)
+}
+
+#[test]
+fn an_extreme_may_be_compared_through_a_function_and_worked_out_twice() {
+    let matrix = Vec::from_iter(integers(2100, 1).into_iter().map(|x| f64::from(x / 50)));
+    same(|| pivot_row(&matrix, 3, 1));
+    assert_eq!(
+        run_on(&hetacc::Device::CPU, || pivot_row(&matrix, 3, 1))
+            .1
+            .loops
+            .len(),
+        2
+    );
+}

@@ -10,6 +10,7 @@
 
 mod arithmetic;
 mod cells;
+mod congruence;
 mod consumed;
 mod data_types;
 mod escapes;

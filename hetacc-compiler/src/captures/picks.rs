@@ -3,13 +3,17 @@
 //! The loop ends with the assignments of the best `v` that beats the *first* value of `best`. So each iteration
 //! can compare with that, and offer its values under the key `v`. No NaN passes the comparison, and so none is a key.
 //!
+//! The comparison may also be of some function of both, as in `if a[i].abs() > a[at].abs() { at = i }`.
+//!
 //! Invariant: the comparison decides nothing but those assignments, and nothing else reads their variables.
 
 use super::Place;
 use super::cells::{Cell, Cells};
+use super::congruence::Congruence;
 use crate::cfg::Cfg;
 use crate::fold::{Operation, Order};
 use crate::ir::{BlockId, Function, Op, Site, Value};
+use crate::link::BOUNDS_PANIC;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 #[derive(Default)]
@@ -28,6 +32,8 @@ struct Offer<'c, 'a> {
     key: Value,
     stores: Vec<&'c Cell<'a>>,
     may_panic: bool,
+    /// Whether it compares the best value itself. Without a payload, that is a plain `min` or `max`.
+    is_direct: bool,
 }
 
 /// `variables` are the cells that may be taken out of memory.
@@ -38,20 +44,29 @@ pub(super) fn find<'a>(
     variables: &[&Cell<'a>],
 ) -> Picks {
     let mut picks = Picks::default();
+    let congruence = Congruence {
+        function,
+        cfg,
+        cells,
+        definitions: function.definitions(),
+    };
     let written = variables.iter().filter(|cell| cell.stored.is_some());
     for best in BTreeSet::from_iter(written.map(|cell| cell.place())) {
         let is_load = |cell: &&&Cell<'_>| cell.stored.is_none() && cell.place() == best;
         let loads = Vec::from_iter(variables.iter().filter(is_load));
-        let offers = loads
-            .iter()
-            .map(|load| offer(function, cfg, variables, load));
+        let offers = loads.iter().map(|load| offer(&congruence, variables, load));
         let offers = offers.collect::<Option<Vec<_>>>().unwrap_or_default();
-        let Some(first) = offers.first().filter(|first| first.stores.len() > 1) else {
+        let Some(first) = offers
+            .first()
+            .filter(|first| first.stores.len() > 1 || !first.is_direct)
+        else {
             continue;
         };
         let places = first.places();
         let is_alike = |offer: &Offer<'_, '_>| {
-            offer.order == first.order
+            // Two functions of one variable need not order its values alike.
+            (offer.is_direct || offers.len() == 1)
+                && offer.order == first.order
                 && offer.stores.len() == places.len()
                 && offer.places() == places
         };
@@ -74,6 +89,7 @@ pub(super) fn find<'a>(
                 key,
                 stores,
                 may_panic,
+                ..
             } in &offers
             {
                 if *may_panic {
@@ -97,14 +113,67 @@ impl Offer<'_, '_> {
 }
 
 fn only_user(function: &Function, site: Site) -> Option<Site> {
-    let name = function[site].result.as_ref()?;
+    only_user_of(function, function[site].result.as_ref()?)
+}
+
+fn only_user_of(function: &Function, name: &str) -> Option<Site> {
     let mut users = function
         .instructions()
-        .filter(|(_, it)| it.mentions.contains(name));
+        .filter(|(_, it)| it.mentions.iter().any(|it| it == name));
     users
         .next()
         .filter(|_| users.next().is_none())
         .map(|(user, _)| user)
+}
+
+/// The one comparison that all uses of a value lead to, other than its checks, and the operand by which they do.
+fn comparison_of<'f>(
+    function: &'f Function,
+    cfg: &Cfg,
+    loaded: &'f str,
+) -> Option<(Site, &'f str)> {
+    // An index or its arithmetic has passed the same check when it was the candidate's. An `assert!` need not have.
+    let is_built_in = |&to: &BlockId| {
+        let callee = function.blocks[to]
+            .instructions
+            .iter()
+            .find_map(|it| Some(it.call()?.0));
+        cfg.is_doomed[to]
+            && callee.is_some_and(|name| name == BOUNDS_PANIC || name.contains("panic_const"))
+    };
+    let is_check = |site: Site| {
+        site == function.terminator(site.block)
+            && function.blocks[site.block]
+                .successors
+                .iter()
+                .any(is_built_in)
+    };
+    let mut pending = vec![loaded];
+    let mut seen = HashSet::new();
+    let mut found = Vec::new();
+    while let Some(name) = pending.pop() {
+        let users = function.instructions().filter(|(site, it)| {
+            !cfg.is_doomed[site.block] && it.mentions.iter().any(|it| it == name)
+        });
+        for (site, user) in users {
+            match user.op {
+                Op::Branch { .. } if is_check(site) => {}
+                Op::Compare { .. } | Op::FloatCompare { .. }
+                    if !only_user(function, site).is_some_and(is_check) =>
+                {
+                    found.push((site, name))
+                }
+                Op::Phi { .. } | Op::Unknown => return None,
+                Op::Call { .. } if !user.calls("llvm.") => return None,
+                _ if seen.insert(site) => pending.push(user.result.as_deref()?),
+                _ => {}
+            }
+        }
+    }
+    // The best value itself has no other use, not even in a check.
+    found.pop().filter(|&(_, name)| {
+        found.is_empty() && (name != loaded || only_user_of(function, loaded).is_some())
+    })
 }
 
 /// The blocks from this one on that have one way in, and one way out but to a panic.
@@ -119,29 +188,31 @@ fn straight_run(function: &Function, cfg: &Cfg, first: BlockId) -> Vec<BlockId> 
 }
 
 fn offer<'c, 'a>(
-    function: &Function,
-    cfg: &Cfg,
+    congruence: &Congruence<'_, '_>,
     variables: &[&'c Cell<'a>],
     load: &Cell<'_>,
 ) -> Option<Offer<'c, 'a>> {
-    let comparison = only_user(function, load.site)?;
+    let Congruence { function, cfg, .. } = *congruence;
+    let loaded = function[load.site].result.as_deref()?;
+    let (comparison, old) = comparison_of(function, cfg, loaded)?;
     let (Op::Compare {
         predicate,
+        ty,
         left,
         right,
-        ..
     }
     | Op::FloatCompare {
         predicate,
+        ty,
         left,
         right,
-        ..
     }) = &function[comparison].op
     else {
         return None;
     };
-    let is_loaded = left.local() == function[load.site].result.as_deref();
-    let (old, key) = if is_loaded {
+    let names = [old, loaded];
+    let is_direct = old == loaded;
+    let (old, key) = if left.local() == Some(old) {
         (left, right)
     } else {
         (right, left)
@@ -163,8 +234,13 @@ fn offer<'c, 'a>(
             |cell: &&Cell<'_>| blocks.contains(&cell.site.block) && cell.stored.is_some();
         Vec::from_iter(variables.iter().copied().filter(is_there))
     };
-    let takes =
-        |store: &&Cell<'_>| store.place() == load.place() && store.stored.as_ref() == Some(key);
+    let takes = |store: &&Cell<'_>| {
+        store.place() == load.place()
+            && store
+                .stored
+                .as_ref()
+                .is_some_and(|stored| congruence.are_one_function(names, [key, stored]))
+    };
     let (_, holds) = function.condition(branch.block, |block| {
         stores_in(&straight_run(function, cfg, block))
             .iter()
@@ -198,7 +274,7 @@ fn offer<'c, 'a>(
     let is_triangle = Vec::from_iter(cfg.ways_on(function, last)) == [after];
     ((holds || is_alone) && is_triangle && only_assigns && hides_the_way).then_some(())?;
     let operation = Operation::picking(&function[comparison].op, holds, old, key)?;
-    let order = Order::by(operation, &load.ty, predicate.ends_with('e') == holds)?;
+    let order = Order::by(operation, ty, predicate.ends_with('e') == holds)?;
     Some(Offer {
         order,
         key: key.clone(),
@@ -206,5 +282,6 @@ fn offer<'c, 'a>(
             .iter()
             .any(|&block| function.blocks[block].successors.len() > 1),
         stores,
+        is_direct,
     })
 }

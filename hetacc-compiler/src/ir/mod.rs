@@ -278,6 +278,24 @@ impl Instruction {
         text.join(" ")
     }
 
+    /// The locals in its text, in order.
+    pub(crate) fn locals(&self) -> Vec<&str> {
+        tokens::tokens(&self.text)
+            .into_iter()
+            .filter(|word| word.starts_with('%'))
+            .collect()
+    }
+
+    /// Its words, without its flags and with one name for all locals.
+    pub(crate) fn shape(&self) -> Vec<&str> {
+        let words = tokens::tokens(&self.text)
+            .into_iter()
+            .filter(|word| !parse::FLAGS.contains(word));
+        words
+            .map(|word| if word.starts_with('%') { "%" } else { word })
+            .collect()
+    }
+
     /// Changes a name in its text.
     pub(crate) fn rename(&mut self, old: &str, new: &str) {
         let words = tokens::tokens(&self.text).into_iter();

@@ -28,11 +28,18 @@ pub(super) fn join(function: &Function, cfg: &Cfg) -> Option<Function> {
             }
             _ => true,
         };
+        // An item that the first iterator gives by value is loaded before the second is asked.
+        let is_item = |load: &Instruction| {
+            let is_used = function
+                .instructions_in(next)
+                .any(|(_, it)| load.result.iter().any(|name| it.mentions.contains(name)));
+            matches!(load.op, Op::Load { .. }) && !is_used && cfg.predecessors[body] == [next]
+        };
         (exit == other_exit
             && cfg.predecessors[next] == [header]
             && function
                 .instructions_in(next)
-                .all(|(_, it)| may_run_early(it))
+                .all(|(_, it)| may_run_early(it) || is_item(it))
             && function.instructions_in(exit).all(agree)
             && only_counts(function, cfg, id, second))
         .then_some(())?;
@@ -40,9 +47,17 @@ pub(super) fn join(function: &Function, cfg: &Cfg) -> Option<Function> {
         let size = function.instructions().count();
         let [one, other, both] =
             ["first", "second", "both"].map(|role| format!("%exits.{role}.{next}.{size}"));
+        let mut edits = Edits::default();
+        let (start, _) = function
+            .instructions_in(body)
+            .next()
+            .filter(|(_, it)| !matches!(it.op, Op::Phi { .. }))?;
+        for (site, load) in function.instructions_in(next).filter(|(_, it)| is_item(it)) {
+            edits.replace(site, Vec::new());
+            edits.insert(start, vec![load.clone()]);
+        }
         let [body, exit] = [body, exit].map(|block| &function.blocks[block].label);
         let branch = function.terminator(next);
-        let mut edits = Edits::default();
         edits.replace(function.terminator(header), vec![function.jump(next)]);
         edits.replace(
             branch,

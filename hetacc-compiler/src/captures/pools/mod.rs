@@ -225,7 +225,7 @@ fn add_arrays(
             });
         }
         let peers = Vec::from_iter(found.peers(id));
-        if peers.iter().all(|&peer| found.kinds[peer].source.is_none()) {
+        if found.is_captured(id) {
             continue;
         }
         let [length, base] = [true, false].map(|is_count| {

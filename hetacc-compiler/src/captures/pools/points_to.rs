@@ -10,9 +10,9 @@ use super::links::{self, Content, Form, Leaf};
 use crate::captures::array_name;
 use crate::captures::layout::{Layout, POINTER_BYTES};
 use crate::cfg::Cfg;
-use crate::ir::{Function, Offset, Op, Site, Type, Value};
+use crate::ir::{Function, Instruction, Offset, Op, Site, Type, Value};
 use num_integer::gcd;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// A position in [`PointsTo::kinds`].
 pub(super) type KindId = usize;
@@ -39,7 +39,7 @@ pub(super) struct Address {
     kinds: u128,
     offset: i128,
     stride: i128,
-    /// The load that it comes from, if it is sure to point into the object that this has last given.
+    /// The load or the choice that it comes from, if it is sure to point into the object that this has last given.
     pub(super) origin: Option<Site>,
 }
 
@@ -48,6 +48,8 @@ pub(super) struct PointsTo<'f, 'a> {
     definitions: HashMap<&'f str, Site>,
     pub(super) kinds: Vec<Kind<'a>>,
     addresses: HashMap<String, Address>,
+    /// The `phi`s and `select`s that choose between objects.
+    choices: HashSet<Site>,
 }
 
 impl Address {
@@ -100,34 +102,72 @@ impl<'f, 'a> PointsTo<'f, 'a> {
             definitions: function.definitions(),
             kinds: Vec::new(),
             addresses: HashMap::new(),
+            choices: HashSet::new(),
         };
-        for (&root, &element) in roots {
-            let kind = found.add(root, element, None, Form::PLAIN);
-            found
-                .addresses
-                .insert(array_name(root), Address::start(kind, None));
-        }
+        let start = |(&root, &element)| {
+            (
+                array_name(root),
+                Address::start(found.add(root, element, None, Form::PLAIN), None),
+            )
+        };
+        let captured = HashMap::from_iter(roots.iter().map(start));
         loop {
-            let before = (found.addresses.clone(), found.classes());
+            found.addresses.clone_from(&captured);
+            found.propagate(cfg);
+            // What comes from the first pointer that has no one origin then has that pointer as its own.
+            let is_choice = |(site, it): &(Site, &Instruction)| {
+                let address = it
+                    .result
+                    .as_ref()
+                    .and_then(|name| found.addresses.get(name));
+                matches!(it.op, Op::Phi { .. } | Op::Select { .. })
+                    && address.is_some_and(|it| it.origin.is_none() && !found.is_captured(it.kind))
+                    && !found.choices.contains(site)
+            };
+            match cfg
+                .order
+                .iter()
+                .flat_map(|&block| function.instructions_in(block))
+                .find(is_choice)
+            {
+                Some((site, _)) => _ = found.choices.insert(site),
+                None => return found,
+            }
+        }
+    }
+
+    fn propagate(&mut self, cfg: &Cfg) {
+        let function = self.function;
+        loop {
+            let before = (self.addresses.clone(), self.classes());
             for (site, instruction) in cfg
                 .order
                 .iter()
                 .flat_map(|&block| function.instructions_in(block))
             {
                 if let (Some(name), Some(mut address)) =
-                    (&instruction.result, found.result(site, cfg))
+                    (&instruction.result, self.result(site, cfg))
                 {
-                    // Joining with the earlier answer makes the rounds end.
-                    if let Some(&known) = found.addresses.get(name) {
-                        address = found.join(known, address);
+                    if self.choices.contains(&site) {
+                        address.origin = Some(site);
                     }
-                    found.addresses.insert(name.clone(), address);
+                    // Joining with the earlier answer makes the rounds end.
+                    if let Some(&known) = self.addresses.get(name) {
+                        address = self.join(known, address);
+                    }
+                    self.addresses.insert(name.clone(), address);
                 }
             }
-            if (&found.addresses, found.classes()) == (&before.0, before.1) {
-                return found;
+            if (&self.addresses, self.classes()) == (&before.0, before.1) {
+                return;
             }
         }
+    }
+
+    /// Whether its class is just one captured array.
+    pub(super) fn is_captured(&self, kind: KindId) -> bool {
+        self.peers(kind)
+            .all(|peer| self.kinds[peer].source.is_none())
     }
 
     pub(super) fn address(&self, value: &Value) -> Option<Address> {

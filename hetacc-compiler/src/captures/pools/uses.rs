@@ -46,14 +46,10 @@ impl Uses<'_, '_, '_> {
             } => Ok(()),
             Op::Compare { left, right, .. } | Op::Binary { left, right, .. } => {
                 let [left, right] = [left, right].map(|operand| self.found.address(operand));
-                let is_captured = self
-                    .found
-                    .peers(first.kind)
-                    .all(|kind| self.found.kinds[kind].source.is_none());
                 let is_one_object = left.zip(right).is_some_and(|(left, right)| {
                     left.origin.is_some() && left.origin == right.origin
                 });
-                (is_captured || is_one_object)
+                (self.found.is_captured(first.kind) || is_one_object)
                     .then_some(())
                     .ok_or_else(|| Cause::Address(name()))
             }
