@@ -196,10 +196,10 @@ impl Cause {
             Cause::Static(_) => {
                 "read it into a variable before the loop, or gather its updates in a variable and apply them afterwards"
             }
-            Cause::UnknownPointer => "take a slice of the data before the loop, and use that",
+            Cause::UnknownPointer => "take slices or references before the loop, and use those",
             Cause::Address(_) | Cause::ConstantAddress => "compare indices",
             Cause::Relinked(_) => {
-                "read and change the numbers in place, and move what holds them before or after the loop"
+                "work out indices in the loop, and move the pointers before or after it"
             }
             Cause::MapWrite(_) => "keep the values in a `Vec`, and their indices in the map",
             Cause::Escape(_) => "keep the index or a copy of the element",
@@ -218,7 +218,7 @@ impl Cause {
                 return format!("add `{clause}`, which allows another order");
             }
             Cause::Uncounted | Cause::NoLoop => {
-                "loop over a range or a slice, and do not leave it early"
+                "loop over a range or a slice, with an `if` in place of a filter. Collect any other items first"
             }
             Cause::Recurrence(_, dependence) | Cause::RowRecurrence(_, dependence) => {
                 match dependence {

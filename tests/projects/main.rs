@@ -1,5 +1,6 @@
 //! Real cargo projects, built as a user builds them. They share one target folder.
 
+mod advice;
 mod builds;
 mod cache;
 mod dependencies;

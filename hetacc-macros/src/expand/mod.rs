@@ -49,20 +49,17 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         _ if is_in_dependency => None,
         (Some(_), Some(folder), _) => Some(&Findings::read(folder.as_ref()).choices),
         (_, _, Some(folder)) => Some(probe::choices(folder.as_ref())),
-        (Some(host), ..) if errors.is_empty() => settled_choices(host, &function),
+        (Some(host), ..) => settled_choices(host),
         _ => None,
     };
     let choices = choices
         .and_then(|all| all.get(&function.key).cloned())
         .unwrap_or_default();
     let marks = Marks::of(&function, &choices, &mut errors);
-    let mut in_loops = Errors::default();
-    function::check(&function, &marks, &mut in_loops);
+    function::check(&function, &marks, &mut errors);
     let makes_twins = ir_folder.is_some() && host.as_ref().is_some_and(HostBuild::is_library);
     let generics = Generics::of(&function, &marks, makes_twins);
     generics.check(&mut errors);
-    let is_readable = errors.is_empty();
-    errors.extend(in_loops);
     let is_debug = host
         .as_ref()
         .is_some_and(|host| host.checks().debug_assertions);
@@ -78,7 +75,6 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
     let expansion = |errors| Expansion {
         outliner,
         marks: &marks,
-        is_readable,
         errors,
     };
     match (host, ir_folder, probe_folder) {
@@ -111,17 +107,10 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
     }
 }
 
-/// Which loops the host pass takes. That needs the whole build, which a function with mistakes in its marks does not start.
-fn settled_choices(
-    host: &HostBuild,
-    function: &Function,
-) -> Option<&'static BTreeMap<String, Choices>> {
-    let mut errors = Errors::default();
-    Marks::of(function, &Choices::new(), &mut errors);
-    let builds = host.purpose() == Purpose::Build
-        && host.root().is_some()
-        && errors.is_empty()
-        && settings::check().is_ok();
+/// Which loops the host pass takes, which needs the whole build.
+fn settled_choices(host: &HostBuild) -> Option<&'static BTreeMap<String, Choices>> {
+    let builds =
+        host.purpose() == Purpose::Build && host.root().is_some() && settings::check().is_ok();
     // The host pass meets a panic again, and reports it.
     let build = builds.then(|| catch_unwind(AssertUnwindSafe(|| Build::of(host))))?;
     Some(&build.ok()?.as_ref().ok()?.compilation.findings.choices)
@@ -151,8 +140,6 @@ fn module(items: &str, library: &TokenStream) -> TokenStream {
 struct Expansion<'f> {
     outliner: Outliner<'f>,
     marks: &'f Marks<'f>,
-    /// Whether its marks have no mistake, so that its loops can be looked into for theirs.
-    is_readable: bool,
     errors: Errors,
 }
 
@@ -162,7 +149,7 @@ impl Expansion<'_> {
         let marks = self.marks;
         let site = Span::call_site();
         let findings = Findings::read(folder);
-        let is_outlined = self.is_readable && !findings.excluded.contains_key(&function.key);
+        let is_outlined = !findings.excluded.contains_key(&function.key);
         let may_have_extras = is_outlined && !findings.without_extras.contains(&function.key);
         let may_fuse = may_have_extras && !settings::is_on(settings::VERIFY);
         let runs = if may_fuse {
@@ -237,10 +224,9 @@ impl Expansion<'_> {
         } = self.outliner;
         let mut first = settings::tracked();
         if let Err(mistake) = settings::check() {
-            self.is_readable = false;
             self.errors.add_at(function.name_span(), mistake);
-        }
-        if host.purpose() == Purpose::Check || !self.is_readable {
+            return self.plainly(first);
+        } else if host.purpose() == Purpose::Check {
             return self.plainly(first);
         }
         let Build { compilation, facts } = match Build::of(host) {
@@ -406,6 +392,10 @@ impl Expansion<'_> {
         fallback: &Fallback,
         mut first: TokenStream,
     ) -> TokenStream {
+        // A mistake in its marks is the likely cause.
+        if !self.errors.is_empty() {
+            return self.plainly(first);
+        }
         first.extend(fallback.report(self.outliner.function, host, &mut self.errors));
         // A run's notice is one line.
         let cause = fallback.cause().lines().next().unwrap_or_default();

@@ -13,23 +13,19 @@ pub(super) fn check_jumps(top: &ExprForLoop, errors: &mut Errors) {
             Expr::Await(_) => ("`.await`", "await before or after the loop"),
             Expr::Try(_) => (
                 "`?`",
-                "note the failure with a reduction such as `reduction(||: failed)`, and return \
-                 after the loop",
+                "set a flag, as in `failed = true`, and return after the loop",
             ),
             Expr::Return(_) => (
                 "`return`",
-                "find the result with a reduction such as `reduction(min: first)`, and return \
-                 after the loop",
+                "find the place, as in `first = first.min(i)`, and return after the loop",
             ),
             Expr::Continue(_) => (
                 "this `continue`",
-                "note the case with a reduction such as `reduction(||: found)`, and act after the \
-                 loop",
+                "set a flag, as in `found = true`, and act after the loop",
             ),
             _ => (
                 "this `break`",
-                "use `continue`, or find the place with a reduction such as `reduction(min: \
-                 first)`",
+                "find the place in a loop of its own, as in `first = first.min(i)`, and then loop up to that",
             ),
         };
         errors.add(

@@ -207,8 +207,33 @@ fn has_raw_pointer<'a>(host: Host<'a>, guard: &Guard<'a>) -> bool {
         is_raw && !identifiers(expr).is_disjoint(&names)
     };
     let keeps_one = |block: &Block| {
-        let mut statements = block.stmts.iter();
-        statements.any(|statement| matches!(statement, Stmt::Local(local) if local.init.as_ref().is_some_and(|init| init.expr.any_expr(points_at_it))))
+        // A helper may have made it, and then only `unsafe` code of the host's can follow it.
+        let is_followed = |local: &syn::Local| {
+            let bound = identifiers(&local.pat);
+            let is_in_a_loop = |expr: &Expr| {
+                host.marks
+                    .loops
+                    .iter()
+                    .any(|it| it.expr.any_expr(|part| std::ptr::eq(part, expr)))
+            };
+            block.any_expr(|expr| {
+                matches!(expr, Expr::Unsafe(_))
+                    && !is_in_a_loop(expr)
+                    && !expr.any_expr(|part| host.marks.loop_at(part).is_some())
+                    && !identifiers(expr).is_disjoint(&bound)
+            })
+        };
+        block.stmts.iter().any(|statement| match statement {
+            Stmt::Local(
+                local @ syn::Local {
+                    init: Some(init), ..
+                },
+            ) => {
+                init.expr.any_expr(points_at_it)
+                    || !identifiers(&init.expr).is_disjoint(&names) && is_followed(local)
+            }
+            _ => false,
+        })
     };
     guard
         .users

@@ -7,8 +7,10 @@ use std::sync::{LazyLock, OnceLock};
 mod tables {
     use super::*;
 
-    pub(crate) static SQUARES: LazyLock<Vec<u64>> = LazyLock::new(|| (0..300).map(|n| n * n).collect());
-    pub(crate) static NAMES: LazyLock<HashMap<u8, String>> = LazyLock::new(|| [(1, "one".to_owned()), (3, "three".to_owned())].into());
+    pub(crate) static SQUARES: LazyLock<Vec<u64>> =
+        LazyLock::new(|| (0..300).map(|n| n * n).collect());
+    pub(crate) static NAMES: LazyLock<HashMap<u8, String>> =
+        LazyLock::new(|| [(1, "one".to_owned()), (3, "three".to_owned())].into());
 
     pub(crate) fn weigh(key: u8) -> u64 {
         SQUARES[usize::from(key)] + NAMES.get(&key).map_or(0, |name| name.len() as u64)
@@ -23,7 +25,8 @@ static LOUD: LazyLock<[u8; 4]> = LazyLock::new(|| {
 
 #[offload]
 fn weights(keys: &[u8], out: &mut [f32]) {
-    static ROOTS: LazyLock<[f32; 256]> = LazyLock::new(|| std::array::from_fn(|n| (n as f32).sqrt()));
+    static ROOTS: LazyLock<[f32; 256]> =
+        LazyLock::new(|| std::array::from_fn(|n| (n as f32).sqrt()));
     for (out, &key) in out.iter_mut().zip(keys) {
         *out = tables::weigh(key) as f32 * SCALE.get().unwrap().1 + ROOTS[usize::from(key)];
     }
@@ -52,7 +55,12 @@ fn main() {
     assert_eq!(out[1], 3.0);
     // An initialiser with an effect runs only where the serial loop runs it.
     let strict = std::panic::catch_unwind(|| loud(&mut [7; 10])).unwrap_err();
-    assert!(strict.downcast_ref::<String>().unwrap().contains("`LOUD` has no value yet"));
+    assert!(
+        strict
+            .downcast_ref::<String>()
+            .unwrap()
+            .contains("`LOUD` has no value yet")
+    );
     println!("before");
     let mut keys = [LOUD[0] - 8; 10];
     loud(&mut keys);

@@ -1,0 +1,863 @@
+//! Each case has a function that is refused once its mark is no comment, and what following the help makes of that.
+
+use hetacc::{observe, offload};
+use std::fmt::Debug;
+
+// help: do that before or after the loop
+mod printing {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            std::thread::yield_now();
+            *v += 1;
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v += 1;
+        }
+        std::thread::yield_now();
+        o
+    }
+}
+
+// help: use a fixed array
+mod allocation {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            let near = vec![*v; 3];
+            *v += near[*v as usize % 3];
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            let near = [*v; 3];
+            *v += near[*v as usize % 3];
+        }
+        o
+    }
+}
+
+// help: take the function as an `impl Fn`
+mod function_pointer {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let f: fn(i64) -> i64 = std::hint::black_box(i64::abs);
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v = f(*v);
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let f = i64::abs;
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v = f(*v);
+        }
+        o
+    }
+}
+
+// help: read it into a variable before the loop
+mod statics {
+    use super::*;
+
+    use std::sync::atomic::{AtomicI64, Ordering};
+    static GAIN: AtomicI64 = AtomicI64::new(3);
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v *= GAIN.load(Ordering::Relaxed);
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let gain = GAIN.load(Ordering::Relaxed);
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v *= gain;
+        }
+        o
+    }
+}
+
+// help: take slices or references
+mod raw_pointer {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let first = std::hint::black_box(x.as_ptr());
+        let mut o = x.to_vec();
+        for i in 0..o.len() {
+            o[i] += unsafe { *first.add(i) };
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let all = unsafe { std::slice::from_raw_parts(x.as_ptr(), x.len()) };
+        let mut o = x.to_vec();
+        for i in 0..o.len() {
+            o[i] += all[i];
+        }
+        o
+    }
+}
+
+// help: work out indices in the loop
+mod moved_pointer {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = Vec::from_iter(x.iter().map(Some));
+        for v in &mut o {
+            if v.is_some_and(|v| *v > 9) {
+                *v = None;
+            }
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut kept = vec![None; x.len()];
+        for i in 0..x.len() {
+            if x[i] <= 9 {
+                kept[i] = Some(i);
+            }
+        }
+        Vec::from_iter(kept.iter().map(|at| at.map(|at| &x[at])))
+    }
+}
+
+// help: keep the index or a copy
+mod kept_reference {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        let mut t = vec![0; x.len()];
+        for (v, t) in o.iter_mut().zip(&mut t) {
+            *v += 1;
+            *t = *std::hint::black_box(&*v);
+        }
+        t
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        let mut t = vec![0; x.len()];
+        for (v, t) in o.iter_mut().zip(&mut t) {
+            *v += 1;
+            *t = *v;
+        }
+        t
+    }
+}
+
+// help: take it as a `&mut`
+mod cell {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let o = Vec::from_iter(x.iter().copied().map(std::cell::Cell::new));
+        for v in &o {
+            v.set(v.get() + 1);
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = Vec::from_iter(x.iter().copied().map(std::cell::Cell::new));
+        for v in &mut o {
+            *v.get_mut() += 1;
+        }
+        o
+    }
+}
+
+// help: keep the values in a `Vec`
+mod map {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut m = std::collections::BTreeMap::from([(0, 0), (1, 0)]);
+        for v in x {
+            *m.get_mut(&(v % 2)).unwrap() += 1;
+        }
+        Vec::from_iter(m.into_values())
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let m = std::collections::BTreeMap::from([(0, 0), (1, 1)]);
+        let mut o = vec![0; 2];
+        for v in x {
+            o[m[&(v % 2)]] += 1;
+        }
+        o
+    }
+}
+
+// help: declare it inside the loop
+mod carried {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut last = 0;
+        let mut o = x.to_vec();
+        for i in 0..x.len() {
+            o[i] -= last;
+            last = x[i];
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for i in 0..x.len() {
+            let last = if i == 0 { 0 } else { x[i - 1] };
+            o[i] -= last;
+        }
+        o
+    }
+}
+
+// help: seed a generator in each iteration
+mod generator {
+    use super::*;
+
+    struct Rng(u64);
+    impl Rng {
+        fn next(&mut self) -> u64 {
+            self.0 = self.0.wrapping_mul(6364136223846793005) | 1;
+            self.0 >> 60
+        }
+    }
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut random = Rng(1);
+        let mut o = vec![0; x.len()];
+        for v in &mut o {
+            *v = random.next();
+        }
+        o.iter().all(|&v| v < 16)
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = vec![0; x.len()];
+        for (i, v) in o.iter_mut().enumerate() {
+            *v = Rng(i as u64).next();
+        }
+        o.iter().all(|&v| v < 16)
+    }
+}
+
+// help: add `reduction(+: total)`
+mod float_sum {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut total = 0.0;
+        for &v in x {
+            total += v as f64;
+        }
+        total
+    }
+
+    #[offload(reduction(+: total))]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut total = 0.0;
+        for &v in x {
+            total += v as f64;
+        }
+        total
+    }
+}
+
+// help: add `scan(+: total)`
+mod float_scan {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut total = 0.0;
+        let mut o = vec![0.0; x.len()];
+        for i in 0..x.len() {
+            total += x[i] as f64;
+            o[i] = total;
+        }
+        o
+    }
+
+    #[offload(scan(+: total))]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut total = 0.0;
+        let mut o = vec![0.0; x.len()];
+        for i in 0..x.len() {
+            total += x[i] as f64;
+            o[i] = total;
+        }
+        o
+    }
+}
+
+// help: add `atomic(h)`
+mod float_bins {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut h = vec![0.0; 4];
+        for &v in x {
+            h[v as usize % 4] += 0.5;
+        }
+        h
+    }
+
+    #[offload(atomic(h))]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut h = vec![0.0; 4];
+        for &v in x {
+            h[v as usize % 4] += 0.5;
+        }
+        h
+    }
+}
+
+// help: loop over a range or a slice
+mod filter {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in o.iter_mut().filter(|v| **v > 9) {
+            *v = 0;
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            if *v > 9 {
+                *v = 0;
+            }
+        }
+        o
+    }
+}
+
+// help: keep a running sum in a variable
+mod flow {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for i in 1..o.len() {
+            o[i] += o[i - 1];
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        let mut sum = 0;
+        for v in &mut o {
+            sum += *v;
+            *v = sum;
+        }
+        o
+    }
+}
+
+// help: read from a copy
+mod anti {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for i in 1..o.len() {
+            o[i - 1] = o[i];
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        let old = o.clone();
+        for i in 1..o.len() {
+            o[i - 1] = old[i];
+        }
+        o
+    }
+}
+
+// help: have each iteration gather
+mod output {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = vec![0; x.len() + 1];
+        for i in 0..x.len() {
+            o[i] = x[i];
+            o[i + 1] = -x[i];
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = vec![0; x.len() + 1];
+        for i in 0..o.len() {
+            o[i] = if i < x.len() { x[i] } else { -x[i - 1] };
+        }
+        o
+    }
+}
+
+// help: write `unsafe(independent)` if no two
+mod scatter {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = vec![0; x.len()];
+        for i in 0..x.len() {
+            o[x[i] as usize] = i;
+        }
+        o
+    }
+
+    #[offload(unsafe(independent))]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = vec![0; x.len()];
+        for i in 0..x.len() {
+            o[x[i] as usize] = i;
+        }
+        o
+    }
+}
+
+// help: add `private(seen)`
+mod reused {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut seen = vec![false; 40];
+        let mut o = x.to_vec();
+        for v in &mut o {
+            let at = *v as usize;
+            seen[at] = true;
+            *v = i64::from(seen[at * at % 40]);
+            seen[at] = false;
+        }
+        o
+    }
+
+    #[offload(private(seen))]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut seen = vec![false; 40];
+        let mut o = x.to_vec();
+        for v in &mut o {
+            let at = *v as usize;
+            seen[at] = true;
+            *v = i64::from(seen[at * at % 40]);
+            seen[at] = false;
+        }
+        o
+    }
+}
+
+// help: assign to a variable
+mod same_index {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = vec![0; 2];
+        for &v in x {
+            o[1] = v;
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = vec![0; 2];
+        let mut last = o[1];
+        for &v in x {
+            last = v;
+        }
+        o[1] = last;
+        o
+    }
+}
+
+// help: use `+ - * / %`
+mod odd_index {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = vec![0; 64];
+        for i in 0..x.len() {
+            o[i ^ (i >> 1)] = x[i];
+        }
+        o
+    }
+
+    #[offload(unsafe(independent))]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = vec![0; 64];
+        for i in 0..x.len() {
+            o[i ^ (i >> 1)] = x[i];
+        }
+        o
+    }
+}
+
+// help: name it in `copy(..)`
+mod read_only {
+    use super::*;
+
+    // #[offload(copyin(o))]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v += 1;
+        }
+        o
+    }
+
+    #[offload(copy(o))]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v += 1;
+        }
+        o
+    }
+}
+
+// help: write each update as `v += e`
+mod misused {
+    use super::*;
+
+    // #[offload(reduction(+: total))]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut total = 0.0;
+        let mut o = vec![0.0; x.len()];
+        for i in 0..x.len() {
+            total += x[i] as f64;
+            o[i] = total;
+        }
+        o
+    }
+
+    #[offload(scan(+: total))]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut total = 0.0;
+        let mut o = vec![0.0; x.len()];
+        for i in 0..x.len() {
+            total += x[i] as f64;
+            o[i] = total;
+        }
+        o
+    }
+}
+
+// help: compute it from the loop's inputs
+mod increment {
+    use super::*;
+
+    // #[offload(scan(+: sum))]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut sum = 0;
+        let mut o = x.to_vec();
+        for i in 0..x.len() {
+            o[x.len() - 1 - i] = sum;
+            sum += o[i].min(0) + 1;
+        }
+        sum
+    }
+
+    #[offload(scan(+: sum))]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut sum = 0;
+        let mut o = x.to_vec();
+        for i in 0..x.len() {
+            o[x.len() - 1 - i] = sum;
+            sum += x[i].min(0) + 1;
+        }
+        sum
+    }
+}
+
+// help: give each operator an array
+mod mixed {
+    use super::*;
+
+    // #[offload(atomic(o))]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = vec![20; 4];
+        for &v in x {
+            let at = v as usize % 2;
+            o[at] = o[at].min(v);
+            o[at + 2] = o[at + 2].max(v);
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut low = vec![20; 2];
+        let mut high = low.clone();
+        for &v in x {
+            let at = v as usize % 2;
+            low[at] = low[at].min(v);
+            high[at] = high[at].max(v);
+        }
+        [low, high].concat()
+    }
+}
+
+// help: do without recursion
+mod recursion {
+    use super::*;
+
+    fn steps(v: i64) -> i64 {
+        if v < 2 { 1 } else { steps(v / 2) * 3 % 7 + v }
+    }
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v = steps(*v);
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v = (0..(*v).max(1).ilog2())
+                .rev()
+                .fold(1, |sum, shift| sum * 3 % 7 + (*v >> shift));
+        }
+        o
+    }
+}
+
+// help: lower `collapse`
+mod shallow {
+    use super::*;
+
+    // #[offload(collapse(2))]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for i in 0..x.len() {
+            for j in 0..i {
+                o[i] += x[j];
+            }
+        }
+        o
+    }
+
+    #[offload(collapse(1))]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for i in 0..x.len() {
+            for j in 0..i {
+                o[i] += x[j];
+            }
+        }
+        o
+    }
+}
+
+// help: find the place, as in
+mod returns {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> Option<impl Debug> {
+        for i in 0..x.len() {
+            if x[i] > 30 {
+                return Some(i);
+            }
+        }
+        None
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> Option<impl Debug> {
+        let mut first = usize::MAX;
+        for i in 0..x.len() {
+            if x[i] > 30 {
+                first = first.min(i);
+            }
+        }
+        (first != usize::MAX).then_some(first)
+    }
+}
+
+// help: find the place in a loop of its own
+mod breaks {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            if *v > 30 {
+                break;
+            }
+            *v = 0;
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut first = x.len();
+        for i in 0..x.len() {
+            if x[i] > 30 {
+                first = first.min(i);
+            }
+        }
+        let mut o = x.to_vec();
+        for v in &mut o[..first] {
+            *v = 0;
+        }
+        o
+    }
+}
+
+// help: set a flag, as in `failed = true`
+mod tries {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> Option<impl Debug> {
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v = v.checked_neg()?;
+        }
+        Some(o)
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> Option<impl Debug> {
+        let mut failed = false;
+        let mut o = x.to_vec();
+        for v in &mut o {
+            match v.checked_neg() {
+                Some(negated) => *v = negated,
+                None => failed = true,
+            }
+        }
+        (!failed).then_some(o)
+    }
+}
+
+// help: set a flag, as in `found = true`
+mod continues {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut absent = 0;
+        'keys: for key in 38..43 {
+            // #[offload]
+            for &v in x {
+                if v == key {
+                    continue 'keys;
+                }
+            }
+            absent += 1;
+        }
+        absent
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut absent = 0;
+        for key in 38..43 {
+            let mut found = false;
+            #[offload]
+            for &v in x {
+                if v == key {
+                    found = true;
+                }
+            }
+            absent += i32::from(!found);
+        }
+        absent
+    }
+}
+
+fn main() {
+    let x = &Vec::from_iter((0..40).map(|i| i * 7 % 40));
+    macro_rules! check {
+        ($($case:ident)*) => {$(
+            let (after, report) = observe(|| format!("{:?}", $case::after(x)));
+            assert_eq!(after, format!("{:?}", $case::before(x)), stringify!($case));
+            assert!(report.launches != 0 && report.loops.iter().all(|row| row.parallel), "{report}");
+            println!(stringify!($case));
+        )*};
+    }
+    check! {
+        printing allocation function_pointer statics raw_pointer moved_pointer kept_reference
+        cell map carried generator float_sum float_scan float_bins filter flow anti output
+        scatter reused same_index odd_index read_only misused increment mixed recursion shallow
+        returns breaks tries continues
+    }
+}
