@@ -9,7 +9,7 @@ use crate::analyse::Analysis;
 use crate::captures::{Captures, Input, Length, RESULT, Source, input_name};
 use crate::directive::{Directive, names};
 use crate::ir::{Function, Op, Type};
-use crate::refusal::{Cause, Located, Refusal};
+use crate::refusal::{Cause, Located};
 use std::collections::HashSet;
 
 /// Another way to read a loop.
@@ -148,45 +148,6 @@ pub(crate) fn with_checks(directive: &Directive, analysis: &Analysis) -> Option<
     checked.inferred.inspects |= analysis.may_have_pivots;
     checked.inferred.tracks_private |= !directive.private.is_empty();
     Some(checked).filter(|checked| checked != directive)
-}
-
-/// Puts a random generator in the place of all that comes of drawing from it. Each of the `generators` has its
-/// name, and whether the loop is sure to use it.
-pub(crate) fn blame_generators(problems: &mut Vec<Refusal>, generators: &[(String, bool)]) {
-    let generator_of = |problem: &Refusal| match (&problem.cause, problem.cause.subject()) {
-        (Cause::Static(name), _) => name
-            .split("::")
-            .next()
-            .filter(|home| home.contains("rand"))
-            .map(|_| None),
-        (_, Some(name)) if matches!(name.rsplit('.').next(), Some("seed" | "rng")) => {
-            Some(Some(name.clone()))
-        }
-        (_, Some(name)) => {
-            let mut around = generators.iter().map(|(generator, _)| generator);
-            around
-                .find(|&it| names(std::slice::from_ref(it), name))
-                .map(|it| Some(it.clone()))
-        }
-        _ => None,
-    };
-    let blamed = problems
-        .iter()
-        .find_map(|problem| Some((generator_of(problem)?, problem.place)));
-    let used = generators.iter().find(|(_, is_used)| *is_used);
-    if let Some((name, place)) =
-        blamed.or(used.map(|(name, _)| (Some(name.clone()), problems[0].place)))
-    {
-        problems
-            .retain(|problem| generator_of(problem).is_none() && problem.cause.subject().is_some());
-        problems.insert(
-            0,
-            Refusal {
-                place,
-                ..Cause::Generator(name).into()
-            },
-        );
-    }
 }
 
 /// Whether a refusal under an inferred clause is about that clause, which the user has never seen.

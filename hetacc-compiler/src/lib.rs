@@ -39,6 +39,7 @@ mod refusal;
 mod sampling;
 mod schedule;
 mod statics;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod workers;

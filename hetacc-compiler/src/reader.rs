@@ -6,7 +6,8 @@ use crate::inference::{self, Guess};
 use crate::instance::Loop;
 use crate::ir::{self, Metadata, Op};
 use crate::link::{self, MARKERS};
-use crate::refusal::{Cause, Located, Problems, Refusal, Severity};
+use crate::refusal::{Cause, Located, Problems, Refusal};
+use crate::summary::summary;
 use crate::{Directive, Error, normalise, sampling};
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
@@ -85,7 +86,10 @@ impl Reader<'_> {
             }
         }
         refused.problems.append(&mut missing);
-        Ok(Err((self.summary(refused.problems), refused.lacking)))
+        Ok(Err((
+            summary(refused.problems, &captures::generators(self.closure)),
+            refused.lacking,
+        )))
     }
 
     /// Reads a loop with a check as it runs instead, if that keeps its iterations apart for more sizes.
@@ -106,27 +110,6 @@ impl Reader<'_> {
         Ok(other
             .filter(|other| sampling::conflicts(other) < conflicts)
             .unwrap_or(found))
-    }
-
-    /// The first problem, with each further mistake that is not likely to follow from another.
-    fn summary(&self, mut problems: Vec<Refusal>) -> Refusal {
-        inference::blame_generators(&mut problems, &captures::generators(self.closure));
-        let mut first = problems.remove(0);
-        for problem in problems
-            .into_iter()
-            .filter(|it| it.cause.severity() == Severity::Mistake)
-        {
-            let line = |it: &Refusal| it.place.map(|(line, _)| line);
-            // One call of a library's has many effects.
-            let is_told = |known: &Refusal| {
-                known.cause == problem.cause
-                    || line(known) == line(&problem) && problem.cause.subject().is_none()
-            };
-            if !is_told(&first) && !first.others.iter().any(is_told) {
-                first.others.push(problem);
-            }
-        }
-        first
     }
 
     fn read_under(

@@ -37,6 +37,8 @@ pub enum Cause {
     IndirectCall,
     /// It uses the heap.
     Allocation,
+    /// It adds to this collection.
+    Growth(String),
     /// It has this instruction, whose effects are not known.
     UnknownInstruction(String),
     /// It uses this static, which can change.
@@ -145,6 +147,7 @@ impl Cause {
         match self {
             Cause::UnknownCall(_)
             | Cause::Allocation
+            | Cause::Growth(_)
             | Cause::Static(_)
             | Cause::SharedWrite(_)
             | Cause::Carried(Some(_))
@@ -193,6 +196,9 @@ impl Cause {
                 "take the function as an `impl Fn`, or the object as an `impl Trait`"
             }
             Cause::Allocation => "use a fixed array, or a slice that is allocated before the loop",
+            Cause::Growth(_) => {
+                "give it its full length before the loop, and write by index. A variable can count what is kept"
+            }
             Cause::Static(_) => {
                 "read it into a variable before the loop, or gather its updates in a variable and apply them afterwards"
             }
@@ -279,6 +285,7 @@ impl fmt::Display for Cause {
             Cause::UnknownCall(name) => format!("calls `{name}`, which cannot run on a device"),
             Cause::IndirectCall => "calls a function through a pointer".into(),
             Cause::Allocation => "allocates, and a device has no heap".into(),
+            Cause::Growth(name) => format!("adds to `{name}`, and a device has no heap"),
             Cause::UnknownInstruction(text) => format!("has an operation that hetacc cannot run on a device (`{text}`)"),
             // A thread-local's own name comes before the ones that its macro makes.
             Cause::Static(name) => format!("uses `{}`, a static that can change", name.split("::{").next().unwrap_or(name)),

@@ -3,40 +3,46 @@
 //! Invariant: no result depends on this. It chooses between two right readings of a loop, has the search try the loops
 //! inside, and warns.
 
-use crate::captures::Length;
+use crate::captures::{Length, Owner, Source};
 use crate::instance::Loop;
 use crate::refusal::{Cause, Refusal};
 use hetacc_footprint::Footprint;
 
-/// What all numbers but lengths are at first.
-const SIZE: i128 = 37;
+/// What all numbers but lengths are at first: the first of these that keeps the loop in bounds.
+const SIZES: [i128; 2] = [37, 10];
 /// Then each in turn is one of these, as a step, a stride or an offset may be.
 const OTHER_SIZES: [i128; 5] = [0, 1, 2, 1 << 12, 1 << 23];
+/// What a length is, until it is such a size in its turn.
 const LENGTH: i128 = 1 << 24;
 
-/// For each sample of sizes, the footprint, unless the loop is then too short to tell anything.
-fn samples(found: &Loop) -> Vec<Option<Footprint>> {
+/// The footprints for the samples around this size, but for those in which the loop is too short to tell anything.
+fn samples(found: &Loop, size: i128) -> Vec<Footprint> {
     let model = &found.analysis.model;
-    let is_length = |&input: &usize| {
-        found
-            .captures
-            .arrays
-            .iter()
-            .any(|array| array.length == Length::Input(input))
+    let is_length = |input: usize| {
+        found.captures.arrays.iter().any(|array| {
+            match (&array.owner, &found.captures.inputs[input].source) {
+                (Owner::Vec(len), Source::Bytes(place, _)) if len == place => true,
+                _ => array.length == Length::Input(input),
+            }
+        })
     };
-    let sizes = Vec::from_iter(
-        model
-            .inputs
-            .iter()
-            .map(|input| match &found.analysis.pivots {
-                Some(pivots) if pivots.phase == *input => 1,
-                _ if is_length(input) => LENGTH,
-                _ => SIZE,
-            }),
-    );
-    let variants = (0..sizes.len())
-        .filter(|&at| sizes[at] == SIZE)
-        .flat_map(|at| OTHER_SIZES.map(|size| [&sizes[..at], &[size], &sizes[at + 1..]].concat()));
+    let first = |&input: &usize| match &found.analysis.pivots {
+        Some(pivots) if pivots.phase == input => 1,
+        _ if is_length(input) => LENGTH,
+        _ => size,
+    };
+    let sizes = Vec::from_iter(model.inputs.iter().map(first));
+    let variants = (0..sizes.len()).flat_map(|at| {
+        let others = match sizes[at] {
+            LENGTH => vec![size],
+            other if other == size => OTHER_SIZES.to_vec(),
+            _ => Vec::new(),
+        };
+        let sizes = &sizes;
+        others
+            .into_iter()
+            .map(move |other| [&sizes[..at], &[other], &sizes[at + 1..]].concat())
+    });
     let fits = |sizes: &Vec<i128>| {
         let types = model
             .inputs
@@ -53,7 +59,7 @@ fn samples(found: &Loop) -> Vec<Option<Footprint>> {
     };
     let samples = std::iter::once(sizes.clone()).chain(variants).filter(fits);
     samples
-        .map(|sizes| {
+        .filter_map(|sizes| {
             hetacc_footprint::analyse(&model.borrowed(), &sizes)
                 .ok()
                 .filter(is_telling)
@@ -63,18 +69,21 @@ fn samples(found: &Loop) -> Vec<Option<Footprint>> {
 
 /// In how many samples the outermost loop is serial, and in how many an inner loop of the nest is.
 pub(crate) fn conflicts(found: &Loop) -> [usize; 2] {
-    let samples = samples(found);
-    let cut_short = samples
-        .iter()
-        .flatten()
-        .filter(|it| it.depth < it.counts.len());
+    let samples = Vec::from_iter(SIZES.into_iter().flat_map(|size| samples(found, size)));
+    let cut_short = samples.iter().filter(|it| it.depth < it.counts.len());
     let (outer, inner): (Vec<_>, Vec<_>) = cut_short.partition(|it| it.depth == 0);
     [outer.len(), inner.len()]
 }
 
 /// Where iterations meet, if they do in all samples.
 pub(crate) fn doubt(found: &Loop) -> Option<Refusal> {
-    let samples = Vec::from_iter(samples(found).into_iter().flatten());
+    // Beyond their bounds, rows run into each other.
+    let in_bounds =
+        |size| Vec::from_iter(samples(found, size).into_iter().filter(|it| it.in_bounds));
+    let samples = SIZES
+        .into_iter()
+        .map(in_bounds)
+        .find(|samples| !samples.is_empty())?;
     samples
         .iter()
         .all(|footprint| footprint.depth == 0)

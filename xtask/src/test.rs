@@ -28,6 +28,10 @@ const RELEASE: &str = r#"--release --quiet --package hetacc --features ndarray,t
 /// Kernels are optimised alike at any level, and they are what another toolchain may change.
 const LIGHTLY: &str = "--config profile.release.opt-level=1";
 
+/// Those that another toolchain builds. Between them they have tiles, inner loops, atomics, folds and float functions.
+const SOME_EXAMPLES: &str =
+    "--example heat --example nbody --example histogram --example conjugate_gradient";
+
 /// What the stages run with.
 struct Tools {
     ptxas: PathBuf,
@@ -108,7 +112,7 @@ fn summarise(others: &[Result<Toolchain>]) -> Result {
     Ok(())
 }
 
-/// The examples, a sample of the conformance suite, and the projects that have dependencies.
+/// Some examples, a sample of the conformance suite, and the projects that have dependencies.
 fn test_other(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Result {
     stage(&format!("tests on {}", toolchain.version()?), || {
         test_release(workspace, toolchain, tools)?;
@@ -184,7 +188,12 @@ fn test_release(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> 
             kernels,
         )
     };
-    examples::check(&build("build --examples").executables()?)?;
+    let examples = if is_other {
+        SOME_EXAMPLES
+    } else {
+        "--examples"
+    };
+    examples::check(&build(&format!("build {examples}")).executables()?)?;
     // Optimising takes most of its time, and is tried on kernels such as users ship.
     ptxas::check(&tools.ptxas, kernels, "-O3")?;
     let mut suite = build("rustc --test conformance");

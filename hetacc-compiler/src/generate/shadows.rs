@@ -5,7 +5,7 @@ use super::expressions::evaluate;
 use crate::analyse::{Atomic, Shadow};
 use crate::captures::{array_name, input_name};
 use crate::instance::Loop;
-use crate::ir::{Edits, Value};
+use crate::ir::{Edits, Instruction, Value};
 
 /// With a shadow's array, what starts an iteration's copy of its subject. Each of the three takes the copy, the subject
 /// and the shadow's length first.
@@ -54,7 +54,9 @@ pub(super) fn track(found: &Loop, setup: &mut Code, edits: &mut Edits) -> Code {
     let analysis = &found.analysis;
     let mut end = Code::new("finish".to_owned());
     for shadow in analysis.private_shadows() {
-        setup.effect(call(BEGIN, shadow, ""));
+        // Its loop would part the entry's variables from the entry.
+        let begin = Instruction::written(None, call(BEGIN, shadow, ""));
+        edits.insert(found.body.function.terminator(0), vec![begin]);
         let accesses = analysis
             .accesses
             .iter()

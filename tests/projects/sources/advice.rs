@@ -53,6 +53,36 @@ mod allocation {
     }
 }
 
+// help: give it its full length
+mod growth {
+    use super::*;
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let mut o = Vec::new();
+        for &v in x {
+            if v > 9 {
+                o.push(v);
+            }
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = vec![0; x.len()];
+        let mut kept = 0;
+        for &v in x {
+            if v > 9 {
+                o[kept] = v;
+                kept += 1;
+            }
+        }
+        o.truncate(kept);
+        o
+    }
+}
+
 // help: take the function as an `impl Fn`
 mod function_pointer {
     use super::*;
@@ -855,7 +885,7 @@ fn main() {
         )*};
     }
     check! {
-        printing allocation function_pointer statics raw_pointer moved_pointer kept_reference
+        printing allocation growth function_pointer statics raw_pointer moved_pointer kept_reference
         cell map carried generator float_sum float_scan float_bins filter flow anti output
         scatter reused same_index odd_index read_only misused increment mixed recursion shallow
         returns breaks tries continues
