@@ -9,7 +9,7 @@ use crate::analyse::Analysis;
 use crate::captures::{Captures, Input, Length, RESULT, Source, input_name};
 use crate::directive::{Directive, names};
 use crate::ir::{Function, Op, Type};
-use crate::refusal::{Cause, Located};
+use crate::refusal::{Cause, Located, root};
 use std::collections::HashSet;
 
 /// Another way to read a loop.
@@ -123,13 +123,12 @@ impl<'g> Guesser<'g> {
     }
 
     fn atomic(&mut self, name: &str) {
-        // A clause names what the rows lie in.
-        let root = name.split('[').next().unwrap_or(name).to_owned();
+        let root = root(name).to_owned();
         let is_fixed = |it: &crate::captures::Array| {
             it.name == name && matches!(it.extent(), Length::Fixed(_))
         };
-        if !self.directive.inferred.atomic.contains(&root) {
-            self.add(None, |it| it.inferred.atomic.push(root));
+        if let Some(atomic) = with_atomic(self.directive, name) {
+            self.add(None, |it| *it = atomic);
         } else if self.captures.arrays.iter().any(is_fixed) {
             self.add(Some((name, format!("reduction(+: {root})"))), |it| {
                 it.reduced.push(root)
@@ -140,6 +139,13 @@ impl<'g> Guesser<'g> {
             });
         }
     }
+}
+
+/// The directive under which the exact updates of this array are atomic, unless they are already.
+pub(crate) fn with_atomic(directive: &Directive, name: &str) -> Option<Directive> {
+    let mut atomic = directive.clone();
+    atomic.inferred.atomic.push(root(name).to_owned());
+    (!names(&directive.inferred.atomic, name)).then_some(atomic)
 }
 
 /// The directive with the checks that a loop can make as it runs, if there are any that it lacks.

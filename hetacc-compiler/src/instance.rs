@@ -31,6 +31,8 @@ pub struct Loop {
     pub(crate) slots: Vec<usize>,
     /// The line of each of the model's accesses.
     pub(crate) access_lines: Vec<u32>,
+    /// Why it will most likely run serially.
+    pub(crate) doubt: Option<Refusal>,
 }
 
 impl Loop {
@@ -64,6 +66,7 @@ impl Loop {
             analysis,
             slots,
             access_lines,
+            doubt: None,
         }
     }
 

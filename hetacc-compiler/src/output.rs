@@ -175,7 +175,7 @@ impl Generators<'_> {
         Ok(Output {
             items: describe::compiled(instance, found, &generated),
             refusal: None,
-            doubt: crate::sampling::doubt(found),
+            doubt: found.doubt.clone(),
             calls_marked: instance.calls_marked,
             once_statics: instance.once_statics.clone(),
             kernels: kernels

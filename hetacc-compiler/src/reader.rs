@@ -92,24 +92,36 @@ impl Reader<'_> {
         )))
     }
 
-    /// Reads a loop with a check as it runs instead, if that keeps its iterations apart for more sizes.
+    /// Reads a loop in another way instead, if that keeps its iterations apart for more sizes.
     fn refined(
         &self,
-        found: Loop,
+        mut found: Loop,
         body: &ir::Module,
         directive: &Directive,
     ) -> Result<Loop, Error> {
-        let Some(checked) = inference::with_checks(directive, &found.analysis) else {
-            return Ok(found);
-        };
-        let conflicts = sampling::conflicts(&found);
-        if conflicts == [0; 2] {
-            return Ok(found);
+        if let Some(checked) = inference::with_checks(directive, &found.analysis)
+            && let conflicts = sampling::conflicts(&found)
+            && conflicts != [0; 2]
+            && let Ok(other) = self.read_under(body.clone(), &checked)?
+            && sampling::conflicts(&other) < conflicts
+        {
+            found = other;
         }
-        let other = self.read_under(body.clone(), &checked)?.ok();
-        Ok(other
-            .filter(|other| sampling::conflicts(other) < conflicts)
-            .unwrap_or(found))
+        found.doubt = sampling::doubt(&found).filter(|_| directive.parts.is_empty());
+        // Atomic updates are slow, so they are only for iterations that always meet.
+        if let Some(Refusal {
+            cause: Cause::Meeting(name),
+            ..
+        }) = &found.doubt
+            && let Some(atomic) = inference::with_atomic(directive, name)
+            && let Ok(other) = self.read_under(body.clone(), &atomic)?
+            && other.analysis.atomics.len() > found.analysis.atomics.len()
+            && let other = self.refined(other, body, &atomic)?
+            && other.doubt.is_none()
+        {
+            return Ok(other);
+        }
+        Ok(found)
     }
 
     fn read_under(

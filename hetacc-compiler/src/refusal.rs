@@ -242,7 +242,7 @@ impl Cause {
                 "write `unsafe(independent)` if no two iterations have the same index"
             }
             Cause::Reused(name) => {
-                let name = name.split('[').next().unwrap_or(name);
+                let name = root(name);
                 return format!(
                     "add `private({name})` if each iteration sets what it reads there, or leaves that as it was. Write \
                      `unsafe(independent)` if no two iterations have the same index"
@@ -326,6 +326,11 @@ impl fmt::Display for Cause {
             Cause::Generation(why) => format!("cannot be compiled for a device: {why}"),
         })
     }
+}
+
+/// What a clause names for this array: the one that it lies in, for rows behind links.
+pub(crate) fn root(name: &str) -> &str {
+    name.split('[').next().unwrap_or(name)
 }
 
 /// A [`Cause`] at a `DILocation`.

@@ -3,17 +3,45 @@
 //! Invariant: no result depends on this. It chooses between two right readings of a loop, has the search try the loops
 //! inside, and warns.
 
+use crate::analyse::Model;
 use crate::captures::{Length, Owner, Source};
 use crate::instance::Loop;
 use crate::refusal::{Cause, Refusal};
-use hetacc_footprint::Footprint;
+use hetacc_footprint::{Footprint, Node, Operator, Scope};
+use std::collections::BTreeSet;
 
 /// What all numbers but lengths are at first: the first of these that keeps the loop in bounds.
 const SIZES: [i128; 2] = [37, 10];
-/// Then each in turn is one of these, as a step, a stride or an offset may be.
+/// Then each in turn is one of these, as a step, a stride or an offset may be, or a fixed array's length.
 const OTHER_SIZES: [i128; 5] = [0, 1, 2, 1 << 12, 1 << 23];
 /// What a length is, until it is such a size in its turn.
 const LENGTH: i128 = 1 << 24;
+
+/// Whether a loop's count rises with this input.
+fn bounds_a_loop(model: &Model, input: usize) -> bool {
+    let mut rises = Vec::new();
+    for node in &model.nodes {
+        rises.push(match *node {
+            Node::Input(it) => it == input,
+            Node::Binary(Operator::Mul, left, _)
+                if matches!(model.nodes[left], Node::Constant(..0)) =>
+            {
+                false
+            }
+            Node::Binary(
+                Operator::Add | Operator::Mul | Operator::Min | Operator::Max,
+                left,
+                right,
+            ) => rises[left] || rises[right],
+            Node::Typed(_, inner) => rises[inner],
+            _ => false,
+        });
+    }
+    model
+        .scopes
+        .iter()
+        .any(|scope| matches!(*scope, Scope::Loop { span, .. } if rises[span]))
+}
 
 /// The footprints for the samples around this size, but for those in which the loop is too short to tell anything.
 fn samples(found: &Loop, size: i128) -> Vec<Footprint> {
@@ -32,10 +60,24 @@ fn samples(found: &Loop, size: i128) -> Vec<Footprint> {
         _ => size,
     };
     let sizes = Vec::from_iter(model.inputs.iter().map(first));
+    let fixed = found
+        .captures
+        .arrays
+        .iter()
+        .filter_map(|array| match array.length {
+            Length::Fixed(length @ 3..) => Some(length.into()),
+            _ => None,
+        });
+    let other_sizes = BTreeSet::from_iter(fixed.chain(OTHER_SIZES));
     let variants = (0..sizes.len()).flat_map(|at| {
         let others = match sizes[at] {
             LENGTH => vec![size],
-            other if other == size => OTHER_SIZES.to_vec(),
+            // A size that all but empties a loop leaves nothing to meet.
+            other if other == size => other_sizes
+                .iter()
+                .copied()
+                .filter(|&it| it > 2 || !bounds_a_loop(model, at))
+                .collect(),
             _ => Vec::new(),
         };
         let sizes = &sizes;

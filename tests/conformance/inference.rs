@@ -268,3 +268,37 @@ fn an_extreme_may_be_compared_through_a_function_and_worked_out_twice() {
         2
     );
 }
+
+#[offload]
+fn divisor_sums(sums: &mut [u32], cuts: &[usize], rows: &mut [u8], width: usize) {
+    for i in 1..sums.len() {
+        for multiple in (2 * i..sums.len()).step_by(i) {
+            sums[multiple] += i as u32;
+        }
+    }
+    for (y, &cut) in cuts.iter().enumerate() {
+        for x in 0..cut {
+            assert!(x < width);
+            rows[y * width + x] = 1;
+        }
+    }
+}
+
+#[test]
+fn integer_updates_that_always_meet_are_atomic_and_a_check_bounds_a_row() {
+    let case = || {
+        let mut rows = vec![0; 50 * 7];
+        (
+            filled(0, 300, |sums| {
+                divisor_sums(sums, &indices(50, 8, 1), &mut rows, 7)
+            }),
+            rows,
+        )
+    };
+    assert_eq!(same(case).0[220], 284);
+    let (_, report) = run_on(&hetacc::Device::EMULATED, case);
+    assert!(
+        report.loops.iter().map(|row| row.calls).eq([1, 1]),
+        "{report}"
+    );
+}

@@ -66,3 +66,23 @@ fn a_scratch_array_is_private_only_if_all_that_is_read_was_written() {
         ),
     }
 }
+
+#[offload]
+fn mirror(image: &mut [i32], [width, height]: [u32; 2]) {
+    let mut row = vec![0; width as usize];
+    for y in 0..height {
+        for x in 0..width {
+            row[x as usize] = image[(y * width + x) as usize];
+        }
+        for x in 0..width {
+            image[(y * width + x) as usize] = row[(width - 1 - x) as usize];
+        }
+    }
+}
+
+#[test]
+fn a_scratch_array_may_be_filled_by_a_narrow_index() {
+    let case = || written(&integers(30 * 40, 3), |image| mirror(image, [30, 40]));
+    same(case);
+    assert_eq!(run_on(&Device::EMULATED, case).1.loops[0].calls, 1);
+}

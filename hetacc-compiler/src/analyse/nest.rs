@@ -8,7 +8,7 @@
 
 use super::body::{Body, Carried, Induction};
 use super::chains::Chain;
-use super::effects::{Effects, Object, Touch};
+use super::effects::{Effects, Kind, Object, Touch};
 use super::evolution::Evolution;
 use super::reductions::Reduction;
 use crate::captures::RESULT;
@@ -16,6 +16,7 @@ use crate::cfg::LoopId;
 use crate::ir::{BlockId, Op, Site, Value};
 use crate::refusal::{Cause, Located};
 use std::collections::HashSet;
+use std::ops::Range;
 
 /// A loop of the nest.
 pub(crate) struct Level {
@@ -223,36 +224,66 @@ impl Search<'_, '_> {
             if self.exposed.contains(&variable) {
                 return Err(Cause::Carried(None).at(&function[write.site]));
             }
-            let is_overwritten = |touch: &&Touch<'_>| {
-                let Op::Alloca(ty) = &function[variable].op else {
-                    return false;
-                };
-                touch.writes
-                    && touch.bytes == Value::Int(ty.bytes().into())
-                    && touch.address.local() == function[variable].result.as_deref()
-            };
-            let overwrites = self
+            let mut reads = self
                 .touches
                 .iter()
-                .filter(is_overwritten)
-                .map(|touch| &touch.site);
-            let starts = overwrites.filter(|start| cfg.contains(id, start.block));
-            let is_private = |touch: &Touch<'_>| {
-                starts
-                    .clone()
-                    .any(|start| match start.block == touch.site.block {
-                        true => {
-                            start.position < touch.site.position
-                                || *start == touch.site && touch.writes
-                        }
-                        false => cfg.dominates(start.block, touch.site.block),
-                    })
-            };
-            if !(self.touches.iter().filter(|it| it.object == write.object)).all(is_private) {
+                .filter(|it| it.object == write.object && !it.writes);
+            if !reads.all(|read| self.is_overwritten_before(read, variable, id)) {
                 return Err(Cause::Carried(None).at(&function[write.site]));
             }
         }
         Ok(())
+    }
+
+    /// The bytes of its variable that a touch has, if they are the same each time.
+    fn bytes_of(&self, touch: &Touch<'_>) -> Option<Range<i128>> {
+        let (Value::Int(bytes), Kind::Plain, None) = (&touch.bytes, touch.kind, &touch.choice)
+        else {
+            return None;
+        };
+        let mut start = 0;
+        let mut address = touch.address;
+        while let (_, Op::Address { base, offsets }) = self.body.definition(address)? {
+            for offset in offsets {
+                let Value::Int(index) = offset.index else {
+                    return None;
+                };
+                start += index * offset.scale;
+            }
+            address = base;
+        }
+        matches!(self.body.definition(address)?.1, Op::Alloca(_)).then_some(start..start + bytes)
+    }
+
+    /// Whether each iteration of the loop has written all that this may read of the variable, before it does.
+    fn is_overwritten_before(&self, read: &Touch<'_>, variable: Site, id: LoopId) -> bool {
+        let Body { cfg, function, .. } = self.body;
+        let Op::Alloca(ty) = &function[variable].op else {
+            return false;
+        };
+        let precedes = |write: &&Touch<'_>| match write.site.block == read.site.block {
+            true => write.site.position < read.site.position,
+            false => cfg.dominates(write.site.block, read.site.block),
+        };
+        let writes = self
+            .touches
+            .iter()
+            .filter(|it| it.writes && it.object == read.object && cfg.contains(id, it.site.block));
+        let mut written = Vec::from_iter(
+            writes
+                .filter(precedes)
+                .filter_map(|write| self.bytes_of(write)),
+        );
+        written.sort_by_key(|bytes| bytes.start);
+        let needed = self.bytes_of(read).unwrap_or(0..ty.bytes().into());
+        let reach = |reach: i128, bytes: &Range<i128>| {
+            if bytes.start <= reach {
+                reach.max(bytes.end)
+            } else {
+                reach
+            }
+        };
+        cfg.contains(id, read.site.block) && written.iter().fold(needed.start, reach) >= needed.end
     }
 
     /// The loop must make all of the chain's updates, and hand its total straight to the outer loop.

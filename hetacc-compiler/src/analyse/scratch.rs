@@ -12,7 +12,7 @@ use super::effects::{Kind, Object, Touch};
 use super::evolution::{Evolution, unsigned};
 use super::nest::Level;
 use super::shadows::Shadow;
-use super::terms::{Atom, Term};
+use super::terms::{Atom, Term, limits};
 use crate::cfg::LoopId;
 use crate::ir::Site;
 use hetacc_footprint::{Operator, Relation};
@@ -32,6 +32,8 @@ struct Cover {
     bytes: Term,
     /// The inner loop that writes it, and how much each of that loop's steps does.
     steps: Option<(LoopId, i128)>,
+    /// 0 if that loop's index wraps on its way, and else 1.
+    is_even: Term,
 }
 
 /// A touch, with its offset and its size.
@@ -149,7 +151,11 @@ impl Search<'_, '_, '_> {
                             .evolution
                             .terms
                             .wrapped(unsigned(64), cover.first.clone());
-                        prefixes.push(self.starts_within(&first, &done) * (first + steps));
+                        prefixes.push(
+                            self.starts_within(&first, &done)
+                                * (first + steps)
+                                * cover.is_even.clone(),
+                        );
                     }
                 }
             }
@@ -239,6 +245,7 @@ impl Search<'_, '_, '_> {
                     first: store.offset.clone(),
                     bytes,
                     steps: None,
+                    is_even: 1.into(),
                 })
             } else if natural.parent == Some(self.level)
                 && is_in_each(self.level, natural.header)
@@ -256,6 +263,31 @@ impl Search<'_, '_, '_> {
         covers
     }
 
+    /// The offset as if a narrow index that rises with the counter, such as `x as usize`, did not wrap. The second term is
+    /// 1 if it does not in so many steps, and else 0.
+    fn widened(&mut self, offset: &Term, counter: &Term, count: &Term) -> (Term, Term) {
+        let terms = &mut self.evolution.terms;
+        let narrow =
+            offset
+                .0
+                .keys()
+                .find_map(|atoms| match (&atoms[..], &terms[*atoms.first()?]) {
+                    (&[atom], Atom::Wrapped(integer, index)) => {
+                        let first = Some(index.clone() - counter.clone())
+                            .filter(|first| terms.is_invariant(first))?;
+                        Some((Term([(vec![atom], 1)].into()), *integer, first))
+                    }
+                    _ => None,
+                });
+        let Some((index, integer, first)) = narrow else {
+            return (offset.clone(), 1.into());
+        };
+        let first = terms.wrapped(integer, first);
+        let widened = terms.substituted(offset, &index, &(first.clone() + counter.clone()));
+        let room = Term::from(limits(integer).1 + 1) - first - count.clone();
+        (widened, self.evolution.truth(Relation::LessOrEqual, room))
+    }
+
     /// What a loop writes, if its stores leave no gap from this one to the same in its next step.
     fn cover_of_loop(
         &mut self,
@@ -265,8 +297,8 @@ impl Search<'_, '_, '_> {
     ) -> Option<Cover> {
         let count = self.evolution.counts[id].clone()?;
         let counter = self.evolution.terms.atom(Atom::Counter(id));
-        let stride = *store
-            .offset
+        let (offset, is_even) = self.widened(&store.offset, &counter, &count);
+        let stride = *offset
             .0
             .get(counter.0.keys().next()?)
             .filter(|&&stride| stride > 0)?;
@@ -289,8 +321,9 @@ impl Search<'_, '_, '_> {
             .atom(Atom::Binary(Operator::Max, count, Term::default()));
         Some(Cover {
             site: store.touch.site,
-            first: store.offset.clone() - counter * stride.into(),
-            bytes: count * stride.into(),
+            first: offset - counter * stride.into(),
+            bytes: count * stride.into() * is_even.clone(),
+            is_even,
             steps: Some((id, stride)),
         })
     }

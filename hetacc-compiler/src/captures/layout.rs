@@ -205,6 +205,7 @@ impl<'a> Layout<'a> {
                 "core::",
                 "alloc::",
                 "std::",
+                "hashbrown::",
                 "ndarray",
                 "hetacc_runtime::entry",
             ]

@@ -56,7 +56,7 @@ pub(crate) struct Candidate {
 pub(crate) struct Findings {
     /// Which of their loops are taken.
     pub(crate) choices: BTreeMap<String, Choices>,
-    /// By their positions, the loops that the user is to hear of if they stay on the host.
+    /// By their positions, the loops that were tried and refused, or seemed serial.
     pub(crate) refused: BTreeMap<String, BTreeMap<usize, Cause>>,
     /// What each loop captures of statics. It has none if rustc has refused to name them.
     pub(crate) statics: Statics,
@@ -103,12 +103,12 @@ impl Findings {
             self.choices.entry(candidate.key.clone()).or_default(),
             &lines,
         );
-        let required = blamed
-            .iter()
-            .filter(|&&position| search.is_required(position));
         let refused = self.refused.entry(candidate.key.clone()).or_default();
-        refused
-            .extend(required.map(|&position| (position, Cause::NoClosure(first.message.clone()))));
+        refused.extend(
+            blamed
+                .iter()
+                .map(|&position| (position, Cause::NoClosure(first.message.clone()))),
+        );
         !blamed.is_empty()
     }
 
@@ -232,14 +232,11 @@ impl Compilation {
             };
             let choices = next.choices.entry(key.clone()).or_default();
             for (position, &site) in search.select(choices).into_iter().zip(sites) {
-                let cause = self
+                let refusal = self
                     .outputs(site)
                     .first()
-                    .and_then(|output| Some(&output.refusal.as_ref()?.cause));
-                // A found loop is most often the host's own work, but a float sum only lacks its clause.
-                let cause = cause.filter(|cause| {
-                    search.is_required(position) || matches!(cause, Cause::Ordered(..))
-                });
+                    .and_then(|it| it.refusal.as_ref().or(it.doubt.as_ref()));
+                let cause = refusal.map(|it| &it.cause);
                 next.refused
                     .entry(key.clone())
                     .or_default()

@@ -256,7 +256,7 @@ impl Expansion<'_> {
         };
         if let Some(error) = compilation.findings.excluded.get(&function.key) {
             let cause = format!(
-                "a loop of `{}` cannot be a closure, as when a macro leaves it: {error}",
+                "a loop of `{}` cannot be a closure: {error}",
                 function.name()
             );
             return self.fall_back(host, &Fallback::Toolchain(cause), first);

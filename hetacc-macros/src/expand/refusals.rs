@@ -4,10 +4,10 @@ use crate::compile::{Candidate, Findings};
 use crate::errors::Errors;
 use crate::fallback::{self, Fallback};
 use crate::function::{Function, Marked};
-use crate::settings::{self, STRICT};
+use crate::settings::{self, INFO, STRICT};
 use crate::syntax::each_token;
 use hetacc_cargo::HostBuild;
-use hetacc_compiler::{Output, Refusal, Severity};
+use hetacc_compiler::{Cause, Output, Refusal, Severity};
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 
@@ -69,7 +69,7 @@ pub(super) fn report(
     None
 }
 
-/// Warns of each loop that was tried, and stays on the host with all inside it.
+/// Tells of each loop that was tried and stays on the host: by a warning, or under `HETACC_INFO`.
 pub(super) fn report_host_loops(candidate: &Candidate, findings: &Findings) {
     let key = &candidate.key;
     let (Some(search), Some(choices), Some(refused)) = (
@@ -79,13 +79,25 @@ pub(super) fn report_host_loops(candidate: &Candidate, findings: &Findings) {
     ) else {
         return;
     };
-    for (&position, cause) in refused {
-        if let Some(line) = search.line_on_host(position, choices) {
+    let selected = search.select(choices);
+    for (position, cause) in refused
+        .iter()
+        .filter(|(position, _)| !selected.contains(position))
+    {
+        let at = format!("{}:{}", candidate.file, search.line(*position));
+        let help = cause.help();
+        // A found loop is most often the host's own work, but a float sum only lacks its clause.
+        if search.is_all_on_host(*position, choices)
+            && (search.is_required(*position) || matches!(cause, Cause::Ordered(..)))
+        {
             fallback::say(format!(
-                "{}:{line}: hetacc leaves this loop on the host: it {cause}\nhelp: {}. If it belongs there, mark the function's other loops one by one",
-                candidate.file,
-                cause.help()
+                "{at}: hetacc leaves this loop on the host: it {cause}\nhelp: {help}. If it belongs there, mark the function's other loops one by one"
             ));
+        } else if settings::is_on(INFO) {
+            let name = candidate.name.as_deref().unwrap_or("loop");
+            eprintln!(
+                "hetacc: the loop in `{name}` at {at}\n  on the host: it {cause}\n  help: {help}"
+            );
         }
     }
 }

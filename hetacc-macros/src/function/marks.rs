@@ -188,7 +188,7 @@ impl<'f> Marks<'f> {
             Some(head) => errors.add(
                 &head.sig.ident,
                 "this function has no loop to offload",
-                "write its work as a `for` loop, or put `#[offload]` on the loops to offload",
+                "write its work as a `for` loop, or put `#[offload]` on the loops to offload, as one in a closure needs",
             ),
             None => errors.add(
                 quote::ToTokens::to_token_stream(&function.block.stmts[0])

@@ -246,11 +246,15 @@ impl Search {
         self.loops[position].is_required
     }
 
-    /// The line of a loop's `for`, if neither it nor any loop inside it is selected.
-    pub(crate) fn line_on_host(&self, position: usize, choices: &Choices) -> Option<usize> {
-        let is_on_host = choices.get(&position) != Some(&Choice::Calls)
-            && self.select_in(position, choices).is_empty();
-        is_on_host.then(|| *self.loops[position].lines.start())
+    /// That of a loop's `for`.
+    pub(crate) fn line(&self, position: usize) -> usize {
+        *self.loops[position].lines.start()
+    }
+
+    /// Whether neither a loop nor any inside it has work for a device.
+    pub(crate) fn is_all_on_host(&self, position: usize, choices: &Choices) -> bool {
+        choices.get(&position) != Some(&Choice::Calls)
+            && self.select_in(position, choices).is_empty()
     }
 
     /// Leaves the loops that cannot be closures to the host, and gives them, unless that leaves the selection as it is. `lines` have

@@ -327,7 +327,7 @@ impl<'a> Finder<'_, '_, 'a> {
         } in conditions::consequences(self.body, self.evolution, block, condition, holds)
         {
             // A check says something new only about data, as that a column is within its row.
-            if !is_check || self.is_from_data(&left) || self.is_from_data(&right) {
+            if !is_check || self.is_bounded_by_data(&left) || self.is_bounded_by_data(&right) {
                 let is_selective = self.follows_counter(&left) || self.follows_counter(&right);
                 let left = self.node(&left);
                 let right = self.node(&right);
@@ -361,6 +361,17 @@ impl<'a> Finder<'_, '_, 'a> {
 
     fn is_from_data(&self, term: &Term) -> bool {
         self.evolution.terms.dependence(term).is_on_data
+    }
+
+    /// Whether it is from data, or has the counter of a loop whose count is.
+    fn is_bounded_by_data(&self, term: &Term) -> bool {
+        let mut counters = self.evolution.terms.dependence(term).counters.into_iter();
+        self.is_from_data(term)
+            || counters.any(|id| {
+                self.evolution.counts[id]
+                    .as_ref()
+                    .is_none_or(|count| self.is_from_data(count))
+            })
     }
 
     /// Whether each innermost iteration that does not panic runs it once.

@@ -296,7 +296,7 @@ fn parts<'a>(layout: Layout<'a>, whole: &Leaf<'a>) -> Option<Vec<(Layout<'a>, Le
     } else if let Some(variants) = layout.variants() {
         return variant_parts(variants, whole);
     }
-    let is_inner = ["core::", "alloc::", "std::"]
+    let is_inner = ["core::", "alloc::", "std::", "hashbrown::"]
         .iter()
         .any(|home| module.starts_with(home));
     let member = |(name, offset, member): (&str, u64, Layout<'a>)| {
