@@ -100,10 +100,9 @@ impl Reader<'_> {
         directive: &Directive,
     ) -> Result<Loop, Error> {
         if let Some(checked) = inference::with_checks(directive, &found.analysis)
-            && let conflicts = sampling::conflicts(&found)
-            && conflicts != [0; 2]
-            && let Ok(other) = self.read_under(body.clone(), &checked)?
-            && sampling::conflicts(&other) < conflicts
+            && let Some(other) = sampling::better(&found, || {
+                self.read_under(body.clone(), &checked).map(Result::ok)
+            })?
         {
             found = other;
         }

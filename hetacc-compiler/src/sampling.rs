@@ -43,9 +43,14 @@ fn bounds_a_loop(model: &Model, input: usize) -> bool {
         .any(|scope| matches!(*scope, Scope::Loop { span, .. } if rises[span]))
 }
 
-/// The footprints for the samples around this size, but for those in which the loop is too short to tell anything.
-fn samples(found: &Loop, size: i128) -> Vec<Footprint> {
-    let model = &found.analysis.model;
+/// Values for the model's inputs, and the footprint for them.
+struct Sample {
+    sizes: Vec<i128>,
+    footprint: Footprint,
+}
+
+/// The inputs' values when all that are not lengths have this size.
+fn uniform(found: &Loop, size: i128) -> Vec<i128> {
     let is_length = |input: usize| {
         found.captures.arrays.iter().any(|array| {
             match (&array.owner, &found.captures.inputs[input].source) {
@@ -59,7 +64,12 @@ fn samples(found: &Loop, size: i128) -> Vec<Footprint> {
         _ if is_length(input) => LENGTH,
         _ => size,
     };
-    let sizes = Vec::from_iter(model.inputs.iter().map(first));
+    found.analysis.model.inputs.iter().map(first).collect()
+}
+
+/// These sizes and those that differ from them in one place, but for those with which the loop is too short to tell anything.
+fn around(found: &Loop, sizes: &[i128], size: i128) -> Vec<Sample> {
+    let model = &found.analysis.model;
     let fixed = found
         .captures
         .arrays
@@ -80,7 +90,6 @@ fn samples(found: &Loop, size: i128) -> Vec<Footprint> {
                 .collect(),
             _ => Vec::new(),
         };
-        let sizes = &sizes;
         others
             .into_iter()
             .map(move |other| [&sizes[..at], &[other], &sizes[at + 1..]].concat())
@@ -99,38 +108,63 @@ fn samples(found: &Loop, size: i128) -> Vec<Footprint> {
     let is_telling = |footprint: &Footprint| {
         footprint.counts[0] > 8 && footprint.counts.iter().all(|&count| count > 0)
     };
-    let samples = std::iter::once(sizes.clone()).chain(variants).filter(fits);
-    samples
-        .filter_map(|sizes| {
-            hetacc_footprint::analyse(&model.borrowed(), &sizes)
-                .ok()
-                .filter(is_telling)
-        })
+    let sample = |sizes: Vec<i128>| {
+        let footprint = hetacc_footprint::analyse(&model.borrowed(), &sizes)
+            .ok()
+            .filter(is_telling)?;
+        Some(Sample { sizes, footprint })
+    };
+    std::iter::once(sizes.to_vec())
+        .chain(variants)
+        .filter(fits)
+        .filter_map(sample)
         .collect()
 }
 
-/// In how many samples the outermost loop is serial, and in how many an inner loop of the nest is.
-pub(crate) fn conflicts(found: &Loop) -> [usize; 2] {
-    let samples = Vec::from_iter(SIZES.into_iter().flat_map(|size| samples(found, size)));
-    let cut_short = samples.iter().filter(|it| it.depth < it.counts.len());
-    let (outer, inner): (Vec<_>, Vec<_>) = cut_short.partition(|it| it.depth == 0);
-    [outer.len(), inner.len()]
+/// In how many samples the outermost loop is serial, in how many an inner loop of the nest is, and in how many neither.
+fn outcomes(found: &Loop) -> [usize; 3] {
+    let mut outcomes = [0; 3];
+    for Sample { footprint, .. } in SIZES
+        .into_iter()
+        .flat_map(|size| around(found, &uniform(found, size), size))
+    {
+        outcomes[usize::from(footprint.depth > 0)
+            + usize::from(footprint.depth == footprint.counts.len())] += 1;
+    }
+    outcomes
+}
+
+/// Reads a loop with checks as it runs, if it may need them, and returns that reading if they are worth their cost.
+pub(crate) fn better<E>(
+    found: &Loop,
+    checked: impl FnOnce() -> Result<Option<Loop>, E>,
+) -> Result<Option<Loop>, E> {
+    let [outer, inner, neither] = outcomes(found);
+    if outer + inner == 0 {
+        return Ok(None);
+    }
+    // Where no sample is parallel, the checks can lose nothing, and may serve sizes that were not tried.
+    Ok(
+        checked()?
+            .filter(|other| inner + neither == 0 || outcomes(other)[..2] < [outer, inner][..]),
+    )
 }
 
 /// Where iterations meet, if they do in all samples.
 pub(crate) fn doubt(found: &Loop) -> Option<Refusal> {
     // Beyond their bounds, rows run into each other.
-    let in_bounds =
-        |size| Vec::from_iter(samples(found, size).into_iter().filter(|it| it.in_bounds));
-    let samples = SIZES
+    let in_bounds = |sizes: &[i128], size| {
+        around(found, sizes, size)
+            .into_iter()
+            .filter(|it| it.footprint.in_bounds)
+    };
+    // One size may have to change to bring the loop within its bounds, and another to keep its iterations apart.
+    let (first, size) = SIZES
         .into_iter()
-        .map(in_bounds)
-        .find(|samples| !samples.is_empty())?;
-    samples
-        .iter()
-        .all(|footprint| footprint.depth == 0)
-        .then_some(())?;
-    let write = samples.first()?.conflict?.write;
+        .find_map(|size| Some((in_bounds(&uniform(found, size), size).next()?, size)))?;
+    let mut others = in_bounds(&uniform(found, size), size).chain(in_bounds(&first.sizes, size));
+    others.all(|it| it.footprint.depth == 0).then_some(())?;
+    let write = first.footprint.conflict?.write;
     let model = &found.analysis.model;
     let name = found.array_names()[model.accesses[write].array];
     let is_scratch = found

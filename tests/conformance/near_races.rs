@@ -51,7 +51,7 @@ fn rows_that_are_too_long(x: &mut [usize]) {
     let wide = |row: usize| row * 10;
     for row in 0..x.len() / 10 - 1 {
         for column in 0..=10 {
-            x[wide(row) + column] += row;
+            x[wide(row) + column] = row;
         }
     }
 }
