@@ -46,6 +46,25 @@ fn a_zip_stops_at_its_shortest_side() {
 }
 
 #[offload]
+fn tint(colour: &[u8], width: usize, pixels: &mut [u8]) {
+    for y in 0..pixels.len() / width {
+        for x in 0..width {
+            let channels = &mut pixels[y * width + x..][..1];
+            for (tint, channel) in colour.iter().zip(channels) {
+                *channel += tint + x as u8;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_zip_with_one_element_runs_once_at_most() {
+    for colour in [&[][..], &[7], &[7, 8, 9]] {
+        same_at_depth(2, || filled(1, 60, |pixels| tint(colour, 12, pixels)));
+    }
+}
+
+#[offload]
 fn skip_and_take(x: &[i32], skip: usize, take: usize, out: &mut [(usize, i32)]) {
     for ((i, x), out) in x
         .iter()

@@ -5,6 +5,7 @@
 mod exits;
 mod null_tests;
 mod odometers;
+mod once;
 
 use crate::cfg::Cfg;
 use crate::ir::Function;
@@ -13,6 +14,8 @@ use crate::ir::Function;
 pub(crate) fn rewritten(function: &Function) -> Option<Function> {
     null_tests::fold(function).or_else(|| {
         let cfg = &Cfg::of(function)?;
-        odometers::close(function, cfg).or_else(|| exits::join(function, cfg))
+        odometers::close(function, cfg)
+            .or_else(|| exits::join(function, cfg))
+            .or_else(|| once::straighten(function, cfg))
     })
 }
