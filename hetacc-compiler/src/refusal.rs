@@ -67,6 +67,8 @@ pub enum Cause {
     Uncounted,
     /// rustc refuses it as a closure, with this error.
     NoClosure(String),
+    /// A `break`, a `return` or the like leaves it.
+    Jump,
     /// The code is not one loop.
     NoLoop,
     /// Each iteration writes an element of this array that a neighbouring iteration uses.
@@ -161,6 +163,7 @@ impl Cause {
             | Cause::Increment(_)
             | Cause::Unscanned(_)
             | Cause::Shallow(_)
+            | Cause::Jump
             | Cause::Unfit(_) => Severity::Mistake,
             Cause::UnknownInstruction(_)
             | Cause::UnknownPointer
@@ -252,6 +255,7 @@ impl Cause {
             Cause::NoClosure(_) => {
                 "give each variable that it assigns a value before the loop, and let no macro leave it"
             }
+            Cause::Jump => "note in a variable why it would leave, and act after the loop",
             Cause::ReadOnly(_) => "name it in `copy(..)`",
             Cause::Misused(_) => {
                 "write each update as `v += e` or its like, with one operator, and read the variable only after \
@@ -306,6 +310,7 @@ impl fmt::Display for Cause {
             Cause::Ordered(name, _) => format!("updates the float `{name}`, whose bits depend on the order"),
             Cause::Uncounted => "has a number of iterations that is not known when it starts".into(),
             Cause::NoClosure(error) => format!("cannot be a closure: {error}"),
+            Cause::Jump => "may be left early, by `break`, `return`, `?` or the like".into(),
             Cause::NoLoop => "has effects or checks outside its iterations".into(),
             Cause::Recurrence(name, _) | Cause::RowRecurrence(name, _) => format!("writes an element of `{name}` that another iteration uses"),
             Cause::ComputedIndex(name) => format!("writes `{name}` at an index that other iterations may have too"),

@@ -80,6 +80,8 @@ pub(super) fn report_host_loops(candidate: &Candidate, findings: &Findings) {
         return;
     };
     let selected = search.select(choices);
+    let mut refused = refused.clone();
+    refused.extend(search.left_early().map(|position| (position, Cause::Jump)));
     for (position, cause) in refused
         .iter()
         .filter(|(position, _)| !selected.contains(position))

@@ -232,13 +232,25 @@ impl Search {
             Some(Choice::Descend) | None => match inner() {
                 none if none.is_empty()
                     && searched.is_required
-                    && !(searched.is_fit && has_work(choices)) =>
+                    && !has_work(choices)
+                    && (searched.is_fit || self.has_tried_all(choices)) =>
                 {
                     vec![position]
                 }
                 inner => inner,
             },
         }
+    }
+
+    fn has_tried_all(&self, choices: &Choices) -> bool {
+        (0..self.loops.len())
+            .all(|position| !self.loops[position].is_fit || choices.contains_key(&position))
+    }
+
+    /// The top-level loops that are never tried, since a jump leaves them.
+    pub(crate) fn left_early(&self) -> impl Iterator<Item = usize> {
+        (0..self.loops.len())
+            .filter(|&position| self.is_required(position) && !self.loops[position].is_fit)
     }
 
     /// Whether it is at the function's top level.
@@ -383,6 +395,9 @@ mod tests {
             settled("{ for i in 0..n {} for i in 0..n {} }", &[Serial; 2]),
             [0, 1]
         );
+        let left = "{ for i in 0..n { f(i)?; } for i in 0..n {} }";
+        assert_eq!(settled(left, &[Serial, Offloaded]), [1]);
+        assert_eq!(settled(left, &[Serial; 2]), [0, 1]);
         let pixels = "{ for y in 0..n { for x in 0..n { for c in image.at(x, y) {} } } }";
         assert_eq!(settled(pixels, &[Serial, Serial, Offloaded]), [0]);
         let unfit = "{ for t in 0..n { for k in 0..3 {} for i in 0..n {} let f = || for i in 0..n {}; break } }";
