@@ -113,3 +113,26 @@ fn a_sum_into_a_slice_is_exact() {
         means[groups[0]][1] - lost
     );
 }
+
+/// Its uses of `stages` are too many to be checked in line.
+#[offload(private(stages))]
+fn many_stages(x: &[u32], stages: &mut [u32], out: &mut [u32]) {
+    for (&x, out) in x.iter().zip(out) {
+        macro_rules! stages {
+            ($($stage:literal)*) => {
+                $(stages[(x as usize + $stage) % 20] = x.rotate_left($stage);)*
+                $(*out ^= stages[$stage];)*
+            };
+        }
+        stages!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19);
+    }
+}
+
+#[test]
+fn a_private_array_may_have_many_uses() {
+    let x = Vec::from_iter(integers(300, 4).into_iter().map(i32::unsigned_abs));
+    same(|| {
+        let mut stages = [7; 21];
+        (filled(0, 300, |out| many_stages(&x, &mut stages, out)), stages)
+    });
+}

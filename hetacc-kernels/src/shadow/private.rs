@@ -147,6 +147,25 @@ impl<const UNIT: usize> Tracked<UNIT> {
     }
 }
 
+macro_rules! called {
+    ($($unit:literal)*) => {$(
+        impl Tracked<$unit> {
+            /// [`touch`](Tracked::touch) as a call. It is not generic, so it is not compiled with the loop.
+            ///
+            /// # Safety
+            ///
+            /// As for that.
+            #[inline(never)]
+            pub unsafe fn call_touch(self, offset: usize, bytes: usize, writes: bool) {
+                // SAFETY: both have the same conditions.
+                unsafe { self.touch(offset, bytes, writes) }
+            }
+        }
+    )*};
+}
+
+called!(1 2 4 8);
+
 /// All threads offer values for the same few words, and most are too low, which a load shows more cheaply.
 #[inline(always)]
 unsafe fn raise(word: *mut u64, value: u64) {

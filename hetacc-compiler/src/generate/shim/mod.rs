@@ -24,6 +24,9 @@ use crate::instance::Loop;
 use crate::ir::Function;
 use std::collections::BTreeSet;
 
+/// Each is a loop, and LLVM's time grows with the square of a function's loops.
+const MOST_INLINED_TOUCHES: usize = 32;
+
 /// A shim, and the functions that it calls.
 pub(super) struct Shim {
     pub(super) source: String,
@@ -107,14 +110,20 @@ impl<'a> Writer<'a> {
     }
 
     fn define_tracking(&mut self) {
-        for Shadow { array, kind, .. } in self.found.analysis.private_shadows() {
+        let analysis = &self.found.analysis;
+        let is_tracked = |array| analysis.private_shadows().any(|it| it.subject == array);
+        let touch = match analysis.accesses.iter().filter(|it| is_tracked(it.array)).count() {
+            ..=MOST_INLINED_TOUCHES => "touch(offset, bytes, writes != 0)",
+            _ => "call_touch(offset, bytes, writes != 0)",
+        };
+        for Shadow { array, kind, .. } in analysis.private_shadows() {
             let (unit, words) = kind.ratio();
             let functions = [
                 (BEGIN, "", "begin()"),
                 (
                     TOUCH,
                     "offset: usize, bytes: usize, writes: u64",
-                    "touch(offset, bytes, writes != 0)",
+                    touch,
                 ),
                 (
                     FINISH,
