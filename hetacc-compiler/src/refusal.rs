@@ -129,7 +129,7 @@ pub enum Severity {
     Mistake,
     /// It may be hetacc that falls short, or the toolchain. The loop runs serially, with a warning.
     Limit,
-    /// Only the serial order gives this build's result, and there is nothing to warn of.
+    /// Only the serial order gives this build's result. That is a warning, also under `HETACC_STRICT`.
     Serial,
 }
 
@@ -141,7 +141,7 @@ impl Cause {
 
     /// Whether it lies in the loop, so that no better hetacc would run that in parallel.
     pub fn rules_out_parallelism(&self) -> bool {
-        self.severity() == Severity::Mistake || matches!(self, Cause::RowRecurrence(..))
+        self.severity() == Severity::Mistake || matches!(self, Cause::RowRecurrence(..) | Cause::Relinked(_))
     }
 
     /// What a build is to make of it.
@@ -206,7 +206,7 @@ impl Cause {
                 "read it into a variable before the loop, or gather its updates in a variable and apply them afterwards"
             }
             Cause::UnknownPointer => "take slices or references before the loop, and use those",
-            Cause::Address(_) | Cause::ConstantAddress => "compare indices",
+            Cause::Address(_) | Cause::ConstantAddress => "compare indices. `str`'s `count` and `contains` may use addresses too, and a loop over `bytes()` does not",
             Cause::Relinked(_) => {
                 "work out indices in the loop, and move the pointers before or after it"
             }
@@ -241,8 +241,8 @@ impl Cause {
                 }
             }
             Cause::Meeting(_) => "if the old values are meant, read them from a copy",
-            Cause::ComputedIndex(_) => {
-                "write `unsafe(independent)` if no two iterations have the same index"
+            Cause::ComputedIndex(name) => {
+                return format!("write `unsafe(independent)` if no two iterations have the same index, or `private({})` if it is each one's scratch", root(name));
             }
             Cause::Reused(name) => {
                 let name = root(name);

@@ -9,7 +9,7 @@ fn serial_loops_stay_on_the_host_around_and_beside_parallel_ones() {
     let output = project.cargo("run", &[]);
     assert_eq!(
         output.stdout,
-        "4 3 0 1 49 [1, 1, 3, 3, 6, 6] [2.0, 1.0, 0.0, 3.0]\nsimulate:8 2\ncheapest_paths:25 4\neliminate:42 2\n"
+        "4 3 0 1 49 [1, 1, 3, 3, 6, 6] [2.0, 1.0, 0.0, 3.0]\nsimulate:8 2\ncheapest_paths:25 4\neliminate:42 2\npivot:55 1\n"
     );
     assert_mentions(
         &output.stderr,

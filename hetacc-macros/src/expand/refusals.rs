@@ -60,10 +60,9 @@ pub(super) fn report(
             Severity::Limit if settings::is_on(STRICT) => {
                 errors.add_at(span, format!("this loop would run serially, and {STRICT} is set: it {cause}\nhelp: {help}"));
             }
-            Severity::Limit => fallback::say(format!(
+            Severity::Limit | Severity::Serial => fallback::say(format!(
                 "{at}: hetacc runs this loop serially on the CPU: it {cause}\nhelp: {help}"
             )),
-            Severity::Serial => {}
         }
     }
     None
@@ -88,8 +87,9 @@ pub(super) fn report_host_loops(candidate: &Candidate, findings: &Findings) {
     {
         let at = format!("{}:{}", candidate.file, search.line(*position));
         let help = cause.help();
-        // A found loop is most often the host's own work, but a float sum only lacks its clause.
-        if search.is_all_on_host(*position, choices)
+        // A found loop is most often the host's own work, but a float sum or a scratch array only lacks its clause.
+        let lacks_private = search.is_required(*position) && matches!(cause, Cause::Reused(_));
+        if lacks_private || search.is_all_on_host(*position, choices)
             && (search.is_required(*position) || matches!(cause, Cause::Ordered(..)))
         {
             fallback::say(format!(

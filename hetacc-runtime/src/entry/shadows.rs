@@ -89,7 +89,7 @@ impl Drop for Shadowed {
         }
         if !is_private {
             let message = format_args!(
-                "`{}` is not `private` in {}: an iteration reads an element that it has not set, and one leaves that changed",
+                "`{}` is not `private` in {}: an iteration reads a value that it has not set, and that another iteration changes",
                 self.name, self.marked
             );
             assert!(std::thread::panicking(), "hetacc: {message}");

@@ -48,6 +48,16 @@ fn eliminate(a: &mut [f64], n: usize) {
     }
 }
 
+#[offload]
+fn pivot(rows: &mut [Vec<f64>]) {
+    for k in 0..rows.len() - 1 {
+        rows.swap(k, k + 1);
+        for row in &mut rows[k + 1..] {
+            row[k] = 0.0;
+        }
+    }
+}
+
 fn main() {
     let mut matrix = [2.0, 1.0, 4.0, 5.0];
     let mut cost = [1; 6];
@@ -55,6 +65,9 @@ fn main() {
         let energy = simulate(&mut vec![4.0, 0.0, 0.0, 0.0], 2);
         twice(&mut cost);
         eliminate(&mut matrix, 2);
+        let mut rows = [vec![1.0, 2.0], vec![3.0, 4.0]];
+        pivot(&mut rows);
+        assert_eq!(rows, [[3.0, 4.0], [0.0, 2.0]]);
         energy
     });
     println!("{energy} {cost:?} {matrix:?}");
