@@ -17,6 +17,9 @@ const OTHER_SIZES: [i128; 5] = [0, 1, 2, 1 << 12, 1 << 23];
 /// What a length is, until it is such a size in its turn.
 const LENGTH: i128 = 1 << 24;
 
+/// A sample takes a time that grows with the square of the accesses, so a loop with more gets no varied ones.
+const MOST_ACCESSES: usize = 200;
+
 /// Whether a loop's count rises with this input.
 fn bounds_a_loop(model: &Model, input: usize) -> bool {
     let mut rises = Vec::new();
@@ -79,7 +82,8 @@ fn around(found: &Loop, sizes: &[i128], size: i128) -> Vec<Sample> {
             _ => None,
         });
     let other_sizes = BTreeSet::from_iter(fixed.chain(OTHER_SIZES));
-    let variants = (0..sizes.len()).flat_map(|at| {
+    let varied = (0..sizes.len()).filter(|_| model.accesses.len() <= MOST_ACCESSES);
+    let variants = varied.flat_map(|at| {
         let others = match sizes[at] {
             LENGTH => vec![size],
             // A size that all but empties a loop leaves nothing to meet.
@@ -152,6 +156,7 @@ pub(crate) fn better<E>(
 
 /// Where iterations meet, if they do in all samples.
 pub(crate) fn doubt(found: &Loop) -> Option<Refusal> {
+    (found.analysis.model.accesses.len() <= MOST_ACCESSES).then_some(())?;
     // Beyond their bounds, rows run into each other.
     let in_bounds = |sizes: &[i128], size| {
         around(found, sizes, size)
