@@ -14,6 +14,8 @@ pub struct Directive {
     pub is_collapsed: bool,
     /// Whether it has `unsafe(independent)`.
     pub is_vouched_for: bool,
+    /// Whether it ends once it has its result where it runs as it is written, as `any` does.
+    pub stops_early: bool,
     /// Whether it has `fast_math`.
     pub has_fast_math: bool,
     /// The places that `reduction` names, such as `self.sum`.

@@ -69,6 +69,8 @@ pub enum Cause {
     NoClosure(String),
     /// A `break`, a `return` or the like leaves it.
     Jump,
+    /// It stops at its result, and the items after that would show if they were taken.
+    Overrun,
     /// The code is not one loop.
     NoLoop,
     /// Each iteration writes an element of this array that a neighbouring iteration uses.
@@ -141,7 +143,8 @@ impl Cause {
 
     /// Whether it lies in the loop, so that no better hetacc would run that in parallel.
     pub fn rules_out_parallelism(&self) -> bool {
-        self.severity() == Severity::Mistake || matches!(self, Cause::RowRecurrence(..) | Cause::Relinked(_))
+        self.severity() == Severity::Mistake
+            || matches!(self, Cause::RowRecurrence(..) | Cause::Relinked(_))
     }
 
     /// What a build is to make of it.
@@ -164,6 +167,7 @@ impl Cause {
             | Cause::Unscanned(_)
             | Cause::Shallow(_)
             | Cause::Jump
+            | Cause::Overrun
             | Cause::Unfit(_) => Severity::Mistake,
             Cause::UnknownInstruction(_)
             | Cause::UnknownPointer
@@ -206,7 +210,9 @@ impl Cause {
                 "read it into a variable before the loop, or gather its updates in a variable and apply them afterwards"
             }
             Cause::UnknownPointer => "take slices or references before the loop, and use those",
-            Cause::Address(_) | Cause::ConstantAddress => "compare indices. `str`'s `count` and `contains` may use addresses too, and a loop over `bytes()` does not",
+            Cause::Address(_) | Cause::ConstantAddress => {
+                "compare indices. `str`'s `count` and `contains` may use addresses too, and a loop over `bytes()` does not"
+            }
             Cause::Relinked(_) => {
                 "work out indices in the loop, and move the pointers before or after it"
             }
@@ -242,7 +248,10 @@ impl Cause {
             }
             Cause::Meeting(_) => "if the old values are meant, read them from a copy",
             Cause::ComputedIndex(name) => {
-                return format!("write `unsafe(independent)` if no two iterations have the same index, or `private({})` if it is each one's scratch", root(name));
+                return format!(
+                    "write `unsafe(independent)` if no two iterations have the same index, or `private({})` if it is each one's scratch",
+                    root(name)
+                );
             }
             Cause::Reused(name) => {
                 let name = root(name);
@@ -256,6 +265,7 @@ impl Cause {
                 "give each variable that it assigns a value before the loop, and let no macro leave it"
             }
             Cause::Jump => "note in a variable why it would leave, and act after the loop",
+            Cause::Overrun => "let its closures only compute, with loops that have a bound",
             Cause::ReadOnly(_) => "name it in `copy(..)`",
             Cause::Misused(_) => {
                 "write each update as `v += e` or its like, with one operator, and read the variable only after \
@@ -311,6 +321,7 @@ impl fmt::Display for Cause {
             Cause::Uncounted => "has a number of iterations that is not known when it starts".into(),
             Cause::NoClosure(error) => format!("cannot be a closure: {error}"),
             Cause::Jump => "may be left early, by `break`, `return`, `?` or the like".into(),
+            Cause::Overrun => "stops at its result, but the items after that have effects or may never end".into(),
             Cause::NoLoop => "has effects or checks outside its iterations".into(),
             Cause::Recurrence(name, _) | Cause::RowRecurrence(name, _) => format!("writes an element of `{name}` that another iteration uses"),
             Cause::ComputedIndex(name) => format!("writes `{name}` at an index that other iterations may have too"),

@@ -9,6 +9,7 @@
 //! 3. The host pass, which started the others, adds the kernels, and plans the `residency` of the arrays.
 
 mod build;
+mod chains;
 mod clauses;
 mod compile;
 mod conditional;

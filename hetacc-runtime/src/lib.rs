@@ -50,7 +50,7 @@ pub mod generated {
     pub use crate::call::DeferredTotals;
     pub use crate::device::Chosen;
     pub use crate::entry::{
-        Clauses, Declared, Finished, Guarded, Mark, Site, StaticValue, compile_twin, hooks,
+        Clauses, Declared, Finished, Guarded, Mark, Site, StaticValue, chains, compile_twin, hooks,
         iterators, offload, offload_fused,
     };
     pub use crate::panic::raise;

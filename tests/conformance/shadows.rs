@@ -133,6 +133,9 @@ fn a_private_array_may_have_many_uses() {
     let x = Vec::from_iter(integers(300, 4).into_iter().map(i32::unsigned_abs));
     same(|| {
         let mut stages = [7; 21];
-        (filled(0, 300, |out| many_stages(&x, &mut stages, out)), stages)
+        (
+            filled(0, 300, |out| many_stages(&x, &mut stages, out)),
+            stages,
+        )
     });
 }

@@ -285,6 +285,13 @@ pub(crate) fn analyse(
             false => return Err(Cause::Guard(name.clone()).into()),
         };
     }
+    if directive.stops_early {
+        // The later items must leave no trace, and must end.
+        if !is_repeatable || reductions.len() > 1 || !evolution.unbounded.is_empty() {
+            return Err(Cause::Overrun.into());
+        }
+        speculation = Speculation::Repeatable;
+    }
     for (reduction, flag) in chains.iter().filter(|(_, chain)| chain.is_flag) {
         let guarded = flags::guarded(&body, &effects, &slicer, flag);
         let guarded = guarded.map_err(|site| {

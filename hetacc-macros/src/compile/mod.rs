@@ -3,9 +3,12 @@
 //! rustc runs on the crate once more, for its bitcode, in what is the *IR pass*. Each marked function
 //! then lists itself as a [`Candidate`]. A `worker` in a process of its own compiles the loops.
 
+mod callees;
+mod mir;
 mod types;
 pub(crate) mod worker;
 
+use crate::chains::Callees;
 use crate::fallback::{Fallback, surprise};
 use crate::function::{Choices, Search, Verdict};
 use crate::outline::{OpenParameters, Statics};
@@ -49,6 +52,8 @@ pub(crate) struct Candidate {
     pub(crate) has_extras: bool,
     /// Whether a slice could stay on a device between its loops.
     pub(crate) may_need_guards: bool,
+    /// Whether rustc is yet to be asked about its chains.
+    pub(crate) has_unresolved_chains: bool,
 }
 
 /// What earlier rounds of the IR pass have shown. Functions go by their keys.
@@ -56,6 +61,10 @@ pub(crate) struct Candidate {
 pub(crate) struct Findings {
     /// Which of their loops are taken.
     pub(crate) choices: BTreeMap<String, Choices>,
+    /// What the calls of their chains resolve to.
+    pub(crate) callees: BTreeMap<String, Callees>,
+    /// Whether this round is only for those.
+    pub(crate) asks_for_callees: bool,
     /// By their positions, the loops that were tried and refused, or seemed serial.
     pub(crate) refused: BTreeMap<String, BTreeMap<usize, Cause>>,
     /// What each loop captures of statics. It has none if rustc has refused to name them.
@@ -341,6 +350,11 @@ fn emit(
             .map(serde_json::from_str)
             .collect::<Result<Vec<Candidate>, _>>()?;
         if output.status.success() {
+            let callees = callees::ask(host, folder, &candidates, findings)?;
+            if !callees.is_empty() {
+                findings.callees.extend(callees);
+                continue;
+            }
             if !std::mem::replace(&mut has_asked, true) {
                 findings.types = types::ask(host, folder, &candidates, findings)?;
                 if !findings.types.is_empty() {
@@ -390,10 +404,6 @@ fn emit(
 
 /// A name that is only in a comment or a string makes a host's call of that macro seem to do more than it does.
 fn macros(host: &HostBuild, folder: &Path) -> BTreeSet<String> {
-    let files = DepInfo::read(&folder.join(FILES)).unwrap_or_default().files;
-    let texts = files
-        .iter()
-        .filter_map(|file| fs::read_to_string(host.folder.join(file)).ok());
     let names = |text: String| {
         Vec::from_iter(
             text.split("macro_rules")
@@ -401,5 +411,14 @@ fn macros(host: &HostBuild, folder: &Path) -> BTreeSet<String> {
                 .filter_map(|rest| Some(crate::syntax::words(rest).next()?.to_owned())),
         )
     };
-    texts.flat_map(names).collect()
+    sources(host, folder).into_iter().flat_map(names).collect()
+}
+
+/// The texts of the crate's files.
+fn sources(host: &HostBuild, folder: &Path) -> Vec<String> {
+    let files = DepInfo::read(&folder.join(FILES)).unwrap_or_default().files;
+    files
+        .iter()
+        .filter_map(|file| fs::read_to_string(host.folder.join(file)).ok())
+        .collect()
 }

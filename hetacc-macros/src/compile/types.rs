@@ -1,10 +1,9 @@
 //! Reads the types of a generic loop's variables from rustc's MIR, for the loop's twin.
 
-use super::{Candidate, FOLDER_VARIABLE, Findings};
+use super::{Candidate, Findings, mir};
 use hetacc_cargo::HostBuild;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
-use std::fs;
+
 use std::path::Path;
 
 const MARKER: &str = "hooks::has_type::<";
@@ -16,10 +15,8 @@ pub(super) fn ask(
     candidates: &[Candidate],
     findings: &Findings,
 ) -> std::io::Result<BTreeMap<u64, BTreeMap<usize, String>>> {
-    let open = candidates.iter().filter(|it| it.open_parameters.is_some());
-    let filters =
-        Vec::from_iter(open.filter_map(|it| Some(format!("{}&built", it.name.as_ref()?))));
-    if filters.is_empty() {
+    let open = Vec::from_iter(candidates.iter().filter(|it| it.open_parameters.is_some()));
+    if open.is_empty() {
         return Ok(BTreeMap::new());
     }
     Findings {
@@ -27,29 +24,13 @@ pub(super) fn ask(
         ..findings.clone()
     }
     .write(folder)?;
-    let dumps = folder.join("mir");
-    fs::create_dir_all(&dumps)?;
-    host.check_command(folder)
-        .env(FOLDER_VARIABLE, folder)
-        .arg(OsString::from_iter([
-            "-Zdump-mir-dir=".as_ref(),
-            dumps.as_os_str(),
-        ]))
-        .args([
-            &format!("-Zdump-mir={}", filters.join("|")),
-            "-Ztrim-diagnostic-paths=no",
-        ])
-        .output()?;
-
     let is_crate = |name: &str| {
         ["std", "core", "alloc"].contains(&name) || host.externs().any(|(known, _)| known == name)
     };
     let mut types = BTreeMap::<u64, BTreeMap<_, _>>::new();
     let mut unnameable = BTreeSet::new();
-    for dump in fs::read_dir(dumps)? {
-        for (site, variable, printed) in
-            fs::read_to_string(dump?.path())?.lines().filter_map(marker)
-        {
+    for dump in mir::dumps(host, folder, &open)? {
+        for (site, variable, printed) in dump.lines().filter_map(marker) {
             let parameters = candidates
                 .iter()
                 .find(|it| it.sites.contains(&site))

@@ -10,14 +10,14 @@ use crate::edits::Edits;
 use crate::errors::Errors;
 use crate::facts::Facts;
 use crate::fallback::{self, Fallback, is_first, surprise};
-use crate::function::{self, Choices, Function, Marks, Unparsed};
+use crate::function::{self, Function, Marks, Unparsed};
 use crate::outline::{self, Generics, Outliner, Statics, Twins, clause_checks};
 use crate::residency::{self, Formats, Host, Survey};
-use crate::{probe, ptx_files, settings};
+use crate::{chains, probe, ptx_files, settings};
 use hetacc_cargo::{HostBuild, Purpose};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -40,21 +40,28 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
     let probe_folder = env::var_os(probe::FOLDER_VARIABLE);
     let ir_folder = env::var_os(compile::FOLDER_VARIABLE);
     let is_nested = ir_folder.is_some() || probe_folder.is_some() || is_in_dependency;
-    let function = match Function::parse(clauses, item.clone(), &mut errors) {
+    let mut function = match Function::parse(clauses, item.clone(), &mut errors) {
         Ok(function) => function,
         Err(_) if is_nested => return conditional::without_marks(item),
         Err(unparsed) => return unparsed_item(item, unparsed, host.as_ref()),
     };
-    let choices = match (&host, &ir_folder, &probe_folder) {
+    let findings = match (&host, &ir_folder, &probe_folder) {
         _ if is_in_dependency => None,
-        (Some(_), Some(folder), _) => Some(&Findings::read(folder.as_ref()).choices),
-        (_, _, Some(folder)) => Some(probe::choices(folder.as_ref())),
-        (Some(host), ..) => settled_choices(host),
+        (Some(_), Some(folder), _) => Some(Findings::read(folder.as_ref())),
+        (_, _, Some(folder)) => Some(probe::findings(folder.as_ref())),
+        (Some(host), ..) => settled_findings(host),
         _ => None,
     };
-    let choices = choices
-        .and_then(|all| all.get(&function.key).cloned())
+    let choices = findings
+        .and_then(|it| it.choices.get(&function.key).cloned())
         .unwrap_or_default();
+    let callees = findings.and_then(|it| it.callees.get(&function.key));
+    function.settle(callees, &choices, &library, &mut errors);
+    if findings.is_some_and(|it| it.asks_for_callees) {
+        let mut edits = Edits::default();
+        chains::ask(&function.block, &function.key, &library, &mut edits);
+        return function.with(&edits);
+    }
     let marks = Marks::of(&function, &choices, &mut errors);
     function::check(&function, &marks, &mut errors);
     let makes_twins = ir_folder.is_some() && host.as_ref().is_some_and(HostBuild::is_library);
@@ -108,12 +115,12 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Which loops the host pass takes, which needs the whole build.
-fn settled_choices(host: &HostBuild) -> Option<&'static BTreeMap<String, Choices>> {
+fn settled_findings(host: &HostBuild) -> Option<&'static Findings> {
     let builds =
         host.purpose() == Purpose::Build && host.root().is_some() && settings::check().is_ok();
     // The host pass meets a panic again, and reports it.
     let build = builds.then(|| catch_unwind(AssertUnwindSafe(|| Build::of(host))))?;
-    Some(&build.ok()?.as_ref().ok()?.compilation.findings.choices)
+    Some(&build.ok()?.as_ref().ok()?.compilation.findings)
 }
 
 fn unparsed_item(item: TokenStream, unparsed: Unparsed, host: Option<&HostBuild>) -> TokenStream {
@@ -177,7 +184,8 @@ impl Expansion<'_> {
                 .iter()
                 .map(|marked| outline::identity(function, marked))
                 .collect(),
-            search: marks.search.clone(),
+            search: function.search.clone(),
+            has_unresolved_chains: function.chains.are_unresolved,
             open_parameters: self
                 .outliner
                 .generics
@@ -281,7 +289,7 @@ impl Expansion<'_> {
                 &mut self.errors,
             ));
         }
-        refusals::report_host_loops(candidate, &compilation.findings);
+        refusals::report_host_loops(function, candidate, &compilation.findings);
         let no_facts = Facts::new();
         let facts = facts
             .as_ref()

@@ -50,6 +50,10 @@ pub(super) fn report(
         let cause = &refusal.cause;
         let help = cause.help();
         match first.cause.severity() {
+            // Its loop is still there only if it has a mark, or its function has nothing else.
+            _ if marked.chain.is_some() && !cause.is_transient() => {
+                errors.add_at(span, format!("this chain {cause}\nhelp: {help}"))
+            }
             Severity::Mistake => errors.add_at(span, format!("this loop {cause}\nhelp: {help}")),
             _ if cause.is_transient() => {
                 return Some(
@@ -69,7 +73,20 @@ pub(super) fn report(
 }
 
 /// Tells of each loop that was tried and stays on the host: by a warning, or under `HETACC_INFO`.
-pub(super) fn report_host_loops(candidate: &Candidate, findings: &Findings) {
+pub(super) fn report_host_loops(function: &Function, candidate: &Candidate, findings: &Findings) {
+    for (span, obstacle) in function
+        .chains
+        .declined
+        .iter()
+        .filter(|_| settings::is_on(INFO))
+    {
+        eprintln!(
+            "hetacc: the chain in `{}` at {}:{}\n  on the host: it {obstacle}",
+            function.name(),
+            span.file(),
+            span.start().line
+        );
+    }
     let key = &candidate.key;
     let (Some(search), Some(choices), Some(refused)) = (
         &candidate.search,
@@ -89,16 +106,23 @@ pub(super) fn report_host_loops(candidate: &Candidate, findings: &Findings) {
         let help = cause.help();
         // A found loop is most often the host's own work, but a float sum or a scratch array only lacks its clause.
         let lacks_private = search.is_required(*position) && matches!(cause, Cause::Reused(_));
-        if lacks_private || search.is_all_on_host(*position, choices)
-            && (search.is_required(*position) || matches!(cause, Cause::Ordered(..)))
+        if lacks_private
+            || !search.is_chain(*position)
+                && search.is_all_on_host(*position, choices)
+                && (search.is_required(*position) || matches!(cause, Cause::Ordered(..)))
         {
             fallback::say(format!(
                 "{at}: hetacc leaves this loop on the host: it {cause}\nhelp: {help}. If it belongs there, mark the function's other loops one by one"
             ));
         } else if settings::is_on(INFO) {
             let name = candidate.name.as_deref().unwrap_or("loop");
+            let kind = if search.is_chain(*position) {
+                "chain"
+            } else {
+                "loop"
+            };
             eprintln!(
-                "hetacc: the loop in `{name}` at {at}\n  on the host: it {cause}\n  help: {help}"
+                "hetacc: the {kind} in `{name}` at {at}\n  on the host: it {cause}\n  help: {help}"
             );
         }
     }

@@ -13,7 +13,9 @@ pub(crate) fn check(function: &Function, marks: &Marks<'_>, errors: &mut Errors)
     let mut names = Vec::from_iter(marks.loops.iter().map(names_in));
     // A clause may be meant for a loop that the search has left on the host.
     function.block.each_expr(&mut |expr| {
-        if marks.search.is_some() && matches!(expr, Expr::ForLoop(_)) {
+        if function.search.is_some()
+            && (matches!(expr, Expr::ForLoop(_)) || crate::chains::last_call(expr).is_some())
+        {
             names.push(words_in(expr));
         }
     });

@@ -1,6 +1,7 @@
 //! The loops and the regions that a function's marks name.
 
-use super::{Choice, Choices, Function, Search};
+use super::{Choice, Choices, Function};
+use crate::chains::{self, Chain};
 use crate::clauses::Clauses;
 use crate::edits::{Edits, may_remove};
 use crate::errors::Errors;
@@ -18,8 +19,6 @@ pub(crate) struct Marks<'f> {
     pub(crate) loops: Vec<Marked<'f>>,
     /// Each comes before those inside it.
     pub(crate) regions: Vec<Region<'f>>,
-    /// Unless marks or clauses say which loops are meant.
-    pub(crate) search: Option<Search>,
 }
 
 /// A loop to offload.
@@ -31,6 +30,8 @@ pub(crate) struct Marked<'f> {
     pub(crate) clauses: Clauses,
     /// What is in scope there, outermost first.
     pub(crate) scope: Vec<Declared<'f>>,
+    /// What it stands for, if it was not written as a loop.
+    pub(crate) chain: Option<&'f Chain>,
 }
 
 /// Host code with the mark `data`.
@@ -50,7 +51,6 @@ impl<'f> Marks<'f> {
             of_function: &function.clauses,
             loops: Vec::new(),
             regions: Vec::new(),
-            search: None,
         };
         function.clauses.check_contradictions(errors);
         let is_region = function.clauses.region.is_some();
@@ -59,6 +59,7 @@ impl<'f> Marks<'f> {
             statements
                 .any(|statement| matches!(statement, Stmt::Expr(top, _) if std::ptr::eq(top, expr)))
         };
+        let chain_of = |source| function.chains.lowered.get(&chains::number_of(source)?);
         let mut unmarked = Vec::new();
         let mut in_place = HashSet::new();
         syntax::walk_scopes(head.map(|head| &head.sig), block, &mut |expr, scope| {
@@ -79,44 +80,31 @@ impl<'f> Marks<'f> {
                     });
                 }
                 (Expr::ForLoop(source), Some(clauses)) => {
-                    marks.loops.push(marks.marked(expr, source, clauses, scope));
+                    marks
+                        .loops
+                        .push(marks.marked(expr, source, chain_of(source), clauses, scope));
                     return false;
                 }
                 (Expr::ForLoop(source), None) if head.is_some() => {
-                    unmarked.push(marks.marked(expr, source, Clauses::default(), scope));
+                    let mut clauses = Clauses::default();
+                    let chain = chain_of(source)
+                        .inspect(|chain| clauses.add(chain.clauses.clone(), errors));
+                    unmarked.push(marks.marked(expr, source, chain, clauses, scope));
                 }
                 _ => {}
             }
             true
         });
         Misplaced { in_place, errors }.visit_block(block);
-        if marks.loops.is_empty() && marks.regions.is_empty() {
-            let (search, exprs) = Search::of(block, !(is_region && has_calls(function)));
-            // These say something of the top-level loops that need not hold for any other.
-            let Clauses {
-                independent,
-                collapse,
-                ..
-            } = &function.clauses;
-            let may_search = independent.is_none()
-                && collapse.is_none()
-                && function.clauses.privates.is_empty()
-                && !function.clauses.has_residency_clause();
-            let selected = search.select(choices);
-            let is_selected = |expr: &Expr| {
-                selected
-                    .iter()
-                    .any(|&position| std::ptr::eq(exprs[position], expr))
-            };
+        if let Some(search) = &function.search {
+            let selected = search.selected_in(block, choices);
             unmarked.retain(|marked| {
-                if may_search {
-                    is_selected(marked.expr)
-                } else {
-                    is_top_level(marked.expr)
-                }
+                marked.chain.is_some() || selected.contains(&from_ref(marked.expr))
             });
             marks.loops = unmarked;
-            marks.search = may_search.then_some(search);
+        } else if marks.loops.is_empty() && marks.regions.is_empty() && !function.chains.has_marks {
+            unmarked.retain(|marked| is_top_level(marked.expr));
+            marks.loops = unmarked;
         }
         if is_region {
             let whole = Region {
@@ -134,6 +122,7 @@ impl<'f> Marks<'f> {
         &self,
         expr: &'f Expr,
         source: &'f ExprForLoop,
+        chain: Option<&'f Chain>,
         written: Clauses,
         scope: &[Declared<'f>],
     ) -> Marked<'f> {
@@ -151,6 +140,7 @@ impl<'f> Marks<'f> {
             source,
             clauses: outer.fold(written.clone(), Clauses::inherit),
             own_clauses: written,
+            chain,
             scope: scope.to_vec(),
         }
     }
@@ -181,14 +171,15 @@ impl<'f> Marks<'f> {
         }
         // A region may be there for the marked functions that it calls.
         let has_work = !self.loops.is_empty()
-            || !self.regions.is_empty() && has_calls(function)
+            || !self.regions.is_empty() && function.has_calls()
+            || function.chains.are_unresolved
             || choices.values().any(|&choice| choice == Choice::Calls);
         match &function.head {
             _ if has_work || !errors.is_empty() => {}
             Some(head) => errors.add(
                 &head.sig.ident,
                 "this function has no loop to offload",
-                "write its work as a `for` loop, or put `#[offload]` on the loops to offload, as one in a closure needs",
+                "write its work as a `for` loop or an iterator chain, or put `#[offload]` on the loops to offload, as one in a closure needs",
             ),
             None => errors.add(
                 quote::ToTokens::to_token_stream(&function.block.stmts[0])
@@ -211,12 +202,6 @@ impl<'f> Marks<'f> {
                 .is_some_and(|marked_expr| std::ptr::eq(marked_expr, expr))
         })
     }
-}
-
-fn has_calls(function: &Function) -> bool {
-    function
-        .block
-        .any_expr(|expr| matches!(expr, Expr::Call(_) | Expr::MethodCall(_)))
 }
 
 impl Marked<'_> {

@@ -2,6 +2,7 @@
 
 mod checks;
 mod jumps;
+mod lowering;
 mod marks;
 mod search;
 
@@ -9,6 +10,7 @@ pub(crate) use checks::check;
 pub(crate) use marks::{Marked, Marks};
 pub(crate) use search::{Choice, Choices, Search, Verdict};
 
+use crate::chains::Chains;
 use crate::clauses::Clauses;
 use crate::edits::Edits;
 use crate::errors::Errors;
@@ -28,6 +30,9 @@ pub(crate) struct Function {
     pub(crate) clauses: Clauses,
     /// Tells it from the crate's other marked functions, in every pass.
     pub(crate) key: String,
+    /// Unless marks or clauses say which loops are meant.
+    pub(crate) search: Option<Search>,
+    pub(crate) chains: Chains,
 }
 
 /// Why the attribute's item is no [`Function`].
@@ -94,6 +99,8 @@ impl Function {
             block,
             clauses: Clauses::default(),
             key: String::new(),
+            search: None,
+            chains: Chains::default(),
         };
         let mut text = format!(
             "{} {clause_tokens} {}",

@@ -6,7 +6,9 @@
 //!
 //! Invariant: the same [`Choices`] select the same loops in every pass.
 
+use crate::chains;
 use crate::syntax::{Code, bindings, identifiers, peel, stays_inside};
+use quote::ToTokens;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -27,6 +29,8 @@ pub(crate) enum Choice {
     Calls,
     /// It runs on the host, with all inside it.
     Skip,
+    /// It is a chain whose loop does not compile, so it stays as it is written.
+    Decline,
     /// It is taken whatever comes of it.
     Pin,
     /// It is taken only if nothing inside it can be.
@@ -35,7 +39,7 @@ pub(crate) enum Choice {
     Keep,
 }
 
-/// One `for` loop, as far as its tokens tell.
+/// One `for` loop or chain, as far as its tokens tell.
 #[derive(Clone, Serialize, Deserialize)]
 struct Searched {
     /// The loop around it.
@@ -47,10 +51,13 @@ struct Searched {
     only_repeats: bool,
     /// Whether its iterations are all alike, so that only a reduction could make it parallel.
     is_uniform: bool,
+    is_chain: bool,
+    /// Whether it is a serial chain that sums floats. That keeps its bits in a function that offloads a `for`.
+    reorders: bool,
     lines: RangeInclusive<usize>,
 }
 
-/// All of a function's `for` loops outside closures, in the order of the source.
+/// All of a function's `for` loops and chains outside closures, in the order of the source.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Search {
     loops: Vec<Searched>,
@@ -76,12 +83,34 @@ pub(crate) enum Verdict {
     Calls,
 }
 
-struct Collector<'f> {
-    loops: Vec<(&'f Expr, &'f ExprForLoop, Option<usize>)>,
-    around: Option<usize>,
+/// For a chain that can be written as a loop, whether that reorders floats.
+type IsChain<'c> = &'c mut dyn FnMut(&Expr) -> Option<bool>;
+
+struct Found<'f> {
+    expr: &'f Expr,
+    parent: Option<usize>,
+    reorders: bool,
 }
 
-impl<'f> Visit<'f> for Collector<'f> {
+struct Collector<'f, 'c> {
+    loops: Vec<Found<'f>>,
+    around: Option<usize>,
+    is_chain: IsChain<'c>,
+}
+
+impl<'f, 'c> Collector<'f, 'c> {
+    fn all(visit: impl FnOnce(&mut Self), is_chain: IsChain<'c>) -> Vec<Found<'f>> {
+        let mut collector = Collector {
+            loops: Vec::new(),
+            around: None,
+            is_chain,
+        };
+        visit(&mut collector);
+        collector.loops
+    }
+}
+
+impl<'f> Visit<'f> for Collector<'f, '_> {
     fn visit_item(&mut self, _: &'f syn::Item) {}
     fn visit_type(&mut self, _: &'f syn::Type) {}
     fn visit_generic_argument(&mut self, _: &'f syn::GenericArgument) {}
@@ -90,9 +119,29 @@ impl<'f> Visit<'f> for Collector<'f> {
         match expr {
             // A closure may run anywhere, as on each of `rayon`'s threads.
             Expr::Closure(_) | Expr::Const(_) | Expr::Repeat(_) => {}
+            Expr::If(both) if chains::is_lowered(both) => {}
+            Expr::MethodCall(call)
+                if chains::last_call(expr).is_some()
+                    && Collector::all(
+                        |inside| inside.visit_expr_method_call(call),
+                        &mut |_| None,
+                    )
+                    .is_empty()
+                    && let Some(reorders) = (self.is_chain)(expr) =>
+            {
+                self.loops.push(Found {
+                    expr,
+                    parent: self.around,
+                    reorders,
+                });
+            }
             Expr::ForLoop(source) => {
                 let parent = self.around.replace(self.loops.len());
-                self.loops.push((expr, source, parent));
+                self.loops.push(Found {
+                    expr,
+                    parent,
+                    reorders: false,
+                });
                 self.visit_block(&source.body);
                 self.around = parent;
             }
@@ -128,6 +177,15 @@ fn is_uniform(source: &ExprForLoop) -> bool {
         .all(|binding| !used.contains(&binding.ident.to_string()))
 }
 
+fn lines_of(chain: &Expr) -> RangeInclusive<usize> {
+    let mut spans = chain
+        .to_token_stream()
+        .into_iter()
+        .map(|token| token.span());
+    let first = spans.next().expect("a chain has tokens");
+    first.start().line..=spans.last().unwrap_or(first).end().line
+}
+
 fn names_in(pattern: &syn::Pat) -> impl Iterator<Item = String> {
     bindings(pattern)
         .into_iter()
@@ -159,21 +217,40 @@ fn only_repeats(source: &ExprForLoop) -> bool {
 
 impl Search {
     /// Also gives each loop's expression.
-    pub(crate) fn of(block: &Block, needs_work: bool) -> (Search, Vec<&Expr>) {
-        let mut collector = Collector {
-            loops: Vec::new(),
-            around: None,
-        };
-        collector.visit_block(block);
-        let describe = |&(expr, source, parent): &(&Expr, &ExprForLoop, _)| {
+    pub(crate) fn of<'f>(
+        block: &'f Block,
+        needs_work: bool,
+        is_chain: IsChain<'_>,
+    ) -> (Search, Vec<&'f Expr>) {
+        let all = Collector::all(|collector| collector.visit_block(block), is_chain);
+        let repeats = |position: usize| matches!(all[position].expr, Expr::ForLoop(source) if only_repeats(source));
+        let describe = |(
+            position,
+            &Found {
+                expr,
+                parent,
+                reorders,
+            },
+        )| {
+            // One launch for each element of a grid, as for a pixel's channels, would take far longer than the host does.
+            let around = std::iter::successors(parent, |&outer: &usize| all[outer].parent);
+            let is_in_grid = around.filter(|&outer| !repeats(outer)).count() >= 2;
+            let Expr::ForLoop(source) = expr else {
+                let lines = lines_of(expr);
+                return Searched {
+                    parent,
+                    is_required: false,
+                    is_fit: !is_in_grid,
+                    only_repeats: false,
+                    is_uniform: false,
+                    is_chain: true,
+                    reorders,
+                    lines,
+                };
+            };
             let is_it = |statement: &Stmt| matches!(statement, Stmt::Expr(top, _) if std::ptr::eq(top, expr));
             let is_required = block.stmts.iter().any(is_it);
-            // One launch for each element of a grid, as for a pixel's channels, would take far longer than the host does.
-            let around = std::iter::successors(parent, |&outer: &usize| collector.loops[outer].2);
-            let is_per_element = around
-                .filter(|&outer| !only_repeats(collector.loops[outer].1))
-                .count()
-                >= 2
+            let is_per_element = is_in_grid
                 && !source
                     .body
                     .any_expr(|inner| matches!(inner, Expr::ForLoop(_)));
@@ -182,17 +259,35 @@ impl Search {
                 is_required,
                 is_fit: stays_inside(source)
                     && (is_required || !is_short(source) && !is_per_element),
-                only_repeats: only_repeats(source),
+                only_repeats: repeats(position),
                 is_uniform: is_uniform(source),
+                is_chain: false,
+                reorders,
                 lines: source.for_token.span.start().line
                     ..=source.body.brace_token.span.close().end().line,
             }
         };
-        let loops = collector.loops.iter().map(describe).collect();
+        let loops = all.iter().enumerate().map(describe).collect();
         (
             Search { loops, needs_work },
-            collector.loops.iter().map(|(expr, ..)| *expr).collect(),
+            all.iter().map(|found| found.expr).collect(),
         )
+    }
+
+    /// The selected `for` loops of the user's, once the chains have been written as loops.
+    pub(crate) fn selected_in(&self, block: &Block, choices: &Choices) -> Vec<*const Expr> {
+        let selected = self.select(choices);
+        let positions = (0..self.loops.len()).filter(|&position| !self.is_chain(position));
+        let written = Collector::all(|collector| collector.visit_block(block), &mut |_| None);
+        positions
+            .zip(written)
+            .filter(|(position, _)| selected.contains(position))
+            .map(|(_, found)| std::ptr::from_ref(found.expr))
+            .collect()
+    }
+
+    pub(crate) fn is_chain(&self, position: usize) -> bool {
+        self.loops[position].is_chain
     }
 
     fn children(&self, parent: Option<usize>) -> impl Iterator<Item = usize> {
@@ -201,9 +296,14 @@ impl Search {
 
     /// The loops to try, in the order of the source.
     pub(crate) fn select(&self, choices: &Choices) -> Vec<usize> {
-        self.children(None)
-            .flat_map(|outermost| self.select_in(outermost, choices))
-            .collect()
+        let mut selected = Vec::from_iter(
+            self.children(None)
+                .flat_map(|outermost| self.select_in(outermost, choices)),
+        );
+        if selected.iter().any(|&position| !self.is_chain(position)) {
+            selected.retain(|&position| !self.loops[position].reorders);
+        }
+        selected
     }
 
     fn select_in(&self, position: usize, choices: &Choices) -> Vec<usize> {
@@ -215,16 +315,16 @@ impl Search {
         };
         let searched = &self.loops[position];
         match choices.get(&position) {
-            Some(Choice::Skip) => Vec::new(),
+            Some(Choice::Skip | Choice::Decline) => Vec::new(),
             Some(Choice::Calls) => inner(),
             Some(Choice::Defer) => Some(inner())
-                .filter(|inner| !inner.is_empty())
+                .filter(|inner| inner.iter().any(|&child| !self.is_chain(child)))
                 .unwrap_or(vec![position]),
             Some(Choice::Pin | Choice::Keep) => vec![position],
             // Each round is another run of rustc, which a plain time loop is not worth.
             None if searched.is_uniform
                 && let inner = inner()
-                && !inner.is_empty() =>
+                && inner.iter().any(|&child| !self.is_chain(child)) =>
             {
                 inner
             }
@@ -286,7 +386,13 @@ impl Search {
                 !self.loops[*position].is_required
             }
         };
-        let blamed = Vec::from_iter(selected.iter().copied().filter(is_blamed));
+        let mut blamed = Vec::from_iter(selected.iter().copied().filter(is_blamed));
+        // A chain's loop is hetacc's own code, so that is the first to be doubted.
+        if blamed.iter().any(|&position| self.is_chain(position)) {
+            blamed.retain(|&position| self.is_chain(position));
+            choices.extend(blamed.iter().map(|&position| (position, Choice::Decline)));
+            return blamed;
+        }
         let mut next = choices.clone();
         for &position in &blamed {
             next.entry(position).or_insert(Choice::Descend);
@@ -332,7 +438,10 @@ impl Search {
         if self.needs_work
             && !has_work(choices)
             && self.select(choices).is_empty()
-            && let Some(first) = self.loops.iter().position(|searched| searched.is_fit)
+            && let fit = (0..self.loops.len()).filter(|position| {
+                self.loops[*position].is_fit && choices.get(position) != Some(&Choice::Decline)
+            })
+            && let Some(first) = fit.min_by_key(|&position| self.is_chain(position))
         {
             choices.insert(first, Choice::Pin);
         }
@@ -347,7 +456,7 @@ mod tests {
     /// The loops that are taken in the end, where each loop has the verdict at its position.
     fn settled(body: &str, verdicts: &[Verdict]) -> Vec<usize> {
         let block: Block = syn::parse_str(body).unwrap();
-        let (search, _) = Search::of(&block, true);
+        let (search, _) = Search::of(&block, true, &mut |_| None);
         let mut choices = Choices::new();
         loop {
             let selected = search.select(&choices);

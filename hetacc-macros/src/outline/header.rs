@@ -6,6 +6,7 @@
 //!
 //! Invariant: a name decides only where an expression is evaluated. What it means is left to its type.
 
+use crate::chains::OF_SLICE;
 use crate::edits::Edits;
 use crate::syntax::{Code, generated, peel, place};
 use proc_macro2::TokenStream;
@@ -54,7 +55,11 @@ impl Hoisted<'_> {
 
 fn call_of<'f>(expr: &'f Expr, names: &[&str]) -> Option<&'f ExprMethodCall> {
     match peel(expr) {
-        Expr::MethodCall(call) if names.iter().any(|name| call.method == name) => Some(call),
+        Expr::MethodCall(call)
+            if names.contains(&call.method.to_string().trim_start_matches(OF_SLICE)) =>
+        {
+            Some(call)
+        }
         _ => None,
     }
 }

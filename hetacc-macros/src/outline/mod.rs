@@ -79,7 +79,10 @@ fn depth(source: &ExprForLoop) -> usize {
 impl Outliner<'_> {
     fn directive(self, number: usize) -> Directive {
         let Marked {
-            clauses, source, ..
+            clauses,
+            source,
+            chain,
+            ..
         } = &self.loops[number];
         let named = |wanted| {
             names(
@@ -92,17 +95,25 @@ impl Outliner<'_> {
         };
         Directive {
             site: site(self.function, number..number + 1),
-            depth: clauses
-                .collapse
-                .as_ref()
-                .map_or_else(|| depth(source), |(depth, _)| *depth),
+            depth: clauses.collapse.as_ref().map_or_else(
+                || {
+                    if chain.is_some() {
+                        MAX_NEST
+                    } else {
+                        depth(source)
+                    }
+                },
+                |(depth, _)| *depth,
+            ),
             is_collapsed: clauses.collapse.is_some(),
-            is_vouched_for: clauses.independent.is_some(),
+            is_vouched_for: clauses.independent.is_some()
+                || chain.is_some_and(|it| it.is_independent),
+            stops_early: chain.is_some_and(|it| it.stops_early),
             has_fast_math: clauses.fast_math.is_some(),
             reduced: names(clauses.reductions.iter().map(|(_, variable)| variable)),
             scanned: names(&clauses.scans),
             atomic: names(&clauses.atomics),
-            tests_claims: self.is_debug,
+            tests_claims: self.is_debug && chain.is_none(),
             parts: Vec::new(),
             read_only: named(Direction::In),
             present: named(Direction::Present),
@@ -184,6 +195,7 @@ impl Outliner<'_> {
             .as_ref()
             .map_or(quote!(None), |later| quote!(Some(&#later)));
         let is_async = clauses.asynchronous.is_some();
+        let is_chain = self.loops[numbers.start].chain.is_some();
         let is_compiled = markers::is_compiled();
         // Its type must be the same whichever other loops a pass has.
         let mark = format_ident!("__HetaccMark{}To{}", numbers.start, numbers.end);
@@ -215,7 +227,7 @@ impl Outliner<'_> {
             #before
             #function(
                 &__HETACC_SITE,
-                __hetacc::Clauses { device: #device, is_wanted: #wanted, is_async: #is_async, unset: ::core::option::Option::None #unset, guarded: &[#(#guarded),*], later: ::core::option::Option::#later },
+                __hetacc::Clauses { device: #device, is_wanted: #wanted, is_async: #is_async, is_chain: #is_chain, unset: ::core::option::Option::None #unset, guarded: &[#(#guarded),*], later: ::core::option::Option::#later },
                 #mark,
                 #closure,
             )

@@ -4,10 +4,10 @@
 
 mod self_test;
 
-use crate::compile::{Compilation, from_outer_pass};
+use crate::compile::{Compilation, Findings, from_outer_pass};
 use crate::edits::Edits;
 use crate::facts::{self, Facts, Uses};
-use crate::function::Choices;
+
 use crate::function::{Function, Marks};
 use crate::residency::{self, Formats, Survey};
 use crate::syntax::Rewrite;
@@ -43,7 +43,8 @@ struct Questions {
     /// By their keys, the functions that get markers, with the uses of each of their loops.
     functions: BTreeMap<String, (Extent, Vec<Option<Uses>>)>,
     macros: BTreeSet<String>,
-    choices: BTreeMap<String, Choices>,
+    /// They say which loops are taken.
+    findings: Findings,
 }
 
 impl Questions {
@@ -55,8 +56,8 @@ impl Questions {
 }
 
 /// Which of each function's loops are taken, in the probe pass.
-pub(crate) fn choices(folder: &Path) -> &'static BTreeMap<String, Choices> {
-    &Questions::read(folder).choices
+pub(crate) fn findings(folder: &Path) -> &'static Findings {
+    &Questions::read(folder).findings
 }
 
 /// The facts of each function that may keep an array on a device, by its key.
@@ -97,7 +98,7 @@ pub(crate) fn run(
     let mut questions = Questions {
         functions: functions.collect(),
         macros: compilation.macros.clone(),
-        choices: compilation.findings.choices.clone(),
+        findings: compilation.findings.clone(),
     };
     for next in [Some(Extent::Spelt), Some(Extent::Loops), None] {
         let folder = host.cache().scratch()?;

@@ -27,10 +27,14 @@ pub(crate) use state::LoopState;
 
 use crate::backend::Slot;
 use crate::backend::cpu::Variables;
+use crate::coherence::HostArray;
 use crate::description::{Compiled, Loop};
 use crate::device::{Device, Target};
 use crate::panic::Panic;
 use checked::{Call, Refusal};
+
+/// A chain with no more is never worth a launch.
+const FEW_ITERATIONS: u64 = 256;
 
 /// What one call of a loop is given, apart from its data.
 pub(crate) struct Request<'a> {
@@ -42,6 +46,7 @@ pub(crate) struct Request<'a> {
     pub(crate) is_async: bool,
     /// Whether it runs only the iterations that must change nothing, and panics if one would.
     pub(crate) is_inspection: bool,
+    pub(crate) is_chain: bool,
     /// What updates its variables, if the caller need not wait for that.
     pub(crate) later: Option<&'a DeferredTotals>,
     /// The values of the model's inputs.
@@ -59,7 +64,10 @@ pub(crate) fn run(checked: CheckedCall<'_, '_>, mut variables: Variables) -> Res
     let mut deferred = None;
     // The variables are only borrowed here, since moving them slows a short call.
     checked.admit(|call, mut target| {
-        if let Target::Auto(id) = target
+        if request.is_chain && is_few(call) {
+            target = Target::Host;
+            call.mark_chosen();
+        } else if let Target::Auto(id) = target
             && let Some(chosen) = auto::cached(id, call.plan, call.arrays)
         {
             target = chosen;
@@ -86,6 +94,20 @@ pub(crate) fn run(checked: CheckedCall<'_, '_>, mut variables: Variables) -> Res
         later.defer(move || _ = settle(marked, variables.finish(marked, totals), false));
     }
     Ok(())
+}
+
+/// Whether it is a few light iterations over data that only the host has.
+fn is_few(call: &Call<'_>) -> bool {
+    let counts = call.plan.footprint.counts.iter();
+    let is_on_host = |array: &HostArray<'_>| {
+        array
+            .coherence
+            .as_ref()
+            .is_none_or(|(coherence, _)| coherence.is_only_on_host())
+    };
+    call.compiled.is_light
+        && counts.fold(1, |product, &count| count.saturating_mul(product)) <= FEW_ITERATIONS
+        && call.arrays.iter().all(is_on_host)
 }
 
 /// Raises a panic from the update of a loop's variables, unless the serial loop `may_repeat` the call to find its own.

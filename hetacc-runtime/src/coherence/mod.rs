@@ -107,6 +107,10 @@ impl Coherence {
         self.last_used.load(Relaxed)
     }
 
+    pub(crate) fn is_only_on_host(&self) -> bool {
+        self.allows(HostAccess::Write)
+    }
+
     /// A number below 4 that changes when the array goes to a device, or comes back.
     #[inline]
     pub(crate) fn whereabouts(&self) -> u8 {

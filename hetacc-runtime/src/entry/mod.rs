@@ -9,6 +9,7 @@
 //! runs as it is written.
 
 mod captures;
+pub mod chains;
 mod deep_copy;
 mod guarded;
 pub mod hooks;
@@ -50,6 +51,8 @@ pub struct Clauses<'a> {
     pub is_wanted: bool,
     /// Whether the loop has `async`.
     pub is_async: bool,
+    /// Whether it was written as an iterator chain.
+    pub is_chain: bool,
     /// A static that the loop reads, and that has no value yet.
     pub unset: Option<&'static str>,
     /// The slices that the function keeps on a device.
@@ -272,6 +275,7 @@ unsafe fn attempt(
             is_wanted: clauses.is_wanted,
             is_async: clauses.is_async && is_in_place && comparison.is_none(),
             is_inspection,
+            is_chain: clauses.is_chain,
             later: clauses.later,
             inputs: &inputs,
             values: &values,

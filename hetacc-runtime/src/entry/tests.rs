@@ -222,6 +222,7 @@ fn add(device: &str, x: View<'_, u32>, y: ViewMut<'_, u32>, guarded: &[Guarded<'
         device: Some(&chosen),
         is_wanted: true,
         is_async: false,
+        is_chain: false,
         guarded,
         later: None,
     };

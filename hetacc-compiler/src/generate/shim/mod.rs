@@ -112,7 +112,12 @@ impl<'a> Writer<'a> {
     fn define_tracking(&mut self) {
         let analysis = &self.found.analysis;
         let is_tracked = |array| analysis.private_shadows().any(|it| it.subject == array);
-        let touch = match analysis.accesses.iter().filter(|it| is_tracked(it.array)).count() {
+        let touch = match analysis
+            .accesses
+            .iter()
+            .filter(|it| is_tracked(it.array))
+            .count()
+        {
             ..=MOST_INLINED_TOUCHES => "touch(offset, bytes, writes != 0)",
             _ => "call_touch(offset, bytes, writes != 0)",
         };
@@ -120,11 +125,7 @@ impl<'a> Writer<'a> {
             let (unit, words) = kind.ratio();
             let functions = [
                 (BEGIN, "", "begin()"),
-                (
-                    TOUCH,
-                    "offset: usize, bytes: usize, writes: u64",
-                    touch,
-                ),
+                (TOUCH, "offset: usize, bytes: usize, writes: u64", touch),
                 (
                     FINISH,
                     "words: *mut u64, earlier: u64",

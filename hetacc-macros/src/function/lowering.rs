@@ -1,0 +1,205 @@
+//! Chooses which of a function's chains become loops: those on a marked statement, or those that the search selects.
+
+use super::Function;
+use super::search::{Choices, Search};
+use crate::chains::{self, Callees, Chains, Resolution, Setting};
+use crate::edits::Edits;
+use crate::errors::Errors;
+use crate::syntax::{Code, Rewrite, is_mark};
+use proc_macro2::{Span, TokenStream};
+use std::collections::HashMap;
+use std::ptr::from_ref;
+use syn::visit::{self, Visit};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Expr, Stmt};
+
+/// The calls outside closures that are spelt as the end of a chain, and lie in no other such.
+struct Outermost<'f>(Vec<&'f Expr>);
+
+impl<'f> Visit<'f> for Outermost<'f> {
+    fn visit_item(&mut self, _: &'f syn::Item) {}
+
+    fn visit_block(&mut self, _: &'f Block) {}
+
+    fn visit_expr(&mut self, expr: &'f Expr) {
+        match expr {
+            Expr::Closure(_) => {}
+            _ if chains::last_call(expr).is_some() => self.0.push(expr),
+            _ => visit::visit_expr(self, expr),
+        }
+    }
+}
+
+/// The attributes at the start of a statement that is no loop or block.
+fn leading_attributes(statement: &mut Stmt) -> Option<&mut Vec<Attribute>> {
+    let mut expr = match statement {
+        Stmt::Local(local) => return Some(&mut local.attrs),
+        Stmt::Expr(expr, _) => expr,
+        _ => return None,
+    };
+    loop {
+        match expr {
+            Expr::Assign(syn::ExprAssign { left, .. })
+            | Expr::Binary(syn::ExprBinary { left, .. })
+            | Expr::Cast(syn::ExprCast { expr: left, .. }) => expr = left,
+            Expr::MethodCall(syn::ExprMethodCall { attrs, .. })
+            | Expr::Call(syn::ExprCall { attrs, .. })
+            | Expr::Path(syn::ExprPath { attrs, .. })
+            | Expr::Field(syn::ExprField { attrs, .. })
+            | Expr::Index(syn::ExprIndex { attrs, .. })
+            | Expr::Unary(syn::ExprUnary { attrs, .. })
+            | Expr::Return(syn::ExprReturn { attrs, .. }) => return Some(attrs),
+            _ => return None,
+        }
+    }
+}
+
+/// Takes the marks off the statements that have chains, for each of those.
+#[derive(Default)]
+struct Marked(Vec<(*const Expr, Vec<Attribute>)>);
+
+impl VisitMut for Marked {
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
+        let mut outermost = Outermost(Vec::new());
+        outermost.visit_stmt(statement);
+        let chains = Vec::from_iter(outermost.0.into_iter().map(from_ref));
+        if let Some(attributes) =
+            leading_attributes(statement).filter(|it| !chains.is_empty() && it.iter().any(is_mark))
+        {
+            let marks = Vec::from_iter(attributes.extract_if(.., |attribute| is_mark(attribute)));
+            self.0
+                .extend(chains.into_iter().map(|chain| (chain, marks.clone())));
+        }
+        visit_mut::visit_stmt_mut(self, statement);
+    }
+}
+
+/// Puts each loop in its chain's place.
+struct Replacer(HashMap<*const Expr, Expr>);
+
+impl VisitMut for Replacer {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match self.0.remove(&from_ref(expr)) {
+            Some(lowered) => *expr = lowered,
+            None => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+}
+
+fn has_marks(block: &Block) -> bool {
+    struct Finder(bool);
+    impl Visit<'_> for Finder {
+        fn visit_item(&mut self, _: &syn::Item) {}
+
+        fn visit_attribute(&mut self, attribute: &Attribute) {
+            self.0 |= is_mark(attribute);
+        }
+    }
+    let mut finder = Finder(false);
+    finder.visit_block(block);
+    finder.0
+}
+
+fn place(chain: &Expr) -> Span {
+    chains::last_call(chain)
+        .expect("it is a chain")
+        .method
+        .span()
+}
+
+impl Function {
+    /// Searches it, unless marks or clauses say what is meant, and writes the chains that are taken as loops.
+    pub(crate) fn settle(
+        &mut self,
+        callees: Option<&Callees>,
+        choices: &Choices,
+        library: &TokenStream,
+        errors: &mut Errors,
+    ) {
+        let mut marked = Marked::default();
+        marked.visit_block_mut(&mut self.block);
+        let marked = HashMap::<_, _>::from_iter(marked.0);
+        let block = &self.block;
+        let may_search = marked.is_empty() && !has_marks(block) && self.is_searched();
+        let unknown = Callees::new();
+        let resolution = Resolution::of(block, callees.unwrap_or(&unknown));
+        let lower = |expr: &Expr, number, marks: &[Attribute]| {
+            chains::lower(
+                &resolution,
+                expr,
+                &Setting {
+                    number,
+                    library,
+                    marks,
+                },
+            )
+        };
+        let mut chains = Chains {
+            are_unresolved: callees.is_none()
+                && (may_search || !marked.is_empty())
+                && block.any_expr(|expr| chains::last_call(expr).is_some()),
+            has_marks: !marked.is_empty(),
+            ..Chains::default()
+        };
+        let mut taken = Vec::new();
+        if may_search {
+            let (search, exprs) = Search::of(block, self.needs_work(), &mut |expr| {
+                let chain = lower(expr, 0, &[])?;
+                chain
+                    .map_err(|obstacle| chains.declined.push((place(expr), obstacle)))
+                    .ok()
+                    .map(|chain| chain.reorders)
+            });
+            let selected = search
+                .select(choices)
+                .into_iter()
+                .map(|position| (position, exprs[position]));
+            taken.extend(selected.filter_map(|(position, expr)| {
+                Some((position, expr, lower(expr, position, &[])?.ok()?))
+            }));
+            self.search = Some(search);
+        }
+        block.each_expr(&mut |expr| {
+            let Some(marks) = marked.get(&from_ref(expr)).filter(|_| callees.is_some()) else {
+                return;
+            };
+            match lower(expr, taken.len(), marks) {
+                Some(Ok(chain)) => taken.push((taken.len(), expr, chain)),
+                Some(Err(obstacle)) => errors.add_at(place(expr), format!("this chain {obstacle}\nhelp: remove the mark, or write it as a `for` loop")),
+                None => errors.add_at(place(expr), "this is no method of `Iterator` or of `rayon`'s\nhelp: remove the mark, or write it as a `for` loop"),
+            }
+        });
+        let plain = Edits::default();
+        let plain = plain.printer(block);
+        let mut replacer = Replacer(HashMap::new());
+        for (number, expr, chain) in taken {
+            replacer.0.insert(expr, chain.beside(plain.expr(expr)));
+            chains.lowered.insert(number, chain);
+        }
+        drop(plain);
+        replacer.visit_block_mut(&mut self.block);
+        self.chains = chains;
+    }
+
+    /// Some clauses say something of the top-level loops that need not hold for any other.
+    fn is_searched(&self) -> bool {
+        let clauses = &self.clauses;
+        self.head.is_some()
+            && clauses.independent.is_none()
+            && clauses.collapse.is_none()
+            && clauses.privates.is_empty()
+            && !clauses.has_residency_clause()
+    }
+
+    /// Whether it is an error unless it offloads something. A region may be there for the marked functions that it calls.
+    fn needs_work(&self) -> bool {
+        self.clauses.region.is_none() || !self.has_calls()
+    }
+
+    pub(super) fn has_calls(&self) -> bool {
+        self.block
+            .any_expr(|expr| matches!(expr, Expr::Call(_) | Expr::MethodCall(_)))
+    }
+}

@@ -1,0 +1,205 @@
+//! Iterator chains, `std`'s and `rayon`'s. The oracle is the same function without its mark.
+
+use crate::harness::*;
+use hetacc::{Device, observe, offload};
+use rayon::prelude::*;
+use std::fmt::Debug;
+
+const LEN: usize = 3000;
+
+/// Defines each function as it is in `plain`, and with a mark in `marked`.
+macro_rules! twice {
+    ($($function:item)*) => {
+        mod plain {
+            use super::*;
+            $($function)*
+        }
+        mod marked {
+            use super::*;
+            $(#[offload] $function)*
+        }
+    };
+}
+
+/// Asserts that both give one result everywhere, and that so many chains are offloaded.
+macro_rules! agree {
+    ($chains:literal, $function:ident($($argument:expr),*)) => {
+        agree($chains, plain::$function($($argument),*), || marked::$function($($argument),*))
+    };
+}
+
+#[track_caller]
+fn agree<T: Debug>(chains: u64, expected: T, case: impl Fn() -> T) {
+    assert_same_bits(&Device::SERIAL, &same(&case), &expected);
+    let (_, report) = run_on(&Device::EMULATED, case);
+    assert_eq!(
+        report.loops.iter().map(|row| row.calls).sum::<u64>(),
+        chains,
+        "{report}"
+    );
+}
+
+/// Its methods are spelt as an iterator's are.
+struct Liar(std::ops::Range<usize>);
+
+impl Iterator for Liar {
+    type Item = usize;
+
+    fn next(&mut self) -> Option<usize> {
+        self.0.next()
+    }
+}
+
+impl Liar {
+    fn count(self) -> usize {
+        7
+    }
+}
+
+twice! {
+    pub(super) fn update(x: &[i32], mut y: Vec<i64>) -> Vec<i64> {
+        y.iter_mut().zip(x).skip(3).enumerate().for_each(|(i, (y, &x))| *y += i as i64 * i64::from(x));
+        y.par_chunks_mut(10).zip(x.par_windows(10)).with_min_len(8).for_each(|(row, near)| {
+            for (y, x) in row.iter_mut().zip(near) {
+                *y -= i64::from(*x);
+            }
+        });
+        y
+    }
+
+    pub(super) fn totals(x: &[i32], n: u64) -> (i64, usize, u64, u32) {
+        let sum = x.iter().copied().map(i64::from).filter(|x| x % 3 != 0).sum();
+        let count = x.par_iter().filter_map(|x| x.checked_mul(1 << 22)).count();
+        let pairs = (0..n).flat_map(|i| i..i + 3).map(move |j| j % n).sum::<u64>();
+        (sum, count, pairs, x.iter().fold(5, |bits, x| bits ^ x.unsigned_abs()))
+    }
+
+    pub(super) fn extremes(x: &[i32]) -> [Option<(usize, i32)>; 3] {
+        [
+            x.iter().copied().enumerate().min_by_key(|&(_, x)| x / 100),
+            x.par_iter().copied().enumerate().max_by(|a, b| (a.1 / 100).cmp(&(b.1 / 100))),
+            x.iter().map(|&x| (x as usize % 5, x)).max(),
+        ]
+    }
+
+    pub(super) fn compose(x: &[i32]) -> (u32, u32) {
+        let then = |(a, b): (u32, u32), (c, d): (u32, u32)| (a.wrapping_mul(c), b.wrapping_mul(c).wrapping_add(d));
+        x.par_iter().map(|&x| (x as u32 | 1, 3)).reduce(|| (1, 0), then)
+    }
+
+    pub(super) fn searches(x: &[i32], table: &[bool]) -> (bool, Option<usize>, Option<i32>) {
+        (
+            x.iter().all(|&x| table[x as usize]),
+            x.iter().position(|&x| !table[x as usize]),
+            x.par_iter().copied().find_first(|x| x % 7 == 6),
+        )
+    }
+
+    pub(super) fn gather(x: &[i32]) -> (Vec<(usize, f32)>, Vec<i32>) {
+        let all = (0..x.len()).into_par_iter().map(|i| (i, x[i] as f32 / 3.0)).collect();
+        (all, x.iter().filter(|&&x| x > 0).map(|x| x / 2).collect())
+    }
+
+    pub(super) fn beside_a_loop(x: &mut [f64]) -> (f64, usize, usize, Vec<String>, Option<i32>, u32) {
+        for x in x.iter_mut() {
+            *x *= 1.1;
+        }
+        let mut calls = 0;
+        let mut seen = 0;
+        let counted = x.iter().map(move |_| { seen += 1; seen }).max();
+        let positive = x.iter().any(|&x| { calls += 1; x > 0.0 });
+        (x.iter().sum(), Liar(0..LEN).count(), usize::from(positive), x.iter().map(f64::to_string).collect(), counted, calls)
+    }
+}
+
+#[test]
+fn a_chain_may_write_its_items() {
+    agree!(2, update(&integers(LEN, 1), vec![1; LEN - 7]));
+}
+
+#[test]
+fn exact_totals_are_the_serial_ones() {
+    agree!(4, totals(&integers(LEN, 2), 999));
+}
+
+#[test]
+fn the_least_of_equals_is_the_first_and_the_greatest_the_last() {
+    agree!(3, extremes(&integers(LEN, 3)));
+    assert_eq!(marked::extremes(&[]), [None; 3]);
+}
+
+#[test]
+fn the_operands_of_reduce_keep_their_order() {
+    agree!(1, compose(&integers(LEN, 4)));
+}
+
+#[test]
+fn a_search_finds_the_first_and_does_not_panic_after_it() {
+    let mut x = Vec::from_iter((0..LEN as i32).map(|i| i % 6));
+    let table = [true, true, true, true, true, true, false];
+    agree!(3, searches(&x, &table));
+    (x[1700], x[2100]) = (6, 6);
+    agree!(3, searches(&x, &table));
+    x[2500] = 13;
+    for device in devices() {
+        assert_eq!(
+            device.run(|| marked::searches(&x, &table)),
+            (false, Some(1700), Some(6))
+        );
+    }
+}
+
+#[test]
+fn collected_items_keep_their_order() {
+    agree!(2, gather(&integers(LEN, 5)));
+    assert_eq!(marked::gather(&[]), (Vec::new(), Vec::new()));
+}
+
+#[test]
+fn what_cannot_be_offloaded_keeps_its_meaning() {
+    agree!(1, beside_a_loop(&mut floats(LEN, 6)));
+}
+
+#[offload]
+fn dot(x: &[f64], y: &[f64]) -> f64 {
+    x.iter().zip(y).map(|(x, y)| x * y).sum()
+}
+
+#[offload]
+fn marked_dot(x: &[f64], y: &[f64]) -> f64 {
+    let unmarked = x.iter().count();
+    #[offload]
+    let total: f64 = x.par_iter().zip(y).map(|(x, y)| x * y).sum();
+    total + (unmarked - x.len()) as f64
+}
+
+#[offload(reduction(+: total))]
+fn dot_as_a_loop(x: &[f64], y: &[f64]) -> f64 {
+    let mut total = -0.0;
+    for (x, y) in x.iter().zip(y) {
+        total += x * y;
+    }
+    total
+}
+
+#[test]
+fn a_float_sum_has_the_bits_of_its_loop() {
+    let (x, y) = (floats(LEN, 7), floats(LEN, 8));
+    let expected = agreed(|| dot_as_a_loop(&x, &y));
+    assert_eq!(agreed(|| [dot(&x, &y), marked_dot(&x, &y)]), [expected; 2]);
+    assert_eq!(
+        observe(|| Device::CPU.run(|| marked_dot(&x, &y)))
+            .1
+            .loops
+            .len(),
+        1
+    );
+}
+
+#[test]
+fn a_few_elements_launch_nothing() {
+    for device in devices() {
+        let (total, report) = device.run(|| observe(|| dot(&[1.0, 2.0], &[3.0, 4.0])));
+        assert_eq!((total, report.launches), (11.0, 0));
+    }
+}
