@@ -87,6 +87,13 @@ twice! {
         x.par_iter().map(|&x| (x as u32 | 1, 3)).reduce(|| (1, 0), then)
     }
 
+    pub(super) fn in_a_pool<T>(pool: &rayon::ThreadPool, x: &[T]) -> T
+    where
+        T: Copy + Default + Send + Sync + std::iter::Sum + std::ops::Add<Output = T>,
+    {
+        pool.install(|| x.par_iter().fold(T::default, |total, &x| total + x + x).sum())
+    }
+
     pub(super) fn searches(x: &[i32], table: &[bool]) -> (bool, Option<usize>, Option<i32>) {
         (
             x.iter().all(|&x| table[x as usize]),
@@ -134,6 +141,17 @@ fn the_operands_of_reduce_keep_their_order() {
 }
 
 #[test]
+fn a_generic_fold_and_sum_may_lie_in_a_pool() {
+    let x = Vec::from_iter(integers(LEN, 9).into_iter().map(i64::from));
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(2)
+        .build()
+        .unwrap();
+    // A device and a report are those of a thread.
+    pool.install(|| agree!(1, in_a_pool(&pool, &x)));
+}
+
+#[test]
 fn a_search_finds_the_first_and_does_not_panic_after_it() {
     let mut x = Vec::from_iter((0..LEN as i32).map(|i| i % 6));
     let table = [true, true, true, true, true, true, false];
@@ -167,7 +185,7 @@ fn dot(x: &[f64], y: &[f64]) -> f64 {
 
 #[offload]
 fn marked_dot(x: &[f64], y: &[f64]) -> f64 {
-    let unmarked = x.iter().count();
+    let unmarked = x.iter().filter(|x| x.is_finite()).count();
     #[offload]
     let total: f64 = x.par_iter().zip(y).map(|(x, y)| x * y).sum();
     total + (unmarked - x.len()) as f64

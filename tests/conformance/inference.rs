@@ -214,6 +214,7 @@ fn a_histogram_may_have_rows_and_a_header_may_consume_a_vec() {
 #[offload]
 fn fill_either_way(cells: &mut [usize], [rows, columns]: [usize; 2], by_columns: bool) {
     let mut value;
+    let row;
     for row in 0..rows {
         for column in 0..columns {
             value = 100 * row + column;
@@ -224,8 +225,8 @@ fn fill_either_way(cells: &mut [usize], [rows, columns]: [usize; 2], by_columns:
             }
         }
     }
-    value = 7;
-    cells[0] = value;
+    (value, row) = (7, 0);
+    cells[row] = value;
 }
 
 #[test]

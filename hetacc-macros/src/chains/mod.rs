@@ -98,7 +98,7 @@ fn split<'f>(
     {
         if source::HINTS.contains(&link.name().as_str()) {
             hints.extend(&link.call.args);
-        } else if let Some(stage) = writer.stage(link)? {
+        } else if let Some(stage) = writer.stage(link, last)? {
             stages.insert(0, stage);
         } else {
             break;

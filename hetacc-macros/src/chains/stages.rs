@@ -75,7 +75,7 @@ impl Writer<'_> {
     }
 
     /// `None` for an adapter that needs positions.
-    pub(super) fn stage(self, link: Link<'_>) -> Result<Option<Stage>, Obstacle> {
+    pub(super) fn stage(self, link: Link<'_>, last: Link<'_>) -> Result<Option<Stage>, Obstacle> {
         let span = self.span;
         let item = self.name("item");
         let applied = |value: TokenStream| self.applied(&link.call.args[0], value);
@@ -89,6 +89,18 @@ impl Writer<'_> {
                 Stage::FlatMap(applied(item.to_token_stream())?)
             }
             ("enumerate", _) => Stage::Enumerate,
+            // `rayon` may give each item a total of its own. That would be slow for an array, and would show in a `collect`.
+            ("fold", Family::Rayon)
+                if ["sum", "product", "reduce", "reduce_with"].contains(&last.name().as_str())
+                    && !link.callee.arguments.starts_with('[') =>
+            {
+                let (identity, function) = (
+                    self.function(&link.call.args[0], 0)?,
+                    self.function(&link.call.args[1], 2)?,
+                );
+                let support = self.support;
+                Stage::Map(quote_spanned!(span=> #support::fold((#identity)(), #item, #function)))
+            }
             _ => return Ok(None),
         }))
     }

@@ -105,7 +105,9 @@ pub(super) fn report_host_loops(function: &Function, candidate: &Candidate, find
         let at = format!("{}:{}", candidate.file, search.line(*position));
         let help = cause.help();
         // A found loop is most often the host's own work, but a float sum or a scratch array only lacks its clause.
-        let lacks_private = search.is_required(*position) && matches!(cause, Cause::Reused(_));
+        let lacks_private = matches!(cause, Cause::Reused(_))
+            && search.is_required(*position)
+            && search.takes_only_innermost(*position, choices);
         if lacks_private
             || !search.is_chain(*position)
                 && search.is_all_on_host(*position, choices)

@@ -120,6 +120,13 @@ impl<'f> Visit<'f> for Collector<'f, '_> {
             // A closure may run anywhere, as on each of `rayon`'s threads.
             Expr::Closure(_) | Expr::Const(_) | Expr::Repeat(_) => {}
             Expr::If(both) if chains::is_lowered(both) => {}
+            // This only chooses `rayon`'s threads for what the closure does.
+            Expr::MethodCall(call)
+                if call.method == "install"
+                    && let [Expr::Closure(work)] = Vec::from_iter(&call.args)[..] =>
+            {
+                self.visit_expr(&work.body)
+            }
             Expr::MethodCall(call)
                 if chains::last_call(expr).is_some()
                     && Collector::all(
@@ -367,6 +374,13 @@ impl Search {
     pub(crate) fn is_all_on_host(&self, position: usize, choices: &Choices) -> bool {
         choices.get(&position) != Some(&Choice::Calls)
             && self.select_in(position, choices).is_empty()
+    }
+
+    /// Whether the loops that are taken in its place have none inside, and so are likely too small for a launch.
+    pub(crate) fn takes_only_innermost(&self, position: usize, choices: &Choices) -> bool {
+        self.select_in(position, choices)
+            .into_iter()
+            .all(|inner| self.children(Some(inner)).next().is_none())
     }
 
     /// Leaves the loops that cannot be closures to the host, and gives them, unless that leaves the selection as it is. `lines` have

@@ -5,7 +5,7 @@
 
 use crate::edits::Edits;
 use crate::function::{Function, Marked};
-use crate::syntax::{Code, Declared, Rewrite, each_token, generated, words};
+use crate::syntax::{Code, Declared, Rewrite, bindings, each_token, generated, words};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{Expr, Local};
@@ -24,8 +24,14 @@ pub(super) fn privates<'f>(function: &'f Function, marked: &Marked<'f>) -> Vec<&
         Declared::Variable(binding, Some(Local { init: None, .. })) => Some(&binding.ident),
         _ => None,
     });
-    let mut named =
-        Vec::from_iter(declared.filter(|name| mentions(&marked.source.body, name) != 0));
+    let is_shadowed = |name: &Ident| {
+        bindings(&marked.source.pat)
+            .iter()
+            .any(|it| it.ident == *name)
+    };
+    let mut named = Vec::from_iter(
+        declared.filter(|name| mentions(&marked.source.body, name) != 0 && !is_shadowed(name)),
+    );
     if !named.is_empty() {
         let before = names_before(function, marked);
         named.retain(|name| {

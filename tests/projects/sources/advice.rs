@@ -299,6 +299,10 @@ mod generator {
         }
     }
 
+    fn are_small(numbers: &[u64]) -> bool {
+        numbers.iter().all(|&number| number < 16)
+    }
+
     // #[offload]
     pub fn before(x: &[i64]) -> impl Debug {
         let mut random = Rng(1);
@@ -306,7 +310,7 @@ mod generator {
         for v in &mut o {
             *v = random.next();
         }
-        o.iter().all(|&v| v < 16)
+        are_small(&o)
     }
 
     #[offload]
@@ -315,7 +319,7 @@ mod generator {
         for (i, v) in o.iter_mut().enumerate() {
             *v = Rng(i as u64).next();
         }
-        o.iter().all(|&v| v < 16)
+        are_small(&o)
     }
 }
 
