@@ -4,6 +4,7 @@ use crate::harness::*;
 use hetacc::{Device, observe, offload};
 use rayon::prelude::*;
 use std::fmt::Debug;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 const LEN: usize = 3000;
 
@@ -107,6 +108,21 @@ twice! {
         (all, x.iter().filter(|&&x| x > 0).map(|x| x / 2).collect())
     }
 
+    pub(super) fn with_state(x: &[i32], marks: &[AtomicU32]) -> ([i32; 4], Option<u64>, u32, usize) {
+        let mut total = 0;
+        x.iter().map(move |x| x % 2 + total % 2).for_each(|x| total += x);
+        let mut turn = 0;
+        let turns = x.iter().fold(0, move |sum, _| { turn += 1; sum + turn });
+        let mut last = 0;
+        let mut count = move |_| { last += 1; last };
+        let counted = x.iter().map(count).sum();
+        x.par_iter().for_each(|&x| _ = marks[x as usize % 2].fetch_add(1, Relaxed));
+        let marked = marks.iter().map(|mark| mark.swap(0, Relaxed)).sum();
+        let mut first = 0;
+        let late = (0..{ first += 1; LEN }).fold(first, |sum, i| sum + i);
+        ([total, turns, counted, count(&0)], (0..u64::MAX).find(|i| i * i > 50), marked, late)
+    }
+
     pub(super) fn beside_a_loop(x: &mut [f64]) -> (f64, usize, usize, Vec<String>, Option<i32>, u32) {
         for x in x.iter_mut() {
             *x *= 1.1;
@@ -176,6 +192,10 @@ fn collected_items_keep_their_order() {
 #[test]
 fn what_cannot_be_offloaded_keeps_its_meaning() {
     agree!(1, beside_a_loop(&mut floats(LEN, 6)));
+    agree!(
+        1,
+        with_state(&integers(LEN, 6), &[const { AtomicU32::new(0) }; 2])
+    );
 }
 
 #[offload]
@@ -220,4 +240,29 @@ fn a_few_elements_launch_nothing() {
         let (total, report) = device.run(|| observe(|| dot(&[1.0, 2.0], &[3.0, 4.0])));
         assert_eq!((total, report.launches), (11.0, 0));
     }
+}
+
+const FIRST_LINE: u32 = line!() + 3;
+#[offload]
+fn look_up(keys: &mut [usize], table: &[usize]) -> usize {
+    keys.iter_mut().for_each(|key| *key = table[*key]);
+    keys.par_iter().map(|&key| 100 / key).sum()
+}
+
+#[test]
+fn a_report_and_a_panic_have_the_line_of_their_chain() {
+    let (_, report) = run_on(&Device::EMULATED, || look_up(&mut [0; LEN], &[5]));
+    assert!(
+        report
+            .loops
+            .iter()
+            .map(|row| row.line)
+            .eq([FIRST_LINE, FIRST_LINE + 1]),
+        "{report}"
+    );
+    assert_eq!(same_panic(|| look_up(&mut [1; LEN], &[5])).line, FIRST_LINE);
+    assert_eq!(
+        same_panic(|| look_up(&mut [0; LEN], &[0])).line,
+        FIRST_LINE + 1
+    );
 }

@@ -6,6 +6,7 @@ use super::source::Obstacle;
 use super::stages::Writer;
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote_spanned};
+use syn::Expr;
 
 const FLOATS: [&str; 2] = ["f32", "f64"];
 const INTEGERS: [&str; 12] = [
@@ -27,6 +28,17 @@ pub(super) struct Consumer {
     /// What holds once a serial chain takes no more items.
     pub(super) is_done: Option<TokenStream>,
     pub(super) needs_position: bool,
+    /// Whether its first value may depend on what the source has done, and so must be evaluated after that.
+    pub(super) starts_late: bool,
+}
+
+fn is_constant(expr: &Expr) -> bool {
+    match expr {
+        Expr::Lit(_) => true,
+        Expr::Path(path) => path.path.segments.len() > 1,
+        Expr::Unary(negated) => is_constant(&negated.expr),
+        _ => false,
+    }
 }
 
 impl Consumer {
@@ -104,6 +116,7 @@ impl Consumer {
                 let function = writer.function(&arguments[1], 2)?;
                 Consumer {
                     operator: is_marked.then(|| code!(+)),
+                    starts_late: !is_constant(&arguments[0]),
                     ..exact(
                         arguments[0].to_token_stream(),
                         code!(#total = #support::fold(#total, #item, #function);),
@@ -121,7 +134,13 @@ impl Consumer {
             ("reduce_with", Family::Rayon) => {
                 chosen(item.to_token_stream(), writer.function(&arguments[0], 2)?)
             }
-            ("min" | "max", _) => chosen(item.to_token_stream(), code!(::core::cmp::#method)),
+            ("min" | "max", _) => {
+                let method = Ident::new(&format!("{name}_by"), span);
+                chosen(
+                    item.to_token_stream(),
+                    code!(|#earlier, #later| ::core::cmp::#method(#earlier, #later, ::core::cmp::Ord::cmp)),
+                )
+            }
             ("min_by" | "max_by", Family::Rayon) => {
                 let order = writer.function(&arguments[0], 2)?;
                 chosen(

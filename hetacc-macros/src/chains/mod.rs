@@ -15,17 +15,20 @@ pub(crate) use callees::{Callees, in_mir, may_be_namesakes};
 pub(crate) use calls::{Resolution, ask, last_call};
 pub(crate) use source::OF_SLICE;
 
-use crate::syntax::{generated, peel, place};
+use crate::syntax::{peel, place};
 use callees::Family;
 use calls::Link;
 use consumers::Consumer;
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use source::Obstacle;
 use stages::{Stage, Writer};
 use std::collections::HashMap;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprForLoop, parse_quote};
+
+/// That of a chain's loop, before its number.
+const LABEL: &str = "__chain";
 
 /// What a chain's loop has that no other has.
 #[derive(Clone)]
@@ -67,7 +70,7 @@ pub(crate) struct Setting<'s> {
 /// The number of the chain that a loop stands for.
 pub(crate) fn number_of(source: &ExprForLoop) -> Option<usize> {
     let label = source.label.as_ref()?.name.ident.to_string();
-    label.strip_prefix("__chain")?.parse().ok()
+    label.strip_prefix(LABEL)?.parse().ok()
 }
 
 /// `None` for what is no chain.
@@ -119,13 +122,17 @@ fn lower_from<'f>(
         marks,
     } = setting;
     let first_token = last.call.receiver.to_token_stream().into_iter().next();
-    let span = Span::mixed_site().located_at(first_token.span());
+    let written = first_token.span();
+    let span = Span::mixed_site().located_at(written);
     let support = &quote!(#library::__generated::chains);
     let writer = Writer { span, support };
     let mut hints = Vec::new();
     let (source, stages) = split(resolution, last, writer, &mut hints)?;
     let header = source::header(resolution, source, last.family, &mut hints)?;
     let header: Expr = parse_quote!(#header);
+    // A range may end with a block. The user's own parentheses would now get a warning.
+    let header = peel(&header);
+    let header = quote_spanned!(span=> (#header));
     let collects = last.name() == "collect";
     let keeps_positions = stages.iter().all(Stage::keeps_positions);
     let consumer = match collects {
@@ -141,14 +148,18 @@ fn lower_from<'f>(
         && place(source).is_some()
     {
         return Err("leaves the rest of its items in a variable".into());
+    } else if consumer.is_done.is_some()
+        && marks.is_empty()
+        && !last.callee.implementer.contains("::slice::")
+    {
+        return Err("searches no slice, and so may have far more items than it needs".into());
     }
 
     let [item, position, total, items] =
         ["item", "position", "total", "items"].map(|kind| writer.name(kind));
-    let label = syn::Lifetime {
-        apostrophe: span,
-        ident: Ident::new(&generated("chain", *number).to_string(), span),
-    };
+    // The report and panics have the line of a loop's first tokens, which for a macro's own is the attribute's.
+    let label = syn::Lifetime::new(&format!("'{LABEL}{number}"), written);
+    let keyword = syn::Token![for](written);
     let Consumer {
         first,
         update,
@@ -170,16 +181,14 @@ fn lower_from<'f>(
         .iter()
         .map(|is_done| quote_spanned!(span=> #support::stop_if!(#is_done, #label);));
     let body = writer.body(&stages, quote!(#update #(#stop)*));
-    let each = |items: &Expr, marks: TokenStream, body: &TokenStream| match consumer.needs_position
+    let each = |items: &dyn ToTokens, marks: TokenStream, body: &TokenStream| match consumer
+        .needs_position
         || stages.iter().any(is_numbered)
     {
         true => {
-            quote_spanned!(span=> #marks for (#position, #item) in #items.enumerate() { #body })
+            quote_spanned!(span=> #marks #keyword (#position, #item) in #items.enumerate() { #body })
         }
-        false => {
-            let items = peel(items);
-            quote_spanned!(span=> #marks for #item in #items { #body })
-        }
+        false => quote_spanned!(span=> #marks #keyword #item in #items { #body }),
     };
     let head = quote!(#(#marks)* #own_mark #label:);
     let first = first
@@ -187,9 +196,9 @@ fn lower_from<'f>(
         .map(|first| quote_spanned!(span=> let mut #total = #first;));
     let code = if collects {
         let [collected, slots] = ["collected", "slots"].map(|kind| writer.name(kind));
-        let (parallel, header) = (each(&parse_quote!(#items), head, &body), peel(&header));
+        let parallel = each(&items, head, &body);
         let serial = each(
-            &parse_quote!(#items),
+            &items,
             TokenStream::new(),
             &writer.body(&stages, quote_spanned!(span=> #collected.push(#item);)),
         );
@@ -210,6 +219,9 @@ fn lower_from<'f>(
                 }
             }
         }
+    } else if consumer.starts_late {
+        let parallel = each(&items, head, &body);
+        quote_spanned!(span=> match #header { #items => { #(#first)* #parallel #result } })
     } else {
         let parallel = each(&header, head, &body);
         quote_spanned!(span=> #(#first)* #parallel #result)
@@ -263,14 +275,35 @@ pub(crate) fn is_lowered(both: &syn::ExprIf) -> bool {
     )
 }
 
+fn let_closures_borrow(expr: &mut Expr) {
+    match expr {
+        Expr::MethodCall(call) => call
+            .args
+            .iter_mut()
+            .chain([&mut *call.receiver])
+            .for_each(let_closures_borrow),
+        Expr::Paren(inner) => let_closures_borrow(&mut inner.expr),
+        Expr::Closure(closure) => closure.capture = None,
+        _ => {}
+    }
+}
+
 impl Chain {
-    /// What takes the chain's place. That never runs, but gives its type and uses its imports, so it is not looked into.
+    /// What takes the chain's place. The chain itself never runs, and so is not looked into, but gives its type and uses its
+    /// imports. Its closures borrow there, so it compiles only if nothing changes what a `move` closure copies for each item.
     pub(crate) fn beside(&self, written: TokenStream) -> Expr {
+        let mut written: Expr = parse_quote!(#written);
+        let_closures_borrow(&mut written);
         let code = &self.code;
         let mut both: syn::ExprIf = parse_quote!(if false {} else { #code });
-        both.then_branch
-            .stmts
-            .push(syn::Stmt::Expr(Expr::Verbatim(written), None));
-        Expr::If(both)
+        both.then_branch.stmts.push(syn::Stmt::Expr(
+            Expr::Verbatim(written.into_token_stream()),
+            None,
+        ));
+        Expr::Paren(syn::ExprParen {
+            attrs: Vec::new(),
+            paren_token: Default::default(),
+            expr: Box::new(Expr::If(both)),
+        })
     }
 }

@@ -42,23 +42,23 @@ impl Writer<'_> {
     ) -> Result<TokenStream, Obstacle> {
         let Writer { span, support } = self;
         let is_named = |expr: &Expr| matches!(expr, Expr::Path(_)) || place(expr).is_some();
+        let names = Vec::from_iter(
+            ["first", "second"][..parameters]
+                .iter()
+                .map(|kind| self.name(kind)),
+        );
+        // The chain has one copy of such a closure and the loop has many, so it must not change itself.
+        let stateless = |closure: TokenStream| match parameters {
+            0 => closure,
+            1 => quote_spanned!(span=> #support::stateless(#closure)),
+            _ => quote_spanned!(span=> #support::stateless_operator(#closure)),
+        };
+        let call = |named: &Expr| quote_spanned!(span=> |#(#names),*| (#named)(#(#names),*));
         match peel(argument) {
-            Expr::Closure(closure) if closure.capture.is_none() || parameters != 1 => {
-                Ok(closure.to_token_stream())
-            }
-            // Its own copies of variables would start anew too, so it must not change them.
-            Expr::Closure(closure) => Ok(quote_spanned!(span=> #support::stateless(#closure))),
-            Expr::Reference(syn::ExprReference { expr, .. }) if is_named(expr) => {
-                self.function(expr, parameters)
-            }
-            named if is_named(named) => {
-                let names = Vec::from_iter(
-                    ["first", "second"][..parameters]
-                        .iter()
-                        .map(|kind| self.name(kind)),
-                );
-                Ok(quote_spanned!(span=> |#(#names),*| (#named)(#(#names),*)))
-            }
+            Expr::Closure(closure) if closure.capture.is_none() => Ok(closure.to_token_stream()),
+            Expr::Closure(closure) => Ok(stateless(closure.to_token_stream())),
+            Expr::Reference(syn::ExprReference { expr, .. }) if is_named(expr) => Ok(call(expr)),
+            named if is_named(named) => Ok(stateless(call(named))),
             _ => Err("takes a function that is neither a closure nor a name".into()),
         }
     }

@@ -10,7 +10,7 @@ pub(crate) mod worker;
 
 use crate::chains::Callees;
 use crate::fallback::{Fallback, surprise};
-use crate::function::{Choices, Search, Verdict};
+use crate::function::{Choice, Choices, Search, Verdict};
 use crate::outline::{OpenParameters, Statics};
 use hetacc_cargo::HostBuild;
 use hetacc_compiler::{Cause, OnceStatic, Output};
@@ -100,6 +100,29 @@ impl Findings {
             .map(|(_, statics)| statics.drain(..).count())
             .sum::<usize>()
             != 0
+    }
+
+    /// Leaves each chain with an error in its own lines as it is written, and says whether there is any.
+    fn decline_chains(&mut self, candidates: &[Candidate], errors: &[Diagnostic]) -> bool {
+        let mut has_changed = false;
+        for candidate in candidates {
+            let Some(search) = &candidate.search else {
+                continue;
+            };
+            for error in errors {
+                let lines = Vec::from_iter(candidate.lines_of(error));
+                let choices = self.choices.entry(candidate.key.clone()).or_default();
+                for position in search.chains_at(choices, &lines) {
+                    choices.insert(position, Choice::Decline);
+                    self.refused
+                        .entry(candidate.key.clone())
+                        .or_default()
+                        .insert(position, Cause::NoClosure(error.message.clone()));
+                    has_changed = true;
+                }
+            }
+        }
+        has_changed
     }
 
     /// Leaves the loops that have errors to the host, and says whether that changes which are taken.
@@ -364,6 +387,9 @@ fn emit(
             return Ok(Ok(candidates));
         }
         let errors = Diagnostic::errors(&String::from_utf8_lossy(&output.stderr));
+        if findings.decline_chains(&candidates, &errors) {
+            continue;
+        }
         let mut has_changed = false;
         for candidate in candidates {
             match errors.iter().find(|error| candidate.has(error)) {

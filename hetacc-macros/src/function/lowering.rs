@@ -5,7 +5,7 @@ use super::search::{Choices, Search};
 use crate::chains::{self, Callees, Chains, Resolution, Setting};
 use crate::edits::Edits;
 use crate::errors::Errors;
-use crate::syntax::{Code, Rewrite, is_mark};
+use crate::syntax::{Code, Rewrite, identifiers, is_mark};
 use proc_macro2::{Span, TokenStream};
 use std::collections::HashMap;
 use std::ptr::from_ref;
@@ -143,6 +143,12 @@ impl Function {
             has_marks: !marked.is_empty(),
             ..Chains::default()
         };
+        // Such a clause may be meant for a `for` alone.
+        let takes_a_clause = |expr: &Expr| {
+            self.clauses
+                .updated()
+                .any(|it| identifiers(expr).contains(it.key.root()))
+        };
         let mut taken = Vec::new();
         if may_search {
             let (search, exprs) = Search::of(block, self.needs_work(), &mut |expr| {
@@ -150,7 +156,7 @@ impl Function {
                 chain
                     .map_err(|obstacle| chains.declined.push((place(expr), obstacle)))
                     .ok()
-                    .map(|chain| chain.reorders)
+                    .map(|chain| chain.reorders || !chain.is_independent && takes_a_clause(expr))
             });
             let selected = search
                 .select(choices)

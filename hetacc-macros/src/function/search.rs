@@ -383,6 +383,18 @@ impl Search {
             .all(|inner| self.children(Some(inner)).next().is_none())
     }
 
+    /// The selected chains that have any of these lines.
+    pub(crate) fn chains_at(&self, choices: &Choices, lines: &[usize]) -> Vec<usize> {
+        let mut selected = self.select(choices);
+        selected.retain(|&position| {
+            self.is_chain(position)
+                && lines
+                    .iter()
+                    .any(|line| self.loops[position].lines.contains(line))
+        });
+        selected
+    }
+
     /// Leaves the loops that cannot be closures to the host, and gives them, unless that leaves the selection as it is. `lines` have
     /// rustc's errors. One outside all loops may come from what any found loop captures.
     pub(crate) fn avoid(&self, choices: &mut Choices, lines: &[usize]) -> Vec<usize> {

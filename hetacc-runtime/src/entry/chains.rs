@@ -50,6 +50,12 @@ pub fn stateless<T, R, F: Fn(T) -> R>(function: F) -> F {
     function
 }
 
+/// The same for one of two parameters.
+#[inline]
+pub fn stateless_operator<A, B, R, F: Fn(A, B) -> R>(function: F) -> F {
+    function
+}
+
 /// Updates a total with a function that is known to be associative.
 #[inline]
 pub fn join<T: Copy>(total: &mut T, item: T, function: impl Fn(T, T) -> T) {
