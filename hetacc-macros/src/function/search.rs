@@ -217,8 +217,15 @@ fn only_repeats(source: &ExprForLoop) -> bool {
         }
         _ => {}
     });
-    let uses_it =
-        |expr: &Expr| matches!(expr, Expr::ForLoop(_)) && !identifiers(expr).is_disjoint(&derived);
+    // The author of a parallel chain has thought it worth starting threads for.
+    let is_serial_chain = |expr: &Expr| {
+        chains::last_call(expr).is_some()
+            && identifiers(expr).iter().all(|name| !name.contains("par_"))
+    };
+    let uses_it = |expr: &Expr| {
+        (matches!(expr, Expr::ForLoop(_)) || is_serial_chain(expr))
+            && !identifiers(expr).is_disjoint(&derived)
+    };
     !source.body.any_expr(uses_it)
 }
 
