@@ -6,7 +6,7 @@ usage() {
   cat >&2 <<'END'
 usage: run.sh OUTPUT_FOLDER [STEP..] [-- ARG..]
 
-  conformance  both suites, built for debug and for release
+  conformance  the suites, built for debug and for release
   examples     every example on the GPU
   sanitizer    the release suites and the examples under compute-sanitizer
   bench        hetacc beside hand-written CUDA, which needs nvcc
@@ -44,7 +44,7 @@ run_step() {
   local failures=() program tool sanitize
   case $1 in
     conformance)
-      for program in "$bundle"/{conformance,residency}-*; do
+      for program in "$bundle"/{conformance,residency,chains}-*; do
         attempt "$program" --quiet "${arguments[@]}"
       done
       attempt "$bundle/residency-release" --ignored "${arguments[@]}"
@@ -60,7 +60,7 @@ run_step() {
     sanitizer)
       for tool in ${SANITIZER_TOOLS:-memcheck racecheck synccheck}; do
         sanitize=(compute-sanitizer --tool "$tool" --error-exitcode 1)
-        for program in "$bundle"/{conformance,residency}-release; do
+        for program in "$bundle"/{conformance,residency,chains}-release; do
           in_batches "$program" "${sanitize[@]}"
         done
         for program in "$bundle"/examples/*; do

@@ -40,6 +40,7 @@ mod sampling;
 mod schedule;
 mod statics;
 mod summary;
+mod symbols;
 #[cfg(test)]
 mod tests;
 mod workers;

@@ -62,7 +62,7 @@ pub(crate) fn once_statics(
         let is_harmless = |name: &String| {
             let path = demangle(name);
             math::stand_in(name).is_some()
-                || name == crate::link::BOUNDS_PANIC
+                || name == crate::symbols::BOUNDS_PANIC
                 || Cause::of_call(name) == Cause::Allocation
                 || HARMLESS
                     .iter()

@@ -20,8 +20,6 @@ mod bodies;
 #[cfg(not(only_sample))]
 mod captures;
 #[cfg(not(only_sample))]
-mod chains;
-#[cfg(not(only_sample))]
 mod cpu_orders;
 #[cfg(not(only_sample))]
 mod custom_reductions;

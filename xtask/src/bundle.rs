@@ -15,8 +15,11 @@ const BUILDS: [(&str, &str); 3] = [
         "release",
         "--examples --bench compare --bench trace_cost --bin cargo-hetacc",
     ),
-    ("release", "--test conformance --test residency"),
-    ("dev", "--test conformance --test residency"),
+    (
+        "release",
+        "--test conformance --test residency --test chains",
+    ),
+    ("dev", "--test conformance --test residency --test chains"),
 ];
 
 pub(crate) fn pack(workspace: &Workspace, with_peers: bool) -> Result {
@@ -38,7 +41,9 @@ pub(crate) fn pack(workspace: &Workspace, with_peers: bool) -> Result {
             let stripped = match program.name.as_str() {
                 name if program.is_example => examples.join(name),
                 name if profile == "dev" => bundle.join(format!("{name}-debug")),
-                name @ ("conformance" | "residency") => bundle.join(format!("{name}-release")),
+                name @ ("conformance" | "residency" | "chains") => {
+                    bundle.join(format!("{name}-release"))
+                }
                 name => bundle.join(name),
             };
             Command::new("strip")

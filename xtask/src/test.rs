@@ -159,6 +159,7 @@ fn test_debug(workspace: &Workspace, tools: &Tools, kernels: &Path) -> Result {
     .env("HETACC_BROWSER", debian::browser()?)
     .run()?;
     (tools.simulator).serve(&mut suite(CONFORMANCE)).run()?;
+    (tools.simulator).serve(&mut suite("chains")).run()?;
     (tools.simulator.serve(&mut suite("residency")))
         .arg("--")
         .args(SPLITS)

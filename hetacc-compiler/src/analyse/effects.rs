@@ -10,9 +10,9 @@ use super::body::Body;
 use crate::captures::{RESULT, UPDATE, array_name};
 use crate::fold::CHECKED;
 use crate::ir::{BlockId, Instruction, Module, Offset, Op, Site, Type, Value};
-use crate::link::MARKERS;
 use crate::math;
 use crate::refusal::{Cause, Located, Problems};
+use crate::symbols::MARKERS;
 use nvptx_builder::ptx::demangle;
 use std::collections::HashMap;
 

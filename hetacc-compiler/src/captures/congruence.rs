@@ -126,17 +126,18 @@ impl Congruence<'_, '_> {
 
     fn may_write_an_array(&self, site: Site) -> bool {
         let instruction = &self.function[site];
-        let writes =
-            match instruction.op {
-                Op::Store { .. } => self.cells.all.iter().all(|cell| {
+        let writes = match instruction.op {
+            Op::Store { .. } => {
+                self.cells.all.iter().all(|cell| {
                     cell.site != site || self.cells.indexed.contains(&cell.pointer.path)
-                }),
-                Op::Call { .. } => {
-                    instruction.calls("llvm.mem")
-                        || !instruction.calls("llvm.") && !instruction.calls(crate::link::MARKERS)
-                }
-                ref other => *other == Op::Unknown,
-            };
+                })
+            }
+            Op::Call { .. } => {
+                instruction.calls("llvm.mem")
+                    || !instruction.calls("llvm.") && !instruction.calls(crate::symbols::MARKERS)
+            }
+            ref other => *other == Op::Unknown,
+        };
         writes && !self.cfg.is_doomed[site.block]
     }
 

@@ -13,7 +13,7 @@ use super::congruence::Congruence;
 use crate::cfg::Cfg;
 use crate::fold::{Operation, Order};
 use crate::ir::{BlockId, Function, Op, Site, Value};
-use crate::link::BOUNDS_PANIC;
+use crate::symbols::BOUNDS_PANIC;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 #[derive(Default)]

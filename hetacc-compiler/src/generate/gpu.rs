@@ -3,8 +3,9 @@
 use super::entry::{self, KERNEL};
 use super::{Generator, shim};
 use crate::instance::Loop;
-use crate::link::{BOUNDS_PANIC, PANIC_HANDLER, Rlib};
+use crate::link::{PANIC_HANDLER, Rlib};
 use crate::schedule::Schedule;
+use crate::symbols::BOUNDS_PANIC;
 use crate::{Error, math};
 use hetacc_llvm::{Context, Machine, Module};
 use nvptx_builder::ptx::{self, demangle};

@@ -11,8 +11,9 @@ use crate::captures::{RESULT, array_name};
 use crate::fold::{CHECKED, Fold, Operator};
 use crate::instance::Loop;
 use crate::ir::{BlockId, Edits, Function, Instruction, Op, Site, Type, Value};
-use crate::link::{MARKERS, REDUCED};
+use crate::link::REDUCED;
 use crate::schedule::UnitStride;
+use crate::symbols::MARKERS;
 use hetacc_footprint::Effect;
 use std::collections::BTreeSet;
 

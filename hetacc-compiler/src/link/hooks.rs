@@ -2,11 +2,10 @@
 
 use crate::Error;
 use crate::captures::COMBINE;
+use crate::symbols::MARKERS;
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
 
-/// Starts the name of each function that only tells the passes or the analysis something.
-pub(crate) const MARKERS: &str = "hetacc.marker.";
 /// Starts that of each one which returns its argument, as the first value of an inner reduction.
 pub(crate) const REDUCED: &str = "hetacc.marker.reduced.";
 

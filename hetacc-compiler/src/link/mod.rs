@@ -15,17 +15,16 @@ mod x86;
 
 pub(crate) use dependencies::Dependencies;
 pub use dependencies::IN_DEPENDENCY;
-pub(crate) use hooks::{MARKERS, REDIRECT, REDUCED, inline_joins};
+pub(crate) use hooks::{REDIRECT, REDUCED, inline_joins};
 pub(crate) use panics::Panics;
 pub(crate) use rlib::Rlib;
 
 use crate::refusal::Cause;
+use crate::symbols::BOUNDS_PANIC;
 use crate::{Error, math};
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
 
-/// The name that both `core::panicking::panic_bounds_check` and the device's stand-in for it get.
-pub(crate) const BOUNDS_PANIC: &str = "hetacc_out_of_bounds";
 const HOST_BOUNDS_PANIC: &str = "core::panicking::panic_bounds_check";
 pub(crate) const PANIC_HANDLER: &str = "__rustc::rust_begin_unwind";
 /// What a debug build calls only where the behaviour would be undefined.

@@ -1,7 +1,8 @@
 //! The bitcode of libraries.
 
-use super::{BOUNDS_PANIC, is_bounds_panic};
+use super::is_bounds_panic;
 use crate::Error;
+use crate::symbols::BOUNDS_PANIC;
 use hetacc_llvm::Module;
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection};

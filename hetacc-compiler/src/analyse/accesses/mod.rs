@@ -7,7 +7,6 @@
 //! if every iteration that does not panic writes all of it.
 
 mod phantoms;
-mod phases;
 
 use super::body::Body;
 use super::conditions;
@@ -23,9 +22,11 @@ use super::terms::{Affine, Atom, Term};
 use crate::captures::{Length, input_name};
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Op, Site, Value};
-use crate::link::BOUNDS_PANIC;
 use crate::refusal::{Cause, Located};
-use hetacc_footprint::{self as footprint, Effect, Integer, Node, NodeId, Scope, ScopeId};
+use crate::symbols::BOUNDS_PANIC;
+use hetacc_footprint::{
+    self as footprint, Effect, Integer, Node, NodeId, Relation, Scope, ScopeId,
+};
 use num_integer::gcd;
 
 /// No margin between two 64-bit numbers is as large.
@@ -341,6 +342,37 @@ impl<'a> Finder<'_, '_, 'a> {
             }
         }
         parent
+    }
+
+    /// Has only a loop's second phase write, and only outside its pivots. A pivot's store is a comparison, and so each write is
+    /// a read too. It comes after all accesses have been added.
+    fn add_phases(&mut self, pivots: &[Pivot]) {
+        let Some(phase) = self.body.captures.phase.filter(|_| !pivots.is_empty()) else {
+            return;
+        };
+        let phase = self.evolution.term(&Value::Local(input_name(phase)), 64, 0);
+        for number in 0..self.builder.model.accesses.len() {
+            let write = self.builder.model.accesses[number];
+            if write.effect == Effect::Read {
+                continue;
+            }
+            let mut scope = self.guard(write.scope, &Term::default(), Relation::Less, &phase);
+            for pivot in pivots {
+                let counter = self
+                    .evolution
+                    .terms
+                    .atom(Atom::Counter(self.nest[pivot.level]));
+                scope = self.guard(scope, &counter, Relation::NotEqual, &pivot.counter);
+            }
+            self.builder.model.accesses[number].scope = scope;
+            self.builder.access(
+                self.builder.model.sites[number],
+                footprint::Access {
+                    effect: Effect::Read,
+                    ..write
+                },
+            );
+        }
     }
 
     fn follows_counter(&self, term: &Term) -> bool {

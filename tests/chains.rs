@@ -1,4 +1,10 @@
 //! Iterator chains, `std`'s and `rayon`'s. The oracle is the same function without its mark.
+//!
+//! It is a suite of its own, since each chain that is declined costs a whole crate one more run of rustc.
+
+#[allow(dead_code, unused_imports, reason = "the other suites use the rest")]
+#[path = "conformance/harness/mod.rs"]
+mod harness;
 
 use crate::harness::*;
 use hetacc::{Device, observe, offload};
