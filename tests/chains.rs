@@ -154,7 +154,9 @@ fn exact_totals_are_the_serial_ones() {
 #[test]
 fn the_least_of_equals_is_the_first_and_the_greatest_the_last() {
     agree!(3, extremes(&integers(LEN, 3)));
-    assert_eq!(marked::extremes(&[]), [None; 3]);
+    for device in devices() {
+        assert_eq!(device.run(|| marked::extremes(&[])), [None; 3]);
+    }
 }
 
 #[test]
@@ -192,7 +194,9 @@ fn a_search_finds_the_first_and_does_not_panic_after_it() {
 #[test]
 fn collected_items_keep_their_order() {
     agree!(2, gather(&integers(LEN, 5)));
-    assert_eq!(marked::gather(&[]), (Vec::new(), Vec::new()));
+    for device in devices() {
+        assert_eq!(device.run(|| marked::gather(&[])), (Vec::new(), Vec::new()));
+    }
 }
 
 #[test]
