@@ -28,9 +28,8 @@ const RELEASE: &str = r#"--release --quiet --package hetacc --features ndarray,t
 /// Kernels are optimised alike at any level, and they are what another toolchain may change.
 const LIGHTLY: &str = "--config profile.release.opt-level=1";
 
-/// Those that another toolchain builds. Between them they have tiles, inner loops, atomics, folds and float functions.
-const SOME_EXAMPLES: &str =
-    "--example heat --example nbody --example histogram --example conjugate_gradient";
+/// Those that another toolchain builds, for tiles and inner loops. The sample of the suite has atomics and folds.
+const SOME_EXAMPLES: &str = "--example heat --example nbody";
 
 /// What the stages run with.
 struct Tools {
