@@ -73,12 +73,10 @@ pub(crate) fn explanation(found: &Loop, schedule: &Schedule) -> String {
             analysis
                 .scratch
                 .iter()
-                .map(
-                    |&array| match analysis.private_shadows().any(|it| it.subject == array) {
-                        true => format!("{} (checked as the loop runs)", name(array)),
-                        false => name(array),
-                    },
-                )
+                .map(|&array| match analysis.is_tracked(array) {
+                    true => format!("{} (checked as the loop runs)", name(array)),
+                    false => name(array),
+                })
                 .collect(),
         ),
         ("copied in", arrays(&|effect| effect != Effect::Overwrite)),

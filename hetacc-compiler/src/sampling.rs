@@ -164,10 +164,12 @@ pub(crate) fn doubt(found: &Loop) -> Option<Refusal> {
             .filter(|it| it.footprint.in_bounds)
     };
     // One size may have to change to bring the loop within its bounds, and another to keep its iterations apart.
-    let (first, size) = SIZES
-        .into_iter()
-        .find_map(|size| Some((in_bounds(&uniform(found, size), size).next()?, size)))?;
-    let mut others = in_bounds(&uniform(found, size), size).chain(in_bounds(&first.sizes, size));
+    let (first, rest, size) = SIZES.into_iter().find_map(|size| {
+        let mut samples = in_bounds(&uniform(found, size), size);
+        Some((samples.next()?, samples, size))
+    })?;
+    // The first is among those around it.
+    let mut others = rest.chain(in_bounds(&first.sizes, size));
     others.all(|it| it.footprint.depth == 0).then_some(())?;
     let write = first.footprint.conflict?.write;
     let model = &found.analysis.model;

@@ -135,6 +135,11 @@ impl Analysis {
         self.shadows.iter().filter(|it| it.is_private())
     }
 
+    /// Whether each thread's copy of it is checked as the loop runs.
+    pub(crate) fn is_tracked(&self, array: usize) -> bool {
+        self.private_shadows().any(|it| it.subject == array)
+    }
+
     /// Whether the reductions, other than scans, fix the order of their leaves.
     pub(crate) fn is_ordered(&self) -> bool {
         self.reductions

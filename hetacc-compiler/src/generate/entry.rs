@@ -63,10 +63,7 @@ fn copies_of_a_thread(found: &Loop) -> String {
     let copies = (arrays.len()..)
         .zip(&found.analysis.scratch)
         .map(|(number, &array)| {
-            let is_tracked = found
-                .analysis
-                .private_shadows()
-                .any(|it| it.subject == array);
+            let is_tracked = found.analysis.is_tracked(array);
             let length = match arrays[array].extent() {
                 Length::Fixed(length) => format!("%length.{number} = add i64 0, {length}"),
                 Length::Input(input) => format!(

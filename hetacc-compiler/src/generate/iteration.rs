@@ -155,11 +155,7 @@ fn choose_scratch(found: &Loop, code: &mut Code, edits: &mut Edits) {
         let mut pointer = load(slot);
         if let Some(number) = scratch.iter().position(|array| 1 + array == slot) {
             let copy = load(1 + arrays + number);
-            let is_tracked = found
-                .analysis
-                .private_shadows()
-                .any(|it| 1 + it.subject == slot);
-            pointer = if is_tracked {
+            pointer = if found.analysis.is_tracked(slot - 1) {
                 code.define(
                     &shadows::subject_name(slot - 1),
                     format!("bitcast ptr {pointer} to ptr"),

@@ -111,11 +111,11 @@ impl<'a> Writer<'a> {
 
     fn define_tracking(&mut self) {
         let analysis = &self.found.analysis;
-        let is_tracked = |array| analysis.private_shadows().any(|it| it.subject == array);
+
         let touch = match analysis
             .accesses
             .iter()
-            .filter(|it| is_tracked(it.array))
+            .filter(|it| analysis.is_tracked(it.array))
             .count()
         {
             ..=MOST_INLINED_TOUCHES => "touch(offset, bytes, writes != 0)",
