@@ -3,7 +3,7 @@
 //! It names only what the runtime's module `description` exports. The footprint's types print as their
 //! own constructors.
 
-use crate::analyse::{Reduction, Shadow};
+use crate::analyse::{Appended, Pushes, Reduction, Shadow, Sorted};
 use crate::captures::{Array, Length, ObjectKind, Owner, Source};
 use crate::directive::names;
 use crate::fold::{Fold, Operator};
@@ -122,6 +122,12 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         .as_ref()
         .map(|pivots| found.slot_of(pivots.phase));
     let consumed = &captures.consumed;
+    let appended = list(&analysis.appended, |it| appended(found, it));
+    let sorted = analysis
+        .sorted
+        .map_or("None".to_owned(), |Sorted { sort, array }| {
+            format!("Some(Sorted {{ array: {array}, sort: {sort:?} }})")
+        });
     let objects = list(&captures.objects, object_kind);
     let pools = captures.arrays.iter().enumerate();
     let pools = list(
@@ -146,6 +152,8 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
             scratch: &{scratch:?},
             consumed: &{consumed:?},
             shadows: {shadows},
+            appended: {appended},
+            sorted: {sorted},
             phase: {phase:?},
             array_names: {array_names},
             granules: {granules},
@@ -206,6 +214,28 @@ fn array(found: &Loop, array: &Array, is_written: bool, must_be_present: bool) -
     format!(
         "Array {{ first: &{first:?}, length: Length::{length}, element_bytes: {element_bytes}, \
          is_written: {is_written}, has_cells: {has_cells}, must_be_present: {must_be_present}, owner: Owner::{owner} }}"
+    )
+}
+
+fn appended(found: &Loop, appended: &Appended) -> String {
+    let Appended {
+        fields,
+        array,
+        variable,
+        pushes,
+    } = appended;
+    let Length::Input(room) = found.captures.arrays[*array].length else {
+        unreachable!("the runtime says how much room there is")
+    };
+    let pushes = match pushes {
+        Pushes::AtMost(each) => format!("AtMost({each})"),
+        other => format!("{other:?}"),
+    };
+    format!(
+        "Appended {{ array: {array}, room: {}, variable: {variable}, capacity: &{:?}, align: {}, pushes: Pushes::{pushes} }}",
+        found.slot_of(room),
+        fields.capacity,
+        fields.align
     )
 }
 
@@ -323,6 +353,7 @@ fn kernel((schedule, kernel): &(Schedule, Kernel)) -> String {
             format!("Line {{ width_bits: {} }}", (width * vectors).ilog2())
         }
         (Shape::Scan { .. }, Role::OnePass) => "ScanInOnePass".to_owned(),
+        (Shape::Sort, _) => "Sort".to_owned(),
         (Shape::Scan { .. }, _) => "Scan".to_owned(),
         (Shape::Groups { size }, _) => format!("Groups {{ size_bits: {} }}", size.ilog2()),
         (

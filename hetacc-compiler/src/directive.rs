@@ -16,6 +16,10 @@ pub struct Directive {
     pub is_vouched_for: bool,
     /// Whether it ends once it has its result where it runs as it is written, as `any` does.
     pub stops_early: bool,
+    /// Whether the function of its reduction gives the same for operands in any order.
+    pub commutes: bool,
+    /// The sort that it stands for.
+    pub sort: Option<Sort>,
     /// Whether it has `fast_math`.
     pub has_fast_math: bool,
     /// The places that `reduction` names, such as `self.sum`.
@@ -41,6 +45,17 @@ pub struct Directive {
     pub inferred: Inferred,
 }
 
+/// A sort. The runtime's description has the same fields.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sort {
+    /// The size of its key, if that is an integer. Otherwise it compares.
+    pub key_bytes: Option<usize>,
+    /// Whether it has the serial result only if equal elements are identical.
+    pub checks_ties: bool,
+    /// Whether it runs on the CPU's threads as it is written.
+    pub is_parallel: bool,
+}
+
 /// The ways of reading a loop that no clause asks for.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Inferred {
@@ -54,6 +69,8 @@ pub struct Inferred {
     pub(crate) tracks_private: bool,
     /// Whether the iterations whose elements all others read are checked to change nothing.
     pub(crate) inspects: bool,
+    /// Whether the length of each `Vec` that it pushes onto is a scan, since not all iterations push alike.
+    pub(crate) scans_pushes: bool,
 }
 
 impl Directive {

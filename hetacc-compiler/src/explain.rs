@@ -1,5 +1,6 @@
 //! What `HETACC_INFO` says about a loop.
 
+use crate::analyse::Sorted;
 use crate::instance::Loop;
 use crate::schedule::{Schedule, Shape};
 use hetacc_footprint::Effect;
@@ -19,6 +20,14 @@ pub(crate) fn explanation(found: &Loop, schedule: &Schedule) -> String {
         names.dedup();
         names
     };
+    if let Some(Sorted { sort, array }) = analysis.sorted {
+        let method = if sort.key_bytes.is_some() {
+            "radix"
+        } else {
+            "merge"
+        };
+        return format!("  parallel: a {method} sort of {}\n", name(array));
+    }
     let depth = analysis.levels.len();
     let parallel = if depth == 1 {
         "the marked loop".to_owned()

@@ -88,6 +88,7 @@ pub(crate) struct Custom {
     pub(crate) compares: bool,
     /// Whether the claim is tested.
     pub(crate) is_tested: bool,
+    pub(crate) commutes: bool,
 }
 
 impl Operation {
@@ -276,8 +277,10 @@ impl Fold {
             || self.is_running()
             || matches!(
                 self,
-                Fold::Custom(_)
-                    | Fold::Picked(..)
+                Fold::Custom(Custom {
+                    commutes: false,
+                    ..
+                }) | Fold::Picked(..)
                     | Fold::BuiltIn(
                         Operation {
                             takes_ties: Some(_),

@@ -66,6 +66,9 @@ pub(crate) fn guesses(
     guesser.add(None, |it| {
         it.inferred.tracks_private |= subjects.iter().any(|name| names(&directive.private, name))
     });
+    guesser.add(None, |it| {
+        it.inferred.scans_pushes |= !captures.appends.is_empty()
+    });
     for cause in causes {
         match cause {
             Cause::Carried(Some(name)) => guesser.scan(name),

@@ -45,7 +45,7 @@ mod symbols;
 mod tests;
 mod workers;
 
-pub use directive::{Directive, Inferred};
+pub use directive::{Directive, Inferred, Sort};
 pub use instance::{Instance, Loop};
 pub use link::IN_DEPENDENCY;
 pub use output::{Output, Toolchain, UsedArray, generate};

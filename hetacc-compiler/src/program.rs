@@ -210,6 +210,7 @@ fn instance(
         symbol: &symbol,
         closure,
         directive: &directive,
+        appends: &[],
     };
     let mut native = None;
     if module.declarations().iter().any(|name| name == COMBINE) {

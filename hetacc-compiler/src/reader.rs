@@ -1,6 +1,6 @@
 //! Takes one entry from its inlined code to its analysis, and reads it again under each clause that `inference` offers.
 
-use crate::captures::{self, Captures, Layout, RESULT, UPDATE, Updates};
+use crate::captures::{self, Append, Captures, Layout, RESULT, UPDATE, Updates};
 use crate::fold::{CHECKED, Fold};
 use crate::inference::{self, Guess};
 use crate::instance::Loop;
@@ -22,6 +22,8 @@ pub(crate) struct Reader<'r> {
     pub(crate) symbol: &'r str,
     pub(crate) closure: Layout<'r>,
     pub(crate) directive: &'r Directive,
+    /// Those that have been taken out of the body.
+    pub(crate) appends: &'r [Append],
 }
 
 struct Refused {
@@ -52,6 +54,28 @@ impl Refused {
 impl Reader<'_> {
     /// A refusal comes with the symbols that the loop lacks.
     pub(crate) fn read(
+        &self,
+        mut body: ir::Module,
+    ) -> Result<Result<Loop, (Refusal, Vec<String>)>, Error> {
+        let appends = match self.directive.parts.is_empty() {
+            true => captures::find_appends(&mut body.function, self.closure),
+            false => Vec::new(),
+        };
+        if !appends.is_empty() {
+            // An edited function is only fit to be printed.
+            body = parse(
+                &self.context.parse(body.to_string().as_bytes())?,
+                self.symbol,
+            )?;
+        }
+        Reader {
+            appends: &appends,
+            ..*self
+        }
+        .read_with_guesses(body)
+    }
+
+    fn read_with_guesses(
         &self,
         body: ir::Module,
     ) -> Result<Result<Loop, (Refusal, Vec<String>)>, Error> {
@@ -133,7 +157,14 @@ impl Reader<'_> {
         let updates = captures::find_updates(&mut body, self.closure, directive);
         let (mut body, mut module) = self.simplified(&body)?;
         let mut captures = updates.and_then(|updates| {
-            captures::promote(&mut body, self.closure, updates, directive, &mut problems)
+            captures::promote(
+                &mut body,
+                self.closure,
+                updates,
+                self.appends.to_vec(),
+                directive,
+                &mut problems,
+            )
         });
         if let Ok(found) = &mut captures {
             (body, module) = self.simplified(&body)?;

@@ -71,6 +71,8 @@ pub enum Cause {
     Jump,
     /// It stops at its result, and the items after that would show if they were taken.
     Overrun,
+    /// It is a sort that does this.
+    Unsortable(String),
     /// The code is not one loop.
     NoLoop,
     /// Each iteration writes an element of this array that a neighbouring iteration uses.
@@ -168,6 +170,7 @@ impl Cause {
             | Cause::Shallow(_)
             | Cause::Jump
             | Cause::Overrun
+            | Cause::Unsortable(_)
             | Cause::Unfit(_) => Severity::Mistake,
             Cause::UnknownInstruction(_)
             | Cause::UnknownPointer
@@ -204,7 +207,7 @@ impl Cause {
             }
             Cause::Allocation => "use a fixed array, or a slice that is allocated before the loop",
             Cause::Growth(_) => {
-                "give it its full length before the loop, and write by index. A variable can count what is kept"
+                "only `push` plain data onto a `Vec`, and use its elements after the loop"
             }
             Cause::Static(_) => {
                 "read it into a variable before the loop, or gather its updates in a variable and apply them afterwards"
@@ -266,6 +269,7 @@ impl Cause {
             }
             Cause::Jump => "note in a variable why it would leave, and act after the loop",
             Cause::Overrun => "let its closures only compute, with loops that have a bound",
+            Cause::Unsortable(_) => "sort plain keys, each with its element's index",
             Cause::ReadOnly(_) => "name it in `copy(..)`",
             Cause::Misused(_) => {
                 "write each update as `v += e` or its like, with one operator, and read the variable only after \
@@ -336,7 +340,7 @@ impl fmt::Display for Cause {
             Cause::MixedUpdates(name) => format!("updates `{name}` with different operators, so the order matters"),
             Cause::Guard(name) => format!("has code that may panic, which `{name}` skips once it has its answer"),
             Cause::Missing(name, why) => format!("calls `{name}`, whose code is not to be had: {why}"),
-            Cause::Unfused(why) => why.clone(),
+            Cause::Unfused(why) | Cause::Unsortable(why) => why.clone(),
             Cause::Unfit(why) => format!("cannot run on a device: {why}"),
             Cause::Shallow(depth) => format!("can run in parallel only to a depth of {depth}"),
             Cause::Generation(why) => format!("cannot be compiled for a device: {why}"),
@@ -375,6 +379,7 @@ impl Cause {
         let name = nvptx_builder::ptx::demangle(symbol);
         match name.trim_start_matches('<').split([':', '.']).next() {
             Some(TOO_LARGE) => Cause::Unfit("it is too large, with all that it calls".to_owned()),
+            Some(crate::symbols::GROW) => Cause::Allocation,
             Some("llvm") => Cause::UnknownInstruction(name),
             Some("__rustc") if name.contains("alloc") => Cause::Allocation,
             Some("core") => Cause::Missing(name, "another crate has compiled it".to_owned()),

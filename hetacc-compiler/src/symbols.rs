@@ -4,3 +4,9 @@
 pub(crate) const BOUNDS_PANIC: &str = "hetacc_out_of_bounds";
 /// Starts the name of each function that only tells the passes or the analysis something.
 pub(crate) const MARKERS: &str = "hetacc.marker.";
+/// What a full `Vec` calls in a push. It takes that `Vec`'s buffer.
+pub(crate) const GROW: &str = "hetacc_grow";
+/// The marker that gives a word of a sort's operands, by its number.
+pub(crate) const OPERAND: &str = "hetacc.marker.operand";
+/// The marker that takes the answer about those.
+pub(crate) const ANSWER: &str = "hetacc.marker.answer";

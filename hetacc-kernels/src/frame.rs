@@ -3,6 +3,7 @@
 
 use crate::grid::{Grid, MAX_NEST};
 use crate::record::PanicRecord;
+use crate::sort::Step;
 
 /// The threads of a block.
 pub const BLOCK_THREADS: u32 = 1 << BLOCK_BITS;
@@ -80,12 +81,14 @@ pub struct Launch {
     pub end_part: u32,
     /// Who runs each part.
     pub thread_map: ThreadMap,
-    /// Room for each part's total.
+    /// Room for each part's total. For a sort, its table.
     pub totals: *mut u8,
     /// For a scan, its running values at the start of each part. For one in one pass, its look-back slots.
     pub prefixes: *const u8,
     /// Where a panic on the GPU is recorded.
     pub record: *mut PanicRecord,
+    /// What it does of a sort.
+    pub step: Step,
 }
 
 impl Launch {
@@ -100,6 +103,7 @@ impl Launch {
             totals,
             prefixes,
             record: core::ptr::null_mut(),
+            step: Step::default(),
         }
     }
 

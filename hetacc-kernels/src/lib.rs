@@ -33,6 +33,9 @@ macro_rules! unrolled {
     (6: $($rest:tt)*) => { unrolled!([0 1 2 3 4 5] 6, $($rest)*) };
     (8: $($rest:tt)*) => { unrolled!([0 1 2 3 4 5 6 7] 8, $($rest)*) };
     (16: $($rest:tt)*) => { unrolled!([0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15] 16, $($rest)*) };
+    (32: $($rest:tt)*) => {
+        unrolled!([0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31] 32, $($rest)*)
+    };
     ([$($each:literal)*] $most:literal, $count:expr, |$k:ident| $visit:block) => {{
         const { assert!($count <= $most) };
         $(
@@ -56,6 +59,7 @@ pub mod grid;
 pub mod math;
 pub mod record;
 pub mod shadow;
+pub mod sort;
 
 /// This package's folder, from which the macro compiles it for the device.
 #[cfg(not(target_arch = "nvptx64"))]

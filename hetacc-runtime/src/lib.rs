@@ -61,8 +61,9 @@ pub mod generated {
     pub mod description {
         pub use crate::description::data_type::DataType;
         pub use crate::description::{
-            Array, Axes, Compiled, Form, Kernel, Kernels, Length, Link, ObjectKind, Owner, Place,
-            Pool, Privatised, Shadow, Shape, Source, Speculation, Tag, Variable, Work,
+            Appended, Array, Axes, Compiled, Form, Kernel, Kernels, Length, Link, ObjectKind,
+            Owner, Place, Pool, Privatised, Pushes, Shadow, Shape, Sort, Sorted, Source,
+            Speculation, Tag, Variable, Work,
         };
         pub use crate::entry::{Registration, hooks};
         pub use core::option::Option::{None, Some};

@@ -88,6 +88,15 @@ impl<'a> Target<'a> {
         manifest::package_folder(&self.host.folder.join(source)).map(Path::to_owned)
     }
 
+    /// That of the package which was compiled to this file.
+    pub fn version(&self, artifact: &Path) -> Option<String> {
+        let files = DepInfo::read(&layout::dep_info_of(artifact)).ok()?.files;
+        Manifest::read(&self.package_folder(files.first()?)?)
+            .ok()?
+            .version()
+            .ok()
+    }
+
     /// How a dependency was compiled to this file.
     pub fn package(&self, artifact: &Path) -> Result<Package, Error> {
         let unknown = |what: &str| {

@@ -8,6 +8,7 @@
 //! LLVM can cost speed, and never a result.
 
 mod accesses;
+mod appends;
 mod atomics;
 mod body;
 mod chains;
@@ -29,9 +30,11 @@ mod scans;
 mod scratch;
 mod shadows;
 mod slices;
+mod sorts;
 mod terms;
 
 pub(crate) use accesses::{Access, IndexCheck};
+pub(crate) use appends::{Appended, Pushes};
 pub(crate) use atomics::Atomic;
 pub(crate) use body::Induction;
 pub(crate) use chains::Update;
@@ -43,6 +46,7 @@ pub(crate) use nest::Level;
 pub(crate) use reductions::Reduction;
 pub(crate) use scans::Measure;
 pub(crate) use shadows::Shadow;
+pub(crate) use sorts::Sorted;
 pub(crate) use terms::Stride;
 
 use crate::Directive;
@@ -67,6 +71,8 @@ pub(crate) struct Analysis {
     pub(crate) accesses: Vec<Access>,
     pub(crate) inner: Vec<Inner>,
     pub(crate) shadows: Vec<Shadow>,
+    pub(crate) appended: Vec<Appended>,
+    pub(crate) sorted: Option<Sorted>,
     /// Whether some iterations may be pivots.
     pub(crate) may_have_pivots: bool,
     pub(crate) pivots: Option<Pivots>,
@@ -247,6 +253,7 @@ pub(crate) fn analyse(
         &levels,
         accesses::Exemptions {
             counters: &counters,
+            scans_pushes: directive.inferred.scans_pushes,
             scratch: &scratch,
             shadows: &shadows,
             pivots: if pivots.is_some() { &candidates } else { &[] },
@@ -264,6 +271,7 @@ pub(crate) fn analyse(
     let mut reductions = Vec::from_iter(chains.iter().map(|(reduction, _)| reduction.clone()));
     reductions.extend(reductions::in_memory(&body)?);
     let atomics = atomics::find(&body, &found.accesses, &shadows)?;
+    let appended = appends::find(&body, &reductions, &found.accesses, innermost)?;
     let is_total = |site: &Site| {
         reductions
             .iter()
@@ -344,7 +352,9 @@ pub(crate) fn analyse(
         });
         !is_certain || evolution.counts[id].is_none() || body.early_exit(id).is_some()
     });
-    Ok(Analysis {
+    let mut analysis = Analysis {
+        appended,
+        sorted: None,
         size: body.size(innermost),
         uses_stack: effects
             .touches
@@ -371,5 +381,10 @@ pub(crate) fn analyse(
         is_straight,
         may_skip_steps,
         model: found.model,
-    })
+    };
+    if let Some(sort) = directive.sort {
+        analysis.sorted = Some(sorts::find(&analysis, captures, sort)?);
+        analysis.speculation = Speculation::Repeatable;
+    }
+    Ok(analysis)
 }

@@ -54,7 +54,10 @@ fn of_variable<'a>(
     last: &Value,
 ) -> Result<(Reduction, Chain<'a>), Located> {
     let input = &body.captures.inputs[number];
-    let is_scan = names(&directive.scanned, &input.name);
+    let is_scan = match body.captures.is_pushed_length(number) {
+        true => directive.inferred.scans_pushes,
+        false => names(&directive.scanned, &input.name),
+    };
     let is_named = names(&directive.reduced, &input.name);
     let spoiled = |at: Site| {
         directive

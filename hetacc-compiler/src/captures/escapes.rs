@@ -8,7 +8,7 @@
 
 use super::cells::{Cells, Pointer};
 use crate::cfg::Cfg;
-use crate::ir::{Edits, Function, Instruction, Op, Site, Type, Value};
+use crate::ir::{Edits, Function, Instruction, Offset, Op, Site, Type, Value};
 use nvptx_builder::ptx::demangle;
 use std::collections::BTreeSet;
 
@@ -24,10 +24,14 @@ pub(super) fn copy_for_panics(
 ) {
     let mut variables = Vec::new();
     for (_, variable) in function.instructions_in(0) {
-        if let (Op::Alloca(ty), Some(name)) = (&variable.op, &variable.result)
-            && is_tame(function, cfg, name, true)
-        {
-            variables.push((name, ty.bytes()));
+        if let (Op::Alloca(ty), Some(name)) = (&variable.op, &variable.result) {
+            let parts = tame_parts(function, cfg, name, Some(ty.bytes())).unwrap_or_default();
+            variables.extend(
+                (!has_a_range(function, cfg, &parts))
+                    .then_some(parts)
+                    .into_iter()
+                    .flatten(),
+            );
         }
     }
     for (site, user) in function
@@ -39,7 +43,9 @@ pub(super) fn copy_for_panics(
             let local = variables
                 .iter()
                 .find(|(variable, _)| *variable == name)
-                .map(|(_, bytes)| *bytes);
+                .map(|&(_, bytes)| {
+                    number_bytes(function, site).map_or(bytes, |number| number.min(bytes))
+                });
             let captured = || {
                 captured_bytes(function, site, cells.pointers.get(name)?)
                     .filter(|&bytes| (1..=MOST_BYTES).contains(&bytes))
@@ -60,7 +66,7 @@ pub(super) fn copy_for_panics(
                 if local.is_some() {
                     vec![Instruction::written(None, whole)]
                 } else {
-                    in_pieces(name, &copy, bytes)
+                    in_pieces(name, &copy, &copy, bytes)
                 },
             );
             changed.rename(name, &copy);
@@ -69,18 +75,76 @@ pub(super) fn copy_for_panics(
     }
 }
 
-/// Whether only a panic takes the address of a variable, and nothing takes that of a part.
-fn is_tame(function: &Function, cfg: &Cfg, pointer: &String, is_whole: bool) -> bool {
-    function
+/// The pointers into a variable, each with the bytes from there to its end, if only a panic takes any of them. That must be
+/// one at a fixed offset.
+fn tame_parts<'f>(
+    function: &'f Function,
+    cfg: &Cfg,
+    pointer: &'f String,
+    bytes: Option<u64>,
+) -> Option<Vec<(&'f String, u64)>> {
+    let mut parts = Vec::from_iter(bytes.map(|bytes| (pointer, bytes)));
+    for (site, user) in function
         .instructions()
         .filter(|(_, it)| it.mentions.contains(pointer))
-        .all(|(site, user)| match (&user.op, &user.result) {
-            _ if hands_on(user, pointer) => is_whole && cfg.is_doomed[site.block],
-            (Op::Store { .. }, _) => !cfg.is_doomed[site.block],
-            _ if user.calls("llvm.memcpy.") => !cfg.is_doomed[site.block],
-            (Op::Address { .. }, Some(part)) => is_tame(function, cfg, part, false),
+    {
+        let is_doomed = cfg.is_doomed[site.block];
+        let is_tame = match (&user.op, &user.result) {
+            _ if hands_on(user, pointer) => bytes.is_some() && is_doomed,
+            (Op::Store { .. }, _) => !is_doomed,
+            _ if user.calls("llvm.memcpy.") => !is_doomed,
+            (Op::Address { offsets, .. }, Some(part)) => {
+                let rest = |bytes: u64, offset: &Offset| match offset.index {
+                    Value::Int(index) => {
+                        bytes.checked_sub(u64::try_from(index * offset.scale).ok()?)
+                    }
+                    _ => None,
+                };
+                parts.extend(tame_parts(
+                    function,
+                    cfg,
+                    part,
+                    bytes.and_then(|bytes| offsets.iter().try_fold(bytes, rest)),
+                )?);
+                true
+            }
             _ => matches!(user.op, Op::Load { .. }) || user.calls("llvm.lifetime."),
-        })
+        };
+        is_tame.then_some(())?;
+    }
+    Some(parts)
+}
+
+/// Whether a panic takes two side by side. Those may be the ends of one range, which separate copies would not be.
+fn has_a_range(function: &Function, cfg: &Cfg, parts: &[(&String, u64)]) -> bool {
+    let mut users = function
+        .instructions()
+        .filter(|(site, _)| parts.len() > 1 && cfg.is_doomed[site.block]);
+    users.any(|(site, user)| {
+        let is_part = |value: &Value| parts.iter().any(|(part, _)| value.local() == Some(part));
+        let handed = parts
+            .iter()
+            .filter(|(part, _)| hands_on(user, part))
+            .count();
+        handed > 1 || handed == 1 && function.stored_after(site).is_some_and(is_part)
+    })
+}
+
+/// The size of the number whose pointer the instruction at `site` stores, if the function that formats one follows that.
+fn number_bytes(function: &Function, site: Site) -> Option<u64> {
+    let Value::Constant(formatter) = function.stored_after(site)? else {
+        return None;
+    };
+    let path = demangle(formatter[1..].trim_matches('"'));
+    match path
+        .strip_prefix('<')?
+        .split_once(" as core::fmt::")?
+        .0
+        .strip_prefix(['u', 'i', 'f'])?
+    {
+        "size" => Some(8),
+        bits => Some(bits.parse::<u64>().ok()? / 8),
+    }
 }
 
 /// How much a panic can read through a pointer into a captured value, which the instruction at `site` hands on.
@@ -116,13 +180,13 @@ fn hands_on(user: &Instruction, pointer: &str) -> bool {
     }
 }
 
-/// A copy by loads, each of which can become a parameter.
-fn in_pieces(from: &str, to: &str, bytes: u64) -> Vec<Instruction> {
+/// A copy by loads, each of which can become a parameter. Its values start with `name`.
+pub(super) fn in_pieces(from: &str, to: &str, name: &str, bytes: u64) -> Vec<Instruction> {
     let size = 1 << (bytes | 8).trailing_zeros();
     let ty = Type::Int(8 * size);
     let piece = |offset| {
         let [source, target, value] =
-            ["from", "to", "value"].map(|role| format!("{to}.{role}.{offset}"));
+            ["from", "to", "value"].map(|role| format!("{name}.{role}.{offset}"));
         [
             Instruction::written(
                 Some(&source),

@@ -111,6 +111,11 @@ impl<'a> Layout<'a> {
         self.0.number("size").unwrap_or(0) / 8
     }
 
+    /// Debug information leaves it out where it is the size, as for a number.
+    pub(super) fn align(self) -> u64 {
+        self.0.number("align").map_or(self.bytes(), |bits| bits / 8)
+    }
+
     /// The type of a pointer's target, of a member, or of an array's elements.
     pub(crate) fn target(self) -> Option<Layout<'a>> {
         Layout::of(self.0.node("baseType")?)
@@ -154,6 +159,14 @@ impl<'a> Layout<'a> {
                 }
             }
             let module = layout.module();
+            // Such a type has a view of only some of the elements that it leads to.
+            if module.starts_with("ndarray::iterators") {
+                return Field {
+                    path,
+                    kind: Kind::Opaque,
+                    holder,
+                };
+            }
             // A debug build asserts that an `ndarray`'s first element lies in its allocation. Nothing else reads where that starts.
             if module == "ndarray"
                 && let Some((allocation, _)) = layout.member(&["data", "ptr"])

@@ -8,6 +8,7 @@
 //! Invariant: a load or store that is left goes to an array, to the stack, or through a pointer that
 //! the analysis refuses.
 
+mod appends;
 mod arithmetic;
 mod cells;
 mod congruence;
@@ -19,8 +20,10 @@ mod layout;
 mod picks;
 mod pools;
 mod promote;
+mod shapes;
 mod updates;
 
+pub(crate) use appends::{Append, find_appends};
 pub(crate) use consumed::take_frees;
 pub(crate) use generators::generators;
 pub(crate) use layout::{Layout, Owner};
@@ -51,6 +54,8 @@ pub(crate) struct Captures {
     pub(crate) objects: Vec<ObjectKind>,
     /// The arrays that are `Vec`s which it frees at its end, each with its alignment.
     pub(crate) consumed: Vec<(usize, u64)>,
+    /// The `Vec`s that it pushes onto.
+    pub(crate) appends: Vec<Append>,
     /// For each array that may need a shadow: that array, the shadow's, and the input that is the shadow's length.
     pub(crate) shadows: Vec<[usize; 3]>,
     /// The input that tells an inspection from the loop itself.
@@ -144,6 +149,18 @@ pub(crate) fn array_name(array: usize) -> String {
 }
 
 impl Captures {
+    /// Whether this input is the length of a `Vec` that the loop pushes onto.
+    pub(crate) fn is_pushed_length(&self, input: usize) -> bool {
+        matches!(&self.inputs[input].source, Source::Bytes(place, _) if self.appends.iter().any(|it| it.len == *place))
+    }
+
+    /// Whether this array is the spare room of such a `Vec`.
+    pub(crate) fn is_pushed(&self, array: usize) -> bool {
+        self.appends
+            .iter()
+            .any(|it| it.first == self.arrays[array].first)
+    }
+
     /// Adds a `usize` that the runtime sets. Only a count is a number to the footprint.
     fn add_runtime_input(&mut self, name: String, is_count: bool) -> usize {
         self.inputs.push(Input {

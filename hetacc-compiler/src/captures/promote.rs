@@ -3,8 +3,8 @@
 use super::cells::{self, Cell, Cells, Pointer};
 use super::data_types::data_type;
 use super::layout::{self, Kind, Layout, Owner, Slice};
+use super::{Append, Update, Variable, picks, position};
 use super::{Array, Captures, Input, Length, RESULT, Source, Updates, array_name, input_name};
-use super::{Update, Variable, picks, position};
 use crate::cfg::Cfg;
 use crate::directive::{Directive, names};
 use crate::fold::{Fold, Order};
@@ -19,6 +19,7 @@ pub(crate) fn promote(
     module: &mut Module,
     closure: Layout<'_>,
     updates: Updates,
+    appends: Vec<Append>,
     directive: &Directive,
     problems: &mut Problems,
 ) -> Result<Captures, Located> {
@@ -49,6 +50,7 @@ pub(crate) fn promote(
         directive,
         captures: Captures {
             updates,
+            appends,
             ..Captures::default()
         },
         variables: Vec::new(),
@@ -94,6 +96,7 @@ pub(crate) fn promote(
                 promotion.assignment(cell, Order::last(), &Value::Int(0)),
             );
         }
+        edits.insert(cell.site, promotion.count_push(cell));
         let replacement = promotion
             .replacement(cell)
             .map_err(|cause| problems.push(cause.at(&old)));
@@ -141,6 +144,18 @@ pub(crate) fn promote(
         {
             continue;
         }
+        // Its place follows from the counters, and its last value from a count of the pushes.
+        let variable = match captures.is_pushed_length(input) && !directive.inferred.scans_pushes {
+            true => {
+                let count = count_name(input);
+                edits.prologue.extend([
+                    Instruction::written(Some(&count), format!("alloca {ty}")),
+                    Instruction::written(None, format!("store {ty} {first}, ptr {count}")),
+                ]);
+                count
+            }
+            false => variable,
+        };
         epilogue.extend([
             Instruction::written(Some(&last), format!("load {ty}, ptr {variable}")),
             Instruction::written(None, format!("call void @{RESULT}{input}({ty} {last})")),
@@ -252,6 +267,10 @@ fn variable_name(input: usize) -> String {
     format!("%variable.{input}")
 }
 
+fn count_name(input: usize) -> String {
+    format!("%pushed.{input}")
+}
+
 struct Promotion<'p, 'a> {
     function: &'p Function,
     cells: &'p Cells<'a>,
@@ -270,7 +289,14 @@ impl Promotion<'_, '_> {
         let ty = &cell.ty;
         let is_write = |other: &&Cell<'_>| other.stored.is_some() && other.overlaps(cell);
         let writes = Vec::from_iter(self.cells.all.iter().filter(is_write));
-        if writes.is_empty() {
+        if let Some(append) = self
+            .captures
+            .appends
+            .iter()
+            .find(|it| it.first == cell.place())
+        {
+            return Ok(self.room(cell, append.len[append.len.len() - 1]));
+        } else if writes.is_empty() {
             return Ok(self.read(cell).map(|text| vec![text]));
         } else if !cell.pointer.is_exclusive {
             return Err(Cause::SharedWrite(cell.name()));
@@ -300,6 +326,50 @@ impl Promotion<'_, '_> {
                 ],
             },
         ))
+    }
+
+    /// The pointer of a `Vec` that is pushed onto, whose length is at this offset. Its array starts after its elements.
+    fn room(&mut self, cell: &Cell<'_>, len: u64) -> Option<Vec<String>> {
+        let (Kind::Slice(slice), Type::Pointer) = (cell.kind(), &cell.ty) else {
+            return None;
+        };
+        let (array, _) = self.slice(cell, slice);
+        if self.captures.arrays[array].owner != Owner::Plain {
+            let room = self
+                .captures
+                .add_runtime_input(format!("the room in {}", cell.name()), true);
+            let array = &mut self.captures.arrays[array];
+            array.length = Length::Input(room);
+            array.owner = Owner::Plain;
+        }
+        let len = input_name(self.input(&cell.pointer, len, &Type::Int(64)));
+        Some(vec![
+            format!("mul i64 {len}, -{}", slice.element.bytes()),
+            format!(
+                "getelementptr i8, ptr {}, i64 {}",
+                array_name(array),
+                interim(cell)
+            ),
+        ])
+    }
+
+    /// What counts a push, if this is its store of the length and that is no scan.
+    fn count_push(&mut self, cell: &Cell<'_>) -> Vec<Instruction> {
+        let is_length = self
+            .captures
+            .appends
+            .iter()
+            .any(|it| it.len == cell.place());
+        if cell.stored.is_none() || !is_length || self.directive.inferred.scans_pushes {
+            return Vec::new();
+        }
+        let count = count_name(self.input(&cell.pointer, cell.offset, &cell.ty));
+        let [old, new] = ["old", "new"].map(|role| format!("{}.{role}", interim(cell)));
+        vec![
+            Instruction::written(Some(&old), format!("load i64, ptr {count}")),
+            Instruction::written(Some(&new), format!("add i64 {old}, 1")),
+            Instruction::written(None, format!("store i64 {new}, ptr {count}")),
+        ]
     }
 
     /// Offers what a store assigns, under this key, as the value that its variable ends with.
@@ -404,9 +474,20 @@ impl Promotion<'_, '_> {
                     cell.pointer.place(lengths + 8 * (axis + 1)),
                     count - axis - 1,
                 );
-                match axis + 1 == count {
-                    true => "1".to_owned(),
-                    false => input_name(self.count(format!("a stride of {}", cell.name()), source)),
+                // Where LLVM sees that a stride is a length, a position needs no division to become an address.
+                let mut length =
+                    |axis| input_name(self.input(&cell.pointer, lengths + 8 * axis, ty));
+                match count - axis - 1 {
+                    0 => "1".to_owned(),
+                    1 => length(axis + 1),
+                    2 => {
+                        return Some(format!(
+                            "mul i64 {}, {}",
+                            length(axis + 1),
+                            length(axis + 2)
+                        ));
+                    }
+                    _ => input_name(self.count(format!("a stride of {}", cell.name()), source)),
                 }
             }
             (Kind::Coherence, ..) => "zeroinitializer".to_owned(),

@@ -10,7 +10,7 @@ use super::arithmetic::Arithmetic;
 use super::cells::{self, Cells, Pointer};
 use super::escapes::copy_for_panics;
 use super::layout::{Kind, Layout};
-use super::{Place, data_types};
+use super::{Place, data_types, shapes};
 use crate::cfg::Cfg;
 use crate::directive::{Directive, names};
 use crate::fold::{Custom, Fold, Operation};
@@ -96,6 +96,7 @@ pub(crate) fn find_updates(
         declarations: BTreeSet::new(),
     };
     copy_for_panics(function, cfg, cells, &mut finder.edits);
+    shapes::split_copies(function, cells, &mut finder.edits);
     // The values that are known to be in their places. Any store may change what was loaded before it.
     let mut current = HashMap::<&str, (&Value, Site)>::new();
     let mut ever = Vec::<(&Value, &str)>::new();
@@ -341,6 +342,7 @@ impl<'a> Finder<'a> {
             align: *align as u64,
             compares: false,
             is_tested: self.directive.tests_claims,
+            commutes: self.directive.commutes,
         };
         let (variable, offset) = self.variable(pointer, &offsets, custom.bytes, &mut code)?;
         let update = Update {

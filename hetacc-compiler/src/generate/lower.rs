@@ -13,8 +13,9 @@ use crate::instance::Loop;
 use crate::ir::{BlockId, Edits, Function, Instruction, Op, Site, Type, Value};
 use crate::link::REDUCED;
 use crate::schedule::UnitStride;
-use crate::symbols::MARKERS;
+use crate::symbols::{ANSWER, MARKERS, OPERAND};
 use hetacc_footprint::Effect;
+use hetacc_kernels::sort::Operands;
 use std::collections::BTreeSet;
 
 /// With a width, the device library's float `%`.
@@ -159,6 +160,8 @@ pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
     for (site, instruction) in function.instructions() {
         if let Some(text) = lowered(found, variant, site) {
             rewrite(function, &mut edits, site, text);
+        } else if let Some(code) = with_operands(site, instruction) {
+            edits.replace(site, code.instructions);
         } else if instruction.calls(RESULT)
             || instruction.calls(MARKERS)
             || instruction.assumes_of_a_pointer()
@@ -222,6 +225,22 @@ pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
         watch(found, &mut edits);
     }
     edits
+}
+
+/// What takes the place of a sort's marker. Its locals are its `Operands`.
+fn with_operands(site: Site, marker: &Instruction) -> Option<Code> {
+    let (callee @ (OPERAND | ANSWER), [(_, argument)]) = marker.call()? else {
+        return None;
+    };
+    let mut code = Code::new(format!("sort.{}.{}", site.block, site.position));
+    if let (OPERAND, Some(name)) = (callee, &marker.result) {
+        let word = code.value(format!("getelementptr i64, ptr %locals, i64 {argument}"));
+        code.define(name, format!("load i64, ptr {word}"));
+    } else {
+        let answer = code.offset("%locals", Operands::ANSWER);
+        code.effect(format!("store i64 {argument}, ptr {answer}"));
+    }
+    Some(code)
 }
 
 /// Whether an iteration that never ends could keep the panic of an earlier one from being raised.

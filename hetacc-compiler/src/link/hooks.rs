@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::captures::COMBINE;
-use crate::symbols::MARKERS;
+use crate::symbols::{ANSWER, MARKERS, OPERAND};
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
 
@@ -29,7 +29,9 @@ pub(super) fn stand_in(symbol: &str) -> Option<String> {
     match path.strip_prefix(MODULE)? {
         "redirect" => Some(REDIRECT.to_owned()),
         "combine" => Some(COMBINE.to_owned()),
-        name if ["is_compiled", "iteration"].contains(&name) || name.starts_with("reduced_") => {
+        name if ["is_compiled", "iteration", "operand", "answer"].contains(&name)
+            || name.starts_with("reduced_") =>
+        {
             Some(format!("hetacc.hook.{name}"))
         }
         _ => None,
@@ -43,6 +45,16 @@ pub(super) fn definitions() -> String {
         declare void @{MARKERS}iteration() noduplicate nounwind willreturn memory(inaccessiblemem: readwrite)
         define void @hetacc.hook.iteration() {{
           call void @{MARKERS}iteration()
+          ret void
+        }}
+        declare i64 @{OPERAND}(i64) nounwind willreturn memory(inaccessiblemem: readwrite)
+        define i64 @hetacc.hook.operand(i64 %number) {{
+          %word = call i64 @{OPERAND}(i64 %number)
+          ret i64 %word
+        }}
+        declare void @{ANSWER}(i64) nounwind willreturn memory(inaccessiblemem: readwrite)
+        define void @hetacc.hook.answer(i64 %answer) {{
+          call void @{ANSWER}(i64 %answer)
           ret void
         }}\n"
     );

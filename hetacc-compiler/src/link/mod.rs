@@ -11,6 +11,7 @@ mod dependencies;
 mod hooks;
 mod panics;
 mod rlib;
+mod stand_ins;
 mod x86;
 
 pub(crate) use dependencies::Dependencies;
@@ -91,6 +92,7 @@ pub(crate) fn complete<'c>(
     module.run_passes("strip-nonlinetable-debuginfo")?;
     module.ignore_calls(is_check_of_unsafe_code)?;
     panics.replace(module)?;
+    stand_ins::replace(context, module)?;
     libraries
         .iter()
         .try_for_each(|library| library.link_into(module))?;

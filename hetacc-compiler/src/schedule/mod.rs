@@ -62,6 +62,8 @@ pub(crate) enum Shape {
         columns: usize,
         work: Work,
     },
+    /// Each block takes a tile of one of a sort's steps.
+    Sort,
 }
 
 /// What the iterations of a tile do together.
@@ -154,7 +156,9 @@ impl Schedule {
 
 /// Those of a loop's kernels. The first is the fast one, or else stands for that.
 pub(crate) fn schedules(analysis: &Analysis) -> Vec<Schedule> {
-    if analysis.measure.is_some() {
+    if analysis.sorted.is_some() {
+        return vec![Schedule::new(analysis, Role::Fast, Shape::Sort, Vec::new())];
+    } else if analysis.measure.is_some() {
         return of_a_scan(analysis);
     }
     let mut all = Vec::new();

@@ -18,6 +18,8 @@ pub struct Code {
     pub finish: unsafe fn(&Finish<'_>),
     /// Turns so many totals of a scan's first pass into the prefixes of its second, and stores that of all.
     pub accumulate: unsafe fn(*mut u8, usize, *mut u8),
+    /// From that total, how many elements the loop pushes onto the `Vec` whose length is the variable with this number.
+    pub pushed: unsafe fn(*const u8, usize) -> usize,
     /// The size of one part's prefix.
     pub prefix_bytes: usize,
     /// Its alignment.

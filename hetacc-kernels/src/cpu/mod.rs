@@ -4,6 +4,7 @@ mod ahead;
 mod code;
 mod part;
 mod scan;
+mod sort;
 mod stack;
 mod traversal;
 pub mod tree;
@@ -11,6 +12,7 @@ mod turns;
 
 pub use ahead::Ahead;
 pub use code::{Code, Finish, Join, RunPart};
+pub use sort::sort;
 pub use traversal::{Peers, TILE_HEIGHT_BITS, Traversal};
 pub use turns::{Carried, MOST_CARRIED_BYTES, run_in_turns};
 

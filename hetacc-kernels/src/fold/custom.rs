@@ -28,13 +28,13 @@ fn continued<Op: Operation>(start: Op::Value, total: Option<Op::Value>) -> Op::V
     total.map_or(start, |total| Op::apply(start, total))
 }
 
-/// Takes the claim as it is.
+/// Takes the claim as it is. One that `COMMUTES` lets each thread keep its own total to the end.
 #[derive(Clone, Copy, Default)]
-pub struct Custom<Op>(Op);
+pub struct Custom<Op, const COMMUTES: bool = false>(Op);
 
-impl<Op: Operation> Fold for Custom<Op> {
+impl<Op: Operation, const COMMUTES: bool> Fold for Custom<Op, COMMUTES> {
     type Total = Option<Op::Value>;
-    const ORDERED: bool = true;
+    const ORDERED: bool = !COMMUTES;
 
     #[inline(always)]
     fn empty(self) -> Self::Total {
@@ -48,11 +48,11 @@ impl<Op: Operation> Fold for Custom<Op> {
 
     #[inline(always)]
     fn commutes(self) -> bool {
-        false
+        COMMUTES
     }
 }
 
-impl<Op: Operation> Reduce for Custom<Op> {
+impl<Op: Operation, const COMMUTES: bool> Reduce for Custom<Op, COMMUTES> {
     type Value = Op::Value;
 
     #[inline(always)]

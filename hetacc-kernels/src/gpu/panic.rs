@@ -127,6 +127,13 @@ pub fn poll() {
     }
 }
 
+/// Whether a lower position than this has panicked. A kernel that cannot panic may ask too, and has no record.
+#[inline(always)]
+pub(super) fn has_panicked_before(record: *const PanicRecord, position: u64) -> bool {
+    // SAFETY: it is the launch's record, and a volatile load is a relaxed one.
+    !record.is_null() && unsafe { (&raw const (*record).rank).read_volatile() } > !position
+}
+
 /// Takes the place of `core`'s function for that. The host words the message.
 #[cold]
 #[inline(never)]

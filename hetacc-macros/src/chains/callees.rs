@@ -1,4 +1,4 @@
-//! What a function's method calls resolve to, which a run of rustc with a marker around each has shown.
+//! What a function's calls resolve to, which a run of rustc with a marker around each has shown.
 
 use crate::syntax::words;
 use serde::{Deserialize, Serialize};
@@ -6,78 +6,129 @@ use std::collections::BTreeMap;
 
 const MARKER: &str = "chains::resolved::<";
 
-/// By their positions among the function's method calls. One that `cfg` removes has none.
+/// The crates whose methods are known, each with the starts of the versions that are tested.
+pub(crate) const LIBRARIES: [(&str, &[&str]); 3] = [
+    ("rayon", &["1."]),
+    ("ndarray", &["0.16.", "0.17."]),
+    ("itertools", &["0.12.", "0.13.", "0.14.", "0.15.", "0.16."]),
+];
+
+/// By their positions among the function's expressions. One that `cfg` removes has none.
 pub(crate) type Callees = BTreeMap<usize, Callee>;
 
-/// A method, as rustc prints it, with full paths.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The function that has given a value, as rustc prints it, with full paths. It has only a `result` if there is none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Callee {
-    /// The trait or the `impl` that has it, with no generic arguments.
-    owner: String,
-    /// The type that implements the trait.
+    /// The trait, the type or the module of the `impl` that has it, with no generic arguments.
+    pub(super) owner: String,
+    /// The type that it is implemented for.
     pub(super) implementer: String,
+    pub(super) method: String,
     /// The method's own generic arguments.
     pub(super) arguments: String,
-    /// The type of the call.
+    /// The type of the value.
     pub(super) result: String,
+    /// The version of its crate, if that is not tested.
+    pub(crate) untested: Option<String>,
 }
 
-/// Whose iterators a chain has.
+/// Whose methods a chain has.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Family {
     Standard,
     Rayon,
+    /// A slice's own.
+    Slice,
+    Ndarray,
 }
 
 impl Callee {
-    /// `None` unless it is a method of one of the families' traits for iterators and their sources.
     pub(super) fn family(&self) -> Option<Family> {
         match self.owner.split("::").collect::<Vec<_>>()[..] {
-            ["std" | "core", "iter", "Iterator"] => Some(Family::Standard),
-            ["rayon", "iter" | "slice" | "prelude", _] => Some(Family::Rayon),
+            ["std" | "core", "iter", "Iterator" | "Extend"] => Some(Family::Standard),
+            ["std" | "core", "slice"] if self.implementer.starts_with('[') => Some(Family::Slice),
+            ["rayon", "iter" | "slice" | "prelude", _] | ["ndarray", "parallel", "prelude", _] => {
+                Some(Family::Rayon)
+            }
+            ["ndarray", ..] => Some(Family::Ndarray),
             _ => None,
         }
     }
 
-    /// From `<Type as Trait>::method::<Arguments>`.
-    fn parse(path: &str, result: &str) -> Option<Callee> {
-        let (qualifier, method) = bracketed(path)?;
-        let (implementer, owner) = outside_brackets(qualifier)
-            .find(|&at| qualifier[at..].starts_with(" as "))
-            .map(|at| (&qualifier[..at], &qualifier[at + " as ".len()..]))?;
-        let arguments = method.find('<').and_then(|at| bracketed(&method[at..]));
+    /// Whether it or its value is of this crate.
+    pub(crate) fn is_from(&self, library: &str) -> bool {
+        [&self.owner, &self.result]
+            .into_iter()
+            .any(|path| referent(path).split("::").next() == Some(library))
+    }
+
+    /// From `<Type as Trait>::method`, `module::<impl Type>::method` or `Type::<..>::method`, each with any arguments.
+    fn parse(call: &str) -> Option<Callee> {
+        let path = &call[..outside_brackets(call).find(|&at| call[at..].starts_with('('))?];
+        let mut segments = split(path, "::");
+        let arguments = segments
+            .pop_if(|last| last.starts_with('<'))
+            .and_then(inside_brackets);
+        let method = segments.pop()?;
+        let qualifier = segments
+            .pop_if(|last| last.starts_with('<'))
+            .and_then(inside_brackets);
+        let module = segments.join("::");
+        let (owner, implementer) = match qualifier
+            .map(|it| (it.strip_prefix("impl "), split(it, " as ")))
+        {
+            Some((Some(implementer), _)) => (&*module, implementer),
+            Some((None, both)) if module.is_empty() => (both.last()?.split('<').next()?, both[0]),
+            _ => (&*module, &*module),
+        };
         Some(Callee {
-            owner: owner.split('<').next()?.to_owned(),
+            owner: owner.to_owned(),
             implementer: implementer.to_owned(),
-            arguments: arguments.map_or("", |(inside, _)| inside).to_owned(),
-            result: result.to_owned(),
+            method: method.to_owned(),
+            arguments: arguments.unwrap_or_default().to_owned(),
+            ..Callee::default()
         })
     }
 }
 
-/// The offsets of the characters that no `<` and `>` enclose, and of each outermost `>`.
+/// A type without its leading `&` or `&mut`.
+pub(super) fn referent(ty: &str) -> &str {
+    ty.trim_start_matches("&mut ").trim_start_matches('&')
+}
+
+/// The offsets of the characters that no brackets enclose, and of each outermost bracket.
 fn outside_brackets(text: &str) -> impl Iterator<Item = usize> {
     let mut depth = 0;
     text.char_indices().filter_map(move |(at, character)| {
+        let before = depth;
         match character {
-            '<' => depth += 1,
-            '>' if !text[..at].ends_with('-') => depth -= 1,
+            '<' | '(' | '[' | '{' => depth += 1,
+            '>' | ')' | ']' | '}' if !text[..at].ends_with('-') => depth -= 1,
             _ => {}
         }
-        (depth == 0).then_some(at)
+        (depth.min(before) == 0).then_some(at)
     })
 }
 
-/// What is in the brackets that the text starts with, and what follows them.
-fn bracketed(text: &str) -> Option<(&str, &str)> {
-    let end = outside_brackets(text)
-        .next()
-        .filter(|_| text.starts_with('<'))?;
-    Some((&text[1..end], &text[end + 1..]))
+/// At each separator outside brackets.
+pub(super) fn split<'t>(text: &'t str, separator: &str) -> Vec<&'t str> {
+    let mut parts = Vec::new();
+    let mut start = 0;
+    for at in outside_brackets(text).filter(|&at| text[at..].starts_with(separator)) {
+        parts.push(&text[start.min(at)..at]);
+        start = at + separator.len();
+    }
+    parts.push(&text[start..]);
+    parts
 }
 
-/// The calls that have markers in one dumped body, each with its function's key and its position.
-pub(crate) fn in_mir(mir: &str) -> Vec<(String, usize, Option<Callee>)> {
+/// What lies between the first `<` and the end's `>`.
+pub(super) fn inside_brackets(text: &str) -> Option<&str> {
+    text.split_once('<')?.1.strip_suffix('>')
+}
+
+/// The values that have markers in one dumped body, each with its function's key and its position.
+pub(crate) fn in_mir(mir: &str) -> Vec<(String, usize, Callee)> {
     let assignments = mir
         .lines()
         .filter_map(|line| line.trim_start().split_once(" = "));
@@ -87,8 +138,15 @@ pub(crate) fn in_mir(mir: &str) -> Vec<(String, usize, Option<Callee>)> {
         let (arguments, operand) = value.split_once(MARKER)?.1.rsplit_once(">(")?;
         let (key, rest) = arguments.split_once(", ")?;
         let (position, result) = rest.split_once(", ")?;
-        let call = values.get(words(operand).nth(1)?);
-        let callee = call.and_then(|call| Callee::parse(call, result));
+        let call = values
+            .get(words(operand).nth(1)?)
+            .filter(|value| value.contains(") -> "));
+        let callee = Callee {
+            result: result.to_owned(),
+            ..call
+                .and_then(|call| Callee::parse(call))
+                .unwrap_or_default()
+        };
         Some((
             format!("{:016x}", key.parse::<u64>().ok()?),
             position.parse().ok()?,
@@ -98,12 +156,15 @@ pub(crate) fn in_mir(mir: &str) -> Vec<(String, usize, Option<Callee>)> {
     assignments.iter().filter_map(marked).collect()
 }
 
-/// Whether a crate with these modules may have paths that print as a family's do. rustc omits the crate's own name.
-pub(crate) fn may_be_namesakes(declares_module: impl Fn(&str) -> bool) -> bool {
-    ["std", "core", "rayon"].into_iter().any(&declares_module)
-        && ["iter", "slice", "prelude"]
-            .into_iter()
-            .any(&declares_module)
+/// Whether a crate may have something of its own that prints or is spelt as this does. rustc omits the crate's own name.
+/// `declares` takes a keyword, such as `mod`, and a name.
+pub(crate) fn may_be_namesake(callee: &Callee, declares: impl Fn(&str, &str) -> bool) -> bool {
+    let any = |keyword, names: &[&str]| names.iter().any(|name| declares(keyword, name));
+    any("mod", &["std", "core", "rayon"]) && any("mod", &["iter", "slice", "prelude", "cmp"])
+        || callee.is_from("ndarray")
+            && (any("mod", &["ndarray"]) || any("macro_rules", &["azip", "par_azip"]))
+        || callee.is_from("itertools")
+            && (any("mod", &["itertools"]) || any("macro_rules", &["iproduct"]))
 }
 
 #[cfg(test)]
@@ -111,20 +172,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_callee_is_known_by_its_trait_and_not_by_its_name() {
+    fn a_callee_is_known_by_its_owner_and_not_by_its_name() {
         let mir = "
             _3 = <Map<<T as A>::B, fn() -> u8> as std::iter::Iterator>::sum::<f64>(move _4) -> [return: bb1];
             _2 = h::chains::resolved::<10, 0, f64>(move _3) -> [return: bb2];
             _6 = Grid::<f64>::sum(move _7) -> [return: bb3];
-            _5 = h::chains::resolved::<10, 1, f64>(move _6) -> [return: bb4];";
-        let [(key, 0, Some(sum)), (_, 1, None)] = &in_mir(mir)[..] else {
+            _5 = h::chains::resolved::<10, 1, f64>(move _6) -> [return: bb4];
+            _9 = core::slice::<impl [(u8, u8)]>::fill(move _7, const 1) -> [return: bb5];
+            _8 = h::chains::resolved::<10, 2, ()>(move _9) -> [return: bb6];";
+        let [(key, 0, sum), (_, 1, own), (_, 2, fill)] = &in_mir(mir)[..] else {
             panic!("{:?}", in_mir(mir));
         };
         assert_eq!(key, "000000000000000a");
-        assert!(sum.family() == Some(Family::Standard));
+        assert!(
+            [sum, own, fill].map(Callee::family)
+                == [Some(Family::Standard), None, Some(Family::Slice)]
+        );
         assert_eq!(
-            [&sum.implementer, &sum.arguments],
-            ["Map<<T as A>::B, fn() -> u8>", "f64"]
+            [&sum.implementer, &sum.arguments, &fill.implementer],
+            ["Map<<T as A>::B, fn() -> u8>", "f64", "[(u8, u8)]"]
         );
     }
 }

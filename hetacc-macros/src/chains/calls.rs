@@ -1,87 +1,165 @@
-//! Finds the method calls that may belong to chains.
+//! Finds the calls that may belong to chains, and the headers that may be `ndarray`'s or `itertools`'.
 //!
-//! Invariant: a name only says which calls rustc is asked about.
+//! Invariant: a name only says which values rustc is asked about.
 
 use super::callees::{Callee, Callees, Family};
 use crate::edits::Edits;
-use crate::syntax::{Code, peel};
-use proc_macro2::TokenStream;
+use crate::syntax::{Code, identifiers, peel};
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use std::collections::{HashMap, HashSet};
 use std::ptr::from_ref;
-use syn::{Block, Expr, ExprMethodCall};
+use syn::{Block, Expr, ExprForLoop, ExprMethodCall};
 
-/// The methods that end a chain, each with the number of its arguments.
-const CONSUMERS: [(&str, usize); 22] = [
-    ("for_each", 1),
-    ("sum", 0),
-    ("product", 0),
-    ("count", 0),
-    ("fold", 2),
-    ("reduce", 2),
-    ("reduce_with", 1),
-    ("min", 0),
-    ("max", 0),
-    ("min_by", 1),
-    ("max_by", 1),
-    ("min_by_key", 1),
-    ("max_by_key", 1),
-    ("all", 1),
-    ("any", 1),
-    ("find", 1),
-    ("find_first", 1),
-    ("find_any", 1),
-    ("position", 1),
-    ("position_first", 1),
-    ("position_any", 1),
-    ("collect", 0),
+/// The methods that end a chain, by the number of their arguments.
+const CONSUMERS: [&str; 4] = [
+    "sum product count min max collect unzip reverse sort sort_unstable par_sort par_sort_unstable",
+    "for_each reduce_with min_by max_by min_by_key max_by_key all any find find_first find_any position position_first \
+     position_any partition extend par_extend collect_into_vec fill copy_from_slice sort_by sort_by_key sort_by_cached_key \
+     sort_unstable_by sort_unstable_by_key par_sort_by par_sort_by_key par_sort_by_cached_key par_sort_unstable_by \
+     par_sort_unstable_by_key par_for_each map_collect par_map_collect mapv mapv_inplace map_inplace par_mapv_inplace \
+     par_map_inplace",
+    "fold reduce map_assign_into par_map_assign_into",
+    "par_fold",
+];
+/// These take another iterator or producer.
+const JOINS: [&str; 6] = [
+    "zip",
+    "chain",
+    "and",
+    "extend",
+    "par_extend",
+    "map_assign_into",
 ];
 
-/// The call that this is, if it is spelt as the end of a chain is.
-pub(crate) fn last_call(expr: &Expr) -> Option<&ExprMethodCall> {
+/// Why a chain stays on the host. It follows the word "it".
+pub(crate) type Obstacle = String;
+
+fn macro_name(call: &syn::Macro) -> &Ident {
+    &call
+        .path
+        .segments
+        .last()
+        .expect("a path has a segment")
+        .ident
+}
+
+/// Whether it is spelt as a macro that is a whole chain.
+pub(crate) fn is_azip(call: &syn::Macro) -> bool {
+    ["azip", "par_azip"]
+        .iter()
+        .any(|name| macro_name(call) == name)
+}
+
+pub(super) fn is_iproduct(expr: &Expr) -> bool {
+    matches!(expr, Expr::Macro(call) if macro_name(&call.mac) == "iproduct")
+}
+
+/// The name of the call that this is, if it is spelt as the end of a chain is.
+pub(crate) fn last_call(expr: &Expr) -> Option<&Ident> {
     match expr {
-        Expr::MethodCall(call)
-            if CONSUMERS
-                .iter()
-                .any(|&(name, arguments)| call.method == name && call.args.len() == arguments) =>
-        {
-            Some(call)
+        Expr::MethodCall(call) => {
+            let mut names = CONSUMERS.get(call.args.len())?.split_whitespace();
+            names
+                .any(|name| call.method == name)
+                .then_some(&call.method)
         }
+        Expr::Macro(call) => is_azip(&call.mac).then(|| macro_name(&call.mac)),
         _ => None,
     }
 }
 
-fn method_calls(block: &Block) -> Vec<&Expr> {
-    let mut calls = Vec::new();
-    block.each_expr(&mut |expr| calls.extend(matches!(expr, Expr::MethodCall(_)).then_some(expr)));
-    calls
+fn expressions(block: &Block) -> Vec<&Expr> {
+    let mut all = Vec::new();
+    block.each_expr(&mut |expr| all.push(expr));
+    all
 }
 
-/// Puts a marker around each call of what may be a chain, in the function with this key.
-pub(crate) fn ask<'f>(block: &'f Block, key: &str, library: &TokenStream, edits: &mut Edits<'f>) {
-    let key = u64::from_str_radix(key, 16).expect("a key is a hash");
-    let calls = method_calls(block);
-    let mut pending = Vec::from_iter(calls.iter().copied().filter(|it| last_call(it).is_some()));
-    let mut asked = HashSet::new();
-    while let Some(expr) = pending.pop() {
-        if let expr @ Expr::MethodCall(call) = peel(expr)
-            && asked.insert(from_ref(expr))
-        {
-            pending.push(&call.receiver);
-            pending.extend(call.args.iter().filter(|_| call.method == "zip"));
+/// The headers of its loops and the ends of its chains, and each iterator or producer that those are made of.
+pub(super) fn iterators(block: &Block) -> Vec<&Expr> {
+    let mut pending = Vec::new();
+    block.each_expr(&mut |expr| match expr {
+        Expr::ForLoop(source) => pending.push(&*source.expr),
+        _ => pending.extend(last_call(expr).map(|_| expr)),
+    });
+    parts(pending)
+}
+
+/// These, and their receivers and operands at any depth.
+fn parts(mut pending: Vec<&Expr>) -> Vec<&Expr> {
+    let mut all = Vec::new();
+    while let Some(expr) = pending.pop().map(peel) {
+        match expr {
+            Expr::MethodCall(call) => {
+                pending.extend(Some(peel(&call.receiver)).filter(|it| {
+                    matches!(it, Expr::MethodCall(_) | Expr::Call(_) | Expr::Macro(_))
+                }));
+                let joins = JOINS.iter().any(|name| call.method == name);
+                pending.extend(call.args.first().filter(|_| joins));
+            }
+            // As `Zip::from` does.
+            Expr::Call(call) => pending.extend(
+                call.args
+                    .first()
+                    .filter(|it| matches!(it, Expr::MethodCall(_))),
+            ),
+            _ => {}
         }
+        all.push(expr);
     }
-    for (position, expr) in calls
-        .into_iter()
-        .enumerate()
-        .filter(|(_, it)| asked.contains(&from_ref(*it)))
-    {
+    all
+}
+
+/// The parts of a loop's header that may be `itertools`', or `ndarray`'s in a crate that has that.
+fn foreign_parts(source: &ExprForLoop, has_ndarray: bool) -> impl Iterator<Item = &Expr> {
+    let may_be =
+        move |part: &&Expr| has_ndarray && !matches!(part, Expr::Range(_)) || is_iproduct(part);
+    parts(vec![&source.expr]).into_iter().filter(may_be)
+}
+
+pub(crate) fn has_foreign_headers(block: &Block, has_ndarray: bool) -> bool {
+    block.any_expr(|expr| matches!(expr, Expr::ForLoop(source) if foreign_parts(source, has_ndarray).next().is_some()))
+}
+
+/// What rustc is to be asked about.
+fn questions(block: &Block, has_ndarray: bool) -> HashSet<*const Expr> {
+    let mut asked = Vec::new();
+    block.each_expr(&mut |expr| match expr {
+        Expr::ForLoop(source) => asked.extend(foreign_parts(source, has_ndarray)),
+        _ if let Some(name) = last_call(expr) => {
+            asked.extend(parts(vec![expr]));
+            // Its closures may have comparisons, or parallel iterators of their own.
+            if name.to_string().ends_with("_by")
+                || identifiers(expr).iter().any(|name| name.contains("par_"))
+            {
+                expr.each_expr(&mut |inner| {
+                    asked.extend(matches!(inner, Expr::MethodCall(_)).then_some(inner))
+                });
+            }
+        }
+        _ => {}
+    });
+    asked.into_iter().map(from_ref).collect()
+}
+
+/// Puts a marker around each of its questions, in the function with this key.
+pub(crate) fn ask<'f>(
+    block: &'f Block,
+    key: &str,
+    has_ndarray: bool,
+    library: &TokenStream,
+    edits: &mut Edits<'f>,
+) {
+    let key = u64::from_str_radix(key, 16).expect("a key is a hash");
+    let asked = questions(block, has_ndarray);
+    let numbered = expressions(block).into_iter().enumerate();
+    for (position, expr) in numbered.filter(|(_, it)| asked.contains(&from_ref(*it))) {
         let library = library.clone();
-        edits.wrap(expr, move |call| quote!(#library::__generated::chains::resolved::<#key, #position, _>(#call)));
+        edits.wrap(expr, move |value| quote!(#library::__generated::chains::resolved::<#key, #position, _>(#value)));
     }
 }
 
-/// The callees of one block's calls.
+/// The callees of one block's expressions.
 pub(crate) struct Resolution<'c>(HashMap<*const Expr, &'c Callee>);
 
 /// A call of one of a family's methods.
@@ -94,26 +172,53 @@ pub(super) struct Link<'f> {
 
 impl<'c> Resolution<'c> {
     pub(crate) fn of(block: &Block, callees: &'c Callees) -> Resolution<'c> {
-        let calls = method_calls(block).into_iter().enumerate();
+        let numbered = expressions(block).into_iter().enumerate();
         Resolution(
-            calls
+            numbered
                 .filter_map(|(position, expr)| Some((from_ref(expr), callees.get(&position)?)))
                 .collect(),
         )
+    }
+
+    pub(super) fn callee(&self, expr: &Expr) -> Option<&'c Callee> {
+        self.0.get(&from_ref(peel(expr))).copied()
     }
 
     pub(super) fn link<'f>(&self, expr: &'f Expr) -> Option<Link<'f>>
     where
         'c: 'f,
     {
-        let expr @ Expr::MethodCall(call) = peel(expr) else {
+        let Expr::MethodCall(call) = peel(expr) else {
             return None;
         };
-        let callee = *self.0.get(&from_ref(expr))?;
+        let callee = self.callee(expr)?;
         Some(Link {
             call,
             callee,
             family: callee.family()?,
+        })
+    }
+
+    /// Whether it may be evaluated twice, or out of turn: it calls only the families' methods, and takes no closure.
+    pub(super) fn is_inert(&self, expr: &Expr) -> bool {
+        !expr.any_expr(|part| match part {
+            Expr::MethodCall(call) => self.link(part).is_none() && call.method != "len",
+            Expr::Call(call) => !identifiers(&call.func)
+                .iter()
+                .all(|name| ["ndarray", "Axis"].contains(&name.as_str())),
+            Expr::Macro(call) => macro_name(&call.mac) != "s",
+            Expr::Binary(binary) => crate::syntax::assigns(&binary.op),
+            Expr::Path(_)
+            | Expr::Lit(_)
+            | Expr::Field(_)
+            | Expr::Index(_)
+            | Expr::Range(_)
+            | Expr::Reference(_)
+            | Expr::Unary(_)
+            | Expr::Paren(_)
+            | Expr::Cast(_)
+            | Expr::Tuple(_) => false,
+            _ => true,
         })
     }
 }

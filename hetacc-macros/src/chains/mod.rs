@@ -1,31 +1,45 @@
-//! Writes an iterator chain, `std`'s or `rayon`'s, as the `for` loop that it is. All later steps see only that loop.
+//! Writes a chain as the `for` loop that it is: `std`'s, `rayon`'s or `ndarray`'s, or a method of a whole slice. All later
+//! steps see only that loop.
 //!
 //! The adapters that go by position become its header, the later ones its body, and the last call a variable.
 //!
 //! Invariant: a call counts only if rustc has resolved it to a method of one of those crates. Run serially, the loop is
-//! the serial chain, or one way in which `rayon` may run its own. One that does not compile leaves the chain as it is.
+//! the serial chain, or one way in which its crate may run that. One that does not compile leaves the chain as it is.
 
+mod arrays;
 mod callees;
 mod calls;
+mod comparisons;
 mod consumers;
+mod iterators;
+mod parallel;
+mod parts;
+mod picks;
+mod producers;
+mod products;
+mod slices;
 mod source;
 mod stages;
+mod writer;
 
-pub(crate) use callees::{Callees, in_mir, may_be_namesakes};
-pub(crate) use calls::{Resolution, ask, last_call};
-pub(crate) use source::OF_SLICE;
+pub(crate) use callees::{Callees, LIBRARIES, in_mir, may_be_namesake};
+pub(crate) use calls::{Resolution, ask, has_foreign_headers, is_azip, last_call};
+pub(crate) use parallel::GENERATED;
+pub(crate) use producers::{Ndarray, Producer, Producers, is_producer};
+pub(crate) use products::products;
 
-use crate::syntax::{peel, place};
+use crate::syntax::{Code, peel};
 use callees::Family;
-use calls::Link;
-use consumers::Consumer;
+use calls::Obstacle;
+use hetacc_compiler::Sort;
+use parts::Parts;
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
-use source::Obstacle;
-use stages::{Stage, Writer};
+use quote::{ToTokens, quote};
+use stages::Stage;
 use std::collections::HashMap;
 use syn::spanned::Spanned;
-use syn::{Expr, ExprForLoop, parse_quote};
+use syn::{Block, Expr, ExprForLoop, parse_quote};
+use writer::{Writer, code};
 
 /// That of a chain's loop, before its number.
 const LABEL: &str = "__chain";
@@ -41,6 +55,9 @@ pub(crate) struct Chain {
     pub(crate) stops_early: bool,
     /// Whether its total has other bits than the serial chain's.
     pub(crate) reorders: bool,
+    /// Whether the operands of its total may come in any order.
+    pub(crate) commutes: bool,
+    pub(crate) sort: Option<Sort>,
     /// The code for its place, but for the chain's own type.
     pub(crate) code: TokenStream,
 }
@@ -52,8 +69,12 @@ pub(crate) struct Chains {
     pub(crate) lowered: HashMap<usize, Chain>,
     /// Those that cannot be written as loops.
     pub(crate) declined: Vec<(Span, Obstacle)>,
-    /// Whether any call is spelt as the end of one, and rustc has not been asked about it.
+    /// What is `ndarray`'s in all headers.
+    pub(crate) producers: Producers,
+    /// Whether rustc is yet to be asked about any call or header.
     pub(crate) are_unresolved: bool,
+    /// Whether it is yet to be asked about a chain that may be taken.
+    pub(crate) may_have_work: bool,
     /// Whether one has a mark.
     pub(crate) has_marks: bool,
 }
@@ -65,6 +86,9 @@ pub(crate) struct Setting<'s> {
     pub(crate) library: &'s TokenStream,
     /// Those on its statement.
     pub(crate) marks: &'s [syn::Attribute],
+    /// The function's.
+    pub(crate) block: &'s Block,
+    pub(crate) producers: &'s Producers,
 }
 
 /// The number of the chain that a loop stands for.
@@ -79,191 +103,101 @@ pub(crate) fn lower(
     expr: &Expr,
     setting: &Setting<'_>,
 ) -> Option<Result<Chain, Obstacle>> {
-    last_call(expr)?;
-    let last = resolution.link(expr)?;
-    // `rayon`'s `fold` gives more items, and so ends nothing.
-    (last.family == Family::Standard || last.name() != "fold")
-        .then(|| lower_from(resolution, last, setting))
-}
-
-/// The source, and the stages after it.
-fn split<'f>(
-    resolution: &Resolution<'f>,
-    last: Link<'f>,
-    writer: Writer<'_>,
-    hints: &mut Vec<&'f Expr>,
-) -> Result<(&'f Expr, Vec<Stage>), Obstacle> {
-    let mut source = &*last.call.receiver;
-    let mut stages = Vec::new();
-    while let Some(link) = resolution
-        .link(source)
-        .filter(|link| link.family == last.family)
-    {
-        if source::HINTS.contains(&link.name().as_str()) {
-            hints.extend(&link.call.args);
-        } else if let Some(stage) = writer.stage(link, last)? {
-            stages.insert(0, stage);
-        } else {
-            break;
-        }
-        source = &link.call.receiver;
-    }
-    Ok((source, stages))
-}
-
-fn lower_from<'f>(
-    resolution: &Resolution<'f>,
-    last: Link<'f>,
-    setting: &Setting<'_>,
-) -> Result<Chain, Obstacle> {
-    let Setting {
-        number,
-        library,
-        marks,
-    } = setting;
-    let first_token = last.call.receiver.to_token_stream().into_iter().next();
-    let written = first_token.span();
-    let span = Span::mixed_site().located_at(written);
-    let support = &quote!(#library::__generated::chains);
-    let writer = Writer { span, support };
-    let mut hints = Vec::new();
-    let (source, stages) = split(resolution, last, writer, &mut hints)?;
-    let header = source::header(resolution, source, last.family, &mut hints)?;
-    let header: Expr = parse_quote!(#header);
-    // A range may end with a block. The user's own parentheses would now get a warning.
-    let header = peel(&header);
-    let header = quote_spanned!(span=> (#header));
-    let collects = last.name() == "collect";
-    let keeps_positions = stages.iter().all(Stage::keeps_positions);
-    let consumer = match collects {
-        true => collector(last, &stages, writer)?,
-        false => Consumer::of(last, writer, !marks.is_empty())?,
+    let name = last_call(expr)?.to_string();
+    let callee = resolution.callee(expr)?;
+    let family = callee.family()?;
+    let written = expr.to_token_stream().into_iter().next().span();
+    let library = setting.library;
+    let writer = Writer {
+        span: Span::mixed_site().located_at(written),
+        support: &quote!(#library::__generated::chains),
+        resolution,
+        block: setting.block,
+        is_marked: !setting.marks.is_empty(),
     };
-    let is_numbered = |stage: &Stage| matches!(stage, Stage::Enumerate);
-    let mut after_a_filter = stages.iter().skip_while(|stage| stage.keeps_positions());
-    if after_a_filter.any(is_numbered) || consumer.needs_position && !keeps_positions {
-        return Err("numbers its items after it has filtered them".into());
-    } else if consumer.is_done.is_some()
-        && last.family == Family::Standard
-        && place(source).is_some()
-    {
-        return Err("leaves the rest of its items in a variable".into());
-    } else if consumer.is_done.is_some()
-        && marks.is_empty()
-        && !last.callee.implementer.contains("::slice::")
-    {
-        return Err("searches no slice, and so may have far more items than it needs".into());
-    }
+    let mut untested = None;
+    expr.each_expr(&mut |part| {
+        untested = untested.or(resolution.callee(part).and_then(|it| it.untested.as_ref()))
+    });
+    let parts = match (expr, family) {
+        _ if let Some(version) = untested => {
+            Err(format!("uses {version}, which hetacc is not tested with"))
+        }
+        (Expr::Macro(call), Family::Ndarray) => {
+            arrays::of_macro(writer, &call.mac, callee.method.starts_with("par_"))
+        }
+        // `rayon`'s `fold` gives more items, and so ends nothing.
+        (_, Family::Rayon) if name == "fold" => return None,
+        (_, Family::Ndarray) => arrays::parts(writer, resolution.link(expr)?),
+        _ if callee.implementer.starts_with('[') => slices::parts(writer, resolution.link(expr)?),
+        _ => iterators::parts(writer, resolution.link(expr)?),
+    };
+    Some(parts.map(|parts| assemble(writer, parts, setting, written)))
+}
 
+/// The loop of a chain that starts at `written`.
+fn assemble(writer: Writer<'_>, parts: Parts, setting: &Setting<'_>, written: Span) -> Chain {
+    let Parts {
+        header,
+        stages,
+        consumer,
+        bound,
+        ..
+    } = parts;
+    let Setting { number, marks, .. } = setting;
+    let support = writer.support;
     let [item, position, total, items] =
         ["item", "position", "total", "items"].map(|kind| writer.name(kind));
     // The report and panics have the line of a loop's first tokens, which for a macro's own is the attribute's.
     let label = syn::Lifetime::new(&format!("'{LABEL}{number}"), written);
     let keyword = syn::Token![for](written);
-    let Consumer {
+    let clauses = consumer
+        .operator
+        .as_ref()
+        .map(|operator| quote!(reduction(#operator: #total)));
+    let own_mark = marks
+        .first()
+        .and(clauses.as_ref())
+        .map(|clauses| quote!(#[offload(#clauses)]));
+    let stop = consumer
+        .is_done
+        .as_ref()
+        .map(|is_done| code!(writer => #support::stop_if!(#is_done, #label);));
+    let consumers::Consumer {
         first,
         update,
         result,
-        operator,
-        is_done,
         ..
     } = &consumer;
-    let clauses = TokenStream::from_iter(
-        operator
-            .iter()
-            .map(|operator| quote!(reduction(#operator: #total))),
-    );
-    let own_mark = marks
-        .first()
-        .filter(|_| operator.is_some())
-        .map(|_| quote!(#[offload(#clauses)]));
-    let stop = is_done
-        .iter()
-        .map(|is_done| quote_spanned!(span=> #support::stop_if!(#is_done, #label);));
-    let body = writer.body(&stages, quote!(#update #(#stop)*));
-    let each = |items: &dyn ToTokens, marks: TokenStream, body: &TokenStream| match consumer
-        .needs_position
-        || stages.iter().any(is_numbered)
+    let body = stages::body(writer, stages.iter(), quote!(#update #stop));
+    // A range may end with a block. The user's own parentheses would now get a warning.
+    let header: Expr = parse_quote!(#header);
+    let header = peel(&header);
+    let header = code!(writer => (#header));
+    let (header, bound) = match consumer.starts_late {
+        true => (items.to_token_stream(), Some((items, header))),
+        false => (header, bound),
+    };
+    let each = match consumer.needs_position
+        || stages.iter().any(|stage| matches!(stage, Stage::Enumerate))
     {
-        true => {
-            quote_spanned!(span=> #marks #keyword (#position, #item) in #items.enumerate() { #body })
-        }
-        false => quote_spanned!(span=> #marks #keyword #item in #items { #body }),
+        true => code!(writer => (#position, #item) in #header.enumerate()),
+        false => code!(writer => #item in #header),
     };
-    let head = quote!(#(#marks)* #own_mark #label:);
-    let first = first
-        .iter()
-        .map(|first| quote_spanned!(span=> let mut #total = #first;));
-    let code = if collects {
-        let [collected, slots] = ["collected", "slots"].map(|kind| writer.name(kind));
-        let parallel = each(&items, head, &body);
-        let serial = each(
-            &items,
-            TokenStream::new(),
-            &writer.body(&stages, quote_spanned!(span=> #collected.push(#item);)),
-        );
-        // SAFETY of the generated code: the loop has written as many slots as `Exact` items have passed its filters.
-        quote_spanned! {span=>
-            match #header {
-                #items => {
-                    let mut #collected = #support::Vec::new();
-                    if let ::core::option::Option::Some(#slots) = #support::slots::<#keeps_positions, _>(&#items, &mut #collected) {
-                        #(#first)*
-                        #parallel
-                        let #total = #result;
-                        unsafe { #support::fill(&mut #collected, #total) };
-                    } else {
-                        #serial
-                    }
-                    #collected
-                }
-            }
-        }
-    } else if consumer.starts_late {
-        let parallel = each(&items, head, &body);
-        quote_spanned!(span=> match #header { #items => { #(#first)* #parallel #result } })
-    } else {
-        let parallel = each(&header, head, &body);
-        quote_spanned!(span=> #(#first)* #parallel #result)
-    };
-    Ok(Chain {
-        clauses,
-        is_independent: last.family == Family::Rayon,
-        stops_early: is_done.is_some(),
+    let mut code =
+        code!(writer => #first #(#marks)* #own_mark #label: #keyword #each { #body } #result);
+    if let Some((name, value)) = bound {
+        code = code!(writer => match #value { #name => { #code } });
+    }
+    let traits = parts.has_arrays.then_some(&setting.producers.traits);
+    Chain {
+        clauses: clauses.unwrap_or_default(),
+        is_independent: parts.is_independent,
+        stops_early: stop.is_some(),
         reorders: consumer.reorders,
-        code: quote_spanned!(span=> #[allow(unused_imports)] use #support::Slice as _; #(let _ = #hints;)* #code),
-    })
-}
-
-/// Writes the items to a `Vec`'s spare capacity. Its result is their number.
-fn collector(last: Link<'_>, stages: &[Stage], writer: Writer<'_>) -> Result<Consumer, Obstacle> {
-    let span = writer.span;
-    let [item, position, total, slots] =
-        ["item", "position", "total", "slots"].map(|kind| writer.name(kind));
-    if !source::is_vec(&last.callee.result) {
-        Err(format!(
-            "collects a `{}`, and not a `Vec`",
-            last.callee.result
-        ))
-    } else if stages
-        .iter()
-        .any(|stage| matches!(stage, Stage::FlatMap(_)))
-    {
-        Err("collects a number of items that has no known bound".into())
-    } else if stages.iter().all(Stage::keeps_positions) {
-        Ok(Consumer {
-            update: quote_spanned!(span=> #slots[#position].write(#item);),
-            result: quote_spanned!(span=> #slots.len()),
-            needs_position: true,
-            ..Consumer::default()
-        })
-    } else {
-        Ok(Consumer {
-            first: Some(quote_spanned!(span=> 0_usize)),
-            update: quote_spanned!(span=> #slots[#total].write(#item); #total += 1;),
-            result: total.to_token_stream(),
-            ..Consumer::default()
-        })
+        commutes: consumer.commutes,
+        sort: consumer.sort,
+        code: code!(writer => #[allow(unused_imports)] use #support::methods::*; #traits #code),
     }
 }
 

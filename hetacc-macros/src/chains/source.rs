@@ -1,142 +1,120 @@
 //! The part of a chain whose items have positions, as the header of a `for`.
 
 use super::callees::Family;
-use super::calls::{Link, Resolution};
+use super::calls::{Link, Obstacle};
+use super::parallel::{self, HINTS, as_receiver, is_collection};
+use super::writer::{Writer, code};
 use crate::syntax::peel;
-use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
 use syn::Expr;
 
-/// Starts the names of the runtime's methods that are a slice's own, and that no type of the user's can have.
-pub(crate) const OF_SLICE: &str = "__hetacc_";
-
-/// Both families have these, with one meaning.
-const ADAPTERS: [&str; 7] = [
-    "enumerate",
-    "rev",
-    "skip",
-    "take",
-    "step_by",
-    "copied",
-    "cloned",
-];
-/// These tell `rayon` how to split its work.
-pub(super) const HINTS: [&str; 2] = ["with_min_len", "with_max_len"];
-
-/// Why a chain stays on the host. It follows the word "it".
-pub(crate) type Obstacle = String;
+/// A header has no `map`, since the compiler would have to find the positions behind its closure.
+pub(super) struct Header {
+    pub(super) items: TokenStream,
+    /// What the `map`s among its adapters make of an `item`.
+    pub(super) mapped: Option<TokenStream>,
+}
 
 /// `hints` gets the arguments of those that are left out.
 pub(super) fn header<'f>(
-    resolution: &Resolution<'f>,
+    writer: Writer<'f>,
     source: &'f Expr,
     family: Family,
     hints: &mut Vec<&'f Expr>,
-) -> Result<TokenStream, Obstacle> {
-    match family {
-        Family::Rayon => serial_form(resolution, source, hints),
-        Family::Standard => {
-            let mut links = std::iter::successors(resolution.link(source), |link| {
-                resolution.link(&link.call.receiver)
-            });
-            // `next` and `fold` call such a closure for different items at the ends.
-            match links.find(|link| {
-                link.call
-                    .args
-                    .iter()
-                    .any(|it| matches!(peel(it), Expr::Closure(_)))
-                    || link.name() == "map"
-            }) {
-                Some(link) => Err(too_early(link)),
-                None => Ok(source.to_token_stream()),
-            }
+) -> Result<Header, Obstacle> {
+    let plain = |expr: &Expr| Header {
+        items: as_receiver(expr, expr.to_token_stream()),
+        mapped: None,
+    };
+    let link = match (
+        writer
+            .resolution
+            .link(source)
+            .filter(|link| link.family == family),
+        family,
+    ) {
+        (Some(link), _) => link,
+        (None, Family::Rayon) => {
+            return Err("starts from a parallel iterator that is made elsewhere".into());
         }
-    }
-}
-
-fn too_early(link: Link<'_>) -> Obstacle {
-    format!(
-        "has `{}` among the adapters that go by position",
-        link.name()
-    )
-}
-
-fn is_slice(ty: &str) -> bool {
-    ty.starts_with('[') || is_vec(ty)
-}
-
-pub(super) fn is_vec(ty: &str) -> bool {
-    ty.starts_with("std::vec::Vec<")
-}
-
-/// Whether a value of this type gives the same items to both families.
-fn is_collection(ty: &str) -> bool {
-    is_slice(ty.trim_start_matches("&mut ").trim_start_matches('&'))
-        || ["std::ops::Range<", "std::ops::RangeInclusive<"]
-            .iter()
-            .any(|range| ty.starts_with(range))
-}
-
-/// The iterator of `std`'s that has the items of one of `rayon`'s.
-fn serial_form<'f>(
-    resolution: &Resolution<'f>,
-    source: &'f Expr,
-    hints: &mut Vec<&'f Expr>,
-) -> Result<TokenStream, Obstacle> {
-    let link = resolution
-        .link(source)
-        .filter(|link| link.family == Family::Rayon)
-        .ok_or("starts from a parallel iterator that is made elsewhere")?;
+        (None, _) => return Ok(plain(source)),
+    };
     let syn::ExprMethodCall {
         receiver,
         method,
+        turbofish,
         args,
         ..
     } = link.call;
-    let ty = link.callee.implementer.as_str();
-    let of_slice = |name: &str| {
-        let method = Ident::new(&format!("{OF_SLICE}{name}"), method.span());
-        quote!(#receiver.#method(#args))
-    };
     let name = link.name();
-    Ok(match name.as_str() {
-        "par_iter"
-        | "par_iter_mut"
-        | "par_chunks"
-        | "par_chunks_mut"
-        | "par_chunks_exact"
-        | "par_chunks_exact_mut"
-        | "par_windows"
-            if is_slice(ty) =>
-        {
-            of_slice(&name["par_".len()..])
+    let is_start = family == Family::Rayon && name.contains("par_");
+    let first = if is_start {
+        plain(receiver)
+    } else {
+        header(writer, receiver, family, hints)?
+    };
+    let second = match name.as_str() {
+        "zip" | "chain" if family == Family::Rayon && is_collection(&link.callee.arguments) => {
+            Some(plain(&args[0]))
         }
-        "into_par_iter" if is_collection(ty) && ty.starts_with("&mut ") => of_slice("iter_mut"),
-        "into_par_iter" if is_collection(ty) && ty.starts_with('&') => of_slice("iter"),
-        "into_par_iter" if is_collection(ty) => {
-            let method = format_ident!("into_iter", span = method.span());
-            quote!(#receiver.#method())
+        "zip" | "chain" => Some(header(writer, &args[0], family, hints)?),
+        _ => None,
+    };
+    let mapped = mapped(
+        writer,
+        link,
+        first.mapped,
+        second.as_ref().and_then(|it| it.mapped.clone()),
+    )?;
+    let arguments = match second {
+        Some(second) => {
+            vec![peel(&syn::parse2(second.items).expect("it is an expression")).to_token_stream()]
         }
+        None => args.iter().map(ToTokens::to_token_stream).collect(),
+    };
+    hints.extend(args.iter().filter(|_| HINTS.contains(&name.as_str())));
+    let items = first.items;
+    let items = match family {
+        _ if mapped.is_some() && ["map", "copied", "cloned"].contains(&name.as_str()) => items,
+        Family::Rayon => parallel::serial_call(link, items, &arguments)?,
+        _ => quote!(#items.#method #turbofish(#(#arguments),*)),
+    };
+    Ok(Header { items, mapped })
+}
+
+/// What an item is after this adapter, given what those of its receiver and its argument are.
+fn mapped(
+    writer: Writer<'_>,
+    link: Link<'_>,
+    first: Option<TokenStream>,
+    second: Option<TokenStream>,
+) -> Result<Option<TokenStream>, Obstacle> {
+    let [item, other] = ["item", "other"].map(|kind| writer.name(kind));
+    let is_mapped = first.is_some() || second.is_some();
+    let [first, second] = [first, second].map(|it| it.unwrap_or(item.to_token_stream()));
+    let takes_a_function = ["filter", "filter_map", "flat_map", "flat_map_iter"]
+        .contains(&link.name().as_str())
+        || link
+            .call
+            .args
+            .iter()
+            .any(|it| matches!(peel(it), Expr::Closure(_)));
+    Ok(Some(match link.name().as_str() {
+        "map" => writer.applied(&link.call.args[0], first)?,
+        name if takes_a_function => {
+            return Err(format!(
+                "has `{name}` among the adapters that go by position"
+            ));
+        }
+        _ if !is_mapped => return Ok(None),
         "zip" => {
-            let first = serial_form(resolution, receiver, hints)?;
-            let second = match is_collection(&link.callee.arguments) {
-                true => args.to_token_stream(),
-                false => serial_form(resolution, &args[0], hints)?,
-            };
-            quote!(#first.#method(#second))
+            code!(writer => { let (#item, #other) = #item; (#first, { let #item = #other; #second }) })
         }
-        name if ADAPTERS.contains(&name) => {
-            let items = serial_form(resolution, receiver, hints)?;
-            quote!(#items.#method(#args))
-        }
-        name if HINTS.contains(&name) => {
-            hints.extend(args);
-            serial_form(resolution, receiver, hints)?
-        }
-        "map" => return Err(too_early(link)),
-        name if name.contains("par_iter") => {
-            return Err(format!("goes through a `{ty}`, which is no slice or range"));
-        }
-        name => return Err(format!("has `{name}`, which hetacc does not offload")),
-    })
+        "enumerate" => code!(writer => { let (#other, #item) = #item; (#other, #first) }),
+        "copied" | "cloned" => code!(writer => ::core::clone::Clone::clone(#first)),
+        name if name == "rev" || name == "take" || HINTS.contains(&name) => first,
+        // The closure is called for the items that are passed over too.
+        name => return Err(format!("has `map` before `{name}`")),
+    }))
 }

@@ -39,6 +39,8 @@ pub(crate) struct Candidate {
     pub(crate) name: Option<String>,
     pub(crate) file: String,
     pub(crate) lines: RangeInclusive<usize>,
+    /// The file and the line of its attribute, which are those of generated code.
+    pub(crate) attribute: (String, usize),
     /// Those of its loops, in order.
     pub(crate) sites: Vec<u64>,
     /// Their identities.
@@ -63,6 +65,8 @@ pub(crate) struct Findings {
     pub(crate) choices: BTreeMap<String, Choices>,
     /// What the calls of their chains resolve to.
     pub(crate) callees: BTreeMap<String, Callees>,
+    /// Whether its `ndarray` has the type `ArrayRef`.
+    pub(crate) has_array_ref: bool,
     /// Whether this round is only for those.
     pub(crate) asks_for_callees: bool,
     /// By their positions, the loops that were tried and refused, or seemed serial.
@@ -174,9 +178,14 @@ impl Candidate {
             .expect("the outer pass made this folder");
     }
 
-    /// Whether an error of rustc's points into it.
-    pub(crate) fn has(&self, error: &Diagnostic) -> bool {
-        self.lines_of(error).next().is_some()
+    /// Whether an error of rustc's points into it, or at its attribute and into none of `all`. A macro's functions may share one.
+    pub(crate) fn has(&self, error: &Diagnostic, all: &[Candidate]) -> bool {
+        let is_in = |candidate: &Candidate| candidate.lines_of(error).next().is_some();
+        let mut spans = error.spans.iter().flat_map(Span::backtrace);
+        is_in(self)
+            || spans.any(|span| {
+                (&span.file_name, span.line_start) == (&self.attribute.0, self.attribute.1)
+            }) && !all.iter().any(is_in)
     }
 
     /// Its lines that an error points at.
@@ -373,9 +382,7 @@ fn emit(
             .map(serde_json::from_str)
             .collect::<Result<Vec<Candidate>, _>>()?;
         if output.status.success() {
-            let callees = callees::ask(host, folder, &candidates, findings)?;
-            if !callees.is_empty() {
-                findings.callees.extend(callees);
+            if callees::ask(host, folder, &candidates, findings)? {
                 continue;
             }
             if !std::mem::replace(&mut has_asked, true) {
@@ -391,8 +398,11 @@ fn emit(
             continue;
         }
         let mut has_changed = false;
-        for candidate in candidates {
-            match errors.iter().find(|error| candidate.has(error)) {
+        for candidate in &candidates {
+            match errors
+                .iter()
+                .find(|error| candidate.has(error, &candidates))
+            {
                 Some(_)
                     if candidate
                         .sites
@@ -406,13 +416,13 @@ fn emit(
                 }
                 Some(_) if findings.forget_statics(&candidate.loops) => has_changed = true,
                 Some(_) if candidate.has_extras => {
-                    has_changed |= findings.without_extras.insert(candidate.key)
+                    has_changed |= findings.without_extras.insert(candidate.key.clone())
                 }
-                Some(error) if findings.avoid(&candidate, &errors, error) => has_changed = true,
+                Some(error) if findings.avoid(candidate, &errors, error) => has_changed = true,
                 Some(error) => {
                     has_changed |= findings
                         .excluded
-                        .insert(candidate.key, error.message.clone())
+                        .insert(candidate.key.clone(), error.message.clone())
                         .is_none()
                 }
                 None => {}

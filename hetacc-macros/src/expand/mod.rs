@@ -56,10 +56,23 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         .and_then(|it| it.choices.get(&function.key).cloned())
         .unwrap_or_default();
     let callees = findings.and_then(|it| it.callees.get(&function.key));
-    function.settle(callees, &choices, &library, &mut errors);
+    let ndarray = host
+        .as_ref()
+        .and_then(|host| host.extern_name("ndarray"))
+        .map(|name| chains::Ndarray {
+            name: format_ident!("{name}"),
+            has_array_ref: findings.is_some_and(|it| it.has_array_ref),
+        });
+    function.settle(callees, &choices, &library, ndarray.as_ref(), &mut errors);
     if findings.is_some_and(|it| it.asks_for_callees) {
         let mut edits = Edits::default();
-        chains::ask(&function.block, &function.key, &library, &mut edits);
+        chains::ask(
+            &function.block,
+            &function.key,
+            ndarray.is_some(),
+            &library,
+            &mut edits,
+        );
         return function.with(&edits);
     }
     let marks = Marks::of(&function, &choices, &mut errors);
@@ -168,14 +181,16 @@ impl Expansion<'_> {
             .then(|| self.outliner.generics.instances())
             .flatten();
         let formats = Formats::of(&function.block, &BTreeSet::new());
+        let (file, lines) = function.extent();
         let candidate = Candidate {
             key: function.key.clone(),
             name: function
                 .head
                 .as_ref()
                 .map(|_| function.name().replace("r#", "")),
-            file: site.file(),
-            lines: site.start().line..=function.last_line(),
+            file,
+            lines,
+            attribute: (site.file(), site.start().line),
             sites: (0..marks.loops.len())
                 .map(|number| outline::site(function, number..number + 1))
                 .collect(),
@@ -383,7 +398,11 @@ impl Expansion<'_> {
                     };
                     eprint!(
                         "hetacc: the {} in `{}` at {}:{lines}\n{explanation}",
-                        if run.len() == 1 { "loop" } else { "loops" },
+                        match &loops[run.clone()] {
+                            [only] if only.chain.is_some() => "chain",
+                            [_] => "loop",
+                            _ => "loops",
+                        },
                         function.name(),
                         places[0].file()
                     );

@@ -118,14 +118,17 @@ pub(super) fn report_host_loops(function: &Function, candidate: &Candidate, find
             ));
         } else if settings::is_on(INFO) {
             let name = candidate.name.as_deref().unwrap_or("loop");
-            let kind = if search.is_chain(*position) {
-                "chain"
-            } else {
-                "loop"
-            };
-            eprintln!(
-                "hetacc: the {kind} in `{name}` at {at}\n  on the host: it {cause}\n  help: {help}"
-            );
+            match (search.is_chain(*position), cause) {
+                (true, Cause::NoClosure(error)) => eprintln!(
+                    "hetacc: the chain in `{name}` at {at}\n  on the host: it does not compile as a loop: {error}"
+                ),
+                (true, _) => eprintln!(
+                    "hetacc: the chain in `{name}` at {at}\n  on the host: it {cause}\n  help: {help}"
+                ),
+                (false, _) => eprintln!(
+                    "hetacc: the loop in `{name}` at {at}\n  on the host: it {cause}\n  help: {help}"
+                ),
+            }
         }
     }
 }

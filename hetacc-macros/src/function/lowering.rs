@@ -2,7 +2,7 @@
 
 use super::Function;
 use super::search::{Choices, Search};
-use crate::chains::{self, Callees, Chains, Resolution, Setting};
+use crate::chains::{self, Callees, Chains, Ndarray, Producers, Resolution, Setting};
 use crate::edits::Edits;
 use crate::errors::Errors;
 use crate::syntax::{Code, Rewrite, identifiers, is_mark};
@@ -48,13 +48,14 @@ fn leading_attributes(statement: &mut Stmt) -> Option<&mut Vec<Attribute>> {
             | Expr::Field(syn::ExprField { attrs, .. })
             | Expr::Index(syn::ExprIndex { attrs, .. })
             | Expr::Unary(syn::ExprUnary { attrs, .. })
+            | Expr::Macro(syn::ExprMacro { attrs, .. })
             | Expr::Return(syn::ExprReturn { attrs, .. }) => return Some(attrs),
             _ => return None,
         }
     }
 }
 
-/// Takes the marks off the statements that have chains, for each of those.
+/// Takes the marks off the statements that have chains, for each of those. A macro that is one becomes an expression.
 #[derive(Default)]
 struct Marked(Vec<(*const Expr, Vec<Attribute>)>);
 
@@ -62,6 +63,21 @@ impl VisitMut for Marked {
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
 
     fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
+        if let Stmt::Macro(syn::StmtMacro {
+            attrs,
+            mac,
+            semi_token,
+        }) = statement
+            && chains::is_azip(mac)
+        {
+            *statement = Stmt::Expr(
+                Expr::Macro(syn::ExprMacro {
+                    attrs: std::mem::take(attrs),
+                    mac: mac.clone(),
+                }),
+                *semi_token,
+            );
+        }
         let mut outermost = Outermost(Vec::new());
         outermost.visit_stmt(statement);
         let chains = Vec::from_iter(outermost.0.into_iter().map(from_ref));
@@ -103,10 +119,7 @@ fn has_marks(block: &Block) -> bool {
 }
 
 fn place(chain: &Expr) -> Span {
-    chains::last_call(chain)
-        .expect("it is a chain")
-        .method
-        .span()
+    chains::last_call(chain).expect("it is a chain").span()
 }
 
 impl Function {
@@ -116,15 +129,22 @@ impl Function {
         callees: Option<&Callees>,
         choices: &Choices,
         library: &TokenStream,
+        ndarray: Option<&Ndarray>,
         errors: &mut Errors,
     ) {
         let mut marked = Marked::default();
         marked.visit_block_mut(&mut self.block);
         let marked = HashMap::<_, _>::from_iter(marked.0);
+        let unknown = Callees::new();
+        let resolution = Resolution::of(&self.block, callees.unwrap_or(&unknown));
+        Replacer(chains::products(&self.block, &resolution, library))
+            .visit_block_mut(&mut self.block);
         let block = &self.block;
         let may_search = marked.is_empty() && !has_marks(block) && self.is_searched();
-        let unknown = Callees::new();
-        let resolution = Resolution::of(block, callees.unwrap_or(&unknown));
+        let producers = ndarray
+            .filter(|_| callees.is_some())
+            .map(|it| Producers::of(block, &resolution, it, library))
+            .unwrap_or_default();
         let lower = |expr: &Expr, number, marks: &[Attribute]| {
             chains::lower(
                 &resolution,
@@ -133,13 +153,18 @@ impl Function {
                     number,
                     library,
                     marks,
+                    block,
+                    producers: &producers,
                 },
             )
         };
+        let may_have_work = callees.is_none()
+            && (may_search || !marked.is_empty())
+            && block.any_expr(|expr| chains::last_call(expr).is_some());
         let mut chains = Chains {
-            are_unresolved: callees.is_none()
-                && (may_search || !marked.is_empty())
-                && block.any_expr(|expr| chains::last_call(expr).is_some()),
+            are_unresolved: may_have_work
+                || callees.is_none() && chains::has_foreign_headers(block, ndarray.is_some()),
+            may_have_work,
             has_marks: !marked.is_empty(),
             ..Chains::default()
         };
@@ -174,7 +199,7 @@ impl Function {
             match lower(expr, taken.len(), marks) {
                 Some(Ok(chain)) => taken.push((taken.len(), expr, chain)),
                 Some(Err(obstacle)) => errors.add_at(place(expr), format!("this chain {obstacle}\nhelp: remove the mark, or write it as a `for` loop")),
-                None => errors.add_at(place(expr), "this is no method of `Iterator` or of `rayon`'s\nhelp: remove the mark, or write it as a `for` loop"),
+                None => errors.add_at(place(expr), "this is no method of `Iterator`, a slice, `rayon` or `ndarray`\nhelp: remove the mark, or write it as a `for` loop"),
             }
         });
         let plain = Edits::default();
@@ -186,7 +211,10 @@ impl Function {
         }
         drop(plain);
         replacer.visit_block_mut(&mut self.block);
-        self.chains = chains;
+        self.chains = Chains {
+            producers,
+            ..chains
+        };
     }
 
     /// Some clauses say something of the top-level loops that need not hold for any other.

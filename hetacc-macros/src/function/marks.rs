@@ -172,7 +172,7 @@ impl<'f> Marks<'f> {
         // A region may be there for the marked functions that it calls.
         let has_work = !self.loops.is_empty()
             || !self.regions.is_empty() && function.has_calls()
-            || function.chains.are_unresolved
+            || function.chains.may_have_work
             || choices.values().any(|&choice| choice == Choice::Calls);
         match &function.head {
             _ if has_work || !errors.is_empty() => {}

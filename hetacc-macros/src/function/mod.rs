@@ -19,6 +19,7 @@ use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 
 use std::hash::{Hash, Hasher};
+use std::ops::RangeInclusive;
 use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, ImplItemFn, Stmt};
 
@@ -135,15 +136,24 @@ impl Function {
             .map_or_else(|| String::from("loop"), |head| head.sig.ident.to_string())
     }
 
-    pub(crate) fn last_line(&self) -> usize {
-        let end = match (&self.head, self.block.to_token_stream().into_iter().last()) {
-            (None, Some(TokenTree::Group(block))) => {
-                block.stream().into_iter().last().map(|last| last.span())
+    /// The file and the lines of its own tokens. A macro may have put its attribute on it from elsewhere.
+    pub(crate) fn extent(&self) -> (String, RangeInclusive<usize>) {
+        let [first, last] = match &self.head {
+            Some(head) => [head.sig.fn_token.span, self.block.brace_token.span.close()],
+            None => {
+                let tokens = Vec::from_iter(self.block.stmts[0].to_token_stream());
+                [0, tokens.len() - 1].map(|at| tokens[at].span())
             }
-            _ => Some(self.block.brace_token.span.close()),
         };
-        end.map_or(0, |end| end.end().line)
-            .max(Span::call_site().start().line)
+        let start = if first.file() == last.file() {
+            first
+        } else {
+            self.block.brace_token.span.open()
+        };
+        (
+            last.file(),
+            start.start().line.min(last.start().line)..=last.end().line,
+        )
     }
 
     /// The function with these edits, and no marks left.

@@ -127,14 +127,10 @@ impl<'f> Visit<'f> for Collector<'f, '_> {
             {
                 self.visit_expr(&work.body)
             }
-            Expr::MethodCall(call)
-                if chains::last_call(expr).is_some()
-                    && Collector::all(
-                        |inside| inside.visit_expr_method_call(call),
-                        &mut |_| None,
-                    )
+            _ if chains::last_call(expr).is_some()
+                && Collector::all(|inside| visit::visit_expr(inside, expr), &mut |_| None)
                     .is_empty()
-                    && let Some(reorders) = (self.is_chain)(expr) =>
+                && let Some(reorders) = (self.is_chain)(expr) =>
             {
                 self.loops.push(Found {
                     expr,

@@ -3,7 +3,7 @@
 //! That loop is compiled like any other, and the runtime tries it before its parts. It is never run as it is
 //! written, so it can evaluate all headers first and assert that they are equal: a check that fails has it declined.
 
-use super::header::probed;
+use super::positions::probed;
 use super::privates::privates;
 use super::{Kept, Outliner, markers, site};
 use crate::clauses::{Clauses, Direction};

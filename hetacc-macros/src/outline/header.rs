@@ -6,15 +6,17 @@
 //!
 //! Invariant: a name decides only where an expression is evaluated. What it means is left to its type.
 
-use crate::chains::OF_SLICE;
-use crate::edits::Edits;
-use crate::syntax::{Code, generated, peel, place};
+use crate::chains::{GENERATED, Producer, Producers, is_producer};
+use crate::syntax::{generated, peel, place};
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Expr, ExprForLoop, ExprMethodCall};
+use syn::{Expr, ExprMethodCall};
 
-const ADAPTERS: [&str; 8] = [
+/// The adapters that take another iterator.
+pub(super) const JOINS: [&str; 2] = ["zip", "chain"];
+pub(super) const ADAPTERS: [&str; 9] = [
     "zip",
+    "chain",
     "enumerate",
     "rev",
     "copied",
@@ -53,10 +55,10 @@ impl Hoisted<'_> {
     }
 }
 
-fn call_of<'f>(expr: &'f Expr, names: &[&str]) -> Option<&'f ExprMethodCall> {
+pub(super) fn call_of<'f>(expr: &'f Expr, names: &[&str]) -> Option<&'f ExprMethodCall> {
     match peel(expr) {
         Expr::MethodCall(call)
-            if names.contains(&call.method.to_string().trim_start_matches(OF_SLICE)) =>
+            if names.contains(&call.method.to_string().trim_start_matches(GENERATED)) =>
         {
             Some(call)
         }
@@ -64,16 +66,30 @@ fn call_of<'f>(expr: &'f Expr, names: &[&str]) -> Option<&'f ExprMethodCall> {
     }
 }
 
+/// The call that this is, if it is of one of the runtime's functions.
+pub(super) fn generated_call(expr: &Expr) -> Option<&syn::ExprCall> {
+    match peel(expr) {
+        Expr::Call(call) if matches!(&*call.func, Expr::Path(name) if name.path.segments.last().is_some_and(|it| it.ident.to_string().starts_with(GENERATED))) => {
+            Some(call)
+        }
+        _ => None,
+    }
+}
+
+fn is_literal(expr: &Expr) -> bool {
+    matches!(expr, Expr::Lit(_))
+}
+
 /// In the order that the header evaluates them.
-pub(crate) fn hoisted(header: &Expr) -> Vec<Hoisted<'_>> {
-    let mut hoister = Hoister(Vec::new());
+pub(crate) fn hoisted<'f>(header: &'f Expr, producers: &Producers) -> Vec<Hoisted<'f>> {
+    let mut hoister = Hoister(Vec::new(), producers);
     hoister.iterator(header);
     hoister.0
 }
 
-struct Hoister<'f>(Vec<Hoisted<'f>>);
+struct Hoister<'f, 'p>(Vec<Hoisted<'f>>, &'p Producers);
 
-impl<'f> Hoister<'f> {
+impl<'f> Hoister<'f, '_> {
     fn iterator(&mut self, expr: &'f Expr) {
         let consumes = |call: &&ExprMethodCall| {
             !matches!(
@@ -81,29 +97,71 @@ impl<'f> Hoister<'f> {
                 Expr::Index(_) | Expr::Field(_) | Expr::Unary(_)
             )
         };
-        if let Some(call) =
-            call_of(expr, &ADAPTERS).or(call_of(expr, &["into_iter"]).filter(consumes))
-        {
-            self.iterator(&call.receiver);
-            match call.method == "zip" {
-                true => call.args.iter().for_each(|other| self.iterator(other)),
-                false => call.args.iter().for_each(|count| self.value(count)),
+        let name = match peel(expr) {
+            Expr::MethodCall(call) => call.method.to_string(),
+            _ => String::new(),
+        };
+        let generated = name.strip_prefix(GENERATED);
+        let takes_iterators =
+            JOINS.contains(&&*name) || matches!(generated, Some("and" | "copy_mut"));
+        let is_of_an_array = self.1.get(expr).is_some_and(|it| it != Producer::Array);
+        match peel(expr) {
+            Expr::MethodCall(call) if generated == Some("producer") => {
+                self.producer(&call.receiver)
             }
-        } else if let Some(call) = call_of(expr, &SOURCES) {
-            let mutable = call
-                .method
-                .to_string()
-                .ends_with("_mut")
-                .then(|| quote!(mut));
-            self.container(&call.receiver, quote!(&#mutable));
-            call.args.iter().for_each(|size| self.value(size));
-        } else if let Expr::Reference(syn::ExprReference {
-            expr, mutability, ..
-        }) = peel(expr)
-        {
-            self.container(expr, quote!(&#mutability));
-        } else if place(expr).is_none() {
-            self.value(expr);
+            Expr::MethodCall(call)
+                if matches!(generated, Some("and" | "indexed"))
+                    || call_of(expr, &ADAPTERS)
+                        .or(call_of(expr, &["into_iter"]).filter(consumes))
+                        .is_some() =>
+            {
+                self.iterator(&call.receiver);
+                self.arguments(call, takes_iterators);
+            }
+            Expr::MethodCall(call)
+                if generated.is_some() || is_of_an_array || call_of(expr, &SOURCES).is_some() =>
+            {
+                self.source(call, takes_iterators)
+            }
+            Expr::Reference(syn::ExprReference {
+                expr, mutability, ..
+            }) => self.container(expr, quote!(&#mutability)),
+            _ if let Some(call) = generated_call(expr) => call
+                .args
+                .iter()
+                .take(2)
+                .for_each(|factor| self.iterator(factor)),
+            _ if place(expr).is_some() => {}
+            _ => self.value(expr),
+        }
+    }
+
+    /// One of a `Zip`'s. Only the arrays in it may be captured, since the compiler knows no other type's extent.
+    fn producer(&mut self, expr: &'f Expr) {
+        match peel(expr) {
+            Expr::MethodCall(call) if is_producer(&call.method.to_string()) => {
+                self.source(call, false)
+            }
+            _ => self.iterator(expr),
+        }
+    }
+
+    fn source(&mut self, call: &'f ExprMethodCall, takes_iterators: bool) {
+        let mutable = call
+            .method
+            .to_string()
+            .ends_with("_mut")
+            .then(|| quote!(mut));
+        self.container(&call.receiver, quote!(&#mutable));
+        self.arguments(call, takes_iterators);
+    }
+
+    fn arguments(&mut self, call: &'f ExprMethodCall, are_iterators: bool) {
+        for argument in &call.args {
+            match are_iterators {
+                true => self.iterator(argument),
+                false => self.value(argument),
+            }
         }
     }
 
@@ -126,6 +184,12 @@ impl<'f> Hoister<'f> {
     fn value(&mut self, expr: &'f Expr) {
         match peel(expr) {
             Expr::Lit(_) | Expr::Path(_) => {}
+            Expr::Tuple(syn::ExprTuple { elems, .. })
+            | Expr::Array(syn::ExprArray { elems, .. })
+                if elems.iter().all(is_literal) => {}
+            Expr::Call(call)
+                if matches!(&*call.func, Expr::Path(name) if name.path.segments.last().is_some_and(|it| it.ident == "Axis"))
+                    && call.args.iter().all(is_literal) => {}
             Expr::Range(range) => range
                 .start
                 .iter()
@@ -133,76 +197,5 @@ impl<'f> Hoister<'f> {
                 .for_each(|end| self.value(end)),
             _ => self.0.push(Hoisted { expr, borrow: None }),
         }
-    }
-}
-
-/// Has each header in the loop whose steps are uneven reach its items by position, and says whether there is any.
-pub(super) fn reach_by_position<'f>(source: &'f ExprForLoop, edits: &mut Edits<'f>) -> bool {
-    let mut headers = vec![&*source.expr];
-    source.body.each_expr(&mut |expr| {
-        if let Expr::ForLoop(inner) = expr {
-            headers.push(&inner.expr);
-        }
-    });
-    headers.retain(|header| is_uneven(header));
-    headers
-        .iter()
-        .for_each(|header| probe_sources(header, false, edits));
-    !headers.is_empty()
-}
-
-/// Whether `std` takes its first or its last step in another way than the rest.
-fn is_uneven(iterator: &Expr) -> bool {
-    call_of(iterator, &ADAPTERS).is_some_and(|call| {
-        let is_plain = |items: &Expr| {
-            matches!(peel(items), Expr::Range(_)) || call_of(items, &["iter", "iter_mut"]).is_some()
-        };
-        let is_inclusive = |items: &Expr| {
-            matches!(
-                peel(items),
-                Expr::Range(syn::ExprRange {
-                    limits: syn::RangeLimits::Closed(_),
-                    ..
-                })
-            )
-        };
-        call.method == "skip"
-            || call.method == "step_by"
-            || call.method == "rev" && !is_plain(&call.receiver)
-            || call.method == "zip" && call.args.iter().chain([&*call.receiver]).any(is_inclusive)
-            || is_uneven(&call.receiver)
-            || call.args.iter().any(is_uneven)
-    })
-}
-
-/// The same items, as the runtime's `positions` give them for a `source` or an `operand`.
-pub(super) fn probed(role: TokenStream, value: TokenStream) -> TokenStream {
-    let name = generated("items", 0);
-    quote!((match (#value,) { (#name,) => {
-#[allow(unused_imports)]
-use __hetacc::iterators::{AnyIterator as _, AnyOperand as _, IsSequence as _, StandardSource as _};
-(&__hetacc::iterators::Probe::of(&#name)).#role()(#name)
-} }))
-}
-
-fn probe_sources<'f>(iterator: &'f Expr, is_operand: bool, edits: &mut Edits<'f>) {
-    match call_of(iterator, &ADAPTERS) {
-        Some(call) => {
-            probe_sources(&call.receiver, false, edits);
-            let operands = call.args.iter().filter(|_| call.method == "zip");
-            operands.for_each(|operand| probe_sources(operand, true, edits));
-        }
-        None => {
-            if is_operand {
-                edits.wrap(
-                    iterator,
-                    |value| quote!(::core::iter::IntoIterator::into_iter(#value)),
-                );
-            }
-            edits.wrap(iterator, |value| probed(quote!(source), value));
-        }
-    }
-    if is_operand {
-        edits.wrap(iterator, |value| probed(quote!(operand), value));
     }
 }

@@ -10,6 +10,7 @@ mod fusion;
 mod generics;
 mod header;
 mod markers;
+mod positions;
 mod privates;
 mod statics;
 mod twin;
@@ -109,6 +110,8 @@ impl Outliner<'_> {
             is_vouched_for: clauses.independent.is_some()
                 || chain.is_some_and(|it| it.is_independent),
             stops_early: chain.is_some_and(|it| it.stops_early),
+            commutes: chain.is_some_and(|it| it.commutes),
+            sort: chain.and_then(|it| it.sort),
             has_fast_math: clauses.fast_math.is_some(),
             reduced: names(clauses.reductions.iter().map(|(_, variable)| variable)),
             scanned: names(&clauses.scans),
@@ -127,7 +130,8 @@ impl Outliner<'_> {
     pub(crate) fn call(self, number: usize, kept: &Kept) -> TokenStream {
         let marked = &self.loops[number];
         let block = &self.function.block;
-        let hoisted = header::hoisted(&marked.source.expr);
+        let producers = &self.function.chains.producers;
+        let hoisted = header::hoisted(&marked.source.expr, producers);
         let mut edits = Edits::default();
         for (number, hoisted) in hoisted.iter().enumerate() {
             edits.replace(hoisted.expr, hoisted.stand_in(number));
@@ -136,10 +140,11 @@ impl Outliner<'_> {
         markers::keep_loops(marked, &mut edits);
         markers::mark_reductions(self.function, marked, &mut edits);
         let mut code = edits.printer(block).inside(marked.expr);
-        if header::reach_by_position(marked.source, &mut edits) {
+        if let Some(traits) = positions::reach_by_position(marked.source, self.function, &mut edits)
+        {
             let is_compiled = markers::is_compiled();
             let by_position = edits.printer(block).inside(marked.expr);
-            code = quote!(if !#is_compiled { #code } else { #by_position });
+            code = quote!(if !#is_compiled { #code } else { #traits #by_position });
         }
         let plain = Edits::default();
         let plain = plain.printer(block);

@@ -120,7 +120,9 @@ pub(crate) fn run(
         }
         for candidate in &candidates {
             match (
-                errors.iter().any(|error| candidate.has(error)),
+                errors
+                    .iter()
+                    .any(|error| candidate.has(error, &compilation.candidates)),
                 questions.functions.get_mut(&candidate.key),
                 next,
             ) {

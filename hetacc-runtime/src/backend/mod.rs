@@ -77,8 +77,8 @@ pub(crate) trait Backend: Any + Sync {
     /// Whether a launch's parts can wait for those before them, as a scan in one pass needs.
     fn has_look_back(&self) -> bool;
 
-    /// Whether it can run parts that are smaller than those of the loop's kernel.
-    fn takes_any_parts(&self) -> bool;
+    /// Whether it runs a loop's code for the CPU, and so takes parts that are smaller than those of its kernel.
+    fn runs_host_code(&self) -> bool;
 
     /// Whether it ends a launch that takes some seconds, and breaks, as a GPU that drives a display does.
     fn has_watchdog(&self) -> bool;

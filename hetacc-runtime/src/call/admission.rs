@@ -35,12 +35,21 @@ pub(super) fn admit(request: &Request<'_>) -> Result<Admitted, Serial> {
         )
     })?;
     let footprint = &plan.footprint;
-    let is_speculative =
-        compiled.speculation == Speculation::UnlessInBounds && !footprint.in_bounds;
+    let has_no_checks =
+        compiled.speculation == Speculation::UnlessInBounds || compiled.sorted.is_some();
+    let is_speculative = has_no_checks && !footprint.in_bounds;
     if is_speculative || footprint.outputs.iter().any(|&margin| margin < 0) {
         let cause =
             format!("{marked} may panic for these sizes, which only the serial order can tell");
         return Err(Serial::new(marked, Some(cause)));
+    } else if compiled
+        .sorted
+        .is_some_and(|it| plan.whole.spans[it.array].len() as u64 != footprint.counts[0])
+    {
+        return Err(Serial::new(
+            marked,
+            Some(format!("{marked} sorts parts of an array's elements")),
+        ));
     } else if footprint.depth < compiled.least_depth {
         return Err(Serial::after_fallback(
             marked,

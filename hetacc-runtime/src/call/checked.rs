@@ -4,14 +4,14 @@
 //! Invariant: a [`Call`] has the plan of its own inputs, which has admitted it. Other modules can only read
 //! its fields, so none can break that without `unsafe`.
 
-use super::{LoopState, Request, Serial, admission};
+use super::{LoopState, Request, Room, Serial, admission};
 use crate::backend::{Job, Slot, Version};
 use crate::coherence::{HostArray, Subarray};
-use crate::context::DeviceFailure;
-use crate::description::{Compiled, Kernel, Kernels, Loop, Privatised, Speculation};
+use crate::context::{Context, DeviceFailure};
+use crate::description::{Compiled, Kernel, Kernels, Loop, Privatised, Sorted, Speculation};
 use crate::device::Target;
 use crate::plan::pacing::{HUGE_ITERATIONS, Pacing};
-use crate::plan::{Folding, IterationRange, Plan};
+use crate::plan::{Folding, IterationRange, Plan, SortPlan};
 use crate::report::{Stopwatch, Tally};
 use crate::trace::Span;
 use hetacc_kernels::frame::{Launch, RawArray};
@@ -53,8 +53,11 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
         let (plan, target) = admission::admit(request).inspect_err(|_| release(arrays, marked))?;
         use_spare_capacity(arrays, &plan, marked);
         let layout = |bytes, align| Layout::from_size_align(bytes, align).expect("it is a type's");
-        let is_repeatable =
-            request.compiled.speculation == Speculation::Repeatable || request.is_inspection;
+        // Only the serial loop leaves the pushes before a panic in their `Vec`.
+        let only_pushes = !request.rooms.is_empty() && plan.is_idempotent();
+        let is_repeatable = request.compiled.speculation == Speculation::Repeatable
+            || request.is_inspection
+            || only_pushes;
         let mut call = Call(CallFields {
             marked,
             is_async: request.is_async && !is_repeatable,
@@ -66,6 +69,7 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
             plan: &plan,
             range: &plan.whole,
             values: request.values,
+            rooms: request.rooms,
             arrays,
             folding: Folding {
                 total: layout(code.total_bytes, code.total_align),
@@ -132,6 +136,7 @@ pub(super) struct CallFields<'a> {
     pub(super) range: &'a IterationRange,
     pub(super) values: &'a [Slot],
     pub(super) arrays: &'a [HostArray<'a>],
+    pub(super) rooms: &'a [Room],
     pub(super) folding: Folding,
     /// If it is cut into launches that are each waited for.
     pub(super) paced: Option<&'a Pacing>,
@@ -146,8 +151,10 @@ pub(super) enum Refusal {
     /// A scan's first pass panicked. An earlier iteration may yet panic in the second, so the
     /// serial loop finds the right panic.
     MeasurePanicked,
-    /// A loop that is repeatable has panicked.
+    /// A loop that is repeatable has panicked, or one that pushes needs more room.
     Repeat,
+    /// The CPU is faster with the code as it is written.
+    AsWritten,
 }
 
 impl From<DeviceFailure> for Refusal {
@@ -238,6 +245,25 @@ impl<'a> Call<'a> {
             arrays,
             ..self.0
         })
+    }
+
+    /// Where a sort's elements start, given where element 0 of each array is.
+    pub(super) fn subject(self, origin: impl FnOnce(usize) -> *mut u8) -> *mut u8 {
+        let Sorted { array, .. } = self.compiled.sorted.expect("only a sort has a subject");
+        origin(array)
+            .wrapping_add(self.plan.whole.spans[array].start * self.arrays[array].element.size())
+    }
+
+    /// That of a sort on this device.
+    pub(super) fn sort_plan(self, device: &Context) -> Option<SortPlan> {
+        let Sorted { array, sort } = self.compiled.sorted?;
+        let len = self.plan.footprint.counts[0] as usize;
+        Some(SortPlan::new(
+            sort,
+            len,
+            self.arrays[array].element.size(),
+            !device.backend.runs_host_code(),
+        ))
     }
 
     pub(super) fn is_huge(self) -> bool {

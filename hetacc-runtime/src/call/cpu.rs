@@ -3,7 +3,7 @@
 //! The loop's code checks no index that the footprint has ruled on, so running it is `unsafe`. A [`Call`]
 //! vouches for the footprint, and this module for the grid and the totals.
 
-use super::{Call, Refusal};
+use super::{Call, Refusal, room};
 use crate::backend::Version;
 use crate::backend::cpu::threads::{self, Pool};
 use crate::backend::cpu::{Copies, Parts, Totals, Variables};
@@ -58,6 +58,9 @@ pub(super) fn run<'a>(call: Call<'a>, variables: &mut Variables) -> Result<Total
         }
         // SAFETY: the first pass has run all parts with no panic.
         unsafe { variables.accumulate(code, &prefixes) };
+        room::suffice(call.rooms, variables)
+            .then_some(())
+            .ok_or(Refusal::Repeat)?;
     }
     let panic = run(call.main_version(), &parts, &prefixes);
     if panic.is_some() && call.is_repeatable {
@@ -146,7 +149,7 @@ pub(super) fn run_if_short(call: &Call<'_>, variables: &Variables) -> Option<Res
     let grid = call.plan.one_part.as_ref()?;
     let mut total = [MaybeUninit::<u128>::uninit(); 16];
     let fits = code.total_bytes <= size_of_val(&total) && code.total_align <= align_of_val(&total);
-    if !call.compiled.is_light || !fits || call.folding.scans() {
+    if !call.compiled.is_light || !fits || call.folding.scans() || call.compiled.sorted.is_some() {
         return None;
     }
     let total = total.as_mut_ptr().cast();

@@ -3,7 +3,7 @@
 //! Invariant: a call falls back only before it has changed any array.
 
 use super::checked::Probe;
-use super::{Call, Refusal, Serial, auto, cpu, devices};
+use super::{Call, Refusal, Serial, auto, cpu, devices, sort};
 use crate::backend::Failure;
 use crate::backend::cpu::{Totals, Variables};
 use crate::call::fallback::{Instead, fall_back};
@@ -39,6 +39,7 @@ pub(super) fn run_at<'a>(
     variables: &mut Variables,
 ) -> Result<Totals, Serial> {
     let ran = match target {
+        Target::Host if let Some(sorted) = call.compiled.sorted => sort::run(call, sorted),
         Target::Host => cpu::run(call, variables),
         Target::One(_) | Target::Several(..) => devices::run(call, target, probe, variables),
         Target::Auto(id) => {
@@ -76,6 +77,11 @@ pub(super) fn run_at<'a>(
             return Err(Serial::new(marked, Some(cause)));
         }
         Err(Refusal::Repeat) => return Err(Serial::new(marked, None)),
+        Err(Refusal::AsWritten) => {
+            let mut on_cpu = Serial::new(marked, None);
+            on_cpu.ran_as = ("cpu", 1);
+            return Err(on_cpu);
+        }
         Err(Refusal::TooManyIterations) => {
             let cause = format!("{marked} has too many iterations");
             return Err(Serial::new(marked, Some(cause)));

@@ -17,11 +17,15 @@ mod deferred_totals;
 mod devices;
 mod dispatch;
 mod fallback;
+mod room;
 mod serial;
+#[allow(unsafe_code)]
+mod sort;
 mod state;
 
 pub(crate) use checked::CheckedCall;
 pub use deferred_totals::DeferredTotals;
+pub(crate) use room::Room;
 pub(crate) use serial::Serial;
 pub(crate) use state::LoopState;
 
@@ -33,10 +37,11 @@ use crate::device::{Device, Target};
 use crate::panic::Panic;
 use checked::{Call, Refusal};
 
-/// A chain with no more is never worth a launch.
+/// A chain or a loop that pushes with no more is never worth a launch.
 const FEW_ITERATIONS: u64 = 256;
 
 /// What one call of a loop is given, apart from its data.
+#[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
     pub(crate) marked: &'static Loop,
     /// The value of its `device` clause.
@@ -49,6 +54,8 @@ pub(crate) struct Request<'a> {
     pub(crate) is_chain: bool,
     /// What updates its variables, if the caller need not wait for that.
     pub(crate) later: Option<&'a DeferredTotals>,
+    /// For each `Vec` that it pushes onto.
+    pub(crate) rooms: &'a [Room],
     /// The values of the model's inputs.
     pub(crate) inputs: &'a [i128],
     pub(crate) values: &'a [Slot],
@@ -64,7 +71,7 @@ pub(crate) fn run(checked: CheckedCall<'_, '_>, mut variables: Variables) -> Res
     let mut deferred = None;
     // The variables are only borrowed here, since moving them slows a short call.
     checked.admit(|call, mut target| {
-        if request.is_chain && is_few(call) {
+        if (request.is_chain || !request.rooms.is_empty()) && is_few(call) {
             target = Target::Host;
             call.mark_chosen();
         } else if let Target::Auto(id) = target

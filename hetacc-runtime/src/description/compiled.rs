@@ -25,6 +25,10 @@ pub struct Compiled {
     pub consumed: &'static [(usize, usize)],
     /// The arrays that stand in for the writes to others.
     pub shadows: &'static [Shadow],
+    /// The `Vec`s that it pushes onto.
+    pub appended: &'static [Appended],
+    /// The sort that it stands for.
+    pub sorted: Option<Sorted>,
     /// If some iterations must change nothing, the input that is 0 while a first call checks that, and then 1.
     pub phase: Option<usize>,
     /// What the source calls each of the model's arrays, of which those are the first.
@@ -111,6 +115,53 @@ pub struct Shadow {
     pub subject: usize,
     /// What it is for.
     pub kind: hetacc_kernels::shadow::Kind,
+}
+
+/// A `Vec` that the loop pushes onto.
+pub struct Appended {
+    /// The array that is its spare capacity. That has the place of its pointer.
+    pub array: usize,
+    /// The input that is the length of that.
+    pub room: usize,
+    /// The variable that is its length.
+    pub variable: usize,
+    /// Where its capacity is.
+    pub capacity: Place,
+    /// That of its elements.
+    pub align: usize,
+    /// How many it gets.
+    pub pushes: Pushes,
+}
+
+/// How many elements a loop pushes onto a `Vec`.
+#[derive(Clone, Copy)]
+pub enum Pushes {
+    /// The footprint has their places.
+    Regular,
+    /// Its length is a scan, and each innermost iteration pushes no more.
+    AtMost(u64),
+    /// Its length is a scan.
+    Unknown,
+}
+
+/// A sort, whose iterations are its subject's elements. See [`hetacc_kernels::sort`].
+#[derive(Clone, Copy)]
+pub struct Sorted {
+    /// The subject.
+    pub array: usize,
+    /// How it sorts that.
+    pub sort: Sort,
+}
+
+/// The kind of a sort.
+#[derive(Clone, Copy)]
+pub struct Sort {
+    /// The size of its key, if that is an integer. Otherwise it compares.
+    pub key_bytes: Option<usize>,
+    /// Whether it has the serial result only if equal elements are identical.
+    pub checks_ties: bool,
+    /// Whether it runs on the CPU's threads as it is written.
+    pub is_parallel: bool,
 }
 
 /// A slice, or one value in which the loop indexes.

@@ -44,6 +44,8 @@ pub enum Shape {
     Scan,
     /// The same, and each block takes one section.
     ScanInOnePass,
+    /// Each block takes a tile of one of a sort's steps.
+    Sort,
     /// `1 << size_bits` of them take each iteration together.
     Groups { size_bits: u32 },
     /// Neighbours go across one loop, and each takes some rows down another, and some columns.
@@ -76,6 +78,7 @@ pub(crate) fn blocks(launch: &Launch, shape: Shape) -> u32 {
     let parts = launch.parts().len() as u32;
     match shape {
         Shape::ScanInOnePass => sections(&launch.grid) + launch.thread_map.ahead,
+        Shape::Sort => parts,
         _ => parts.div_ceil(parts_in_a_block(launch)),
     }
 }

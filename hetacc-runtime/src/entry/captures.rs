@@ -28,7 +28,7 @@ impl Closure {
     }
 
     #[inline]
-    fn locate(&self, place: Place) -> *mut u8 {
+    pub(super) fn locate(&self, place: Place) -> *mut u8 {
         let (last, pointers) = place.split_last().expect("a place has an offset");
         // SAFETY: the compiler follows only references and boxes, which are valid.
         let follow =

@@ -53,6 +53,17 @@ impl<'a> Guarded<'a> {
     pub(super) fn release(&self) {
         self.guard.write();
     }
+
+    /// Before the elements at these addresses move.
+    pub(super) fn release_if_in(&self, moved: &std::ops::Range<usize>) {
+        if self
+            .guard
+            .addresses()
+            .is_some_and(|own| own.start < moved.end && moved.start < own.end)
+        {
+            self.release();
+        }
+    }
 }
 
 /// `variables` are the addresses of those that the loop updates.

@@ -23,6 +23,16 @@ pub fn iterator_without_positions() {}
 #[inline(never)]
 pub fn iteration() {}
 
+/// In a sort's iteration, the word of its [`Operands`](hetacc_kernels::sort::Operands) with this number.
+#[inline(never)]
+pub fn operand(_number: usize) -> u64 {
+    unreachable!("only compiled code gets here")
+}
+
+/// Gives a sort the answer about its operands.
+#[inline(never)]
+pub fn answer(_answer: u64) {}
+
 /// Tells the compiler that the value at an address in a static is also at another.
 #[inline(never)]
 pub fn redirect(_in_static: *const u8, _captured: *const u8) {}

@@ -8,12 +8,14 @@
 //! captures the same variables of the same types. A loop that has neither
 //! runs as it is written.
 
+mod appends;
 mod captures;
 pub mod chains;
 mod deep_copy;
 mod guarded;
 pub mod hooks;
 pub mod iterators;
+mod phases;
 mod row_major;
 mod shadows;
 mod site;
@@ -25,8 +27,7 @@ pub use guarded::{Declared, Guarded};
 pub use site::{Registration, Site};
 pub use statics::StaticValue;
 
-use crate::backend::cpu::Variables;
-use crate::call::{self, CheckedCall, DeferredTotals, Request, Serial};
+use crate::call::{DeferredTotals, Request, Serial};
 use crate::description::Loop;
 use crate::device::Device;
 use stand_ins::StandIns;
@@ -265,39 +266,37 @@ unsafe fn attempt(
     }
     // SAFETY: these are still the description's arrays, and no guard attaches after this.
     unsafe { stand_ins.shadow(&mut arrays, &mut values) };
-    let mut is_inspection = compiled.phase.is_some();
-    loop {
-        let mut inputs = smallvec::SmallVec::new();
-        captures::add_model_inputs(compiled, &values, &mut inputs);
-        let request = Request {
-            marked,
-            device: clauses.device,
-            is_wanted: clauses.is_wanted,
-            is_async: clauses.is_async && is_in_place && comparison.is_none(),
-            is_inspection,
-            is_chain: clauses.is_chain,
-            later: clauses.later,
-            inputs: &inputs,
-            values: &values,
-            compiled,
-            state,
-        };
-        // SAFETY: the description was made from this closure's IR. It has named these values and arrays, which the
-        // closure borrows, or whose copies outlast the call. The second phase comes only after the first has passed.
-        let checked = unsafe { CheckedCall::new(&request, &mut arrays) };
-        // SAFETY: each address is that of a variable that the closure borrows mutably, or of its copy. Where `later`
-        // keeps them, it is finished before any use of one, and is dropped before they are.
-        let variables = unsafe { Variables::new(compiled, std::mem::take(&mut addresses)) };
-        if let Err(serial) = call::run(checked, variables) {
-            return Outcome::Serial(serial);
+    let request = Request {
+        marked,
+        device: clauses.device,
+        is_wanted: clauses.is_wanted,
+        is_async: clauses.is_async && is_in_place && comparison.is_none(),
+        is_inspection: false,
+        is_chain: clauses.is_chain,
+        later: clauses.later.filter(|_| compiled.appended.is_empty()),
+        rooms: &[],
+        inputs: &[],
+        values: &[],
+        compiled,
+        state,
+    };
+    // SAFETY: the description was made from this closure's IR. It has named these values, arrays and variables, which
+    // the closure borrows, or whose copies outlast the call.
+    let ran = unsafe {
+        match compiled.appended {
+            [] => phases::run(request, &mut arrays, &mut values, addresses),
+            _ => appends::run(
+                request,
+                &closure,
+                clauses.guarded,
+                &mut arrays,
+                &mut values,
+                addresses,
+            ),
         }
-        match compiled
-            .phase
-            .filter(|_| std::mem::take(&mut is_inspection))
-        {
-            Some(phase) => captures::set(&mut values[phase], 1),
-            None => break,
-        }
+    };
+    if let Err(serial) = ran {
+        return Outcome::Serial(serial);
     }
     drop(stand_ins);
     // SAFETY: the loop is done, so the closure is neither called nor dropped.

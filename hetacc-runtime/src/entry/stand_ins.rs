@@ -33,7 +33,10 @@ impl StandIns {
     /// Whether the loop works on the user's own memory, which outlasts the call.
     #[inline]
     pub(super) fn is_in_place(&self) -> bool {
-        self.row_major.is_empty() && !self.compiled.is_apart() && self.compiled.shadows.is_empty()
+        self.row_major.is_empty()
+            && !self.compiled.is_apart()
+            && self.compiled.shadows.is_empty()
+            && self.compiled.appended.is_empty()
     }
 
     /// Has each array whose elements lie scattered be a copy, or says why the loop must run serially.

@@ -8,6 +8,7 @@ mod chunks;
 mod grid;
 mod iterations;
 pub(crate) mod pacing;
+mod sort;
 mod split;
 mod streaming;
 mod threads;
@@ -16,6 +17,7 @@ mod tiles;
 pub(crate) use chunks::{Chunk, Chunking, Pipelining};
 pub(crate) use grid::{Folding, Workers, finer, grid};
 pub(crate) use iterations::IterationRange;
+pub(crate) use sort::SortPlan;
 pub(crate) use split::{Boundaries, RedundantHalo, Share, Split, granule};
 pub(crate) use streaming::Streaming;
 pub(crate) use threads::{
@@ -95,6 +97,12 @@ impl Plan {
         // The model's later arrays are there only for its checks, and have no memory.
         footprint.arrays.truncate(compiled.arrays.len());
         in_elements(&mut footprint.arrays, granules);
+        // What no push writes of its room is never read.
+        for appended in compiled.appended {
+            let room = &mut footprint.arrays[appended.array];
+            room.read = Ranges::new();
+            room.replaced = room.written.clone();
+        }
         let writes = footprint
             .arrays
             .iter()

@@ -110,6 +110,7 @@ fn plan(
         Shape::Line { width_bits } => (lanes(width_bits), lanes(width_bits), false),
         Shape::Private { width_bits, .. } => (lanes(width_bits), lanes(width_bits), true),
         Shape::Scan | Shape::ScanInOnePass => (lanes(SCAN_RUN_BITS), lanes(SCAN_RUN_BITS), false),
+        Shape::Sort => (lanes(0), lanes(0), false),
         Shape::Groups { size_bits } => (WARP_BITS, WARP_BITS - size_bits, false),
         Shape::Tiles { .. } => return tiles(counts, kernel, folding, devices, is_aligned),
     };

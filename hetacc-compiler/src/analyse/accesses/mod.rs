@@ -134,6 +134,8 @@ pub(super) struct Exemptions<'e> {
     pub(super) shadows: &'e [Shadow],
     pub(super) pivots: &'e [Pivot],
     pub(super) is_vouched_for: bool,
+    /// Whether each push goes to the place that a scan gives it.
+    pub(super) scans_pushes: bool,
 }
 
 struct Finder<'f, 'b, 'a> {
@@ -165,6 +167,7 @@ pub(super) fn find<'a>(
         shadows,
         pivots,
         is_vouched_for,
+        scans_pushes,
     } = exemptions;
     let is_private = |array| {
         shadows
@@ -197,6 +200,7 @@ pub(super) fn find<'a>(
                 Vec::new()
             }
             _ if is_private(array) => finder.add_subject(array, &touches),
+            _ if scans_pushes && body.captures.is_pushed(array) => finder.add_room(array, &touches),
             Some(_) => finder.add_pool(array, &touches),
             None if scratch.iter().any(|it| it.array == array) => {
                 finder.add_scratch(array, &touches)

@@ -34,6 +34,17 @@ impl<'a> Finder<'_, '_, 'a> {
         touches.iter().map(add).collect()
     }
 
+    /// Pushes never meet, and may go anywhere in the room that the runtime has made for them.
+    pub(super) fn add_room(&mut self, array: usize, touches: &[&Touch<'a>]) -> Vec<Access> {
+        let length = self.elements(array);
+        self.add_length(array, &length);
+        let add = |touch: &&Touch<'a>| Access {
+            is_shared: true,
+            ..self.anywhere(array, touch, self.nest.len() - 1, Effect::Shared)
+        };
+        touches.iter().map(add).collect()
+    }
+
     /// Only the last iteration touches the array itself.
     pub(super) fn add_scratch(&mut self, array: usize, touches: &[&Touch<'a>]) -> Vec<Access> {
         let length = self.elements(array);

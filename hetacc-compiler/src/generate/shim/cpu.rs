@@ -2,6 +2,7 @@
 
 use super::folds::{self, JOIN, is_sampled};
 use super::{Shim, Writer, each, inner, items, nth};
+use crate::analyse::Pushes;
 use crate::generate::iteration::Stage;
 use crate::generate::lower::{POLL, Variant};
 use crate::instance::Loop;
@@ -45,6 +46,18 @@ pub(crate) fn for_cpu(found: &Loop) -> Shim {
         );
     }
     let finish = finishes(&writer);
+    let scanned = found
+        .analysis
+        .appended
+        .iter()
+        .filter(|it| !matches!(it.pushes, Pushes::Regular));
+    let pushed = String::from_iter(scanned.map(|it| {
+        format!(
+            "{} => (*all.cast::<Prefix>()){} as usize,",
+            it.variable,
+            nth(folds::position(&writer, it.variable))
+        )
+    }));
     writer.items += &format!(
         "use hetacc_kernels::{{cpu, frame::RawArray}};
         type Total = <Ops as Fold>::Total;
@@ -55,9 +68,10 @@ pub(crate) fn for_cpu(found: &Loop) -> Shim {
                 unsafe {{ *all.cast() = cpu::tree::prefixes(Scans::default(), core::slice::from_raw_parts_mut(totals.cast(), count)) }}
             }}
         }}
+        unsafe fn pushed(all: *const u8, variable: usize) -> usize {{ unsafe {{ match variable {{ {pushed} _ => 0 }} }} }}
         #[unsafe(export_name = \"{CODE}\")]
         pub static CODE: cpu::Code = cpu::Code {{
-            fast: hetacc_run_fast, checked: hetacc_run_checked, finish, accumulate,
+            fast: hetacc_run_fast, checked: hetacc_run_checked, finish, accumulate, pushed,
             prefix_bytes: size_of::<Prefix>(), prefix_align: align_of::<Prefix>(),
             total_bytes: size_of::<Total>(), total_align: align_of::<Total>(),
             leaf_bits: Ops::LEAF_BITS, is_ordered: Ops::ORDERED,
@@ -68,6 +82,9 @@ pub(crate) fn for_cpu(found: &Loop) -> Shim {
 
 fn driver_of_a_part(writer: &mut Writer<'_>, variant: Variant<'_>) -> String {
     let analysis = &writer.found.analysis;
+    if let Some(sorted) = analysis.sorted {
+        return super::sort::on_cpu(writer, variant, sorted);
+    }
     let depth = writer.found.analysis.levels.len();
     let drivers = inner::drivers(
         writer,

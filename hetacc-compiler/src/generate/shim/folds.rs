@@ -38,14 +38,10 @@ pub(super) fn fold_type(fold: &Fold, number: usize) -> String {
             order.is_max,
             order.takes_ties
         ),
-        Fold::Custom(custom) => format!(
-            "fold::{}<Join{number}>",
-            if custom.compares {
-                "Comparing"
-            } else {
-                "Custom"
-            }
-        ),
+        Fold::Custom(custom) if custom.compares && !custom.commutes => {
+            format!("fold::Comparing<Join{number}>")
+        }
+        Fold::Custom(custom) => format!("fold::Custom<Join{number}, {}>", custom.commutes),
     }
 }
 

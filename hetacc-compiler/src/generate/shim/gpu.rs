@@ -27,7 +27,10 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
     if !analysis.unbounded.is_empty() {
         writer.export(POLL, "_: *const u8", "gpu::poll()");
     }
-    let run = driver_of_threads(&mut writer, schedule);
+    let run = match analysis.sorted {
+        Some(sorted) => super::sort::on_gpu(&mut writer, sorted),
+        None => driver_of_threads(&mut writer, schedule),
+    };
     let run = match private.and_then(|array| schedule::privatised(analysis, array)) {
         Some(atomic) => {
             let ty = atomic.operation.number(&atomic.ty).expect("it has a fold");
@@ -46,8 +49,8 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
         }
         None => format!("let locals = null_mut::<u8>(); {run}"),
     };
-    // A scan computes its increments twice. Were they rounded differently, its writes could meet.
-    let fast_math = if has_fast_math && analysis.measure.is_none() {
+    // A scan computes its increments twice. Were they rounded differently, its writes could meet. So could a sort's.
+    let fast_math = if has_fast_math && analysis.measure.is_none() && analysis.sorted.is_none() {
         "hetacc_kernels::math::allow_fast_math();"
     } else {
         ""
@@ -182,7 +185,7 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
                 format!("{first}, #[inline(always)] |counters, totals| {whole}"),
             )
         }
-        Shape::Groups { .. } => unreachable!("a group has a leader"),
+        Shape::Groups { .. } | Shape::Sort => unreachable!("each has a driver of its own"),
     };
     format!("gpu::{driver}(launch, Ops::default(), {closures})")
 }

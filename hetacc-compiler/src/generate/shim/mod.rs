@@ -10,6 +10,7 @@ mod cpu;
 mod folds;
 mod gpu;
 mod inner;
+mod sort;
 
 pub(super) use cpu::{CODE, PASSES, for_cpu};
 pub(super) use gpu::{DRIVE, for_gpu};

@@ -73,6 +73,13 @@ impl Variables {
         }
     }
 
+    /// What the scans add to the length of a `Vec`, which is the variable with this number.
+    pub(crate) fn pushed(&self, variable: usize) -> usize {
+        assert!(!self.scanned.is_empty(), "a scan is accumulated first");
+        // SAFETY: that is the total of this code's scans.
+        unsafe { (self.compiled.code().pushed)(self.scanned.as_ptr().cast(), variable) }
+    }
+
     /// Waits for the totals, and updates the variables. Changes none if the loop has panicked, a total
     /// overflows, or a function panics.
     pub(crate) fn finish(&self, marked: &Loop, totals: Totals) -> Result<(), Panic> {

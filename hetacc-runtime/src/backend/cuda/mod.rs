@@ -171,7 +171,7 @@ impl Backend for Gpu {
         true
     }
 
-    fn takes_any_parts(&self) -> bool {
+    fn runs_host_code(&self) -> bool {
         false
     }
 

@@ -198,7 +198,7 @@ impl Backend for Emulated {
         false
     }
 
-    fn takes_any_parts(&self) -> bool {
+    fn runs_host_code(&self) -> bool {
         true
     }
 

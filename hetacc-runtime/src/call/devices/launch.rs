@@ -12,7 +12,7 @@ use super::work_queue::WorkQueue;
 use crate::backend::{Direction, Failure, PanicRecord, RawEvent, Version};
 use crate::context::{DeviceFailure, Stream, Transfer, transfer};
 use crate::description::kernels;
-use crate::plan::{self, Chunk, Chunking, Pipelining, pacing};
+use crate::plan::{self, Chunk, Chunking, Pipelining, SortPlan, pacing};
 use crate::report::Tally;
 use crate::support::sync::Lock;
 use hetacc_footprint::Ranges;
@@ -239,6 +239,9 @@ impl<'s, 'a> DevicePass<'s, 'a> {
                 false => self.launch(stream, self.of_parts(parts), self.panic_record(), whole),
             };
             match &self.placement.schedule {
+                Schedule::AtOnce if let Some((plan, workspace)) = &self.placement.sort => {
+                    self.sort(stream, plan, workspace.first())?
+                }
                 Schedule::AtOnce => launch(parts.clone())?,
                 Schedule::Chunks(chunking, pipelining) => {
                     self.run_chunks(stream, chunking, *pipelining)?
@@ -261,6 +264,31 @@ impl<'s, 'a> DevicePass<'s, 'a> {
         }
         self.share.ran.push(parts);
         Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// The workspace is the plan's, and the uploads have been queued.
+    unsafe fn sort(
+        &self,
+        stream: &'static Stream,
+        plan: &SortPlan,
+        workspace: *mut u8,
+    ) -> Result<(), Failure> {
+        let whole = |_, operand: &Operand<'_>| operand.origin(0, 0);
+        let subject = self
+            .share
+            .call
+            .subject(|array| self.placement.operands[array].origin(0, 0));
+        // SAFETY: the table starts the workspace, which only this stream uses. The footprint has all of the subject, and
+        // the plan has made each step for that.
+        unsafe {
+            stream.raw.clear(workspace, plan.table_bytes)?;
+            plan.launches(self.launch, subject, workspace)
+                .try_for_each(|launch| {
+                    self.launch_whole(stream, launch, self.panic_record(), whole)
+                })
+        }
     }
 
     /// Takes a chunk whenever the last has ended.

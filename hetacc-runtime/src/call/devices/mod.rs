@@ -27,7 +27,7 @@ mod streaming;
 mod work_queue;
 
 use super::checked::Probe;
-use super::{Call, Refusal};
+use super::{Call, Refusal, Room};
 use crate::backend::cpu::{Totals, Variables};
 use crate::backend::{Failure, Version};
 use crate::context::Context;
@@ -82,6 +82,8 @@ pub(super) fn run<'a>(
     let pacing = Pacing::default();
     let is_paced = may_panic && call.is_huge()
         || target.devices().any(|device| device.backend.has_watchdog()) && !call.plan.trust.spend();
+    // A sort's launches are short, and cannot be cut.
+    let is_paced = is_paced && call.compiled.sorted.is_none();
     let paced = call.paced_by(is_paced.then_some(&pacing));
     let (ending, unsplit) = match target {
         Target::Several(group, options) => on_several(paced, group, options, is_timed, variables)?,
@@ -121,7 +123,8 @@ fn on_one<'a>(
     let may_look_back = device.backend.has_look_back()
         && call.main_version() == Version::Fast
         && !call.is_async
-        && call.paced.is_none();
+        && call.paced.is_none()
+        && call.rooms.iter().all(Room::is_certain);
     let in_one_pass = call
         .kernels()
         .one_pass
@@ -160,7 +163,7 @@ fn on_several<'a>(
         devices().count() as u64,
         is_timed || !group.are_alike,
     )?;
-    if devices().all(|device| device.backend.takes_any_parts()) {
+    if devices().all(|device| device.backend.runs_host_code()) {
         let slabs = FINE_SLABS.max(options.chunks.into()) * group.workers.len() as u64;
         config.grid = plan::finer(config.grid, &call.plan.footprint, call.folding, slabs);
     }
@@ -172,13 +175,12 @@ fn on_several<'a>(
         _ => divided::run(call, &config, group, partition, variables),
     };
     // Only a device's own panic ends an iteration there, and the CPU's threads hear of none.
-    if config.is_in_order && (call.compiled.may_never_end || group.has_cpu()) {
-        let ending = run(&Partition::Whole(first(target)))?;
+    let is_unstoppable = config.is_in_order && (call.compiled.may_never_end || group.has_cpu());
+    let cause = is_unstoppable.then_some("a panic could not end the other devices' iterations");
+    if let Some(cause) = cause.or(call.compiled.sorted.map(|_| "a sort is not split")) {
         return Ok((
-            ending,
-            Some(String::from(
-                "a panic could not end the other devices' iterations",
-            )),
+            run(&Partition::Whole(first(target)))?,
+            Some(cause.to_owned()),
         ));
     }
     let dynamic =

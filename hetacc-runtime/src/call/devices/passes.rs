@@ -13,6 +13,7 @@ use crate::backend::cpu::threads::Pool;
 use crate::backend::cpu::{Parts, Totals, Variables};
 use crate::backend::{Direction, Failure, PanicRecord};
 use crate::call::cpu::OnThreads;
+use crate::call::room;
 use crate::context::{Allocation, Context, DeviceFailure, Fence, Host, Transfer, transfer};
 use crate::description::Shape;
 use crate::panic::Panic;
@@ -65,7 +66,8 @@ impl<'a> Execution<'a> {
         let is_interleaved = split.is_some_and(|split| split.is_interleaved);
         // The members of a fused loop may fit one at a time.
         // Chunks run side by side, and there is one set of scratch copies.
-        let may_chunk = !is_interleaved && call.compiled.scratch.is_empty();
+        let may_chunk =
+            !is_interleaved && call.compiled.scratch.is_empty() && call.compiled.sorted.is_none();
         let may_stream = may_chunk && !call.marked.is_fused();
         let placed = super::allocation::place(call, &shares, may_stream, may_chunk)?;
         Ok(Execution {
@@ -103,7 +105,8 @@ impl<'a> Execution<'a> {
         let prefixes = Parts::new(self.call.folding.prefix, &self.config.grid);
         if let Some(choice) = self.config.measure {
             match self.measure(choice, &prefixes, variables) {
-                Ok(true) => {}
+                Ok(true) if room::suffice(self.call.rooms, variables) => {}
+                Ok(true) => return Err(Refusal::Repeat),
                 Ok(false) => return Err(Refusal::MeasurePanicked),
                 Err(shortage) => return Err(self.break_off(shortage).into()),
             }

@@ -6,7 +6,7 @@ use crate::backend::{Failure, PanicRecord};
 use crate::coherence::eviction::MemoryLock;
 use crate::coherence::{Coherence, HostArray, Locks, Subarray};
 use crate::context::{Allocation, Fence, Host};
-use crate::plan::{Chunking, Pipelining};
+use crate::plan::{Chunking, Pipelining, SortPlan};
 use crate::support::source::Label;
 use hetacc_footprint::Ranges;
 use hetacc_kernels::frame::{BLOCK_THREADS, Launch, SCRATCH_ALIGN};
@@ -34,6 +34,8 @@ pub(super) struct Placement<'a> {
     pub(super) prefixes: Allocation,
     /// For each scratch array, a copy for each thread of so many blocks, which is the most that a launch has.
     pub(super) scratch: Option<(Vec<Allocation>, u32)>,
+    /// A sort's steps and workspace.
+    pub(super) sort: Option<(SortPlan, Allocation)>,
     /// The launches of the iterations that the device repeats, with a panic record of their own.
     pub(super) redundant_halos: Vec<Launch>,
     pub(super) redundant_halo_panic_record: Option<Arc<dyn PanicRecord>>,
@@ -126,11 +128,20 @@ fn allocate_scratch(share: &DeviceShare<'_>) -> Result<(Vec<Allocation>, u32), F
     ))
 }
 
-/// With room for its folds and its scratch copies alone.
+/// With room for all but its arrays.
 pub(super) fn begin<'a>(share: &DeviceShare<'a>) -> Result<Placement<'a>, Failure> {
     let [totals, prefixes] =
         folds(share).map(|each| Allocation::new(share.stream, each, share.parts.len()));
+    let with_workspace = |plan: SortPlan| {
+        Allocation::new(share.stream, Layout::new::<u8>(), plan.workspace_bytes())
+            .map(|workspace| (plan, workspace))
+    };
     Ok(Placement {
+        sort: share
+            .call
+            .sort_plan(share.stream.device)
+            .map(with_workspace)
+            .transpose()?,
         operands: SmallVec::new(),
         schedule: Schedule::AtOnce,
         totals: totals?,

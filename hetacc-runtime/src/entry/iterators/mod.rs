@@ -4,11 +4,15 @@
 //! compiler that their steps are even. In a header that has one, the macro passes each source
 //! through a [`Probe`], which goes by its type. The adapters after a source of `std`'s are then the ones here.
 //!
-//! Invariant: they give the items that `std`'s adapters would. Only compiled code uses them: a
-//! loop that runs serially has its header as it is written.
+//! Invariant: they give the items that `std`'s adapters would. A loop that runs serially has its header as it is
+//! written, unless that is a `product` or a `Zip`.
 
+mod grid;
+mod product;
 mod sources;
 
+pub use grid::{Grid, grid, windows_shape};
+pub use product::{__hetacc_flat, __hetacc_product};
 pub use sources::{AnyIterator, AnyOperand, IsSequence, Probe, StandardSource};
 
 use std::ops::Range;
@@ -25,6 +29,18 @@ pub trait Positions {
     ///
     /// It has that position, and is asked for it only once.
     unsafe fn at(&self, position: usize) -> Self::Item;
+}
+
+/// The row and the column of a position. The column is no `%`, so that LLVM sees the position again in `row * width + column`.
+///
+/// # Safety
+///
+/// The width is not 0.
+#[inline]
+unsafe fn divide(position: usize, width: usize) -> (usize, usize) {
+    // SAFETY: by the contract.
+    let row = position / unsafe { std::num::NonZero::new_unchecked(width) };
+    (row, position.wrapping_sub(row.wrapping_mul(width)))
 }
 
 /// Iterates a sequence, and has the adapters that keep it one.
@@ -106,6 +122,15 @@ impl<P: Positions> Sequence<P> {
         Sequence::new(Referents(self.positions))
     }
 
+    /// As [`Iterator::chain`].
+    #[inline]
+    pub fn chain<Q: Positions<Item = P::Item>>(
+        self,
+        other: Sequence<Q>,
+    ) -> Sequence<Chained<P, Q>> {
+        Sequence::new(Chained(self.positions, other.positions))
+    }
+
     /// As [`Iterator::zip`].
     #[inline]
     pub fn zip<Q: Positions>(self, other: Sequence<Q>) -> Sequence<(P, Q)> {
@@ -180,6 +205,32 @@ impl<P: Positions, Q: Positions> Positions for (P, Q) {
     unsafe fn at(&self, position: usize) -> Self::Item {
         // SAFETY: both have it.
         unsafe { (self.0.at(position), self.1.at(position)) }
+    }
+}
+
+/// One sequence after another.
+pub struct Chained<P, Q>(P, Q);
+
+impl<P: Positions, Q: Positions<Item = P::Item>> Positions for Chained<P, Q> {
+    type Item = P::Item;
+
+    #[inline]
+    fn count(&self) -> usize {
+        self.0
+            .count()
+            .checked_add(self.1.count())
+            .expect("hetacc cannot count 2^64 items")
+    }
+
+    #[inline]
+    unsafe fn at(&self, position: usize) -> P::Item {
+        // SAFETY: each position is one of the first's or one of the second's.
+        unsafe {
+            match position < self.0.count() {
+                true => self.0.at(position),
+                false => self.1.at(position.wrapping_sub(self.0.count())),
+            }
+        }
     }
 }
 

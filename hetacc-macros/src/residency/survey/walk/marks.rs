@@ -18,7 +18,7 @@ pub(super) fn marked_loop<'f>(
     walker.unit(Anchor::Expr(expr), true, |walker| {
         let was_hoisted = std::mem::replace(&mut walker.is_hoisted, true);
         clauses(walker, &marked.clauses);
-        hoisted(&marked.source.expr)
+        hoisted(&marked.source.expr, walker.producers)
             .iter()
             .for_each(|part| walker.visit_expr(part.expr));
         walker.is_hoisted = was_hoisted;

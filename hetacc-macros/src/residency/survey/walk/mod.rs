@@ -6,6 +6,7 @@ mod mentions;
 mod order;
 
 use super::{Anchor, Binding, Frame, Root, Step, Survey, Tick, Unit, Use};
+use crate::chains::Producers;
 use crate::function::{Function, Marks};
 use crate::residency::Formats;
 use crate::residency::macros::raw_places;
@@ -32,6 +33,7 @@ pub(super) fn survey<'f>(
     let mut walker = Walker {
         marks,
         formats,
+        producers: &function.chains.producers,
         roots,
         references: HashSet::new(),
         raw_names: syntax::identifiers(quote::quote!(#signature #block)),
@@ -62,6 +64,7 @@ pub(super) fn survey<'f>(
 struct Walker<'w, 'f> {
     marks: &'w Marks<'f>,
     formats: &'f Formats,
+    producers: &'f Producers,
     roots: HashMap<*const Expr, Root>,
     /// The parameters that own nothing.
     references: HashSet<Root>,

@@ -1,50 +1,11 @@
-//! Iterator chains, `std`'s and `rayon`'s. The oracle is the same function without its mark.
-//!
-//! It is a suite of its own, since each chain that is declined costs a whole crate one more run of rustc.
-
-#[allow(dead_code, unused_imports, reason = "the other suites use the rest")]
-#[path = "conformance/harness/mod.rs"]
-mod harness;
+//! The chains of `std`'s and `rayon`'s iterators.
 
 use crate::harness::*;
+use crate::{LEN, agree};
 use hetacc::{Device, observe, offload};
+use itertools::iproduct;
 use rayon::prelude::*;
-use std::fmt::Debug;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
-const LEN: usize = 3000;
-
-/// Defines each function as it is in `plain`, and with a mark in `marked`.
-macro_rules! twice {
-    ($($function:item)*) => {
-        mod plain {
-            use super::*;
-            $($function)*
-        }
-        mod marked {
-            use super::*;
-            $(#[offload] $function)*
-        }
-    };
-}
-
-/// Asserts that both give one result everywhere, and that so many chains are offloaded.
-macro_rules! agree {
-    ($chains:literal, $function:ident($($argument:expr),*)) => {
-        agree($chains, plain::$function($($argument),*), || marked::$function($($argument),*))
-    };
-}
-
-#[track_caller]
-fn agree<T: Debug>(chains: u64, expected: T, case: impl Fn() -> T) {
-    assert_same_bits(&Device::SERIAL, &same(&case), &expected);
-    let (_, report) = run_on(&Device::EMULATED, case);
-    assert_eq!(
-        report.loops.iter().map(|row| row.calls).sum::<u64>(),
-        chains,
-        "{report}"
-    );
-}
 
 /// Its methods are spelt as an iterator's are.
 struct Liar(std::ops::Range<usize>);
@@ -89,6 +50,34 @@ twice! {
         ]
     }
 
+    pub(super) fn references<'x>(x: &'x [i32], y: &'x [f64]) -> impl std::fmt::Debug {
+        let place = |it: Option<&i32>| it.map(|it| (std::ptr::from_ref(it).addr() - x.as_ptr().addr()) / 4);
+        (
+            place(x.iter().max()),
+            place(x.iter().skip(2).find(|&&x| x > 900)),
+            x.par_iter().enumerate().filter(|(i, _)| i % 3 == 1).min_by_key(|&(_, x)| x),
+            y.iter().enumerate().max_by(|(_, a), (_, b)| a.abs().partial_cmp(&b.abs()).unwrap()),
+            // Neither of these is a total order.
+            y.iter().copied().min_by(|a, b| (a + 1.0).total_cmp(b)),
+            x.iter().min_by(|a, b| if (*a - *b).abs() < 300 { std::cmp::Ordering::Equal } else { a.cmp(b) }),
+        )
+    }
+
+    pub(super) fn joined(x: &[i32], y: &[i32], out: &mut [i32]) -> (i32, i32) {
+        x.iter().chain(y.iter().rev()).zip(&mut *out).for_each(|(x, out)| *out = x + 1);
+        let mapped = x.iter().map(|x| x % 7).zip(y.iter().map(|y| y % 5).enumerate()).map(|(x, (i, y))| x * y + i as i32).sum();
+        let nested = out.par_chunks(10).flat_map(|row| (0..3).into_par_iter().map(move |k| row.par_iter().map(|x| x % (k + 2)).reduce(|| 0, |a, b| a + b))).sum();
+        (mapped, nested)
+    }
+
+    pub(super) fn products(x: &[i32], n: usize) -> (Vec<i32>, i32) {
+        let mut grid = vec![0; n * x.len()];
+        for (i, j) in iproduct!(0..n, 0..x.len()) {
+            grid[i * x.len() + j] += x[j] + i as i32;
+        }
+        (grid, iproduct!(x, 0..3, 1..=n).map(|(x, j, k)| x % 9 * j + k as i32).sum())
+    }
+
     pub(super) fn compose(x: &[i32]) -> (u32, u32) {
         let then = |(a, b): (u32, u32), (c, d): (u32, u32)| (a.wrapping_mul(c), b.wrapping_mul(c).wrapping_add(d));
         x.par_iter().map(|&x| (x as u32 | 1, 3)).reduce(|| (1, 0), then)
@@ -107,11 +96,6 @@ twice! {
             x.iter().position(|&x| !table[x as usize]),
             x.par_iter().copied().find_first(|x| x % 7 == 6),
         )
-    }
-
-    pub(super) fn gather(x: &[i32]) -> (Vec<(usize, f32)>, Vec<i32>) {
-        let all = (0..x.len()).into_par_iter().map(|i| (i, x[i] as f32 / 3.0)).collect();
-        (all, x.iter().filter(|&&x| x > 0).map(|x| x / 2).collect())
     }
 
     pub(super) fn with_state(x: &[i32], marks: &[AtomicU32]) -> ([i32; 4], Option<u64>, u32, usize) {
@@ -160,6 +144,27 @@ fn the_least_of_equals_is_the_first_and_the_greatest_the_last() {
 }
 
 #[test]
+fn a_result_may_refer_to_its_item() {
+    let (x, y) = (integers(LEN, 3), floats(LEN, 3));
+    agree(4, format!("{:?}", plain::references(&x, &y)), || {
+        format!("{:?}", marked::references(&x, &y))
+    });
+}
+
+#[test]
+fn sources_may_be_chained_mapped_and_nested() {
+    agree!(
+        3,
+        joined(&integers(LEN, 4), &integers(LEN / 2, 5), &mut [0; 4000])
+    );
+}
+
+#[test]
+fn a_product_is_one_loop() {
+    agree!(2, products(&integers(100, 4), 7));
+}
+
+#[test]
 fn the_operands_of_reduce_keep_their_order() {
     agree!(1, compose(&integers(LEN, 4)));
 }
@@ -188,14 +193,6 @@ fn a_search_finds_the_first_and_does_not_panic_after_it() {
             device.run(|| marked::searches(&x, &table)),
             (false, Some(1700), Some(6))
         );
-    }
-}
-
-#[test]
-fn collected_items_keep_their_order() {
-    agree!(2, gather(&integers(LEN, 5)));
-    for device in devices() {
-        assert_eq!(device.run(|| marked::gather(&[])), (Vec::new(), Vec::new()));
     }
 }
 

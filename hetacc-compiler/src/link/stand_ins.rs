@@ -1,0 +1,52 @@
+//! Stands in for the functions of libraries that a device does without, or that the analysis is to find.
+
+use crate::Error;
+use crate::symbols::GROW;
+use hetacc_llvm::{Context, Module};
+use nvptx_builder::ptx::demangle;
+
+/// The library, a function's name in it, and what takes its place.
+const STAND_INS: [(&str, &str, &str); 4] = [
+    ("alloc::raw_vec::", "grow_one", GROW),
+    // With debug assertions, each new view checks its address and its size, which only unsafe code can get wrong.
+    ("ndarray::", "is_aligned", "hetacc.is_aligned"),
+    (
+        "ndarray::",
+        "max_abs_offset_check_overflow",
+        "hetacc.is_in_range",
+    ),
+    // Only this needs that check for safe code. A loop that calls it is refused under this name.
+    (
+        "ndarray::",
+        "can_index_slice",
+        "ndarray::ShapeBuilder::strides",
+    ),
+];
+
+pub(super) fn replace<'c>(context: &'c Context, module: &mut Module<'c>) -> Result<(), Error> {
+    let definitions = format!(
+        "declare void @{GROW}(ptr) nounwind
+        declare void @\"ndarray::ShapeBuilder::strides\"()
+        @hetacc.keeps_declarations = constant [2 x ptr] [ptr @{GROW}, ptr @\"ndarray::ShapeBuilder::strides\"]
+        define i1 @hetacc.is_aligned(ptr %pointer) {{ ret i1 true }}
+        define void @hetacc.is_in_range(ptr sret([16 x i8]) %ok, ptr %lengths, ptr %strides) {{
+          store [2 x i64] zeroinitializer, ptr %ok
+          ret void
+        }}"
+    );
+    module.link(context.parse(definitions.as_bytes())?)?;
+    for (library, function, stand_in) in STAND_INS {
+        // A symbol has each name after its length, and demangling all would be slow.
+        let mangled = format!("{}{function}", function.len());
+        module.redirect(
+            |symbol| {
+                symbol.contains(&mangled)
+                    && demangle(symbol)
+                        .trim_start_matches('<')
+                        .starts_with(library)
+            },
+            stand_in,
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! What one chain's code is written with, and how it calls the user's closures.
+
+use super::calls::{Obstacle, Resolution};
+use super::parallel;
+use crate::syntax::{generated, peel, place};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote_spanned};
+use syn::{Block, Expr};
+
+#[derive(Clone, Copy)]
+pub(super) struct Writer<'w> {
+    /// It has the chain's place, so that rustc's errors are blamed on that, and a macro's hygiene.
+    pub(super) span: Span,
+    /// The path of the runtime's module `chains`.
+    pub(super) support: &'w TokenStream,
+    pub(super) resolution: &'w Resolution<'w>,
+    /// The function's.
+    pub(super) block: &'w Block,
+    /// Whether the chain's statement has a mark, which allows another order and vouches for a comparison.
+    pub(super) is_marked: bool,
+}
+
+/// As `quote!`, with a writer's span.
+macro_rules! code {
+    ($writer:expr => $($token:tt)*) => { quote::quote_spanned!($writer.span=> $($token)*) };
+}
+
+pub(super) use code;
+
+impl Writer<'_> {
+    pub(super) fn name(self, kind: &str) -> Ident {
+        let mut name = generated(kind, 0);
+        name.set_span(self.span);
+        name
+    }
+
+    /// So many different ones.
+    pub(super) fn names(self, kind: &str, count: usize) -> Vec<Ident> {
+        (0..count)
+            .map(|number| self.name(&format!("{kind}{number}_")))
+            .collect()
+    }
+
+    /// A closure that does what an argument with so many parameters does, and that each iteration can make anew.
+    pub(super) fn function(
+        self,
+        argument: &Expr,
+        parameters: usize,
+    ) -> Result<TokenStream, Obstacle> {
+        let Writer { span, support, .. } = self;
+        let is_named = |expr: &Expr| matches!(expr, Expr::Path(_)) || place(expr).is_some();
+        let names = self.names("argument", parameters);
+        // The chain has one copy of such a closure and the loop has many, so it must not change itself.
+        let stateless = |closure: TokenStream| match parameters {
+            0 => closure,
+            _ => {
+                let check = quote::format_ident!("stateless_{parameters}");
+                quote_spanned!(span=> #support::#check(#closure))
+            }
+        };
+        let call = |named: &Expr| quote_spanned!(span=> |#(#names),*| (#named)(#(#names),*));
+        match peel(argument) {
+            written @ Expr::Closure(closure) => {
+                let serial = parallel::serially(self.resolution, self.block, written)?;
+                Ok(if closure.capture.is_none() {
+                    serial
+                } else {
+                    stateless(serial)
+                })
+            }
+            Expr::Reference(syn::ExprReference { expr, .. }) if is_named(expr) => Ok(call(expr)),
+            named if is_named(named) => Ok(stateless(call(named))),
+            _ => Err("takes a function that is neither a closure nor a name".into()),
+        }
+    }
+
+    /// The same for a parameter whose bound is `Fn`, and takes references.
+    pub(super) fn shared_function(self, argument: &Expr) -> Result<TokenStream, Obstacle> {
+        match peel(argument) {
+            written @ Expr::Closure(_) => parallel::serially(self.resolution, self.block, written),
+            named @ (Expr::Path(_) | Expr::Field(_)) => Ok(code!(self => &#named)),
+            other => self.function(other, 0).map(|_| other.to_token_stream()),
+        }
+    }
+
+    /// The result of an argument for these values.
+    pub(super) fn applied_to_all(
+        self,
+        argument: &Expr,
+        values: &[impl ToTokens],
+    ) -> Result<TokenStream, Obstacle> {
+        let support = self.support;
+        let function = self.function(argument, values.len())?;
+        let apply = quote::format_ident!("apply_{}", values.len());
+        Ok(code!(self => #support::#apply(#(#values,)* #function)))
+    }
+
+    pub(super) fn applied(
+        self,
+        argument: &Expr,
+        value: impl ToTokens,
+    ) -> Result<TokenStream, Obstacle> {
+        self.applied_to_all(argument, &[value])
+    }
+}

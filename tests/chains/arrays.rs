@@ -1,0 +1,98 @@
+//! `ndarray`'s iterators and chains, on arrays in any layout.
+
+use crate::agree;
+use crate::harness::*;
+use hetacc::offload;
+use ndarray::{Array1, Array2, Array3, ArrayView2, Axis, Zip, azip, s};
+use rayon::prelude::*;
+
+fn matrix(rows: usize, columns: usize, seed: u64) -> Array2<f64> {
+    Array2::from_shape_vec((rows, columns), floats(rows * columns, seed)).unwrap()
+}
+
+/// An array's `Debug` leaves its middle out.
+fn shown<D: ndarray::Dimension>(array: ndarray::Array<f64, D>) -> (Vec<isize>, Vec<f64>) {
+    (array.strides().to_vec(), array.iter().copied().collect())
+}
+
+type Shown = (Vec<isize>, Vec<f64>);
+
+twice! {
+    pub(super) fn zipped(u: ArrayView2<'_, f64>, mut out: Array2<f64>) -> Shown {
+        Zip::from(out.slice_mut(s![1.., ..])).and(u.slice(s![1.., ..])).and(u.slice(s![..-1, ..;-1])).par_for_each(|out, a, b| *out += a - b);
+        azip!((index (i, j), out in &mut out, &u in u) *out += u * (i + 2 * j) as f64);
+        shown(out)
+    }
+
+    pub(super) fn smooth(u: &Array2<f64>) -> Shown {
+        shown(Zip::from(u.windows((3, 3))).map_collect(|w| w[[0, 1]] + w[[1, 0]] - w[[2, 2]]))
+    }
+
+    pub(super) fn mapped(u: ArrayView2<'_, f64>, by: f64) -> Shown {
+        let mut out = u.mapv(|x| x * by);
+        out.column_mut(3).fill(by);
+        out.map_inplace(|x| *x += 1.0);
+        shown(out)
+    }
+
+    pub(super) fn lanes(mut u: Array2<f64>) -> (Shown, Shown) {
+        let mut sums = Array1::zeros(u.ncols());
+        for (i, mut row) in u.rows_mut().into_iter().enumerate() {
+            row[1] += row[0] + i as f64;
+        }
+        Zip::from(&mut sums).and(u.columns()).for_each(|sum, column| *sum = column.iter().map(|x| x * x).sum::<f64>() + column.sum());
+        (shown(u), shown(sums))
+    }
+
+    pub(super) fn layers(mut cube: Array3<f64>, weights: &[f64]) -> (Shown, usize) {
+        cube.axis_iter_mut(Axis(1)).into_par_iter().zip(weights).for_each(|(mut layer, weight)| {
+            for x in layer.iter_mut() {
+                *x *= weight;
+            }
+        });
+        for ((i, j, k), x) in cube.indexed_iter_mut() {
+            *x += (i * j + k) as f64;
+        }
+        let positive = cube.iter().filter(|&&x| x > 0.0).count();
+        (shown(cube), positive)
+    }
+}
+
+#[test]
+fn a_zip_takes_views_in_any_layout() {
+    let u = matrix(60, 60, 1);
+    for view in [
+        u.slice(s![..23, ..37]),
+        u.slice(s![3..40, ..46;2]).reversed_axes(),
+    ] {
+        agree!(2, zipped(view, matrix(23, 37, 2)));
+    }
+}
+
+#[test]
+fn a_zip_of_unequal_shapes_panics() {
+    let u = matrix(23, 37, 1);
+    for device in devices() {
+        let panic = device
+            .run(|| catch(|| marked::zipped(u.view(), matrix(37, 23, 2))))
+            .0;
+        assert!(
+            panic.message.contains("dimension mismatch"),
+            "on {device}: {panic:?}"
+        );
+    }
+}
+
+#[test]
+fn a_new_array_has_the_layout_that_ndarray_gives_it() {
+    let u = matrix(23, 370, 3);
+    agree!(1, smooth(&u));
+    agree!(3, mapped(u.t(), 0.5));
+}
+
+#[test]
+fn a_loop_goes_through_lanes_layers_and_indices() {
+    agree!(2, lanes(matrix(23, 37, 4)));
+    let cube = Array3::from_shape_vec((7, 19, 5), floats(7 * 19 * 5, 5)).unwrap();
+    agree!(3, layers(cube.clone(), &floats(19, 6)));
+}
