@@ -164,6 +164,15 @@ impl<'a, T: Copy + Debug + Send + Sync + 'static> Contest<'a, T> {
         }))
     }
 
+    /// The same, with only the time of its kernels.
+    pub(crate) fn run_kernels(self, mut work: impl FnMut(ViewMut<'_, T>) + 'a) -> Comparison {
+        self.decide(Box::new(move |output, calls| {
+            let ((), report) =
+                hetacc::observe(|| (0..calls).for_each(|_| work(output.view_mut(..))));
+            report.loops.iter().map(|row| row.kernel_time).sum()
+        }))
+    }
+
     /// The same, for a loop on a plain slice.
     pub(crate) fn run_on_slice(self, mut work: impl FnMut(&mut [T]) + 'a) -> Comparison {
         let rig = self.rig;

@@ -34,6 +34,10 @@ impl<'f> Edits<'f> {
         self.wraps.entry(expr).or_default().push(Box::new(wrap));
     }
 
+    pub(crate) fn is_replaced(&self, expr: &Expr) -> bool {
+        self.replaced.contains_key(&from_ref(expr))
+    }
+
     pub(crate) fn is_wrapped(&self, expr: &Expr) -> bool {
         self.wraps.contains_key(&from_ref(expr))
     }

@@ -1,6 +1,7 @@
 //! The list of cases, with their targets.
 
 mod arithmetic;
+mod chains;
 mod elementwise;
 mod grids;
 mod latency;
@@ -159,8 +160,8 @@ fn with_fast_math() -> [Runnable; 3] {
 }
 
 #[rustfmt::skip]
-fn others() -> [Runnable; 13] {
-    let [overhead, programs, data] = ["overhead", "programs", "data"].map(Group::mixed);
+fn others() -> [Runnable; 18] {
+    let [overhead, programs, data, chains] = ["overhead", "programs", "data", "chains"].map(Group::mixed);
     let least = |speed| Some(LeastSpeed(speed));
     [
         overhead.case("tiny/gpu", Some("tiny"), least(1.0 / 1.5), latency::tiny_on_gpu),
@@ -169,6 +170,11 @@ fn others() -> [Runnable; 13] {
         programs.case("matmul/exact", Some("matmul"), None, matrices::matmul),
         programs.case("jacobi", Some("jacobi"), least(0.95), programs::jacobi),
         programs.case("cg", Some("cg"), least(0.95), programs::conjugate_gradient),
+        chains.case("sort/keys", Some("sort_keys"), least(0.7), chains::sort_keys),
+        chains.case("sort/pairs", Some("sort_pairs"), least(0.7), chains::sort_pairs),
+        chains.case("sort/compared", Some("sort_compared"), least(0.7), chains::sort_compared),
+        chains.case("filter", Some("filter"), least(0.85), chains::filter),
+        chains.case("least", Some("least"), least(0.85), chains::least),
         data.case("vec/ordinary", Some("add_ordinary"), least(4.0), transfers::add_from_vecs),
         data.case("vec/staged", Some("add_staged"), None, transfers::add_from_vecs),
         data.case("pinned/streams", Some("add_pinned"), least(0.9), transfers::add_from_pinned),

@@ -28,7 +28,8 @@ pub(crate) use parallel::GENERATED;
 pub(crate) use producers::{Ndarray, Producer, Producers, is_producer};
 pub(crate) use products::products;
 
-use crate::syntax::{Code, peel};
+use crate::edits::Edits;
+use crate::syntax::{Code, Rewrite, peel};
 use callees::Family;
 use calls::Obstacle;
 use hetacc_compiler::Sort;
@@ -37,8 +38,9 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use stages::Stage;
 use std::collections::HashMap;
+use std::ptr::from_ref;
 use syn::spanned::Spanned;
-use syn::{Block, Expr, ExprForLoop, parse_quote};
+use syn::{Attribute, Block, Expr, ExprForLoop, parse_quote};
 use writer::{Writer, code};
 
 /// That of a chain's loop, before its number.
@@ -84,8 +86,8 @@ pub(crate) struct Setting<'s> {
     pub(crate) number: usize,
     /// The path of the crate `hetacc`.
     pub(crate) library: &'s TokenStream,
-    /// Those on its statement.
-    pub(crate) marks: &'s [syn::Attribute],
+    /// Those on the statement of each chain that has any.
+    pub(crate) marks: &'s HashMap<*const Expr, Vec<Attribute>>,
     /// The function's.
     pub(crate) block: &'s Block,
     pub(crate) producers: &'s Producers,
@@ -103,6 +105,75 @@ pub(crate) fn lower(
     expr: &Expr,
     setting: &Setting<'_>,
 ) -> Option<Result<Chain, Obstacle>> {
+    last_call(expr)?;
+    resolution.callee(expr)?.family()?;
+    let marks = setting
+        .marks
+        .get(&from_ref(expr))
+        .map_or(&[][..], Vec::as_slice);
+    match nested(resolution, expr, setting) {
+        Ok(nested) => lower_with(resolution, expr, setting, &nested, 0, marks),
+        Err(obstacle) => Some(Err(obstacle)),
+    }
+}
+
+/// Rewrites the chains in a chain's closures. One that may sum floats in any order becomes an inner loop with a `reduction`, and any
+/// other of `rayon`'s a serial one, which is one way in which `rayon` may run that.
+fn nested<'f>(
+    resolution: &Resolution<'_>,
+    outer: &'f Expr,
+    setting: &Setting<'_>,
+) -> Result<Edits<'f>, Obstacle> {
+    let mut all = Vec::<&Expr>::new();
+    outer.each_expr(&mut |expr| {
+        if matches!(expr, Expr::Closure(_)) && !all.iter().any(|&known| std::ptr::eq(known, expr)) {
+            expr.each_expr(&mut |inner| all.push(inner));
+        }
+    });
+    let mut edits = Edits::default();
+    let implied = [parse_quote!(#[offload])];
+    // Each comes before its parts.
+    for (number, expr) in all
+        .into_iter()
+        .enumerate()
+        .rev()
+        .filter(|(_, it)| matches!(it, Expr::MethodCall(_)))
+    {
+        let parallel = resolution
+            .link(expr)
+            .filter(|link| link.family == Family::Rayon);
+        let sums_floats = parallel
+            .is_some_and(|link| link.name() == "sum" && link.callee.result.starts_with('f'));
+        let marks = setting
+            .marks
+            .get(&from_ref(expr))
+            .map(Vec::as_slice)
+            .or(sums_floats.then_some(&implied[..]));
+        if let Some(Ok(Chain { code, .. })) =
+            marks.and_then(|marks| lower_with(resolution, expr, setting, &edits, 1 + number, marks))
+        {
+            edits.replace(expr, quote!(({ #code })));
+        } else if let Some(link) = parallel {
+            let printer = edits.printer(setting.block);
+            let receiver =
+                parallel::as_receiver(&link.call.receiver, printer.expr(&link.call.receiver));
+            let arguments = Vec::from_iter(link.call.args.iter().map(|it| printer.expr(it)));
+            drop(printer);
+            edits.replace(expr, parallel::serial_call(link, receiver, &arguments)?);
+        }
+    }
+    Ok(edits)
+}
+
+/// Only a chain that lies in no other has the `number` 0.
+fn lower_with(
+    resolution: &Resolution<'_>,
+    expr: &Expr,
+    setting: &Setting<'_>,
+    nested: &Edits<'_>,
+    number: usize,
+    marks: &[Attribute],
+) -> Option<Result<Chain, Obstacle>> {
     let name = last_call(expr)?.to_string();
     let callee = resolution.callee(expr)?;
     let family = callee.family()?;
@@ -113,7 +184,9 @@ pub(crate) fn lower(
         support: &quote!(#library::__generated::chains),
         resolution,
         block: setting.block,
-        is_marked: !setting.marks.is_empty(),
+        nested,
+        number,
+        is_marked: !marks.is_empty(),
     };
     let mut untested = None;
     expr.each_expr(&mut |part| {
@@ -132,11 +205,17 @@ pub(crate) fn lower(
         _ if callee.implementer.starts_with('[') => slices::parts(writer, resolution.link(expr)?),
         _ => iterators::parts(writer, resolution.link(expr)?),
     };
-    Some(parts.map(|parts| assemble(writer, parts, setting, written)))
+    Some(parts.map(|parts| assemble(writer, parts, setting, marks, written)))
 }
 
 /// The loop of a chain that starts at `written`.
-fn assemble(writer: Writer<'_>, parts: Parts, setting: &Setting<'_>, written: Span) -> Chain {
+fn assemble(
+    writer: Writer<'_>,
+    parts: Parts,
+    setting: &Setting<'_>,
+    marks: &[Attribute],
+    written: Span,
+) -> Chain {
     let Parts {
         header,
         stages,
@@ -144,12 +223,16 @@ fn assemble(writer: Writer<'_>, parts: Parts, setting: &Setting<'_>, written: Sp
         bound,
         ..
     } = parts;
-    let Setting { number, marks, .. } = setting;
+
     let support = writer.support;
     let [item, position, total, items] =
         ["item", "position", "total", "items"].map(|kind| writer.name(kind));
     // The report and panics have the line of a loop's first tokens, which for a macro's own is the attribute's.
-    let label = syn::Lifetime::new(&format!("'{LABEL}{number}"), written);
+    let label = match writer.number {
+        0 => format!("'{LABEL}{}", setting.number),
+        nested => format!("'__nested{nested}"),
+    };
+    let label = syn::Lifetime::new(&label, written);
     let keyword = syn::Token![for](written);
     let clauses = consumer
         .operator

@@ -1,13 +1,10 @@
 //! Spells `rayon`'s calls as the serial ones that give the same items.
 
-use super::callees::{Family, referent};
-use super::calls::Resolution;
+use super::callees::referent;
 use super::calls::{Link, Obstacle};
 use super::producers::is_array;
-use crate::edits::Edits;
-use crate::syntax::{Code, Rewrite};
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, quote};
+use quote::quote;
 use syn::Expr;
 
 /// Starts the names of the runtime's methods and functions in a header, which no type of the user's can have.
@@ -84,41 +81,6 @@ pub(super) fn serial_call(
         }
         name => return Err(format!("has `{name}`, which hetacc does not offload")),
     })
-}
-
-/// A closure, with each parallel iterator in it as a serial one, which is one way in which `rayon` may run that.
-pub(super) fn serially(
-    resolution: &Resolution<'_>,
-    block: &syn::Block,
-    closure: &Expr,
-) -> Result<TokenStream, Obstacle> {
-    let mut links = Vec::new();
-    closure.each_expr(&mut |expr| {
-        let link = resolution
-            .link(expr)
-            .filter(|link| link.family == Family::Rayon);
-        links.extend(
-            link.filter(|_| matches!(expr, Expr::MethodCall(_)))
-                .map(|link| (expr, link)),
-        );
-    });
-    if links.is_empty() {
-        return Ok(closure.to_token_stream());
-    }
-    let mut edits = Edits::default();
-    // Each comes before its parts.
-    for (expr, link) in links.into_iter().rev() {
-        let printer = edits.printer(block);
-        let arguments = Vec::from_iter(link.call.args.iter().map(|it| printer.expr(it)));
-        let serial = serial_call(
-            link,
-            as_receiver(&link.call.receiver, printer.expr(&link.call.receiver)),
-            &arguments,
-        )?;
-        drop(printer);
-        edits.replace(expr, serial);
-    }
-    Ok(edits.printer(block).expr(closure))
 }
 
 /// An expression's tokens, with the parentheses that it needs before a `.`. One from a macro's argument may lack them.

@@ -1,8 +1,8 @@
 //! What one chain's code is written with, and how it calls the user's closures.
 
 use super::calls::{Obstacle, Resolution};
-use super::parallel;
-use crate::syntax::{generated, peel, place};
+use crate::edits::Edits;
+use crate::syntax::{Code, Rewrite, generated, peel, place};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::{Block, Expr};
@@ -16,6 +16,10 @@ pub(super) struct Writer<'w> {
     pub(super) resolution: &'w Resolution<'w>,
     /// The function's.
     pub(super) block: &'w Block,
+    /// What the chains inside its closures have become.
+    pub(super) nested: &'w Edits<'w>,
+    /// Tells its variables from those of the chains around it and inside it.
+    pub(super) number: usize,
     /// Whether the chain's statement has a mark, which allows another order and vouches for a comparison.
     pub(super) is_marked: bool,
 }
@@ -29,7 +33,7 @@ pub(super) use code;
 
 impl Writer<'_> {
     pub(super) fn name(self, kind: &str) -> Ident {
-        let mut name = generated(kind, 0);
+        let mut name = generated(kind, self.number);
         name.set_span(self.span);
         name
     }
@@ -39,6 +43,13 @@ impl Writer<'_> {
         (0..count)
             .map(|number| self.name(&format!("{kind}{number}_")))
             .collect()
+    }
+
+    fn closure(self, written: &Expr) -> TokenStream {
+        match written.any_expr(|part| self.nested.is_replaced(part)) {
+            true => self.nested.printer(self.block).expr(written),
+            false => written.to_token_stream(),
+        }
     }
 
     /// A closure that does what an argument with so many parameters does, and that each iteration can make anew.
@@ -61,7 +72,7 @@ impl Writer<'_> {
         let call = |named: &Expr| quote_spanned!(span=> |#(#names),*| (#named)(#(#names),*));
         match peel(argument) {
             written @ Expr::Closure(closure) => {
-                let serial = parallel::serially(self.resolution, self.block, written)?;
+                let serial = self.closure(written);
                 Ok(if closure.capture.is_none() {
                     serial
                 } else {
@@ -77,7 +88,7 @@ impl Writer<'_> {
     /// The same for a parameter whose bound is `Fn`, and takes references.
     pub(super) fn shared_function(self, argument: &Expr) -> Result<TokenStream, Obstacle> {
         match peel(argument) {
-            written @ Expr::Closure(_) => parallel::serially(self.resolution, self.block, written),
+            written @ Expr::Closure(_) => Ok(self.closure(written)),
             named @ (Expr::Path(_) | Expr::Field(_)) => Ok(code!(self => &#named)),
             other => self.function(other, 0).map(|_| other.to_token_stream()),
         }

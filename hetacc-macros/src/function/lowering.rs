@@ -145,14 +145,14 @@ impl Function {
             .filter(|_| callees.is_some())
             .map(|it| Producers::of(block, &resolution, it, library))
             .unwrap_or_default();
-        let lower = |expr: &Expr, number, marks: &[Attribute]| {
+        let lower = |expr: &Expr, number| {
             chains::lower(
                 &resolution,
                 expr,
                 &Setting {
                     number,
                     library,
-                    marks,
+                    marks: &marked,
                     block,
                     producers: &producers,
                 },
@@ -177,7 +177,7 @@ impl Function {
         let mut taken = Vec::new();
         if may_search {
             let (search, exprs) = Search::of(block, self.needs_work(), &mut |expr| {
-                let chain = lower(expr, 0, &[])?;
+                let chain = lower(expr, 0)?;
                 chain
                     .map_err(|obstacle| chains.declined.push((place(expr), obstacle)))
                     .ok()
@@ -188,15 +188,15 @@ impl Function {
                 .into_iter()
                 .map(|position| (position, exprs[position]));
             taken.extend(selected.filter_map(|(position, expr)| {
-                Some((position, expr, lower(expr, position, &[])?.ok()?))
+                Some((position, expr, lower(expr, position)?.ok()?))
             }));
             self.search = Some(search);
         }
         block.each_expr(&mut |expr| {
-            let Some(marks) = marked.get(&from_ref(expr)).filter(|_| callees.is_some()) else {
+            if callees.is_none() || !marked.contains_key(&from_ref(expr)) {
                 return;
-            };
-            match lower(expr, taken.len(), marks) {
+            }
+            match lower(expr, taken.len()) {
                 Some(Ok(chain)) => taken.push((taken.len(), expr, chain)),
                 Some(Err(obstacle)) => errors.add_at(place(expr), format!("this chain {obstacle}\nhelp: remove the mark, or write it as a `for` loop")),
                 None => errors.add_at(place(expr), "this is no method of `Iterator`, a slice, `rayon` or `ndarray`\nhelp: remove the mark, or write it as a `for` loop"),
