@@ -137,6 +137,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
             format!("Pool {{ array: {array}, length: {length}, base: {base} }}")
         },
     );
+    let has_claim = analysis.has_claim;
     let kernels = match generated.kernels {
         Ok(kernels) => built(kernels),
         Err(cause) => format!("Err({cause:?})"),
@@ -155,6 +156,7 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
             appended: {appended},
             sorted: {sorted},
             phase: {phase:?},
+            has_claim: {has_claim},
             array_names: {array_names},
             granules: {granules},
             variables: {variables},

@@ -12,8 +12,10 @@ pub struct Directive {
     pub depth: usize,
     /// Whether exactly so many must be.
     pub is_collapsed: bool,
-    /// Whether it has `unsafe(independent)`.
-    pub is_vouched_for: bool,
+    /// Whether it has `unsafe(independent)`, which some devices check.
+    pub claims_independence: bool,
+    /// Whether its types keep its iterations apart, as `rayon`'s do.
+    pub is_independent_by_type: bool,
     /// Whether it ends once it has its result where it runs as it is written, as `any` does.
     pub stops_early: bool,
     /// Whether the function of its reduction gives the same for operands in any order.
@@ -88,9 +90,13 @@ impl Directive {
         if self.is_collapsed { self.depth } else { 1 }
     }
 
-    /// How many loops, from the outermost, the author vouches for.
+    pub(crate) fn is_vouched_for(&self) -> bool {
+        self.claims_independence || self.is_independent_by_type
+    }
+
+    /// How many loops, from the outermost, the author or their types vouch for.
     pub(crate) fn vouched(&self) -> usize {
-        if self.is_vouched_for {
+        if self.is_vouched_for() {
             self.least_depth()
         } else {
             0

@@ -51,8 +51,10 @@ pub(crate) fn explanation(found: &Loop, schedule: &Schedule) -> String {
         false => "all once, before the launch",
     };
     let writes = analysis.accesses.iter().any(|access| access.writes);
-    let independence = if analysis.model.vouched != 0 {
+    let independence = if analysis.has_claim {
         "vouched for"
+    } else if analysis.model.vouched != 0 {
+        "shown by its types"
     } else if analysis.pivots.is_some() {
         "checked in each call, by running first the iterations whose elements all others read"
     } else {

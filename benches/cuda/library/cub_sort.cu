@@ -9,7 +9,7 @@ struct Pair {
 };
 
 struct KeyOf {
-  __device__ cuda::std::tuple<unsigned&> operator()(Pair& pair) const { return {pair.key}; }
+  __host__ __device__ cuda::std::tuple<unsigned&> operator()(Pair& pair) const { return {pair.key}; }
 };
 
 struct Less {

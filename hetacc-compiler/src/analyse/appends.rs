@@ -8,7 +8,7 @@ use super::body::Body;
 use super::reductions::Reduction;
 use crate::captures::Append;
 use crate::cfg::LoopId;
-use crate::ir::{Op, Value};
+
 use crate::refusal::Cause;
 
 /// A `Vec` that the loop pushes onto.
@@ -55,26 +55,14 @@ pub(super) fn find(
         if !own.all(|it| it.writes && (length.scanned.is_some() || it.index.is_some())) {
             return Err(growth());
         }
-        let most = length.updates.iter().map(|update| {
-            match (&update.operand, body.definition(&update.operand)) {
-                _ if body.cfg.loop_of[update.site.block] != Some(innermost) => None,
-                (Value::Int(count), _) => u64::try_from(*count).ok(),
-                (_, Some((_, Op::Cast { opcode, from, .. })))
-                    if opcode == "zext" && from.integer_bits() == Some(1) =>
-                {
-                    Some(1)
-                }
-                _ => None,
-            }
-        });
         Ok(Appended {
             fields: fields.clone(),
             array,
             variable,
             pushes: match length.scanned {
                 None => Pushes::Regular,
-                Some(_) => most
-                    .sum::<Option<_>>()
+                Some(_) => length
+                    .most_added(body, innermost)
                     .map_or(Pushes::Unknown, Pushes::AtMost),
             },
         })

@@ -64,7 +64,7 @@ pub(super) fn check(
             Cause::Misused(name)
         } else if write.is_scanned && (others.clone().any(|other| !other.is_scanned) || scans > 1) {
             Cause::Unscanned(name)
-        } else if directive.is_vouched_for || reach < 1 || write.is_shared {
+        } else if directive.is_vouched_for() || reach < 1 || write.is_shared {
             continue;
         } else if !write.follows_counter && is_arithmetic(body, evolution, write, outermost) {
             Cause::UnknownIndex(name)

@@ -65,6 +65,8 @@ pub(crate) struct Analysis {
     pub(crate) levels: Vec<Level>,
     /// With the scans. Those that are chains come first.
     pub(crate) reductions: Vec<Reduction>,
+    /// For each of those that is a sum, the most that an iteration is known to add.
+    pub(crate) most_added: Vec<Option<u64>>,
     pub(crate) measure: Option<Measure>,
     pub(crate) atomics: Vec<Atomic>,
     /// Those to arrays.
@@ -73,6 +75,8 @@ pub(crate) struct Analysis {
     pub(crate) shadows: Vec<Shadow>,
     pub(crate) appended: Vec<Appended>,
     pub(crate) sorted: Option<Sorted>,
+    /// Whether it has `unsafe(independent)`.
+    pub(crate) has_claim: bool,
     /// Whether some iterations may be pivots.
     pub(crate) may_have_pivots: bool,
     pub(crate) pivots: Option<Pivots>,
@@ -189,7 +193,7 @@ pub(crate) fn analyse(
         scan.map_or(Ok(()), |(scan, _)| Err(Cause::Misused(scan.name.clone())))?;
     }
     let has_totals = !chains.is_empty() || !captures.updates.all.is_empty() || !problems.is_empty();
-    let is_plain = !directive.is_vouched_for && directive.parts.is_empty();
+    let is_plain = !directive.is_vouched_for() && directive.parts.is_empty();
     let mut scratch = Vec::new();
     for depth in (directive.least_depth()..=levels.len())
         .rev()
@@ -257,7 +261,7 @@ pub(crate) fn analyse(
             scratch: &scratch,
             shadows: &shadows,
             pivots: if pivots.is_some() { &candidates } else { &[] },
-            is_vouched_for: directive.is_vouched_for,
+            is_vouched_for: directive.is_vouched_for(),
         },
     )?;
     found.model.vouched = directive.vouched();
@@ -353,8 +357,13 @@ pub(crate) fn analyse(
         !is_certain || evolution.counts[id].is_none() || body.early_exit(id).is_some()
     });
     let mut analysis = Analysis {
+        most_added: reductions
+            .iter()
+            .map(|it| it.most_added(&body, innermost))
+            .collect(),
         appended,
         sorted: None,
+        has_claim: directive.claims_independence,
         size: body.size(innermost),
         uses_stack: effects
             .touches

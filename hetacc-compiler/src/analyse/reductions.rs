@@ -6,6 +6,7 @@ use super::body::{Body, Carried};
 use super::chains::{Chain, Update, chain};
 use super::flags;
 use crate::captures::{Place, RESULT, Source};
+use crate::cfg::LoopId;
 use crate::directive::{Directive, names};
 use crate::fold::{Fold, Operation, Operator};
 use crate::ir::{Op, Site, Type, Value};
@@ -24,6 +25,23 @@ pub(crate) struct Reduction {
     /// For a scan, the input that it starts from.
     pub(crate) scanned: Option<usize>,
     pub(crate) updates: Vec<Update>,
+}
+
+impl Reduction {
+    /// If it is a sum of constants and truth values, the most that one innermost iteration adds.
+    pub(super) fn most_added(&self, body: &Body<'_>, innermost: LoopId) -> Option<u64> {
+        let most = |update: &Update| match (&update.operand, body.definition(&update.operand)) {
+            _ if update.subtracts || body.cfg.loop_of[update.site.block] != Some(innermost) => None,
+            (Value::Int(count), _) => u32::try_from(*count).ok().map(u64::from),
+            (_, Some((_, Op::Cast { opcode, from, .. })))
+                if opcode == "zext" && from.integer_bits() == Some(1) =>
+            {
+                Some(1)
+            }
+            _ => None,
+        };
+        self.updates.iter().map(most).sum()
+    }
 }
 
 /// One for each captured variable that the function writes.

@@ -11,6 +11,7 @@ pub(crate) use inner::{Jam, Steps, turns};
 pub(crate) use strides::{across, is_strided, transpose};
 
 use crate::analyse::Analysis;
+use crate::fold::{Fold, Operator};
 use crate::ir::{BlockId, Site, Value};
 use hetacc_kernels::frame::{WARP_LANES, blocks_join};
 
@@ -255,6 +256,16 @@ fn of_a_scan(analysis: &Analysis) -> Vec<Schedule> {
         all.push(Schedule::new(analysis, Role::OnePass, shape, packed));
     }
     all
+}
+
+/// Whether its one variable is a plain integer of 4 or 8 bytes, to which an iteration adds 0 or 1.
+pub(crate) fn only_counts(analysis: &Analysis) -> bool {
+    let [only] = &analysis.reductions[..] else {
+        return false;
+    };
+    let is_plain_sum = matches!(&only.fold, Fold::BuiltIn(operation, ty)
+        if operation.operator == Operator::Sum && !operation.is_checked && matches!(ty.integer_bits(), Some(32 | 64)));
+    is_plain_sum && only.count.is_none() && analysis.most_added == [Some(1)]
 }
 
 /// Whether memory sets its speed, so that it is worth fusing.

@@ -5,7 +5,7 @@ use super::hoisting::rotate;
 use super::part::Part;
 use super::tiles::moved;
 use super::unit_stride::{Spacing, UnitStrides};
-use super::{panic, warp};
+use super::{block, panic, warp};
 use crate::fold::{Fold, join_block};
 use crate::frame::{Launch, WARP_BITS};
 
@@ -30,6 +30,10 @@ pub unsafe fn iterate<
     packed: impl Fn([u64; D], &mut Ops::Total, &mut S::Packs, usize),
     plain: impl Fn([u64; D], &mut Ops::Total),
 ) {
+    // Such a loop has few blocks, which must all be on the GPU at once.
+    if const { STRIPS > 1 && !Ops::ORDERED && size_of::<Ops::Total>() > 16 } {
+        block::leave_room_for::<4>();
+    }
     let Some(part) = Part::<D, Ops>::of_this_warp(launch, ops) else {
         return;
     };

@@ -31,7 +31,7 @@ pub(crate) use products::products;
 use crate::edits::Edits;
 use crate::syntax::{Code, Rewrite, peel};
 use callees::Family;
-use calls::Obstacle;
+use calls::{Link, Obstacle};
 use hetacc_compiler::Sort;
 use parts::Parts;
 use proc_macro2::{Span, TokenStream};
@@ -148,7 +148,11 @@ fn nested<'f>(
             .marks
             .get(&from_ref(expr))
             .map(Vec::as_slice)
-            .or(sums_floats.then_some(&implied[..]));
+            .or(sums_floats.then_some(&implied[..]))
+            .or(resolution
+                .link(expr)
+                .filter(|&link| is_inner_loop(link))
+                .map(|_| &[][..]));
         if let Some(Ok(Chain { code, .. })) =
             marks.and_then(|marks| lower_with(resolution, expr, setting, &edits, 1 + number, marks))
         {
@@ -163,6 +167,15 @@ fn nested<'f>(
         }
     }
     Ok(edits)
+}
+
+/// Whether a chain may join the nest once it is a `for`. `std`'s own loops test at their ends, which those of a nest cannot.
+fn is_inner_loop(link: Link<'_>) -> bool {
+    let borrows =
+        |it: &Expr| matches!(peel(it), Expr::Closure(closure) if closure.capture.is_none());
+    link.name() == "for_each"
+        && link.family != Family::Ndarray
+        && link.call.args.iter().all(borrows)
 }
 
 /// Only a chain that lies in no other has the `number` 0.

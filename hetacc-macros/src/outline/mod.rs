@@ -107,8 +107,8 @@ impl Outliner<'_> {
                 |(depth, _)| *depth,
             ),
             is_collapsed: clauses.collapse.is_some(),
-            is_vouched_for: clauses.independent.is_some()
-                || chain.is_some_and(|it| it.is_independent),
+            claims_independence: clauses.independent.is_some(),
+            is_independent_by_type: chain.is_some_and(|it| it.is_independent),
             stops_early: chain.is_some_and(|it| it.stops_early),
             commutes: chain.is_some_and(|it| it.commutes),
             sort: chain.and_then(|it| it.sort),

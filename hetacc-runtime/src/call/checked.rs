@@ -296,10 +296,6 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(super) fn is_vouched_for(self) -> bool {
-        self.compiled.model.vouched != 0
-    }
-
     pub(super) fn privatised(self, array: usize) -> Option<&'static Privatised> {
         self.compiled
             .privatised

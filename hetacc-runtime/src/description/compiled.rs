@@ -31,6 +31,8 @@ pub struct Compiled {
     pub sorted: Option<Sorted>,
     /// If some iterations must change nothing, the input that is 0 while a first call checks that, and then 1.
     pub phase: Option<usize>,
+    /// Whether it has `unsafe(independent)`, which some devices check. The model's loops may be vouched for by their types too.
+    pub has_claim: bool,
     /// What the source calls each of the model's arrays, of which those are the first.
     pub array_names: &'static [&'static str],
     /// For each, how many of the model's units make an element.

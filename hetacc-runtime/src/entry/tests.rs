@@ -174,6 +174,7 @@ static COMPILED: Compiled = Compiled {
     )],
     access_lines: &[1, 1],
     least_depth: 1,
+    has_claim: false,
     is_light: false,
     may_skip_steps: false,
     is_strided: false,

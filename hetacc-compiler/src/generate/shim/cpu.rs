@@ -28,7 +28,7 @@ pub(crate) fn for_cpu(found: &Loop) -> Shim {
         writer.export(POLL, "peers: &cpu::Peers", "peers.poll()");
     }
     for (pass, is_checked) in PASSES.into_iter().zip([false, true]) {
-        let is_watched = is_checked && found.analysis.model.vouched != 0;
+        let is_watched = is_checked && found.analysis.has_claim;
         let run = driver_of_a_part(
             &mut writer,
             Variant {

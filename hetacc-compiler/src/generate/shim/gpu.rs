@@ -126,7 +126,10 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
             ]
             .join(", ");
             let driver = if schedule.role == Role::OnePass {
-                "scan_in_one_pass::<".to_owned()
+                format!(
+                    "scan_in_one_pass::<{}, ",
+                    schedule::only_counts(&writer.found.analysis)
+                )
             } else {
                 format!("scan::<{depth}, ")
             };

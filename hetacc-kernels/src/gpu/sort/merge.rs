@@ -12,6 +12,8 @@ use crate::sort::{Phase, Runs, merge_path, merge_path_in_tile, no_total_order, t
 #[repr(C)]
 struct Room<E, const ITEMS: usize> {
     elements: [[E; ITEMS]; BLOCK_THREADS as usize],
+    /// A merge reads so far past its runs, and uses nothing of that.
+    padding: [E; ITEMS],
     /// Where each thread's share starts in its first run.
     starts: [u32; BLOCK_THREADS as usize],
 }
@@ -26,6 +28,9 @@ pub unsafe fn merge_sort<E: Copy, const ITEMS: usize>(
     launch: &Launch,
     is_less: impl Fn(E, E) -> bool + Copy,
 ) {
+    if const { size_of::<[E; ITEMS]>() <= 88 } {
+        block::leave_room_for::<5>();
+    }
     let room = block::shared::<Room<E, ITEMS>>();
     let Some(own) = Tile::<E>::enter(launch, ITEMS) else {
         return;
@@ -165,18 +170,12 @@ unsafe fn merge_round<E: Copy, const ITEMS: usize>(
     let thread = block::thread();
     let place = thread.wrapping_mul(ITEMS as u32).min(end);
     let count = end.wrapping_sub(place);
-    // SAFETY: each read is of an element before `end`, which is not 0. Barriers part those from the writes, which go to the thread's own places.
+    // SAFETY: each read is of the tile or its padding, as an `E` that may hold any bytes. Barriers part those from the writes, which go to the thread's own places.
     unsafe {
         let elements = (&raw mut (*room).elements).cast::<E>();
         let at = #[inline(always)]
-        |index: u32| *elements.add(index.min(end.wrapping_sub(1)) as usize);
-        let mut first = merge_path_in_tile(
-            bounds,
-            place,
-            #[inline(always)]
-            |index| *elements.add(index as usize),
-            is_less,
-        );
+        |index: u32| *elements.add(index as usize);
+        let mut first = merge_path_in_tile(bounds, place, at, is_less);
         (*room).starts[thread as usize] = first;
         let mut second = middle.wrapping_add(place).wrapping_sub(first);
         let mut heads = [at(first), at(second)];
@@ -199,11 +198,15 @@ unsafe fn merge_round<E: Copy, const ITEMS: usize>(
         {
             no_total_order();
         }
-        unrolled!(32: ITEMS, |item| {
-            if (item as u32) < count {
-                *elements.add(place as usize + item) = items[item];
-            }
-        });
+        if count >= ITEMS as u32 {
+            unrolled!(32: ITEMS, |item| { *elements.add(place as usize + item) = items[item] });
+        } else {
+            unrolled!(32: ITEMS, |item| {
+                if (item as u32) < count {
+                    *elements.add(place as usize + item) = items[item];
+                }
+            });
+        }
         block::barrier();
     }
 }

@@ -18,6 +18,8 @@ struct Tile<E> {
     /// The place of its first element among all, and how many it has.
     first: usize,
     count: u32,
+    /// Where this is a constant `true`, no offset is checked.
+    is_known_full: bool,
     /// All elements, and room for them.
     len: usize,
     from: *const E,
@@ -41,6 +43,7 @@ impl<E: Copy> Tile<E> {
             number,
             first,
             count: len.wrapping_sub(first).min(size) as u32,
+            is_known_full: false,
             len,
             from: launch.step.from.cast(),
             to: launch.step.to.cast(),
@@ -52,7 +55,7 @@ impl<E: Copy> Tile<E> {
     fn each<const ITEMS: usize>(self, mut visit: impl FnMut(usize, u32)) {
         unrolled!(32: ITEMS, |item| {
             let offset = block::thread().wrapping_add((item as u32).wrapping_mul(BLOCK_THREADS));
-            if offset < self.count {
+            if self.is_known_full || offset < self.count {
                 visit(item, offset);
             }
         });
@@ -65,6 +68,24 @@ impl<E: Copy> Tile<E> {
     /// For each offset in the tile, `source` gives an element, and `to` has room that only this thread uses.
     #[inline(always)]
     unsafe fn copy<const ITEMS: usize>(self, source: impl Fn(u32) -> *const E, to: *mut E) {
+        let full = Tile {
+            is_known_full: true,
+            ..self
+        };
+        // SAFETY: by the contract, since a full tile has each offset.
+        unsafe {
+            match self.count as usize == crate::sort::tile(ITEMS) {
+                true => full.copy_each::<ITEMS>(source, to),
+                false => self.copy_each::<ITEMS>(source, to),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for `copy`.
+    #[inline(always)]
+    unsafe fn copy_each<const ITEMS: usize>(self, source: impl Fn(u32) -> *const E, to: *mut E) {
         let mut items = [core::mem::MaybeUninit::<E>::uninit(); ITEMS];
         // SAFETY: both passes have the same offsets, so each item is loaded before it is stored.
         unsafe {

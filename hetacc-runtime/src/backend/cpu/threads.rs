@@ -182,7 +182,7 @@ pub(crate) unsafe fn run(
 unsafe fn run_code(job: &Job<'_>, part: u32, traversal: &mut Traversal) {
     let code = job.compiled.code();
     // Only the checked code tells of its accesses.
-    let is_watched = job.compiled.model.vouched != 0 && super::race_check::is_on();
+    let is_watched = job.compiled.has_claim && super::race_check::is_on();
     traversal.measures = job.version == Version::Measure;
     let is_fast = (job.version == Version::Fast || traversal.measures && traversal.is_in_bounds)
         && has_wide_instructions()

@@ -70,10 +70,10 @@ impl Queued {
         // Each part is visited once.
         let run = |part| unsafe { lowest.run(&job, part, Traversal::default()) };
         panic::prepare_to_catch();
-        match job.compiled.model.vouched {
-            0 => Pool::Private(threads).each(parts, run),
+        match job.compiled.has_claim {
+            false => Pool::Private(threads).each(parts, run),
             // The author's claim is in doubt, so no two iterations may run at once.
-            _ => watch(&job, || parts.for_each(run)),
+            true => watch(&job, || parts.for_each(run)),
         }
         unexpected.panic().map_or(Ok(()), |panic| {
             let cause = format!("{} panicked where its kernel cannot: {panic}", self.marked);

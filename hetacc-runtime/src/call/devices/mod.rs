@@ -212,7 +212,7 @@ fn on_several<'a>(
 
 fn choose<'a>(call: Call<'a>, version: Version, kernel: &'static Kernel) -> KernelChoice {
     // A claim of independence may be checked.
-    let may_panic = kernel.can_panic || call.is_vouched_for();
+    let may_panic = kernel.can_panic || call.compiled.has_claim;
     KernelChoice {
         version,
         kernel,

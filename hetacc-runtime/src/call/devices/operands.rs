@@ -106,7 +106,7 @@ impl<'a> Placement<'a> {
             .map(|operand| (operand.up.len() + operand.down.len()) * operand.host.element_bytes);
         let moved = moved.sum();
         // The host of an `async` loop must not stay to download, and only one launch checks a claim.
-        if moved == 0 || call.is_async || call.is_vouched_for() || share.work_queue.is_some() {
+        if moved == 0 || call.is_async || call.compiled.has_claim || share.work_queue.is_some() {
             return;
         }
         if share.config.is_in_order {

@@ -28,7 +28,7 @@ pub(super) fn dynamic(
     grid: Grid,
 ) -> Option<Partition> {
     let count = usize::from(options.chunks) * group.workers.len();
-    if options.chunks == 1 || grid.slabs() == 1 || call.is_vouched_for() {
+    if options.chunks == 1 || grid.slabs() == 1 || call.compiled.has_claim {
         return None;
     }
     let chunking = call.plan.chunking(grid, call.range, count);
@@ -45,7 +45,7 @@ pub(super) fn fixed(
     options: Options,
     grid: Grid,
 ) -> Result<Partition, String> {
-    if call.is_vouched_for() {
+    if call.compiled.has_claim {
         return Err(String::from(
             "`unsafe(independent)` does not say which device writes what",
         ));

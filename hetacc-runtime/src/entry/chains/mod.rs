@@ -91,9 +91,24 @@ pub fn pick<const IS_MAX: bool, K, T>(
     compare: impl Fn(&K, &K) -> Ordering,
 ) -> Candidate<K, T> {
     let order = compare(&one.1, &other.1);
+    if order
+        == if IS_MAX {
+            Ordering::Greater
+        } else {
+            Ordering::Less
+        }
+    {
+        return one;
+    }
+    // A thread's best item so far is seldom beaten, so a jump costs less than selecting each of its fields.
+    seldom();
     let is_after = order.is_gt() | order.is_eq() & (other.0 < one.0);
     if is_after == IS_MAX { one } else { other }
 }
+
+#[cold]
+#[inline]
+fn seldom() {}
 
 /// Calls a comparison.
 #[inline]
