@@ -17,32 +17,33 @@ const SAMPLES: usize = 9;
 type In<'a, T = f32> = View<'a, T>;
 type Out<'a, T = f32> = ViewMut<'a, T>;
 
-/// Defines a module with each loop as a chain of these sources.
+/// Defines a module with each loop as a chain of these sources. An unmarked one works `on` plain slices, which are faster to index.
 macro_rules! chains {
-    ($module:ident $(#[$mark:meta])? $iter:ident $iter_mut:ident $chunks_mut:ident) => {
-        chains!($module [$(#[$mark])?] $iter $iter_mut $chunks_mut);
-    };
-    ($module:ident [$($mark:tt)*] $iter:ident $iter_mut:ident $chunks_mut:ident) => {
+    ($module:ident $(#[$mark:meta])? $iter:ident $iter_mut:ident $chunks_mut:ident $(, on $slices:ty)?) => {
         mod $module {
             use super::*;
 
-            $($mark)*
+            $(#[$mark])?
             pub(super) fn add(a: In, b: In, mut c: Out) {
+                $(let (a, b, c): $slices = (&*a, &*b, &mut *c);)?
                 c.$iter_mut().zip(a.$iter().zip(b.$iter())).for_each(|(c, (a, b))| *c = a + b);
             }
 
-            $($mark)*
+            $(#[$mark])?
             pub(super) fn triad(a: In, b: In, mut c: Out, scale: f32) {
+                $(let (a, b, c): $slices = (&*a, &*b, &mut *c);)?
                 c.$iter_mut().zip(a.$iter()).zip(b.$iter()).for_each(|((c, a), b)| *c = a + scale * b);
             }
 
-            $($mark)*
+            $(#[$mark])?
             pub(super) fn blend(a: In, b: In, mut c: Out) {
+                $(let (a, b, c): $slices = (&*a, &*b, &mut *c);)?
                 c.$iter_mut().zip(a.$iter()).zip(b.$iter()).for_each(|((c, a), b)| *c = a * b + (a * a + b * b).sqrt());
             }
 
-            $($mark)*
+            $(#[$mark])?
             pub(super) fn stencil2d(from: In, mut to: Out, [rows, columns]: [usize; 2]) {
+                $(let (from, to): $slices = (&*from, &mut *to);)?
                 to.$chunks_mut(columns).enumerate().skip(1).take(rows - 2).for_each(|(r, row)| {
                     (1..columns - 1).for_each(|c| {
                         let at = r * columns + c;
@@ -51,8 +52,9 @@ macro_rules! chains {
                 });
             }
 
-            $($mark)*
+            $(#[$mark])?
             pub(super) fn stencil3d(from: In, mut to: Out, [nz, ny, nx]: [usize; 3]) {
+                $(let (from, to): $slices = (&*from, &mut *to);)?
                 to.$chunks_mut(ny * nx).enumerate().skip(1).take(nz - 2).for_each(|(z, plane)| {
                     (1..ny - 1).for_each(|y| {
                         (1..nx - 1).for_each(|x| {
@@ -64,30 +66,35 @@ macro_rules! chains {
                 });
             }
 
-            $($mark)*
+            $(#[$mark])?
             pub(super) fn transpose(from: In, mut to: Out, [rows, columns]: [usize; 2]) {
+                $(let (from, to): $slices = (&*from, &mut *to);)?
                 to.$chunks_mut(rows).enumerate().for_each(|(c, column)| {
                     column.iter_mut().enumerate().for_each(|(r, to)| *to = from[r * columns + c]);
                 });
             }
 
-            $($mark)*
+            $(#[$mark])?
             pub(super) fn sum(a: In) -> f32 {
+                $(let a: $slices = &*a;)?
                 a.$iter().sum()
             }
 
-            $($mark)*
+            $(#[$mark])?
             pub(super) fn dot(a: In, b: In) -> f32 {
+                $(let (a, b): $slices = (&*a, &*b);)?
                 a.$iter().zip(b.$iter()).map(|(a, b)| a * b).sum()
             }
 
-            $($mark)*
+            $(#[$mark])?
             pub(super) fn transform(mut data: Out, scale: f32) {
+                $(let data: $slices = &mut *data;)?
                 data.$iter_mut().for_each(|value| *value = (0..100).fold(*value, |value, _| value.sin() * scale + value.cos()));
             }
 
-            $($mark)*
+            $(#[$mark])?
             pub(super) fn nbody(bodies: In<[f32; 4]>, mut pulls: Out<[f32; 3]>, softening: f32) {
+                $(let (bodies, pulls): $slices = (&*bodies, &mut *pulls);)?
                 pulls.$iter_mut().zip(bodies.$iter()).for_each(|(pull, &body)| {
                     *pull = bodies.iter().fold([0.0; 3], |sum, &other| attracted(sum, body, other, softening));
                 });
@@ -98,7 +105,7 @@ macro_rules! chains {
 
 chains!(serial #[offload] iter iter_mut chunks_exact_mut);
 chains!(parallel #[offload] par_iter par_iter_mut par_chunks_exact_mut);
-chains!(unmarked par_iter par_iter_mut par_chunks_exact_mut);
+chains!(unmarked par_iter par_iter_mut par_chunks_exact_mut, on _);
 
 #[offload(scan(+: total))]
 fn scan(a: In, mut sums: Out) {
@@ -142,17 +149,19 @@ fn spmv(starts: In<u32>, columns: In<u32>, values: In, x: In, mut y: Out) {
 
 /// Defines a module with the products whose rows are parallel too.
 macro_rules! products {
-    ($module:ident $(#[$mark:meta])?) => {
+    ($module:ident $(#[$mark:meta])? $(, on $slices:ty)?) => {
         mod $module {
             use super::*;
 
             $(#[$mark])?
             pub(super) fn matvec(matrix: In, x: In, mut y: Out) {
+                $(let (matrix, x, y): $slices = (&*matrix, &*x, &mut *y);)?
                 y.par_iter_mut().zip(matrix.par_chunks_exact(x.len())).for_each(|(y, row)| *y = row.par_iter().zip(x.par_iter()).map(|(m, x)| m * x).sum());
             }
 
             $(#[$mark])?
             pub(super) fn spmv(starts: In<u32>, columns: In<u32>, values: In, x: In, mut y: Out) {
+                $(let (starts, columns, values, x, y): $slices = (&*starts, &*columns, &*values, &*x, &mut *y);)?
                 y.par_iter_mut().zip(starts.par_windows(2)).for_each(|(y, ends)| {
                     *y = (ends[0] as usize..ends[1] as usize).into_par_iter().map(|k| values[k] * x[columns[k] as usize]).sum();
                 });
@@ -162,7 +171,7 @@ macro_rules! products {
 }
 
 products!(parallel_products #[offload]);
-products!(unmarked_products);
+products!(unmarked_products, on _);
 
 type Form<'f, T> = &'f dyn Fn(Out<T>);
 

@@ -2,7 +2,7 @@
 
 use crate::agree;
 use crate::harness::*;
-use hetacc::offload;
+use hetacc::{Device, offload};
 use ndarray::{Array1, Array2, Array3, ArrayView2, Axis, Zip, azip, s};
 use rayon::prelude::*;
 
@@ -66,6 +66,26 @@ fn a_zip_takes_views_in_any_layout() {
         u.slice(s![3..40, ..46;2]).reversed_axes(),
     ] {
         agree!(2, zipped(view, matrix(23, 37, 2)));
+    }
+}
+
+#[offload]
+fn number(view: ndarray::ArrayViewMut2<'_, [u8; 3]>) {
+    Zip::indexed(view).par_for_each(|(i, j), it| *it = [it[2], i as u8, j as u8]);
+}
+
+#[test]
+fn a_view_larger_than_a_staging_buffer_leaves_its_gaps_alone() {
+    let start = Array2::from_shape_fn((1300, 600), |(i, j)| [0, 1, (i + j) as u8]);
+    let mut expected = start.clone();
+    let part = s![..;-2, 5..];
+    for ((i, j), it) in expected.slice_mut(part).reversed_axes().indexed_iter_mut() {
+        *it = [it[2], i as u8, j as u8];
+    }
+    for device in [Device::EMULATED, Device::CPU] {
+        let mut array = start.clone();
+        device.run(|| number(array.slice_mut(part).reversed_axes()));
+        assert!(array == expected, "on {device}");
     }
 }
 

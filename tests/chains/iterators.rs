@@ -70,6 +70,12 @@ twice! {
         (mapped, nested)
     }
 
+    pub(super) fn in_step(x: &[i32], mut y: Vec<i32>) -> (i32, Vec<i32>) {
+        (&mut y, &x[1..], 0..LEN as i32).into_par_iter().skip(2).for_each(|(y, x, i)| *y += x % 5 * i);
+        y.iter_mut().zip(x).par_bridge().for_each(|(y, x)| *y -= x);
+((&y[..], x).into_par_iter().enumerate().map(|(i, (y, x))| (y + x) % (i as i32 + 1)).sum(), y)
+    }
+
     pub(super) fn products(x: &[i32], n: usize) -> (Vec<i32>, i32) {
         let mut grid = vec![0; n * x.len()];
         for (i, j) in iproduct!(0..n, 0..x.len()) {
@@ -157,6 +163,30 @@ fn sources_may_be_chained_mapped_and_nested() {
         3,
         joined(&integers(LEN, 4), &integers(LEN / 2, 5), &mut [0; 4000])
     );
+}
+
+#[test]
+fn the_members_of_a_tuple_go_in_step() {
+    let x = Vec::from_iter((0..LEN as i32).map(|i| i * 7 % 101));
+    agree!(3, in_step(&x, vec![1; LEN + 5]));
+}
+
+#[offload]
+fn over_ranges(x: &mut [f64], y: &mut [f64]) {
+    (0..x.len()).for_each(|i| x[i] += 1.0);
+    (0..y.len()).for_each(|i| y[i] = x[i] * 2.0);
+}
+
+#[test]
+fn chains_over_one_range_are_fused() {
+    let case = || {
+        let [mut x, mut y] = [1, 2].map(|seed| floats(LEN, seed));
+        over_ranges(&mut x, &mut y);
+        (x, y)
+    };
+    same(case);
+    let (_, report) = run_on(&Device::EMULATED, case);
+    assert_eq!((report.loops.len(), report.launches), (2, 1), "{report}");
 }
 
 #[test]

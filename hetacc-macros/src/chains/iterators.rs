@@ -23,7 +23,7 @@ pub(super) fn parts<'f>(writer: Writer<'f>, last: Link<'f>) -> Result<Parts, Obs
     };
     let (source, mut stages) = split(writer, items, last, &mut hints)?;
     let source::Header { items, mapped } = source::header(writer, source, last.family, &mut hints)?;
-    stages.splice(..0, mapped.map(Stage::Map));
+    stages.splice(..0, mapped.map(|it| Stage::Map(it.value)));
     let mut consumer = match picks::is_pick(&name) {
         true => picks::consumer(
             writer,

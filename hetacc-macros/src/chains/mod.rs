@@ -169,13 +169,15 @@ fn nested<'f>(
     Ok(edits)
 }
 
-/// Whether a chain may join the nest once it is a `for`. `std`'s own loops test at their ends, which those of a nest cannot.
+/// Whether a chain is to be a `for`. `std`'s own loops test at their ends, and so can neither join a nest nor run in step.
 fn is_inner_loop(link: Link<'_>) -> bool {
     let borrows =
         |it: &Expr| matches!(peel(it), Expr::Closure(closure) if closure.capture.is_none());
-    link.name() == "for_each"
-        && link.family != Family::Ndarray
-        && link.call.args.iter().all(borrows)
+    let is_loop = matches!(
+        (link.name().as_str(), link.family),
+        ("for_each", Family::Rayon) | ("for_each" | "fold", Family::Standard)
+    );
+    is_loop && link.call.args.last().is_some_and(borrows)
 }
 
 /// Only a chain that lies in no other has the `number` 0.
@@ -303,6 +305,29 @@ pub(crate) fn is_lowered(both: &syn::ExprIf) -> bool {
         both.then_branch.stmts[..],
         [syn::Stmt::Expr(Expr::Verbatim(_), None)]
     )
+}
+
+/// The loop that has taken this chain's place, if that has no variable and no result.
+pub(crate) fn bare_loop(chain: &Expr) -> Option<&Expr> {
+    let Expr::If(both) = peel(chain) else {
+        return None;
+    };
+    match both
+        .else_branch
+        .as_ref()
+        .filter(|_| is_lowered(both))?
+        .1
+        .as_ref()
+    {
+        Expr::Block(code) => match &code.block.stmts[..] {
+            [
+                syn::Stmt::Item(_),
+                syn::Stmt::Expr(only @ Expr::ForLoop(_), _),
+            ] => Some(only),
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 fn let_closures_borrow(expr: &mut Expr) {

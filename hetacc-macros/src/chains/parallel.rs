@@ -10,7 +10,12 @@ use syn::Expr;
 /// Starts the names of the runtime's methods and functions in a header, which no type of the user's can have.
 pub(crate) const GENERATED: &str = "__hetacc_";
 /// These tell `rayon` how to split its work.
-pub(super) const HINTS: [&str; 2] = ["with_min_len", "with_max_len"];
+pub(super) const HINTS: [&str; 4] = [
+    "with_min_len",
+    "with_max_len",
+    "by_exponential_blocks",
+    "by_uniform_blocks",
+];
 const OF_SLICES: &str = "iter iter_mut chunks chunks_mut chunks_exact chunks_exact_mut windows";
 /// Both families have these, with one meaning.
 const ALIKE: &str = "enumerate rev skip take step_by copied cloned zip chain map filter filter_map flat_map for_each sum product \
@@ -37,6 +42,15 @@ pub(super) fn is_collection(ty: &str) -> bool {
         .any(|it| ty.starts_with(it))
 }
 
+/// The method that gives the items of such a collection's `into_par_iter`.
+pub(super) fn serial_start(ty: &str) -> String {
+    match is_slice(referent(ty)) {
+        true if ty.starts_with("&mut ") => format!("{GENERATED}iter_mut"),
+        true if ty.starts_with('&') => format!("{GENERATED}iter"),
+        _ => "into_iter".into(),
+    }
+}
+
 /// One call, given the serial forms of its receiver and its arguments.
 pub(super) fn serial_call(
     link: Link<'_>,
@@ -59,13 +73,7 @@ pub(super) fn serial_call(
     Ok(match name.as_str() {
         _ if has(OF_SLICES, bare) && is_slice(ty) => call(&format!("{GENERATED}{bare}")),
         "par_iter" | "par_iter_mut" if is_array(ty) => call(bare),
-        "into_par_iter" if is_slice(referent(ty)) && ty.starts_with("&mut ") => {
-            call(&format!("{GENERATED}iter_mut"))
-        }
-        "into_par_iter" if is_slice(referent(ty)) && ty.starts_with('&') => {
-            call(&format!("{GENERATED}iter"))
-        }
-        "into_par_iter" if is_collection(ty) => call("into_iter"),
+        "into_par_iter" if is_collection(ty) => call(&serial_start(ty)),
         name if has(ALIKE, name) => call(name),
         name if HINTS.contains(&name) => receiver,
         "flat_map_iter" => call("flat_map"),

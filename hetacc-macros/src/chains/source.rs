@@ -1,6 +1,6 @@
 //! The part of a chain whose items have positions, as the header of a `for`.
 
-use super::callees::Family;
+use super::callees::{Family, split};
 use super::calls::{Link, Obstacle};
 use super::parallel::{self, HINTS, as_receiver, is_collection};
 use super::writer::{Writer, code};
@@ -13,7 +13,14 @@ use syn::Expr;
 pub(super) struct Header {
     pub(super) items: TokenStream,
     /// What the `map`s among its adapters make of an `item`.
-    pub(super) mapped: Option<TokenStream>,
+    pub(super) mapped: Option<Mapped>,
+}
+
+#[derive(Clone)]
+pub(super) struct Mapped {
+    pub(super) value: TokenStream,
+    /// Whether it calls any of the user's closures.
+    calls: bool,
 }
 
 /// `hints` gets the arguments of those that are left out.
@@ -48,7 +55,16 @@ pub(super) fn header<'f>(
         ..
     } = link.call;
     let name = link.name();
+    // It may give the items in any order, and so in theirs.
+    if (name.as_str(), family) == ("par_bridge", Family::Rayon) {
+        return header(writer, receiver, Family::Standard, hints);
+    }
     let is_start = family == Family::Rayon && name.contains("par_");
+    if let ("into_par_iter", Family::Rayon, Expr::Tuple(tuple)) =
+        (name.as_str(), family, peel(receiver))
+    {
+        return zipped(writer, tuple, &link.callee.implementer);
+    }
     let first = if is_start {
         plain(receiver)
     } else {
@@ -83,16 +99,48 @@ pub(super) fn header<'f>(
     Ok(Header { items, mapped })
 }
 
+/// `rayon` goes through the members of a tuple in step. This has that type.
+fn zipped(writer: Writer<'_>, tuple: &syn::ExprTuple, ty: &str) -> Result<Header, Obstacle> {
+    let types = split(ty[1..ty.len() - 1].trim_end_matches(','), ", ");
+    if let Some(other) = types.iter().find(|it| !is_collection(it)) {
+        return Err(format!(
+            "goes through a `{other}`, which is no slice or range"
+        ));
+    }
+    let item = writer.name("item");
+    let parts = writer.names("part", tuple.elems.len());
+    let members = tuple.elems.iter().zip(types).map(|(member, ty)| {
+        let method = syn::Ident::new(&parallel::serial_start(ty), writer.span);
+        let member = as_receiver(member, member.to_token_stream());
+        quote!(#member.#method())
+    });
+    let pairs = parts
+        .iter()
+        .map(ToTokens::to_token_stream)
+        .reduce(|first, next| quote!((#first, #next)));
+    Ok(Header {
+        items: members
+            .reduce(|first, next| quote!(#first.zip(#next)))
+            .ok_or("has no items")?,
+        mapped: Some(Mapped {
+            value: code!(writer => { let #pairs = #item; (#(#parts,)*) }),
+            calls: false,
+        }),
+    })
+}
+
 /// What an item is after this adapter, given what those of its receiver and its argument are.
 fn mapped(
     writer: Writer<'_>,
     link: Link<'_>,
-    first: Option<TokenStream>,
-    second: Option<TokenStream>,
-) -> Result<Option<TokenStream>, Obstacle> {
+    first: Option<Mapped>,
+    second: Option<Mapped>,
+) -> Result<Option<Mapped>, Obstacle> {
     let [item, other] = ["item", "other"].map(|kind| writer.name(kind));
     let is_mapped = first.is_some() || second.is_some();
-    let [first, second] = [first, second].map(|it| it.unwrap_or(item.to_token_stream()));
+    let calls = link.name() == "map" || first.iter().chain(&second).any(|it| it.calls);
+    let [first, second] =
+        [first, second].map(|it| it.map_or(item.to_token_stream(), |it| it.value));
     let takes_a_function = ["filter", "filter_map", "flat_map", "flat_map_iter"]
         .contains(&link.name().as_str())
         || link
@@ -100,7 +148,7 @@ fn mapped(
             .args
             .iter()
             .any(|it| matches!(peel(it), Expr::Closure(_)));
-    Ok(Some(match link.name().as_str() {
+    let value = match link.name().as_str() {
         "map" => writer.applied(&link.call.args[0], first)?,
         name if takes_a_function => {
             return Err(format!(
@@ -114,7 +162,9 @@ fn mapped(
         "enumerate" => code!(writer => { let (#other, #item) = #item; (#other, #first) }),
         "copied" | "cloned" => code!(writer => ::core::clone::Clone::clone(#first)),
         name if name == "rev" || name == "take" || HINTS.contains(&name) => first,
+        "skip" | "step_by" if !calls => first,
         // The closure is called for the items that are passed over too.
         name => return Err(format!("has `map` before `{name}`")),
-    }))
+    };
+    Ok(Some(Mapped { value, calls }))
 }

@@ -6,6 +6,7 @@
 use super::positions::probed;
 use super::privates::privates;
 use super::{Kept, Outliner, markers, site};
+use crate::chains;
 use crate::clauses::{Clauses, Direction};
 use crate::edits::Edits;
 use crate::function::{Function, Marked};
@@ -141,15 +142,19 @@ fn clauses_agree(one: &Clauses, other: &Clauses) -> bool {
 pub(crate) fn runs(function: &Function, loops: &[Marked<'_>]) -> Vec<Run> {
     let mut neighbours = Neighbours(HashSet::new());
     neighbours.visit_block(&function.block);
+    let is_sort = |marked: &Marked<'_>| {
+        chains::number_of(marked.source)
+            .is_some_and(|it| function.chains.lowered[&it].sort.is_some())
+    };
     let fit = |one: &Marked<'_>, other: &Marked<'_>| {
         let ours = nest(one);
         let theirs = nest(other);
         neighbours
             .0
             .contains(&[one, other].map(|marked| from_ref(marked.expr)))
-            && [one, other]
-                .iter()
-                .all(|marked| is_simple(marked) && privates(function, marked).is_empty())
+            && [one, other].iter().all(|marked| {
+                is_simple(marked) && !is_sort(marked) && privates(function, marked).is_empty()
+            })
             && clauses_agree(&one.clauses, &other.clauses)
             && ours.len() == theirs.len()
             && ours
@@ -180,7 +185,9 @@ impl Visit<'_> for Neighbours {
     fn visit_block(&mut self, block: &Block) {
         for pair in block.stmts.windows(2) {
             if let [Stmt::Expr(earlier, _), Stmt::Expr(later, _)] = pair {
-                self.0.insert([earlier, later].map(from_ref));
+                self.0.insert(
+                    [earlier, later].map(|it| from_ref(chains::bare_loop(it).unwrap_or(it))),
+                );
             }
         }
         visit::visit_block(self, block);

@@ -1,6 +1,7 @@
 //! A loop's arrays as the host has them.
 
 use crate::coherence::{Coherence, Subarray};
+use crate::context::strided::Strided;
 use crate::context::{Context, Host};
 use hetacc_kernels::frame::RawArray;
 use std::alloc::Layout;
@@ -23,6 +24,8 @@ pub(crate) struct HostArray<'a> {
     /// Whether the host is certain to want what the loop writes before another loop does.
     pub(crate) is_wanted_on_host: bool,
     pub(crate) must_be_present: bool,
+    /// Where the elements are, if `first` is room for their copy in row-major order.
+    pub(crate) strided: Option<Arc<Strided>>,
     pub(crate) borrow: PhantomData<&'a mut [u8]>,
 }
 
@@ -37,6 +40,7 @@ impl<'a> HostArray<'a> {
         is_guarded: false,
         is_wanted_on_host: false,
         must_be_present: false,
+        strided: None,
         borrow: PhantomData,
     };
 
@@ -44,14 +48,17 @@ impl<'a> HostArray<'a> {
     pub(crate) fn again(&self) -> Self {
         HostArray {
             coherence: self.coherence.clone(),
+            strided: self.strided.clone(),
             ..*self
         }
     }
 
     /// The same array with no copies that outlast the loop, and with its elements at `first`.
     pub(crate) fn detached(&self, first: *mut u8) -> Self {
+        self.gather();
         HostArray {
             first,
+            strided: None,
             coherence: None,
             is_guarded: false,
             is_wanted_on_host: false,
@@ -63,7 +70,24 @@ impl<'a> HostArray<'a> {
     /// The host's side of copies for a device. Only an array with elements is copied.
     pub(crate) fn side_for(&self, device: &'static Context) -> Host {
         assert!(self.len != 0, "an empty array has nothing to copy");
-        Host::new(device, self.first, self.element.size())
+        Host {
+            strided: self.uncopied(),
+            ..Host::new(device, self.first, self.element.size())
+        }
+    }
+
+    /// Where the elements are, unless that is at `first`.
+    pub(crate) fn uncopied(&self) -> Option<*const Strided> {
+        self.strided
+            .as_ref()
+            .filter(|it| !it.is_copied())
+            .map(Arc::as_ptr)
+    }
+
+    /// Has the elements be at `first`, for code on the host.
+    #[inline]
+    pub(crate) fn gather(&self) {
+        self.strided.as_ref().inspect(|it| it.make_copy());
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -73,6 +97,7 @@ impl<'a> HostArray<'a> {
     /// The host's own elements.
     #[inline]
     pub(crate) fn raw(&self) -> RawArray {
+        self.gather();
         RawArray {
             origin: self.first,
             len: self.len,

@@ -13,6 +13,8 @@ pub(crate) mod peers;
 pub(crate) mod staging;
 pub(crate) mod stream;
 #[allow(unsafe_code)]
+pub(crate) mod strided;
+#[allow(unsafe_code)]
 pub(crate) mod transfer;
 
 pub(crate) use device_id::DeviceId;

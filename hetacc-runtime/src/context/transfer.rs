@@ -9,6 +9,7 @@
 //! Invariant: the host's side of a copy is finished on return, unless it is pinned.
 
 use super::staging::{self, BUFFER_BYTES, Buffer};
+use super::strided::Strided;
 use super::{Allocation, Context, PooledStream, Stream};
 use crate::backend::{Direction, Failure, pinned};
 use crate::support::sync::Lock;
@@ -33,6 +34,8 @@ pub(crate) struct Host {
     pub(crate) element_bytes: usize,
     /// Whether its copies are direct, and so still in flight when they have been queued.
     pub(crate) is_pinned: bool,
+    /// Where the elements really are, if `first` is only room for them.
+    pub(crate) strided: Option<*const Strided>,
 }
 
 impl Host {
@@ -41,6 +44,7 @@ impl Host {
             first,
             element_bytes: size,
             is_pinned: size != 0 && pinned::has_pinned(device.backend, first),
+            strided: None,
         }
     }
 
@@ -52,6 +56,7 @@ impl Host {
             device: origin.wrapping_add(offset),
             bytes: elements.len() * self.element_bytes,
             is_pinned: self.is_pinned,
+            strided: self.strided,
         }
     }
 }
@@ -62,12 +67,33 @@ pub(crate) struct Transfer {
     pub(crate) device: *mut u8,
     pub(crate) bytes: usize,
     pub(crate) is_pinned: bool,
+    strided: Option<*const Strided>,
 }
 
-// SAFETY: it has only addresses, and none of its methods reads or writes through them.
+// SAFETY: it has only addresses, and no safe method reads or writes through them.
 unsafe impl Sync for Transfer {}
 
 impl Transfer {
+    /// Copies the host's side `Up` to a buffer, or else back.
+    ///
+    /// # Safety
+    ///
+    /// Both are valid for its bytes, and undisturbed. The buffer may be `host` itself.
+    unsafe fn stage(self, direction: Direction, buffer: *mut u8) {
+        // SAFETY: by the contract. Such a `host` lies in the room of its `strided`.
+        unsafe {
+            match (self.strided, direction) {
+                (Some(strided), _) => {
+                    let start = self.host.addr() - (*strided).first().addr();
+                    (*strided).exchange(direction, start..start + self.bytes, buffer);
+                }
+                _ if buffer == self.host => {}
+                (None, Direction::Up) => buffer.copy_from_nonoverlapping(self.host, self.bytes),
+                (None, _) => self.host.copy_from_nonoverlapping(buffer, self.bytes),
+            }
+        }
+    }
+
     /// Pieces that fit a buffer, unless they need none.
     fn pieces(self) -> impl Iterator<Item = Transfer> {
         let most = if self.is_pinned {
@@ -159,7 +185,7 @@ pub(crate) unsafe fn copy_alone(
             _ => stream.raw.copy(direction, host, device, bytes),
         };
         let unload = |(buffer, piece): (Buffer, Transfer)| {
-            let copy = |()| (piece.host).copy_from_nonoverlapping(buffer.first, piece.bytes);
+            let copy = |()| piece.stage(Direction::Down, buffer.first);
             buffer.busy_until.wait().map(copy)
         };
         for piece in transfers.flat_map(Transfer::pieces) {
@@ -167,14 +193,19 @@ pub(crate) unsafe fn copy_alone(
                 direct(piece.host, piece)?;
                 continue;
             }
-            let Some(mut buffer) = staging::buffer(stream, piece.bytes)? else {
-                direct(piece.host, piece).and_then(|()| stream.wait())?;
+            let buffer = staging::buffer(stream, piece.bytes)?;
+            let between = buffer.as_ref().map_or(piece.host, |buffer| buffer.first);
+            if direction == Direction::Up {
+                piece.stage(direction, between);
+            }
+            direct(between, piece)?;
+            let Some(mut buffer) = buffer else {
+                stream.wait()?;
+                if direction == Direction::Down {
+                    piece.stage(direction, between);
+                }
                 continue;
             };
-            if direction == Direction::Up {
-                (buffer.first).copy_from_nonoverlapping(piece.host, piece.bytes);
-            }
-            direct(buffer.first, piece)?;
             buffer.busy_until = stream.checkpoint().unwrap_or_else(|_| stream.fence());
             if direction == Direction::Down {
                 arriving.push_back((buffer, piece));
@@ -207,6 +238,7 @@ pub(crate) unsafe fn fill(
         device: first,
         bytes: filled,
         is_pinned: false,
+        strided: None,
     };
     // SAFETY: `value` has `size` bytes, and the seed has room for whole elements. Its upload is staged, so it may
     // be dropped. Each later copy goes from filled elements to others below `count`, in the same stream.
@@ -327,6 +359,7 @@ impl Trial {
             bytes: host.len(),
             host: host.as_mut_ptr(),
             is_pinned: false,
+            strided: None,
         };
         // SAFETY: both sides have that many bytes, and are borrowed mutably until the wait has ended.
         self.wait(unsafe { copy(&self.stream, direction, std::iter::once(transfer)) })

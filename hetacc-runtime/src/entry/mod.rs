@@ -16,7 +16,7 @@ mod guarded;
 pub mod hooks;
 pub mod iterators;
 mod phases;
-mod row_major;
+
 mod shadows;
 mod site;
 mod stand_ins;

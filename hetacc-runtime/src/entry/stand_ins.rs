@@ -1,13 +1,15 @@
-//! The arrays that stand in for the user's during one call: row-major copies, deep copies and shadows.
+//! The arrays that stand in for the user's during one call: strided views in row-major order, deep copies and shadows.
 
 use super::captures::{Closure, Slots};
 use super::deep_copy::{self, DeepCopy};
 use super::guarded::Guarded;
-use super::row_major::{RowMajor, is_row_major};
+
 use super::shadows::Shadowed;
 use crate::coherence::HostArray;
+use crate::context::strided::{Strided, is_row_major};
 use crate::description::{Compiled, Loop, Owner};
 use crate::device::{Device, Target};
+use std::sync::Arc;
 
 /// Each writes back when it is dropped. A shadow's subject may be a copy, so shadows come first.
 pub(super) struct StandIns {
@@ -15,7 +17,7 @@ pub(super) struct StandIns {
     compiled: &'static Compiled,
     shadows: Vec<Shadowed>,
     deep_copy: Option<DeepCopy>,
-    row_major: Vec<RowMajor>,
+    strided: Vec<Arc<Strided>>,
 }
 
 impl StandIns {
@@ -26,20 +28,20 @@ impl StandIns {
             compiled,
             shadows: Vec::new(),
             deep_copy: None,
-            row_major: Vec::new(),
+            strided: Vec::new(),
         }
     }
 
     /// Whether the loop works on the user's own memory, which outlasts the call.
     #[inline]
     pub(super) fn is_in_place(&self) -> bool {
-        self.row_major.is_empty()
+        self.strided.is_empty()
             && !self.compiled.is_apart()
             && self.compiled.shadows.is_empty()
             && self.compiled.appended.is_empty()
     }
 
-    /// Has each array whose elements lie scattered be a copy, or says why the loop must run serially.
+    /// Has each array whose elements lie scattered be a stand-in, or says why the loop must run serially.
     ///
     /// # Safety
     ///
@@ -68,9 +70,19 @@ impl StandIns {
                         self.marked
                     ));
                 }
-                // SAFETY: the closure borrows the array.
-                self.row_major
-                    .push(unsafe { RowMajor::replace(&mut arrays[number], found) });
+                let array = &mut arrays[number];
+                // SAFETY: the closure borrows the array, and this holds the last reference once the call is over.
+                let strided = Arc::new(unsafe {
+                    Strided::new(array.first, found, array.element.size(), array.is_mutable)
+                });
+                *array = HostArray {
+                    strided: Some(strided.clone()),
+                    ..array.detached(strided.first())
+                };
+                if compiled.is_apart() || !compiled.shadows.is_empty() {
+                    array.gather();
+                }
+                self.strided.push(strided);
             }
         }
         if compiled.is_apart() {

@@ -152,6 +152,8 @@ fn on_several<'a>(
     variables: &mut Variables,
 ) -> Result<(Ending, Option<String>), Refusal> {
     allocation::check_presence_anywhere(call)?;
+    // The CPU may take a share.
+    call.arrays.iter().for_each(|array| array.gather());
     let target = Target::Several(group, options);
     let devices = || group.workers.iter().flatten();
     let (main, measure) = choose_kernels(call);

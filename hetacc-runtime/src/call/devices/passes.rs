@@ -413,6 +413,7 @@ fn transfer_of(values: &Parts, origin: *mut u8, parts: &Range<u32>) -> Transfer 
         first: values.first(),
         element_bytes: values.each_bytes(),
         is_pinned: false,
+        strided: None,
     };
     host.transfer(origin, parts.start as usize..parts.end as usize)
 }

@@ -193,6 +193,7 @@ impl<'a> Operand<'a> {
                 first: host_array.first,
                 element_bytes: host_array.element.size(),
                 is_pinned: false,
+                strided: host_array.uncopied(),
             },
             len: host_array.len,
             storage,
