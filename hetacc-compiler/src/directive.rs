@@ -16,6 +16,8 @@ pub struct Directive {
     pub claims_independence: bool,
     /// Whether its types keep its iterations apart, as `rayon`'s do.
     pub is_independent_by_type: bool,
+    /// Whether the program as it is written may take its iterations in another order.
+    pub has_no_order: bool,
     /// Whether it ends once it has its result where it runs as it is written, as `any` does.
     pub stops_early: bool,
     /// Whether the function of its reduction gives the same for operands in any order.

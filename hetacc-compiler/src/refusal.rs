@@ -71,6 +71,8 @@ pub enum Cause {
     Jump,
     /// It stops at its result, and the items after that would show if they were taken.
     Overrun,
+    /// Its result depends on the order of its items, which its crate chooses.
+    Unordered,
     /// It is a sort that does this.
     Unsortable(String),
     /// The code is not one loop.
@@ -170,6 +172,7 @@ impl Cause {
             | Cause::Shallow(_)
             | Cause::Jump
             | Cause::Overrun
+            | Cause::Unordered
             | Cause::Unsortable(_)
             | Cause::Unfit(_) => Severity::Mistake,
             Cause::UnknownInstruction(_)
@@ -269,6 +272,9 @@ impl Cause {
             }
             Cause::Jump => "note in a variable why it would leave, and act after the loop",
             Cause::Overrun => "let its closures only compute, with loops that have a bound",
+            Cause::Unordered => {
+                "go through `iter`, `iter_mut` or `indexed_iter`, which have one order"
+            }
             Cause::Unsortable(_) => "sort plain keys, each with its element's index",
             Cause::ReadOnly(_) => "name it in `copy(..)`",
             Cause::Misused(_) => {
@@ -326,6 +332,7 @@ impl fmt::Display for Cause {
             Cause::NoClosure(error) => format!("cannot be a closure: {error}"),
             Cause::Jump => "may be left early, by `break`, `return`, `?` or the like".into(),
             Cause::Overrun => "stops at its result, but the items after that have effects or may never end".into(),
+                        Cause::Unordered => "depends on the order of its items, which `ndarray` chooses by their layout".into(),
             Cause::NoLoop => "has effects or checks outside its iterations".into(),
             Cause::Recurrence(name, _) | Cause::RowRecurrence(name, _) => format!("writes an element of `{name}` that another iteration uses"),
             Cause::ComputedIndex(name) => format!("writes `{name}` at an index that other iterations may have too"),

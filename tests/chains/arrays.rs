@@ -44,6 +44,30 @@ twice! {
         (shown(u), shown(sums))
     }
 
+    pub(super) fn by_rows(mut u: ndarray::ArrayViewMut2<'_, f64>) -> (Shown, Shown) {
+        let mut squares = Array1::zeros(u.nrows());
+        Zip::from(&mut squares).and(u.rows()).for_each(|square, row| *square = row.iter().map(|x| x * x).sum());
+        Zip::from(u.rows_mut()).and(&squares).for_each(|mut row, square| {
+            for x in row.iter_mut() {
+                *x += square;
+            }
+            let first = row[0];
+            row.mapv_inplace(|x| x - first);
+        });
+        (shown(u.to_owned()), shown(squares))
+    }
+
+    pub(super) fn in_memory_order(mut u: Array2<f64>) -> (Shown, Vec<f64>, (usize, usize)) {
+        u.mapv_inplace(|x| (4.0 * x).floor());
+        let (mut most, mut place) = (f64::MIN, (0, 0));
+        Zip::indexed(&u).for_each(|at, &x| if x > most { (most, place) = (x, at) });
+        let mut seen = Vec::new();
+        Zip::from(&u).for_each(|&x| seen.push(x));
+        let mut number = 0;
+        u.map_inplace(|x| { number += 1; *x = f64::from(number) });
+        (shown(u), seen, place)
+    }
+
     pub(super) fn layers(mut cube: Array3<f64>, weights: &[f64]) -> (Shown, usize) {
         cube.axis_iter_mut(Axis(1)).into_par_iter().zip(weights).for_each(|(mut layer, weight)| {
             for x in layer.iter_mut() {
@@ -87,6 +111,16 @@ fn a_view_larger_than_a_staging_buffer_leaves_its_gaps_alone() {
         device.run(|| number(array.slice_mut(part).reversed_axes()));
         assert!(array == expected, "on {device}");
     }
+}
+
+#[test]
+fn the_lanes_of_a_transposed_view_are_inner_loops() {
+    agree!(2, by_rows(matrix(41, 300, 1).view_mut().reversed_axes()));
+}
+
+#[test]
+fn what_shows_the_order_that_ndarray_chooses_stays_on_the_host() {
+    agree!(1, in_memory_order(matrix(61, 67, 1).reversed_axes()));
 }
 
 #[test]

@@ -276,6 +276,11 @@ pub(crate) fn analyse(
     reductions.extend(reductions::in_memory(&body)?);
     let atomics = atomics::find(&body, &found.accesses, &shadows)?;
     let appended = appends::find(&body, &reductions, &found.accesses, innermost)?;
+    if directive.has_no_order
+        && (!appended.is_empty() || reductions.iter().any(Reduction::shows_order))
+    {
+        return Err(Cause::Unordered.into());
+    }
     let is_total = |site: &Site| {
         reductions
             .iter()

@@ -28,6 +28,21 @@ pub(crate) struct Reduction {
 }
 
 impl Reduction {
+    /// Whether more than a float's rounding depends on the order of its updates.
+    pub(super) fn shows_order(&self) -> bool {
+        self.scanned.is_some()
+            || !matches!(
+                self.fold,
+                Fold::BuiltIn(
+                    Operation {
+                        takes_ties: None,
+                        ..
+                    },
+                    _
+                )
+            )
+    }
+
     /// If it is a sum of constants and truth values, the most that one innermost iteration adds.
     pub(super) fn most_added(&self, body: &Body<'_>, innermost: LoopId) -> Option<u64> {
         let most = |update: &Update| match (&update.operand, body.definition(&update.operand)) {

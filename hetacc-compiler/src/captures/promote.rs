@@ -7,6 +7,7 @@ use super::{Append, Update, Variable, picks, position};
 use super::{Array, Captures, Input, Length, RESULT, Source, Updates, array_name, input_name};
 use crate::cfg::Cfg;
 use crate::directive::{Directive, names};
+use crate::fold::CHECKED;
 use crate::fold::{Fold, Order};
 use crate::ir::Value;
 use crate::ir::{Edits, Function, Instruction, Module, Op, Site, Type};
@@ -46,6 +47,7 @@ pub(crate) fn promote(
     check_unseen(function, &cells, &updates)?;
     let mut promotion = Promotion {
         function,
+        cfg: &cfg,
         cells: &cells,
         directive,
         captures: Captures {
@@ -207,21 +209,20 @@ fn check_unseen(function: &Function, cells: &Cells<'_>, updates: &Updates) -> Re
     Ok(())
 }
 
-/// Whether a value goes into anything but addresses and the checks of their arithmetic.
-fn is_observed(function: &Function, site: Site) -> bool {
+/// Whether a value goes into anything but addresses, the checks of their arithmetic, and panics.
+fn is_observed(function: &Function, cfg: &Cfg, site: Site) -> bool {
     let mut pending = Vec::from_iter(&function[site].result);
     let mut seen = HashSet::new();
     while let Some(name) = pending.pop() {
-        for (_, user) in function
-            .instructions()
-            .filter(|&(site, it)| it.mentions.contains(name) && seen.insert(site))
-        {
+        for (_, user) in function.instructions().filter(|&(site, it)| {
+            it.mentions.contains(name) && !cfg.is_doomed[site.block] && seen.insert(site)
+        }) {
             match user.op {
                 Op::Address { .. } | Op::Extract { index: 1, .. } => {}
                 Op::Binary { .. } | Op::Phi { .. } | Op::Extract { .. } => {
                     pending.extend(&user.result)
                 }
-                _ if user.calls("llvm.s") => pending.extend(&user.result),
+                _ if user.calls("llvm.s") || user.calls(CHECKED) => pending.extend(&user.result),
                 _ => return true,
             }
         }
@@ -273,6 +274,7 @@ fn count_name(input: usize) -> String {
 
 struct Promotion<'p, 'a> {
     function: &'p Function,
+    cfg: &'p Cfg,
     cells: &'p Cells<'a>,
     directive: &'p Directive,
     captures: Captures,
@@ -469,7 +471,8 @@ impl Promotion<'_, '_> {
                 _,
             ) => {
                 let (array, _) = self.slice(cell, slice);
-                self.captures.arrays[array].shows_strides |= is_observed(self.function, cell.site);
+                self.captures.arrays[array].shows_strides |=
+                    is_observed(self.function, self.cfg, cell.site);
                 let source = Source::Product(
                     cell.pointer.place(lengths + 8 * (axis + 1)),
                     count - axis - 1,

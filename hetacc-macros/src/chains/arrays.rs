@@ -1,6 +1,6 @@
 //! `ndarray`'s own chains: a `Zip`, `azip!`, and the methods that go through all of an array's elements.
 //!
-//! `ndarray` promises no order for these, so their loops go by rows.
+//! `ndarray` promises no order for these, so their loops go by rows, and the compiler refuses one that could tell.
 
 use super::calls::{Link, Obstacle};
 use super::consumers::Consumer;

@@ -14,7 +14,7 @@ use syn::{Block, Expr, ExprForLoop, ExprMethodCall};
 /// The methods that end a chain, by the number of their arguments.
 const CONSUMERS: [&str; 4] = [
     "sum product count min max collect unzip reverse sort sort_unstable par_sort par_sort_unstable",
-    "for_each reduce_with min_by max_by min_by_key max_by_key all any find find_first find_any position position_first \
+    "for_each reduce reduce_with min_by max_by min_by_key max_by_key all any find find_first find_any position position_first \
      position_any partition extend par_extend collect_into_vec fill copy_from_slice sort_by sort_by_key sort_by_cached_key \
      sort_unstable_by sort_unstable_by_key par_sort_by par_sort_by_key par_sort_by_cached_key par_sort_unstable_by \
      par_sort_unstable_by_key par_for_each map_collect par_map_collect mapv mapv_inplace map_inplace par_mapv_inplace \

@@ -148,7 +148,10 @@ impl Consumer {
                     writer.function(&arguments[arguments.len() - 1], 2)?,
                 )
             }
-            ("reduce_with", Family::Rayon) => Consumer::chosen(
+            ("reduce", _) if !writer.is_marked => {
+                return Err("has `reduce`, whose closure need not be associative unless its statement is marked".into());
+            }
+            ("reduce" | "reduce_with", _) => Consumer::chosen(
                 writer,
                 item.to_token_stream(),
                 writer.function(&arguments[0], 2)?,

@@ -53,6 +53,8 @@ pub(crate) struct Chain {
     pub(crate) clauses: TokenStream,
     /// Whether its types keep its iterations apart, as `rayon`'s do.
     pub(crate) is_independent: bool,
+    /// Whether it is serial, but its crate may take its items in another order than its loop does.
+    pub(crate) has_no_order: bool,
     /// Whether the serial loop takes no more items once it has its result.
     pub(crate) stops_early: bool,
     /// Whether its total has other bits than the serial chain's.
@@ -90,7 +92,6 @@ pub(crate) struct Setting<'s> {
     pub(crate) marks: &'s HashMap<*const Expr, Vec<Attribute>>,
     /// The function's.
     pub(crate) block: &'s Block,
-    pub(crate) producers: &'s Producers,
 }
 
 /// The number of the chain that a loop stands for.
@@ -175,9 +176,11 @@ fn is_inner_loop(link: Link<'_>) -> bool {
         |it: &Expr| matches!(peel(it), Expr::Closure(closure) if closure.capture.is_none());
     let is_loop = matches!(
         (link.name().as_str(), link.family),
-        ("for_each", Family::Rayon) | ("for_each" | "fold", Family::Standard)
+        ("for_each", Family::Rayon)
+            | ("for_each" | "fold" | "sum", Family::Standard)
+            | ("for_each" | "map_inplace" | "mapv_inplace", Family::Ndarray)
     );
-    is_loop && link.call.args.last().is_some_and(borrows)
+    is_loop && link.call.args.last().is_none_or(borrows)
 }
 
 /// Only a chain that lies in no other has the `number` 0.
@@ -202,6 +205,8 @@ fn lower_with(
         nested,
         number,
         is_marked: !marks.is_empty(),
+        // Nothing checks that the order of an inner loop does not matter.
+        forbids_state: number != 0 && family == Family::Ndarray && marks.is_empty(),
     };
     let mut untested = None;
     expr.each_expr(&mut |part| {
@@ -287,15 +292,16 @@ fn assemble(
     if let Some((name, value)) = bound {
         code = code!(writer => match #value { #name => { #code } });
     }
-    let traits = parts.has_arrays.then_some(&setting.producers.traits);
+
     Chain {
         clauses: clauses.unwrap_or_default(),
         is_independent: parts.is_independent,
+        has_no_order: parts.has_arrays && !parts.is_independent,
         stops_early: stop.is_some(),
         reorders: consumer.reorders,
         commutes: consumer.commutes,
         sort: consumer.sort,
-        code: code!(writer => #[allow(unused_imports)] use #support::methods::*; #traits #code),
+        code: code!(writer => #[allow(unused_imports)] use #support::methods::*; #code),
     }
 }
 

@@ -12,7 +12,7 @@ pub(super) struct Parts {
     pub(super) bound: Option<(Ident, TokenStream)>,
     /// Whether its types keep its iterations apart.
     pub(super) is_independent: bool,
-    /// Whether it calls the methods that `ndarray`'s producers are given.
+    /// Whether it is one of `ndarray`'s own chains.
     pub(super) has_arrays: bool,
 }
 

@@ -5,7 +5,7 @@
 
 use super::callees::{Family, referent};
 use super::calls::{self, Resolution};
-use crate::syntax::peel;
+use crate::syntax::{Code, peel};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::collections::HashMap;
@@ -50,7 +50,7 @@ pub(crate) enum Producer {
 #[derive(Default)]
 pub(crate) struct Producers {
     all: HashMap<String, Option<Producer>>,
-    /// The items that give their methods.
+    /// The items that give their methods, if the function uses `ndarray` at all.
     pub(crate) traits: TokenStream,
 }
 
@@ -82,7 +82,14 @@ impl Producers {
         library: &TokenStream,
     ) -> Producers {
         let mut producers = Producers {
-            traits: traits(ndarray, library),
+            traits: match block.any_expr(|expr| {
+                resolution
+                    .callee(expr)
+                    .is_some_and(|it| it.is_from("ndarray") || is_array(&it.implementer))
+            }) {
+                true => traits(ndarray, library),
+                false => TokenStream::new(),
+            },
             ..Producers::default()
         };
         for expr in calls::iterators(block) {

@@ -141,19 +141,20 @@ fn mapped(
     let calls = link.name() == "map" || first.iter().chain(&second).any(|it| it.calls);
     let [first, second] =
         [first, second].map(|it| it.map_or(item.to_token_stream(), |it| it.value));
-    let takes_a_function = ["filter", "filter_map", "flat_map", "flat_map_iter"]
-        .contains(&link.name().as_str())
-        || link
-            .call
-            .args
-            .iter()
-            .any(|it| matches!(peel(it), Expr::Closure(_)));
+    let has_a_closure = link
+        .call
+        .args
+        .iter()
+        .any(|it| matches!(peel(it), Expr::Closure(_)));
     let value = match link.name().as_str() {
         "map" => writer.applied(&link.call.args[0], first)?,
-        name if takes_a_function => {
+        name @ ("filter" | "filter_map" | "flat_map" | "flat_map_iter") => {
             return Err(format!(
                 "has `{name}` among the adapters that go by position"
             ));
+        }
+        name if has_a_closure => {
+            return Err(format!("has `{name}`, which hetacc does not offload"));
         }
         _ if !is_mapped => return Ok(None),
         "zip" => {

@@ -22,6 +22,8 @@ pub(super) struct Writer<'w> {
     pub(super) number: usize,
     /// Whether the chain's statement has a mark, which allows another order and vouches for a comparison.
     pub(super) is_marked: bool,
+    /// Whether its closures must not change what they capture.
+    pub(super) forbids_state: bool,
 }
 
 /// As `quote!`, with a writer's span.
@@ -73,7 +75,7 @@ impl Writer<'_> {
         match peel(argument) {
             written @ Expr::Closure(closure) => {
                 let serial = self.closure(written);
-                Ok(if closure.capture.is_none() {
+                Ok(if closure.capture.is_none() && !self.forbids_state {
                     serial
                 } else {
                     stateless(serial)

@@ -52,6 +52,7 @@ pub(super) fn report(
         match first.cause.severity() {
             // Its loop is still there only if it has a mark, or its function has nothing else.
             _ if marked.chain.is_some() && !cause.is_transient() => {
+                let [cause, help] = of_a_chain(cause);
                 errors.add_at(span, format!("this chain {cause}\nhelp: {help}"))
             }
             Severity::Mistake => errors.add_at(span, format!("this loop {cause}\nhelp: {help}")),
@@ -122,15 +123,42 @@ pub(super) fn report_host_loops(function: &Function, candidate: &Candidate, find
                 (true, Cause::NoClosure(error)) => eprintln!(
                     "hetacc: the chain in `{name}` at {at}\n  on the host: it does not compile as a loop: {error}"
                 ),
-                (true, _) => eprintln!(
-                    "hetacc: the chain in `{name}` at {at}\n  on the host: it {cause}\n  help: {help}"
-                ),
+                (true, _) => {
+                    let [cause, help] = of_a_chain(cause);
+                    eprintln!(
+                        "hetacc: the chain in `{name}` at {at}\n  on the host: it {cause}\n  help: {help}"
+                    );
+                }
                 (false, _) => eprintln!(
                     "hetacc: the loop in `{name}` at {at}\n  on the host: it {cause}\n  help: {help}"
                 ),
             }
         }
     }
+}
+
+/// What a chain does, and the help. Its own variables mean nothing to its author.
+fn of_a_chain(cause: &Cause) -> [String; 2] {
+    let is_own = |name: &str, kinds: &[&str]| {
+        name.strip_suffix('0')
+            .is_some_and(|kind| kinds.contains(&kind))
+    };
+    let texts = match cause {
+        Cause::Ordered(name, _) | Cause::Carried(Some(name)) if is_own(name, &["total"]) => [
+            "has a result that depends on the order of its items",
+            "if its last closure is associative, put `#[offload]` on its statement, which allows another order",
+        ],
+        Cause::Misused(name) if is_own(name, &["total"]) => [
+            "combines its items with a closure that captures data, or that is not one associative update",
+            "`map` each item to all that the closure needs",
+        ],
+        Cause::Relinked(name) if is_own(name, &["collected", "others"]) => [
+            "collects items that hold pointers",
+            "collect indices or plain values",
+        ],
+        _ => return [cause.to_string(), cause.help()],
+    };
+    texts.map(String::from)
 }
 
 /// The token that starts there, or the last one before it on that line.

@@ -154,7 +154,6 @@ impl Function {
                     library,
                     marks: &marked,
                     block,
-                    producers: &producers,
                 },
             )
         };

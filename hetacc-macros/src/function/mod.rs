@@ -158,7 +158,8 @@ impl Function {
 
     /// The function with these edits, and no marks left.
     pub(crate) fn with(&self, edits: &Edits<'_>) -> TokenStream {
-        let first = &edits.first;
+        let [traits, first] = [&self.chains.producers.traits, &edits.first];
+        let first = quote!(#traits #first);
         let statements = edits.printer(&self.block).statements(&self.block);
         let Some(head) = &self.head else {
             return quote!({ #first #statements });

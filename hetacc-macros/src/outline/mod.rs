@@ -109,6 +109,7 @@ impl Outliner<'_> {
             is_collapsed: clauses.collapse.is_some(),
             claims_independence: clauses.independent.is_some(),
             is_independent_by_type: chain.is_some_and(|it| it.is_independent),
+            has_no_order: chain.is_some_and(|it| it.has_no_order),
             stops_early: chain.is_some_and(|it| it.stops_early),
             commutes: chain.is_some_and(|it| it.commutes),
             sort: chain.and_then(|it| it.sort),
@@ -140,11 +141,10 @@ impl Outliner<'_> {
         markers::keep_loops(marked, &mut edits);
         markers::mark_reductions(self.function, marked, &mut edits);
         let mut code = edits.printer(block).inside(marked.expr);
-        if let Some(traits) = positions::reach_by_position(marked.source, self.function, &mut edits)
-        {
+        if positions::reach_by_position(marked.source, self.function, &mut edits) {
             let is_compiled = markers::is_compiled();
             let by_position = edits.printer(block).inside(marked.expr);
-            code = quote!(if !#is_compiled { #code } else { #traits #by_position });
+            code = quote!(if !#is_compiled { #code } else { #by_position });
         }
         let plain = Edits::default();
         let plain = plain.printer(block);

@@ -11,12 +11,12 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Expr, ExprForLoop};
 
-/// Edits each such header in the loop. If there is any, this gives the items that they need.
+/// Edits each such header in the loop. It says whether there is any.
 pub(super) fn reach_by_position<'f>(
     source: &'f ExprForLoop,
     function: &'f Function,
     edits: &mut Edits<'f>,
-) -> Option<TokenStream> {
+) -> bool {
     let producers = &function.chains.producers;
     let mut headers = vec![&*source.expr];
     source.body.each_expr(&mut |expr| {
@@ -24,15 +24,11 @@ pub(super) fn reach_by_position<'f>(
             headers.push(&inner.expr);
         }
     });
-    let has_arrays = headers
-        .iter()
-        .any(|header| has_producers(header, producers));
     headers.retain(|header| is_uneven(header) || has_producers(header, producers));
     headers
         .iter()
         .for_each(|header| probe_sources(header, false, function, edits));
-    let traits = has_arrays.then_some(&producers.traits);
-    (!headers.is_empty()).then(|| quote!(#traits))
+    !headers.is_empty()
 }
 
 /// The producer that this is, or that its `into_iter` takes.
