@@ -54,6 +54,8 @@ twice! {
             let first = row[0];
             row.mapv_inplace(|x| x - first);
         });
+        let copy = u.to_owned();
+        Zip::from(copy.columns()).and(u.columns_mut()).for_each(|from, mut to| to[0] = from[1]);
         (shown(u.to_owned()), shown(squares))
     }
 
@@ -115,7 +117,7 @@ fn a_view_larger_than_a_staging_buffer_leaves_its_gaps_alone() {
 
 #[test]
 fn the_lanes_of_a_transposed_view_are_inner_loops() {
-    agree!(2, by_rows(matrix(41, 300, 1).view_mut().reversed_axes()));
+    agree!(3, by_rows(matrix(41, 300, 1).view_mut().reversed_axes()));
 }
 
 #[test]

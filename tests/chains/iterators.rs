@@ -38,7 +38,7 @@ twice! {
     pub(super) fn totals(x: &[i32], n: u64) -> (i64, usize, u64, u32) {
         let sum = x.iter().copied().map(i64::from).filter(|x| x % 3 != 0).sum();
         let count = x.par_iter().filter_map(|x| x.checked_mul(1 << 22)).count();
-        let pairs = (0..n).flat_map(|i| i..i + 3).map(move |j| j % n).sum::<u64>();
+        let pairs = (0..n).flat_map(|i| i..i + 3).map(move |j| j.pow(2) % n).sum::<u64>();
         (sum, count, pairs, x.iter().fold(5, |bits, x| bits ^ x.unsigned_abs()))
     }
 
@@ -68,6 +68,24 @@ twice! {
         let mapped = x.iter().map(|x| x % 7).zip(y.iter().map(|y| y % 5).enumerate()).map(|(x, (i, y))| x * y + i as i32).sum();
         let nested = out.par_chunks(10).flat_map(|row| (0..3).into_par_iter().map(move |k| row.par_iter().map(|x| x % (k + 2)).reduce(|| 0, |a, b| a + b))).sum();
         (mapped, nested)
+    }
+
+    pub(super) fn backwards(mut grid: Vec<u32>, width: usize) -> Vec<u32> {
+        for row in 0..grid.len() / width {
+            let (mut left, mut last) = (width, 0);
+            // This is what LLVM makes of a `rev` that another crate has compiled.
+            loop {
+                let column = left.wrapping_sub(1);
+                let has_ended = left == 0;
+                left = left.saturating_sub(1);
+                if has_ended {
+                    break;
+                }
+                last ^= grid[row * width + column];
+                grid[row * width + column] = last;
+            }
+        }
+        grid
     }
 
     pub(super) fn in_step(x: &[i32], mut y: Vec<i32>) -> (i32, Vec<i32>) {
@@ -187,6 +205,11 @@ fn chains_over_one_range_are_fused() {
     same(case);
     let (_, report) = run_on(&Device::EMULATED, case);
     assert_eq!((report.loops.len(), report.launches), (2, 1), "{report}");
+}
+
+#[test]
+fn a_counter_may_stay_at_zero_once_its_loop_has_ended() {
+    agree!(1, backwards(Vec::from_iter(0..LEN as u32), 30));
 }
 
 #[test]

@@ -5,7 +5,7 @@ struct Grid;
 
 #[offload]
 fn no_loop(a: &mut [f32]) {
-    a.fill(0.0);
+    a[0] = 0.0;
 }
 
 #[offload]

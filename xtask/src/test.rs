@@ -197,8 +197,10 @@ fn test_release(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> 
     // Optimising takes most of its time, and is tried on kernels such as users ship.
     ptxas::check(&tools.ptxas, kernels, "-O3")?;
     let mut suite = build("rustc --test conformance");
+    // Its kernels are optimised alike at any level, and its host code only checks them.
+    suite.args(["--", "-Copt-level=1"]);
     if is_other {
-        suite.args(["--", "--cfg", "only_sample"]);
+        suite.args(["--cfg", "only_sample"]);
     }
     for program in suite.executables()? {
         let mut program = Command::new(program.path);

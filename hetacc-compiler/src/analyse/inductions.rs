@@ -228,6 +228,14 @@ fn simplified<'a>(body: &Body<'a>, value: &Value, facts: &Facts<'_>) -> Value {
     found.unwrap_or_else(|| fact(value).unwrap_or(value).clone())
 }
 
+fn is_not_zero(body: &Body<'_>, value: &Value, facts: &Facts<'_>) -> bool {
+    facts.iter().any(|(name, fact)| {
+        matches!(body.site_of(name).map(|site| &body.function[site].op),
+            Some(Op::Compare { predicate, left, right: Value::Int(0), .. })
+            if left == value && ["eq", "ne"].contains(&predicate.as_str()) && *fact == truth(predicate == "ne"))
+    })
+}
+
 /// Follows a variable's next value back to itself, through additions of what the loop does not change.
 fn induction(
     body: &Body<'_>,
@@ -268,6 +276,15 @@ fn induction(
             } => {
                 let (name, _, [left, right]) = body.overflowing(aggregate)?;
                 (&name[1..], left, right)
+            }
+            // A range that runs backwards stays at 0 once it has ended.
+            Op::Call { callee, arguments } if callee.starts_with("llvm.usub.sat.") => {
+                match &arguments[..] {
+                    [(_, left), (_, right @ Value::Int(1))] if is_not_zero(body, left, facts) => {
+                        ("sub", left, right)
+                    }
+                    _ => return None,
+                }
             }
             _ => return None,
         };

@@ -44,7 +44,9 @@ pub(super) fn copy_for_panics(
                 .iter()
                 .find(|(variable, _)| *variable == name)
                 .map(|&(_, bytes)| {
-                    number_bytes(function, site).map_or(bytes, |number| number.min(bytes))
+                    number_bytes(function, site)
+                        .or_else(|| lengths_bytes(function, site))
+                        .map_or(bytes, |number| number.min(bytes))
                 });
             let captured = || {
                 captured_bytes(function, site, cells.pointers.get(name)?)
@@ -145,6 +147,32 @@ fn number_bytes(function: &Function, site: Site) -> Option<u64> {
         "size" => Some(8),
         bits => Some(bits.parse::<u64>().ok()? / 8),
     }
+}
+
+/// The size of the slice whose pointer the instruction at `site` stores, if the panic shows only `usize`s, as one about a shape does.
+fn lengths_bytes(function: &Function, site: Site) -> Option<u64> {
+    let Value::Int(len) = function.stored_after(site)? else {
+        return None;
+    };
+    let formatters = function
+        .instructions_in(site.block)
+        .filter_map(|(_, it)| match &it.op {
+            Op::Store {
+                value: Value::Constant(symbol),
+                ..
+            } => Some(demangle(symbol[1..].trim_matches('"'))),
+            _ => None,
+        });
+    let shown = Vec::from_iter(
+        formatters.filter_map(|path| Some(path.split_once(" as core::fmt::")?.0.to_owned())),
+    );
+    let is_lengths = |ty: &String| {
+        ty.trim_start_matches(['<', '&', '[', '('])
+            .split([';', ']', ',', ')'])
+            .all(|it| it.trim() == "usize" || it.trim().bytes().all(|byte| byte.is_ascii_digit()))
+    };
+    (shown.iter().any(|ty| ty.ends_with("&[usize]")) && shown.iter().all(is_lengths))
+        .then(|| u64::try_from(*len).ok()?.checked_mul(8))?
 }
 
 /// How much a panic can read through a pointer into a captured value, which the instruction at `site` hands on.

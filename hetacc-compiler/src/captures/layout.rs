@@ -219,11 +219,11 @@ impl<'a> Layout<'a> {
                 "alloc::",
                 "std::",
                 "hashbrown::",
-                "ndarray",
+                "ndarray::",
                 "hetacc_runtime::entry",
             ]
             .iter()
-            .any(|home| module.starts_with(home));
+            .any(|home| format!("{module}::").starts_with(home));
             path.extend((!is_inner && smart.is_none()).then_some(name));
             is_in_iterator = module == "core::slice::iter";
             (layout, start) = (member, start + member_start);

@@ -6,7 +6,7 @@ use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
 
 /// The library, a function's name in it, and what takes its place.
-const STAND_INS: [(&str, &str, &str); 4] = [
+const STAND_INS: [(&str, &str, &str); 7] = [
     ("alloc::raw_vec::", "grow_one", GROW),
     // With debug assertions, each new view checks its address and its size, which only unsafe code can get wrong.
     ("ndarray::", "is_aligned", "hetacc.is_aligned"),
@@ -21,13 +21,20 @@ const STAND_INS: [(&str, &str, &str); 4] = [
         "can_index_slice",
         "ndarray::ShapeBuilder::strides",
     ),
+    // A time loop may have parallel chains inside. Inlining their threads' code would take minutes, only to refuse that.
+    (PLUMBING, "bridge", THREADS),
+    (PLUMBING, "bridge_producer_consumer", THREADS),
+    (PLUMBING, "bridge_unindexed", THREADS),
 ];
+const PLUMBING: &str = "rayon::iter::plumbing::";
+const THREADS: &str = "rayon::join";
 
 pub(super) fn replace<'c>(context: &'c Context, module: &mut Module<'c>) -> Result<(), Error> {
     let definitions = format!(
         "declare void @{GROW}(ptr) nounwind
         declare void @\"ndarray::ShapeBuilder::strides\"()
-        @hetacc.keeps_declarations = constant [2 x ptr] [ptr @{GROW}, ptr @\"ndarray::ShapeBuilder::strides\"]
+        declare void @\"{THREADS}\"()
+        @hetacc.keeps_declarations = constant [3 x ptr] [ptr @{GROW}, ptr @\"{THREADS}\", ptr @\"ndarray::ShapeBuilder::strides\"]
         define i1 @hetacc.is_aligned(ptr %pointer) {{ ret i1 true }}
         define void @hetacc.is_in_range(ptr sret([16 x i8]) %ok, ptr %lengths, ptr %strides) {{
           store [2 x i64] zeroinitializer, ptr %ok

@@ -78,7 +78,7 @@ impl Consumer {
         let [total, earlier, later] = ["total", "earlier", "later"].map(|kind| writer.name(kind));
         // The clause only names the variable: the compiler finds the function in the runtime's `join`. That must have no size, so it holds
         // a named closure itself, and no reference to that.
-        let update = code!(writer => #support::join(&mut #total, #value, move |#earlier, #later| #support::apply_2(#earlier, #later, #function)););
+        let update = code!(writer => #support::join(&mut #total, #value, move |#earlier, #later| #support::stateless_2(#earlier, #later, #function)););
         Consumer {
             operator: Some(code!(writer => +)),
             ..Consumer::exact(writer, first, update)

@@ -4,7 +4,7 @@ use super::calls::{Obstacle, Resolution};
 use crate::edits::Edits;
 use crate::syntax::{Code, Rewrite, generated, peel, place};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote_spanned};
+use quote::ToTokens;
 use syn::{Block, Expr};
 
 #[derive(Clone, Copy)]
@@ -60,29 +60,13 @@ impl Writer<'_> {
         argument: &Expr,
         parameters: usize,
     ) -> Result<TokenStream, Obstacle> {
-        let Writer { span, support, .. } = self;
-        let is_named = |expr: &Expr| matches!(expr, Expr::Path(_)) || place(expr).is_some();
         let names = self.names("argument", parameters);
-        // The chain has one copy of such a closure and the loop has many, so it must not change itself.
-        let stateless = |closure: TokenStream| match parameters {
-            0 => closure,
-            _ => {
-                let check = quote::format_ident!("stateless_{parameters}");
-                quote_spanned!(span=> #support::#check(#closure))
-            }
-        };
-        let call = |named: &Expr| quote_spanned!(span=> |#(#names),*| (#named)(#(#names),*));
+        let is_named = |expr: &Expr| matches!(expr, Expr::Path(_)) || place(expr).is_some();
+        let call = |named: &Expr| code!(self => |#(#names),*| (#named)(#(#names),*));
         match peel(argument) {
-            written @ Expr::Closure(closure) => {
-                let serial = self.closure(written);
-                Ok(if closure.capture.is_none() && !self.forbids_state {
-                    serial
-                } else {
-                    stateless(serial)
-                })
-            }
+            written @ Expr::Closure(_) => Ok(self.closure(written)),
             Expr::Reference(syn::ExprReference { expr, .. }) if is_named(expr) => Ok(call(expr)),
-            named if is_named(named) => Ok(stateless(call(named))),
+            named if is_named(named) => Ok(call(named)),
             _ => Err("takes a function that is neither a closure nor a name".into()),
         }
     }
@@ -104,7 +88,15 @@ impl Writer<'_> {
     ) -> Result<TokenStream, Obstacle> {
         let support = self.support;
         let function = self.function(argument, values.len())?;
-        let apply = quote::format_ident!("apply_{}", values.len());
+        // The chain has one copy of any other closure and the loop has many, so that must not change itself.
+        let borrows = matches!(
+            peel(argument),
+            Expr::Closure(syn::ExprClosure { capture: None, .. }) | Expr::Reference(_)
+        );
+        let apply = match borrows && !self.forbids_state {
+            true => quote::format_ident!("apply_{}", values.len()),
+            false => quote::format_ident!("stateless_{}", values.len()),
+        };
         Ok(code!(self => #support::#apply(#(#values,)* #function)))
     }
 

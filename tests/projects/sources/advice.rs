@@ -53,7 +53,7 @@ mod allocation {
     }
 }
 
-// help: give it its full length
+// help: only `push` plain data
 mod growth {
     use super::*;
 
@@ -62,7 +62,7 @@ mod growth {
         let mut o = Vec::new();
         for &v in x {
             if v > 9 {
-                o.push(v);
+                o.insert(0, v);
             }
         }
         o
@@ -70,15 +70,12 @@ mod growth {
 
     #[offload]
     pub fn after(x: &[i64]) -> impl Debug {
-        let mut o = vec![0; x.len()];
-        let mut kept = 0;
-        for &v in x {
+        let mut o = Vec::new();
+        for &v in x.iter().rev() {
             if v > 9 {
-                o[kept] = v;
-                kept += 1;
+                o.push(v);
             }
         }
-        o.truncate(kept);
         o
     }
 }

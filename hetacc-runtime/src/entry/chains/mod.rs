@@ -43,10 +43,11 @@ macro_rules! calls {
             function($($argument),*)
         }
 
-        /// Compiles only for a closure that does not change what it has captured.
+        /// The same, but compiles only for a closure that does not change what it has captured.
         #[inline]
-        pub fn $stateless<$($Type,)* R, Function: Fn($($Type),*) -> R>(function: Function) -> Function {
-            function
+        #[allow(clippy::too_many_arguments, reason = "a `Zip`'s closure may have as many")]
+        pub fn $stateless<$($Type,)* R>($($argument: $Type,)* function: impl Fn($($Type),*) -> R) -> R {
+            function($($argument),*)
         }
     )*};
 }
