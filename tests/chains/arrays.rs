@@ -117,7 +117,7 @@ fn a_view_larger_than_a_staging_buffer_leaves_its_gaps_alone() {
 
 #[test]
 fn the_lanes_of_a_transposed_view_are_inner_loops() {
-    agree!(3, by_rows(matrix(41, 300, 1).view_mut().reversed_axes()));
+    agree!(3, by_rows(matrix(260, 270, 1).view_mut().reversed_axes()));
 }
 
 #[test]
