@@ -125,6 +125,9 @@ impl<'p> Printer<'p, '_> {
 
     fn changed(&self, expr: &'p Expr) -> Option<TokenStream> {
         match expr {
+            _ if let Some(replacement) = self.edits.replaced.get(&from_ref(expr)) => {
+                Some(replacement.clone())
+            }
             Expr::Macro(syn::ExprMacro { attrs, mac }) => {
                 self.call(mac).map(|call| quote!(#(#attrs)* #call))
             }
@@ -138,7 +141,7 @@ impl<'p> Printer<'p, '_> {
                 let body = self.statements(&source.body);
                 quote!(#(#attrs)* #label loop { #first if #condition { #body } else { break } })
             }),
-            _ => self.edits.replaced.get(&from_ref(expr)).cloned(),
+            _ => None,
         }
     }
 }

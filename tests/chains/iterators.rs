@@ -3,7 +3,7 @@
 use crate::harness::*;
 use crate::{LEN, agree};
 use hetacc::{Device, observe, offload};
-use itertools::iproduct;
+use itertools::{iproduct, izip};
 use rayon::prelude::*;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -68,6 +68,20 @@ twice! {
         let mapped = x.iter().map(|x| x % 7).zip(y.iter().map(|y| y % 5).enumerate()).map(|(x, (i, y))| x * y + i as i32).sum();
         let nested = out.par_chunks(10).flat_map(|row| (0..3).into_par_iter().map(move |k| row.par_iter().map(|x| x % (k + 2)).reduce(|| 0, |a, b| a + b))).sum();
         (mapped, nested)
+    }
+
+    pub(super) fn from_macros(x: &[i32], y: &mut [i32]) -> (usize, i32) {
+        let mut calls = 0;
+        macro_rules! counted {
+            ($len:expr) => {{ calls += 1; $len }};
+        }
+        for i in 0..counted!(y.len()) {
+            y[i] += 1;
+        }
+        for (a, b, y) in izip!(x, &x[1..], &mut *y) {
+            *y += a % 9 * b;
+        }
+        (calls, izip!(x, y, 0..LEN as i32).map(|(x, y, i)| (x + *y) % 7 * i).sum())
     }
 
     pub(super) fn backwards(mut grid: Vec<u32>, width: usize) -> Vec<u32> {
@@ -210,6 +224,12 @@ fn chains_over_one_range_are_fused() {
 #[test]
 fn a_counter_may_stay_at_zero_once_its_loop_has_ended() {
     agree!(1, backwards(Vec::from_iter(0..LEN as u32), 30));
+}
+
+#[test]
+fn a_macro_in_a_header_runs_once() {
+    let x = Vec::from_iter(0..LEN as i32);
+    agree!(3, from_macros(&x, &mut [2; LEN]));
 }
 
 #[test]
