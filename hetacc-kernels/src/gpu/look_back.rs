@@ -79,6 +79,20 @@ fn fold_lanes<Scans: Fold>(
     total: Scans::Total,
     end: u32,
 ) -> Scans::Total {
+    // A whole block waits for this, and a tree has 5 steps in place of 32.
+    if !Scans::ORDERED {
+        return scans.join(
+            start,
+            warp::total(
+                scans,
+                if warp::lane() < end {
+                    total
+                } else {
+                    scans.empty()
+                },
+            ),
+        );
+    }
     for lane in 0..WARP_LANES {
         let other = scans.carry(total, Source(lane));
         if lane < end {

@@ -254,7 +254,6 @@ pub unsafe fn scan_in_one_pass<
 ) {
     // Blocks still wait a little, so as many as can hold their sections share a multiprocessor.
     match const { (size_of::<S::Packs>(), size_of::<Scans::Total>()) } {
-        (..=16, _) if COUNTS => block::leave_room_for::<6>(),
         (..=32, ..=8) if WIDTH == RUN => block::leave_room_for::<5>(),
         (..=64, ..=16) => block::leave_room_for::<3>(),
         _ => {}
