@@ -3,7 +3,7 @@
 
 use crate::grid::{Grid, MAX_NEST};
 use crate::record::PanicRecord;
-use crate::sort::Step;
+use crate::step::Step;
 
 /// The threads of a block.
 pub const BLOCK_THREADS: u32 = 1 << BLOCK_BITS;

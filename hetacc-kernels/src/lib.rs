@@ -60,6 +60,7 @@ pub mod math;
 pub mod record;
 pub mod shadow;
 pub mod sort;
+pub mod step;
 
 /// This package's folder, from which the macro compiles it for the device.
 #[cfg(not(target_arch = "nvptx64"))]

@@ -1,6 +1,6 @@
-//! What the sorts of both processors have in common: their steps, their tiles, and how they ask for an order.
+//! What the sorts of both processors have in common: their tiles, and how they ask for an order.
 //!
-//! A sort is several launches of one kernel, each with a [`Step`]. The user's key or comparison is that kernel's
+//! A sort is several launches of one kernel, each with a [`Step`](crate::step::Step). The user's key or comparison is that kernel's
 //! *iteration*. It sees copies of elements, in [`Operands`], and so runs as well on registers as on memory.
 //!
 //! Invariant: the subject changes only once nothing can panic any more, so the serial sort can still take over.
@@ -14,42 +14,6 @@ pub const ELEMENT_WORDS: usize = 8;
 pub const DIGITS: usize = 256;
 /// The elements that one of the CPU's threads sorts or merges at a time.
 pub const CPU_TILE: usize = 1 << 12;
-
-/// What one launch does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(u32)]
-pub enum Phase {
-    /// Sorts each tile.
-    #[default]
-    Tiles,
-    /// Finds, for each tile of the next `Merge`, where it starts in its first run.
-    Splits,
-    /// Merges each two neighbouring runs.
-    Merge,
-    /// Panics if equal neighbours differ in their bytes.
-    Ties,
-    /// Copies the elements.
-    Commit,
-    /// Counts each digit of each of the key's bytes.
-    Histogram,
-    /// Moves the elements into the order of one of the key's bytes.
-    Scatter,
-}
-
-/// One launch of a sort. Its parts are tiles, and count on from those of the last step, so that an earlier
-/// step's panic is a lower one.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Step {
-    /// What it does.
-    pub phase: Phase,
-    /// A merge's runs have `1 << level` tiles. For a scatter it is the number of the key's byte.
-    pub level: u32,
-    /// The elements as they are.
-    pub from: *const u8,
-    /// Room for them, apart from those.
-    pub to: *mut u8,
-}
 
 /// What an iteration reads and writes.
 #[repr(C)]

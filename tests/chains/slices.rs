@@ -32,6 +32,12 @@ twice! {
         places
     }
 
+    pub(super) fn with_nans(mut x: Vec<f64>) -> Vec<f64> {
+        x.iter_mut().step_by(50).for_each(|x| *x = f64::NAN);
+        x.par_sort_by(|a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
+        x
+    }
+
     pub(super) fn by_tens(mut x: Vec<[i32; 3]>) -> Vec<[i32; 3]> {
         x.sort_unstable_by_key(|x| x[0] / 10);
         x
@@ -108,8 +114,14 @@ fn an_unstable_sort_gives_the_serial_order_of_equal_keys() {
     }
 }
 
+#[test]
+fn a_comparison_that_may_be_no_total_order_stays_on_the_host() {
+    agree!(1, with_nans(floats(SORTED, 6)));
+}
+
 #[offload]
 fn roughly(x: &mut [i32]) {
+    #[offload]
     x.sort_by(|a, b| {
         if (a ^ b) % 3 == 0 {
             Ordering::Less

@@ -1,7 +1,8 @@
 //! A stable merge sort, one tile of one step at a time.
 
 use crate::frame::Launch;
-use crate::sort::{CPU_TILE, Phase, Runs, merge_path};
+use crate::sort::{CPU_TILE, Runs, merge_path};
+use crate::step::Phase;
 use core::mem::MaybeUninit;
 
 /// Runs one part of a sort's step. `E` has an element's bytes, and no alignment.

@@ -1,8 +1,9 @@
 //! Tells the comparisons that are total orders by their form: they compare one key of both items with `std`'s own order.
 //!
-//! For any other, the least item may depend on the order in which items meet.
+//! For any other, the least item or a sort may depend on the order in which items meet.
 
 use super::calls::Resolution;
+use super::consumers::INTEGERS;
 use crate::syntax::{bindings, each_token, identifiers, peel};
 use proc_macro2::TokenTree;
 use quote::ToTokens;
@@ -10,8 +11,11 @@ use syn::{Expr, Stmt};
 
 pub(super) fn is_total_order(resolution: &Resolution<'_>, function: &Expr) -> bool {
     match peel(function) {
-        Expr::Path(path) => ["f32::total_cmp", "f64::total_cmp", "Ord::cmp"]
-            .contains(&crate::syntax::text(path).as_str()),
+        Expr::Path(path) => match crate::syntax::text(path).split_once("::") {
+            Some(("f32" | "f64", "total_cmp") | ("Ord", "cmp")) => true,
+            Some((ty, "cmp")) => INTEGERS.contains(&ty),
+            _ => false,
+        },
         Expr::Closure(closure) if closure.inputs.len() == 2 => {
             let sides = Sides([0, 1].map(|side| {
                 bindings(&closure.inputs[side])

@@ -105,7 +105,7 @@ pub(super) fn consumer(
         None => (own_key, natural, 1),
         Some(_) if !is_total && link.family == Family::Standard && !writer.is_marked => {
             return Err(format!(
-                "has `{name}`, whose comparison need not be a total order"
+                "has `{name}`, whose comparison need not be a total order unless its statement is marked"
             ));
         }
         Some(function) if name.ends_with("_by") => {

@@ -2,6 +2,7 @@
 
 use super::callees::{Family, split};
 use super::calls::{Link, Obstacle};
+use super::comparisons::is_total_order;
 use super::consumers::Consumer;
 use super::parallel::{GENERATED, as_receiver};
 use super::parts::Parts;
@@ -65,6 +66,14 @@ fn sort(writer: Writer<'_>, link: Link<'_>) -> Result<Consumer, Obstacle> {
     let is_parallel = link.family == Family::Rayon;
     // `std` leaves equal elements in an order of its own, which shows unless they are identical.
     let may_show_ties = name.contains("unstable") && !is_parallel;
+    // With no total order the result is the algorithm's own, as where NaNs count as equal to all.
+    let is_in_doubt =
+        |comparison| !writer.is_marked && !is_total_order(writer.resolution, comparison);
+    if name.ends_with("_by") && argument.is_some_and(is_in_doubt) {
+        return Err(format!(
+            "has `{name}`, whose comparison need not be a total order unless its statement is marked"
+        ));
+    }
     let key_bytes = match argument {
         None => radix_bytes(link.callee.implementer.trim_matches(['[', ']']))
             .filter(|_| !link.callee.implementer.contains(';')),

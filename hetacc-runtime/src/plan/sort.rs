@@ -2,7 +2,8 @@
 
 use crate::description::Sort;
 use hetacc_kernels::frame::{BLOCK_THREADS, Launch};
-use hetacc_kernels::sort::{CPU_TILE, DIGITS, Phase, Step, merge_items, radix_items, tile};
+use hetacc_kernels::sort::{CPU_TILE, DIGITS, merge_items, radix_items, tile};
+use hetacc_kernels::step::{Phase, Step};
 use std::ops::Range;
 
 /// A histogram has enough blocks to fill a GPU, and no more, since each adds to the same counts.

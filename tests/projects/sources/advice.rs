@@ -60,9 +60,9 @@ mod growth {
     // #[offload]
     pub fn before(x: &[i64]) -> impl Debug {
         let mut o = Vec::new();
-        for &v in x {
-            if v > 9 {
-                o.insert(0, v);
+        for v in x.repeat(10) {
+ if v > 9 {
+ o.insert(0, v);
             }
         }
         o
@@ -71,9 +71,9 @@ mod growth {
     #[offload]
     pub fn after(x: &[i64]) -> impl Debug {
         let mut o = Vec::new();
-        for &v in x.iter().rev() {
-            if v > 9 {
-                o.push(v);
+        for &v in x.repeat(10).iter().rev() {
+ if v > 9 {
+ o.push(v);
             }
         }
         o

@@ -6,7 +6,8 @@
 use super::Tile;
 use crate::frame::{BLOCK_BITS, BLOCK_THREADS, Launch};
 use crate::gpu::block;
-use crate::sort::{Phase, Runs, merge_path, merge_path_in_tile, no_total_order, tile};
+use crate::sort::{Runs, merge_path, merge_path_in_tile, no_total_order, tile};
+use crate::step::Phase;
 
 /// A tile in shared memory.
 #[repr(C)]

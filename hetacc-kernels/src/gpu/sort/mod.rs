@@ -1,6 +1,6 @@
 //! Stable sorts: a radix sort for a key that is an integer, and a merge sort for any comparison.
 //!
-//! A block takes one tile of each step. [`crate::sort`] has what the steps are.
+//! A block takes one tile of each step. [`crate::step`] has what the steps are.
 
 mod merge;
 mod radix;

@@ -13,7 +13,8 @@ use crate::frame::{BLOCK_THREADS, Launch, WARP_LANES};
 use crate::gpu::access::in_shared;
 use crate::gpu::block::{self, WARPS};
 use crate::gpu::warp::{self, Source};
-use crate::sort::{DIGITS, Phase, tile};
+use crate::sort::{DIGITS, tile};
+use crate::step::Phase;
 use core::arch::asm;
 
 /// A slot has a count, and above that a tag. Tags rise from pass to pass, so the table is cleared only once.
