@@ -70,6 +70,18 @@ twice! {
         (shown(u), seen, place)
     }
 
+        pub(super) fn along(mut cube: Array3<f64>, axis: Axis) -> (Shown, Shown, Vec<f64>) {
+        for mut lane in cube.lanes_mut(axis) {
+            for i in 1..lane.len() {
+                lane[i] += 0.5 * lane[i - 1];
+            }
+        }
+        let mut ends = cube.index_axis(axis, 0).to_owned();
+        Zip::from(&mut ends).and(cube.lanes(axis)).for_each(|end, lane| *end -= lane[lane.len() - 1]);
+        let corners = cube.axis_iter(axis).into_par_iter().map(|layer| layer[[1, 2]]).collect();
+        (shown(cube), shown(ends), corners)
+    }
+
     pub(super) fn layers(mut cube: Array3<f64>, weights: &[f64]) -> (Shown, usize) {
         cube.axis_iter_mut(Axis(1)).into_par_iter().zip(weights).for_each(|(mut layer, weight)| {
             for x in layer.iter_mut() {
@@ -151,4 +163,12 @@ fn a_loop_goes_through_lanes_layers_and_indices() {
     agree!(2, lanes(matrix(23, 37, 4)));
     let cube = Array3::from_shape_vec((7, 19, 5), floats(7 * 19 * 5, 5)).unwrap();
     agree!(3, layers(cube.clone(), &floats(19, 6)));
+}
+
+#[test]
+fn an_axis_may_come_from_a_variable() {
+    let cube = Array3::from_shape_vec((17, 19, 18), floats(17 * 19 * 18, 5)).unwrap();
+    for axis in (0..3).map(Axis) {
+        agree!(3, along(cube.clone(), axis));
+    }
 }

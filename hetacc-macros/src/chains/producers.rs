@@ -130,7 +130,7 @@ impl Producers {
 }
 
 /// They give a producer the method `__hetacc_producer`, an array `__hetacc_view` and `__hetacc_view_mut`, and a view
-/// `__hetacc_each_window`.
+/// `__hetacc_each_window`. `__hetacc_axis_first` and `__hetacc_axis_last` move an axis, and panic if there is no such one.
 fn traits(
     Ndarray {
         name,
@@ -188,8 +188,20 @@ fn traits(
             ::#name::NdProducer::as_ref(&producer, ::#name::NdProducer::uget_ptr(&producer, &index))
         })
     };
+    let array = quote!(::#name::ArrayBase<S, D>);
+    let moves = [("first", quote!((0..axis.0).rev())), ("last", quote!(axis.0..view.ndim().saturating_sub(1)))].map(|(place, passed)| {
+        let function = quote::format_ident!("__hetacc_axis_{place}");
+        quote! {
+            #[allow(dead_code)]
+            fn #function<S: ::#name::RawData, D: ::#name::Dimension>(mut view: #array, axis: ::#name::Axis) -> #array {
+                if view.ndim() != 0 { view.len_of(axis); }
+                for passed in #passed { view.swap_axes(passed, passed + 1); }
+                view
+            }
+        }
+    });
     quote! {
-
+        #(#moves)*
         #[inline]
         #[allow(dead_code)]
         fn __hetacc_pattern<D: ::#name::Dimension>(index: D) -> D::Pattern { index.into_pattern() }

@@ -450,12 +450,16 @@ impl Search {
             let Searched {
                 is_required,
                 only_repeats,
+                is_chain,
                 ..
             } = self.loops[position];
             let choice = match verdict {
                 Verdict::Offloaded => Choice::Keep,
                 Verdict::Doubtful => Choice::Defer,
-                Verdict::Unseen if is_required || !has_required && self.needs_work => continue,
+                // Another crate may have a chain's instance, which is judged there.
+                Verdict::Unseen if is_required || is_chain || !has_required && self.needs_work => {
+                    continue;
+                }
                 Verdict::Calls => Choice::Calls,
                 Verdict::Serial => Choice::Descend,
                 Verdict::Unclear if only_repeats => Choice::Descend,

@@ -7,9 +7,9 @@
 //! Invariant: a name decides only where an expression is evaluated. What it means is left to its type.
 
 use crate::chains::{GENERATED, Producer, Producers, is_producer};
-use crate::syntax::{generated, peel, place};
-use proc_macro2::TokenStream;
-use quote::quote;
+use crate::syntax::{Rewrite, generated, peel, place};
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote};
 use syn::{Expr, ExprMethodCall};
 
 /// The adapters that take another iterator.
@@ -36,22 +36,70 @@ const SOURCES: [&str; 8] = [
     "windows",
 ];
 
+const ALONG_AN_AXIS: [&str; 4] = ["lanes", "lanes_mut", "axis_iter", "axis_iter_mut"];
+
 /// An expression that is evaluated before the closure.
 pub(crate) struct Hoisted<'f> {
     pub(crate) expr: &'f Expr,
-    /// `&` or `&mut` for a place, which cannot be moved out of.
-    pub(super) borrow: Option<TokenStream>,
+    form: Form<'f>,
 }
 
-impl Hoisted<'_> {
+enum Form<'f> {
+    Value,
+    /// A place, which cannot be moved out of, with its `&` or `&mut`.
+    Place(TokenStream),
+    /// `lanes` or `axis_iter`, along an axis that only the call knows. The host moves that to a fixed place in a view.
+    Axis(&'f ExprMethodCall),
+}
+
+impl<'f> Hoisted<'f> {
+    /// What the host evaluates.
+    pub(super) fn value(&self, printer: &impl Rewrite<'f>) -> TokenStream {
+        let written = printer.expr(self.expr);
+        match &self.form {
+            Form::Value => written,
+            Form::Place(borrow) => quote!(#borrow #written),
+            Form::Axis(call) => {
+                let (array, axis) = (printer.expr(&call.receiver), printer.expr(&call.args[0]));
+                let view = like(call, "__hetacc_view");
+                match gives_lanes(call) {
+                    true => quote!(__hetacc_axis_last((#array).#view(), #axis)),
+                    false => quote!(__hetacc_axis_first((#array).#view(), #axis)),
+                }
+            }
+        }
+    }
+
     /// What stands for the one with this number in the closure.
     pub(super) fn stand_in(&self, number: usize) -> TokenStream {
         let name = generated("header", number);
-        if self.borrow.is_some() {
-            quote!((*#name))
-        } else {
-            quote!(#name)
+        match &self.form {
+            Form::Value => quote!(#name),
+            Form::Place(_) => quote!((*#name)),
+            Form::Axis(call) => {
+                let method = like(
+                    call,
+                    if gives_lanes(call) {
+                        "rows"
+                    } else {
+                        "outer_iter"
+                    },
+                );
+                quote!(#name.#method())
+            }
         }
+    }
+}
+
+fn gives_lanes(call: &ExprMethodCall) -> bool {
+    call.method.to_string().starts_with("lanes")
+}
+
+/// This method, in its `_mut` form if the call's is one.
+pub(super) fn like(call: &ExprMethodCall, method: &str) -> Ident {
+    match call.method.to_string().ends_with("_mut") {
+        true => format_ident!("{method}_mut"),
+        false => format_ident!("{method}"),
     }
 }
 
@@ -78,6 +126,11 @@ pub(super) fn generated_call(expr: &Expr) -> Option<&syn::ExprCall> {
 
 fn is_literal(expr: &Expr) -> bool {
     matches!(expr, Expr::Lit(_))
+}
+
+fn is_literal_axis(expr: &Expr) -> bool {
+    matches!(peel(expr), Expr::Call(call) if call.args.iter().all(is_literal)
+        && matches!(&*call.func, Expr::Path(name) if name.path.segments.last().is_some_and(|it| it.ident == "Axis")))
 }
 
 /// In the order that the header evaluates them.
@@ -121,7 +174,7 @@ impl<'f> Hoister<'f, '_> {
             Expr::MethodCall(call)
                 if generated.is_some() || is_of_an_array || call_of(expr, &SOURCES).is_some() =>
             {
-                self.source(call, takes_iterators)
+                self.source(expr, call, takes_iterators)
             }
             Expr::Reference(syn::ExprReference {
                 expr, mutability, ..
@@ -140,13 +193,22 @@ impl<'f> Hoister<'f, '_> {
     fn producer(&mut self, expr: &'f Expr) {
         match peel(expr) {
             Expr::MethodCall(call) if is_producer(&call.method.to_string()) => {
-                self.source(call, false)
+                self.source(expr, call, false)
             }
             _ => self.iterator(expr),
         }
     }
 
-    fn source(&mut self, call: &'f ExprMethodCall, takes_iterators: bool) {
+    fn source(&mut self, expr: &'f Expr, call: &'f ExprMethodCall, takes_iterators: bool) {
+        if self.1.get(expr) == Some(Producer::Call)
+            && ALONG_AN_AXIS.iter().any(|name| call.method == name)
+            && !is_literal_axis(&call.args[0])
+        {
+            return self.0.push(Hoisted {
+                expr: peel(expr),
+                form: Form::Axis(call),
+            });
+        }
         let mutable = call
             .method
             .to_string()
@@ -174,7 +236,7 @@ impl<'f> Hoister<'f, '_> {
             }
             Expr::Index(_) | Expr::Field(_) | Expr::Unary(_) => self.0.push(Hoisted {
                 expr,
-                borrow: Some(borrow),
+                form: Form::Place(borrow),
             }),
             _ => self.value(expr),
         }
@@ -187,15 +249,16 @@ impl<'f> Hoister<'f, '_> {
             Expr::Tuple(syn::ExprTuple { elems, .. })
             | Expr::Array(syn::ExprArray { elems, .. })
                 if elems.iter().all(is_literal) => {}
-            Expr::Call(call)
-                if matches!(&*call.func, Expr::Path(name) if name.path.segments.last().is_some_and(|it| it.ident == "Axis"))
-                    && call.args.iter().all(is_literal) => {}
+            _ if is_literal_axis(expr) => {}
             Expr::Range(range) => range
                 .start
                 .iter()
                 .chain(&range.end)
                 .for_each(|end| self.value(end)),
-            _ => self.0.push(Hoisted { expr, borrow: None }),
+            _ => self.0.push(Hoisted {
+                expr,
+                form: Form::Value,
+            }),
         }
     }
 }

@@ -155,9 +155,8 @@ impl Outliner<'_> {
                 .enumerate()
                 .rfold(quote!({ #types #run }), |inner, (number, hoisted)| {
                     let name = generated("header", number);
-                    let borrow = &hoisted.borrow;
-                    let value = plain.expr(hoisted.expr);
-                    quote!(match (#borrow #value,) { (mut #name,) => #inner })
+                    let value = hoisted.value(&plain);
+                    quote!(match (#value,) { (mut #name,) => #inner })
                 })
         };
         let stand_ins =

@@ -2,13 +2,13 @@
 //!
 //! Invariant: only compiled code has such a header. A loop that runs serially has its own.
 
-use super::header::{ADAPTERS, JOINS, call_of, generated_call};
+use super::header::{ADAPTERS, JOINS, call_of, generated_call, like};
 use crate::chains::{Producer, Producers};
 use crate::edits::Edits;
 use crate::function::Function;
 use crate::syntax::{Code, Rewrite, generated, peel};
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 use syn::{Expr, ExprForLoop};
 
 /// Edits each such header in the loop. It says whether there is any.
@@ -127,14 +127,7 @@ fn as_sequence<'f>(expr: &'f Expr, kind: Producer, function: &'f Function, edits
         let size = call.args.first().map(|size| printer.expr(size));
         let windows = size.iter();
         drop(printer);
-        let view = format_ident!(
-            "__hetacc_view{}",
-            if call.method.to_string().ends_with("_mut") {
-                "_mut"
-            } else {
-                ""
-            }
-        );
+        let view = like(call, "__hetacc_view");
         edits.replace(
             expr,
             quote!((#array).#view() #(.__hetacc_each_window(#windows))*),
