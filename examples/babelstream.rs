@@ -3,7 +3,7 @@
 //!
 //! The argument is the arrays' length. BabelStream's own is 33554432.
 
-use hetacc::{Array, Queue, offload};
+use hetacc::{Event, Queue, offload};
 
 const ROUNDS: usize = 100;
 const SCALAR: f64 = 0.4;
@@ -14,9 +14,9 @@ const PUBLISHED: [f64; 3] = [
 ];
 
 struct Stream {
-    a: Array<f64>,
-    b: Array<f64>,
-    c: Array<f64>,
+    a: Vec<f64>,
+    b: Vec<f64>,
+    c: Vec<f64>,
 }
 
 impl Stream {
@@ -49,33 +49,41 @@ impl Stream {
     }
 }
 
-/// A loop's name, and how many arrays it reads and writes.
-type Kernel = (&'static str, usize, fn(&mut Stream));
+/// Each loop's name, and how many arrays it reads and writes.
+const KERNELS: [(&str, usize); 4] = [("copy", 2), ("mul", 2), ("add", 3), ("triad", 3)];
 
-const KERNELS: [Kernel; 4] = [
-    ("copy", 2, Stream::copy),
-    ("mul", 2, Stream::mul),
-    ("add", 3, Stream::add),
-    ("triad", 3, Stream::triad),
-];
+/// Gives the events before and after each loop of each round. Its mark keeps the arrays on the device.
+#[offload]
+fn run(stream: &mut Stream) -> Vec<[Event; 5]> {
+    let queue = Queue::current();
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        let start = queue.event();
+        stream.copy();
+        let copied = queue.event();
+        stream.mul();
+        let multiplied = queue.event();
+        stream.add();
+        let added = queue.event();
+        stream.triad();
+        rounds.push([start, copied, multiplied, added, queue.event()]);
+    }
+    rounds
+}
 
 fn main() {
     let length = std::env::args().nth(1);
     let n = length.map_or(1 << 20, |n| n.parse().expect("the length is a number"));
-    let [a, b, c] = [0.1, 0.2, 0.0].map(|value| Array::from(vec![value; n]));
+    let [a, b, c] = [0.1, 0.2, 0.0].map(|value| vec![value; n]);
     let mut stream = Stream { a, b, c };
 
-    let queue = Queue::current();
-    let mut timed = |(_, _, kernel): Kernel| {
-        let start = queue.event();
-        kernel(&mut stream);
-        (start, queue.event())
-    };
-    let rounds: Vec<_> = (0..ROUNDS).map(|_| KERNELS.map(&mut timed)).collect();
+    let rounds = run(&mut stream);
 
-    for (k, (name, arrays, _)) in KERNELS.into_iter().enumerate() {
-        let spans = rounds.iter().map(|round| &round[k]);
-        let best = spans.map(|(start, end)| end.duration_since(start)).min();
+    for (k, (name, arrays)) in KERNELS.into_iter().enumerate() {
+        let best = rounds
+            .iter()
+            .map(|round| round[k + 1].duration_since(&round[k]))
+            .min();
         let seconds = best.expect("there are rounds").as_secs_f64();
         let bytes = arrays * n * size_of::<f64>();
         println!("{name:5} {:7.1} GB/s", bytes as f64 / seconds / 1e9);

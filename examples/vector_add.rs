@@ -1,16 +1,25 @@
 //! Adds two vectors, and shows how much of the time goes to copying them.
 
-use hetacc::{Array, View, ViewMut, offload};
-use std::time::Instant;
+use hetacc::{Queue, offload};
+use std::time::{Duration, Instant};
 
 /// Odd, so that no block of threads divides it.
 const N: usize = 16_777_827;
 
-#[offload(copyin(a, b), copyout(c))]
-fn add(a: View<'_, f32>, b: View<'_, f32>, mut c: ViewMut<'_, f32>) {
+#[offload]
+fn add(a: &[f32], b: &[f32], c: &mut [f32]) {
     for i in 0..c.len() {
         c[i] = a[i] + b[i];
     }
+}
+
+/// Its mark keeps the vectors on the device from the first call to the second.
+#[offload]
+fn time_without_copies(a: &[f32], b: &[f32], c: &mut [f32]) -> Duration {
+    add(a, b, c);
+    let start = Queue::current().event();
+    add(a, b, c);
+    Queue::current().event().duration_since(&start)
 }
 
 fn main() {
@@ -18,27 +27,18 @@ fn main() {
     let b: Vec<f32> = a.iter().map(|x| 2.0 * x).collect();
     let mut c = vec![-1.0; N];
 
-    // The first call starts the device and loads the kernel, so the second is the one to time.
-    let add_vecs = |c: &mut [f32]| add((&a).into(), (&b).into(), c.into());
-    add_vecs(&mut c);
+    // This also starts the device and loads the kernel.
+    let without_copies = time_without_copies(&a, &b, &mut c);
     check(&c);
     c.fill(-1.0);
 
     let start = Instant::now();
-    add_vecs(&mut c);
+    add(&a, &b, &mut c);
     let with_copies = start.elapsed();
     check(&c);
 
-    let a = Array::from(a);
-    let b = Array::from(b);
-    let mut c = Array::from(vec![-1.0; N]);
-    a.upload();
-    b.upload();
-    let ((), report) = hetacc::observe(|| add(a.view(..), b.view(..), c.view_mut(..)));
-    check(&c);
-
     println!("with copies:  {with_copies:.3?}");
-    println!("kernel alone: {:.3?}", report.loops[0].kernel_time);
+    println!("kernel alone: {without_copies:.3?}");
     println!("all {N} sums are exact");
 }
 

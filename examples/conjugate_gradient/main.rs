@@ -1,4 +1,4 @@
-//! The NAS CG benchmark, as small functions over `Array`s, which stay on the device between them.
+//! The NAS CG benchmark, as small functions over `Vec`s, which stay on the device between them.
 //!
 //! The argument is the class: `S`, the default, or `W`.
 

@@ -1,13 +1,11 @@
 //! The benchmark's random sparse matrix, which the host builds.
 
-use hetacc::Array;
-
 /// A square matrix in compressed rows.
 pub(crate) struct Matrix {
     /// Where each row starts in the other two arrays, and then where the last one ends.
-    pub(crate) starts: Array<u32>,
-    pub(crate) columns: Array<u32>,
-    pub(crate) values: Array<f64>,
+    pub(crate) starts: Vec<u32>,
+    pub(crate) columns: Vec<u32>,
+    pub(crate) values: Vec<f64>,
 }
 
 /// Positions and their values.
@@ -46,14 +44,10 @@ impl Matrix {
             starts.push(columns.len() as u32);
         }
         Matrix {
-            starts: Array::from(starts),
-            columns: Array::from(columns),
-            values: Array::from(values),
+            starts,
+            columns,
+            values,
         }
-    }
-
-    pub(crate) fn rows(&self) -> usize {
-        self.starts.len() - 1
     }
 }
 

@@ -1,50 +1,42 @@
 //! Inverse iteration with conjugate gradients. Only the results of `dot` come back to the host.
 
 use super::matrix::Matrix;
-use hetacc::{Array, offload};
+use hetacc::offload;
 
 const STEPS: usize = 25;
 
 /// Estimates the eigenvalue of `a` that is nearest to zero.
+#[offload]
 pub(crate) fn eigenvalue(a: &Matrix, rounds: usize) -> f64 {
-    let mut x = Array::from(vec![1.0; a.rows()]);
-    // One set of vectors serves every round.
-    let mut z = x.clone();
-    let mut work = [x.clone(), x.clone(), x.clone()];
+    let mut x = vec![1.0; a.starts.len() - 1];
     let mut estimate = f64::NAN;
     for _ in 0..rounds {
-        solve(a, &x, &mut z, &mut work);
+        let z = solve(a, &x);
         estimate = 1.0 / dot(&x, &z);
         scale(1.0 / dot(&z, &z).sqrt(), &z, &mut x);
     }
     estimate
 }
 
-/// Takes `z` towards the solution of `a z = x`.
-fn solve(a: &Matrix, x: &Array<f64>, z: &mut Array<f64>, [r, p, q]: &mut [Array<f64>; 3]) {
-    start(x, z, r, p);
-    let mut rho = dot(r, r);
+/// Comes near to the solution of `a z = x`.
+#[offload]
+fn solve(a: &Matrix, x: &[f64]) -> Vec<f64> {
+    let (mut z, mut q) = (vec![0.0; x.len()], vec![0.0; x.len()]);
+    let (mut r, mut p) = (x.to_vec(), x.to_vec());
+    let mut rho = dot(&r, &r);
     for _ in 0..STEPS {
-        multiply(a, p, q);
-        let alpha = rho / dot(p, q);
-        axpy(alpha, p, z);
-        axpy(-alpha, q, r);
-        let previous = std::mem::replace(&mut rho, dot(r, r));
-        xpay(r, rho / previous, p);
+        multiply(a, &p, &mut q);
+        let alpha = rho / dot(&p, &q);
+        axpy(alpha, &p, &mut z);
+        axpy(-alpha, &q, &mut r);
+        let previous = std::mem::replace(&mut rho, dot(&r, &r));
+        xpay(&r, rho / previous, &mut p);
     }
+    z
 }
 
 #[offload]
-fn start(x: &Array<f64>, z: &mut Array<f64>, r: &mut Array<f64>, p: &mut Array<f64>) {
-    for i in 0..x.len() {
-        z[i] = 0.0;
-        r[i] = x[i];
-        p[i] = x[i];
-    }
-}
-
-#[offload]
-fn multiply(a: &Matrix, x: &Array<f64>, y: &mut Array<f64>) {
+fn multiply(a: &Matrix, x: &[f64], y: &mut [f64]) {
     #[offload]
     for row in 0..y.len() {
         let mut sum = 0.0;
@@ -57,7 +49,7 @@ fn multiply(a: &Matrix, x: &Array<f64>, y: &mut Array<f64>) {
 }
 
 #[offload(reduction(+: sum))]
-fn dot(x: &Array<f64>, y: &Array<f64>) -> f64 {
+fn dot(x: &[f64], y: &[f64]) -> f64 {
     let mut sum = 0.0;
     for (x, y) in x.iter().zip(y) {
         sum += x * y;
@@ -66,21 +58,21 @@ fn dot(x: &Array<f64>, y: &Array<f64>) -> f64 {
 }
 
 #[offload]
-fn axpy(a: f64, x: &Array<f64>, y: &mut Array<f64>) {
+fn axpy(a: f64, x: &[f64], y: &mut [f64]) {
     for i in 0..y.len() {
         y[i] += a * x[i];
     }
 }
 
 #[offload]
-fn xpay(x: &Array<f64>, a: f64, y: &mut Array<f64>) {
+fn xpay(x: &[f64], a: f64, y: &mut [f64]) {
     for i in 0..y.len() {
         y[i] = x[i] + a * y[i];
     }
 }
 
 #[offload]
-fn scale(a: f64, x: &Array<f64>, y: &mut Array<f64>) {
+fn scale(a: f64, x: &[f64], y: &mut [f64]) {
     for i in 0..y.len() {
         y[i] = a * x[i];
     }

@@ -1,5 +1,5 @@
 //! A compressible gas in two dimensions: a shear flow rolls up into the billows of Kelvin and
-//! Helmholtz. It is plain Rust apart from `#[offload]`, and `Array` in place of `Vec`.
+//! Helmholtz. It is plain Rust apart from `#[offload]`.
 //!
 //! The arguments are the grid's side, the time to reach, and the picture's path.
 
@@ -8,30 +8,33 @@ mod gas;
 mod picture;
 mod solver;
 
-use hetacc::Device;
+use hetacc::{Device, offload};
 use solver::Solver;
 use std::error::Error;
 use std::time::Instant;
 
 const TIMED_STEPS: u32 = 8;
 
-/// The seconds of a step on the device, and the picture after those steps.
-fn time_steps(device: &Device, side: usize) -> (f64, Vec<f64>) {
-    device.run(|| {
-        let mut solver = Solver::new(side);
-        // The first steps load the kernels and move the fields.
-        (0..2).for_each(|_| solver.step());
-        device.wait();
-        let start = Instant::now();
-        (0..TIMED_STEPS).for_each(|_| solver.step());
-        device.wait();
-        (
-            start.elapsed().as_secs_f64() / f64::from(TIMED_STEPS),
-            solver.picture(),
-        )
-    })
+/// The seconds of a step on the current device, and the picture after those steps.
+#[offload]
+fn time_steps(side: usize) -> (f64, Vec<f64>) {
+    let mut solver = Solver::new(side);
+    // The first steps load the kernels and move the fields.
+    solver.step();
+    solver.step();
+    Device::current().wait();
+    let start = Instant::now();
+    for _ in 0..TIMED_STEPS {
+        solver.step();
+    }
+    Device::current().wait();
+    (
+        start.elapsed().as_secs_f64() / f64::from(TIMED_STEPS),
+        solver.picture(),
+    )
 }
 
+#[offload]
 fn main() -> Result<(), Box<dyn Error>> {
     let argument = |number| std::env::args().nth(number);
     let side: usize = argument(1).map_or(Ok(48), |text| text.parse())?;
@@ -40,11 +43,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("the side is 4 or more".into());
     }
 
-    let (serial, expected) = time_steps(&Device::SERIAL, side);
+    let (serial, expected) = Device::SERIAL.run(|| time_steps(side));
     for device in [Device::SERIAL, Device::CPU, Device::current()] {
         let (seconds, found) = match device == Device::SERIAL {
             true => (serial, expected.clone()),
-            false => time_steps(&device, side),
+            false => device.run(|| time_steps(side)),
         };
         assert!(found == expected, "{device} gives other bits");
         println!(

@@ -2,7 +2,7 @@
 //! from left to right, and has a floor and a ceiling.
 
 use crate::gas::{Conserved, Primitive, flux, slope};
-use hetacc::{Array, offload};
+use hetacc::offload;
 use std::f64::consts::TAU;
 
 /// The cells beyond each edge.
@@ -25,29 +25,29 @@ impl Mesh {
         HALO..HALO + self.side
     }
 
-    fn field<T: Copy + Default>(self) -> Array<T> {
-        Array::from(vec![T::default(); self.width * self.width])
+    fn field<T: Copy + Default>(self) -> Vec<T> {
+        vec![T::default(); self.width * self.width]
     }
 }
 
 pub(crate) struct Solver {
     mesh: Mesh,
     pub(crate) time: f64,
-    gas: Array<Conserved>,
+    gas: Vec<Conserved>,
     /// Its mass in a unit of volume.
-    dye: Array<f64>,
+    dye: Vec<f64>,
     /// The two at the step's start.
-    old_gas: Array<Conserved>,
-    old_dye: Array<f64>,
-    primitive: Array<Primitive>,
-    tint: Array<f64>,
-    slopes_x: Array<Primitive>,
-    slopes_y: Array<Primitive>,
+    old_gas: Vec<Conserved>,
+    old_dye: Vec<f64>,
+    primitive: Vec<Primitive>,
+    tint: Vec<f64>,
+    slopes_x: Vec<Primitive>,
+    slopes_y: Vec<Primitive>,
     /// Through each cell's left face, and its lower one.
-    flux_x: Array<Conserved>,
-    flux_y: Array<Conserved>,
-    dye_flux_x: Array<f64>,
-    dye_flux_y: Array<f64>,
+    flux_x: Vec<Conserved>,
+    flux_y: Vec<Conserved>,
+    dye_flux_x: Vec<f64>,
+    dye_flux_y: Vec<f64>,
 }
 
 impl Solver {
@@ -92,6 +92,7 @@ impl Solver {
     }
 
     /// One step of Heun's method.
+    #[offload]
     pub(crate) fn step(&mut self) {
         self.remember();
         self.prepare();
@@ -103,12 +104,14 @@ impl Solver {
         self.time += dt;
     }
 
+    #[offload]
     fn prepare(&mut self) {
         self.wrap_sides();
         self.mirror_walls();
         self.derive();
     }
 
+    #[offload]
     fn advance(&mut self, dt: f64) {
         self.reconstruct();
         self.find_fluxes();

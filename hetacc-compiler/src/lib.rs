@@ -26,6 +26,7 @@ mod explain;
 mod fold;
 mod fusion;
 mod generate;
+mod host_code;
 mod inference;
 mod instance;
 mod ir;
@@ -46,6 +47,7 @@ mod tests;
 mod workers;
 
 pub use directive::{Directive, Inferred, Sort};
+pub use host_code::{Call, HostCode, MARKED};
 pub use instance::{Instance, Loop};
 pub use link::IN_DEPENDENCY;
 pub use output::{Output, Toolchain, UsedArray, generate};

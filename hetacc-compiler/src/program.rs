@@ -18,7 +18,7 @@ use std::collections::HashMap;
 /// The start of the path of each instance of the runtime's function that calls a loop's closure.
 const ENTRY: &str = "hetacc_runtime::entry::entry::<";
 /// Part of the symbol of the function that a marked loop is handed to.
-const OFFLOAD: &str = "14hetacc_runtime5entry7offload";
+pub(crate) const OFFLOAD: &str = "14hetacc_runtime5entry7offload";
 /// An entry starts with a call of it, which has the closure's identity and the directive.
 const DECLARE: &str = "hetacc_runtime::entry::hooks::declare";
 
@@ -173,12 +173,19 @@ impl Types<'_> {
 /// Also gives what a refused one lacks.
 fn instance(
     context: &Context,
-    module: Module<'_>,
+    mut module: Module<'_>,
     symbol: String,
     types: &Types<'_>,
 ) -> Result<(Instance, Vec<String>), Error> {
     let unreadable =
         |what| Error::Toolchain(format!("cannot find the {what} of `{}`", demangle(&symbol)));
+    let enters = module
+        .declarations()
+        .iter()
+        .any(|name| name == link::ENTERED);
+    if enters {
+        module.ignore_calls(|name| name == link::ENTERED)?;
+    }
     let mut body = parse(&module, &symbol)?;
     let (identity, directive) = take_declaration(&mut body).ok_or_else(|| unreadable("clauses"))?;
     let flattened = |body: ir::Module| {
@@ -204,7 +211,7 @@ fn instance(
     let once_statics = statics::once_statics(&body.function, &module)?;
     let closure = types.closure(&symbol).ok_or_else(|| unreadable("types"))?;
     // The debug information still has each function that was inlined.
-    let calls_marked = body.rest.contains(OFFLOAD);
+    let calls_marked = enters || body.rest.contains(OFFLOAD);
     let reader = Reader {
         context,
         symbol: &symbol,

@@ -93,6 +93,9 @@ api! {
     GetNextUse(Ref) -> Ref;
     GetUser(Ref) -> Ref;
     IsACallInst(Ref) -> Ref;
+    IsAInstruction(Ref) -> Ref;
+    GetInstructionParent(Ref) -> Ref;
+    GetBasicBlockParent(Ref) -> Ref;
     RemoveCallSiteEnumAttribute(Ref, c_uint, c_uint);
     RemoveStringAttributeAtIndex(Ref, c_uint, *const u8, c_uint);
 

@@ -83,6 +83,12 @@ impl<'c> Module<'c> {
         defined.map(Symbol::name).collect()
     }
 
+    /// The names of the functions that call any which `is_one`, once for each call.
+    pub fn callers(&self, is_one: impl Fn(&str) -> bool) -> Vec<String> {
+        let called = self.functions().filter(|function| is_one(&function.name()));
+        called.flat_map(Symbol::users).map(Symbol::name).collect()
+    }
+
     /// The names of the functions and variables that other modules can use.
     pub fn exports(&self) -> Vec<String> {
         let exported = self

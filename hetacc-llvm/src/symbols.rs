@@ -100,6 +100,25 @@ impl Symbol<'_> {
         }
     }
 
+    /// The function of each instruction that names it.
+    pub(crate) fn users(self) -> Vec<Self> {
+        let api = self.context.api;
+        let mut users = Vec::new();
+        // SAFETY: only a user that is an instruction is taken for one, and each of those is in a function's block.
+        unsafe {
+            let mut next = (api.GetFirstUse)(self.raw);
+            while !next.is_null() {
+                let instruction = (api.IsAInstruction)((api.GetUser)(next));
+                if !instruction.is_null() {
+                    let raw = (api.GetBasicBlockParent)((api.GetInstructionParent)(instruction));
+                    users.push(Symbol { raw, ..self });
+                }
+                next = (api.GetNextUse)(next);
+            }
+        }
+        users
+    }
+
     fn kind(self, attribute: &str) -> u32 {
         // SAFETY: it reads so many bytes of the name.
         unsafe {

@@ -1,7 +1,7 @@
 //! Changes to a function's own code, which is printed without its marks.
 
 use crate::syntax::{Rewrite, Tree};
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use std::collections::HashMap;
 use std::ptr::from_ref;
@@ -15,6 +15,8 @@ type Wrap<'f> = Box<dyn Fn(TokenStream) -> TokenStream + 'f>;
 pub(crate) struct Edits<'f> {
     /// What the function starts with.
     pub(crate) first: TokenStream,
+    /// Whether the compiler must find the function's calls, so that rustc may not inline it.
+    pub(crate) is_entered: bool,
     replaced: HashMap<*const Expr, TokenStream>,
     /// Innermost first.
     wraps: HashMap<*const Expr, Vec<Wrap<'f>>>,
@@ -32,6 +34,40 @@ impl<'f> Edits<'f> {
 
     pub(crate) fn wrap(&mut self, expr: &Expr, wrap: impl Fn(TokenStream) -> TokenStream + 'f) {
         self.wraps.entry(expr).or_default().push(Box::new(wrap));
+    }
+
+    /// The same for a wrap that puts the expression where it can have no attributes.
+    pub(crate) fn wrap_keeping_attributes(
+        &mut self,
+        expr: &Expr,
+        wrap: impl Fn(TokenStream) -> TokenStream + 'f,
+    ) {
+        self.wrap(expr, move |inner| {
+            let mut tokens = Vec::from_iter(inner);
+            let attributes = tokens
+                .chunks(2)
+                .take_while(|pair| matches!(&pair[0], TokenTree::Punct(it) if it.as_char() == '#'))
+                .count();
+            let wrapped = wrap(tokens.split_off(2 * attributes).into_iter().collect());
+            quote!(#(#tokens)* #wrapped)
+        });
+    }
+
+    /// That, inside the wraps that the expression has.
+    pub(crate) fn enclose(&mut self, expr: &Expr, wrap: impl Fn(TokenStream) -> TokenStream + 'f) {
+        self.wrap_keeping_attributes(expr, wrap);
+        self.wraps.entry(expr).or_default().rotate_right(1);
+    }
+
+    /// Adds the edits of expressions and statements that `inner` has, with its wraps as the inner ones.
+    pub(crate) fn add_inside(&mut self, inner: Edits<'f>) {
+        self.replaced.extend(inner.replaced);
+        for (expr, wraps) in inner.wraps {
+            self.wraps.entry(expr).or_default().splice(..0, wraps);
+        }
+        for (statement, statements) in inner.before {
+            self.before.entry(statement).or_default().extend(statements);
+        }
     }
 
     pub(crate) fn is_replaced(&self, expr: &Expr) -> bool {

@@ -28,7 +28,6 @@ mod pending_panics;
 mod plan;
 mod queue;
 mod report;
-mod residency;
 mod support;
 #[doc(hidden)]
 pub mod tools;
@@ -49,12 +48,14 @@ pub use report::{
 pub mod generated {
     pub use crate::call::DeferredTotals;
     pub use crate::device::Chosen;
+    pub use crate::entry::residency::{
+        Argument, Caller, Declared, Guarded, ResidencyGuard, after, hand_over, then,
+    };
     pub use crate::entry::{
-        Clauses, Declared, Finished, Guarded, Mark, Site, StaticValue, chains, compile_twin, hooks,
-        iterators, offload, offload_fused,
+        Clauses, Finished, Mark, Site, StaticValue, chains, compile_twin, hooks, iterators,
+        offload, offload_fused,
     };
     pub use crate::panic::raise;
-    pub use crate::residency::ResidencyGuard;
     pub use core::{file, line};
 
     /// All that the description of a compiled loop names.

@@ -156,8 +156,8 @@ fn behind_guards(locked: &Mutex<Grid>, counted: Rc<Grid>, cell: &RefCell<Vec<f64
 }
 
 #[test]
-fn a_field_behind_a_deref_is_copied_by_each_loop() {
-    let found = moves(4 * ALL, 2 * ALL, || {
+fn a_field_behind_a_deref_stays_too() {
+    let found = moves(2 * ALL, 2 * ALL, || {
         let grid = || Grid {
             cells: vec![1.0; N],
         };

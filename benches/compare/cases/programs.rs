@@ -3,7 +3,7 @@
 
 #[path = "../../../examples/conjugate_gradient/matrix.rs"]
 mod matrix;
-#[path = "../../../examples/conjugate_gradient/solver.rs"]
+#[path = "solver.rs"]
 mod solver;
 
 use crate::contest::Start;
@@ -53,10 +53,19 @@ pub(super) fn jacobi(rig: &Rig) -> Comparison {
         .run_on_slice(|changes| relax(&start, n, changes))
 }
 
-/// The example's solver, on a matrix from its generator with ten million nonzeros.
+/// The example's method, on a matrix from its generator with ten million nonzeros.
 pub(super) fn conjugate_gradient(rig: &Rig) -> Comparison {
     const ROUNDS: usize = 3;
-    let a = Matrix::generate(rig.size(76_000, 1000) as u32, 11, 60.0);
+    let Matrix {
+        starts,
+        columns,
+        values,
+    } = Matrix::generate(rig.size(76_000, 1000) as u32, 11, 60.0);
+    let a = solver::Matrix {
+        starts: starts.into(),
+        columns: columns.into(),
+        values: values.into(),
+    };
     let expected = Device::CPU.run(|| solver::eigenvalue(&a, ROUNDS));
     let is_right = |value: &[f64], _| (value[0] / expected - 1.0).abs() < 1e-10;
     let arrays = Arguments::of::<f64>(&[&a.starts, &a.columns, &a.values]);

@@ -49,9 +49,25 @@ impl Pointer<'_> {
     /// What the source calls a field. rustc calls the capture of `self.u` by reference `_ref__self__u`.
     pub(super) fn name(&self, offset: u64, bytes: u64) -> String {
         let path = self.layout.field(offset, bytes).path;
-        let names =
-            (self.fields.iter().chain(&path)).map(|field| field.trim_start_matches("_ref__"));
-        Vec::from_iter(names.map(|name| name.trim_start_matches("__").replace("__", "."))).join(".")
+        let mut names = self.fields.iter().chain(&path);
+        let capture = names.next().map(|name| {
+            name.trim_start_matches("_ref__")
+                .trim_start_matches("__")
+                .replace("__", ".")
+        });
+        // A tuple's field is `__0`.
+        let plain = |name: &&str| {
+            let number = name
+                .strip_prefix("__")
+                .filter(|rest| rest.parse::<usize>().is_ok());
+            number
+                .or(name
+                    .strip_prefix("_ref__")
+                    .map(|name| name.trim_start_matches("__")))
+                .unwrap_or(name)
+                .to_owned()
+        };
+        Vec::from_iter(capture.into_iter().chain(names.map(plain))).join(".")
     }
 }
 

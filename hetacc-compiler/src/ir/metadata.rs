@@ -101,6 +101,11 @@ impl<'a> Node<'a> {
         std::ptr::eq(self.line, other.line)
     }
 
+    /// Tells it from all others.
+    pub(crate) fn identity(self) -> *const u8 {
+        self.line.as_ptr()
+    }
+
     pub(crate) fn number(self, field: &str) -> Option<u64> {
         self.text(field)?.parse().ok()
     }

@@ -9,12 +9,14 @@ mod edit;
 mod metadata;
 mod parse;
 mod print;
+mod source;
 mod tokens;
 mod types;
 
 pub(crate) use edit::Edits;
 pub(crate) use metadata::{Metadata, Node};
 pub(crate) use parse::node_of;
+pub(crate) use source::Source;
 pub(crate) use types::Type;
 
 use hetacc_footprint::Relation;

@@ -109,7 +109,7 @@ fn unquoted(symbol: &str) -> &str {
     symbol[1..].trim_matches('"')
 }
 
-fn function(head: &str, body: &[&str], named: &Named<'_>) -> Option<Function> {
+pub(super) fn function(head: &str, body: &[&str], named: &Named<'_>) -> Option<Function> {
     let words = tokens(head);
     let name = words.iter().position(|word| word.starts_with('@'))?;
     let (parameters, after) = bracketed(&words[name + 1..])?;

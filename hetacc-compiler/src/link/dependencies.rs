@@ -5,7 +5,7 @@
 //!
 //! Invariant: it has the `cfg`s, checks, variables and dependencies that the host's has, or is not used.
 
-use crate::Error;
+use crate::{Error, MARKED};
 use hetacc_cargo::HostBuild;
 use hetacc_cargo::target::{Package, Target, is_procedural_macro};
 use hetacc_llvm::{Context, Module};
@@ -61,14 +61,7 @@ impl<'h> Dependencies<'h> {
 
     /// Looks for a symbol, and says whether that has brought anything new.
     pub(crate) fn add(&mut self, context: &Context, compiler: &Compiler, symbol: &str) -> bool {
-        let path = demangle(symbol);
-        let is_standard =
-            STANDARD.contains(&path.split("::").next().unwrap_or_default()) && !path.contains('<');
-        if path == symbol
-            || is_standard
-            || path.starts_with("hetacc_runtime::")
-            || self.sought.contains_key(symbol)
-        {
+        if !may_be_in_one(symbol) || self.sought.contains_key(symbol) {
             return false;
         }
         let found = self.library_with(symbol).and_then(|library| {
@@ -81,6 +74,21 @@ impl<'h> Dependencies<'h> {
             .entry(symbol.to_owned())
             .or_insert(found.err().map(|error| error.to_string()));
         is_new
+    }
+
+    /// Whether a dependency has this function, with a mark on it.
+    pub(crate) fn is_marked(&mut self, symbol: &str) -> bool {
+        let library = may_be_in_one(symbol).then(|| self.library_with(symbol));
+        let Some(Ok(Some(library))) = library else {
+            return false;
+        };
+        let symbols = &self.seen[library].1;
+        let path = demangle(symbol);
+        let mark = format!("{path}::{MARKED}");
+        let mut marks = symbols.iter().filter(|it| it.contains(MARKED));
+        // Two functions in different blocks can have one path.
+        marks.any(|it| demangle(it) == mark)
+            && symbols.iter().filter(|it| demangle(it) == path).count() == 1
     }
 
     /// Searches breadth first. The error is the first that hid a part of the graph.
@@ -166,6 +174,14 @@ impl<'h> Dependencies<'h> {
         }
         Ok(())
     }
+}
+
+/// Whether it is a Rust symbol that is neither the standard library's nor the runtime's.
+fn may_be_in_one(symbol: &str) -> bool {
+    let path = demangle(symbol);
+    let is_standard =
+        STANDARD.contains(&path.split("::").next().unwrap_or_default()) && !path.contains('<');
+    path != symbol && !is_standard && !path.starts_with("hetacc_runtime::")
 }
 
 /// `None` for a path that several symbols have.

@@ -12,6 +12,9 @@ pub(crate) const REDUCED: &str = "hetacc.marker.reduced.";
 /// It takes an address in a static, and that of the same value among the captures.
 pub(crate) const REDIRECT: &str = "hetacc_redirect";
 
+/// A loop that has a call of it calls a marked function.
+pub(crate) const ENTERED: &str = "hetacc.marker.entered";
+
 const MODULE: &str = "hetacc_runtime::entry::hooks::";
 /// Each number that an inner loop can reduce, as the hooks and LLVM call it.
 const NUMBERS: [(&str, &str); 6] = [
@@ -29,13 +32,22 @@ pub(super) fn stand_in(symbol: &str) -> Option<String> {
     match path.strip_prefix(MODULE)? {
         "redirect" => Some(REDIRECT.to_owned()),
         "combine" => Some(COMBINE.to_owned()),
-        name if ["is_compiled", "iteration", "operand", "answer"].contains(&name)
+        name if ["is_compiled", "entered", "iteration", "operand", "answer"].contains(&name)
             || name.starts_with("reduced_") =>
         {
             Some(format!("hetacc.hook.{name}"))
         }
         _ => None,
     }
+}
+
+/// Whether it is a hook that only asks about host code, as a marked function that a loop calls may.
+pub(super) fn is_question(symbol: &str) -> bool {
+    let path = symbol.contains("5hooks").then(|| demangle(symbol));
+    let name = path
+        .as_ref()
+        .and_then(|path| path.strip_prefix(MODULE)?.split("::").next());
+    name.is_some_and(|name| ["calling", "called", "dropped"].contains(&name))
 }
 
 pub(super) fn definitions() -> String {
@@ -46,6 +58,11 @@ pub(super) fn definitions() -> String {
         define void @hetacc.hook.iteration() {{
           call void @{MARKERS}iteration()
           ret void
+        }}
+        declare void @{ENTERED}() nounwind willreturn memory(inaccessiblemem: readwrite)
+        define i1 @hetacc.hook.entered(i64 %key) {{
+          call void @{ENTERED}()
+          ret i1 false
         }}
         declare i64 @{OPERAND}(i64) nounwind willreturn memory(inaccessiblemem: readwrite)
         define i64 @hetacc.hook.operand(i64 %number) {{

@@ -16,7 +16,7 @@ mod x86;
 
 pub(crate) use dependencies::Dependencies;
 pub use dependencies::IN_DEPENDENCY;
-pub(crate) use hooks::{REDIRECT, REDUCED, inline_joins};
+pub(crate) use hooks::{ENTERED, REDIRECT, REDUCED, inline_joins};
 pub(crate) use panics::Panics;
 pub(crate) use rlib::Rlib;
 
@@ -90,7 +90,7 @@ pub(crate) fn complete<'c>(
     // A GPU cannot unwind, and those paths would hide the others.
     module.remove_unwinding()?;
     module.run_passes("strip-nonlinetable-debuginfo")?;
-    module.ignore_calls(is_check_of_unsafe_code)?;
+    module.ignore_calls(|symbol| is_check_of_unsafe_code(symbol) || hooks::is_question(symbol))?;
     panics.replace(module)?;
     stand_ins::replace(context, module)?;
     libraries

@@ -20,12 +20,12 @@ pub(crate) type Callees = BTreeMap<usize, Callee>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Callee {
     /// The trait, the type or the module of the `impl` that has it, with no generic arguments.
-    pub(super) owner: String,
+    pub(crate) owner: String,
     /// The type that it is implemented for.
-    pub(super) implementer: String,
-    pub(super) method: String,
+    pub(crate) implementer: String,
+    pub(crate) method: String,
     /// The method's own generic arguments.
-    pub(super) arguments: String,
+    pub(crate) arguments: String,
     /// The type of the value.
     pub(super) result: String,
     /// The version of its crate, if that is not tested.
@@ -63,7 +63,7 @@ impl Callee {
     }
 
     /// From `<Type as Trait>::method`, `module::<impl Type>::method` or `Type::<..>::method`, each with any arguments.
-    fn parse(call: &str) -> Option<Callee> {
+    pub(crate) fn parse(call: &str) -> Option<Callee> {
         let path = &call[..outside_brackets(call).find(|&at| call[at..].starts_with('('))?];
         let mut segments = split(path, "::");
         let arguments = segments

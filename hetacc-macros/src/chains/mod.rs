@@ -22,7 +22,7 @@ mod source;
 mod stages;
 mod writer;
 
-pub(crate) use callees::{Callees, LIBRARIES, in_mir, may_be_namesake};
+pub(crate) use callees::{Callee, Callees, LIBRARIES, in_mir, may_be_namesake};
 pub(crate) use calls::{Resolution, ask, has_foreign_headers, is_azip, last_call};
 pub(crate) use parallel::GENERATED;
 pub(crate) use producers::{Ndarray, Producer, Producers, is_producer};

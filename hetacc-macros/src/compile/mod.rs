@@ -10,10 +10,10 @@ pub(crate) mod worker;
 
 use crate::chains::Callees;
 use crate::fallback::{Fallback, surprise};
-use crate::function::{Choice, Choices, Search, Verdict};
+use crate::function::{Choice, Choices, ITSELF, Search, Verdict, is_caller};
 use crate::outline::{OpenParameters, Statics};
 use hetacc_cargo::HostBuild;
-use hetacc_compiler::{Cause, OnceStatic, Output};
+use hetacc_compiler::{Call, Cause, HostCode, OnceStatic, Output};
 use nvptx_builder::{DepInfo, Diagnostic, Span};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -50,10 +50,12 @@ pub(crate) struct Candidate {
     /// Each run of loops that may be fused, with the site of the loop that stands for it. Shorter ones come first.
     pub(crate) runs: Vec<(std::ops::Range<usize>, u64)>,
     pub(crate) open_parameters: Option<OpenParameters>,
-    /// Whether it has runs, or names instances.
+    /// Whether it has runs, names instances, or asks about its host code.
     pub(crate) has_extras: bool,
     /// Whether a slice could stay on a device between its loops.
     pub(crate) may_need_guards: bool,
+    /// The numbers of the questions about its host code's calls.
+    pub(crate) calls: Vec<u64>,
     /// Whether rustc is yet to be asked about its chains.
     pub(crate) has_unresolved_chains: bool,
 }
@@ -89,6 +91,7 @@ pub(crate) struct Compilation {
     pub(crate) candidates: Vec<Candidate>,
     pub(crate) findings: Findings,
     pub(crate) results: worker::Results,
+    pub(crate) answers: HostCode,
     /// The names of the crate's `macro_rules!`.
     pub(crate) macros: BTreeSet<String>,
 }
@@ -226,23 +229,70 @@ impl Compilation {
         loop {
             let candidates = emit(host, folder.path(), &mut findings)
                 .map_err(|error| Fallback::Toolchain(surprise(error)))??;
-            let results = worker::run(host, folder.path(), &candidates)
+            let (results, answers) = worker::run(host, folder.path(), &candidates)
                 .map_err(|error| Fallback::Toolchain(surprise(error)))?;
             let compilation = Compilation {
                 candidates,
                 findings,
                 results,
+                answers,
                 macros: macros(host, folder.path()),
             };
             match compilation.next_findings(host.crate_name()) {
-                Some(next) => findings = next,
-                None => return Ok(compilation),
+                (next, true) => findings = next,
+                (next, false) => return Ok(compilation.knowing_callers(&next)),
             }
         }
     }
 
-    /// `None` once every function's search is over.
-    fn next_findings(&self, crate_name: &str) -> Option<Findings> {
+    /// Adds to the last round's findings which functions call marked ones.
+    fn knowing_callers(mut self, next: &Findings) -> Compilation {
+        for candidate in &self.candidates {
+            if self.any_is_marked(&candidate.calls)
+                || next.choices.get(&candidate.key).is_some_and(is_caller)
+            {
+                self.findings.choices.insert(
+                    candidate.key.clone(),
+                    next.choices
+                        .get(&candidate.key)
+                        .cloned()
+                        .unwrap_or_default(),
+                );
+                self.findings
+                    .choices
+                    .entry(candidate.key.clone())
+                    .or_default()
+                    .insert(ITSELF, Choice::Calls);
+            }
+        }
+        self
+    }
+
+    fn any_is_marked(&self, calls: &[u64]) -> bool {
+        calls
+            .iter()
+            .any(|call| self.answers.calls.get(call) == Some(&Call::Marked))
+    }
+
+    /// Whether a marked function may call this one.
+    pub(crate) fn is_entered(&self, host: &HostBuild, key: &str) -> bool {
+        host.is_library()
+            || self
+                .answers
+                .entered
+                .iter()
+                .any(|entered| format!("{entered:016x}") == key)
+    }
+
+    /// Whether it needs the probe's facts.
+    pub(crate) fn needs_facts(&self, host: &HostBuild, candidate: &Candidate) -> bool {
+        candidate.may_need_guards
+            || self.any_is_marked(&candidate.calls)
+            || candidate.name.is_some() && self.is_entered(host, &candidate.key)
+    }
+
+    /// Also says whether any function's search goes on.
+    fn next_findings(&self, crate_name: &str) -> (Findings, bool) {
         let mut next = self.findings.clone();
         next.types.clear();
         let mut has_changed = false;
@@ -253,6 +303,7 @@ impl Compilation {
             search,
             sites,
             loops,
+            calls,
             ..
         } in self
             .candidates
@@ -283,14 +334,18 @@ impl Compilation {
                     .or_default()
                     .extend(cause.map(|cause| (position, cause.clone())));
             }
-            if search.advance(choices, sites.iter().map(|&site| self.verdict(site))) {
+            if search.advance(
+                choices,
+                self.any_is_marked(calls),
+                sites.iter().map(|&site| self.verdict(site)),
+            ) {
                 // What rustc has refused was about other loops.
                 next.without_extras.remove(key);
                 next.excluded.remove(key);
                 has_changed = true;
             }
         }
-        has_changed.then_some(next)
+        (next, has_changed)
     }
 
     /// Those that any instance of a loop reads, with the paths that this crate has for them.
@@ -324,6 +379,12 @@ impl Compilation {
         );
         match () {
             () if outputs.is_empty() => Verdict::Unseen,
+            () if outputs
+                .iter()
+                .all(|output| output.calls_marked && output.doubt.is_some()) =>
+            {
+                Verdict::Calls
+            }
             () if causes.is_empty() && outputs.iter().all(|output| output.doubt.is_some()) => {
                 Verdict::Doubtful
             }
@@ -418,7 +479,10 @@ fn emit(
                 Some(_) if candidate.has_extras => {
                     has_changed |= findings.without_extras.insert(candidate.key.clone())
                 }
-                Some(error) if findings.avoid(candidate, &errors, error) => has_changed = true,
+                Some(error) if findings.avoid(candidate, &errors, error) => {
+                    findings.without_extras.remove(&candidate.key);
+                    has_changed = true;
+                }
                 Some(error) => {
                     has_changed |= findings
                         .excluded

@@ -7,7 +7,7 @@ use super::{BITCODE, Candidate};
 use crate::fallback::surprise;
 use crate::settings;
 use hetacc_cargo::HostBuild;
-use hetacc_compiler::{Instance, Output, Program, Toolchain};
+use hetacc_compiler::{HostCode, Instance, Output, Program, Toolchain};
 use nvptx_builder::{Builder, Digest, Error};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +19,7 @@ use std::{env, fs};
 pub(crate) const FOLDER_VARIABLE: &str = "HETACC_INTERNAL_WORKER";
 const JOB: &str = "job.json";
 const RESULTS: &str = "results.json";
+const ANSWERS: &str = "answers.json";
 
 #[derive(Serialize, Deserialize)]
 struct Job {
@@ -45,7 +46,7 @@ pub(super) fn run(
     host: &HostBuild,
     folder: &Path,
     candidates: &[Candidate],
-) -> Result<Results, String> {
+) -> Result<(Results, HostCode), String> {
     let attempt = || -> Result<_, Box<dyn std::error::Error>> {
         let command =
             std::iter::once(env::current_exe()?.into_os_string()).chain(env::args_os().skip(1));
@@ -74,9 +75,14 @@ pub(super) fn run(
             .current_dir(&host.folder)
             .env(FOLDER_VARIABLE, folder);
         host.compiler()?.run("hetacc's worker", &mut rustc)?;
-        Ok(serde_json::from_slice(&fs::read(folder.join(RESULTS))?)?)
+        let results =
+            serde_json::from_slice::<Result<_, String>>(&fs::read(folder.join(RESULTS))?)??;
+        Ok((
+            results,
+            serde_json::from_slice(&fs::read(folder.join(ANSWERS))?)?,
+        ))
     };
-    attempt().map_err(|error| error.to_string())?
+    attempt().map_err(|error| error.to_string())
 }
 
 /// Does the job in `folder`, in the worker.
@@ -97,7 +103,13 @@ fn work(folder: &Path) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
     } = serde_json::from_slice(&fs::read(folder.join(JOB))?)?;
     let host = HostBuild::from_args(command, &env::current_dir()?)
         .ok_or("the crate is not built by rustc")?;
-    let program = Program::read(&host, &fs::read(folder.join(BITCODE))?)?;
+    let bitcode = fs::read(folder.join(BITCODE))?;
+    // An edit of host code changes these, and leaves the loops' results in the cache.
+    fs::write(
+        folder.join(ANSWERS),
+        serde_json::to_vec(&HostCode::read(&host, &bitcode)?)?,
+    )?;
+    let program = Program::read(&host, &bitcode)?;
     // The GPU's sysroot can take 20 seconds to build.
     if program.is_empty() {
         return Ok(to_json(Ok(&Results::new(&candidates, &[]))));
@@ -132,7 +144,9 @@ fn work(folder: &Path) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
         .digest()?
         .and_digest(program.digest())
         .and_digest(dependencies)
-        .and(serde_json::to_vec(&candidates)?);
+        .and(serde_json::to_vec(&Vec::from_iter(
+            candidates.iter().map(|it| (&it.sites, &it.runs)),
+        ))?);
     if let Some(json) = host.cache().read(key) {
         return Ok(json);
     }

@@ -25,7 +25,7 @@ pub(super) fn for_the_compiler(outliner: Outliner<'_>, runs: &[Run], edits: &mut
             .filter(|run| run.start == number)
             .map(|run| outliner.attempt(run.clone(), &kept));
         let conditions = marked.conditions();
-        let call = outliner.call(number, &kept[number]);
+        let call = outliner.call(number, &kept[number], edits);
         edits.replace(
             marked.expr,
             quote!(#conditions { #(let _ = #attempts;)* #call }),
@@ -71,13 +71,15 @@ pub(super) fn for_the_program(
                 let later = run
                     .clone()
                     .map(|part| (part != number).then(|| attempts(part)));
-                let calls = run.clone().map(|part| outliner.call(part, &kept[part]));
+                let calls = run
+                    .clone()
+                    .map(|part| outliner.call(part, &kept[part], edits));
                 quote!(#first if !#is_done { #(#later #calls)* })
             }
             Some(_) => TokenStream::new(),
             None => first
                 .into_iter()
-                .chain(outliner.call(number, &kept[number]))
+                .chain(outliner.call(number, &kept[number], edits))
                 .collect(),
         };
         edits.replace(marked.expr, quote!(#conditions { #code }));

@@ -10,9 +10,9 @@ use crate::edits::Edits;
 use crate::errors::Errors;
 use crate::facts::Facts;
 use crate::fallback::{self, Fallback, is_first, surprise};
-use crate::function::{self, Function, Marks, Unparsed};
+use crate::function::{self, Choice, Choices, Function, ITSELF, Marks, Unparsed};
 use crate::outline::{self, Generics, Outliner, Statics, Twins, clause_checks};
-use crate::residency::{self, Formats, Host, Survey};
+use crate::residency::{self, Entry, Formats, Host, Questions, Survey};
 use crate::{chains, probe, ptx_files, settings};
 use hetacc_cargo::{HostBuild, Purpose};
 use proc_macro2::{Span, TokenStream};
@@ -52,9 +52,19 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         (Some(host), ..) => settled_findings(host),
         _ => None,
     };
-    let choices = findings
-        .and_then(|it| it.choices.get(&function.key).cloned())
-        .unwrap_or_default();
+    let choices = match findings {
+        Some(findings) => findings
+            .choices
+            .get(&function.key)
+            .cloned()
+            .unwrap_or_default(),
+        // Only a build can tell, and it may then have no error.
+        None => Choices::from_iter(
+            function
+                .may_call_marked()
+                .then_some((ITSELF, Choice::Calls)),
+        ),
+    };
     let callees = findings.and_then(|it| it.callees.get(&function.key));
     let ndarray = host
         .as_ref()
@@ -92,9 +102,28 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         twins: Twins::None,
         statics: &Statics::new(),
     };
+    let entry = Entry::of(
+        &function,
+        &library,
+        host.as_ref().is_none_or(HostBuild::is_library),
+    );
+    let start = match &entry {
+        _ if probe_folder.is_some()
+            || host
+                .as_ref()
+                .is_some_and(|host| host.purpose() == Purpose::Check)
+                && !is_nested =>
+        {
+            None
+        }
+        Some(entry) if is_nested => Some(entry.hook()),
+        entry => entry.as_ref().map(Entry::bare),
+    };
     let expansion = |errors| Expansion {
         outliner,
         marks: &marks,
+        entry: entry.as_ref(),
+        start: start.clone(),
         errors,
     };
     match (host, ir_folder, probe_folder) {
@@ -160,6 +189,9 @@ fn module(items: &str, library: &TokenStream) -> TokenStream {
 struct Expansion<'f> {
     outliner: Outliner<'f>,
     marks: &'f Marks<'f>,
+    entry: Option<&'f Entry<'f>>,
+    /// The entry's statements in this pass, unless guards take what a caller hands over.
+    start: Option<TokenStream>,
     errors: Errors,
 }
 
@@ -181,6 +213,8 @@ impl Expansion<'_> {
             .then(|| self.outliner.generics.instances())
             .flatten();
         let formats = Formats::of(&function.block, &BTreeSet::new());
+        let survey = Survey::of(function, marks, &formats);
+        let questions = Questions::of(function);
         let (file, lines) = function.extent();
         let candidate = Candidate {
             key: function.key.clone(),
@@ -206,13 +240,13 @@ impl Expansion<'_> {
                 .generics
                 .open_parameters()
                 .filter(|_| host.is_library()),
-            has_extras: !runs.is_empty() || instances.is_some(),
+            has_extras: may_have_extras,
+            calls: questions.about_calls(&survey),
             runs: runs
                 .iter()
                 .map(|run| (run.clone(), outline::site(function, run.clone())))
                 .collect(),
-            may_need_guards: is_outlined
-                && residency::may_need_guards(&Survey::of(function, marks, &formats), marks),
+            may_need_guards: is_outlined && residency::may_need_guards(&survey, marks),
         };
         candidate.announce(folder);
         if !is_outlined {
@@ -223,7 +257,12 @@ impl Expansion<'_> {
             .plainly(TokenStream::new());
         }
         let mut edits = Edits::default();
+        edits.is_entered = self.start.is_some();
+        edits.first.extend(self.start);
         edits.first.extend(instances);
+        if may_have_extras {
+            questions.ask(function, &survey, self.outliner.library, &mut edits);
+        }
         let twins = if findings.asks_for_types {
             Twins::Asked
         } else {
@@ -289,10 +328,12 @@ impl Expansion<'_> {
             .without_gpu
             .clone()
             .map(Fallback::OnlyThreads);
-        for fallback in without_gpu
-            .iter()
-            .chain(facts.as_ref().err().filter(|_| candidate.may_need_guards))
-        {
+        for fallback in without_gpu.iter().chain(
+            facts
+                .as_ref()
+                .err()
+                .filter(|_| compilation.needs_facts(host, candidate)),
+        ) {
             first.extend(fallback.report(function, host, &mut self.errors));
         }
         for (marked, &site) in self.marks.loops.iter().zip(&candidate.sites) {
@@ -317,13 +358,22 @@ impl Expansion<'_> {
             crate::facts::Uses::of(compilation.outputs(candidate.sites[number]))
         });
         let mut edits = Edits::default();
+        let entry = self
+            .entry
+            .filter(|_| compilation.is_entered(host, &function.key));
+        edits.is_entered = entry.is_some() && host.is_library();
+        let answers = &compilation.answers;
         let kept = Host {
+            function,
             survey: &survey,
             marks: self.marks,
             loops: &loops,
             facts,
+            answers,
+            entry,
+            library,
         }
-        .plan(library, &mut edits, &mut self.errors);
+        .plan(&mut edits, &mut self.errors);
         let fused =
             calls::for_the_program(self.outliner, compilation, candidate, &kept, &mut edits);
         if is_first(&function.key) {
@@ -445,7 +495,9 @@ impl Expansion<'_> {
     fn each_loop(self, first: TokenStream, code: impl Fn(usize) -> TokenStream) -> TokenStream {
         let mut edits = Edits::default();
         let errors = self.errors.into_tokens();
-        edits.first = quote!(#errors #first);
+        let start = &self.start;
+        edits.is_entered = start.is_some();
+        edits.first = quote!(#errors #first #start);
         for (number, marked) in self.marks.loops.iter().enumerate() {
             edits.replace(marked.expr, code(number));
             edits.precede(marked.expr, clause_checks(&marked.clauses, false));

@@ -3,7 +3,7 @@
 use crate::compile::{Candidate, Findings};
 use crate::errors::Errors;
 use crate::fallback::{self, Fallback};
-use crate::function::{Function, Marked};
+use crate::function::{Function, Marked, is_caller};
 use crate::settings::{self, INFO, STRICT};
 use crate::syntax::each_token;
 use hetacc_cargo::HostBuild;
@@ -107,12 +107,14 @@ pub(super) fn report_host_loops(function: &Function, candidate: &Candidate, find
         let help = cause.help();
         // A found loop is most often the host's own work, but a float sum or a scratch array only lacks its clause.
         let lacks_private = matches!(cause, Cause::Reused(_))
+            && !is_caller(choices)
             && search.is_required(*position)
             && search.takes_only_innermost(*position, choices);
         if lacks_private
             || !search.is_chain(*position)
                 && search.is_all_on_host(*position, choices)
-                && (search.is_required(*position) || matches!(cause, Cause::Ordered(..)))
+                && (search.is_required(*position) && !is_caller(choices)
+                    || matches!(cause, Cause::Ordered(..)))
         {
             fallback::say(format!(
                 "{at}: hetacc leaves this loop on the host: it {cause}\nhelp: {help}. If it belongs there, mark the function's other loops one by one"

@@ -1,8 +1,12 @@
 //! What rustc found in the probe pass, read from the MIR that it dumped.
 
+mod mir;
 pub(crate) mod namesakes;
 pub(crate) mod shape;
 
+pub(crate) use mir::read_mir;
+
+use crate::chains::Callee;
 use hetacc_compiler::{Output, UsedArray};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -19,6 +23,19 @@ pub(crate) struct Fact {
     pub(crate) is_mutated: bool,
     /// Whether it has a `Deref` of its own, behind any references.
     pub(crate) derefs: bool,
+    /// Whether the place itself is assigned or borrowed mutably there, and not only what it points to.
+    pub(crate) is_changed_whole: bool,
+    /// Whether it or a part of it is moved there.
+    pub(crate) is_moved: bool,
+    pub(crate) is_copied: bool,
+    /// Whether a `Deref` that is no array's leads to the place.
+    pub(crate) is_behind_deref: bool,
+    /// Whether it is passed to such a `Deref` there.
+    pub(crate) is_derefed: bool,
+    /// What has given the value, if that is a call.
+    pub(crate) callee: Option<Callee>,
+    /// Whether a tuple struct's or a variant's constructor has.
+    pub(crate) is_constructed: bool,
 }
 
 /// What a fact is about, within one loop or in the host code.
@@ -31,7 +48,11 @@ pub(crate) enum Subject<'a> {
     HostValue(usize),
     /// The variable at this position in the data clauses of this region.
     Declared(usize, usize),
-    /// It shows that the probe saw the host code.
+    /// A variable that may get a guard.
+    Variable(usize),
+    /// It shows that the probe saw the function.
+    Function,
+    /// The same for its host code.
     HostCode,
 }
 
@@ -51,6 +72,8 @@ impl Subject<'_> {
             Subject::Host(number) => format!("h{number}"),
             Subject::HostValue(number) => format!("hv{number}"),
             Subject::Declared(region, position) => format!("hd{region}_{position}"),
+            Subject::Variable(number) => format!("v{number}"),
+            Subject::Function => String::from("f"),
             Subject::HostCode => String::from("h"),
         }
     }
@@ -59,55 +82,12 @@ impl Subject<'_> {
 /// The facts of one function, by the names of their subjects. Code that `cfg` removes has none.
 pub(crate) type Facts = BTreeMap<String, Fact>;
 
-/// Adds the facts in one dumped body to those of their functions, by key.
-pub(crate) fn read_mir(mir: &str, functions: &mut BTreeMap<String, Facts>) {
-    let mut owner = None;
-    let mut namesakes = Vec::new();
-    for line in mir
-        .lines()
-        .map(str::trim_start)
-        .filter(|line| line.starts_with('_'))
-    {
-        let Some((_, callee)) = line.split_once(" = ") else {
-            continue;
-        };
-        namesakes.extend(namesakes::in_call(callee));
-        let Some((before, marker)) = callee.split_once(MARKER) else {
-            continue;
-        };
-        let Some((name, after)) = marker.split_once(", ") else {
-            continue;
-        };
-        let Some((key, subject)) = name.split_once('_') else {
-            continue;
-        };
-        owner = Some(key);
-        let fact = functions
-            .entry(key.to_owned())
-            .or_default()
-            .entry(subject.to_owned())
-            .or_default();
-        if before.starts_with("hetacc_probe::ask::<")
-            || before.starts_with("hetacc_probe::value::<")
-        {
-            fact.ty = after
-                .rsplit_once(">(")
-                .map_or(after, |(ty, _)| ty)
-                .to_owned();
-        }
-        fact.is_mutated |= after.contains("::DerefMut>::deref_mut(");
-        fact.derefs |= after.contains(" as hetacc_probe::Derefs>::");
-    }
-    if let Some(facts) = owner.and_then(|key| functions.get_mut(key)) {
-        facts.extend(namesakes);
-    }
-}
-
 /// What the compiler has found a loop to use, in any of its instances.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Uses {
     pub(crate) arrays: Vec<UsedArray>,
     pub(crate) reduced: Vec<String>,
+    pub(crate) is_refused: bool,
 }
 
 impl Uses {
@@ -119,6 +99,7 @@ impl Uses {
                 .flat_map(|output| output.arrays.clone())
                 .collect(),
             reduced: outputs.first()?.reduced.clone(),
+            is_refused: outputs.iter().any(|output| output.refusal.is_some()),
         };
         Some(uses)
     }

@@ -18,18 +18,36 @@ fn is_standard(path: &str) -> bool {
         .any(|root| path.starts_with(root))
 }
 
-/// The fact that this callee of the MIR shows, if it is a `Deref` or a trait's namesake on an array.
-pub(crate) fn in_call(callee: &str) -> Option<(String, Fact)> {
+/// The type, the trait and the method of a callee of the MIR.
+fn trait_method(callee: &str) -> Option<[&str; 3]> {
     let (receiver, rest) = callee.strip_prefix('<')?.split_once(" as ")?;
-    let (of_trait, rest) = rest.split_once(">::")?;
-    let method = rest.split(['(', ':']).next()?;
-    let is_array = || Shape::of(receiver).is_some_and(|shape| !matches!(shape.core, Core::Other));
-    if matches!(method, "deref" | "deref_mut") {
-        let is_users = !receiver.starts_with("hetacc_probe::") && !is_array();
-        return is_users.then(|| (DEREF.to_owned(), Fact::default()));
-    }
-    (SIZES.contains(&method) && !is_standard(of_trait) && is_array())
-        .then(|| (SUBJECT.to_owned(), Fact::default()))
+    let (of_trait, rest) = rest.rsplit_once(">::")?;
+    Some([receiver, of_trait, rest.split(['(', ':']).next()?])
+}
+
+/// Whether it is a `Deref` that may give anything but an array's own elements.
+pub(crate) fn is_users_deref(callee: &str) -> bool {
+    trait_method(callee).is_some_and(|[receiver, _, method]| {
+        let is_array =
+            || Shape::of(receiver).is_some_and(|shape| !matches!(shape.core, Core::Other));
+        let is_known = ["hetacc_probe::", "ndarray::", "std::string::String"]
+            .iter()
+            .any(|start| receiver.starts_with(start));
+        matches!(method, "deref" | "deref_mut") && !is_known && !is_array()
+    })
+}
+
+/// The fact that it shows, if it is such a `Deref` or a trait's namesake on an array.
+pub(crate) fn in_call(callee: &str) -> Option<(String, Fact)> {
+    let [receiver, of_trait, method] = trait_method(callee)?;
+    let is_namesake =
+        SIZES.contains(&method) && !is_standard(of_trait) && super::shape::is_array(receiver);
+    let subject = if is_namesake {
+        Some(SUBJECT)
+    } else {
+        is_users_deref(callee).then_some(DEREF)
+    };
+    Some((subject?.to_owned(), Fact::default()))
 }
 
 /// Whether a `Deref` may give some place of the function a second name.

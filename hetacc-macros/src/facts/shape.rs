@@ -16,6 +16,7 @@ pub(crate) struct Shape {
 #[derive(Clone)]
 pub(crate) enum Core {
     Elements(Storage),
+    Ndarray,
     Other,
 }
 
@@ -77,6 +78,12 @@ impl Core {
             (_, Some((_, storage))) => Core::Elements(*storage),
             (Type::Slice(_), _) => Core::Elements(Storage::Slice),
             (Type::Array(_), _) => Core::Elements(Storage::Fixed),
+            _ if ["ndarray::ArrayBase", "ndarray::ArrayRef"]
+                .iter()
+                .any(|path| arguments_of(ty, path).is_some()) =>
+            {
+                Core::Ndarray
+            }
             _ => Core::Other,
         }
     }
@@ -115,9 +122,52 @@ fn type_arguments(path: &syn::Path) -> Vec<&Type> {
 }
 
 /// Whether it is a number, `bool` or `char`.
-pub(crate) fn is_primitive(ty: &Type) -> bool {
+pub(crate) fn is_number(ty: &str) -> bool {
     const NAMES: &str = "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
-    matches!(ty, Type::Path(path) if NAMES.split(' ').any(|name| path.path.is_ident(name)))
+    NAMES.split(' ').any(|name| name == ty)
+}
+
+/// Whether it is made of those alone, so that it has no pointer and a clone has the same bytes.
+pub(crate) fn is_plain_data(ty: &str) -> bool {
+    const WRAPPERS: [&str; 5] = [
+        "std::option::Option<",
+        "std::ops::Range<",
+        "ndarray::Dim<",
+        "num_complex::Complex<",
+        "num::Complex<",
+    ];
+    let bare = WRAPPERS
+        .iter()
+        .fold(ty.to_owned(), |ty, wrapper| ty.replace(wrapper, "<"));
+    !bare.contains(['&', '*'])
+        && crate::syntax::words(&bare).all(|word| is_number(word) || word.parse::<usize>().is_ok())
+}
+
+/// Whether it has elements in a row, behind any references.
+pub(crate) fn is_array(ty: &str) -> bool {
+    Shape::of(ty).is_some_and(|shape| matches!(shape.core, Core::Elements(_)))
+}
+
+/// Whether a value of it may borrow from a variable.
+pub(crate) fn has_lifetimes(ty: &str) -> bool {
+    let ty = without_anonymous_scopes(ty);
+    ty.contains(['&', '\'', '*', '{'])
+        || crate::syntax::words(&ty).any(|word| matches!(word, "dyn" | "impl"))
+}
+
+/// What a reference points to, or a view's element, and whether that can be changed through it.
+pub(crate) fn referent(ty: &str) -> Option<(&str, bool)> {
+    const STARTS: [(&str, bool); 6] = [
+        ("&mut ", true),
+        ("&", false),
+        ("ndarray::ArrayBase<ndarray::ViewRepr<&mut ", true),
+        ("ndarray::ArrayBase<ndarray::ViewRepr<&", false),
+        ("hetacc::ViewMut<'_, ", true),
+        ("hetacc::View<'_, ", false),
+    ];
+    STARTS
+        .iter()
+        .find_map(|(start, is_mutable)| Some((ty.strip_prefix(start)?, *is_mutable)))
 }
 
 /// A type declared in a function has `{closure#0}::` or `<impl Trait for T>::` in its path.

@@ -231,6 +231,37 @@ impl Function {
         self.clauses.region.is_none() || !self.has_calls()
     }
 
+    /// Whether it has a call that may be a marked function's. One in a loop's header is taken for none.
+    pub(crate) fn may_call_marked(&self) -> bool {
+        let mut headers = Vec::new();
+        self.block.any_expr(|expr| match expr {
+            Expr::ForLoop(source) => {
+                source.expr.each_expr(&mut |part| headers.push(from_ref(part)));
+                false
+            }
+            Expr::Call(call) => {
+                let is_constructor = matches!(&*call.func, Expr::Path(it) if it.path.segments.last().is_some_and(|it| it.ident.to_string().starts_with(char::is_uppercase)));
+                !is_constructor && !headers.contains(&from_ref(expr))
+            }
+            other => matches!(other, Expr::MethodCall(_)) && !headers.contains(&from_ref(expr)),
+        })
+    }
+
+    /// Whether it has no loop, and may be there to make, move or pass on arrays that other marked functions use.
+    pub(crate) fn may_pass_buffers(&self) -> bool {
+        let passes = |expr: &Expr| {
+            matches!(
+                expr,
+                Expr::Call(_) | Expr::MethodCall(_) | Expr::Struct(_) | Expr::Assign(_)
+            )
+        };
+        self.head.is_some()
+            && (self.block.any_expr(passes) || crate::syntax::has_macro(&self.block))
+            && !self
+                .block
+                .any_expr(|expr| matches!(expr, Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_)))
+    }
+
     pub(super) fn has_calls(&self) -> bool {
         self.block
             .any_expr(|expr| matches!(expr, Expr::Call(_) | Expr::MethodCall(_)))

@@ -1,6 +1,6 @@
 //! The loops and the regions that a function's marks name.
 
-use super::{Choice, Choices, Function};
+use super::{Choices, Function};
 use crate::chains::{self, Chain};
 use crate::clauses::Clauses;
 use crate::edits::{Edits, may_remove};
@@ -173,7 +173,8 @@ impl<'f> Marks<'f> {
         let has_work = !self.loops.is_empty()
             || !self.regions.is_empty() && function.has_calls()
             || function.chains.may_have_work
-            || choices.values().any(|&choice| choice == Choice::Calls);
+            || super::is_caller(choices)
+            || function.may_pass_buffers();
         match &function.head {
             _ if has_work || !errors.is_empty() => {}
             Some(head) => errors.add(

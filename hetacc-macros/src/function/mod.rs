@@ -8,7 +8,7 @@ mod search;
 
 pub(crate) use checks::check;
 pub(crate) use marks::{Marked, Marks};
-pub(crate) use search::{Choice, Choices, Search, Verdict};
+pub(crate) use search::{Choice, Choices, ITSELF, Search, Verdict, is_caller};
 
 use crate::chains::Chains;
 use crate::clauses::Clauses;
@@ -123,6 +123,11 @@ impl Function {
         Ok(function)
     }
 
+    /// Its key as a number.
+    pub(crate) fn number(&self) -> u64 {
+        u64::from_str_radix(&self.key, 16).expect("it was printed so")
+    }
+
     /// What a message about all of it points at.
     pub(crate) fn name_span(&self) -> Span {
         self.head
@@ -164,9 +169,14 @@ impl Function {
         let Some(head) = &self.head else {
             return quote!({ #first #statements });
         };
+        let stays = |attribute: &&syn::Attribute| {
+            !(edits.is_entered && attribute.path().is_ident("inline"))
+        };
+        let entered = edits.is_entered.then(|| quote!(#[inline(never)]));
         let (inner, outer): (Vec<_>, Vec<_>) = head
             .attrs
             .iter()
+            .filter(stays)
             .partition(|attribute| matches!(attribute.style, syn::AttrStyle::Inner(_)));
         let ImplItemFn {
             vis,
@@ -175,7 +185,7 @@ impl Function {
             ..
         } = head;
         // Indexing by the loop's variable is the plainest way to write a kernel.
-        let mut tokens = quote!(#(#outer)* #[allow(clippy::needless_range_loop,
+        let mut tokens = quote!(#(#outer)* #entered #[allow(clippy::needless_range_loop,
             clippy::manual_memcpy, clippy::manual_slice_fill)] #vis #defaultness #sig);
         self.block.brace_token.surround(&mut tokens, |body| {
             body.extend(quote!(#(#inner)* #first #statements))

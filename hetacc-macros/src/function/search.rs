@@ -21,6 +21,9 @@ const FEW_ITERATIONS: u128 = 16;
 /// What earlier rounds have settled, by each loop's position among its function's `for` loops.
 pub(crate) type Choices = BTreeMap<usize, Choice>;
 
+/// Stands among them for the function itself, whose choice is [`Choice::Calls`] if its host code calls a marked function.
+pub(crate) const ITSELF: usize = usize::MAX;
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Choice {
     /// It runs on the host, and the loops inside it are tried.
@@ -157,6 +160,11 @@ fn has_work(choices: &Choices) -> bool {
     choices
         .values()
         .any(|choice| matches!(choice, Choice::Calls | Choice::Keep | Choice::Defer))
+}
+
+/// Whether the function calls a marked one. Its other loops may then well be the host's.
+pub(crate) fn is_caller(choices: &Choices) -> bool {
+    choices.values().any(|&choice| choice == Choice::Calls)
 }
 
 fn is_short(source: &ExprForLoop) -> bool {
@@ -438,14 +446,19 @@ impl Search {
         blamed
     }
 
-    /// Takes the verdicts of the selected loops, and says whether the selection has changed.
+    /// Takes the verdicts of the selected loops, and whether the host code around them calls a marked function. Says
+    /// whether the selection has changed.
     pub(crate) fn advance(
         &self,
         choices: &mut Choices,
+        calls_marked: bool,
         verdicts: impl Iterator<Item = Verdict>,
     ) -> bool {
         let selected = self.select(choices);
+        choices.extend(calls_marked.then_some((ITSELF, Choice::Calls)));
         let has_required = self.loops.iter().any(|searched| searched.is_required);
+        let verdicts = Vec::from_iter(verdicts);
+        let is_caller = is_caller(choices) || verdicts.contains(&Verdict::Calls);
         for (&position, verdict) in selected.iter().zip(verdicts) {
             let Searched {
                 is_required,
@@ -455,6 +468,7 @@ impl Search {
             } = self.loops[position];
             let choice = match verdict {
                 Verdict::Offloaded => Choice::Keep,
+
                 Verdict::Doubtful => Choice::Defer,
                 // Another crate may have a chain's instance, which is judged there.
                 Verdict::Unseen if is_required || is_chain || !has_required && self.needs_work => {
@@ -463,6 +477,7 @@ impl Search {
                 Verdict::Calls => Choice::Calls,
                 Verdict::Serial => Choice::Descend,
                 Verdict::Unclear if only_repeats => Choice::Descend,
+                Verdict::Unclear if is_caller => Choice::Skip,
                 Verdict::Unclear | Verdict::Mixed if is_required => continue,
                 Verdict::Unclear | Verdict::Mixed | Verdict::Unseen => Choice::Skip,
             };
@@ -495,6 +510,7 @@ mod tests {
             let selected = search.select(&choices);
             if !search.advance(
                 &mut choices,
+                false,
                 selected.iter().map(|&position| verdicts[position]),
             ) {
                 return selected;

@@ -251,14 +251,14 @@ impl Outliner<'_> {
             read_only: Vec::new(),
             ..directives[0].clone()
         };
-        // The last part that uses a slice knows whether the host wants it next.
         let mut all = Kept::default();
-        for (guard, slice) in kept[run.clone()]
-            .iter()
-            .flat_map(|part| part.guards.clone())
-        {
-            let known = all.guards.entry(guard).or_default();
-            *known = slice.or(known.take());
+        for part in &kept[run.clone()] {
+            all.watched.extend(part.watched.clone());
+            for (name, held) in &part.held {
+                let known = all.held.entry(name.clone()).or_insert(held.clone());
+                known.pays |= held.pays;
+                known.wanted.extend(held.wanted.clone());
+            }
         }
         self.invocation(run, &directive, &all, code, &[], |call| call)
     }

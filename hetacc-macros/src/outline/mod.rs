@@ -50,10 +50,24 @@ pub(crate) struct Outliner<'f> {
 /// What a loop's call has to do with the arrays and the totals that its function keeps on a device.
 #[derive(Default)]
 pub(crate) struct Kept {
-    /// For each guard, the slice that the loop may leave in it, and whether the host wants that next.
-    pub(crate) guards: BTreeMap<Ident, Option<(TokenStream, bool)>>,
+    /// The guards whose buffers it may meet, each with whether the loop as it is written could point its variable elsewhere.
+    pub(crate) watched: BTreeMap<Ident, bool>,
+    /// The places that may keep its arrays, by what the compiler calls each.
+    pub(crate) held: BTreeMap<String, Held>,
+    /// What tells the guards of its header.
+    pub(crate) before: TokenStream,
     /// What takes the totals of its reductions, if they may come later.
     pub(crate) later: Option<Ident>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Held {
+    pub(crate) guard: Ident,
+    pub(crate) path: Vec<String>,
+    /// Whether the function itself gains by keeping them.
+    pub(crate) pays: bool,
+    /// The names of those that the host wants next.
+    pub(crate) wanted: Vec<String>,
 }
 
 /// Tells the loop that does the work of those with these numbers from all others in the source.
@@ -127,8 +141,8 @@ impl Outliner<'_> {
         }
     }
 
-    /// What takes the place of the loop with this number.
-    pub(crate) fn call(self, number: usize, kept: &Kept) -> TokenStream {
+    /// What takes the place of the loop with this number. `host` has the edits of its header.
+    pub(crate) fn call(self, number: usize, kept: &Kept, host: &Edits<'_>) -> TokenStream {
         let marked = &self.loops[number];
         let block = &self.function.block;
         let producers = &self.function.chains.producers;
@@ -146,8 +160,7 @@ impl Outliner<'_> {
             let by_position = edits.printer(block).inside(marked.expr);
             code = quote!(if !#is_compiled { #code } else { #by_position });
         }
-        let plain = Edits::default();
-        let plain = plain.printer(block);
+        let plain = host.printer(block);
         // A `match` keeps temporaries alive as a `for` does.
         let with_header = |run| {
             hoisted
@@ -171,7 +184,8 @@ impl Outliner<'_> {
         );
         let conditions = marked.conditions();
         let claim = clause_checks(&marked.clauses, true);
-        quote!(#conditions { #claim #call })
+        let before = &kept.before;
+        quote!(#conditions { #claim #before #call })
     }
 
     /// A block that hands the runtime a closure with this code, which does the work of these loops.
@@ -187,13 +201,17 @@ impl Outliner<'_> {
         let clauses = &self.loops[numbers.start].clauses;
         let library = self.library;
         let [wanted, device] = ["wanted", "device"].map(|name| generated(name, 0));
-        let guarded = kept.guards.iter().map(|(guard, slice)| match slice {
+        let held = kept.held.iter().map(|(name, Held { guard, path, pays, wanted })| {
+            let path = path.iter().map(|field| field.trim_start_matches("r#"));
             // SAFETY of the generated code: the guard is told of each mention in its scope.
-            Some((slice, is_last)) => {
-                quote!(unsafe { __hetacc::Guarded::new(&#slice, &#guard, #is_last) })
-            }
-            None => quote!(__hetacc::Guarded::watching(&#guard)),
+            quote!(unsafe { __hetacc::Guarded::new(&#guard, &[#(#path),*], #name, #pays, &[#(#wanted),*]) })
         });
+        let is_apart = |guard: &Ident| kept.held.values().all(|held| held.guard != *guard);
+        let watched = kept
+            .watched
+            .iter()
+            .filter(|(guard, can_be_retargeted)| **can_be_retargeted || is_apart(guard));
+        let guarded = held.chain(watched.map(|(guard, can_be_retargeted)| quote!(__hetacc::Guarded::watching(&#guard, #can_be_retargeted))));
         let later = kept
             .later
             .as_ref()

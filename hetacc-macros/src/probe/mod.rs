@@ -6,12 +6,13 @@ mod self_test;
 
 use crate::compile::{Compilation, Findings, from_outer_pass};
 use crate::edits::Edits;
-use crate::facts::{self, Facts, Uses};
+use crate::facts::{self, Facts, Subject, Uses};
 
 use crate::function::{Function, Marks};
 use crate::residency::{self, Formats, Survey};
 use crate::syntax::Rewrite;
 use hetacc_cargo::HostBuild;
+use hetacc_compiler::HostCode;
 use nvptx_builder::Diagnostic;
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -31,7 +32,7 @@ const QUESTIONS: &str = "questions.json";
 #[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
 enum Extent {
     All,
-    /// Not the places that only helpers name, whose fields may be private.
+    /// Not the places that only helpers name, whose fields may be private, nor those in closures.
     Spelt,
     /// Not its host code, in which each mention then counts as a change.
     Loops,
@@ -45,6 +46,7 @@ struct Questions {
     macros: BTreeSet<String>,
     /// They say which loops are taken.
     findings: Findings,
+    answers: HostCode,
 }
 
 impl Questions {
@@ -70,7 +72,7 @@ pub(crate) fn run(
         compilation
             .candidates
             .iter()
-            .filter(|it| it.may_need_guards && compilation.copies(&it.key) == 1),
+            .filter(|it| compilation.needs_facts(host, it) && compilation.copies(&it.key) == 1),
     );
     let mut all = BTreeMap::new();
     if candidates.is_empty() {
@@ -99,6 +101,7 @@ pub(crate) fn run(
         functions: functions.collect(),
         macros: compilation.macros.clone(),
         findings: compilation.findings.clone(),
+        answers: compilation.answers.clone(),
     };
     for next in [Some(Extent::Spelt), Some(Extent::Loops), None] {
         let folder = host.cache().scratch()?;
@@ -112,24 +115,26 @@ pub(crate) fn run(
         let names = candidates
             .iter()
             .map(|it| it.name.as_deref().unwrap_or("built"));
-        let (mut errors, mut facts) = dump(command, &support, names, folder.path())?;
-        // A marker cannot be moved out of.
-        errors.retain(|error| !error.message.starts_with("cannot move out of "));
+        let (errors, mut facts) = dump(command, &support, names, folder.path())?;
         if let Some(error) = errors.iter().find(|error| error.spans.is_empty()) {
             return Err(error.message.clone().into());
         }
         for candidate in &candidates {
-            match (
-                errors
-                    .iter()
-                    .any(|error| candidate.has(error, &compilation.candidates)),
-                questions.functions.get_mut(&candidate.key),
-                next,
-            ) {
-                (true, Some((extent, _)), Some(next)) => *extent = next,
-                (false, Some(_), _) => {
+            // Markers break the rules of borrowing, which rustc checks after it has built the MIR.
+            let found = facts
+                .remove(&candidate.key)
+                .filter(|facts| facts.contains_key(&Subject::Function.name(0)));
+            match (found, questions.functions.get_mut(&candidate.key), next) {
+                (Some(found), Some(_), _) => {
                     questions.functions.remove(&candidate.key);
-                    all.extend(facts.remove_entry(&candidate.key));
+                    all.insert(candidate.key.clone(), found);
+                }
+                (None, Some((extent, _)), Some(next))
+                    if errors
+                        .iter()
+                        .any(|error| candidate.has(error, &compilation.candidates)) =>
+                {
+                    *extent = next
                 }
                 _ => {}
             }
@@ -184,8 +189,16 @@ pub(crate) fn expand(function: &Function, marks: &Marks<'_>, folder: &Path) -> O
     let loops = residency::loops(marks, &formats, |number| uses[number].clone());
     let mut edits = Edits::default();
     if *extent < Extent::Loops {
-        residency::add_sites(&survey, marks, &loops, &function.key, &mut edits);
+        residency::add_sites(
+            function,
+            &survey,
+            marks,
+            &questions.answers,
+            *extent == Extent::All,
+            &mut edits,
+        );
     }
+    residency::ask_about_variables(&survey, &loops, &function.key, &mut edits);
     let printer = edits.printer(&function.block);
     let replaced = Vec::from_iter(loops.iter().map(|outlined| {
         let conditions = outlined.marked.conditions();

@@ -1,7 +1,7 @@
 //! A future may be forgotten at an `.await`, and no guard would then bring its borrowed data to the host.
 
+use super::Host;
 use super::survey::{Frame, Place, Placed, Use};
-use super::{Host, guards};
 use crate::errors::Errors;
 
 pub(super) fn check_awaits<'a>(host: Host<'a>, frame: &Frame<'a>, errors: &mut Errors) {
@@ -34,11 +34,7 @@ pub(super) fn check_awaits<'a>(host: Host<'a>, frame: &Frame<'a>, errors: &mut E
             refuse(span, cause, "move `device` and `if` to the loops");
         }
     }
-    for placed in frame
-        .loops
-        .iter()
-        .filter(|placed| guards::is_async(host, placed))
-    {
+    for placed in frame.loops.iter().filter(|placed| host.is_async(placed)) {
         let Some(&(tick, span)) = frame.awaits.iter().find(|(tick, _)| *tick > placed.tick) else {
             continue;
         };

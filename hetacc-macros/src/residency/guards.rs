@@ -1,213 +1,333 @@
-//! A residency guard as the macro sees it, and what a function's mentions of its place do.
+//! Which of a frame's variables get a residency guard, and for how long.
 
-use super::survey::{Form, Frame, Mention, Place, Placed, Root, Tick, Use};
-use super::{Host, Loop};
+use super::entry::Entry;
+use super::lenders::Lenders;
+use super::survey::{Frame, Place, Root, Step, Survey, Tick, Use};
+use super::{Host, Loop, pointers};
+use crate::edits::Edits;
 use crate::facts::Subject;
-use crate::facts::shape::{Core, Shape, Storage};
-use crate::syntax::Key;
-use proc_macro2::TokenStream;
+use crate::facts::shape::{self, Core, Shape, Storage};
+use crate::syntax::{self, Key, generated};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
 use std::ops::Range;
-use syn::{Block, Expr, Stmt};
+use syn::{Block, FnArg, Pat, Stmt};
 
-/// An array that stays on the device, or the variables of an `async` loop's reductions.
-pub(super) struct Guard<'a> {
-    pub(super) places: Vec<Place>,
-    /// `None` for the variables of reductions.
-    pub(super) array: Option<GuardedArray>,
-    /// It is declared before this statement, and lasts to the end of the block.
+/// A variable as one frame uses it, from a statement to the end of that's block.
+pub(super) struct Variable<'a> {
+    /// Its place among all of the function's.
+    pub(super) number: usize,
+    /// That frame's start.
+    pub(super) frame: Tick,
+    pub(super) place: Place,
+    pub(super) token: Ident,
     pub(super) block: &'a Block,
     pub(super) statement: &'a Stmt,
-    /// The loops that use it, in order, each with its number for the array.
-    pub(super) users: Vec<(&'a Placed<'a>, usize)>,
-    /// For a local borrow whose elements may be stale or in flight, what it may borrow from.
+    pub(super) scope: Range<Tick>,
+}
+
+pub(super) struct Guard<'a, 'v> {
+    pub(super) variable: &'v Variable<'a>,
+    pub(super) ty: &'a str,
+    /// Whether it ends with its guard, and frees its buffers unread.
+    pub(super) is_plain: bool,
+    /// Whether it was there before the frame, so that it cannot borrow from one of the frame's own.
+    pub(super) is_parameter: bool,
+    /// Its position among the parameters, if a marked caller may hand its buffers over.
+    pub(super) position: Option<usize>,
+    /// From here on its name may be that of a variable which a macro has declared.
+    pub(super) shadowed_at: Tick,
+    /// Whether a raw pointer may lead to its buffers.
+    pub(super) is_pointed_at: bool,
+    /// Whether a loop or a marked function gets it.
+    pub(super) is_for_loops: bool,
+    /// Whether its buffers may come from another variable or function, or go to one.
+    pub(super) is_linked: bool,
+    /// Whether it starts as another name for a guarded place.
+    pub(super) is_alias: bool,
+    /// The places in it that a clause declares, each with whether that is as scratch.
+    pub(super) declared: Vec<(Key, bool)>,
+    /// The references that it is swapped with, which cannot have lent to it.
+    pub(super) partners: Vec<Place>,
     pub(super) lenders: Option<Lenders>,
-    /// Whether its place lies behind a reference that a variable of the frame's own has.
-    pub(super) is_lent: bool,
-    /// Whether it is exchanged with another.
-    pub(super) is_swapped: bool,
 }
 
-#[derive(Clone, Default, PartialEq)]
-pub(super) struct Lenders {
-    pub(super) places: Vec<Place>,
-    /// Where its initialiser does not tell, any variable that is declared before this may be one.
-    pub(super) any_before: Option<Tick>,
-    /// Two references that are swapped cannot borrow from each other.
-    pub(super) partners: Vec<Root>,
+/// The first statement after a tick in the outermost of these blocks that has one.
+pub(super) fn first_after<'a>(
+    survey: &Survey<'a>,
+    steps: &[Step<'a>],
+    tick: Tick,
+) -> Option<(&'a Block, &'a Stmt, Range<Tick>)> {
+    let is_after = |statement: &&Stmt| survey.ticks(statement).start > tick;
+    let block = steps.iter().find(|step| is_after(&step.statement))?.block;
+    let statement = block.stmts.iter().find(is_after)?;
+    Some((
+        block,
+        statement,
+        survey.ticks(statement).start..survey.ticks(block.stmts.last()?).end,
+    ))
 }
 
-pub(super) struct GuardedArray {
-    pub(super) storage: Storage,
-    /// The array behind its references.
-    pub(super) tokens: TokenStream,
-    /// Whether it ends with its variable, at the end of the block.
-    pub(super) is_local: bool,
-    /// Whether it is behind a reference to a borrow, through which that can be pointed elsewhere.
-    pub(super) is_indirect: bool,
-}
-
-/// A swap whose arrays all have guards, by their positions.
-pub(super) struct Swap {
-    pub(super) pairs: Vec<[usize; 2]>,
-    /// Whether it swaps references, and not what they point to.
-    pub(super) retargets: bool,
-}
-
-/// The expression for one of a loop's arrays, behind its references.
-pub(super) fn slice<'a>(host: Host<'a>, outlined: &Loop<'_>, array: usize) -> Option<TokenStream> {
-    let named = &outlined.arrays[array].named;
-    let shape = path(host, outlined, &named.place.key)?
-        .pop()
-        .filter(|shape| matches!(shape.core, Core::Elements(_)))?;
-    let stars = std::iter::repeat_n(quote::quote!(*), shape.pointers);
-    let place = named.tokens(named.place.key.fields().len());
-    Some(quote::quote!((#(#stars)* #place)))
-}
-
-/// The types from a place's variable to the place. `None` if a `Deref` of the user's lies
-/// between them, which could give another array each time.
-pub(super) fn path<'a>(host: Host<'a>, outlined: &Loop<'_>, key: &Key) -> Option<Vec<Shape>> {
-    let shape = |len| {
-        let shape = Shape::of(&prefix(host, outlined, key, len)?.ty)?;
-        let is_plain = len == key.fields().len() || !derefs(host, outlined, key, len);
-        (is_plain && !matches!(shape.inner, syn::Type::Ptr(_))).then_some(shape)
-    };
-    (0..=key.fields().len()).map(shape).collect()
-}
-
-pub(super) fn prefix<'a>(
-    host: Host<'a>,
-    outlined: &Loop<'_>,
-    key: &Key,
-    fields: usize,
-) -> Option<&'a crate::facts::Fact> {
-    let name = Subject::Prefix(key.root(), &key.fields()[..fields]).name(outlined.number);
-    host.facts.get(&name)
-}
-
-pub(super) fn derefs<'a>(host: Host<'a>, outlined: &Loop<'_>, key: &Key, fields: usize) -> bool {
-    prefix(host, outlined, key, fields).is_none_or(|fact| fact.derefs)
-}
-
-pub(super) fn is_async<'a>(host: Host<'a>, placed: &Placed<'_>) -> bool {
-    host.marks.loops[placed.number]
-        .clauses
-        .asynchronous
-        .is_some()
-}
-
-pub(super) fn is_written<'a>(host: Host<'a>, guard: &Guard<'_>, within: Range<Tick>) -> bool {
-    let mut users = guard
-        .users
-        .iter()
-        .filter(|(placed, _)| within.contains(&placed.tick));
-    users.any(|&(placed, array)| host.loops[placed.number].arrays[array].is_written)
-}
-
-/// The ticks at which the guard exists.
-pub(super) fn scope<'a>(host: Host<'a>, guard: &Guard<'_>) -> Range<Tick> {
-    let last = guard.block.stmts.last().unwrap_or(guard.statement);
-    host.survey.ticks(guard.statement).start..host.survey.ticks(last).end
-}
-
-/// The swap that the mention is, if it exchanges whole guards and nothing else that has one.
-pub(super) fn swap<'a>(
-    host: Host<'a>,
-    guards: &[Guard<'_>],
-    mention: &Mention<'_>,
-) -> Option<Swap> {
-    let Use::Swap(function, places) = &mention.what else {
-        return None;
-    };
-    let swapped = match (function, &value_fact(host, function)?.ty) {
-        (Expr::Tuple(_), pair) => pair,
-        (_, function) => function.split_once(" {std::mem::swap::<")?.1,
-    };
-    let under = |place: &Place| -> Vec<usize> {
-        let is_under = |guard: &Guard<'_>| {
-            !guard.is_array()
-                && scope(host, guard).contains(&mention.tick)
-                && guard.places.iter().any(|guarded| guarded.overlaps(place))
+/// All that the probe is asked about.
+pub(super) fn variables<'a>(survey: &'a Survey<'a>, loops: &[Loop<'_>]) -> Vec<Variable<'a>> {
+    let mut all = Vec::<Variable<'a>>::new();
+    for frame in survey.frames.iter().filter(|frame| !frame.suspends) {
+        let mut add = |place: &Place, spelt: Option<&Ident>, steps: &[Step<'a>]| {
+            let binding = survey.binding(place.root);
+            let token = match place.root {
+                Root::Binding(_) => binding?.name,
+                Root::Receiver => survey.receiver.as_ref()?,
+                // Around a mark on a statement, nothing is in sight.
+                Root::Unknown
+                    if frame.is_function
+                        || frame.start > 1
+                        || survey.names.contains(place.key.root()) =>
+                {
+                    return None;
+                }
+                Root::Unknown => {
+                    spelt.filter(|name| !name.to_string().starts_with(char::is_uppercase))?
+                }
+            };
+            let (block, statement, scope) =
+                first_after(survey, steps, binding.map_or(0, |binding| binding.tick))?;
+            let place = Place {
+                root: place.root,
+                key: place.key.variable(),
+            };
+            let is_new = !all
+                .iter()
+                .any(|it| it.frame == frame.start && it.place == place && it.scope == scope);
+            let number = all.len();
+            is_new.then(|| {
+                all.push(Variable {
+                    number,
+                    frame: frame.start,
+                    place,
+                    token: token.clone(),
+                    block,
+                    statement,
+                    scope,
+                })
+            })
         };
-        (0..guards.len())
-            .filter(|&guard| is_under(&guards[guard]))
-            .collect()
-    };
-    // The elements of a fixed array move with it.
-    let rest = |guard: usize, side: &Place| {
-        let first_place = &guards[guard].places[0];
-        let guard = &guards[guard];
-        let stays = guard
-            .array
-            .as_ref()
-            .is_some_and(|array| !matches!(array.storage, Storage::Fixed));
-        let is_known = first_place.root == side.root && side.root != Root::Unknown;
-        first_place
+        for mention in &frame.mentions {
+            if let Use::Place(place, form) = &mention.what {
+                let spelt = form
+                    .site()
+                    .and_then(|site| syntax::variable(syntax::place(site)?.0));
+                add(place, spelt, &frame.units[mention.unit].steps);
+            }
+        }
+        for placed in &frame.loops {
+            for array in &loops[placed.number].arrays {
+                add(
+                    &array.named.place,
+                    Some(&array.named.variable),
+                    &placed.steps,
+                );
+            }
+        }
+        // One that is only moved into or passed in needs a guard too, or its buffers would come to the host.
+        for (root, binding) in survey.bindings_in_order() {
+            let step = match (binding.next, frame.units.first()) {
+                (Some((start, step)), _) if start == frame.start => step,
+                (_, Some(first)) if binding.is_parameter && frame.is_function => first.steps[0],
+                _ => continue,
+            };
+            add(
+                &Place {
+                    root,
+                    key: Key::of(binding.name),
+                },
+                None,
+                &[step],
+            );
+        }
+        if let (Some(receiver), true, Some(first)) =
+            (&survey.receiver, frame.is_function, frame.units.first())
+        {
+            add(
+                &Place {
+                    root: Root::Receiver,
+                    key: Key::of(receiver),
+                },
+                None,
+                &first.steps,
+            );
+        }
+    }
+    all
+}
+
+impl Variable<'_> {
+    pub(super) fn ty<'a>(&self, host: Host<'a>) -> Option<&'a str> {
+        Some(&host.facts.get(&Subject::Variable(self.number).name(0))?.ty)
+    }
+
+    /// What the compiler calls it.
+    pub(super) fn name(&self) -> &str {
+        self.place
             .key
-            .fields()
-            .strip_prefix(side.key.fields())
-            .filter(|_| stays && is_known)
-    };
-    let [left, right] = places.each_ref().map(under);
-    let pair = |&one: &usize| {
-        let path = rest(one, &places[0])?;
-        let other = right
-            .iter()
-            .find(|&&other| rest(other, &places[1]) == Some(path))?;
-        Some([one, *other])
-    };
-    let pairs: Vec<_> = left.iter().map(pair).collect::<Option<_>>()?;
-    (pairs.len() == right.len()).then(|| Swap {
-        pairs,
-        retargets: swapped.contains(['&', '\'']),
-    })
+            .root()
+            .trim_start_matches("r#")
+            .trim_start_matches("__")
+    }
 }
 
-/// Whether the mention is an argument of a swap that exchanges guards.
-pub(super) fn is_swapped<'a>(
+/// A guard for each variable that can have one.
+pub(super) fn possible<'a, 'v>(
     host: Host<'a>,
-    frame: &Frame<'_>,
-    guards: &[Guard<'_>],
-    form: Form<'_>,
-) -> bool {
-    let Form::Swapped(tick) = form else {
-        return false;
+    frame: &Frame<'a>,
+    variables: &'v [Variable<'a>],
+) -> Vec<Guard<'a, 'v>> {
+    let guard = |variable: &'v Variable<'a>| {
+        let ty = variable.ty(host)?;
+        let keeps_its_own =
+            Shape::of(ty).is_some_and(|it| matches!(it.core, Core::Elements(Storage::Array)));
+        let is_pointed_at = pointers::is_pointed_at(host, variable);
+        let is_named = |clauses: &crate::clauses::Clauses| {
+            clauses
+                .data
+                .iter()
+                .any(|(_, it)| it.key.overlaps(&variable.place.key))
+        };
+        if shape::is_number(ty)
+            || ty.starts_with('*')
+            || keeps_its_own
+            || is_ambiguous(host, frame, variable)
+            || is_pointed_at
+                && !host
+                    .marks
+                    .regions
+                    .iter()
+                    .any(|region| is_named(&region.clauses))
+        {
+            return None;
+        }
+        let binding = host.survey.binding(variable.place.root);
+        let is_parameter =
+            variable.place.root != Root::Unknown && binding.is_none_or(|it| it.tick < frame.body);
+        let ends_here = match binding.and_then(|it| it.next) {
+            Some((_, step)) => std::ptr::eq(step.statement, variable.statement),
+            None => is_parameter && frame.is_function,
+        };
+        let is_it = |input: &FnArg| match input {
+            FnArg::Receiver(_) => variable.place.root == Root::Receiver,
+            FnArg::Typed(typed) => {
+                matches!(&*typed.pat, Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() && variable.place.root == Root::Binding(it))
+            }
+        };
+        Some(Guard {
+            variable,
+            ty,
+            is_plain: ends_here && !shape::has_lifetimes(ty) && host.questions().is_plain(host.answers, &variable.token),
+            is_parameter,
+            position: host.entry.filter(|_| frame.is_function && !is_pointed_at).and_then(|entry| entry.signature.inputs.iter().position(is_it)),
+            shadowed_at: (frame.mentions.iter()).find(|it| variable.scope.contains(&it.tick) && matches!(&it.what, Use::Declares(name) if name == variable.place.key.root())).map_or(Tick::MAX, |it| it.tick),
+is_pointed_at,
+ is_for_loops: false,
+            is_linked: false,
+            is_alias: false,
+            declared: Vec::new(),
+            partners: Vec::new(),
+            lenders: None,
+        })
     };
-    let swap = frame.mentions.iter().find(|mention| mention.tick == tick);
-    swap.and_then(|mention| self::swap(host, guards, mention))
-        .is_some()
+    variables
+        .iter()
+        .filter(|it| it.frame == frame.start)
+        .filter_map(guard)
+        .collect()
 }
 
-/// Whether a mention of a place that some loop uses may change it.
-pub(super) fn writes<'a>(host: Host<'a>, form: Form<'_>) -> bool {
-    match (form, form.site()) {
-        (Form::Borrowed(_) | Form::Taken(_), _) => false,
-        (_, Some(site)) => host
-            .fact(site)
-            .map_or(!host.was_probed(), |fact| fact.is_mutated),
-        (_, None) => true,
+/// Whether a name may mean another place than it seems to, here or in what the compiler calls a loop's arrays.
+fn is_ambiguous<'a>(host: Host<'a>, frame: &Frame<'a>, variable: &Variable<'a>) -> bool {
+    let own = &variable.place;
+    // rustc joins a capture's fields with `__`.
+    let is_odd = |name: &str| name.contains("__") || name.ends_with('_');
+    let is_unclear = |place: &Place| match place.root == own.root {
+        true => place.overlaps(own) && place.key.fields().iter().any(|field| is_odd(field)),
+        false => place.root != Root::Unknown && place.key.root() == own.key.root(),
+    };
+    let loops = frame
+        .loops
+        .iter()
+        .filter(|placed| variable.scope.contains(&placed.tick));
+    let mut named = loops.filter_map(|placed| host.loops[placed.number].places.as_ref());
+    is_odd(variable.name())
+        || named
+            .any(|places| places.iter().any(|it| it.overlaps(own)) && places.iter().any(is_unclear))
+}
+
+/// Declares the guards, and takes what a marked caller has handed over.
+pub(super) fn define<'a>(
+    host: Host<'a>,
+    frame: &Frame<'a>,
+    guards: &[Guard<'a, '_>],
+    edits: &mut Edits<'a>,
+) {
+    let runtime = host.runtime();
+    let (caller, result) = (Entry::caller(), Entry::result());
+    let end = host.function.block.brace_token.span.close();
+    let mut passes = quote_spanned!(end=> let #result = #caller.result(););
+    for guard in guards {
+        let (name, is_plain) = (guard.name(), guard.is_plain);
+        let new = quote_spanned!(guard.variable.block.brace_token.span.close()=> ResidencyGuard::new(#is_plain));
+        let definition = quote!(let #name = #runtime::#new;);
+        match guard.position {
+            Some(position) => passes.extend(quote!(#definition #caller.pass(#position, &#name);)),
+            None => edits.before(guard.variable.statement, definition),
+        }
+    }
+    if let Some(entry) = host.entry.filter(|_| frame.is_function) {
+        edits.first.extend(entry.taking(passes));
     }
 }
 
-pub(super) fn value_fact<'a>(host: Host<'a>, expr: &Expr) -> Option<&'a crate::facts::Fact> {
-    let number = *host.survey.numbers.get(&std::ptr::from_ref(expr))?;
-    host.facts.get(&Subject::HostValue(number).name(0))
+/// The place that these fields lead to from a guard or a temporary one, as the runtime has it. Copies name the span's line.
+pub(super) fn at(guard: &Ident, fields: &[String], span: Span) -> TokenStream {
+    let fields = fields.iter().map(|field| field.trim_start_matches("r#"));
+    quote_spanned!(span=> #guard.at(&[#(#fields),*]))
 }
 
-impl Guard<'_> {
-    /// An `Array` has its own coherence state, so its guard is there only for what regions declare.
-    pub(super) fn is_array(&self) -> bool {
-        (self.array.as_ref()).is_some_and(|array| array.storage == Storage::Array)
+impl Guard<'_, '_> {
+    pub(super) fn name(&self) -> Ident {
+        generated("hold", self.variable.number)
     }
 
-    /// Whether a host loop inside the guard's scope lies around the marked one.
-    pub(super) fn repeats(&self, placed: &Placed<'_>) -> bool {
-        let mut steps =
-            (placed.steps.iter()).skip_while(|step| !std::ptr::eq(step.block, self.block));
-        steps.any(|step| step.repeats)
+    /// Whether a place that is named at a tick may lie in its variable.
+    pub(super) fn covers(&self, place: &Place, tick: Tick) -> bool {
+        self.variable.scope.contains(&tick) && self.variable.place.overlaps(place)
     }
-}
 
-pub(super) fn is_borrow(shape: &Shape) -> bool {
-    shape.has_reference || matches!(shape.core, Core::Elements(Storage::View { .. }))
+    /// The same if that is certain.
+    pub(super) fn has(&self, place: &Place, tick: Tick) -> bool {
+        self.covers(place, tick)
+            && self.variable.place.root == place.root
+            && tick < self.shadowed_at
+    }
+
+    /// Whether code that is free to change the variable could point it at other buffers, which are not its own.
+    pub(super) fn can_be_retargeted(&self, host: Host<'_>) -> bool {
+        let binding = host.survey.binding(self.variable.place.root);
+        let is_fixed = binding.map_or(
+            self.variable.place.root == Root::Receiver && !host.survey.is_receiver_mutable,
+            |it| !it.can_be_assigned(),
+        );
+        match shape::referent(self.ty) {
+            Some((referent, is_mutable)) => {
+                !is_fixed || is_mutable && shape::has_lifetimes(referent)
+            }
+            None => shape::has_lifetimes(self.ty),
+        }
+    }
+
+    /// Whether a host loop inside the guard's scope lies around these steps.
+    pub(super) fn repeats(&self, steps: &[Step<'_>]) -> bool {
+        let mut inside = steps
+            .iter()
+            .skip_while(|step| !std::ptr::eq(step.block, self.variable.block));
+        inside.any(|step| step.repeats)
+    }
 }

@@ -1,80 +1,72 @@
-//! The variables that a local borrow may come from.
+//! The variables that a local borrow may come from, where no link says so.
 //!
-//! After `let row = &mut grid[..n]` and a loop that writes `row`, the host may use `grid` again. So
-//! a mention of `grid` must bring `row` to the host.
+//! After `let (row, _) = grid.split_at_mut(n)` and a loop that writes `row`, the host may use `grid` again. So a mention of
+//! `grid` must bring `row` to the host.
 
 use super::Host;
-use super::guards::{self, Guard, Lenders};
+use super::guards::{Guard, Variable};
 use super::survey::{Form, Frame, Place, Root, Tick, Use};
-use crate::facts::shape::{Core, Shape, is_primitive};
-use crate::facts::{Fact, namesakes};
-use crate::syntax::words;
+use crate::facts::{namesakes, shape};
 
-/// Gives each guard its lenders. Two whose references are swapped share theirs, and start together.
-pub(super) fn find_lenders<'a>(host: Host<'a>, frame: &Frame<'a>, guards: &mut [Guard<'a>]) {
-    let swaps: Vec<_> = frame
-        .mentions
-        .iter()
-        .filter_map(|mention| guards::swap(host, guards, mention))
-        .collect();
-    for (number, guard) in guards.iter_mut().enumerate() {
-        guard.is_swapped = swaps
-            .iter()
-            .any(|swap| swap.pairs.as_flattened().contains(&number));
-        let is_exposed = guard.is_lent
-            && (guard.is_swapped
-                || guards::is_written(host, guard, 0..Tick::MAX)
-                || guard
-                    .users
-                    .iter()
-                    .any(|(placed, _)| guards::is_async(host, placed)));
-        guard.lenders = is_exposed.then(|| lenders_of(host, frame, guard.places[0].root));
-    }
-    let retargeted = swaps.iter().filter(|swap| swap.retargets);
-    let pairs: Vec<_> = retargeted.flat_map(|swap| &swap.pairs).collect();
-    // A rotation of several takes as many rounds.
-    for &&[one, other] in pairs.iter().cycle().take(pairs.len() * pairs.len()) {
-        for (to, from) in [(one, other), (other, one)] {
-            let Some(theirs) = guards[from].lenders.clone() else {
-                continue;
-            };
-            let partner = guards[from].places[0].root;
-            let block = guards[from].block;
-            let statement = guards[from].statement;
-            let known = guards[to].lenders.get_or_insert_default();
-            add_new(&mut known.places, theirs.places);
-            add_new(
-                &mut known.partners,
-                theirs.partners.into_iter().chain([partner]),
-            );
-            known.any_before = known.any_before.max(theirs.any_before);
-            if host.survey.ticks(statement).start > host.survey.ticks(guards[to].statement).start {
-                (guards[to].block, guards[to].statement) = (block, statement);
-            }
+pub(super) struct Lenders {
+    places: Vec<Place>,
+    /// Where its initialiser does not tell, any variable that is declared before this may be one.
+    any_before: Option<Tick>,
+}
+
+/// Gives each guard its lenders, unless a use of those can do no harm.
+pub(super) fn find<'a>(
+    host: Host<'a>,
+    frame: &Frame<'a>,
+    variables: &[Variable<'a>],
+    guards: &mut [Guard<'a, '_>],
+) {
+    let has_async = frame.loops.iter().any(|placed| host.is_async(placed));
+    for guard in guards
+        .iter_mut()
+        .filter(|it| !it.is_parameter && !it.is_alias)
+    {
+        let is_written = frame.loops.iter().any(|placed| {
+            let mut arrays = host.loops[placed.number].arrays.iter();
+            arrays.any(|array| array.is_written && guard.has(&array.named.place, placed.tick))
+        });
+        if shape::has_lifetimes(guard.ty) && (is_written || has_async || guard.is_linked) {
+            guard.lenders = Some(lenders_of(host, frame, variables, guard));
         }
     }
 }
 
-fn lenders_of<'a>(host: Host<'a>, frame: &Frame<'a>, root: Root) -> Lenders {
-    let binding = host.survey.binding(root);
-    let plain = binding.filter(|binding| binding.local.is_none_or(|local| local.attrs.is_empty()));
+fn lenders_of<'a>(
+    host: Host<'a>,
+    frame: &Frame<'a>,
+    variables: &[Variable<'a>],
+    guard: &Guard<'a, '_>,
+) -> Lenders {
+    let binding = host.survey.binding(guard.variable.place.root);
+    // A guard in a region does not hear of what has happened before that.
+    let is_as_declared = |tick: Tick| tick > frame.start || !guard.can_be_retargeted(host);
+    let plain = binding.filter(|it| {
+        it.local.is_none_or(|local| local.attrs.is_empty()) && is_as_declared(it.tick)
+    });
+    let lender = |what: &Use<'a>| match what {
+        Use::Place(_, form) if reads_number(host, *form) => Some(None),
+        Use::Place(place, _) => is_origin(host, frame, variables, place).then(|| {
+            let key = if namesakes::has_deref(host.facts) {
+                place.key.variable()
+            } else {
+                place.key.clone()
+            };
+            Some(Place { key, ..*place })
+        }),
+        _ => None,
+    };
     let places = plain
         .and_then(|binding| binding.source.as_ref())
         .and_then(|ticks| {
-            let mentions = (host.survey.mentions()).filter(|mention| ticks.contains(&mention.tick));
-            let lender = |what: &Use<'a>| match what {
-                Use::Place(_, form) if reads_number(host, *form) => Some(None),
-                Use::Place(place, form) => is_origin(host, frame, place, *form).then(|| {
-                    Some(match namesakes::has_deref(host.facts) {
-                        true => Place {
-                            key: place.key.variable(),
-                            ..*place
-                        },
-                        false => place.clone(),
-                    })
-                }),
-                _ => None,
-            };
+            let mentions = host
+                .survey
+                .mentions()
+                .filter(|mention| ticks.contains(&mention.tick));
             mentions
                 .map(|mention| lender(&mention.what))
                 .collect::<Option<Vec<_>>>()
@@ -82,89 +74,65 @@ fn lenders_of<'a>(host: Host<'a>, frame: &Frame<'a>, root: Root) -> Lenders {
     Lenders {
         any_before: places
             .is_none()
-            .then(|| binding.map_or(Tick::MAX, |binding| binding.tick)),
+            .then(|| plain.map_or(Tick::MAX, |binding| binding.tick)),
         places: places.into_iter().flatten().flatten().collect(),
-        partners: Vec::new(),
     }
 }
 
 /// Whether the mention only reads a number or a length, and so lends nothing.
-fn reads_number<'a>(host: Host<'a>, form: Form<'_>) -> bool {
-    is_length(host, form) || shape_read(host, form).is_some_and(|shape| is_primitive(&shape.whole))
-}
-
-/// Whether the place is a number, by this mention or by another that the probe could see.
-pub(super) fn is_number_variable<'a>(host: Host<'a>, place: &Place, form: Form<'_>) -> bool {
-    let shows_it = |form: Form<'_>| form.site().is_some_and(|site| is_number(host.fact(site)));
-    // With a `Deref`, `*w` can be a number where `w` is none.
-    let is_one = (place.root != Root::Unknown || !host.survey.names.contains(place.key.root()))
-        && !namesakes::has_deref(host.facts);
-    let mut others = host
-        .survey
-        .mentions()
-        .filter_map(|mention| match &mention.what {
-            Use::Place(other, form) if is_one && other == place => Some(*form),
-            _ => None,
-        });
-    shows_it(form) || others.any(shows_it)
-}
-
-pub(super) fn is_length<'a>(host: Host<'a>, form: Form<'_>) -> bool {
-    let is_array = |shape: Shape| matches!(shape.core, Core::Elements(..));
-    matches!(form, Form::Length(_))
-        && !namesakes::exist(host.facts)
-        && shape_read(host, form).is_some_and(is_array)
-}
-
-fn shape_read<'a>(host: Host<'a>, form: Form<'_>) -> Option<Shape> {
-    Shape::of(&host.fact(form.site()?).filter(|fact| !fact.is_mutated)?.ty)
+fn reads_number(host: Host<'_>, form: Form<'_>) -> bool {
+    let fact = form
+        .site()
+        .and_then(|site| host.fact(site))
+        .filter(|fact| !fact.is_mutated);
+    fact.is_some_and(|fact| {
+        shape::is_number(&fact.ty)
+            || matches!(form, Form::Length(_))
+                && shape::is_array(&fact.ty)
+                && !namesakes::exist(host.facts)
+    })
 }
 
 /// Whether the place cannot itself be a borrow of another of the frame's variables.
-fn is_origin<'a>(host: Host<'a>, frame: &Frame<'_>, place: &Place, form: Form<'_>) -> bool {
-    let hides = |word| matches!(word, "dyn" | "impl");
+fn is_origin<'a>(
+    host: Host<'a>,
+    frame: &Frame<'_>,
+    variables: &[Variable<'a>],
+    place: &Place,
+) -> bool {
     let owns = || {
-        let fact = form.site().and_then(|site| host.fact(site));
-        let is_bare = form.site().and_then(crate::syntax::variable).is_some();
-        is_bare
-            && fact.is_some_and(|fact| {
-                !fact.ty.contains(['&', '\'', '*', '{']) && !words(&fact.ty).any(hides)
-            })
+        let ty = variables
+            .iter()
+            .filter(|it| it.place.root == place.root)
+            .find_map(|it| it.ty(host));
+        ty.is_some_and(|ty| !shape::has_lifetimes(ty))
     };
-    match place.root {
-        Root::Unknown => false,
-        root => {
-            host.survey
-                .binding(root)
-                .is_none_or(|binding| binding.tick < frame.body)
-                || owns()
-        }
-    }
+    place.root != Root::Unknown
+        && (host
+            .survey
+            .binding(place.root)
+            .is_none_or(|binding| binding.tick < frame.body)
+            || owns())
 }
 
-/// Whether the guard's array may be reached through this place.
-pub(super) fn may_lend<'a>(host: Host<'a>, guard: &Guard<'_>, place: &Place) -> bool {
-    let Some(lenders) = &guard.lenders else {
+/// Whether the guard's buffers may be reached through this place, which is named at a tick.
+pub(super) fn may_lend(host: Host<'_>, guard: &Guard<'_, '_>, place: &Place, tick: Tick) -> bool {
+    let Some(lenders) = guard
+        .lenders
+        .as_ref()
+        .filter(|_| guard.variable.scope.contains(&tick))
+    else {
         return false;
     };
     let declared = host
         .survey
         .binding(place.root)
         .map_or(0, |binding| binding.tick);
-    let is_other = !guard.places[0].overlaps(place) && !lenders.partners.contains(&place.root);
+    let is_other = !guard.variable.place.overlaps(place)
+        && !guard
+            .partners
+            .iter()
+            .any(|it| it.root == place.root && it.overlaps(place));
     lenders.places.iter().any(|lender| lender.overlaps(place))
         || is_other && lenders.any_before.is_some_and(|before| declared < before)
-}
-
-pub(super) fn is_number(fact: Option<&Fact>) -> bool {
-    let shape = fact.and_then(|fact| Shape::of(&fact.ty));
-    shape.is_some_and(|shape| is_primitive(&shape.whole))
-}
-
-fn add_new<T: PartialEq>(all: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
-    for item in more {
-        if !all.contains(&item) {
-            all.push(item);
-        }
-    }
 }

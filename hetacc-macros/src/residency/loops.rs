@@ -1,12 +1,13 @@
 //! What a marked loop has to do with the host's variables.
 //!
-//! Its arrays come from the compiler, by their names. That only chooses which get a guard: the runtime goes by
-//! their addresses.
+//! Its arrays come from the compiler, by their names. That says whose guard keeps each. The runtime finds
+//! any other guard's buffers by their addresses.
 
-use super::Formats;
 use super::macros::places_in;
 use super::survey::{Place, Root};
-use crate::facts::{Subject, Uses, marker};
+use super::{Formats, Host};
+use crate::facts::shape::Shape;
+use crate::facts::{Fact, Subject, Uses, marker};
 use crate::function::{Marked, Marks};
 use crate::syntax::{self, Declared, Key};
 use proc_macro2::{Ident, TokenStream};
@@ -22,7 +23,9 @@ pub(crate) struct Loop<'a> {
     pub(super) reduced: Vec<Named>,
     /// All that its tokens may name. `None` if a macro in it may name anything.
     pub(super) places: Option<Vec<Place>>,
-    /// The variables from which the compiler has found it to write. `None` if it has no instance.
+    /// Whether an instance of it runs as it is written.
+    pub(super) is_refused: bool,
+    /// The variables from which the compiler has found it to write. `None` if that is not known.
     pub(super) written: Option<Vec<String>>,
 }
 
@@ -30,12 +33,16 @@ pub(crate) struct Loop<'a> {
 pub(super) struct Named {
     pub(super) variable: Ident,
     pub(super) place: Place,
+    /// What the compiler's name for it has before the variable's.
+    pub(super) prefix: String,
     /// Whether the loop's own tokens name it.
     is_spelt: bool,
 }
 
 pub(super) struct Array {
     pub(super) named: Named,
+    /// What the compiler calls it.
+    pub(super) name: String,
     pub(super) is_written: bool,
     /// Whether it is known to be borrowed from the host, and to keep no device copies of its own.
     pub(super) is_slice: bool,
@@ -69,15 +76,20 @@ impl<'a> Loop<'a> {
         };
         let named = |name: &str, spelt: &[(Ident, Key, bool)]| {
             let (root, fields) = name.split_once('.').unwrap_or((name, ""));
-            let (variable, ..) = spelt
-                .iter()
-                .find(|(variable, ..)| variable.to_string().trim_start_matches("r#") == root)?;
+            let (variable, ..) = spelt.iter().find(|(variable, ..)| {
+                variable
+                    .to_string()
+                    .trim_start_matches("r#")
+                    .trim_start_matches("__")
+                    == root
+            })?;
             let key = fields
                 .split_terminator('.')
                 .fold(Key::of(variable), |key, field| key.field(field));
             Some(Named {
                 is_spelt: spelt.iter().any(|(_, spelling, _)| key.holds(spelling)),
                 variable: variable.clone(),
+                prefix: String::new(),
                 place: place(variable, key),
             })
         };
@@ -96,6 +108,7 @@ impl<'a> Loop<'a> {
                 .expr;
             Some(Named {
                 is_spelt: false,
+                prefix: format!("{closure}."),
                 ..named(rest, &places_in(code))?
             })
         };
@@ -107,6 +120,7 @@ impl<'a> Loop<'a> {
                         .or_else(|| named(&array.name, &spelt))?;
                     Some(Array {
                         named,
+                        name: array.name.clone(),
                         is_written: array.is_written,
                         is_slice: !array.has_coherence,
                     })
@@ -117,7 +131,13 @@ impl<'a> Loop<'a> {
                 .filter(|(variable, ..)| Root::of(&marked.scope, variable) != Root::Unknown))
             .filter_map(|(_, key, _)| {
                 Some(Array {
-                    named: named(&key.to_string(), &spelt)?,
+                    named: named(
+                        key.to_string()
+                            .trim_start_matches("r#")
+                            .trim_start_matches("__"),
+                        &spelt,
+                    )?,
+                    name: key.to_string(),
                     is_written: true,
                     is_slice: false,
                 })
@@ -138,7 +158,8 @@ impl<'a> Loop<'a> {
             .iter()
             .flat_map(|uses| &uses.reduced)
             .map(|name| named(name, &spelt));
-        let written = uses.as_ref().map(|uses| {
+        let is_refused = uses.as_ref().is_some_and(|uses| uses.is_refused);
+        let written = uses.as_ref().filter(|_| !is_refused).map(|uses| {
             let names = uses
                 .arrays
                 .iter()
@@ -153,6 +174,7 @@ impl<'a> Loop<'a> {
             marked,
             number,
             arrays,
+            is_refused,
             reduced: reduced
                 .collect::<Option<_>>()
                 .filter(|_| marked.clauses.asynchronous.is_some())
@@ -165,6 +187,27 @@ impl<'a> Loop<'a> {
             }),
             written,
         }
+    }
+
+    /// The types from a place's variable to the place. `None` if a `Deref` of the user's lies between them, which could give
+    /// another place each time.
+    pub(super) fn path(&self, host: Host<'_>, key: &Key) -> Option<Vec<Shape>> {
+        let shape = |len| {
+            let shape = Shape::of(&self.prefix(host, key, len)?.ty)?;
+            let is_plain = len == key.fields().len() || !self.derefs(host, key, len);
+            (is_plain && !matches!(shape.inner, syn::Type::Ptr(_))).then_some(shape)
+        };
+        (0..=key.fields().len()).map(shape).collect()
+    }
+
+    fn prefix<'h>(&self, host: Host<'h>, key: &Key, fields: usize) -> Option<&'h Fact> {
+        host.facts
+            .get(&Subject::Prefix(key.root(), &key.fields()[..fields]).name(self.number))
+    }
+
+    pub(super) fn derefs(&self, host: Host<'_>, key: &Key, fields: usize) -> bool {
+        self.prefix(host, key, fields)
+            .is_none_or(|fact| fact.derefs)
     }
 }
 

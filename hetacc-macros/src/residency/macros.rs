@@ -5,12 +5,14 @@ use proc_macro2::{Delimiter, Ident, Literal, TokenStream, TokenTree};
 use std::collections::{BTreeSet, HashMap};
 use std::ptr::from_ref;
 use syn::visit::{self, Visit};
-use syn::{Block, Macro, Stmt};
+use syn::{Block, Expr, Macro, Stmt};
 
 /// The macros of the common crates for logs and errors, which format their arguments.
 const REPORTING: [&str; 7] = ["error", "warn", "info", "debug", "trace", "bail", "anyhow"];
 /// Others that are known to name only the variables that they are given.
-const HYGIENIC: [&str; 15] = [
+const HYGIENIC: [&str; 17] = [
+    "s",
+    "array",
     "vec",
     "dbg",
     "matches",
@@ -33,7 +35,7 @@ fn name_of(call: &Macro) -> String {
     last.map_or_else(String::new, |last| last.ident.to_string())
 }
 
-/// A function's macro calls that only format expressions, and the macros that it defines.
+/// A function's macro calls that only format or repeat expressions, and the macros that it defines.
 pub(crate) struct Formats {
     /// Each as a block with one call, which prints as the macro again.
     parsed: HashMap<*const Macro, Box<Block>>,
@@ -87,6 +89,20 @@ impl Formats {
 
     pub(super) fn parsed(&self, call: &Macro) -> Option<&Block> {
         self.parsed.get(&from_ref(call)).map(|block| &**block)
+    }
+
+    /// The expressions of one that is parsed.
+    pub(super) fn arguments(&self, call: &Macro) -> Vec<&Expr> {
+        match self.parsed(call).and_then(|parsed| parsed.stmts.last()) {
+            Some(Stmt::Expr(Expr::Repeat(repeat), _)) => vec![&repeat.expr, &repeat.len],
+            Some(Stmt::Expr(Expr::Call(call), _)) => {
+                Vec::from_iter(call.args.iter().map(|argument| match argument {
+                    Expr::Assign(named) if matches!(*named.left, Expr::Verbatim(_)) => &named.right,
+                    other => other,
+                }))
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// Whether it is no procedural macro, which could name any variable.
@@ -181,6 +197,21 @@ fn placeholders(literal: &Literal) -> Vec<String> {
 }
 
 fn parse(call: &Macro, name: &str) -> Option<Box<Block>> {
+    if name == "vec" {
+        let Macro {
+            path,
+            bang_token,
+            tokens,
+            ..
+        } = call;
+        let repeat = Expr::Repeat(syn::parse2(quote::quote!([#tokens])).ok()?);
+        let stmts = [Expr::Verbatim(quote::quote!(#path #bang_token)), repeat]
+            .map(|it| Stmt::Expr(it, None));
+        return Some(Box::new(Block {
+            brace_token: Default::default(),
+            stmts: stmts.into(),
+        }));
+    }
     let first = call.tokens.clone().into_iter().next();
     let reports = REPORTING.contains(&name) && matches!(first, Some(TokenTree::Literal(_)));
     let leading = leading_arguments(name).or(reports.then_some(0))?;

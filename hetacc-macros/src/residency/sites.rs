@@ -1,17 +1,18 @@
 //! Asks the probe about host code.
 
-use super::survey::{Form, Root, Use};
-use super::{Loop, Survey};
+use super::survey::{Form, Use};
+use super::{Loop, Questions, Survey, callees, guards};
 use crate::edits::Edits;
 use crate::facts::{Subject, marker};
-use crate::function::Marks;
+use crate::function::{Function, Marks};
 use crate::syntax;
+use hetacc_compiler::HostCode;
 use quote::quote;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::ptr::from_ref;
 use syn::Expr;
 
-/// Whether any array could stay on the device. Most functions have one loop, and need no guard.
+/// Whether any array could stay on the device between its own loops. Most functions have one loop, and need no guard.
 pub(crate) fn may_need_guards(survey: &Survey<'_>, marks: &Marks<'_>) -> bool {
     let mut placed = survey.frames.iter().flat_map(|frame| &frame.loops);
     let has_clause = |marked: &crate::function::Marked<'_>| {
@@ -23,40 +24,40 @@ pub(crate) fn may_need_guards(survey: &Survey<'_>, marks: &Marks<'_>) -> bool {
         || placed.any(|placement| placement.steps.iter().any(|step| step.repeats))
 }
 
-/// Puts markers around the mentions. In closures, only around those of what the loops use, and of
-/// what that is made from.
-pub(crate) fn add_sites<'f>(
-    survey: &Survey<'f>,
-    marks: &Marks<'f>,
+/// Asks for the type of each variable that may get a guard.
+pub(crate) fn ask_about_variables<'f>(
+    survey: &'f Survey<'f>,
     loops: &[Loop<'_>],
     key: &str,
     edits: &mut Edits<'f>,
 ) {
-    let mut names = BTreeSet::new();
-    for outlined in loops {
-        let named = outlined
-            .arrays
-            .iter()
-            .map(|array| &array.named)
-            .chain(&outlined.reduced);
-        names.extend(named.map(|named| named.place.key.root().to_owned()));
+    let name = marker(key, Subject::Function, 0);
+    edits
+        .first
+        .extend(quote!({ struct #name; ::hetacc_probe::value::<#name, _>(()); }));
+    for variable in guards::variables(survey, loops) {
+        let (name, token) = (
+            marker(key, Subject::Variable(variable.number), 0),
+            &variable.token,
+        );
+        edits.before(
+            variable.statement,
+            quote!({ struct #name; ::hetacc_probe::ask::<#name, _>(&#token); }),
+        );
     }
-    let declared = marks
-        .regions
-        .iter()
-        .flat_map(|region| region.clauses.variables());
-    names.extend(declared.map(|variable| variable.key.root().to_owned()));
-    let scopes = marks.loops.iter().flat_map(|marked| &marked.scope);
-    let initialisers: Vec<_> = scopes
-        .filter_map(|declared| match declared {
-            syntax::Declared::Variable(binding, _)
-                if names.contains(&binding.ident.to_string()) =>
-            {
-                survey.binding(Root::Binding(*binding))?.source.clone()
-            }
-            _ => None,
-        })
-        .collect();
+}
+
+/// Puts markers around the mentions, and around the calls that may be links. A marker makes a closure borrow what it would
+/// have moved, which may not compile, so `in_closures` can leave those out.
+pub(crate) fn add_sites<'f>(
+    function: &'f Function,
+    survey: &Survey<'f>,
+    marks: &Marks<'f>,
+    answers: &HostCode,
+    in_closures: bool,
+    edits: &mut Edits<'f>,
+) {
+    let key = &function.key;
     let mut markers = vec![marker(key, Subject::HostCode, 0)];
     let mut done = HashSet::new();
     let mut mark = |expr: &Expr, is_place: bool| {
@@ -73,42 +74,43 @@ pub(crate) fn add_sites<'f>(
             },
             0,
         );
-        let is_field = syntax::place(expr).is_some_and(|(_, key)| !key.fields().is_empty());
         markers.push(name.clone());
-        edits.wrap(expr, move |inner| match is_place {
-            true => {
+        if is_place {
+            let is_field = syntax::place(expr).is_some_and(|(_, key)| !key.fields().is_empty());
+            edits.enclose(expr, move |inner| {
                 let pointer = syntax::address(quote!((#inner)), is_field);
                 quote!((**::hetacc_probe::ask::<#name, _>(#pointer).site()))
-            }
-            false => quote!(::hetacc_probe::value::<#name, _>(#inner)),
-        });
+            });
+        } else {
+            edits.wrap_keeping_attributes(
+                expr,
+                move |inner| quote!(::hetacc_probe::value::<#name, _>(#inner)),
+            );
+        }
     };
-    // A marker makes a closure borrow what it would have moved, which may not compile.
     let outermost = survey.frames.last().map(|frame| frame.body);
-    let closures = (survey.frames.iter()).filter(|frame| Some(frame.body) != outermost);
-    let enclosed: HashSet<_> = (closures.flat_map(|frame| &frame.mentions))
+    let closures =
+        (survey.frames.iter()).filter(|frame| Some(frame.body) != outermost && !in_closures);
+    let enclosed: HashSet<_> = closures
+        .flat_map(|frame| &frame.mentions)
         .map(|mention| mention.tick)
         .collect();
-    for mention in survey.mentions() {
-        match &mention.what {
-            Use::Swap(function, _) => mark(function, false),
-            Use::Place(place, form) => {
-                let is_used = names.contains(place.key.root());
-                if is_used
-                    || !enclosed.contains(&mention.tick)
-                    || initialisers
-                        .iter()
-                        .any(|ticks| ticks.contains(&mention.tick))
-                {
-                    form.site().into_iter().for_each(|site| mark(site, true));
-                }
-                if let (true, Form::Indexed(_, index)) = (is_used, form) {
-                    mark(index, false);
-                }
+    for mention in survey
+        .mentions()
+        .filter(|mention| !enclosed.contains(&mention.tick))
+    {
+        if let Use::Place(_, form) = &mention.what {
+            form.site().into_iter().for_each(|site| mark(site, true));
+            if let Form::Indexed(Expr::Index(indexed)) = form {
+                mark(&indexed.index, false);
             }
-            _ => {}
         }
     }
+    let is_answered = |expr: &Expr| Questions::of(function).call(answers, expr).is_some();
+    let calls = survey.calls.iter();
+    calls
+        .filter(|expr| callees::may_be_known(expr) || is_answered(expr))
+        .for_each(|call| mark(call, false));
     for (number, region) in marks.regions.iter().enumerate() {
         let data = region.clauses.data.iter().enumerate();
         let is_in_scope = |name: &str| {

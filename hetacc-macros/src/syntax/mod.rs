@@ -8,7 +8,9 @@ mod update;
 
 pub(crate) use built_in::{formatting, leading_arguments};
 pub(crate) use jumps::{escaping_jumps, stays_inside};
-pub(crate) use scopes::{Declared, bindings, declared_name, guard_of, parameters, walk_scopes};
+pub(crate) use scopes::{
+    Declared, bindings, declared_name, guard_of, parameters, walk_scopes, walk_scopes_and_macros,
+};
 pub(crate) use tree::{Rewrite, Tree};
 pub(crate) use tree::{is_mark, is_mark_path};
 pub(crate) use update::{Form, Operator, Update};

@@ -99,8 +99,23 @@ pub(crate) fn walk_scopes<'a>(
     block: &'a Block,
     listener: &mut Listener<'_, 'a>,
 ) {
+    walk_scopes_and_macros(signature, block, &|_| Vec::new(), listener);
+}
+
+/// The same, also for the expressions that `arguments` gives for a macro.
+pub(crate) fn walk_scopes_and_macros<'a>(
+    signature: Option<&'a Signature>,
+    block: &'a Block,
+    arguments: &dyn Fn(&syn::Macro) -> Vec<&'a Expr>,
+    listener: &mut Listener<'_, 'a>,
+) {
     let scope = signature.map(parameters).unwrap_or_default();
-    Walker { scope, listener }.visit_block(block);
+    Walker {
+        scope,
+        arguments,
+        listener,
+    }
+    .visit_block(block);
 }
 
 pub(crate) fn parameters(signature: &Signature) -> Vec<Declared<'_>> {
@@ -118,6 +133,7 @@ pub(crate) fn parameters(signature: &Signature) -> Vec<Declared<'_>> {
 
 struct Walker<'w, 'l, 'a> {
     scope: Vec<Declared<'a>>,
+    arguments: &'w dyn Fn(&syn::Macro) -> Vec<&'a Expr>,
     listener: &'w mut Listener<'l, 'a>,
 }
 
@@ -154,6 +170,12 @@ impl<'a> Visit<'a> for Walker<'_, '_, 'a> {
     fn visit_type(&mut self, _: &'a syn::Type) {}
     fn visit_generic_argument(&mut self, _: &'a syn::GenericArgument) {}
     fn visit_pat(&mut self, _: &'a Pat) {}
+
+    fn visit_macro(&mut self, call: &'a syn::Macro) {
+        (self.arguments)(call)
+            .into_iter()
+            .for_each(|argument| self.visit_expr(argument));
+    }
 
     /// A `macro_rules!` is in scope from where it stands, and any other item in its whole block.
     fn visit_item(&mut self, item: &'a Item) {

@@ -155,6 +155,14 @@ impl<'a, R: Rewrite<'a>> VisitMut for InStep<'_, R> {
         }
     }
 
+    fn visit_field_value_mut(&mut self, field: &mut syn::FieldValue) {
+        visit_mut::visit_field_value_mut(self, field);
+        // `Name { field }` has no room for another expression.
+        if matches!(field.expr, Expr::Verbatim(_)) {
+            field.colon_token.get_or_insert_default();
+        }
+    }
+
     fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
         match self.replacement() {
             Some(tokens) => *statement = Stmt::Expr(Expr::Verbatim(tokens), None),

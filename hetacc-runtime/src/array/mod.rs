@@ -76,6 +76,25 @@ impl<T: Copy> Array<T> {
         Array::from(Vec::new())
     }
 
+    /// So many copies of a value. A device makes its own, so none is uploaded.
+    #[track_caller]
+    pub fn from_elem(len: usize, value: T) -> Array<T> {
+        let array = Array::from(vec![value; len]);
+        if let Some(coherence) = &array.coherence {
+            coherence.lock().note_uniform(0..len);
+        }
+        array
+    }
+
+    /// So many zeros, or whatever else is the type's default. None is uploaded.
+    #[track_caller]
+    pub fn zeros(len: usize) -> Array<T>
+    where
+        T: Default,
+    {
+        Array::from_elem(len, T::default())
+    }
+
     /// Brings the elements to the host.
     #[track_caller]
     pub fn into_vec(mut self) -> Vec<T> {

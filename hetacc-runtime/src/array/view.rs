@@ -2,8 +2,9 @@
 
 use super::subrange::units;
 use super::{Array, Pinned};
-use crate::coherence::{self, Assignment, Coherence, Fill, Subarray};
+use crate::coherence::{self, Assignment, Coherence, Fill, HostArray, Subarray};
 use crate::support::source::SourceLine;
+use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
@@ -100,6 +101,22 @@ impl<'a, T> View<'a, T> {
             coherence,
             elements: start..start + self.len,
         })
+    }
+
+    /// Its elements, as a loop would have them.
+    #[inline]
+    pub(crate) fn host_array(self, is_mutable: bool) -> HostArray<'a> {
+        HostArray {
+            first: self.first().cast(),
+            len: self.len,
+            capacity: self.len,
+            element: Layout::new::<T>(),
+            is_mutable,
+            coherence: self
+                .coherence
+                .map(|(coherence, start)| (Arc::clone(coherence), start)),
+            ..HostArray::EMPTY
+        }
     }
 
     /// The offsets that `range` names. It panics as a slice would.

@@ -11,6 +11,7 @@ mod admission;
 mod auto;
 #[allow(unsafe_code)]
 mod checked;
+pub(crate) mod copy_advice;
 #[allow(unsafe_code)]
 mod cpu;
 mod deferred_totals;

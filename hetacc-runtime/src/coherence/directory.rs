@@ -39,6 +39,8 @@ pub(crate) struct Directory {
     pub(super) promised: Ranges,
     /// The elements whose values are unspecified, because nothing has used them since `create`.
     pub(super) scratch: Ranges,
+    /// Elements of the host's that are all alike, so that a device can make its copy of them.
+    pub(super) uniform: Ranges,
     pub(super) last_host_write: Option<SourceLine>,
     /// What the host's small accesses have cost since a device last used the array, in bytes.
     pub(super) small_use_cost: usize,
@@ -119,6 +121,7 @@ impl Directory {
             HostAccess::None
         } else if !(self.in_flight.is_empty()
             && self.promised.is_empty()
+            && self.uniform.is_empty()
             && self.replicas.iter().all(is_unread))
         {
             HostAccess::Read
@@ -247,6 +250,7 @@ impl Directory {
             }
             self.stale.insert(elements.clone());
             self.scratch.remove(elements.clone());
+            self.uniform.remove(elements.clone());
             self.regain(elements.clone());
         }
         self.replica(fence.stream).uses.add(elements, writes, fence);
@@ -263,6 +267,7 @@ impl Directory {
     /// A device has failed while a loop was writing these elements.
     pub(crate) fn lose(&mut self, elements: Ranges, cause: Failure) {
         self.forfeit(&elements);
+        self.uniform = self.uniform.difference(&elements);
         let earlier = self
             .lost
             .take()
@@ -274,6 +279,11 @@ impl Directory {
 
     pub(crate) fn promise(&mut self, elements: &Ranges) {
         self.promised.extend(elements.iter());
+    }
+
+    /// The host has these elements, and they are all alike.
+    pub(crate) fn note_uniform(&mut self, elements: Range<usize>) {
+        self.uniform = elements.into();
     }
 
     /// Makes the values of these elements unspecified, where that saves an upload.
@@ -306,7 +316,12 @@ impl Directory {
         self.wait_for_copies(elements.clone(), true)?;
         let state = self;
         let copies = state.replicas.iter_mut().map(|replica| &mut replica.valid);
-        let others = [&mut state.stale, &mut state.promised, &mut state.scratch];
+        let others = [
+            &mut state.stale,
+            &mut state.promised,
+            &mut state.scratch,
+            &mut state.uniform,
+        ];
         copies
             .chain(others)
             .for_each(|set| set.remove(elements.clone()));

@@ -79,7 +79,7 @@ pub(super) fn abandon(locked: &mut Locked<'_>) -> Result<(), Failure> {
         outcome = outcome.and(allocation::free(locked, 0));
     }
     (locked.stale, locked.promised, locked.scratch) = Default::default();
-    (locked.in_flight, locked.lost) = Default::default();
+    (locked.uniform, locked.in_flight, locked.lost) = Default::default();
     outcome
 }
 

@@ -78,10 +78,6 @@ impl Coherence {
         })
     }
 
-    pub(crate) fn is_bound_to(&self, first: *mut u8, len: usize) -> bool {
-        self.first.load(Relaxed) == first && self.len() == len
-    }
-
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.len.load(Relaxed)
@@ -90,6 +86,11 @@ impl Coherence {
     #[inline]
     pub(crate) fn bytes(&self) -> usize {
         self.len() * self.element.size()
+    }
+
+    #[inline]
+    pub(crate) fn element_bytes(&self) -> usize {
+        self.element.size()
     }
 
     /// Whether it has nothing to do with the host's memory.
@@ -180,6 +181,24 @@ impl Coherence {
                     released
                 }
             });
+        }
+    }
+
+    /// Downloads elements for which the host has no older values. Safe code must not see what a failed device leaves of them.
+    pub(crate) fn initialise_or_abort(self: &Arc<Self>, site: SourceLine) {
+        if self.is_vacant() {
+            return;
+        }
+        let mut locked = self.lock();
+        failure::settle_for_host(&mut locked);
+        let all = 0..self.len();
+        if let Err(failure) = download::fetch(&mut locked, &all.clone().into(), site)
+            .and_then(|()| locked.wait_for_copies(all, false))
+        {
+            say(format_args!(
+                "a device has failed, and had the only copy of an array that was made there: {failure}"
+            ));
+            std::process::abort();
         }
     }
 

@@ -284,6 +284,24 @@ pub(super) fn fill_from_host(
     unsafe { fill_on_device(locked, stream, elements, value) }
 }
 
+/// Makes a device's copy of elements that are all alike, from the first. `upload::missing` has readied the stream.
+pub(super) fn replicate(
+    locked: &mut Locked<'_>,
+    stream: &'static Stream,
+    elements: Range<usize>,
+) -> Result<(), Failure> {
+    let size = locked.coherence.element.size();
+    let value = host(locked, stream.device)
+        .transfer(std::ptr::null_mut(), elements.clone())
+        .host;
+    let first = locked.replica(stream).first_of(&elements, size);
+    // SAFETY: the host has each element that is uniform. These lie in the replica's room, the stream follows their other
+    // uses, and the fill is recorded below.
+    unsafe { transfer::fill(stream, first, elements.len(), value, size) }?;
+    locked.arrived(std::iter::once(elements), false, stream.checkpoint()?);
+    Ok(())
+}
+
 /// Copies a replica's valid elements of this size to one with more room.
 pub(super) fn move_replica(
     stream: &'static Stream,

@@ -41,8 +41,14 @@ pub(crate) fn missing(
         locked.wait_for_copies(elements.clone(), false)?;
         transfers::fill_from_host(locked, stream, elements)?;
     }
+    let uniform = lacking
+        .intersection(&locked.uniform)
+        .difference(&unspecified);
+    for elements in uniform.iter() {
+        transfers::replicate(locked, stream, elements)?;
+    }
     Ok(Missing {
-        to_upload: lacking.difference(&unspecified),
+        to_upload: lacking.difference(&unspecified).difference(&uniform),
         has_exchanged: lacking.len() != before,
     })
 }

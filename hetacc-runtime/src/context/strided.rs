@@ -40,6 +40,16 @@ pub(crate) fn is_row_major(axes: &Axes) -> bool {
     axes.iter().any(|&(len, _)| len == 0) || axes.iter().rev().try_fold(1, step).is_some()
 }
 
+/// The addresses from the lowest element to the highest, where the first is at `first`. No axis is empty.
+pub(crate) fn span(first: usize, axes: &Axes, element_bytes: usize) -> Range<usize> {
+    let reaches = axes
+        .iter()
+        .map(|&(len, stride)| (len - 1).cast_signed() * stride * element_bytes.cast_signed());
+    let below: isize = reaches.clone().filter(|&reach| reach < 0).sum();
+    let above: isize = reaches.filter(|&reach| reach > 0).sum();
+    first.wrapping_add_signed(below)..first.wrapping_add_signed(above) + element_bytes
+}
+
 impl Strided {
     /// # Safety
     ///

@@ -3,15 +3,15 @@
 //! The loop's array is the `Vec`'s spare capacity. Where only a scan can tell how much of that is used, it stays on the
 //! device until then, so nothing goes up and only the elements come down.
 //!
-//! Invariant: the `Vec` is valid at all times. Its length grows only once the host has the elements.
+//! Invariant: the `Vec` is valid at all times. Its length grows only once the host has the elements, or a guard does.
 
 use super::captures::{self, Closure};
-use super::guarded::Guarded;
 use super::phases;
+use super::residency::{self, Guarded, Keeper};
 use crate::backend::Slot;
 use crate::call::{Request, Room, Serial};
 use crate::coherence::{Coherence, HostArray, Subarray};
-use crate::description::{Appended, Compiled, Loop, Pushes};
+use crate::description::{Appended, Loop, Pushes};
 use crate::plan::Plan;
 use smallvec::SmallVec;
 use std::alloc::{self, Layout};
@@ -45,10 +45,10 @@ pub(super) unsafe fn run(
     let each = compiled
         .appended
         .iter()
-        .map(|it| unsafe { Growing::new(compiled, it, closure, guarded, &mut addresses, values) });
+        .map(|it| unsafe { Growing::new(request, it, closure, guarded, &mut addresses, values) });
     let mut vecs = Vec::from_iter(each);
     let refuse = || {
-        guarded.iter().for_each(Guarded::release);
+        residency::release_all(guarded, marked.site());
         Serial::new(
             marked,
             Some(format!("{marked} pushes more than there is memory for")),
@@ -102,6 +102,8 @@ struct Growing {
     /// What the loop takes for its length. It has a place of its own, since this moves.
     new_len: Box<Cell<usize>>,
     coherence: Option<Arc<Coherence>>,
+    /// What leaves the elements on a device for later loops.
+    keeper: Option<Keeper>,
 }
 
 impl Growing {
@@ -111,21 +113,22 @@ impl Growing {
     ///
     /// All are the closure's, which borrows the `Vec` mutably while this lasts.
     unsafe fn new(
-        compiled: &Compiled,
+        request: Request<'_>,
         appended: &'static Appended,
         closure: &Closure,
         guarded: &[Guarded<'_>],
         variables: &mut [*mut u8],
         values: &mut [Slot],
     ) -> Growing {
-        let array = &compiled.arrays[appended.array];
+        let site = request.marked.site();
+        let array = &request.compiled.arrays[appended.array];
         let len = variables[appended.variable].cast::<usize>();
         let first = closure.locate(array.first).cast::<*mut u8>();
         let capacity = closure.locate(appended.capacity).cast::<usize>();
         // SAFETY: these are the fields of a `Vec`, which the loop has a reference to.
         let (start, old_len, old_capacity) = unsafe { ((*first).addr(), *len, *capacity) };
         let elements = start..start + old_len * array.element_bytes;
-        guarded.iter().for_each(|it| it.release_if_in(&elements));
+        residency::open_between(guarded, &elements, true, site);
         let new_len = Box::new(Cell::new(old_len));
         variables[appended.variable] = new_len.as_ptr().cast();
         captures::set(&mut values[appended.room], ENDLESS);
@@ -139,6 +142,15 @@ impl Growing {
             old_capacity,
             new_len,
             coherence: None,
+            keeper: (old_len == 0)
+                .then(|| {
+                    residency::keeper_of(
+                        guarded,
+                        request.compiled.array_names[appended.array],
+                        site,
+                    )
+                })
+                .flatten(),
         }
     }
 
@@ -193,8 +205,11 @@ impl Growing {
             element: self.element,
             ..array.detached(first)
         };
-        if !matches!(self.appended.pushes, Pushes::Regular) {
+        let is_counted = !matches!(self.appended.pushes, Pushes::Regular);
+        if is_counted {
             captures::set(&mut values[self.appended.room], room);
+        }
+        if is_counted || self.keeper.is_some() {
             self.coherence = Coherence::new(self.element, None);
             array.coherence = self.coherence.clone().map(|coherence| (coherence, 0));
         }
@@ -209,17 +224,59 @@ impl Growing {
     ///
     /// The loop has ended with no panic, and has updated its variables.
     unsafe fn commit(&mut self, marked: &Loop) {
-        // SAFETY: the loop has written as many elements as it has added to its length, and the host then has them.
-        unsafe {
-            if let Some(coherence) = &self.coherence {
-                let elements = 0..self.new_len.get() - *self.len;
-                Subarray {
-                    coherence,
-                    elements: elements.clone(),
+        // SAFETY: the `Vec` is borrowed mutably.
+        let count = self.new_len.get() - unsafe { *self.len };
+        let elements = 0..count;
+        match (self.keeper.take().filter(|_| count != 0), &self.coherence) {
+            (Some(keeper), Some(coherence)) if !coherence.is_only_on_host() => {
+                let coherence = Arc::clone(coherence);
+                coherence.visit(|locked| {
+                    locked.forfeit(&(count..coherence.len()).into());
+                    locked.wait_for_copies(0..coherence.len(), true)
+                });
+                // SAFETY: the `Vec` was empty, so the loop has written its first elements, which are now stale or the host's. The
+                // lock keeps any download away while they move.
+                unsafe {
+                    let _locked = coherence.lock();
+                    *self.len = count;
+                    self.shrink();
+                    coherence.bind(*self.first, count);
                 }
-                .open(elements, true, marked.site());
+                self.coherence = None;
+                keeper.keep(coherence, marked.site());
             }
-            *self.len = self.new_len.get();
+            (_, coherence) => {
+                if let Some(coherence) = coherence {
+                    Subarray {
+                        coherence,
+                        elements: elements.clone(),
+                    }
+                    .open(elements, true, marked.site());
+                }
+                // SAFETY: the loop has written as many elements as it has added to its length, and the host has them.
+                unsafe { *self.len = self.new_len.get() };
+            }
+        }
+    }
+
+    /// Gives back the room that has not been used.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else refers to the elements.
+    unsafe fn shrink(&mut self) {
+        // SAFETY: the `Vec` is still borrowed, and keeps room for its length.
+        unsafe {
+            let len = *self.len;
+            // It grows as it would by pushes, so that many short loops copy it only a few times.
+            let kept = if len <= self.old_capacity {
+                self.old_capacity
+            } else {
+                len.max(2 * self.old_capacity)
+            };
+            if kept < *self.capacity {
+                self.reallocate(kept);
+            }
         }
     }
 
@@ -253,18 +310,7 @@ impl Growing {
 impl Drop for Growing {
     fn drop(&mut self) {
         self.coherence.iter().for_each(Coherence::abandon);
-        // SAFETY: the `Vec` is still borrowed, and no device has any of it now.
-        unsafe {
-            let len = *self.len;
-            // It grows as it would by pushes, so that many short loops copy it only a few times.
-            let kept = if len <= self.old_capacity {
-                self.old_capacity
-            } else {
-                len.max(2 * self.old_capacity)
-            };
-            if kept < *self.capacity {
-                self.reallocate(kept);
-            }
-        }
+        // SAFETY: no device has any of it now, or else it has been shrunk already.
+        unsafe { self.shrink() };
     }
 }

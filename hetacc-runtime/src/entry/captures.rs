@@ -132,10 +132,6 @@ impl Closure {
         }
     }
 
-    pub(super) fn has_cells(&self, array: usize) -> bool {
-        self.compiled.arrays[array].has_cells
-    }
-
     /// Whether the host reads one of the values from these addresses.
     pub(super) fn has_value_in(&self, addresses: &Range<usize>) -> bool {
         self.compiled.inputs.iter().any(|source| {

@@ -15,6 +15,44 @@ pub fn is_compiled() -> bool {
     false
 }
 
+/// Starts each marked function that a marked one may call, and says whether one has.
+#[inline(never)]
+pub fn entered(_key: u64) -> bool {
+    super::residency::is_handed_over()
+}
+
+/// Tells the compiler that a call's arguments have been evaluated.
+#[inline(never)]
+pub fn calling(_call: u64) {}
+
+/// Tells it that this call has returned.
+#[inline(never)]
+pub fn called(_call: u64) {}
+
+/// Asks it what dropping a `T` does.
+///
+/// # Safety
+///
+/// Nothing calls it.
+#[inline(never)]
+pub unsafe fn dropped<T>(_place: u64, value: *const T) {
+    // SAFETY: this never runs.
+    unsafe { value.cast_mut().drop_in_place() }
+}
+
+/// Has a variable's type, and keeps no address from it.
+#[inline(always)]
+pub fn type_of<T>(_: *const T) -> *const T {
+    std::ptr::null()
+}
+
+/// Asks the same of the type of a value that is assigned.
+#[inline(never)]
+pub fn assigned<T>(_place: u64, value: T, old: Option<T>) -> T {
+    drop(old);
+    value
+}
+
 /// A call of it stands for a step that the compiler cannot make for any position.
 #[inline(never)]
 pub fn iterator_without_positions() {}

@@ -12,24 +12,23 @@ mod appends;
 mod captures;
 pub mod chains;
 mod deep_copy;
-mod guarded;
 pub mod hooks;
 pub mod iterators;
 mod phases;
-
+pub(crate) mod residency;
 mod shadows;
 mod site;
 mod stand_ins;
 mod statics;
 mod verify;
 
-pub use guarded::{Declared, Guarded};
 pub use site::{Registration, Site};
 pub use statics::StaticValue;
 
 use crate::call::{DeferredTotals, Request, Serial};
 use crate::description::Loop;
 use crate::device::Device;
+use residency::Guarded;
 use stand_ins::StandIns;
 use std::hash::{Hash, Hasher};
 use std::mem::ManuallyDrop;
@@ -56,7 +55,7 @@ pub struct Clauses<'a> {
     pub is_chain: bool,
     /// A static that the loop reads, and that has no value yet.
     pub unset: Option<&'static str>,
-    /// The slices that the function keeps on a device.
+    /// The guards of the function's variables.
     pub guarded: &'a [Guarded<'a>],
     /// What takes the totals of its reductions, if they may come later.
     pub later: Option<&'a DeferredTotals>,
@@ -195,7 +194,7 @@ unsafe fn attempt(
     closure: *mut u8,
 ) -> Outcome {
     let without_code = |cause: &str| {
-        clauses.guarded.iter().for_each(Guarded::release);
+        residency::detach_all(clauses.guarded, marked.site());
         Outcome::Serial(Serial::without_code(
             marked,
             cause,
@@ -214,6 +213,7 @@ unsafe fn attempt(
     };
     // SAFETY: the description is of this closure's type.
     let closure = unsafe { captures::Closure::new(closure, compiled) };
+    residency::open_values(clauses.guarded, &closure, marked.site());
     // The lists are filled in place, since moving them would take most of a short call's time.
     let mut arrays = captures::Arrays::new();
     closure.add_arrays(&mut arrays);
@@ -232,11 +232,14 @@ unsafe fn attempt(
         )
     };
     if let Err(cause) = replaced {
+        residency::release_all(clauses.guarded, marked.site());
         return Outcome::Serial(Serial::new(marked, Some(cause)));
     }
     let is_in_place = stand_ins.is_in_place();
+    if compiled.compared.is_some() {
+        residency::release_all(clauses.guarded, marked.site());
+    }
     let comparison = compiled.compared.filter(|_| is_in_place).map(|types| {
-        clauses.guarded.iter().for_each(Guarded::release);
         let mut comparison = Box::new(Comparison::new(marked, clauses.is_wanted, clauses.device));
         for (number, array) in arrays.iter_mut().enumerate() {
             array.must_be_present = false;
@@ -262,7 +265,16 @@ unsafe fn attempt(
         comparison
     });
     if compiled.compared.is_none() && !compiled.is_apart() {
-        guarded::attach(clauses.guarded, &closure, &mut arrays, &addresses);
+        // SAFETY: these are the closure's arrays, or their stand-ins.
+        unsafe {
+            residency::attach(
+                clauses.guarded,
+                compiled,
+                &mut arrays,
+                &addresses,
+                marked.site(),
+            )
+        };
     }
     // SAFETY: these are still the description's arrays, and no guard attaches after this.
     unsafe { stand_ins.shadow(&mut arrays, &mut values) };
@@ -299,6 +311,7 @@ unsafe fn attempt(
         return Outcome::Serial(serial);
     }
     drop(stand_ins);
+    crate::call::copy_advice::advise(marked);
     // SAFETY: the loop is done, so the closure is neither called nor dropped.
     unsafe { closure.free_consumed() };
     comparison.map_or(Outcome::Done, Outcome::Compared)

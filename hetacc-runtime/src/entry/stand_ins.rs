@@ -2,11 +2,10 @@
 
 use super::captures::{Closure, Slots};
 use super::deep_copy::{self, DeepCopy};
-use super::guarded::Guarded;
-
+use super::residency::{self, Guarded};
 use super::shadows::Shadowed;
 use crate::coherence::HostArray;
-use crate::context::strided::{Strided, is_row_major};
+use crate::context::strided::{self, Strided, is_row_major};
 use crate::description::{Compiled, Loop, Owner};
 use crate::device::{Device, Target};
 use std::sync::Arc;
@@ -61,8 +60,6 @@ impl StandIns {
                 && let found = closure.axes(axes)
                 && !is_row_major(&found)
             {
-                // Its elements lie anywhere, so their addresses tell a guard nothing.
-                guarded.iter().for_each(Guarded::release);
                 if axes.shows_strides {
                     let name = compiled.array_names[number];
                     return Err(format!(
@@ -71,7 +68,10 @@ impl StandIns {
                     ));
                 }
                 let array = &mut arrays[number];
-                // SAFETY: the closure borrows the array, and this holds the last reference once the call is over.
+                let span = strided::span(array.first.addr(), &found, array.element.size());
+                residency::open_between(guarded, &span, array.is_mutable, self.marked.site());
+                // SAFETY: the closure borrows the array. This and the call's array have the only references, and both are
+                // dropped before the call returns.
                 let strided = Arc::new(unsafe {
                     Strided::new(array.first, found, array.element.size(), array.is_mutable)
                 });
@@ -86,7 +86,7 @@ impl StandIns {
             }
         }
         if compiled.is_apart() {
-            guarded.iter().for_each(Guarded::release);
+            residency::release_all(guarded, self.marked.site());
         }
         if !compiled.pools.is_empty() {
             let is_pool = |array| compiled.pools.iter().any(|pool| pool.array == array);

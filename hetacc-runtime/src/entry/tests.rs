@@ -3,8 +3,9 @@
 //! Miri cannot run the compiler's assembly. So one loop is described and compiled by hand:
 //! `for i in 0..y.len() { y[i] += x[i]; sum += y[i] }`, which panics where `x[i]` is `POISON`.
 
+use super::residency::{Guarded, ResidencyGuard};
 use super::site::Instance;
-use super::{Clauses, Guarded, Outcome, attempt};
+use super::{Clauses, Outcome, attempt};
 use crate::array::{Array, Pinned, View, ViewMut};
 use crate::call::LoopState;
 use crate::coherence::Coherence;
@@ -14,7 +15,6 @@ use crate::description::{
 };
 use crate::device::Device;
 use crate::report::observe;
-use crate::residency::ResidencyGuard;
 use hetacc_footprint::{Access, Effect, Integer, Model, Node, Scope};
 use hetacc_kernels::cpu::{Code, Finish, Traversal};
 use hetacc_kernels::frame::{Launch, RawArray};
@@ -277,10 +277,10 @@ fn a_guarded_slice_comes_back_when_the_host_uses_it() {
     for round in 1..=2 {
         for _ in 0..2 {
             // SAFETY: the guard is told before the host reads `y`, and is dropped before `y` is.
-            let guarded = unsafe { Guarded::new(&y, &guard, false) };
+            let guarded = unsafe { Guarded::new(&guard, &[], "y", true, &[]) };
             add("emulated0", (&x).into(), (&mut y).into(), &[guarded]);
         }
-        assert_eq!(y[guard.element(3, false)], 6 * round);
+        assert_eq!(y[guard.at(&[]).element(3, &y, false)], 6 * round);
     }
     drop(guard);
     assert_eq!(y[10], 40);

@@ -5,7 +5,7 @@ mod walk;
 use super::Formats;
 use crate::function::{Function, Marks};
 use crate::syntax::{Declared, Key};
-use proc_macro2::Span;
+use proc_macro2::{Ident, Span};
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use syn::{Block, Expr, Local, PatIdent, Stmt};
@@ -18,7 +18,16 @@ pub(crate) struct Survey<'f> {
     pub(super) frames: Vec<Frame<'f>>,
     /// The expressions that the probe may be asked about.
     pub(super) numbers: HashMap<*const Expr, usize>,
+    /// Each mention that is an expression, by that without its parentheses, with what the probe is asked about.
+    pub(super) places: HashMap<*const Expr, (&'f Expr, Place, Tick)>,
     pub(super) bindings: HashMap<*const PatIdent, Binding<'f>>,
+    /// Those of all frames, and of the closures that have no statement.
+    pub(super) calls: Vec<&'f Expr>,
+    /// The function's `self`.
+    pub(super) receiver: Option<Ident>,
+    pub(super) is_receiver_mutable: bool,
+    /// Whether it makes a raw pointer, or has `unsafe` code.
+    pub(super) may_have_pointers: bool,
     /// Those of the bindings.
     pub(super) names: HashSet<String>,
     pub(super) statements: HashMap<*const Stmt, Range<Tick>>,
@@ -44,6 +53,8 @@ pub(super) struct Frame<'f> {
     pub(super) awaits: Vec<(Tick, Span)>,
     pub(super) units: Vec<Unit<'f>>,
     pub(super) mentions: Vec<Mention<'f>>,
+    /// Each comes before those inside it.
+    pub(super) events: Vec<Event<'f>>,
     /// The marked loops that are in no frame inside it.
     pub(super) loops: Vec<Placed<'f>>,
 }
@@ -51,8 +62,42 @@ pub(super) struct Frame<'f> {
 /// Code that statements can be put in front of.
 pub(super) struct Unit<'f> {
     pub(super) anchor: Anchor<'f>,
-    /// Whether its own mentions happen before any marked loop inside it.
-    pub(super) is_orderly: bool,
+    /// The statements that it lies in or is, outermost first.
+    pub(super) steps: Vec<Step<'f>>,
+    /// The units around it that may still use what they mention once it has run.
+    pub(super) around: Vec<usize>,
+}
+
+/// Code that may be a link.
+pub(super) struct Event<'f> {
+    pub(super) code: EventCode<'f>,
+    pub(super) unit: usize,
+    /// After its own mentions.
+    pub(super) end: Tick,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum EventCode<'f> {
+    /// A call, an assignment or a `return`.
+    Expr(&'f Expr),
+    /// With the statement after it.
+    Local(&'f Local, Option<&'f Stmt>),
+}
+
+impl<'f> Event<'f> {
+    pub(super) fn expr(&self) -> Option<&'f Expr> {
+        match self.code {
+            EventCode::Expr(expr) => Some(expr),
+            EventCode::Local(..) => None,
+        }
+    }
+
+    pub(super) fn local(&self) -> Option<(&'f Local, Option<&'f Stmt>)> {
+        match self.code {
+            EventCode::Local(local, next) => Some((local, next)),
+            EventCode::Expr(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -64,6 +109,9 @@ pub(super) enum Anchor<'f> {
 }
 
 pub(super) struct Binding<'f> {
+    pub(super) name: &'f Ident,
+    /// The statement after its `let`, with the start of their frame.
+    pub(super) next: Option<(Tick, Step<'f>)>,
     pub(super) tick: Tick,
     pub(super) is_mutable: bool,
     pub(super) local: Option<&'f Local>,
@@ -97,14 +145,13 @@ pub(super) struct Mention<'f> {
 #[derive(Clone)]
 pub(super) enum Use<'f> {
     Place(Place, Form<'f>),
-    /// Two places, which are mentions too, with the function in `swap(a, b)` or the right side of
-    /// `(a, b) = (b, a)`.
-    Swap(&'f Expr, [Place; 2]),
     /// A marked loop.
     Loop(usize),
     /// A macro that may declare this name anew.
     Declares(String),
     Anything,
+    /// Code that may follow a raw pointer.
+    Unsafe,
 }
 
 /// How a place is mentioned. The expression is what the probe can tell the use of.
@@ -115,10 +162,10 @@ pub(super) enum Form<'f> {
     Borrowed(&'f Expr),
     /// As the receiver of `len` or `is_empty`.
     Length(Option<&'f Expr>),
-    /// With the index after it.
-    Indexed(&'f Expr, &'f Expr),
-    /// As an argument of the [`Use::Swap`] at this tick.
-    Swapped(Tick),
+    /// In this indexing expression.
+    Indexed(&'f Expr),
+    /// As what a pattern is matched with. The probe can tell only its type.
+    Pattern(&'f Expr),
     /// By a closure that may take the whole variable, and drop it. One without `move` does so only
     /// to move this field out of a `Box`.
     Taken(Option<&'f Expr>),
@@ -128,6 +175,7 @@ pub(super) enum Form<'f> {
 pub(super) struct Placed<'f> {
     pub(super) number: usize,
     pub(super) tick: Tick,
+    pub(super) unit: usize,
     pub(super) steps: Vec<Step<'f>>,
 }
 
@@ -155,6 +203,20 @@ impl<'f> Survey<'f> {
     /// One in a closure is listed for each frame around it.
     pub(super) fn mentions(&self) -> impl Iterator<Item = &Mention<'f>> + Clone {
         self.frames.iter().flat_map(|frame| &frame.mentions)
+    }
+
+    pub(super) fn events(&self) -> impl Iterator<Item = &Event<'f>> {
+        self.frames.iter().flat_map(|frame| &frame.events)
+    }
+
+    pub(super) fn bindings_in_order(&self) -> Vec<(Root, &Binding<'f>)> {
+        let mut all = Vec::from_iter(
+            self.bindings
+                .iter()
+                .map(|(&pattern, binding)| (Root::Binding(pattern), binding)),
+        );
+        all.sort_by_key(|(_, binding)| binding.tick);
+        all
     }
 
     pub(super) fn binding(&self, root: Root) -> Option<&Binding<'f>> {
@@ -206,8 +268,9 @@ impl<'f> Form<'f> {
     pub(super) fn site(self) -> Option<&'f Expr> {
         match self {
             Form::Whole(site) | Form::Length(site) => site,
-            Form::Borrowed(site) | Form::Indexed(site, _) => Some(site),
-            Form::Swapped(_) | Form::Taken(_) => None,
+            Form::Borrowed(site) | Form::Pattern(site) => Some(site),
+            Form::Indexed(Expr::Index(indexed)) => Some(&indexed.expr),
+            Form::Indexed(_) | Form::Taken(_) => None,
         }
     }
 }

@@ -5,12 +5,13 @@ use super::Call;
 use super::placement::{self, Placement, Schedule, Storage};
 use super::share::DeviceShare;
 use crate::backend::Failure;
+use crate::call::copy_advice;
 use crate::coherence::{Locks, Subarray, transfers, upload};
 use crate::context::{Fence, Host, peers};
 use crate::pending_panics::{PendingPanic, PendingPanics};
 use crate::plan::{IterationRange, Pipelining};
 use crate::report;
-use crate::support::source::SourceLine;
+
 use crate::support::thread_pool;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -182,7 +183,7 @@ impl<'a> Placement<'a> {
             .zip(call.arrays)
             .any(|(operand, array)| {
                 let reads_directly = operand.host.is_pinned && !operand.up.is_empty();
-                // The macro watches the other names of a guarded slice only for an `async` loop.
+                // The macro watches the other names of a guarded array only for an `async` loop.
                 let stays_put = operand.resident.is_some() && (call.is_async || !array.is_guarded);
                 matches!(operand.storage, Storage::Windows(_))
                     || !operand.down.is_empty()
@@ -190,8 +191,9 @@ impl<'a> Placement<'a> {
             })
     }
 
-    /// Records the copies of a pass, whose work ends at `end`.
-    pub(super) fn note_copies(&mut self, locks: &mut Locks<'a>, end: Fence, site: SourceLine) {
+    /// Records the copies of a pass, at the end of its work.
+    pub(super) fn note_copies(&mut self, share: &DeviceShare<'a>, locks: &mut Locks<'a>) {
+        let (marked, end) = (share.call.marked, share.end);
         for operand in &mut self.operands {
             let up = std::mem::take(&mut operand.up);
             let [uploaded, downloaded] =
@@ -203,7 +205,8 @@ impl<'a> Placement<'a> {
                 label = locked.label;
             }
             report::uploaded(label, uploaded);
-            report::downloaded(label, downloaded, site);
+            report::downloaded(label, downloaded, marked.site());
+            copy_advice::note(marked, share.stream.device, label, [uploaded, downloaded]);
         }
     }
 

@@ -225,7 +225,7 @@ impl<'a> Execution<'a> {
         passes.into_iter().try_for_each(DevicePass::end)?;
         let Placed { each, locks, .. } = &mut self.placed;
         for (share, placement) in self.shares.iter().zip(each) {
-            placement.note_copies(locks, share.end, self.call.marked.site());
+            placement.note_copies(share, locks);
         }
         Ok(())
     }

@@ -1,15 +1,36 @@
 //! Each kind of expression, with its parts in the order that they run.
 
 use super::{Walker, mentions, order};
-use crate::residency::survey::{Anchor, Form, Frame, Place, Root};
-use crate::syntax::peel;
+use crate::residency::survey::{Anchor, EventCode, Form, Frame, Place, Root, Use};
+use crate::syntax::Code;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Expr};
 
 pub(super) fn host_expr<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
+    walker.survey.may_have_pointers |=
+        crate::residency::pointers::makes_one(expr) || matches!(expr, Expr::Unsafe(_));
     match expr {
-        _ if mentions::use_place(walker, expr, Form::Whole(Some(expr)))
-            || mentions::swap(walker, expr) => {}
+        Expr::Call(_)
+        | Expr::MethodCall(_)
+        | Expr::Macro(_)
+        | Expr::Assign(_)
+        | Expr::Return(_) => {
+            mentions::number(walker, expr);
+            walker.survey.calls.push(expr);
+            walker.event(EventCode::Expr(expr), |walker| parts(walker, expr));
+        }
+        _ => parts(walker, expr),
+    }
+}
+
+fn parts<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
+    match expr {
+        _ if mentions::use_place(walker, expr, Form::Whole(Some(expr))) => {}
+        Expr::Unsafe(code) => {
+            let was_unsafe = std::mem::replace(&mut walker.is_unsafe, true);
+            walker.visit_block(&code.block);
+            walker.is_unsafe = was_unsafe;
+        }
         Expr::Reference(syn::ExprReference {
             mutability: None,
             expr,
@@ -26,11 +47,22 @@ pub(super) fn host_expr<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
         Expr::Index(index) if mentions::place(walker, &index.expr).is_some() => {
             walker.visit_expr(&index.index);
             mentions::number(walker, &index.index);
-            mentions::use_place(
-                walker,
-                &index.expr,
-                Form::Indexed(&index.expr, &index.index),
-            );
+            mentions::use_place(walker, &index.expr, Form::Indexed(expr));
+        }
+        // A built-in index finds its element only after the later indices, which may have outdated that.
+        Expr::Index(index)
+            if index.index.any_expr(|it| {
+                matches!(it, Expr::Call(_) | Expr::MethodCall(_) | Expr::Macro(_))
+            }) =>
+        {
+            walker.visit_expr(&index.index);
+            let first = walker.top().frame.mentions.len();
+            walker.visit_expr(&index.expr);
+            for mention in &mut walker.top().frame.mentions[first..] {
+                if let Use::Place(_, form @ Form::Indexed(_)) = &mut mention.what {
+                    *form = Form::Whole(form.site());
+                }
+            }
         }
         Expr::Call(call) => {
             match mentions::place(walker, &call.func) {
@@ -38,7 +70,8 @@ pub(super) fn host_expr<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
                     root: Root::Unknown,
                     ..
                 }) => {}
-                _ => unprobed(walker, &call.func),
+                _ if mentions::use_place(walker, &call.func, Form::Whole(None)) => {}
+                _ => walker.visit_expr(&call.func),
             }
             call.args
                 .iter()
@@ -46,7 +79,7 @@ pub(super) fn host_expr<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
         }
         Expr::Assign(assignment) => {
             walker.visit_expr(&assignment.right);
-            unprobed(walker, &assignment.left);
+            walker.visit_expr(&assignment.left);
         }
         Expr::Binary(syn::ExprBinary {
             left,
@@ -58,7 +91,7 @@ pub(super) fn host_expr<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
             perhaps(walker, right);
         }
         Expr::Let(test) => {
-            let source = walker.ticks_of(|walker| unprobed(walker, &test.expr));
+            let source = walker.ticks_of(|walker| matched(walker, &test.expr));
             walker.bind(&test.pat, None, Some(source));
         }
         Expr::If(choice) => {
@@ -70,7 +103,7 @@ pub(super) fn host_expr<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
                 .for_each(|(_, other)| walker.visit_expr(other));
         }
         Expr::Match(choice) => {
-            let source = walker.ticks_of(|walker| unprobed(walker, &choice.expr));
+            let source = walker.ticks_of(|walker| matched(walker, &choice.expr));
             for arm in &choice.arms {
                 walker.bind(&arm.pat, None, Some(source.clone()));
                 crate::syntax::guard_of(arm).inspect(|guard| perhaps(walker, guard));
@@ -83,10 +116,7 @@ pub(super) fn host_expr<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
             repeated(walker, |walker| walker.visit_block(&source.body));
         }
         Expr::While(source) => repeated(walker, |walker| {
-            let is_orderly = order::is_orderly(walker, expr);
-            walker.unit(Anchor::Turn(expr), is_orderly, |walker| {
-                perhaps(walker, &source.cond)
-            });
+            walker.unit(Anchor::Turn(expr), |walker| perhaps(walker, &source.cond));
             walker.visit_block(&source.body);
         }),
         Expr::Loop(source) => repeated(walker, |walker| walker.visit_block(&source.body)),
@@ -136,18 +166,13 @@ fn perhaps<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
     if has_let(expr) {
         return walker.visit_expr(expr);
     }
-    let is_orderly = order::is_orderly(walker, expr);
-    walker.unit(Anchor::Expr(expr), is_orderly, |walker| {
-        walker.visit_expr(expr)
-    });
+    walker.unit(Anchor::Expr(expr), |walker| walker.visit_expr(expr));
 }
 
-/// A place that a pattern binds into or that is assigned, where the probe cannot stand in for it.
-pub(super) fn unprobed<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
-    match peel(expr) {
-        Expr::Tuple(tuple) => tuple.elems.iter().for_each(|part| unprobed(walker, part)),
-        _ if mentions::use_place(walker, expr, Form::Whole(None)) => {}
-        _ => walker.visit_expr(expr),
+/// What a pattern binds into.
+pub(super) fn matched<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
+    if !mentions::use_place(walker, expr, Form::Pattern(expr)) {
+        walker.visit_expr(expr);
     }
 }
 

@@ -15,7 +15,7 @@ pub(super) fn marked_loop<'f>(
     number: usize,
     marked: &Marked<'f>,
 ) {
-    walker.unit(Anchor::Expr(expr), true, |walker| {
+    walker.unit(Anchor::Expr(expr), |walker| {
         let was_hoisted = std::mem::replace(&mut walker.is_hoisted, true);
         clauses(walker, &marked.clauses);
         hoisted(&marked.source.expr, walker.producers)
@@ -25,10 +25,11 @@ pub(super) fn marked_loop<'f>(
         mentions::take_for_loop(walker, expr);
         let tick = mentions::mention(walker, marked.source.for_token.span, Use::Loop(number));
         let top = walker.top();
-        let steps = top.steps.clone();
+        let (steps, unit) = (top.steps.clone(), top.unit.expect("it has just begun"));
         top.frame.loops.push(Placed {
             number,
             tick,
+            unit,
             steps,
         });
     });

@@ -18,9 +18,17 @@ pub(super) fn mention<'f>(walker: &mut Walker<'_, 'f>, span: Span, what: Use<'f>
         let taken = taken(walker, depth, &what);
         let what = match what.clone() {
             what if depth == innermost && !walker.is_hoisted => what,
-            Use::Place(place, Form::Indexed(site, _)) => Use::Place(place, Form::Whole(Some(site))),
-            Use::Place(place, Form::Swapped(_)) => Use::Place(place, Form::Whole(None)),
-            Use::Swap(..) => continue,
+            Use::Place(place, form @ Form::Indexed(_)) => {
+                Use::Place(place, Form::Whole(form.site()))
+            }
+            // The probe may not have seen that this goes through a `Deref`.
+            Use::Place(place, Form::Whole(None)) if depth != innermost => Use::Place(
+                Place {
+                    key: place.key.variable(),
+                    ..place
+                },
+                Form::Whole(None),
+            ),
             what => what,
         };
         let Open { frame, unit, .. } = &mut walker.open[depth];
@@ -47,7 +55,7 @@ fn taken<'f>(walker: &Walker<'_, 'f>, depth: usize, what: &Use<'f>) -> Option<Us
         _ if walker.references.contains(root) => return None,
         _ if inner.any(|frame| frame.moves) => None,
         Form::Whole(site) if is_in_closure && !key.fields().is_empty() => site,
-        Form::Swapped(_) if is_in_closure && !key.fields().is_empty() => None,
+        Form::Pattern(_) if is_in_closure && !key.fields().is_empty() => None,
         _ => return None,
     };
     let root = *root;
@@ -109,7 +117,11 @@ pub(super) fn use_place<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr, form: F
     form.site()
         .into_iter()
         .for_each(|site| number(walker, site));
-    mention(walker, expr.span(), Use::Place(place, form));
+    let tick = mention(walker, expr.span(), Use::Place(place.clone(), form));
+    walker.survey.places.extend(
+        form.site()
+            .map(|site| (from_ref(syntax::peel(expr)), (site, place, tick))),
+    );
     true
 }
 
@@ -134,55 +146,5 @@ pub(super) fn tokens<'f>(
                 form,
             ),
         );
-    }
-}
-
-/// The parts of a [`Use::Swap`], if the expression looks like one.
-pub(super) fn swapped<'f, 'e>(
-    walker: &Walker<'_, 'f>,
-    expr: &'e Expr,
-) -> Option<(&'e Expr, [Place; 2])> {
-    let (told, operands) = match expr {
-        Expr::Call(call) => {
-            let Expr::Path(path) = &*call.func else {
-                return None;
-            };
-            let is_swap = path.path.segments.last()?.ident == "swap";
-            (&*call.func, is_swap.then_some(&call.args)?)
-        }
-        Expr::Assign(assignment) => match (&*assignment.left, &*assignment.right) {
-            (Expr::Tuple(left), right @ Expr::Tuple(values))
-                if left.elems.iter().eq(values.elems.iter().rev()) =>
-            {
-                (right, &left.elems)
-            }
-            _ => return None,
-        },
-        _ => return None,
-    };
-    let places = operands
-        .iter()
-        .map(|operand| place(walker, unborrowed(operand)));
-    let [one, other] = places.collect::<Option<Vec<_>>>()?.try_into().ok()?;
-    (!one.overlaps(&other)).then_some((told, [one, other]))
-}
-
-/// False, with nothing done, if the expression is no swap.
-pub(super) fn swap<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) -> bool {
-    let Some((told, places)) = swapped(walker, expr) else {
-        return false;
-    };
-    number(walker, told);
-    let tick = mention(walker, expr.span(), Use::Swap(told, places.clone()));
-    for place in places {
-        mention(walker, expr.span(), Use::Place(place, Form::Swapped(tick)));
-    }
-    true
-}
-
-fn unborrowed(expr: &Expr) -> &Expr {
-    match syntax::peel(expr) {
-        Expr::Reference(borrow) => &borrow.expr,
-        _ => expr,
     }
 }

@@ -5,7 +5,7 @@ mod marks;
 mod mentions;
 mod order;
 
-use super::{Anchor, Binding, Frame, Root, Step, Survey, Tick, Unit, Use};
+use super::{Anchor, Binding, Event, EventCode, Frame, Root, Step, Survey, Tick, Unit, Use};
 use crate::chains::Producers;
 use crate::function::{Function, Marks};
 use crate::residency::Formats;
@@ -26,10 +26,16 @@ pub(super) fn survey<'f>(
     let signature = function.head.as_ref().map(|head| &head.sig);
     let block = &function.block;
     let mut roots = HashMap::new();
-    syntax::walk_scopes(signature, block, &mut |expr, scope| {
-        roots.extend(syntax::variable(expr).map(|name| (from_ref(expr), Root::of(scope, name))));
-        true
-    });
+    syntax::walk_scopes_and_macros(
+        signature,
+        block,
+        &|call| formats.arguments(call),
+        &mut |expr, scope| {
+            roots
+                .extend(syntax::variable(expr).map(|name| (from_ref(expr), Root::of(scope, name))));
+            true
+        },
+    );
     let mut walker = Walker {
         marks,
         formats,
@@ -42,6 +48,7 @@ pub(super) fn survey<'f>(
         open: Vec::new(),
         tick: 0,
         is_hoisted: false,
+        is_unsafe: signature.is_some_and(|it| syntax::identifiers(&it.safety).contains("unsafe")),
     };
     walker.raw_names.retain(|name| name.starts_with("r#"));
     for input in signature.iter().flat_map(|signature| &signature.inputs) {
@@ -77,6 +84,7 @@ struct Walker<'w, 'f> {
     tick: Tick,
     /// Whether this is the header of a marked loop, which is printed from a copy.
     is_hoisted: bool,
+    is_unsafe: bool,
 }
 
 struct Open<'f> {
@@ -112,15 +120,42 @@ impl<'f> Walker<'_, 'f> {
         self.survey.frames.extend(closed);
     }
 
-    fn unit(&mut self, anchor: Anchor<'f>, is_orderly: bool, walk: impl FnOnce(&mut Self)) {
+    fn unit(&mut self, anchor: Anchor<'f>, walk: impl FnOnce(&mut Self)) {
         if self.is_hoisted {
             return walk(self);
         }
         let top = self.top();
         let outer = top.unit.replace(top.frame.units.len());
-        top.frame.units.push(Unit { anchor, is_orderly });
+        let around = outer.map_or_else(Vec::new, |number| {
+            let outer = &top.frame.units[number];
+            outer
+                .around
+                .iter()
+                .copied()
+                .chain((!order::is_settled(outer.anchor, anchor)).then_some(number))
+                .collect()
+        });
+        top.frame.units.push(Unit {
+            anchor,
+            steps: top.steps.clone(),
+            around,
+        });
+        if self.is_unsafe {
+            mentions::mention(self, proc_macro2::Span::call_site(), Use::Unsafe);
+        }
         walk(self);
         self.top().unit = outer;
+    }
+
+    fn event(&mut self, code: EventCode<'f>, walk: impl FnOnce(&mut Self)) {
+        let top = self.top();
+        let number = top.frame.events.len();
+        let Some(unit) = top.unit else {
+            return walk(self);
+        };
+        top.frame.events.push(Event { code, unit, end: 0 });
+        walk(self);
+        self.top().frame.events[number].end = self.next();
     }
 
     fn ticks_of(&mut self, walk: impl FnOnce(&mut Self)) -> Range<Tick> {
@@ -132,6 +167,8 @@ impl<'f> Walker<'_, 'f> {
     fn bind(&mut self, pattern: &'f Pat, local: Option<&'f Local>, source: Option<Range<Tick>>) {
         for variable in syntax::bindings(pattern) {
             let binding = Binding {
+                name: &variable.ident,
+                next: None,
                 tick: self.next(),
                 is_mutable: matches!(
                     variable,
@@ -152,6 +189,10 @@ impl<'f> Walker<'_, 'f> {
 
     fn parameter(&mut self, input: &'f syn::FnArg) {
         let is_reference = |ty: &syn::Type| matches!(ty, syn::Type::Reference(_));
+        if let syn::FnArg::Receiver(receiver) = input {
+            self.survey.receiver = Some(proc_macro2::Ident::new("self", receiver.self_token.span));
+            self.survey.is_receiver_mutable = receiver.mutability.is_some();
+        }
         let (is_borrowed, root) = match input {
             syn::FnArg::Receiver(receiver) => match &receiver.kind {
                 syn::ReceiverKind::Typed(_, ty) => (is_reference(ty), Root::Receiver),
@@ -181,14 +222,8 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
     fn visit_generic_argument(&mut self, _: &'f syn::GenericArgument) {}
 
     fn visit_block(&mut self, block: &'f Block) {
-        for statement in &block.stmts {
-            let is_orderly = match statement {
-                Stmt::Expr(expr, _) => order::is_orderly(self, expr),
-                Stmt::Local(Local {
-                    init: Some(init), ..
-                }) => order::is_orderly(self, &init.expr),
-                _ => true,
-            };
+        for (position, statement) in block.stmts.iter().enumerate() {
+            let next = block.stmts.get(position + 1);
             let start = self.next();
             let repeats = false;
             self.top().steps.push(Step {
@@ -196,9 +231,28 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
                 statement,
                 repeats,
             });
-            self.unit(Anchor::Statement(statement), is_orderly, |walker| {
-                walker.visit_stmt(statement)
+            self.unit(Anchor::Statement(statement), |walker| match statement {
+                Stmt::Local(local) => walker.event(EventCode::Local(local, next), |walker| {
+                    walker.visit_local(local)
+                }),
+                _ => walker.visit_stmt(statement),
             });
+            if let (Stmt::Local(local), Some(statement)) = (statement, next) {
+                let next = (
+                    self.top().frame.start,
+                    Step {
+                        block,
+                        statement,
+                        repeats,
+                    },
+                );
+                for variable in syntax::bindings(&local.pat) {
+                    self.survey
+                        .bindings
+                        .entry(variable)
+                        .and_modify(|binding| binding.next = Some(next));
+                }
+            }
             self.top().steps.pop();
             let ticks = start..self.next();
             self.survey.statements.insert(statement, ticks);
@@ -215,7 +269,7 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
                 {
                     self.visit_expr(&init.expr)
                 }
-                _ => expressions::unprobed(self, &init.expr),
+                _ => expressions::matched(self, &init.expr),
             }
             init.diverge
                 .iter()
@@ -223,14 +277,6 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
         }
         let source = local.init.as_ref().map(|_| start..self.next());
         self.bind(&local.pat, Some(local), source);
-    }
-
-    /// The shorthand `Name { field }` has no expression to stand in for.
-    fn visit_field_value(&mut self, field: &'f syn::FieldValue) {
-        match field.colon_token {
-            Some(_) => self.visit_expr(&field.expr),
-            None => expressions::unprobed(self, &field.expr),
-        }
     }
 
     fn visit_stmt_macro(&mut self, call: &'f syn::StmtMacro) {
@@ -246,7 +292,11 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
         mentions::tokens(self, raw_places(call, &self.raw_names));
         if let Some(parsed) = self.formats.parsed(call) {
             self.survey.formats.push((call, parsed));
-            return parsed.stmts.iter().for_each(|only| self.visit_stmt(only));
+            return self
+                .formats
+                .arguments(call)
+                .into_iter()
+                .for_each(|argument| self.visit_expr(argument));
         }
         mentions::tokens(self, self.formats.places(call));
         // Around a statement, the user's macro may be defined where it sees the variables.
@@ -256,7 +306,12 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
     }
 
     fn visit_expr(&mut self, expr: &'f Expr) {
-        if let Some(number) = self.marks.loop_at(expr) {
+        // One that a jump leaves is an error, unless a call inside it shows that it is the host's.
+        if let Some(number) = self
+            .marks
+            .loop_at(expr)
+            .filter(|&number| syntax::stays_inside(self.marks.loops[number].source))
+        {
             marks::marked_loop(self, expr, number, &self.marks.loops[number]);
         } else if let Some(number) = self.marks.region_at(expr) {
             marks::region(self, expr, number);

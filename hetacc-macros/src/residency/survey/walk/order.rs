@@ -1,40 +1,44 @@
-//! Whether a piece of code can have all its mentions told beforehand.
+//! In which order a piece of code does what it does.
 
-use super::{Walker, mentions};
+use super::Walker;
 use crate::residency::Formats;
-use crate::syntax::{self, Code};
+use crate::residency::survey::Anchor;
+use crate::syntax;
 use syn::visit::Visit;
-use syn::{Expr, Macro};
+use syn::{Block, Expr, Local, Macro, Stmt};
 
-/// Whether it can leave an array stale that the host has just been given.
-fn outdates(walker: &Walker<'_, '_>, expr: &Expr) -> bool {
-    walker.marks.loop_at(expr).is_some() || mentions::swapped(walker, expr).is_some()
-}
-
-fn has_outdating(walker: &Walker<'_, '_>, code: &impl Code) -> bool {
-    code.any_expr(|expr| outdates(walker, expr))
-}
-
-pub(super) fn is_orderly(walker: &Walker<'_, '_>, expr: &Expr) -> bool {
-    match expr {
-        Expr::Block(_) | Expr::Unsafe(_) | Expr::Loop(_) => true,
-        Expr::ForLoop(source) => !has_outdating(walker, &*source.expr),
-        Expr::While(source) => !has_outdating(walker, &*source.cond),
-        Expr::If(choice) => {
-            let mut otherwise = choice.else_branch.iter();
-            !has_outdating(walker, &*choice.cond)
-                && otherwise.all(|(_, other)| is_orderly(walker, other))
-        }
-        Expr::Match(choice) => {
-            let mut guards = choice.arms.iter().filter_map(crate::syntax::guard_of);
-            !has_outdating(walker, &*choice.expr)
-                && guards.all(|guard| !has_outdating(walker, guard))
-        }
-        // A closure's loops cannot keep anything of this frame's.
-        _ => !expr.any_expr(|part| {
-            !std::ptr::eq(part, expr) && outdates(walker, part) && !in_closure(expr, part)
-        }),
+/// Whether all that a unit mentions itself has been used by the time that one inside it starts.
+pub(super) fn is_settled(outer: Anchor<'_>, inner: Anchor<'_>) -> bool {
+    match outer {
+        Anchor::Statement(Stmt::Expr(expr, _)) | Anchor::Expr(expr) => ends_in(expr, inner),
+        Anchor::Statement(Stmt::Local(Local {
+            init: Some(init), ..
+        })) => ends_in(&init.expr, inner),
+        _ => false,
     }
+}
+
+fn ends_in(expr: &Expr, inner: Anchor<'_>) -> bool {
+    let has_it = |block: &Block| matches!(inner, Anchor::Statement(it) if block.stmts.as_ptr_range().contains(&std::ptr::from_ref(it)));
+    let is_it = |part: &Expr| matches!(inner, Anchor::Expr(it) | Anchor::Turn(it) if std::ptr::eq(it, part));
+    is_it(expr)
+        || match expr {
+            Expr::Paren(inside) => ends_in(&inside.expr, inner),
+            Expr::Block(syn::ExprBlock { block, .. })
+            | Expr::Unsafe(syn::ExprUnsafe { block, .. })
+            | Expr::Loop(syn::ExprLoop { body: block, .. })
+            | Expr::ForLoop(syn::ExprForLoop { body: block, .. })
+            | Expr::While(syn::ExprWhile { body: block, .. }) => has_it(block),
+            Expr::If(choice) => {
+                has_it(&choice.then_branch)
+                    || choice
+                        .else_branch
+                        .iter()
+                        .any(|(_, other)| ends_in(other, inner))
+            }
+            Expr::Match(choice) => choice.arms.iter().any(|arm| is_it(&arm.body)),
+            _ => false,
+        }
 }
 
 pub(super) fn may_await(walker: &Walker<'_, '_>, code: &impl quote::ToTokens) -> bool {
@@ -43,11 +47,6 @@ pub(super) fn may_await(walker: &Walker<'_, '_>, code: &impl quote::ToTokens) ->
         calls.visit_expr(&block);
     }
     calls.1 || syntax::identifiers(code).contains("await")
-}
-
-fn in_closure(outer: &Expr, inner: &Expr) -> bool {
-    let has_it = |closure: &Expr| closure.any_expr(|part| std::ptr::eq(part, inner));
-    outer.any_expr(|part| matches!(part, Expr::Closure(_) | Expr::Async(_)) && has_it(part))
 }
 
 /// Looks for a macro that could hide an `.await`.

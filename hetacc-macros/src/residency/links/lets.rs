@@ -1,0 +1,262 @@
+//! What gives a guarded place its value: a `let`, an assignment or a swap.
+
+use super::borrows::Borrow;
+use super::{Guarded, Linker};
+use crate::facts::shape;
+use crate::residency::guards;
+use crate::residency::survey::Root;
+use crate::syntax::peel;
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::{Expr, Local, Pat, PatIdent, Stmt};
+
+fn untyped(pattern: &Pat) -> &Pat {
+    match pattern {
+        Pat::Type(syn::PatType { pat, .. }) | Pat::Paren(syn::PatParen { pat, .. }) => untyped(pat),
+        other => other,
+    }
+}
+
+fn plain(pattern: &Pat) -> Option<&PatIdent> {
+    match untyped(pattern) {
+        Pat::Ident(binding) if binding.by_ref.is_none() && binding.subpat.is_none() => {
+            Some(binding)
+        }
+        _ => None,
+    }
+}
+
+/// The variable that a tuple's or a struct's pattern has for each field, and whether it has one for all.
+fn fields(pattern: &Pat) -> Option<(Vec<(String, &PatIdent)>, bool)> {
+    let (parts, has_rest) = match untyped(pattern) {
+        Pat::Tuple(tuple) => (
+            Vec::from_iter(
+                tuple
+                    .elems
+                    .iter()
+                    .enumerate()
+                    .map(|(number, it)| (number.to_string(), it)),
+            ),
+            false,
+        ),
+        Pat::Struct(value) if value.fields.iter().all(|it| it.attrs.is_empty()) => (
+            Vec::from_iter(
+                value
+                    .fields
+                    .iter()
+                    .map(|it| (it.member.to_token_stream().to_string(), &*it.pat)),
+            ),
+            value.rest.is_some(),
+        ),
+        _ => return None,
+    };
+    let bound = parts.iter().filter(|(_, it)| !matches!(it, Pat::Wild(_)));
+    let bound = bound
+        .map(|(field, it)| Some((field.clone(), plain(it)?)))
+        .collect::<Option<Vec<_>>>()?;
+    let is_whole = bound.len() == parts.len() && !has_rest;
+    Some((bound, is_whole))
+}
+
+impl<'a> Linker<'a, '_, '_> {
+    /// The guard that starts at `next` for a variable.
+    fn new_guard(&self, binding: &PatIdent, next: &Stmt) -> Option<usize> {
+        self.guards.iter().position(|it| {
+            it.variable.place.root == Root::Binding(binding)
+                && std::ptr::eq(it.variable.statement, next)
+                && !it.is_pointed_at
+        })
+    }
+
+    /// `next` is the statement after it.
+    pub(super) fn local(&mut self, local: &'a Local, next: &'a Stmt) {
+        let Some(value) = local
+            .init
+            .as_ref()
+            .filter(|it| it.diverge.is_none())
+            .map(|it| &*it.expr)
+        else {
+            return;
+        };
+        let code = match (untyped(&local.pat), peel(value)) {
+            _ if crate::edits::may_remove(&local.attrs) => return,
+            (Pat::Tuple(patterns), Expr::Tuple(values))
+                if patterns.elems.len() == values.elems.len()
+                    && values.elems.iter().any(|it| self.borrow(it).is_some()) =>
+            {
+                patterns
+                    .elems
+                    .iter()
+                    .zip(&values.elems)
+                    .filter_map(|(pattern, value)| self.aliases(pattern, value, next))
+                    .collect()
+            }
+            (pattern, _) => self
+                .aliases(pattern, value, next)
+                .or_else(|| self.owners(pattern, value, next))
+                .unwrap_or_default(),
+        };
+        self.edits.before(next, code);
+    }
+
+    /// The statements after a pattern has bound a borrow, or borrows of its fields.
+    fn aliases(&mut self, pattern: &'a Pat, value: &'a Expr, next: &Stmt) -> Option<TokenStream> {
+        let Borrow { of, is_view } = self.borrow(value)?;
+        let own = self.guards[of.guard].name();
+        let bound = match (plain(pattern), untyped(pattern)) {
+            (Some(binding), _) => {
+                vec![(of.place.key.clone(), Some(self.new_guard(binding, next)?))]
+            }
+            (None, pattern) => {
+                let referent =
+                    shape::referent(&of.fact.ty).map_or(&*of.fact.ty, |(referent, _)| referent);
+                // A variant's fields have other names to the compiler.
+                let is_own_name = |name: &syn::Ident| {
+                    name == "Self"
+                        || referent
+                            .split('<')
+                            .next()
+                            .is_some_and(|ty| ty.rsplit("::").next().is_some_and(|ty| name == ty))
+                };
+                let is_struct = !matches!(pattern, Pat::Struct(it) if !it.path.segments.last().is_some_and(|last| is_own_name(&last.ident)));
+                let (fields, _) =
+                    fields(pattern).filter(|_| is_struct && !shape::has_lifetimes(referent))?;
+                Vec::from_iter(fields.into_iter().map(|(field, binding)| {
+                    (of.place.key.field(&field), self.new_guard(binding, next))
+                }))
+            }
+        };
+        self.link(of);
+        let is_mutable = of.fact.is_mutated
+            || shape::referent(&of.fact.ty).is_some_and(|(_, is_mutable)| is_mutable);
+        let mut code = TokenStream::new();
+        for (key, guard) in bound {
+            let place = guards::at(&own, key.fields(), of.span);
+            self.links.aliases.extend(guard);
+            self.group.guards.extend(guard);
+            code.extend(match guard.map(|guard| self.guards[guard].name()) {
+                Some(name) => quote!(#name.point_at(#place, #is_view);),
+                None if is_mutable => quote!(#place.write();),
+                None => quote!(#place.read();),
+            });
+        }
+        Some(code)
+    }
+
+    /// The statements after a pattern has bound a value, or all of its fields.
+    fn owners(&mut self, pattern: &'a Pat, value: &'a Expr, next: &Stmt) -> Option<TokenStream> {
+        let slot = self.slot();
+        let bound = match plain(pattern) {
+            Some(binding) => vec![(slot.clone(), self.new_guard(binding, next)?)],
+            // A place keeps the fields that are `Copy`.
+            None if crate::syntax::place(value).is_some() => return None,
+            None => {
+                let (fields, _) = fields(pattern).filter(|(_, is_whole)| *is_whole)?;
+                Vec::from_iter(fields.into_iter().filter_map(|(field, binding)| {
+                    Some((slot.field(&field), self.new_guard(binding, next)?))
+                }))
+            }
+        };
+        if bound.is_empty() || !self.flow(value, &slot) {
+            return None;
+        }
+        self.define(&slot);
+        self.group
+            .guards
+            .extend(bound.iter().map(|(_, guard)| guard));
+        let moves = bound.iter().map(|(source, guard)| {
+            let (place, source) = (
+                guards::at(&self.guards[*guard].name(), &[], value.span()),
+                source.at(value.span()),
+            );
+            quote!(#place.take_from(#source);)
+        });
+        let rest = slot.at(value.span());
+        Some(quote!(#(#moves)* #rest.write();))
+    }
+
+    /// `None` if it is no link.
+    pub(super) fn assignment(
+        &mut self,
+        expr: &'a Expr,
+        assignment: &'a syn::ExprAssign,
+    ) -> Option<()> {
+        let value = &*assignment.right;
+        if let (Expr::Tuple(left), Expr::Tuple(right)) = (&*assignment.left, value)
+            && left.elems.len() == 2
+            && left.elems.iter().eq(right.elems.iter().rev())
+        {
+            let [one, other, first, second] = [
+                &left.elems[0],
+                &left.elems[1],
+                &right.elems[0],
+                &right.elems[1],
+            ]
+            .map(|it| self.guarded(it));
+            let (first, second) = (first?, second?);
+            let code = self.exchange([one?, other?], &one?.fact.ty)?;
+            self.link(first);
+            self.link(second);
+            self.first(value, code);
+            return Some(());
+        }
+        let mention = self.guarded(&assignment.left)?;
+        let ty = &mention.fact.ty;
+        if shape::has_lifetimes(ty) {
+            let Borrow { of, is_view } = self
+                .borrow(value)
+                .filter(|_| self.is_borrow_variable(mention))?;
+            let (name, place) = (self.guards[mention.guard].name(), self.link(of));
+            self.link(mention);
+            self.then(value, quote!(#name.point_at(#place, #is_view)));
+            return Some(());
+        } else if shape::is_plain_data(ty) {
+            return None;
+        }
+        let slot = self.slot();
+        self.define(&slot);
+        let (place, source) = (self.link_value(mention), slot.at(mention.span));
+        let is_plain = self.host.questions().is_plain(self.host.answers, expr);
+        self.then(value, quote!(#place.assign(#source, #is_plain)));
+        self.group.goes_elsewhere |=
+            self.flow(value, &slot) && !mention.place.key.fields().is_empty();
+        Some(())
+    }
+
+    /// Whether the mention is of a whole variable that is a reference or a view.
+    fn is_borrow_variable(&self, mention: Guarded<'a>) -> bool {
+        mention.place.key.fields().is_empty()
+            && mention.fact.ty == self.guards[mention.guard].ty
+            && shape::referent(&mention.fact.ty).is_some()
+    }
+
+    /// For `mem::swap`.
+    pub(super) fn swap(&mut self, call: &'a Expr, [one, other]: [&'a Expr; 2]) -> Option<()> {
+        let ty = &self.host.value_fact(call)?.callee.as_ref()?.arguments;
+        let code = self.exchange([self.pointee(one)?, self.pointee(other)?], ty)?;
+        self.first(call, code);
+        Some(())
+    }
+
+    /// The code beside a swap of two values of this type.
+    fn exchange(&mut self, both: [Guarded<'a>; 2], ty: &str) -> Option<TokenStream> {
+        let [one, other] = both;
+        let are_fields = both.iter().all(|it| !it.place.key.fields().is_empty());
+        if one.place.overlaps(other.place) {
+            return None;
+        } else if !shape::has_lifetimes(ty) || one.guard == other.guard && are_fields {
+            self.group.goes_elsewhere = true;
+            let [one, other] = both.map(|it| self.link_value(it));
+            return Some(quote!(#one.swap(#other)));
+        }
+        both.iter()
+            .all(|it| self.is_borrow_variable(*it) && it.fact.ty == ty)
+            .then(|| {
+                self.links.partners.push([one.guard, other.guard]);
+                both.into_iter().for_each(|it| _ = self.link(it));
+                let [one, other] = both.map(|it| self.guards[it.guard].name());
+                quote!(#one.exchange(&#other))
+            })
+    }
+}
