@@ -6,7 +6,8 @@ use crate::instance::Instance;
 use crate::ir::{self, Metadata, Op, Value};
 use crate::link::{self, Dependencies, Panics, Rlib};
 use crate::reader::{Reader, parse};
-use crate::refusal::Cause;
+use crate::refusal::{Cause, MANY_MARKED};
+use crate::symbols::OFFLOAD;
 use crate::workers::in_shares;
 use crate::{Directive, Error, statics};
 use hetacc_cargo::HostBuild;
@@ -17,8 +18,6 @@ use std::collections::HashMap;
 
 /// The start of the path of each instance of the runtime's function that calls a loop's closure.
 const ENTRY: &str = "hetacc_runtime::entry::entry::<";
-/// Part of the symbol of the function that a marked loop is handed to.
-pub(crate) const OFFLOAD: &str = "14hetacc_runtime5entry7offload";
 /// An entry starts with a call of it, which has the closure's identity and the directive.
 const DECLARE: &str = "hetacc_runtime::entry::hooks::declare";
 
@@ -211,7 +210,10 @@ fn instance(
     let once_statics = statics::once_statics(&body.function, &module)?;
     let closure = types.closure(&symbol).ok_or_else(|| unreadable("types"))?;
     // The debug information still has each function that was inlined.
-    let calls_marked = enters || body.rest.contains(OFFLOAD);
+    let calls_marked = enters
+        || [OFFLOAD, MANY_MARKED]
+            .iter()
+            .any(|name| body.rest.contains(name));
     let reader = Reader {
         context,
         symbol: &symbol,

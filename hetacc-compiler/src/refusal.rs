@@ -6,6 +6,8 @@ use std::fmt;
 
 /// Stands for each function that is too large to inline.
 pub(crate) const TOO_LARGE: &str = "hetacc_too_large";
+/// The same for one that reaches too many marked loops.
+pub(crate) const MANY_MARKED: &str = "hetacc_many_marked";
 
 /// A loop that was not shown to have independent iterations, or that a device cannot run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -385,6 +387,9 @@ impl Cause {
     pub(crate) fn of_call(symbol: &str) -> Cause {
         let name = nvptx_builder::ptx::demangle(symbol);
         match name.trim_start_matches('<').split([':', '.']).next() {
+            Some(MANY_MARKED) => Cause::Unfit(
+                "the functions that it calls have more than eight marked loops".to_owned(),
+            ),
             Some(TOO_LARGE) => Cause::Unfit("it is too large, with all that it calls".to_owned()),
             Some(crate::symbols::GROW) => Cause::Allocation,
             Some("llvm") => Cause::UnknownInstruction(name),

@@ -10,3 +10,5 @@ pub(crate) const GROW: &str = "hetacc_grow";
 pub(crate) const OPERAND: &str = "hetacc.marker.operand";
 /// The marker that takes the answer about those.
 pub(crate) const ANSWER: &str = "hetacc.marker.answer";
+/// Part of the symbol of the function that a marked loop is handed to.
+pub(crate) const OFFLOAD: &str = "14hetacc_runtime5entry7offload";

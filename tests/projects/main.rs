@@ -3,6 +3,7 @@
 mod advice;
 mod builds;
 mod cache;
+mod callers;
 mod dependencies;
 mod drivers;
 mod errors;

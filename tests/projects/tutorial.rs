@@ -24,7 +24,7 @@ fn patched(program: &str, diff: &str) -> String {
 }
 
 #[test]
-fn each_step_gives_the_same_counts_and_the_last_moves_the_plates_once() {
+fn each_step_gives_the_same_counts_and_the_last_moves_no_plate() {
     let project = Project::new("tutorial", "2024");
     let report = project.path("report.json");
     let counts_of = |program: &str| {
@@ -42,7 +42,7 @@ fn each_step_gives_the_same_counts_and_the_last_moves_the_plates_once() {
         ["bytes_to_device", "bytes_to_host"]
             .map(|key| report[key].as_u64().unwrap().div_ceil(PLATE_BYTES))
     };
-    let [marks, arrays] = Vec::from_iter(blocks("diff")).try_into().unwrap();
+    let [marks, caller] = Vec::from_iter(blocks("diff")).try_into().unwrap();
     let plain = blocks("rust").next().unwrap();
     let expected = counts_of(plain);
     assert_eq!(expected.len(), 10);
@@ -51,6 +51,6 @@ fn each_step_gives_the_same_counts_and_the_last_moves_the_plates_once() {
     assert_eq!(counts_of(&marked), expected);
     assert!(plates_moved().iter().all(|&plates| plates > 400));
 
-    assert_eq!(counts_of(&patched(&marked, arrays)), expected);
-    assert_eq!(plates_moved(), [2, 0]);
+    assert_eq!(counts_of(&patched(&marked, caller)), expected);
+    assert_eq!(plates_moved(), [0, 0]);
 }

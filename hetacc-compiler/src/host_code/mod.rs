@@ -85,7 +85,7 @@ impl HostCode {
                 b"declare void @hetacc.loop()\n@hetacc.keeps = global ptr @hetacc.loop",
             )?)?;
         module.redirect(
-            |symbol| symbol.contains(crate::program::OFFLOAD),
+            |symbol| symbol.contains(crate::symbols::OFFLOAD),
             "hetacc.loop",
         );
         module.keep_only(|name| askers.contains(name))?;

@@ -3,12 +3,16 @@
 //! Invariant: what is cut off becomes a call of an unknown function, so the loop is refused.
 
 use crate::Error;
-use crate::refusal::TOO_LARGE;
+use crate::refusal::{MANY_MARKED, TOO_LARGE};
+use crate::symbols::OFFLOAD;
 use hetacc_llvm::{Context, Module};
 use std::collections::{HashMap, HashSet};
 
 /// Before any optimisation. LLVM takes about a minute for so many.
 const MOST_INSTRUCTIONS: u64 = 1_000_000;
+
+/// A loop that reaches more marked loops than this is a time loop. Reading them all as its inner loops would take minutes.
+const MOST_MARKED: u64 = 8;
 
 /// Cuts off each function, other than the entries, that is too large with all that it calls.
 pub(super) fn enforce<'c>(
@@ -17,14 +21,23 @@ pub(super) fn enforce<'c>(
     entries: &[String],
 ) -> Result<(), Error> {
     let text = module.to_string();
-    let mut too_large = past_budget(&text, MOST_INSTRUCTIONS);
-    too_large.retain(|name| entries.iter().all(|entry| entry != name));
-    if !too_large.is_empty() {
-        // Only a declaration that is used survives linking.
-        let declaration =
-            format!("declare void @{TOO_LARGE}()\n@{TOO_LARGE}.use = constant ptr @{TOO_LARGE}");
-        module.link(context.parse(declaration.as_bytes())?)?;
-        module.redirect(|name| too_large.contains(name), TOO_LARGE);
+    let bodies = bodies(&text);
+    let is_loop = |callee: Option<&str>| {
+        callee
+            .is_some_and(|it| it.starts_with("_RINv") && it.contains(OFFLOAD))
+            .into()
+    };
+    let callers = past_budget(&bodies, MOST_MARKED, &is_loop);
+    let too_large = past_budget(&bodies, MOST_INSTRUCTIONS, &|_| 1);
+    for (mut cut, stand_in) in [(callers, MANY_MARKED), (too_large, TOO_LARGE)] {
+        cut.retain(|name| entries.iter().all(|entry| entry != name));
+        if !cut.is_empty() {
+            // Only a declaration that is used survives linking.
+            let declaration =
+                format!("declare void @{stand_in}()\n@{stand_in}.use = constant ptr @{stand_in}");
+            module.link(context.parse(declaration.as_bytes())?)?;
+            module.redirect(|name| cut.contains(name), stand_in);
+        }
     }
     Ok(())
 }
@@ -35,35 +48,47 @@ fn function_in(line: &str) -> Option<&str> {
     Some(name.trim_matches('"'))
 }
 
-fn past_budget(module: &str, most: u64) -> HashSet<&str> {
-    // For each function, what each of its instructions calls.
-    let mut bodies = HashMap::<&str, Vec<Option<&str>>>::new();
+/// For each function, what each of its instructions calls.
+type Bodies<'m> = HashMap<&'m str, Vec<Option<&'m str>>>;
+/// What an instruction costs by itself.
+type Cost<'c> = &'c dyn Fn(Option<&str>) -> u64;
+
+fn bodies(module: &str) -> Bodies<'_> {
+    let mut bodies = Bodies::new();
     for definition in module.split("\ndefine ").skip(1) {
         let mut lines = definition.lines().take_while(|line| *line != "}");
         if let Some(name) = lines.next().and_then(function_in) {
             bodies.insert(name, lines.map(function_in).collect());
         }
     }
+    bodies
+}
+
+fn past_budget<'m>(bodies: &Bodies<'m>, most: u64, cost: Cost<'_>) -> HashSet<&'m str> {
     let mut sizes = HashMap::new();
     let names = bodies.keys().copied();
     names
-        .filter(|name| inlined_size(name, &bodies, &mut sizes) > most)
+        .filter(|name| inlined_size(name, bodies, cost, &mut sizes) > most)
         .collect()
 }
 
 fn inlined_size<'m>(
     name: &'m str,
-    bodies: &HashMap<&'m str, Vec<Option<&'m str>>>,
+    bodies: &Bodies<'m>,
+    cost: Cost<'_>,
     sizes: &mut HashMap<&'m str, u64>,
 ) -> u64 {
     if let Some(&size) = sizes.get(name) {
         return size;
     }
     // A recursive call stays one.
-    sizes.insert(name, 1);
+    sizes.insert(name, 0);
     let each = bodies.get(name).into_iter().flatten();
-    let each = each.map(|callee| callee.map_or(1, |callee| inlined_size(callee, bodies, sizes)));
-    let size = each.fold(1, u64::saturating_add);
+    let each = each.map(|&callee| {
+        cost(callee)
+            .saturating_add(callee.map_or(0, |callee| inlined_size(callee, bodies, cost, sizes)))
+    });
+    let size = each.fold(0, u64::saturating_add);
     sizes.insert(name, size);
     size
 }
@@ -77,6 +102,13 @@ fn each_call_counts_for_all_that_it_reaches() {
         )
     };
     let module = String::from_iter((0..100).map(twice));
-    assert_eq!(past_budget(&module, 1000).len(), 92);
-    assert!(past_budget("\ndefine void @f() {\n  call void @f()\n}", 5).is_empty());
+    assert_eq!(past_budget(&bodies(&module), 1000, &|_| 1).len(), 92);
+    assert!(
+        past_budget(
+            &bodies("\ndefine void @f() {\n  call void @f()\n}"),
+            5,
+            &|_| 1
+        )
+        .is_empty()
+    );
 }

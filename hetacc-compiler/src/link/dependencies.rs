@@ -35,9 +35,7 @@ pub(crate) struct Dependencies<'h> {
 
 impl<'h> Dependencies<'h> {
     pub(crate) fn new(host: &'h HostBuild) -> Dependencies<'h> {
-        let pending = host
-            .externs()
-            .filter(|(_, file)| hetacc_cargo::target::crate_name(file) != "hetacc");
+        let pending = host.externs();
         Dependencies {
             host,
             target: Target::new(host),
@@ -105,7 +103,9 @@ impl<'h> Dependencies<'h> {
             let Some(artifact) = self.pending.pop_front() else {
                 return failure.map_or(Ok(None), Err);
             };
-            if is_procedural_macro(&artifact)
+            // The hooks must stay declarations.
+            if ["hetacc", "hetacc_runtime"].contains(&hetacc_cargo::target::crate_name(&artifact))
+                || is_procedural_macro(&artifact)
                 || self
                     .seen
                     .iter()
@@ -181,7 +181,7 @@ fn may_be_in_one(symbol: &str) -> bool {
     let path = demangle(symbol);
     let is_standard =
         STANDARD.contains(&path.split("::").next().unwrap_or_default()) && !path.contains('<');
-    path != symbol && !is_standard && !path.starts_with("hetacc_runtime::")
+    path != symbol && !is_standard && !path.trim_start_matches('<').starts_with("hetacc_runtime::")
 }
 
 /// `None` for a path that several symbols have.

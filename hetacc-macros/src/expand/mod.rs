@@ -346,6 +346,21 @@ impl Expansion<'_> {
             ));
         }
         refusals::report_host_loops(function, candidate, &compilation.findings);
+        let is_called = compilation.is_entered(host, &function.key);
+        let is_caller = compilation
+            .findings
+            .choices
+            .get(&function.key)
+            .is_some_and(function::is_caller);
+        if self.marks.loops.is_empty()
+            && self.marks.regions.is_empty()
+            && !is_caller
+            && !is_called
+            && self.errors.is_empty()
+            && function.chains.declined.is_empty()
+        {
+            refusals::report_idle(function);
+        }
         let no_facts = Facts::new();
         let facts = facts
             .as_ref()
@@ -358,9 +373,7 @@ impl Expansion<'_> {
             crate::facts::Uses::of(compilation.outputs(candidate.sites[number]))
         });
         let mut edits = Edits::default();
-        let entry = self
-            .entry
-            .filter(|_| compilation.is_entered(host, &function.key));
+        let entry = self.entry.filter(|_| is_called);
         edits.is_entered = entry.is_some() && host.is_library();
         let answers = &compilation.answers;
         let kept = Host {

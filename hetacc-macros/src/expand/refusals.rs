@@ -73,6 +73,18 @@ pub(super) fn report(
     None
 }
 
+/// Warns of a function whose mark does nothing.
+pub(super) fn report_idle(function: &Function) {
+    let at = function.name_span();
+    fallback::say(format!(
+        "{}:{}: `{}` has no loop to offload, and neither calls a marked function nor is called by one\n\
+         help: a call through a closure, a `dyn` or a function pointer does not count. Call it directly, or remove this mark",
+        at.file(),
+        at.start().line,
+        function.name()
+    ));
+}
+
 /// Tells of each loop that was tried and stays on the host: by a warning, or under `HETACC_INFO`.
 pub(super) fn report_host_loops(function: &Function, candidate: &Candidate, findings: &Findings) {
     for (span, obstacle) in function

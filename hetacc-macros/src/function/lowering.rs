@@ -252,7 +252,11 @@ impl Function {
         let passes = |expr: &Expr| {
             matches!(
                 expr,
-                Expr::Call(_) | Expr::MethodCall(_) | Expr::Struct(_) | Expr::Assign(_)
+                Expr::Call(_)
+                    | Expr::MethodCall(_)
+                    | Expr::Struct(_)
+                    | Expr::Assign(_)
+                    | Expr::Field(_)
             )
         };
         self.head.is_some()

@@ -6,6 +6,7 @@
 #![cfg(target_os = "linux")]
 
 mod batch;
+mod calls;
 mod choices;
 mod loops;
 mod program;
@@ -14,7 +15,7 @@ mod values;
 
 use batch::{Batch, Verdict};
 use choices::Choices;
-use program::Program;
+use program::{Kind, Program};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -48,10 +49,10 @@ fn report_failure(name: &str, is_optimised: bool, program: Program, why: String)
     );
 }
 
-fn check(seeds: Range<u64>, is_optimised: bool) {
+fn check(title: &str, kind: Kind, seeds: Range<u64>, is_optimised: bool) {
     let profile = if is_optimised { "release" } else { "debug" };
-    let name = format!("generated_{profile}_{}", seeds.start);
-    let generate = |seed| Program::new(Choices::seeded(seed));
+    let name = format!("{title}_{profile}_{}", seeds.start);
+    let generate = |seed| Program::new(kind, Choices::seeded(seed));
     let programs = Vec::from_iter(seeds.clone().map(generate));
     let mut accepted = 0;
     let mut loops = BTreeMap::<String, usize>::new();
@@ -88,10 +89,15 @@ fn check(seeds: Range<u64>, is_optimised: bool) {
 
 #[test]
 fn each_program_is_refused_or_equals_its_serial_result_in_debug() {
-    check(seeds(0..16), false);
+    check("generated", program::source, seeds(0..16), false);
 }
 
 #[test]
 fn each_program_is_refused_or_equals_its_serial_result_in_release() {
-    check(seeds(16..32), true);
+    check("generated", program::source, seeds(16..32), true);
+}
+
+#[test]
+fn each_tree_of_calls_sees_what_it_does_without_its_attributes() {
+    check("calls", calls::source, seeds(0..3), false);
 }

@@ -11,18 +11,32 @@ pub(super) struct Program {
     /// A module with the function twice: `marked`, and `plain` without its attributes.
     pub(super) source: String,
     pub(super) choices: Tree,
+    pub(super) kind: Kind,
 }
 
+/// Writes a program of one kind.
+pub(super) type Kind = fn(&mut Choices) -> String;
+
 impl Program {
-    pub(super) fn new(mut choices: Choices) -> Program {
+    pub(super) fn new(kind: Kind, mut choices: Choices) -> Program {
         Program {
-            source: source(&mut choices),
+            source: kind(&mut choices),
             choices: choices.into_tree(),
+            kind,
         }
     }
 }
 
-fn source(choices: &mut Choices) -> String {
+pub(super) fn without_marks(code: &str) -> String {
+    let is_mark = |line: &&str| {
+        ["#[offload", "#[hetacc"]
+            .iter()
+            .any(|start| line.trim_start().starts_with(start))
+    };
+    Vec::from_iter(code.lines().filter(|line| !is_mark(line))).join("\n")
+}
+
+pub(super) fn source(choices: &mut Choices) -> String {
     let elements = [
         "u32", "u8", "i16", "i32", "i64", "u128", "f32", "f32", "f64", "f64",
     ];
@@ -40,9 +54,7 @@ fn source(choices: &mut Choices) -> String {
          let offset = |index: usize| index + k + usize::from(options.is_odd);\n\
          {body}seen ^ sum ^ most as i64 ^ running as i64\n}}\n"
     );
-    let is_mark = |line: &&str| line.starts_with("#[offload") || line.starts_with("#[hetacc");
-    let plain = Vec::from_iter(function.lines().filter(|line| !is_mark(line)));
-    let plain = plain.join("\n").replace("fn run", "fn run_plainly");
+    let plain = without_marks(&function).replace("fn run", "fn run_plainly");
     let owner = holder.replace("[T]", "Vec<T>");
     let entry = |name, function| {
         format!(
@@ -66,7 +78,7 @@ fn source(choices: &mut Choices) -> String {
 }
 
 /// From one to `most`.
-fn statements(
+pub(super) fn statements(
     choices: &mut Choices,
     most: usize,
     mut each: impl FnMut(&mut Choices) -> String,

@@ -17,7 +17,9 @@ pub(super) fn shrink(
     let mut tried = HashSet::new();
     for _ in 0..MOST_BATCHES {
         let simpler = failing.choices.simpler().into_iter();
-        let mut batch = Vec::from_iter(simpler.map(|tree| Program::new(Choices::replaying(tree))));
+        let mut batch = Vec::from_iter(
+            simpler.map(|tree| Program::new(failing.kind, Choices::replaying(tree))),
+        );
         batch.retain(|it| it.source.len() < failing.source.len() && !tried.contains(&it.source));
         batch.sort_by(|a, b| (a.source.len(), &a.source).cmp(&(b.source.len(), &b.source)));
         batch.dedup_by(|a, b| a.source == b.source);
@@ -36,9 +38,12 @@ pub(super) fn shrink(
 #[test]
 fn a_program_shrinks_to_little_more_than_what_makes_it_fail() {
     let fails = |program: &Program| program.source.contains("sort_unstable");
-    let simplest = Program::new(Choices::replaying(Default::default()));
+    let simplest = Program::new(
+        super::program::source,
+        Choices::replaying(Default::default()),
+    );
     let excess = |program: &Program| program.source.len() - simplest.source.len();
-    let programs = (0..100).map(|seed| Program::new(Choices::seeded(seed)));
+    let programs = (0..100).map(|seed| Program::new(super::program::source, Choices::seeded(seed)));
     let large = Vec::from_iter(programs.filter(|it| fails(it) && excess(it) > 3000).take(5));
     assert_eq!(large.len(), 5);
     for program in large {
