@@ -3,7 +3,7 @@
 use crate::callers::{add, sum};
 use crate::support::*;
 use hetacc::{Array, offload};
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, Zip, s};
+use ndarray::{ArcArray2, Array2, ArrayView2, ArrayViewMut2, Zip, s};
 use std::cell::RefCell;
 use std::mem;
 
@@ -215,10 +215,10 @@ fn heat(start: &Array2<f64>) -> f64 {
 
 #[offload]
 fn strided(grid: &mut Array2<f64>) -> f64 {
-    let other = Array2::from_elem((10, 10), 4.0);
+    let other = Array2::from_elem((20, 20), 4.0);
     for _ in 0..2 {
         add(grid.as_slice_mut().unwrap(), 1.0);
-        blend(other.t(), grid.slice_mut(s![..10, ..10]));
+        blend(other.t(), grid.slice_mut(s![..20, ..20]));
         grid[[0, 0]] += 1.0;
     }
     grid[(0, 0)] + grid.sum()
@@ -230,4 +230,85 @@ fn an_ndarray_stays_through_calls_and_views() {
 
     moves(ALL, ONE, || heat(&start));
     same(|| strided(&mut start.clone()));
+}
+
+#[offload]
+fn shared(grid: &mut ArcArray2<f64>) -> f64 {
+    let mut seen = 0.0;
+    for _ in 0..3 {
+        seen += sum(grid.as_slice().unwrap());
+        let old = grid.clone();
+        add(grid.as_slice_mut().unwrap(), old[[0, 0]]);
+    }
+    seen + grid[[1, 1]]
+}
+
+#[test]
+fn an_array_that_is_copied_on_write_is_current_by_then() {
+    assert_eq!(same(|| shared(&mut ArcArray2::ones((25, 40)))), 7008.0);
+}
+
+macro_rules! touch {
+    ($x:ident) => {
+        assert_eq!($x.len(), N);
+    };
+}
+
+#[offload]
+fn after_a_macro() -> f64 {
+    let mut x = vec![1.0; N];
+    let mut total = 0.0;
+    for _ in 0..2 {
+        total += sum(&x);
+        x = vec![2.0; N];
+        touch!(x);
+        #[offload]
+        for i in 0..N {
+            x[i] = i as f64;
+        }
+    }
+    total
+}
+
+#[derive(Clone, Copy)]
+struct Particle {
+    place: f64,
+    speed: f64,
+}
+
+struct Borrowing<'a> {
+    owned: Vec<f64>,
+    scale: (&'a f64,),
+}
+
+/// It compiles only if the added code takes no borrow and ends no temporary.
+#[offload]
+fn with_delicate_borrows(all: &mut [Particle]) -> f64 {
+    for _ in 0..2 {
+        #[offload]
+        for particle in all.iter_mut() {
+            particle.place += particle.speed;
+        }
+        mem::swap(&mut all[0].place, &mut all[1].speed);
+    }
+    let mut both = Borrowing {
+        owned: doubled(&[1.0; N]),
+        scale: (&all[0].place.abs(),),
+    };
+    add(&mut both.owned, *both.scale.0);
+    both.owned[0]
+}
+
+#[test]
+fn what_hides_a_link_or_forbids_a_borrow_leaves_the_values_right() {
+    assert_eq!(same(after_a_macro), 500500.0);
+    assert_eq!(
+        same(|| with_delicate_borrows(
+            &mut [Particle {
+                place: 1.0,
+                speed: 2.0
+            }; N]
+        )),
+        5.0
+    );
 }

@@ -148,6 +148,11 @@ pub(crate) fn is_array(ty: &str) -> bool {
     Shape::of(ty).is_some_and(|shape| matches!(shape.core, Core::Elements(_)))
 }
 
+/// Whether it is an `ndarray` whose elements move, and are read, when it is first borrowed mutably.
+pub(crate) fn is_copied_on_write(ty: &str) -> bool {
+    ty.contains("ndarray::OwnedArcRepr<") || ty.contains("ndarray::CowRepr<")
+}
+
 /// Whether a value of it may borrow from a variable.
 pub(crate) fn has_lifetimes(ty: &str) -> bool {
     let ty = without_anonymous_scopes(ty);

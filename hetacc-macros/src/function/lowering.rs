@@ -249,15 +249,12 @@ impl Function {
 
     /// Whether it has no loop, and may be there to make, move or pass on arrays that other marked functions use.
     pub(crate) fn may_pass_buffers(&self) -> bool {
-        let passes = |expr: &Expr| {
-            matches!(
-                expr,
-                Expr::Call(_)
-                    | Expr::MethodCall(_)
-                    | Expr::Struct(_)
-                    | Expr::Assign(_)
-                    | Expr::Field(_)
-            )
+        let passes = |expr: &Expr| match expr {
+            Expr::Assign(assignment) => crate::syntax::place(&assignment.left).is_some(),
+            other => matches!(
+                other,
+                Expr::Call(_) | Expr::MethodCall(_) | Expr::Struct(_) | Expr::Field(_)
+            ),
         };
         self.head.is_some()
             && (self.block.any_expr(passes) || crate::syntax::has_macro(&self.block))

@@ -98,7 +98,8 @@ pub(super) fn known(host: Host<'_>, expr: &Expr) -> Option<Known> {
     let elements = result
         .split_once("::vec::Vec<")
         .and_then(|(_, rest)| rest.strip_suffix('>'));
-    let has_plain_elements = elements.is_some_and(is_plain_data);
+    // A range is not `Copy`.
+    let has_plain_elements = elements.is_some_and(|it| is_plain_data(it) && !it.contains("Range"));
     Some(match (home, module) {
         ("std" | "core" | "alloc", _) => match (module, method) {
             ("vec::Vec" | "slice", _) if SIZES.contains(&method) => Known::Size,

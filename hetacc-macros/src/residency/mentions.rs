@@ -12,7 +12,7 @@ use crate::edits::Edits;
 use crate::facts::shape::{self, Core, Shape, Storage};
 use crate::facts::{Fact, namesakes};
 use crate::outline::Kept;
-use crate::syntax::generated;
+use crate::syntax::{Code, generated};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use std::collections::HashSet;
@@ -341,6 +341,22 @@ impl<'a> Teller<'a, '_> {
         }
     }
 
+    /// Whether the function may borrow a field of one of the array's elements mutably. rustc lets it use others meanwhile.
+    fn lends_a_field(&self, array: &Expr) -> bool {
+        let key = |expr| crate::syntax::place(expr).map(|(_, key)| key);
+        let mut assigned = Vec::new();
+        self.host.function.block.any_expr(|expr| match expr {
+            Expr::Assign(assignment) => {
+                assignment.left.each_expr(&mut |part| assigned.push(std::ptr::from_ref(part)));
+                false
+            }
+            Expr::Field(field) if !assigned.contains(&std::ptr::from_ref(expr)) => field.base.any_expr(|part| {
+                matches!(part, Expr::Index(it) if key(&it.expr) == key(array) && self.host.fact(&it.expr).is_some_and(|fact| fact.is_mutated))
+            }),
+            _ => false,
+        })
+    }
+
     /// Has the guard told of only the elements that an index names, as that is evaluated.
     fn tell_by_index(
         &self,
@@ -370,14 +386,19 @@ impl<'a> Teller<'a, '_> {
         let stars = Vec::from_iter(std::iter::repeat_n(quote!(*), shape.pointers));
         let is_built_in =
             ty == "usize" && matches!(shape.core, Core::Elements(Storage::Slice | Storage::Fixed));
+        // The hook borrows the whole array, which may be a packed struct's field, or have an element's field borrowed.
+        let is_field = crate::syntax::place(array).is_some_and(|(_, key)| !key.fields().is_empty());
+        let may_be_packed =
+            is_field && shape.pointers == 0 && matches!(shape.core, Core::Elements(Storage::Fixed));
         let told = match shape.core {
+            _ if may_be_packed || is_built_in && self.lends_a_field(array) => return None,
             Core::Elements(_) if ty == "usize" => {
                 quote_spanned!(span=> #place.element(#at, &#(#stars)* #array, #writes))
             }
             Core::Elements(_) if ty.starts_with("std::ops::Range") => {
                 quote_spanned!(span=> #place.range(#at, &#(#stars)* #array, #writes))
             }
-            Core::Ndarray if shape::is_plain_data(ty) => {
+            Core::Ndarray if shape::is_plain_data(ty) && !shape::is_copied_on_write(&fact.ty) => {
                 quote!({ #place.item((#array).get_ptr(#at), (#array).as_slice(), #writes); #at })
             }
             _ => return None,

@@ -117,7 +117,7 @@ impl<'f> Questions<'f> {
 }
 
 /// Whether it is a call of the user's that may be a marked function's, or ask a variable for its size.
-fn is_asked(expr: &Expr) -> bool {
+pub(super) fn is_asked(expr: &Expr) -> bool {
     let name = match expr {
         Expr::MethodCall(call) => call.method.to_string(),
         Expr::Call(syn::ExprCall { func, .. }) if let Expr::Path(path) = &**func => path

@@ -62,7 +62,7 @@ impl<'a> Linker<'a, '_, '_> {
         let ty = &borrow.of.fact.ty;
         let is_unfit = Shape::of(ty)
             .is_some_and(|it| matches!(it.core, Core::Elements(Storage::Fixed | Storage::Array)));
-        (!is_unfit && !shape::is_number(ty)).then_some(borrow)
+        (!is_unfit && !shape::is_number(ty) && !shape::is_copied_on_write(ty)).then_some(borrow)
     }
 
     /// Gives a loop the views that the host makes for its header.

@@ -4,7 +4,7 @@ use super::{Linker, Spared};
 use crate::facts::shape;
 use crate::residency::callees::{Known, known};
 use crate::residency::mentions::retargets;
-use crate::residency::questions::before_the_callee;
+use crate::residency::questions::{before_the_callee, is_asked};
 use crate::syntax::{Code, peel};
 use hetacc_compiler::Call;
 use quote::{quote, quote_spanned};
@@ -39,10 +39,14 @@ pub(in crate::residency) fn last_effect(operand: &Expr) -> Option<&Expr> {
     }
 }
 
-/// Whether an operand may panic outside its [`last_effect`].
-pub(super) fn has_index(operand: &Expr) -> bool {
-    last_effect(operand).is_none_or(|effect| !std::ptr::eq(effect, operand))
-        && operand.any_expr(|it| matches!(it, Expr::Index(_)))
+/// Whether no shield can be put around all of an operand that may panic. An index lies outside its [`last_effect`], and a
+/// `let` would no longer prolong the temporaries of a struct or the like.
+pub(super) fn is_unshielded(operand: &Expr) -> bool {
+    let effect = last_effect(operand);
+    let has_index = effect.is_none_or(|effect| !std::ptr::eq(effect, operand))
+        && operand.any_expr(|it| matches!(it, Expr::Index(_)));
+    let has_temporary = |it: &Expr| matches!(it, Expr::Reference(reference) if last_effect(&reference.expr).is_some());
+    has_index || effect.is_some_and(|effect| !is_asked(effect) && effect.any_expr(has_temporary))
 }
 
 impl<'a> Linker<'a, '_, '_> {

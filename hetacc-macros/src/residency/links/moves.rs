@@ -1,6 +1,6 @@
 //! Follows a value from the variables and calls that it comes from, through the expressions that only pack it.
 
-use super::calls::{has_index, last_effect};
+use super::calls::{is_unshielded, last_effect};
 use super::{Guarded, Linker};
 use crate::facts::shape;
 use crate::residency::callees::{Known, known};
@@ -165,7 +165,7 @@ impl<'a> Linker<'a, '_, '_> {
     pub(super) fn parts(&mut self, parts: &[(String, &'a Expr, bool)], to: &Target) -> Vec<usize> {
         let first = parts
             .iter()
-            .rposition(|(_, part, _)| has_index(part))
+            .rposition(|(_, part, _)| is_unshielded(part))
             .map_or(0, |last| last + 1);
         let mut filled = Vec::new();
         for (position, (field, part, is_taken)) in parts.iter().enumerate().skip(first) {

@@ -77,7 +77,13 @@ impl<'a> Guarded<'a> {
         Some(
             fields
                 .split_terminator('.')
-                .fold(place.node, |node, field| node.field(field)),
+                .fold(place.node, |node, field| {
+                    node.set_hints(Hints {
+                        is_uniform: false,
+                        ..node.hints()
+                    });
+                    node.field(field)
+                }),
         )
     }
 }
@@ -174,6 +180,7 @@ pub(in crate::entry) unsafe fn attach(
     if all.iter().all(|it| !it.pays && it.guard.is_idle()) {
         return;
     }
+    let mut has_stray = false;
     for (number, (array, about)) in arrays.iter_mut().zip(compiled.arrays).enumerate() {
         let name = compiled.array_names[number];
         let is_stand_in =
@@ -182,6 +189,7 @@ pub(in crate::entry) unsafe fn attach(
             .iter()
             .find_map(|it| Some((it, it.node_of(name, site)?)))
         else {
+            has_stray |= array.is_mutable;
             continue;
         };
         let is_inline = matches!(about.length, Length::Fixed(_));
@@ -203,6 +211,17 @@ pub(in crate::entry) unsafe fn attach(
                 array.is_guarded && !guarded.guard.is_shared() && guarded.wanted.contains(&name);
         }
         node.set_hints(Hints::default());
+    }
+    // The loop writes an array that no guard knows by name, and that may be any node's.
+    for guarded in all.iter().filter(|_| has_stray) {
+        guarded.guard.each_root(|root| {
+            root.each(&mut |node| {
+                node.set_hints(Hints {
+                    is_promised: node.hints().is_promised,
+                    ..Hints::default()
+                })
+            })
+        });
     }
     each_buffer(all, |buffer| {
         if buffer.coherence.is_vacant() {
