@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 const SAMPLES: usize = 5;
 
-/// Defines a module with each program. `$field` is what a function takes, and `$new` makes a container of one value.
+/// Defines a module with each program. `$field` is what a function takes of an `$owner`, and `$new` makes one of one value.
 macro_rules! programs {
-    ($module:ident, $field:ty, $new:ident $(, #[$caller:meta])?) => {
+    ($module:ident, $field:ty, $owner:ty, $new:ident $(, #[$caller:meta])?) => {
         mod $module {
             use super::*;
 
@@ -44,7 +44,7 @@ macro_rules! programs {
 
             $(#[$caller])?
             pub(super) fn fdtd(n: usize) -> f64 {
-                let (mut ez, mut hx, mut hy): ($field, $field, $field) = ($new(0.0, n * n), $new(0.0, n * n), $new(0.0, n * n));
+                let (mut ez, mut hx, mut hy) = ($new(0.0, n * n), $new(0.0, n * n), $new(0.0, n * n));
                 for step in 0..200 {
                     update_h(&ez, &mut hx, &mut hy, n);
                     update_e(&mut ez, &hx, &hy, n);
@@ -81,7 +81,7 @@ macro_rules! programs {
 
             $(#[$caller])?
             pub(super) fn conjugate_gradients(n: usize) -> f64 {
-                let mut r: $field = sources(n).into();
+                let mut r: $owner = sources(n).into();
                 let (mut x, mut q) = ($new(0.0, n * n), $new(0.0, n * n));
                 let mut p = r.clone();
                 let mut rho = dot(&r, &r);
@@ -108,8 +108,8 @@ fn new_array(value: f64, len: usize) -> Array<f64> {
     Array::from_elem(len, value)
 }
 
-programs!(vecs, Vec<f64>, new_vec, #[offload]);
-programs!(arrays, Array<f64>, new_array);
+programs!(vecs, [f64], Vec<f64>, new_vec, #[offload]);
+programs!(arrays, Array<f64>, Array<f64>, new_array);
 
 /// Some cells inside a square are 1.
 fn sources(n: usize) -> Vec<f64> {

@@ -237,6 +237,8 @@ impl<'g> Place<'g> {
             .then(|| source.lend(false).zip(self.movable()));
         let array = View::from(elements).host_array(false);
         let copied = nodes.flatten().and_then(|(from, to)| {
+            // Those are not uploaded either.
+            let is_for_loops = is_for_loops || from.node.hints().is_uniform;
             // SAFETY: the elements are that place's, and are borrowed.
             let (coherence, start) = unsafe { from.node.keep(&array, false, false, self.site) }?;
             let from_elements = Subarray {
