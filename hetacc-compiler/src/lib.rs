@@ -47,13 +47,14 @@ mod tests;
 mod workers;
 
 pub use directive::{Directive, Inferred, Sort};
-pub use host_code::{Call, HostCode, MARKED};
+pub use host_code::{Call, HostCode};
 pub use instance::{Instance, Loop};
 pub use link::IN_DEPENDENCY;
 pub use output::{Output, Toolchain, UsedArray, generate};
 pub use program::{FLAGS, Program, analyse};
 pub use refusal::{Cause, Dependence, Refusal, Severity};
 pub use statics::OnceStatic;
+pub use symbols::MARKED;
 
 /// Why there is no code.
 #[derive(Debug)]

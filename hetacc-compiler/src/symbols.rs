@@ -12,3 +12,5 @@ pub(crate) const OPERAND: &str = "hetacc.marker.operand";
 pub(crate) const ANSWER: &str = "hetacc.marker.answer";
 /// Part of the symbol of the function that a marked loop is handed to.
 pub(crate) const OFFLOAD: &str = "14hetacc_runtime5entry7offload";
+/// The static that a library's marked function has inside, by which other crates know it.
+pub const MARKED: &str = "__HETACC_MARKED";

@@ -18,9 +18,6 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::iter::successors;
 
-/// The static that a library's marked function has inside, by which other crates know it.
-pub const MARKED: &str = "__HETACC_MARKED";
-
 /// The answers, by the numbers of their questions.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct HostCode {

@@ -5,7 +5,8 @@
 //!
 //! Invariant: it has the `cfg`s, checks, variables and dependencies that the host's has, or is not used.
 
-use crate::{Error, MARKED};
+use crate::Error;
+use crate::symbols::MARKED;
 use hetacc_cargo::HostBuild;
 use hetacc_cargo::target::{Package, Target, is_procedural_macro};
 use hetacc_llvm::{Context, Module};

@@ -38,6 +38,17 @@ pub(crate) struct Fact {
     pub(crate) is_constructed: bool,
 }
 
+impl Fact {
+    /// Whether the mention may leave the place pointing at other buffers, which are not its own.
+    pub(crate) fn retargets(&self) -> bool {
+        self.is_mutated
+            && match shape::referent(&self.ty) {
+                Some((referent, _)) => self.is_changed_whole || shape::has_lifetimes(referent),
+                None => shape::has_lifetimes(&self.ty),
+            }
+    }
+}
+
 /// What a fact is about, within one loop or in the host code.
 #[derive(Clone, Copy)]
 pub(crate) enum Subject<'a> {

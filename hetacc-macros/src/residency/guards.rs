@@ -1,7 +1,7 @@
 //! Which of a frame's variables get a residency guard, and for how long.
 
 use super::entry::Entry;
-use super::lenders::Lenders;
+
 use super::survey::{Frame, Place, Root, Step, Survey, Tick, Use};
 use super::{Host, Loop, pointers};
 use crate::edits::Edits;
@@ -50,6 +50,13 @@ pub(super) struct Guard<'a, 'v> {
     /// The references that it is swapped with, which cannot have lent to it.
     pub(super) partners: Vec<Place>,
     pub(super) lenders: Option<Lenders>,
+}
+
+/// The variables that a local borrow may come from.
+pub(super) struct Lenders {
+    pub(super) places: Vec<Place>,
+    /// Where its initialiser does not tell, any variable that is declared before this may be one.
+    pub(super) any_before: Option<Tick>,
 }
 
 /// The first statement after a tick in the outermost of these blocks that has one.
@@ -185,7 +192,7 @@ pub(super) fn possible<'a, 'v>(
         let ty = variable.ty(host)?;
         let keeps_its_own =
             Shape::of(ty).is_some_and(|it| matches!(it.core, Core::Elements(Storage::Array)));
-        let is_pointed_at = pointers::is_pointed_at(host, variable);
+        let is_pointed_at = pointers::is_pointed_at(host, variable.place.key.root());
         let is_named = |clauses: &crate::clauses::Clauses| {
             clauses
                 .data

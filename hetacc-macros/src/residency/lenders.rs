@@ -4,15 +4,9 @@
 //! `grid` must bring `row` to the host.
 
 use super::Host;
-use super::guards::{Guard, Variable};
+use super::guards::{Guard, Lenders, Variable};
 use super::survey::{Form, Frame, Place, Root, Tick, Use};
 use crate::facts::{namesakes, shape};
-
-pub(super) struct Lenders {
-    places: Vec<Place>,
-    /// Where its initialiser does not tell, any variable that is declared before this may be one.
-    any_before: Option<Tick>,
-}
 
 /// Gives each guard its lenders, unless a use of those can do no harm.
 pub(super) fn find<'a>(

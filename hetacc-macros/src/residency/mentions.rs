@@ -138,15 +138,6 @@ fn joined<'h>(hooks: impl Iterator<Item = &'h Hook>) -> TokenStream {
         .collect()
 }
 
-/// Whether a mention may leave the place pointing at other buffers, which are not its own.
-pub(super) fn retargets(fact: &Fact) -> bool {
-    fact.is_mutated
-        && match shape::referent(&fact.ty) {
-            Some((referent, _)) => fact.is_changed_whole || shape::has_lifetimes(referent),
-            None => shape::has_lifetimes(&fact.ty),
-        }
-}
-
 impl<'a> Teller<'a, '_> {
     /// A loop of the frame's own finds the guards' buffers by their addresses.
     fn is_own(&self, outlined: &Loop<'_>) -> bool {
@@ -308,7 +299,7 @@ impl<'a> Teller<'a, '_> {
                 if Shape::of(&fact.ty)
                     .is_some_and(|it| matches!(it.core, Core::Elements(Storage::Array)))
                     && !has_other_name
-                    && !retargets(fact) =>
+                    && !fact.retargets() =>
             {
                 None
             }
@@ -325,7 +316,7 @@ impl<'a> Teller<'a, '_> {
             {
                 None
             }
-            (.., Some(fact)) if retargets(fact) => detach(),
+            (.., Some(fact)) if fact.retargets() => detach(),
             (.., Some(fact)) if fact.is_mutated || fact.is_moved => {
                 hook(fields, "write", Weight::Write)
             }

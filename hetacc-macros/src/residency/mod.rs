@@ -18,6 +18,7 @@ mod links;
 mod loops;
 mod macros;
 mod mentions;
+mod operands;
 mod pointers;
 mod questions;
 mod regions;

@@ -1,13 +1,13 @@
 //! Raw pointers, through which a function may use a variable with no mention of it.
 
 use super::Host;
-use super::guards::Variable;
+use super::operands::makes_pointer;
 use crate::syntax::{Code, identifiers};
 use syn::visit::{self, Visit};
 use syn::{Block, Expr, Local};
 
 /// Whether the function may keep one that leads to the variable's buffers.
-pub(super) fn is_pointed_at(host: Host<'_>, variable: &Variable<'_>) -> bool {
+pub(super) fn is_pointed_at(host: Host<'_>, variable: &str) -> bool {
     struct Finder<'h, 'v>(Host<'h>, &'v str, bool);
 
     impl Visit<'_> for Finder<'_, '_> {
@@ -26,7 +26,7 @@ pub(super) fn is_pointed_at(host: Host<'_>, variable: &Variable<'_>) -> bool {
         }
     }
 
-    let mut finder = Finder(host, variable.place.key.root(), false);
+    let mut finder = Finder(host, variable, false);
     if host.survey.may_have_pointers {
         finder.visit_block(&host.function.block);
     }
@@ -34,18 +34,7 @@ pub(super) fn is_pointed_at(host: Host<'_>, variable: &Variable<'_>) -> bool {
 }
 
 fn points_at(expr: &Expr, name: &str) -> bool {
-    makes_one(expr) && identifiers(expr).contains(name)
-}
-
-pub(super) fn makes_one(expr: &Expr) -> bool {
-    match expr {
-        Expr::MethodCall(call) => {
-            let method = call.method.to_string();
-            method.starts_with("as_") && method.contains("_ptr")
-        }
-        Expr::Cast(cast) => matches!(*cast.ty, syn::Type::Ptr(_)),
-        other => matches!(other, Expr::RawAddr(_)),
-    }
+    makes_pointer(expr) && identifiers(expr).contains(name)
 }
 
 fn keeps_one(host: Host<'_>, name: &str, pattern: &syn::Pat, value: &Expr) -> bool {

@@ -3,7 +3,7 @@
 //! Invariant: a question's number comes from tokens alone, and so is the same in every pass.
 
 use super::Survey;
-use super::links::{last_effect, operands};
+use super::operands::{is_asked, last_effect, operands};
 use super::survey::Event;
 use crate::edits::Edits;
 use crate::function::{Function, hash};
@@ -114,21 +114,6 @@ impl<'f> Questions<'f> {
         }
         (survey.formats.iter()).for_each(|(call, parsed)| edits.open(call, parsed));
     }
-}
-
-/// Whether it is a call of the user's that may be a marked function's, or ask a variable for its size.
-pub(super) fn is_asked(expr: &Expr) -> bool {
-    let name = match expr {
-        Expr::MethodCall(call) => call.method.to_string(),
-        Expr::Call(syn::ExprCall { func, .. }) if let Expr::Path(path) = &**func => path
-            .path
-            .segments
-            .last()
-            .map_or_else(String::new, |last| last.ident.to_string()),
-        _ => return false,
-    };
-    // A constructor may prolong its argument's temporaries.
-    !name.starts_with(char::is_uppercase) && !name.starts_with(crate::chains::GENERATED)
 }
 
 /// Has `code` evaluated after all of a call's operands that have effects.

@@ -15,10 +15,10 @@ pub fn is_compiled() -> bool {
     false
 }
 
-/// Starts each marked function that a marked one may call, and says whether one has.
+/// Starts each marked function that a marked one may call, and says whether one can have. In a loop's body none has.
 #[inline(never)]
 pub fn entered(_key: u64) -> bool {
-    super::residency::is_handed_over()
+    true
 }
 
 /// Tells the compiler that a call's arguments have been evaluated.

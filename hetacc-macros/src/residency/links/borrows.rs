@@ -4,7 +4,6 @@ use super::{Guarded, Linker};
 use crate::facts::shape::{self, Core, Shape, Storage};
 use crate::outline::hoisted;
 use crate::residency::callees::{Known, known};
-use crate::residency::mentions::retargets;
 use crate::syntax::peel;
 use syn::Expr;
 
@@ -15,74 +14,75 @@ pub(super) struct Borrow<'a> {
     pub(super) is_view: bool,
 }
 
-impl<'a> Linker<'a, '_, '_> {
-    /// A borrow through which the place cannot be pointed elsewhere.
-    pub(super) fn borrow(&self, expr: &'a Expr) -> Option<Borrow<'a>> {
-        self.any_borrow(expr, false)
-            .filter(|it| !retargets(it.of.fact))
-    }
+/// A borrow through which the place cannot be pointed elsewhere.
+pub(super) fn borrow<'a>(linker: &Linker<'a, '_, '_>, expr: &'a Expr) -> Option<Borrow<'a>> {
+    any_borrow(linker, expr, false).filter(|it| !it.of.fact.retargets())
+}
 
-    /// `is_receiver` says that rustc may add the `&`.
-    pub(super) fn any_borrow(&self, expr: &'a Expr, is_receiver: bool) -> Option<Borrow<'a>> {
-        let borrow = match peel(expr) {
-            Expr::Reference(reference) => {
-                return self
-                    .any_borrow(&reference.expr, true)
-                    .filter(|_| !matches!(peel(&reference.expr), Expr::Reference(_)));
-            }
-            Expr::Index(index) if is_receiver => {
-                let of = self
-                    .guarded(&index.expr)
-                    .filter(|it| shape::is_array(&it.fact.ty))?;
-                self.host
-                    .value_fact(&index.index)
-                    .filter(|it| it.ty.starts_with("std::ops::Range"))?;
-                Borrow { of, is_view: true }
-            }
-            call @ Expr::MethodCall(syn::ExprMethodCall { receiver, .. }) => {
-                match known(self.host, call)? {
-                    Known::View => Borrow {
-                        is_view: true,
-                        ..self.any_borrow(receiver, true)?
-                    },
-                    Known::Unwrap if known(self.host, peel(receiver)) == Some(Known::View) => {
-                        self.any_borrow(receiver, false)?
-                    }
-                    _ => return None,
+/// `is_receiver` says that rustc may add the `&`.
+pub(super) fn any_borrow<'a>(
+    linker: &Linker<'a, '_, '_>,
+    expr: &'a Expr,
+    is_receiver: bool,
+) -> Option<Borrow<'a>> {
+    let borrow = match peel(expr) {
+        Expr::Reference(reference) => {
+            return any_borrow(linker, &reference.expr, true)
+                .filter(|_| !matches!(peel(&reference.expr), Expr::Reference(_)));
+        }
+        Expr::Index(index) if is_receiver => {
+            let of = linker
+                .guarded(&index.expr)
+                .filter(|it| shape::is_array(&it.fact.ty))?;
+            linker
+                .host
+                .value_fact(&index.index)
+                .filter(|it| it.ty.starts_with("std::ops::Range"))?;
+            Borrow { of, is_view: true }
+        }
+        call @ Expr::MethodCall(syn::ExprMethodCall { receiver, .. }) => {
+            match known(linker.host, call)? {
+                Known::View => Borrow {
+                    is_view: true,
+                    ..any_borrow(linker, receiver, true)?
+                },
+                Known::Unwrap if known(linker.host, peel(receiver)) == Some(Known::View) => {
+                    any_borrow(linker, receiver, false)?
                 }
+                _ => return None,
             }
-            place => {
-                let of = self.guarded(place)?;
-                let is_borrow = shape::referent(&of.fact.ty).is_some();
-                (is_borrow || is_receiver && !of.fact.is_moved && !of.fact.is_copied)
-                    .then_some(Borrow { of, is_view: false })?
-            }
-        };
-        // A slice would not show that its elements move with the value around them. An `Array` needs no guard.
-        let ty = &borrow.of.fact.ty;
-        let is_unfit = Shape::of(ty)
-            .is_some_and(|it| matches!(it.core, Core::Elements(Storage::Fixed | Storage::Array)));
-        (!is_unfit && !shape::is_number(ty) && !shape::is_copied_on_write(ty)).then_some(borrow)
-    }
+        }
+        place => {
+            let of = linker.guarded(place)?;
+            let is_borrow = shape::referent(&of.fact.ty).is_some();
+            (is_borrow || is_receiver && !of.fact.is_moved && !of.fact.is_copied)
+                .then_some(Borrow { of, is_view: false })?
+        }
+    };
+    // A slice would not show that its elements move with the value around them. An `Array` needs no guard.
+    let ty = &borrow.of.fact.ty;
+    let is_unfit = Shape::of(ty)
+        .is_some_and(|it| matches!(it.core, Core::Elements(Storage::Fixed | Storage::Array)));
+    (!is_unfit && !shape::is_number(ty) && !shape::is_copied_on_write(ty)).then_some(borrow)
+}
 
-    /// Gives a loop the views that the host makes for its header.
-    pub(super) fn header(&mut self, number: usize) {
-        let outlined = &self.host.loops[number];
-        let parts = hoisted(
-            &outlined.marked.source.expr,
-            &self.host.function.chains.producers,
-        );
-        for (position, part) in parts.iter().enumerate().filter(|_| !outlined.is_refused) {
-            if let Some(Borrow { of, .. }) = self.borrow(part.expr) {
-                self.link(of);
-                self.group.is_for_loops = true;
-                let header = (
-                    format!("header{position}"),
-                    of.guard,
-                    of.place.key.fields().to_vec(),
-                );
-                self.links.headers.entry(number).or_default().push(header);
-            }
+/// Gives a loop the views that the host makes for its header.
+pub(super) fn header<'a>(linker: &mut Linker<'a, '_, '_>, number: usize) {
+    let outlined = &linker.host.loops[number];
+    let parts = hoisted(
+        &outlined.marked.source.expr,
+        &linker.host.function.chains.producers,
+    );
+    for (position, part) in parts.iter().enumerate().filter(|_| !outlined.is_refused) {
+        if let Some(Borrow { of, .. }) = borrow(linker, part.expr) {
+            linker.link(of);
+            linker.group.is_for_loops = true;
+            let header = (
+                format!("header{position}"),
+                of.guard,
+                of.place.key.fields().to_vec(),
+            );
+            linker.links.headers.entry(number).or_default().push(header);
         }
     }
 }

@@ -7,8 +7,6 @@ mod calls;
 mod lets;
 mod moves;
 
-pub(super) use calls::{last_effect, operands};
-
 use super::Host;
 use super::entry::Entry;
 use super::guards::{self, Guard};
@@ -104,14 +102,14 @@ impl Links {
         if frame.suspends || !host.was_probed() {
             return linker.links;
         }
-        linker.sizes();
+        calls::sizes(&mut linker);
         if let (true, Some(last @ Stmt::Expr(tail, None))) =
             (frame.is_function, host.function.block.stmts.last())
         {
             linker.grouped(Some(last), |linker| linker.returned(tail));
         }
         for placed in &frame.loops {
-            linker.grouped(None, |linker| linker.header(placed.number));
+            linker.grouped(None, |linker| borrows::header(linker, placed.number));
         }
         // An outer one comes first, and says where the values of those inside it go.
         for (number, event) in frame.events.iter().enumerate() {
@@ -219,7 +217,7 @@ impl<'a> Linker<'a, '_, '_> {
     fn event(&mut self, event: &Event<'a>) -> bool {
         match (event.expr(), event.local()) {
             (Some(expr @ Expr::Assign(assignment)), _) => {
-                return self.assignment(expr, assignment).is_some();
+                return lets::assignment(self, expr, assignment).is_some();
             }
             (
                 Some(Expr::Return(syn::ExprReturn {
@@ -227,8 +225,8 @@ impl<'a> Linker<'a, '_, '_> {
                 })),
                 _,
             ) if self.frame.is_function => self.returned(value),
-            (Some(call), _) => return self.call(call),
-            (_, Some((local, Some(next)))) => self.local(local, next),
+            (Some(call), _) => return calls::call(self, call),
+            (_, Some((local, Some(next)))) => lets::local(self, local, next),
             _ => {}
         }
         false
@@ -237,7 +235,8 @@ impl<'a> Linker<'a, '_, '_> {
     fn returned(&mut self, value: &'a Expr) {
         if self.host.entry.is_some() {
             self.group.goes_elsewhere = true;
-            self.flow(
+            moves::flow(
+                self,
                 value,
                 &Target {
                     guard: Entry::result(),

@@ -76,13 +76,6 @@ fn take() -> Option<Box<Handed>> {
     HANDED.take().map(ManuallyDrop::into_inner)
 }
 
-pub(in crate::entry) fn is_handed_over() -> bool {
-    let handed = HANDED.take();
-    let is_handed = handed.is_some();
-    HANDED.set(handed);
-    is_handed
-}
-
 /// After the arguments of a marked function have been evaluated. `result` gets the node of what that returns.
 ///
 /// # Safety
@@ -118,8 +111,11 @@ impl Caller {
     /// Takes what [`hooks::entered`] has said.
     #[inline]
     #[track_caller]
-    pub fn new(is_marked: bool) -> Caller {
-        Caller(if is_marked { take() } else { None }, Location::caller())
+    pub fn new(may_be_handed: bool) -> Caller {
+        Caller(
+            if may_be_handed { take() } else { None },
+            Location::caller(),
+        )
     }
 
     /// Gives the guard of the parameter at this position its argument's node.

@@ -1,6 +1,5 @@
 //! The guard of one variable, and which node that stands for.
 
-use super::place::Place;
 use super::tree::Node;
 use crate::entry::hooks;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -96,23 +95,6 @@ impl ResidencyGuard {
         }
     }
 
-    /// The place that these fields lead to, behind any references.
-    #[inline]
-    #[track_caller]
-    pub fn at(&self, path: Path) -> Place<'_> {
-        Place::new(self, path, Location::caller().into())
-    }
-
-    /// The variable itself, which is about to be moved or replaced. Its type may be a generic one that stands for a reference.
-    #[inline]
-    #[track_caller]
-    pub fn variable(&self) -> Place<'_> {
-        if self.is_shared() {
-            self.detach(true);
-        }
-        self.at(&[])
-    }
-
     /// Whether it has no node at all.
     #[inline]
     pub(super) fn is_idle(&self) -> bool {
@@ -164,12 +146,6 @@ impl ResidencyGuard {
         *self.target.borrow_mut() = alias.map_or(Target::Unknown, Target::Alias);
     }
 
-    /// After the variable has become a borrow of this place, or a view of it.
-    #[inline]
-    pub fn point_at(&self, place: Place<'_>, is_view: bool) {
-        self.stand_for(place.lend(is_view));
-    }
-
     /// Beside a swap of two variables that are borrows.
     #[inline]
     pub fn exchange(&self, other: &ResidencyGuard) {
@@ -182,7 +158,13 @@ impl ResidencyGuard {
     #[inline]
     #[track_caller]
     pub fn detach(&self, is_parameter: bool) {
-        self.at(&[]).write();
+        let site = Location::caller().into();
+        let open = || {
+            self.known()
+                .into_iter()
+                .for_each(|alias| alias.node.open(true, site))
+        };
+        open();
         *self.target.borrow_mut() = Target::Unknown;
         if is_parameter
             && self
@@ -191,7 +173,7 @@ impl ResidencyGuard {
                 .is_none_or(|home| Rc::strong_count(home) == 1)
         {
             *self.target.borrow_mut() = Target::Home;
-            self.at(&[]).write();
+            open();
         }
     }
 

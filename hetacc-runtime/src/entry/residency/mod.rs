@@ -16,7 +16,6 @@ mod loops;
 mod place;
 mod tree;
 
-pub(super) use calls::is_handed_over;
 pub use calls::{Argument, Caller, after, hand_over, then};
 pub use declared::Declared;
 pub use guard::ResidencyGuard;

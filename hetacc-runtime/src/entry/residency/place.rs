@@ -10,6 +10,7 @@ use crate::queue::Queue;
 use crate::support::source::{Label, SourceLine};
 use std::alloc::Layout;
 use std::ops::Range;
+use std::panic::Location;
 use std::rc::Rc;
 
 /// A variable, or a field of one at any depth.
@@ -18,6 +19,31 @@ pub struct Place<'g> {
     guard: &'g ResidencyGuard,
     path: Path,
     site: SourceLine,
+}
+
+impl ResidencyGuard {
+    /// The place that these fields lead to, behind any references.
+    #[inline]
+    #[track_caller]
+    pub fn at(&self, path: Path) -> Place<'_> {
+        Place::new(self, path, Location::caller().into())
+    }
+
+    /// The variable itself, which is about to be moved or replaced. Its type may be a generic one that stands for a reference.
+    #[inline]
+    #[track_caller]
+    pub fn variable(&self) -> Place<'_> {
+        if self.is_shared() {
+            self.detach(true);
+        }
+        self.at(&[])
+    }
+
+    /// After the variable has become a borrow of this place, or a view of it.
+    #[inline]
+    pub fn point_at(&self, place: Place<'_>, is_view: bool) {
+        self.stand_for(place.lend(is_view));
+    }
 }
 
 impl<'g> Place<'g> {

@@ -8,7 +8,7 @@ use syn::{BinOp, Expr};
 
 pub(super) fn host_expr<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
     walker.survey.may_have_pointers |=
-        crate::residency::pointers::makes_one(expr) || matches!(expr, Expr::Unsafe(_));
+        crate::residency::operands::makes_pointer(expr) || matches!(expr, Expr::Unsafe(_));
     match expr {
         Expr::Call(_)
         | Expr::MethodCall(_)
