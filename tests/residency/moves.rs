@@ -281,6 +281,17 @@ struct Borrowing<'a> {
     scale: (&'a f64,),
 }
 
+/// A clone of it is no `Vec`, although it has one for a parameter.
+#[derive(Clone)]
+struct Picture<C>(C);
+
+#[offload]
+fn cloned_picture(picture: &Picture<Vec<f64>>) -> f64 {
+    let mut copy = picture.clone();
+    add(&mut copy.0, 1.0);
+    sum(&copy.0)
+}
+
 /// It compiles only if the added code takes no borrow and ends no temporary.
 #[offload]
 fn with_delicate_borrows(all: &mut [Particle]) -> f64 {
@@ -302,6 +313,7 @@ fn with_delicate_borrows(all: &mut [Particle]) -> f64 {
 #[test]
 fn what_hides_a_link_or_forbids_a_borrow_leaves_the_values_right() {
     assert_eq!(same(after_a_macro), 500500.0);
+    assert_eq!(same(|| cloned_picture(&Picture(vec![1.0; N]))), 2000.0);
     assert_eq!(
         same(|| with_delicate_borrows(
             &mut [Particle {
@@ -311,4 +323,77 @@ fn what_hides_a_link_or_forbids_a_borrow_leaves_the_values_right() {
         )),
         5.0
     );
+}
+
+struct Builder {
+    values: Vec<f64>,
+    extra: Option<Vec<f64>>,
+}
+
+impl Builder {
+    #[offload]
+    fn new() -> Builder {
+        Builder {
+            values: vec![1.0; N],
+            extra: Some(vec![2.0; N]),
+        }
+    }
+
+    #[offload]
+    fn raised(mut self) -> Builder {
+        add(&mut self.values, 1.0);
+        if let Some(extra) = &mut self.extra {
+            add(extra, sum(&self.values));
+        }
+        self
+    }
+
+    #[offload]
+    fn total(&self) -> f64 {
+        let Some(extra) = &self.extra else {
+            return 0.0;
+        };
+        sum(&doubled(&doubled(extra)))
+    }
+}
+
+#[offload]
+fn stepped(mut x: Vec<f64>) -> Vec<f64> {
+    add(&mut x, 1.0);
+    x
+}
+
+#[offload]
+fn in_a_for(mut x: Vec<f64>) -> Vec<f64> {
+    for _ in 0..100 {
+        x = stepped(x);
+    }
+    x
+}
+
+#[offload]
+fn built() -> f64 {
+    let builder = Builder::new().raised().raised();
+    let Ok(mut x) = shifted(&builder.values) else {
+        return 0.0;
+    };
+    x = in_a_for(x);
+    let total = sum(&x) + builder.total();
+    drop(x);
+    total
+}
+
+#[offload]
+fn on_a_borrowed_receiver() -> f64 {
+    let mut pair = [doubled(&[1.0; N]), doubled(&[2.0; N])];
+    for turn in 0..4 {
+        add(&mut pair[turn % 2], 1.0);
+    }
+    Builder::new().raised().total() + pair[1][0]
+}
+
+#[test]
+fn builders_temporaries_and_options_keep_their_copies() {
+    assert_eq!(moves(0, 0, built), 104_000.0 + 4000.0 * 5002.0);
+    assert_eq!(same(on_a_borrowed_receiver), 4000.0 * 2002.0 + 6.0);
 }

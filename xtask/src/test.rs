@@ -111,16 +111,17 @@ fn summarise(others: &[Result<Toolchain>]) -> Result {
     Ok(())
 }
 
-/// Some examples, a sample of the conformance suite, and the projects that have dependencies.
+/// Some examples and a sample of the conformance suite. On nightly, also the projects that have dependencies, and Miri.
 fn test_other(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Result {
     stage(&format!("tests on {}", toolchain.version()?), || {
         test_release(workspace, toolchain, tools)?;
+        if toolchain.name() != "nightly" {
+            return Ok(());
+        }
+        // These take minutes. What cargo changes for them reaches nightly first.
         let mut projects = toolchain.cargo(&format!("test --test {PROJECTS} {RELEASE} {LIGHTLY}"));
         projects.arg("dependencies::a_").run()?;
-        match toolchain.name() {
-            "nightly" => under_miri(toolchain),
-            _ => Ok(()),
-        }
+        under_miri(toolchain)
     })
 }
 

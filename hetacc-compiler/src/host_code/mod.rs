@@ -21,7 +21,7 @@ use std::iter::successors;
 /// The answers, by the numbers of their questions.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct HostCode {
-    /// What each call does.
+    /// What each call does, unless this crate has no instance of it.
     pub calls: BTreeMap<u64, Call>,
     /// The values whose drop only frees memory, and that borrow nothing mutably.
     pub plain: BTreeSet<u64>,
@@ -36,6 +36,8 @@ pub enum Call {
     Marked,
     /// It follows no pointer that is stored in its arguments, as when it asks for a size.
     Shallow,
+    /// Anything.
+    Unknown,
 }
 
 /// Whether this is the symbol of the runtime's hook with that name.
@@ -121,7 +123,7 @@ impl HostCode {
         answers.calls.extend(
             calls
                 .into_iter()
-                .filter_map(|(number, call)| Some((number, call?))),
+                .map(|(number, call)| (number, call.unwrap_or(Call::Unknown))),
         );
         answers.plain.extend(
             plain

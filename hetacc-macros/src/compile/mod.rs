@@ -388,6 +388,9 @@ impl Compilation {
             () if causes.is_empty() && outputs.iter().all(|output| output.doubt.is_some()) => {
                 Verdict::Doubtful
             }
+            () if causes.is_empty() && outputs.iter().any(|output| output.calls_marked) => {
+                Verdict::Helped
+            }
             () if causes.is_empty() => Verdict::Offloaded,
             () if causes.len() < outputs.len()
                 || causes.iter().any(|cause| cause.is_transient()) =>

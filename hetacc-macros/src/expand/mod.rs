@@ -356,6 +356,10 @@ impl Expansion<'_> {
             && self.marks.regions.is_empty()
             && !is_caller
             && !is_called
+            && candidate
+                .calls
+                .iter()
+                .all(|call| compilation.answers.calls.contains_key(call))
             && self.errors.is_empty()
             && function.chains.declined.is_empty()
         {

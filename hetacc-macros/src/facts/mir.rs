@@ -94,9 +94,18 @@ pub(crate) fn read_mir(mir: &str, functions: &mut BTreeMap<String, Facts>) {
                 .or_default(),
         )
     };
+    // What stands before each use of a local in another's value.
+    let mut uses = HashMap::<_, Vec<_>>::new();
+    for (_, value) in &assignments {
+        for word in words(value).filter(|word| is_local(word)) {
+            uses.entry(word)
+                .or_default()
+                .push(&value[..word.as_ptr().addr() - value.as_ptr().addr()]);
+        }
+    }
     let mut owner = None;
     let mut namesakes = Vec::new();
-    for &(_, value) in &assignments {
+    for &(local, value) in &assignments {
         namesakes.extend(namesakes::in_call(value));
         if namesakes::is_users_deref(value) {
             body.sources(value)
@@ -125,6 +134,9 @@ pub(crate) fn read_mir(mir: &str, functions: &mut BTreeMap<String, Facts>) {
                     .find(|it| !is_reborrow(it))
                     .unwrap_or_default();
                 fact.ty = ty.to_owned();
+                fact.is_passed = uses
+                    .get(local)
+                    .is_some_and(|before| before.iter().all(|it| it.ends_with("move ")));
                 fact.callee = call(source).and_then(|_| Callee::parse(source));
                 fact.is_constructed = call(source).is_none()
                     && source.starts_with(char::is_alphabetic)

@@ -28,6 +28,8 @@ pub(crate) struct Fact {
     /// Whether it or a part of it is moved there.
     pub(crate) is_moved: bool,
     pub(crate) is_copied: bool,
+    /// Whether the value is passed on whole, and neither borrowed nor taken apart.
+    pub(crate) is_passed: bool,
     /// Whether a `Deref` that is no array's leads to the place.
     pub(crate) is_behind_deref: bool,
     /// Whether it is passed to such a `Deref` there.

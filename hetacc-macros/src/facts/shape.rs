@@ -143,6 +143,14 @@ pub(crate) fn is_plain_data(ty: &str) -> bool {
         && crate::syntax::words(&bare).all(|word| is_number(word) || word.parse::<usize>().is_ok())
 }
 
+/// Whether it is a `Vec` or an `ndarray` that owns only such elements.
+pub(crate) fn is_plain_array(ty: &str) -> bool {
+    let starts = ["std::vec::Vec<", "ndarray::ArrayBase<ndarray::OwnedRepr<"];
+    starts
+        .iter()
+        .any(|start| ty.strip_prefix(start).is_some_and(is_plain_data))
+}
+
 /// Whether it has elements in a row, behind any references.
 pub(crate) fn is_array(ty: &str) -> bool {
     Shape::of(ty).is_some_and(|shape| matches!(shape.core, Core::Elements(_)))

@@ -175,7 +175,7 @@ impl Function {
         };
         let mut taken = Vec::new();
         if may_search {
-            let (search, exprs) = Search::of(block, self.needs_work(), &mut |expr| {
+            let (mut search, exprs) = Search::of(block, self.needs_work(), &mut |expr| {
                 let chain = lower(expr, 0)?;
                 chain
                     .map_err(|obstacle| chains.declined.push((place(expr), obstacle)))
@@ -189,6 +189,7 @@ impl Function {
             taken.extend(selected.filter_map(|(position, expr)| {
                 Some((position, expr, lower(expr, position)?.ok()?))
             }));
+            search.may_call_marked = self.may_call_marked();
             self.search = Some(search);
         }
         block.each_expr(&mut |expr| {

@@ -55,6 +55,7 @@ struct Searched {
     /// Whether its iterations are all alike, so that only a reduction could make it parallel.
     is_uniform: bool,
     is_chain: bool,
+    is_short: bool,
     /// Whether it is a serial chain that sums floats. That keeps its bits in a function that offloads a `for`.
     reorders: bool,
     lines: RangeInclusive<usize>,
@@ -66,12 +67,16 @@ pub(crate) struct Search {
     loops: Vec<Searched>,
     /// Whether the function is an error unless it offloads something.
     needs_work: bool,
+    /// Whether any of its calls may be a marked function's, which would be work enough.
+    pub(super) may_call_marked: bool,
 }
 
 /// What has come of a loop that was tried.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Verdict {
     Offloaded,
+    /// The same, with a marked function as a helper.
+    Helped,
     /// It has code, but its iterations seem to meet for any sizes.
     Doubtful,
     /// This crate has no instance of it.
@@ -262,6 +267,7 @@ impl Search {
                     only_repeats: false,
                     is_uniform: false,
                     is_chain: true,
+                    is_short: false,
                     reorders,
                     lines,
                 };
@@ -280,6 +286,7 @@ impl Search {
                 only_repeats: repeats(position),
                 is_uniform: is_uniform(source),
                 is_chain: false,
+                is_short: is_short(source),
                 reorders,
                 lines: source.for_token.span.start().line
                     ..=source.body.brace_token.span.close().end().line,
@@ -287,7 +294,11 @@ impl Search {
         };
         let loops = all.iter().enumerate().map(describe).collect();
         (
-            Search { loops, needs_work },
+            Search {
+                loops,
+                needs_work,
+                may_call_marked: false,
+            },
             all.iter().map(|found| found.expr).collect(),
         )
     }
@@ -439,7 +450,10 @@ impl Search {
             }
         }
         let left = self.select(&next);
-        if left == selected || left.is_empty() && self.needs_work {
+        // With no loop taken, the next round shows whether it calls one. If not, a loop is pinned.
+        let may_have_work =
+            self.may_call_marked && !choices.values().any(|&choice| choice == Choice::Pin);
+        if left == selected || left.is_empty() && self.needs_work && !may_have_work {
             return Vec::new();
         }
         *choices = next;
@@ -464,10 +478,12 @@ impl Search {
                 is_required,
                 only_repeats,
                 is_chain,
+                is_short,
                 ..
             } = self.loops[position];
             let choice = match verdict {
-                Verdict::Offloaded => Choice::Keep,
+                Verdict::Helped if is_short => Choice::Calls,
+                Verdict::Offloaded | Verdict::Helped => Choice::Keep,
 
                 Verdict::Doubtful => Choice::Defer,
                 // Another crate may have a chain's instance, which is judged there.

@@ -64,6 +64,8 @@ pub(crate) struct Kept {
 pub(crate) struct Held {
     pub(crate) guard: Ident,
     pub(crate) path: Vec<String>,
+    /// Whether the name is that of a view of the place, whose fields are not the place's.
+    pub(crate) is_view: bool,
     /// Whether the function itself gains by keeping them.
     pub(crate) pays: bool,
     /// The names of those that the host wants next.
@@ -201,10 +203,10 @@ impl Outliner<'_> {
         let clauses = &self.loops[numbers.start].clauses;
         let library = self.library;
         let [wanted, device] = ["wanted", "device"].map(|name| generated(name, 0));
-        let held = kept.held.iter().map(|(name, Held { guard, path, pays, wanted })| {
+        let held = kept.held.iter().map(|(name, Held { guard, path, is_view, pays, wanted })| {
             let path = path.iter().map(|field| field.trim_start_matches("r#"));
             // SAFETY of the generated code: the guard is told of each mention in its scope.
-            quote!(unsafe { __hetacc::Guarded::new(&#guard, &[#(#path),*], #name, #pays, &[#(#wanted),*]) })
+            quote!(unsafe { __hetacc::Guarded::new(&#guard, &[#(#path),*], #name, #is_view, #pays, &[#(#wanted),*]) })
         });
         let is_apart = |guard: &Ident| kept.held.values().all(|held| held.guard != *guard);
         let watched = kept

@@ -11,6 +11,9 @@ pub(super) enum Known {
     Size,
     /// It gives a borrow of some of its receiver's elements, and reads none.
     View,
+    /// It gives an iterator over an image's pixels, and reads none.
+    Pixels,
+    Drop,
     Swap,
     /// `mem::take` or `mem::replace`.
     Replace,
@@ -54,9 +57,17 @@ const VIEWS: [&str; 12] = [
     "index_axis_mut",
     "t",
 ];
+const PIXELS: [&str; 6] = [
+    "pixels",
+    "pixels_mut",
+    "enumerate_pixels",
+    "enumerate_pixels_mut",
+    "rows",
+    "rows_mut",
+];
 const UNIFORM: [&str; 3] = ["from_elem", "zeros", "ones"];
-const OTHERS: [&str; 9] = [
-    "swap", "take", "replace", "clone", "to_vec", "to_owned", "new", "unwrap", "expect",
+const OTHERS: [&str; 10] = [
+    "drop", "swap", "take", "replace", "clone", "to_vec", "to_owned", "new", "unwrap", "expect",
 ];
 
 fn name(expr: &Expr) -> Option<String> {
@@ -74,7 +85,7 @@ fn name(expr: &Expr) -> Option<String> {
 
 /// Whether it is spelt as one of them is.
 pub(super) fn may_be_known(expr: &Expr) -> bool {
-    let lists = [&SIZES[..], &VIEWS, &UNIFORM, &OTHERS];
+    let lists = [&SIZES[..], &VIEWS, &PIXELS, &UNIFORM, &OTHERS];
     name(expr).is_some_and(|name| {
         name.starts_with(char::is_uppercase) || lists.concat().contains(&&*name)
     })
@@ -96,14 +107,15 @@ pub(super) fn known(host: Host<'_>, expr: &Expr) -> Option<Known> {
     let (home, module) = callee.owner.split_once("::")?;
     let method = callee.method.as_str();
     let elements = result
-        .split_once("::vec::Vec<")
-        .and_then(|(_, rest)| rest.strip_suffix('>'));
+        .strip_prefix("std::vec::Vec<")
+        .and_then(|rest| rest.strip_suffix('>'));
     // A range is not `Copy`.
     let has_plain_elements = elements.is_some_and(|it| is_plain_data(it) && !it.contains("Range"));
     Some(match (home, module) {
         ("std" | "core" | "alloc", _) => match (module, method) {
             ("vec::Vec" | "slice", _) if SIZES.contains(&method) => Known::Size,
             ("vec::Vec", _) if VIEWS.contains(&method) => Known::View,
+            ("mem", "drop") => Known::Drop,
             ("mem", "swap") => Known::Swap,
             ("mem", "take" | "replace") => Known::Replace,
             ("vec", "from_elem") if has_plain_elements => Known::Uniform,
@@ -119,6 +131,7 @@ pub(super) fn known(host: Host<'_>, expr: &Expr) -> Option<Known> {
             _ => return None,
         },
         ("hetacc" | "ndarray", _) if SIZES.contains(&method) => Known::Size,
+        ("image", "ImageBuffer") if PIXELS.contains(&method) => Known::Pixels,
         ("ndarray", _) if VIEWS.contains(&method) => Known::View,
         ("ndarray", _)
             if UNIFORM.contains(&method)

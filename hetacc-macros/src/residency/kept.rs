@@ -1,7 +1,7 @@
 //! Tells each loop of the guards that it may leave its arrays in, or whose buffers it may meet.
 
 use super::guards::Guard;
-use super::links::Links;
+use super::links::{Header, Links};
 use super::loops::Array;
 use super::survey::{Anchor, Form, Frame, Place, Placed, Use};
 use super::{Host, lenders};
@@ -45,6 +45,7 @@ pub(super) fn fill<'a>(
                 let held = kept.held.entry(name).or_insert(Held {
                     guard: guard.name(),
                     path: Vec::new(),
+                    is_view: false,
                     pays: false,
                     wanted: Vec::new(),
                 });
@@ -54,12 +55,19 @@ pub(super) fn fill<'a>(
                 );
             }
         }
-        for (name, guard, path) in links.headers.get(&placed.number).into_iter().flatten() {
+        for Header {
+            name,
+            guard,
+            path,
+            is_view,
+        } in links.headers.get(&placed.number).into_iter().flatten()
+        {
             kept.held.insert(
                 name.clone(),
                 Held {
                     guard: guards[*guard].name(),
                     path: path.clone(),
+                    is_view: *is_view,
                     pays: true,
                     wanted: Vec::new(),
                 },

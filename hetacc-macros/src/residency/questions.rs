@@ -39,6 +39,7 @@ impl<'f> Questions<'f> {
             .calls
             .get(&is_call.then(|| self.number(expr))?)
             .copied()
+            .filter(|&call| call != Call::Unknown)
     }
 
     /// Whether nothing reads the buffers of a variable at its end, or those of the old value in an assignment.

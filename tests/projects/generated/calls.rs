@@ -91,7 +91,7 @@ fn statement(choices: &mut Choices, number: usize, is_marked: bool, depth: usize
 }
 
 fn moved(choices: &mut Choices, p: &str, q: &str) -> String {
-    match choices.below(11) {
+    match choices.below(13) {
         0 => format!("mem::swap(&mut {p}, &mut {q});"),
         1 => format!("{p} = made(&{q});"),
         2 => format!("{p} = {q}.clone();"),
@@ -104,6 +104,10 @@ fn moved(choices: &mut Choices, p: &str, q: &str) -> String {
         7 => format!("w = Noisy(if k % 2 == 0 {{ made(&{p}) }} else {{ {q}.to_vec() }});"),
         8 => format!("s.inner = Box::new(Inner {{ c: made(&{p}) }});"),
         9 => format!("s.pair = (made(&{p}), total(&{q}));"),
+        10 => format!("mix(&made(&made(&{p})), &mut {q});"),
+        11 => format!(
+            "{{ let mut maybe = Some(made(&{p})); if let Some(r) = &mut maybe {{ bump(r, k); }} see(maybe.as_ref().unwrap()); let spare = made(x); drop(spare); }}"
+        ),
         _ => String::from("(y, z) = (z, y);"),
     }
 }

@@ -1,11 +1,14 @@
 //! The expressions that borrow a guarded place, or some of its elements, and read nothing.
 
-use super::{Guarded, Linker};
+use super::{Guarded, Header, Linker};
 use crate::facts::shape::{self, Core, Shape, Storage};
 use crate::outline::hoisted;
 use crate::residency::callees::{Known, known};
 use crate::syntax::peel;
 use syn::Expr;
+
+/// The field that has an image's elements. It is private, so that under another name they would only be shared less.
+const IMAGE_DATA: &str = "data";
 
 #[derive(Clone, Copy)]
 pub(super) struct Borrow<'a> {
@@ -74,15 +77,29 @@ pub(super) fn header<'a>(linker: &mut Linker<'a, '_, '_>, number: usize) {
         &linker.host.function.chains.producers,
     );
     for (position, part) in parts.iter().enumerate().filter(|_| !outlined.is_refused) {
-        if let Some(Borrow { of, .. }) = borrow(linker, part.expr) {
+        let (borrow, field) = match peel(part.expr) {
+            call @ Expr::MethodCall(pixels) if known(linker.host, call) == Some(Known::Pixels) => {
+                // Any other container is behind a `Deref` of its own.
+                let image = any_borrow(linker, &pixels.receiver, true)
+                    .filter(|it| it.of.fact.ty.contains(", std::vec::Vec<"));
+                (image, Some(IMAGE_DATA.to_owned()))
+            }
+            other => (borrow(linker, other), None),
+        };
+        if let Some(Borrow { of, is_view }) = borrow {
             linker.link(of);
             linker.group.is_for_loops = true;
-            let header = (
-                format!("header{position}"),
-                of.guard,
-                of.place.key.fields().to_vec(),
-            );
-            linker.links.headers.entry(number).or_default().push(header);
+            linker
+                .links
+                .headers
+                .entry(number)
+                .or_default()
+                .push(Header {
+                    name: format!("header{position}"),
+                    guard: of.guard,
+                    is_view: is_view || field.is_some(),
+                    path: of.place.key.fields().iter().cloned().chain(field).collect(),
+                });
         }
     }
 }

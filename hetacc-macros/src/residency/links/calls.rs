@@ -1,6 +1,6 @@
 //! Calls of marked functions, which take their arguments' device copies, and calls that need none.
 
-use super::{Linker, Spared};
+use super::{Guarded, Linker, Spared};
 use super::{borrows, lets, moves};
 use crate::facts::shape;
 use crate::residency::callees::{Known, known};
@@ -44,6 +44,13 @@ pub(super) fn call<'a>(linker: &mut Linker<'a, '_, '_>, call: &'a Expr) -> bool 
         linker.host.questions().call(linker.host.answers, call),
     ) {
         (Some(Known::Size), _) => {}
+        (Some(Known::Drop), _) => {
+            let is_plain = |it: &Guarded<'_>| it.fact.is_moved && linker.guards[it.guard].is_plain;
+            if let Some(mention) = linker.guarded(operands[0]).filter(is_plain) {
+                let place = linker.link_value(mention);
+                linker.first(call, quote!(::core::mem::drop(#place.until_freed())));
+            }
+        }
         (Some(Known::Swap), _) => {
             return lets::swap(linker, call, [operands[0], operands[1]]).is_some();
         }
@@ -80,16 +87,32 @@ fn hand_over<'a>(
 ) -> bool {
     let runtime = linker.runtime.clone();
     let (mut arguments, mut loans, mut moved) = (Vec::new(), Vec::new(), Vec::new());
+    let mut temporaries = Vec::new();
     linker.group.is_for_loops = true;
     for (position, &operand) in operands.iter().enumerate() {
         let is_receiver = has_receiver && position == 0;
         let Some(borrow) = borrows::any_borrow(linker, operand, is_receiver) else {
-            // rustc may borrow any other receiver, or go through its `Deref`.
-            moved.push((
-                position.to_string(),
-                operand,
-                !is_receiver || linker.guarded(operand).is_some(),
-            ));
+            let value = linker.host.value_fact(match peel(operand) {
+                Expr::Reference(temporary) => peel(&temporary.expr),
+                other => other,
+            });
+            moved.push(match peel(operand) {
+                // Such a temporary is freed unread.
+                Expr::Reference(temporary)
+                    if value.is_some_and(|it| shape::is_plain_array(&it.ty)) =>
+                {
+                    temporaries.push(position);
+                    (position.to_string(), &*temporary.expr, true)
+                }
+                // rustc may borrow any other receiver, or go through its `Deref`.
+                _ => (
+                    position.to_string(),
+                    operand,
+                    !is_receiver
+                        || linker.guarded(operand).is_some()
+                        || value.is_some_and(|it| it.is_passed),
+                ),
+            });
             continue;
         };
         moved.push((position.to_string(), operand, false));
@@ -117,7 +140,13 @@ fn hand_over<'a>(
         .filter(|(position, _)| filled.contains(position))
     {
         let place = slot.field(field).at(operands[position].span());
-        arguments.push(quote!(#runtime::Argument::moved(#position, #place)));
+        arguments.push(match temporaries.contains(&position) {
+            true => {
+                linker.then(operands[position], quote!(&#place.until_freed()));
+                quote!(#runtime::Argument::borrowed(#position, #place, false))
+            }
+            false => quote!(#runtime::Argument::moved(#position, #place)),
+        });
     }
     if !filled.is_empty() {
         linker.define(&slot);

@@ -71,16 +71,19 @@ fn new_guard<'a>(linker: &Linker<'a, '_, '_>, binding: &PatIdent, next: &Stmt) -
 
 /// `next` is the statement after it.
 pub(super) fn local<'a>(linker: &mut Linker<'a, '_, '_>, local: &'a Local, next: &'a Stmt) {
-    let Some(value) = local
-        .init
-        .as_ref()
-        .filter(|it| it.diverge.is_none())
-        .map(|it| &*it.expr)
-    else {
+    let Some(value) = local.init.as_ref().map(|it| &*it.expr) else {
         return;
     };
     let code = match (untyped(&local.pat), peel(value)) {
         _ if crate::edits::may_remove(&local.attrs) => return,
+        (pattern, _) if local.init.as_ref().is_some_and(|it| it.diverge.is_some()) => {
+            let Some(binding) = payload(pattern) else {
+                return;
+            };
+            payload_alias(linker, binding, value, next)
+                .or_else(|| payload_owner(linker, binding, value, next))
+                .unwrap_or_default()
+        }
         (Pat::Tuple(patterns), Expr::Tuple(values))
             if patterns.elems.len() == values.elems.len()
                 && values
@@ -100,6 +103,80 @@ pub(super) fn local<'a>(linker: &mut Linker<'a, '_, '_>, local: &'a Local, next:
             .unwrap_or_default(),
     };
     linker.edits.before(next, code);
+}
+
+/// The variable of `Some(name)` or `Ok(name)`.
+fn payload(pattern: &Pat) -> Option<&PatIdent> {
+    match pattern {
+        Pat::TupleStruct(variant)
+            if variant.elems.len() == 1
+                && ["Some", "Ok"]
+                    .iter()
+                    .any(|name| variant.path.is_ident(name)) =>
+        {
+            plain(&variant.elems[0])
+        }
+        _ => None,
+    }
+}
+
+fn has_payload(ty: &str) -> bool {
+    let ty = shape::referent(ty).map_or(ty, |(referent, _)| referent);
+    (ty.starts_with("std::option::Option<") || ty.starts_with("std::result::Result<"))
+        && !shape::has_lifetimes(ty)
+}
+
+/// For `if let Some(name) = &place`.
+pub(super) fn choice<'a>(linker: &mut Linker<'a, '_, '_>, choice: &'a syn::ExprIf) {
+    if let (Expr::Let(test), Some(first)) = (&*choice.cond, choice.then_branch.stmts.first())
+        && let Some(code) =
+            payload(&test.pat).and_then(|binding| payload_alias(linker, binding, &test.expr, first))
+    {
+        linker.edits.before(first, code);
+    }
+}
+
+fn payload_alias<'a>(
+    linker: &mut Linker<'a, '_, '_>,
+    binding: &PatIdent,
+    value: &'a Expr,
+    next: &Stmt,
+) -> Option<TokenStream> {
+    let of = borrows::borrow(linker, value)
+        .filter(|it| !it.is_view && has_payload(&it.of.fact.ty))?
+        .of;
+    let guard = new_guard(linker, binding, next)?;
+    linker.link(of);
+    linker.links.aliases.push(guard);
+    linker.group.guards.insert(guard);
+    let name = linker.guards[guard].name();
+    let place = guards::at(
+        &linker.guards[of.guard].name(),
+        of.place.key.field(moves::PAYLOAD).fields(),
+        of.span,
+    );
+    Some(quote!(#name.point_at(#place, false);))
+}
+
+/// For a call's value. A place is still whole where the pattern fails.
+fn payload_owner<'a>(
+    linker: &mut Linker<'a, '_, '_>,
+    binding: &PatIdent,
+    value: &'a Expr,
+    next: &Stmt,
+) -> Option<TokenStream> {
+    linker
+        .host
+        .value_fact(value)
+        .filter(|it| has_payload(&it.ty))?;
+    let (guard, slot) = (new_guard(linker, binding, next)?, linker.slot());
+    moves::flow(linker, value, &slot).then(|| {
+        linker.define(&slot);
+        linker.group.guards.insert(guard);
+        let place = guards::at(&linker.guards[guard].name(), &[], value.span());
+        let [whole, payload] = [&slot, &slot.field(moves::PAYLOAD)].map(|it| it.at(value.span()));
+        quote!(#place.take_from(#payload); #whole.write();)
+    })
 }
 
 /// The statements after a pattern has bound a borrow, or borrows of its fields.

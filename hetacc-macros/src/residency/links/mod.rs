@@ -38,11 +38,21 @@ pub(super) struct Links {
     pub(super) spared: HashMap<Tick, Spared>,
     /// The events after which a place that the host has may be stale.
     pub(super) outdating: Vec<usize>,
-    /// For each loop, the views that its header makes: what the compiler calls each, its guard, and the fields after that.
-    pub(super) headers: HashMap<usize, Vec<(String, usize, Vec<String>)>>,
+    /// By the loops' numbers.
+    pub(super) headers: HashMap<usize, Vec<Header>>,
     groups: Vec<Group>,
     aliases: Vec<usize>,
     partners: Vec<[usize; 2]>,
+}
+
+/// A borrow of a guarded place that the host makes for a loop's header.
+pub(super) struct Header {
+    /// What the compiler calls it.
+    pub(super) name: String,
+    pub(super) guard: usize,
+    pub(super) path: Vec<String>,
+    /// Whether it is a view or an iterator, whose fields are not the place's.
+    pub(super) is_view: bool,
 }
 
 /// The guards between which one event may pass buffers.
@@ -225,6 +235,7 @@ impl<'a> Linker<'a, '_, '_> {
                 })),
                 _,
             ) if self.frame.is_function => self.returned(value),
+            (Some(Expr::If(choice)), _) => lets::choice(self, choice),
             (Some(call), _) => return calls::call(self, call),
             (_, Some((local, Some(next)))) => lets::local(self, local, next),
             _ => {}

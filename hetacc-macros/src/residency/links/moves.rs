@@ -14,7 +14,7 @@ use syn::spanned::Spanned;
 use syn::{Block, Expr, Stmt};
 
 /// What an `Ok` or a `Some` holds, as a field.
-const PAYLOAD: &str = "?";
+pub(super) const PAYLOAD: &str = "?";
 
 /// The place in a temporary guard that takes a value's buffers.
 #[derive(Clone)]

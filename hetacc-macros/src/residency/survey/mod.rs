@@ -78,7 +78,7 @@ pub(super) struct Event<'f> {
 
 #[derive(Clone, Copy)]
 pub(super) enum EventCode<'f> {
-    /// A call, an assignment or a `return`.
+    /// A call, an assignment, a `return` or an `if`.
     Expr(&'f Expr),
     /// With the statement after it.
     Local(&'f Local, Option<&'f Stmt>),

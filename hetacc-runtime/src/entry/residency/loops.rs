@@ -21,6 +21,8 @@ pub struct Guarded<'a> {
     /// What the compiler calls the place at `path`, if the loop names that.
     name: Option<&'static str>,
     path: Path,
+    /// Whether the name is that of a view of the place, whose fields are not the place's.
+    is_view: bool,
     /// Whether the function itself gains by keeping its arrays on a device.
     pays: bool,
     /// Those that the host wants next.
@@ -38,6 +40,7 @@ impl<'a> Guarded<'a> {
         guard: &'a ResidencyGuard,
         path: Path,
         name: &'static str,
+        is_view: bool,
         pays: bool,
         wanted: &'static [&'static str],
     ) -> Guarded<'a> {
@@ -45,6 +48,7 @@ impl<'a> Guarded<'a> {
             guard,
             name: Some(name),
             path,
+            is_view,
             pays,
             wanted,
             can_be_retargeted: false,
@@ -59,6 +63,7 @@ impl<'a> Guarded<'a> {
             guard,
             name: None,
             path: &[],
+            is_view: false,
             pays: false,
             wanted: &[],
             can_be_retargeted,
@@ -73,6 +78,7 @@ impl<'a> Guarded<'a> {
         }
         let rest = array.strip_prefix(self.name?)?;
         let fields = rest.strip_prefix('.').or(rest.is_empty().then_some(rest))?;
+        let fields = if self.is_view { "" } else { fields };
         let place = Place::new(self.guard, self.path, site).lend(false)?;
         Some(
             fields

@@ -330,6 +330,12 @@ impl<'g> Place<'g> {
         Shield(self)
     }
 
+    /// For a temporary that frees its buffers unread. What this gives is made after that, and so is dropped before it.
+    #[inline]
+    pub fn until_freed(self) -> Freed<'g> {
+        Freed(self)
+    }
+
     /// Starts a region that names it.
     #[inline]
     pub fn declare(self, is_scratch: bool) -> Region<'g> {
@@ -356,6 +362,18 @@ impl Drop for Shield<'_> {
     fn drop(&mut self) {
         if let Some(node) = self.0.find(true) {
             node.replace(Contents::default()).end(Some(self.0.site));
+        }
+    }
+}
+
+/// Gives up a place's buffers when it is dropped.
+pub struct Freed<'g>(Place<'g>);
+
+impl Drop for Freed<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(node) = self.0.find(true) {
+            node.replace(Contents::default()).end(None);
         }
     }
 }

@@ -14,7 +14,8 @@ pub(super) fn host_expr<'f>(walker: &mut Walker<'_, 'f>, expr: &'f Expr) {
         | Expr::MethodCall(_)
         | Expr::Macro(_)
         | Expr::Assign(_)
-        | Expr::Return(_) => {
+        | Expr::Return(_)
+        | Expr::If(_) => {
             mentions::number(walker, expr);
             walker.survey.calls.push(expr);
             walker.event(EventCode::Expr(expr), |walker| parts(walker, expr));
