@@ -331,10 +331,23 @@ fn fixed() -> f64 {
     moved.0[7]
 }
 
+fn second(x: &[f64]) -> f64 {
+    x[1]
+}
+
+#[offload]
+fn on_the_stack() -> f64 {
+    let mut all = [1.0; N];
+    let part: &mut [f64] = &mut all;
+    add(part, 1.0);
+    second(part)
+}
+
 #[test]
 fn a_callee_may_point_a_borrow_elsewhere_or_take_a_fixed_array_as_a_slice() {
     assert_eq!(same(retargeted), [7.0, 2.0]);
     assert_eq!(same(fixed), 2.0);
+    assert_eq!(same(on_the_stack), 2.0);
 }
 
 struct Logged<'l>(Vec<f64>, &'l Mutex<Vec<f64>>);

@@ -151,6 +151,12 @@ pub(crate) fn is_plain_array(ty: &str) -> bool {
         .any(|start| ty.strip_prefix(start).is_some_and(is_plain_data))
 }
 
+/// Whether it borrows nothing and is no slice, behind any one reference.
+pub(crate) fn is_owner(ty: &str) -> bool {
+    let ty = ty.trim_start_matches("&mut ").trim_start_matches('&');
+    !has_lifetimes(ty) && !ty.starts_with('[') && !ty.starts_with("ndarray::ArrayRef<")
+}
+
 /// Whether it has elements in a row, behind any references.
 pub(crate) fn is_array(ty: &str) -> bool {
     Shape::of(ty).is_some_and(|shape| matches!(shape.core, Core::Elements(_)))

@@ -277,7 +277,7 @@ fn a_guarded_slice_comes_back_when_the_host_uses_it() {
     for round in 1..=2 {
         for _ in 0..2 {
             // SAFETY: the guard is told before the host reads `y`, and is dropped before `y` is.
-            let guarded = unsafe { Guarded::new(&guard, &[], "y", true, &[]) };
+            let guarded = unsafe { Guarded::new(&guard, &[], "y", false, true, &[]) };
             add("emulated0", (&x).into(), (&mut y).into(), &[guarded]);
         }
         assert_eq!(y[guard.at(&[]).element(3, &y, false)], 6 * round);

@@ -99,5 +99,5 @@ fn each_program_is_refused_or_equals_its_serial_result_in_release() {
 
 #[test]
 fn each_tree_of_calls_sees_what_it_does_without_its_attributes() {
-    check("calls", calls::source, seeds(0..3), false);
+    check("calls", calls::source, seeds(0..3), true);
 }

@@ -67,7 +67,13 @@ pub(super) fn call<'a>(linker: &mut Linker<'a, '_, '_>, call: &'a Expr) -> bool 
         {
             for (position, operand) in operands.into_iter().enumerate() {
                 let borrow = borrows::any_borrow(linker, operand, has_receiver && position == 0);
-                let read = borrow.filter(|it| !it.of.fact.is_mutated && !it.of.fact.is_moved);
+                // A slice's own pointer may be one into the stack, which the compiler takes for a struct's.
+                let read = borrow.filter(|it| {
+                    !it.is_view
+                        && shape::is_owner(&it.of.fact.ty)
+                        && !it.of.fact.is_mutated
+                        && !it.of.fact.is_moved
+                });
                 linker
                     .links
                     .spared
