@@ -70,7 +70,7 @@ twice! {
         (shown(u), seen, place)
     }
 
-        pub(super) fn along(mut cube: Array3<f64>, axis: Axis) -> (Shown, Shown, Vec<f64>) {
+    pub(super) fn along(mut cube: Array3<f64>, axis: Axis) -> (Shown, Shown) {
         for mut lane in cube.lanes_mut(axis) {
             for i in 1..lane.len() {
                 lane[i] += 0.5 * lane[i - 1];
@@ -78,8 +78,11 @@ twice! {
         }
         let mut ends = cube.index_axis(axis, 0).to_owned();
         Zip::from(&mut ends).and(cube.lanes(axis)).for_each(|end, lane| *end -= lane[lane.len() - 1]);
-        let corners = cube.axis_iter(axis).into_par_iter().map(|layer| layer[[1, 2]]).collect();
-        (shown(cube), shown(ends), corners)
+        (shown(cube), shown(ends))
+    }
+
+    pub(super) fn thirds(matrix: Array2<f64>, axis: Axis) -> Vec<f64> {
+        matrix.axis_iter(axis).into_par_iter().map(|line| line[2]).collect()
     }
 
     pub(super) fn layers(mut cube: Array3<f64>, weights: &[f64]) -> (Shown, usize) {
@@ -169,6 +172,7 @@ fn a_loop_goes_through_lanes_layers_and_indices() {
 fn an_axis_may_come_from_a_variable() {
     let cube = Array3::from_shape_vec((17, 19, 18), floats(17 * 19 * 18, 5)).unwrap();
     for axis in (0..3).map(Axis) {
-        agree!(3, along(cube.clone(), axis));
+        agree!(2, along(cube.clone(), axis));
     }
+    agree!(1, thirds(matrix(260, 270, 4), Axis(0)));
 }

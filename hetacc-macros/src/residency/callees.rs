@@ -130,7 +130,7 @@ pub(super) fn known(host: Host<'_>, expr: &Expr) -> Option<Known> {
             ("option::Option" | "result::Result", "unwrap" | "expect") => Known::Unwrap,
             _ => return None,
         },
-        ("hetacc" | "ndarray", _) if SIZES.contains(&method) => Known::Size,
+        ("hetacc" | "hetacc_runtime" | "ndarray", _) if SIZES.contains(&method) => Known::Size,
         ("image", "ImageBuffer") if PIXELS.contains(&method) => Known::Pixels,
         ("ndarray", _) if VIEWS.contains(&method) => Known::View,
         ("ndarray", _)
