@@ -4,7 +4,7 @@
 //! [`ResidencyGuard`], which borrows nothing. Behind it is a `tree` that has the shape of the variable's fields, with a
 //! coherence state for each buffer that a loop has used there. Generated code does to the tree what the user's code does
 //! to the value: it moves a subtree beside a move, shares one beside a borrow, and passes one beside a call of a marked
-//! function. Before any other use of a [`Place`], the buffers under it come to the host.
+//! function. Before any other use of a place, the buffers under it come to the host.
 //!
 //! Invariant: a stale buffer is in the tree of each name by which the host can reach it, and a buffer leaves its tree
 //! before its memory moves or is freed.
