@@ -30,7 +30,7 @@ usage: cargo xtask <task>
   setup                    fetch what is missing: rust-src, ptxas, the linters, Chromium, sccache and Open MPI
   example NAME [ARG..]     run an example
   test                     run every check and test
-  test toolchains          only those on the other supported toolchains
+  test toolchains          the whole suite in release, and the other supported toolchains
   simulator                build a simulated GPU, and print its folder for LD_LIBRARY_PATH
   bench [ARG..]            time hetacc beside hand-written CUDA and rayon (see `bench --help`)
   build-times [--release]  time the first build and a rebuild, with 1 loop and with hundreds

@@ -7,9 +7,9 @@ use crate::workspace::Workspace;
 use crate::{Result, cluster, debian, examples, lints, ptxas, rust_src, tools};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
+
 use std::time::{Instant, SystemTime};
-use std::{fs, iter, thread};
+use std::{fs, thread};
 
 /// The test target that spends its time in builds of its own.
 const PROJECTS: &str = "projects";
@@ -52,20 +52,13 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
     let tools = &Tools::ensure(workspace)?;
     let shellcheck = tools::SHELLCHECK.ensure(workspace)?;
     let kernels = &kernel_folder(workspace, "debug")?;
-    let others = Toolchain::others(workspace)?;
-    let waiting = Mutex::new(others.iter().flatten());
-    let next = || waiting.lock().expect("taking one does not panic").next();
-    // Whichever thread is done takes the next, so that both cores are busy to the end.
-    let test_others =
-        &|| iter::from_fn(next).try_for_each(|toolchain| test_other(workspace, toolchain, tools));
     // A large crate keeps only one core busy for much of its build, so the builds overlap.
     thread::scope(|scope| {
         let in_release = scope.spawn(|| {
             stage("release tests", || {
-                test_release(workspace, &Toolchain::Current, tools)?;
+                test_release(workspace, &Toolchain::Current, tools, Extent::Sample)?;
                 cargo("test --release --package hetacc-coefficients").run()
-            })?;
-            test_others()
+            })
         });
         cluster::ensure()?;
         debian::sccache()?;
@@ -77,11 +70,10 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
                 building()
                     .env("HETACC_SIMULATOR", &tools.simulator.folder)
                     .run()
-            })?;
-            test_others()
+            })
         });
         stage("debug tests", || test_debug(workspace, tools, kernels))?;
-        test_others()?;
+
         let ends =
             [in_projects, in_release].map(|stage| stage.join().expect("a stage does not panic"));
         ends.into_iter().collect::<Result>()
@@ -91,11 +83,15 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
         Toolchain::Current.version()?,
         start.elapsed()
     );
-    summarise(&others)
+    Ok(())
 }
 
+/// What does not fit into half an hour on two cores beside [`everything`].
 pub(crate) fn other_toolchains(workspace: &Workspace) -> Result {
     let tools = Tools::ensure(workspace)?;
+    stage("release tests", || {
+        test_release(workspace, &Toolchain::Current, &tools, Extent::Whole)
+    })?;
     let others = Toolchain::others(workspace)?;
     (others.iter().flatten()).try_for_each(|toolchain| test_other(workspace, toolchain, &tools))?;
     summarise(&others)
@@ -111,17 +107,16 @@ fn summarise(others: &[Result<Toolchain>]) -> Result {
     Ok(())
 }
 
-/// Some examples and a sample of the conformance suite. On nightly, also the projects that have dependencies, and Miri.
+/// Some examples, a sample of the conformance suite, and the projects that have dependencies.
 fn test_other(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Result {
     stage(&format!("tests on {}", toolchain.version()?), || {
-        test_release(workspace, toolchain, tools)?;
-        if toolchain.name() != "nightly" {
-            return Ok(());
-        }
-        // These take minutes. What cargo changes for them reaches nightly first.
+        test_release(workspace, toolchain, tools, Extent::Sample)?;
         let mut projects = toolchain.cargo(&format!("test --test {PROJECTS} {RELEASE} {LIGHTLY}"));
         projects.arg("dependencies::a_").run()?;
-        under_miri(toolchain)
+        match toolchain.name() {
+            "nightly" => under_miri(toolchain),
+            _ => Ok(()),
+        }
     })
 }
 
@@ -179,7 +174,19 @@ fn has_a_driver() -> bool {
     std::env::var_os("HETACC_REQUIRE_GPU").is_some_and(|on| on == "1") || is_installed("nvidia-smi")
 }
 
-fn test_release(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> Result {
+/// How much of the conformance suite is built.
+#[derive(PartialEq)]
+enum Extent {
+    Sample,
+    Whole,
+}
+
+fn test_release(
+    workspace: &Workspace,
+    toolchain: &Toolchain,
+    tools: &Tools,
+    extent: Extent,
+) -> Result {
     let kernels = &kernel_folder(workspace, toolchain.name())?;
     let is_other = !matches!(toolchain, Toolchain::Current);
     let level = if is_other { LIGHTLY } else { "" };
@@ -200,7 +207,7 @@ fn test_release(workspace: &Workspace, toolchain: &Toolchain, tools: &Tools) -> 
     let mut suite = build("rustc --test conformance");
     // Its kernels are optimised alike at any level, and its host code only checks them.
     suite.args(["--", "-Copt-level=1"]);
-    if is_other {
+    if extent == Extent::Sample {
         suite.args(["--cfg", "only_sample"]);
     }
     for program in suite.executables()? {
