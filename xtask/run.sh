@@ -10,11 +10,12 @@ usage: run.sh OUTPUT_FOLDER [STEP..] [-- ARG..]
   examples     every example on the GPU
   sanitizer    the release suites and the examples under compute-sanitizer
   bench        hetacc beside hand-written CUDA, which needs nvcc
+  broad        plain spellings of many workloads beside CUDA, which needs nvcc
   peers        OpenACC, CuPy and CubeCL, in a bundle that was made with --peers
 
 Without a step, all that the bundle has run. Each leaves STEP.log in the folder,
-and the last two leave JSON for `cargo xtask report`. The ARGs go to the suite
-and the benchmark, as filters.
+and bench and peers leave JSON for `cargo xtask report`. The ARGs go to the suite
+and the benchmarks, as filters.
 SANITIZER_TOOLS picks among memcheck, racecheck and synccheck (default: all).
 END
   exit 2
@@ -73,6 +74,9 @@ run_step() {
       attempt "$bundle/compare" --cuda "$bundle/cuda" --json "$output/bench.json" "${arguments[@]}"
       attempt "$bundle/trace_cost"
       ;;
+    broad)
+      attempt "$bundle/broad" --cuda "$bundle/cuda" "${arguments[@]}"
+      ;;
     peers)
       measure openacc env LD_LIBRARY_PATH="$bundle/peers:${LD_LIBRARY_PATH:-}" "$bundle/peers/openacc"
       measure cupy python3 -B "$bundle/peers/run.py"
@@ -83,7 +87,7 @@ run_step() {
   ((${#failures[@]} == 0)) || { printf 'failed: %s\n' "${failures[@]}"; return 1; }
 }
 
-all_steps=(conformance examples sanitizer bench peers)
+all_steps=(conformance examples sanitizer bench broad peers)
 is_step() { [[ " ${all_steps[*]} " == *" $1 "* ]]; }
 
 if (($# == 0)) || [[ $1 == -* ]] || is_step "$1"; then usage; fi

@@ -1,8 +1,7 @@
 //! The cases' arrays, which all threads fill.
 
-use crate::loops::Real;
-
 use hetacc::{Array, View, ViewMut};
+use num_traits::Float;
 use rayon::prelude::*;
 
 /// An array that may start off its alignment.
@@ -38,6 +37,7 @@ pub(crate) fn bits(seed: u64, index: usize) -> u32 {
 }
 
 /// In `-1.0..1.0`, and exact as an `f32`.
-pub(crate) fn uniform<T: Real>(seed: u64, index: usize) -> T {
-    T::of(f64::from(bits(seed, index) >> 8) / f64::from(1 << 23) - 1.0)
+pub(crate) fn uniform<T: Float>(seed: u64, index: usize) -> T {
+    let value = f64::from(bits(seed, index) >> 8) / f64::from(1 << 23) - 1.0;
+    T::from(value).expect("every float type has this range")
 }

@@ -13,6 +13,7 @@ mod loops;
 mod options;
 mod results;
 mod rig;
+mod supervisor;
 mod table;
 mod worker;
 

@@ -13,7 +13,7 @@ pub(crate) const SCRIPT: &str = "xtask/run.sh";
 const BUILDS: [(&str, &str); 3] = [
     (
         "release",
-        "--examples --bench compare --bench trace_cost --bin cargo-hetacc",
+        "--examples --bench broad --bench compare --bench trace_cost --bin cargo-hetacc",
     ),
     (
         "release",
