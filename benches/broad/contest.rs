@@ -20,7 +20,7 @@ const SLOW_KERNELS: Duration = Duration::from_millis(100);
 /// So has one whose whole first call takes this long, which is more than loading kernels does.
 const SLOW_CALL: Duration = Duration::from_secs(2);
 /// A call that moves more between host and device has copied arrays, and not only totals.
-const FEW_BYTES: u64 = 1 << 17;
+const FEW_BYTES: u64 = 1 << 13;
 
 /// Makes so many calls, and returns their time.
 type Calls<'a, Output> = Box<dyn FnMut(&mut Output, u32) -> Duration + 'a>;

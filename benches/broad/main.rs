@@ -56,7 +56,7 @@ fn dispatch() -> Result {
         return Err("no workload has such a name".into());
     } else if options.list {
         for workload in workloads {
-            println!("{:10} {}", workload.set, workload.name);
+            println!("{:16} {}", workload.set, workload.name);
         }
     } else if let Some(folder) = &options.worker {
         worker::serve(&workloads, folder, &options)?;

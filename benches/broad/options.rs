@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 pub(crate) const USAGE: &str = "\
 usage: broad [OPTION..] [FILTER..]
 
-  FILTER         run only this set (core, extra, polybench), or the workloads whose name contains it
+  FILTER         run only the workloads whose name starts or ends with it, or whose set starts
+                 with it: core, extra, polybench, polybench_fast
   --list         print each workload's set and name
   --cpu          compare the CPU with `rayon` by hand, at smaller sizes
   --rehearse     only check the results against `rayon`'s, at tiny sizes, on the emulated device
@@ -71,7 +72,7 @@ impl Options {
     pub(crate) fn wants(&self, set: &str, name: &str) -> bool {
         let matches = |filter: &String| match self.worker {
             Some(_) => name == filter,
-            None => name.contains(filter) || set == filter,
+            None => name.starts_with(filter) || name.ends_with(filter) || set.starts_with(filter),
         };
         self.filters.is_empty() || self.filters.iter().any(matches)
     }

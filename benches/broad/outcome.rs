@@ -18,7 +18,7 @@ pub(crate) struct Timing {
     pub(crate) label: String,
     /// Of one call. `None` for a side that failed.
     pub(crate) seconds: Option<f64>,
-    /// Whether a call copies arrays between host and device, as one does that leaves work to the host.
+    /// Whether a call copies arrays to or from the host, as one does that leaves work there.
     pub(crate) copies: bool,
 }
 

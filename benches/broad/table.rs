@@ -19,17 +19,17 @@ const RATIOS: [(&str, Ratio); 4] = [
 pub(crate) fn heading(device: &Device) -> String {
     let ratios = RATIOS.map(|(name, _)| format!("{name:>8}")).concat();
     format!(
-        "On {device}. Times are in ms. `*` marks a spelling that copies arrays to or from the host.\n\
-         index, slowest: that spelling's speed over the best peer's. even: the slowest's over the fastest's.\n\
-         direct: the index spelling's over a direct CUDA port's.\n\
+        "On {device}. Times are in ms. `*`: it copies arrays to or from the host.\n\
+         index, slowest: that spelling's speed over the best peer's.\n\
+         even: the slowest's over the fastest's. direct: the index one's over a direct port's.\n\
          {:24}{ratios}  best peer | spellings",
         "workload"
     )
 }
 
-/// With three significant digits, and at most four decimals.
+/// With three significant digits, and at most five decimals.
 fn number(value: f64) -> String {
-    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 4.0) as usize;
+    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 5.0) as usize;
     format!("{value:.decimals$}")
 }
 

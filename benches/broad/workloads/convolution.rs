@@ -23,7 +23,13 @@ macro_rules! spellings {
             use super::*;
 
             #[offload($($clause)?)]
-            fn yxvu(image: &Array<f32>, filter: &Array<f32>, out: &mut Array<f32>, n: usize, radius: usize) {
+            fn yxvu(
+                image: &Array<f32>,
+                filter: &Array<f32>,
+                out: &mut Array<f32>,
+                n: usize,
+                radius: usize,
+            ) {
                 let side = 2 * radius + 1;
                 let width = n + 2 * radius;
                 for y in 0..n {
@@ -40,7 +46,13 @@ macro_rules! spellings {
             }
 
             #[offload($($clause)?)]
-            fn xyvu(image: &Array<f32>, filter: &Array<f32>, out: &mut Array<f32>, n: usize, radius: usize) {
+            fn xyvu(
+                image: &Array<f32>,
+                filter: &Array<f32>,
+                out: &mut Array<f32>,
+                n: usize,
+                radius: usize,
+            ) {
                 let side = 2 * radius + 1;
                 let width = n + 2 * radius;
                 for x in 0..n {
@@ -57,7 +69,13 @@ macro_rules! spellings {
             }
 
             #[offload($($clause)?)]
-            fn yvux(image: &Array<f32>, filter: &Array<f32>, out: &mut Array<f32>, n: usize, radius: usize) {
+            fn yvux(
+                image: &Array<f32>,
+                filter: &Array<f32>,
+                out: &mut Array<f32>,
+                n: usize,
+                radius: usize,
+            ) {
                 let side = 2 * radius + 1;
                 let width = n + 2 * radius;
                 out.fill(0.0);
@@ -65,7 +83,8 @@ macro_rules! spellings {
                     for v in 0..side {
                         for u in 0..side {
                             for x in 0..n {
-                                out[y * n + x] += filter[v * side + u] * image[(y + v) * width + x + u];
+                                out[y * n + x] +=
+                                    filter[v * side + u] * image[(y + v) * width + x + u];
                             }
                         }
                     }
@@ -73,7 +92,13 @@ macro_rules! spellings {
             }
 
             #[offload($($clause)?)]
-            fn vuyx(image: &Array<f32>, filter: &Array<f32>, out: &mut Array<f32>, n: usize, radius: usize) {
+            fn vuyx(
+                image: &Array<f32>,
+                filter: &Array<f32>,
+                out: &mut Array<f32>,
+                n: usize,
+                radius: usize,
+            ) {
                 let side = 2 * radius + 1;
                 let width = n + 2 * radius;
                 out.fill(0.0);
@@ -81,7 +106,8 @@ macro_rules! spellings {
                     for u in 0..side {
                         for y in 0..n {
                             for x in 0..n {
-                                out[y * n + x] += filter[v * side + u] * image[(y + v) * width + x + u];
+                                out[y * n + x] +=
+                                    filter[v * side + u] * image[(y + v) * width + x + u];
                             }
                         }
                     }
@@ -89,14 +115,23 @@ macro_rules! spellings {
             }
 
             #[offload($($clause)?)]
-            fn iter(image: &Array<f32>, filter: &Array<f32>, out: &mut Array<f32>, n: usize, radius: usize) {
+            fn iter(
+                image: &Array<f32>,
+                filter: &Array<f32>,
+                out: &mut Array<f32>,
+                n: usize,
+                radius: usize,
+            ) {
                 let side = 2 * radius + 1;
                 let width = n + 2 * radius;
                 for (y, row) in out.chunks_mut(n).enumerate() {
                     for (x, out) in row.iter_mut().enumerate() {
                         let lines = filter.chunks(side).zip(image[y * width..].chunks(width));
                         *out = lines.fold(0.0, |sum, (weights, line)| {
-                            weights.iter().zip(&line[x..]).fold(sum, |sum, (w, pixel)| sum + w * pixel)
+                            weights
+                                .iter()
+                                .zip(&line[x..])
+                                .fold(sum, |sum, (w, pixel)| sum + w * pixel)
                         });
                     }
                 }
@@ -123,7 +158,8 @@ macro_rules! spellings {
                 let filter = Grid::random(2 * radius + 1, 2 * radius + 1, 2);
                 let pixels = &image.cells;
                 let weights = &filter.cells;
-                let mut contest = Contest::new(rig, Grid::filled(n, n, f32::NAN), rig.exact_or(1e-5));
+                let mut contest =
+                    Contest::new(rig, Grid::filled(n, n, f32::NAN), rig.exact_or(1e-5));
                 contest.cuda(&[pixels, weights], &[n, radius]);
                 contest.rayon(|c| by_hand(pixels, weights, c, n, radius));
                 contest.spelling("index", |c| yxvu(pixels, weights, &mut c.cells, n, radius));

@@ -72,7 +72,12 @@ macro_rules! spellings {
             fn iter(a: &Array<f32>, b: &Array<f32>, out: &mut Array<f32>, n: usize, dims: usize) {
                 for (row, p) in out.chunks_mut(n).zip(a.chunks(dims)) {
                     for (out, q) in row.iter_mut().zip(b.chunks(dims)) {
-                        *out = p.iter().zip(q).map(|(x, y)| (x - y).powi(2)).sum::<f32>().sqrt();
+                        *out = p
+                            .iter()
+                            .zip(q)
+                            .map(|(x, y)| (x - y).powi(2))
+                            .sum::<f32>()
+                            .sqrt();
                     }
                 }
             }
@@ -95,7 +100,8 @@ macro_rules! spellings {
                 let [n, dims] = rig.size([8192, 64], [2048, 64], [37, 19]);
                 let a = Grid::random(n, dims, 1);
                 let b = Grid::random(n, dims, 2);
-                let mut contest = Contest::new(rig, Grid::filled(n, n, f32::NAN), rig.exact_or(1e-5));
+                let mut contest =
+                    Contest::new(rig, Grid::filled(n, n, f32::NAN), rig.exact_or(1e-5));
                 contest.cuda(&[&a.cells, &b.cells], &[n, dims]);
                 contest.rayon(|c| by_hand(&a.cells, &b.cells, c, n, dims));
                 contest.spelling("index", |c| ijk(&a.cells, &b.cells, &mut c.cells, n, dims));

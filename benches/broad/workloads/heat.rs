@@ -4,7 +4,7 @@ use super::prelude::*;
 use std::mem::swap;
 
 const RATE: f32 = 0.2;
-/// No step of the timed sizes changes so little, so that all steps are taken. A rehearsal stops early.
+/// At the timed sizes every step changes more, so all are taken. A rehearsal stops early.
 const SETTLED: f32 = 1e-6;
 
 fn diffuse(centre: f32, neighbours: f32) -> f32 {

@@ -134,8 +134,12 @@ macro_rules! spellings {
                 let mut contest = Contest::new(rig, Grid::filled(k, DIMS, f32::NAN), 2e-3);
                 contest.cuda(&[&points.cells, &centres.cells], &[n]);
                 contest.rayon(|c| by_hand(&points.cells, &centres.cells, c));
-                contest.spelling("index", |c| index(&points.cells, &centres.cells, &mut c.cells));
-                contest.spelling("iter", |c| iter(&points.cells, &centres.cells, &mut c.cells));
+                contest.spelling("index", |c| {
+                    index(&points.cells, &centres.cells, &mut c.cells)
+                });
+                contest.spelling("iter", |c| {
+                    iter(&points.cells, &centres.cells, &mut c.cells)
+                });
                 contest.spelling("grid", |c| grid(&points, &centres, c));
                 contest.run()
             }

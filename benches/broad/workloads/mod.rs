@@ -1,8 +1,8 @@
 //! The list of workloads.
 //!
-//! Each has the spellings `index`, `iter` and `grid`, which share one order of loops. Any other label
-//! names another order, with indices. A workload whose name ends in `_marked` has a `reduction` on
-//! its inner sums, and only there may the peers reorder those.
+//! Outside PolyBench, each has the spellings `index`, `iter` and `grid`, which share one order of
+//! loops. Any other label names another order, with indices. A workload whose name ends in
+//! `_marked` has a `reduction` on its inner sums, and only there may the peers reorder those.
 
 mod batched;
 mod column_sums;
@@ -17,6 +17,7 @@ mod layer_norm;
 mod matvec;
 mod min_plus;
 mod particles;
+mod polybench;
 mod product;
 mod row_argmax;
 mod row_product;
@@ -93,7 +94,13 @@ const EXTRA: &[(&str, Run)] = &[
 ];
 
 pub(crate) fn all() -> Vec<Workload> {
-    let sets = [("core", CORE), ("extra", EXTRA)].into_iter();
+    let sets = [
+        ("core", CORE),
+        ("extra", EXTRA),
+        ("polybench", polybench::EXACT),
+        ("polybench_fast", polybench::FAST),
+    ]
+    .into_iter();
     sets.flat_map(|(set, list)| {
         list.iter()
             .map(move |&(name, run)| Workload { set, name, run })

@@ -149,7 +149,7 @@ struct Problem {
 impl Problem {
     fn new(rig: &Rig) -> Problem {
         let n = rig.size(1 << 21, 1 << 19, 300);
-        // A Pareto distribution with a mean of 11.5, so 24 million entries on a GPU. It is cut at 65,536.
+        // A Pareto distribution with a mean of 11.5, so 24 million entries on a GPU.
         let lengths = vector(n, |row| {
             let chance = (f64::from(bits(1, row)) + 1.0) / 2.0_f64.powi(32);
             (4.0 / chance.powf(1.0 / 1.5)).min(65_536.0) as u32

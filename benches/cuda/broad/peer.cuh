@@ -1,5 +1,5 @@
-// What the peers of the benchmark `broad` share. Each is written for its workload's size on a GPU,
-// and keeps the serial order of a float sum unless the workload's name ends in `_marked`.
+// What the peers of the benchmark `broad` share. Each is written for its workload's size on a GPU.
+// Outside PolyBench, it keeps a float sum's serial order wherever the workload's spellings must.
 #pragma once
 
 #include "../pack.cuh"

@@ -1,4 +1,4 @@
-// Long sums in their serial order. A whole block loads the terms, and a few threads add them up.
+// Long sums. To keep the serial order, a whole block loads the terms, and a few threads add them up.
 #include <cuda_pipeline.h>
 
 #include "peer.cuh"
@@ -80,13 +80,24 @@ __global__ void __launch_bounds__(BLOCK) matvec(const float* a, const float* x, 
   if (t < WARP) y[blockIdx.x * WARP + t] = sum;
 }
 
-static void offer_matvec(Call& call) {
+PEER(matvec) {
   call.offer("CUDA", [&] { call.launch(matvec, call.size(0) / WARP, BLOCK, call.in<float>(0), call.in<float>(1), call.out<float>(), int(call.size(1))); });
 }
 
-PEER(matvec) { offer_matvec(call); }
+// A block takes a row, in any order.
+__global__ void __launch_bounds__(BLOCK) row_dot(const float* a, const float* x, float* y, int columns) {
+  __shared__ float sums[BLOCK / WARP];
+  float sum = 0;
+  visit_share<4, 4>(a + size_t(blockIdx.x) * columns, x, columns, threadIdx.x, BLOCK, [&](float left, float right) { sum += left * right; });
+  sums[threadIdx.x / WARP] = warp_sum(sum);
+  __syncthreads();
+  sum = warp_sum(threadIdx.x < BLOCK / WARP ? sums[threadIdx.x] : 0);
+  if (threadIdx.x == 0) y[blockIdx.x] = sum;
+}
 
-PEER(matvec_marked) { offer_matvec(call); }
+PEER(matvec_marked) {
+  call.offer("CUDA", [&] { call.launch(row_dot, call.size(0), BLOCK, call.in<float>(0), call.in<float>(1), call.out<float>(), int(call.size(1))); });
+}
 
 // A block takes a row for each thread, and all their entries in slices. The next slice's products
 // are fetched while the last are added.
