@@ -12,7 +12,9 @@ use std::time::Duration;
 use std::{env, io, panic, thread};
 
 /// A workload that takes this long is taken to hang.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(20);
+/// The same on the CPU, which may have few cores, and with every order of the largest products.
+const MORE_PATIENCE: Duration = Duration::from_secs(120);
 
 fn command<'a>(
     program: &Path,
@@ -70,7 +72,11 @@ pub(crate) fn supervise(
         worker.args(options.for_worker());
         worker
     };
-    supervisor::supervise(workloads, PATIENCE, worker, |workload, answer| {
+    let patience = match options.cpu || options.every_order {
+        true => MORE_PATIENCE,
+        false => PATIENCE,
+    };
+    supervisor::supervise(workloads, patience, worker, |workload, answer| {
         let outcome = answer.unwrap_or_else(Outcome::failed);
         let is_sound = !outcome.has_panicked;
         record(workload, outcome);
