@@ -6,7 +6,7 @@
 //! Invariant: each loop has one way in, from its preheader, and one way back, from its latch. LLVM's
 //! pass `loop-simplify` sees to that, and any other function has no graph.
 
-use crate::ir::{BlockId, Function, Op};
+use crate::ir::{BlockId, Edits, Function, Instruction, Op, Site};
 use petgraph::algo::dominators::{Dominators, simple_fast};
 use petgraph::graphmap::DiGraphMap;
 use petgraph::visit::{DfsPostOrder, Walker};
@@ -32,6 +32,30 @@ pub(crate) struct Loop {
     pub(crate) preheader: BlockId,
     pub(crate) header: BlockId,
     pub(crate) latch: BlockId,
+}
+
+impl Loop {
+    /// Gives it a `phi` of this name, unless it has that, which counts the iterations that have come before.
+    pub(crate) fn add_counter(&self, function: &Function, name: &str, edits: &mut Edits) {
+        let first = Site {
+            block: self.header,
+            position: 0,
+        };
+        let added = edits.insertions.get(&first).into_iter().flatten();
+        if added
+            .filter_map(|it| it.result.as_deref())
+            .any(|it| it == name)
+        {
+            return;
+        }
+        let [preheader, latch] =
+            [self.preheader, self.latch].map(|block| &function.blocks[block].label);
+        let phi = format!("phi i64 [ 0, {preheader} ], [ {name}.next, {latch} ]");
+        edits.insert(first, vec![Instruction::written(Some(name), phi)]);
+        let next =
+            Instruction::written(Some(&format!("{name}.next")), format!("add i64 {name}, 1"));
+        edits.insert(function.terminator(self.latch), vec![next]);
+    }
 }
 
 impl Cfg {

@@ -3,22 +3,23 @@
 //! It names only what the runtime's module `description` exports. The footprint's types print as their
 //! own constructors.
 
-use crate::analyse::{Appended, Pushes, Reduction, Shadow, Sorted};
+use crate::analyse::{Appended, Model, Pushes, Reduction, Shadow, Sorted};
 use crate::captures::{Array, Length, ObjectKind, Owner, Source};
 use crate::directive::names;
 use crate::fold::{Fold, Operator};
 use crate::generate::{HOOKS, Kernel};
 use crate::instance::{Instance, Loop};
-use crate::ir::Type;
-use crate::schedule::{self, Role, Schedule, Shape};
+
+use crate::schedule::{self, Grouping, Role, Schedule, Shape};
+use hetacc_footprint::Node;
 
 /// All that has been generated for a loop.
 pub(crate) struct Generated<'a> {
     /// The symbol that `assembly` defines.
-    pub(crate) symbol: &'a str,
-    pub(crate) assembly: &'a str,
+    pub(crate) symbol: String,
+    pub(crate) assembly: String,
     /// Or else why there are none.
-    pub(crate) kernels: Result<&'a [(Schedule, Kernel)], &'a str>,
+    pub(crate) kernels: Result<Vec<(Schedule, Kernel)>, &'a str>,
     /// Whether each call is compared with the serial loop.
     pub(crate) verifies: bool,
 }
@@ -48,7 +49,63 @@ pub(crate) fn refused(instance: &Instance, cause: &str) -> String {
     registration(instance, &format!("Err({cause:?})"))
 }
 
-pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> String {
+/// `stages` are those of the loop as it is rearranged.
+pub(crate) fn compiled(
+    instance: &Instance,
+    found: &Loop,
+    generated: &Generated<'_>,
+    stages: &[Generated<'_>],
+) -> String {
+    let each = found
+        .rearranged
+        .iter()
+        .flat_map(|it| &it.stages)
+        .zip(stages)
+        .enumerate();
+    let modules = each.map(|(number, (stage, generated))| {
+        format!(
+            "mod stage{number} {{ use super::*; {} }}\n",
+            description(instance, stage, generated)
+        )
+    });
+    let own = description(instance, found, generated);
+    [
+        String::from_iter(modules),
+        own,
+        registration(instance, "Ok(&COMPILED)"),
+    ]
+    .concat()
+}
+
+/// A model, with each input's position among these.
+fn model_of(model: &Model, inputs: &[usize]) -> String {
+    let nodes = Vec::from_iter(model.nodes.iter().map(|&node| {
+        match node {
+            Node::Input(own) => Node::Input(
+                inputs
+                    .iter()
+                    .position(|it| *it == model.inputs[own])
+                    .expect("it is listed"),
+            ),
+            other => other,
+        }
+    }));
+    let Model {
+        scopes,
+        nest,
+        vouched,
+        lengths,
+        accesses,
+        outputs,
+        ..
+    } = model;
+    format!(
+        "Model {{ nodes: &{nodes:?}, scopes: &{scopes:?}, nest: {nest}, vouched: {vouched}, lengths: &{lengths:?}, accesses: &{accesses:?}, outputs: &{outputs:?} }}"
+    )
+}
+
+/// Defines `COMPILED`, and the code that it refers to.
+fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> String {
     let Loop {
         captures,
         analysis,
@@ -93,7 +150,21 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         (array.element_bytes / unit).to_string()
     });
     let variables = list(&analysis.reductions, |reduction| variable(found, reduction));
-    let model_inputs = list(&model.inputs, |&input| {
+    let mut listed = model.inputs.clone();
+    for input in found.premises.iter().flat_map(|it| &it.inputs) {
+        listed.extend(Some(input).filter(|it| !listed.contains(it)));
+    }
+    let premises = list(&found.premises, |premise| model_of(premise, &listed));
+    let rearranged = found.rearranged.as_ref().map_or("None".to_owned(), |it| {
+        let stages = list(0..it.stages.len(), |number| {
+            format!("&stage{number}::COMPILED")
+        });
+        format!(
+            "Some(Rearranged {{ stages: {stages}, suits_cpu: {} }})",
+            it.suits_cpu
+        )
+    });
+    let model_inputs = list(&listed, |&input| {
         format!(
             "({}, {:?})",
             found.slot_of(input),
@@ -138,14 +209,14 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
         },
     );
     let has_claim = analysis.has_claim;
-    let kernels = match generated.kernels {
+    let kernels = match &generated.kernels {
         Ok(kernels) => built(kernels),
         Err(cause) => format!("Err({cause:?})"),
     };
     format!(
         "::core::arch::global_asm!({assembly:?}, {hooks}options(att_syntax));
         unsafe extern \"C\" {{ #[link_name = {symbol:?}] static CODE: Code; }}
-        static COMPILED: Compiled = Compiled {{
+        pub(super) static COMPILED: Compiled = Compiled {{
             inputs: {inputs},
             arrays: {arrays},
             objects: {objects},
@@ -160,7 +231,9 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
             array_names: {array_names},
             granules: {granules},
             variables: {variables},
-            model: Model {{ nodes: &{:?}, scopes: &{:?}, nest: {}, vouched: {}, lengths: &{:?}, accesses: &{:?}, outputs: &{:?} }},
+            model: {},
+            premises: {premises},
+            rearranged: {rearranged},
             model_inputs: {model_inputs},
             access_lines: &{access_lines:?},
             least_depth: {},
@@ -169,22 +242,14 @@ pub(crate) fn compiled(instance: &Instance, found: &Loop, generated: &Generated<
             is_strided: {}, may_never_end: {}, privatised: {privatised}, speculation: Speculation::{:?}, compared: {compared},
             kernels: {kernels},
             code: &raw const CODE,
-        }};
-        {}",
-        model.nodes,
-        model.scopes,
-        model.nest,
-        model.vouched,
-        model.lengths,
-        model.accesses,
-        model.outputs,
+        }};",
+        model_of(model, &listed),
         if analysis.measure.is_some() || !scratch.is_empty() { analysis.levels.len() } else { instance.directive.least_depth() },
         analysis.is_straight,
         analysis.may_skip_steps,
         schedule::is_strided(analysis),
-!analysis.unbounded.is_empty(),
+        !analysis.unbounded.is_empty(),
         analysis.speculation,
-        registration(instance, "Ok(&COMPILED)"),
     )
 }
 
@@ -290,27 +355,13 @@ fn privatised(found: &Loop, array: usize) -> Option<String> {
     }
     let atomic = schedule::privatised(&found.analysis, array)?;
     let operation = atomic.operation;
-    let is_float = matches!(atomic.ty, Type::Float(_));
+
     let number = operation.number(&atomic.ty)?;
-    let (update, identity) = match operation.operator {
-        Operator::Sum if operation.is_checked && operation.subtracts => {
-            ("Sub".to_owned(), "0".to_owned())
-        }
-        Operator::Sum => (
-            "Add".to_owned(),
-            if is_float { "-0.0" } else { "0" }.to_owned(),
-        ),
-        other => {
-            let identity = match other {
-                _ if is_float => format!("{number}::NAN"),
-                Operator::Min => format!("{number}::MAX"),
-                Operator::Max => format!("{number}::MIN"),
-                Operator::And => "!0".to_owned(),
-                _ => "0".to_owned(),
-            };
-            (format!("{other:?}"), identity)
-        }
+    let update = match operation.operator {
+        Operator::Sum if operation.is_checked && operation.subtracts => "Sub".to_owned(),
+        _ => operation.join(),
     };
+    let identity = operation.identity(&atomic.ty)?;
     let checked_at = operation
         .is_checked
         .then(|| found.place(atomic.site).unwrap_or_default().0);
@@ -329,7 +380,15 @@ fn built(kernels: &[(Schedule, Kernel)]) -> String {
             .iter()
             .position(|(schedule, _)| schedule.role.name() == role)
     };
-    let optional = ["measure", "one_pass", "narrow", "private"].map(|role| {
+    let is_wide = |(schedule, _): &(Schedule, Kernel)| schedule.grouping.is_some();
+    let position = |role: &str| match role {
+        "wide" => kernels.iter().position(is_wide),
+        _ => position(role),
+    };
+    let optional = [
+        "measure", "one_pass", "wide", "narrow", "medium", "small", "private",
+    ]
+    .map(|role| {
         format!(
             "{role}: {}, ",
             position(role).map_or("None".to_owned(), |number| format!(
@@ -347,9 +406,10 @@ fn built(kernels: &[(Schedule, Kernel)]) -> String {
 
 fn kernel((schedule, kernel): &(Schedule, Kernel)) -> String {
     let shape = match (schedule.shape, schedule.role) {
-        (Shape::Line { width, vectors }, Role::Private(array)) => format!(
-            "Private {{ width_bits: {}, array: {array} }}",
-            (width * vectors).ilog2()
+        (Shape::Line { width, vectors }, Role::Private) => format!(
+            "Private {{ width_bits: {}, arrays: &{:?} }}",
+            (width * vectors).ilog2(),
+            schedule.private
         ),
         (Shape::Line { width, vectors }, _) => {
             format!("Line {{ width_bits: {} }}", (width * vectors).ilog2())
@@ -357,7 +417,18 @@ fn kernel((schedule, kernel): &(Schedule, Kernel)) -> String {
         (Shape::Scan { .. }, Role::OnePass) => "ScanInOnePass".to_owned(),
         (Shape::Sort, _) => "Sort".to_owned(),
         (Shape::Scan { .. }, _) => "Scan".to_owned(),
-        (Shape::Groups { size }, _) => format!("Groups {{ size_bits: {} }}", size.ilog2()),
+        (Shape::Groups { size, spans_warps }, _) => {
+            let Grouping {
+                loops,
+                is_along_rows,
+                has_recurrence,
+                ..
+            } = schedule.grouping.as_ref().expect("groups have one");
+            format!(
+                "Groups {{ size_bits: {}, spans_warps: {spans_warps}, loops: {loops}, is_along_rows: {is_along_rows}, has_recurrence: {has_recurrence} }}",
+                size.ilog2()
+            )
+        }
         (
             Shape::Tiles {
                 across,

@@ -75,6 +75,8 @@ pub struct Inferred {
     pub(crate) inspects: bool,
     /// Whether the length of each `Vec` that it pushes onto is a scan, since not all iterations push alike.
     pub(crate) scans_pushes: bool,
+    /// Whether it is read to be rearranged, or has been. Only the footprint then judges its arrays.
+    pub(crate) is_rearranged: bool,
 }
 
 impl Directive {

@@ -1,12 +1,32 @@
 //! What `HETACC_INFO` says about a loop.
 
 use crate::analyse::Sorted;
-use crate::instance::Loop;
-use crate::schedule::{Schedule, Shape};
+use crate::instance::{Loop, Rearranged};
+use crate::schedule::{self, Shape};
 use hetacc_footprint::Effect;
 
 /// Lines that follow the one that names the loop.
-pub(crate) fn explanation(found: &Loop, schedule: &Schedule) -> String {
+pub(crate) fn explanation(found: &Loop) -> String {
+    let Some(Rearranged { stages, suits_cpu }) = &found.rearranged else {
+        return of_one(found);
+    };
+    let place = if *suits_cpu { "" } else { "on a device, " };
+    let each = stages.iter().enumerate().map(|(number, stage)| {
+        let lines = String::from_iter(of_one(stage).lines().map(|line| format!("  {line}\n")));
+        match stages.len() {
+            1 => format!("  rearranged: {place}where the sizes allow\n{lines}"),
+            count => format!(
+                "  rearranged: {place}where the sizes allow, as launch {} of {count}\n{lines}",
+                number + 1
+            ),
+        }
+    });
+    of_one(found) + &String::from_iter(each)
+}
+
+fn of_one(found: &Loop) -> String {
+    let schedules = schedule::schedules(&found.analysis);
+    let schedule = &schedules[0];
     let Loop {
         captures, analysis, ..
     } = found;
@@ -106,8 +126,16 @@ pub(crate) fn explanation(found: &Loop, schedule: &Schedule) -> String {
             "lanes",
             Vec::from_iter(
                 schedule
-                    .alone_from
-                    .map(|_| "several threads share each inner reduction".to_owned()),
+                    .grouping
+                    .as_ref()
+                    .map(|_| "several threads share each inner reduction".to_owned())
+                    .or_else(|| {
+                        let has_groups = schedules.iter().any(|it| it.grouping.is_some());
+                        has_groups.then(|| {
+                            "several threads share each inner loop, where the sizes suit that"
+                                .to_owned()
+                        })
+                    }),
             ),
         ),
     ];

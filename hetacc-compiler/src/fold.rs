@@ -205,6 +205,27 @@ impl Operation {
         })
     }
 
+    /// The name of the `atomic::Update` that joins two copies which it has updated.
+    pub(crate) fn join(self) -> String {
+        match self.operator {
+            Operator::Sum => "Add".to_owned(),
+            other => format!("{other:?}"),
+        }
+    }
+
+    /// The Rust for the value that such a copy starts with.
+    pub(crate) fn identity(self, ty: &Type) -> Option<String> {
+        let number = self.number(ty)?;
+        Some(match (self.operator, ty) {
+            (Operator::Sum, Type::Float(_)) => "-0.0".to_owned(),
+            (_, Type::Float(_)) => format!("{number}::NAN"),
+            (Operator::Min, _) => format!("{number}::MAX"),
+            (Operator::Max, _) => format!("{number}::MIN"),
+            (Operator::And, _) => "!0".to_owned(),
+            _ => "0".to_owned(),
+        })
+    }
+
     /// The Rust type that it works on.
     pub(crate) fn number(self, ty: &Type) -> Option<String> {
         match ty {

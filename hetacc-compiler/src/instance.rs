@@ -1,6 +1,6 @@
 //! One instance of a loop, as the analysis leaves it for the later stages.
 
-use crate::analyse::Analysis;
+use crate::analyse::{Analysis, Model};
 use crate::captures::{Captures, Length, Source, input_name};
 use crate::ir::{self, Metadata};
 use crate::{Directive, OnceStatic, Refusal};
@@ -33,6 +33,18 @@ pub struct Loop {
     pub(crate) access_lines: Vec<u32>,
     /// Why it will most likely run serially.
     pub(crate) doubt: Option<Refusal>,
+    /// What does its work in a better order.
+    pub(crate) rearranged: Option<Rearranged>,
+    /// If it is a stage, what must hold for it to do its part of that.
+    pub(crate) premises: Vec<Model>,
+}
+
+/// The loops that run one after another in another's place.
+pub(crate) struct Rearranged {
+    /// They have its captures and its slots.
+    pub(crate) stages: Vec<Loop>,
+    /// Whether they are better for the CPU too.
+    pub(crate) suits_cpu: bool,
 }
 
 impl Loop {
@@ -67,6 +79,8 @@ impl Loop {
             slots,
             access_lines,
             doubt: None,
+            rearranged: None,
+            premises: Vec::new(),
         }
     }
 

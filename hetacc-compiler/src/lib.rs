@@ -36,6 +36,7 @@ mod normalise;
 mod output;
 mod program;
 mod reader;
+mod rearranger;
 mod refusal;
 mod sampling;
 mod schedule;

@@ -130,38 +130,67 @@ impl Generators<'_> {
         })
     }
 
-    fn compiled(&self, instance: &Instance, found: &Loop) -> Result<Output, Error> {
-        let analysis = &found.analysis;
-        let is_fused = !instance.directive.parts.is_empty();
-        let mut schedules = schedule::schedules(analysis);
-        // A fused loop leaves whatever needs checks to its parts.
-        schedules.retain(|schedule| !is_fused || schedule.role != Role::Checked);
-        let explanation = match is_fused {
-            true => "  fused: where the sizes keep them independent and in bounds\n".to_owned(),
-            false => explain::explanation(found, &schedules[0]),
-        };
+    /// The code of a loop, or of one of its stages, which defines this symbol.
+    fn code(
+        &self,
+        instance: &Instance,
+        found: &Loop,
+        symbol: String,
+        has_checks: bool,
+    ) -> Result<Generated<'_>, Error> {
+        let mut schedules = schedule::schedules(&found.analysis);
+        schedules.retain(|schedule| has_checks || schedule.role != Role::Checked);
         let mut kernels = Vec::new();
         for (gpu, schedule) in self.gpu.iter().cycle().zip(schedules) {
             let kernel = gpu.kernel(found, &schedule, instance.directive.has_fast_math)?;
             kernels.push((schedule, kernel));
         }
-        if is_fused && kernels.first().is_none_or(|(_, kernel)| kernel.can_panic) {
+        if !instance.directive.parts.is_empty()
+            && kernels.first().is_none_or(|(_, kernel)| kernel.can_panic)
+        {
             return Err(Error::Unfit("one of them can panic".to_owned()));
         }
-        let symbol = &format!(
+        Ok(Generated {
+            assembly: self.cpu.assembly(found, &symbol)?,
+            symbol,
+            kernels: self.gpu.as_ref().map(|_| kernels).map_err(|cause| *cause),
+            verifies: self.toolchain.verifies,
+        })
+    }
+
+    fn compiled(&self, instance: &Instance, found: &Loop) -> Result<Output, Error> {
+        let analysis = &found.analysis;
+        let is_fused = !instance.directive.parts.is_empty();
+        let explanation = match is_fused {
+            true => "  fused: where the sizes keep them independent and in bounds\n".to_owned(),
+            false => explain::explanation(found),
+        };
+        let symbol = format!(
             "hetacc_{}",
             self.toolchain.crate_identity.and(&instance.symbol)
         );
-        let generated = Generated {
-            symbol,
-            assembly: &self.cpu.assembly(found, symbol)?,
-            kernels: self
-                .gpu
-                .as_ref()
-                .map(|_| &kernels[..])
-                .map_err(|cause| *cause),
-            verifies: self.toolchain.verifies,
-        };
+        let stages = found
+            .rearranged
+            .iter()
+            .flat_map(|it| &it.stages)
+            .enumerate();
+        let stages = stages.map(|(number, stage)| {
+            self.code(instance, stage, format!("{symbol}_stage{number}"), false)
+        });
+        let stages = stages.collect::<Result<Vec<_>, _>>()?;
+        // A fused loop leaves whatever needs checks to its parts.
+        let generated = self.code(instance, found, symbol, !is_fused)?;
+        let items = describe::compiled(instance, found, &generated, &stages);
+        let prefixes = (1..).map(|number| format!("stage{number}_"));
+        let all = [(String::new(), generated)]
+            .into_iter()
+            .chain(prefixes.zip(stages));
+        let kernels = all.flat_map(|(prefix, generated)| {
+            let kernels = generated.kernels.into_iter().flatten();
+            kernels.map(move |(schedule, kernel)| {
+                (format!("{prefix}{}", schedule.role.name()), kernel.ptx)
+            })
+        });
         let arrays = found
             .captures
             .arrays
@@ -173,15 +202,12 @@ impl Generators<'_> {
                 has_coherence: matches!(array.owner, Owner::Array(_) | Owner::View(_)),
             });
         Ok(Output {
-            items: describe::compiled(instance, found, &generated),
+            items,
             refusal: None,
             doubt: found.doubt.clone(),
             calls_marked: instance.calls_marked,
             once_statics: instance.once_statics.clone(),
-            kernels: kernels
-                .into_iter()
-                .map(|(schedule, kernel)| (schedule.role.name().to_owned(), kernel.ptx))
-                .collect(),
+            kernels: kernels.collect(),
             explanation,
             arrays: arrays.collect(),
             reduced: analysis

@@ -6,6 +6,7 @@ use crate::inference::{self, Guess};
 use crate::instance::Loop;
 use crate::ir::{self, Metadata, Op};
 use crate::link;
+use crate::rearranger::{Aim, rearranged};
 use crate::refusal::{Cause, Located, Problems, Refusal};
 use crate::summary::summary;
 use crate::symbols::MARKERS;
@@ -13,9 +14,6 @@ use crate::{Directive, Error, normalise, sampling};
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
 use std::collections::HashMap;
-
-/// Of one loop, by `normalise`. One that leaves its pattern in place would never end.
-const MOST_REWRITES: usize = 8;
 
 pub(crate) struct Reader<'r> {
     pub(crate) context: &'r Context,
@@ -83,6 +81,7 @@ impl Reader<'_> {
             Ok(found) => return self.refined(found, &body, self.directive).map(Ok),
             Err(refused) => refused,
         };
+        let only_meets = refused.problems.iter().all(|it| it.cause.is_a_meeting());
         let mut missing = Vec::new();
         while let Some(guess) = refused.guesses.pop() {
             let outcome = self.read_under(body.clone(), &guess.directive)?;
@@ -110,11 +109,34 @@ impl Reader<'_> {
                 Err(next) => refused = next,
             }
         }
+        if only_meets && let Some(found) = self.with_serial_root(&body)? {
+            return Ok(Ok(found));
+        }
         refused.problems.append(&mut missing);
         Ok(Err((
             summary(refused.problems, &captures::generators(self.closure)),
             refused.lacking,
         )))
+    }
+
+    /// Reads a loop whose iterations meet in arrays, if loops inside it can run in parallel in their place.
+    fn with_serial_root(&self, body: &ir::Module) -> Result<Option<Loop>, Error> {
+        let mut directive = self.directive.clone();
+        directive.inferred.is_rearranged = true;
+        let Ok(found) = self.read_under(body.clone(), &directive)? else {
+            return Ok(None);
+        };
+        let rearranged = rearranged(
+            self.context,
+            self.symbol,
+            &found,
+            &directive,
+            Aim::Parallelism,
+        );
+        Ok(rearranged.is_some().then_some(Loop {
+            rearranged,
+            ..found
+        }))
     }
 
     /// Reads a loop in another way instead, if that keeps its iterations apart for more sizes.
@@ -124,14 +146,21 @@ impl Reader<'_> {
         body: &ir::Module,
         directive: &Directive,
     ) -> Result<Loop, Error> {
-        if let Some(checked) = inference::with_checks(directive, &found.analysis)
+        let doubt = |found: &Loop| sampling::doubt(found).filter(|_| directive.parts.is_empty());
+        found.doubt = doubt(&found);
+        if found.doubt.is_none() {
+            found.rearranged = rearranged(self.context, self.symbol, &found, directive, Aim::Speed);
+        }
+
+        if found.rearranged.is_none()
+            && let Some(checked) = inference::with_checks(directive, &found.analysis)
             && let Some(other) = sampling::better(&found, || {
                 self.read_under(body.clone(), &checked).map(Result::ok)
             })?
         {
             found = other;
+            found.doubt = doubt(&found);
         }
-        found.doubt = sampling::doubt(&found).filter(|_| directive.parts.is_empty());
         // Atomic updates are slow, so they are only for iterations that always meet.
         if let Some(Refusal {
             cause: Cause::Meeting(name),
@@ -144,6 +173,9 @@ impl Reader<'_> {
             && other.doubt.is_none()
         {
             return Ok(other);
+        }
+        if found.doubt.is_some() {
+            return Ok(self.with_serial_root(body)?.unwrap_or(found));
         }
         Ok(found)
     }
@@ -168,7 +200,7 @@ impl Reader<'_> {
         });
         if let Ok(found) = &mut captures {
             (body, module) = self.simplified(&body)?;
-            for _ in 0..MOST_REWRITES {
+            for _ in 0..normalise::MOST_REWRITES {
                 let Some(function) = normalise::rewritten(&body.function)
                     .or_else(|| captures::take_frees(&body.function, found))
                 else {

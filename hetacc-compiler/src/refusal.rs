@@ -142,6 +142,17 @@ pub enum Severity {
 }
 
 impl Cause {
+    /// Whether it says only that iterations of the marked loop use the same elements.
+    pub(crate) fn is_a_meeting(&self) -> bool {
+        matches!(
+            self,
+            Cause::Reused(_)
+                | Cause::SameIndex(_)
+                | Cause::Recurrence(..)
+                | Cause::RowRecurrence(..)
+        )
+    }
+
     /// Whether another build may do better.
     pub fn is_transient(&self) -> bool {
         matches!(self, Cause::Missing(..) | Cause::Generation(_))

@@ -4,7 +4,7 @@
 //! inside, and warns.
 
 use crate::analyse::Model;
-use crate::captures::{Length, Owner, Source};
+use crate::captures::{Input, Length};
 use crate::instance::Loop;
 use crate::refusal::{Cause, Refusal};
 use hetacc_footprint::{Footprint, Node, Operator, Scope};
@@ -16,6 +16,10 @@ const SIZES: [i128; 2] = [37, 10];
 const OTHER_SIZES: [i128; 5] = [0, 1, 2, 1 << 12, 1 << 23];
 /// What a length is, until it is such a size in its turn.
 const LENGTH: i128 = 1 << 24;
+
+/// A size at which no bound is near, and a length that it and small constants divide.
+const ORDINARY_SIZE: i128 = 24;
+const ORDINARY_LENGTH: i128 = ORDINARY_SIZE.pow(5) << 8;
 
 /// A sample takes a time that grows with the square of the accesses, so a loop with more gets no varied ones.
 const MOST_ACCESSES: usize = 200;
@@ -52,19 +56,55 @@ struct Sample {
     footprint: Footprint,
 }
 
+/// A value for each of a loop's inputs.
+#[derive(Clone)]
+pub(crate) struct Sizes(Vec<i128>);
+
+impl Sizes {
+    /// That of any model over the loop's inputs.
+    pub(crate) fn footprint(&self, model: &Model) -> Option<Footprint> {
+        let inputs = Vec::from_iter(model.inputs.iter().map(|&input| self.0[input]));
+        hetacc_footprint::analyse(&model.borrowed(), &inputs).ok()
+    }
+
+    pub(crate) fn satisfy(&self, premise: &Model) -> bool {
+        self.footprint(premise).is_some_and(|it| it.is_unhindered())
+    }
+}
+
+/// A few sets of sizes as a program might have them: all alike, with arrays of whole rows that are long enough.
+pub(crate) fn ordinary_sizes(found: &Loop) -> Vec<Sizes> {
+    let model = &found.analysis.model;
+    let is_count = |input| {
+        model
+            .inputs
+            .iter()
+            .enumerate()
+            .any(|(at, &it)| it == input && bounds_a_loop(model, at))
+    };
+    let sizes = |length_of_count| {
+        let size = |(number, input): (usize, &Input)| match found.captures.is_length(number) {
+            true if is_count(number) => length_of_count,
+            true => ORDINARY_LENGTH,
+            false if input.is_bool() => 1,
+            false => ORDINARY_SIZE,
+        };
+        Sizes(found.captures.inputs.iter().enumerate().map(size).collect())
+    };
+    let has_counts =
+        (0..found.captures.inputs.len()).any(|it| found.captures.is_length(it) && is_count(it));
+    let lengths = [ORDINARY_SIZE, ORDINARY_LENGTH].into_iter();
+    lengths
+        .take(1 + usize::from(has_counts))
+        .map(sizes)
+        .collect()
+}
+
 /// The inputs' values when all that are not lengths have this size.
 fn uniform(found: &Loop, size: i128) -> Vec<i128> {
-    let is_length = |input: usize| {
-        found.captures.arrays.iter().any(|array| {
-            match (&array.owner, &found.captures.inputs[input].source) {
-                (Owner::Vec(len), Source::Bytes(place, _)) if len == place => true,
-                _ => array.length == Length::Input(input),
-            }
-        })
-    };
     let first = |&input: &usize| match &found.analysis.pivots {
         Some(pivots) if pivots.phase == input => 1,
-        _ if is_length(input) => LENGTH,
+        _ if found.captures.is_length(input) => LENGTH,
         _ => size,
     };
     found.analysis.model.inputs.iter().map(first).collect()

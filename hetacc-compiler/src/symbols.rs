@@ -10,6 +10,10 @@ pub(crate) const GROW: &str = "hetacc_grow";
 pub(crate) const OPERAND: &str = "hetacc.marker.operand";
 /// The marker that takes the answer about those.
 pub(crate) const ANSWER: &str = "hetacc.marker.answer";
+/// The marker that takes whether an iteration of a bounding box is one of the loop's.
+pub(crate) const DOMAIN: &str = "hetacc.marker.domain";
+/// An intrinsic that does nothing. LLVM does not move a store before it into the next block.
+pub(crate) const SEPARATOR: &str = "llvm.sideeffect";
 /// Part of the symbol of the function that a marked loop is handed to.
 pub(crate) const OFFLOAD: &str = "14hetacc_runtime5entry7offload";
 /// The static that a library's marked function has inside, by which other crates know it.

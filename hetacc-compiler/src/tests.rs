@@ -345,7 +345,7 @@ fn an_inner_loop_that_rows_and_columns_share_is_jammed() {
 }
 
 #[test]
-fn only_a_marked_inner_reduction_is_shared_by_a_group() {
+fn only_a_marked_inner_reduction_needs_a_group() {
     let roles = |first: &str| {
         let step = format!(
             "{ROW_MAJOR}{}%new = add i32 %sum, %x",
@@ -373,6 +373,8 @@ fn only_a_marked_inner_reduction_is_shared_by_a_group() {
         roles("add i32 0, 0"),
         [
             (Role::Fast, Steps::Batches),
+            (Role::Wide, Steps::Spread),
+            (Role::Narrow, Steps::Spread),
             (Role::Checked, Steps::AsWritten)
         ]
     );

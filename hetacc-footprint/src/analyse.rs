@@ -36,6 +36,7 @@ pub fn analyse(model: &Model<'_>, inputs: &[i128]) -> Result<Footprint, Undefine
             .all(in_bounds),
         arrays: sizes.extents(&sites, solver),
         inner_steps: inner_steps(model, &sizes.constants),
+        longest_inner: longest_inner(model, &sizes.constants),
         counts: sizes.counts,
     })
 }
@@ -125,6 +126,23 @@ fn inner_steps(model: &Model<'_>, constants: &[Option<i128>]) -> u64 {
         steps.push(around.saturating_mul(count(scope, constants).unwrap_or(1)));
     }
     steps.into_iter().max().unwrap_or(1)
+}
+
+fn longest_inner(model: &Model<'_>, constants: &[Option<i128>]) -> Option<u64> {
+    let mut has_loop = vec![false; model.scopes.len()];
+    let mut longest = None;
+    for (id, scope) in model.scopes.iter().enumerate().skip(model.nest).rev() {
+        match *scope {
+            Scope::Guard { parent, .. } => has_loop[parent] |= has_loop[id],
+            Scope::Loop { parent, .. } => {
+                has_loop[parent?] = true;
+                if !has_loop[id] {
+                    longest = longest.max(Some(count(scope, constants)?));
+                }
+            }
+        }
+    }
+    longest
 }
 
 fn counts(model: &Model<'_>, constants: &[Option<i128>]) -> Option<Vec<u64>> {

@@ -9,6 +9,8 @@ pub struct Footprint {
     pub counts: Vec<u64>,
     /// The most steps that inner loops make in one of those iterations, as far as the inputs tell.
     pub inner_steps: u64,
+    /// The most steps of any one of those loops that has no other inside, if there is one and the inputs tell for all.
+    pub longest_inner: Option<u64>,
     /// The value of each of [`Model::outputs`](crate::Model::outputs).
     pub outputs: Vec<i128>,
     /// How many loops of the nest, from the outermost, can run in parallel.
@@ -19,6 +21,13 @@ pub struct Footprint {
     pub in_bounds: bool,
     /// What the loop does to each array.
     pub arrays: Vec<Extent>,
+}
+
+impl Footprint {
+    /// Whether the whole nest is independent and in bounds, and no output is negative.
+    pub fn is_unhindered(&self) -> bool {
+        self.in_bounds && self.depth == self.counts.len() && self.outputs.iter().all(|&it| it >= 0)
+    }
 }
 
 /// Two accesses that were not shown to stay apart. They may be the same one.

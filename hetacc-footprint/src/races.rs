@@ -15,6 +15,9 @@ use crate::{Conflict, Effect, Model};
 /// How many pairs of triangular numbers are compared for two accesses. Each can triple the questions.
 const MOST_COMPARISONS: usize = 4;
 
+/// How many distances between two accesses' rows are tried one by one.
+const MOST_ROWS: i128 = 3;
+
 /// The first level that is not shown to be parallel, and why.
 pub(crate) fn first_conflict(
     model: &Model<'_>,
@@ -224,7 +227,48 @@ impl Pair<'_> {
             let all = constraints.iter().chain(assumed).cloned();
             refutes(bounds.clone(), &facts, all, solver)
         };
-        Some(!in_every_order(&self.comparisons(), &[], &is_refuted))
+        let in_every_row = || {
+            self.rows_apart()
+                .is_some_and(|mut cases| cases.all(|case| is_refuted(&[case])))
+        };
+        Some(!in_every_order(&self.comparisons(), &[], &is_refuted) && !in_every_row())
+    }
+
+    /// The few distances between the two accesses' rows at which their columns can make up for that: delinearisation. A row
+    /// is the terms with the largest coefficient. The solver would search a transposed index row by row.
+    fn rows_apart(&self) -> Option<impl Iterator<Item = Constraint>> {
+        let terms = self
+            .first
+            .index
+            .terms
+            .iter()
+            .chain(&self.second.index.terms);
+        let pitch = terms.map(|term| term.1.saturating_abs()).max()?;
+        let split = |site: &Site| {
+            let terms = site
+                .index
+                .terms
+                .iter()
+                .filter(|term| term.1.saturating_abs() == pitch);
+            let row = Form {
+                terms: terms
+                    .map(|&(variable, coefficient)| (variable, coefficient.signum()))
+                    .collect(),
+                constant: 0,
+            };
+            let column = site
+                .index
+                .clone()
+                .plus(-pitch, &row)?
+                .range(&site.region.bounds);
+            Some((row, column))
+        };
+        let (first_row, first_column) = split(self.first)?;
+        let (second_row, second_column) = split(self.second)?;
+        let (low, high) = first_column.minus(second_column).unscaled(pitch).ends()?;
+        let distance = self.second_copy(&second_row).plus(-1, &first_row)?;
+        (high.checked_sub(low)? < MOST_ROWS)
+            .then(|| (low..=high).map(move |rows| distance.clone().within(Interval::point(rows))))
     }
 
     /// The orders of a triangular number of `first` and one of `second`, for some such pairs. Those that the

@@ -22,8 +22,13 @@ pub const SCRATCH_ALIGN: usize = 16;
 pub const JAM_LANE_BITS: u32 = 4;
 /// Where a unit-stride access crosses, `1 << TRANSPOSE_BITS` threads lie across a block, which is a square.
 pub const TRANSPOSE_BITS: u32 = 6;
-/// The room that a block has for its copies of an `atomic` array.
-pub const PRIVATE_BYTES: usize = 16 << 10;
+/// A block has copies of no more `atomic` arrays.
+pub const MOST_PRIVATE_ARRAYS: usize = 4;
+
+/// The bytes that a block has for its copies of each of so many `atomic` arrays.
+pub const fn private_room(arrays: usize) -> usize {
+    if arrays <= 2 { 16 << 10 } else { 8 << 10 }
+}
 
 /// Whether a block's warps can join totals of this size among themselves.
 pub const fn blocks_join(total_bytes: usize, is_ordered: bool) -> bool {
@@ -46,10 +51,10 @@ pub struct ThreadMap {
     /// For tiles, whether a thread takes several iterations at once.
     pub unrolls: bool,
     /// In a scan, how many positions ahead a warp asks the cache for its unit-stride accesses, or 0. In one pass,
-    /// by how many sections the measure is ahead of the body.
+    /// by how many sections the measure is ahead of the body. In a group, how many rounds ahead it asks the cache.
     pub ahead: u32,
-    /// The size of the `atomic` array of which each block has copies.
-    pub private_bytes: u32,
+    /// The size of each `atomic` array of which a block has copies, or 0 for one that is too large.
+    pub private_bytes: [u16; MOST_PRIVATE_ARRAYS],
     /// For tiles, how many each thread takes in turn.
     pub rounds: u32,
     /// For tiles, the padded count of the loop across, or 0 if that must not be rotated.

@@ -63,8 +63,8 @@ pub mod generated {
         pub use crate::description::data_type::DataType;
         pub use crate::description::{
             Appended, Array, Axes, Compiled, Form, Kernel, Kernels, Length, Link, ObjectKind,
-            Owner, Place, Pool, Privatised, Pushes, Shadow, Shape, Sort, Sorted, Source,
-            Speculation, Tag, Variable, Work,
+            Owner, Place, Pool, Privatised, Pushes, Rearranged, Shadow, Shape, Sort, Sorted,
+            Source, Speculation, Tag, Variable, Work,
         };
         pub use crate::entry::{Registration, hooks};
         pub use core::option::Option::{None, Some};

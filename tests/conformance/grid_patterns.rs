@@ -164,10 +164,10 @@ fn symmetrise(a: &[f64], n: usize, c: &mut [f64]) {
 }
 
 #[test]
-fn a_triangle_and_its_mirror_are_parallel_in_the_outer_loop() {
+fn a_triangle_and_its_mirror_are_parallel_in_both_loops() {
     for n in [2, 45, 200] {
         let a = floats(n, 1);
-        same_at_depth(1, || filled(9.0, n * n, |c| symmetrise(&a, n, c)));
+        same_at_depth(2, || filled(9.0, n * n, |c| symmetrise(&a, n, c)));
     }
 }
 

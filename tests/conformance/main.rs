@@ -42,6 +42,8 @@ mod grid_iterators;
 #[cfg(not(only_sample))]
 mod grid_patterns;
 #[cfg(not(only_sample))]
+mod groups;
+#[cfg(not(only_sample))]
 mod headers;
 #[cfg(not(only_sample))]
 mod independent;
@@ -79,6 +81,8 @@ mod nests;
 mod own_types;
 #[cfg(not(only_sample))]
 mod pivots;
+#[cfg(not(only_sample))]
+mod rearranged;
 #[cfg(not(only_sample))]
 mod reports;
 #[cfg(not(only_sample))]

@@ -230,6 +230,6 @@ fn an_inner_range_may_come_from_a_helper() {
         [0, 0, 0, 0, 0, 11, 12, 0, 0, 21, 22, 0, 0, 0, 0, 0]
     );
     inside(70);
-    let below = same_at_depth(1, || filled(0, 9, |grid| mark_below(3, grid)));
+    let below = same_at_depth(2, || filled(0, 9, |grid| mark_below(3, grid)));
     assert_eq!(below, [0, 0, 0, 1, 0, 0, 1, 1, 0]);
 }

@@ -2,7 +2,7 @@
 
 use crate::captures::{Captures, UPDATE, Update};
 use crate::cfg::{Cfg, LoopId};
-use crate::ir::{BlockId, Function, Instruction, Offset, Op, Site, Type, Value};
+use crate::ir::{BlockId, Code, Function, Instruction, Offset, Op, Site, Type, Value};
 use crate::refusal::Cause;
 use std::collections::{HashMap, HashSet};
 
@@ -30,6 +30,30 @@ pub(crate) struct Induction {
     pub(crate) first: Value,
     /// A step is their sum. Each is defined outside the loop.
     pub(crate) steps: Vec<Offset>,
+}
+
+impl Induction {
+    /// Computes it from the `counter` of its loop.
+    pub(crate) fn write(&self, code: &mut Code, counter: &str) {
+        let bits = self
+            .ty
+            .integer_bits()
+            .expect("an induction variable is a number");
+        let counter = code.resized(counter.to_owned(), 64, bits, "zext");
+        let mut step = "0".to_owned();
+        for offset in &self.steps {
+            let from = offset.ty.integer_bits().expect("an offset is a number");
+            let index = code.resized(offset.index.to_string(), from, bits, "sext");
+            let scaled = code.value(format!("mul i{bits} {index}, {}", offset.scale));
+            step = code.value(format!("add i{bits} {step}, {scaled}"));
+        }
+        let moved = code.value(format!("mul i{bits} {counter}, {step}"));
+        let value = match self.ty {
+            Type::Pointer => format!("getelementptr i8, ptr {}, i64 {moved}", self.first),
+            _ => format!("add i{bits} {}, {moved}", self.first),
+        };
+        code.define(&self.name, value);
+    }
 }
 
 impl<'a> Body<'a> {
@@ -179,6 +203,15 @@ impl<'a> Body<'a> {
         let mut blocks = (cfg.order.iter().copied())
             .filter(|&it| it != cfg.loops[id].header && cfg.contains(id, it));
         blocks.find(|&block| !self.function.blocks[block].successors.iter().all(goes_on))
+    }
+
+    /// The one edge on which a loop can be left without a panic, if it has no other.
+    pub(super) fn only_exit(&self, id: LoopId) -> Option<(BlockId, BlockId)> {
+        let cfg = &self.cfg;
+        let blocks = cfg.order.iter().filter(|&&block| cfg.contains(id, block));
+        let edges = blocks.flat_map(|&block| self.ways_on(block).map(move |to| (block, to)));
+        let mut exits = edges.filter(|&(_, to)| !cfg.contains(id, to));
+        exits.next().filter(|_| exits.next().is_none())
     }
 
     /// The instructions that compute `value` from the parameters and the loops' induction variables, each

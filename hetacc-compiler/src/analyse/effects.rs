@@ -19,7 +19,7 @@ use std::collections::HashMap;
 /// The intrinsics, after `llvm.`, that touch no memory and give the same bits on a GPU.
 const PURE: &str = "abs assume bitreverse bswap ceil copysign ctlz ctpop cttz experimental.noalias fabs \
     floor fma fptosi.sat fptoui.sat fshl fshr is.fpclass lifetime maximumnum maxnum minimumnum minnum \
-    rint roundeven sadd scmp smax smin smul sqrt ssub uadd ucmp umax umin umul usub";
+    rint roundeven sadd scmp sideeffect smax smin smul sqrt ssub uadd ucmp umax umin umul usub";
 
 /// What a pointer points into: its provenance.
 #[derive(Clone, Copy, Debug, PartialEq)]

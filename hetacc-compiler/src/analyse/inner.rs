@@ -5,7 +5,7 @@
 //!
 //! Invariant: whether a reduction goes by lanes is decided here, once, so that every back end has the same bits.
 
-use super::accesses::{Access, Found};
+use super::accesses::Found;
 use super::body::{Body, Carried, Induction};
 use super::chains::{self, Update};
 use super::effects::{Effects, Object};
@@ -13,13 +13,16 @@ use super::evolution::Evolution;
 use super::expressions::{self, Expression};
 use super::hoisting::{self, Hoistable};
 use super::reductions::Reduction;
+use super::sharing::{Sharing, Steps, Walk};
 use crate::cfg::LoopId;
-use crate::fold::Fold;
+use crate::fold::{Fold, Operator};
 use crate::ir::{BlockId, Op, Site, Type, Value};
 use crate::link::REDUCED;
 
 /// The most instructions of a step that is repeated.
 const SHORT_STEP: usize = 150;
+/// Each takes a register for the whole loop.
+const MOST_FIXED_LOADS: usize = 32;
 
 /// A counted loop that nothing leaves early.
 pub(crate) struct Inner {
@@ -34,8 +37,13 @@ pub(crate) struct Inner {
     pub(crate) states: Vec<State>,
     /// What it takes from before it.
     pub(crate) live_ins: Vec<(String, Type)>,
+    /// Its loads that give the same in all steps, and can be made before it once the hoisted checks have passed.
+    pub(crate) fixed_loads: Vec<Site>,
     /// If all that it carries are marked reductions, their folds and their updates.
     pub(crate) folds: Option<Vec<(Fold, Vec<Update>)>>,
+    /// If the threads of a group can share its steps.
+    pub(crate) sharing: Option<Sharing>,
+    pub(crate) walk: Walk,
     pub(crate) hoisting: Hoistable,
     pub(crate) is_short: bool,
     /// The loops whose counters its count depends on. `None` if it depends on data.
@@ -44,8 +52,8 @@ pub(crate) struct Inner {
     pub(crate) is_certain: bool,
     /// Whether no array or total is written before its end.
     pub(crate) is_before_writes: bool,
-    /// Whether it writes a variable in memory.
-    pub(crate) uses_stack: bool,
+    /// Whether it writes an array.
+    pub(crate) writes: bool,
 }
 
 /// What a step leaves to the next, other than an induction variable.
@@ -58,9 +66,9 @@ pub(crate) struct State {
     pub(crate) last: String,
 }
 
-pub(super) struct Search<'s, 'a> {
+pub(super) struct Search<'s, 'b, 'a> {
     pub(super) body: &'s Body<'a>,
-    pub(super) evolution: &'s Evolution<'s, 'a>,
+    pub(super) evolution: &'s mut Evolution<'b, 'a>,
     pub(super) effects: &'s Effects<'a>,
     pub(super) found: &'s Found,
     pub(super) reductions: &'s [Reduction],
@@ -68,16 +76,17 @@ pub(super) struct Search<'s, 'a> {
     pub(super) level: LoopId,
 }
 
-impl<'a> Search<'_, 'a> {
+impl<'a> Search<'_, '_, 'a> {
     /// None lies in another. One that has a loop inside is there only for its reductions.
-    pub(super) fn all(&self) -> Vec<Inner> {
+    pub(super) fn all(&mut self) -> Vec<Inner> {
         let cfg = &self.body.cfg;
+        let level = self.level;
         let mut all = Vec::<Inner>::new();
         for (id, natural) in cfg
             .loops
             .iter()
             .enumerate()
-            .filter(|&(id, it)| id != self.level && cfg.contains(self.level, it.header))
+            .filter(|&(id, it)| id != level && cfg.contains(level, it.header))
         {
             if all
                 .iter()
@@ -92,23 +101,20 @@ impl<'a> Search<'_, 'a> {
         all
     }
 
-    fn inner(&self, id: LoopId) -> Option<Inner> {
+    fn inner(&mut self, id: LoopId) -> Option<Inner> {
         let body = self.body;
         let cfg = &self.body.cfg;
         let function = self.body.function;
         let natural = cfg.loops[id];
         let is_rotated = self.evolution.is_rotated[id];
-        let count = self.evolution.counts[id].as_ref()?;
+        let count = &self.evolution.counts[id].clone()?;
         let blocks = || {
             cfg.order
                 .iter()
                 .copied()
                 .filter(|&block| cfg.contains(id, block))
         };
-        let exits = blocks().flat_map(|block| body.ways_on(block).map(move |to| (block, to)));
-        let [exit] = Vec::from_iter(exits.filter(|&(_, to)| !cfg.contains(id, to)))[..] else {
-            return None;
-        };
+        let exit = body.only_exit(id)?;
         // A step has only the loop's own blocks.
         let is_shared_panic = |&to: &BlockId| {
             !cfg.contains(id, to)
@@ -208,11 +214,55 @@ impl<'a> Search<'_, 'a> {
             .flat_map(|it| &it.updates);
         let is_short = body.size(id) <= SHORT_STEP && cfg.children(Some(id)).next().is_none();
         let dependence = self.evolution.terms.dependence(count);
-        let reads = self
-            .found
-            .accesses
-            .iter()
-            .filter(|it| it.within == Some(id) && is_short && !self.is_written(it));
+        let uses_stack = earlier
+            .clone()
+            .any(|it| !is_shared(it.object) && cfg.contains(id, it.site.block));
+        let folds = |is_it: &dyn Fn(&Carried<'a>, &Fold) -> bool| {
+            let each = carried
+                .iter()
+                .map(|phi| fold(body, id, phi).filter(|(fold, _)| is_it(phi, fold)));
+            each.collect::<Option<Vec<_>>>()
+        };
+        let marked = folds(&|phi, _| self.is_marked(phi)).filter(|all| !all.is_empty());
+        let exact = marked.clone().or_else(|| folds(&|_, fold| is_exact(fold)));
+        let fixed_loads = self.fixed_loads(id);
+        let touches = self.effects.touches.iter().filter(|it| {
+            matches!(it.object, Object::Array(_))
+                && cfg.contains(id, it.site.block)
+                && !cfg.is_doomed[it.site.block]
+        });
+        let mut steps = Steps {
+            body,
+            evolution: &mut *self.evolution,
+            touches: touches.collect(),
+            id,
+        };
+        let writes = steps.touches.iter().any(|it| it.writes);
+        let are_independent = steps.are_independent();
+        let walk = steps.walk(self.level);
+        let sharing = exact.map(Sharing::Folds).or_else(|| {
+            let states = Vec::from_iter(carried.iter().map(|phi| (phi.site, phi.next)));
+            let given = Vec::from_iter(
+                inductions
+                    .iter()
+                    .map(|(site, _)| *site)
+                    .chain(fixed_loads.clone()),
+            );
+            steps.recurrence(&states, &given).map(Sharing::Recurrence)
+        });
+        // No earlier step may have written what is loaded ahead.
+        let reads = self.found.accesses.iter().filter(|read| {
+            let is_written = steps
+                .touches
+                .iter()
+                .any(|it| it.writes && it.object == Object::Array(read.array));
+            read.within == Some(id)
+                && is_short
+                && !read.writes
+                && (!is_written
+                    || are_independent && steps.is_before_its_writes(read.array, read.site))
+        });
+        let reads = Vec::from_iter(reads);
         Some(Inner {
             id,
             preheader: natural.preheader,
@@ -220,38 +270,48 @@ impl<'a> Search<'_, 'a> {
             latch: natural.latch,
             exit,
             count: expressions::expression(self.evolution, count)?,
-            folds: carried
-                .iter()
-                .map(|phi| self.fold(id, phi))
-                .collect::<Option<Vec<_>>>()
-                .filter(|all| !all.is_empty()),
-            hoisting: hoisting::find(
-                body,
-                id,
-                &inductions,
-                &Vec::from_iter(reads),
-                &self.found.hoisted_checks,
-            ),
+            folds: marked,
+            sharing: sharing.filter(|_| are_independent && !uses_stack),
+            walk,
+            hoisting: hoisting::find(body, id, &inductions, &reads, &self.found.hoisted_checks),
             inductions,
             states,
             live_ins,
+            fixed_loads,
             is_short,
             varies_with: (!dependence.is_on_data).then_some(dependence.counters),
             is_certain: natural.parent == Some(self.level)
                 && cfg.dominates(natural.header, cfg.loops[self.level].latch),
             is_before_writes: !earlier.clone().any(|it| is_shared(it.object))
                 && !totals.any(|it| body.may_precede(it.site, end, self.level)),
-            uses_stack: earlier
-                .clone()
-                .any(|it| !is_shared(it.object) && cfg.contains(id, it.site.block)),
+            writes,
         })
     }
 
-    fn is_written(&self, access: &Access) -> bool {
-        self.found
-            .accesses
-            .iter()
-            .any(|other| other.array == access.array && other.writes)
+    /// LLVM would not hoist them out of a driver's branches.
+    fn fixed_loads(&self, id: LoopId) -> Vec<Site> {
+        let body = self.body;
+        let cfg = &body.cfg;
+        let accesses = &self.found.accesses;
+        let is_hoisted = |block: &BlockId| {
+            self.found
+                .hoisted_checks
+                .iter()
+                .any(|(it, _)| it.block == *block)
+        };
+        let checks = Vec::from_iter(
+            body.checks()
+                .filter(|it| cfg.contains(id, *it) && !is_hoisted(it)),
+        );
+        let fixed = accesses.iter().filter(|read| {
+            matches!(&body.function[read.site].op, Op::Load { address, .. } if body.is_defined_outside(id, address))
+                && read.within == Some(id)
+                && read.address.is_some()
+                && cfg.dominates(read.site.block, cfg.loops[id].latch)
+                && !checks.iter().any(|&block| cfg.dominates(block, read.site.block))
+                && !accesses.iter().any(|it| it.array == read.array && it.writes)
+        });
+        fixed.map(|it| it.site).take(MOST_FIXED_LOADS).collect()
     }
 
     fn is_marked(&self, phi: &Carried<'_>) -> bool {
@@ -259,17 +319,22 @@ impl<'a> Search<'_, 'a> {
             .definition(phi.first)
             .is_some_and(|(site, _)| self.body.function[site].calls(REDUCED))
     }
+}
 
-    /// A checked sum stays in order, which is exact.
-    fn fold(&self, id: LoopId, phi: &Carried<'a>) -> Option<(Fold, Vec<Update>)> {
-        let ty = self.body.function[phi.site]
-            .ty
-            .as_ref()
-            .filter(|_| self.is_marked(phi))?;
-        let chain = chains::chain(self.body, phi, ty, &|user| {
-            !self.body.cfg.contains(id, user.block)
-        })
-        .ok()?;
-        (!chain.fold.is_wide()).then_some((chain.fold, chain.updates))
+/// The reduction that a variable of the loop is. A checked sum stays in order, which is exact.
+fn fold<'a>(body: &Body<'a>, id: LoopId, phi: &Carried<'a>) -> Option<(Fold, Vec<Update>)> {
+    let ty = body.function[phi.site].ty.as_ref()?;
+    let chain = chains::chain(body, phi, ty, &|user| !body.cfg.contains(id, user.block)).ok()?;
+    (!chain.fold.is_wide()).then_some((chain.fold, chain.updates))
+}
+
+/// Whether it has the serial result in any order.
+fn is_exact(fold: &Fold) -> bool {
+    match fold {
+        Fold::BuiltIn(_, Type::Int(_)) => true,
+        Fold::BuiltIn(operation, _) => {
+            matches!(operation.operator, Operator::Min | Operator::Max) && !operation.compares
+        }
+        _ => false,
     }
 }

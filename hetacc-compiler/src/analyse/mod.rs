@@ -25,35 +25,42 @@ mod model;
 mod nest;
 mod objects;
 mod pivots;
+pub(crate) mod rearrange;
+mod records;
 mod reductions;
 mod scans;
 mod scratch;
 mod shadows;
+mod sharing;
 mod slices;
 mod sorts;
+mod stack;
+mod study;
 mod terms;
 
 pub(crate) use accesses::{Access, IndexCheck};
 pub(crate) use appends::{Appended, Pushes};
 pub(crate) use atomics::Atomic;
-pub(crate) use body::Induction;
 pub(crate) use chains::Update;
 pub(crate) use expressions::Expression;
-pub(crate) use hoisting::{Element, Hoist};
+pub(crate) use hoisting::{Element, Hoist, Hoistable};
 pub(crate) use inner::Inner;
 pub(crate) use model::Model;
 pub(crate) use nest::Level;
+pub(crate) use records::Record;
 pub(crate) use reductions::Reduction;
 pub(crate) use scans::Measure;
 pub(crate) use shadows::Shadow;
+pub(crate) use sharing::{Recurrence, Sharing};
 pub(crate) use sorts::Sorted;
 pub(crate) use terms::Stride;
 
 use crate::Directive;
 use crate::captures::Captures;
 use crate::cfg::{Cfg, LoopId};
-use crate::ir::{Module, Site};
+use crate::ir::{Module, Site, Value};
 use crate::refusal::{Cause, Located, Problems};
+use crate::symbols::DOMAIN;
 use body::Body;
 use evolution::Evolution;
 use slices::Slicer;
@@ -72,6 +79,9 @@ pub(crate) struct Analysis {
     /// Those to arrays.
     pub(crate) accesses: Vec<Access>,
     pub(crate) inner: Vec<Inner>,
+    pub(crate) records: Vec<Record>,
+    /// If some of the nest's iterations have no effect, the instructions that tell those, and their result.
+    pub(crate) domain: Option<(Vec<Site>, Value)>,
     pub(crate) shadows: Vec<Shadow>,
     pub(crate) appended: Vec<Appended>,
     pub(crate) sorted: Option<Sorted>,
@@ -193,7 +203,8 @@ pub(crate) fn analyse(
         scan.map_or(Ok(()), |(scan, _)| Err(Cause::Misused(scan.name.clone())))?;
     }
     let has_totals = !chains.is_empty() || !captures.updates.all.is_empty() || !problems.is_empty();
-    let is_plain = !directive.is_vouched_for() && directive.parts.is_empty();
+    let is_rearranged = directive.inferred.is_rearranged;
+    let is_plain = !directive.is_vouched_for() && directive.parts.is_empty() && !is_rearranged;
     let mut scratch = Vec::new();
     for depth in (directive.least_depth()..=levels.len())
         .rev()
@@ -263,12 +274,17 @@ pub(crate) fn analyse(
             pivots: if pivots.is_some() { &candidates } else { &[] },
             is_vouched_for: directive.is_vouched_for(),
         },
+        &[],
     )?;
     found.model.vouched = directive.vouched();
     let measure = (!scans.is_empty())
         .then(|| scans::measure(&body, &slicer, &scans, &levels, &found.accesses))
         .transpose()?;
-    dependences::check(&body, &evolution, &found, levels[0].id, directive, problems);
+    if is_rearranged {
+        found.hoist_even_accesses();
+    } else {
+        dependences::check(&body, &evolution, &found, levels[0].id, directive, problems);
+    }
     if let Some(last) = problems.pop() {
         return Err(last);
     }
@@ -333,9 +349,9 @@ pub(crate) fn analyse(
             }
         };
     }
-    let search = inner::Search {
+    let mut search = inner::Search {
         body: &body,
-        evolution: &evolution,
+        evolution: &mut evolution,
         effects: &effects,
         found: &found,
         reductions: &reductions,
@@ -346,6 +362,16 @@ pub(crate) fn analyse(
     } else {
         Vec::new()
     };
+    let inductions = Vec::from_iter(levels.iter().flat_map(|it| &evolution.inductions[it.id]));
+    let slice = |value: &Value| body.slice(value, &inductions);
+    let records = records::find(&body, &found.accesses, innermost, slice);
+    let domain = body
+        .instructions()
+        .find(|(_, it)| it.calls(DOMAIN))
+        .and_then(|(_, marker)| {
+            let (_, condition) = marker.call()?.1.first()?;
+            Some((slice(condition)?, condition.clone()))
+        });
     let mut serial =
         (0..body.cfg.loops.len()).filter(|&id| levels.iter().all(|level| level.id != id));
     let is_straight = serial.clone().next().is_none()
@@ -382,6 +408,8 @@ pub(crate) fn analyse(
         atomics,
         accesses: found.accesses,
         inner,
+        records,
+        domain,
         may_have_pivots: !candidates.is_empty(),
         pivots,
         shadows,

@@ -8,15 +8,15 @@
 
 use super::body::{Body, Carried, Induction};
 use super::chains::Chain;
-use super::effects::{Effects, Kind, Object, Touch};
+use super::effects::{Effects, Object, Touch};
 use super::evolution::Evolution;
 use super::reductions::Reduction;
+use super::stack;
 use crate::captures::RESULT;
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Op, Site, Value};
 use crate::refusal::{Cause, Located};
 use std::collections::HashSet;
-use std::ops::Range;
 
 /// A loop of the nest.
 pub(crate) struct Level {
@@ -35,8 +35,7 @@ pub(crate) struct Level {
 struct Search<'s, 'a> {
     body: &'s Body<'a>,
     evolution: &'s Evolution<'s, 'a>,
-    touches: &'s [Touch<'a>],
-    exposed: &'s [Site],
+    effects: &'s Effects<'a>,
     chains: &'s [(Reduction, Chain<'a>)],
     /// Whether the nest is wanted only to find further mistakes, so that what else it carries does not matter.
     is_refused: bool,
@@ -54,8 +53,7 @@ pub(super) fn levels<'a>(
     let search = Search {
         body,
         evolution,
-        touches: &effects.touches,
-        exposed: &effects.exposed,
+        effects,
         chains,
         is_refused,
     };
@@ -87,7 +85,7 @@ impl Search<'_, '_> {
             );
         };
         self.check_surroundings(id)?;
-        self.check_stack(id)?;
+        stack::check(self.body, self.effects, id)?;
         let accumulators = (self.chains.iter().map(|chain| self.accumulator(id, chain)))
             .collect::<Result<Vec<_>, _>>()?;
         let (unused, others): (Vec<_>, Vec<_>) = (self.body.carried(id))
@@ -171,7 +169,8 @@ impl Search<'_, '_> {
             is_after(block) && may_panic(block) || is_end(block) && !is_after(block)
         };
         let is_written = |object| {
-            self.touches
+            self.effects
+                .touches
                 .iter()
                 .any(|it| it.object == object && it.writes)
         };
@@ -192,98 +191,16 @@ impl Search<'_, '_> {
             .find(is_amiss)
             .map(|&block| function.terminator(block))
             .or(fallible.map(|(site, _)| site));
-        match block.or(self.touches.iter().find(matters).map(|touch| touch.site)) {
+        match block.or(self
+            .effects
+            .touches
+            .iter()
+            .find(matters)
+            .map(|touch| touch.site))
+        {
             Some(site) => Err(Cause::NoLoop.at(&function[site])),
             None => Ok(()),
         }
-    }
-
-    /// A variable in memory that an iteration writes must start its life in that iteration, or be
-    /// overwritten before its first use there.
-    fn check_stack(&self, id: LoopId) -> Result<(), Located> {
-        let Body { cfg, function, .. } = self.body;
-        let writes = (self.touches.iter()).filter(|it| {
-            it.writes && cfg.contains(id, it.site.block) && !cfg.is_doomed[it.site.block]
-        });
-        for write in writes {
-            let lives_inside = |variable: &Site| {
-                let users = self
-                    .body
-                    .users(function[*variable].result.as_deref().unwrap_or_default());
-                users.iter().any(|&user| {
-                    function[user].calls("llvm.lifetime.start") && cfg.contains(id, user.block)
-                })
-            };
-            let variable = match write.object {
-                Object::Local if !self.exposed.iter().all(lives_inside) => {
-                    return Err(Cause::Carried(None).at(&function[write.site]));
-                }
-                Object::Stack(variable) if !lives_inside(&variable) => variable,
-                _ => continue,
-            };
-            if self.exposed.contains(&variable) {
-                return Err(Cause::Carried(None).at(&function[write.site]));
-            }
-            let mut reads = self
-                .touches
-                .iter()
-                .filter(|it| it.object == write.object && !it.writes);
-            if !reads.all(|read| self.is_overwritten_before(read, variable, id)) {
-                return Err(Cause::Carried(None).at(&function[write.site]));
-            }
-        }
-        Ok(())
-    }
-
-    /// The bytes of its variable that a touch has, if they are the same each time.
-    fn bytes_of(&self, touch: &Touch<'_>) -> Option<Range<i128>> {
-        let (Value::Int(bytes), Kind::Plain, None) = (&touch.bytes, touch.kind, &touch.choice)
-        else {
-            return None;
-        };
-        let mut start = 0;
-        let mut address = touch.address;
-        while let (_, Op::Address { base, offsets }) = self.body.definition(address)? {
-            for offset in offsets {
-                let Value::Int(index) = offset.index else {
-                    return None;
-                };
-                start += index * offset.scale;
-            }
-            address = base;
-        }
-        matches!(self.body.definition(address)?.1, Op::Alloca(_)).then_some(start..start + bytes)
-    }
-
-    /// Whether each iteration of the loop has written all that this may read of the variable, before it does.
-    fn is_overwritten_before(&self, read: &Touch<'_>, variable: Site, id: LoopId) -> bool {
-        let Body { cfg, function, .. } = self.body;
-        let Op::Alloca(ty) = &function[variable].op else {
-            return false;
-        };
-        let precedes = |write: &&Touch<'_>| match write.site.block == read.site.block {
-            true => write.site.position < read.site.position,
-            false => cfg.dominates(write.site.block, read.site.block),
-        };
-        let writes = self
-            .touches
-            .iter()
-            .filter(|it| it.writes && it.object == read.object && cfg.contains(id, it.site.block));
-        let mut written = Vec::from_iter(
-            writes
-                .filter(precedes)
-                .filter_map(|write| self.bytes_of(write)),
-        );
-        written.sort_by_key(|bytes| bytes.start);
-        let needed = self.bytes_of(read).unwrap_or(0..ty.bytes().into());
-        let reach = |reach: i128, bytes: &Range<i128>| {
-            if bytes.start <= reach {
-                reach.max(bytes.end)
-            } else {
-                reach
-            }
-        };
-        cfg.contains(id, read.site.block) && written.iter().fold(needed.start, reach) >= needed.end
     }
 
     /// The loop must make all of the chain's updates, and hand its total straight to the outer loop.

@@ -149,6 +149,16 @@ pub(crate) fn array_name(array: usize) -> String {
 }
 
 impl Captures {
+    /// Whether an input is the length of an array.
+    pub(crate) fn is_length(&self, input: usize) -> bool {
+        self.arrays
+            .iter()
+            .any(|array| match (&array.owner, &self.inputs[input].source) {
+                (Owner::Vec(len), Source::Bytes(place, _)) if len == place => true,
+                _ => array.length == Length::Input(input),
+            })
+    }
+
     /// Whether this input is the length of a `Vec` that the loop pushes onto.
     pub(crate) fn is_pushed_length(&self, input: usize) -> bool {
         matches!(&self.inputs[input].source, Source::Bytes(place, _) if self.appends.iter().any(|it| it.len == *place))

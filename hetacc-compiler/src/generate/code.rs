@@ -1,109 +1,14 @@
-//! Writes straight-line IR.
+//! What all generated functions have: their parameters, and the loop's captures.
 
-use crate::analyse::Induction;
 use crate::captures::{array_name, input_name};
 use crate::instance::Loop;
-use crate::ir::{Block, Function, Instruction, Parameter, Type};
+use crate::ir::{Block, Code, Function, Parameter};
 use hetacc_kernels::frame::SLOT_BYTES;
 
 /// The label of the block in which a generated function returns.
 pub(super) const END: &str = "%hetacc.end";
 
-/// Instructions whose results need no names of their own.
-#[derive(Default)]
-pub(super) struct Code {
-    pub(super) instructions: Vec<Instruction>,
-    prefix: String,
-}
-
 impl Code {
-    pub(super) fn new(prefix: String) -> Code {
-        Code {
-            instructions: Vec::new(),
-            prefix,
-        }
-    }
-
-    pub(super) fn define(&mut self, name: &str, text: String) {
-        self.instructions
-            .push(Instruction::written(Some(name), text));
-    }
-
-    pub(super) fn value(&mut self, text: String) -> String {
-        let name = format!("%{}.{}", self.prefix, self.instructions.len());
-        self.define(&name, text);
-        name
-    }
-
-    pub(super) fn effect(&mut self, text: String) {
-        self.instructions.push(Instruction::written(None, text));
-    }
-
-    /// `extension` is `sext` or `zext`.
-    pub(super) fn resized(&mut self, value: String, from: u32, to: u32, extension: &str) -> String {
-        match from.cmp(&to) {
-            std::cmp::Ordering::Equal => value,
-            std::cmp::Ordering::Less => self.value(format!("{extension} i{from} {value} to i{to}")),
-            std::cmp::Ordering::Greater => self.value(format!("trunc i{from} {value} to i{to}")),
-        }
-    }
-
-    pub(super) fn label(&mut self, label: &str) {
-        self.instructions.push(Instruction::label(label));
-    }
-
-    pub(super) fn offset(&mut self, pointer: &str, bytes: impl std::fmt::Display) -> String {
-        self.value(format!("getelementptr i8, ptr {pointer}, i64 {bytes}"))
-    }
-
-    /// What is not an array's is aligned only as a shim's types are, and has a byte for a bit.
-    pub(super) fn load(&mut self, name: &str, ty: &Type, pointer: &str) {
-        let text = match ty {
-            Type::Int(1) => format!(
-                "trunc i8 {} to i1",
-                self.value(format!("load i8, ptr {pointer}"))
-            ),
-            _ => format!("load {ty}, ptr {pointer}, align {}", alignment(ty.bytes())),
-        };
-        self.define(name, text);
-    }
-
-    pub(super) fn store(&mut self, value: impl std::fmt::Display, ty: &Type, pointer: &str) {
-        let text = match ty {
-            Type::Int(1) => format!(
-                "store i8 {}, ptr {pointer}",
-                self.value(format!("zext i1 {value} to i8"))
-            ),
-            _ => format!(
-                "store {ty} {value}, ptr {pointer}, align {}",
-                alignment(ty.bytes())
-            ),
-        };
-        self.effect(text);
-    }
-
-    /// Computes an induction variable from the `counter` of its loop.
-    pub(super) fn induction(&mut self, induction: &Induction, counter: &str) {
-        let bits = induction
-            .ty
-            .integer_bits()
-            .expect("an induction variable is a number");
-        let counter = self.resized(counter.to_owned(), 64, bits, "zext");
-        let mut step = "0".to_owned();
-        for offset in &induction.steps {
-            let from = offset.ty.integer_bits().expect("an offset is a number");
-            let index = self.resized(offset.index.to_string(), from, bits, "sext");
-            let scaled = self.value(format!("mul i{bits} {index}, {}", offset.scale));
-            step = self.value(format!("add i{bits} {step}, {scaled}"));
-        }
-        let moved = self.value(format!("mul i{bits} {counter}, {step}"));
-        let value = match induction.ty {
-            Type::Pointer => format!("getelementptr i8, ptr {}, i64 {moved}", induction.first),
-            _ => format!("add i{bits} {}, {moved}", induction.first),
-        };
-        self.define(&induction.name, value);
-    }
-
     pub(super) fn into_function(self, name: &str, parameters: Vec<Parameter>) -> Function {
         Function {
             name: format!("@{name}"),
@@ -158,11 +63,6 @@ impl Code {
             );
         }
     }
-}
-
-/// What a device aligns anything of this size to. No instruction of any processor's needs more than 16.
-pub(super) fn alignment(bytes: u64) -> u64 {
-    1 << (bytes | 16).trailing_zeros()
 }
 
 /// Those whose names start with `%counter` or `%number` are numbers, and all others are pointers.

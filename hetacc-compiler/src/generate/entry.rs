@@ -3,10 +3,10 @@
 //! Each array is a parameter of its own there. That tells LLVM that none overlap and which are only
 //! read, and on a GPU how each is aligned. It gives read-only loads, vector loads, and loads that pass stores.
 
-use super::code::alignment;
 use super::shim::DRIVE;
 use crate::captures::{Length, array_name};
 use crate::instance::Loop;
+use crate::ir::alignment;
 use hetacc_kernels::cpu::Carried;
 use hetacc_kernels::frame::{
     BLOCK_THREADS, RawArray, SCRATCH_ALIGN, SLOT_BYTES, slots_in_parameter,
@@ -20,14 +20,15 @@ fn count(found: &Loop) -> usize {
     found.captures.arrays.len() + found.analysis.scratch.len()
 }
 
-/// Those pointers' parameters, each after a comma. `alignment` is given the size of an element.
-fn origins(found: &Loop, alignment: impl Fn(u64) -> u64) -> String {
+/// Those pointers' parameters, each after a comma. `alignment` is given the size of an element. Where threads
+/// `share_writes`, LLVM must not move an access past a barrier.
+fn origins(found: &Loop, alignment: impl Fn(u64) -> u64, share_writes: bool) -> String {
     let analysis = &found.analysis;
     let arrays = (0..found.captures.arrays.len()).chain(analysis.scratch.iter().copied());
     String::from_iter(arrays.enumerate().map(|(number, array)| {
         let access = match analysis.is_written(array) {
             _ if number != array => "noalias",
-            true if analysis.shadow_at(array).is_some() => "",
+            true if share_writes || analysis.shadow_at(array).is_some() => "",
             true if analysis.atomics.iter().any(|atomic| atomic.array == array) => "",
             true => "noalias",
             false => "noalias readonly",
@@ -95,11 +96,11 @@ fn copies_of_a_thread(found: &Loop) -> String {
 }
 
 /// Its first parameter is the launch and the values.
-pub(super) fn kernel(found: &Loop) -> String {
+pub(super) fn kernel(found: &Loop, share_writes: bool) -> String {
     let [values, all] =
         [0, found.slots.len()].map(|values| slots_in_parameter(values) * SLOT_BYTES);
     // A device aligns the first element that the loop uses.
-    let origins = origins(found, alignment);
+    let origins = origins(found, alignment, share_writes);
     format!(
         "declare void @{DRIVE}(ptr, ptr)
         define ptx_kernel void @{KERNEL}(ptr byval([{all} x i8]) align {SLOT_BYTES} %launch{origins}) {{
@@ -149,7 +150,7 @@ pub(super) fn run_part(found: &Loop, pass: &str, features: &str) -> String {
             call void @apart_{pass}(ptr %launch, ptr %values, i32 %part, ptr %traversal, ptr %carried{arguments})
             ret void
         }}\n",
-        origins(found, |_| 1),
+        origins(found, |_| 1, false),
         context(found, array_name)
     )
 }

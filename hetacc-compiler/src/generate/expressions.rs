@@ -1,10 +1,9 @@
 //! Writes the code that computes an expression, in 128 bits.
 
-use super::code::Code;
 use crate::analyse::Expression;
 use crate::instance::Loop;
-use crate::ir::{Edits, Instruction, Site};
-use hetacc_footprint::{Integer, Operator};
+use crate::ir::{Code, Edits};
+use hetacc_footprint::Integer;
 
 pub(super) fn evaluate(
     found: &Loop,
@@ -28,35 +27,10 @@ pub(super) fn evaluate(
             widened(code, narrow, *integer)
         }
         Expression::Binary(operator, operands) => {
-            let [left, right] = operands
+            let operands = operands
                 .each_ref()
                 .map(|operand| evaluate(found, operand, code, edits));
-            let opcode = match operator {
-                Operator::Min | Operator::Max => {
-                    let name = if *operator == Operator::Min {
-                        "smin"
-                    } else {
-                        "smax"
-                    };
-                    return code.value(format!(
-                        "call i128 @llvm.{name}.i128(i128 {left}, i128 {right})"
-                    ));
-                }
-                // Its modulus is a power of two.
-                Operator::RemEuclid => {
-                    let mask = code.value(format!("sub i128 {right}, 1"));
-                    return code.value(format!("and i128 {left}, {mask}"));
-                }
-                Operator::Add => "add",
-                Operator::Sub => "sub",
-                Operator::Mul => "mul",
-                Operator::Div => "sdiv",
-                Operator::Rem => "srem",
-                Operator::Shl => "shl",
-                Operator::Shr => "ashr",
-                Operator::And => "and",
-            };
-            code.value(format!("{opcode} i128 {left}, {right}"))
+            code.operate(*operator, 128, operands)
         }
     }
 }
@@ -71,30 +45,7 @@ fn counter(found: &Loop, id: usize, edits: &mut Edits) -> String {
     {
         return format!("%counter.{level}");
     }
-    let function = &found.body.function;
-    let natural = found.analysis.cfg.loops[id];
     let name = format!("%passes.{id}");
-    let first = Site {
-        block: natural.header,
-        position: 0,
-    };
-    if !edits
-        .insertions
-        .get(&first)
-        .is_some_and(|added| added.iter().any(|it| it.result.as_ref() == Some(&name)))
-    {
-        let [preheader, latch] =
-            [natural.preheader, natural.latch].map(|block| &function.blocks[block].label);
-        edits.insert(
-            first,
-            vec![Instruction::written(
-                Some(&name),
-                format!("phi i64 [ 0, {preheader} ], [ {name}.next, {latch} ]"),
-            )],
-        );
-        let next =
-            Instruction::written(Some(&format!("{name}.next")), format!("add i64 {name}, 1"));
-        edits.insert(function.terminator(natural.latch), vec![next]);
-    }
+    found.analysis.cfg.loops[id].add_counter(&found.body.function, &name, edits);
     name
 }

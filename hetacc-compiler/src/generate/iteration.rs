@@ -3,15 +3,14 @@
 //! An iteration is the loop's own function, with each level's induction variables computed from its
 //! counter and its test forced to pass, and a return in place of the innermost back edge.
 
-use super::code::{Code, END, numbered, parameters};
+use super::code::{END, numbered, parameters};
 use super::expressions::evaluate;
-use super::lower::{self, FAIL, Variant, force, is_in_memory, leave, regroup};
+use super::lower::{self, BARRIER, FAIL, Variant, is_in_memory, leave, regroup};
 use super::{pivots, shadows, steps};
 use crate::analyse::{Analysis, Level, Measure};
 use crate::captures::input_name;
 use crate::instance::Loop;
-use crate::ir::{BlockId, Edits, Function, Instruction, Op, Parameter, Site, Type};
-use crate::schedule::UnitStride;
+use crate::ir::{BlockId, Code, Edits, Function, Instruction, Op, Parameter, Site, Type, Value};
 
 /// The block in which a thread leaves an iteration to another of its group.
 const FOLLOWER: &str = "%hetacc.follower";
@@ -21,10 +20,11 @@ const LAUNCHED: &str = "%launched";
 
 /// How much of an iteration a function runs.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Stage {
+pub(super) enum Stage<'a> {
     Whole,
-    /// All of it in one thread of a group, and in the others what comes before this block. It also takes `%leads`.
-    Led(BlockId),
+    /// All of it in one thread of a group, and in the others what comes before this block, but for these writes.
+    /// It also takes `%leads`.
+    Led(BlockId, &'a [Site]),
     /// What makes the increments of its scans.
     Measure,
     /// What comes before its first inner loop. It also takes room for that loop's `%frame`, `%count` and states.
@@ -52,7 +52,7 @@ pub(super) fn iteration(
     name: &str,
     found: &Loop,
     variant: Variant<'_>,
-    stage: Stage,
+    stage: Stage<'_>,
     drivers: &[Option<String>],
 ) -> Function {
     let function = &found.body.function;
@@ -89,9 +89,9 @@ pub(super) fn iteration(
     for (number, level) in analysis.levels.iter().enumerate() {
         enter(found, &mut edits, number, level, stage);
     }
-    let mut pointers = Vec::from_iter(
-        numbered("total", analysis.reductions.len()).chain(numbered("pack", variant.packed.len())),
-    );
+    let mut pointers = Vec::from_iter(numbered("total", analysis.reductions.len()).chain(
+        numbered("pack", variant.packed.len() + variant.records.len()),
+    ));
     for (number, (inner, driver)) in analysis.inner.iter().zip(drivers).enumerate() {
         match (stage, driver) {
             (Stage::Before, _) if number == 0 => {
@@ -105,7 +105,10 @@ pub(super) fn iteration(
         }
     }
     match (stage, &analysis.measure) {
-        (Stage::Led(block), _) => {
+        (Stage::Led(block, writes), _) => {
+            writes
+                .iter()
+                .for_each(|&site| leave_to_leader(function, &mut edits, site));
             pointers.push("%leads".to_owned());
             dismiss_followers(function, &mut edits, block);
         }
@@ -171,13 +174,13 @@ fn choose_scratch(found: &Loop, code: &mut Code, edits: &mut Edits) {
 }
 
 /// Replaces a level's `phi`s and its test.
-fn enter(found: &Loop, edits: &mut Edits, number: usize, level: &Level, stage: Stage) {
+fn enter(found: &Loop, edits: &mut Edits, number: usize, level: &Level, stage: Stage<'_>) {
     let function = &found.body.function;
     let code_at = |site: Site| Code::new(format!("level.{number}.{}", site.position));
-    force(function, edits, level.test);
+    edits.force(function, level.test);
     for (site, induction) in &level.inductions {
         let mut code = code_at(*site);
-        code.induction(induction, &format!("%counter.{number}"));
+        induction.write(&mut code, &format!("%counter.{number}"));
         edits.replace(*site, code.instructions);
     }
     let totals = level
@@ -215,7 +218,7 @@ fn enter(found: &Loop, edits: &mut Edits, number: usize, level: &Level, stage: S
     }
 }
 
-fn end(found: &Loop, level: &Level, stage: Stage, last: Code) -> Vec<Instruction> {
+fn end(found: &Loop, level: &Level, stage: Stage<'_>, last: Code) -> Vec<Instruction> {
     let mut code = Code::new("end".to_owned());
     code.label(END);
     for (number, &site) in level.accumulators.iter().enumerate() {
@@ -237,6 +240,21 @@ fn end(found: &Loop, level: &Level, stage: Stage, last: Code) -> Vec<Instruction
     code.instructions
 }
 
+/// The others have read what the write replaces, and then see it.
+fn leave_to_leader(function: &Function, edits: &mut Edits, site: Site) {
+    let write = edits
+        .replacements
+        .remove(&site)
+        .unwrap_or_else(|| vec![function[site].clone()]);
+    let mut code = Code::new(format!("lone.{}.{}", site.block, site.position));
+    let leads = code.value("load i8, ptr %leads".to_owned());
+    let leads = code.value(format!("trunc i8 {leads} to i1"));
+    code.effect(format!("call void @{BARRIER}()"));
+    code.only_if(&leads, write);
+    code.effect(format!("call void @{BARRIER}()"));
+    edits.replace(site, code.instructions);
+}
+
 fn dismiss_followers(function: &Function, edits: &mut Edits, block: BlockId) {
     let mut code = Code::new("group".to_owned());
     code.load("%is.leader", &Type::Int(1), "%leads");
@@ -244,10 +262,7 @@ fn dismiss_followers(function: &Function, edits: &mut Edits, block: BlockId) {
         "br i1 %is.leader, label %hetacc.leader, label {FOLLOWER}"
     ));
     code.label("%hetacc.leader");
-    let (first, _) = function
-        .instructions_in(block)
-        .find(|(_, it)| !matches!(it.op, Op::Phi { .. }))
-        .expect("a block has a terminator");
+    let first = function.after_phis(block);
     edits
         .insertions
         .entry(first)
@@ -289,13 +304,18 @@ fn slice(found: &Loop, edits: &mut Edits, measure: &Measure) {
     }
 }
 
-/// Gives an access's address through a pointer. A driver also asks about counters that are no
-/// iteration's, so this makes no promise that it is in bounds, or that nothing wraps.
-pub(super) fn address(name: &str, found: &Loop, access: &UnitStride) -> Function {
+/// Gives a value that follows from the counters, such as an access's address, through a pointer. A driver also asks about
+/// counters that are no iteration's, so this makes no promise that it is in bounds, or that nothing wraps.
+pub(super) fn computed(
+    name: &str,
+    found: &Loop,
+    (slice, value): &(Vec<Site>, Value),
+    ty: &Type,
+) -> Function {
     let Loop { body, analysis, .. } = found;
     let mut code = Code::new("address".to_owned());
     code.load_captures(found);
-    let (slice, address) = &access.address;
+
     for &site in slice {
         let mut levels = analysis.levels.iter().enumerate();
         match levels.find_map(|(number, level)| {
@@ -305,14 +325,14 @@ pub(super) fn address(name: &str, found: &Loop, access: &UnitStride) -> Function
             ))
         }) {
             Some((number, (_, induction))) => {
-                code.induction(induction, &format!("%counter.{number}"))
+                induction.write(&mut code, &format!("%counter.{number}"))
             }
             None => code
                 .instructions
                 .push(body.function[site].without_promises()),
         }
     }
-    code.effect(format!("store ptr {address}, ptr %result"));
+    code.store(value, ty, "%result");
     code.into_function(name, with_counters(analysis, ["%result".to_owned()]))
 }
 

@@ -3,17 +3,17 @@
 //! Checks that the footprint has ruled out go, markers go, and each update that a driver has to make becomes a
 //! call of the shim's. Only numbers and pointers cross, since the two ABIs pass structs differently.
 
-use super::code::{Code, END, alignment};
+use super::code::END;
 use super::expressions::evaluate;
 use super::shadows;
-use crate::analyse::{Access, Atomic, Reduction, Update};
+use crate::analyse::{Access, Atomic, Record, Reduction, Update};
 use crate::captures::{RESULT, array_name};
 use crate::fold::{CHECKED, Fold, Operator};
 use crate::instance::Loop;
-use crate::ir::{BlockId, Edits, Function, Instruction, Op, Site, Type, Value};
+use crate::ir::{BlockId, Code, Edits, Function, Instruction, Op, Site, Type, Value, alignment};
 use crate::link::REDUCED;
 use crate::schedule::UnitStride;
-use crate::symbols::{ANSWER, MARKERS, OPERAND};
+use crate::symbols::{ANSWER, MARKERS, OPERAND, SEPARATOR};
 use hetacc_footprint::Effect;
 use hetacc_kernels::sort::Operands;
 use std::collections::BTreeSet;
@@ -35,6 +35,8 @@ pub(super) const ATOMIC: &str = "hetacc_atomic_";
 pub(super) const POLL: &str = "hetacc_poll";
 /// What a shim defines to save what the thread's earlier iterations have left in shared memory. It takes the locals.
 pub(super) const BEFORE_PANIC: &str = "hetacc_before_panic";
+/// What a shim defines to wait for the other threads of a group.
+pub(super) const BARRIER: &str = "hetacc_barrier";
 /// What a shim defines to panic in a scan's first pass or an inspection, whose message no one sees.
 pub(super) const FAIL: &str = "hetacc_fail";
 /// What a shim defines to panic for an index that wraps. It takes the place.
@@ -54,6 +56,8 @@ pub(super) struct Variant<'a> {
     pub(super) announces_panics: bool,
     /// The accesses whose elements it finds through pointers.
     pub(super) packed: &'a [UnitStride],
+    /// What it writes through the pointers that follow those.
+    pub(super) records: &'a [Record],
 }
 
 /// What the changes refer to.
@@ -63,6 +67,7 @@ pub(super) fn support(found: &Loop) -> String {
         declare void @{POLL}(ptr)
         declare void @{BEFORE_PANIC}(ptr)
         declare void @{FAIL}()
+        declare void @{BARRIER}()
         declare void @{WRAPPED}(ptr)
         declare float @{LOGARITHM}32(float, float)
         declare double @{LOGARITHM}64(double, double)
@@ -107,24 +112,9 @@ pub(super) fn support(found: &Loop) -> String {
     text
 }
 
-/// Has a branch go where it does when its condition has this value.
-pub(super) fn force(function: &Function, edits: &mut Edits, (branch, holds): (Site, bool)) {
-    edits.replace(
-        branch,
-        vec![function.jump(function.blocks[branch.block].successors[usize::from(!holds)])],
-    );
-}
-
 /// Has the back edge to `header` go to the end. The latch may be a check too, or the test itself.
 pub(super) fn leave(function: &Function, edits: &mut Edits, latch: Site, header: BlockId) {
-    let instructions = edits
-        .replacements
-        .entry(latch)
-        .or_insert_with(|| vec![function[latch].clone()]);
-    instructions
-        .last_mut()
-        .expect("a block has a terminator")
-        .rename(&function.blocks[header].label, END);
+    edits.redirect(function, latch.block, &function.blocks[header].label, END);
 }
 
 /// Gives an instruction another text.
@@ -148,7 +138,7 @@ pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
         .iter()
         .filter(|_| !variant.is_checked)
         .chain(&analysis.preconditions);
-    checks.for_each(|&check| force(function, &mut edits, check));
+    checks.for_each(|&check| edits.force(function, check));
     // A step has such a variable only as a pointer, whose lifetime LLVM does not let it mark.
     let is_in_frame = |name: &String| {
         analysis
@@ -164,6 +154,7 @@ pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
             edits.replace(site, code.instructions);
         } else if instruction.calls(RESULT)
             || instruction.calls(MARKERS)
+            || instruction.calls(SEPARATOR)
             || instruction.assumes_of_a_pointer()
             || instruction.calls("llvm.lifetime.") && instruction.mentions.iter().any(is_in_frame)
         {
@@ -182,6 +173,14 @@ pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
                 false => regroup(function, &mut edits, &reduction.fold, update),
             }
         }
+    }
+    for (number, record) in variant.records.iter().enumerate() {
+        store_in_record(
+            function,
+            &mut edits,
+            &format!("%pack.{}", variant.packed.len() + number),
+            record,
+        );
     }
     for (number, atomic) in analysis.atomics.iter().enumerate() {
         update_atomically(found, &mut edits, number, atomic);
@@ -225,6 +224,22 @@ pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
         watch(found, &mut edits);
     }
     edits
+}
+
+/// Has each of a record's stores go to the `gpu::Written` at `pack`: a mask, and then the words.
+fn store_in_record(function: &Function, edits: &mut Edits, pack: &str, record: &Record) {
+    for &(site, word, bits) in &record.stores {
+        let Op::Store { ty, value, .. } = &function[site].op else {
+            unreachable!("a record has only stores")
+        };
+        let mut code = Code::new(format!("record.{}.{}", site.block, site.position));
+        let place = code.offset(pack, 4 * (1 + word));
+        code.effect(format!("store {ty} {value}, ptr {place}, align 4"));
+        let before = code.value(format!("load i32, ptr {pack}"));
+        let after = code.value(format!("or i32 {before}, {}", bits.cast_signed()));
+        code.effect(format!("store i32 {after}, ptr {pack}"));
+        edits.replace(site, code.instructions);
+    }
 }
 
 /// What takes the place of a sort's marker. Its locals are its `Operands`.

@@ -1,12 +1,11 @@
 //! Has an iteration run in only one of the two phases of a loop with pivots, and in the first only compare.
 
-use super::code::Code;
 use super::expressions::evaluate;
 use super::lower::FAIL;
 use crate::analyse::Pivots;
 use crate::captures::input_name;
 use crate::instance::Loop;
-use crate::ir::{Edits, Op};
+use crate::ir::{Code, Edits, Op};
 
 const INSPECTS: &str = "%hetacc.inspects";
 

@@ -1,11 +1,10 @@
 //! The calls by which an iteration keeps its shadows. The shim defines them, with `hetacc_kernels::shadow`.
 
-use super::code::Code;
 use super::expressions::evaluate;
 use crate::analyse::{Atomic, Shadow};
 use crate::captures::{array_name, input_name};
 use crate::instance::Loop;
-use crate::ir::{Edits, Instruction, Value};
+use crate::ir::{Code, Edits, Instruction, Value};
 
 /// With a shadow's array, what starts an iteration's copy of its subject. Each of the three takes the copy, the subject
 /// and the shadow's length first.

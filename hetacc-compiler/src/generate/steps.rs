@@ -4,15 +4,36 @@
 //! calls a *step* with each number, and with a pointer to each of the loop's states. Once all is inlined again,
 //! frames and states are registers.
 
-use super::code::{Code, END, alignment, numbered, parameters};
+use super::code::{END, numbered, parameters};
 use super::expressions::evaluate;
-use super::lower::{self, Variant, force, leave, regroup};
-use crate::analyse::{Element, Hoist, Inner};
+use super::lower::{self, Variant, leave, regroup};
+use crate::analyse::{Element, Hoist, Inner, Recurrence, Sharing};
 use crate::instance::Loop;
-use crate::ir::{Edits, Function, Instruction, Op, Site, Type};
+use crate::ir::{Code, Edits, Function, Instruction, Op, Site, Type, alignment};
+
+/// The loads that are made before the loop, each with its result.
+fn fixed_loads<'f>(
+    found: &'f Loop,
+    inner: &'f Inner,
+    variant: Variant<'_>,
+) -> impl Iterator<Item = (Site, &'f String, &'f Type)> + use<'f> {
+    let count = if variant.is_checked {
+        0
+    } else {
+        inner.fixed_loads.len()
+    };
+    inner.fixed_loads[..count].iter().filter_map(|&site| {
+        let load = &found.body.function[site];
+        Some((site, load.result.as_ref()?, load.ty.as_ref()?))
+    })
+}
 
 /// Each value in a frame, with its type and its offset, and then the frame's size.
-pub(super) fn frame(inner: &Inner, variant: Variant<'_>) -> (Vec<(String, Type, u64)>, u64) {
+pub(super) fn frame(
+    found: &Loop,
+    inner: &Inner,
+    variant: Variant<'_>,
+) -> (Vec<(String, Type, u64)>, u64) {
     let fixed = ["%context", "%locals"]
         .into_iter()
         .chain(variant.is_watched.then_some("%counters"));
@@ -20,6 +41,7 @@ pub(super) fn frame(inner: &Inner, variant: Variant<'_>) -> (Vec<(String, Type, 
     let placed = fixed
         .map(|name| (name.to_owned(), Type::Pointer))
         .chain(inner.live_ins.clone())
+        .chain(fixed_loads(found, inner, variant).map(|(_, name, ty)| (name.clone(), ty.clone())))
         .map(|(name, ty)| {
             let offset = u64::next_multiple_of(end, alignment(ty.bytes()));
             end = offset + ty.bytes();
@@ -38,9 +60,17 @@ fn prepare(
     code: &mut Code,
     edits: &mut Edits,
 ) -> String {
-    for (name, ty, offset) in frame(inner, variant).0 {
+    let mut loads = Code::new(format!("fixed.{}", inner.id));
+    for (name, ty, offset) in frame(found, inner, variant).0 {
         let place = code.offset(room, offset);
-        code.store(name, &ty, &place);
+        match fixed_loads(found, inner, variant).find(|(_, it, _)| **it == name) {
+            Some((site, ..)) => {
+                let lowered = edits.replacements.get(&site).and_then(|it| it.last());
+                let value = loads.value(lowered.unwrap_or(&found.body.function[site]).text.clone());
+                loads.store(value, &ty, &place);
+            }
+            None => code.store(name, &ty, &place),
+        }
     }
     for (state, place) in inner.states.iter().zip(states) {
         code.store(&state.first, &state.ty, place);
@@ -51,7 +81,12 @@ fn prepare(
         "call i128 @llvm.smin.i128(i128 {count}, i128 {})",
         u64::MAX
     ));
-    code.resized(count, 128, 64, "zext")
+    let count = code.resized(count, 128, 64, "zext");
+    if !loads.instructions.is_empty() {
+        let has_steps = code.value(format!("icmp ne i64 {count}, 0"));
+        code.only_if(&has_steps, loads.instructions);
+    }
+    count
 }
 
 /// Ends the preheader with `code`, and goes on after the loop with the values at `states`.
@@ -81,7 +116,7 @@ pub(super) fn hand_over(
     let mut code = Code::new(prefix);
     let mut room = |bytes: u64| rooms.value(format!("alloca [{bytes} x i8], align 16"));
     let states = Vec::from_iter(inner.states.iter().map(|state| room(state.ty.bytes())));
-    let frame = room(frame(inner, variant).1);
+    let frame = room(frame(found, inner, variant).1);
     edits.prologue.extend(rooms.instructions);
     let count = prepare(found, variant, inner, &frame, &states, &mut code, edits);
     let pointers = String::from_iter(states.iter().map(|state| format!(", ptr {state}")));
@@ -123,7 +158,7 @@ pub(super) fn resume_after(found: &Loop, inner: &Inner, edits: &mut Edits) -> Ve
 
 fn open_frame(found: &Loop, variant: Variant<'_>, inner: &Inner) -> Code {
     let mut code = Code::new("frame".to_owned());
-    for (name, ty, offset) in frame(inner, variant).0 {
+    for (name, ty, offset) in frame(found, inner, variant).0 {
         let place = code.offset("%frame", offset);
         code.load(&name, &ty, &place);
     }
@@ -149,6 +184,88 @@ fn loads_from(function: &Function, elements: &[&Element]) -> Vec<(Site, Vec<Inst
     replaced.collect()
 }
 
+/// How much of a step a function runs.
+#[derive(Clone, Copy)]
+pub(super) enum Part<'a> {
+    Whole,
+    /// What needs no earlier step. In place of the states, it takes room for the `%operands`.
+    Parallel(&'a Recurrence),
+    /// The rest, as far as that changes the states. It takes the `%operands` before those.
+    Serial(&'a Recurrence),
+}
+
+/// Each operand, with its place.
+fn operands<'r>(
+    recurrence: &'r Recurrence,
+    code: &mut Code,
+) -> Vec<(&'r String, &'r Type, String)> {
+    let mut end = 0;
+    let placed = recurrence.operands.iter().map(|(name, ty)| {
+        let place = code.offset("%operands", end);
+        end += ty.bytes();
+        (name, ty, place)
+    });
+    placed.collect()
+}
+
+fn remove(edits: &mut Edits, site: Site) {
+    edits.insertions.remove(&site);
+    edits.replace(site, Vec::new());
+}
+
+/// Leaves of a step what makes a recurrence's operands, and the writes unless a whole step is to make those.
+fn keep_parallel_part(found: &Loop, inner: &Inner, recurrence: &Recurrence, edits: &mut Edits) {
+    let function = &found.body.function;
+    let writes = found
+        .analysis
+        .accesses
+        .iter()
+        .filter(|it| it.writes && recurrence.is_stored)
+        .map(|it| it.site);
+    let writes = writes.filter(|site| found.analysis.cfg.contains(inner.id, site.block));
+    writes
+        .chain(recurrence.dependent.iter().copied())
+        .for_each(|site| remove(edits, site));
+    let definitions = function.definitions();
+    let mut places = Code::new("operands".to_owned());
+    for (name, ty, place) in operands(recurrence, &mut places) {
+        let mut code = Code::new(format!("{}.store", &place[1..]));
+        code.store(name, ty, &place);
+        edits.insert(
+            function.terminator(definitions[name.as_str()].block),
+            code.instructions,
+        );
+    }
+    edits.prologue.extend(places.instructions);
+}
+
+/// Leaves of a step only its recurrence. Its checks have passed, and a branch that is not the recurrence's may go either way.
+fn keep_serial_part(found: &Loop, inner: &Inner, recurrence: &Recurrence, edits: &mut Edits) {
+    let function = &found.body.function;
+    let cfg = &found.analysis.cfg;
+    let mut code = Code::new("operands".to_owned());
+    for (name, ty, place) in operands(recurrence, &mut code) {
+        code.load(name, ty, &place);
+    }
+    edits.prologue.extend(code.instructions);
+    let is_kept = |site: &Site| {
+        recurrence.serial.contains(site) || inner.inductions.iter().any(|(phi, _)| phi == site)
+    };
+    for (site, _) in function
+        .instructions()
+        .filter(|(site, _)| cfg.contains(inner.id, site.block) && !is_kept(site))
+    {
+        remove(edits, site);
+        if site == function.terminator(site.block) {
+            let on = cfg
+                .ways_on(function, site.block)
+                .find(|&to| cfg.contains(inner.id, to));
+            let unreachable = Instruction::written(None, "unreachable".to_owned());
+            edits.replace(site, vec![on.map_or(unreachable, |to| function.jump(to))]);
+        }
+    }
+}
+
 /// It takes the frame, its number, the states, and the `elements` that have been loaded for it, after the
 /// checks of the `hoists`.
 pub(super) fn step(
@@ -158,6 +275,7 @@ pub(super) fn step(
     inner: &Inner,
     elements: &[&Element],
     hoists: &[&Hoist],
+    part: Part<'_>,
 ) -> Function {
     let function = &found.body.function;
     let mut edits = lower::edits(found, variant);
@@ -171,27 +289,39 @@ pub(super) fn step(
     );
     edits.replace(function.terminator(0), vec![function.jump(inner.header)]);
     edits.replacements.extend(loads_from(function, elements));
+    fixed_loads(found, inner, variant).for_each(|(site, ..)| remove(&mut edits, site));
     for check in hoists.iter().flat_map(|hoist| &hoist.checks) {
-        force(function, &mut edits, (check.branch, check.holds));
+        edits.force(function, (check.branch, check.holds));
     }
-    for (fold, updates) in inner.folds.iter().flatten() {
+    let shared = match &inner.sharing {
+        Some(Sharing::Folds(folds)) => Some(folds),
+        _ => None,
+    };
+    for (fold, updates) in inner.folds.as_ref().or(shared).into_iter().flatten() {
         updates
             .iter()
             .for_each(|update| regroup(function, &mut edits, fold, update));
     }
+    let (states, has_operands) = match part {
+        Part::Whole => (&inner.states[..], false),
+        Part::Parallel(recurrence) => {
+            keep_parallel_part(found, inner, recurrence, &mut edits);
+            (&[][..], true)
+        }
+        Part::Serial(recurrence) => {
+            keep_serial_part(found, inner, recurrence, &mut edits);
+            (&inner.states[..], true)
+        }
+    };
     let code_at = |site: Site| Code::new(format!("step.{}", site.position));
     for (site, induction) in &inner.inductions {
         let mut code = code_at(*site);
-        code.induction(induction, "%number");
+        induction.write(&mut code, "%number");
         edits.replace(*site, code.instructions);
     }
     let mut end = Code::new("end".to_owned());
     end.label(END);
-    for (state, place) in inner
-        .states
-        .iter()
-        .zip(numbered("state", inner.states.len()))
-    {
+    for (state, place) in states.iter().zip(numbered("state", states.len())) {
         let mut code = code_at(state.site);
         code.load(
             function[state.site]
@@ -209,11 +339,7 @@ pub(super) fn step(
     let (_, holds) = function
         .condition(inner.exit.0, |to| to != inner.exit.1)
         .expect("a counted loop has a test");
-    force(
-        function,
-        &mut edits,
-        (function.terminator(inner.exit.0), holds),
-    );
+    edits.force(function, (function.terminator(inner.exit.0), holds));
     leave(
         function,
         &mut edits,
@@ -222,7 +348,8 @@ pub(super) fn step(
     );
     let first = ["%frame", "%number"].map(String::from).into_iter();
     let names = first
-        .chain(numbered("state", inner.states.len()))
+        .chain(has_operands.then(|| "%operands".to_owned()))
+        .chain(numbered("state", states.len()))
         .chain(numbered("element", elements.len()));
     Function {
         name: format!("@{name}"),
@@ -256,7 +383,7 @@ pub(super) fn hoist(
             inner.inductions.iter().find(|(phi, _)| *phi == site),
             loads.iter().find(|(load, _)| *load == site),
         ) {
-            (Some((_, induction)), _) => code.induction(induction, "%number"),
+            (Some((_, induction)), _) => induction.write(&mut code, "%number"),
             (_, Some((_, load))) => code.instructions.extend_from_slice(load),
             _ => code.instructions.push(instruction.without_promises()),
         }

@@ -4,7 +4,7 @@
 //! longer be reached go, and each `phi` is told of the edges that are left.
 
 use super::tokens::{bracketed, tokens};
-use super::{Block, Function, Instruction, Site};
+use super::{Block, BlockId, Function, Instruction, Site};
 use std::collections::{HashMap, HashSet};
 
 /// Changes to a function. They are gathered first, so that every site keeps its meaning meanwhile.
@@ -32,6 +32,25 @@ impl Edits {
 
     pub(crate) fn replace(&mut self, site: Site, instructions: Vec<Instruction>) {
         self.replacements.insert(site, instructions);
+    }
+
+    /// Has the edges from a block to one label go to another, after any change to its terminator so far.
+    pub(crate) fn redirect(&mut self, function: &Function, block: BlockId, old: &str, new: &str) {
+        let site = function.terminator(block);
+        let instructions = self
+            .replacements
+            .entry(site)
+            .or_insert_with(|| vec![function[site].clone()]);
+        instructions
+            .last_mut()
+            .expect("a block has a terminator")
+            .rename(old, new);
+    }
+
+    /// Has a branch go where it does when its condition has this value.
+    pub(crate) fn force(&mut self, function: &Function, (branch, holds): (Site, bool)) {
+        let to = function.blocks[branch.block].successors[usize::from(!holds)];
+        self.replace(branch, vec![function.jump(to)]);
     }
 }
 

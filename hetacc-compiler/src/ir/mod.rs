@@ -5,6 +5,7 @@
 //!
 //! Invariant: an instruction that is not understood is [`Op::Unknown`], and never a near miss.
 
+mod code;
 mod edit;
 mod metadata;
 mod parse;
@@ -13,6 +14,7 @@ mod source;
 mod tokens;
 mod types;
 
+pub(crate) use code::{Code, alignment};
 pub(crate) use edit::Edits;
 pub(crate) use metadata::{Metadata, Node};
 pub(crate) use parse::node_of;
@@ -322,6 +324,14 @@ impl Function {
     pub(crate) fn terminator(&self, block: BlockId) -> Site {
         let position = self.blocks[block].instructions.len() - 1;
         Site { block, position }
+    }
+
+    /// The first instruction of a block that is no `phi`.
+    pub(crate) fn after_phis(&self, block: BlockId) -> Site {
+        let mut others = self
+            .instructions_in(block)
+            .filter(|(_, it)| !matches!(it.op, Op::Phi { .. }));
+        others.next().expect("a block has a terminator").0
     }
 
     /// Where each result is computed.

@@ -158,6 +158,16 @@ pub(crate) fn simplify(module: &mut Module<'_>) -> Result<(), Error> {
     ))?)
 }
 
+/// Removes what a function computes for writes that it has lost.
+pub(crate) fn remove_dead_loops(module: &mut Module<'_>) -> Result<(), Error> {
+    Ok(module.run_passes("function(adce,loop(loop-deletion),instnamer)")?)
+}
+
+/// Brings a function into that form without moving or removing a store.
+pub(crate) fn canonicalise(module: &mut Module<'_>) -> Result<(), Error> {
+    Ok(module.run_passes("function(instsimplify,loop-simplify,instnamer)")?)
+}
+
 /// What a module has or lacks that could be an effect.
 pub(crate) fn foreign_effect(module: &Module<'_>, is_ours: impl Fn(&str) -> bool) -> Option<Cause> {
     let statics = module

@@ -2,6 +2,8 @@
 
 use crate::analyse::{Analysis, Atomic};
 use crate::fold::{Operation, Operator};
+use crate::ir::Type;
+use hetacc_kernels::frame::MOST_PRIVATE_ARRAYS;
 
 /// One of the array's updates, if all of them combine among themselves as that one does.
 pub(crate) fn privatised(analysis: &Analysis, array: usize) -> Option<&Atomic> {
@@ -21,10 +23,10 @@ pub(crate) fn privatised(analysis: &Analysis, array: usize) -> Option<&Atomic> {
         .then_some(first)
 }
 
-/// An array that a block can add to in shared memory. A sum that is checked must be the array's own.
-pub(super) fn private(analysis: &Analysis) -> Option<usize> {
+/// The arrays that a block can update in shared memory. A sum that is checked must be the array's own.
+pub(super) fn private(analysis: &Analysis) -> Vec<usize> {
     let suits = |it: &Atomic| {
-        it.operation.operator == Operator::Sum
+        (it.operation.operator == Operator::Sum || matches!(it.ty, Type::Int(_)))
             && !it.operation.is_checked
             && it.shadow.is_none()
             && matches!(it.ty.bytes(), 4 | 8)
@@ -37,5 +39,7 @@ pub(super) fn private(analysis: &Analysis) -> Option<usize> {
         && analysis.atomics.iter().all(|it| !it.operation.is_checked);
     (0..analysis.model.units.len())
         .filter(|_| can_wait || !analysis.can_panic)
-        .find(|&array| privatised(analysis, array).is_some_and(suits))
+        .filter(|&array| privatised(analysis, array).is_some_and(suits))
+        .take(MOST_PRIVATE_ARRAYS)
+        .collect()
 }

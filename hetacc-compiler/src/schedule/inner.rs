@@ -3,11 +3,15 @@
 use super::strides::{self, SHORT_BODY};
 use super::{Shape, Work};
 use crate::analyse::{Analysis, Element, Inner, Stride};
-use crate::ir::BlockId;
+
 use hetacc_kernels::cpu::MOST_CARRIED_BYTES;
 
-/// A jammed thread's rows and columns, where an iteration carries just four bytes, and where it carries more.
-const SIDES: [usize; 2] = [8, 4];
+/// A jammed thread's rows and columns, in a large nest and in another.
+pub(super) const SIDES: [usize; 2] = [8, 4];
+/// The most bytes that an iteration may carry for a thread to have a large square's in registers.
+const MOST_BYTES_IN_A_LARGE_SQUARE: u64 = 8;
+/// With more bytes of those, a multiprocessor has registers for only one block.
+const MOST_BYTES_FOR_TWO_BLOCKS: u64 = 256;
 
 /// What runs the steps of an inner loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,18 +21,27 @@ pub(crate) enum Steps {
     Batches,
     /// One thread, which plays all lanes of its reductions.
     Lanes,
-    /// The threads of a group, which share those lanes.
+    /// The threads of a group, which share them.
     Spread,
 }
 
 /// What a block loads for the one inner loop of its iterations.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Jam {
     /// What a row reads alike in all its columns, and what a column does in all its rows. Each is a position
     /// among the loop's direct loads.
     pub(crate) lines: [Vec<usize>; 2],
     /// For each of the two, whether neighbouring steps read neighbouring elements.
     pub(crate) run: [bool; 2],
+    /// What an iteration carries through the loop.
+    bytes: u64,
+}
+
+impl Jam {
+    /// How many blocks are to fit one multiprocessor, where a thread's square has this side.
+    pub(crate) fn blocks(&self, side: usize) -> u32 {
+        1 + u32::from(self.bytes * (side * side) as u64 <= MOST_BYTES_FOR_TWO_BLOCKS)
+    }
 }
 
 impl Steps {
@@ -40,47 +53,6 @@ impl Steps {
             None => Steps::AsWritten,
         }
     }
-}
-
-/// All threads of a group run an iteration up to the block that this gives, so nothing before that may write.
-pub(super) fn spread(analysis: &Analysis) -> Option<(Vec<Steps>, BlockId)> {
-    let cfg = &analysis.cfg;
-    let level = &analysis.levels[analysis.levels.len() - 1];
-    let is_shared =
-        |inner: &Inner| inner.folds.is_some() && inner.is_before_writes && !inner.uses_stack;
-    let last = analysis.inner.iter().rfind(|inner| is_shared(inner))?;
-    let mut later = cfg
-        .order
-        .iter()
-        .copied()
-        .skip_while(|&block| block != last.header);
-    let alone_from = later.find(|&block| {
-        cfg.loop_of[block] == Some(level.id) && cfg.dominates(block, level.latch.block)
-    })?;
-    let writes = analysis
-        .accesses
-        .iter()
-        .filter(|access| access.writes)
-        .map(|access| access.site);
-    let in_memory = analysis
-        .reductions
-        .iter()
-        .filter(|it| it.fold.is_wide() || it.count.is_some());
-    let mut effects = writes.chain(
-        in_memory
-            .flat_map(|it| &it.updates)
-            .map(|update| update.site),
-    );
-    let has_small_totals = analysis.reductions.iter().all(|it| it.count.is_none());
-    let steps = analysis.inner.iter().map(|inner| {
-        if is_shared(inner) {
-            Steps::Spread
-        } else {
-            Steps::alone(inner, true)
-        }
-    });
-    (has_small_totals && effects.all(|site| cfg.dominates(alone_from, site.block)))
-        .then(|| (steps.collect(), alone_from))
 }
 
 /// The first inner loop, if an iteration can stop before it and start again after it.
@@ -131,7 +103,9 @@ pub(super) fn jam(analysis: &Analysis) -> Option<(Shape, Jam)> {
     };
     let stride = |element: &Element, id| Some(element.index.as_ref()?.stride(id));
     let elements = &inner.hoisting.direct.elements;
+    let bytes: u64 = inner.states.iter().map(|state| state.ty.bytes()).sum();
     let mut jam = Jam {
+        bytes,
         lines: Default::default(),
         run: [false; 2],
     };
@@ -143,8 +117,9 @@ pub(super) fn jam(analysis: &Analysis) -> Option<(Shape, Jam)> {
             jam.run[list] |= matches!(stride(element, inner.id), Some(Stride::Constant(by)) if by.unsigned_abs() == element.units.into());
         }
     }
-    let bytes: u64 = inner.states.iter().map(|state| state.ty.bytes()).sum();
-    let side = SIDES[usize::from(bytes > 4)];
+    // Smaller squares follow the edge of a triangle more closely.
+    let side =
+        SIDES[usize::from(bytes > MOST_BYTES_IN_A_LARGE_SQUARE || analysis.domain.is_some())];
     let suits = inner.varies_with.as_ref().is_some_and(Vec::is_empty)
         && inner.states.len() <= 2
         && bytes <= 16

@@ -3,22 +3,24 @@
 //! Invariant: no choice changes a bit of the result.
 
 mod atomics;
+mod groups;
 mod inner;
 mod strides;
 
 pub(crate) use atomics::privatised;
+pub(crate) use groups::Grouping;
 pub(crate) use inner::{Jam, Steps, turns};
-pub(crate) use strides::{across, is_strided, transpose};
+pub(crate) use strides::{across, is_strided, suits_any_order, transpose};
 
-use crate::analyse::Analysis;
+use crate::analyse::{Analysis, Record};
 use crate::fold::{Fold, Operator};
-use crate::ir::{BlockId, Site, Value};
-use hetacc_kernels::frame::{WARP_LANES, blocks_join};
+use crate::ir::{Site, Value};
+use hetacc_kernels::frame::blocks_join;
 
 /// No total of a number takes more, with what checks its overflow.
 const LARGEST_TOTAL: usize = 32;
-/// The threads that share a short inner reduction.
-const NARROW_GROUP: usize = 4;
+/// The records of a block's threads fit its shared memory up to so many words for each.
+const MOST_RECORD_WORDS: u32 = 36;
 
 /// The calls that a kernel is for, under the name of its field in the runtime's `Kernels`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,10 +33,16 @@ pub(crate) enum Role {
     Measure,
     /// Both passes of a scan at once.
     OnePass,
-    /// Fast ones whose inner loops are short.
+    /// Fast ones in which a warp shares each iteration's inner loops.
+    Wide,
+    /// The same for a smaller group.
     Narrow,
-    /// Fast ones that add to a small `atomic` array, of which each block has copies.
-    Private(usize),
+    /// Fast ones with too few iterations for large squares.
+    Medium,
+    /// The same for any squares.
+    Small,
+    /// Fast ones that update small `atomic` arrays, of which each block has copies.
+    Private,
 }
 
 /// How threads take iterations.
@@ -49,8 +57,8 @@ pub(crate) enum Shape {
     },
     /// Each takes a run of a scan. Above a `width` of 1, it has the run's elements in registers.
     Scan { width: usize },
-    /// So many take each iteration together, to share its inner reductions.
-    Groups { size: usize },
+    /// So many take each iteration together, to share its inner loops. They are neighbours, or have one lane of each warp.
+    Groups { size: usize, spans_warps: bool },
     /// Blocks take boxes of a nest.
     Tiles {
         /// The level along which neighbouring threads lie.
@@ -88,8 +96,11 @@ pub(crate) struct Schedule {
     pub(crate) unit_strides: Vec<UnitStride>,
     /// For each of the analysis's inner loops.
     pub(crate) steps: Vec<Steps>,
-    /// In a group, the block from which only one thread goes on.
-    pub(crate) alone_from: Option<BlockId>,
+    pub(crate) grouping: Option<Grouping>,
+    /// Those that a warp stores together.
+    pub(crate) records: Vec<Record>,
+    /// The `atomic` arrays of which each block may have copies.
+    pub(crate) private: Vec<usize>,
     pub(crate) jam: Option<Jam>,
 }
 
@@ -111,8 +122,11 @@ impl Role {
             Role::Checked => "checked",
             Role::Measure => "measure",
             Role::OnePass => "one_pass",
+            Role::Wide => "wide",
             Role::Narrow => "narrow",
-            Role::Private(_) => "private",
+            Role::Medium => "medium",
+            Role::Small => "small",
+            Role::Private => "private",
         }
     }
 
@@ -139,13 +153,15 @@ impl Schedule {
             shape,
             unit_strides,
             steps,
-            alone_from: None,
+            grouping: None,
+            records: Vec::new(),
+            private: Vec::new(),
             jam: None,
         }
     }
 
     fn line(analysis: &Analysis, role: Role, packed: Vec<UnitStride>) -> Schedule {
-        let folds = !analysis.reductions.is_empty() || matches!(role, Role::Private(_));
+        let folds = !analysis.reductions.is_empty() || role == Role::Private;
         Schedule::new(
             analysis,
             role,
@@ -162,39 +178,33 @@ pub(crate) fn schedules(analysis: &Analysis) -> Vec<Schedule> {
     } else if analysis.measure.is_some() {
         return of_a_scan(analysis);
     }
-    let mut all = Vec::new();
-    if let Some((steps, alone_from)) = inner::spread(analysis) {
-        let are_short = analysis
-            .inner
-            .iter()
-            .zip(&steps)
-            .all(|(inner, steps)| inner.is_short || *steps != Steps::Spread);
-        let roles = [
-            (Role::Fast, WARP_LANES as usize),
-            (Role::Narrow, NARROW_GROUP),
-        ];
-        all.extend(
-            roles
-                .into_iter()
-                .take(1 + usize::from(are_short))
-                .map(|(role, size)| Schedule {
-                    steps: steps.clone(),
-                    alone_from: Some(alone_from),
-                    ..Schedule::new(analysis, role, Shape::Groups { size }, Vec::new())
-                }),
-        );
+    let grouping = groups::grouping(analysis);
+    let is_required = grouping.as_ref().is_some_and(|it| it.is_required);
+    let mut all = if is_required {
+        Vec::new()
     } else {
-        all.push(fast(analysis));
-        let private = atomics::private(analysis);
-        all.extend(private.map(|array| {
-            // In a nest, a warp votes on its vectors, and would wait for a thread that is about to panic.
-            let may_pack = analysis.levels.len() == 1 || !analysis.can_panic;
-            let packed = if may_pack {
-                strides::vectors(analysis)
-            } else {
-                Vec::new()
-            };
-            Schedule::line(analysis, Role::Private(array), packed)
+        alone(analysis)
+    };
+    if let Some(grouping) = grouping.filter(|_| all.iter().all(|it| it.jam.is_none())) {
+        let wide = (
+            if is_required { Role::Fast } else { Role::Wide },
+            groups::WIDE,
+        );
+        let sizes = [wide]
+            .into_iter()
+            .chain(grouping.narrow.map(|size| (Role::Narrow, size)));
+        all.extend(sizes.map(|(role, size)| Schedule {
+            steps: grouping.steps.clone(),
+            grouping: Some(grouping.clone()),
+            ..Schedule::new(
+                analysis,
+                role,
+                Shape::Groups {
+                    size,
+                    spans_warps: grouping.spans_warps && role == Role::Narrow,
+                },
+                Vec::new(),
+            )
         }));
     }
     if analysis.levels.len() > 1 || analysis.model.accesses.iter().any(|access| access.hoisted) {
@@ -203,24 +213,108 @@ pub(crate) fn schedules(analysis: &Analysis) -> Vec<Schedule> {
     all
 }
 
-fn fast(analysis: &Analysis) -> Schedule {
-    let reductions = &analysis.reductions;
-    let allows_any_order = !analysis.is_ordered()
-        && reductions.iter().all(|it| it.count.is_none())
-        && blocks_join(LARGEST_TOTAL * reductions.len(), false);
-    // A launch with scratch arrays is cut at any block.
-    if analysis.levels.len() == 1 || !allows_any_order || !analysis.scratch.is_empty() {
-        return Schedule::line(analysis, Role::Fast, strides::vectors(analysis));
-    } else if let Some((shape, jam)) = inner::jam(analysis) {
-        let steps = vec![Steps::AsWritten];
-        return Schedule {
-            steps,
-            jam: Some(jam),
-            ..Schedule::new(analysis, Role::Fast, shape, Vec::new())
+/// The fast kernels in which a thread has an iteration to itself.
+fn alone(analysis: &Analysis) -> Vec<Schedule> {
+    let mut all = jammed(analysis).unwrap_or_else(|| vec![fast(analysis)]);
+    let private = atomics::private(analysis);
+    if !private.is_empty() {
+        // In a nest, a warp votes on its vectors, and would wait for a thread that is about to panic.
+        let may_pack = analysis.levels.len() == 1 || !analysis.can_panic;
+        let packed = if may_pack {
+            strides::vectors(analysis)
+        } else {
+            Vec::new()
         };
+        all.push(Schedule {
+            private,
+            ..Schedule::line(analysis, Role::Private, packed)
+        });
     }
-    let (shape, unit_strides) = strides::tiles(analysis);
-    Schedule::new(analysis, Role::Fast, shape, unit_strides)
+    all
+}
+
+/// Whether blocks may take boxes of its nest.
+fn has_tiles(analysis: &Analysis) -> bool {
+    let reductions = &analysis.reductions;
+    // A launch with scratch arrays is cut at any block.
+    analysis.levels.len() > 1
+        && !analysis.is_ordered()
+        && reductions.iter().all(|it| it.count.is_none())
+        && blocks_join(LARGEST_TOTAL * reductions.len(), false)
+        && analysis.scratch.is_empty()
+}
+
+/// One for each size of square, from the largest to a single iteration.
+fn jammed(analysis: &Analysis) -> Option<Vec<Schedule>> {
+    let (
+        Shape::Tiles {
+            across,
+            down,
+            rows: largest,
+            ..
+        },
+        jam,
+    ) = has_tiles(analysis).then(|| inner::jam(analysis))??
+    else {
+        return None;
+    };
+    let tiles = |role, side, work, across, down| {
+        Schedule::new(
+            analysis,
+            role,
+            Shape::Tiles {
+                across,
+                down,
+                rows: side,
+                columns: side,
+                work,
+            },
+            Vec::new(),
+        )
+    };
+    let sides = inner::SIDES.into_iter().filter(|&side| side <= largest);
+    let squares = sides
+        .zip([Role::Fast, Role::Medium])
+        .map(|(side, role)| Schedule {
+            steps: vec![Steps::AsWritten],
+            jam: Some(jam.clone()),
+            ..tiles(role, side, Work::Jammed, across, down)
+        });
+    let across = strides::across(analysis);
+    let small = tiles(
+        Role::Small,
+        1,
+        Work::Rows,
+        across,
+        strides::down(analysis, across),
+    );
+    Some(squares.chain([small]).collect())
+}
+
+fn fast(analysis: &Analysis) -> Schedule {
+    let may_gather =
+        analysis.scratch.is_empty() && analysis.reductions.iter().all(|it| it.count.is_none());
+    let mut words = 0;
+    let records = analysis
+        .records
+        .iter()
+        .filter(|_| may_gather)
+        .take_while(|record| {
+            words += record.words | 1;
+            words <= MOST_RECORD_WORDS
+        });
+    let records = Vec::from_iter(records.cloned());
+    if !records.is_empty() {
+        Schedule {
+            records,
+            ..Schedule::line(analysis, Role::Fast, Vec::new())
+        }
+    } else if has_tiles(analysis) {
+        let (shape, unit_strides) = strides::tiles(analysis);
+        Schedule::new(analysis, Role::Fast, shape, unit_strides)
+    } else {
+        Schedule::line(analysis, Role::Fast, strides::vectors(analysis))
+    }
 }
 
 fn of_a_scan(analysis: &Analysis) -> Vec<Schedule> {
@@ -266,6 +360,11 @@ pub(crate) fn only_counts(analysis: &Analysis) -> bool {
     let is_plain_sum = matches!(&only.fold, Fold::BuiltIn(operation, ty)
         if operation.operator == Operator::Sum && !operation.is_checked && matches!(ty.integer_bits(), Some(32 | 64)));
     is_plain_sum && only.count.is_none() && analysis.most_added == [Some(1)]
+}
+
+/// Whether threads take squares of its iterations through an inner loop.
+pub(crate) fn is_jammed(analysis: &Analysis) -> bool {
+    jammed(analysis).is_some()
 }
 
 /// Whether memory sets its speed, so that it is worth fusing.

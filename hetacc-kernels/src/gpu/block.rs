@@ -38,6 +38,21 @@ pub(super) fn barrier() {
     unsafe { asm!("barrier.sync 0;", options(nostack)) }
 }
 
+/// Whether `holds` is true in any thread. All get here once, and none has panicked.
+#[inline(always)]
+pub(super) fn any(holds: bool) -> bool {
+    let ballots = shared::<[u32; WARPS]>().cast::<u32>();
+    let ballot = warp::ballot(holds);
+    // SAFETY: one lane of each warp writes that warp's slot, and all read after the barrier.
+    unsafe {
+        if warp::lane() == 0 {
+            ballots.add(warp::number() as usize).write(ballot);
+        }
+        barrier();
+        !warp::all(ballots.add(warp::lane() as usize % WARPS).read() == 0)
+    }
+}
+
 /// Room for a `T` that the block's threads share. Each place that calls this has its own, so call
 /// it where no branch could lead the compiler to copy the call.
 #[inline(always)]

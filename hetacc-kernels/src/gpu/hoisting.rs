@@ -44,9 +44,7 @@ where
         let count = self.count;
         // SAFETY: only steps below the count are run, and the ends pass before anything is loaded.
         unsafe {
-            let last = count.wrapping_sub(1);
-            let mut is_hoisted =
-                count != 0 && self.hoist(0).passes_as_end & self.hoist(last).passes_as_end;
+            let mut is_hoisted = self.ends_pass();
             // A gather has to wait for its index, so there is no loading it further ahead.
             if const { Direct::ANY && !Gathers::ANY } && lanes == 1 && is_hoisted {
                 done = match const { size_of::<Direct::Loads>() <= 16 } {
@@ -69,12 +67,13 @@ where
                     .wrapping_mul(7)
                     .wrapping_add(const { (BATCH * STRIDE) as u32 });
                 if (ahead as i32) < left {
-                    self.hoist(first.wrapping_add(ahead as usize))
-                        .places
-                        .prefetch();
+                    self.prefetch(first.wrapping_add(ahead as usize), 0);
                 }
             }
-            while left > 0 && self.batch(first, left as u32, states, lanes, &mut run) {
+            while left > 0
+                && let Some(direct) = self.fetch::<BATCH, false>(first, left as u32)
+                && self.batch(first, left as u32, &direct, states, lanes, &mut run)
+            {
                 first = Self::after(first, BATCH);
                 left = left.wrapping_sub(const { (BATCH * STRIDE) as i32 });
             }
@@ -94,61 +93,93 @@ where
         }
     }
 
-    /// Runs the next batch of the `left` items from `first` on, unless an index is out of bounds.
+    /// Whether there are steps, and the first and the last pass the checks that all then do.
+    #[inline(always)]
+    pub(super) fn ends_pass(&self) -> bool {
+        let last = self.count.wrapping_sub(1);
+        self.count != 0 && self.hoist(0).passes_as_end & self.hoist(last).passes_as_end
+    }
+
+    /// Asks the cache for what a step loads that is so many turns after `first`.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, first: usize, turns: usize) {
+        self.hoist(Self::after(first, turns)).places.prefetch();
+    }
+
+    /// Whether the `k`-th turn has one of so many items, of which there is at least one.
+    #[inline(always)]
+    fn is_item(k: usize, left: u32) -> bool {
+        k == 0 || (k.wrapping_mul(STRIDE) as u32) < left
+    }
+
+    /// The direct loads for the next batch of the `left` items from `first` on, unless an index is out of bounds. If it `IS_HELD`,
+    /// they do not sink to their uses.
     ///
     /// # Safety
     ///
     /// There are so many, and the ends pass.
     #[inline(always)]
-    unsafe fn batch<State: Copy, const STATES: usize>(
+    pub(super) unsafe fn fetch<const N: usize, const IS_HELD: bool>(
         &self,
         first: usize,
         left: u32,
-        states: &mut [State; STATES],
-        lanes: usize,
-        run: &mut impl FnMut(usize, Option<&Loads<Direct, Gathers>>, &mut State),
-    ) -> bool {
-        let is_item = #[inline(always)]
-        |k: usize| k == 0 || (k.wrapping_mul(STRIDE) as u32) < left;
+    ) -> Option<[Direct::Loads; N]> {
         // These must not sink past the checks of the gathers, as one with no condition would.
-        let is_held = const { STRIDE > 1 && Gathers::ANY };
+        let is_held = const { IS_HELD || STRIDE > 1 && Gathers::ANY };
         let way = if is_held { Way::Fenced } else { Way::Free };
         let is_loaded = #[inline(always)]
         |k| {
             if k == 0 && is_held {
                 opaque(left) != 0
             } else {
-                is_item(k)
+                Self::is_item(k, left)
             }
         };
-        let mut gathered = [Gathers::zeros(); BATCH];
+        if !self.pass::<N>(
+            first,
+            #[inline(always)]
+            |k| Self::is_item(k, left),
+        ) {
+            return None;
+        }
+        // SAFETY: by the contract, and these turns have passed.
+        Some(unsafe { self.load::<N>(first, is_loaded, way) })
+    }
+
+    /// Runs that batch, unless a gather's index is out of bounds.
+    ///
+    /// # Safety
+    ///
+    /// The loads are those that [`fetch`](Self::fetch) has made for it.
+    #[inline(always)]
+    pub(super) unsafe fn batch<const N: usize, State: Copy, const STATES: usize>(
+        &self,
+        first: usize,
+        left: u32,
+        direct: &[Direct::Loads; N],
+        states: &mut [State; STATES],
+        lanes: usize,
+        run: &mut impl FnMut(usize, Option<&Loads<Direct, Gathers>>, &mut State),
+    ) -> bool {
+        let mut gathered = [Gathers::zeros(); N];
         let mut are_inside = true;
-        // SAFETY: by the contract, and each load follows its check.
-        let direct = unsafe {
-            if !self.pass::<BATCH>(first, is_item) {
-                return false;
+        unrolled!(8: N, |k| { are_inside &= (self.gathers)(&direct[k]).passes });
+        if !are_inside {
+            return false;
+        }
+        unrolled!(8: N, |k| {
+            if Self::is_item(k, left) {
+                // SAFETY: the step has passed its checks.
+                gathered[k] = unsafe { (self.gathers)(&direct[k]).places.load(Way::Free) };
             }
-            let direct = self.load::<BATCH>(first, is_loaded, way);
-            unrolled!(4: BATCH, |k| {
-                are_inside &= (self.gathers)(&direct[k]).passes
-            });
-            if !are_inside {
-                return false;
-            }
-            unrolled!(4: BATCH, |k| {
-                if is_item(k) {
-                    gathered[k] = (self.gathers)(&direct[k]).places.load(Way::Free);
-                }
-            });
-            direct
-        };
-        unrolled!(4: BATCH, |k| {
-            if is_item(k) {
+        });
+        unrolled!(8: N, |k| {
+            if Self::is_item(k, left) {
                 let loads = Pair(direct[k], gathered[k]);
                 run(Self::after(first, k), Some(&loads), &mut states[k % lanes]);
             }
         });
-        rotate(states, lanes, BATCH);
+        rotate(states, lanes, N);
         true
     }
 

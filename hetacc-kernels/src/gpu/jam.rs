@@ -87,9 +87,11 @@ unsafe fn lines<const SIDE: usize, T: Copy>(
     lines
 }
 
-/// Runs the nest. `before` makes an iteration's state and counts its inner loop's items, `step` runs one of
+/// Runs the nest. `before` makes an iteration's frame and its variables, each in a state that it is given, and counts its
+/// inner loop's items. `step` runs one of
 /// those and `after` the rest. `whole` is all three. `rows` and `columns` ask for what such a
-/// line reads alike, and each says whether neighbouring items read neighbouring elements.
+/// line reads alike, and each says whether neighbouring items read neighbouring elements. An iteration that is outside the
+/// `domain` has no effect, and such a loop has no total.
 ///
 /// # Safety
 ///
@@ -102,6 +104,7 @@ pub unsafe fn jam<
     const ACROSS: usize,
     const DOWN: usize,
     const SIDE: usize,
+    const BLOCKS: u32,
     Ops: Fold,
     State,
     Rows: Places,
@@ -109,7 +112,8 @@ pub unsafe fn jam<
 >(
     launch: &Launch,
     ops: Ops,
-    before: impl Fn([u64; D], *mut State) -> u64,
+    domain: Option<impl Fn([u64; D]) -> bool>,
+    before: impl Fn([u64; D], *mut State, *mut State) -> u64,
     rows: impl Fn([u64; D], u64) -> Rows,
     rows_run: bool,
     columns: impl Fn([u64; D], u64) -> Columns,
@@ -118,7 +122,7 @@ pub unsafe fn jam<
     after: impl Fn([u64; D], &mut Ops::Total, *mut State),
     whole: impl Fn([u64; D], &mut Ops::Total),
 ) {
-    block::leave_room_for::<2>();
+    block::leave_room_for::<BLOCKS>();
     let mut boards = None;
     if const {
         let bytes = (size_of::<Four<Rows::Loads>>() + size_of::<Four<Columns::Loads>>()) / 4;
@@ -172,13 +176,37 @@ pub unsafe fn jam<
                     let first = at(row_of(row), across.into());
                     moved(first, ACROSS, (column as u64) << JAM_LANE_BITS)
                 };
-                let mut states = [const { [const { MaybeUninit::uninit() }; SIDE] }; SIDE];
+                let is_own = #[inline(always)]
+                |row: usize, at: [u64; D]| {
+                    (at[DOWN] == corner[DOWN].wrapping_add(row_of(row).into()))
+                        & (at[ACROSS] >= first_own)
+                };
+                let mut states = [const { [const { MaybeUninit::zeroed() }; SIDE] }; SIDE];
+                if let Some(domain) = &domain {
+                    let mut has_work = false;
+                    square(
+                        &mut states,
+                        #[inline(always)]
+                        |row, column, _| has_work |= domain(own_at(row, column)),
+                    );
+                    if !block::any(has_work) {
+                        return;
+                    }
+                }
                 let mut count = 0;
                 let mut done = 0usize;
                 square(
                     &mut states,
                     #[inline(always)]
-                    |row, column, state| count = before(own_at(row, column), state) as usize,
+                    |row, column, state| {
+                        let at = own_at(row, column);
+                        let mut unused = MaybeUninit::uninit();
+                        count = before(at, state, unused.as_mut_ptr()) as usize;
+                        // A variable may start with an element that another block writes.
+                        if is_own(row, at) {
+                            before(at, unused.as_mut_ptr(), state);
+                        }
+                    },
                 );
                 let item = #[inline(always)]
                 |first: usize, k: u32| first.wrapping_add(k as usize) as u64;
@@ -263,8 +291,7 @@ pub unsafe fn jam<
                     #[inline(always)]
                     |row, column, state| {
                         let at = own_at(row, column);
-                        let is_own_row = at[DOWN] == corner[DOWN].wrapping_add(row_of(row).into());
-                        if is_own_row & (at[ACROSS] >= first_own) {
+                        if is_own(row, at) {
                             after(at, total, state);
                         }
                     },

@@ -88,6 +88,22 @@ pub(super) fn if_cannot_panic(holds: bool) -> bool {
     holds != 0
 }
 
+/// Whether a lane of the warp has ended. All others get here.
+#[inline(always)]
+pub(super) fn has_lost_lanes() -> bool {
+    let mut lanes = u32::MAX;
+    // SAFETY: every lane that is still running gets here.
+    unsafe {
+        asm!(
+            "{{ .reg .pred hetacc_context_true; setp.eq.u32 hetacc_context_true, 0, 0; \
+             vote.sync.ballot.b32 {}, hetacc_context_true, -1; }}",
+            inout(reg32) lanes,
+            options(nomem, nostack),
+        );
+    }
+    lanes != u32::MAX
+}
+
 /// Ends the thread if another of the lanes in `members` has, since that has no value to share.
 #[inline(always)]
 pub(super) fn follow_panicked_lanes(members: u32) {

@@ -1,9 +1,9 @@
-//! Privatisation: a block's own copies, in shared memory, of a small array that the loop adds to.
+//! Privatisation: a block's own copies, in shared memory, of a small array that the loop updates.
 
 use super::access::in_shared;
 use super::{block, warp};
 use crate::atomic::{self, Kind, Number, Update};
-use crate::frame::{BLOCK_THREADS, Launch, PRIVATE_BYTES, WARP_BITS};
+use crate::frame::{BLOCK_THREADS, WARP_BITS};
 use core::arch::asm;
 
 /// Each element has `1 << copy_bits` copies side by side, so that few lanes meet in one bank.
@@ -15,25 +15,29 @@ pub struct Private<T> {
     copy_bits: u32,
     /// Where in shared memory this lane's copy of the first element is.
     first_own: u32,
+    /// How the copies join, and the bits with which that changes nothing.
+    join: Update,
+    identity: u64,
 }
 
 impl<T: Number> Private<T> {
-    /// Adding it changes no bit.
-    const ZERO: u64 = match T::KIND {
-        Kind::Float => 1 << (8 * size_of::<T>() - 1),
-        _ => 0,
-    };
-
+    /// It has no copies if `bytes` is 0.
+    ///
     /// # Safety
     ///
-    /// The array is not empty, has elements of 4 or 8 bytes and fits `PRIVATE_BYTES`. All threads
-    /// of the block call this first, and [`close`](Private::close) last, or just before they panic.
+    /// The array has elements of 4 or 8 bytes, and so many `bytes`, which fit the `ROOM`. Only integers `join` by anything but
+    /// addition. All threads of the block call this first, and [`close`](Private::close) last, or just before they panic.
     #[inline(always)]
-    pub unsafe fn open(launch: &Launch, array: *mut T) -> Self {
-        let room = const { (PRIVATE_BYTES / size_of::<T>()) as u32 };
-        let len = launch.thread_map.private_bytes / size_of::<T>() as u32;
+    pub unsafe fn open<const ROOM: usize>(
+        bytes: u16,
+        array: *mut T,
+        join: Update,
+        identity: T,
+    ) -> Self {
+        let room = const { (ROOM / size_of::<T>()) as u32 };
+        let len = u32::from(bytes) / size_of::<T>() as u32;
         let len_bits = u32::BITS.wrapping_sub(len.wrapping_sub(1).leading_zeros());
-        let copies = block::shared::<[u8; PRIVATE_BYTES]>().cast::<T>();
+        let copies = block::shared::<[u8; ROOM]>().cast::<T>();
         let copy_bits = room.ilog2().wrapping_sub(len_bits).min(WARP_BITS);
         let mut private = Private {
             array,
@@ -41,17 +45,14 @@ impl<T: Number> Private<T> {
             copies,
             copy_bits,
             first_own: 0,
+            join,
+            identity: identity.to_word(),
         };
         private.first_own = in_shared::<u32, _>(private.copy(0, warp::lane())).addr() as u32;
         let mut slot = block::thread();
         while slot < len.wrapping_shl(private.copy_bits) {
             // SAFETY: the copies fit the room, and each thread takes its own slots.
-            unsafe {
-                private
-                    .copies
-                    .add(slot as usize)
-                    .write(T::from_word(Self::ZERO))
-            };
+            unsafe { private.copies.add(slot as usize).write(identity) };
             slot = slot.wrapping_add(BLOCK_THREADS);
         }
         block::barrier();
@@ -65,11 +66,17 @@ impl<T: Number> Private<T> {
             .wrapping_add((index.wrapping_shl(self.copy_bits) | number) as usize)
     }
 
-    /// Adds to the element at `place`, or subtracts from it.
+    /// Whether the array is small enough to have copies.
+    #[inline(always)]
+    pub fn has_copies(self) -> bool {
+        self.len != 0
+    }
+
+    /// Updates the element at `place`.
     ///
     /// # Safety
     ///
-    /// `place` is one of the array's elements.
+    /// `place` is one of the array's elements, which have copies.
     #[inline(always)]
     pub unsafe fn update(self, operand: T, place: *mut T, update: Update) {
         let index = place.addr().wrapping_sub(self.array.addr()) / size_of::<T>();
@@ -78,24 +85,33 @@ impl<T: Number> Private<T> {
             .wrapping_mul(stride)
             .wrapping_add(self.first_own);
         let word = atomic::device::addend(update, operand);
-        macro_rules! add {
-            ($type:literal, $class:ident, $word:expr) => {
+        macro_rules! reduce {
+            ($instruction:literal) => {
                 // SAFETY: by the contract, it is one of the copies, which only such updates use now.
                 unsafe {
-                    asm!(concat!("red.shared.add.", $type, " [{}], {};"),
-                        in(reg32) copy, in($class) $word, options(nomem, nostack))
+                    match size_of::<T>() {
+                        4 => asm!(concat!("red.shared.", $instruction, "32 [{}], {};"),
+                            in(reg32) copy, in(reg32) word as u32, options(nomem, nostack)),
+                        _ => asm!(concat!("red.shared.", $instruction, "64 [{}], {};"),
+                            in(reg32) copy, in(reg64) word, options(nomem, nostack)),
+                    }
                 }
             };
         }
-        match (T::KIND, size_of::<T>()) {
-            (Kind::Float, 4) => add!("f32", reg32, word as u32),
-            (Kind::Float, _) => add!("f64", reg64, word),
-            (_, 4) => add!("u32", reg32, word as u32),
-            _ => add!("u64", reg64, word),
+        match (update, T::KIND) {
+            (_, Kind::Float) => reduce!("add.f"),
+            (Update::Add | Update::Sub, _) => reduce!("add.u"),
+            (Update::And, _) => reduce!("and.b"),
+            (Update::Or, _) => reduce!("or.b"),
+            (Update::Xor, _) => reduce!("xor.b"),
+            (Update::Min, Kind::Signed) => reduce!("min.s"),
+            (Update::Max, Kind::Signed) => reduce!("max.s"),
+            (Update::Min, _) => reduce!("min.u"),
+            (Update::Max, _) => reduce!("max.u"),
         }
     }
 
-    /// Adds the copies to the array. An element that no iteration updated is not touched.
+    /// Joins the copies with the array. An element that no iteration updated is not touched.
     ///
     /// # Safety
     ///
@@ -105,20 +121,20 @@ impl<T: Number> Private<T> {
         block::barrier();
         let mut index = block::thread();
         while index < self.len {
-            let mut sum = T::from_word(Self::ZERO);
+            let mut total = T::from_word(self.identity);
             // SAFETY: no thread updates a copy after the barrier, and the element is in the footprint
-            // if its sum is not zero.
+            // if its total is not the identity.
             unsafe {
                 for number in 0..1u32.wrapping_shl(self.copy_bits) {
-                    sum = sum
-                        .updated(Update::Add, self.copy(index, number ^ index).read())
+                    total = total
+                        .updated(self.join, self.copy(index, number ^ index).read())
                         .0;
                 }
-                if sum.to_word() != Self::ZERO {
+                if total.to_word() != self.identity {
                     atomic::update::<T>(
-                        sum,
+                        total,
                         self.array.wrapping_add(index as usize),
-                        Update::Add,
+                        self.join,
                         false,
                     );
                 }

@@ -33,6 +33,13 @@ pub(super) fn barrier() {
     unsafe { asm!("bar.warp.sync -1;", options(nostack)) }
 }
 
+/// The same for the lanes in a mask.
+#[inline(always)]
+pub(super) fn barrier_among(members: u32) {
+    // SAFETY: each of those that is still running gets here.
+    unsafe { asm!("bar.warp.sync {};", in(reg32) members, options(nostack)) }
+}
+
 /// The lanes in which `holds` is true, as a mask.
 #[inline(always)]
 pub(super) fn ballot(holds: bool) -> u32 {
@@ -105,7 +112,7 @@ impl Carrier for Partner {
 }
 
 /// Four bytes of a value, which may be its padding.
-pub(super) type Word = MaybeUninit<u32>;
+pub type Word = MaybeUninit<u32>;
 
 /// A value, padded to whole words.
 #[repr(C, align(4))]

@@ -70,15 +70,7 @@ pub(super) fn admit(request: &Request<'_>) -> Result<Admitted, Serial> {
 fn admit_fused(request: &Request<'_>, device: Device) -> Option<Admitted> {
     request.compiled.kernels.ok()?;
     let plan = request.state.plan(request.compiled, request.inputs).ok()?;
-    let Footprint {
-        counts,
-        outputs,
-        in_bounds,
-        depth,
-        ..
-    } = &plan.footprint;
-    let are_alike = outputs.iter().all(|&margin| margin >= 0);
-    (are_alike && *in_bounds && *depth == counts.len() && !counts.contains(&0)).then_some(())?;
+    (plan.footprint.is_unhindered() && !plan.footprint.counts.contains(&0)).then_some(())?;
     Some((plan, device.target().ok()?))
 }
 

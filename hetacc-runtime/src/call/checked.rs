@@ -63,6 +63,7 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
             is_async: request.is_async && !is_repeatable,
             is_repeatable,
             is_inspection: request.is_inspection,
+            is_last: request.is_last,
             compiled: request.compiled,
             state: request.state,
             is_chosen: false,
@@ -127,6 +128,7 @@ pub(super) struct CallFields<'a> {
     /// Whether a panic may be one that the serial loop lacks, which is then run instead.
     pub(super) is_repeatable: bool,
     pub(super) is_inspection: bool,
+    pub(super) is_last: bool,
     pub(super) compiled: &'static Compiled,
     pub(super) state: &'static LoopState,
     /// Whether `auto` has chosen its device, so that nothing is amiss if the loop or its arrays are elsewhere.
@@ -179,9 +181,8 @@ impl<'a> Call<'a> {
         Tally {
             device,
             depth: self.plan.footprint.depth,
-            is_inspection: self.is_inspection,
-            iterations: (self.range.outer.end - self.range.outer.start)
-                * u64::from(!self.is_inspection),
+            is_continued: !self.is_last,
+            iterations: (self.range.outer.end - self.range.outer.start) * u64::from(self.is_last),
             ..Tally::default()
         }
     }

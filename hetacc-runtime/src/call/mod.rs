@@ -52,6 +52,8 @@ pub(crate) struct Request<'a> {
     pub(crate) is_async: bool,
     /// Whether it runs only the iterations that must change nothing, and panics if one would.
     pub(crate) is_inspection: bool,
+    /// Whether no phase or stage of the same call follows. The report counts only the last.
+    pub(crate) is_last: bool,
     pub(crate) is_chain: bool,
     /// What updates its variables, if the caller need not wait for that.
     pub(crate) later: Option<&'a DeferredTotals>,

@@ -23,6 +23,7 @@ pub(crate) struct LoopState {
     plans: Lock<Vec<Arc<Plan>>>,
     pub(super) history: Lock<History>,
     pub(super) serial_cutoffs: SerialCutoffs,
+    stages: OnceLock<Box<[LoopState]>>,
 }
 
 impl LoopState {
@@ -33,7 +34,14 @@ impl LoopState {
             plans: Lock::new(Vec::new()),
             history: Lock::new(History::new()),
             serial_cutoffs: SerialCutoffs::new(),
+            stages: OnceLock::new(),
         }
+    }
+
+    /// Those of its stages, of which there are so many.
+    pub(crate) fn of_stages(&self, count: usize) -> &[LoopState] {
+        self.stages
+            .get_or_init(|| (0..count).map(|_| LoopState::new()).collect())
     }
 
     #[inline]

@@ -45,6 +45,10 @@ pub struct Compiled {
     pub speculation: Speculation,
     /// Its accesses. Its outputs are not negative unless the loop's header panics.
     pub model: Model<'static>,
+    /// If it is a stage, what must be [unhindered](hetacc_footprint::Footprint::is_unhindered) too. They have the model's inputs.
+    pub premises: &'static [Model<'static>],
+    /// What does its work in a better order.
+    pub rearranged: Option<Rearranged>,
     /// For each of the model's inputs, which of the values it is, and its type.
     pub model_inputs: &'static [(usize, Integer)],
     /// The line of each of the model's accesses.
@@ -93,6 +97,14 @@ impl Compiled {
         // SAFETY: a description is reached only through a `Registration`, whose maker vouches for it.
         unsafe { &*self.code }
     }
+}
+
+/// The loops that run one after another in another's place, if all are unhindered.
+pub struct Rearranged {
+    /// They have its values and its arrays, have no variables, and cannot panic.
+    pub stages: &'static [&'static Compiled],
+    /// Whether they are better for the CPU too.
+    pub suits_cpu: bool,
 }
 
 /// Where the host finds a value that it reads before the loop.

@@ -14,9 +14,15 @@ pub struct Kernels {
     pub measure: Option<&'static Kernel>,
     /// Both passes of a scan at once, with no checks.
     pub one_pass: Option<&'static Kernel>,
-    /// In place of the fast one, where its inner loops are short.
+    /// In place of the fast one, with a warp for each iteration. It may be the fast one.
+    pub wide: Option<&'static Kernel>,
+    /// The same with a smaller group.
     pub narrow: Option<&'static Kernel>,
-    /// In place of the fast one, where an `atomic` array is small.
+    /// In place of the fast one, with smaller squares.
+    pub medium: Option<&'static Kernel>,
+    /// The same with no squares.
+    pub small: Option<&'static Kernel>,
+    /// In place of the fast one, where `atomic` arrays are small.
     pub private: Option<&'static Kernel>,
 }
 
@@ -38,16 +44,27 @@ pub struct Kernel {
 pub enum Shape {
     /// Each takes `1 << width_bits` neighbours at a time.
     Line { width_bits: u32 },
-    /// The same, and each block has its own copies of this array.
-    Private { width_bits: u32, array: usize },
+    /// The same, and each block has its own copies of those of these arrays that fit.
+    Private {
+        width_bits: u32,
+        arrays: &'static [usize],
+    },
     /// Each takes a run of a scan.
     Scan,
     /// The same, and each block takes one section.
     ScanInOnePass,
     /// Each block takes a tile of one of a sort's steps.
     Sort,
-    /// `1 << size_bits` of them take each iteration together.
-    Groups { size_bits: u32 },
+    /// `1 << size_bits` of them take each iteration together, and share so many inner loops. Those may go along rows, which
+    /// neighbouring iterations do not share, and may have a part that runs in the serial order.
+    Groups {
+        size_bits: u32,
+        /// Whether they have one lane of each warp, and are no neighbours.
+        spans_warps: bool,
+        loops: usize,
+        is_along_rows: bool,
+        has_recurrence: bool,
+    },
     /// Neighbours go across one loop, and each takes some rows down another, and some columns.
     Tiles {
         across: usize,

@@ -18,6 +18,7 @@ mod phases;
 pub(crate) mod residency;
 mod shadows;
 mod site;
+mod stages;
 mod stand_ins;
 mod statics;
 mod verify;
@@ -284,6 +285,7 @@ unsafe fn attempt(
         is_wanted: clauses.is_wanted,
         is_async: clauses.is_async && is_in_place && comparison.is_none(),
         is_inspection: false,
+        is_last: true,
         is_chain: clauses.is_chain,
         later: clauses.later.filter(|_| compiled.appended.is_empty()),
         rooms: &[],

@@ -1,6 +1,6 @@
-//! Makes a loop's call, and before that the inspection of a loop that has pivots.
+//! Makes a loop's call: as its stages if it has been rearranged, or after its inspection if it has pivots.
 
-use super::captures;
+use super::{captures, stages};
 use crate::backend::Slot;
 use crate::backend::cpu::Variables;
 use crate::call::{self, CheckedCall, Request, Serial};
@@ -18,33 +18,53 @@ pub(super) unsafe fn run(
     request: Request<'_>,
     arrays: &mut [HostArray<'_>],
     values: &mut [Slot],
-    mut addresses: SmallVec<[*mut u8; 4]>,
+    addresses: SmallVec<[*mut u8; 4]>,
 ) -> Result<(), Serial> {
-    let compiled = request.compiled;
-    let mut is_inspection = compiled.phase.is_some();
-    loop {
+    let mut run = |request: Request<'_>, values: &[Slot], addresses| {
         let mut inputs = SmallVec::new();
-        captures::add_model_inputs(compiled, values, &mut inputs);
+        captures::add_model_inputs(request.compiled, values, &mut inputs);
         let request = Request {
-            is_inspection,
             inputs: &inputs,
             values,
             ..request
         };
-        // SAFETY: by the contract. The second phase comes only after the first has passed, and such a loop has no variables.
+        // SAFETY: by the contract. A stage has its loop's values and arrays, and runs only where all stages' premises hold. A
+        // second phase comes only after the first has passed. Neither has variables.
         let (checked, variables) = unsafe {
             (
                 CheckedCall::new(&request, arrays),
-                Variables::new(compiled, std::mem::take(&mut addresses)),
+                Variables::new(request.compiled, addresses),
             )
         };
-        call::run(checked, variables)?;
-        match compiled
-            .phase
-            .filter(|_| std::mem::take(&mut is_inspection))
-        {
-            Some(phase) => captures::set(&mut values[phase], 1),
-            None => return Ok(()),
+        call::run(checked, variables)
+    };
+    if let Some(stages) = stages::chosen(&request, values) {
+        let count = stages.len();
+        for (number, (compiled, state)) in stages.enumerate() {
+            let is_last = number + 1 == count;
+            run(
+                Request {
+                    compiled,
+                    state,
+                    is_last,
+                    ..request
+                },
+                values,
+                SmallVec::new(),
+            )?;
         }
+        return Ok(());
+    } else if let Some(phase) = request.compiled.phase {
+        run(
+            Request {
+                is_inspection: true,
+                is_last: false,
+                ..request
+            },
+            values,
+            SmallVec::new(),
+        )?;
+        captures::set(&mut values[phase], 1);
     }
+    run(request, values, addresses)
 }

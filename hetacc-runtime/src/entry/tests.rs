@@ -165,6 +165,8 @@ static COMPILED: Compiled = Compiled {
         accesses: &[access(0, Effect::Read), access(1, Effect::Update)],
         outputs: &[],
     },
+    premises: &[],
+    rearranged: None,
     model_inputs: &[(
         0,
         Integer {
@@ -185,7 +187,10 @@ static COMPILED: Compiled = Compiled {
         checked: &KERNEL,
         measure: None,
         one_pass: None,
+        wide: None,
         narrow: None,
+        medium: None,
+        small: None,
         private: None,
     }),
     code: &raw const CODE,

@@ -4,6 +4,7 @@
 //!
 //! Invariant: each decision is a function of plain data. Nothing here touches a device or an array.
 
+mod choice;
 mod chunks;
 mod grid;
 mod iterations;
@@ -14,15 +15,14 @@ mod streaming;
 mod threads;
 mod tiles;
 
+pub(crate) use choice::kernel;
 pub(crate) use chunks::{Chunk, Chunking, Pipelining};
 pub(crate) use grid::{Folding, Workers, finer, grid};
 pub(crate) use iterations::IterationRange;
 pub(crate) use sort::SortPlan;
 pub(crate) use split::{Boundaries, RedundantHalo, Share, Split, granule};
 pub(crate) use streaming::Streaming;
-pub(crate) use threads::{
-    kernel, launch_granule, redundant_halo_thread_map, sections_ahead, thread_map,
-};
+pub(crate) use threads::{launch_granule, redundant_halo_thread_map, sections_ahead, thread_map};
 
 use crate::auto::CachedDecision;
 use crate::description::Compiled;
@@ -94,6 +94,8 @@ impl Plan {
             model, granules, ..
         } = compiled;
         let mut footprint = analyse(&model, inputs)?;
+        let holds = |premise| analyse(premise, inputs).is_ok_and(|it| it.is_unhindered());
+        footprint.in_bounds = footprint.in_bounds && compiled.premises.iter().all(holds);
         // The model's later arrays are there only for its checks, and have no memory.
         footprint.arrays.truncate(compiled.arrays.len());
         in_elements(&mut footprint.arrays, granules);

@@ -1,12 +1,13 @@
-//! Launch geometry: which of a loop's kernels suits a call, and how many blocks it gets.
+//! Launch geometry: how many blocks a kernel gets, and what their threads take.
 
+use super::choice::ENOUGH_THREADS;
 use super::grid::{EVEN_FOLDING_BLOCKS, FOLDING_BLOCKS, Folding, Workers, grid};
 use super::tiles::tiles;
 use crate::description::kernels::sections;
-use crate::description::{Kernel, Kernels, Shape, Work};
+use crate::description::{Kernel, Shape, Work};
 use hetacc_footprint::Footprint;
 use hetacc_kernels::fold::{SCAN_RUN_BITS, SCAN_SECTION_BITS};
-use hetacc_kernels::frame::{BLOCK_BITS, Launch, PRIVATE_BYTES, ThreadMap, WARP_BITS};
+use hetacc_kernels::frame::{BLOCK_BITS, Launch, ThreadMap, WARP_BITS};
 use hetacc_kernels::grid::{Grid, MAX_NEST};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -16,39 +17,8 @@ use std::ops::Range;
 const BYTES_AHEAD: usize = 10 << 20;
 /// In a scan, a warp waits for its block after each tile, so it asks the cache for those that follow.
 const TILES_AHEAD: u32 = 1;
-/// With a few lanes for each, fewer iterations would not fill a GPU.
-const LEAST_NARROW_ITERATIONS: u64 = 1 << 14;
-/// An inner loop's length is taken to be the elements of the largest array for each iteration.
-const LONGEST_NARROW_LOOP: u64 = 64;
-
-/// The fast kernel that suits a call of `iterations` whose arrays have these `spans` in use.
-/// `bytes` gives an array's whole size.
-pub(crate) fn kernel(
-    instance: &Kernels,
-    iterations: u64,
-    spans: &[Range<usize>],
-    bytes: impl Fn(usize) -> usize,
-) -> &'static Kernel {
-    let longest = spans
-        .iter()
-        .map(|span| span.len() as u64)
-        .max()
-        .unwrap_or(0);
-    let is_narrow =
-        iterations >= LEAST_NARROW_ITERATIONS && longest / iterations <= LONGEST_NARROW_LOOP;
-    // Each block clears its copies and adds them up, which takes as long as many iterations.
-    let pays = |kernel: &&Kernel| match kernel.shape {
-        Shape::Private { array, .. } => {
-            (1..=PRIVATE_BYTES.min(iterations as usize / 64)).contains(&bytes(array))
-        }
-        _ => false,
-    };
-    let better = instance
-        .narrow
-        .filter(|_| is_narrow)
-        .or(instance.private.filter(pays));
-    better.unwrap_or(instance.fast)
-}
+/// Where groups are too few to keep the memory busy, each asks the cache for what it loads so many rounds later.
+const ROUNDS_AHEAD: u32 = 4;
 
 /// The nest's parallel loops in parts that fill so many devices, and the threads of each part. `None`
 /// when there are too many.
@@ -111,7 +81,7 @@ fn plan(
         Shape::Private { width_bits, .. } => (lanes(width_bits), lanes(width_bits), true),
         Shape::Scan | Shape::ScanInOnePass => (lanes(SCAN_RUN_BITS), lanes(SCAN_RUN_BITS), false),
         Shape::Sort => (lanes(0), lanes(0), false),
-        Shape::Groups { size_bits } => (WARP_BITS, WARP_BITS - size_bits, false),
+        Shape::Groups { size_bits, .. } => (WARP_BITS, WARP_BITS - size_bits, false),
         Shape::Tiles { .. } => return tiles(counts, kernel, folding, devices, is_aligned),
     };
     let blocks = match kernel.shape {
@@ -136,10 +106,13 @@ fn plan(
     let has_many_tiles = grid.part_bits() > tile_bits + warp_bits + 1;
     let thread_map = ThreadMap {
         warp_bits: warp_bits as u8,
-        ahead: if has_many_tiles {
-            TILES_AHEAD << (tile_bits + warp_bits)
-        } else {
-            0
+        ahead: match kernel.shape {
+            Shape::Groups { size_bits, .. } => {
+                let iterations: u64 = counts.iter().product();
+                ROUNDS_AHEAD * u32::from(iterations <= (ENOUGH_THREADS / 2) >> size_bits)
+            }
+            _ if has_many_tiles => TILES_AHEAD << (tile_bits + warp_bits),
+            _ => 0,
         },
         ..ThreadMap::default()
     };
@@ -176,7 +149,13 @@ mod tests {
     fn groups_with_no_total_never_get_a_part_of_several_rounds() {
         let kernel = Kernel {
             ptx: "",
-            shape: Shape::Groups { size_bits: 5 },
+            shape: Shape::Groups {
+                size_bits: 5,
+                spans_warps: false,
+                loops: 1,
+                is_along_rows: true,
+                has_recurrence: false,
+            },
             can_panic: false,
             stack_bytes: 0,
         };

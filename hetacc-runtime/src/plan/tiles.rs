@@ -9,6 +9,8 @@ use hetacc_kernels::grid::{Grid, MAX_NEST, padded_bits};
 
 /// Below this many threads, a loop needs more of them and not more work for each.
 const LEAST_UNROLLED_THREADS: u64 = 1 << 15;
+/// The same for the blocks of a jammed kernel.
+const LEAST_SQUARES: u64 = 16;
 /// In three or more loops, a block leaves some threads to the third, whose neighbours it then shares.
 const DEEP_ACROSS_BITS: u32 = 6;
 
@@ -39,6 +41,24 @@ impl Spare {
     }
 }
 
+/// How many blocks a nest is worth for a jammed kernel. `None` if its threads had better take no squares.
+pub(super) fn blocks_of_squares(counts: &[u64], shape: Shape) -> Option<u64> {
+    let Shape::Tiles {
+        across,
+        down,
+        row_bits,
+        column_bits,
+        ..
+    } = shape
+    else {
+        return None;
+    };
+    let blocks = counts.iter().product::<u64>() >> (BLOCK_BITS + row_bits + column_bits);
+    // A block moves back inside at an edge, so it has to fit across.
+    let fits = counts[across] >> (JAM_LANE_BITS + column_bits) > 0 && counts[down] >> row_bits > 0;
+    (fits && blocks >= LEAST_SQUARES).then_some(blocks)
+}
+
 /// A thread takes several iterations at once only in a grid that `is_aligned`.
 pub(super) fn tiles(
     counts: &[u64],
@@ -58,22 +78,21 @@ pub(super) fn tiles(
         unreachable!("only tiles are planned here");
     };
     let iterations: u64 = counts.iter().product();
-    // A block of squares moves back inside at an edge, so it has to fit.
-    let (lane_bits, least_across_bits, least_threads) = match work {
-        Work::Jammed => (
-            JAM_LANE_BITS,
-            JAM_LANE_BITS + column_bits,
-            LEAST_UNROLLED_THREADS / 2,
-        ),
-        Work::Transposed => (TRANSPOSE_BITS, WARP_BITS, LEAST_UNROLLED_THREADS),
-        Work::Rows => (WARP_BITS, WARP_BITS, LEAST_UNROLLED_THREADS),
+    let lane_bits = match work {
+        Work::Jammed => JAM_LANE_BITS,
+        Work::Transposed => TRANSPOSE_BITS,
+        Work::Rows => WARP_BITS,
     };
-    let unrolls = is_aligned
-        && !kernel.can_panic
-        && row_bits > 0
-        && iterations >> (row_bits + column_bits) >= least_threads
-        && counts[across] >> least_across_bits > 0
-        && counts[down] >> row_bits > 0;
+    let has_whole_warps = counts[across] >> WARP_BITS > 0;
+    let is_large = match work {
+        Work::Jammed => blocks_of_squares(counts, kernel.shape).is_some(),
+        _ => {
+            iterations >> (row_bits + column_bits) >= LEAST_UNROLLED_THREADS
+                && (has_whole_warps || work == Work::Rows && column_bits == 0)
+                && counts[down] >> row_bits > 0
+        }
+    };
+    let unrolls = is_aligned && !kernel.can_panic && row_bits > 0 && is_large;
     let mut own_bits = [0; MAX_NEST];
     if unrolls {
         (own_bits[down], own_bits[across]) = (row_bits, column_bits);
@@ -85,7 +104,7 @@ pub(super) fn tiles(
     // A warp keeps its shape, and so does a block that is a square, if need be with padding.
     let square = [(across, lane_bits), (down, BLOCK_BITS - lane_bits)];
     let fixed = match work {
-        _ if !unrolls => &[],
+        _ if !unrolls || !has_whole_warps => &[],
         Work::Rows => &square[..1],
         Work::Transposed | Work::Jammed => &square[..],
     };
@@ -127,7 +146,7 @@ pub(super) fn tiles(
     let rounds = spare.take(round_bits, &order);
     let grid = Grid::with_sides(counts, sides(rounds)).filter(|grid| grid.parts() < 1 << 31)?;
     // Chunks are cut along the outermost loop, so that one cannot be rotated.
-    let rotates = !kernel.can_panic && across != 0 && counts[across] >> WARP_BITS > 0;
+    let rotates = !kernel.can_panic && across != 0 && has_whole_warps;
     let thread_map = ThreadMap {
         warp_bits: (BLOCK_BITS - WARP_BITS) as u8,
         unrolls,

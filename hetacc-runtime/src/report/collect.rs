@@ -267,7 +267,7 @@ impl Collector {
             },
         );
         let row = &mut self.report.loops[position];
-        row.calls += u64::from(!tallies[0].is_inspection);
+        row.calls += u64::from(!tallies[0].is_continued);
         row.parallel &= depth > 0;
         row.depth = row.depth.min(depth);
         for tally in &tallies {

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 pub(crate) struct Tally {
     pub(crate) device: &'static str,
     pub(crate) depth: usize,
-    /// Whether it only checked that the call may run.
-    pub(crate) is_inspection: bool,
+    /// Whether another phase or stage of the same call follows.
+    pub(crate) is_continued: bool,
     /// Of the outermost loop.
     pub(crate) iterations: u64,
     pub(crate) launches: u64,

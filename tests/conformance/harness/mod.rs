@@ -6,7 +6,7 @@ mod panics;
 
 pub(crate) use child::{Child, say};
 pub(crate) use inputs::{floats, indices, integers, permutation, singles};
-pub(crate) use panics::{Panic, catch, panic_on, same_panic};
+pub(crate) use panics::{Panic, catch, panic_on, same_panic, same_until_panic};
 
 pub(crate) use hetacc_runtime::tools::gpus_are_simulated as is_simulated;
 

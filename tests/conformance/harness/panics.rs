@@ -3,6 +3,7 @@
 use super::{assert_ran_on, devices, run_on};
 use hetacc::{Device, observe};
 use std::cell::RefCell;
+use std::fmt::Debug;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
@@ -79,4 +80,24 @@ pub(crate) fn same_panic<T>(case: impl Fn() -> T) -> Panic {
         assert_ran_on(&device, &report);
     }
     expected
+}
+
+/// The same, and each leaves the first `earlier` elements of an array as the serial loop does.
+#[track_caller]
+pub(crate) fn same_until_panic<T: Clone + PartialEq + Debug>(
+    before: &[T],
+    earlier: usize,
+    case: impl Fn(&mut [T]),
+) {
+    let left = RefCell::new(Vec::new());
+    same_panic(|| {
+        let mut array = before.to_vec();
+        let payload = panic::catch_unwind(AssertUnwindSafe(|| case(&mut array))).unwrap_err();
+        left.borrow_mut().push(array);
+        panic::resume_unwind(payload)
+    });
+    let left = left.into_inner();
+    for (device, array) in devices().iter().zip(&left[1..]) {
+        assert_eq!(array[..earlier], left[0][..earlier], "on {device}");
+    }
 }

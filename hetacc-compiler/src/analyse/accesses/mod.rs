@@ -85,6 +85,21 @@ impl Access {
         gap < *bytes || period - gap < *others
     }
 
+    /// In bytes, if that is always the same.
+    pub(super) fn distance_from(&self, other: &Access) -> Option<i128> {
+        (self.offset.clone() - other.offset.clone()).constant()
+    }
+
+    /// Whether its index may wrap unseen, and so not move as evenly as it seems to.
+    pub(super) fn wraps(&self) -> bool {
+        let exact = self
+            .index
+            .as_ref()
+            .map(|it| it.term.clone() * i128::from(self.unit).into());
+        self.regular.is_none()
+            && exact.is_none_or(|exact| (exact - self.offset.clone()).constant().is_none())
+    }
+
     /// What a few wide loads can bring of its element, or else of itself, as for [`Access::element`].
     pub(super) fn piece(&self, most_bytes: u64) -> Option<(&Term, u64, u64)> {
         let is_loadable =
@@ -127,7 +142,19 @@ pub(super) struct Found {
     pub(super) model: Model,
 }
 
+impl Found {
+    /// Has the footprint show each access that moves evenly to be in bounds, for code that has no checks left to do so.
+    pub(super) fn hoist_even_accesses(&mut self) {
+        for (site, described) in self.model.sites.iter().zip(&mut self.model.accesses) {
+            let is_it =
+                |it: &Access| (it.site, it.array) == (*site, described.array) && it.index.is_some();
+            described.hoisted |= self.accesses.iter().any(is_it);
+        }
+    }
+}
+
 /// What keeps iterations apart where their indices do not.
+#[derive(Default)]
 pub(super) struct Exemptions<'e> {
     pub(super) counters: &'e [Counter],
     pub(super) scratch: &'e [Scratch],
@@ -154,12 +181,14 @@ struct Finder<'f, 'b, 'a> {
     index_checks: Vec<IndexCheck>,
 }
 
+/// The model also has the `margins`, each where its block runs.
 pub(super) fn find<'a>(
     body: &Body<'a>,
     evolution: &mut Evolution<'_, 'a>,
     touches: &[Touch<'a>],
     levels: &[Level],
     exemptions: Exemptions<'_>,
+    margins: &[(BlockId, Term)],
 ) -> Result<Found, Located> {
     let Exemptions {
         counters,
@@ -226,6 +255,15 @@ pub(super) fn find<'a>(
         .iter()
         .for_each(|it| finder.add_prefixes(it, touches));
     finder.add_phases(pivots);
+    for (block, margin) in margins {
+        match finder.evolution.terms.is_invariant(margin) {
+            true => {
+                let node = finder.node(margin);
+                finder.builder.model.outputs.push(node);
+            }
+            false => finder.add_margin(*block, margin),
+        }
+    }
     let (inside, before): (Vec<_>, Vec<_>) = body
         .checks()
         .partition(|&block| body.cfg.loop_of[block].is_some());
@@ -789,16 +827,21 @@ impl<'a> Finder<'_, '_, 'a> {
         if margins.iter().any(depends) {
             return None;
         }
-        for margin in margins {
-            let access = footprint::Access {
-                array: body.captures.arrays.len(),
-                scope: self.scopes[block],
-                index: self.node(&margin),
-                effect: Effect::Read,
-                hoisted: true,
-            };
-            self.builder.access(body.function.terminator(block), access);
-        }
+        margins
+            .iter()
+            .for_each(|margin| self.add_margin(block, margin));
         Some((body.function.terminator(block), holds))
+    }
+
+    fn add_margin(&mut self, block: BlockId, margin: &Term) {
+        let access = footprint::Access {
+            array: self.body.captures.arrays.len(),
+            scope: self.scopes[block],
+            index: self.node(margin),
+            effect: Effect::Read,
+            hoisted: true,
+        };
+        self.builder
+            .access(self.body.function.terminator(block), access);
     }
 }

@@ -267,7 +267,11 @@ impl<'b, 'a> Evolution<'b, 'a> {
         let [then, otherwise] = arms.map(|arm| self.term(arm, bits, block));
         let holds = self.exact(condition, unsigned(1), block);
         let change = holds.clone() * (then.clone() - otherwise.clone());
-        if self.terms.is_invariant(&change) {
+        // `chunks` counts its items so.
+        let is_none_or_some = self.terms.is_invariant(&holds)
+            && arms.contains(&&Value::Int(0))
+            && !self.terms.dependence(&change).is_on_data;
+        if is_none_or_some || self.terms.is_invariant(&change) {
             return Some(otherwise + change);
         }
         // Only a choice between places in a packed triangle is worth the footprint's time for each case.

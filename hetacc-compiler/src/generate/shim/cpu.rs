@@ -5,6 +5,7 @@ use super::{Shim, Writer, each, inner, items, nth};
 use crate::analyse::Pushes;
 use crate::generate::iteration::Stage;
 use crate::generate::lower::{POLL, Variant};
+use crate::generate::steps::Part;
 use crate::instance::Loop;
 use crate::schedule::{self, Steps};
 
@@ -95,7 +96,7 @@ fn driver_of_a_part(writer: &mut Writer<'_>, variant: Variant<'_>) -> String {
                 .iter()
                 .map(|inner| Steps::alone(inner, false)),
         ),
-        1,
+        false,
     );
     let whole = writer.iteration(variant, Stage::Whole, &drivers, Vec::new());
     if !variant.is_checked && schedule::turns(analysis) {
@@ -108,6 +109,7 @@ fn driver_of_a_part(writer: &mut Writer<'_>, variant: Variant<'_>) -> String {
             &items("(*states)", inner.states.len()),
             &[],
             &[],
+            Part::Whole,
         );
         return format!(
                 "cpu::run_in_turns::<{depth}, _, Frame, States>(launch, part, traversal, carried, Ops::default(),

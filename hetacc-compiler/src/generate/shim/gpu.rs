@@ -1,11 +1,15 @@
 //! The shim of one kernel.
 
 use super::inner::{self, loaded};
-use super::{Shim, Writer, items, list, nth};
+use super::{Shim, Writer, each, items, list, list_type, nth};
+use crate::analyse::{Atomic, Record};
 use crate::generate::iteration::{self, Stage};
-use crate::generate::lower::{BEFORE_PANIC, POLL, Variant};
+use crate::generate::lower::{BARRIER, BEFORE_PANIC, POLL, Variant};
+use crate::generate::steps::Part;
 use crate::instance::Loop;
-use crate::schedule::{self, Jam, Role, Schedule, Shape, UnitStride, Work};
+use crate::ir::{Site, Type, Value};
+use crate::schedule::{self, Grouping, Jam, Role, Schedule, Shape, UnitStride, Work};
+use hetacc_kernels::frame::private_room;
 
 /// What it defines. It takes the launch and the context.
 pub(crate) const DRIVE: &str = "hetacc_drive";
@@ -13,16 +17,24 @@ pub(crate) const DRIVE: &str = "hetacc_drive";
 pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) -> Shim {
     let mut writer = Writer::new(found);
     let analysis = &found.analysis;
-    let private = if let Role::Private(array) = schedule.role {
-        Some(array)
-    } else {
-        None
-    };
-    writer.define_atomics(|array, ty| match private == Some(array) {
-        true => format!(
-            "{{ (*locals.cast::<gpu::Private<{ty}>>()).update(operand, place, update); false }}"
-        ),
-        false => "atomic::update(operand, place, update, is_checked)".to_owned(),
+    let private = Vec::from_iter(
+        schedule
+            .private
+            .iter()
+            .filter_map(|&array| schedule::privatised(analysis, array)),
+    );
+    writer.define_atomics(|array, _| {
+        const SHARED: &str = "atomic::update(operand, place, update, is_checked)";
+        match schedule.private.iter().position(|&it| it == array) {
+            // A kernel is chosen only if one of its arrays has copies.
+            Some(position) => format!(
+                "{{ let private = (*locals.cast::<Privates>()){};
+                if {} || private.has_copies() {{ private.update(operand, place, update); false }} else {{ {SHARED} }} }}",
+                nth(position),
+                private.len() == 1
+            ),
+            None => SHARED.to_owned(),
+        }
     });
     if !analysis.unbounded.is_empty() {
         writer.export(POLL, "_: *const u8", "gpu::poll()");
@@ -31,23 +43,17 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
         Some(sorted) => super::sort::on_gpu(&mut writer, sorted),
         None => driver_of_threads(&mut writer, schedule),
     };
-    let run = match private.and_then(|array| schedule::privatised(analysis, array)) {
-        Some(atomic) => {
-            let ty = atomic.operation.number(&atomic.ty).expect("it has a fold");
-            writer.export(
-                BEFORE_PANIC,
-                "locals: *const u8",
-                &format!("(*locals.cast::<gpu::Private<{ty}>>()).close()"),
-            );
+    let run = match (schedule.shape, &schedule.grouping) {
+        _ if !private.is_empty() => with_copies(&mut writer, &private, &run),
+        (Shape::Groups { size, spans_warps }, Some(Grouping { has_recurrence, .. })) => {
+            writer.items += &format!("type Group = gpu::Group<{size}, {spans_warps}>;\n");
+            writer.export(BARRIER, "", "Group::barrier()");
             format!(
-                "let private = gpu::Private::open(launch, *context.cast::<*mut {ty}>().add({}));
-            let locals = &raw const private;
-            {run};
-            private.close()",
-                1 + atomic.array
+                "let group = Group::new::<{}>(launch); let locals = &raw const group; {run}",
+                *has_recurrence || spans_warps
             )
         }
-        None => format!("let locals = null_mut::<u8>(); {run}"),
+        _ => format!("let locals = null_mut::<u8>(); {run}"),
     };
     // A scan computes its increments twice. Were they rounded differently, its writes could meet. So could a sort's.
     let fast_math = if has_fast_math && analysis.measure.is_none() && analysis.sorted.is_none() {
@@ -64,29 +70,64 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
     writer.finish()
 }
 
+/// The code that makes a block's copies of the arrays with these updates, does `run`, and joins them with the arrays.
+fn with_copies(writer: &mut Writer<'_>, private: &[&Atomic], run: &str) -> String {
+    let number = |it: &Atomic| it.operation.number(&it.ty).expect("it has a fold");
+    let types = list_type(
+        private
+            .iter()
+            .map(|it| format!("gpu::Private<{}>", number(it))),
+    );
+    writer.items += &format!("type Privates = {types};\n");
+    let close = each(private.len(), |position| {
+        format!("(*locals.cast::<Privates>()){}.close();", nth(position))
+    });
+    writer.export(BEFORE_PANIC, "locals: *const u8", &close);
+    let opened = private.iter().enumerate().map(|(position, it)| {
+        format!(
+            "gpu::Private::open::<{}>(launch.thread_map.private_bytes[{position}], *context.cast::<*mut {}>().add({}), atomic::Update::{}, {})",
+            private_room(private.len()),
+            number(it),
+            1 + it.array,
+            it.operation.join(),
+            it.operation.identity(&it.ty).expect("it has a fold")
+        )
+    });
+    format!(
+        "let private: Privates = {}; let locals = &raw const private; {run}; {close}",
+        list(opened)
+    )
+}
+
 fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
     let depth = writer.found.analysis.levels.len();
     let packs = &schedule.unit_strides[..];
     let variant = Variant {
         is_checked: schedule.role.is_checked(),
-        announces_panics: matches!(schedule.role, Role::Private(_)),
+        announces_panics: schedule.role == Role::Private,
         ..Variant::default()
     };
-    let group = if let Shape::Groups { size } = schedule.shape {
-        size
-    } else {
-        1
-    };
-    let drivers = inner::drivers(writer, variant, &schedule.steps, group);
-    if let Some(block) = schedule.alone_from {
+    let drivers = inner::drivers(
+        writer,
+        variant,
+        &schedule.steps,
+        matches!(
+            schedule.shape,
+            Shape::Groups {
+                spans_warps: true,
+                ..
+            }
+        ),
+    );
+    if let Some(grouping) = &schedule.grouping {
         let body = writer.iteration(
             variant,
-            Stage::Led(block),
+            Stage::Led(grouping.alone_from, &grouping.lone_writes),
             &drivers,
             vec!["&raw const leads".to_owned()],
         );
         return format!(
-            "gpu::spread::<{depth}, {group}, _>(launch, Ops::default(), #[inline(always)] |counters, totals, leads| {body})"
+            "Group::spread::<{depth}, _>(launch, Ops::default(), #[inline(always)] |counters, totals, leads| {body})"
         );
     } else if let (Role::Measure, Shape::Line { width, vectors }) = (schedule.role, schedule.shape)
     {
@@ -100,6 +141,10 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
         );
     }
     let (driver, closures) = match schedule.shape {
+        Shape::Line { .. } if !schedule.records.is_empty() => (
+            format!("iterate::<{depth}, 1, 1, _, _>"),
+            with_records(writer, &schedule.records, &drivers),
+        ),
         Shape::Line { width, vectors } => {
             let closures = [
                 unit_strides(writer, packs),
@@ -163,7 +208,8 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
             let (driver, first) = match (&schedule.jam, packs.first()) {
                 (Some(jam), _) => (
                     format!(
-                        "jam::<{depth}, {across}, {down}, {rows}, _, Pair<Frame, States>, _, _>"
+                        "jam::<{depth}, {across}, {down}, {rows}, {}, _, Pair<Frame, States>, _, _>",
+                        jam.blocks(rows)
                     ),
                     jammed(writer, jam, &drivers),
                 ),
@@ -172,7 +218,7 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
                         address(
                             writer,
                             0,
-                            anchor,
+                            &anchor.address,
                             &format!("[u8; {}]", writer.found.analysis.model.units[anchor.array]),
                         )
                     });
@@ -193,10 +239,54 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
     format!("gpu::{driver}(launch, Ops::default(), {closures})")
 }
 
-fn address(writer: &mut Writer<'_>, number: usize, access: &UnitStride, element: &str) -> String {
-    let function = iteration::address(&format!("hetacc_address_{number}"), writer.found, access);
+fn address(
+    writer: &mut Writer<'_>,
+    number: usize,
+    address: &(Vec<Site>, Value),
+    element: &str,
+) -> String {
+    let function = iteration::computed(
+        &format!("hetacc_address_{number}"),
+        writer.found,
+        address,
+        &Type::Pointer,
+    );
     let call = writer.call_at_counters(function, vec!["&raw mut address".to_owned()]);
     format!("{{ let mut address = null_mut::<{element}>(); {call}; address }}")
+}
+
+/// The closures of `gpu::iterate` for a loop whose warps store these records together.
+fn with_records(writer: &mut Writer<'_>, records: &[Record], drivers: &[Option<String>]) -> String {
+    let places = records.iter().enumerate().map(|(number, record)| {
+        let Record {
+            words,
+            stores,
+            is_certain,
+            ..
+        } = record;
+        let mask = stores.iter().fold(0, |mask, (.., bits)| mask | bits);
+        let address = address(writer, number, &record.address, "MaybeUninit<u32>");
+        format!(
+            "gpu::Record::<{words}, {}, {mask}, {is_certain}>(({address}).wrapping_sub({}))",
+            words | 1,
+            stores[0].1
+        )
+    });
+    let places = list(places);
+    let [packed, plain] = [records, &[]].map(|records| {
+        writer.iteration(
+            Variant {
+                records,
+                ..Variant::default()
+            },
+            Stage::Whole,
+            drivers,
+            Vec::new(),
+        )
+    });
+    format!(
+        "#[inline(always)] |counters| {places}, #[inline(always)] |counters, totals, packs, lane| {packed}, #[inline(always)] |counters, totals| {plain}"
+    )
 }
 
 /// The closure that says where these accesses are.
@@ -205,7 +295,7 @@ fn unit_strides(writer: &mut Writer<'_>, accesses: &[UnitStride]) -> String {
         let address = address(
             writer,
             number,
-            access,
+            &access.address,
             &format!("u{}", 8 * writer.found.analysis.model.units[access.array]),
         );
         format!(
@@ -221,7 +311,7 @@ fn unit_strides(writer: &mut Writer<'_>, accesses: &[UnitStride]) -> String {
 fn bodies(
     writer: &mut Writer<'_>,
     variant: Variant<'_>,
-    stage: Stage,
+    stage: Stage<'_>,
     packed: &[UnitStride],
     parameters: &str,
     drivers: &[Option<String>],
@@ -287,9 +377,22 @@ fn jammed(writer: &mut Writer<'_>, jam: &Jam, drivers: &[Option<String>]) -> Str
     );
     let states = items("(*states)", inner.states.len());
     let [hoisting, plain] = [&elements[..], &[]]
-        .map(|elements| inner::step(writer, variant, inner, &states, elements, &[]));
+        .map(|elements| inner::step(writer, variant, inner, &states, elements, &[], Part::Whole));
+    let domain = match &writer.found.analysis.domain {
+        Some(domain) => {
+            let function =
+                iteration::computed("hetacc_domain", writer.found, domain, &Type::Int(1));
+            let call = writer.call_at_counters(function, vec!["&raw mut is_inside".to_owned()]);
+            format!(
+                "Some(#[inline(always)] |counters: [u64; {}]| {{ let mut is_inside = true; {call}; is_inside }})",
+                writer.found.analysis.levels.len()
+            )
+        }
+        None => "None::<fn(_) -> bool>".to_owned(),
+    };
     format!(
-            "#[inline(always)] |counters, state| {{ {OPEN} {before} }}, {rows}, {columns},
+            "{domain}, #[inline(always)] |counters, with_frame, with_states| {{
+                let (frame, states) = (&raw mut (*with_frame).0, &raw mut (*with_states).1); {before} }}, {rows}, {columns},
             #[inline(always)] |state, number, loads| {{ {OPEN} match loads {{ Some(loads) => {hoisting}, None => {plain} }} }},
             #[inline(always)] |counters, totals, state| {{ {OPEN} {after} }}"
         )

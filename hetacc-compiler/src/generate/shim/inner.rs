@@ -2,11 +2,18 @@
 
 use super::folds::fold_type;
 use super::{Writer, bytes, each, items, list, list_type, nth, tag};
-use crate::analyse::{Element, Hoist, Inner};
+use crate::analyse::{Element, Hoist, Hoistable, Inner, Recurrence, Sharing};
 use crate::generate::iteration::Stage;
 use crate::generate::lower::Variant;
-use crate::generate::steps;
+use crate::generate::steps::{self, Part};
 use crate::schedule::Steps;
+
+/// A group's kernel has that as its locals, which come second in a frame.
+const GROUP: &str = "(**frame.cast::<*const Group>().add(1))";
+/// Those that a thread has room for in one round of a recurrence.
+const OPERAND_WORDS: u64 = 8;
+/// Those of a marked reduction that it plays in a group of eight. A round has a turn for each.
+const LANES_OF_A_THREAD: u64 = 4;
 
 /// A pointer to each of the first items of a list that is only read.
 pub(super) fn loaded(place: &str, count: usize) -> Vec<String> {
@@ -15,17 +22,17 @@ pub(super) fn loaded(place: &str, count: usize) -> Vec<String> {
         .collect()
 }
 
-/// Defines what runs each inner loop, and gives its name. A `group` has so many threads.
+/// Defines what runs each inner loop, and gives its name.
 pub(super) fn drivers<'a>(
     writer: &mut Writer<'a>,
     variant: Variant<'_>,
     steps: &[Steps],
-    group: usize,
+    spans_warps: bool,
 ) -> Vec<Option<String>> {
     let loops = writer.found.analysis.inner.iter().zip(steps);
     loops
         .map(|(inner, &steps)| {
-            (steps != Steps::AsWritten).then(|| driver(writer, variant, inner, steps, group))
+            (steps != Steps::AsWritten).then(|| driver(writer, variant, inner, steps, spans_warps))
         })
         .collect()
 }
@@ -35,14 +42,18 @@ fn driver<'a>(
     variant: Variant<'_>,
     inner: &'a Inner,
     steps: Steps,
-    group: usize,
+    spans_warps: bool,
 ) -> String {
     let name = format!("hetacc_{}_loop_{}", tag(variant), inner.id);
     let count = inner.states.len();
+    let folds = match (&inner.sharing, steps) {
+        (Some(Sharing::Folds(folds)), Steps::Spread) => Some(folds),
+        (_, Steps::Lanes) => inner.folds.as_ref(),
+        _ => None,
+    };
     let folds = Vec::from_iter(
-        inner
-            .folds
-            .iter()
+        folds
+            .into_iter()
             .flatten()
             .map(|(fold, _)| fold_type(fold, 0)),
     );
@@ -50,53 +61,46 @@ fn driver<'a>(
         Steps::Batches => (0..count).map(|it| format!("state{it}")).collect(),
         _ => items("totals", count),
     };
-    let plain = step(writer, variant, inner, &states, &[], &[]);
-    let run = match steps {
-        Steps::Lanes => format!(
-            "fold::in_lanes::<{}, _>(ops, count, #[inline(always)] |number, totals| {plain})",
-            inner.is_short
+    let plain =
+        |writer: &mut Writer<'a>| step(writer, variant, inner, &states, &[], &[], Part::Whole);
+    let ahead = |writer: &mut Writer<'a>, state| {
+        with_loads(writer, variant, inner, &states, Part::Whole, state)
+    };
+    let run = match (steps, &inner.sharing) {
+        (Steps::Lanes, _) => format!(
+            "fold::in_lanes::<{}, _>(ops, count, #[inline(always)] |number, totals| {})",
+            inner.is_short,
+            plain(writer)
         ),
-        Steps::Spread if !inner.is_short => format!(
-            "gpu::Group::<{group}>::run(ops, count, #[inline(always)] |number, totals| {plain})"
-        ),
-        _ => {
-            let [direct, gathers] = [&inner.hoisting.direct, &inner.hoisting.gathers];
-            let given = Vec::from_iter(&direct.elements);
-            let hoists = format!(
-                "#[inline(always)] |number| {}, #[inline(always)] |direct| {{ let number = 0; {} }}",
-                hoist(writer, variant, inner, direct, &[]),
-                hoist(writer, variant, inner, gathers, &given)
-            );
-            let pointers = [
-                loaded("loads.0", given.len()),
-                loaded("loads.1", gathers.elements.len()),
-            ]
-            .concat();
-            let elements = Vec::from_iter(
-                direct
-                    .elements
-                    .iter()
-                    .chain(&gathers.elements)
-                    .zip(pointers),
-            );
-            let hoisting = step(
-                writer,
-                variant,
-                inner,
-                &states,
-                &elements,
-                &[direct, gathers],
-            );
-            let step = format!("match loads {{ Some(loads) => {hoisting}, None => {plain} }}");
-            match steps {
-                Steps::Batches => format!(
-                    "gpu::in_batches(count, {hoists}, #[inline(always)] |number, loads| {step})"
-                ),
-                _ => format!(
-                    "gpu::Group::<{group}>::run_in_batches(ops, count, {hoists}, #[inline(always)] |number, loads, totals| {step})"
-                ),
-            }
+        (Steps::Spread, _) if inner.folds.is_some() && !inner.is_short => {
+            format!(
+                "{GROUP}.run(ops, count, #[inline(always)] |number, totals| {})",
+                plain(writer)
+            )
         }
+        (Steps::Spread, _) if inner.folds.is_some() && !spans_warps => format!(
+            "{GROUP}.run_in_batches(ops, count, {})",
+            ahead(writer, ", totals")
+        ),
+        (Steps::Spread, Some(Sharing::Recurrence(recurrence))) => {
+            recur(writer, variant, inner, recurrence)
+        }
+        (Steps::Spread, _) => format!(
+            "{GROUP}.share::<{}, _, _, _>(ops, count, {})",
+            if inner.folds.is_some() {
+                turns(inner).max(LANES_OF_A_THREAD)
+            } else {
+                turns(inner)
+            },
+            ahead(writer, ", totals")
+        ),
+        _ => format!("gpu::in_batches(count, {})", ahead(writer, "")),
+    };
+    // The threads have read what the loop replaces, and then see what it has written.
+    let barrier = if steps == Steps::Spread && inner.writes {
+        "Group::barrier();"
+    } else {
+        ""
     };
     let finishes = each(folds.len(), |it| {
         format!(
@@ -112,12 +116,129 @@ fn driver<'a>(
         &name,
         &parameters,
         &format!(
-            "let ops = <{}>::default(); let totals = {run}; {finishes}",
+            "let ops = <{}>::default(); {barrier} let totals = {run}; {barrier} {finishes}",
             list_type(folds)
         ),
     );
     writer.support += &format!("declare void @{name}(ptr, i64{})\n", ", ptr".repeat(count));
     name
+}
+
+/// How many steps a thread of a group takes in one round.
+fn turns(inner: &Inner) -> u64 {
+    let Hoistable { direct, gathers } = &inner.hoisting;
+    match direct
+        .elements
+        .iter()
+        .chain(&gathers.elements)
+        .map(|it| it.bytes)
+        .sum()
+    {
+        0 => 1,
+        1..=8 => 8,
+        9..=32 => 4,
+        _ => 2,
+    }
+}
+
+/// The closures that say what a step loads, and the one that runs this part of it. That has the further parameters `more`.
+fn with_loads<'a>(
+    writer: &mut Writer<'a>,
+    variant: Variant<'_>,
+    inner: &Inner,
+    states: &[String],
+    part: Part<'_>,
+    more: &str,
+) -> String {
+    let Hoistable { direct, gathers } = &inner.hoisting;
+    let given = Vec::from_iter(&direct.elements);
+    let pointers = [
+        loaded("loads.0", given.len()),
+        loaded("loads.1", gathers.elements.len()),
+    ]
+    .concat();
+    let elements = Vec::from_iter(
+        direct
+            .elements
+            .iter()
+            .chain(&gathers.elements)
+            .zip(pointers),
+    );
+    format!(
+        "#[inline(always)] |number| {}, #[inline(always)] |direct| {{ let number = 0; {} }},
+        #[inline(always)] |number, loads{more}| match loads {{ None => {}, Some(loads) => {} }}",
+        hoist(writer, variant, inner, direct, &[]),
+        hoist(writer, variant, inner, gathers, &given),
+        step(writer, variant, inner, states, &[], &[], part),
+        step(
+            writer,
+            variant,
+            inner,
+            states,
+            &elements,
+            &[direct, gathers],
+            part
+        ),
+    )
+}
+
+/// The code that has a group run a loop with this recurrence, on copies of the states.
+fn recur<'a>(
+    writer: &mut Writer<'a>,
+    variant: Variant<'_>,
+    inner: &Inner,
+    recurrence: &Recurrence,
+) -> String {
+    let count = inner.states.len();
+    let words = recurrence
+        .operands
+        .iter()
+        .map(|(_, ty)| ty.bytes())
+        .sum::<u64>()
+        .div_ceil(4)
+        .next_power_of_two();
+    let turns = turns(inner).min(OPERAND_WORDS / words);
+    let operands = ["operands".to_owned()];
+    let states = items("(*states)", count);
+    let parallel = with_loads(
+        writer,
+        variant,
+        inner,
+        &operands,
+        Part::Parallel(recurrence),
+        ", operands",
+    );
+    let serial = step(
+        writer,
+        variant,
+        inner,
+        &[&operands[..], &states].concat(),
+        &[],
+        &[],
+        Part::Serial(recurrence),
+    );
+    let is_stored = recurrence.is_stored;
+    // Each thread has totals of its own, which may be among the states.
+    let is_alike = writer.found.analysis.reductions.is_empty();
+    let whole = match is_stored {
+        true => step(writer, variant, inner, &states, &[], &[], Part::Whole),
+        false => "()".to_owned(),
+    };
+    let firsts = inner
+        .states
+        .iter()
+        .enumerate()
+        .map(|(it, state)| format!("*state{it}.cast::<{}>()", bytes(state.ty.bytes())));
+    let lasts = each(count, |it| {
+        format!("*state{it}.cast() = states{};", nth(it))
+    });
+    format!(
+        "{{ let mut states = {};
+        {GROUP}.recur::<{turns}, {words}, {is_stored}, {is_alike}, _, _, _>(&mut states, count, {parallel},
+            #[inline(always)] |number, operands, states| {serial}, #[inline(always)] |number, states| {whole});
+        {lasts} }}",
+        list(firsts)
+    )
 }
 
 /// A call of the step with this `number`, which finds each of the `elements` through its pointer.
@@ -128,15 +249,21 @@ pub(super) fn step<'a>(
     states: &[String],
     elements: &[(&Element, String)],
     hoists: &[&Hoist],
+    part: Part<'_>,
 ) -> String {
+    let role = match part {
+        Part::Whole => "step",
+        Part::Parallel(_) => "parallel",
+        Part::Serial(_) => "serial",
+    };
     let name = format!(
-        "hetacc_{}_step_{}_{}",
+        "hetacc_{}_{role}_{}_{}",
         tag(variant),
         inner.id,
         elements.len()
     );
     let (loaded, pointers): (Vec<_>, Vec<_>) = elements.iter().cloned().unzip();
-    let function = steps::step(&name, writer.found, variant, inner, &loaded, hoists);
+    let function = steps::step(&name, writer.found, variant, inner, &loaded, hoists, part);
     writer.call(
         function,
         [&["frame", "number"].map(String::from), states, &pointers].concat(),
@@ -190,7 +317,7 @@ pub(super) fn stages<'a>(
     let types = list_type(inner.states.iter().map(|state| bytes(state.ty.bytes())));
     writer.items += &format!(
         "type Frame = {};\ntype States = {types};\n",
-        bytes(steps::frame(inner, variant).1)
+        bytes(steps::frame(writer.found, inner, variant).1)
     );
     let states = items("(*states)", inner.states.len());
     let before = writer.iteration(

@@ -15,14 +15,13 @@ mod sort;
 pub(super) use cpu::{CODE, PASSES, for_cpu};
 pub(super) use gpu::{DRIVE, for_gpu};
 
-use super::code::alignment;
 use super::iteration::{self, Stage};
 use super::lower::{self, ATOMIC, FAIL, Variant, WRAPPED};
 use super::shadows::{BEGIN, FINISH, TOUCH};
 use crate::analyse::Shadow;
 use crate::fold::Operator;
 use crate::instance::Loop;
-use crate::ir::Function;
+use crate::ir::{Function, alignment};
 use std::collections::BTreeSet;
 
 /// Each is a loop, and LLVM's time grows with the square of a function's loops.
@@ -192,17 +191,18 @@ impl<'a> Writer<'a> {
     fn iteration(
         &mut self,
         variant: Variant<'_>,
-        stage: Stage,
+        stage: Stage<'_>,
         drivers: &[Option<String>],
         more: Vec<String>,
     ) -> String {
         let role = match stage {
-            Stage::Whole | Stage::Led(_) => "whole",
+            Stage::Whole | Stage::Led(..) => "whole",
             Stage::Measure => "measure",
             Stage::Before => "before",
             Stage::After => "after",
         };
-        let name = format!("hetacc_{}_{role}_{}", tag(variant), variant.packed.len());
+        let packs = variant.packed.len() + variant.records.len();
+        let name = format!("hetacc_{}_{role}_{packs}", tag(variant));
         let reductions = &self.found.analysis.reductions;
         let totals = reductions.iter().enumerate().map(|(number, reduction)| {
             let path = nth(folds::position(self, number));
@@ -212,7 +212,7 @@ impl<'a> Writer<'a> {
                 (None, _) => format!("&raw mut totals{path}"),
             }
         });
-        let packs = (0..variant.packed.len()).map(|it| format!("&raw mut packs{}[lane]", nth(it)));
+        let packs = (0..packs).map(|it| format!("&raw mut packs{}[lane]", nth(it)));
         let pointers = totals.chain(packs).chain(more).collect();
         self.call_at_counters(
             iteration::iteration(&name, self.found, variant, stage, drivers),

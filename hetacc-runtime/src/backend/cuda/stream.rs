@@ -8,7 +8,7 @@ use crate::backend::{
 };
 use crate::description::{Kernel, Shape, kernels};
 use hetacc_kernels::frame::BLOCK_THREADS;
-use hetacc_kernels::frame::{Launch, SLOT_BYTES, slots_in_parameter};
+use hetacc_kernels::frame::{Launch, SLOT_BYTES, private_room, slots_in_parameter};
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -154,9 +154,15 @@ fn first_parameter(job: &Job<'_>, kernel: &Kernel) -> SmallVec<[Slot; 48]> {
     );
     parameter.extend_from_slice(job.values);
     let mut launch = job.launch;
-    if let Shape::Private { array, .. } = kernel.shape {
-        launch.thread_map.private_bytes =
-            (job.arrays[array].len * job.compiled.arrays[array].element_bytes) as u32;
+    if let Shape::Private { arrays, .. } = kernel.shape {
+        for (size, &array) in launch.thread_map.private_bytes.iter_mut().zip(arrays) {
+            let bytes = job.arrays[array].len * job.compiled.arrays[array].element_bytes;
+            *size = if bytes <= private_room(arrays.len()) {
+                bytes as u16
+            } else {
+                0
+            };
+        }
     }
     // SAFETY: the first slots have room for it, and are aligned to more than it is.
     unsafe { parameter.as_mut_ptr().cast::<Launch>().write(launch) };

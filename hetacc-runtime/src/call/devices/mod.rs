@@ -227,8 +227,12 @@ fn choose_kernels<'a>(call: Call<'a>) -> (KernelChoice, Option<KernelChoice>) {
     let kernel = match call.main_version() {
         Version::Fast => {
             let bytes = |array: usize| call.arrays[array].len * call.arrays[array].element.size();
-            let iterations = call.plan.footprint.counts.iter().product();
-            plan::kernel(call.kernels(), iterations, &call.range.spans, bytes)
+            plan::kernel(
+                call.kernels(),
+                &call.plan.footprint,
+                &call.range.spans,
+                bytes,
+            )
         }
         _ => call.kernels().checked,
     };

@@ -1,0 +1,308 @@
+//! Looks for a better order of a loop's iterations, by applying the transformations of `analyse::rearrange` in turn.
+//!
+//! What comes of it is a few *stages*, each an ordinary loop that cannot panic. The runtime runs those in the loop's place if
+//! their premises hold for a call.
+//!
+//! Invariant: no result depends on what is tried here, or on the sampled sizes. Each call is checked.
+
+use crate::analyse::rearrange::{self, Dimensions};
+use crate::analyse::{self, Model, Speculation};
+use crate::captures::Captures;
+use crate::cfg::LoopId;
+use crate::directive::{Directive, Inferred};
+use crate::instance::{Loop, Rearranged};
+use crate::ir::{self, Function};
+use crate::sampling::{self, Sizes};
+use crate::symbols::DOMAIN;
+use crate::{link, normalise, schedule};
+use hetacc_llvm::{Context, Module};
+
+/// So many sets of dimensions are tried.
+const MOST_ATTEMPTS: usize = 3;
+
+/// Why a loop is to be rearranged.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Aim {
+    /// Its outermost loop is parallel, and others may be.
+    Speed,
+    /// Its outermost loop is serial. Otherwise the loops inside it would be launched one by one.
+    Parallelism,
+}
+
+struct Rearranger<'r> {
+    context: &'r Context,
+    symbol: &'r str,
+    found: &'r Loop,
+    captures: &'r Captures,
+    directive: &'r Directive,
+    aim: Aim,
+    /// Those for which the premises so far hold.
+    samples: Vec<Sizes>,
+}
+
+/// `None` if the loop is best as it is written.
+pub(crate) fn rearranged(
+    context: &Context,
+    symbol: &str,
+    found: &Loop,
+    directive: &Directive,
+    aim: Aim,
+) -> Option<Rearranged> {
+    is_free(found, directive).then_some(())?;
+    let captures = &found.captures;
+    let mut rearranger = Rearranger {
+        context,
+        symbol,
+        found,
+        captures,
+        directive,
+        aim,
+        samples: sampling::ordinary_sizes(found),
+    };
+    if aim == Aim::Speed && !rearranger.may_gain() {
+        return None;
+    }
+    let (function, checks) = rearrange::unchecked(&found.body, captures)?;
+    // Sizes that a loop's checks allow are hard to guess, and only a fallback costs much.
+    if !rearranger.narrow(&checks) && aim == Aim::Parallelism {
+        return None;
+    }
+    let body = rearranger.simplified(function, &found.body)?;
+
+    let mut stages = rearranger.stage(&body).map(|stage| vec![stage]);
+    let mut premises = vec![checks];
+    if stages.is_none() && aim == Aim::Parallelism {
+        let (functions, order) = rearrange::distributed(&body, captures)?;
+        rearranger.narrow(&order).then_some(())?;
+        premises.push(order);
+        let stage = |function| {
+            let lean = rearranger.passed(function, &body, link::remove_dead_loops)?;
+            rearranger.stage(&rearranger.simplified(lean.function.clone(), &lean)?)
+        };
+        stages = functions.into_iter().map(stage).collect();
+    }
+    let mut stages = stages?;
+    stages[0].premises.append(&mut premises);
+    Some(Rearranged {
+        suits_cpu: aim == Aim::Parallelism || rearranger.keeps_order(),
+        stages,
+    })
+}
+
+/// Whether all that it does is to touch arrays, with no way to panic but checks that the footprint can make.
+fn is_free(found: &Loop, directive: &Directive) -> bool {
+    let Loop {
+        captures, analysis, ..
+    } = found;
+    analysis.cfg.loops.len() > 1
+        && !analysis.can_panic
+        && analysis.speculation == Speculation::Never
+        && analysis.reductions.is_empty()
+        && analysis.scratch.is_empty()
+        && analysis.shadows.is_empty()
+        && captures.phase.is_none()
+        && captures.appends.is_empty()
+        && captures.arrays.iter().all(|array| array.pool.is_none())
+        && directive.parts.is_empty()
+        && !directive.is_collapsed
+        && !directive.claims_independence
+}
+
+impl Rearranger<'_> {
+    /// Whether the loop as it is written has other dimensions than its nest, or anything else to gain.
+    fn may_gain(&self) -> bool {
+        let Loop { body, analysis, .. } = self.found;
+        let Some(dimensions) = Dimensions::of(body, self.captures, &[]) else {
+            return false;
+        };
+        let mut footprints = self
+            .samples
+            .iter()
+            .filter_map(|sizes| sizes.footprint(&analysis.model));
+        !self.is_the_nest(&dimensions)
+            || !footprints.any(|it| it.depth == it.counts.len()) && analysis.levels.len() > 1
+            || analysis
+                .accesses
+                .iter()
+                .any(|it| it.writes && it.within >= Some(analysis.levels.len()))
+    }
+
+    fn is_the_nest(&self, dimensions: &Dimensions) -> bool {
+        let analysis = &self.found.analysis;
+        let depth = analysis.levels.len();
+        let are_levels = |loops: &Vec<LoopId>| matches!(loops[..], [id] if id < depth);
+        dimensions.all.len() == depth
+            && dimensions.all.iter().all(are_levels)
+            && (depth == 1 || dimensions.evened.is_empty())
+            && (dimensions.all.is_sorted() || schedule::suits_any_order(analysis))
+    }
+
+    /// Whether no parallel loop moves out of a serial one, which would take a CPU's thread across its cache lines.
+    fn keeps_order(&self) -> bool {
+        let cfg = &self.found.analysis.cfg;
+        Dimensions::of(&self.found.body, self.captures, &[]).is_some_and(|dimensions| {
+            let loops = dimensions.all.concat();
+            let is_in_parallel = |id: &LoopId| {
+                cfg.loops[*id]
+                    .parent
+                    .is_none_or(|parent| loops.contains(&parent))
+            };
+            loops.iter().all(is_in_parallel) && loops.len() == dimensions.all.len()
+        })
+    }
+
+    /// Keeps the samples for which a premise holds, unless there is none.
+    fn narrow(&mut self, premise: &Model) -> bool {
+        let kept = Vec::from_iter(
+            self.samples
+                .iter()
+                .filter(|sizes| sizes.satisfy(premise))
+                .cloned(),
+        );
+        let has_any = !kept.is_empty();
+        if has_any {
+            self.samples = kept;
+        }
+        has_any
+    }
+
+    /// The function in place of that of `body`, after these passes.
+    fn passed(
+        &self,
+        function: Function,
+        body: &ir::Module,
+        passes: fn(&mut Module<'_>) -> Result<(), crate::Error>,
+    ) -> Option<ir::Module> {
+        let marker = format!(
+            "declare void @{DOMAIN}(i1) nounwind willreturn memory(inaccessiblemem: write)\n"
+        );
+        let declaration = if body.rest.contains(DOMAIN) {
+            ""
+        } else {
+            &marker
+        };
+        let text = format!("{}{declaration}{function}", body.rest);
+        let mut module = self.context.parse(text.as_bytes()).ok()?;
+        passes(&mut module).ok()?;
+        ir::Module::parse(&module.to_string(), self.symbol)
+    }
+
+    /// The same, in the form that the analysis reads best.
+    fn simplified(&self, function: Function, body: &ir::Module) -> Option<ir::Module> {
+        let mut body = self.passed(function, body, link::simplify)?;
+        for _ in 0..normalise::MOST_REWRITES {
+            let Some(function) = normalise::rewritten(&body.function) else {
+                break;
+            };
+            body = self.passed(function, &body, link::simplify)?;
+        }
+        Some(body)
+    }
+
+    /// As a loop whose nest has this depth.
+    fn read(&self, body: ir::Module, depth: usize) -> Option<Loop> {
+        let directive = Directive {
+            depth,
+            is_independent_by_type: false,
+            inferred: Inferred {
+                is_rearranged: true,
+                ..self.directive.inferred.clone()
+            },
+            ..self.directive.clone()
+        };
+        let analysis = analyse::analyse(&body, self.captures, &directive, &mut Vec::new()).ok()?;
+        (analysis.levels.len() == depth && !analysis.can_panic).then(|| Loop {
+            slots: self.found.slots.clone(),
+            ..Loop::new(body, self.captures.clone(), analysis)
+        })
+    }
+
+    /// The function with as many dimensions as seem to be independent.
+    fn stage(&self, body: &ir::Module) -> Option<Loop> {
+        let mut serial = Vec::new();
+        for _ in 0..MOST_ATTEMPTS {
+            let dimensions = Dimensions::of(body, self.captures, &serial)?;
+            let depth = dimensions.all.len();
+            let moved =
+                rearrange::interchanged(body, self.captures, &dimensions, self.aim == Aim::Speed)?;
+            // LLVM could remove the very accesses in which iterations meet, so this is asked before it has.
+            let literal = self.passed(moved.function, body, link::canonicalise)?;
+            let order = self.read(literal.clone(), depth)?.analysis.model;
+            let samples = Vec::from_iter(
+                self.samples
+                    .iter()
+                    .filter(|sizes| sizes.satisfy(&moved.premise)),
+            );
+            let parallel = samples
+                .iter()
+                .filter_map(|sizes| sizes.footprint(&order))
+                .map(|it| it.depth)
+                .min()?;
+            if let Some(loops) = dimensions.all.get(parallel) {
+                // A launch for each iteration of the marked loop may do better than one with fewer threads.
+                (self.aim == Aim::Speed || loops[..] == [0]).then_some(())?;
+                serial.extend(loops);
+                continue;
+            }
+            (self.aim == Aim::Speed || !dimensions.leaves_some).then_some(())?;
+            let is_usable = |stage: &Loop| {
+                samples.iter().any(|sizes| {
+                    sizes
+                        .footprint(&stage.analysis.model)
+                        .is_some_and(|it| it.depth == depth)
+                })
+            };
+            let boxed = moved
+                .boxed
+                .and_then(|function| self.simplified(function, body));
+            let (stage, is_promoted) = boxed
+                .and_then(|boxed| self.restricted(boxed, depth, is_usable))
+                .or_else(|| {
+                    let (body, is_promoted) =
+                        self.promoted(self.simplified(literal.function.clone(), &literal)?, depth);
+                    Some((self.read(body, depth).filter(is_usable)?, is_promoted))
+                })?;
+            let gains =
+                self.aim == Aim::Parallelism || is_promoted || !self.is_the_nest(&dimensions);
+            return gains.then_some(Loop {
+                premises: vec![moved.premise, order],
+                ..stage
+            });
+        }
+        None
+    }
+
+    /// With elements in registers. Also says whether there are any.
+    fn promoted(&self, mut body: ir::Module, depth: usize) -> (ir::Module, bool) {
+        let mut has_any = false;
+        for promote in [rearrange::promoted, rearrange::forwarded] {
+            if let Some(promoted) = promote(&body, self.captures, depth)
+                .and_then(|function| self.simplified(function, &body))
+            {
+                (body, has_any) = (promoted, true);
+            }
+        }
+        (body, has_any)
+    }
+
+    /// The iterations of a box that are the loop's. The others take part in an inner loop if that lets threads share its loads.
+    fn restricted(
+        &self,
+        boxed: ir::Module,
+        depth: usize,
+        is_usable: impl Fn(&Loop) -> bool,
+    ) -> Option<(Loop, bool)> {
+        let (body, is_promoted) = self.promoted(boxed, depth);
+        let stage = |speculates| {
+            let function = rearrange::restricted(&body, self.captures, depth, speculates)?;
+            self.read(self.simplified(function, &body)?, depth)
+                .filter(&is_usable)
+        };
+        let is_shared = |stage: &Loop| {
+            schedule::is_jammed(&stage.analysis)
+                && stage.analysis.accesses.iter().all(|it| it.index.is_some())
+        };
+        let stage = stage(true).filter(is_shared).or_else(|| stage(false))?;
+        Some((stage, is_promoted))
+    }
+}

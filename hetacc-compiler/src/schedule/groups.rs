@@ -1,0 +1,131 @@
+//! Whether several threads run each iteration together, and share the steps of its inner loops.
+
+use super::inner::Steps;
+use crate::analyse::{Analysis, Inner, Sharing};
+use crate::ir::{BlockId, Site};
+use hetacc_kernels::frame::WARP_LANES;
+
+/// The threads that share a short loop, if all loops are marked reductions, and if not.
+const NARROW: [usize; 2] = [4, 8];
+
+/// With their padding, a loop's variables then fit a thread's share of the room.
+const MOST_EXCHANGED_BYTES: u64 = 16;
+
+/// What the threads of a group do.
+#[derive(Clone, Debug)]
+pub(crate) struct Grouping {
+    /// For each of the analysis's inner loops.
+    pub(super) steps: Vec<Steps>,
+    /// The block from which only one thread goes on.
+    pub(crate) alone_from: BlockId,
+    /// The writes before that which lie in no shared loop. One thread makes them, while the others wait.
+    pub(crate) lone_writes: Vec<Site>,
+    /// Whether a thread may read what another has written.
+    pub(crate) shares_writes: bool,
+    /// Whether it has a marked reduction, whose lanes one thread would be slow to play.
+    pub(super) is_required: bool,
+    /// The size of a smaller group than a warp, if that may serve too.
+    pub(super) narrow: Option<usize>,
+    /// Whether that has one thread of each warp of a block, so that a warp's threads are in neighbouring iterations.
+    pub(super) spans_warps: bool,
+    /// What the runtime needs to know to choose.
+    pub(crate) is_along_rows: bool,
+    pub(crate) has_recurrence: bool,
+    pub(crate) loops: usize,
+}
+
+pub(super) const WIDE: usize = WARP_LANES as usize;
+
+/// `None` where a group could gain nothing, or would do an iteration's effects more than once.
+pub(super) fn grouping(analysis: &Analysis) -> Option<Grouping> {
+    let is_marked = |inner: &Inner| inner.folds.is_some() && inner.sharing.is_some();
+    of_all(analysis)
+        .or_else(|| sharing(analysis, &is_marked))
+        .or_else(|| {
+            sharing(analysis, &|inner| {
+                is_marked(inner) && inner.is_before_writes
+            })
+        })
+}
+
+/// Each thread of a group would run any other loop in full.
+fn of_all(analysis: &Analysis) -> Option<Grouping> {
+    let cfg = &analysis.cfg;
+    let shared = || analysis.inner.iter().filter(|it| it.sharing.is_some());
+    let mut innermost = (analysis.levels.len()..cfg.loops.len())
+        .filter(|&id| cfg.children(Some(id)).next().is_none());
+    let are_shared =
+        innermost.all(|id| shared().any(|inner| cfg.contains(inner.id, cfg.loops[id].header)));
+    (are_shared && shared().any(|it| it.walk.moves || it.folds.is_some()))
+        .then(|| sharing(analysis, &|inner| inner.sharing.is_some()))?
+}
+
+fn sharing(analysis: &Analysis, is_shared: &dyn Fn(&Inner) -> bool) -> Option<Grouping> {
+    let cfg = &analysis.cfg;
+    let level = &analysis.levels[analysis.levels.len() - 1];
+    let shared = Vec::from_iter(analysis.inner.iter().filter(|it| is_shared(it)));
+    let last = shared.last()?;
+    let mut later = cfg
+        .order
+        .iter()
+        .copied()
+        .skip_while(|&block| block != last.header);
+    let alone_from = later.find(|&block| {
+        cfg.loop_of[block] == Some(level.id) && cfg.dominates(block, level.latch.block)
+    })?;
+    let is_early = |site: &Site| !cfg.dominates(alone_from, site.block);
+    let loop_of = |site: &Site| {
+        analysis
+            .inner
+            .iter()
+            .find(|inner| cfg.contains(inner.id, site.block))
+    };
+    let writes = analysis
+        .accesses
+        .iter()
+        .filter(|it| it.writes)
+        .map(|it| it.site);
+    let writes = Vec::from_iter(writes.filter(is_early));
+    let in_memory = analysis.reductions.iter().filter(|it| it.fold.is_wide());
+    // Each thread has its own copy of a scratch array.
+    let can_be_shared = (writes.is_empty() || analysis.scratch.is_empty())
+        && writes.iter().filter_map(loop_of).all(is_shared)
+        && analysis.reductions.iter().all(|it| it.count.is_none())
+        && !in_memory
+            .flat_map(|it| &it.updates)
+            .any(|update| is_early(&update.site));
+    let steps = analysis.inner.iter().map(|inner| match is_shared(inner) {
+        true => Steps::Spread,
+        false => Steps::alone(inner, true),
+    });
+    let are_marked = shared.iter().all(|it| it.folds.is_some());
+    let is_along_rows = shared.iter().any(|it| it.walk.is_along_rows);
+    // Such groups all wait at one barrier, and cannot tell that a thread has panicked.
+    let spans_warps = !is_along_rows
+        && !analysis.can_panic
+        && analysis.reductions.is_empty()
+        && shared.iter().all(|it| {
+            it.states.iter().map(|state| state.ty.bytes()).sum::<u64>() <= MOST_EXCHANGED_BYTES
+        });
+    can_be_shared.then(|| Grouping {
+        spans_warps,
+        steps: steps.collect(),
+        alone_from,
+        lone_writes: writes
+            .iter()
+            .copied()
+            .filter(|site| loop_of(site).is_none())
+            .collect(),
+        shares_writes: !writes.is_empty(),
+        is_required: shared.iter().any(|it| it.folds.is_some()),
+        narrow: shared
+            .iter()
+            .all(|it| it.is_short || it.folds.is_none())
+            .then_some(NARROW[usize::from(spans_warps || !are_marked)]),
+        is_along_rows,
+        has_recurrence: shared
+            .iter()
+            .any(|it| matches!(it.sharing, Some(Sharing::Recurrence(_)))),
+        loops: shared.len(),
+    })
+}

@@ -1,0 +1,63 @@
+//! Decides whether a call runs a loop as it has been rearranged.
+//!
+//! Invariant: once the first stage has run, nothing can hand the call back to the serial loop.
+
+use super::captures;
+use crate::backend::Slot;
+use crate::call::{LoopState, Request};
+use crate::description::{Compiled, Rearranged};
+use crate::device::{Device, Target};
+use hetacc_footprint::Footprint;
+use smallvec::SmallVec;
+
+/// Each shape of kernel has a grid for fewer iterations.
+const MOST_ITERATIONS: u64 = 1 << 33;
+
+/// The stages that are to run in the loop's place, each with its state.
+#[inline]
+pub(super) fn chosen(
+    request: &Request<'_>,
+    values: &[Slot],
+) -> Option<impl ExactSizeIterator<Item = (&'static Compiled, &'static LoopState)> + use<>> {
+    let rearranged = request.compiled.rearranged.as_ref()?;
+    let states = request.state.of_stages(rearranged.stages.len());
+    is_better(request, rearranged, states, values)
+        .then(|| rearranged.stages.iter().copied().zip(states))
+}
+
+fn is_better(
+    request: &Request<'_>,
+    rearranged: &Rearranged,
+    states: &[LoopState],
+    values: &[Slot],
+) -> bool {
+    let has = |compiled: &Compiled, state: &LoopState, property: &dyn Fn(&Footprint) -> bool| {
+        let mut inputs = SmallVec::new();
+        captures::add_model_inputs(compiled, values, &mut inputs);
+        state
+            .plan(compiled, &inputs)
+            .is_ok_and(|plan| property(&plan.footprint))
+    };
+    let device = Device::asked_for(request.is_wanted, request.device);
+    let is_on_cpu = || {
+        request.compiled.kernels.is_err() || matches!(device.target(), Ok(Target::Host) | Err(_))
+    };
+    if device.is_serial() || !rearranged.suits_cpu && is_on_cpu() {
+        return false;
+    }
+    // The build has only guessed that the loops which it left out of the nest are serial.
+    let is_shallower = |stage: &&Compiled| stage.model.nest < request.compiled.model.nest;
+    if rearranged.stages.iter().all(is_shallower)
+        && has(request.compiled, request.state, &Footprint::is_unhindered)
+    {
+        return false;
+    }
+    let may_run = |footprint: &Footprint| {
+        let iterations = footprint
+            .counts
+            .iter()
+            .fold(1, |product, &count| count.saturating_mul(product));
+        footprint.is_unhindered() && (1..MOST_ITERATIONS).contains(&iterations)
+    };
+    (rearranged.stages.iter().zip(states)).all(|(stage, state)| has(stage, state, &may_run))
+}

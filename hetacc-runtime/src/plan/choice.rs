@@ -1,0 +1,115 @@
+//! Which of a loop's fast kernels suits a call's sizes.
+//!
+//! Invariant: all give the same bits.
+
+use super::tiles::blocks_of_squares;
+use crate::description::{Kernel, Kernels, Shape};
+use hetacc_footprint::Footprint;
+use hetacc_kernels::frame::private_room;
+use std::ops::Range;
+
+/// So many threads keep a large GPU's memory busy.
+pub(super) const ENOUGH_THREADS: u64 = 1 << 16;
+/// So many blocks of squares keep its multiprocessors busy.
+const ENOUGH_SQUARES: u64 = 200;
+/// A thread is best alone with a shorter row.
+const SHORTEST_SHARED_ROW: u64 = 12;
+/// Where neighbouring threads read neighbouring elements anyway, a group needs a longer loop to pay.
+const SHORTEST_SHARED_COLUMN: u64 = 128;
+/// A warp needs a longer loop than this.
+const LONGEST_NARROW_LOOP: u64 = 64;
+/// Small groups have so many rows under way that longer ones would leave the cache between two passes.
+const LONGEST_CACHED_ROW: u64 = 256;
+
+/// The call's arrays have these `spans` in use, and `bytes` gives the whole size of one.
+pub(crate) fn kernel(
+    kernels: &Kernels,
+    footprint: &Footprint,
+    spans: &[Range<usize>],
+    bytes: impl Fn(usize) -> usize,
+) -> &'static Kernel {
+    let iterations: u64 = footprint.counts.iter().product();
+    // Each block clears its copies and adds them up, which takes as long as many iterations.
+    let pays = |kernel: &&Kernel| match kernel.shape {
+        Shape::Private { arrays, .. } => {
+            let most = private_room(arrays.len()).min(iterations as usize / 64);
+            let sizes = arrays.iter().map(|&array| bytes(array));
+            sizes
+                .filter(|&size| (1..=private_room(arrays.len())).contains(&size))
+                .max()
+                .is_some_and(|size| size <= most)
+        }
+        _ => false,
+    };
+    // Where data decides a loop's length, that is taken to be the elements of the largest array for each iteration.
+    let longest = spans.iter().map(|span| span.len() as u64).max();
+    let steps = footprint
+        .longest_inner
+        .unwrap_or(longest.unwrap_or(0) / iterations);
+    let chosen = kernels
+        .private
+        .filter(pays)
+        .or_else(|| group(kernels, iterations, steps));
+    chosen
+        .or_else(|| squares(kernels, &footprint.counts))
+        .unwrap_or(kernels.fast)
+}
+
+/// The group that is to run each iteration, if any.
+fn group(kernels: &Kernels, iterations: u64, steps: u64) -> Option<&'static Kernel> {
+    let wide = kernels.wide?;
+    let Shape::Groups {
+        is_along_rows,
+        has_recurrence,
+        loops,
+        ..
+    } = wide.shape
+    else {
+        return None;
+    };
+    let Some((
+        narrow,
+        Shape::Groups {
+            size_bits,
+            spans_warps,
+            ..
+        },
+    )) = kernels.narrow.map(|it| (it, it.shape))
+    else {
+        return Some(wide);
+    };
+    let is_required = std::ptr::eq(wide, kernels.fast);
+    let pays = match is_along_rows {
+        true => steps >= SHORTEST_SHARED_ROW,
+        false => steps >= SHORTEST_SHARED_COLUMN && iterations < ENOUGH_THREADS / 2,
+    };
+    let is_narrow = match is_along_rows {
+        // A warp of its own would use a part of each sector that it loads.
+        false => iterations << size_bits >= ENOUGH_THREADS / if spans_warps { 16 } else { 1 },
+        true if steps <= LONGEST_NARROW_LOOP => {
+            !is_required || iterations << size_bits >= ENOUGH_THREADS
+        }
+        // All of a group's threads run a recurrence, so a large group wastes more.
+        true => {
+            has_recurrence
+                && iterations << size_bits >= ENOUGH_THREADS
+                && (loops == 1 || steps <= LONGEST_CACHED_ROW)
+        }
+    };
+    (is_required || pays).then_some(if is_narrow { narrow } else { wide })
+}
+
+/// For a nest whose threads take squares, the largest that fill the GPU.
+fn squares(kernels: &Kernels, counts: &[u64]) -> Option<&'static Kernel> {
+    let small = kernels.small?;
+    let blocks = |kernel: &Kernel| blocks_of_squares(counts, kernel.shape);
+    let medium = kernels
+        .medium
+        .filter(|_| blocks(kernels.fast) < Some(ENOUGH_SQUARES));
+    let jammed = medium.unwrap_or(kernels.fast);
+    Some(if blocks(jammed).is_some() {
+        jammed
+    } else {
+        small
+    })
+}

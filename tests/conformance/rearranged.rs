@@ -1,0 +1,302 @@
+//! Nests that run in another order than they are written in: interchange, triangles, accumulators and distribution.
+
+use crate::harness::*;
+use hetacc::offload;
+use std::fmt::Debug;
+
+/// The result is the serial one everywhere, and a device runs so many loops in parallel, in so many launches.
+#[track_caller]
+fn rearranged<T: Debug>(depth: usize, launches: u64, case: impl Fn() -> T) {
+    for device in devices_with_memory() {
+        let (_, report) = run_on(&device, &case);
+        let [row] = &report.loops[..] else {
+            panic!("one loop is offloaded\n{report}");
+        };
+        assert_eq!(
+            (row.depth, row.calls, report.launches),
+            (depth, 1, launches),
+            "on {device}\n{report}"
+        );
+    }
+    same(case);
+}
+
+#[offload]
+fn product_ikj(a: &[f32], b: &[f32], c: &mut [f32], [n, m, p]: [usize; 3]) {
+    for i in 0..n {
+        for j in 0..p {
+            c[i * p + j] *= 0.75;
+        }
+        for k in 0..m {
+            let factor = a[i * m + k];
+            for j in 0..p {
+                c[i * p + j] += factor * b[k * p + j];
+            }
+        }
+    }
+}
+
+#[offload]
+fn product_kji(a: &[f32], b: &[f32], c: &mut [f32], [n, m, p]: [usize; 3]) {
+    for k in 0..m {
+        for j in 0..p {
+            for i in 0..n {
+                c[i * p + j] += a[i * m + k] * b[k * p + j];
+            }
+        }
+    }
+}
+
+#[offload]
+fn product_in_chunks(a: &[f32], b: &[f32], c: &mut [f32], [_, m, p]: [usize; 3]) {
+    for (sums, factors) in c.chunks_mut(p).zip(a.chunks(m)) {
+        sums.iter_mut().for_each(|sum| *sum = 0.0);
+        for (factor, row) in factors.iter().zip(b.chunks(p)) {
+            for (sum, x) in sums.iter_mut().zip(row) {
+                *sum += factor * x;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_product_has_two_parallel_loops_in_any_order() {
+    for shape @ [n, m, p] in [[5, 3, 7], [259, 19, 261]] {
+        let (a, b, c) = (singles(n * m, 1), singles(m * p, 2), singles(n * p, 3));
+        for product in [product_ikj, product_kji, product_in_chunks] {
+            rearranged(2, 1, || written(&c, |c| product(&a, &b, c, shape)));
+        }
+    }
+}
+
+#[test]
+fn an_empty_loop_or_a_short_last_row_leaves_the_nest_as_it_is() {
+    let (a, b, c) = (singles(40, 1), singles(40, 2), singles(40, 3));
+    for shape in [[4, 0, 5], [4, 5, 0], [0, 4, 5]] {
+        same(|| written(&c, |c| product_ikj(&a, &b, c, shape)));
+    }
+    for (of_a, of_b, of_c) in [(19, 20, 25), (20, 19, 25), (20, 20, 24)] {
+        same(|| {
+            written(&c[..of_c], |c| {
+                product_in_chunks(&a[..of_a], &b[..of_b], c, [5, 4, 5])
+            })
+        });
+    }
+}
+
+#[test]
+fn a_nest_that_would_go_out_of_bounds_panics_in_the_serial_order() {
+    let (a, b) = (singles(30, 1), singles(35, 2));
+    same_until_panic(&[1.0; 49], 42, |c| product_ikj(&a, &b, c, [7, 5, 7]));
+}
+
+#[offload]
+fn lower_gram(a: &[f32], c: &mut [f32], n: usize, m: usize) {
+    for i in 0..n {
+        for j in 0..=i {
+            c[i * n + j] *= 0.5;
+        }
+        for k in 0..m {
+            for j in 0..=i {
+                c[i * n + j] += a[i * m + k] * a[j * m + k];
+            }
+        }
+    }
+}
+
+#[offload]
+fn mirrored_gram(a: &[f32], c: &mut [f32], n: usize, m: usize) {
+    for i in 0..n {
+        for j in i..n {
+            c[i * n + j] = 0.0;
+            for k in 0..m {
+                c[i * n + j] += a[k * n + i] * a[k * n + j];
+            }
+            c[i * n + j] /= m as f32;
+            c[j * n + i] = c[i * n + j];
+        }
+    }
+}
+
+#[offload]
+fn unit_diagonal(a: &[f32], c: &mut [f32], n: usize, m: usize) {
+    for i in 0..n - 1 {
+        c[i * n + i] = 1.0;
+        for j in i + 1..n {
+            c[i * n + j] = (0..m).map(|k| a[i * m + k] * a[j * m + k]).sum();
+        }
+    }
+}
+
+#[offload]
+fn packed_gram(a: &[f32], c: &mut [f32], n: usize, m: usize) {
+    for i in 0..n {
+        for j in 0..i {
+            for k in 0..m {
+                c[i * (i + 1) / 2 + j] += a[i * m + k] * a[j * m + k];
+            }
+        }
+    }
+}
+
+#[test]
+fn a_triangle_has_two_parallel_loops_and_leaves_the_other_half_alone() {
+    for (n, m) in [(9, 4), (301, 11)] {
+        let (a, c) = (singles(n * m, 1), singles(n * n, 2));
+        for gram in [lower_gram, mirrored_gram, unit_diagonal] {
+            rearranged(2, 1, || written(&c, |c| gram(&a, c, n, m)));
+        }
+        same(|| written(&c[..n * (n + 1) / 2], |c| packed_gram(&a, c, n, m)));
+    }
+}
+
+#[offload]
+fn column_sums(table: &[f64], sums: &mut [f64]) {
+    for row in table.chunks_exact(sums.len()) {
+        for (sum, x) in sums.iter_mut().zip(row) {
+            *sum += x;
+        }
+    }
+}
+
+#[offload]
+fn running_column_sums(table: &mut [f64], rows: usize, columns: usize) {
+    for i in 1..rows {
+        for j in 0..columns {
+            table[i * columns + j] += table[(i - 1) * columns + j];
+        }
+    }
+}
+
+#[offload]
+fn times_upper(a: &[f64], x: &[f64], y: &mut [f64], n: usize) {
+    for k in 0..n {
+        for j in k..n {
+            y[j] += x[k] * a[k * n + j];
+        }
+    }
+}
+
+#[test]
+fn columns_run_in_parallel_under_a_serial_loop_over_rows() {
+    for (rows, columns) in [(3, 5), (517, 70)] {
+        let table = floats(rows * columns, 1);
+        rearranged(1, 1, || {
+            filled(0.5, columns, |sums| column_sums(&table, sums))
+        });
+        rearranged(1, 1, || {
+            written(&table, |table| running_column_sums(table, rows, columns))
+        });
+    }
+    let (a, x) = (floats(150 * 150, 1), floats(150, 2));
+    rearranged(1, 1, || filled(0.5, 150, |y| times_upper(&a, &x, y, 150)));
+}
+
+#[offload]
+fn both_products(a: &[f64], x: &[f64], left: &mut [f64], right: &mut [f64], n: usize, m: usize) {
+    for i in 0..n {
+        right[i] = 0.0;
+        for j in 0..m {
+            left[j] += x[i] * a[i * m + j];
+            right[i] += a[i * m + j] * x[j];
+        }
+    }
+}
+
+#[offload]
+fn there_and_back(a: &[f64], x: &[f64], back: &mut [f64], there: &mut [f64], n: usize, m: usize) {
+    for i in 0..n {
+        for j in 0..m {
+            there[i] += a[i * m + j] * x[j];
+        }
+        for j in 0..m {
+            back[j] += a[i * m + j] * there[i];
+        }
+    }
+}
+
+#[test]
+fn arrays_that_need_different_loops_get_a_launch_each() {
+    let (n, m) = (150, 141);
+    let (a, x) = (floats(n * m, 1), floats(n, 2));
+    for products in [both_products, there_and_back] {
+        rearranged(1, 2, || {
+            let (mut one, mut other) = (floats(m, 3), floats(n, 4));
+            products(&a, &x, &mut one, &mut other, n, m);
+            (one, other)
+        });
+    }
+}
+
+#[offload]
+fn shifted_passes(a: &mut [i64], rows: usize, width: usize, shift: usize) {
+    for i in 0..rows {
+        let first = a[i * 100];
+        for j in 0..width {
+            a[i * 100 + j] ^= first >> 3;
+        }
+        for j in 1..width {
+            a[i * 100 + j + shift] = a[i * 100 + j].rotate_left(7);
+        }
+    }
+}
+
+#[offload]
+fn passes_apart(a: &mut [i64], b: &mut [i64], rows: usize, width: usize, shift: usize) {
+    for i in 0..rows {
+        for j in 0..width {
+            a[i * 100 + j] ^= 5;
+        }
+        for j in 1..width - 1 {
+            b[i * 100 + j] = a[i * 100 + j + shift];
+        }
+    }
+}
+
+#[test]
+fn loops_whose_iterations_would_meet_keep_their_order() {
+    let a = Vec::from_iter((0..2000).map(|it| it * it * 7919));
+    for shift in [0, 1, 24, 40] {
+        same(|| written(&a, |a| shifted_passes(a, 20, 30, shift)));
+        let depth = if (1..30).contains(&shift) { 1 } else { 2 };
+        rearranged(depth, 1, || {
+            filled(0, 2000, |b| passes_apart(&mut a.clone(), b, 20, 30, shift))
+        });
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Pull {
+    force: [f32; 2],
+    nearest: f32,
+    label: u32,
+}
+
+#[offload]
+fn pulls(at: &[[f32; 2]], out: &mut [Pull]) {
+    for i in 0..at.len() {
+        out[i].force = [0.0; 2];
+        for j in 0..at.len() {
+            let gap = [at[j][0] - at[i][0], at[j][1] - at[i][1]];
+            if i != j {
+                out[i].force[0] += gap[0] / (1.0 + gap[1].abs());
+                out[i].force[1] += gap[1] / (1.0 + gap[0].abs());
+                out[i].nearest = out[i].nearest.min(gap[0].abs());
+            }
+        }
+    }
+}
+
+#[test]
+fn fields_that_an_inner_loop_updates_keep_their_order_of_operations() {
+    let start = Pull {
+        force: [1.0; 2],
+        nearest: 9.0,
+        label: 7,
+    };
+    for n in [1, 203] {
+        let at = singles(2 * n, 1);
+        let out = same(|| filled(start, n, |out| pulls(at.as_chunks().0, out)));
+        assert!(out.iter().all(|it| it.label == 7));
+    }
+}
