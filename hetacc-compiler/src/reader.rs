@@ -6,7 +6,7 @@ use crate::inference::{self, Guess};
 use crate::instance::Loop;
 use crate::ir::{self, Metadata, Op};
 use crate::link;
-use crate::rearranger::{Aim, rearranged};
+use crate::rearranger::{Aim, rearranged, without_pivots};
 use crate::refusal::{Cause, Located, Problems, Refusal};
 use crate::summary::summary;
 use crate::symbols::MARKERS;
@@ -160,6 +160,7 @@ impl Reader<'_> {
         {
             found = other;
             found.doubt = doubt(&found);
+            found.rearranged = without_pivots(self.context, self.symbol, &found, directive);
         }
         // Atomic updates are slow, so they are only for iterations that always meet.
         if let Some(Refusal {

@@ -5,7 +5,7 @@
 //!
 //! Invariant: no result depends on what is tried here, or on the sampled sizes. Each call is checked.
 
-use crate::analyse::rearrange::{self, Dimensions};
+use crate::analyse::rearrange::{self, Dimensions, Partition};
 use crate::analyse::{self, Model, Speculation};
 use crate::captures::Captures;
 use crate::cfg::LoopId;
@@ -27,6 +27,13 @@ pub(crate) enum Aim {
     Speed,
     /// Its outermost loop is serial. Otherwise the loops inside it would be launched one by one.
     Parallelism,
+}
+
+/// A function that keeps elements in registers.
+struct Promoted {
+    body: ir::Module,
+    premises: Vec<Model>,
+    has_any: bool,
 }
 
 struct Rearranger<'r> {
@@ -69,23 +76,49 @@ pub(crate) fn rearranged(
     }
     let body = rearranger.simplified(function, &found.body)?;
 
-    let mut stages = rearranger.stage(&body).map(|stage| vec![stage]);
-    let mut premises = vec![checks];
-    if stages.is_none() && aim == Aim::Parallelism {
-        let (functions, order) = rearrange::distributed(&body, captures)?;
-        rearranger.narrow(&order).then_some(())?;
-        premises.push(order);
-        let stage = |function| {
-            let lean = rearranger.passed(function, &body, link::remove_dead_loops)?;
-            rearranger.stage(&rearranger.simplified(lean.function.clone(), &lean)?)
-        };
-        stages = functions.into_iter().map(stage).collect();
-    }
+    let stages = match aim {
+        // Statements between a nest's loops keep it from being a box, or make its iterations meet.
+        Aim::Speed => Dimensions::of(&body, captures, &[])
+            .filter(|it| it.all.contains(&vec![0]))
+            .and_then(|it| rearranger.distributed(&body, Partition::Nests(&it)))
+            .or_else(|| Some(vec![rearranger.stage(&body, true)?])),
+        Aim::Parallelism => (rearranger.stage(&body, false).map(|stage| vec![stage]))
+            .or_else(|| rearranger.distributed(&body, Partition::Arrays)),
+    };
     let mut stages = stages?;
-    stages[0].premises.append(&mut premises);
+    stages[0].premises.push(checks);
     Some(Rearranged {
         suits_cpu: aim == Aim::Parallelism || rearranger.keeps_order(),
         stages,
+    })
+}
+
+/// For the calls of a loop with pivots in which no iteration is one, the loop as it is written. That needs no inspection.
+pub(crate) fn without_pivots(
+    context: &Context,
+    symbol: &str,
+    found: &Loop,
+    directive: &Directive,
+) -> Option<Rearranged> {
+    found.analysis.pivots.as_ref()?;
+    let rearranger = Rearranger {
+        context,
+        symbol,
+        found,
+        captures: &found.captures,
+        directive,
+        aim: Aim::Speed,
+        samples: Vec::new(),
+    };
+    let (function, checks) = rearrange::unchecked(&found.body, &found.captures)?;
+    let body = rearranger.passed(function, &found.body, link::canonicalise)?;
+    let stage = rearranger.read(body, found.analysis.levels.len())?;
+    Some(Rearranged {
+        stages: vec![Loop {
+            premises: vec![checks],
+            ..stage
+        }],
+        suits_cpu: true,
     })
 }
 
@@ -217,8 +250,27 @@ impl Rearranger<'_> {
         })
     }
 
-    /// The function with as many dimensions as seem to be independent.
-    fn stage(&self, body: &ir::Module) -> Option<Loop> {
+    fn distributed(&self, body: &ir::Module, partition: Partition<'_>) -> Option<Vec<Loop>> {
+        let (functions, order) = rearrange::distributed(body, self.captures, partition)?;
+        let mut narrower = Rearranger {
+            samples: self.samples.clone(),
+            ..*self
+        };
+        narrower.narrow(&order).then_some(())?;
+        let stage = |function| {
+            let lean = self.passed(function, body, link::remove_dead_loops)?;
+            narrower.stage(&self.simplified(lean.function.clone(), &lean)?, false)
+        };
+        let mut stages = functions
+            .into_iter()
+            .map(stage)
+            .collect::<Option<Vec<_>>>()?;
+        stages[0].premises.push(order);
+        Some(stages)
+    }
+
+    /// The function with as many dimensions as seem to be independent, unless it `must_gain` by that and does not.
+    fn stage(&self, body: &ir::Module, must_gain: bool) -> Option<Loop> {
         let mut serial = Vec::new();
         for _ in 0..MOST_ATTEMPTS {
             let dimensions = Dimensions::of(body, self.captures, &serial)?;
@@ -228,11 +280,17 @@ impl Rearranger<'_> {
             // LLVM could remove the very accesses in which iterations meet, so this is asked before it has.
             let literal = self.passed(moved.function, body, link::canonicalise)?;
             let order = self.read(literal.clone(), depth)?.analysis.model;
-            let samples = Vec::from_iter(
+            let mut samples = Vec::from_iter(
                 self.samples
                     .iter()
                     .filter(|sizes| sizes.satisfy(&moved.premise)),
             );
+            if samples.is_empty() && self.aim == Aim::Speed {
+                samples.extend(&self.samples);
+            }
+            // A larger size is only for where the smaller does not suit.
+            let ordinary = samples.first()?.ordinary;
+            samples.retain(|it| it.ordinary == ordinary);
             let parallel = samples
                 .iter()
                 .filter_map(|sizes| sizes.footprint(&order))
@@ -258,31 +316,49 @@ impl Rearranger<'_> {
             let (stage, is_promoted) = boxed
                 .and_then(|boxed| self.restricted(boxed, depth, is_usable))
                 .or_else(|| {
-                    let (body, is_promoted) =
+                    let promoted =
                         self.promoted(self.simplified(literal.function.clone(), &literal)?, depth);
-                    Some((self.read(body, depth).filter(is_usable)?, is_promoted))
+                    let stage = self.read(promoted.body, depth).filter(is_usable)?;
+                    Some((
+                        Loop {
+                            premises: promoted.premises,
+                            ..stage
+                        },
+                        promoted.has_any,
+                    ))
                 })?;
-            let gains =
-                self.aim == Aim::Parallelism || is_promoted || !self.is_the_nest(&dimensions);
+            let gains = !must_gain || is_promoted || !self.is_the_nest(&dimensions);
             return gains.then_some(Loop {
-                premises: vec![moved.premise, order],
+                premises: [stage.premises, vec![moved.premise, order]].concat(),
                 ..stage
             });
         }
         None
     }
 
-    /// With elements in registers. Also says whether there are any.
-    fn promoted(&self, mut body: ir::Module, depth: usize) -> (ir::Module, bool) {
-        let mut has_any = false;
-        for promote in [rearrange::promoted, rearrange::forwarded] {
-            if let Some(promoted) = promote(&body, self.captures, depth)
-                .and_then(|function| self.simplified(function, &body))
+    fn promoted(&self, body: ir::Module, depth: usize) -> Promoted {
+        let mut promoted = Promoted {
+            body,
+            premises: Vec::new(),
+            has_any: false,
+        };
+        let mut take = |rewrite: &dyn Fn(&ir::Module) -> Option<(Function, Option<Model>)>| {
+            if let Some((function, premise)) = rewrite(&promoted.body)
+                && premise
+                    .iter()
+                    .all(|premise| self.samples.iter().any(|it| it.satisfy(premise)))
+                && let Some(body) = self.simplified(function, &promoted.body)
             {
-                (body, has_any) = (promoted, true);
+                promoted.body = body;
+                promoted.premises.extend(premise);
+                promoted.has_any = true;
             }
+        };
+        for among_others in [false, true] {
+            take(&|body| rearrange::promoted(body, self.captures, depth, among_others));
         }
-        (body, has_any)
+        take(&|body| Some((rearrange::forwarded(body, self.captures, depth)?, None)));
+        promoted
     }
 
     /// The iterations of a box that are the loop's. The others take part in an inner loop if that lets threads share its loads.
@@ -292,7 +368,11 @@ impl Rearranger<'_> {
         depth: usize,
         is_usable: impl Fn(&Loop) -> bool,
     ) -> Option<(Loop, bool)> {
-        let (body, is_promoted) = self.promoted(boxed, depth);
+        let Promoted {
+            body,
+            premises,
+            has_any,
+        } = self.promoted(boxed, depth);
         let stage = |speculates| {
             let function = rearrange::restricted(&body, self.captures, depth, speculates)?;
             self.read(self.simplified(function, &body)?, depth)
@@ -303,6 +383,6 @@ impl Rearranger<'_> {
                 && stage.analysis.accesses.iter().all(|it| it.index.is_some())
         };
         let stage = stage(true).filter(is_shared).or_else(|| stage(false))?;
-        Some((stage, is_promoted))
+        Some((Loop { premises, ..stage }, has_any))
     }
 }

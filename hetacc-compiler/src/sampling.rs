@@ -17,9 +17,9 @@ const OTHER_SIZES: [i128; 5] = [0, 1, 2, 1 << 12, 1 << 23];
 /// What a length is, until it is such a size in its turn.
 const LENGTH: i128 = 1 << 24;
 
-/// A size at which no bound is near, and a length that it and small constants divide.
-const ORDINARY_SIZE: i128 = 24;
-const ORDINARY_LENGTH: i128 = ORDINARY_SIZE.pow(5) << 8;
+/// Sizes at which no bound is near, and a length that they and small constants divide. The second is whole rows of such a constant.
+const ORDINARY_SIZES: [i128; 2] = [24, 96];
+const ORDINARY_LENGTH: i128 = 24_i128.pow(5) << 12;
 
 /// A sample takes a time that grows with the square of the accesses, so a loop with more gets no varied ones.
 const MOST_ACCESSES: usize = 200;
@@ -58,17 +58,28 @@ struct Sample {
 
 /// A value for each of a loop's inputs.
 #[derive(Clone)]
-pub(crate) struct Sizes(Vec<i128>);
+pub(crate) struct Sizes {
+    values: Vec<i128>,
+    /// What most of them are.
+    pub(crate) ordinary: i128,
+}
 
 impl Sizes {
     /// That of any model over the loop's inputs.
     pub(crate) fn footprint(&self, model: &Model) -> Option<Footprint> {
-        let inputs = Vec::from_iter(model.inputs.iter().map(|&input| self.0[input]));
-        hetacc_footprint::analyse(&model.borrowed(), &inputs).ok()
+        hetacc_footprint::analyse(&model.borrowed(), &self.of(model)).ok()
     }
 
     pub(crate) fn satisfy(&self, premise: &Model) -> bool {
-        self.footprint(premise).is_some_and(|it| it.is_unhindered())
+        hetacc_footprint::is_unhindered(&premise.borrowed(), &self.of(premise))
+    }
+
+    fn of(&self, model: &Model) -> Vec<i128> {
+        model
+            .inputs
+            .iter()
+            .map(|&input| self.values[input])
+            .collect()
     }
 }
 
@@ -82,22 +93,27 @@ pub(crate) fn ordinary_sizes(found: &Loop) -> Vec<Sizes> {
             .enumerate()
             .any(|(at, &it)| it == input && bounds_a_loop(model, at))
     };
-    let sizes = |length_of_count| {
+    let sizes = |ordinary, length_of_count| {
         let size = |(number, input): (usize, &Input)| match found.captures.is_length(number) {
             true if is_count(number) => length_of_count,
             true => ORDINARY_LENGTH,
             false if input.is_bool() => 1,
-            false => ORDINARY_SIZE,
+            false => ordinary,
         };
-        Sizes(found.captures.inputs.iter().enumerate().map(size).collect())
+        Sizes {
+            values: found.captures.inputs.iter().enumerate().map(size).collect(),
+            ordinary,
+        }
     };
     let has_counts =
         (0..found.captures.inputs.len()).any(|it| found.captures.is_length(it) && is_count(it));
-    let lengths = [ORDINARY_SIZE, ORDINARY_LENGTH].into_iter();
-    lengths
-        .take(1 + usize::from(has_counts))
-        .map(sizes)
-        .collect()
+    let each = |size| {
+        let lengths = [size, ORDINARY_LENGTH]
+            .into_iter()
+            .take(1 + usize::from(has_counts));
+        lengths.map(move |length| sizes(size, length))
+    };
+    ORDINARY_SIZES.into_iter().flat_map(each).collect()
 }
 
 /// The inputs' values when all that are not lengths have this size.

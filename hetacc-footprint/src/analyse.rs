@@ -24,21 +24,37 @@ pub fn analyse(model: &Model<'_>, inputs: &[i128]) -> Result<Footprint, Undefine
     let solver = &Solver::new();
     let sites = sizes.sites(model, 0..u64::MAX, solver);
     let conflict = races::first_conflict(model, &sites, solver);
-    let in_bounds =
-        |site: &Site| !site.wraps && site.region.proves(&site.index, site.valid, solver);
+
     Ok(Footprint {
         outputs: values(model.outputs, &sizes.constants)?,
         depth: conflict.map_or(model.nest, |(level, _)| level),
         conflict: conflict.map(|(_, conflict)| conflict),
-        in_bounds: sites
-            .iter()
-            .filter(|site| site.access.hoisted)
-            .all(in_bounds),
+        in_bounds: are_in_bounds(&sites, solver),
         arrays: sizes.extents(&sites, solver),
         inner_steps: inner_steps(model, &sizes.constants),
         longest_inner: longest_inner(model, &sizes.constants),
         counts: sizes.counts,
     })
+}
+
+/// As [`Footprint::is_unhindered`], and quicker than the whole footprint. It is false where that is [`Undefined`].
+///
+/// # Panics
+///
+/// As for [`analyse`].
+pub fn is_unhindered(model: &Model<'_>, inputs: &[i128]) -> bool {
+    Sizes::of(model, inputs).is_ok_and(|sizes| {
+        let solver = &Solver::new();
+        let sites = sizes.sites(model, 0..u64::MAX, solver);
+        values(model.outputs, &sizes.constants).is_ok_and(|all| all.iter().all(|&it| it >= 0))
+            && are_in_bounds(&sites, solver)
+            && races::first_conflict(model, &sites, solver).is_none()
+    })
+}
+
+fn are_in_bounds(sites: &[Site], solver: &Solver) -> bool {
+    let mut hoisted = sites.iter().filter(|site| site.access.hoisted);
+    hoisted.all(|site| !site.wraps && site.region.proves(&site.index, site.valid, solver))
 }
 
 /// What the iterations do to each array whose outermost counter is in `outer`.

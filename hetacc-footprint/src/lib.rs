@@ -45,7 +45,7 @@ mod solver;
 mod system;
 mod triangular;
 
-pub use analyse::{analyse, extents};
+pub use analyse::{analyse, extents, is_unhindered};
 pub use footprint::{Conflict, Extent, Footprint, Undefined};
 pub use model::{Access, Effect, Integer, Model, Node, NodeId, Operator, Relation, Scope, ScopeId};
 pub use ranges::Ranges;

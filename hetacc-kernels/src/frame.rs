@@ -20,6 +20,8 @@ pub const SLOT_BYTES: usize = 16;
 pub const SCRATCH_ALIGN: usize = 16;
 /// In a jammed kernel, `1 << JAM_LANE_BITS` threads lie across a block.
 pub const JAM_LANE_BITS: u32 = 4;
+/// What the rows and columns of a jammed thread may read in one step, so that two boards of each fit shared memory.
+pub const JAM_SHARED_BYTES: usize = 128;
 /// Where a unit-stride access crosses, `1 << TRANSPOSE_BITS` threads lie across a block, which is a square.
 pub const TRANSPOSE_BITS: u32 = 6;
 /// A block has copies of no more `atomic` arrays.

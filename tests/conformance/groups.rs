@@ -130,6 +130,73 @@ fn a_shared_loop_panics_at_its_first_bad_step() {
 }
 
 #[offload]
+fn row_sums(starts: &[usize], columns: &[usize], x: &[f32], y: &mut [f32]) {
+    for (y, ends) in y.iter_mut().zip(starts.windows(2)) {
+        *y = columns[ends[0]..ends[1]]
+            .iter()
+            .map(|&column| x[column])
+            .sum();
+    }
+}
+
+#[offload]
+fn marked_row_sums(starts: &[usize], columns: &[usize], x: &[f32], y: &mut [f32]) {
+    #[offload]
+    for row in 0..y.len() {
+        let mut sum = 0.0;
+        #[offload(reduction(+: sum))]
+        for k in starts[row]..starts[row + 1] {
+            sum += x[columns[k]];
+        }
+        y[row] = sum;
+    }
+}
+
+/// Rows of up to `usual` steps, and some far longer ones: at both ends, side by side, and alone.
+fn skewed(rows: usize, usual: usize) -> Vec<usize> {
+    let mut starts = starts(rows, usual);
+    for long in [0, 40, 41, 45, 70, rows - 1] {
+        starts[long + 1..]
+            .iter_mut()
+            .for_each(|it| *it += 200 + long % 400);
+    }
+    starts
+}
+
+/// With these, a short row gets one thread, and a small group.
+const SKEWS: [(usize, usize); 2] = [(16_400, 3), (16_400, 30)];
+
+#[test]
+fn a_warp_helps_with_the_long_rows_among_short_ones() {
+    for (rows, usual) in SKEWS {
+        let starts = skewed(rows, usual);
+        let columns = indices(starts[rows], 99, 2);
+        let x = singles(99, 3);
+        alike(false, || {
+            filled(0.0, rows, |y| row_sums(&starts, &columns, &x, y))
+        });
+        alike(true, || {
+            filled(0.0, rows, |y| marked_row_sums(&starts, &columns, &x, y))
+        });
+    }
+}
+
+#[test]
+fn a_panic_in_a_long_row_or_a_short_one_leaves_the_earlier_rows_of_both_kinds() {
+    let x = singles(99, 3);
+    for (rows, usual) in SKEWS {
+        let mut starts = skewed(rows, usual);
+        let mut columns = indices(starts[rows], 99, 2);
+        let before = vec![0.0; rows];
+        columns[starts[45] + 150] = 100;
+        same_until_panic(&before, 45, |y| row_sums(&starts, &columns, &x, y));
+        // This row ends before it starts, so it panics before its loop.
+        starts[43] = starts[42] - 1;
+        same_until_panic(&before, 42, |y| row_sums(&starts, &columns, &x, y));
+    }
+}
+
+#[offload]
 fn centre(x: &mut [f32], width: usize) {
     #[offload]
     for row in x.chunks_exact_mut(width) {

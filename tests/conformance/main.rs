@@ -91,10 +91,13 @@ mod scratch;
 mod shadows;
 #[cfg(not(only_sample))]
 mod shapes;
+mod spellings;
 #[cfg(not(only_sample))]
 mod spellings;
 #[cfg(not(only_sample))]
 mod threads;
+mod time_loops;
+mod time_loops;
 #[cfg(not(only_sample))]
 mod transfers;
 #[cfg(not(only_sample))]

@@ -2,24 +2,6 @@
 
 use crate::harness::*;
 use hetacc::offload;
-use std::fmt::Debug;
-
-/// The result is the serial one everywhere, and a device runs so many loops in parallel, in so many launches.
-#[track_caller]
-fn rearranged<T: Debug>(depth: usize, launches: u64, case: impl Fn() -> T) {
-    for device in devices_with_memory() {
-        let (_, report) = run_on(&device, &case);
-        let [row] = &report.loops[..] else {
-            panic!("one loop is offloaded\n{report}");
-        };
-        assert_eq!(
-            (row.depth, row.calls, report.launches),
-            (depth, 1, launches),
-            "on {device}\n{report}"
-        );
-    }
-    same(case);
-}
 
 #[offload]
 fn product_ikj(a: &[f32], b: &[f32], c: &mut [f32], [n, m, p]: [usize; 3]) {
@@ -143,9 +125,10 @@ fn packed_gram(a: &[f32], c: &mut [f32], n: usize, m: usize) {
 fn a_triangle_has_two_parallel_loops_and_leaves_the_other_half_alone() {
     for (n, m) in [(9, 4), (301, 11)] {
         let (a, c) = (singles(n * m, 1), singles(n * n, 2));
-        for gram in [lower_gram, mirrored_gram, unit_diagonal] {
+        for gram in [lower_gram, mirrored_gram] {
             rearranged(2, 1, || written(&c, |c| gram(&a, c, n, m)));
         }
+        rearranged(2, 2, || written(&c, |c| unit_diagonal(&a, c, n, m)));
         same(|| written(&c[..n * (n + 1) / 2], |c| packed_gram(&a, c, n, m)));
     }
 }
@@ -299,4 +282,79 @@ fn fields_that_an_inner_loop_updates_keep_their_order_of_operations() {
         let out = same(|| filled(start, n, |out| pulls(at.as_chunks().0, out)));
         assert!(out.iter().all(|it| it.label == 7));
     }
+}
+
+#[offload]
+fn eliminate(a: &mut [f64], n: usize, k: usize, first: usize) {
+    for i in first..n {
+        let factor = a[i * n + k] / a[k * n + k];
+        a[i * n + k] = factor;
+        for j in k + 1..n {
+            a[i * n + j] -= factor * a[k * n + j];
+        }
+    }
+}
+
+#[test]
+fn a_write_before_an_inner_loop_gets_a_launch_of_its_own() {
+    let a = floats(400, 1);
+    for k in [0, 7, 17] {
+        rearranged(2, 2, || written(&a, |a| eliminate(a, 20, k, k + 1)));
+    }
+    same(|| written(&a, |a| eliminate(a, 20, 19, 20)));
+}
+
+#[offload]
+fn add_later_rows(a: &[f64], b: &mut [f64], m: usize, n: usize, gap: usize) {
+    for j in 0..n {
+        for i in 0..m {
+            for k in i + 1..m {
+                b[i * n + j] += a[k * m + i] * b[(k - gap) * n + j];
+            }
+        }
+    }
+}
+
+#[test]
+fn an_element_stays_in_a_register_only_if_its_loop_reads_others() {
+    let a = floats(81, 1);
+    let b = floats(9 * 40, 2);
+    // With a gap, each sum's first step reads the sum itself.
+    for gap in [0, 1] {
+        same(|| written(&b, |b| add_later_rows(&a, b, 9, 40, gap)));
+    }
+}
+
+#[offload]
+fn two_sided(a: &[f64], b: &[f64], c: &mut [f64], n: usize, m: usize) {
+    for i in 0..n {
+        for j in 0..n {
+            let mut sum = 0.0;
+            for k in 0..m {
+                sum += a[i * m + k] * b[j * m + k] + b[i * m + k] * a[j * m + k];
+            }
+            c[i * n + j] = sum;
+        }
+    }
+}
+
+#[offload]
+fn ragged_sums(a: &[f32], out: &mut [f32], rows: usize, n: usize) {
+    for i in 0..rows {
+        for j in 0..n {
+            let mut sum = 0.0;
+            for k in 0..i % 3 {
+                sum += a[k * n + j] * a[i];
+            }
+            out[i * n + j] = sum;
+        }
+    }
+}
+
+#[test]
+fn a_thread_takes_several_iterations_through_their_inner_loops_in_step() {
+    let [a, b] = [1, 2].map(|seed| floats(261 * 9, seed));
+    same(|| filled(0.0, 261 * 261, |c| two_sided(&a, &b, c, 261, 9)));
+    let a = singles(1000, 3);
+    same(|| filled(0.0, 400 * 341, |out| ragged_sums(&a, out, 400, 341)));
 }

@@ -5,9 +5,9 @@
 
 use super::body::Body;
 use super::evolution::{Comparison, Evolution, unsigned};
-use super::terms::{Term, limits};
+use super::terms::{Atom, Term, limits};
 use crate::ir::{BlockId, Value};
-use hetacc_footprint::Relation;
+use hetacc_footprint::{Operator, Relation};
 
 /// What follows when the condition of `block` has the value `holds`.
 pub(super) fn consequences<'a>(
@@ -60,6 +60,11 @@ pub(super) fn margins<'a>(
         let one = Term::from(1);
         match relation {
             Relation::NotEqual if right == Term::default() => margins.push(left - one),
+            Relation::NotEqual if right.constant().is_none() => {
+                let distance =
+                    Atom::Binary(Operator::Max, right.clone() - left.clone(), left - right);
+                margins.push(evolution.terms.atom(distance) - one);
+            }
             // Any other constant is mostly the largest of its type.
             Relation::NotEqual | Relation::Less => margins.push(right - left - one),
             Relation::LessOrEqual => margins.push(right - left),

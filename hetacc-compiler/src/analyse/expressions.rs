@@ -14,6 +14,8 @@ pub(crate) enum Expression {
     Counter(LoopId),
     Wrapped(Integer, Box<Expression>),
     Binary(Operator, Box<[Expression; 2]>),
+    /// The second if the first is positive, and else the third.
+    Select(Box<[Expression; 3]>),
 }
 
 pub(super) fn expression(evolution: &Evolution<'_, '_>, term: &Term) -> Option<Expression> {
@@ -62,7 +64,11 @@ pub(super) fn expression(evolution: &Evolution<'_, '_>, term: &Term) -> Option<E
                                 expression(evolution, left)?,
                                 expression(evolution, right)?,
                             ),
-                            Atom::Select(_) => return None,
+                            Atom::Select(parts) => {
+                                let [test, then, otherwise] =
+                                    parts.each_ref().map(|it| expression(evolution, it));
+                                Expression::Select(Box::new([test?, then?, otherwise?]))
+                            }
                         };
                         Some(binary(Operator::Mul, product, factor))
                     });

@@ -21,6 +21,8 @@ use crate::link::REDUCED;
 
 /// The most instructions of a step that is repeated.
 const SHORT_STEP: usize = 150;
+/// LLVM unrolls a loop with a constant count whole if that comes to no more instructions.
+const MOST_UNROLLED: i128 = 400;
 /// Each takes a register for the whole loop.
 const MOST_FIXED_LOADS: usize = 32;
 
@@ -46,6 +48,8 @@ pub(crate) struct Inner {
     pub(crate) walk: Walk,
     pub(crate) hoisting: Hoistable,
     pub(crate) is_short: bool,
+    /// Whether its count is a small constant, so that it is best left for LLVM to unroll.
+    pub(crate) is_unrolled: bool,
     /// The loops whose counters its count depends on. `None` if it depends on data.
     pub(crate) varies_with: Option<Vec<LoopId>>,
     /// Whether each iteration runs it once.
@@ -279,6 +283,10 @@ impl<'a> Search<'_, '_, 'a> {
             live_ins,
             fixed_loads,
             is_short,
+            is_unrolled: is_short
+                && count
+                    .constant()
+                    .is_some_and(|it| it.saturating_mul(body.size(id) as i128) <= MOST_UNROLLED),
             varies_with: (!dependence.is_on_data).then_some(dependence.counters),
             is_certain: natural.parent == Some(self.level)
                 && cfg.dominates(natural.header, cfg.loops[self.level].latch),

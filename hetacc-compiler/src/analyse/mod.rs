@@ -14,6 +14,7 @@ mod body;
 mod chains;
 mod conditions;
 mod dependences;
+mod divergence;
 mod effects;
 mod evolution;
 mod expressions;
@@ -37,6 +38,7 @@ mod sorts;
 mod stack;
 mod study;
 mod terms;
+mod usual;
 
 pub(crate) use accesses::{Access, IndexCheck};
 pub(crate) use appends::{Appended, Pushes};
@@ -110,6 +112,10 @@ pub(crate) struct Analysis {
     pub(crate) is_straight: bool,
     /// Whether it has a variable in memory.
     pub(crate) uses_stack: bool,
+    /// Whether it calls a function that may panic.
+    pub(crate) has_fallible_calls: bool,
+    /// For each level of a nest with inner loops, whether its iterations all take the same branches.
+    pub(crate) is_uniform: Vec<bool>,
     /// Whether an inner loop may be skipped, or left before its end.
     pub(crate) may_skip_steps: bool,
     pub(crate) model: Model,
@@ -374,11 +380,17 @@ pub(crate) fn analyse(
         });
     let mut serial =
         (0..body.cfg.loops.len()).filter(|&id| levels.iter().all(|level| level.id != id));
-    let is_straight = serial.clone().next().is_none()
-        && effects
-            .fallible
-            .iter()
-            .all(|&site| body.function[site].calls("hetacc."));
+    let has_fallible_calls = !effects
+        .fallible
+        .iter()
+        .all(|&site| body.function[site].calls("hetacc."));
+    let has_loops = serial.clone().next().is_some();
+    let is_uniform = levels.iter().map(|level| {
+        has_loops
+            && levels.len() > 1
+            && divergence::is_uniform(&body, &evolution, &levels, level.id, &found.hoisted_checks)
+    });
+    let is_uniform = is_uniform.collect();
     let may_skip_steps = serial.any(|id| {
         let natural = body.cfg.loops[id];
         let is_certain = natural.parent.is_none_or(|parent| {
@@ -420,7 +432,9 @@ pub(crate) fn analyse(
         index_checks: found.index_checks,
         can_panic,
         speculation,
-        is_straight,
+        is_straight: !has_loops && !has_fallible_calls,
+        has_fallible_calls,
+        is_uniform,
         may_skip_steps,
         model: found.model,
     };

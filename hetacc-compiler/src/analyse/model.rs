@@ -74,16 +74,23 @@ impl Builder {
     }
 
     pub(super) fn term(&mut self, terms: &Terms, term: &Term) -> NodeId {
-        let mut sum = self.push(Node::Constant(term.constant_part()));
+        // Each node costs time in each call with new sizes.
+        let mut sum = Some(term.constant_part())
+            .filter(|&it| it != 0)
+            .map(|it| self.push(Node::Constant(it)));
         for (atoms, &coefficient) in term.0.iter().filter(|(atoms, _)| !atoms.is_empty()) {
-            let mut product = self.push(Node::Constant(coefficient));
+            let mut product = (coefficient != 1).then(|| self.push(Node::Constant(coefficient)));
             for &atom in atoms {
                 let factor = self.atom(terms, atom);
-                product = self.push(Node::Binary(Operator::Mul, product, factor));
+                product = Some(self.joined(Operator::Mul, product, factor));
             }
-            sum = self.push(Node::Binary(Operator::Add, sum, product));
+            sum = product.map(|product| self.joined(Operator::Add, sum, product));
         }
-        sum
+        sum.unwrap_or_else(|| self.push(Node::Constant(0)))
+    }
+
+    fn joined(&mut self, operator: Operator, left: Option<NodeId>, right: NodeId) -> NodeId {
+        left.map_or(right, |left| self.push(Node::Binary(operator, left, right)))
     }
 
     fn atom(&mut self, terms: &Terms, atom: AtomId) -> NodeId {

@@ -13,6 +13,7 @@ use super::evolution::{Evolution, unsigned};
 use super::nest::Level;
 use super::shadows::Shadow;
 use super::terms::{Atom, Term, limits};
+use super::usual::usual;
 use crate::cfg::LoopId;
 use crate::ir::Site;
 use hetacc_footprint::{Operator, Relation};
@@ -23,6 +24,8 @@ pub(super) struct Scratch {
     /// For each of its touches, prefixes that it may rely on. It is safe if it ends within any. `None` if it is safe
     /// anyway.
     pub(super) prefixes: Vec<Option<Vec<Term>>>,
+    /// The counts that those take for granted, each with a store of its loop. It is unsafe if such a loop ends sooner.
+    pub(super) counts: Vec<(Site, Term)>,
 }
 
 struct Cover {
@@ -34,6 +37,8 @@ struct Cover {
     steps: Option<(LoopId, i128)>,
     /// 0 if that loop's index wraps on its way, and else 1.
     is_even: Term,
+    /// The count that this presumes of that loop, if its own moves with the nest.
+    presumed: Option<Term>,
 }
 
 /// A touch, with its offset and its size.
@@ -87,7 +92,9 @@ pub(super) fn find<'a>(
             }
         }));
         let moves = |span: &Span<'_, '_>| {
-            let counters = search.evolution.terms.dependence(&span.offset).counters;
+            let terms = &mut search.evolution.terms;
+            let offset = usual(terms, &span.offset).unwrap_or_else(|| span.offset.clone());
+            let counters = terms.dependence(&offset).counters;
             levels.iter().any(|level| counters.contains(&level.id))
         };
         let is_unfit =
@@ -98,11 +105,17 @@ pub(super) fn find<'a>(
         {
             has_output = true;
         } else {
-            all.extend(
-                search
-                    .prefixes(&spans)
-                    .map(|prefixes| Scratch { array, prefixes }),
-            );
+            let covers = search.covers(&spans);
+            let counts = covers
+                .iter()
+                .filter_map(|it| Some((it.site, it.presumed.clone()?)))
+                .collect();
+            let prefixes = search.prefixes(&spans, &covers);
+            all.extend(prefixes.map(|prefixes| Scratch {
+                array,
+                prefixes,
+                counts,
+            }));
         }
     }
     // A loop that has nothing to show for its earlier iterations is a time loop, or a mistake.
@@ -112,8 +125,11 @@ pub(super) fn find<'a>(
 
 impl Search<'_, '_, '_> {
     /// `None` if some read plainly comes before its write.
-    fn prefixes(&mut self, spans: &[Span<'_, '_>]) -> Option<Vec<Option<Vec<Term>>>> {
-        let covers = self.covers(spans);
+    fn prefixes(
+        &mut self,
+        spans: &[Span<'_, '_>],
+        covers: &[Cover],
+    ) -> Option<Vec<Option<Vec<Term>>>> {
         let last = self.reach(covers.iter());
         (!covers.is_empty()).then_some(())?;
         let prefixes = |span: &Span<'_, '_>| {
@@ -139,7 +155,7 @@ impl Search<'_, '_, '_> {
             );
             let done = self.reach(earlier.iter().copied());
             let mut prefixes = vec![done.clone()];
-            for cover in &covers {
+            for cover in covers {
                 if let Some((id, stride)) = cover
                     .steps
                     .filter(|&(id, _)| self.body.cfg.contains(id, site.block))
@@ -246,6 +262,7 @@ impl Search<'_, '_, '_> {
                     bytes,
                     steps: None,
                     is_even: 1.into(),
+                    presumed: None,
                 })
             } else if natural.parent == Some(self.level)
                 && is_in_each(self.level, natural.header)
@@ -296,6 +313,11 @@ impl Search<'_, '_, '_> {
         stores: &[&Span<'_, '_>],
     ) -> Option<Cover> {
         let count = self.evolution.counts[id].clone()?;
+        let terms = &mut self.evolution.terms;
+        let presumed = (!terms.is_invariant(&count))
+            .then(|| usual(terms, &count))
+            .flatten();
+        let count = presumed.clone().unwrap_or(count);
         let counter = self.evolution.terms.atom(Atom::Counter(id));
         let (offset, is_even) = self.widened(&store.offset, &counter, &count);
         let stride = *offset
@@ -324,6 +346,7 @@ impl Search<'_, '_, '_> {
             first: offset - counter * stride.into(),
             bytes: count * stride.into() * is_even.clone(),
             is_even,
+            presumed,
             steps: Some((id, stride)),
         })
     }

@@ -268,13 +268,19 @@ impl Terms {
         self.dependence(term).is_invariant()
     }
 
-    /// Whether it has a product of counters anywhere, as the start of a packed triangle's row has.
-    pub(super) fn multiplies_counters(&self, term: &Term) -> bool {
-        let has_counter = |atom: &&AtomId| !self.atoms[**atom].1.counters.is_empty();
+    /// Whether it has a product anywhere whose factors that change with a counter are so.
+    pub(super) fn has_moving(&self, term: &Term, is_it: impl Fn(&[&Atom]) -> bool) -> bool {
+        let moving = |atoms: &Vec<AtomId>| {
+            let all = atoms.iter().map(|&atom| &self.atoms[atom]);
+            Vec::from_iter(
+                all.filter(|(_, it)| !it.counters.is_empty())
+                    .map(|(atom, _)| atom),
+            )
+        };
         let mut pending = vec![term];
         let mut seen = HashSet::new();
         while let Some(term) = pending.pop() {
-            if (term.0.keys()).any(|atoms| atoms.iter().filter(has_counter).count() > 1) {
+            if term.0.keys().any(|atoms| is_it(&moving(atoms))) {
                 return true;
             }
             for atom in term.atoms().filter(|&atom| seen.insert(atom)) {

@@ -32,6 +32,12 @@ pub(super) fn evaluate(
                 .map(|operand| evaluate(found, operand, code, edits));
             code.operate(*operator, 128, operands)
         }
+        Expression::Select(parts) => {
+            let [test, then, otherwise] =
+                parts.each_ref().map(|it| evaluate(found, it, code, edits));
+            let holds = code.value(format!("icmp sgt i128 {test}, 0"));
+            code.value(format!("select i1 {holds}, i128 {then}, i128 {otherwise}"))
+        }
     }
 }
 

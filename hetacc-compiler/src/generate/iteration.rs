@@ -29,6 +29,8 @@ pub(super) enum Stage<'a> {
     Measure,
     /// What comes before its first inner loop. It also takes room for that loop's `%frame`, `%count` and states.
     Before,
+    /// The same, but it returns where it would panic.
+    Count,
     /// What comes after that loop. It also takes the states.
     After,
 }
@@ -94,7 +96,7 @@ pub(super) fn iteration(
     ));
     for (number, (inner, driver)) in analysis.inner.iter().zip(drivers).enumerate() {
         match (stage, driver) {
-            (Stage::Before, _) if number == 0 => {
+            (Stage::Before | Stage::Count, _) if number == 0 => {
                 pointers.extend(steps::stop_before(found, variant, inner, &mut edits))
             }
             (Stage::After, _) if number == 0 => {
@@ -111,6 +113,17 @@ pub(super) fn iteration(
                 .for_each(|&site| leave_to_leader(function, &mut edits, site));
             pointers.push("%leads".to_owned());
             dismiss_followers(function, &mut edits, block);
+        }
+        (Stage::Count, _) => {
+            for (site, _) in function
+                .instructions()
+                .filter(|(site, _)| analysis.cfg.is_doomed[site.block])
+            {
+                let end =
+                    (site.position == 0).then(|| Instruction::written(None, "ret void".to_owned()));
+                edits.insertions.remove(&site);
+                edits.replace(site, Vec::from_iter(end));
+            }
         }
         (Stage::Measure, Some(measure)) => slice(found, &mut edits, measure),
         _ => {}

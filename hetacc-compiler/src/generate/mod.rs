@@ -3,6 +3,7 @@
 //! The loop's `iteration` comes from the host's IR, and the driver that calls it from a `shim`, which
 //! rustc compiles for the target. They are linked under an `entry`, and optimised as one.
 
+mod coarsening;
 mod code;
 mod cpu;
 mod entry;

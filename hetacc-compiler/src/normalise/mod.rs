@@ -16,11 +16,13 @@ pub(crate) const MOST_REWRITES: usize = 16;
 
 /// One rewrite of a function whose captures are parameters, if any applies. It is only fit to be printed.
 pub(crate) fn rewritten(function: &Function) -> Option<Function> {
-    null_tests::fold(function).or_else(|| {
-        let cfg = &Cfg::of(function)?;
-        odometers::close(function, cfg)
-            .or_else(|| exits::join(function, cfg))
-            .or_else(|| once::straighten(function, cfg))
-            .or_else(|| merged_stores::split(function, cfg))
-    })
+    null_tests::fold(function)
+        .or_else(|| null_tests::prune(function))
+        .or_else(|| {
+            let cfg = &Cfg::of(function)?;
+            odometers::close(function, cfg)
+                .or_else(|| exits::join(function, cfg))
+                .or_else(|| once::straighten(function, cfg))
+                .or_else(|| merged_stores::split(function, cfg))
+        })
 }

@@ -30,6 +30,42 @@ pub(super) fn fold(function: &Function) -> Option<Function> {
     (!edits.replacements.is_empty()).then(|| function.edited(edits))
 }
 
+/// Removes a way into a block on which a pointer would be null that the block assumes not to be, as after `unwrap_unchecked`.
+pub(super) fn prune(function: &Function) -> Option<Function> {
+    let definitions = function.definitions();
+    let defined = |value: &Value| definitions.get(value.local()?).copied();
+    function.instructions().find_map(|(site, instruction)| {
+        let ("llvm.assume", [(_, condition)]) = instruction.call()? else {
+            return None;
+        };
+        let Op::Compare {
+            predicate,
+            left,
+            right: Value::Null,
+            ..
+        } = &function[defined(condition)?].op
+        else {
+            return None;
+        };
+        let phi = defined(left).filter(|phi| phi.block == site.block && predicate == "ne")?;
+        let Op::Phi { incoming, .. } = &function[phi].op else {
+            return None;
+        };
+        // A call before the assumption might not return.
+        let mut earlier = function.instructions_in(site.block).take(site.position);
+        earlier.all(|(_, it)| it.call().is_none()).then_some(())?;
+        let &(_, from) = incoming.iter().find(|(value, from)| {
+            *value == Value::Null && function.blocks[*from].successors.len() == 1
+        })?;
+        let mut edits = Edits::default();
+        edits.replace(
+            function.terminator(from),
+            vec![Instruction::written(None, "unreachable".to_owned())],
+        );
+        Some(function.edited(edits))
+    })
+}
+
 fn is_never_null(function: &Function, definitions: &HashMap<&str, Site>, pointer: &Value) -> bool {
     let mut pending = vec![pointer];
     let mut seen = HashSet::new();

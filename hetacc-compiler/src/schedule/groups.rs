@@ -15,7 +15,7 @@ const MOST_EXCHANGED_BYTES: u64 = 16;
 #[derive(Clone, Debug)]
 pub(crate) struct Grouping {
     /// For each of the analysis's inner loops.
-    pub(super) steps: Vec<Steps>,
+    pub(crate) steps: Vec<Steps>,
     /// The block from which only one thread goes on.
     pub(crate) alone_from: BlockId,
     /// The writes before that which lie in no shared loop. One thread makes them, while the others wait.
@@ -28,6 +28,8 @@ pub(crate) struct Grouping {
     pub(super) narrow: Option<usize>,
     /// Whether that has one thread of each warp of a block, so that a warp's threads are in neighbouring iterations.
     pub(super) spans_warps: bool,
+    /// Whether data decides how long an iteration takes, so that the small groups of a warp join for a long one.
+    pub(crate) is_balanced: bool,
     /// What the runtime needs to know to choose.
     pub(crate) is_along_rows: bool,
     pub(crate) has_recurrence: bool,
@@ -56,7 +58,11 @@ fn of_all(analysis: &Analysis) -> Option<Grouping> {
         .filter(|&id| cfg.children(Some(id)).next().is_none());
     let are_shared =
         innermost.all(|id| shared().any(|inner| cfg.contains(inner.id, cfg.loops[id].header)));
-    (are_shared && shared().any(|it| it.walk.moves || it.folds.is_some()))
+    let level = analysis.levels[analysis.levels.len() - 1].id;
+    // What an unrolled loop reads again and again stays in one thread's registers.
+    let gains =
+        |it: &Inner| it.walk.moves && (!it.is_unrolled || cfg.loops[it.id].parent == Some(level));
+    (are_shared && shared().any(|it| gains(it) || it.folds.is_some()))
         .then(|| sharing(analysis, &|inner| inner.sharing.is_some()))?
 }
 
@@ -107,15 +113,32 @@ fn sharing(analysis: &Analysis, is_shared: &dyn Fn(&Inner) -> bool) -> Option<Gr
         && shared.iter().all(|it| {
             it.states.iter().map(|state| state.ty.bytes()).sum::<u64>() <= MOST_EXCHANGED_BYTES
         });
-    can_be_shared.then(|| Grouping {
-        spans_warps,
-        steps: steps.collect(),
-        alone_from,
-        lone_writes: writes
+    let lone_writes = Vec::from_iter(
+        writes
             .iter()
             .copied()
-            .filter(|site| loop_of(site).is_none())
-            .collect(),
+            .filter(|site| loop_of(site).is_none()),
+    );
+    // An iteration is run up to its first loop once more, to learn that loop's count.
+    let first = shared[0];
+    let is_balanced = first.varies_with.is_none()
+        && first.id == analysis.levels.len()
+        && first.is_certain
+        && writes
+            .iter()
+            .all(|site| cfg.dominates(first.header, site.block))
+        && !spans_warps
+        && lone_writes.is_empty()
+        && !analysis.has_fallible_calls
+        && analysis.index_checks.is_empty()
+        && analysis.reductions.is_empty()
+        && analysis.scratch.is_empty();
+    can_be_shared.then(|| Grouping {
+        spans_warps,
+        is_balanced,
+        steps: steps.collect(),
+        alone_from,
+        lone_writes,
         shares_writes: !writes.is_empty(),
         is_required: shared.iter().any(|it| it.folds.is_some()),
         narrow: shared

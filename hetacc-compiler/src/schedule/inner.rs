@@ -1,10 +1,11 @@
 //! How the serial loops inside an iteration run.
 
-use super::strides::{self, SHORT_BODY};
+use super::strides::{self, SHORT_BODY, TINY_BODY};
 use super::{Shape, Work};
 use crate::analyse::{Analysis, Element, Inner, Stride};
 
 use hetacc_kernels::cpu::MOST_CARRIED_BYTES;
+use hetacc_kernels::frame::JAM_SHARED_BYTES;
 
 /// A jammed thread's rows and columns, in a large nest and in another.
 pub(super) const SIDES: [usize; 2] = [8, 4];
@@ -12,6 +13,11 @@ pub(super) const SIDES: [usize; 2] = [8, 4];
 const MOST_BYTES_IN_A_LARGE_SQUARE: u64 = 8;
 /// With more bytes of those, a multiprocessor has registers for only one block.
 const MOST_BYTES_FOR_TWO_BLOCKS: u64 = 256;
+
+/// The rows that a thread takes in step, with a tiny body and with a short one.
+const COARSE_ROWS: [usize; 2] = [8, 4];
+/// Its columns, where rows take different branches.
+const COARSE_COLUMNS: usize = 4;
 
 /// What runs the steps of an inner loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +55,12 @@ impl Steps {
     pub(crate) fn alone(inner: &Inner, may_hoist: bool) -> Steps {
         match inner.folds {
             Some(_) => Steps::Lanes,
-            None if may_hoist && !inner.hoisting.direct.elements.is_empty() => Steps::Batches,
+            None if may_hoist
+                && !inner.is_unrolled
+                && !inner.hoisting.direct.elements.is_empty() =>
+            {
+                Steps::Batches
+            }
             None => Steps::AsWritten,
         }
     }
@@ -90,6 +101,36 @@ pub(crate) fn turns(analysis: &Analysis) -> bool {
     })
 }
 
+/// For a nest with inner loops, through which a thread takes several rows or columns in step if their branches allow.
+pub(super) fn coarsened(analysis: &Analysis) -> Shape {
+    let across = strides::across(analysis);
+    let down = strides::down(analysis, across);
+    let suits = analysis.size <= SHORT_BODY
+        && !analysis.can_panic
+        && analysis.reductions.is_empty()
+        && analysis.shadows.is_empty()
+        && analysis.unbounded.is_empty()
+        && analysis.index_checks.is_empty()
+        && analysis.inner.iter().all(|it| it.folds.is_none());
+    let (rows, columns, work) =
+        match [down, across].map(|level| suits && analysis.is_uniform[level]) {
+            [true, _] => (
+                COARSE_ROWS[usize::from(analysis.size > TINY_BODY)],
+                1,
+                Work::Coarsened,
+            ),
+            [_, true] => (1, COARSE_COLUMNS, Work::Coarsened),
+            _ => (1, 1, Work::Rows),
+        };
+    Shape::Tiles {
+        across,
+        down,
+        rows,
+        columns,
+        work,
+    }
+}
+
 pub(super) fn jam(analysis: &Analysis) -> Option<(Shape, Jam)> {
     let inner =
         divisible(analysis).filter(|_| analysis.cfg.loops.len() == analysis.levels.len() + 1)?;
@@ -118,8 +159,15 @@ pub(super) fn jam(analysis: &Analysis) -> Option<(Shape, Jam)> {
         }
     }
     // Smaller squares follow the edge of a triangle more closely.
-    let side =
-        SIDES[usize::from(bytes > MOST_BYTES_IN_A_LARGE_SQUARE || analysis.domain.is_some())];
+    let read: u64 = jam
+        .lines
+        .iter()
+        .flatten()
+        .map(|&it| elements[it].bytes)
+        .sum();
+    let is_large =
+        bytes <= MOST_BYTES_IN_A_LARGE_SQUARE && read as usize * SIDES[0] <= JAM_SHARED_BYTES;
+    let side = SIDES[usize::from(!is_large || analysis.domain.is_some())];
     let suits = inner.varies_with.as_ref().is_some_and(Vec::is_empty)
         && inner.states.len() <= 2
         && bytes <= 16

@@ -84,6 +84,8 @@ pub(crate) enum Work {
     Transposed,
     /// They go through an inner loop in step: unroll and jam.
     Jammed,
+    /// They go through all of the body in step: thread coarsening.
+    Coarsened,
 }
 
 /// What a kernel is generated from.
@@ -186,6 +188,18 @@ pub(crate) fn schedules(analysis: &Analysis) -> Vec<Schedule> {
         alone(analysis)
     };
     if let Some(grouping) = grouping.filter(|_| all.iter().all(|it| it.jam.is_none())) {
+        // Threads that have an iteration each still join for a long one.
+        if let Some(fast) = all
+            .first_mut()
+            .filter(|it| grouping.is_balanced && it.records.is_empty())
+        {
+            fast.shape = Shape::Groups {
+                size: 1,
+                spans_warps: false,
+            };
+            fast.unit_strides.clear();
+            fast.grouping = Some(grouping.clone());
+        }
         let wide = (
             if is_required { Role::Fast } else { Role::Wide },
             groups::WIDE,
@@ -246,47 +260,37 @@ fn has_tiles(analysis: &Analysis) -> bool {
 
 /// One for each size of square, from the largest to a single iteration.
 fn jammed(analysis: &Analysis) -> Option<Vec<Schedule>> {
-    let (
-        Shape::Tiles {
-            across,
-            down,
-            rows: largest,
-            ..
-        },
-        jam,
-    ) = has_tiles(analysis).then(|| inner::jam(analysis))??
+    let (shape, jam) = has_tiles(analysis).then(|| inner::jam(analysis))??;
+    let Shape::Tiles {
+        across,
+        down,
+        rows: largest,
+        work,
+        ..
+    } = shape
     else {
         return None;
     };
-    let tiles = |role, side, work, across, down| {
-        Schedule::new(
-            analysis,
-            role,
-            Shape::Tiles {
-                across,
-                down,
-                rows: side,
-                columns: side,
-                work,
-            },
-            Vec::new(),
-        )
-    };
     let sides = inner::SIDES.into_iter().filter(|&side| side <= largest);
-    let squares = sides
-        .zip([Role::Fast, Role::Medium])
-        .map(|(side, role)| Schedule {
+    let squares = sides.zip([Role::Fast, Role::Medium]).map(|(side, role)| {
+        let shape = Shape::Tiles {
+            across,
+            down,
+            rows: side,
+            columns: side,
+            work,
+        };
+        Schedule {
             steps: vec![Steps::AsWritten],
             jam: Some(jam.clone()),
-            ..tiles(role, side, Work::Jammed, across, down)
-        });
-    let across = strides::across(analysis);
-    let small = tiles(
+            ..Schedule::new(analysis, role, shape, Vec::new())
+        }
+    });
+    let small = Schedule::new(
+        analysis,
         Role::Small,
-        1,
-        Work::Rows,
-        across,
-        strides::down(analysis, across),
+        inner::coarsened(analysis),
+        Vec::new(),
     );
     Some(squares.chain([small]).collect())
 }
@@ -309,6 +313,13 @@ fn fast(analysis: &Analysis) -> Schedule {
             records,
             ..Schedule::line(analysis, Role::Fast, Vec::new())
         }
+    } else if has_tiles(analysis)
+        && let shape @ Shape::Tiles {
+            work: Work::Coarsened,
+            ..
+        } = inner::coarsened(analysis)
+    {
+        Schedule::new(analysis, Role::Fast, shape, Vec::new())
     } else if has_tiles(analysis) {
         let (shape, unit_strides) = strides::tiles(analysis);
         Schedule::new(analysis, Role::Fast, shape, unit_strides)

@@ -16,10 +16,15 @@ const PADDING_BYTES: usize = 16;
 /// No group that uses the room has fewer threads.
 pub(super) const LEAST_SIZE: usize = 8;
 
+/// A warp helps a small group with a loop that has more steps than this, and more than so many turns besides.
+const LONG_LOOP: u64 = 32;
+const MOST_TURNS: u64 = 16;
+
 type Room = [u8; BLOCK_THREADS as usize * (THREAD_BYTES + PADDING_BYTES / LEAST_SIZE)];
 
-/// `SIZE` neighbouring threads, 4 to 32. Or if it `SPANS_WARPS`, the eight that have one lane in a block's warps. In a marked
+/// `SIZE` neighbouring threads, up to 32. Or if it `SPANS_WARPS`, the eight that have one lane in a block's warps. In a marked
 /// reduction, each plays `32 / SIZE` of its lanes.
+#[repr(C)]
 pub struct Group<const SIZE: usize, const SPANS_WARPS: bool> {
     /// Where the block's threads exchange values.
     pub(super) room: *mut u8,
@@ -83,9 +88,10 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
     /// The start of its own part of the room.
     #[inline(always)]
     pub(super) fn share_of_room(&self) -> *mut u8 {
-        self.room.wrapping_add(
-            (Self::number() as usize).wrapping_mul(const { SIZE * THREAD_BYTES + PADDING_BYTES }),
-        )
+        // A warp's groups and the warp as one group have the same bytes, since other warps may be in either form.
+        let each = const { SIZE * THREAD_BYTES + SIZE * PADDING_BYTES / LEAST_SIZE };
+        self.room
+            .wrapping_add((Self::number() as usize).wrapping_mul(each))
     }
 
     /// What each of the first `N` members has, through the room.
@@ -184,6 +190,50 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
             total = ops.join(total, ops.carry(total, partner));
         }
         total
+    }
+
+    /// As [`spread`](Self::spread), for a loop with no total whose iterations take as long as `steps` says. A group runs a short
+    /// one `alone`, and the whole warp runs a long one `jointly`. They end in rising order, so a panic leaves only later ones undone.
+    ///
+    /// # Safety
+    ///
+    /// As for `spread`. The groups do not span warps.
+    #[inline(always)]
+    pub unsafe fn balance<const D: usize>(
+        launch: &Launch,
+        steps: impl Fn([u64; D]) -> u64,
+        alone: impl Fn([u64; D], bool),
+        jointly: impl Fn([u64; D], bool),
+    ) {
+        let Some(part) = Part::<D, ()>::of_this_warp(launch, ()) else {
+            return;
+        };
+        let own = part.enter(Self::number());
+        let is_long = matches!(own, Some(counters) if steps(counters) > const { LONG_LOOP + MOST_TURNS * SIZE as u64 });
+        // The lanes whose iterations are long, and those whose short ones have yet to run.
+        let mut long = warp::ballot(is_long);
+        let mut short = !long;
+        loop {
+            let next = long & long.wrapping_neg();
+            let earlier = short & next.wrapping_sub(1);
+            if earlier.wrapping_shr(warp::lane()) & 1 != 0
+                && let Some(counters) = part.enter(Self::number())
+            {
+                panic::set_step(0);
+                alone(counters, Self::member() == 0);
+            }
+            if next == 0 {
+                return;
+            }
+            Group::<{ WARP_LANES as usize }, false>::barrier();
+            let thread = block::thread() & !(WARP_LANES - 1) | next.trailing_zeros();
+            part.announce(thread / SIZE as u32);
+            panic::set_step(0);
+            jointly(part.counters(thread / SIZE as u32), warp::lane() == 0);
+            Group::<{ WARP_LANES as usize }, false>::barrier();
+            short ^= earlier;
+            long ^= next.wrapping_mul(const { u32::MAX >> (WARP_LANES as usize - SIZE) });
+        }
     }
 
     /// Runs a loop with a group in each iteration. `body` is told whether this thread

@@ -8,7 +8,7 @@ use super::hoisted_loads::Places;
 use super::hoisting::Loads;
 use super::tiles::{each_tile, moved, unrolls};
 use crate::fold::Fold;
-use crate::frame::{BLOCK_THREADS, JAM_LANE_BITS, Launch, Pair};
+use crate::frame::{BLOCK_THREADS, JAM_LANE_BITS, JAM_SHARED_BYTES, Launch, Pair};
 use core::mem::MaybeUninit;
 
 /// The threads along each side of a block.
@@ -17,27 +17,26 @@ const LANES: u32 = 1 << JAM_LANE_BITS;
 const DEPTH: u32 = 8;
 /// So many steps are laid out one after another.
 const BATCH: usize = 4;
-/// What a row and a column may read in one step, so that two boards of each fit shared memory.
-const MOST_SHARED_BYTES: usize = 16;
-
 /// What four lines read, for one load from shared memory.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 struct Four<T>([T; 4]);
 
-/// What up to 128 lines read for `DEPTH` items. The spare place keeps items off each other's banks.
-type Board<T> = [[Four<T>; 2 * LANES as usize + 1]; DEPTH as usize];
+/// What the lines of a block read for one item. The spare place keeps items off each other's banks.
+#[repr(C)]
+struct Lines<T, const SIDE: usize>([[T; SIDE]; LANES as usize], Four<T>);
+
+/// The same for `DEPTH` items.
+type Board<T, const SIDE: usize> = [Lines<T, SIDE>; DEPTH as usize];
 
 /// The boards of the rows and of the columns, in one of two sets.
 #[inline(always)]
 fn halves<Rows, Columns>(
-    boards: *mut [Pair<Board<Rows>, Board<Columns>>; 2],
+    boards: *mut [Pair<Rows, Columns>; 2],
     half: u32,
-) -> Pair<*mut Board<Rows>, *mut Board<Columns>> {
-    let offset = half.wrapping_mul(size_of::<Pair<Board<Rows>, Board<Columns>>>() as u32);
-    let rows = boards
-        .cast::<Board<Rows>>()
-        .wrapping_byte_add(offset as usize);
+) -> Pair<*mut Rows, *mut Columns> {
+    let offset = half.wrapping_mul(size_of::<Pair<Rows, Columns>>() as u32);
+    let rows = boards.cast::<Rows>().wrapping_byte_add(offset as usize);
     Pair(rows, rows.wrapping_add(1).cast())
 }
 
@@ -55,8 +54,8 @@ fn chore(runs_with_items: bool, turn: usize) -> (u32, u32) {
 
 /// Where a board has the `k`-th line of the threads at `lane`.
 #[inline(always)]
-fn place<T>(board: *mut Board<T>, item: u32, lane: u32, k: u32) -> *mut T {
-    let fours = board.cast::<[Four<T>; 2 * LANES as usize + 1]>();
+fn place<T, const SIDE: usize>(board: *mut Board<T, SIDE>, item: u32, lane: u32, k: u32) -> *mut T {
+    let fours = board.cast::<Lines<T, SIDE>>();
     let fours = fours.wrapping_add(item as usize).cast::<Four<T>>();
     let four = fours.wrapping_add(((k / 4).wrapping_mul(LANES) | lane) as usize);
     four.cast::<T>().wrapping_add(k as usize % 4)
@@ -70,7 +69,7 @@ fn place<T>(board: *mut Board<T>, item: u32, lane: u32, k: u32) -> *mut T {
 /// thread writes it now.
 #[inline(always)]
 unsafe fn lines<const SIDE: usize, T: Copy>(
-    board: *mut Board<T>,
+    board: *mut Board<T, SIDE>,
     item: u32,
     lane: u32,
 ) -> [MaybeUninit<T>; SIDE] {
@@ -126,10 +125,10 @@ pub unsafe fn jam<
     let mut boards = None;
     if const {
         let bytes = (size_of::<Four<Rows::Loads>>() + size_of::<Four<Columns::Loads>>()) / 4;
-        bytes != 0 && bytes <= MOST_SHARED_BYTES
+        bytes != 0 && bytes * SIDE <= JAM_SHARED_BYTES
     } {
         boards = Some(block::shared::<
-            [Pair<Board<Rows::Loads>, Board<Columns::Loads>>; 2],
+            [Pair<Board<Rows::Loads, SIDE>, Board<Columns::Loads, SIDE>>; 2],
         >());
     }
     let grid = &launch.grid;

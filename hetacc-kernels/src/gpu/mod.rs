@@ -32,5 +32,5 @@ pub use privatisation::Private;
 pub use records::Record;
 pub use scan::scan;
 pub use sort::{merge_sort, radix_sort};
-pub use tiles::{rows, transposed};
+pub use tiles::{coarsened, rows, transposed};
 pub use unit_stride::UnitStride;

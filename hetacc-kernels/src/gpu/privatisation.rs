@@ -49,8 +49,13 @@ impl<T: Number> Private<T> {
             identity: identity.to_word(),
         };
         private.first_own = in_shared::<u32, _>(private.copy(0, warp::lane())).addr() as u32;
+        let slots = if len == 0 {
+            0
+        } else {
+            1u32.wrapping_shl(len_bits.wrapping_add(copy_bits))
+        };
         let mut slot = block::thread();
-        while slot < len.wrapping_shl(private.copy_bits) {
+        while slot < slots {
             // SAFETY: the copies fit the room, and each thread takes its own slots.
             unsafe { private.copies.add(slot as usize).write(identity) };
             slot = slot.wrapping_add(BLOCK_THREADS);
@@ -59,11 +64,21 @@ impl<T: Number> Private<T> {
         private
     }
 
+    /// Where an element lies among the others. Those that are a power of two apart, as one field of several rows is, get
+    /// different banks.
+    #[inline(always)]
+    fn swizzled(self, index: u32) -> u32 {
+        let bank_bits = WARP_BITS.wrapping_sub(self.copy_bits);
+        index
+            ^ index.wrapping_shr(bank_bits.wrapping_add(1))
+                & 1u32.wrapping_shl(bank_bits).wrapping_sub(1)
+    }
+
     #[inline(always)]
     fn copy(self, index: u32, number: u32) -> *mut T {
         let number = number & 1u32.wrapping_shl(self.copy_bits).wrapping_sub(1);
         self.copies
-            .wrapping_add((index.wrapping_shl(self.copy_bits) | number) as usize)
+            .wrapping_add((self.swizzled(index).wrapping_shl(self.copy_bits) | number) as usize)
     }
 
     /// Whether the array is small enough to have copies.
@@ -81,7 +96,8 @@ impl<T: Number> Private<T> {
     pub unsafe fn update(self, operand: T, place: *mut T, update: Update) {
         let index = place.addr().wrapping_sub(self.array.addr()) / size_of::<T>();
         let stride = (size_of::<T>() as u32).wrapping_shl(self.copy_bits);
-        let copy = (index as u32)
+        let copy = self
+            .swizzled(index as u32)
             .wrapping_mul(stride)
             .wrapping_add(self.first_own);
         let word = atomic::device::addend(update, operand);

@@ -202,6 +202,60 @@ pub unsafe fn rows<
     }
 }
 
+/// The same for a nest with inner loops. `in_step` runs all of a thread's iterations, from its first counters.
+///
+/// # Safety
+///
+/// `launch` comes from the runtime, for this kernel.
+#[inline(always)]
+pub unsafe fn coarsened<
+    const D: usize,
+    const ACROSS: usize,
+    const DOWN: usize,
+    const ROWS: usize,
+    const COLUMNS: usize,
+    Ops: Fold,
+>(
+    launch: &Launch,
+    ops: Ops,
+    in_step: impl Fn([u64; D]),
+    body: impl Fn([u64; D], &mut Ops::Total),
+) {
+    // SAFETY: the launch is this kernel's, so each tile's counters are iterations whose accesses are in bounds.
+    unsafe {
+        each_tile::<D, ACROSS, DOWN, Ops>(
+            launch,
+            ops,
+            block::number(),
+            const { [ROWS.ilog2(), COLUMNS.ilog2(), WARP_BITS] },
+            #[inline(always)]
+            |counters, total| {
+                let column = |column: u32| moved(counters, ACROSS, u64::from(column) << WARP_BITS);
+                let last = moved(
+                    column(const { COLUMNS as u32 - 1 }),
+                    DOWN,
+                    const { ROWS as u64 - 1 },
+                );
+                if unrolls(launch) && launch.grid.contains(last) {
+                    return in_step(counters);
+                }
+                for number in 0..if COLUMNS > 1 && unrolls(launch) {
+                    opaque(COLUMNS as u32)
+                } else {
+                    1
+                } {
+                    one_by_one::<D, DOWN, ROWS>(
+                        launch,
+                        column(number),
+                        #[inline(always)]
+                        |at| body(at, total),
+                    );
+                }
+            },
+        );
+    }
+}
+
 /// The same for a nest with an access that moves one element with each step down, as a transpose
 /// has. `packed` runs on its elements in registers, and they cross the block in shared memory.
 ///

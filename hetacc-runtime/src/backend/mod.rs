@@ -27,6 +27,12 @@ use std::time::Duration;
 /// What device memory is aligned to.
 pub(crate) const ALIGNMENT: usize = 256;
 
+/// About what one holds at once: 1,024 threads.
+const BLOCKS_FOR_A_MULTIPROCESSOR: u32 = 4;
+
+/// So many light iterations take a GPU some microseconds.
+const MOST_BRIEF_POSITIONS: u64 = 1 << 22;
+
 /// A device.
 pub(crate) trait Backend: Any + Sync {
     /// Devices of one model are equally fast.
@@ -83,8 +89,13 @@ pub(crate) trait Backend: Any + Sync {
     /// Whether it ends a launch that takes some seconds, and breaks, as a GPU that drives a display does.
     fn has_watchdog(&self) -> bool;
 
+    /// Each runs a few blocks at once.
+    fn multiprocessors(&self) -> u32;
+
     /// The blocks that it runs at once. A launch of fewer would end no sooner.
-    fn wave(&self) -> u32;
+    fn wave(&self) -> u32 {
+        BLOCKS_FOR_A_MULTIPROCESSOR * self.multiprocessors()
+    }
 }
 
 impl dyn Backend {
@@ -270,6 +281,18 @@ pub(crate) struct Job<'a> {
     pub(crate) version: Version,
     pub(crate) launch: Launch,
     pub(crate) arrays: &'a [RawArray],
+}
+
+impl Job<'_> {
+    /// Whether it is all of a loop with no result for the host, and takes a GPU about as long as a launch takes the host.
+    fn is_brief(&self) -> bool {
+        let grid = &self.launch.grid;
+        self.compiled.is_light
+            && self.compiled.variables.is_empty()
+            && self.compiled.sorted.is_none()
+            && self.launch.parts().len() == grid.parts() as usize
+            && u64::from(grid.parts()) << grid.part_bits() <= MOST_BRIEF_POSITIONS
+    }
 }
 
 // SAFETY: the footprint keeps threads' uses of the pointers apart, and a loop gets here only when

@@ -13,6 +13,7 @@ use crate::device::Target;
 use crate::plan::pacing::{HUGE_ITERATIONS, Pacing};
 use crate::plan::{Folding, IterationRange, Plan, SortPlan};
 use crate::report::{Stopwatch, Tally};
+use crate::support::source::Label;
 use crate::trace::Span;
 use hetacc_kernels::frame::{Launch, RawArray};
 use hetacc_kernels::grid::Grid;
@@ -64,6 +65,7 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
             is_repeatable,
             is_inspection: request.is_inspection,
             is_last: request.is_last,
+            stage_depth: request.stage_depth,
             compiled: request.compiled,
             state: request.state,
             is_chosen: false,
@@ -129,6 +131,7 @@ pub(super) struct CallFields<'a> {
     pub(super) is_repeatable: bool,
     pub(super) is_inspection: bool,
     pub(super) is_last: bool,
+    stage_depth: Option<usize>,
     pub(super) compiled: &'static Compiled,
     pub(super) state: &'static LoopState,
     /// Whether `auto` has chosen its device, so that nothing is amiss if the loop or its arrays are elsewhere.
@@ -180,7 +183,7 @@ impl<'a> Call<'a> {
     pub(super) fn tally(self, device: &'static str) -> Tally {
         Tally {
             device,
-            depth: self.plan.footprint.depth,
+            depth: self.stage_depth.unwrap_or(self.plan.footprint.depth),
             is_continued: !self.is_last,
             iterations: (self.range.outer.end - self.range.outer.start) * u64::from(self.is_last),
             ..Tally::default()
@@ -275,6 +278,14 @@ impl<'a> Call<'a> {
     pub(super) fn resident(self, array: usize) -> Option<Subarray<'a>> {
         let subarray = self.arrays[array].subarray();
         subarray.filter(|_| !self.plan.whole.spans[array].is_empty())
+    }
+
+    /// What a report calls an array that has no name yet.
+    pub(super) fn label(self, array: usize) -> Label {
+        Label {
+            name: Some(self.compiled.array_names[array]),
+            site: Some(self.marked.site()),
+        }
     }
 
     /// Each such part, with its array's number.

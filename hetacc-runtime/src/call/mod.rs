@@ -18,6 +18,7 @@ mod deferred_totals;
 mod devices;
 mod dispatch;
 mod fallback;
+pub(crate) mod idle_advice;
 mod room;
 mod serial;
 #[allow(unsafe_code)]
@@ -54,6 +55,8 @@ pub(crate) struct Request<'a> {
     pub(crate) is_inspection: bool,
     /// Whether no phase or stage of the same call follows. The report counts only the last.
     pub(crate) is_last: bool,
+    /// If it is a stage, the deepest nest among those of its loop. The report has that for all.
+    pub(crate) stage_depth: Option<usize>,
     pub(crate) is_chain: bool,
     /// What updates its variables, if the caller need not wait for that.
     pub(crate) later: Option<&'a DeferredTotals>,

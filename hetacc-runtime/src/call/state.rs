@@ -8,7 +8,9 @@ use crate::plan::Plan;
 use crate::support::sync::Lock;
 use hetacc_footprint::Undefined;
 use std::borrow::Cow;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 /// How many sets of inputs a loop remembers the footprint for. Multigrid has one for each level.
 const REMEMBERED: usize = 16;
@@ -23,7 +25,21 @@ pub(crate) struct LoopState {
     plans: Lock<Vec<Arc<Plan>>>,
     pub(super) history: Lock<History>,
     pub(super) serial_cutoffs: SerialCutoffs,
+    pub(super) idling: Idling,
     stages: OnceLock<Box<[LoopState]>>,
+}
+
+/// What it remembers of its launches that leave most of a GPU idle.
+pub(super) struct Idling {
+    pub(super) calls: AtomicU64,
+    pub(super) times: Lock<IdleTimes>,
+}
+
+pub(super) struct IdleTimes {
+    /// Once this is too long, that has been said.
+    pub(super) all: Duration,
+    /// That of the last call that was timed.
+    pub(super) last: Duration,
 }
 
 impl LoopState {
@@ -34,6 +50,13 @@ impl LoopState {
             plans: Lock::new(Vec::new()),
             history: Lock::new(History::new()),
             serial_cutoffs: SerialCutoffs::new(),
+            idling: Idling {
+                calls: AtomicU64::new(0),
+                times: Lock::new(IdleTimes {
+                    all: Duration::ZERO,
+                    last: Duration::ZERO,
+                }),
+            },
             stages: OnceLock::new(),
         }
     }

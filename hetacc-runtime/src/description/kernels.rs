@@ -1,7 +1,7 @@
 //! A loop's kernels, and how the threads of each take iterations: its launch geometry.
 
 use hetacc_kernels::fold::SCAN_SECTION_BITS;
-use hetacc_kernels::frame::{BLOCK_BITS, Launch, WARP_BITS};
+use hetacc_kernels::frame::{BLOCK_BITS, Launch, ThreadMap, WARP_BITS};
 use hetacc_kernels::grid::Grid;
 
 /// The kernels of a loop, for one choice of its function's generic arguments.
@@ -84,6 +84,8 @@ pub enum Work {
     Transposed,
     /// They go through an inner loop in step.
     Jammed,
+    /// They go through all of the body in step.
+    Coarsened,
 }
 
 pub(crate) fn sections(grid: &Grid) -> u32 {
@@ -98,6 +100,11 @@ pub(crate) fn blocks(launch: &Launch, shape: Shape) -> u32 {
         Shape::Sort => parts,
         _ => parts.div_ceil(parts_in_a_block(launch)),
     }
+}
+
+/// How many the whole grid fills.
+pub(crate) fn whole_blocks(grid: &Grid, thread_map: &ThreadMap) -> u32 {
+    grid.parts() >> (BLOCK_BITS - WARP_BITS - u32::from(thread_map.warp_bits))
 }
 
 pub(crate) fn parts_in_a_block(launch: &Launch) -> u32 {

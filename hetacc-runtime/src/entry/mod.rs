@@ -286,6 +286,7 @@ unsafe fn attempt(
         is_async: clauses.is_async && is_in_place && comparison.is_none(),
         is_inspection: false,
         is_last: true,
+        stage_depth: None,
         is_chain: clauses.is_chain,
         later: clauses.later.filter(|_| compiled.appended.is_empty()),
         rooms: &[],
@@ -314,6 +315,7 @@ unsafe fn attempt(
     }
     drop(stand_ins);
     crate::call::copy_advice::advise(marked);
+    crate::call::idle_advice::advise();
     // SAFETY: the loop is done, so the closure is neither called nor dropped.
     unsafe { closure.free_consumed() };
     comparison.map_or(Outcome::Done, Outcome::Compared)

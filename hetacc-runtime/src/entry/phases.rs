@@ -40,6 +40,7 @@ pub(super) unsafe fn run(
     };
     if let Some(stages) = stages::chosen(&request, values) {
         let count = stages.len();
+        let stage_depth = stages.clone().map(|(stage, _)| stage.model.nest).max();
         for (number, (compiled, state)) in stages.enumerate() {
             let is_last = number + 1 == count;
             run(
@@ -47,6 +48,7 @@ pub(super) unsafe fn run(
                     compiled,
                     state,
                     is_last,
+                    stage_depth,
                     ..request
                 },
                 values,

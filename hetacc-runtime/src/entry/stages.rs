@@ -18,7 +18,8 @@ const MOST_ITERATIONS: u64 = 1 << 33;
 pub(super) fn chosen(
     request: &Request<'_>,
     values: &[Slot],
-) -> Option<impl ExactSizeIterator<Item = (&'static Compiled, &'static LoopState)> + use<>> {
+) -> Option<impl ExactSizeIterator<Item = (&'static Compiled, &'static LoopState)> + Clone + use<>>
+{
     let rearranged = request.compiled.rearranged.as_ref()?;
     let states = request.state.of_stages(rearranged.stages.len());
     is_better(request, rearranged, states, values)

@@ -10,8 +10,8 @@ use std::ops::Range;
 
 /// So many threads keep a large GPU's memory busy.
 pub(super) const ENOUGH_THREADS: u64 = 1 << 16;
-/// So many blocks of squares keep its multiprocessors busy.
-const ENOUGH_SQUARES: u64 = 200;
+/// Smaller squares run at about so many hundredths of the large ones' speed.
+const MEDIUM_SPEED: u64 = 80;
 /// A thread is best alone with a shorter row.
 const SHORTEST_SHARED_ROW: u64 = 12;
 /// Where neighbouring threads read neighbouring elements anyway, a group needs a longer loop to pay.
@@ -27,6 +27,7 @@ pub(crate) fn kernel(
     footprint: &Footprint,
     spans: &[Range<usize>],
     bytes: impl Fn(usize) -> usize,
+    multiprocessors: u32,
 ) -> &'static Kernel {
     let iterations: u64 = footprint.counts.iter().product();
     // Each block clears its copies and adds them up, which takes as long as many iterations.
@@ -51,7 +52,7 @@ pub(crate) fn kernel(
         .filter(pays)
         .or_else(|| group(kernels, iterations, steps));
     chosen
-        .or_else(|| squares(kernels, &footprint.counts))
+        .or_else(|| squares(kernels, &footprint.counts, multiprocessors.into()))
         .unwrap_or(kernels.fast)
 }
 
@@ -100,12 +101,15 @@ fn group(kernels: &Kernels, iterations: u64, steps: u64) -> Option<&'static Kern
 }
 
 /// For a nest whose threads take squares, the largest that fill the GPU.
-fn squares(kernels: &Kernels, counts: &[u64]) -> Option<&'static Kernel> {
+fn squares(kernels: &Kernels, counts: &[u64], multiprocessors: u64) -> Option<&'static Kernel> {
     let small = kernels.small?;
     let blocks = |kernel: &Kernel| blocks_of_squares(counts, kernel.shape);
+    // While the last blocks run, the other multiprocessors are idle.
+    let fills =
+        |blocks: u64| 100 * blocks >= MEDIUM_SPEED * blocks.next_multiple_of(multiprocessors);
     let medium = kernels
         .medium
-        .filter(|_| blocks(kernels.fast) < Some(ENOUGH_SQUARES));
+        .filter(|_| !blocks(kernels.fast).is_some_and(fills));
     let jammed = medium.unwrap_or(kernels.fast);
     Some(if blocks(jammed).is_some() {
         jammed

@@ -22,12 +22,13 @@ pub(crate) use iterations::IterationRange;
 pub(crate) use sort::SortPlan;
 pub(crate) use split::{Boundaries, RedundantHalo, Share, Split, granule};
 pub(crate) use streaming::Streaming;
-pub(crate) use threads::{launch_granule, redundant_halo_thread_map, sections_ahead, thread_map};
+pub(crate) use threads::{launch_granule, redundant_halo_thread_map, sections_ahead};
 
 use crate::auto::CachedDecision;
-use crate::description::Compiled;
+use crate::description::{Compiled, Kernel};
 use crate::support::sync::Lock;
 use hetacc_footprint::{Extent, Footprint, Model, Ranges, Undefined, analyse, extents};
+use hetacc_kernels::frame::ThreadMap;
 use hetacc_kernels::grid::Grid;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -52,10 +53,15 @@ pub(crate) struct Plan {
     with_all_uploads: OnceLock<Box<Plan>>,
     pub(crate) decision: CachedDecision,
     pub(crate) trust: pacing::Trust,
+    /// The first that it was asked for.
+    thread_map: OnceLock<(Question, Option<(Grid, ThreadMap)>)>,
     chunkings: Remembered<Chunking>,
     splits: Remembered<Split>,
     middles: Remembered<IterationRange>,
 }
+
+/// The address of a kernel, which settles what it folds, and a number of devices.
+type Question = (usize, u64);
 
 /// The latest last.
 struct Remembered<T>(Lock<VecDeque<Arc<T>>>);
@@ -94,7 +100,7 @@ impl Plan {
             model, granules, ..
         } = compiled;
         let mut footprint = analyse(&model, inputs)?;
-        let holds = |premise| analyse(premise, inputs).is_ok_and(|it| it.is_unhindered());
+        let holds = |premise| hetacc_footprint::is_unhindered(premise, inputs);
         footprint.in_bounds = footprint.in_bounds && compiled.premises.iter().all(holds);
         // The model's later arrays are there only for its checks, and have no memory.
         footprint.arrays.truncate(compiled.arrays.len());
@@ -134,6 +140,7 @@ impl Plan {
             with_all_uploads: OnceLock::new(),
             decision: CachedDecision::default(),
             trust: pacing::Trust::default(),
+            thread_map: OnceLock::new(),
             chunkings: Remembered(Lock::default()),
             splits: Remembered(Lock::default()),
             middles: Remembered(Lock::default()),
@@ -150,6 +157,21 @@ impl Plan {
                 false,
             ))
         })
+    }
+
+    /// As [`threads::thread_map`].
+    pub(crate) fn thread_map(
+        &self,
+        kernel: &'static Kernel,
+        folding: Folding,
+        devices: u64,
+    ) -> Option<(Grid, ThreadMap)> {
+        let question = (std::ptr::from_ref(kernel).addr(), devices);
+        let work_out = || threads::thread_map(&self.footprint, kernel, folding, devices);
+        match self.thread_map.get_or_init(|| (question, work_out())) {
+            (asked, known) if *asked == question => *known,
+            _ => work_out(),
+        }
     }
 
     /// Whether a second run gives the same results, since the loop reads nothing that it writes.

@@ -41,7 +41,7 @@ impl Spare {
     }
 }
 
-/// How many blocks a nest is worth for a jammed kernel. `None` if its threads had better take no squares.
+/// How many blocks a jammed kernel has for a nest. `None` if its threads had better take no squares.
 pub(super) fn blocks_of_squares(counts: &[u64], shape: Shape) -> Option<u64> {
     let Shape::Tiles {
         across,
@@ -53,10 +53,19 @@ pub(super) fn blocks_of_squares(counts: &[u64], shape: Shape) -> Option<u64> {
     else {
         return None;
     };
-    let blocks = counts.iter().product::<u64>() >> (BLOCK_BITS + row_bits + column_bits);
+    let side = |level| match level {
+        _ if level == across => 1 << (JAM_LANE_BITS + column_bits),
+        _ if level == down => 1 << (BLOCK_BITS - JAM_LANE_BITS + row_bits),
+        _ => 1,
+    };
+    let blocks = (0..counts.len())
+        .map(|level| counts[level].div_ceil(side(level)))
+        .product();
+    let is_large =
+        counts.iter().product::<u64>() >> (BLOCK_BITS + row_bits + column_bits) >= LEAST_SQUARES;
     // A block moves back inside at an edge, so it has to fit across.
     let fits = counts[across] >> (JAM_LANE_BITS + column_bits) > 0 && counts[down] >> row_bits > 0;
-    (fits && blocks >= LEAST_SQUARES).then_some(blocks)
+    (fits && is_large).then_some(blocks)
 }
 
 /// A thread takes several iterations at once only in a grid that `is_aligned`.
@@ -81,18 +90,18 @@ pub(super) fn tiles(
     let lane_bits = match work {
         Work::Jammed => JAM_LANE_BITS,
         Work::Transposed => TRANSPOSE_BITS,
-        Work::Rows => WARP_BITS,
+        Work::Rows | Work::Coarsened => WARP_BITS,
     };
     let has_whole_warps = counts[across] >> WARP_BITS > 0;
     let is_large = match work {
         Work::Jammed => blocks_of_squares(counts, kernel.shape).is_some(),
         _ => {
             iterations >> (row_bits + column_bits) >= LEAST_UNROLLED_THREADS
-                && (has_whole_warps || work == Work::Rows && column_bits == 0)
+                && (has_whole_warps || work != Work::Transposed && column_bits == 0)
                 && counts[down] >> row_bits > 0
         }
     };
-    let unrolls = is_aligned && !kernel.can_panic && row_bits > 0 && is_large;
+    let unrolls = is_aligned && !kernel.can_panic && row_bits + column_bits > 0 && is_large;
     let mut own_bits = [0; MAX_NEST];
     if unrolls {
         (own_bits[down], own_bits[across]) = (row_bits, column_bits);
@@ -105,7 +114,7 @@ pub(super) fn tiles(
     let square = [(across, lane_bits), (down, BLOCK_BITS - lane_bits)];
     let fixed = match work {
         _ if !unrolls || !has_whole_warps => &[],
-        Work::Rows => &square[..1],
+        Work::Rows | Work::Coarsened => &square[..1],
         Work::Transposed | Work::Jammed => &square[..],
     };
     for &(level, bits) in fixed {

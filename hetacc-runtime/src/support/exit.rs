@@ -18,6 +18,7 @@ pub(crate) enum Step {
     ReturnSlices,
     /// Waits for the devices' work, whose times go into the trace.
     ReadTimes,
+    IdleAdvice,
     Trace,
     Verify,
     PendingPanics,

@@ -188,6 +188,23 @@ fn compare<T: Debug>(depth: Option<usize>, case: impl Fn() -> T) -> T {
     expected
 }
 
+/// The result is the serial one everywhere, and a device runs so many loops in parallel, in so many launches.
+#[track_caller]
+pub(crate) fn rearranged<T: Debug>(depth: usize, launches: u64, case: impl Fn() -> T) {
+    for device in devices_with_memory() {
+        let (_, report) = run_on(&device, &case);
+        let [row] = &report.loops[..] else {
+            panic!("one loop is offloaded\n{report}");
+        };
+        assert_eq!(
+            (row.depth, row.calls, report.launches),
+            (depth, 1, launches),
+            "on {device}\n{report}"
+        );
+    }
+    same(case);
+}
+
 /// As [`agreed`], for results too long to print. It equals the serial one unless `is_reordered`.
 #[track_caller]
 pub(crate) fn alike<T: PartialEq>(is_reordered: bool, case: impl Fn() -> Vec<T>) {

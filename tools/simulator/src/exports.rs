@@ -14,7 +14,8 @@ use std::ptr;
 use std::sync::Mutex;
 
 use crate::driver::{
-    Code, Context, Driver, Error, Event, Function, Module, Pool, Settings, Stream,
+    Code, Context, Driver, Error, Event, Function, Graph, KernelLaunch, Module, Node, Pool,
+    Settings, Stream,
 };
 use crate::execute::Shape;
 use crate::fault::fail;
@@ -91,6 +92,42 @@ unsafe fn write_text(text: &str, to: *mut u8, length: c_int) -> Result<(), Code>
         to.add(count).write(0);
     }
     Ok(())
+}
+
+/// `CUDA_KERNEL_NODE_PARAMS`, in its first version.
+#[repr(C)]
+struct NodeParameters {
+    function: Function,
+    blocks: [c_uint; 3],
+    threads: [c_uint; 3],
+    shared_bytes: c_uint,
+    arguments: *const *const u8,
+    extra: *const c_void,
+}
+
+impl NodeParameters {
+    /// # Safety
+    ///
+    /// It has a pointer to each of the kernel's parameters.
+    unsafe fn read(&self, driver: &Driver) -> Result<KernelLaunch, Fault> {
+        expect("size of dynamic shared memory", self.shared_bytes, 0)?;
+        if !self.extra.is_null() {
+            fail!(Unknown, "arguments in `extra`");
+        }
+        let shape = Shape {
+            blocks: self.blocks,
+            threads: self.threads,
+        };
+        driver.prepare(self.function, shape, |number, bytes| {
+            // SAFETY: by the contract.
+            unsafe {
+                self.arguments
+                    .add(number)
+                    .read()
+                    .copy_to(bytes.as_mut_ptr(), bytes.len())
+            }
+        })
+    }
 }
 
 /// Exports each function, whose body may use `?`.
@@ -256,18 +293,43 @@ exports! { driver:
         arguments: *const *const u8,
         extra: *const c_void,
     ) {
-        expect("size of dynamic shared memory", shared_bytes, 0)?;
-        if !extra.is_null() {
-            fail!(Unknown, "arguments in `extra`");
+        let blocks = [blocks_x, blocks_y, blocks_z];
+        let threads = [threads_x, threads_y, threads_z];
+        let node = NodeParameters { function, blocks, threads, shared_bytes, arguments, extra };
+        // SAFETY: the caller gives a pointer to each of the kernel's parameters.
+        let launch = unsafe { node.read(driver) }?;
+        driver.launch(current_device(driver)?, stream, launch)?
+    }
+
+    cuGraphCreate(graph: Out<'_, Graph>, flags: c_uint) {
+        expect("flags of a graph", flags, 0)?;
+        graph.write(driver.graphs.create())
+    }
+    cuGraphAddKernelNode(node: Out<'_, Node>, graph: Graph, after: Option<&Node>, count: usize, parameters: &NodeParameters) {
+        current()?;
+        expect("number of a node's dependencies", count as c_uint, after.is_some().into())?;
+        // SAFETY: the caller gives a pointer to each of the kernel's parameters.
+        let launch = unsafe { parameters.read(driver) }?;
+        node.write(driver.graphs.append(graph, after.copied().as_slice(), launch)?)
+    }
+    cuGraphInstantiate_v2(executable: Out<'_, Graph>, graph: Graph, _node: *mut Node, _log: *mut c_char, _bytes: usize) {
+        executable.write(driver.graphs.instantiate(graph)?)
+    }
+    cuGraphExecKernelNodeSetParams(executable: Graph, node: Node, parameters: &NodeParameters) {
+        // SAFETY: the caller gives a pointer to each of the kernel's parameters.
+        let launch = unsafe { parameters.read(driver) }?;
+        driver.graphs.set(executable, node, launch)?
+    }
+    cuGraphLaunch(executable: Graph, stream: Stream) {
+        for launch in driver.graphs.launches(executable)? {
+            driver.launch(current_device(driver)?, stream, launch)?;
         }
-        let shape = Shape {
-            blocks: [blocks_x, blocks_y, blocks_z],
-            threads: [threads_x, threads_y, threads_z],
-        };
-        driver.launch(current_device(driver)?, function, shape, stream, |number, bytes| {
-            // SAFETY: the caller gives a pointer to each of the kernel's parameters.
-            unsafe { arguments.add(number).read().copy_to(bytes.as_mut_ptr(), bytes.len()) }
-        })?
+    }
+    cuGraphExecDestroy(executable: Graph) {
+        driver.graphs.destroy(executable, true)?
+    }
+    cuGraphDestroy(graph: Graph) {
+        driver.graphs.destroy(graph, false)?
     }
 
     cuMemGetInfo_v2(free: Out<'_, usize>, total: Out<'_, usize>) {

@@ -24,7 +24,8 @@ mod memory;
 mod program;
 
 pub use driver::{
-    Code, Context, Devices, Driver, Error, Event, Function, Module, Pool, Settings, Stream, Streams,
+    Code, Context, Devices, Driver, Error, Event, Function, Graph, Graphs, KernelLaunch, Module,
+    Node, Pool, Settings, Stream, Streams,
 };
 pub use execute::Shape;
 pub use fault::{Fault, Kind};

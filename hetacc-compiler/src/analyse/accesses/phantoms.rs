@@ -180,7 +180,11 @@ impl<'a> Finder<'_, '_, 'a> {
     /// iterations meet if there can be such an access.
     pub(super) fn add_prefixes(
         &mut self,
-        Scratch { array, prefixes }: &Scratch,
+        Scratch {
+            array,
+            prefixes,
+            counts,
+        }: &Scratch,
         all: &[Touch<'a>],
     ) {
         let phantom = self.add_phantom(*array, 1);
@@ -200,6 +204,12 @@ impl<'a> Finder<'_, '_, 'a> {
         );
         self.builder
             .access(touches[0].site, access(self.nest.len() - 1, Effect::Read));
+        for (site, presumed) in counts {
+            let id = self.body.cfg.loop_of[site.block].expect("it is in a loop");
+            let count = self.evolution.counts[id].clone().expect("that is counted");
+            let scope = self.guard(self.nest.len() - 1, &count, Relation::Less, presumed);
+            self.builder.access(*site, access(scope, Effect::Update));
+        }
         for (touch, prefixes) in touches.into_iter().zip(prefixes) {
             let Some(prefixes) = prefixes else {
                 continue;

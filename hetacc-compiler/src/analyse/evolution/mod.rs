@@ -18,6 +18,8 @@ use std::collections::HashMap;
 /// A larger polynomial is not worth the footprint's time.
 const MOST_PRODUCTS: usize = 32;
 const MOST_FACTORS: usize = 8;
+/// A mask that keeps so many low bits is there because a length has no more.
+const LEAST_LENGTH_BITS: u32 = 56;
 /// The footprint computes in `i128`.
 pub(super) const MOST_BITS: u32 = 64;
 
@@ -232,8 +234,13 @@ impl<'b, 'a> Evolution<'b, 'a> {
                     relation,
                     right,
                 } = self.comparison(op, true, block)?;
-                let gap = Some(right - left).filter(|gap| self.terms.is_invariant(gap))?;
-                Some(self.truth(relation, gap))
+                let gap = right - left;
+                // `div_ceil` adds whether there is a remainder.
+                let is_remainder =
+                    |atom: &Atom| matches!(atom, Atom::Binary(Operator::Rem | Operator::And, ..));
+                let is_rounding =
+                    relation == Relation::NotEqual && self.has_moving(&gap, is_remainder);
+                (is_rounding || self.terms.is_invariant(&gap)).then(|| self.truth(relation, gap))
             }
             Op::Select {
                 ty,
@@ -274,8 +281,12 @@ impl<'b, 'a> Evolution<'b, 'a> {
         if is_none_or_some || self.terms.is_invariant(&change) {
             return Some(otherwise + change);
         }
-        // Only a choice between places in a packed triangle is worth the footprint's time for each case.
-        (self.is_quadratic(&then) || self.is_quadratic(&otherwise)).then_some(())?;
+        // Only such a count, or a choice between places in a packed triangle, is worth the footprint's time for each case.
+        let is_quotient =
+            |atom: &Atom| matches!(atom, Atom::Binary(Operator::Div | Operator::Shr, ..));
+        let is_count = arms.contains(&&Value::Int(0))
+            && self.has_moving(&(then.clone() + otherwise.clone()), is_quotient);
+        (is_count || self.is_quadratic(&then) || self.is_quadratic(&otherwise)).then_some(())?;
         let test = match self.terms.is_invariant(&holds) {
             true => holds,
             false => self.positive_if(condition, block)?,
@@ -284,9 +295,18 @@ impl<'b, 'a> Evolution<'b, 'a> {
         (!self.terms.dependence(&select).is_on_data).then_some(select)
     }
 
+    /// Whether it has nothing from data, and has such an atom that changes with a counter.
+    fn has_moving(&self, term: &Term, is_it: impl Fn(&Atom) -> bool) -> bool {
+        !self.terms.dependence(term).is_on_data
+            && self
+                .terms
+                .has_moving(term, |atoms| atoms.iter().any(|atom| is_it(atom)))
+    }
+
     /// Whether it multiplies counters and has nothing from data.
     fn is_quadratic(&self, term: &Term) -> bool {
-        !self.terms.dependence(term).is_on_data && self.terms.multiplies_counters(term)
+        !self.terms.dependence(term).is_on_data
+            && self.terms.has_moving(term, |atoms| atoms.len() > 1)
     }
 
     /// A term that is positive exactly when a comparison holds.
@@ -474,6 +494,14 @@ impl<'b, 'a> Evolution<'b, 'a> {
                         .atom(Atom::Binary(Operator::Div, left, Term::from(-mask)))
                         * Term::from(-mask),
                 );
+            }
+            // It spells the length `n - 1` as `(n + mask) & mask`.
+            "and"
+                if let Some(mask @ 0..) = right.constant()
+                    && mask & (mask + 1) == 0
+                    && mask.count_ones() >= LEAST_LENGTH_BITS =>
+            {
+                return Some(self.terms.wrapped(unsigned(mask.count_ones()), left));
             }
             "xor" if right == Term::from(-1) => return Some((right - left).reduced(bits)),
             "lshr" | "ashr" if shift.is_some() => Operator::Shr,

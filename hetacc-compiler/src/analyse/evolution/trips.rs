@@ -94,12 +94,20 @@ fn condition_passes<'a>(
         return Some(NEVER.into());
     }
     if evolution.body.is_defined_outside(id, condition) {
-        let value = evolution.exact(
-            condition,
-            unsigned(1),
-            evolution.body.cfg.loops[id].preheader,
-        );
-        return Some(if holds { value } else { Term::from(1) - value } * NEVER.into());
+        let preheader = evolution.body.cfg.loops[id].preheader;
+        let definition = evolution.body.definition(condition);
+        let compared = definition.and_then(|(_, op)| evolution.comparison(op, holds, preheader));
+        let value = evolution.exact(condition, unsigned(1), preheader);
+        let starts = match compared {
+            Some(it)
+                if !evolution.terms.is_invariant(&value) && it.relation == Relation::NotEqual =>
+            {
+                evolution.truth(it.relation, it.right - it.left)
+            }
+            _ if holds => value,
+            _ => Term::from(1) - value,
+        };
+        return Some(starts * NEVER.into());
     }
     if let Some(call) = evolution.body.call_that_fits(condition, holds) {
         return increments_that_fit(evolution, id, call);

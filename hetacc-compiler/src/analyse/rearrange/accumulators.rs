@@ -4,56 +4,103 @@
 //! even where the loop would not have, and the footprint must show that this is in bounds and meets no other iteration.
 
 use crate::analyse::effects::{Kind, Touch};
+use crate::analyse::evolution::unsigned;
+use crate::analyse::model::Model;
 use crate::analyse::study::{Study, study};
+use crate::analyse::terms::{Atom, Term};
 use crate::captures::Captures;
 use crate::cfg::LoopId;
-use crate::ir::{Code, Edits, Function, Instruction, Module, Op, Site, Type};
+use crate::ir::{BlockId, Code, Edits, Function, Instruction, Module, Op, Site, Type, Value};
+use hetacc_footprint::Operator;
 use std::collections::{BTreeMap, HashSet};
 
 /// Of the fields that one variable stands for.
 const MOST_BYTES: i128 = 128;
 
-/// `None` unless a loop inside the first `depth` has such an element.
-pub(crate) fn promoted(module: &Module, captures: &Captures, depth: usize) -> Option<Function> {
+/// What has been promoted so far.
+#[derive(Default)]
+struct Promotion {
+    edits: Edits,
+    /// The touches that use a variable.
+    taken: HashSet<Site>,
+    /// That the other touches of their arrays, in their loops, are of other elements.
+    margins: Vec<(BlockId, Term)>,
+}
+
+/// `None` unless a loop inside the first `depth` has such an element. If that may lie `among_others` that the loop touches,
+/// there is also the premise that it is none of them.
+pub(crate) fn promoted(
+    module: &Module,
+    captures: &Captures,
+    depth: usize,
+    among_others: bool,
+) -> Option<(Function, Option<Model>)> {
     study(module, captures, |study| {
-        let mut edits = Edits::default();
-        let mut taken = HashSet::new();
+        let mut promotion = Promotion::default();
         for id in depth..study.body.cfg.loops.len() {
             for array in 0..captures.arrays.len() {
                 let touches = study
                     .accesses()
                     .filter(|(it, _)| *it == array)
                     .map(|(_, touch)| touch);
-                promote(study, id, &Vec::from_iter(touches), &mut taken, &mut edits);
+                promote(
+                    study,
+                    id,
+                    &Vec::from_iter(touches),
+                    among_others,
+                    &mut promotion,
+                );
             }
         }
-        (!taken.is_empty()).then(|| module.function.edited(edits))
+        (!promotion.taken.is_empty()).then_some(())?;
+        let premise = match among_others {
+            true => Some(study.premise(&promotion.margins, &[])?),
+            false => None,
+        };
+        Some((module.function.edited(promotion.edits), premise))
     })
 }
 
-/// `touches` are all of one array's. Those that are `taken` use a variable already.
+/// `touches` are all of one array's.
 fn promote(
     study: &mut Study<'_, '_>,
     id: LoopId,
     touches: &[&Touch<'_>],
-    taken: &mut HashSet<Site>,
-    edits: &mut Edits,
+    among_others: bool,
+    promotion: &mut Promotion,
 ) -> Option<()> {
+    let Promotion {
+        edits,
+        taken,
+        margins,
+    } = promotion;
     let body = study.body;
     let cfg = &body.cfg;
     let function = body.function;
     let natural = cfg.loops[id];
     let parent = natural.parent?;
     let (_, exit) = body.only_exit(id)?;
-    let inside = Vec::from_iter(
-        touches
+    let inside = touches
+        .iter()
+        .copied()
+        .filter(|it| cfg.contains(id, it.site.block));
+    inside
+        .clone()
+        .all(|it| !taken.contains(&it.site))
+        .then_some(())?;
+    let (inside, others): (Vec<_>, Vec<_>) =
+        inside.partition(|it| body.is_defined_outside(id, it.address));
+    // An element that is only read stays where it is.
+    let is_updated = |it: &&Touch<'_>| {
+        inside
             .iter()
-            .copied()
-            .filter(|it| cfg.contains(id, it.site.block)),
-    );
-    let is_fixed =
-        |it: &&Touch<'_>| body.is_defined_outside(id, it.address) && !taken.contains(&it.site);
-    (inside.iter().any(|it| it.writes) && inside.iter().all(is_fixed)).then_some(())?;
+            .any(|write| write.writes && write.address == it.address)
+    };
+    let (inside, others): (Vec<_>, Vec<_>) = match among_others {
+        true => inside.iter().chain(&others).copied().partition(is_updated),
+        false => (inside, others),
+    };
+    (inside.iter().any(|it| it.writes) && others.is_empty() != among_others).then_some(())?;
     let start = function.terminator(natural.preheader);
     // What comes before, such as `c[i][j] = 0`, had best not write to memory either.
     let before = touches.iter().copied().filter(|it| {
@@ -68,6 +115,7 @@ fn promote(
             && !taken.contains(&it.site)
     };
     let may_extend = !before.is_empty()
+        && !among_others
         && cfg.dominates(natural.header, cfg.loops[parent].latch)
         && before.iter().all(leads_to_it);
     let extended = may_extend.then(|| [&before[..], &inside].concat());
@@ -93,6 +141,26 @@ fn promote(
         .max()?
         - lowest;
     (bytes <= MOST_BYTES).then_some(())?;
+    let first = study.offset(group[0]) + lowest.into();
+    let gaps = others.iter().map(|other| {
+        let (Value::Int(size), Kind::Plain, None) = (&other.bytes, other.kind, &other.choice)
+        else {
+            return None;
+        };
+        let offset = study.offset(other);
+        let terms = &mut study.evolution.terms;
+        terms.affine(&offset)?;
+        let [own, offset] = [first.clone(), offset].map(|it| terms.wrapped(unsigned(64), it));
+        let [above, below] = [
+            offset.clone() - own.clone() - bytes.into(),
+            own - offset - (*size).into(),
+        ];
+        Some((
+            other.site.block,
+            terms.atom(Atom::Binary(Operator::Max, above, below)),
+        ))
+    });
+    margins.extend(gaps.collect::<Option<Vec<_>>>()?);
     let variable = format!("%accumulator.{}", taken.len());
     edits.prologue.push(Instruction::written(
         Some(&variable),

@@ -9,11 +9,11 @@
 //!
 //! Invariant: whether a dimension's iterations are independent is not decided here.
 
-use super::bounds::{Linear, usual};
 use crate::analyse::effects::Kind;
 use crate::analyse::stack;
 use crate::analyse::study::{ROOT, Study, study};
 use crate::analyse::terms::{Stride, Term};
+use crate::analyse::usual::{Linear, usual};
 use crate::captures::Captures;
 use crate::cfg::LoopId;
 use crate::ir::Module;

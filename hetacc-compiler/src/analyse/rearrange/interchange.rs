@@ -10,11 +10,12 @@
 //! So an iteration of the new nest has some of the statements' runs, in their old order, and each run is in just one. If those
 //! iterations are independent, which the footprint decides as for any nest, nothing has changed.
 
-use super::bounds::{self, Linear};
+use super::bounds;
 use super::dimensions::{Dimensions, usual_count};
 use crate::analyse::model::Model;
 use crate::analyse::study::{ROOT, Study, study};
 use crate::analyse::terms::{Atom, Term};
+use crate::analyse::usual::{Linear, usual};
 use crate::captures::Captures;
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Code, Edits, Function, Instruction, Module, Op, Site, Type, Value};
@@ -135,7 +136,7 @@ impl Interchange<'_, '_, '_> {
         });
         let (first, bits) = index.map(|it| (it.first.clone(), it.ty.integer_bits()))?;
         let first = evolution.term(&first, bits?, preheader);
-        bounds::usual(&mut evolution.terms, &first)
+        usual(&mut evolution.terms, &first)
     }
 
     /// Aligns the loops by the values of their variables, so that one iteration has the same elements in all.

@@ -1,7 +1,7 @@
 //! Loop transformations: each makes another function of a loop's, with the premises under which that does the same.
 //!
 //! - `checks` takes the checks out.
-//! - `distribution` gives each written array a nest of its own.
+//! - `distribution` gives each group of writes a nest of its own.
 //! - `dimensions` chooses the loops that become a nest, and `interchange` moves those outwards.
 //! - `accumulators` keeps an element in a register while a loop updates it, and `reloads` from one step to the next.
 //! - `domain` leaves out the iterations of a triangle's other half.
@@ -22,7 +22,7 @@ mod reloads;
 pub(crate) use accumulators::promoted;
 pub(crate) use checks::unchecked;
 pub(crate) use dimensions::Dimensions;
-pub(crate) use distribution::distributed;
+pub(crate) use distribution::{Partition, distributed};
 pub(crate) use domain::restricted;
 pub(crate) use interchange::interchanged;
 pub(crate) use reloads::forwarded;

@@ -7,7 +7,7 @@ use crate::generate::iteration::Stage;
 use crate::generate::lower::{POLL, Variant};
 use crate::generate::steps::Part;
 use crate::instance::Loop;
-use crate::schedule::{self, Steps};
+use crate::schedule::{self, Shape, Steps};
 
 /// The `hetacc_kernels::cpu::Code` that it defines.
 pub(crate) const CODE: &str = "hetacc_code";
@@ -96,7 +96,10 @@ fn driver_of_a_part(writer: &mut Writer<'_>, variant: Variant<'_>) -> String {
                 .iter()
                 .map(|inner| Steps::alone(inner, false)),
         ),
-        false,
+        Shape::Line {
+            width: 1,
+            vectors: 1,
+        },
     );
     let whole = writer.iteration(variant, Stage::Whole, &drivers, Vec::new());
     if !variant.is_checked && schedule::turns(analysis) {

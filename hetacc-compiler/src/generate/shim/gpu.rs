@@ -3,16 +3,20 @@
 use super::inner::{self, loaded};
 use super::{Shim, Writer, each, items, list, list_type, nth};
 use crate::analyse::{Atomic, Record};
+use crate::generate::coarsening::coarsened;
 use crate::generate::iteration::{self, Stage};
 use crate::generate::lower::{BARRIER, BEFORE_PANIC, POLL, Variant};
 use crate::generate::steps::Part;
 use crate::instance::Loop;
 use crate::ir::{Site, Type, Value};
 use crate::schedule::{self, Grouping, Jam, Role, Schedule, Shape, UnitStride, Work};
-use hetacc_kernels::frame::private_room;
+use hetacc_kernels::frame::{WARP_LANES, private_room};
 
 /// What it defines. It takes the launch and the context.
 pub(crate) const DRIVE: &str = "hetacc_drive";
+
+/// It names the two halves of what `state` points to.
+const OPEN: &str = "let (frame, states) = (&raw mut (*state).0, &raw mut (*state).1);";
 
 pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) -> Shim {
     let mut writer = Writer::new(found);
@@ -107,28 +111,9 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
         announces_panics: schedule.role == Role::Private,
         ..Variant::default()
     };
-    let drivers = inner::drivers(
-        writer,
-        variant,
-        &schedule.steps,
-        matches!(
-            schedule.shape,
-            Shape::Groups {
-                spans_warps: true,
-                ..
-            }
-        ),
-    );
+    let drivers = inner::drivers(writer, variant, &schedule.steps, schedule.shape);
     if let Some(grouping) = &schedule.grouping {
-        let body = writer.iteration(
-            variant,
-            Stage::Led(grouping.alone_from, &grouping.lone_writes),
-            &drivers,
-            vec!["&raw const leads".to_owned()],
-        );
-        return format!(
-            "Group::spread::<{depth}, _>(launch, Ops::default(), #[inline(always)] |counters, totals, leads| {body})"
-        );
+        return in_groups(writer, schedule, grouping, &drivers);
     } else if let (Role::Measure, Shape::Line { width, vectors }) = (schedule.role, schedule.shape)
     {
         let closures = [
@@ -203,7 +188,7 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
             down,
             rows,
             columns,
-            ..
+            work,
         } => {
             let (driver, first) = match (&schedule.jam, packs.first()) {
                 (Some(jam), _) => (
@@ -213,6 +198,30 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
                     ),
                     jammed(writer, jam, &drivers),
                 ),
+                (None, _) if work == Work::Coarsened => {
+                    let as_written = vec![None; drivers.len()];
+                    let one = iteration::iteration(
+                        "hetacc_rows",
+                        writer.found,
+                        variant,
+                        Stage::Whole,
+                        &as_written,
+                    );
+                    let all = match rows {
+                        1 => coarsened(
+                            one,
+                            &format!("%counter.{across}"),
+                            columns,
+                            WARP_LANES as usize,
+                        ),
+                        _ => coarsened(one, &format!("%counter.{down}"), rows, 1),
+                    };
+                    let all = writer.call_at_counters(all, Vec::new());
+                    (
+                        format!("coarsened::<{depth}, {across}, {down}, {rows}, {columns}, _>"),
+                        format!("#[inline(always)] |counters| {all}"),
+                    )
+                }
                 (None, anchor) => {
                     let address = anchor.map_or("null_mut::<u8>()".to_owned(), |anchor| {
                         address(
@@ -237,6 +246,41 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
         Shape::Groups { .. } | Shape::Sort => unreachable!("each has a driver of its own"),
     };
     format!("gpu::{driver}(launch, Ops::default(), {closures})")
+}
+
+/// The code that has groups run the iterations.
+fn in_groups(
+    writer: &mut Writer<'_>,
+    schedule: &Schedule,
+    grouping: &Grouping,
+    drivers: &[Option<String>],
+) -> String {
+    let depth = writer.found.analysis.levels.len();
+    let variant = Variant::default();
+    let body = |writer: &mut Writer<'_>, drivers: &[Option<String>]| {
+        let stage = Stage::Led(grouping.alone_from, &grouping.lone_writes);
+        writer.iteration(variant, stage, drivers, vec!["&raw const leads".to_owned()])
+    };
+    let own = body(writer, drivers);
+    let warp = Shape::Groups {
+        size: WARP_LANES as usize,
+        spans_warps: false,
+    };
+    if !grouping.is_balanced || schedule.shape == warp {
+        return format!(
+            "Group::spread::<{depth}, _>(launch, Ops::default(), #[inline(always)] |counters, totals, leads| {own})"
+        );
+    }
+    let joint = inner::drivers(writer, variant, &grouping.steps, warp);
+    let joint = body(writer, &joint);
+    let count = inner::before(writer, variant, Stage::Count, drivers);
+    format!(
+        "Group::balance::<{depth}>(launch, #[inline(always)] |counters| {{
+            let mut room = MaybeUninit::<Pair<Frame, States>>::uninit();
+            let state = room.as_mut_ptr();
+            {OPEN} {count}
+        }}, #[inline(always)] |counters, leads| {own}, #[inline(always)] |counters, leads| {joint})"
+    )
 }
 
 fn address(
@@ -343,7 +387,6 @@ fn bodies(
 
 /// The closures of `gpu::jam`, but for the last.
 fn jammed(writer: &mut Writer<'_>, jam: &Jam, drivers: &[Option<String>]) -> String {
-    const OPEN: &str = "let (frame, states) = (&raw mut (*state).0, &raw mut (*state).1);";
     let inner = &writer.found.analysis.inner[0];
     let variant = Variant::default();
     let [before, after] = inner::stages(writer, variant, drivers);

@@ -6,10 +6,8 @@ use crate::analyse::{Element, Hoist, Hoistable, Inner, Recurrence, Sharing};
 use crate::generate::iteration::Stage;
 use crate::generate::lower::Variant;
 use crate::generate::steps::{self, Part};
-use crate::schedule::Steps;
+use crate::schedule::{Shape, Steps};
 
-/// A group's kernel has that as its locals, which come second in a frame.
-const GROUP: &str = "(**frame.cast::<*const Group>().add(1))";
 /// Those that a thread has room for in one round of a recurrence.
 const OPERAND_WORDS: u64 = 8;
 /// Those of a marked reduction that it plays in a group of eight. A round has a turn for each.
@@ -27,12 +25,12 @@ pub(super) fn drivers<'a>(
     writer: &mut Writer<'a>,
     variant: Variant<'_>,
     steps: &[Steps],
-    spans_warps: bool,
+    shape: Shape,
 ) -> Vec<Option<String>> {
     let loops = writer.found.analysis.inner.iter().zip(steps);
     loops
         .map(|(inner, &steps)| {
-            (steps != Steps::AsWritten).then(|| driver(writer, variant, inner, steps, spans_warps))
+            (steps != Steps::AsWritten).then(|| driver(writer, variant, inner, steps, shape))
         })
         .collect()
 }
@@ -42,9 +40,13 @@ fn driver<'a>(
     variant: Variant<'_>,
     inner: &'a Inner,
     steps: Steps,
-    spans_warps: bool,
+    shape: Shape,
 ) -> String {
-    let name = format!("hetacc_{}_loop_{}", tag(variant), inner.id);
+    let (size, spans_warps) = match shape {
+        Shape::Groups { size, spans_warps } => (size, spans_warps),
+        _ => (1, false),
+    };
+    let name = format!("hetacc_{}_loop_{}_by_{size}", tag(variant), inner.id);
     let count = inner.states.len();
     let folds = match (&inner.sharing, steps) {
         (Some(Sharing::Folds(folds)), Steps::Spread) => Some(folds),
@@ -74,19 +76,19 @@ fn driver<'a>(
         ),
         (Steps::Spread, _) if inner.folds.is_some() && !inner.is_short => {
             format!(
-                "{GROUP}.run(ops, count, #[inline(always)] |number, totals| {})",
+                "group.run(ops, count, #[inline(always)] |number, totals| {})",
                 plain(writer)
             )
         }
         (Steps::Spread, _) if inner.folds.is_some() && !spans_warps => format!(
-            "{GROUP}.run_in_batches(ops, count, {})",
+            "group.run_in_batches(ops, count, {})",
             ahead(writer, ", totals")
         ),
         (Steps::Spread, Some(Sharing::Recurrence(recurrence))) => {
             recur(writer, variant, inner, recurrence)
         }
         (Steps::Spread, _) => format!(
-            "{GROUP}.share::<{}, _, _, _>(ops, count, {})",
+            "group.share::<{}, _, _, _>(ops, count, {})",
             if inner.folds.is_some() {
                 turns(inner).max(LANES_OF_A_THREAD)
             } else {
@@ -102,6 +104,13 @@ fn driver<'a>(
     } else {
         ""
     };
+    // A group's kernel has that as its locals, which come second in a frame.
+    let group = match steps {
+        Steps::Spread => format!(
+            "type Group = gpu::Group<{size}, {spans_warps}>; let group = &**frame.cast::<*const Group>().add(1);"
+        ),
+        _ => String::new(),
+    };
     let finishes = each(folds.len(), |it| {
         format!(
             "let state = state{it}.cast(); *state = ops{0}.finish(*state, totals{0});",
@@ -116,7 +125,7 @@ fn driver<'a>(
         &name,
         &parameters,
         &format!(
-            "let ops = <{}>::default(); {barrier} let totals = {run}; {barrier} {finishes}",
+            "{group} let ops = <{}>::default(); {barrier} let totals = {run}; {barrier} {finishes}",
             list_type(folds)
         ),
     );
@@ -234,7 +243,7 @@ fn recur<'a>(
     });
     format!(
         "{{ let mut states = {};
-        {GROUP}.recur::<{turns}, {words}, {is_stored}, {is_alike}, _, _, _>(&mut states, count, {parallel},
+        group.recur::<{turns}, {words}, {is_stored}, {is_alike}, _, _, _>(&mut states, count, {parallel},
             #[inline(always)] |number, operands, states| {serial}, #[inline(always)] |number, states| {whole});
         {lasts} }}",
         list(firsts)
@@ -306,13 +315,14 @@ pub(super) fn hoist<'a>(
     )
 }
 
-/// Defines the types `Frame` and `States` of the first inner loop. Gives the code that runs what comes before
-/// that and counts its steps, and the code for what comes after, with `frame` and `states` pointing to those.
-pub(super) fn stages<'a>(
+/// Defines the types `Frame` and `States` of the first inner loop. Gives the code that runs what comes before that, as this
+/// stage, and counts its steps. `frame` and `states` point to those.
+pub(super) fn before<'a>(
     writer: &mut Writer<'a>,
     variant: Variant<'_>,
+    stage: Stage<'_>,
     drivers: &[Option<String>],
-) -> [String; 2] {
+) -> String {
     let inner = &writer.found.analysis.inner[0];
     let types = list_type(inner.states.iter().map(|state| bytes(state.ty.bytes())));
     writer.items += &format!(
@@ -320,14 +330,20 @@ pub(super) fn stages<'a>(
         bytes(steps::frame(writer.found, inner, variant).1)
     );
     let states = items("(*states)", inner.states.len());
-    let before = writer.iteration(
-        variant,
-        Stage::Before,
-        drivers,
-        [&["frame", "&raw mut count"].map(String::from), &states[..]].concat(),
-    );
+    let pointers = [&["frame", "&raw mut count"].map(String::from), &states[..]].concat();
+    let before = writer.iteration(variant, stage, drivers, pointers);
+    format!("{{ let mut count = 0_u64; {before}; count }}")
+}
+
+/// That code, and the code for what comes after the loop.
+pub(super) fn stages<'a>(
+    writer: &mut Writer<'a>,
+    variant: Variant<'_>,
+    drivers: &[Option<String>],
+) -> [String; 2] {
+    let states = items("(*states)", writer.found.analysis.inner[0].states.len());
     [
-        format!("{{ let mut count = 0_u64; {before}; count }}"),
+        before(writer, variant, Stage::Before, drivers),
         writer.iteration(variant, Stage::After, drivers, states),
     ]
 }

@@ -199,10 +199,13 @@ impl<'a> Writer<'a> {
             Stage::Whole | Stage::Led(..) => "whole",
             Stage::Measure => "measure",
             Stage::Before => "before",
+            Stage::Count => "count",
             Stage::After => "after",
         };
         let packs = variant.packed.len() + variant.records.len();
-        let name = format!("hetacc_{}_{role}_{packs}", tag(variant));
+        // Each set of drivers needs a function of its own.
+        let driver = drivers.iter().flatten().next().map_or("", String::as_str);
+        let name = format!("hetacc_{}_{role}_{packs}{driver}", tag(variant));
         let reductions = &self.found.analysis.reductions;
         let totals = reductions.iter().enumerate().map(|(number, reduction)| {
             let path = nth(folds::position(self, number));

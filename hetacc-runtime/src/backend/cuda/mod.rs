@@ -5,18 +5,16 @@
 
 mod driver;
 mod panic_record;
+mod replay;
 mod stream;
 
 use super::{Backend, Failure, PanicRecord, RawStream, try_downcast};
 use crate::description::Kernel;
 use crate::support::sync::Lock;
 use driver::{Entered, Event, Function, Started};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
-
-/// About what one holds at once: 1,024 threads.
-const BLOCKS_FOR_A_MULTIPROCESSOR: u32 = 4;
 
 /// The model that the stand-in for the driver, in `tools/simulator`, gives its devices.
 const SIMULATOR: &str = "hetacc simulator";
@@ -31,7 +29,7 @@ pub(crate) struct Gpu {
     idle_events: [Lock<Vec<Event>>; 2],
     idle_records: Lock<Vec<panic_record::Record>>,
     /// By the address of their PTX. Compiling takes a while, so each has a lock of its own.
-    modules: Lock<HashMap<usize, Module>>,
+    modules: Lock<BTreeMap<usize, Module>>,
     stack_bytes: Lock<usize>,
 }
 
@@ -144,7 +142,11 @@ impl Backend for Gpu {
 
     fn stream(&'static self) -> Result<Box<dyn RawStream>, Failure> {
         let raw = self.enter()?.stream()?;
-        Ok(Box::new(stream::OnGpu { gpu: self, raw }))
+        Ok(Box::new(stream::OnGpu {
+            gpu: self,
+            raw,
+            replay: Lock::default(),
+        }))
     }
 
     fn panic_record(&'static self) -> Result<Arc<dyn PanicRecord>, Failure> {
@@ -179,8 +181,8 @@ impl Backend for Gpu {
         self.started.has_watchdog
     }
 
-    fn wave(&self) -> u32 {
-        BLOCKS_FOR_A_MULTIPROCESSOR * self.started.multiprocessors
+    fn multiprocessors(&self) -> u32 {
+        self.started.multiprocessors
     }
 
     fn reaches_pinned(&self) -> bool {

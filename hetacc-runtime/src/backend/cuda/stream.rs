@@ -1,27 +1,41 @@
 //! A CUDA stream, and its events.
 
-use super::driver::{self, Entered, Event};
+use super::driver::{self, Entered, Event, KernelLaunch};
+use super::replay::Replay;
 use super::{Gpu, panic_record};
 use crate::backend::{
     Backend, Direction, Failure, Job, PanicRecord, RawEvent, RawStream, Slot, downcast,
     try_downcast,
 };
 use crate::description::{Kernel, Shape, kernels};
-use hetacc_kernels::frame::BLOCK_THREADS;
-use hetacc_kernels::frame::{Launch, SLOT_BYTES, private_room, slots_in_parameter};
+use crate::support::sync::Lock;
+
+use hetacc_kernels::frame::{Launch, private_room, slots_in_parameter};
 use smallvec::SmallVec;
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(super) struct OnGpu {
     pub(super) gpu: &'static Gpu,
     pub(super) raw: driver::Stream,
+    pub(super) replay: Lock<Replay>,
 }
 
 impl OnGpu {
     fn queue<T>(
+        &self,
+        work: impl FnOnce(&Entered) -> Result<T, driver::Error>,
+    ) -> Result<T, Failure> {
+        self.submit(|entered| {
+            self.replay.lock().flush(entered, self.raw)?;
+            work(entered)
+        })
+    }
+
+    /// The same, ahead of the launches that are held.
+    fn submit<T>(
         &self,
         work: impl FnOnce(&Entered) -> Result<T, driver::Error>,
     ) -> Result<T, Failure> {
@@ -48,14 +62,14 @@ impl RawStream for OnGpu {
 
     unsafe fn free(&self, memory: *mut u8, _: usize) {
         // SAFETY: `allocate` got it in the same way, and the stream's work ends before it goes.
-        let free = |entered: Entered| unsafe {
+        let free = |entered: &Entered| unsafe {
             match self.gpu.started.pool {
                 Some(_) => self.raw.free(memory),
                 None => self.raw.wait().and_then(|()| entered.free(memory)),
             }
         };
         // It fails only on a broken device, which the next wait reports.
-        let _ = self.gpu.enter().and_then(free);
+        let _ = self.queue(free);
     }
 
     unsafe fn copy(
@@ -97,19 +111,26 @@ impl RawStream for OnGpu {
         if let Some(panic_record) = panic_record {
             job.launch.record = downcast::<panic_record::OnGpu>(&**panic_record).address();
         }
-        let mut frame = first_parameter(&job, kernel);
-        let origins = job
-            .arrays
-            .iter()
-            .map(|array| (&raw const array.origin).cast_mut().cast());
-        let mut parameters: SmallVec<[_; 16]> = std::iter::once(frame.as_mut_ptr().cast())
-            .chain(origins)
-            .collect();
-        // SAFETY: the kernel was compiled for these parameters, and the caller keeps the job's memory valid.
-        self.queue(|_| unsafe {
-            self.raw
-                .launch(function, blocks, BLOCK_THREADS, &mut parameters)
-        })
+        let launch = KernelLaunch {
+            function,
+            blocks,
+            frame: first_parameter(&job, kernel),
+            addresses: job.arrays.iter().map(|array| array.origin.addr()).collect(),
+        };
+        let mut replay = self.replay.lock();
+        // SAFETY: the kernel was compiled for these parameters, and the caller keeps the job's memory valid until it is done.
+        unsafe {
+            if panic_record.is_some() || !job.is_brief() {
+                drop(replay);
+                self.queue(|_| self.raw.launch(&launch))
+            } else if !replay.wants() {
+                self.submit(|_| self.raw.launch(&launch))
+            } else if replay.hold(launch) {
+                self.submit(|entered| replay.submit(entered, self.raw))
+            } else {
+                Ok(())
+            }
+        }
     }
 
     fn event(&self, is_timed: bool) -> Result<Arc<dyn RawEvent>, Failure> {
@@ -133,26 +154,28 @@ impl RawStream for OnGpu {
     }
 
     fn wait(&self) -> Result<(), Failure> {
-        let _entered = self.gpu.enter()?;
-        Ok(self.raw.wait()?)
+        self.queue(|_| self.raw.wait())
     }
 
     fn is_idle(&self) -> bool {
-        self.gpu.enter().is_ok_and(|_entered| self.raw.is_idle())
+        self.queue(|_| Ok(self.raw.is_idle())).unwrap_or(false)
     }
 
     fn handle(&self) -> Option<*mut c_void> {
+        // It fails only on a broken device, which the next wait reports.
+        let _ = self.queue(|_| Ok(()));
         Some(self.raw.handle())
     }
 }
 
 /// The launch, and then the values.
-fn first_parameter(job: &Job<'_>, kernel: &Kernel) -> SmallVec<[Slot; 48]> {
-    let mut parameter: SmallVec<[Slot; 48]> = SmallVec::from_elem(
-        Slot([MaybeUninit::new(0); SLOT_BYTES]),
-        slots_in_parameter(0),
-    );
-    parameter.extend_from_slice(job.values);
+fn first_parameter(job: &Job<'_>, kernel: &Kernel) -> SmallVec<[u128; 32]> {
+    const {
+        assert!(
+            size_of::<Slot>() == size_of::<u128>() && align_of::<Launch>() <= align_of::<u128>()
+        )
+    };
+    let mut parameter = SmallVec::from_elem(0, slots_in_parameter(job.values.len()));
     let mut launch = job.launch;
     if let Shape::Private { arrays, .. } = kernel.shape {
         for (size, &array) in launch.thread_map.private_bytes.iter_mut().zip(arrays) {
@@ -164,8 +187,15 @@ fn first_parameter(job: &Job<'_>, kernel: &Kernel) -> SmallVec<[Slot; 48]> {
             };
         }
     }
-    // SAFETY: the first slots have room for it, and are aligned to more than it is.
-    unsafe { parameter.as_mut_ptr().cast::<Launch>().write(launch) };
+    let first: *mut u128 = parameter.as_mut_ptr();
+    // SAFETY: the first slots have room for the launch, and the others for the values. Both may have padding. The assembly
+    // may have written any bytes, as far as the compiler knows, so all are initialised after it and can be compared.
+    unsafe {
+        first.cast::<Launch>().write(launch);
+        let values = first.add(slots_in_parameter(0)).cast::<Slot>();
+        values.copy_from_nonoverlapping(job.values.as_ptr(), job.values.len());
+        std::arch::asm!("/* {} */", in(reg) first, options(nostack, preserves_flags));
+    }
     parameter
 }
 

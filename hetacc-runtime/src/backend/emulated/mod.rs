@@ -206,6 +206,10 @@ impl Backend for Emulated {
         self.specification.watchdog.is_some()
     }
 
+    fn multiprocessors(&self) -> u32 {
+        1
+    }
+
     fn wave(&self) -> u32 {
         1
     }

@@ -76,7 +76,7 @@ fn find_room<'a>(whole: Call<'a>, shares: &[DeviceShare<'a>]) -> Result<Placed<'
     let states = || whole.residents().map(|(_, subarray)| subarray.coherence);
     let attempt = || {
         let mut locks = Locks::of(states());
-        let mut each = SmallVec::new();
+        let mut each = Vec::with_capacity(shares.len());
         for share in shares {
             each.push(allocate(share, &mut locks).map_err(share.blame())?);
         }

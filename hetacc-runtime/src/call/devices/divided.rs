@@ -66,7 +66,7 @@ pub(super) fn run<'a>(
         partition::redundant_halo_width(call, group, split)
     });
     let queue = Queue::current();
-    let mut shares = SmallVec::new();
+    let mut shares = Vec::new();
     let mut cpu_share = None;
     for (number, &(worker, range, share)) in tasks.iter().enumerate() {
         let arrays = atomic_copies

@@ -5,10 +5,10 @@
 //!
 //! Invariant: chunks start in order, so all iterations before one that panics are run.
 
-use super::KernelChoice;
 use super::placement::{Operand, Placement, Schedule, Storage};
 use super::share::DeviceShare;
 use super::work_queue::WorkQueue;
+use super::{KernelChoice, PARTS_WORTH_A_CHECKPOINT};
 use crate::backend::{Direction, Failure, PanicRecord, RawEvent, Version};
 use crate::context::{DeviceFailure, Stream, Transfer, transfer};
 use crate::description::kernels;
@@ -23,9 +23,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
-
-/// A loop with this many parts takes far longer than a checkpoint after it does.
-const PARTS_WORTH_A_CHECKPOINT: usize = 1 << 12;
 
 pub(super) struct DevicePass<'s, 'a> {
     share: &'s mut DeviceShare<'a>,

@@ -6,15 +6,17 @@
 //!
 //! [`run`] is safe for any [`Call`], and is the only way in. Behind it, copies and kernels outlast the calls that
 //! queue them, so no borrow can show that their memory stays, and a check of each would repeat the footprint's
-//! work. So `divided`, `passes` and `launch` are `unsafe`, and rely on the other modules here for the right
+//! work. So `divided`, `in_place`, `passes` and `launch` are `unsafe`, and rely on the other modules here for the right
 //! grid, room and order.
 //!
-//! Invariant: one device's call is the case of a single share, and takes the same path.
+//! Invariant: one device's call is the case of a single share, and takes the same path, unless it runs `in_place`.
 
 mod allocation;
 mod cpu_share;
 #[allow(unsafe_code)]
 mod divided;
+#[allow(unsafe_code)]
+mod in_place;
 #[allow(unsafe_code)]
 mod launch;
 mod operands;
@@ -27,11 +29,12 @@ mod streaming;
 mod work_queue;
 
 use super::checked::Probe;
+use super::idle_advice::Sample;
 use super::{Call, Refusal, Room};
 use crate::backend::cpu::{Totals, Variables};
 use crate::backend::{Failure, Version};
 use crate::context::Context;
-use crate::description::Kernel;
+use crate::description::{Kernel, kernels};
 use crate::device::{Group, Options, Target};
 use crate::plan;
 use crate::plan::pacing::Pacing;
@@ -43,6 +46,9 @@ use passes::{Ending, Execution};
 
 /// A device that takes any parts is given at least so many slabs, so that small loops are split too.
 const FINE_SLABS: u64 = 4;
+
+/// A loop with this many parts takes far longer than a checkpoint after it does.
+const PARTS_WORTH_A_CHECKPOINT: usize = 1 << 12;
 
 /// One of a loop's kernels.
 #[derive(Clone, Copy)]
@@ -72,7 +78,7 @@ pub(super) fn run<'a>(
     variables: &mut Variables,
 ) -> Result<Totals, Refusal> {
     let is_timed = report::is_wanted() || probe.as_ref().is_some_and(|probe| probe.is_timed);
-    let may_panic = choose_kernels(call).0.may_panic;
+    let may_panic = choose_kernels(call, target).0.may_panic;
     // The writes before a panic must stand, so each element needs a value. A loop that can simply be run
     // again gets them only then.
     let may_leave_gaps = may_panic && call.plan.skips_uploads;
@@ -138,9 +144,20 @@ fn on_one<'a>(
             return Ok(ending);
         }
     }
-    let (main, measure) = choose_kernels(call);
-    let config = config(call, target, main, measure, 1, is_timed)?;
-    Execution::start_whole(call, &config, device)?.run(variables)
+    let (main, measure) = choose_kernels(call, target);
+    let mut config = config(call, target, main, measure, 1, is_timed)?;
+    let sample = Sample::of(call, device, || {
+        kernels::whole_blocks(&config.grid, &config.thread_map)
+    });
+    config.is_timed |= sample.is_some();
+    let ending = match in_place::run(call, &config, device).map_err(|failure| (device, failure))? {
+        Some(ending) => ending,
+        None => Execution::start_whole(call, &config, device)?.run(variables)?,
+    };
+    if let Some(sample) = sample {
+        sample.note(&ending.tallies[0].kernels);
+    }
+    Ok(ending)
 }
 
 /// Also returns why one device ran it all, if that was forced.
@@ -156,7 +173,7 @@ fn on_several<'a>(
     call.arrays.iter().for_each(|array| array.gather());
     let target = Target::Several(group, options);
     let devices = || group.workers.iter().flatten();
-    let (main, measure) = choose_kernels(call);
+    let (main, measure) = choose_kernels(call, target);
     let mut config = config(
         call,
         target,
@@ -223,7 +240,7 @@ fn choose<'a>(call: Call<'a>, version: Version, kernel: &'static Kernel) -> Kern
 }
 
 /// Those of the last pass, and of a scan's first.
-fn choose_kernels<'a>(call: Call<'a>) -> (KernelChoice, Option<KernelChoice>) {
+fn choose_kernels<'a>(call: Call<'a>, target: Target) -> (KernelChoice, Option<KernelChoice>) {
     let kernel = match call.main_version() {
         Version::Fast => {
             let bytes = |array: usize| call.arrays[array].len * call.arrays[array].element.size();
@@ -232,6 +249,7 @@ fn choose_kernels<'a>(call: Call<'a>) -> (KernelChoice, Option<KernelChoice>) {
                 &call.plan.footprint,
                 &call.range.spans,
                 bytes,
+                first(target).backend.multiprocessors(),
             )
         }
         _ => call.kernels().checked,
@@ -252,7 +270,7 @@ fn config<'a>(
     is_timed: bool,
 ) -> Result<LaunchConfig, Refusal> {
     let count = count * call.paced.map_or(1, |_| plan::pacing::FINER_PARTS);
-    let thread_map = plan::thread_map(&call.plan.footprint, main.kernel, call.folding, count);
+    let thread_map = call.plan.thread_map(main.kernel, call.folding, count);
     let (grid, thread_map) = thread_map.ok_or(Refusal::TooManyIterations)?;
     let is_in_order = main.may_panic && (call.compiled.may_never_end || call.is_huge());
     Ok(LaunchConfig {

@@ -29,7 +29,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::thread;
 
-pub(super) type DeviceShares<'a> = SmallVec<[DeviceShare<'a>; 1]>;
+pub(super) type DeviceShares<'a> = Vec<DeviceShare<'a>>;
 
 pub(super) struct Execution<'a> {
     /// For the whole loop.

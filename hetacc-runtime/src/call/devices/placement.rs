@@ -10,7 +10,7 @@ use crate::plan::{Chunking, Pipelining, SortPlan};
 use crate::support::source::Label;
 use hetacc_footprint::Ranges;
 use hetacc_kernels::frame::{BLOCK_THREADS, Launch, SCRATCH_ALIGN};
-use smallvec::SmallVec;
+
 use std::alloc::Layout;
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,13 +22,13 @@ const MOST_SCRATCH_BYTES: usize = 4 << 30;
 /// The fields are dropped in order: the admission covers the memory.
 pub(super) struct Placed<'a> {
     /// For each share.
-    pub(super) each: SmallVec<[Placement<'a>; 1]>,
+    pub(super) each: Vec<Placement<'a>>,
     pub(super) locks: Locks<'a>,
     pub(super) memory_lock: Option<MemoryLock>,
 }
 
 pub(super) struct Placement<'a> {
-    pub(super) operands: SmallVec<[Operand<'a>; 4]>,
+    pub(super) operands: Vec<Operand<'a>>,
     pub(super) schedule: Schedule,
     pub(super) totals: Allocation,
     pub(super) prefixes: Allocation,
@@ -142,7 +142,7 @@ pub(super) fn begin<'a>(share: &DeviceShare<'a>) -> Result<Placement<'a>, Failur
             .sort_plan(share.stream.device)
             .map(with_workspace)
             .transpose()?,
-        operands: SmallVec::new(),
+        operands: Vec::with_capacity(share.call.arrays.len()),
         schedule: Schedule::AtOnce,
         totals: totals?,
         prefixes: prefixes?,
@@ -187,7 +187,7 @@ impl<'a> Operand<'a> {
         resident: Option<Subarray<'a>>,
     ) -> Self {
         let host_array = &call.arrays[array];
-        let marked = call.marked;
+
         Operand {
             host: Host {
                 first: host_array.first,
@@ -202,10 +202,7 @@ impl<'a> Operand<'a> {
             moved: Default::default(),
             resident,
             at_risk: Ranges::new(),
-            label: Label {
-                name: Some(call.compiled.array_names[array]),
-                site: Some(marked.site()),
-            },
+            label: call.label(array),
         }
     }
 

@@ -9,7 +9,6 @@ use crate::coherence::Locks;
 use crate::coherence::eviction::make_room;
 use crate::context::{Allocation, DeviceFailure};
 use crate::plan::Streaming;
-use smallvec::SmallVec;
 use std::sync::Arc;
 
 pub(super) fn place<'a>(
@@ -35,7 +34,7 @@ pub(super) fn place<'a>(
                 .iter()
                 .zip(&plans)
                 .map(|(share, plan)| allocate_windows(share, plan).map_err(share.blame()));
-            each.collect::<Result<SmallVec<_>, _>>()
+            each.collect::<Result<Vec<_>, _>>()
         };
         let devices = shares.iter().map(|share| share.stream.device);
         let (mut each, memory_lock) =

@@ -78,4 +78,8 @@ handles! {
     Function = 5;
     /// A device's pool of memory.
     Pool = 6;
+    /// A graph, or an executable one.
+    Graph = 7;
+    /// A kernel in a graph.
+    Node = 8;
 }

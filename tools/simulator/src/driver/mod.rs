@@ -2,6 +2,7 @@
 
 mod clock;
 mod devices;
+mod graphs;
 mod handles;
 mod queues;
 mod settings;
@@ -17,7 +18,8 @@ use crate::fault::fail;
 use crate::memory::{Allocation, Origin, Region, Stamp};
 use crate::program::Program;
 pub use devices::Devices;
-pub use handles::{Code, Context, Error, Event, Function, Module, Pool, Stream};
+pub use graphs::{Graphs, KernelLaunch};
+pub use handles::{Code, Context, Error, Event, Function, Graph, Module, Node, Pool, Stream};
 pub use settings::Settings;
 pub use streams::Streams;
 use work::Work;
@@ -32,6 +34,8 @@ pub struct Driver {
     pub devices: Devices,
     /// Their streams.
     pub streams: Streams,
+    /// Their graphs.
+    pub graphs: Graphs,
     /// Each with its device.
     modules: Vec<(Arc<Program>, usize)>,
     /// Each one's module, and its place in that.
@@ -46,6 +50,7 @@ impl Driver {
         Driver {
             devices: Devices::new(settings),
             streams: Streams::new(settings.seed),
+            graphs: Graphs::default(),
             modules: Vec::new(),
             kernels: Vec::new(),
             live: HashSet::new(),
@@ -80,15 +85,38 @@ impl Driver {
         Ok(self.kernel(function)?.0.stack_bytes())
     }
 
-    /// `cuLaunchKernel`. `argument` fills in the bytes of the parameter with that number.
+    /// `argument` fills in the bytes of the parameter with that number.
+    pub fn prepare(
+        &self,
+        function: Function,
+        shape: Shape,
+        mut argument: impl FnMut(usize, &mut [u8]),
+    ) -> Result<KernelLaunch, Fault> {
+        let (program, entry, _) = self.kernel(function)?;
+        let kernel = &program.functions[entry];
+        let mut parameters = vec![0; kernel.parameters.last().map_or(0, |last| last.end)];
+        for (number, bytes) in kernel.parameters.iter().enumerate() {
+            argument(number, &mut parameters[bytes.clone()]);
+        }
+        Ok(KernelLaunch {
+            function,
+            shape,
+            parameters,
+        })
+    }
+
+    /// `cuLaunchKernel`
     pub fn launch(
         &mut self,
         device: usize,
-        function: Function,
-        shape: Shape,
         stream: Stream,
-        mut argument: impl FnMut(usize, &mut [u8]),
+        launch: KernelLaunch,
     ) -> Result<(), Fault> {
+        let KernelLaunch {
+            function,
+            shape,
+            parameters,
+        } = launch;
         let (program, entry, owner) = self.kernel(function)?;
         let queued_on = self.streams.device(stream)?;
         if [owner, queued_on] != [device; 2] {
@@ -107,10 +135,6 @@ impl Driver {
         }
         if shape.block_count() > Stamp::THREADS >> shape.block_bits() {
             fail!(Unknown, "a launch of more than {} threads", Stamp::THREADS);
-        }
-        let mut parameters = vec![0; kernel.parameters.last().map_or(0, |last| last.end)];
-        for (number, bytes) in kernel.parameters.iter().enumerate() {
-            argument(number, &mut parameters[bytes.clone()]);
         }
         let state = &self.devices.all[device];
         let launch = Launch {

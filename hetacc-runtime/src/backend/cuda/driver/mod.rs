@@ -11,6 +11,7 @@ use std::time::Duration;
 use std::{fmt, ptr};
 
 /// A driver call that failed.
+#[derive(Clone)]
 pub(super) struct Error {
     call: &'static str,
     code: Code,
@@ -101,7 +102,7 @@ macro_rules! get {
 macro_rules! handles {
     ($($name:ident: $handle:ident),*) => {$(
         /// Lives as long as the process. It is used with its context entered.
-        #[derive(Clone, Copy)]
+        #[derive(Clone, Copy, PartialEq)]
         pub(super) struct $name(sys::$handle);
         // SAFETY: the driver's handles may be used from any thread.
         unsafe impl Send for $name {}
@@ -111,9 +112,11 @@ macro_rules! handles {
 }
 
 mod gpus;
+mod launches;
 mod library;
 
 pub(super) use gpus::{Started, count, pci_address};
+pub(super) use launches::{Graph, KernelLaunch};
 
 handles!(PrimaryContext: CUcontext, Pool: CUmemoryPool, Stream: CUstream, Event: CUevent, Function: CUfunction);
 
@@ -318,24 +321,6 @@ impl Stream {
     pub(super) unsafe fn free(self, memory: *mut u8) -> Result<(), Error> {
         // SAFETY: the memory is a pool's, and all its uses come earlier in this stream.
         unsafe { call!(cuMemFreeAsync(address(memory), self.0)) }
-    }
-
-    /// `parameters` point to the function's parameters, which are copied at once.
-    pub(super) unsafe fn launch(
-        self,
-        function: Function,
-        blocks: u32,
-        threads: u32,
-        parameters: &mut [*mut c_void],
-    ) -> Result<(), Error> {
-        let parameters = parameters.as_mut_ptr();
-        let extra = ptr::null_mut();
-        // SAFETY: there is a pointer for each parameter, and the kernel's memory is valid until it ends.
-        unsafe {
-            call!(cuLaunchKernel(
-                function.0, blocks, 1, 1, threads, 1, 1, 0, self.0, parameters, extra
-            ))
-        }
     }
 
     pub(super) fn record(self, event: Event) -> Result<(), Error> {

@@ -1,0 +1,124 @@
+//! Launches a call that finds all that it needs on its device, and has no result for the host.
+//!
+//! Most steps of a time loop are such calls. Finding room and copies for them, only to need none, would take the host longer
+//! than their kernels run.
+//!
+//! Invariant: the arrays' directories end as they would after an `Execution`.
+
+use super::passes::Ending;
+use super::{Call, LaunchConfig, PARTS_WORTH_A_CHECKPOINT};
+use crate::backend::Failure;
+use crate::backend::cpu::{Parts, Totals};
+use crate::coherence::{Locks, Subarray, allocation};
+use crate::context::Context;
+use crate::queue::Queue;
+use hetacc_kernels::frame::{Launch, RawArray};
+use smallvec::{SmallVec, smallvec};
+use std::ptr;
+
+/// `None` for any other call. A failure has changed no array.
+pub(super) fn run(
+    call: Call<'_>,
+    config: &LaunchConfig,
+    device: &'static Context,
+) -> Result<Option<Ending>, Failure> {
+    let compiled = call.compiled;
+    let is_one_launch = compiled.variables.is_empty()
+        && compiled.scratch.is_empty()
+        && compiled.sorted.is_none()
+        && call.folding.total.size() == 0
+        && call.paced.is_none()
+        && !call.is_async
+        && !config.main.may_panic;
+    let stays = |array: usize| {
+        call.range.spans[array].is_empty()
+            || call.resident(array).is_some() && !call.arrays[array].is_wanted_on_host
+    };
+    if !is_one_launch || !(0..call.arrays.len()).all(stays) {
+        return Ok(None);
+    }
+    let queue = Queue::current();
+    let stream = queue.stream(device)?;
+    let residents: SmallVec<[_; 8]> = call.residents().collect();
+    let mut locks = Locks::of(residents.iter().map(|(_, subarray)| subarray.coherence));
+    let is_there = |(array, subarray): &(usize, Subarray<'_>)| {
+        let locked = locks.get(subarray.coherence);
+        allocation::is_whole_on(locked, device)
+            && locked
+                .lacking(device, subarray.at_each(&call.range.needed[*array]))
+                .is_empty()
+    };
+    if !residents.iter().all(is_there) {
+        return Ok(None);
+    }
+
+    let unused = call.arrays.iter().map(|array| RawArray {
+        origin: ptr::null_mut(),
+        len: array.len,
+    });
+    let mut arrays: SmallVec<[_; 8]> = unused.collect();
+    let mut pending_panics = queue.pending_panics();
+    for (array, subarray) in &residents {
+        let locked = locks.get(subarray.coherence);
+        allocation::reserve(locked, stream, 0..subarray.coherence.len())?;
+        locked.label.complete(call.label(*array));
+        pending_panics.extend(&locked.pending_panics);
+        let offset = subarray.elements.start * call.arrays[*array].element.size();
+        arrays[*array].origin = locked.origin(stream).wrapping_add(offset);
+        for (elements, writes) in subarray.uses(&call.range.extents[*array]) {
+            locked.order(stream, elements, writes)?;
+        }
+    }
+
+    let launch = Launch {
+        thread_map: config.thread_map,
+        ..Launch::whole(config.grid, ptr::null_mut(), ptr::null())
+    };
+    let job = call.job(
+        Some(config.main.kernel),
+        config.main.version,
+        launch,
+        &arrays,
+    );
+    let event = || config.is_timed.then(|| stream.raw.event(true)).transpose();
+    let start = event()?;
+    // SAFETY: the footprint allows the kernel and its grid, which needs no totals. The replicas have all that it reads, and room
+    // for the rest. The stream follows their other uses, and this one is entered before they are unlocked.
+    unsafe { stream.raw.launch(job, None) }?;
+    // The arrays may have changed now, so what fails from here on is left for a later wait to find.
+    let timing = start.zip(event().ok().flatten()).map(<[_; 2]>::from);
+    let is_long = config.grid.parts() as usize >= PARTS_WORTH_A_CHECKPOINT;
+    let end = is_long
+        .then(|| stream.checkpoint().ok())
+        .flatten()
+        .unwrap_or_else(|| stream.fence());
+    for (array, subarray) in &residents {
+        let locked = locks.get(subarray.coherence);
+        let extent = &call.range.extents[*array];
+        subarray
+            .uses(extent)
+            .for_each(|(elements, writes)| locked.used(elements, writes, end));
+        if !extent.written.is_empty() {
+            locked.pending_panics.extend(&pending_panics);
+        }
+    }
+
+    let mut tally = call.tally(device.name);
+    tally.launches = 1;
+    tally.kernels.timings.extend(timing);
+    tally.all = tally.kernels.clone();
+    // SAFETY: the loop has no totals.
+    let totals = unsafe {
+        Totals::new(
+            compiled.code(),
+            config.grid,
+            Parts::new(call.folding.total, &config.grid),
+            None,
+        )
+    };
+    Ok(Some(Ending {
+        outcome: Ok(totals),
+        earlier: None,
+        tallies: smallvec![tally],
+    }))
+}
