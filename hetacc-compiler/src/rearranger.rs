@@ -29,6 +29,9 @@ pub(crate) enum Aim {
     Parallelism,
 }
 
+/// A function, with any premise for it.
+type Rewritten = (Function, Option<Model>);
+
 /// A function that keeps elements in registers.
 struct Promoted {
     body: ir::Module,
@@ -342,7 +345,7 @@ impl Rearranger<'_> {
             premises: Vec::new(),
             has_any: false,
         };
-        let mut take = |rewrite: &dyn Fn(&ir::Module) -> Option<(Function, Option<Model>)>| {
+        let mut take = |rewrite: &dyn Fn(&ir::Module) -> Option<Rewritten>| {
             if let Some((function, premise)) = rewrite(&promoted.body)
                 && premise
                     .iter()

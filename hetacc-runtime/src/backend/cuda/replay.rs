@@ -55,7 +55,7 @@ impl Replay {
             let launched = self
                 .held
                 .drain(..)
-                .try_for_each(|launch| unsafe { stream.launch(&launch) });
+                .try_for_each(|launch| unsafe { launch.launch(stream) });
             self.loss = launched.err();
         }
         self.loss.clone().map_or(Ok(()), Err)
@@ -71,7 +71,7 @@ impl Replay {
         let replayed = len.and_then(|len| {
             let graph = self.graph(entered, len).ok()?;
             // SAFETY: the graph has just those launches, which may be made by the contract of `hold`.
-            unsafe { stream.replay(&graph) }.ok()?;
+            unsafe { graph.launch(stream) }.ok()?;
             Some((graph, self.held.drain(..len).collect()))
         });
         let Some(replayed) = replayed else {

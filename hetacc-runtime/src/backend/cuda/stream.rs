@@ -122,9 +122,9 @@ impl RawStream for OnGpu {
         unsafe {
             if panic_record.is_some() || !job.is_brief() {
                 drop(replay);
-                self.queue(|_| self.raw.launch(&launch))
+                self.queue(|_| launch.launch(self.raw))
             } else if !replay.wants() {
-                self.submit(|_| self.raw.launch(&launch))
+                self.submit(|_| launch.launch(self.raw))
             } else if replay.hold(launch) {
                 self.submit(|entered| replay.submit(entered, self.raw))
             } else {

@@ -31,6 +31,28 @@ struct NodeParameters {
 }
 
 impl KernelLaunch {
+    /// # Safety
+    ///
+    /// The kernel takes those parameters, and its memory is valid until it ends.
+    pub(in super::super) unsafe fn launch(&self, stream: Stream) -> Result<(), Error> {
+        // SAFETY: by the contract, and there is a pointer for each parameter.
+        self.with_parameters(|it| unsafe {
+            call!(cuLaunchKernel(
+                it.function,
+                self.blocks,
+                1,
+                1,
+                BLOCK_THREADS,
+                1,
+                1,
+                0,
+                stream.0,
+                it.parameters,
+                it.extra
+            ))
+        })
+    }
+
     /// The driver copies the arguments at once.
     fn with_parameters<T>(&self, then: impl FnOnce(&NodeParameters) -> T) -> T {
         let addresses = self
@@ -109,6 +131,14 @@ impl Graph {
         Ok(graph)
     }
 
+    /// # Safety
+    ///
+    /// As for a [`launch`](KernelLaunch::launch) of each of its nodes.
+    pub(in super::super) unsafe fn launch(&self, stream: Stream) -> Result<(), Error> {
+        // SAFETY: by the contract, and both handles are valid.
+        unsafe { call!(cuGraphLaunch(self.executable, stream.0)) }
+    }
+
     /// Gives a node other arguments for its kernel, from the next replay on.
     pub(in super::super) fn set(&self, node: usize, launch: &KernelLaunch) -> Result<(), Error> {
         type Set =
@@ -131,37 +161,5 @@ impl Drop for Graph {
             }
             let _ = call!(cuGraphDestroy(self.template));
         }
-    }
-}
-
-impl Stream {
-    /// # Safety
-    ///
-    /// The kernel takes those parameters, and its memory is valid until it ends.
-    pub(in super::super) unsafe fn launch(self, launch: &KernelLaunch) -> Result<(), Error> {
-        // SAFETY: by the contract, and there is a pointer for each parameter.
-        launch.with_parameters(|it| unsafe {
-            call!(cuLaunchKernel(
-                it.function,
-                launch.blocks,
-                1,
-                1,
-                BLOCK_THREADS,
-                1,
-                1,
-                0,
-                self.0,
-                it.parameters,
-                it.extra
-            ))
-        })
-    }
-
-    /// # Safety
-    ///
-    /// As for a [`launch`](Self::launch) of each of its nodes.
-    pub(in super::super) unsafe fn replay(self, graph: &Graph) -> Result<(), Error> {
-        // SAFETY: by the contract, and both handles are valid.
-        unsafe { call!(cuGraphLaunch(graph.executable, self.0)) }
     }
 }
