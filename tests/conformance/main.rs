@@ -5,12 +5,20 @@
 //! The simulator does not count for that, and `HETACC_REQUIRE_GPU=simulated` insists on it.
 
 #[cfg_attr(only_sample, allow(dead_code, unused_imports))]
+#[cfg(not(only_sample))]
+mod groups;
 mod harness;
 
 mod addresses;
 mod atomics;
 mod float_arithmetic;
+#[cfg(not(only_sample))]
+mod iterator_nests;
+#[cfg(not(only_sample))]
+mod launches;
 mod panics;
+#[cfg(not(only_sample))]
+mod rearranged;
 mod reductions;
 mod scans;
 
@@ -41,8 +49,6 @@ mod generics;
 mod grid_iterators;
 #[cfg(not(only_sample))]
 mod grid_patterns;
-#[cfg(not(only_sample))]
-mod groups;
 #[cfg(not(only_sample))]
 mod headers;
 #[cfg(not(only_sample))]
@@ -82,8 +88,6 @@ mod own_types;
 #[cfg(not(only_sample))]
 mod pivots;
 #[cfg(not(only_sample))]
-mod rearranged;
-#[cfg(not(only_sample))]
 mod reports;
 #[cfg(not(only_sample))]
 mod scratch;
@@ -91,13 +95,10 @@ mod scratch;
 mod shadows;
 #[cfg(not(only_sample))]
 mod shapes;
-mod spellings;
 #[cfg(not(only_sample))]
 mod spellings;
 #[cfg(not(only_sample))]
 mod threads;
-mod time_loops;
-mod time_loops;
 #[cfg(not(only_sample))]
 mod transfers;
 #[cfg(not(only_sample))]

@@ -1,153 +1,206 @@
-//! Nests that are written with iterators, whose last row may be short. They run as those with indices do where it is not.
+//! Code whose meaning is not the one that its spelling suggests.
 
 use crate::harness::*;
 use hetacc::offload;
-use itertools::izip;
+use std::ops::Deref;
+
+const LEN: usize = 3000;
 
 #[offload]
-fn small_products(a: &[f32], b: &[f32], c: &mut [f32]) {
-    for ((c, a), b) in c.chunks_mut(64).zip(a.chunks(64)).zip(b.chunks(64)) {
-        for (sums, factors) in c.chunks_mut(8).zip(a.chunks(8)) {
-            for (j, sum) in sums.iter_mut().enumerate() {
-                *sum = factors
-                    .iter()
-                    .zip(b.chunks(8))
-                    .map(|(x, row)| x * row[j])
-                    .sum();
-            }
+fn removed_assignment(x: &mut [usize]) {
+    for value in x.iter_mut() {
+        #[cfg(false)]
+        {
+            *value = 0;
         }
+        *value += 1;
     }
 }
 
 #[test]
-fn chunks_of_chunks_are_a_nest() {
-    let [a, b] = [1, 2].map(|seed| singles(640, seed));
-    rearranged(3, 1, || filled(0.0, 640, |c| small_products(&a, &b, c)));
-    same(|| filled(0.0, 597, |c| small_products(&a, &b, c)));
-    same(|| filled(0.0, 640, |c| small_products(&a[..610], &b[..608], c)));
-    same_panic(|| filled(0.0, 640, |c| small_products(&a, &b[..603], c)));
+fn an_assignment_that_cfg_removes_saves_no_upload() {
+    assert_eq!(same(|| filled(7, LEN, removed_assignment)), [8; LEN]);
+}
+
+#[offload(scan(+: sum))]
+fn typed_by_a_later_write(out: &mut [u32]) -> u64 {
+    let mut sum = 0;
+    for i in 0..out.len() {
+        let ones = !0;
+        sum += (ones >> 28) as u64 & 255;
+        out[i] = ones;
+    }
+    sum
+}
+
+#[test]
+fn both_passes_of_a_scan_infer_the_same_types() {
+    assert_eq!(
+        same(|| typed_by_a_later_write(&mut [0; LEN])),
+        15 * LEN as u64
+    );
 }
 
 #[offload]
-fn lower_half(a: &[f32], c: &mut [f32], n: usize) {
-    for (i, (sums, left)) in c.chunks_mut(n).zip(a.chunks(n)).enumerate() {
-        for (sum, right) in sums[..=i].iter_mut().zip(a.chunks(n)) {
-            *sum = left.iter().zip(right).map(|(x, y)| x * y).sum();
-        }
+fn raw_twin(k: usize, out: &mut [usize]) -> usize {
+    for i in 0..out.len() {
+        let r#k = k + 1;
+        out[i] = k;
+    }
+    let between = r#out[3];
+    for i in 0..out.len() {
+        out[i] += 1;
+    }
+    between
+}
+
+#[test]
+fn a_raw_name_is_the_plain_one() {
+    assert_eq!(same(|| raw_twin(1, &mut [0; LEN])), 2);
+}
+
+trait Weight {
+    fn weight(self) -> usize;
+}
+
+impl Weight for u8 {
+    fn weight(self) -> usize {
+        1
+    }
+}
+
+impl Weight for &u8 {
+    fn weight(self) -> usize {
+        2
+    }
+}
+
+#[offload(reduction(+: sum))]
+#[allow(clippy::into_iter_on_ref)]
+fn part_of_an_owner(x: Vec<u8>) -> usize {
+    let mut sum = 0;
+    for item in x[..].into_iter() {
+        sum += item.weight();
+    }
+    sum
+}
+
+#[test]
+fn a_slice_of_a_vec_gives_references() {
+    assert_eq!(same(|| part_of_an_owner(vec![0; LEN])), 2 * LEN);
+}
+
+macro_rules! lines_down {
+    () => {
+        line!()
+    };
+}
+
+#[offload]
+fn lines(out: &mut [u32]) {
+    for i in 0..out.len() {
+        out[i] = 100 + lines_down!() - line!();
     }
 }
 
 #[test]
-fn the_start_of_each_row_is_a_triangle() {
-    let a = singles(400, 1);
-    rearranged(2, 1, || filled(7.0, 400, |c| lower_half(&a, c, 20)));
-    same(|| filled(7.0, 400, |c| lower_half(&a[..391], c, 20)));
+fn a_macros_line_is_that_of_its_call() {
+    assert_eq!(same(|| filled(0, LEN, lines)), [100; LEN]);
 }
 
 #[offload]
-fn convolve(image: &[f32], filter: &[f32], out: &mut [f32], n: usize, side: usize) {
-    let width = n + side - 1;
-    for (y, row) in out.chunks_mut(n).enumerate() {
-        for (x, out) in row.iter_mut().enumerate() {
-            let lines = filter.chunks(side).zip(image[y * width..].chunks(width));
-            *out = lines.fold(0.0, |sum, (weights, line)| {
-                weights
-                    .iter()
-                    .zip(&line[x..])
-                    .fold(sum, |sum, (weight, pixel)| sum + weight * pixel)
-            });
+fn unexpanded(out: &mut [usize]) {
+    #[cfg(true)]
+    macro_rules! double {
+        ($value:expr) => {
+            2 * $value
+        };
+    }
+    #[cfg(false)]
+    macro_rules! double {
+        ($value:expr) => {
+            0
+        };
+    }
+    #[offload]
+    for i in 0..out.len() {
+        let mut sum = 0;
+        #[offload(reduction(+: sum))]
+        for _ in 0..4 {
+            sum += 1 + double!(sum);
         }
+        out[i] = sum;
     }
 }
 
 #[test]
-fn a_window_over_the_rest_of_a_row_has_its_whole_size() {
-    let filter = singles(9, 2);
-    // The second has enough pixels for a thread to take several rows in step, and rows left over.
-    for [rows, n] in [[5, 7], [515, 530]] {
-        let image = singles((rows + 2) * (n + 2), 1);
-        rearranged(2, 1, || {
-            filled(0.0, rows * n, |out| convolve(&image, &filter, out, n, 3))
-        });
-    }
-    let image = singles(53, 1);
-    same(|| filled(0.0, 35, |out| convolve(&image, &filter[..8], out, 7, 3)));
+fn a_macro_that_depends_on_cfg_may_read_an_inner_total() {
+    assert_eq!(same(|| filled(0, LEN, unexpanded)), [40; LEN]);
+}
+
+const WIDTH: usize = 2;
+
+fn row<const WIDTH: usize>(at: usize) -> usize {
+    at / WIDTH
+}
+
+fn third(at: usize) -> usize {
+    at / 3
+}
+
+fn column(at: usize) -> usize {
+    at % WIDTH
 }
 
 #[offload]
-fn second_differences(u: &[f32], out: &mut [f32], n: usize) {
-    for (out, rows) in out.chunks_mut(n).skip(1).zip(u.windows(3 * n).step_by(n)) {
-        let (above, rest) = rows.split_at(n);
-        let (row, below) = rest.split_at(n);
-        let around = row.windows(3).zip(&above[1..]).zip(&below[1..]);
-        for (out, ((row, above), below)) in out[1..].iter_mut().zip(around) {
-            *out = above + below + row[0] + row[2] - 4.0 * row[1];
-        }
+fn gather(x: &[usize], out: &mut [usize]) {
+    use third as column;
+    let at = |r: usize, c: usize| r * 2 + c;
+    for i in 0..out.len() {
+        out[i] = x[at(i / 2, at(0, i % 2))] + x[row::<5>(i)] + x[column(i)];
     }
 }
 
 #[test]
-fn windows_of_rows_are_a_nest() {
-    let u = singles(300, 1);
-    rearranged(2, 1, || {
-        filled(7.0, 300, |out| second_differences(&u, out, 20))
-    });
-    same(|| filled(7.0, 265, |out| second_differences(&u, out, 20)));
+fn an_index_is_read_from_the_helper_that_is_called() {
+    let x = Vec::from_iter(0..LEN);
+    let found = same(|| filled(0, LEN, |out| gather(&x, out)));
+    assert_eq!((found[31], column(31)), (31 + 6 + 10, 1));
 }
 
-#[offload]
-fn column_totals(table: &[f32], sums: &mut [f32]) {
-    let n = sums.len();
-    for (j, sum) in sums.iter_mut().enumerate() {
-        *sum = table.iter().skip(j).step_by(n).sum();
+struct Inner {
+    peak: usize,
+}
+
+struct Wrapper {
+    inner: Inner,
+}
+
+impl Deref for Wrapper {
+    type Target = Inner;
+
+    fn deref(&self) -> &Inner {
+        &self.inner
     }
 }
 
 #[offload]
-fn rows_by_columns(a: &[f32], b: &[f32], c: &mut [f32], n: usize) {
-    for (sums, factors) in c.chunks_mut(n).zip(a.chunks(n)) {
-        for (j, sum) in sums.iter_mut().enumerate() {
-            let column = b.iter().skip(j).step_by(n);
-            *sum = factors.iter().zip(column).map(|(x, y)| x * y).sum();
-        }
+fn peak_then_fill(x: &[usize], out: &mut [usize]) {
+    let mut wrapper = Wrapper {
+        inner: Inner { peak: 0 },
+    };
+    #[offload(reduction(max: wrapper.inner.peak))]
+    for i in 0..x.len() {
+        wrapper.inner.peak = wrapper.inner.peak.max(x[i]);
+    }
+    #[offload]
+    for i in 0..x.len() {
+        out[i] = wrapper.peak;
     }
 }
 
 #[test]
-fn a_column_may_be_every_nth_element() {
-    let [a, b] = [1, 2].map(|seed| singles(4900, seed));
-    for len in [0, 3, 4897, 4900] {
-        same(|| filled(7.0, 7, |sums| column_totals(&a[..len], sums)));
-        same(|| filled(7.0, 4900, |c| rows_by_columns(&a, &b[..len], c, 70)));
-    }
-    rearranged(2, 1, || {
-        filled(7.0, 4900, |c| rows_by_columns(&a, &b, c, 70))
-    });
-}
-
-#[offload]
-fn there_and_back(a: &[f32], x: &mut [f32], n: usize) -> Vec<f32> {
-    let mut kept = vec![9.0; n];
-    for (a, x) in izip!(a.chunks(n), x.chunks_mut(n)) {
-        let mut value = 0.0;
-        for (a, kept, x) in izip!(a, &mut kept, &mut *x) {
-            value = a - 0.5 * value;
-            *kept = value;
-            *x = 2.0 * value;
-        }
-        for (x, kept) in x.iter_mut().zip(&kept).rev() {
-            *x -= kept * value;
-            value = *x;
-        }
-    }
-    kept
-}
-
-#[test]
-fn scratch_may_be_filled_beside_whole_rows() {
-    let a = singles(600, 1);
-    same(|| {
-        let mut x = vec![0.0; 600];
-        (there_and_back(&a, &mut x, 20), x)
-    });
+fn a_total_with_a_second_name_is_not_read_early() {
+    let found = same(|| filled(0, LEN, |out| peak_then_fill(&[7; LEN], out)));
+    assert_eq!(found, [7; LEN]);
 }

@@ -129,11 +129,9 @@ fn is_unit(analysis: &Analysis, access: &Access, level: usize) -> bool {
 /// Whether tiles are as fast whichever loop of the nest runs through memory. All other shapes want that to be the innermost.
 pub(crate) fn suits_any_order(analysis: &Analysis) -> bool {
     let across = across(analysis);
+    let writes_across = |it: &Access| it.writes && is_unit(analysis, it, across);
     analysis.is_straight
-        && analysis
-            .accesses
-            .iter()
-            .any(|it| it.writes && is_unit(analysis, it, across))
+        && (analysis.accesses.iter().any(writes_across) || transpose(analysis).is_some())
 }
 
 /// The level that moves the most accesses by one element.

@@ -49,7 +49,8 @@ impl Rig {
     pub(crate) fn launch(&mut self, ptx: &str, shape: Shape, array: u64) -> Result<(), Fault> {
         let kernel = self.load(0, ptx)?;
         let argument = |_, bytes: &mut [u8]| bytes.copy_from_slice(&array.to_le_bytes());
-        self.driver.launch(0, kernel, shape, self.stream, argument)
+        let launch = self.driver.prepare(kernel, shape, argument)?;
+        self.driver.launch(0, self.stream, launch)
     }
 
     pub(crate) fn read(&mut self, array: u64, len: usize) -> Result<Vec<u32>, Fault> {

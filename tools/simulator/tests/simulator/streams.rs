@@ -119,7 +119,8 @@ fn kernels_streams_and_events_stay_with_their_context() {
         (1, foreign, 1, false),
         (1, stream, 1, false),
     ] {
-        let launched = driver.launch(device, kernel, Shape::new(1, threads), stream, |_, _| {});
+        let launch = driver.prepare(kernel, Shape::new(1, threads), |_, _| {});
+        let launched = driver.launch(device, stream, launch.unwrap());
         assert_eq!(fault_of(launched), (!is_right).then_some(Kind::Misuse));
     }
 
