@@ -239,7 +239,7 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
             least_depth: {},
             is_light: {},
             may_skip_steps: {},
-            is_strided: {}, may_never_end: {}, privatised: {privatised}, speculation: Speculation::{:?}, compared: {compared},
+            width_on_cpu: {}, is_strided: {}, may_never_end: {}, privatised: {privatised}, speculation: Speculation::{:?}, compared: {compared},
             kernels: {kernels},
             code: &raw const CODE,
         }};",
@@ -247,6 +247,7 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
         if analysis.measure.is_some() || !scratch.is_empty() { analysis.levels.len() } else { instance.directive.least_depth() },
         analysis.is_straight,
         analysis.may_skip_steps,
+        schedule::width_on_cpu(analysis).unwrap_or(1),
         schedule::is_strided(analysis),
         !analysis.unbounded.is_empty(),
         analysis.speculation,
@@ -386,7 +387,7 @@ fn built(kernels: &[(Schedule, Kernel)]) -> String {
         _ => position(role),
     };
     let optional = [
-        "measure", "one_pass", "wide", "narrow", "medium", "small", "private",
+        "measure", "one_pass", "wide", "narrow", "medium", "small", "tensor", "private",
     ]
     .map(|role| {
         format!(

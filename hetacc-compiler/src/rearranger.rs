@@ -89,9 +89,12 @@ pub(crate) fn rearranged(
             .or_else(|| rearranger.distributed(&body, Partition::Arrays)),
     };
     let mut stages = stages?;
+    let is_vectorised = |stage: &Loop| schedule::width_on_cpu(&stage.analysis).is_some();
     stages[0].premises.push(checks);
     Some(Rearranged {
-        suits_cpu: aim == Aim::Parallelism || rearranger.keeps_order(),
+        suits_cpu: aim == Aim::Parallelism
+            || rearranger.keeps_order()
+            || stages.iter().any(is_vectorised),
         stages,
     })
 }

@@ -358,3 +358,38 @@ fn a_thread_takes_several_iterations_through_their_inner_loops_in_step() {
     let a = singles(1000, 3);
     same(|| filled(0.0, 400 * 341, |out| ragged_sums(&a, out, 400, 341)));
 }
+
+#[offload(fast_math)]
+fn scaled_product(a: &[f64], b: &[f64], c: &mut [f64], [n, m, p]: [usize; 3]) {
+    for i in 0..n {
+        for k in 0..m {
+            for j in 0..p {
+                c[i * p + j] -= 3.0 * a[i * m + k] * b[k * p + j];
+            }
+        }
+    }
+}
+
+#[offload(fast_math)]
+fn upper_products(a: &[f64], b: &[f64], c: &mut [f64], [n, m, p]: [usize; 3]) {
+    for i in 0..n {
+        for j in i..p {
+            let mut sum = j as f64;
+            for k in 0..m {
+                sum += a[k * n + i] * b[j * m + k];
+            }
+            c[i * p + j] += sum;
+        }
+    }
+}
+
+#[test]
+fn a_product_of_whole_numbers_is_exact_on_tensor_cores() {
+    let whole = |len, seed| Vec::from_iter(integers(len, seed).into_iter().map(f64::from));
+    // No size is a multiple of a block's, and the blocks are enough for a large GPU.
+    let shape @ [n, m, p] = [1025, 11, 1031];
+    let [a, b, c] = [(n * m, 1), (m * p, 2), (n * p, 3)].map(|(len, seed)| whole(len, seed));
+    for product in [scaled_product, upper_products] {
+        alike(false, || written(&c, |c| product(&a, &b, c, shape)));
+    }
+}

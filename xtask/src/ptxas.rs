@@ -11,6 +11,8 @@ use std::{fs, thread};
 
 /// The oldest architecture that ptxas 13 still knows.
 const ARCHITECTURE: &str = "sm_75";
+/// That of the kernels for tensor cores.
+const TENSOR_ARCHITECTURE: &str = "sm_90";
 
 /// Assembles every different `*.ptx` in the folder, which must have some.
 pub(crate) fn check(ptxas: &Path, folder: &Path, optimisation: &str) -> Result {
@@ -22,7 +24,14 @@ pub(crate) fn check(ptxas: &Path, folder: &Path, optimisation: &str) -> Result {
     let work = |cubin: PathBuf| {
         while let Some(kernel) = kernels.get(next.fetch_add(1, Relaxed)) {
             let mut command = Command::new(ptxas);
-            command.args([optimisation, "--gpu-name", ARCHITECTURE, "--output-file"]);
+            let is_newer =
+                fs::read_to_string(kernel).is_ok_and(|ptx| ptx.contains(TENSOR_ARCHITECTURE));
+            let architecture = if is_newer {
+                TENSOR_ARCHITECTURE
+            } else {
+                ARCHITECTURE
+            };
+            command.args([optimisation, "--gpu-name", architecture, "--output-file"]);
             if let Err(error) = command.args([&cubin, kernel]).read() {
                 eprintln!("{error}");
                 refused.fetch_add(1, Relaxed);

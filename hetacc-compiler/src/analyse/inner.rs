@@ -12,6 +12,7 @@ use super::effects::{Effects, Object};
 use super::evolution::Evolution;
 use super::expressions::{self, Expression};
 use super::hoisting::{self, Hoistable};
+use super::products;
 use super::reductions::Reduction;
 use super::sharing::{Sharing, Steps, Walk};
 use crate::cfg::LoopId;
@@ -45,6 +46,8 @@ pub(crate) struct Inner {
     pub(crate) folds: Option<Vec<(Fold, Vec<Update>)>>,
     /// If the threads of a group can share its steps.
     pub(crate) sharing: Option<Sharing>,
+    /// If it is a dot product that may be added up in any order, its two loads.
+    pub(crate) factors: Option<[Site; 2]>,
     pub(crate) walk: Walk,
     pub(crate) hoisting: Hoistable,
     pub(crate) is_short: bool,
@@ -78,6 +81,7 @@ pub(super) struct Search<'s, 'b, 'a> {
     pub(super) reductions: &'s [Reduction],
     /// The nest's innermost loop.
     pub(super) level: LoopId,
+    pub(super) has_fast_math: bool,
 }
 
 impl<'a> Search<'_, '_, 'a> {
@@ -276,6 +280,8 @@ impl<'a> Search<'_, '_, 'a> {
             count: expressions::expression(self.evolution, count)?,
             folds: marked,
             sharing: sharing.filter(|_| are_independent && !uses_stack),
+            factors: products::factors(body, id, &carried, &fixed_loads)
+                .filter(|_| self.has_fast_math),
             walk,
             hoisting: hoisting::find(body, id, &inductions, &reads, &self.found.hoisted_checks),
             inductions,

@@ -26,6 +26,7 @@ mod model;
 mod nest;
 mod objects;
 mod pivots;
+mod products;
 pub(crate) mod rearrange;
 mod records;
 mod reductions;
@@ -114,7 +115,7 @@ pub(crate) struct Analysis {
     pub(crate) uses_stack: bool,
     /// Whether it calls a function that may panic.
     pub(crate) has_fallible_calls: bool,
-    /// For each level of a nest with inner loops, whether its iterations all take the same branches.
+    /// For each level of a loop with inner ones, whether its iterations all take the same branches.
     pub(crate) is_uniform: Vec<bool>,
     /// Whether an inner loop may be skipped, or left before its end.
     pub(crate) may_skip_steps: bool,
@@ -362,6 +363,7 @@ pub(crate) fn analyse(
         found: &found,
         reductions: &reductions,
         level: innermost,
+        has_fast_math: directive.has_fast_math,
     };
     let inner = if scans.is_empty() && tracked.is_empty() && pivots.is_none() {
         search.all()
@@ -387,7 +389,6 @@ pub(crate) fn analyse(
     let has_loops = serial.clone().next().is_some();
     let is_uniform = levels.iter().map(|level| {
         has_loops
-            && levels.len() > 1
             && divergence::is_uniform(&body, &evolution, &levels, level.id, &found.hoisted_checks)
     });
     let is_uniform = is_uniform.collect();

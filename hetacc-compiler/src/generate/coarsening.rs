@@ -6,6 +6,14 @@
 use crate::ir::{Function, Instruction};
 use std::collections::HashSet;
 
+/// The number of a node of metadata, which no module has so many of.
+const LOOP: u32 = 1 << 30;
+
+/// What such functions refer to. Their vectors are to lie across the iterations, and not along a loop.
+pub(super) fn support() -> String {
+    format!("!{LOOP} = distinct !{{!{LOOP}, !{{!\"llvm.loop.vectorize.enable\", i1 false}}}}\n")
+}
+
 /// From the function for one iteration, that for so many from its `counter` on, each a `stride` further.
 pub(super) fn coarsened(
     mut function: Function,
@@ -20,7 +28,13 @@ pub(super) fn coarsened(
         None => format!("%copy.{copy}.{}", &local[1..]),
     };
     for block in &mut function.blocks {
-        let terminator = block.instructions.pop();
+        let mut terminator = block.instructions.pop();
+        for branch in terminator
+            .iter_mut()
+            .filter(|it| it.text.starts_with("br "))
+        {
+            branch.text += &format!(", !llvm.loop !{LOOP}");
+        }
         let repeated = block.instructions.iter().flat_map(|instruction| {
             let result = instruction.result.as_ref();
             let is_shared = result.is_some_and(|it| !varying.contains(it));
@@ -45,7 +59,7 @@ pub(super) fn coarsened(
         )
     });
     function.blocks[0].instructions.splice(..0, counters);
-    function.name += "_coarsened";
+    function.name += &format!("_{copies}_in_step");
     function
 }
 

@@ -19,6 +19,9 @@ const COARSE_ROWS: [usize; 2] = [8, 4];
 /// Its columns, where rows take different branches.
 const COARSE_COLUMNS: usize = 4;
 
+/// What a CPU's thread takes of a row in each step: four vectors.
+const COARSE_BYTES: u64 = 128;
+
 /// What runs the steps of an inner loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Steps {
@@ -101,27 +104,53 @@ pub(crate) fn turns(analysis: &Analysis) -> bool {
     })
 }
 
+/// Whether a thread may run several of this level's iterations in step.
+fn may_coarsen(analysis: &Analysis, level: usize) -> bool {
+    analysis.is_uniform[level]
+        && analysis.size <= SHORT_BODY
+        && !analysis.can_panic
+        && analysis.reductions.is_empty()
+        && analysis.scratch.is_empty()
+        && analysis.shadows.is_empty()
+        && analysis.unbounded.is_empty()
+        && analysis.index_checks.is_empty()
+        && analysis.inner.iter().all(|it| it.folds.is_none())
+}
+
+/// How many neighbouring iterations a CPU's thread runs in step, if their inner loops read neighbouring elements.
+pub(crate) fn width_on_cpu(analysis: &Analysis) -> Option<usize> {
+    let level = analysis.levels.len() - 1;
+    let inside = analysis
+        .accesses
+        .iter()
+        .filter(|it| it.within > Some(level));
+    let bytes = inside.map(
+        |it| match it.index.as_ref()?.stride(analysis.levels[level].id) {
+            Stride::Constant(0) => Some(0),
+            Stride::Constant(1) if it.is_single => Some(analysis.model.units[it.array]),
+            _ => None,
+        },
+    );
+    let widest = bytes.collect::<Option<Vec<_>>>()?.into_iter().max()?;
+    let suits = matches!(widest, 1 | 2 | 4 | 8)
+        && analysis.size <= TINY_BODY
+        && analysis.atomics.is_empty();
+    (suits && may_coarsen(analysis, level)).then(|| (COARSE_BYTES / widest.max(4)) as usize)
+}
+
 /// For a nest with inner loops, through which a thread takes several rows or columns in step if their branches allow.
 pub(super) fn coarsened(analysis: &Analysis) -> Shape {
     let across = strides::across(analysis);
     let down = strides::down(analysis, across);
-    let suits = analysis.size <= SHORT_BODY
-        && !analysis.can_panic
-        && analysis.reductions.is_empty()
-        && analysis.shadows.is_empty()
-        && analysis.unbounded.is_empty()
-        && analysis.index_checks.is_empty()
-        && analysis.inner.iter().all(|it| it.folds.is_none());
-    let (rows, columns, work) =
-        match [down, across].map(|level| suits && analysis.is_uniform[level]) {
-            [true, _] => (
-                COARSE_ROWS[usize::from(analysis.size > TINY_BODY)],
-                1,
-                Work::Coarsened,
-            ),
-            [_, true] => (1, COARSE_COLUMNS, Work::Coarsened),
-            _ => (1, 1, Work::Rows),
-        };
+    let (rows, columns, work) = match [down, across].map(|level| may_coarsen(analysis, level)) {
+        [true, _] => (
+            COARSE_ROWS[usize::from(analysis.size > TINY_BODY)],
+            1,
+            Work::Coarsened,
+        ),
+        [_, true] => (1, COARSE_COLUMNS, Work::Coarsened),
+        _ => (1, 1, Work::Rows),
+    };
     Shape::Tiles {
         across,
         down,
@@ -129,6 +158,19 @@ pub(super) fn coarsened(analysis: &Analysis) -> Shape {
         columns,
         work,
     }
+}
+
+/// Whether its inner loop is the dot product of what a row reads and what a column does.
+pub(super) fn is_product(analysis: &Analysis, jam: &Jam) -> bool {
+    let inner = &analysis.inner[0];
+    let is_factor = |line: &Vec<usize>| match line[..] {
+        [only] => {
+            let Element { bytes, loads, .. } = &inner.hoisting.direct.elements[only];
+            matches!((bytes, &loads[..], inner.factors), (8, [(load, _)], Some(both)) if both.contains(load))
+        }
+        _ => false,
+    };
+    jam.lines.iter().all(is_factor) && analysis.reductions.is_empty()
 }
 
 pub(super) fn jam(analysis: &Analysis) -> Option<(Shape, Jam)> {

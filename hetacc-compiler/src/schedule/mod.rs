@@ -9,7 +9,7 @@ mod strides;
 
 pub(crate) use atomics::privatised;
 pub(crate) use groups::Grouping;
-pub(crate) use inner::{Jam, Steps, turns};
+pub(crate) use inner::{Jam, Steps, turns, width_on_cpu};
 pub(crate) use strides::{across, is_strided, suits_any_order, transpose};
 
 use crate::analyse::{Analysis, Record};
@@ -41,6 +41,8 @@ pub(crate) enum Role {
     Medium,
     /// The same for any squares.
     Small,
+    /// Fast ones on a GPU whose tensor cores multiply `f64`s.
+    Tensor,
     /// Fast ones that update small `atomic` arrays, of which each block has copies.
     Private,
 }
@@ -128,6 +130,7 @@ impl Role {
             Role::Narrow => "narrow",
             Role::Medium => "medium",
             Role::Small => "small",
+            Role::Tensor => "tensor",
             Role::Private => "private",
         }
     }
@@ -271,8 +274,7 @@ fn jammed(analysis: &Analysis) -> Option<Vec<Schedule>> {
     else {
         return None;
     };
-    let sides = inner::SIDES.into_iter().filter(|&side| side <= largest);
-    let squares = sides.zip([Role::Fast, Role::Medium]).map(|(side, role)| {
+    let square = |(side, role)| {
         let shape = Shape::Tiles {
             across,
             down,
@@ -285,7 +287,13 @@ fn jammed(analysis: &Analysis) -> Option<Vec<Schedule>> {
             jam: Some(jam.clone()),
             ..Schedule::new(analysis, role, shape, Vec::new())
         }
-    });
+    };
+    let sides = inner::SIDES.into_iter().filter(|&side| side <= largest);
+    let tensor = inner::is_product(analysis, &jam).then_some((inner::SIDES[0], Role::Tensor));
+    let squares = sides
+        .zip([Role::Fast, Role::Medium])
+        .chain(tensor)
+        .map(square);
     let small = Schedule::new(
         analysis,
         Role::Small,

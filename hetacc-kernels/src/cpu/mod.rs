@@ -1,6 +1,7 @@
 //! What exists only on the CPU: how one thread runs one part of a grid.
 
 mod ahead;
+mod coarsened;
 mod code;
 mod part;
 mod scan;
@@ -11,6 +12,7 @@ pub mod tree;
 mod turns;
 
 pub use ahead::Ahead;
+pub use coarsened::run_coarsened;
 pub use code::{Code, Finish, Join, RunPart};
 pub use sort::sort;
 pub use traversal::{Peers, TILE_HEIGHT_BITS, Traversal};

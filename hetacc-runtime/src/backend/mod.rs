@@ -89,6 +89,9 @@ pub(crate) trait Backend: Any + Sync {
     /// Whether it ends a launch that takes some seconds, and breaks, as a GPU that drives a display does.
     fn has_watchdog(&self) -> bool;
 
+    /// Whether it can run a kernel for tensor cores.
+    fn has_tensor_cores(&self) -> bool;
+
     /// Each runs a few blocks at once.
     fn multiprocessors(&self) -> u32;
 

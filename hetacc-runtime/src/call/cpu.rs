@@ -89,6 +89,7 @@ pub(super) fn in_own_parts<'a>(call: Call<'a>, threads: usize) -> Result<OnThrea
         count: threads,
         is_light: call.compiled.is_light,
         is_tiled,
+        width_bits: call.compiled.width_on_cpu.ilog2(),
     };
     let mut counts = SmallVec::<[u64; 8]>::from_slice(&footprint.counts);
     counts[0] = outer.end - outer.start;

@@ -59,6 +59,8 @@ pub struct Compiled {
     pub is_light: bool,
     /// Whether an inner loop may be skipped, or left before its end.
     pub may_skip_steps: bool,
+    /// How many neighbouring iterations a thread of the CPU runs in step. It is a power of two.
+    pub width_on_cpu: u32,
     /// Whether an access jumps with the innermost loop, and creeps with the one around it.
     pub is_strided: bool,
     /// Whether an iteration has a loop that may never end.

@@ -22,6 +22,8 @@ pub struct Kernels {
     pub medium: Option<&'static Kernel>,
     /// The same with no squares.
     pub small: Option<&'static Kernel>,
+    /// The same with large squares, on tensor cores that multiply `f64`s.
+    pub tensor: Option<&'static Kernel>,
     /// In place of the fast one, where `atomic` arrays are small.
     pub private: Option<&'static Kernel>,
 }

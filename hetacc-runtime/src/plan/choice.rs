@@ -1,6 +1,6 @@
 //! Which of a loop's fast kernels suits a call's sizes.
 //!
-//! Invariant: all give the same bits.
+//! Invariant: all give the same bits, unless the loop has `fast_math`.
 
 use super::tiles::blocks_of_squares;
 use crate::description::{Kernel, Kernels, Shape};
@@ -21,13 +21,20 @@ const LONGEST_NARROW_LOOP: u64 = 64;
 /// Small groups have so many rows under way that longer ones would leave the cache between two passes.
 const LONGEST_CACHED_ROW: u64 = 256;
 
+/// What a call's devices have.
+#[derive(Clone, Copy)]
+pub(crate) struct Hardware {
+    pub(crate) multiprocessors: u32,
+    pub(crate) has_tensor_cores: bool,
+}
+
 /// The call's arrays have these `spans` in use, and `bytes` gives the whole size of one.
 pub(crate) fn kernel(
     kernels: &Kernels,
     footprint: &Footprint,
     spans: &[Range<usize>],
     bytes: impl Fn(usize) -> usize,
-    multiprocessors: u32,
+    hardware: Hardware,
 ) -> &'static Kernel {
     let iterations: u64 = footprint.counts.iter().product();
     // Each block clears its copies and adds them up, which takes as long as many iterations.
@@ -52,7 +59,7 @@ pub(crate) fn kernel(
         .filter(pays)
         .or_else(|| group(kernels, iterations, steps));
     chosen
-        .or_else(|| squares(kernels, &footprint.counts, multiprocessors.into()))
+        .or_else(|| squares(kernels, &footprint.counts, hardware))
         .unwrap_or(kernels.fast)
 }
 
@@ -101,9 +108,15 @@ fn group(kernels: &Kernels, iterations: u64, steps: u64) -> Option<&'static Kern
 }
 
 /// For a nest whose threads take squares, the largest that fill the GPU.
-fn squares(kernels: &Kernels, counts: &[u64], multiprocessors: u64) -> Option<&'static Kernel> {
+fn squares(kernels: &Kernels, counts: &[u64], hardware: Hardware) -> Option<&'static Kernel> {
     let small = kernels.small?;
     let blocks = |kernel: &Kernel| blocks_of_squares(counts, kernel.shape);
+    let multiprocessors = u64::from(hardware.multiprocessors);
+    let is_worth_it =
+        |tensor: &&Kernel| hardware.has_tensor_cores && blocks(tensor) > Some(multiprocessors / 2);
+    if let Some(tensor) = kernels.tensor.filter(is_worth_it) {
+        return Some(tensor);
+    }
     // While the last blocks run, the other multiprocessors are idle.
     let fills =
         |blocks: u64| 100 * blocks >= MEDIUM_SPEED * blocks.next_multiple_of(multiprocessors);

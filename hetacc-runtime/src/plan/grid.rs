@@ -34,6 +34,8 @@ pub(crate) enum Workers {
         count: usize,
         is_light: bool,
         is_tiled: bool,
+        /// A thread runs `1 << width_bits` iterations in step.
+        width_bits: u32,
     },
     /// A part has whole tiles and at least `1 << least_bits` positions. There are about `parts` of
     /// them, or else as many as can be.
@@ -102,12 +104,13 @@ pub(crate) fn grid(
             count,
             is_light,
             is_tiled,
+            width_bits,
         } => {
             let is_light = is_light && depth == counts.len();
             let least = if is_light {
                 LIGHT_PART_BITS
             } else {
-                folding.leaf_bits
+                folding.leaf_bits.max(width_bits)
             };
             let parts = (count as u64 * PARTS_FOR_EACH_THREAD).min(most_totals);
             // A part holds a whole band of tiles, unless threads would then go short.
@@ -175,6 +178,7 @@ mod tests {
                 count: 1,
                 is_light: true,
                 is_tiled: false,
+                width_bits: 0,
             };
             grid(&[count], 1, workers, folding).unwrap().part_bits()
         };

@@ -10,6 +10,9 @@ use super::graph::{self, Graph};
 use super::names::Names;
 use super::{Defect, Item, Kernel, Kind, Module, Roles, remainder};
 
+/// An instruction that only compute capability 9.0 and later have. A kernel with it is made for those.
+const WIDE_PRODUCT: &str = "mma.sync.aligned.m16n8k8";
+
 impl Module {
     /// Cuts out the entry `name`, with an exact float `%`. Private symbols and labels are numbered
     /// afresh, so other entries affect the text only through how LLVM optimised shared code.
@@ -42,9 +45,15 @@ impl Module {
         }
         self.check(&graph, &reached)?;
         let bodies = self.final_bodies(&graph, &mut reached, roles)?;
-        let (module, findings) = self.assemble(&reached, bodies, roles);
+        let (mut module, findings) = self.assemble(&reached, bodies, roles);
+        let mut ptx = module.to_string();
+        if ptx.contains(WIDE_PRODUCT) {
+            module.header.version = "7.8".to_owned();
+            module.header.target = vec!["sm_90".to_owned()];
+            ptx = module.to_string();
+        }
         Ok(Kernel {
-            ptx: module.to_string(),
+            ptx,
             can_panic: findings.can_panic,
             constants: findings.constants,
             symbols: reached

@@ -216,7 +216,7 @@ exports! { driver:
             // A watchdog, and the clock and the width of the memory's bus.
             17 | 36 | 37 => 0,
             // The architecture.
-            75 => 7,
+            75 => 9,
             // Kernels reach pinned memory, and there are pools.
             91 | 115 => 1,
             _ => fail!(Unknown, "the device's attribute {attribute}"),

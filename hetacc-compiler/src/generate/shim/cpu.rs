@@ -3,7 +3,8 @@
 use super::folds::{self, JOIN, is_sampled};
 use super::{Shim, Writer, each, inner, items, nth};
 use crate::analyse::Pushes;
-use crate::generate::iteration::Stage;
+use crate::generate::coarsening::coarsened;
+use crate::generate::iteration::{self, Stage};
 use crate::generate::lower::{POLL, Variant};
 use crate::generate::steps::Part;
 use crate::instance::Loop;
@@ -102,7 +103,27 @@ fn driver_of_a_part(writer: &mut Writer<'_>, variant: Variant<'_>) -> String {
         },
     );
     let whole = writer.iteration(variant, Stage::Whole, &drivers, Vec::new());
-    if !variant.is_checked && schedule::turns(analysis) {
+    if !variant.is_checked
+        && let Some(width) = schedule::width_on_cpu(analysis)
+    {
+        let one = iteration::iteration(
+            "hetacc_columns",
+            writer.found,
+            variant,
+            Stage::Whole,
+            &drivers,
+        );
+        let widths = [width, width / 4];
+        let [many, few] = widths.map(|width| {
+            let all = coarsened(one.clone(), &format!("%counter.{}", depth - 1), width, 1);
+            writer.call_at_counters(all, Vec::new())
+        });
+        return format!(
+            "cpu::run_coarsened::<{depth}, {}, {}>(launch, part, traversal, #[inline(always)] |counters| {many},
+                #[inline(always)] |counters| {few}, #[inline(always)] |counters| {whole})",
+            widths[0], widths[1]
+        );
+    } else if !variant.is_checked && schedule::turns(analysis) {
         let [before, after] = inner::stages(writer, variant, &drivers);
         let inner = &analysis.inner[0];
         let step = inner::step(

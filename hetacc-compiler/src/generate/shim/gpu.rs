@@ -1,22 +1,19 @@
 //! The shim of one kernel.
 
-use super::inner::{self, loaded};
-use super::{Shim, Writer, each, items, list, list_type, nth};
+use super::inner::{self, OPEN};
+use super::jam::Jammed;
+use super::{Shim, Writer, each, list, list_type, nth};
 use crate::analyse::{Atomic, Record};
 use crate::generate::coarsening::coarsened;
 use crate::generate::iteration::{self, Stage};
 use crate::generate::lower::{BARRIER, BEFORE_PANIC, POLL, Variant};
-use crate::generate::steps::Part;
 use crate::instance::Loop;
 use crate::ir::{Site, Type, Value};
-use crate::schedule::{self, Grouping, Jam, Role, Schedule, Shape, UnitStride, Work};
+use crate::schedule::{self, Grouping, Role, Schedule, Shape, UnitStride, Work};
 use hetacc_kernels::frame::{WARP_LANES, private_room};
 
 /// What it defines. It takes the launch and the context.
 pub(crate) const DRIVE: &str = "hetacc_drive";
-
-/// It names the two halves of what `state` points to.
-const OPEN: &str = "let (frame, states) = (&raw mut (*state).0, &raw mut (*state).1);";
 
 pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) -> Shim {
     let mut writer = Writer::new(found);
@@ -191,12 +188,16 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
             work,
         } => {
             let (driver, first) = match (&schedule.jam, packs.first()) {
+                (Some(jam), _) if schedule.role == Role::Tensor => (
+                    format!("multiply::<{depth}, {across}, {down}, _, Pair<Frame, States>>"),
+                    Jammed::of(writer, jam, &drivers).for_tensor_cores(jam),
+                ),
                 (Some(jam), _) => (
                     format!(
                         "jam::<{depth}, {across}, {down}, {rows}, {}, _, Pair<Frame, States>, _, _>",
                         jam.blocks(rows)
                     ),
-                    jammed(writer, jam, &drivers),
+                    Jammed::of(writer, jam, &drivers).for_squares(jam),
                 ),
                 (None, _) if work == Work::Coarsened => {
                     let as_written = vec![None; drivers.len()];
@@ -383,60 +384,4 @@ fn bodies(
     format!(
         "#[inline(always)] |counters, {parameters}, packs, lane| {packed}, #[inline(always)] |counters, {parameters}| {plain}"
     )
-}
-
-/// The closures of `gpu::jam`, but for the last.
-fn jammed(writer: &mut Writer<'_>, jam: &Jam, drivers: &[Option<String>]) -> String {
-    let inner = &writer.found.analysis.inner[0];
-    let variant = Variant::default();
-    let [before, after] = inner::stages(writer, variant, drivers);
-    let hoist = inner::hoist(writer, variant, inner, &inner.hoisting.direct, &[]);
-    let [rows, columns] = [0, 1].map(|side| {
-        let places = list(
-            jam.lines[side]
-                .iter()
-                .map(|&element| format!("hoist.places{}", nth(element))),
-        );
-        format!(
-            "#[inline(always)] |counters, number| {{
-                    let mut room = MaybeUninit::<Pair<Frame, States>>::uninit();
-                    let state = room.as_mut_ptr();
-                    {OPEN} {before};
-                    let hoist = {hoist};
-                    {places}
-                }}, {}",
-            jam.run[side]
-        )
-    });
-    let pointers = [0, 1]
-        .map(|side| loaded(&format!("loads.{side}"), jam.lines[side].len()))
-        .concat();
-    let elements = Vec::from_iter(
-        jam.lines
-            .iter()
-            .flatten()
-            .map(|&it| &inner.hoisting.direct.elements[it])
-            .zip(pointers),
-    );
-    let states = items("(*states)", inner.states.len());
-    let [hoisting, plain] = [&elements[..], &[]]
-        .map(|elements| inner::step(writer, variant, inner, &states, elements, &[], Part::Whole));
-    let domain = match &writer.found.analysis.domain {
-        Some(domain) => {
-            let function =
-                iteration::computed("hetacc_domain", writer.found, domain, &Type::Int(1));
-            let call = writer.call_at_counters(function, vec!["&raw mut is_inside".to_owned()]);
-            format!(
-                "Some(#[inline(always)] |counters: [u64; {}]| {{ let mut is_inside = true; {call}; is_inside }})",
-                writer.found.analysis.levels.len()
-            )
-        }
-        None => "None::<fn(_) -> bool>".to_owned(),
-    };
-    format!(
-            "{domain}, #[inline(always)] |counters, with_frame, with_states| {{
-                let (frame, states) = (&raw mut (*with_frame).0, &raw mut (*with_states).1); {before} }}, {rows}, {columns},
-            #[inline(always)] |state, number, loads| {{ {OPEN} match loads {{ Some(loads) => {hoisting}, None => {plain} }} }},
-            #[inline(always)] |counters, totals, state| {{ {OPEN} {after} }}"
-        )
 }

@@ -8,6 +8,8 @@ use crate::generate::lower::Variant;
 use crate::generate::steps::{self, Part};
 use crate::schedule::{Shape, Steps};
 
+/// It names the two halves of what `state` points to.
+pub(super) const OPEN: &str = "let (frame, states) = (&raw mut (*state).0, &raw mut (*state).1);";
 /// Those that a thread has room for in one round of a recurrence.
 const OPERAND_WORDS: u64 = 8;
 /// Those of a marked reduction that it plays in a group of eight. A round has a turn for each.

@@ -10,11 +10,13 @@ mod cpu;
 mod folds;
 mod gpu;
 mod inner;
+mod jam;
 mod sort;
 
 pub(super) use cpu::{CODE, PASSES, for_cpu};
 pub(super) use gpu::{DRIVE, for_gpu};
 
+use super::coarsening;
 use super::iteration::{self, Stage};
 use super::lower::{self, ATOMIC, FAIL, Variant, WRAPPED};
 use super::shadows::{BEGIN, FINISH, TOUCH};
@@ -92,7 +94,7 @@ impl<'a> Writer<'a> {
         let mut writer = Writer {
             found,
             items: String::new(),
-            support: lower::support(found),
+            support: lower::support(found) + &coarsening::support(),
             functions: Vec::new(),
             declarations: BTreeSet::new(),
         };

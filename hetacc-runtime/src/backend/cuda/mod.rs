@@ -181,6 +181,10 @@ impl Backend for Gpu {
         self.started.has_watchdog
     }
 
+    fn has_tensor_cores(&self) -> bool {
+        self.started.has_tensor_cores
+    }
+
     fn multiprocessors(&self) -> u32 {
         self.started.multiprocessors
     }

@@ -206,6 +206,10 @@ impl Backend for Emulated {
         self.specification.watchdog.is_some()
     }
 
+    fn has_tensor_cores(&self) -> bool {
+        false
+    }
+
     fn multiprocessors(&self) -> u32 {
         1
     }

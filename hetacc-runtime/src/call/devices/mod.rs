@@ -249,7 +249,10 @@ fn choose_kernels<'a>(call: Call<'a>, target: Target) -> (KernelChoice, Option<K
                 &call.plan.footprint,
                 &call.range.spans,
                 bytes,
-                first(target).backend.multiprocessors(),
+                plan::Hardware {
+                    multiprocessors: first(target).backend.multiprocessors(),
+                    has_tensor_cores: target.devices().all(|it| it.backend.has_tensor_cores()),
+                },
             )
         }
         _ => call.kernels().checked,

@@ -6,6 +6,7 @@
 mod builder;
 mod decode;
 mod flow;
+mod product;
 mod step;
 mod symbols;
 

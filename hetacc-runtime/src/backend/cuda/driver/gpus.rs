@@ -11,6 +11,8 @@ use std::ffi::{CStr, CString};
 
 /// Kernels are built for `sm_70`.
 const OLDEST_ARCHITECTURE: i32 = 7;
+/// Those for tensor cores are built for `sm_90`.
+const TENSOR_ARCHITECTURE: i32 = 9;
 
 pub(in crate::backend::cuda) struct Started {
     device: CUdevice,
@@ -23,6 +25,7 @@ pub(in crate::backend::cuda) struct Started {
     /// Whether a display's watchdog ends kernels that take long.
     pub(in crate::backend::cuda) has_watchdog: bool,
     pub(in crate::backend::cuda) multiprocessors: u32,
+    pub(in crate::backend::cuda) has_tensor_cores: bool,
     pub(in crate::backend::cuda) model: String,
     pub(in crate::backend::cuda) free_bytes: usize,
 }
@@ -101,6 +104,10 @@ impl Started {
                 idle: entered.stream()?,
                 reaches_pinned: has(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)?,
                 has_watchdog: has(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)?,
+                has_tensor_cores: get!(cuDeviceGetAttribute(
+                    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                    device
+                ))? >= TENSOR_ARCHITECTURE,
                 multiprocessors: get!(cuDeviceGetAttribute(
                     CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
                     device
