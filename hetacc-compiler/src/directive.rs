@@ -77,6 +77,8 @@ pub struct Inferred {
     pub(crate) scans_pushes: bool,
     /// Whether it is read to be rearranged, or has been. Only the footprint then judges its arrays.
     pub(crate) is_rearranged: bool,
+    /// Whether it may have scratch arrays all the same, since its iterations are those that were written.
+    pub(crate) keeps_scratch: bool,
 }
 
 impl Directive {

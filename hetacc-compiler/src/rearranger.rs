@@ -6,7 +6,7 @@
 //! Invariant: no result depends on what is tried here, or on the sampled sizes. Each call is checked.
 
 use crate::analyse::rearrange::{self, Dimensions, Partition};
-use crate::analyse::{self, Model, Speculation};
+use crate::analyse::{self, Analysis, Model, Speculation};
 use crate::captures::Captures;
 use crate::cfg::LoopId;
 use crate::directive::{Directive, Inferred};
@@ -69,7 +69,8 @@ pub(crate) fn rearranged(
         aim,
         samples: sampling::ordinary_sizes(found),
     };
-    if aim == Aim::Speed && !rearranger.may_gain() {
+    let has_scratch = !found.analysis.scratch.is_empty();
+    if aim == Aim::Speed && !has_scratch && !rearranger.may_gain() {
         return None;
     }
     let (function, checks) = rearrange::unchecked(&found.body, captures)?;
@@ -80,6 +81,7 @@ pub(crate) fn rearranged(
     let body = rearranger.simplified(function, &found.body)?;
 
     let stages = match aim {
+        _ if has_scratch => Some(vec![rearranger.with_scratch(body)?]),
         // Statements between a nest's loops keep it from being a box, or make its iterations meet.
         Aim::Speed => Dimensions::of(&body, captures, &[])
             .filter(|it| it.all.contains(&vec![0]))
@@ -93,6 +95,7 @@ pub(crate) fn rearranged(
     stages[0].premises.push(checks);
     Some(Rearranged {
         suits_cpu: aim == Aim::Parallelism
+            || has_scratch
             || rearranger.keeps_order()
             || stages.iter().any(is_vectorised),
         stages,
@@ -134,10 +137,10 @@ fn is_free(found: &Loop, directive: &Directive) -> bool {
         captures, analysis, ..
     } = found;
     analysis.cfg.loops.len() > 1
+        && has_all_lanes(&found.body, analysis)
         && !analysis.can_panic
         && analysis.speculation == Speculation::Never
         && analysis.reductions.is_empty()
-        && analysis.scratch.is_empty()
         && analysis.shadows.is_empty()
         && captures.phase.is_none()
         && captures.appends.is_empty()
@@ -145,6 +148,21 @@ fn is_free(found: &Loop, directive: &Directive) -> bool {
         && directive.parts.is_empty()
         && !directive.is_collapsed
         && !directive.claims_independence
+}
+
+/// Whether each marked inner reduction goes by lanes. One that did so in only one form of a loop would have other bits there.
+fn has_all_lanes(body: &ir::Module, analysis: &Analysis) -> bool {
+    let marks = body
+        .function
+        .instructions()
+        .filter(|(_, it)| it.calls(link::REDUCED));
+    marks.count()
+        == analysis
+            .inner
+            .iter()
+            .filter_map(|it| it.folds.as_ref())
+            .map(Vec::len)
+            .sum::<usize>()
 }
 
 impl Rearranger<'_> {
@@ -240,20 +258,44 @@ impl Rearranger<'_> {
 
     /// As a loop whose nest has this depth.
     fn read(&self, body: ir::Module, depth: usize) -> Option<Loop> {
+        self.read_as(body, depth, false)
+    }
+
+    fn read_as(&self, body: ir::Module, depth: usize, keeps_scratch: bool) -> Option<Loop> {
         let directive = Directive {
             depth,
             is_independent_by_type: false,
             inferred: Inferred {
                 is_rearranged: true,
+                keeps_scratch,
                 ..self.directive.inferred.clone()
             },
             ..self.directive.clone()
         };
         let analysis = analyse::analyse(&body, self.captures, &directive, &mut Vec::new()).ok()?;
-        (analysis.levels.len() == depth && !analysis.can_panic).then(|| Loop {
-            slots: self.found.slots.clone(),
-            ..Loop::new(body, self.captures.clone(), analysis)
-        })
+        (analysis.levels.len() == depth && !analysis.can_panic && has_all_lanes(&body, &analysis))
+            .then(|| Loop {
+                slots: self.found.slots.clone(),
+                ..Loop::new(body, self.captures.clone(), analysis)
+            })
+    }
+
+    /// A loop with scratch arrays keeps its nest, and may still have elements in registers.
+    fn with_scratch(&self, body: ir::Module) -> Option<Loop> {
+        let analysis = &self.found.analysis;
+        let depth = analysis.levels.len();
+        let Promoted {
+            body, mut premises, ..
+        } = Some(self.promoted(body, depth)).filter(|it| it.has_any)?;
+        // The stage's own model has no index into those arrays, so another says that its early loads are in bounds.
+        premises.push(Model {
+            vouched: depth,
+            ..self.read(body.clone(), depth)?.analysis.model
+        });
+        let stage = self
+            .read_as(body, depth, true)
+            .filter(|it| it.analysis.scratch == analysis.scratch)?;
+        Some(Loop { premises, ..stage })
     }
 
     fn distributed(&self, body: &ir::Module, partition: Partition<'_>) -> Option<Vec<Loop>> {

@@ -373,3 +373,44 @@ fn a_panic_leaves_the_structs_of_earlier_iterations() {
         look_up(table.as_chunks().0, &keys, out)
     });
 }
+
+#[offload]
+fn mirror_shares(x: &mut [f64], width: usize) -> Vec<f64> {
+    let mut kept = vec![0.0; width];
+    for row in x.chunks_exact_mut(width) {
+        let mut sum = 0.0;
+        for j in 0..width {
+            sum += row[j];
+            kept[j] = sum;
+        }
+        for j in 0..width {
+            row[j] = kept[width - 1 - j] / sum;
+        }
+    }
+    kept
+}
+
+#[test]
+fn a_group_has_one_copy_of_a_scratch_array() {
+    for (rows, width) in SHAPES {
+        same(|| {
+            let mut x = floats(rows * width, 1);
+            (mirror_shares(&mut x, width), x)
+        });
+    }
+}
+
+#[offload]
+fn add_to_right(a: &[f32], totals: &mut [f32], width: usize) {
+    for i in 0..totals.len() {
+        for j in i + 1..width {
+            totals[i] += a[i * width + j];
+        }
+    }
+}
+
+#[test]
+fn a_group_has_read_an_element_before_one_thread_replaces_it_though_the_loop_is_empty() {
+    let a = singles(40 * 37, 1);
+    same(|| written(&a[..40], |totals| add_to_right(&a, totals, 37)));
+}

@@ -393,3 +393,31 @@ fn a_product_of_whole_numbers_is_exact_on_tensor_cores() {
         alike(false, || written(&c, |c| product(&a, &b, c, shape)));
     }
 }
+
+#[offload]
+fn transform_rows(rows: &mut [f64], by: &[f64], n: usize, steps: usize) -> Vec<f64> {
+    let mut sums = vec![0.0; n];
+    for r in 0..rows.len() / n {
+        for p in 0..n {
+            sums[p] = 1.0;
+            for s in 0..steps {
+                sums[p] += rows[r * n + s] * by[s * n + p];
+            }
+        }
+        for p in (0..n - 1).rev() {
+            rows[r * n + p] = sums[p] - 0.5 * rows[r * n + p + 1];
+        }
+    }
+    sums
+}
+
+#[test]
+fn a_loop_with_scratch_keeps_elements_in_registers_too() {
+    for (n, steps) in [(1, 1), (5, 0), (37, 37)] {
+        let by = floats(n * n, 2);
+        same(|| {
+            let mut rows = floats(9 * n, 1);
+            (transform_rows(&mut rows, &by, n, steps), rows)
+        });
+    }
+}

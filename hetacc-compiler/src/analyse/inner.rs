@@ -85,7 +85,7 @@ pub(super) struct Search<'s, 'b, 'a> {
 }
 
 impl<'a> Search<'_, '_, 'a> {
-    /// None lies in another. One that has a loop inside is there only for its reductions.
+    /// None lies in another. One that has a loop inside is there only for its reductions, or if a group had better share its steps than those of that loop.
     pub(super) fn all(&mut self) -> Vec<Inner> {
         let cfg = &self.body.cfg;
         let level = self.level;
@@ -100,9 +100,17 @@ impl<'a> Search<'_, '_, 'a> {
                 .iter()
                 .all(|outer| !cfg.contains(outer.id, natural.header))
             {
+                let is_outer = cfg.children(Some(id)).next().is_some();
+                let mut marks = self.body.instructions().filter(|(_, it)| it.calls(REDUCED));
+                let hides_a_mark = marks.any(|(site, _)| cfg.contains(id, site.block));
+                let is_better = |it: &Inner| {
+                    !hides_a_mark
+                        && it.walk.is_along_rows
+                        && matches!(it.sharing, Some(Sharing::Folds(_)))
+                };
                 all.extend(
                     self.inner(id)
-                        .filter(|it| it.folds.is_some() || cfg.children(Some(id)).next().is_none()),
+                        .filter(|it| !is_outer || it.folds.is_some() || is_better(it)),
                 );
             }
         }

@@ -215,7 +215,7 @@ pub(crate) fn analyse(
     let mut scratch = Vec::new();
     for depth in (directive.least_depth()..=levels.len())
         .rev()
-        .filter(|_| is_plain && scan.is_none())
+        .filter(|_| is_plain && scan.is_none() || directive.inferred.keeps_scratch)
     {
         scratch = scratch::find(
             &body,

@@ -149,6 +149,22 @@ impl Steps<'_, '_, '_> {
             walk.is_along_rows |=
                 self.stride(&offset, 64).is_some_and(is_near) && !neighbours_are_near;
         }
+        // The loops inside move its accesses too, so none has one stride.
+        if self.body.cfg.children(Some(self.id)).next().is_some() && !walk.is_along_rows {
+            let offsets = Vec::from_iter(
+                self.touches
+                    .clone()
+                    .into_iter()
+                    .map(|touch| self.offset(touch)),
+            );
+            let are_near = |id| {
+                offsets.iter().all(|offset| {
+                    let stride = self.evolution.terms.affine(offset).map(|index| index.stride(id));
+                    matches!(stride, Some(super::Stride::Constant(by)) if by.unsigned_abs() < NEAR_BYTES)
+                })
+            };
+            walk.is_along_rows = are_near(self.id) && !are_near(level);
+        }
         walk
     }
 

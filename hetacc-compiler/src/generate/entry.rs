@@ -7,9 +7,10 @@ use super::shim::DRIVE;
 use crate::captures::{Length, array_name};
 use crate::instance::Loop;
 use crate::ir::alignment;
+use crate::schedule::{Schedule, Shape};
 use hetacc_kernels::cpu::Carried;
 use hetacc_kernels::frame::{
-    BLOCK_THREADS, RawArray, SCRATCH_ALIGN, SLOT_BYTES, slots_in_parameter,
+    BLOCK_THREADS, RawArray, SCRATCH_ALIGN, SLOT_BYTES, WARP_LANES, slots_in_parameter,
 };
 use std::mem::offset_of;
 
@@ -27,8 +28,9 @@ fn origins(found: &Loop, alignment: impl Fn(u64) -> u64, share_writes: bool) -> 
     let arrays = (0..found.captures.arrays.len()).chain(analysis.scratch.iter().copied());
     String::from_iter(arrays.enumerate().map(|(number, array)| {
         let access = match analysis.is_written(array) {
+            true if share_writes => "",
             _ if number != array => "noalias",
-            true if share_writes || analysis.shadow_at(array).is_some() => "",
+            true if analysis.shadow_at(array).is_some() => "",
             true if analysis.atomics.iter().any(|atomic| atomic.array == array) => "",
             true => "noalias",
             false => "noalias readonly",
@@ -59,7 +61,15 @@ fn context(found: &Loop, pointer: impl Fn(usize) -> String) -> String {
 }
 
 /// Defines `%copy.N`, a thread's own among the copies at the parameter `N`, which are whole [`SCRATCH_ALIGN`]s apart.
-fn copies_of_a_thread(found: &Loop) -> String {
+/// The threads of a group have one between them.
+fn copies_of_a_thread(found: &Loop, shape: Shape) -> String {
+    let mask = match shape {
+        Shape::Groups {
+            spans_warps: true, ..
+        } => WARP_LANES - 1,
+        Shape::Groups { size, .. } => BLOCK_THREADS - size as u32,
+        _ => BLOCK_THREADS - 1,
+    };
     let arrays = &found.captures.arrays;
     let copies = (arrays.len()..)
         .zip(&found.analysis.scratch)
@@ -80,7 +90,8 @@ fn copies_of_a_thread(found: &Loop) -> String {
             %room.{number} = and i64 %padded.{number}, -{SCRATCH_ALIGN}
             %stride.{number} = shl i64 %room.{number}, {}
             %block.{number} = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
-            %lane.{number} = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+            %own.{number} = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+            %lane.{number} = and i32 %own.{number}, {mask}
             %first.{number} = mul i32 %block.{number}, {BLOCK_THREADS}
             %narrow.{number} = add i32 %first.{number}, %lane.{number}
             %thread.{number} = zext i32 %narrow.{number} to i64
@@ -96,7 +107,11 @@ fn copies_of_a_thread(found: &Loop) -> String {
 }
 
 /// Its first parameter is the launch and the values.
-pub(super) fn kernel(found: &Loop, share_writes: bool) -> String {
+pub(super) fn kernel(found: &Loop, schedule: &Schedule) -> String {
+    let share_writes = schedule
+        .grouping
+        .as_ref()
+        .is_some_and(|it| it.shares_writes);
     let [values, all] =
         [0, found.slots.len()].map(|values| slots_in_parameter(values) * SLOT_BYTES);
     // A device aligns the first element that the loop uses.
@@ -109,7 +124,7 @@ pub(super) fn kernel(found: &Loop, share_writes: bool) -> String {
             call void @{DRIVE}(ptr %launch, ptr %context)
             ret void
         }}\n",
-        copies_of_a_thread(found),
+        copies_of_a_thread(found, schedule.shape),
         context(found, |number| match number < found.captures.arrays.len() {
             true => array_name(number),
             false => format!("%copy.{number}"),

@@ -92,13 +92,7 @@ impl<'c> GpuGenerator<'c> {
         has_fast_math: bool,
     ) -> Result<Kernel, Error> {
         let shim = shim::for_gpu(found, schedule, has_fast_math);
-        let entry = entry::kernel(
-            found,
-            schedule
-                .grouping
-                .as_ref()
-                .is_some_and(|it| it.shares_writes),
-        );
+        let entry = entry::kernel(found, schedule);
         self.generator
             .cached(found, &shim, &entry, |shim, iterations| {
                 self.compile(shim, iterations, &entry)

@@ -5,12 +5,13 @@
 
 use super::code::{END, numbered, parameters};
 use super::expressions::evaluate;
-use super::lower::{self, BARRIER, FAIL, Variant, is_in_memory, leave, regroup};
+use super::lower::{self, FAIL, Variant, is_in_memory, leave, regroup};
 use super::{pivots, shadows, steps};
 use crate::analyse::{Analysis, Level, Measure};
 use crate::captures::input_name;
 use crate::instance::Loop;
-use crate::ir::{BlockId, Code, Edits, Function, Instruction, Op, Parameter, Site, Type, Value};
+use crate::ir::{Code, Edits, Function, Instruction, Op, Parameter, Site, Type, Value};
+use crate::schedule::Grouping;
 
 /// The block in which a thread leaves an iteration to another of its group.
 const FOLLOWER: &str = "%hetacc.follower";
@@ -22,9 +23,9 @@ const LAUNCHED: &str = "%launched";
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stage<'a> {
     Whole,
-    /// All of it in one thread of a group, and in the others what comes before this block, but for these writes.
-    /// It also takes `%leads`.
-    Led(BlockId, &'a [Site]),
+    /// All of it in one thread of a group, and in the others what they share. They meet at the barrier with this name. It also
+    /// takes `%leads`.
+    Led(&'a Grouping, &'a str),
     /// What makes the increments of its scans.
     Measure,
     /// What comes before its first inner loop. It also takes room for that loop's `%frame`, `%count` and states.
@@ -107,12 +108,12 @@ pub(super) fn iteration(
         }
     }
     match (stage, &analysis.measure) {
-        (Stage::Led(block, writes), _) => {
-            writes
-                .iter()
-                .for_each(|&site| leave_to_leader(function, &mut edits, site));
+        (Stage::Led(grouping, barrier), _) => {
+            for &site in &grouping.lone_writes {
+                leave_to_leader(function, &mut edits, site, barrier);
+            }
             pointers.push("%leads".to_owned());
-            dismiss_followers(function, &mut edits, block);
+            dismiss_followers(function, &mut edits, grouping, barrier);
         }
         (Stage::Count, _) => {
             for (site, _) in function
@@ -254,7 +255,7 @@ fn end(found: &Loop, level: &Level, stage: Stage<'_>, last: Code) -> Vec<Instruc
 }
 
 /// The others have read what the write replaces, and then see it.
-fn leave_to_leader(function: &Function, edits: &mut Edits, site: Site) {
+fn leave_to_leader(function: &Function, edits: &mut Edits, site: Site, barrier: &str) {
     let write = edits
         .replacements
         .remove(&site)
@@ -262,20 +263,23 @@ fn leave_to_leader(function: &Function, edits: &mut Edits, site: Site) {
     let mut code = Code::new(format!("lone.{}.{}", site.block, site.position));
     let leads = code.value("load i8, ptr %leads".to_owned());
     let leads = code.value(format!("trunc i8 {leads} to i1"));
-    code.effect(format!("call void @{BARRIER}()"));
+    code.effect(format!("call void @{barrier}()"));
     code.only_if(&leads, write);
-    code.effect(format!("call void @{BARRIER}()"));
+    code.effect(format!("call void @{barrier}()"));
     edits.replace(site, code.instructions);
 }
 
-fn dismiss_followers(function: &Function, edits: &mut Edits, block: BlockId) {
+fn dismiss_followers(function: &Function, edits: &mut Edits, grouping: &Grouping, barrier: &str) {
     let mut code = Code::new("group".to_owned());
+    if grouping.overwrites {
+        code.effect(format!("call void @{barrier}()"));
+    }
     code.load("%is.leader", &Type::Int(1), "%leads");
     code.effect(format!(
         "br i1 %is.leader, label %hetacc.leader, label {FOLLOWER}"
     ));
     code.label("%hetacc.leader");
-    let first = function.after_phis(block);
+    let first = function.after_phis(grouping.alone_from);
     edits
         .insertions
         .entry(first)

@@ -35,8 +35,6 @@ pub(super) const ATOMIC: &str = "hetacc_atomic_";
 pub(super) const POLL: &str = "hetacc_poll";
 /// What a shim defines to save what the thread's earlier iterations have left in shared memory. It takes the locals.
 pub(super) const BEFORE_PANIC: &str = "hetacc_before_panic";
-/// What a shim defines to wait for the other threads of a group.
-pub(super) const BARRIER: &str = "hetacc_barrier";
 /// What a shim defines to panic in a scan's first pass or an inspection, whose message no one sees.
 pub(super) const FAIL: &str = "hetacc_fail";
 /// What a shim defines to panic for an index that wraps. It takes the place.
@@ -67,7 +65,6 @@ pub(super) fn support(found: &Loop) -> String {
         declare void @{POLL}(ptr)
         declare void @{BEFORE_PANIC}(ptr)
         declare void @{FAIL}()
-        declare void @{BARRIER}()
         declare void @{WRAPPED}(ptr)
         declare float @{LOGARITHM}32(float, float)
         declare double @{LOGARITHM}64(double, double)

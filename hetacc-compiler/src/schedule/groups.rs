@@ -12,7 +12,7 @@ const NARROW: [usize; 2] = [4, 8];
 const MOST_EXCHANGED_BYTES: u64 = 16;
 
 /// What the threads of a group do.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Grouping {
     /// For each of the analysis's inner loops.
     pub(crate) steps: Vec<Steps>,
@@ -20,6 +20,8 @@ pub(crate) struct Grouping {
     pub(crate) alone_from: BlockId,
     /// The writes before that which lie in no shared loop. One thread makes them, while the others wait.
     pub(crate) lone_writes: Vec<Site>,
+    /// Whether the one that goes on may write what the others have read.
+    pub(crate) overwrites: bool,
     /// Whether a thread may read what another has written.
     pub(crate) shares_writes: bool,
     /// Whether it has a marked reduction, whose lanes one thread would be slow to play.
@@ -93,9 +95,7 @@ fn sharing(analysis: &Analysis, is_shared: &dyn Fn(&Inner) -> bool) -> Option<Gr
         .map(|it| it.site);
     let writes = Vec::from_iter(writes.filter(is_early));
     let in_memory = analysis.reductions.iter().filter(|it| it.fold.is_wide());
-    // Each thread has its own copy of a scratch array.
-    let can_be_shared = (writes.is_empty() || analysis.scratch.is_empty())
-        && writes.iter().filter_map(loop_of).all(is_shared)
+    let can_be_shared = writes.iter().filter_map(loop_of).all(is_shared)
         && analysis.reductions.iter().all(|it| it.count.is_none())
         && !in_memory
             .flat_map(|it| &it.updates)
@@ -139,6 +139,10 @@ fn sharing(analysis: &Analysis, is_shared: &dyn Fn(&Inner) -> bool) -> Option<Gr
         steps: steps.collect(),
         alone_from,
         lone_writes,
+        overwrites: analysis
+            .accesses
+            .iter()
+            .any(|it| is_early(&it.site) && analysis.is_written(it.array)),
         shares_writes: !writes.is_empty(),
         is_required: shared.iter().any(|it| it.folds.is_some()),
         narrow: shared

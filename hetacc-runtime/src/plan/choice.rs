@@ -13,7 +13,7 @@ pub(super) const ENOUGH_THREADS: u64 = 1 << 16;
 /// Smaller squares run at about so many hundredths of the large ones' speed.
 const MEDIUM_SPEED: u64 = 80;
 /// A thread is best alone with a shorter row.
-const SHORTEST_SHARED_ROW: u64 = 12;
+const SHORTEST_SHARED_ROW: u64 = 10;
 /// Where neighbouring threads read neighbouring elements anyway, a group needs a longer loop to pay.
 const SHORTEST_SHARED_COLUMN: u64 = 128;
 /// A warp needs a longer loop than this.

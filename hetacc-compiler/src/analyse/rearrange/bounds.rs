@@ -8,7 +8,7 @@ use crate::ir::Code;
 /// Sums of a few numbers below this fit an `i64`.
 const LARGEST: i128 = 1 << 60;
 
-/// The margins by which [`write`] computes a usual count exactly.
+/// The margins by which [`write()`] computes a usual count exactly.
 pub(super) fn margins_of_range(terms: &Terms, term: &Term, margins: &mut Vec<Term>) {
     let upper = Term::from(LARGEST) - term.clone();
     if margins.contains(&upper) {

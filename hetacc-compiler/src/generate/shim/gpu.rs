@@ -6,7 +6,7 @@ use super::{Shim, Writer, each, list, list_type, nth};
 use crate::analyse::{Atomic, Record};
 use crate::generate::coarsening::coarsened;
 use crate::generate::iteration::{self, Stage};
-use crate::generate::lower::{BARRIER, BEFORE_PANIC, POLL, Variant};
+use crate::generate::lower::{BEFORE_PANIC, POLL, Variant};
 use crate::instance::Loop;
 use crate::ir::{Site, Type, Value};
 use crate::schedule::{self, Grouping, Role, Schedule, Shape, UnitStride, Work};
@@ -48,7 +48,7 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
         _ if !private.is_empty() => with_copies(&mut writer, &private, &run),
         (Shape::Groups { size, spans_warps }, Some(Grouping { has_recurrence, .. })) => {
             writer.items += &format!("type Group = gpu::Group<{size}, {spans_warps}>;\n");
-            writer.export(BARRIER, "", "Group::barrier()");
+
             format!(
                 "let group = Group::new::<{}>(launch); let locals = &raw const group; {run}",
                 *has_recurrence || spans_warps
@@ -258,11 +258,14 @@ fn in_groups(
 ) -> String {
     let depth = writer.found.analysis.levels.len();
     let variant = Variant::default();
-    let body = |writer: &mut Writer<'_>, drivers: &[Option<String>]| {
-        let stage = Stage::Led(grouping.alone_from, &grouping.lone_writes);
+    let body = |writer: &mut Writer<'_>, drivers: &[Option<String>], group: &str| {
+        let barrier = format!("hetacc_barrier_of_{}", group.to_lowercase());
+        writer.export(&barrier, "", &format!("{group}::barrier()"));
+        writer.support += &format!("declare void @{barrier}()\n");
+        let stage = Stage::Led(grouping, &barrier);
         writer.iteration(variant, stage, drivers, vec!["&raw const leads".to_owned()])
     };
-    let own = body(writer, drivers);
+    let own = body(writer, drivers, "Group");
     let warp = Shape::Groups {
         size: WARP_LANES as usize,
         spans_warps: false,
@@ -273,7 +276,8 @@ fn in_groups(
         );
     }
     let joint = inner::drivers(writer, variant, &grouping.steps, warp);
-    let joint = body(writer, &joint);
+    writer.items += &format!("type Warp = gpu::Group<{WARP_LANES}, false>;\n");
+    let joint = body(writer, &joint, "Warp");
     let count = inner::before(writer, variant, Stage::Count, drivers);
     format!(
         "Group::balance::<{depth}>(launch, #[inline(always)] |counters| {{

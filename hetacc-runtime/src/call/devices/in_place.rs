@@ -81,6 +81,10 @@ pub(super) fn run(
         &arrays,
     );
     let event = || config.is_timed.then(|| stream.raw.event(true)).transpose();
+    if config.is_timed {
+        // The time that the driver takes to compile it is not the kernel's.
+        device.backend.prepare(config.main.kernel)?;
+    }
     let start = event()?;
     // SAFETY: the footprint allows the kernel and its grid, which needs no totals. The replicas have all that it reads, and room
     // for the rest. The stream follows their other uses, and this one is entered before they are unlocked.
