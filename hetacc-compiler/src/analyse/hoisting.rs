@@ -5,7 +5,7 @@
 //!
 //! Invariant: each check that an early load may rely on can be made beforehand too.
 
-use super::accesses::Access;
+use super::accesses::{Access, Found};
 use super::body::{Body, Induction};
 use super::terms::Affine;
 use crate::cfg::LoopId;
@@ -53,14 +53,21 @@ pub(crate) struct Check {
     pub(crate) is_monotonic: bool,
 }
 
-/// `reads` are the loop's own, from arrays that no iteration writes.
+/// `reads` are the loop's own, of elements that no earlier step writes.
 pub(super) fn find(
     body: &Body<'_>,
     id: LoopId,
     inductions: &[(Site, Induction)],
     reads: &[&Access],
-    hoisted: &[(Site, bool)],
+    found: &Found,
 ) -> Hoistable {
+    let hoisted = &found.hoisted_checks;
+    let is_written = |array| {
+        found
+            .accesses
+            .iter()
+            .any(|it| it.array == array && it.writes)
+    };
     let cfg = &body.cfg;
     let function = body.function;
     let is_induction = |site: &Site| inductions.iter().any(|(phi, _)| phi == site);
@@ -114,9 +121,10 @@ pub(super) fn find(
             .iter()
             .filter(|it| is_load(&it.site) && cfg.dominates(it.site.block, cfg.loops[id].latch))
         {
-            let (Some(address), Some((key, offset, bytes))) =
-                (&read.address, read.piece(LARGEST_BYTES))
-            else {
+            let (Some(address), Some((key, offset, bytes))) = (
+                &read.address,
+                read.piece(LARGEST_BYTES, is_written(read.array)),
+            ) else {
                 continue;
             };
             let mut code = code_of(address);

@@ -291,7 +291,7 @@ impl<'a> Search<'_, '_, 'a> {
             factors: products::factors(body, id, &carried, &fixed_loads)
                 .filter(|_| self.has_fast_math),
             walk,
-            hoisting: hoisting::find(body, id, &inductions, &reads, &self.found.hoisted_checks),
+            hoisting: hoisting::find(body, id, &inductions, &reads, self.found),
             inductions,
             states,
             live_ins,

@@ -15,7 +15,7 @@ pub struct Hoist<Places> {
     pub passes: bool,
 }
 
-/// A list of pointers to elements that no iteration writes.
+/// A list of pointers to elements that no earlier step writes.
 pub trait Places: Copy {
     /// The elements, in registers.
     type Loads: Copy;

@@ -100,14 +100,15 @@ impl Access {
             && exact.is_none_or(|exact| (exact - self.offset.clone()).constant().is_none())
     }
 
-    /// What a few wide loads can bring of its element, or else of itself, as for [`Access::element`].
-    pub(super) fn piece(&self, most_bytes: u64) -> Option<(&Term, u64, u64)> {
+    /// What a few wide loads can bring of its element, or else of itself, as for [`Access::element`]. If its array
+    /// `is_written`, another iteration may be writing the rest of the element.
+    pub(super) fn piece(&self, most_bytes: u64, is_written: bool) -> Option<(&Term, u64, u64)> {
         let is_loadable =
             |bytes: u64| bytes <= most_bytes && (bytes <= 2 || bytes.is_multiple_of(4));
         let element = self
             .element
             .as_ref()
-            .filter(|(.., bytes)| is_loadable(*bytes));
+            .filter(|(.., bytes)| is_loadable(*bytes) && !is_written);
         let whole = element.map(|(first, offset, bytes)| (first, *offset, *bytes));
         whole.or((self.is_single && is_loadable(self.unit)).then_some((&self.offset, 0, self.unit)))
     }
