@@ -3,7 +3,7 @@
 //! It names only what the runtime's module `description` exports. The footprint's types print as their
 //! own constructors.
 
-use crate::analyse::{Appended, Model, Pushes, Reduction, Shadow, Sorted};
+use crate::analyse::{Appended, Evidence, Model, Pushes, Reduction, Shadow, Sorted};
 use crate::captures::{Array, Length, ObjectKind, Owner, Source};
 use crate::directive::names;
 use crate::fold::{Fold, Operator};
@@ -20,6 +20,8 @@ pub(crate) struct Generated<'a> {
     pub(crate) assembly: String,
     /// Or else why there are none.
     pub(crate) kernels: Result<Vec<(Schedule, Kernel)>, &'a str>,
+    /// Those of the loop with no checks, if it has that.
+    pub(crate) trusted: Vec<(Schedule, Kernel)>,
     /// Whether each call is compared with the serial loop.
     pub(crate) verifies: bool,
 }
@@ -209,8 +211,16 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
         },
     );
     let has_claim = analysis.has_claim;
+    let trusted = match &analysis.evidence {
+        Some(Evidence { arrays, inputs }) if !generated.trusted.is_empty() => format!(
+            "Some(Trusted {{ kernels: {}, arrays: &{arrays:?}, inputs: {} }})",
+            built(&generated.trusted),
+            list(inputs, |&input| found.slot_of(input).to_string())
+        ),
+        _ => "None".to_owned(),
+    };
     let kernels = match &generated.kernels {
-        Ok(kernels) => built(kernels),
+        Ok(kernels) => format!("Ok({})", built(kernels)),
         Err(cause) => format!("Err({cause:?})"),
     };
     format!(
@@ -241,6 +251,7 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
             may_skip_steps: {},
             width_on_cpu: {}, is_strided: {}, may_never_end: {}, privatised: {privatised}, speculation: Speculation::{:?}, compared: {compared},
             kernels: {kernels},
+            trusted: {trusted},
             code: &raw const CODE,
         }};",
         model_of(model, &listed),
@@ -387,7 +398,8 @@ fn built(kernels: &[(Schedule, Kernel)]) -> String {
         _ => position(role),
     };
     let optional = [
-        "measure", "one_pass", "wide", "narrow", "medium", "small", "tensor", "private",
+        "measure", "one_pass", "wide", "narrow", "medium", "small", "tensor", "private", "split",
+        "windowed",
     ]
     .map(|role| {
         format!(
@@ -398,7 +410,7 @@ fn built(kernels: &[(Schedule, Kernel)]) -> String {
         )
     });
     format!(
-        "{{ {} Ok(&Kernels {{ fast: &KERNEL_0, checked: &KERNEL_{}, {} }}) }}",
+        "{{ {} &Kernels {{ fast: &KERNEL_0, checked: &KERNEL_{}, {} }} }}",
         String::from_iter(statics),
         position("checked").unwrap_or(0),
         optional.concat()
@@ -418,6 +430,16 @@ fn kernel((schedule, kernel): &(Schedule, Kernel)) -> String {
         (Shape::Scan { .. }, Role::OnePass) => "ScanInOnePass".to_owned(),
         (Shape::Sort, _) => "Sort".to_owned(),
         (Shape::Scan { .. }, _) => "Scan".to_owned(),
+        (Shape::Groups { size, .. }, Role::Split) => {
+            let Grouping {
+                loops, split_bytes, ..
+            } = schedule.grouping.as_ref().expect("groups have one");
+            format!(
+                "Split {{ size_bits: {}, loops: {loops}, total_bytes: {} }}",
+                size.ilog2(),
+                split_bytes.unwrap_or(0)
+            )
+        }
         (Shape::Groups { size, spans_warps }, _) => {
             let Grouping {
                 loops,

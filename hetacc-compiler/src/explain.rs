@@ -1,6 +1,6 @@
 //! What `HETACC_INFO` says about a loop.
 
-use crate::analyse::Sorted;
+use crate::analyse::{Evidence, Sorted};
 use crate::instance::{Loop, Rearranged};
 use crate::schedule::{self, Shape};
 use hetacc_footprint::Effect;
@@ -66,9 +66,18 @@ fn of_one(found: &Loop) -> String {
             it.name
         )
     });
-    let checks = match analysis.can_panic {
-        true => "some in each iteration",
-        false => "all once, before the launch",
+    let checks = match (&analysis.evidence, &found.trusted) {
+        (Some(Evidence { arrays, .. }), Some(_)) => {
+            let same = ["sizes".to_owned()]
+                .into_iter()
+                .chain(arrays.iter().map(|&array| name(array)));
+            format!(
+                "some in each iteration, until a device has passed them twice with the same {}",
+                Vec::from_iter(same).join(" and ")
+            )
+        }
+        _ if analysis.can_panic => "some in each iteration".to_owned(),
+        _ => "all once, before the launch".to_owned(),
     };
     let writes = analysis.accesses.iter().any(|access| access.writes);
     let independence = if analysis.has_claim {
@@ -112,7 +121,7 @@ fn of_one(found: &Loop) -> String {
         ),
         ("copied in", arrays(&|effect| effect != Effect::Overwrite)),
         ("copied out", arrays(&|effect| effect != Effect::Read)),
-        ("checks", vec![checks.to_owned()]),
+        ("checks", vec![checks]),
         (
             "independence",
             Vec::from_iter(writes.then(|| independence.to_owned())),

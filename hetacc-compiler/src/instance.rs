@@ -35,6 +35,8 @@ pub struct Loop {
     pub(crate) doubt: Option<Refusal>,
     /// What does its work in a better order.
     pub(crate) rearranged: Option<Rearranged>,
+    /// The same loop with no checks, for the calls whose evidence has passed them before.
+    pub(crate) trusted: Option<Box<Loop>>,
     /// If it is a stage, what must hold for it to do its part of that.
     pub(crate) premises: Vec<Model>,
 }
@@ -80,6 +82,7 @@ impl Loop {
             access_lines,
             doubt: None,
             rearranged: None,
+            trusted: None,
             premises: Vec::new(),
         }
     }

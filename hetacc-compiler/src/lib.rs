@@ -45,6 +45,7 @@ mod summary;
 mod symbols;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod workers;
 
 pub use directive::{Directive, Inferred, Sort};

@@ -2,10 +2,10 @@
 
 use crate::captures::Owner;
 use crate::describe::{self, Generated};
-use crate::generate::{CpuGenerator, GpuGenerator};
+use crate::generate::{CpuGenerator, GpuGenerator, Kernel};
 use crate::instance::{Instance, Loop};
 use crate::refusal::{Cause, Refusal};
-use crate::schedule::{self, Role};
+use crate::schedule::{self, Role, Schedule};
 use crate::workers::in_shares;
 use crate::{Error, OnceStatic, explain};
 use hetacc_llvm::Context;
@@ -130,6 +130,25 @@ impl Generators<'_> {
         })
     }
 
+    /// None if there is no GPU to build for.
+    fn kernels(
+        &self,
+        instance: &Instance,
+        found: &Loop,
+        has_checks: bool,
+    ) -> Result<Vec<(Schedule, Kernel)>, Error> {
+        let mut schedules = schedule::schedules(&found.analysis);
+        // A scan has only that one for its second pass.
+        let is_needed = has_checks || found.analysis.measure.is_some();
+        schedules.retain(|schedule| is_needed || schedule.role != Role::Checked);
+        let mut kernels = Vec::new();
+        for (gpu, schedule) in self.gpu.iter().cycle().zip(schedules) {
+            let kernel = gpu.kernel(found, &schedule, instance.directive.has_fast_math)?;
+            kernels.push((schedule, kernel));
+        }
+        Ok(kernels)
+    }
+
     /// The code of a loop, or of one of its stages, which defines this symbol.
     fn code(
         &self,
@@ -138,13 +157,11 @@ impl Generators<'_> {
         symbol: String,
         has_checks: bool,
     ) -> Result<Generated<'_>, Error> {
-        let mut schedules = schedule::schedules(&found.analysis);
-        schedules.retain(|schedule| has_checks || schedule.role != Role::Checked);
-        let mut kernels = Vec::new();
-        for (gpu, schedule) in self.gpu.iter().cycle().zip(schedules) {
-            let kernel = gpu.kernel(found, &schedule, instance.directive.has_fast_math)?;
-            kernels.push((schedule, kernel));
-        }
+        let kernels = self.kernels(instance, found, has_checks)?;
+        let trusted = found
+            .trusted
+            .as_ref()
+            .map(|it| self.kernels(instance, it, false));
         if !instance.directive.parts.is_empty()
             && kernels.first().is_none_or(|(_, kernel)| kernel.can_panic)
         {
@@ -152,6 +169,7 @@ impl Generators<'_> {
         }
         Ok(Generated {
             assembly: self.cpu.assembly(found, &symbol)?,
+            trusted: trusted.transpose()?.unwrap_or_default(),
             symbol,
             kernels: self.gpu.as_ref().map(|_| kernels).map_err(|cause| *cause),
             verifies: self.toolchain.verifies,
@@ -186,10 +204,16 @@ impl Generators<'_> {
             .into_iter()
             .chain(prefixes.zip(stages));
         let kernels = all.flat_map(|(prefix, generated)| {
-            let kernels = generated.kernels.into_iter().flatten();
-            kernels.map(move |(schedule, kernel)| {
-                (format!("{prefix}{}", schedule.role.name()), kernel.ptx)
-            })
+            let kernels = generated.kernels.into_iter().flatten().map(|it| ("", it));
+            let trusted = generated.trusted.into_iter().map(|it| ("trusted_", it));
+            kernels
+                .chain(trusted)
+                .map(move |(kind, (schedule, kernel))| {
+                    (
+                        format!("{prefix}{kind}{}", schedule.role.name()),
+                        kernel.ptx,
+                    )
+                })
         });
         let arrays = found
             .captures

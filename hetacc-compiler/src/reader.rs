@@ -10,6 +10,7 @@ use crate::rearranger::{Aim, rearranged, without_pivots};
 use crate::refusal::{Cause, Located, Problems, Refusal};
 use crate::summary::summary;
 use crate::symbols::MARKERS;
+use crate::trust::trusted;
 use crate::{Directive, Error, normalise, sampling};
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
@@ -178,6 +179,7 @@ impl Reader<'_> {
         if found.doubt.is_some() {
             return Ok(self.with_serial_root(body)?.unwrap_or(found));
         }
+        found.trusted = trusted(self.context, self.symbol, &found, directive).map(Box::new);
         Ok(found)
     }
 

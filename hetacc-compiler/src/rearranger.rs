@@ -6,7 +6,7 @@
 //! Invariant: no result depends on what is tried here, or on the sampled sizes. Each call is checked.
 
 use crate::analyse::rearrange::{self, Dimensions, Partition};
-use crate::analyse::{self, Analysis, Model, Speculation};
+use crate::analyse::{self, Model, Speculation};
 use crate::captures::Captures;
 use crate::cfg::LoopId;
 use crate::directive::{Directive, Inferred};
@@ -137,7 +137,7 @@ fn is_free(found: &Loop, directive: &Directive) -> bool {
         captures, analysis, ..
     } = found;
     analysis.cfg.loops.len() > 1
-        && has_all_lanes(&found.body, analysis)
+        && analysis.has_all_lanes
         && !analysis.can_panic
         && analysis.speculation == Speculation::Never
         && analysis.reductions.is_empty()
@@ -148,21 +148,6 @@ fn is_free(found: &Loop, directive: &Directive) -> bool {
         && directive.parts.is_empty()
         && !directive.is_collapsed
         && !directive.claims_independence
-}
-
-/// Whether each marked inner reduction goes by lanes. One that did so in only one form of a loop would have other bits there.
-fn has_all_lanes(body: &ir::Module, analysis: &Analysis) -> bool {
-    let marks = body
-        .function
-        .instructions()
-        .filter(|(_, it)| it.calls(link::REDUCED));
-    marks.count()
-        == analysis
-            .inner
-            .iter()
-            .filter_map(|it| it.folds.as_ref())
-            .map(Vec::len)
-            .sum::<usize>()
 }
 
 impl Rearranger<'_> {
@@ -273,11 +258,12 @@ impl Rearranger<'_> {
             ..self.directive.clone()
         };
         let analysis = analyse::analyse(&body, self.captures, &directive, &mut Vec::new()).ok()?;
-        (analysis.levels.len() == depth && !analysis.can_panic && has_all_lanes(&body, &analysis))
-            .then(|| Loop {
+        (analysis.levels.len() == depth && !analysis.can_panic && analysis.has_all_lanes).then(
+            || Loop {
                 slots: self.found.slots.clone(),
                 ..Loop::new(body, self.captures.clone(), analysis)
-            })
+            },
+        )
     }
 
     /// A loop with scratch arrays keeps its nest, and may still have elements in registers.

@@ -24,12 +24,21 @@ pub const JAM_LANE_BITS: u32 = 4;
 pub const JAM_SHARED_BYTES: usize = 128;
 /// Where a unit-stride access crosses, `1 << TRANSPOSE_BITS` threads lie across a block, which is a square.
 pub const TRANSPOSE_BITS: u32 = 6;
+/// A block whose windows are in shared memory takes a square of this side.
+pub const WINDOW_SIDE: u32 = 64;
+/// The rows of one of its threads are so far apart.
+pub const WINDOW_ROW_STEP: u32 = 4;
 /// A block has copies of no more `atomic` arrays.
 pub const MOST_PRIVATE_ARRAYS: usize = 4;
 
 /// The bytes that a block has for its copies of each of so many `atomic` arrays.
 pub const fn private_room(arrays: usize) -> usize {
     if arrays <= 2 { 16 << 10 } else { 8 << 10 }
+}
+
+/// The side of the square of such elements that a block has for its windows.
+pub const fn window_pitch(element_bytes: usize) -> usize {
+    if element_bytes <= 4 { 97 } else { 73 }
 }
 
 /// Whether a block's warps can join totals of this size among themselves.
@@ -57,6 +66,8 @@ pub struct ThreadMap {
     pub ahead: u32,
     /// The size of each `atomic` array of which a block has copies, or 0 for one that is too large.
     pub private_bytes: [u16; MOST_PRIVATE_ARRAYS],
+    /// Where inner loops are split, how many groups share each iteration. Otherwise it is 0.
+    pub pieces: u32,
     /// For tiles, how many each thread takes in turn.
     pub rounds: u32,
     /// For tiles, the padded count of the loop across, or 0 if that must not be rotated.
@@ -88,13 +99,13 @@ pub struct Launch {
     pub end_part: u32,
     /// Who runs each part.
     pub thread_map: ThreadMap,
-    /// Room for each part's total. For a sort, its table.
+    /// Room for each part's total. For a sort, its table, and for split loops, the totals of their segments.
     pub totals: *mut u8,
     /// For a scan, its running values at the start of each part. For one in one pass, its look-back slots.
     pub prefixes: *const u8,
     /// Where a panic on the GPU is recorded.
     pub record: *mut PanicRecord,
-    /// What it does of a sort.
+    /// What it does of a sort. For split loops, its level is the phase.
     pub step: Step,
 }
 
@@ -111,6 +122,23 @@ impl Launch {
             prefixes,
             record: core::ptr::null_mut(),
             step: Step::default(),
+        }
+    }
+
+    /// How many positions its parts have, less the padding after a single loop.
+    #[inline(always)]
+    pub fn positions(&self) -> u32 {
+        let grid = &self.grid;
+        let padded = self
+            .end_part
+            .wrapping_sub(self.first_part)
+            .wrapping_shl(grid.part_bits());
+        match grid.side_bits(0) == grid.part_bits() && grid.parts() == grid.slabs() {
+            true => {
+                let [first] = grid.origin(self.first_part);
+                grid.count(0).wrapping_sub(first).min(padded.into()) as u32
+            }
+            false => padded,
         }
     }
 

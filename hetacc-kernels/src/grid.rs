@@ -77,6 +77,7 @@ impl Grid {
     }
 
     /// How many *slabs* there are: runs of the parts that have the same outermost counters.
+    #[inline(always)]
     pub fn slabs(&self) -> u32 {
         self.parts_along[0].value
     }

@@ -64,7 +64,7 @@ pub mod generated {
         pub use crate::description::{
             Appended, Array, Axes, Compiled, Form, Kernel, Kernels, Length, Link, ObjectKind,
             Owner, Place, Pool, Privatised, Pushes, Rearranged, Shadow, Shape, Sort, Sorted,
-            Source, Speculation, Tag, Variable, Work,
+            Source, Speculation, Tag, Trusted, Variable, Work,
         };
         pub use crate::entry::{Registration, hooks};
         pub use core::option::Option::{None, Some};

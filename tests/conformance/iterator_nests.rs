@@ -151,3 +151,51 @@ fn scratch_may_be_filled_beside_whole_rows() {
         (there_and_back(&a, &mut x, 20), x)
     });
 }
+
+#[offload]
+fn by_columns(a: &[f64], b: &[f64], c: &mut [f64], n: usize) {
+    for (c_row, a_row) in c.chunks_mut(n).zip(a.chunks(n)) {
+        for (j, c) in c_row.iter_mut().enumerate() {
+            let column = b.iter().skip(j).step_by(n);
+            *c = a_row.iter().zip(column).map(|(x, y)| x * y).sum();
+        }
+    }
+}
+
+#[offload]
+fn chained_totals(a: &[f64], totals: &mut [f64]) {
+    let n = totals.len();
+    for (j, total) in totals.iter_mut().enumerate() {
+        *total = a.iter().skip(j).step_by(n).sum();
+    }
+}
+
+#[test]
+fn a_chain_may_take_every_nth_element() {
+    let [a, b] = [1, 2].map(|seed| floats(19 * 19, seed));
+    rearranged(2, 1, || filled(0.0, 19 * 19, |c| by_columns(&a, &b, c, 19)));
+    // The last row is cut short.
+    same(|| filled(0.0, 19 * 19, |c| by_columns(&a, &b[..350], c, 19)));
+    for len in [0, 2, 1000] {
+        let a = floats(len, 3);
+        same(|| filled(1.0, 3, |totals| chained_totals(&a, totals)));
+    }
+}
+
+#[offload]
+fn zipped(a: &hetacc::Array<f64>, b: &mut hetacc::Array<f64>, n: usize) {
+    for (a, b) in itertools::izip!(a.chunks(n), b.chunks_mut(n)) {
+        b[1] += a[0];
+    }
+}
+
+#[test]
+fn an_izip_leaves_its_arrays_on_the_device() {
+    moves(2 * 320, 312, || {
+        let [a, mut b] = [1, 2].map(|seed| hetacc::Array::from(floats(40, seed)));
+        a.upload();
+        b.upload();
+        (0..3).for_each(|_| zipped(&a, &mut b, 2));
+        b.to_vec()
+    });
+}

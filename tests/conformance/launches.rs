@@ -71,3 +71,50 @@ fn a_loop_that_leaves_a_gpu_idle_for_long_says_so_once() {
         );
     }
 }
+
+/// The host looks at an element in the step with the number `look`, and stops once no cell changes by `settled`.
+#[offload]
+fn settle(u: &mut Vec<f64>, settled: f64, look: usize) -> Vec<f64> {
+    let mut next = u.clone();
+    let mut seen = Vec::new();
+    loop {
+        let mut change = 0.0_f64;
+        #[offload]
+        for i in 1..u.len() - 1 {
+            next[i] = 0.5 * u[i] + 0.24 * (u[i - 1] + u[i + 1]);
+            change = change.max((next[i] - u[i]).abs());
+        }
+        #[offload]
+        for x in &mut next[..3] {
+            *x *= 0.99;
+        }
+        std::mem::swap(u, &mut next);
+        seen.push(change);
+        if seen.len() == look {
+            seen.push(u[20] + next[20]);
+        } else if change < settled {
+            return [seen, next].concat();
+        }
+    }
+}
+
+#[test]
+fn steps_that_were_run_ahead_leave_no_trace() {
+    let start = floats(70, 1);
+    let changes = serial(|| settle(&mut start.clone(), 1e-5, 0));
+    // A batch has 24 steps, and the first starts after 13. These end at its start, in it, at its end, and in a later one.
+    for (last, look) in [(12, 0), (13, 0), (36, 0), (37, 0), (100, 0), (120, 70)] {
+        let case = || {
+            let mut u = start.clone();
+            (settle(&mut u, changes[last].next_up(), look), u)
+        };
+        let expected = serial(case);
+        assert!(expected.0.len() > start.len() + last);
+        // A report times each launch, so none is run ahead under one. Each thread has a stream that has not been tried yet.
+        for device in devices_with_memory() {
+            let found =
+                std::thread::scope(|scope| scope.spawn(|| device.run(case)).join().unwrap());
+            assert_same_bits(&device, &found, &expected);
+        }
+    }
+}

@@ -16,11 +16,17 @@ mod float_arithmetic;
 mod iterator_nests;
 #[cfg(not(only_sample))]
 mod launches;
+#[cfg(not(only_sample))]
+mod long_rows;
 mod panics;
 #[cfg(not(only_sample))]
 mod rearranged;
 mod reductions;
 mod scans;
+#[cfg(not(only_sample))]
+mod verdicts;
+#[cfg(not(only_sample))]
+mod windows;
 
 // CI has the time to build these with only one toolchain. The above depend the most on the compiler.
 #[cfg(not(only_sample))]

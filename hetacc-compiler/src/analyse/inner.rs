@@ -19,6 +19,7 @@ use crate::cfg::LoopId;
 use crate::fold::{Fold, Operator};
 use crate::ir::{BlockId, Op, Site, Type, Value};
 use crate::link::REDUCED;
+use hetacc_kernels::fold::LONGEST_WHOLE_LOOP;
 
 /// The most instructions of a step that is repeated.
 const SHORT_STEP: usize = 150;
@@ -36,6 +37,7 @@ pub(crate) struct Inner {
     /// The block that tests whether to go on, and its successor outside the loop.
     pub(crate) exit: (BlockId, BlockId),
     pub(crate) count: Expression,
+    fixed_count: Option<i128>,
     pub(crate) inductions: Vec<(Site, Induction)>,
     pub(crate) states: Vec<State>,
     /// What it takes from before it.
@@ -61,6 +63,16 @@ pub(crate) struct Inner {
     pub(crate) is_before_writes: bool,
     /// Whether it writes an array.
     pub(crate) writes: bool,
+    /// Whether steps that lie far apart may write one element.
+    pub(crate) may_come_round: bool,
+}
+
+impl Inner {
+    /// Whether it may have several segments.
+    pub(crate) fn may_be_long(&self) -> bool {
+        self.fixed_count
+            .is_none_or(|count| count > LONGEST_WHOLE_LOOP.into())
+    }
 }
 
 /// What a step leaves to the next, other than an induction variable.
@@ -255,6 +267,7 @@ impl<'a> Search<'_, '_, 'a> {
         };
         let writes = steps.touches.iter().any(|it| it.writes);
         let are_independent = steps.are_independent();
+        let may_come_round = steps.may_come_round();
         let walk = steps.walk(self.level);
         let sharing = exact.map(Sharing::Folds).or_else(|| {
             let states = Vec::from_iter(carried.iter().map(|phi| (phi.site, phi.next)));
@@ -286,6 +299,7 @@ impl<'a> Search<'_, '_, 'a> {
             latch: natural.latch,
             exit,
             count: expressions::expression(self.evolution, count)?,
+            fixed_count: count.constant(),
             folds: marked,
             sharing: sharing.filter(|_| are_independent && !uses_stack),
             factors: products::factors(body, id, &carried, &fixed_loads)
@@ -307,6 +321,7 @@ impl<'a> Search<'_, '_, 'a> {
             is_before_writes: !earlier.clone().any(|it| is_shared(it.object))
                 && !totals.any(|it| body.may_precede(it.site, end, self.level)),
             writes,
+            may_come_round,
         })
     }
 

@@ -40,6 +40,8 @@ mod stack;
 mod study;
 mod terms;
 mod usual;
+mod verdicts;
+mod windows;
 
 pub(crate) use accesses::{Access, IndexCheck};
 pub(crate) use appends::{Appended, Pushes};
@@ -57,11 +59,14 @@ pub(crate) use shadows::Shadow;
 pub(crate) use sharing::{Recurrence, Sharing};
 pub(crate) use sorts::Sorted;
 pub(crate) use terms::Stride;
+pub(crate) use verdicts::Evidence;
+pub(crate) use windows::Window;
 
 use crate::Directive;
 use crate::captures::Captures;
 use crate::cfg::{Cfg, LoopId};
 use crate::ir::{Module, Site, Value};
+use crate::link::REDUCED;
 use crate::refusal::{Cause, Located, Problems};
 use crate::symbols::DOMAIN;
 use body::Body;
@@ -82,7 +87,10 @@ pub(crate) struct Analysis {
     /// Those to arrays.
     pub(crate) accesses: Vec<Access>,
     pub(crate) inner: Vec<Inner>,
+    /// Whether each marked inner reduction goes by lanes. One that did so in only one form of a loop would have other bits there.
+    pub(crate) has_all_lanes: bool,
     pub(crate) records: Vec<Record>,
+    pub(crate) window: Option<Window>,
     /// If some of the nest's iterations have no effect, the instructions that tell those, and their result.
     pub(crate) domain: Option<(Vec<Site>, Value)>,
     pub(crate) shadows: Vec<Shadow>,
@@ -106,6 +114,8 @@ pub(crate) struct Analysis {
     pub(crate) index_checks: Vec<IndexCheck>,
     /// Whether anything else in an iteration can panic.
     pub(crate) can_panic: bool,
+    /// What decides whether it does, if calls may have that in common.
+    pub(crate) evidence: Option<Evidence>,
     pub(crate) speculation: Speculation,
     /// The instructions of an innermost iteration.
     pub(crate) size: usize,
@@ -370,6 +380,7 @@ pub(crate) fn analyse(
     } else {
         Vec::new()
     };
+    let window = windows::find(&body, &mut evolution, &levels, &found.accesses);
     let inductions = Vec::from_iter(levels.iter().flat_map(|it| &evolution.inductions[it.id]));
     let slice = |value: &Value| body.slice(value, &inductions);
     let records = records::find(&body, &found.accesses, innermost, slice);
@@ -400,7 +411,11 @@ pub(crate) fn analyse(
         });
         !is_certain || evolution.counts[id].is_none() || body.early_exit(id).is_some()
     });
+    let marks = body.instructions().filter(|(_, it)| it.calls(REDUCED));
+    let by_lanes = inner.iter().filter_map(|it| it.folds.as_ref()).flatten();
     let mut analysis = Analysis {
+        has_all_lanes: marks.count() == by_lanes.count(),
+        evidence: verdicts::evidence(&body, &effects, &slicer, &found),
         most_added: reductions
             .iter()
             .map(|it| it.most_added(&body, innermost))
@@ -422,6 +437,7 @@ pub(crate) fn analyse(
         accesses: found.accesses,
         inner,
         records,
+        window,
         domain,
         may_have_pivots: !candidates.is_empty(),
         pivots,

@@ -126,6 +126,23 @@ impl Steps<'_, '_, '_> {
         })
     }
 
+    /// Whether two steps may write one element after an index has wrapped, which only one thread can do in order.
+    pub(super) fn may_come_round(&mut self) -> bool {
+        let writes = self
+            .touches
+            .clone()
+            .into_iter()
+            .filter(|it| it.writes && it.kind != Kind::Atomic);
+        Vec::from_iter(writes).into_iter().any(|write| {
+            let offset = self.offset(write);
+            let is_narrow =
+                |atom: &&Atom| matches!(atom, Atom::Wrapped(integer, _) if integer.bits < 64);
+            self.evolution
+                .terms
+                .has_moving(&offset, |atoms| atoms.iter().any(is_narrow))
+        })
+    }
+
     /// Whether a step can make this read before all of its writes.
     pub(super) fn is_before_its_writes(&self, array: usize, read: Site) -> bool {
         let mut writes = self

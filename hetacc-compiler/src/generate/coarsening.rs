@@ -8,10 +8,19 @@ use std::collections::HashSet;
 
 /// The number of a node of metadata, which no module has so many of.
 const LOOP: u32 = 1 << 30;
+const UNROLLED: u32 = LOOP + 1;
 
 /// What such functions refer to. Their vectors are to lie across the iterations, and not along a loop.
 pub(super) fn support() -> String {
-    format!("!{LOOP} = distinct !{{!{LOOP}, !{{!\"llvm.loop.vectorize.enable\", i1 false}}}}\n")
+    format!(
+        "!{LOOP} = distinct !{{!{LOOP}, !{{!\"llvm.loop.vectorize.enable\", i1 false}}}}
+        !{UNROLLED} = distinct !{{!{UNROLLED}, !{{!\"llvm.loop.unroll.count\", i32 4}}}}\n"
+    )
+}
+
+/// Has LLVM repeat the step of the loop that this branch closes, so that neighbouring steps can share their loads.
+pub(super) fn unroll(branch: &mut Instruction) {
+    branch.text += &format!(", !llvm.loop !{UNROLLED}");
 }
 
 /// From the function for one iteration, that for so many from its `counter` on, each a `stride` further.
@@ -22,16 +31,18 @@ pub(super) fn coarsened(
     stride: usize,
 ) -> Function {
     let varying = varying(&function, counter);
+    // A function may be coarsened along two counters.
+    let tag = counter.trim_start_matches('%');
     let name = |local: &str, copy: usize| match local.strip_prefix("%\"") {
         _ if copy == 0 => local.to_owned(),
-        Some(rest) => format!("%\"copy.{copy}.{rest}"),
-        None => format!("%copy.{copy}.{}", &local[1..]),
+        Some(rest) => format!("%\"{tag}.{copy}.{rest}"),
+        None => format!("%{tag}.{copy}.{}", &local[1..]),
     };
     for block in &mut function.blocks {
         let mut terminator = block.instructions.pop();
         for branch in terminator
             .iter_mut()
-            .filter(|it| it.text.starts_with("br "))
+            .filter(|it| it.text.starts_with("br ") && !it.text.contains("llvm.loop"))
         {
             branch.text += &format!(", !llvm.loop !{LOOP}");
         }

@@ -6,7 +6,7 @@
 use super::code::{END, numbered, parameters};
 use super::expressions::evaluate;
 use super::lower::{self, FAIL, Variant, is_in_memory, leave, regroup};
-use super::{pivots, shadows, steps};
+use super::{pivots, shadows, steps, windows};
 use crate::analyse::{Analysis, Level, Measure};
 use crate::captures::input_name;
 use crate::instance::Loop;
@@ -26,6 +26,8 @@ pub(super) enum Stage<'a> {
     /// All of it in one thread of a group, and in the others what they share. They meet at the barrier with this name. It also
     /// takes `%leads`.
     Led(&'a Grouping, &'a str),
+    /// All of it, with its window in shared memory. It also takes where that is.
+    Windowed,
     /// What makes the increments of its scans.
     Measure,
     /// What comes before its first inner loop. It also takes room for that loop's `%frame`, `%count` and states.
@@ -114,6 +116,13 @@ pub(super) fn iteration(
             }
             pointers.push("%leads".to_owned());
             dismiss_followers(function, &mut edits, grouping, barrier);
+        }
+        (Stage::Windowed, _) => {
+            let window = analysis
+                .window
+                .as_ref()
+                .expect("it is scheduled only with one");
+            pointers.extend(windows::load_from_shared(found, window, &mut edits));
         }
         (Stage::Count, _) => {
             for (site, _) in function

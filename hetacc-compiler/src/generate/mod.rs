@@ -15,6 +15,7 @@ mod pivots;
 mod shadows;
 mod shim;
 mod steps;
+mod windows;
 
 pub(crate) use cpu::{CpuGenerator, HOOKS};
 pub(crate) use gpu::{GpuGenerator, Kernel};

@@ -1,7 +1,7 @@
 //! Whether several threads run each iteration together, and share the steps of its inner loops.
 
 use super::inner::Steps;
-use crate::analyse::{Analysis, Inner, Sharing};
+use crate::analyse::{Access, Analysis, Inner, Sharing};
 use crate::ir::{BlockId, Site};
 use hetacc_kernels::frame::WARP_LANES;
 
@@ -32,6 +32,8 @@ pub(crate) struct Grouping {
     pub(super) spans_warps: bool,
     /// Whether data decides how long an iteration takes, so that the small groups of a warp join for a long one.
     pub(crate) is_balanced: bool,
+    /// If several groups can share each loop, the most that a segment's totals take.
+    pub(crate) split_bytes: Option<u64>,
     /// What the runtime needs to know to choose.
     pub(crate) is_along_rows: bool,
     pub(crate) has_recurrence: bool,
@@ -133,7 +135,34 @@ fn sharing(analysis: &Analysis, is_shared: &dyn Fn(&Inner) -> bool) -> Option<Gr
         && analysis.index_checks.is_empty()
         && analysis.reductions.is_empty()
         && analysis.scratch.is_empty();
+    let is_in_shared = |site: &Site| loop_of(site).is_some_and(is_shared);
+    let is_repeatable = |read: &Access| {
+        let mut writes = analysis
+            .accesses
+            .iter()
+            .filter(|it| it.writes && it.array == read.array);
+        !is_early(&read.site) || is_in_shared(&read.site) || writes.all(|it| !is_early(&it.site))
+    };
+    let can_be_split = |it: &&Inner| {
+        matches!(it.sharing, Some(Sharing::Folds(_)))
+            && cfg.loops[it.id].parent == Some(level.id)
+            && !it.may_come_round
+    };
+    let splits = shared.iter().all(can_be_split)
+        && shared.iter().any(|it| it.may_be_long())
+        && analysis.accesses.iter().all(is_repeatable)
+        && lone_writes.is_empty()
+        && !analysis.can_panic
+        && analysis.reductions.is_empty()
+        && analysis.scratch.is_empty();
+    let total_bytes = shared.iter().map(|it| {
+        let widest = it.states.iter().map(|state| state.ty.bytes()).max();
+        (widest.unwrap_or(0) * it.states.len() as u64).next_power_of_two()
+    });
     can_be_shared.then(|| Grouping {
+        split_bytes: total_bytes
+            .max()
+            .filter(|&bytes| splits && bytes <= MOST_EXCHANGED_BYTES),
         spans_warps,
         is_balanced,
         steps: steps.collect(),

@@ -2,10 +2,10 @@
 
 use super::strides::{self, SHORT_BODY, TINY_BODY};
 use super::{Shape, Work};
-use crate::analyse::{Analysis, Element, Inner, Stride};
+use crate::analyse::{Analysis, Element, Inner, Stride, Window};
 
 use hetacc_kernels::cpu::MOST_CARRIED_BYTES;
-use hetacc_kernels::frame::JAM_SHARED_BYTES;
+use hetacc_kernels::frame::{JAM_LANE_BITS, JAM_SHARED_BYTES, WINDOW_SIDE, window_pitch};
 
 /// A jammed thread's rows and columns, in a large nest and in another.
 pub(super) const SIDES: [usize; 2] = [8, 4];
@@ -79,7 +79,6 @@ fn divisible(analysis: &Analysis) -> Option<&Inner> {
     let suits = inner.is_certain
         && inner.is_before_writes
         && inner.is_short
-        && inner.folds.is_none()
         && !inner.states.is_empty()
         && !analysis.can_panic
         && !analysis.uses_stack
@@ -90,18 +89,20 @@ fn divisible(analysis: &Analysis) -> Option<&Inner> {
 /// Whether neighbouring iterations on a CPU take turns in their first inner loop.
 pub(crate) fn turns(analysis: &Analysis) -> bool {
     let innermost = analysis.levels[analysis.levels.len() - 1].id;
-    divisible(analysis).is_some_and(|inner| {
-        let bytes: u64 = inner
-            .states
-            .iter()
-            .map(|state| state.ty.bytes().next_power_of_two().max(8))
-            .sum();
-        let has_equal_steps = inner
-            .varies_with
-            .as_ref()
-            .is_some_and(|loops| !loops.contains(&innermost));
-        has_equal_steps && bytes <= MOST_CARRIED_BYTES as u64 && !analysis.is_ordered()
-    })
+    divisible(analysis)
+        .filter(|it| it.folds.is_none())
+        .is_some_and(|inner| {
+            let bytes: u64 = inner
+                .states
+                .iter()
+                .map(|state| state.ty.bytes().next_power_of_two().max(8))
+                .sum();
+            let has_equal_steps = inner
+                .varies_with
+                .as_ref()
+                .is_some_and(|loops| !loops.contains(&innermost));
+            has_equal_steps && bytes <= MOST_CARRIED_BYTES as u64 && !analysis.is_ordered()
+        })
 }
 
 /// Whether a thread may run several of this level's iterations in step.
@@ -115,6 +116,17 @@ fn may_coarsen(analysis: &Analysis, level: usize) -> bool {
         && analysis.unbounded.is_empty()
         && analysis.index_checks.is_empty()
         && analysis.inner.iter().all(|it| it.folds.is_none())
+}
+
+/// Whether its one inner loop has marked reductions, which neighbouring iterations could make together.
+pub(crate) fn folds_in_step(analysis: &Analysis) -> bool {
+    let depth = analysis.levels.len();
+    divisible(analysis).is_some_and(|inner| inner.folds.is_some())
+        && analysis.cfg.loops.len() == depth + 1
+        && analysis.is_uniform[depth - 1]
+        && analysis.reductions.is_empty()
+        && analysis.scratch.is_empty()
+        && analysis.shadows.is_empty()
 }
 
 /// How many neighbouring iterations a CPU's thread runs in step, if their inner loops read neighbouring elements.
@@ -135,7 +147,8 @@ pub(crate) fn width_on_cpu(analysis: &Analysis) -> Option<usize> {
     let suits = matches!(widest, 1 | 2 | 4 | 8)
         && analysis.size <= TINY_BODY
         && analysis.atomics.is_empty();
-    (suits && may_coarsen(analysis, level)).then(|| (COARSE_BYTES / widest.max(4)) as usize)
+    (suits && (may_coarsen(analysis, level) || folds_in_step(analysis)))
+        .then(|| (COARSE_BYTES / widest.max(4)) as usize)
 }
 
 /// For a nest with inner loops, through which a thread takes several rows or columns in step if their branches allow.
@@ -160,6 +173,31 @@ pub(super) fn coarsened(analysis: &Analysis) -> Shape {
     }
 }
 
+/// For a nest whose blocks can keep its window in shared memory.
+pub(super) fn windowed(analysis: &Analysis) -> Option<Shape> {
+    let &Window {
+        array,
+        across,
+        down,
+        ..
+    } = analysis.window.as_ref()?;
+    let longest =
+        window_pitch(analysis.model.units[array] as usize) as u64 - u64::from(WINDOW_SIDE);
+    let side = (WINDOW_SIDE >> JAM_LANE_BITS) as usize;
+    let suits = [across, down]
+        .iter()
+        .all(|&level| may_coarsen(analysis, level))
+        && analysis.size <= TINY_BODY
+        && analysis.atomics.is_empty();
+    suits.then_some(Shape::Tiles {
+        across,
+        down,
+        rows: side,
+        columns: side,
+        work: Work::Windowed(longest),
+    })
+}
+
 /// Whether its inner loop is the dot product of what a row reads and what a column does.
 pub(super) fn is_product(analysis: &Analysis, jam: &Jam) -> bool {
     let inner = &analysis.inner[0];
@@ -174,8 +212,8 @@ pub(super) fn is_product(analysis: &Analysis, jam: &Jam) -> bool {
 }
 
 pub(super) fn jam(analysis: &Analysis) -> Option<(Shape, Jam)> {
-    let inner =
-        divisible(analysis).filter(|_| analysis.cfg.loops.len() == analysis.levels.len() + 1)?;
+    let inner = divisible(analysis)
+        .filter(|it| it.folds.is_none() && analysis.cfg.loops.len() == analysis.levels.len() + 1)?;
     let across = strides::across(analysis);
     let down = strides::down(analysis, across);
     // At an edge a jammed block moves back across, which must not take it out of its chunk.

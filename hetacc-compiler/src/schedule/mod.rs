@@ -9,7 +9,7 @@ mod strides;
 
 pub(crate) use atomics::privatised;
 pub(crate) use groups::Grouping;
-pub(crate) use inner::{Jam, Steps, turns, width_on_cpu};
+pub(crate) use inner::{Jam, Steps, folds_in_step, turns, width_on_cpu};
 pub(crate) use strides::{across, is_strided, suits_any_order, transpose};
 
 use crate::analyse::{Analysis, Record};
@@ -37,6 +37,10 @@ pub(crate) enum Role {
     Wide,
     /// The same for a smaller group.
     Narrow,
+    /// Fast ones with so few iterations that each needs many groups.
+    Split,
+    /// Fast ones whose window fits shared memory.
+    Windowed,
     /// Fast ones with too few iterations for large squares.
     Medium,
     /// The same for any squares.
@@ -88,6 +92,8 @@ pub(crate) enum Work {
     Jammed,
     /// They go through all of the body in step: thread coarsening.
     Coarsened,
+    /// The same, with a window in shared memory, whose sides are at most so long.
+    Windowed(u64),
 }
 
 /// What a kernel is generated from.
@@ -128,6 +134,8 @@ impl Role {
             Role::OnePass => "one_pass",
             Role::Wide => "wide",
             Role::Narrow => "narrow",
+            Role::Split => "split",
+            Role::Windowed => "windowed",
             Role::Medium => "medium",
             Role::Small => "small",
             Role::Tensor => "tensor",
@@ -210,6 +218,9 @@ pub(crate) fn schedules(analysis: &Analysis) -> Vec<Schedule> {
         let sizes = [wide]
             .into_iter()
             .chain(grouping.narrow.map(|size| (Role::Narrow, size)));
+        let spanning = grouping.narrow.filter(|_| grouping.spans_warps);
+        let split = (Role::Split, spanning.unwrap_or(groups::WIDE));
+        let sizes = sizes.chain(grouping.split_bytes.map(|_| split));
         all.extend(sizes.map(|(role, size)| Schedule {
             steps: grouping.steps.clone(),
             grouping: Some(grouping.clone()),
@@ -218,7 +229,7 @@ pub(crate) fn schedules(analysis: &Analysis) -> Vec<Schedule> {
                 role,
                 Shape::Groups {
                     size,
-                    spans_warps: grouping.spans_warps && role == Role::Narrow,
+                    spans_warps: grouping.spans_warps && size != groups::WIDE,
                 },
                 Vec::new(),
             )
@@ -233,6 +244,8 @@ pub(crate) fn schedules(analysis: &Analysis) -> Vec<Schedule> {
 /// The fast kernels in which a thread has an iteration to itself.
 fn alone(analysis: &Analysis) -> Vec<Schedule> {
     let mut all = jammed(analysis).unwrap_or_else(|| vec![fast(analysis)]);
+    let windowed = inner::windowed(analysis).filter(|_| has_tiles(analysis));
+    all.extend(windowed.map(|shape| Schedule::new(analysis, Role::Windowed, shape, Vec::new())));
     let private = atomics::private(analysis);
     if !private.is_empty() {
         // In a nest, a warp votes on its vectors, and would wait for a thread that is about to panic.

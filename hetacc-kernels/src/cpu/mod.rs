@@ -3,6 +3,7 @@
 mod ahead;
 mod coarsened;
 mod code;
+mod lanes;
 mod part;
 mod scan;
 mod sort;
@@ -14,6 +15,7 @@ mod turns;
 pub use ahead::Ahead;
 pub use coarsened::run_coarsened;
 pub use code::{Code, Finish, Join, RunPart};
+pub use lanes::run_in_lanes;
 pub use sort::sort;
 pub use traversal::{Peers, TILE_HEIGHT_BITS, Traversal};
 pub use turns::{Carried, MOST_CARRIED_BYTES, run_in_turns};

@@ -13,6 +13,7 @@ mod picked;
 mod primitive;
 #[cfg(not(target_arch = "nvptx64"))]
 mod rounds;
+mod segments;
 
 pub use checked::{CheckedProduct, CheckedSum, Running};
 #[cfg(not(target_arch = "nvptx64"))]
@@ -22,6 +23,7 @@ pub use halves::join_halves;
 pub use lanes::in_lanes;
 pub use picked::Picked;
 pub use primitive::{And, Max, Min, Or, Pick, Product, Sum, Xor};
+pub use segments::{LONGEST_WHOLE_LOOP, MOST_SEGMENTS, in_segments, segment_bits, segments};
 
 use crate::frame::{Pair, WARP_BITS};
 

@@ -9,7 +9,7 @@
 use super::access::{Way, opaque};
 use super::block;
 use super::hoisted_loads::{Hoist, Places};
-use crate::frame::Pair;
+use crate::frame::{Pair, WARP_LANES};
 
 /// So many iterations load together.
 const BATCH: usize = 4;
@@ -74,6 +74,15 @@ where
                 && let Some(direct) = self.fetch::<BATCH, false>(first, left as u32)
                 && self.batch(first, left as u32, &direct, states, lanes, &mut run)
             {
+                // A warp is alone with a long loop, so nothing else hides its waits.
+                if const { STRIDE == WARP_LANES as usize && Gathers::ANY } {
+                    let ahead = (block::thread() % WARP_LANES)
+                        .wrapping_mul(3)
+                        .wrapping_add(const { (8 * BATCH * STRIDE) as u32 });
+                    if (ahead as i32) < left {
+                        self.prefetch(first.wrapping_add(ahead as usize), 0);
+                    }
+                }
                 first = Self::after(first, BATCH);
                 left = left.wrapping_sub(const { (BATCH * STRIDE) as i32 });
             }

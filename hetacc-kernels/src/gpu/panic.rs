@@ -211,7 +211,7 @@ fn record(location: Option<&Location<'_>>, describe: impl FnOnce(&mut PanicRecor
 }
 
 #[inline(always)]
-fn exit() -> ! {
+pub(super) fn exit() -> ! {
     // SAFETY: a barrier does not wait for a thread that has ended.
     unsafe { asm!("exit;", options(noreturn)) }
 }

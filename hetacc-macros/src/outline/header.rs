@@ -10,7 +10,8 @@ use crate::chains::{GENERATED, Producer, Producers, is_producer};
 use crate::syntax::{Rewrite, generated, peel, place};
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
-use syn::{Expr, ExprMethodCall};
+use syn::punctuated::Punctuated;
+use syn::{Expr, ExprMethodCall, Token};
 
 /// The adapters that take another iterator.
 pub(super) const JOINS: [&str; 2] = ["zip", "chain"];
@@ -25,7 +26,7 @@ pub(super) const ADAPTERS: [&str; 9] = [
     "skip",
     "take",
 ];
-const SOURCES: [&str; 8] = [
+pub(super) const SOURCES: [&str; 8] = [
     "iter",
     "iter_mut",
     "into_iter",
@@ -185,8 +186,21 @@ impl<'f> Hoister<'f, '_> {
                 .take(2)
                 .for_each(|factor| self.iterator(factor)),
             _ if place(expr).is_some() => {}
+            Expr::Macro(call) if self.is_plain_zip(&call.mac) => {}
             _ => self.value(expr),
         }
+    }
+
+    /// Whether it is an `izip!` with nothing to hoist, and no adapter.
+    fn is_plain_zip(&self, call: &syn::Macro) -> bool {
+        let is_plain =
+            |items: &Expr| call_of(items, &ADAPTERS).is_none() && hoisted(items, self.1).is_empty();
+        call.path
+            .segments
+            .last()
+            .is_some_and(|it| it.ident == "izip")
+            && (call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated))
+                .is_ok_and(|operands| operands.iter().all(is_plain))
     }
 
     /// One of a `Zip`'s. Only the arrays in it may be captured, since the compiler knows no other type's extent.

@@ -2,14 +2,15 @@
 //!
 //! Invariant: only compiled code has such a header. A loop that runs serially has its own.
 
-use super::header::{ADAPTERS, JOINS, call_of, generated_call, like};
-use crate::chains::{Producer, Producers};
+use super::header::{ADAPTERS, JOINS, SOURCES, call_of, generated_call, like};
+use crate::chains::{Producer, Producers, last_call};
 use crate::edits::Edits;
 use crate::function::Function;
-use crate::syntax::{Code, Rewrite, generated, peel};
-use proc_macro2::TokenStream;
-use quote::quote;
-use syn::{Expr, ExprForLoop};
+use crate::syntax::{Code, Rewrite, each_token, generated, identifiers, peel, variable};
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::visit::{self, Visit};
+use syn::{Expr, ExprForLoop, Local, Pat};
 
 /// Edits each such header in the loop. It says whether there is any.
 pub(super) fn reach_by_position<'f>(
@@ -28,7 +29,85 @@ pub(super) fn reach_by_position<'f>(
     headers
         .iter()
         .for_each(|header| probe_sources(header, false, function, edits));
-    !headers.is_empty()
+    let strided = strided(source, &headers);
+    for &items in &strided {
+        probe_sources(items, false, function, edits);
+        // A sequence's own adapters take only sequences.
+        edits.wrap(
+            items,
+            |value| quote!(::core::iter::Iterator::map(#value, ::core::convert::identity)),
+        );
+    }
+    !headers.is_empty() || !strided.is_empty()
+}
+
+/// The iterators with a `step_by` that the body's chains go through, as a matrix's column is, other than in those `headers`.
+/// No code can tell their types.
+fn strided<'f>(source: &'f ExprForLoop, headers: &[&Expr]) -> Vec<&'f Expr> {
+    let mut chains = Vec::new();
+    source.body.each_expr(&mut |expr| match expr {
+        Expr::ForLoop(inner) if !headers.iter().any(|it| std::ptr::eq(*it, &*inner.expr)) => {
+            chains.push(&*inner.expr)
+        }
+        Expr::MethodCall(call) if last_call(expr).is_some() => chains.push(&*call.receiver),
+        _ => {}
+    });
+    let mut found = Vec::new();
+    while let Some(items) = chains.pop().map(peel) {
+        if is_strided(items) {
+            found.push(items);
+        } else if let Some(call) = call_of(items, &ADAPTERS).or(call_of(items, &["map", "filter"]))
+        {
+            chains.push(&call.receiver);
+            chains.extend(
+                call.args
+                    .iter()
+                    .filter(|_| JOINS.iter().any(|name| call.method == name)),
+            );
+        } else if let Some(name) = variable(items) {
+            chains.extend(only_value(source, name));
+        }
+    }
+    found
+}
+
+/// Whether it is a slice's iterator, with a `step_by` among adapters that take no other.
+fn is_strided(items: &Expr) -> bool {
+    let adapters = std::iter::successors(call_of(items, &ADAPTERS), |call| {
+        call_of(&call.receiver, &ADAPTERS)
+    });
+    let adapters = Vec::from_iter(adapters);
+    adapters.iter().any(|call| call.method == "step_by")
+        && adapters
+            .iter()
+            .all(|call| JOINS.iter().all(|name| call.method != name))
+        && adapters
+            .last()
+            .is_some_and(|first| call_of(&first.receiver, &SOURCES).is_some())
+}
+
+/// What a `let` in the loop gives a variable, if the loop has that name in only one other place.
+fn only_value<'f>(source: &'f ExprForLoop, name: &Ident) -> Option<&'f Expr> {
+    struct Lets<'f, 'n>(&'n Ident, Option<&'f Expr>);
+
+    impl<'f> Visit<'f> for Lets<'f, '_> {
+        fn visit_local(&mut self, local: &'f Local) {
+            match (&local.pat, &local.init) {
+                (Pat::Ident(it), Some(init)) if it.ident == *self.0 => self.1 = Some(&init.expr),
+                _ => visit::visit_local(self, local),
+            }
+        }
+    }
+
+    let mut uses = 0;
+    each_token(source.to_token_stream(), &mut |token| {
+        uses += usize::from(matches!(token, TokenTree::Ident(it) if it == name));
+    });
+    let mut lets = Lets(name, None);
+    lets.visit_block(&source.body);
+    // In `let x = x`, that place is the value.
+    lets.1
+        .filter(|value| uses == 2 && !identifiers(value).contains(&name.to_string()))
 }
 
 /// The producer that this is, or that its `into_iter` takes.

@@ -5,7 +5,7 @@
 //! `cpu` is no `Backend`: it runs a [`Job`] on the host's own arrays. `pinned` owns the host's pages
 //! that back ends pin, and `traced` times any back end's streams.
 //!
-//! Invariant: a back end decides nothing. It does what it is given, in each stream's order.
+//! Invariant: a back end decides nothing that can be seen. It does what it is given, in each stream's order.
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
@@ -20,6 +20,7 @@ use hetacc_kernels::frame::{Launch, RawArray};
 use std::any::Any;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -162,6 +163,18 @@ pub(crate) trait RawStream: Send + Sync {
         panic_record: Option<&Arc<dyn PanicRecord>>,
     ) -> Result<(), Failure>;
 
+    /// The same for all of a loop that cannot panic, as a step of a time loop is. Its totals have arrived on return, which
+    /// confirms no other work.
+    ///
+    /// # Safety
+    ///
+    /// As for a launch, with these effects. Its totals go to pinned memory. Its arrays stay as they are until the stream is asked
+    /// for something else, or another step writes them.
+    unsafe fn step(&self, job: Job<'_>, effects: Effects<'_>) -> Result<(), Failure> {
+        // SAFETY: that asks for less.
+        unsafe { launch_and_wait(self, job, effects.totals_bytes) }
+    }
+
     /// Tells when the work so far is done.
     fn event(&self, is_timed: bool) -> Result<Arc<dyn RawEvent>, Failure>;
 
@@ -174,6 +187,35 @@ pub(crate) trait RawStream: Send + Sync {
 
     /// What CUDA calls it.
     fn handle(&self) -> Option<*mut c_void>;
+}
+
+/// What a [step](RawStream::step) does.
+#[derive(Clone, Copy)]
+pub(crate) struct Effects<'a> {
+    /// The addresses that it may write.
+    pub(crate) written: &'a [Range<usize>],
+    pub(crate) totals_bytes: usize,
+    /// Whether it always makes the same of the same memory, and the device may keep copies of that.
+    pub(crate) may_run_ahead: bool,
+}
+
+/// It waits only if there are totals.
+///
+/// # Safety
+///
+/// As for [`RawStream::launch`].
+unsafe fn launch_and_wait(
+    stream: &(impl RawStream + ?Sized),
+    job: Job<'_>,
+    totals_bytes: usize,
+) -> Result<(), Failure> {
+    // SAFETY: the contracts are the same.
+    unsafe { stream.launch(job, None) }?;
+    if totals_bytes == 0 {
+        Ok(())
+    } else {
+        stream.wait()
+    }
 }
 
 /// A place in a stream.
@@ -287,13 +329,10 @@ pub(crate) struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Whether it is all of a loop with no result for the host, and takes a GPU about as long as a launch takes the host.
+    /// Whether it takes a GPU about as long as a launch takes the host.
     fn is_brief(&self) -> bool {
         let grid = &self.launch.grid;
         self.compiled.is_light
-            && self.compiled.variables.is_empty()
-            && self.compiled.sorted.is_none()
-            && self.launch.parts().len() == grid.parts() as usize
             && u64::from(grid.parts()) << grid.part_bits() <= MOST_BRIEF_POSITIONS
     }
 }

@@ -69,6 +69,7 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
             compiled: request.compiled,
             state: request.state,
             is_chosen: false,
+            is_trusted: false,
             plan: &plan,
             range: &plan.whole,
             values: request.values,
@@ -136,6 +137,8 @@ pub(super) struct CallFields<'a> {
     pub(super) state: &'static LoopState,
     /// Whether `auto` has chosen its device, so that nothing is amiss if the loop or its arrays are elsewhere.
     pub(super) is_chosen: bool,
+    /// Whether it is known to pass all its checks.
+    is_trusted: bool,
     pub(super) plan: &'a Plan,
     /// The iterations that are asked for: all, or one device's share.
     pub(super) range: &'a IterationRange,
@@ -211,6 +214,16 @@ impl<'a> Call<'a> {
     #[inline]
     pub(super) fn mark_chosen(&mut self) {
         self.0.is_chosen = true;
+    }
+
+    /// The same call, with the kernels that make no checks.
+    ///
+    /// # Safety
+    ///
+    /// It would pass them all.
+    pub(super) unsafe fn trusted(mut self) -> Call<'a> {
+        self.0.is_trusted = true;
+        self
     }
 
     pub(super) fn paced_by(self, paced: Option<&'a Pacing>) -> Call<'a> {
@@ -316,9 +329,10 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn kernels(self) -> &'static Kernels {
-        self.compiled
-            .kernels
-            .expect("a loop with no kernels is sent to no device")
+        match &self.compiled.trusted {
+            Some(trusted) if self.is_trusted => trusted.kernels,
+            _ => (self.compiled.kernels).expect("a loop with no kernels is sent to no device"),
+        }
     }
 
     /// One launch of it.

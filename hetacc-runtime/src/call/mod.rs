@@ -24,6 +24,8 @@ mod serial;
 #[allow(unsafe_code)]
 mod sort;
 mod state;
+#[allow(unsafe_code)]
+mod verdicts;
 
 pub(crate) use checked::CheckedCall;
 pub use deferred_totals::DeferredTotals;

@@ -26,8 +26,13 @@ pub(crate) struct LoopState {
     pub(super) history: Lock<History>,
     pub(super) serial_cutoffs: SerialCutoffs,
     pub(super) idling: Idling,
+    /// What it has passed its checks with, and how often. The latest come first.
+    pub(super) verdicts: Lock<Vec<(Grounds, u8)>>,
     stages: OnceLock<Box<[LoopState]>>,
 }
+
+/// Numbers that stand for all that a call's checks depend on.
+pub(super) type Grounds = smallvec::SmallVec<[u64; 16]>;
 
 /// What it remembers of its launches that leave most of a GPU idle.
 pub(super) struct Idling {
@@ -57,6 +62,7 @@ impl LoopState {
                     last: Duration::ZERO,
                 }),
             },
+            verdicts: Lock::new(Vec::new()),
             stages: OnceLock::new(),
         }
     }

@@ -146,6 +146,18 @@ impl Directory {
         lacking.difference(valid)
     }
 
+    /// A number that stands for all bytes of the device's copy, if that has the `wanted` elements.
+    pub(crate) fn edition(
+        &self,
+        device: &Context,
+        wanted: impl Iterator<Item = Range<usize>>,
+    ) -> Option<u64> {
+        let replica = &self.replicas[self.position(device)?];
+        self.lacking(device, wanted)
+            .is_empty()
+            .then_some(replica.uses.edition)
+    }
+
     /// Those of `elements` that only devices have.
     pub(crate) fn stale_among(&self, elements: &Ranges) -> Ranges {
         self.stale.intersection(elements)

@@ -5,6 +5,7 @@
 use crate::context::{Context, Fence};
 use hetacc_footprint::Ranges;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Past this many, each stream's uses count as one, which can only order more than is needed.
 const MOST: usize = 64;
@@ -16,7 +17,11 @@ struct Use {
 }
 
 #[derive(Default)]
-pub(super) struct Uses(Vec<Use>);
+pub(super) struct Uses {
+    list: Vec<Use>,
+    /// It changes with each write. No other memory that has been written has the same.
+    pub(super) edition: u64,
+}
 
 impl Uses {
     /// What must be done before these elements are read, or written.
@@ -30,7 +35,7 @@ impl Uses {
                 && other.elements.start < elements.end
                 && elements.start < other.elements.end
         };
-        self.0.iter().filter(conflicts).map(|other| other.fence)
+        self.list.iter().filter(conflicts).map(|other| other.fence)
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = Fence> {
@@ -39,26 +44,31 @@ impl Uses {
 
     /// Adds a use that comes after all that [`before`](Uses::before) gave for it.
     pub(super) fn add(&mut self, elements: Range<usize>, writes: bool, fence: Fence) {
-        self.0.retain(|old| {
+        static WRITES: AtomicU64 = AtomicU64::new(1);
+
+        if writes {
+            self.edition = WRITES.fetch_add(1, Relaxed);
+        }
+        self.list.retain(|old| {
             let is_inside =
                 elements.start <= old.elements.start && old.elements.end <= elements.end;
             let is_implied = writes || !old.writes && old.fence.stream.is(fence.stream);
             !(is_inside && is_implied || old.fence.is_confirmed())
         });
-        self.0.push(Use {
+        self.list.push(Use {
             elements,
             writes,
             fence,
         });
-        if self.0.len() > MOST {
+        if self.list.len() > MOST {
             self.merge();
         }
     }
 
     fn merge(&mut self) {
-        self.0
+        self.list
             .sort_by_key(|used| std::ptr::from_ref(used.fence.stream));
-        self.0.dedup_by(|next, kept| {
+        self.list.dedup_by(|next, kept| {
             let joins = next.fence.stream.is(kept.fence.stream);
             if joins {
                 kept.elements.start = kept.elements.start.min(next.elements.start);
@@ -73,21 +83,21 @@ impl Uses {
     /// Waits for this device's uses and forgets them. Returns what those that failed were writing.
     pub(super) fn end_all_on(&mut self, device: &Context) -> Ranges {
         let ended = self
-            .0
+            .list
             .extract_if(.., |used| used.fence.stream.device.is(device));
         let failed = ended.filter(|used| used.fence.wait().is_err() && used.writes);
         failed.map(|used| used.elements).collect()
     }
 
     pub(super) fn forget_done(&mut self) {
-        self.0.retain(|used| !used.fence.is_confirmed());
+        self.list.retain(|used| !used.fence.is_confirmed());
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.list.is_empty()
     }
 
     pub(super) fn any_writes(&self) -> bool {
-        self.0.iter().any(|used| used.writes)
+        self.list.iter().any(|used| used.writes)
     }
 }

@@ -22,7 +22,7 @@ pub(crate) use link_speed::{CopyTimes, LinkSpeed};
 pub use memory::Memory;
 pub(crate) use memory::{Allocation, DeviceFailure};
 pub(crate) use staging::Buffer;
-pub(crate) use stream::{Fence, PooledStream, Stream};
+pub(crate) use stream::{Fence, PooledStream, Stream, check_sources};
 pub(crate) use transfer::{Host, Transfer};
 
 use crate::backend::traced::Tracks;

@@ -69,6 +69,8 @@ pub struct Compiled {
     pub privatised: &'static [Privatised],
     /// Its code for the GPU, or why the build made none.
     pub kernels: Result<&'static Kernels, &'static str>,
+    /// Its code for the GPU once it has passed its checks.
+    pub trusted: Option<Trusted>,
     /// Its code for the CPU, which is defined in assembly.
     pub code: *const Code,
 }
@@ -99,6 +101,16 @@ impl Compiled {
         // SAFETY: a description is reached only through a `Registration`, whose maker vouches for it.
         unsafe { &*self.code }
     }
+}
+
+/// A loop's kernels without the checks that depend on data, and all that those depend on.
+pub struct Trusted {
+    /// They serve only the fast version.
+    pub kernels: &'static Kernels,
+    /// The loop does not write them.
+    pub arrays: &'static [usize],
+    /// Each is an integer of at most 64 bits.
+    pub inputs: &'static [usize],
 }
 
 /// The loops that run one after another in another's place, if all are unhindered.

@@ -1,8 +1,9 @@
 //! A loop's kernels, and how the threads of each take iterations: its launch geometry.
 
-use hetacc_kernels::fold::SCAN_SECTION_BITS;
+use hetacc_kernels::fold::{MOST_SEGMENTS, SCAN_SECTION_BITS};
 use hetacc_kernels::frame::{BLOCK_BITS, Launch, ThreadMap, WARP_BITS};
 use hetacc_kernels::grid::Grid;
+use std::alloc::Layout;
 
 /// The kernels of a loop, for one choice of its function's generic arguments.
 pub struct Kernels {
@@ -18,6 +19,10 @@ pub struct Kernels {
     pub wide: Option<&'static Kernel>,
     /// The same with a smaller group.
     pub narrow: Option<&'static Kernel>,
+    /// The same with many groups for each iteration.
+    pub split: Option<&'static Kernel>,
+    /// In place of the fast one, with a window in shared memory.
+    pub windowed: Option<&'static Kernel>,
     /// In place of the fast one, with smaller squares.
     pub medium: Option<&'static Kernel>,
     /// The same with no squares.
@@ -67,6 +72,13 @@ pub enum Shape {
         is_along_rows: bool,
         has_recurrence: bool,
     },
+    /// Several such groups share each of an iteration's loops. Each loop takes a launch, and so does the rest.
+    Split {
+        size_bits: u32,
+        loops: u32,
+        /// The room for the total of a segment.
+        total_bytes: usize,
+    },
     /// Neighbours go across one loop, and each takes some rows down another, and some columns.
     Tiles {
         across: usize,
@@ -88,6 +100,31 @@ pub enum Work {
     Jammed,
     /// They go through all of the body in step.
     Coarsened,
+    /// The same, with a window in shared memory, whose sides are at most so long.
+    Windowed(u64),
+}
+
+impl Shape {
+    /// How many launches it takes for each set of parts.
+    pub(crate) fn phases(self) -> u32 {
+        match self {
+            Shape::Split { loops, .. } => loops + 1,
+            _ => 1,
+        }
+    }
+
+    /// The room that each part needs to pass totals from one of those to the next.
+    pub(crate) fn room_of_a_part(self) -> Layout {
+        let bytes = match self {
+            Shape::Split {
+                size_bits,
+                loops,
+                total_bytes,
+            } => ((loops * MOST_SEGMENTS) as usize * total_bytes) << (BLOCK_BITS - size_bits),
+            _ => 0,
+        };
+        Layout::array::<u128>(bytes / size_of::<u128>()).expect("a part has few iterations")
+    }
 }
 
 pub(crate) fn sections(grid: &Grid) -> u32 {
@@ -100,13 +137,24 @@ pub(crate) fn blocks(launch: &Launch, shape: Shape) -> u32 {
     match shape {
         Shape::ScanInOnePass => sections(&launch.grid) + launch.thread_map.ahead,
         Shape::Sort => parts,
+        Shape::Split {
+            size_bits, loops, ..
+        } => {
+            let pieces = if launch.step.level == loops {
+                1
+            } else {
+                launch.thread_map.pieces
+            };
+            (launch.positions() * pieces).div_ceil(1 << (BLOCK_BITS - size_bits))
+        }
         _ => parts.div_ceil(parts_in_a_block(launch)),
     }
 }
 
 /// How many the whole grid fills.
 pub(crate) fn whole_blocks(grid: &Grid, thread_map: &ThreadMap) -> u32 {
-    grid.parts() >> (BLOCK_BITS - WARP_BITS - u32::from(thread_map.warp_bits))
+    let blocks = grid.parts() >> (BLOCK_BITS - WARP_BITS - u32::from(thread_map.warp_bits));
+    blocks.saturating_mul(thread_map.pieces.max(1))
 }
 
 pub(crate) fn parts_in_a_block(launch: &Launch) -> u32 {

@@ -15,7 +15,7 @@ mod objects;
 pub use atomics::Privatised;
 pub use compiled::{
     Appended, Array, Axes, Compiled, Length, Owner, Place, Pushes, Rearranged, Shadow, Sort,
-    Sorted, Source, Speculation, Variable,
+    Sorted, Source, Speculation, Trusted, Variable,
 };
 pub use kernels::{Kernel, Kernels, Shape, Work};
 pub use objects::{Form, Link, ObjectKind, Pool, Tag};

@@ -183,7 +183,10 @@ static COMPILED: Compiled = Compiled {
     is_strided: false,
     may_never_end: false,
     privatised: &[],
+    trusted: None,
     kernels: Ok(&Kernels {
+        split: None,
+        windowed: None,
         fast: &KERNEL,
         checked: &KERNEL,
         measure: None,

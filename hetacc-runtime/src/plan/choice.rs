@@ -3,8 +3,9 @@
 //! Invariant: all give the same bits, unless the loop has `fast_math`.
 
 use super::tiles::blocks_of_squares;
-use crate::description::{Kernel, Kernels, Shape};
+use crate::description::{Kernel, Kernels, Shape, Work};
 use hetacc_footprint::Footprint;
+use hetacc_kernels::fold::LONGEST_WHOLE_LOOP;
 use hetacc_kernels::frame::private_room;
 use std::ops::Range;
 
@@ -21,11 +22,16 @@ const LONGEST_NARROW_LOOP: u64 = 64;
 /// Small groups have so many rows under way that longer ones would leave the cache between two passes.
 const LONGEST_CACHED_ROW: u64 = 256;
 
+/// The cache serves a window of fewer elements as well.
+const SMALLEST_WINDOW: u64 = 5;
+
 /// What a call's devices have.
 #[derive(Clone, Copy)]
 pub(crate) struct Hardware {
     pub(crate) multiprocessors: u32,
     pub(crate) has_tensor_cores: bool,
+    /// Whether it is one GPU, which alone can run a loop in phases.
+    pub(crate) is_one_gpu: bool,
 }
 
 /// The call's arrays have these `spans` in use, and `bytes` gives the whole size of one.
@@ -57,10 +63,30 @@ pub(crate) fn kernel(
     let chosen = kernels
         .private
         .filter(pays)
+        .or_else(|| split(kernels, iterations, steps).filter(|_| hardware.is_one_gpu))
+        .or_else(|| windowed(kernels, footprint))
         .or_else(|| group(kernels, iterations, steps));
     chosen
         .or_else(|| squares(kernels, &footprint.counts, hardware))
         .unwrap_or(kernels.fast)
+}
+
+/// For a few long iterations.
+fn split(kernels: &Kernels, iterations: u64, steps: u64) -> Option<&'static Kernel> {
+    kernels.split.filter(|kernel| {
+        matches!(kernel.shape, Shape::Split { size_bits, .. } if iterations < (ENOUGH_THREADS / 2) >> size_bits)
+            && steps > LONGEST_WHOLE_LOOP
+    })
+}
+
+/// For a large nest whose window fits shared memory, and is worth loading there.
+fn windowed(kernels: &Kernels, footprint: &Footprint) -> Option<&'static Kernel> {
+    kernels.windowed.filter(|kernel| {
+        matches!(kernel.shape, Shape::Tiles { work: Work::Windowed(most), .. }
+            if footprint.longest_inner.is_some_and(|side| side <= most) && footprint.inner_steps <= most * most)
+            && footprint.inner_steps >= SMALLEST_WINDOW
+            && blocks_of_squares(&footprint.counts, kernel.shape).is_some()
+    })
 }
 
 /// The group that is to run each iteration, if any.

@@ -54,7 +54,7 @@ pub(crate) struct Plan {
     pub(crate) decision: CachedDecision,
     pub(crate) trust: pacing::Trust,
     /// The first that it was asked for.
-    thread_map: OnceLock<(Question, Option<(Grid, ThreadMap)>)>,
+    thread_maps: [OnceLock<(Question, Option<(Grid, ThreadMap)>)>; 2],
     chunkings: Remembered<Chunking>,
     splits: Remembered<Split>,
     middles: Remembered<IterationRange>,
@@ -140,7 +140,7 @@ impl Plan {
             with_all_uploads: OnceLock::new(),
             decision: CachedDecision::default(),
             trust: pacing::Trust::default(),
-            thread_map: OnceLock::new(),
+            thread_maps: Default::default(),
             chunkings: Remembered(Lock::default()),
             splits: Remembered(Lock::default()),
             middles: Remembered(Lock::default()),
@@ -168,10 +168,11 @@ impl Plan {
     ) -> Option<(Grid, ThreadMap)> {
         let question = (std::ptr::from_ref(kernel).addr(), devices);
         let work_out = || threads::thread_map(&self.footprint, kernel, folding, devices);
-        match self.thread_map.get_or_init(|| (question, work_out())) {
-            (asked, known) if *asked == question => *known,
-            _ => work_out(),
-        }
+        let mut known =
+            (self.thread_maps.iter()).map(|it| it.get_or_init(|| (question, work_out())));
+        known
+            .find(|(asked, _)| *asked == question)
+            .map_or_else(work_out, |(_, known)| *known)
     }
 
     /// Whether a second run gives the same results, since the loop reads nothing that it writes.

@@ -6,7 +6,7 @@ use super::tiles::tiles;
 use crate::description::kernels::sections;
 use crate::description::{Kernel, Shape, Work};
 use hetacc_footprint::Footprint;
-use hetacc_kernels::fold::{SCAN_RUN_BITS, SCAN_SECTION_BITS};
+use hetacc_kernels::fold::{MOST_SEGMENTS, SCAN_RUN_BITS, SCAN_SECTION_BITS, segments};
 use hetacc_kernels::frame::{BLOCK_BITS, Launch, ThreadMap, WARP_BITS};
 use hetacc_kernels::grid::{Grid, MAX_NEST};
 use smallvec::SmallVec;
@@ -19,6 +19,8 @@ const BYTES_AHEAD: usize = 10 << 20;
 const TILES_AHEAD: u32 = 1;
 /// Where groups are too few to keep the memory busy, each asks the cache for what it loads so many rounds later.
 const ROUNDS_AHEAD: u32 = 4;
+/// Split loops get about so many threads, which fill the largest GPU twice.
+const SPLIT_THREADS: u64 = 1 << 19;
 
 /// The nest's parallel loops in parts that fill so many devices, and the threads of each part. `None`
 /// when there are too many.
@@ -37,9 +39,19 @@ pub(crate) fn thread_map(
         true,
     )?;
     let is_in_bounds = footprint.in_bounds;
+    let pieces = match kernel.shape {
+        Shape::Split { size_bits, .. } => {
+            let iterations: u64 = footprint.counts.iter().product();
+            let most = footprint.longest_inner.map_or(MOST_SEGMENTS, segments);
+            most.min(SPLIT_THREADS.div_ceil(iterations << size_bits) as u32)
+                .max(1)
+        }
+        _ => 0,
+    };
     Some((
         grid,
         ThreadMap {
+            pieces,
             is_in_bounds,
             ..thread_map
         },
@@ -81,7 +93,9 @@ fn plan(
         Shape::Private { width_bits, .. } => (lanes(width_bits), lanes(width_bits), true),
         Shape::Scan | Shape::ScanInOnePass => (lanes(SCAN_RUN_BITS), lanes(SCAN_RUN_BITS), false),
         Shape::Sort => (lanes(0), lanes(0), false),
-        Shape::Groups { size_bits, .. } => (WARP_BITS, WARP_BITS - size_bits, false),
+        Shape::Groups { size_bits, .. } | Shape::Split { size_bits, .. } => {
+            (WARP_BITS, WARP_BITS - size_bits, false)
+        }
         Shape::Tiles { .. } => return tiles(counts, kernel, folding, devices, is_aligned),
     };
     let blocks = match kernel.shape {

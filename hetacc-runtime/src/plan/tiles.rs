@@ -88,13 +88,13 @@ pub(super) fn tiles(
     };
     let iterations: u64 = counts.iter().product();
     let lane_bits = match work {
-        Work::Jammed => JAM_LANE_BITS,
+        Work::Jammed | Work::Windowed(_) => JAM_LANE_BITS,
         Work::Transposed => TRANSPOSE_BITS,
         Work::Rows | Work::Coarsened => WARP_BITS,
     };
     let has_whole_warps = counts[across] >> WARP_BITS > 0;
     let is_large = match work {
-        Work::Jammed => blocks_of_squares(counts, kernel.shape).is_some(),
+        Work::Jammed | Work::Windowed(_) => blocks_of_squares(counts, kernel.shape).is_some(),
         _ => {
             iterations >> (row_bits + column_bits) >= LEAST_UNROLLED_THREADS
                 && (has_whole_warps || work != Work::Transposed && column_bits == 0)
@@ -115,7 +115,7 @@ pub(super) fn tiles(
     let fixed = match work {
         _ if !unrolls || !has_whole_warps => &[],
         Work::Rows | Work::Coarsened => &square[..1],
-        Work::Transposed | Work::Jammed => &square[..],
+        Work::Transposed | Work::Jammed | Work::Windowed(_) => &square[..],
     };
     for &(level, bits) in fixed {
         spare.0[level] = spare.0[level].max(bits);

@@ -1,7 +1,7 @@
 //! The shim of a loop's code for the CPU.
 
 use super::folds::{self, JOIN, is_sampled};
-use super::{Shim, Writer, each, inner, items, nth};
+use super::{Shim, Writer, each, inner, items, list_type, nth};
 use crate::analyse::Pushes;
 use crate::generate::coarsening::coarsened;
 use crate::generate::iteration::{self, Stage};
@@ -101,11 +101,15 @@ fn driver_of_a_part(writer: &mut Writer<'_>, variant: Variant<'_>) -> String {
             width: 1,
             vectors: 1,
         },
+        inner::Lengths::Any,
     );
     let whole = writer.iteration(variant, Stage::Whole, &drivers, Vec::new());
     if !variant.is_checked
         && let Some(width) = schedule::width_on_cpu(analysis)
     {
+        if schedule::folds_in_step(analysis) {
+            return in_lanes(writer, variant, &drivers, width, &whole);
+        }
         let one = iteration::iteration(
             "hetacc_columns",
             writer.found,
@@ -151,6 +155,50 @@ fn driver_of_a_part(writer: &mut Writer<'_>, variant: Variant<'_>) -> String {
                 #[inline(always)] |counters, scans| {measure}, #[inline(always)] |counters, totals, mut scans| {whole})",
             variant.is_checked
         )
+}
+
+/// The code that has so many iterations make their marked reductions together.
+fn in_lanes(
+    writer: &mut Writer<'_>,
+    variant: Variant<'_>,
+    drivers: &[Option<String>],
+    width: usize,
+    whole: &str,
+) -> String {
+    let analysis = &writer.found.analysis;
+    let inner = &analysis.inner[0];
+    let [before, after] = inner::stages(writer, variant, drivers);
+    let count = inner.states.len();
+    let step = inner::step(
+        writer,
+        variant,
+        inner,
+        &items("totals", count),
+        &[],
+        &[],
+        Part::Whole,
+    );
+    let folds = inner
+        .folds
+        .iter()
+        .flatten()
+        .map(|(fold, _)| folds::fold_type(fold, 0));
+    let finishes = each(count, |it| {
+        format!(
+            "let state = (&raw mut (*states){0}).cast(); *state = ops{0}.finish(*state, totals{0});",
+            nth(it)
+        )
+    });
+    format!(
+        "let ops = <{}>::default();
+        cpu::run_in_lanes::<{}, {width}, _, Frame, States>(launch, part, traversal, ops,
+            #[inline(always)] |counters, frame, states| {before},
+            (#[inline(always)] |frame, number, totals: &mut <{0} as Fold>::Total| {step},
+            #[inline(always)] |counters: [u64; {1}], states: *mut States, totals: <{0} as Fold>::Total| {{ {finishes} {after} }}),
+            #[inline(always)] |counters| {whole})",
+        list_type(folds),
+        analysis.levels.len()
+    )
 }
 
 /// No variable changes unless all totals fit.

@@ -1,19 +1,25 @@
 //! The shim of one kernel.
 
-use super::inner::{self, OPEN};
+use super::inner::{self, Lengths, OPEN};
 use super::jam::Jammed;
 use super::{Shim, Writer, each, list, list_type, nth};
-use crate::analyse::{Atomic, Record};
+use crate::analyse::{Atomic, Record, Window};
 use crate::generate::coarsening::coarsened;
 use crate::generate::iteration::{self, Stage};
 use crate::generate::lower::{BEFORE_PANIC, POLL, Variant};
+use crate::generate::windows;
 use crate::instance::Loop;
 use crate::ir::{Site, Type, Value};
 use crate::schedule::{self, Grouping, Role, Schedule, Shape, UnitStride, Work};
-use hetacc_kernels::frame::{WARP_LANES, private_room};
+use hetacc_kernels::frame::{WARP_LANES, WINDOW_ROW_STEP, private_room, window_pitch};
 
 /// What it defines. It takes the launch and the context.
 pub(crate) const DRIVE: &str = "hetacc_drive";
+
+const WARP: Shape = Shape::Groups {
+    size: WARP_LANES as usize,
+    spans_warps: false,
+};
 
 pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) -> Shim {
     let mut writer = Writer::new(found);
@@ -46,6 +52,12 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
     };
     let run = match (schedule.shape, &schedule.grouping) {
         _ if !private.is_empty() => with_copies(&mut writer, &private, &run),
+        (Shape::Groups { size, spans_warps }, _) if schedule.role == Role::Split => {
+            writer.items += &format!(
+                "type Group = gpu::Group<{size}, {spans_warps}>;\ntype Piece = gpu::Piece<{size}, {spans_warps}>;\n"
+            );
+            run
+        }
         (Shape::Groups { size, spans_warps }, Some(Grouping { has_recurrence, .. })) => {
             writer.items += &format!("type Group = gpu::Group<{size}, {spans_warps}>;\n");
 
@@ -108,7 +120,15 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
         announces_panics: schedule.role == Role::Private,
         ..Variant::default()
     };
-    let drivers = inner::drivers(writer, variant, &schedule.steps, schedule.shape);
+    let lengths = match &schedule.grouping {
+        Some(Grouping {
+            split_bytes: Some(bytes),
+            ..
+        }) if schedule.role == Role::Split => Lengths::Split(*bytes),
+        Some(grouping) if grouping.is_balanced && schedule.shape != WARP => Lengths::FirstIsShort,
+        _ => Lengths::Any,
+    };
+    let drivers = inner::drivers(writer, variant, &schedule.steps, schedule.shape, lengths);
     if let Some(grouping) = &schedule.grouping {
         return in_groups(writer, schedule, grouping, &drivers);
     } else if let (Role::Measure, Shape::Line { width, vectors }) = (schedule.role, schedule.shape)
@@ -199,6 +219,9 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
                     ),
                     Jammed::of(writer, jam, &drivers).for_squares(jam),
                 ),
+                (None, _) if let Work::Windowed(_) = work => {
+                    windowed(writer, drivers.len(), [rows, columns])
+                }
                 (None, _) if work == Work::Coarsened => {
                     let as_written = vec![None; drivers.len()];
                     let one = iteration::iteration(
@@ -249,6 +272,57 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
     format!("gpu::{driver}(launch, Ops::default(), {closures})")
 }
 
+/// The driver of a kernel that has its window in shared memory, and its closures but for the last. The iteration has so many
+/// `inner` loops.
+fn windowed(
+    writer: &mut Writer<'_>,
+    inner: usize,
+    [rows, columns]: [usize; 2],
+) -> (String, String) {
+    let found = writer.found;
+    let window = found
+        .analysis
+        .window
+        .as_ref()
+        .expect("it is scheduled only with one");
+    let Window { across, down, .. } = window;
+    let unit = found.analysis.model.units[window.array];
+    let described = windows::described("hetacc_window", found, window);
+    let described = writer.call_at_counters(described, vec!["window.as_mut_ptr()".to_owned()]);
+    let one = iteration::iteration(
+        "hetacc_windowed",
+        found,
+        Variant::default(),
+        Stage::Windowed,
+        &vec![None; inner],
+    );
+    let row = coarsened(one, &format!("%counter.{across}"), columns, 1);
+    let all = coarsened(
+        row,
+        &format!("%counter.{down}"),
+        rows,
+        WINDOW_ROW_STEP as usize,
+    );
+    let all = writer.call_at_counters(
+        all,
+        vec![
+            format!("counters[{across}]"),
+            format!("counters[{down}]"),
+            "window".to_owned(),
+        ],
+    );
+    (
+        format!(
+            "windowed::<{}, {across}, {down}, {}, _, MaybeUninit<u{}>>",
+            found.analysis.levels.len(), window_pitch(unit as usize), 8 * unit
+        ),
+        format!(
+            "#[inline(always)] |counters| {{ let mut window = MaybeUninit::uninit(); {described}; window.assume_init() }},
+            #[inline(always)] |counters, window| {all}"
+        ),
+    )
+}
+
 /// The code that has groups run the iterations.
 fn in_groups(
     writer: &mut Writer<'_>,
@@ -266,16 +340,17 @@ fn in_groups(
         writer.iteration(variant, stage, drivers, vec!["&raw const leads".to_owned()])
     };
     let own = body(writer, drivers, "Group");
-    let warp = Shape::Groups {
-        size: WARP_LANES as usize,
-        spans_warps: false,
-    };
-    if !grouping.is_balanced || schedule.shape == warp {
+    if let (Role::Split, Some(bytes)) = (schedule.role, grouping.split_bytes) {
+        return format!(
+            "Piece::spread::<{depth}, {}, {bytes}>(launch, #[inline(always)] |counters, piece, leads| {{ let locals = &raw const *piece; {own} }})",
+            grouping.loops
+        );
+    } else if !grouping.is_balanced || schedule.shape == WARP {
         return format!(
             "Group::spread::<{depth}, _>(launch, Ops::default(), #[inline(always)] |counters, totals, leads| {own})"
         );
     }
-    let joint = inner::drivers(writer, variant, &grouping.steps, warp);
+    let joint = inner::drivers(writer, variant, &grouping.steps, WARP, Lengths::Any);
     writer.items += &format!("type Warp = gpu::Group<{WARP_LANES}, false>;\n");
     let joint = body(writer, &joint, "Warp");
     let count = inner::before(writer, variant, Stage::Count, drivers);

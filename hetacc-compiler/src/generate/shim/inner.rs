@@ -10,6 +10,8 @@ use crate::schedule::{Shape, Steps};
 
 /// It names the two halves of what `state` points to.
 pub(super) const OPEN: &str = "let (frame, states) = (&raw mut (*state).0, &raw mut (*state).1);";
+/// It turns a step's `number` in its segment into that in its loop.
+const IN_LOOP: &str = "let number = first.wrapping_add(number);";
 /// Those that a thread has room for in one round of a recurrence.
 const OPERAND_WORDS: u64 = 8;
 /// Those of a marked reduction that it plays in a group of eight. A round has a turn for each.
@@ -22,27 +24,54 @@ pub(super) fn loaded(place: &str, count: usize) -> Vec<String> {
         .collect()
 }
 
+/// What a kernel does about inner loops that may be long.
+#[derive(Clone, Copy)]
+pub(super) enum Lengths {
+    /// A group runs all of a loop's segments.
+    Any,
+    /// The same, but its first loop has only one.
+    FirstIsShort,
+    /// Many groups share them, and their totals take so many bytes.
+    Split(u64),
+}
+
 /// Defines what runs each inner loop, and gives its name.
 pub(super) fn drivers<'a>(
     writer: &mut Writer<'a>,
     variant: Variant<'_>,
     steps: &[Steps],
     shape: Shape,
+    lengths: Lengths,
 ) -> Vec<Option<String>> {
-    let loops = writer.found.analysis.inner.iter().zip(steps);
-    loops
-        .map(|(inner, &steps)| {
-            (steps != Steps::AsWritten).then(|| driver(writer, variant, inner, steps, shape))
-        })
-        .collect()
+    let mut shared = 0;
+    let loops = writer.found.analysis.inner.iter().zip(steps).enumerate();
+    let each = loops.map(|(number, (inner, &steps))| {
+        let segments = match (lengths, steps) {
+            (_, Steps::AsWritten) => return None,
+            (Lengths::Split(bytes), Steps::Spread) => {
+                shared += 1;
+                Some(format!(
+                    "(**frame.cast::<*const Piece>().add(1)).run::<{}, {bytes}, _>",
+                    shared - 1
+                ))
+            }
+            (Lengths::FirstIsShort, _) if number == 0 => None,
+            _ => (inner.folds.is_some() && inner.may_be_long())
+                .then(|| "fold::in_segments".to_owned()),
+        };
+        Some(driver(writer, variant, inner, steps, shape, segments))
+    });
+    each.collect()
 }
 
+/// `segments` is the function that goes through those, if the loop may have several.
 fn driver<'a>(
     writer: &mut Writer<'a>,
     variant: Variant<'_>,
     inner: &'a Inner,
     steps: Steps,
     shape: Shape,
+    segments: Option<String>,
 ) -> String {
     let (size, spans_warps) = match shape {
         Shape::Groups { size, spans_warps } => (size, spans_warps),
@@ -72,13 +101,13 @@ fn driver<'a>(
     };
     let run = match (steps, &inner.sharing) {
         (Steps::Lanes, _) => format!(
-            "fold::in_lanes::<{}, _>(ops, count, #[inline(always)] |number, totals| {})",
+            "fold::in_lanes::<{}, _>(ops, count, #[inline(always)] |number, totals| {{ {IN_LOOP} {} }})",
             inner.is_short,
             plain(writer)
         ),
         (Steps::Spread, _) if inner.folds.is_some() && !inner.is_short => {
             format!(
-                "group.run(ops, count, #[inline(always)] |number, totals| {})",
+                "group.run(ops, count, #[inline(always)] |number, totals| {{ {IN_LOOP} {} }})",
                 plain(writer)
             )
         }
@@ -99,6 +128,10 @@ fn driver<'a>(
             ahead(writer, ", totals")
         ),
         _ => format!("gpu::in_batches(count, {})", ahead(writer, "")),
+    };
+    let run = match segments {
+        Some(segments) => format!("{segments}(ops, count, #[inline(always)] |first, count| {run})"),
+        None => format!("{{ let first = 0_u64; {run} }}"),
     };
     // The threads have read what the loop replaces, and then see what it has written.
     let barrier = if steps == Steps::Spread && inner.writes {
@@ -176,8 +209,8 @@ fn with_loads<'a>(
             .zip(pointers),
     );
     format!(
-        "#[inline(always)] |number| {}, #[inline(always)] |direct| {{ let number = 0; {} }},
-        #[inline(always)] |number, loads{more}| match loads {{ None => {}, Some(loads) => {} }}",
+        "#[inline(always)] |number| {{ {IN_LOOP} {} }}, #[inline(always)] |direct| {{ let number = 0; {} }},
+        #[inline(always)] |number, loads{more}| {{ {IN_LOOP} match loads {{ None => {}, Some(loads) => {} }} }}",
         hoist(writer, variant, inner, direct, &[]),
         hoist(writer, variant, inner, gathers, &given),
         step(writer, variant, inner, states, &[], &[], part),

@@ -198,7 +198,7 @@ impl<'a> Writer<'a> {
         more: Vec<String>,
     ) -> String {
         let role = match stage {
-            Stage::Whole | Stage::Led(..) => "whole",
+            Stage::Whole | Stage::Led(..) | Stage::Windowed => "whole",
             Stage::Measure => "measure",
             Stage::Before => "before",
             Stage::Count => "count",

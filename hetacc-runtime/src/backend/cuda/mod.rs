@@ -6,6 +6,7 @@
 mod driver;
 mod panic_record;
 mod replay;
+mod run_ahead;
 mod stream;
 
 use super::{Backend, Failure, PanicRecord, RawStream, try_downcast};
@@ -145,7 +146,7 @@ impl Backend for Gpu {
         Ok(Box::new(stream::OnGpu {
             gpu: self,
             raw,
-            replay: Lock::default(),
+            steps: Lock::default(),
         }))
     }
 

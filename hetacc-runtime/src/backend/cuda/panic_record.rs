@@ -77,7 +77,7 @@ impl OnGpu {
             let record = Record {
                 address: entered.allocate(size_of::<RawRecord>())?.cast(),
                 stream: entered.stream()?,
-                alarm: entered.mapped_word().unwrap_or_default(),
+                alarm: entered.mapped(size_of::<u32>()).unwrap_or_default().cast(),
             };
             record.clear().map(|()| record)
         };

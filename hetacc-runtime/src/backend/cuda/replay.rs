@@ -43,6 +43,11 @@ impl Replay {
         self.held.len() >= BATCH
     }
 
+    /// Has all that follows fail.
+    pub(super) fn lose(&mut self, error: &driver::Error) {
+        self.loss.get_or_insert(error.clone());
+    }
+
     /// Ends the streak.
     pub(super) fn flush(
         &mut self,
@@ -110,11 +115,15 @@ fn kernels(launches: &[KernelLaunch]) -> Vec<Function> {
     launches.iter().map(|it| it.function).collect()
 }
 
-/// The length of the most pairs of cycles at the start, if all items repeat one. Arrays that swap are back after a pair.
-fn whole_cycles<T: PartialEq>(items: &[T]) -> Option<usize> {
+/// The length of the shortest cycle that all items repeat, if they have it twice.
+pub(super) fn period<T: PartialEq>(items: &[T]) -> Option<usize> {
     let len = items.len();
-    let period = (1..=len / 2).find(|&period| items[period..] == items[..len - period])?;
-    Some(len - len % (2 * period))
+    (1..=len / 2).find(|&period| items[period..] == items[..len - period])
+}
+
+/// The length of the most pairs of cycles at the start. Arrays that swap are back after a pair.
+fn whole_cycles<T: PartialEq>(items: &[T]) -> Option<usize> {
+    Some(items.len() - items.len() % (2 * period(items)?))
 }
 
 #[cfg(test)]

@@ -2,10 +2,11 @@
 
 use super::driver::{self, Entered, Event, KernelLaunch};
 use super::replay::Replay;
+use super::run_ahead::{RunAhead, Step, TOTALS_BYTES};
 use super::{Gpu, panic_record};
 use crate::backend::{
-    Backend, Direction, Failure, Job, PanicRecord, RawEvent, RawStream, Slot, downcast,
-    try_downcast,
+    Backend, Direction, Effects, Failure, Job, PanicRecord, RawEvent, RawStream, Slot, downcast,
+    launch_and_wait, try_downcast,
 };
 use crate::description::{Kernel, Shape, kernels};
 use crate::support::sync::Lock;
@@ -20,7 +21,14 @@ use std::time::Duration;
 pub(super) struct OnGpu {
     pub(super) gpu: &'static Gpu,
     pub(super) raw: driver::Stream,
-    pub(super) replay: Lock<Replay>,
+    pub(super) steps: Lock<Steps>,
+}
+
+/// Where a stream has done less than it was asked to, or more.
+#[derive(Default)]
+pub(super) struct Steps {
+    replay: Replay,
+    run_ahead: RunAhead,
 }
 
 impl OnGpu {
@@ -29,8 +37,28 @@ impl OnGpu {
         work: impl FnOnce(&Entered) -> Result<T, driver::Error>,
     ) -> Result<T, Failure> {
         self.submit(|entered| {
-            self.replay.lock().flush(entered, self.raw)?;
+            self.settle(entered, &mut self.steps.lock())?;
             work(entered)
+        })
+    }
+
+    /// Brings the driver's stream to just what has been asked of this one.
+    fn settle(&self, entered: &Entered, steps: &mut Steps) -> Result<(), driver::Error> {
+        let undone = steps.run_ahead.settle(entered, self.raw);
+        if let Some(snapshots) = undone.inspect_err(|error| steps.replay.lose(error))? {
+            // SAFETY: `step` has allocated them from the pool, and their last use has just been queued.
+            unsafe { self.raw.free(snapshots) }?;
+        }
+        steps.replay.flush(entered, self.raw)
+    }
+
+    fn prepare(&self, job: &Job<'_>) -> Result<KernelLaunch, Failure> {
+        let kernel = job.kernel.expect("a device is always given its kernel");
+        Ok(KernelLaunch {
+            function: self.gpu.function(kernel)?,
+            blocks: kernels::blocks(&job.launch, kernel.shape),
+            frame: first_parameter(job, kernel),
+            addresses: job.arrays.iter().map(|array| array.origin.addr()).collect(),
         })
     }
 
@@ -105,32 +133,70 @@ impl RawStream for OnGpu {
         mut job: Job<'_>,
         panic_record: Option<&Arc<dyn PanicRecord>>,
     ) -> Result<(), Failure> {
-        let kernel = job.kernel.expect("a device is always given its kernel");
-        let function = self.gpu.function(kernel)?;
-        let blocks = kernels::blocks(&job.launch, kernel.shape);
         if let Some(panic_record) = panic_record {
             job.launch.record = downcast::<panic_record::OnGpu>(&**panic_record).address();
         }
-        let launch = KernelLaunch {
-            function,
-            blocks,
-            frame: first_parameter(&job, kernel),
-            addresses: job.arrays.iter().map(|array| array.origin.addr()).collect(),
-        };
-        let mut replay = self.replay.lock();
+        let launch = self.prepare(&job)?;
         // SAFETY: the kernel was compiled for these parameters, and the caller keeps the job's memory valid until it is done.
+        self.queue(|_| unsafe { launch.launch(self.raw) })
+    }
+
+    unsafe fn step(&self, mut job: Job<'_>, effects: Effects<'_>) -> Result<(), Failure> {
+        let Effects {
+            written,
+            totals_bytes,
+            may_run_ahead,
+        } = effects;
+        if !job.is_brief() || totals_bytes > TOTALS_BYTES {
+            // SAFETY: the contracts are the same.
+            return unsafe { launch_and_wait(self, job, totals_bytes) };
+        }
+        let totals = std::mem::take(&mut job.launch.totals);
+        let step = Step {
+            launch: self.prepare(&job)?,
+            written: written.into(),
+            totals_bytes,
+        };
+        let steps = &mut *self.steps.lock();
+        let pool = self.gpu.started.pool.filter(|_| may_run_ahead);
+        // SAFETY: the kernel was compiled for these parameters, and has room for its totals. The caller keeps the job's memory
+        // valid until the stream has been asked for something else, which first settles it.
         unsafe {
-            if panic_record.is_some() || !job.is_brief() {
-                drop(replay);
-                self.queue(|_| launch.launch(self.raw))
-            } else if !replay.wants() {
-                self.submit(|_| launch.launch(self.raw))
-            } else if replay.hold(launch) {
-                self.submit(|entered| replay.submit(entered, self.raw))
+            let taken = steps
+                .run_ahead
+                .take(self.raw, || self.gpu.enter(), &step, totals);
+            if taken.inspect_err(|error| steps.replay.lose(error))? {
+                return Ok(());
+            } else if steps.run_ahead.is_running() {
+                self.submit(|entered| self.settle(entered, steps))?;
+            }
+            if totals_bytes != 0 {
+                self.submit(|entered| {
+                    steps.replay.flush(entered, self.raw)?;
+                    step.launch.with_totals(totals).launch(self.raw)?;
+                    self.raw.wait()
+                })?;
+            } else if !steps.replay.wants() {
+                self.submit(|_| step.launch.launch(self.raw))?;
             } else {
-                Ok(())
+                // Only a long cycle has so many steps with no total.
+                steps.run_ahead.forget();
+                return match steps.replay.hold(step.launch) {
+                    true => self.submit(|entered| steps.replay.submit(entered, self.raw)),
+                    false => Ok(()),
+                };
+            }
+            match pool {
+                None => steps.run_ahead.forget(),
+                Some(pool) if steps.run_ahead.note(step) => self.submit(|entered| {
+                    let allocate = |bytes| pool.allocate(bytes, self.raw);
+                    let started = steps.run_ahead.start(entered, self.raw, allocate);
+                    started.inspect_err(|error| steps.replay.lose(error))
+                })?,
+                Some(_) => {}
             }
         }
+        Ok(())
     }
 
     fn event(&self, is_timed: bool) -> Result<Arc<dyn RawEvent>, Failure> {

@@ -1,32 +1,36 @@
-//! Launches a call that finds all that it needs on its device, and has no result for the host.
+//! Launches a call that finds all that it needs on its device, and has no result for the host but a few totals.
 //!
 //! Most steps of a time loop are such calls. Finding room and copies for them, only to need none, would take the host longer
 //! than their kernels run.
 //!
 //! Invariant: the arrays' directories end as they would after an `Execution`.
 
-use super::passes::Ending;
+use super::passes::{Ending, give_up};
 use super::{Call, LaunchConfig, PARTS_WORTH_A_CHECKPOINT};
-use crate::backend::Failure;
 use crate::backend::cpu::{Parts, Totals};
+use crate::backend::{Effects, Failure};
 use crate::coherence::{Locks, Subarray, allocation};
-use crate::context::Context;
+use crate::context::{self, Context, staging};
 use crate::queue::Queue;
+use hetacc_footprint::Effect;
 use hetacc_kernels::frame::{Launch, RawArray};
 use smallvec::{SmallVec, smallvec};
 use std::ptr;
 
-/// `None` for any other call. A failure has changed no array.
+/// A snapshot takes a copy for each.
+const MOST_WRITTEN_RANGES: usize = 8;
+
+/// `None` for any other call. A failure that blames no device has changed no array.
 pub(super) fn run(
     call: Call<'_>,
     config: &LaunchConfig,
     device: &'static Context,
 ) -> Result<Option<Ending>, Failure> {
     let compiled = call.compiled;
-    let is_one_launch = compiled.variables.is_empty()
+    let is_one_launch = config.measure.is_none()
         && compiled.scratch.is_empty()
         && compiled.sorted.is_none()
-        && call.folding.total.size() == 0
+        && config.thread_map.pieces == 0
         && call.paced.is_none()
         && !call.is_async
         && !config.main.may_panic;
@@ -39,6 +43,15 @@ pub(super) fn run(
     }
     let queue = Queue::current();
     let stream = queue.stream(device)?;
+    let totals = Parts::new(call.folding.total, &config.grid);
+    let totals_bytes = call.folding.total.size() * config.grid.parts() as usize;
+    let mapped = match totals_bytes != 0 && device.backend.reaches_pinned() && !config.is_timed {
+        true => staging::small_buffer(stream, totals_bytes)?,
+        false => None,
+    };
+    if totals_bytes != 0 && mapped.is_none() {
+        return Ok(None);
+    }
     let residents: SmallVec<[_; 8]> = call.residents().collect();
     let mut locks = Locks::of(residents.iter().map(|(_, subarray)| subarray.coherence));
     let is_there = |(array, subarray): &(usize, Subarray<'_>)| {
@@ -57,14 +70,21 @@ pub(super) fn run(
         len: array.len,
     });
     let mut arrays: SmallVec<[_; 8]> = unused.collect();
+    let mut written = SmallVec::<[_; 4]>::new();
     let mut pending_panics = queue.pending_panics();
     for (array, subarray) in &residents {
         let locked = locks.get(subarray.coherence);
         allocation::reserve(locked, stream, 0..subarray.coherence.len())?;
         locked.label.complete(call.label(*array));
         pending_panics.extend(&locked.pending_panics);
-        let offset = subarray.elements.start * call.arrays[*array].element.size();
-        arrays[*array].origin = locked.origin(stream).wrapping_add(offset);
+        let size = call.arrays[*array].element.size();
+        let origin = locked
+            .origin(stream)
+            .wrapping_add(subarray.elements.start * size);
+        arrays[*array].origin = origin;
+        let address = |element: usize| origin.addr() + element * size;
+        let elements = call.range.extents[*array].written.iter();
+        written.extend(elements.map(|it| address(it.start)..address(it.end)));
         for (elements, writes) in subarray.uses(&call.range.extents[*array]) {
             locked.order(stream, elements, writes)?;
         }
@@ -72,7 +92,11 @@ pub(super) fn run(
 
     let launch = Launch {
         thread_map: config.thread_map,
-        ..Launch::whole(config.grid, ptr::null_mut(), ptr::null())
+        ..Launch::whole(
+            config.grid,
+            mapped.as_ref().map_or(ptr::null_mut(), |it| it.first),
+            ptr::null(),
+        )
     };
     let job = call.job(
         Some(config.main.kernel),
@@ -86,12 +110,31 @@ pub(super) fn run(
         device.backend.prepare(config.main.kernel)?;
     }
     let start = event()?;
-    // SAFETY: the footprint allows the kernel and its grid, which needs no totals. The replicas have all that it reads, and room
+    let effects = Effects {
+        written: &written,
+        totals_bytes,
+        // A limit on memory has no room for snapshots, and atomic updates come in any order.
+        may_run_ahead: device.budget.limit() == usize::MAX
+            && written.len() <= MOST_WRITTEN_RANGES
+            && (compiled.model.accesses.iter()).all(|it| it.effect != Effect::Shared),
+    };
+    // SAFETY: the footprint allows the kernel and its grid, whose totals have room. The replicas have all that it reads, and room
     // for the rest. The stream follows their other uses, and this one is entered before they are unlocked.
-    unsafe { stream.raw.launch(job, None) }?;
+    let stepped = unsafe { stream.raw.step(job, effects) }.and_then(|()| match totals_bytes {
+        0 => Ok(()),
+        _ => context::check_sources(device),
+    });
+    if let Err(failure) = stepped {
+        return Err(match failure {
+            Failure::Broken(_) | Failure::Blamed(..) => {
+                give_up(call, &mut locks, failure.on(device.name))
+            }
+            refusal => refusal,
+        });
+    }
     // The arrays may have changed now, so what fails from here on is left for a later wait to find.
     let timing = start.zip(event().ok().flatten()).map(<[_; 2]>::from);
-    let is_long = config.grid.parts() as usize >= PARTS_WORTH_A_CHECKPOINT;
+    let is_long = config.grid.parts() as usize >= PARTS_WORTH_A_CHECKPOINT && totals_bytes == 0;
     let end = is_long
         .then(|| stream.checkpoint().ok())
         .flatten()
@@ -111,18 +154,18 @@ pub(super) fn run(
     tally.launches = 1;
     tally.kernels.timings.extend(timing);
     tally.all = tally.kernels.clone();
-    // SAFETY: the loop has no totals.
+    // SAFETY: the step has left each part's total in the buffer, if it has any.
     let totals = unsafe {
-        Totals::new(
-            compiled.code(),
-            config.grid,
-            Parts::new(call.folding.total, &config.grid),
-            None,
-        )
+        if let Some(mapped) = &mapped {
+            totals
+                .first()
+                .copy_from_nonoverlapping(mapped.first, totals_bytes);
+        }
+        Totals::new(compiled.code(), config.grid, totals, None)
     };
     Ok(Some(Ending {
         outcome: Ok(totals),
-        earlier: None,
+        earlier: mapped.map(|_| pending_panics),
         tallies: smallvec![tally],
     }))
 }

@@ -531,13 +531,17 @@ impl<'s, 'a> DevicePass<'s, 'a> {
         }
         let start = self.event(stream)?;
         let mut launches = 0;
-        for first_part in launch.parts().step_by(most_parts as usize) {
+        let phases = self.choice.kernel.shape.phases();
+        for (first_part, phase) in (launch.parts().step_by(most_parts as usize))
+            .flat_map(|first| (0..phases).map(move |phase| (first, phase)))
+        {
             let end_part = first_part.saturating_add(most_parts).min(launch.end_part);
-            let piece = Launch {
+            let mut piece = Launch {
                 first_part,
                 end_part,
                 ..launch
             };
+            piece.step.level += phase;
             let job = self.share.call.job(
                 Some(self.choice.kernel),
                 self.choice.version,

@@ -30,7 +30,7 @@ mod work_queue;
 
 use super::checked::Probe;
 use super::idle_advice::Sample;
-use super::{Call, Refusal, Room};
+use super::{Call, Refusal, Room, verdicts};
 use crate::backend::cpu::{Totals, Variables};
 use crate::backend::{Failure, Version};
 use crate::context::Context;
@@ -77,6 +77,10 @@ pub(super) fn run<'a>(
     probe: Option<&mut Probe>,
     variables: &mut Variables,
 ) -> Result<Totals, Refusal> {
+    let call = match target {
+        Target::One(device) => verdicts::apply(call, device),
+        _ => call,
+    };
     let is_timed = report::is_wanted() || probe.as_ref().is_some_and(|probe| probe.is_timed);
     let may_panic = choose_kernels(call, target).0.may_panic;
     // The writes before a panic must stand, so each element needs a value. A loop that can simply be run
@@ -106,6 +110,11 @@ pub(super) fn run<'a>(
         return run(call.with_all_uploads(), target, probe, variables);
     } else if is_paced && ending.outcome.is_ok() {
         call.plan.trust.earn(pacing.taken.into_inner());
+    }
+    if let (Target::One(device), Ok(_), Some(_), true) =
+        (target, &ending.outcome, &ending.earlier, may_panic)
+    {
+        verdicts::note_pass(call, device);
     }
     report::called(call.marked, &ending.tallies);
     unsplit.inspect(|cause| report::kept_whole(call.marked, cause));
@@ -251,6 +260,7 @@ fn choose_kernels<'a>(call: Call<'a>, target: Target) -> (KernelChoice, Option<K
                 bytes,
                 plan::Hardware {
                     multiprocessors: first(target).backend.multiprocessors(),
+                    is_one_gpu: matches!(target, Target::One(it) if !it.backend.runs_host_code()),
                     has_tensor_cores: target.devices().all(|it| it.backend.has_tensor_cores()),
                 },
             )

@@ -14,6 +14,7 @@ use crate::backend::cpu::{Parts, Totals, Variables};
 use crate::backend::{Direction, Failure, PanicRecord};
 use crate::call::cpu::OnThreads;
 use crate::call::room;
+use crate::coherence::Locks;
 use crate::context::{Allocation, Context, DeviceFailure, Fence, Host, Transfer, transfer};
 use crate::description::Shape;
 use crate::panic::Panic;
@@ -115,22 +116,11 @@ impl<'a> Execution<'a> {
     }
 
     fn end(mut self, prefixes: &Parts) -> Result<Ending, Refusal> {
-        let shortage = match self.finish(prefixes) {
+        let (device, failure) = match self.finish(prefixes) {
             Ok(ending) => return Ok(ending),
             Err(shortage) => self.break_off(shortage),
         };
-        let call = self.call;
-        for (array, subarray) in call.residents() {
-            let written = subarray
-                .at_each(&call.range.extents[array].written)
-                .collect();
-            let locked = self.placed.locks.get(subarray.coherence);
-            // The caller hears of the failure now, so old values may stand, as after a panic.
-            let only_there = locked.stale_among(&written);
-            locked.forfeit(&written);
-            locked.lose(only_there, shortage.1.clone());
-        }
-        Err(shortage.into())
+        Err((device, give_up(self.call, &mut self.placed.locks, failure)).into())
     }
 
     /// Once arrays may have changed, no failure is one to fall back from.
@@ -377,6 +367,21 @@ impl<'a> Execution<'a> {
         }
         Ok(pending_panics)
     }
+}
+
+/// Enters that a device has failed while it was writing the call's arrays.
+pub(super) fn give_up(call: Call<'_>, locks: &mut Locks<'_>, failure: Failure) -> Failure {
+    for (array, subarray) in call.residents() {
+        let written = subarray
+            .at_each(&call.range.extents[array].written)
+            .collect();
+        let locked = locks.get(subarray.coherence);
+        // The caller hears of the failure now, so old values may stand, as after a panic.
+        let only_there = locked.stale_among(&written);
+        locked.forfeit(&written);
+        locked.lose(only_there, failure.clone());
+    }
+    failure
 }
 
 /// Runs a scan with the kernel that needs one pass, unless it would be cut into chunks, which run in any order.

@@ -78,7 +78,7 @@ impl Placement<'_> {
             .mapped_totals
             .as_ref()
             .map_or(self.totals.first(), |mapped_totals| mapped_totals.first);
-        first.wrapping_sub(share.parts.start as usize * share.call.folding.total.size())
+        first.wrapping_sub(share.parts.start as usize * totals(share).size())
     }
 
     /// The same for its prefix.
@@ -89,6 +89,16 @@ impl Placement<'_> {
     }
 }
 
+/// That of what a part's kernel writes as its totals. A loop that is split has none for the host.
+fn totals(share: &DeviceShare<'_>) -> Layout {
+    let room = share.config.main.kernel.shape.room_of_a_part();
+    if room.size() == 0 {
+        share.call.folding.total
+    } else {
+        room
+    }
+}
+
 /// Those of a part's total and prefix that take the device's memory.
 fn folds<'a>(share: &DeviceShare<'a>) -> [Layout; 2] {
     let folding = share.call.folding;
@@ -96,7 +106,7 @@ fn folds<'a>(share: &DeviceShare<'a>) -> [Layout; 2] {
         share
             .mapped_totals
             .as_ref()
-            .map_or(folding.total, |_| Layout::new::<()>()),
+            .map_or(totals(share), |_| Layout::new::<()>()),
         folding.prefix,
     ]
 }

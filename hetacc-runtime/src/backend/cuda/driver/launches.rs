@@ -3,13 +3,13 @@
 use super::library::{self, Code};
 use super::{Entered, Error, Function, Stream, checked};
 use cudarc::driver::sys::{CUfunction, CUgraph, CUgraphExec, CUgraphNode};
-use hetacc_kernels::frame::BLOCK_THREADS;
+use hetacc_kernels::frame::{BLOCK_THREADS, Launch};
 use smallvec::SmallVec;
 use std::ffi::{c_char, c_uint, c_void};
 use std::ptr;
 
 /// A kernel with its arguments.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(in super::super) struct KernelLaunch {
     pub(in super::super) function: Function,
     pub(in super::super) blocks: u32,
@@ -31,6 +31,18 @@ struct NodeParameters {
 }
 
 impl KernelLaunch {
+    /// The same, with its totals going there.
+    pub(in super::super) fn with_totals(&self, totals: *mut u8) -> KernelLaunch {
+        const PLACE: usize = std::mem::offset_of!(Launch, totals);
+        let mut launch = self.clone();
+        let slot = &mut launch.frame[PLACE / size_of::<u128>()];
+        let mut bytes = slot.to_ne_bytes();
+        bytes[PLACE % size_of::<u128>()..][..size_of::<usize>()]
+            .copy_from_slice(&totals.addr().to_ne_bytes());
+        *slot = u128::from_ne_bytes(bytes);
+        launch
+    }
+
     /// # Safety
     ///
     /// The kernel takes those parameters, and its memory is valid until it ends.

@@ -159,11 +159,11 @@ impl Entered {
         unsafe { get!(cuEventCreate(flags)) }.map(Event)
     }
 
-    /// A word of the host's that kernels can write by the same address. It is never freed.
-    pub(super) fn mapped_word(&self) -> Result<*mut u32, Error> {
+    /// Memory of the host's that kernels can write by the same address. It is never freed.
+    pub(super) fn mapped(&self, bytes: usize) -> Result<*mut u8, Error> {
         let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
         // SAFETY: a context is entered.
-        unsafe { get!(cuMemHostAlloc(size_of::<u32>(), flags)) }.map(<*mut c_void>::cast)
+        unsafe { get!(cuMemHostAlloc(bytes, flags)) }.map(<*mut c_void>::cast)
     }
 
     /// Waits for all streams.

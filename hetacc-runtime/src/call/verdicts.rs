@@ -1,0 +1,62 @@
+//! Remembers for which indices a loop has passed its checks, so that it need not make them again.
+//!
+//! A solver multiplies by one sparse matrix many times. Its loop can panic for some indices, and so has checks, and is waited for.
+//! Once it has passed with these, a device runs it with the kernels that have none.
+//!
+//! Invariant: a verdict serves only a call whose device has the very bytes that it had then, in all that the checks read.
+
+use super::Call;
+use super::state::Grounds;
+use crate::backend::Version;
+use crate::context::Context;
+
+/// Each kernel takes the driver a while to compile, which a loop that is called less often would not earn back.
+const LEAST_PASSES: u8 = 2;
+/// Multigrid has a matrix for each level.
+const REMEMBERED: usize = 16;
+
+/// The same call, which is trusted if its checks are known to pass.
+#[inline]
+pub(super) fn apply<'a>(call: Call<'a>, device: &Context) -> Call<'a> {
+    let Some(grounds) = grounds(call, device) else {
+        return call;
+    };
+    let verdicts = call.state.verdicts.lock();
+    match verdicts
+        .iter()
+        .any(|(known, passes)| *known == grounds && *passes >= LEAST_PASSES)
+    {
+        // SAFETY: a call with these grounds has passed, and the fast version's other checks are the footprint's.
+        true => unsafe { call.trusted() },
+        false => call,
+    }
+}
+
+/// After a call that the device has run to its end with no panic.
+pub(super) fn note_pass(call: Call<'_>, device: &Context) {
+    let Some(grounds) = grounds(call, device) else {
+        return;
+    };
+    let mut verdicts = call.state.verdicts.lock();
+    let found = verdicts.iter().position(|(known, _)| *known == grounds);
+    let passes = found.map_or(0, |found| verdicts.remove(found).1);
+    verdicts.truncate(REMEMBERED - 1);
+    verdicts.insert(0, (grounds, passes.saturating_add(1)));
+}
+
+/// All that the call's checks depend on. `None` unless the device has that.
+#[inline]
+fn grounds(call: Call<'_>, device: &Context) -> Option<Grounds> {
+    let trusted = call.compiled.trusted.as_ref()?;
+    (call.main_version() == Version::Fast).then_some(())?;
+    // SAFETY: those inputs are integers of at most 64 bits, and the rest of such a slot is zeros.
+    let word = |&input: &usize| unsafe { call.values[input].0.as_ptr().cast::<u64>().read() };
+    let mut grounds = Grounds::from_iter(trusted.inputs.iter().map(word));
+    for &array in trusted.arrays {
+        let subarray = call.resident(array)?;
+        let read = subarray.at_each(&call.range.needed[array]);
+        let edition = subarray.coherence.lock().edition(device, read)?;
+        grounds.extend([edition, subarray.elements.start as u64]);
+    }
+    Some(grounds)
+}
