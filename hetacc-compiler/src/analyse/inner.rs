@@ -68,6 +68,12 @@ pub(crate) struct Inner {
 }
 
 impl Inner {
+    /// The most that its states take together, with their padding.
+    pub(crate) fn state_bytes(&self) -> u64 {
+        let widest = self.states.iter().map(|state| state.ty.bytes()).max();
+        widest.unwrap_or(0) * self.states.len() as u64
+    }
+
     /// Whether it may have several segments.
     pub(crate) fn may_be_long(&self) -> bool {
         self.fixed_count
@@ -271,13 +277,9 @@ impl<'a> Search<'_, '_, 'a> {
         let walk = steps.walk(self.level);
         let sharing = exact.map(Sharing::Folds).or_else(|| {
             let states = Vec::from_iter(carried.iter().map(|phi| (phi.site, phi.next)));
-            let given = Vec::from_iter(
-                inductions
-                    .iter()
-                    .map(|(site, _)| *site)
-                    .chain(fixed_loads.clone()),
-            );
-            steps.recurrence(&states, &given).map(Sharing::Recurrence)
+            steps
+                .recurrence(&states, &inductions, &fixed_loads)
+                .map(Sharing::Recurrence)
         });
         // No earlier step may have written what is loaded ahead.
         let reads = self.found.accesses.iter().filter(|read| {

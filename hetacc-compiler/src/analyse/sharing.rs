@@ -5,10 +5,11 @@
 //!
 //! Invariant: sharing changes no bit.
 
-use super::body::Body;
+use super::body::{Body, Induction};
 use super::chains::Update;
 use super::effects::{Kind, Object, Touch};
 use super::evolution::Evolution;
+use super::study::ROOT;
 use super::terms::{Atom, Term};
 use crate::cfg::LoopId;
 use crate::fold::Fold;
@@ -41,6 +42,8 @@ pub(crate) struct Recurrence {
     pub(crate) operands: Vec<(String, Type)>,
     /// Whether a step also writes something that depends on the variables.
     pub(crate) is_stored: bool,
+    /// Whether the serial part takes nothing from its iteration but the operands and the variables.
+    pub(crate) is_alike_in_all: bool,
 }
 
 /// How a loop's accesses move with its steps.
@@ -185,11 +188,12 @@ impl Steps<'_, '_, '_> {
         walk
     }
 
-    /// That of the variables with these `phi`s and next values. Each part of a step has the `given` values anyway.
+    /// That of the variables with these `phi`s and next values. Each part of a step has its inductions and its fixed loads anyway.
     pub(super) fn recurrence(
         &self,
         states: &[(Site, &Value)],
-        given: &[Site],
+        inductions: &[(Site, Induction)],
+        fixed_loads: &[Site],
     ) -> Option<Recurrence> {
         let body = self.body;
         let cfg = &body.cfg;
@@ -254,10 +258,24 @@ impl Steps<'_, '_, '_> {
             .instructions()
             .filter(|(site, _)| serial.contains(site) && !is_state(*site));
         let read = read.flat_map(|(_, it)| it.mentions.iter().map(String::as_str));
+        let induction = |site: &Site| inductions.iter().find(|(phi, _)| phi == site);
+        let is_invariant = |value: &Value| body.is_defined_outside(ROOT, value);
+        let mut is_alike_in_all = true;
         let mut operands = Vec::new();
         for name in read.chain(states.iter().filter_map(|(_, next)| next.local())) {
+            is_alike_in_all &= body
+                .site_of(name)
+                .is_none_or(|site| match induction(&site) {
+                    Some((_, it)) => {
+                        is_invariant(&it.first)
+                            && it.steps.iter().all(|step| is_invariant(&step.index))
+                    }
+                    None if is_inside(&site) => !fixed_loads.contains(&site),
+                    None => !cfg.contains(ROOT, site.block),
+                });
+            let is_given = |site: &Site| induction(site).is_some() || fixed_loads.contains(site);
             let is_operand =
-                |site: &Site| is_inside(site) && !dependent.contains(site) && !given.contains(site);
+                |site: &Site| is_inside(site) && !dependent.contains(site) && !is_given(site);
             if let Some(site) = body.site_of(name).filter(is_operand) {
                 let operand = (name.to_owned(), function[site].ty.clone()?);
                 operands.extend(Some(operand).filter(|it| !operands.contains(it)));
@@ -279,6 +297,7 @@ impl Steps<'_, '_, '_> {
             serial,
             operands,
             is_stored,
+            is_alike_in_all,
         })
     }
 }

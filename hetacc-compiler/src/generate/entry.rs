@@ -7,7 +7,7 @@ use super::shim::DRIVE;
 use crate::captures::{Length, array_name};
 use crate::instance::Loop;
 use crate::ir::alignment;
-use crate::schedule::{Schedule, Shape};
+use crate::schedule::{Schedule, Shape, VECTOR_BYTES};
 use hetacc_kernels::cpu::Carried;
 use hetacc_kernels::frame::{
     BLOCK_THREADS, RawArray, SCRATCH_ALIGN, SLOT_BYTES, WARP_LANES, slots_in_parameter,
@@ -21,9 +21,9 @@ fn count(found: &Loop) -> usize {
     found.captures.arrays.len() + found.analysis.scratch.len()
 }
 
-/// Those pointers' parameters, each after a comma. `alignment` is given the size of an element. Where threads
+/// Those pointers' parameters, each after a comma. `alignment` is given an array's number. Where threads
 /// `share_writes`, LLVM must not move an access past a barrier.
-fn origins(found: &Loop, alignment: impl Fn(u64) -> u64, share_writes: bool) -> String {
+fn origins(found: &Loop, alignment: impl Fn(usize) -> u64, share_writes: bool) -> String {
     let analysis = &found.analysis;
     let arrays = (0..found.captures.arrays.len()).chain(analysis.scratch.iter().copied());
     String::from_iter(arrays.enumerate().map(|(number, array)| {
@@ -35,7 +35,7 @@ fn origins(found: &Loop, alignment: impl Fn(u64) -> u64, share_writes: bool) -> 
             true => "noalias",
             false => "noalias readonly",
         };
-        let align = alignment(found.captures.arrays[array].element_bytes);
+        let align = alignment(array);
         format!(
             ", ptr nonnull {access} align {align} {}",
             array_name(number)
@@ -115,6 +115,10 @@ pub(super) fn kernel(found: &Loop, schedule: &Schedule) -> String {
     let [values, all] =
         [0, found.slots.len()].map(|values| slots_in_parameter(values) * SLOT_BYTES);
     // A device aligns the first element that the loop uses.
+    let alignment = |array| match schedule.aligned.contains(&array) {
+        true => VECTOR_BYTES as u64,
+        false => alignment(found.captures.arrays[array].element_bytes),
+    };
     let origins = origins(found, alignment, share_writes);
     format!(
         "declare void @{DRIVE}(ptr, ptr)

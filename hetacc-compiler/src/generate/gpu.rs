@@ -4,7 +4,7 @@ use super::entry::{self, KERNEL};
 use super::{Generator, shim};
 use crate::instance::Loop;
 use crate::link::{PANIC_HANDLER, Rlib};
-use crate::schedule::Schedule;
+use crate::schedule::{Schedule, VECTOR_BYTES};
 use crate::symbols::BOUNDS_PANIC;
 use crate::{Error, math};
 use hetacc_llvm::{Context, Machine, Module};
@@ -46,6 +46,8 @@ pub(crate) struct Kernel {
     pub(crate) ptx: String,
     pub(crate) can_panic: bool,
     pub(crate) stack_bytes: usize,
+    /// If it takes some arrays to be aligned, the PTX that does not.
+    pub(crate) unaligned: Option<String>,
 }
 
 impl<'c> GpuGenerator<'c> {
@@ -92,11 +94,37 @@ impl<'c> GpuGenerator<'c> {
         has_fast_math: bool,
     ) -> Result<Kernel, Error> {
         let shim = shim::for_gpu(found, schedule, has_fast_math);
-        let entry = entry::kernel(found, schedule);
-        self.generator
-            .cached(found, &shim, &entry, |shim, iterations| {
-                self.compile(shim, iterations, &entry)
-            })
+        let kernel = |schedule: &Schedule| {
+            let entry = entry::kernel(found, schedule);
+            self.generator
+                .cached(found, &shim, &entry, |shim, iterations| {
+                    self.compile(shim, iterations, &entry)
+                })
+        };
+        let general = kernel(&Schedule {
+            aligned: Vec::new(),
+            ..schedule.clone()
+        })?;
+        // An element of whole vectors is aligned anyway.
+        let is_news = |&array: &usize| {
+            !found.captures.arrays[array]
+                .element_bytes
+                .is_multiple_of(VECTOR_BYTES as u64)
+        };
+        if !schedule.aligned.iter().any(is_news) {
+            return Ok(general);
+        }
+        let aligned = kernel(schedule)?;
+        Ok(
+            match aligned.ptx != general.ptx && aligned.can_panic == general.can_panic {
+                true => Kernel {
+                    stack_bytes: aligned.stack_bytes.max(general.stack_bytes),
+                    unaligned: Some(general.ptx),
+                    ..aligned
+                },
+                false => general,
+            },
+        )
     }
 
     fn compile(
@@ -140,6 +168,7 @@ impl<'c> GpuGenerator<'c> {
                 ptx: kernel.ptx,
                 can_panic: kernel.can_panic,
                 stack_bytes: kernel.stack_bytes,
+                unaligned: None,
             })
         }
     }

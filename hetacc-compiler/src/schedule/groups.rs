@@ -11,6 +11,9 @@ const NARROW: [usize; 2] = [4, 8];
 /// With their padding, a loop's variables then fit a thread's share of the room.
 const MOST_EXCHANGED_BYTES: u64 = 16;
 
+/// So many fit a slot for operands.
+const MOST_SERVED_BYTES: u64 = 32;
+
 /// What the threads of a group do.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Grouping {
@@ -32,12 +35,29 @@ pub(crate) struct Grouping {
     pub(super) spans_warps: bool,
     /// Whether data decides how long an iteration takes, so that the small groups of a warp join for a long one.
     pub(crate) is_balanced: bool,
+    /// Whether all of a block's groups come to each recurrence, and one thread could run that for any of them.
+    can_be_served: bool,
+    /// Whether they also come to all other barriers.
+    is_in_step: bool,
     /// If several groups can share each loop, the most that a segment's totals take.
     pub(crate) split_bytes: Option<u64>,
     /// What the runtime needs to know to choose.
     pub(crate) is_along_rows: bool,
     pub(crate) has_recurrence: bool,
     pub(crate) loops: usize,
+}
+
+impl Grouping {
+    /// Whether one warp runs the recurrences of a block with such groups, in a nest of this depth.
+    pub(crate) fn is_served(&self, size: usize, spans_warps: bool, depth: usize) -> bool {
+        // The serving warp needs all its lanes, and only at the end of a single loop does padding take none that have work.
+        let has_lanes = if spans_warps {
+            self.is_in_step
+        } else {
+            size == WIDE || depth == 1
+        };
+        self.has_recurrence && self.can_be_served && has_lanes
+    }
 }
 
 pub(super) const WIDE: usize = WARP_LANES as usize;
@@ -155,11 +175,26 @@ fn sharing(analysis: &Analysis, is_shared: &dyn Fn(&Inner) -> bool) -> Option<Gr
         && !analysis.can_panic
         && analysis.reductions.is_empty()
         && analysis.scratch.is_empty();
-    let total_bytes = shared.iter().map(|it| {
-        let widest = it.states.iter().map(|state| state.ty.bytes()).max();
-        (widest.unwrap_or(0) * it.states.len() as u64).next_power_of_two()
-    });
+    let total_bytes = shared.iter().map(|it| it.state_bytes().next_power_of_two());
+    let is_uniform = analysis.is_uniform.iter().all(|&it| it);
+    let is_reached = |it: &&Inner| it.varies_with.is_some() && (it.is_certain || is_uniform);
+    let recurrences = || {
+        shared.iter().filter_map(|it| match &it.sharing {
+            Some(Sharing::Recurrence(recurrence)) => Some((it, recurrence)),
+            _ => None,
+        })
+    };
+    let can_be_served = recurrences().all(|(inner, recurrence)| {
+        let bytes = inner.state_bytes();
+        is_reached(inner) && recurrence.is_alike_in_all && bytes <= MOST_SERVED_BYTES
+    }) && !is_balanced
+        && !analysis.can_panic
+        && analysis.reductions.is_empty();
     can_be_shared.then(|| Grouping {
+        can_be_served,
+        is_in_step: is_uniform
+            || lone_writes.is_empty()
+                && shared.iter().all(|it| is_reached(it) && it.folds.is_none()),
         split_bytes: total_bytes
             .max()
             .filter(|&bytes| splits && bytes <= MOST_EXCHANGED_BYTES),
@@ -179,9 +214,7 @@ fn sharing(analysis: &Analysis, is_shared: &dyn Fn(&Inner) -> bool) -> Option<Gr
             .all(|it| it.is_short || it.folds.is_none())
             .then_some(NARROW[usize::from(spans_warps || !are_marked)]),
         is_along_rows,
-        has_recurrence: shared
-            .iter()
-            .any(|it| matches!(it.sharing, Some(Sharing::Recurrence(_)))),
+        has_recurrence: recurrences().next().is_some(),
         loops: shared.len(),
     })
 }

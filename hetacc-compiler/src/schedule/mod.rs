@@ -10,7 +10,7 @@ mod strides;
 pub(crate) use atomics::privatised;
 pub(crate) use groups::Grouping;
 pub(crate) use inner::{Jam, Steps, folds_in_step, turns, width_on_cpu};
-pub(crate) use strides::{across, is_strided, suits_any_order, transpose};
+pub(crate) use strides::{VECTOR_BYTES, across, is_strided, suits_any_order, transpose};
 
 use crate::analyse::{Analysis, Record};
 use crate::fold::{Fold, Operator};
@@ -97,7 +97,7 @@ pub(crate) enum Work {
 }
 
 /// What a kernel is generated from.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Schedule {
     pub(crate) role: Role,
     pub(crate) shape: Shape,
@@ -112,6 +112,8 @@ pub(crate) struct Schedule {
     /// The `atomic` arrays of which each block may have copies.
     pub(crate) private: Vec<usize>,
     pub(crate) jam: Option<Jam>,
+    /// The arrays that it takes to start at a multiple of [`VECTOR_BYTES`], so that it can load neighbouring elements at once.
+    pub(crate) aligned: Vec<usize>,
 }
 
 /// The accesses to one element of an array, which moves by one from thread to thread.
@@ -170,7 +172,14 @@ impl Schedule {
             records: Vec::new(),
             private: Vec::new(),
             jam: None,
+            aligned: Vec::new(),
         }
+    }
+
+    /// Whether one warp runs all of a block's recurrences.
+    pub(crate) fn is_served(&self, analysis: &Analysis) -> bool {
+        matches!((self.shape, &self.grouping), (Shape::Groups { size, spans_warps }, Some(grouping))
+   if grouping.is_served(size, spans_warps, analysis.levels.len()))
     }
 
     fn line(analysis: &Analysis, role: Role, packed: Vec<UnitStride>) -> Schedule {
@@ -259,6 +268,13 @@ fn alone(analysis: &Analysis) -> Vec<Schedule> {
             private,
             ..Schedule::line(analysis, Role::Private, packed)
         });
+    }
+    let aligned = strides::in_whole_vectors(analysis);
+    for schedule in all
+        .iter_mut()
+        .filter(|it| matches!(it.shape, Shape::Line { .. }))
+    {
+        schedule.aligned = aligned.clone();
     }
     all
 }

@@ -6,7 +6,7 @@ use crate::analyse::{Access, Analysis, Stride};
 /// Those of a CPU's cache line.
 const LINE_BYTES: i128 = 64;
 /// The bytes of the widest load.
-const VECTOR_BYTES: usize = 16;
+pub(crate) const VECTOR_BYTES: usize = 16;
 /// A thread takes no more of an array at once.
 const MOST_ELEMENTS: usize = 16;
 /// A thread's rows in a nest.
@@ -90,6 +90,32 @@ pub(super) fn vectors(analysis: &Analysis) -> Vec<UnitStride> {
     packed
         .filter(|access| !access.stores || !analysis.can_panic)
         .collect()
+}
+
+/// The arrays of which iterations or steps read short rows, each of whole vectors, as the coordinates of points may be.
+pub(super) fn in_whole_vectors(analysis: &Analysis) -> Vec<usize> {
+    let has_rows = |&array: &usize| {
+        let unit = i128::from(analysis.model.units[array]);
+        let reads = Vec::from_iter(analysis.accesses.iter().filter(|it| it.array == array));
+        let is_unrolled = |id| {
+            analysis
+                .inner
+                .iter()
+                .any(|it| it.id == id && it.is_unrolled)
+        };
+        let moves_by_vectors = |access: &&Access| {
+            (0..analysis.cfg.loops.len()).filter(|&id| !is_unrolled(id)).all(|id| {
+                matches!(access.index.as_ref().map(|it| it.stride(id)), Some(Stride::Constant(by)) if (by * unit) % VECTOR_BYTES as i128 == 0)
+            })
+        };
+        let is_long = reads.len() as i128 * unit >= VECTOR_BYTES as i128
+            || reads.iter().any(|it| it.within.is_some_and(is_unrolled));
+        matches!(unit, 4 | 8)
+            && is_long
+            && !analysis.is_written(array)
+            && reads.iter().all(moves_by_vectors)
+    };
+    (0..analysis.model.units.len()).filter(has_rows).collect()
 }
 
 /// How many elements of each fill a vector of the widest.

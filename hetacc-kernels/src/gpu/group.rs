@@ -3,6 +3,7 @@
 use super::hoisted_loads::{Hoist, Places};
 use super::hoisting::{Loads, ThreadSteps};
 use super::part::Part;
+use super::service::Service;
 use super::{block, panic, warp};
 use crate::fold::{Carrier, Fold, join_halves};
 use crate::frame::{BLOCK_THREADS, Launch, WARP_BITS, WARP_LANES};
@@ -30,9 +31,14 @@ pub struct Group<const SIZE: usize, const SPANS_WARPS: bool> {
     pub(super) room: *mut u8,
     /// How far ahead it asks the cache for what it will load, or 0.
     pub(super) rounds_ahead: u32,
+    pub(super) service: Service,
 }
 
 impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
+    /// Its part of the room. A warp's groups and the warp as one group have the same bytes, since other warps may be in either form.
+    pub(super) const SHARE_BYTES: u32 =
+        (SIZE * THREAD_BYTES + SIZE * PADDING_BYTES / LEAST_SIZE) as u32;
+
     /// This thread's group. Call it once, at the start of the kernel.
     #[inline(always)]
     pub fn new<const HAS_ROOM: bool>(launch: &Launch) -> Self {
@@ -43,6 +49,16 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
                 core::ptr::null_mut()
             },
             rounds_ahead: launch.thread_map.ahead,
+            service: Service::NONE,
+        }
+    }
+
+    /// The same, in a kernel that has its recurrences served.
+    #[inline(always)]
+    pub fn served<const D: usize>(launch: &Launch) -> Self {
+        Group {
+            service: Service::new::<D>(launch, const { BLOCK_THREADS / SIZE as u32 }),
+            ..Self::new::<true>(launch)
         }
     }
 
@@ -87,11 +103,9 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
 
     /// The start of its own part of the room.
     #[inline(always)]
-    pub(super) fn share_of_room(&self) -> *mut u8 {
-        // A warp's groups and the warp as one group have the same bytes, since other warps may be in either form.
-        let each = const { SIZE * THREAD_BYTES + SIZE * PADDING_BYTES / LEAST_SIZE };
+    fn share_of_room(&self) -> *mut u8 {
         self.room
-            .wrapping_add((Self::number() as usize).wrapping_mul(each))
+            .wrapping_add(Self::number().wrapping_mul(Self::SHARE_BYTES) as usize)
     }
 
     /// What each of the first `N` members has, through the room.

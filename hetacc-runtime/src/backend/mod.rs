@@ -31,9 +31,6 @@ pub(crate) const ALIGNMENT: usize = 256;
 /// About what one holds at once: 1,024 threads.
 const BLOCKS_FOR_A_MULTIPROCESSOR: u32 = 4;
 
-/// So many light iterations take a GPU some microseconds.
-const MOST_BRIEF_POSITIONS: u64 = 1 << 22;
-
 /// A device.
 pub(crate) trait Backend: Any + Sync {
     /// Devices of one model are equally fast.
@@ -197,6 +194,8 @@ pub(crate) struct Effects<'a> {
     pub(crate) totals_bytes: usize,
     /// Whether it always makes the same of the same memory, and the device may keep copies of that.
     pub(crate) may_run_ahead: bool,
+    /// Whether it takes a GPU about as long as a launch takes the host.
+    pub(crate) is_brief: bool,
 }
 
 /// It waits only if there are totals.
@@ -326,15 +325,6 @@ pub(crate) struct Job<'a> {
     pub(crate) version: Version,
     pub(crate) launch: Launch,
     pub(crate) arrays: &'a [RawArray],
-}
-
-impl Job<'_> {
-    /// Whether it takes a GPU about as long as a launch takes the host.
-    fn is_brief(&self) -> bool {
-        let grid = &self.launch.grid;
-        self.compiled.is_light
-            && u64::from(grid.parts()) << grid.part_bits() <= MOST_BRIEF_POSITIONS
-    }
 }
 
 // SAFETY: the footprint keeps threads' uses of the pointers apart, and a loop gets here only when

@@ -1,7 +1,7 @@
 //! A loop's kernels, and how the threads of each take iterations: its launch geometry.
 
 use hetacc_kernels::fold::{MOST_SEGMENTS, SCAN_SECTION_BITS};
-use hetacc_kernels::frame::{BLOCK_BITS, Launch, ThreadMap, WARP_BITS};
+use hetacc_kernels::frame::{BLOCK_BITS, Launch, RawArray, ThreadMap, WARP_BITS};
 use hetacc_kernels::grid::Grid;
 use std::alloc::Layout;
 
@@ -37,6 +37,8 @@ pub struct Kernels {
 pub struct Kernel {
     /// The module, with a NUL at its end.
     pub ptx: &'static str,
+    /// If that needs some arrays to start at a multiple of 16 bytes, which those are, and a module that does not.
+    pub unaligned: Option<(&'static [usize], &'static str)>,
     /// How its threads take iterations.
     pub shape: Shape,
     /// Whether it has any way to panic.
@@ -63,7 +65,7 @@ pub enum Shape {
     /// Each block takes a tile of one of a sort's steps.
     Sort,
     /// `1 << size_bits` of them take each iteration together, and share so many inner loops. Those may go along rows, which
-    /// neighbouring iterations do not share, and may have a part that runs in the serial order.
+    /// neighbouring iterations do not share, and may have a part that each group runs by itself, in the serial order.
     Groups {
         size_bits: u32,
         /// Whether they have one lane of each warp, and are no neighbours.
@@ -102,6 +104,17 @@ pub enum Work {
     Coarsened,
     /// The same, with a window in shared memory, whose sides are at most so long.
     Windowed(u64),
+}
+
+impl Kernel {
+    /// The module for a launch with these arrays.
+    pub(crate) fn module(&self, arrays: &[RawArray]) -> &'static str {
+        let is_aligned = |&array: &usize| arrays[array].origin.addr().is_multiple_of(16);
+        match self.unaligned {
+            Some((aligned, general)) if !aligned.iter().all(is_aligned) => general,
+            _ => self.ptx,
+        }
+    }
 }
 
 impl Shape {

@@ -100,6 +100,7 @@ static CODE: Code = Code {
 
 static KERNEL: Kernel = Kernel {
     ptx: "\0",
+    unaligned: None,
     shape: Shape::Line { width_bits: 0 },
     can_panic: true,
     stack_bytes: 0,

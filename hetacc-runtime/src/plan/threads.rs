@@ -18,7 +18,7 @@ const BYTES_AHEAD: usize = 10 << 20;
 /// In a scan, a warp waits for its block after each tile, so it asks the cache for those that follow.
 const TILES_AHEAD: u32 = 1;
 /// Where groups are too few to keep the memory busy, each asks the cache for what it loads so many rounds later.
-const ROUNDS_AHEAD: u32 = 4;
+const ROUNDS_AHEAD: u32 = 3;
 /// Split loops get about so many threads, which fill the largest GPU twice.
 const SPLIT_THREADS: u64 = 1 << 19;
 
@@ -123,7 +123,7 @@ fn plan(
         ahead: match kernel.shape {
             Shape::Groups { size_bits, .. } => {
                 let iterations: u64 = counts.iter().product();
-                ROUNDS_AHEAD * u32::from(iterations <= (ENOUGH_THREADS / 2) >> size_bits)
+                ROUNDS_AHEAD * u32::from(iterations <= ENOUGH_THREADS >> size_bits)
             }
             _ if has_many_tiles => TILES_AHEAD << (tile_bits + warp_bits),
             _ => 0,
@@ -163,6 +163,7 @@ mod tests {
     fn groups_with_no_total_never_get_a_part_of_several_rounds() {
         let kernel = Kernel {
             ptx: "",
+            unaligned: None,
             shape: Shape::Groups {
                 size_bits: 5,
                 spans_warps: false,

@@ -184,6 +184,7 @@ mod tests {
     fn plan(counts: &[u64], can_panic: bool) -> (Grid, ThreadMap) {
         let kernel = Kernel {
             ptx: "",
+            unaligned: None,
             shape: Shape::Tiles {
                 across: 0,
                 down: 1,

@@ -101,7 +101,7 @@ fn driver_of_a_part(writer: &mut Writer<'_>, variant: Variant<'_>) -> String {
             width: 1,
             vectors: 1,
         },
-        inner::Lengths::Any,
+        inner::Teamwork::Apart,
     );
     let whole = writer.iteration(variant, Stage::Whole, &drivers, Vec::new());
     if !variant.is_checked

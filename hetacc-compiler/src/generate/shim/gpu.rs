@@ -1,6 +1,6 @@
 //! The shim of one kernel.
 
-use super::inner::{self, Lengths, OPEN};
+use super::inner::{self, OPEN, Teamwork};
 use super::jam::Jammed;
 use super::{Shim, Writer, each, list, list_type, nth};
 use crate::analyse::{Atomic, Record, Window};
@@ -61,10 +61,11 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
         (Shape::Groups { size, spans_warps }, Some(Grouping { has_recurrence, .. })) => {
             writer.items += &format!("type Group = gpu::Group<{size}, {spans_warps}>;\n");
 
-            format!(
-                "let group = Group::new::<{}>(launch); let locals = &raw const group; {run}",
-                *has_recurrence || spans_warps
-            )
+            let new = match schedule.is_served(analysis) {
+                true => format!("served::<{}>", analysis.levels.len()),
+                false => format!("new::<{}>", *has_recurrence || spans_warps),
+            };
+            format!("let group = Group::{new}(launch); let locals = &raw const group; {run}")
         }
         _ => format!("let locals = null_mut::<u8>(); {run}"),
     };
@@ -120,15 +121,16 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
         announces_panics: schedule.role == Role::Private,
         ..Variant::default()
     };
-    let lengths = match &schedule.grouping {
+    let teamwork = match &schedule.grouping {
         Some(Grouping {
             split_bytes: Some(bytes),
             ..
-        }) if schedule.role == Role::Split => Lengths::Split(*bytes),
-        Some(grouping) if grouping.is_balanced && schedule.shape != WARP => Lengths::FirstIsShort,
-        _ => Lengths::Any,
+        }) if schedule.role == Role::Split => Teamwork::Split(*bytes),
+        Some(grouping) if grouping.is_balanced && schedule.shape != WARP => Teamwork::FirstIsShort,
+        _ if schedule.is_served(&writer.found.analysis) => Teamwork::Served,
+        _ => Teamwork::Apart,
     };
-    let drivers = inner::drivers(writer, variant, &schedule.steps, schedule.shape, lengths);
+    let drivers = inner::drivers(writer, variant, &schedule.steps, schedule.shape, teamwork);
     if let Some(grouping) = &schedule.grouping {
         return in_groups(writer, schedule, grouping, &drivers);
     } else if let (Role::Measure, Shape::Line { width, vectors }) = (schedule.role, schedule.shape)
@@ -350,7 +352,7 @@ fn in_groups(
             "Group::spread::<{depth}, _>(launch, Ops::default(), #[inline(always)] |counters, totals, leads| {own})"
         );
     }
-    let joint = inner::drivers(writer, variant, &grouping.steps, WARP, Lengths::Any);
+    let joint = inner::drivers(writer, variant, &grouping.steps, WARP, Teamwork::Apart);
     writer.items += &format!("type Warp = gpu::Group<{WARP_LANES}, false>;\n");
     let joint = body(writer, &joint, "Warp");
     let count = inner::before(writer, variant, Stage::Count, drivers);

@@ -24,13 +24,15 @@ pub(super) fn loaded(place: &str, count: usize) -> Vec<String> {
         .collect()
 }
 
-/// What a kernel does about inner loops that may be long.
+/// How a kernel's groups work together on their inner loops.
 #[derive(Clone, Copy)]
-pub(super) enum Lengths {
-    /// A group runs all of a loop's segments.
-    Any,
+pub(super) enum Teamwork {
+    /// Each group runs all of its own loops.
+    Apart,
     /// The same, but its first loop has only one.
     FirstIsShort,
+    /// The same as the first, and one warp runs all of a block's recurrences.
+    Served,
     /// Many groups share them, and their totals take so many bytes.
     Split(u64),
 }
@@ -41,25 +43,33 @@ pub(super) fn drivers<'a>(
     variant: Variant<'_>,
     steps: &[Steps],
     shape: Shape,
-    lengths: Lengths,
+    teamwork: Teamwork,
 ) -> Vec<Option<String>> {
     let mut shared = 0;
     let loops = writer.found.analysis.inner.iter().zip(steps).enumerate();
     let each = loops.map(|(number, (inner, &steps))| {
-        let segments = match (lengths, steps) {
+        let segments = match (teamwork, steps) {
             (_, Steps::AsWritten) => return None,
-            (Lengths::Split(bytes), Steps::Spread) => {
+            (Teamwork::Split(bytes), Steps::Spread) => {
                 shared += 1;
                 Some(format!(
                     "(**frame.cast::<*const Piece>().add(1)).run::<{}, {bytes}, _>",
                     shared - 1
                 ))
             }
-            (Lengths::FirstIsShort, _) if number == 0 => None,
+            (Teamwork::FirstIsShort, _) if number == 0 => None,
             _ => (inner.folds.is_some() && inner.may_be_long())
                 .then(|| "fold::in_segments".to_owned()),
         };
-        Some(driver(writer, variant, inner, steps, shape, segments))
+        Some(driver(
+            writer,
+            variant,
+            inner,
+            steps,
+            shape,
+            segments,
+            matches!(teamwork, Teamwork::Served),
+        ))
     });
     each.collect()
 }
@@ -72,6 +82,7 @@ fn driver<'a>(
     steps: Steps,
     shape: Shape,
     segments: Option<String>,
+    is_served: bool,
 ) -> String {
     let (size, spans_warps) = match shape {
         Shape::Groups { size, spans_warps } => (size, spans_warps),
@@ -116,7 +127,7 @@ fn driver<'a>(
             ahead(writer, ", totals")
         ),
         (Steps::Spread, Some(Sharing::Recurrence(recurrence))) => {
-            recur(writer, variant, inner, recurrence)
+            recur(writer, variant, inner, recurrence, is_served)
         }
         (Steps::Spread, _) => format!(
             "group.share::<{}, _, _, _>(ops, count, {})",
@@ -232,6 +243,7 @@ fn recur<'a>(
     variant: Variant<'_>,
     inner: &Inner,
     recurrence: &Recurrence,
+    is_served: bool,
 ) -> String {
     let count = inner.states.len();
     let words = recurrence
@@ -239,6 +251,8 @@ fn recur<'a>(
         .iter()
         .map(|(_, ty)| ty.bytes())
         .sum::<u64>()
+        // The state before each step comes back in its slot.
+        .max(inner.state_bytes() * u64::from(is_served && recurrence.is_stored))
         .div_ceil(4)
         .next_power_of_two();
     let turns = turns(inner).min(OPERAND_WORDS / words);
@@ -264,6 +278,10 @@ fn recur<'a>(
     let is_stored = recurrence.is_stored;
     // Each thread has totals of its own, which may be among the states.
     let is_alike = writer.found.analysis.reductions.is_empty();
+    let method = match is_served {
+        true => format!("recur_served::<{turns}, {words}, {is_stored}"),
+        false => format!("recur::<{turns}, {words}, {is_stored}, {is_alike}"),
+    };
     let whole = match is_stored {
         true => step(writer, variant, inner, &states, &[], &[], Part::Whole),
         false => "()".to_owned(),
@@ -278,7 +296,7 @@ fn recur<'a>(
     });
     format!(
         "{{ let mut states = {};
-        group.recur::<{turns}, {words}, {is_stored}, {is_alike}, _, _, _>(&mut states, count, {parallel},
+        group.{method}, _, _, _>(&mut states, count, {parallel},
             #[inline(always)] |number, operands, states| {serial}, #[inline(always)] |number, states| {whole});
         {lasts} }}",
         list(firsts)

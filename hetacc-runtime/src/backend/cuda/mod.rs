@@ -64,23 +64,23 @@ impl Gpu {
         self.started.context.enter()
     }
 
-    /// Loads a kernel, the first time that it is needed.
-    fn function(&self, kernel: &Kernel) -> Result<Function, Failure> {
-        let address = kernel.ptx.as_ptr().addr();
+    /// Loads one of a kernel's modules, the first time that it is needed.
+    fn function(&self, kernel: &Kernel, ptx: &'static str) -> Result<Function, Failure> {
+        let address = ptx.as_ptr().addr();
         let module = Arc::clone(self.modules.lock().entry(address).or_default());
         let mut module = module.lock();
         let loaded = match &*module {
             Some(loaded) => loaded,
-            None => module.insert(self.load(&self.enter()?, kernel)?),
+            None => module.insert(self.load(&self.enter()?, kernel, ptx)?),
         };
         let (function, stack_bytes) = loaded.clone().map_err(Failure::Unable)?;
         self.reserve_stack(stack_bytes).map(|()| function)
     }
 
     /// Fails only where another try may succeed.
-    fn load(&self, entered: &Entered, kernel: &Kernel) -> Result<Loaded, Failure> {
+    fn load(&self, entered: &Entered, kernel: &Kernel, ptx: &str) -> Result<Loaded, Failure> {
         let _span = crate::trace::Span::set_up("load", None);
-        let ptx = CStr::from_bytes_with_nul(kernel.ptx.as_bytes()).expect("PTX ends in a NUL");
+        let ptx = CStr::from_bytes_with_nul(ptx.as_bytes()).expect("PTX ends in a NUL");
         match entered.load(ptx) {
             Ok(function) => Ok(Ok((
                 function,
@@ -155,11 +155,11 @@ impl Backend for Gpu {
     }
 
     fn prepare(&self, kernel: &Kernel) -> Result<(), Failure> {
-        let mut function = self.function(kernel);
+        let mut function = self.function(kernel, kernel.ptx);
         if let (Err(Failure::Full), Some(pool)) = (&function, self.started.pool) {
             let _entered = self.enter()?;
             pool.trim()?;
-            function = self.function(kernel);
+            function = self.function(kernel, kernel.ptx);
         }
         function.map(drop)
     }

@@ -55,7 +55,7 @@ impl OnGpu {
     fn prepare(&self, job: &Job<'_>) -> Result<KernelLaunch, Failure> {
         let kernel = job.kernel.expect("a device is always given its kernel");
         Ok(KernelLaunch {
-            function: self.gpu.function(kernel)?,
+            function: self.gpu.function(kernel, kernel.module(job.arrays))?,
             blocks: kernels::blocks(&job.launch, kernel.shape),
             frame: first_parameter(job, kernel),
             addresses: job.arrays.iter().map(|array| array.origin.addr()).collect(),
@@ -146,8 +146,9 @@ impl RawStream for OnGpu {
             written,
             totals_bytes,
             may_run_ahead,
+            is_brief,
         } = effects;
-        if !job.is_brief() || totals_bytes > TOTALS_BYTES {
+        if !is_brief || totals_bytes > TOTALS_BYTES {
             // SAFETY: the contracts are the same.
             return unsafe { launch_and_wait(self, job, totals_bytes) };
         }

@@ -12,11 +12,15 @@ use crate::backend::{Effects, Failure};
 use crate::coherence::{Locks, Subarray, allocation};
 use crate::context::{self, Context, staging};
 use crate::queue::Queue;
-use hetacc_footprint::Effect;
+use hetacc_footprint::{Effect, Scope};
 use hetacc_kernels::frame::{Launch, RawArray};
 use smallvec::{SmallVec, smallvec};
 use std::ptr;
 
+/// So many light steps take a GPU some microseconds.
+const MOST_BRIEF_STEPS: u64 = 1 << 22;
+/// The same for those of one iteration.
+const MOST_SERIAL_STEPS: u64 = 1 << 10;
 /// A snapshot takes a copy for each.
 const MOST_WRITTEN_RANGES: usize = 8;
 
@@ -113,6 +117,7 @@ pub(super) fn run(
     let effects = Effects {
         written: &written,
         totals_bytes,
+        is_brief: is_brief(call),
         // A limit on memory has no room for snapshots, and atomic updates come in any order.
         may_run_ahead: device.budget.limit() == usize::MAX
             && written.len() <= MOST_WRITTEN_RANGES
@@ -168,4 +173,31 @@ pub(super) fn run(
         earlier: mapped.map(|_| pending_panics),
         tallies: smallvec![tally],
     }))
+}
+
+fn is_brief(call: Call<'_>) -> bool {
+    let footprint = &call.plan.footprint;
+    let iterations: u64 = footprint.counts.iter().product();
+    let elements = call.range.spans.iter().map(|span| span.len() as u64).max();
+    // One loop inside, whose count is not known, is taken to go through its share of the largest array.
+    let steps = match call
+        .compiled
+        .model
+        .scopes
+        .iter()
+        .filter(|it| matches!(it, Scope::Loop { .. }))
+        .count()
+        - footprint.counts.len()
+    {
+        0 => 1,
+        _ if call.compiled.may_skip_steps => return false,
+        1 => footprint
+            .longest_inner
+            .unwrap_or(elements.unwrap_or(0) / iterations),
+        _ if footprint.longest_inner.is_some() => footprint.inner_steps,
+        _ => return false,
+    };
+    footprint.depth == footprint.counts.len()
+        && steps <= MOST_SERIAL_STEPS
+        && steps.saturating_mul(iterations) <= MOST_BRIEF_STEPS
 }
