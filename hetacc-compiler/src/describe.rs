@@ -3,7 +3,7 @@
 //! It names only what the runtime's module `description` exports. The footprint's types print as their
 //! own constructors.
 
-use crate::analyse::{Analysis, Appended, Evidence, Model, Pushes, Reduction, Shadow, Sorted};
+use crate::analyse::{Appended, Evidence, Model, Pushes, Reduction, Shadow, Sorted};
 use crate::captures::{Array, Length, ObjectKind, Owner, Source};
 use crate::directive::names;
 use crate::fold::{Fold, Operator};
@@ -214,16 +214,13 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
     let trusted = match &analysis.evidence {
         Some(Evidence { arrays, inputs }) if !generated.trusted.is_empty() => format!(
             "Some(Trusted {{ kernels: {}, arrays: &{arrays:?}, inputs: {} }})",
-            built(
-                &generated.trusted,
-                found.trusted.as_ref().map_or(analysis, |it| &it.analysis)
-            ),
+            built(&generated.trusted),
             list(inputs, |&input| found.slot_of(input).to_string())
         ),
         _ => "None".to_owned(),
     };
     let kernels = match &generated.kernels {
-        Ok(kernels) => format!("Ok({})", built(kernels, analysis)),
+        Ok(kernels) => format!("Ok({})", built(kernels)),
         Err(cause) => format!("Err({cause:?})"),
     };
     format!(
@@ -385,11 +382,11 @@ fn privatised(found: &Loop, array: usize) -> Option<String> {
     ))
 }
 
-fn built(kernels: &[(Schedule, Kernel)], analysis: &Analysis) -> String {
+fn built(kernels: &[(Schedule, Kernel)]) -> String {
     let statics = kernels
         .iter()
         .enumerate()
-        .map(|(number, it)| format!("static KERNEL_{number}: Kernel = {};", kernel(it, analysis)));
+        .map(|(number, it)| format!("static KERNEL_{number}: Kernel = {};", kernel(it)));
     let position = |role: &str| {
         kernels
             .iter()
@@ -420,7 +417,7 @@ fn built(kernels: &[(Schedule, Kernel)], analysis: &Analysis) -> String {
     )
 }
 
-fn kernel((schedule, kernel): &(Schedule, Kernel), analysis: &Analysis) -> String {
+fn kernel((schedule, kernel): &(Schedule, Kernel)) -> String {
     let shape = match (schedule.shape, schedule.role) {
         (Shape::Line { width, vectors }, Role::Private) => format!(
             "Private {{ width_bits: {}, arrays: &{:?} }}",
@@ -450,7 +447,7 @@ fn kernel((schedule, kernel): &(Schedule, Kernel), analysis: &Analysis) -> Strin
                 has_recurrence,
                 ..
             } = schedule.grouping.as_ref().expect("groups have one");
-            let has_recurrence = *has_recurrence && !schedule.is_served(analysis);
+
             format!(
                 "Groups {{ size_bits: {}, spans_warps: {spans_warps}, loops: {loops}, is_along_rows: {is_along_rows}, has_recurrence: {has_recurrence} }}",
                 size.ilog2()

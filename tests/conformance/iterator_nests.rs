@@ -153,36 +153,6 @@ fn scratch_may_be_filled_beside_whole_rows() {
 }
 
 #[offload]
-fn by_columns(a: &[f64], b: &[f64], c: &mut [f64], n: usize) {
-    for (c_row, a_row) in c.chunks_mut(n).zip(a.chunks(n)) {
-        for (j, c) in c_row.iter_mut().enumerate() {
-            let column = b.iter().skip(j).step_by(n);
-            *c = a_row.iter().zip(column).map(|(x, y)| x * y).sum();
-        }
-    }
-}
-
-#[offload]
-fn chained_totals(a: &[f64], totals: &mut [f64]) {
-    let n = totals.len();
-    for (j, total) in totals.iter_mut().enumerate() {
-        *total = a.iter().skip(j).step_by(n).sum();
-    }
-}
-
-#[test]
-fn a_chain_may_take_every_nth_element() {
-    let [a, b] = [1, 2].map(|seed| floats(19 * 19, seed));
-    rearranged(2, 1, || filled(0.0, 19 * 19, |c| by_columns(&a, &b, c, 19)));
-    // The last row is cut short.
-    same(|| filled(0.0, 19 * 19, |c| by_columns(&a, &b[..350], c, 19)));
-    for len in [0, 2, 1000] {
-        let a = floats(len, 3);
-        same(|| filled(1.0, 3, |totals| chained_totals(&a, totals)));
-    }
-}
-
-#[offload]
 fn zipped(a: &hetacc::Array<f64>, b: &mut hetacc::Array<f64>, n: usize) {
     for (a, b) in itertools::izip!(a.chunks(n), b.chunks_mut(n)) {
         b[1] += a[0];

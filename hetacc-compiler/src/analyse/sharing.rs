@@ -18,6 +18,8 @@ use std::collections::HashSet;
 
 /// Each of a group's threads runs so many instructions of each step.
 const MOST_SERIAL_INSTRUCTIONS: usize = 40;
+/// With their `phi`s.
+const LIGHT_INSTRUCTIONS: usize = 4;
 /// Of one step's operands, which go through shared memory.
 const MOST_OPERAND_BYTES: u64 = 32;
 /// An index that wraps only after 2 to this power of steps comes back to the same thread, in a later round.
@@ -44,6 +46,13 @@ pub(crate) struct Recurrence {
     pub(crate) is_stored: bool,
     /// Whether the serial part takes nothing from its iteration but the operands and the variables.
     pub(crate) is_alike_in_all: bool,
+}
+
+impl Recurrence {
+    /// Whether the serial part is a few instructions, as a sum is.
+    pub(crate) fn is_light(&self) -> bool {
+        self.serial.len() <= LIGHT_INSTRUCTIONS
+    }
 }
 
 /// How a loop's accesses move with its steps.

@@ -63,12 +63,12 @@ fn context(found: &Loop, pointer: impl Fn(usize) -> String) -> String {
 /// Defines `%copy.N`, a thread's own among the copies at the parameter `N`, which are whole [`SCRATCH_ALIGN`]s apart.
 /// The threads of a group have one between them.
 fn copies_of_a_thread(found: &Loop, shape: Shape) -> String {
-    let mask = match shape {
+    let (opcode, operand, copies) = match shape {
         Shape::Groups {
             spans_warps: true, ..
-        } => WARP_LANES - 1,
-        Shape::Groups { size, .. } => BLOCK_THREADS - size as u32,
-        _ => BLOCK_THREADS - 1,
+        } => ("urem", WARP_LANES, WARP_LANES),
+        Shape::Groups { size, .. } => ("udiv", size as u32, BLOCK_THREADS / size as u32),
+        _ => ("udiv", 1, BLOCK_THREADS),
     };
     let arrays = &found.captures.arrays;
     let copies = (arrays.len()..)
@@ -91,8 +91,8 @@ fn copies_of_a_thread(found: &Loop, shape: Shape) -> String {
             %stride.{number} = shl i64 %room.{number}, {}
             %block.{number} = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
             %own.{number} = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
-            %lane.{number} = and i32 %own.{number}, {mask}
-            %first.{number} = mul i32 %block.{number}, {BLOCK_THREADS}
+            %lane.{number} = {opcode} i32 %own.{number}, {operand}
+            %first.{number} = mul i32 %block.{number}, {copies}
             %narrow.{number} = add i32 %first.{number}, %lane.{number}
             %thread.{number} = zext i32 %narrow.{number} to i64
             %offset.{number} = mul i64 %thread.{number}, %stride.{number}

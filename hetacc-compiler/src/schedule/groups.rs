@@ -7,6 +7,8 @@ use hetacc_kernels::frame::WARP_LANES;
 
 /// The threads that share a short loop, if all loops are marked reductions, and if not.
 const NARROW: [usize; 2] = [4, 8];
+/// The same along rows, where one warp runs all recurrences, and those are light. Half a warp loads from half as many cache lines.
+const SERVED: usize = 16;
 
 /// With their padding, a loop's variables then fit a thread's share of the room.
 const MOST_EXCHANGED_BYTES: u64 = 16;
@@ -212,7 +214,17 @@ fn sharing(analysis: &Analysis, is_shared: &dyn Fn(&Inner) -> bool) -> Option<Gr
         narrow: shared
             .iter()
             .all(|it| it.is_short || it.folds.is_none())
-            .then_some(NARROW[usize::from(spans_warps || !are_marked)]),
+            .then_some(
+                match can_be_served
+                    && !spans_warps
+                    && analysis.levels.len() == 1
+                    && recurrences().next().is_some()
+                    && recurrences().all(|(_, it)| it.is_light())
+                {
+                    true => SERVED,
+                    false => NARROW[usize::from(spans_warps || !are_marked)],
+                },
+            ),
         is_along_rows,
         has_recurrence: recurrences().next().is_some(),
         loops: shared.len(),

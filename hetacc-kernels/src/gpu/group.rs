@@ -12,6 +12,8 @@ use crate::frame::{BLOCK_THREADS, Launch, WARP_BITS, WARP_LANES};
 pub(super) const MOST_LANES: usize = 8;
 /// What a thread may put into the room at once.
 pub(super) const THREAD_BYTES: usize = 32;
+/// A served group that spans warps has room for so many of those. There are few such blocks, so each needs long rounds.
+pub(super) const MOST_BATCHES: usize = 4;
 /// It keeps the groups of a warp off each other's banks.
 const PADDING_BYTES: usize = 16;
 /// No group that uses the room has fewer threads.
@@ -56,9 +58,17 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
     /// The same, in a kernel that has its recurrences served.
     #[inline(always)]
     pub fn served<const D: usize>(launch: &Launch) -> Self {
+        if const { !SPANS_WARPS } {
+            // A block's threads wait while it is served, and other blocks must fill that time.
+            block::leave_room_for::<4>();
+        }
         Group {
             service: Service::new::<D>(launch, const { BLOCK_THREADS / SIZE as u32 }),
-            ..Self::new::<true>(launch)
+            room: match SPANS_WARPS {
+                true => block::shared::<[Room; MOST_BATCHES]>().cast(),
+                false => block::shared::<Room>().cast(),
+            },
+            ..Self::new::<false>(launch)
         }
     }
 

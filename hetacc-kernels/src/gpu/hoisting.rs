@@ -9,7 +9,7 @@
 use super::access::{Way, opaque};
 use super::block;
 use super::hoisted_loads::{Hoist, Places};
-use crate::frame::{Pair, WARP_LANES};
+use crate::frame::Pair;
 
 /// So many iterations load together.
 const BATCH: usize = 4;
@@ -60,29 +60,10 @@ where
                 0
             }) as i32;
             let mut first = done;
-            if const { STRIDE > 1 && Gathers::ANY } {
-                // The group asks the cache for every eighth item after its first batch.
-                let lane = block::thread() % STRIDE as u32;
-                let ahead = lane
-                    .wrapping_mul(7)
-                    .wrapping_add(const { (BATCH * STRIDE) as u32 });
-                if (ahead as i32) < left {
-                    self.prefetch(first.wrapping_add(ahead as usize), 0);
-                }
-            }
             while left > 0
                 && let Some(direct) = self.fetch::<BATCH, false>(first, left as u32)
                 && self.batch(first, left as u32, &direct, states, lanes, &mut run)
             {
-                // A warp is alone with a long loop, so nothing else hides its waits.
-                if const { STRIDE == WARP_LANES as usize && Gathers::ANY } {
-                    let ahead = (block::thread() % WARP_LANES)
-                        .wrapping_mul(3)
-                        .wrapping_add(const { (8 * BATCH * STRIDE) as u32 });
-                    if (ahead as i32) < left {
-                        self.prefetch(first.wrapping_add(ahead as usize), 0);
-                    }
-                }
                 first = Self::after(first, BATCH);
                 left = left.wrapping_sub(const { (BATCH * STRIDE) as i32 });
             }

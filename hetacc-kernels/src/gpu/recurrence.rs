@@ -5,13 +5,13 @@
 //! together, one warp *serves* them all, with a lane for each.
 
 use super::access::{Way, in_shared, load, opaque, store};
-use super::group::{Group, LEAST_SIZE, THREAD_BYTES};
+use super::group::{Group, LEAST_SIZE, MOST_BATCHES, THREAD_BYTES};
 use super::hoisted_loads::{Hoist, Places};
 use super::hoisting::{Loads, ThreadSteps};
 use super::service::{Counter, Service};
 use super::{block, warp};
 use crate::frame::WARP_LANES;
-use core::mem::MaybeUninit;
+use core::mem::{MaybeUninit, offset_of};
 use core::ops::Range;
 
 type Operands<const WORDS: usize> = MaybeUninit<[u32; WORDS]>;
@@ -20,30 +20,21 @@ type Operands<const WORDS: usize> = MaybeUninit<[u32; WORDS]>;
 struct Aligned<T>(T);
 
 impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
-    /// Where the group with this number has the operands of a step in its round.
+    /// Where the group with this number has the operands of a round's first step.
     #[inline(always)]
-    fn slot<const WORDS: usize, const IS_SERVED: bool>(
-        &self,
-        group: u32,
-        offset: u32,
-    ) -> *mut Operands<WORDS> {
+    fn slots<const WORDS: usize, const IS_SERVED: bool>(&self, group: u32) -> *mut Operands<WORDS> {
         let room = in_shared::<u32, _>(self.room);
         if const { IS_SERVED && SPANS_WARPS } {
             // The lanes of a warp have the same step of neighbouring groups.
-            let slot = offset.wrapping_mul(WARP_LANES).wrapping_add(group);
-            return room.cast::<Operands<WORDS>>().wrapping_add(slot as usize);
+            return room.cast::<Operands<WORDS>>().wrapping_add(group as usize);
         }
-        // A warp's share has room to spare, in which eight of them start at different banks.
-        let skew = if const { SIZE == WARP_LANES as usize } {
-            group / 2 % 4 << 4
-        } else {
-            0
-        };
+        // A large group's share has room to spare, in which eight of them start at different banks.
+        let skew = (group / const { 8 * LEAST_SIZE / SIZE } as u32
+            % const { SIZE / LEAST_SIZE } as u32)
+            << 4;
         let first =
             room.wrapping_add(group.wrapping_mul(Self::SHARE_BYTES).wrapping_add(skew) as usize);
-        first
-            .cast::<Operands<WORDS>>()
-            .wrapping_add(offset as usize)
+        first.cast()
     }
 
     /// Runs a recurrence in the serial order. `produce` makes a step's operands, and `advance` takes the state past that step.
@@ -57,6 +48,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
     pub unsafe fn recur<
         const TURNS: usize,
         const WORDS: usize,
+        const FOURS: usize,
         const IS_STORED: bool,
         const IS_ALIKE: bool,
         State: Copy,
@@ -72,7 +64,10 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
         advance: impl Fn(u64, *const u8, &mut State),
         finish: impl Fn(u64, &mut State),
     ) {
-        let slot = |offset| self.slot::<WORDS, false>(Self::number(), offset);
+        let slot = |offset: usize| {
+            self.slots::<WORDS, false>(Self::number())
+                .wrapping_add(offset)
+        };
         // Shared memory takes longer to give the same to all lanes than to one.
         let is_alone =
             const { IS_ALIKE && !IS_STORED && (SPANS_WARPS || SIZE == WARP_LANES as usize) };
@@ -83,7 +78,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
         };
         // SAFETY: a round's slots lie in the group's share of the room. A barrier follows their stores, and another their loads.
         unsafe {
-            self.in_rounds::<TURNS, 1, _, _, _>(
+            self.in_rounds::<TURNS, 1, 1, _, _, _>(
                 steps,
                 core::array::from_mut(state),
                 1,
@@ -108,9 +103,10 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
                         };
                         let mine = done.wrapping_add(Self::member());
                         let mut own = *state;
-                        chain::<WORDS, IS_STORED, false, false>(
+                        chain::<WORDS, FOURS, false>(
                             done..end,
-                            slot,
+                            slot(done as usize),
+                            1,
                             #[inline(always)]
                             |offset, operands| {
                                 if IS_STORED && offset == mine {
@@ -143,7 +139,10 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
     #[inline(always)]
     pub unsafe fn recur_served<
         const TURNS: usize,
+        const BATCHES: usize,
+        const STATE_WORDS: usize,
         const WORDS: usize,
+        const FOURS: usize,
         const IS_STORED: bool,
         State: Copy,
         Direct: Places,
@@ -158,16 +157,47 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
         advance: impl Fn(u64, *const u8, &mut State),
         finish: impl Fn(u64, &mut State),
     ) {
-        const { assert!(size_of::<State>() <= 72 && (!IS_STORED || size_of::<State>() <= 4 * WORDS)) };
-        let whole = const { (SIZE * TURNS) as u32 };
+        const {
+            assert!(
+                size_of::<State>() <= 4 * STATE_WORDS
+                    && STATE_WORDS <= 8
+                    && (!IS_STORED || size_of::<State>() <= 4 * WORDS)
+            )
+        };
+        const { assert!(BATCHES == 1 || SPANS_WARPS && BATCHES <= MOST_BATCHES) };
+        let whole = const { (SIZE * TURNS * BATCHES) as u32 };
         let Service {
             counters,
             is_in_serving_warp,
             has_group,
         } = self.service;
+        let counters = in_shared::<u32, _>(counters);
         let counter = |group: u32| counters.cast::<Counter>().wrapping_add(group as usize);
+        let steps_of = |counter: *mut Counter| {
+            counter
+                .wrapping_byte_add(offset_of!(Counter, steps))
+                .cast::<u32>()
+        };
+        let goes_on = counter(WARP_LANES).cast::<u32>();
+        let put_state = |counter: *mut Counter, state: State| {
+            let mut words = Aligned(Operands::<STATE_WORDS>::zeroed());
+            // SAFETY: the words have room for it, and the counter is this thread's to write.
+            unsafe {
+                (&raw mut words).cast::<State>().write(state);
+                store::<true, _>(counter.cast(), words.0);
+            }
+        };
+        // SAFETY: the counter has a state, and no thread writes that now.
+        let state_of = |counter: *mut Counter| unsafe {
+            let words = Aligned(load::<Operands<STATE_WORDS>>(counter.cast(), Way::Shared));
+            (&raw const words).cast::<State>().read()
+        };
         let own = counter(Self::number());
-        let slot = |offset| self.slot::<WORDS, true>(Self::number(), offset);
+        let stride = if SPANS_WARPS { WARP_LANES as usize } else { 1 };
+        let slot = |offset: usize| {
+            self.slots::<WORDS, true>(Self::number())
+                .wrapping_add(offset.wrapping_mul(stride))
+        };
         let steps = ThreadSteps {
             count: count as usize,
             direct,
@@ -179,9 +209,9 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
         // is there. Otherwise only that group does.
         unsafe {
             if Self::member() == 0 {
-                own.cast::<State>().write(*state);
+                put_state(own, *state);
             }
-            self.in_rounds::<TURNS, 1, _, _, _>(
+            self.in_rounds::<TURNS, BATCHES, 1, _, _, _>(
                 steps,
                 &mut rounds,
                 1,
@@ -190,22 +220,22 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
                 #[inline(always)]
                 |first, len, rounds| {
                     if Self::member() == 0 {
-                        (*own).steps = (count as usize).wrapping_sub(first).min(whole as usize + 1) as u32;
-                    }
+                        store::<true, _>(steps_of(own), (count as usize).wrapping_sub(first).min(whole as usize + 1) as u32);
+}
                     block::barrier();
                     let served = counter(warp::lane());
 let mut steps = 0;
 if is_in_serving_warp {
-   if has_group { steps = (*served).steps; }
+   if has_group { steps = load(steps_of(served), Way::Shared); }
    let unfinished = warp::ballot(steps > whole);
-   if warp::lane() == 0 { (*counters).goes_on = unfinished; }
+   if warp::lane() == 0 { store::<true, _>(goes_on, unfinished); }
 }
 if steps != 0 {
                         let first = u64::from(*rounds).wrapping_mul(whole.into());
-                        let mut state = served.cast::<State>().read();
-                        chain::<WORDS, false, SPANS_WARPS, IS_STORED>(
+                        let mut state = state_of(served);
+                        chain::<WORDS, FOURS, IS_STORED>(
                             0..steps.min(whole),
-                            |offset| self.slot::<WORDS, true>(warp::lane(), offset),
+                            self.slots::<WORDS, true>(warp::lane()), stride,
                             #[inline(always)]
                             |offset, operands| {
                                 let before = state;
@@ -215,21 +245,25 @@ if steps != 0 {
                                 }
                             },
 );
-                        served.cast::<State>().write(state);
+                        put_state(served, state);
                     }
                     block::barrier();
                     *rounds = rounds.wrapping_add(1);
-                    unrolled!(8: if IS_STORED { TURNS } else { 0 }, |turn| {
-                        let offset = Self::member().wrapping_add((turn as u32).wrapping_mul(SIZE as u32));
-                        if offset < len {
-                            let mut before = Aligned(load(slot(offset), Way::Shared));
-                            finish(first.wrapping_add(offset as usize) as u64, &mut *(&raw mut before).cast());
-                        }
-                    });
-                    (*counters).goes_on != 0
+                    let mut start = Self::member();
+while IS_STORED && start < len {
+    unrolled!(8: if IS_STORED { TURNS } else { 0 }, |turn| {
+        let offset = start.wrapping_add((turn as u32).wrapping_mul(SIZE as u32));
+        if offset < len {
+            let mut before = Aligned(load(slot((start as usize).wrapping_add(turn.wrapping_mul(SIZE))), Way::Shared));
+            finish(first.wrapping_add(offset as usize) as u64, &mut *(&raw mut before).cast());
+        }
+    });
+    start = if BATCHES == 1 { len } else { start.wrapping_add(const { (SIZE * TURNS) as u32 }) };
+}
+load(goes_on, Way::Shared) != 0
                 },
             );
-            *state = own.cast::<State>().read();
+            *state = state_of(own);
         }
         Self::barrier();
     }
@@ -256,24 +290,21 @@ if steps != 0 {
     }
 }
 
-/// Gives `take` the operands of these steps in turn. They lie side by side, unless they `ARE_APART`. If it `CHANGES` them, they
-/// are stored again. The loads of a run come before its steps, which then wait only for each other.
+/// Gives `take` the operands of these steps in turn, whose slots are a constant `stride` apart. If it `CHANGES` them, they are stored again.
+/// One warp runs this while the others wait, so it has few instructions: it takes `FOURS` times four steps with no branch, and loads
+/// each four while earlier ones run.
 ///
 /// # Safety
 ///
 /// The slots are filled, and no other thread writes them. Side by side, the first is aligned for four.
 #[inline(always)]
-unsafe fn chain<
-    const WORDS: usize,
-    const IS_SHORT: bool,
-    const ARE_APART: bool,
-    const CHANGES: bool,
->(
+unsafe fn chain<const WORDS: usize, const FOURS: usize, const CHANGES: bool>(
     Range {
         start: mut done,
         end,
     }: Range<u32>,
-    slot: impl Fn(u32) -> *mut Operands<WORDS>,
+    mut slot: *mut Operands<WORDS>,
+    stride: usize,
     mut take: impl FnMut(u32, &mut Aligned<Operands<WORDS>>),
 ) {
     let mut take = #[inline(always)]
@@ -282,39 +313,49 @@ unsafe fn chain<
         take(offset, &mut operands);
         operands.0
     };
+    let ahead = if WORDS == 1 { 3 } else { 1 };
     // SAFETY: by the contract.
     unsafe {
-        while end.wrapping_sub(done) >= const { 4 * fours(WORDS, IS_SHORT) as u32 } {
-            let offset = |four: usize, k: usize| done.wrapping_add((four << 2 | k) as u32);
-            let mut loads = [[Operands::<WORDS>::uninit(); 4]; 4];
-            unrolled!(4: fours(WORDS, IS_SHORT), |four| {
-                if ARE_APART {
-                    unrolled!(4: 4, |k| { loads[four][k] = load(slot(offset(four, k)), Way::Shared) });
-                } else {
-                    loads[four] = load(slot(done).wrapping_add(four << 2).cast(), Way::Shared);
+        while end.wrapping_sub(done) >= const { 4 * FOURS as u32 } {
+            let place =
+                |four: usize, k: usize| slot.wrapping_add((four << 2 | k).wrapping_mul(stride));
+            let fetch = #[inline(always)]
+            |four: usize| match stride {
+                1 => load(place(four, 0).cast(), Way::Shared),
+                _ => {
+                    let mut four_steps = [Operands::<WORDS>::uninit(); 4];
+                    unrolled!(4: 4, |k| { four_steps[k] = load(place(four, k), Way::Shared) });
+                    four_steps
+                }
+            };
+            let mut loads = [[Operands::<WORDS>::uninit(); 4]; 8];
+            unrolled!(8: FOURS, |four| {
+                if four < ahead {
+                    loads[four] = fetch(four);
                 }
             });
-            unrolled!(4: fours(WORDS, IS_SHORT), |four| {
-                unrolled!(4: 4, |k| { loads[four][k] = take(offset(four, k), loads[four][k]) });
-                if CHANGES && ARE_APART {
-                    unrolled!(4: 4, |k| { store::<true, _>(slot(offset(four, k)), loads[four][k]) });
+            unrolled!(8: FOURS, |four| {
+                if four.wrapping_add(ahead) < FOURS {
+                    loads[four.wrapping_add(ahead) % 8] = fetch(four.wrapping_add(ahead));
+                }
+                unrolled!(4: 4, |k| { loads[four][k] = take(done.wrapping_add((four << 2 | k) as u32), loads[four][k]) });
+                if CHANGES && stride == 1 {
+                    store::<true, _>(place(four, 0).cast(), loads[four]);
                 } else if CHANGES {
-                    store::<true, _>(slot(done).wrapping_add(four << 2).cast(), loads[four]);
+                    unrolled!(4: 4, |k| { store::<true, _>(place(four, k), loads[four][k]) });
                 }
             });
-            done = done.wrapping_add(const { 4 * fours(WORDS, IS_SHORT) as u32 });
+            (done, slot) = (
+                done.wrapping_add(const { 4 * FOURS as u32 }),
+                place(FOURS, 0),
+            );
         }
         while done < end {
-            let changed = take(done, load(slot(done), Way::Shared));
+            let changed = take(done, load(slot, Way::Shared));
             if CHANGES {
-                store::<true, _>(slot(done), changed);
+                store::<true, _>(slot, changed);
             }
-            done = done.wrapping_add(opaque(1));
+            (done, slot) = (done.wrapping_add(opaque(1)), slot.wrapping_add(stride));
         }
     }
-}
-
-/// How many times four steps a run has.
-const fn fours(words: usize, is_short: bool) -> usize {
-    if is_short || words > 2 { 2 } else { 4 }
 }

@@ -1,4 +1,4 @@
-//! A group takes an inner loop in *rounds*, in each of which a thread has several *turns*, a group's size apart. So
+//! A group takes an inner loop in *rounds*, in each of which a thread has one or more batches of *turns*, a group's size apart. So
 //! neighbouring threads touch neighbouring elements, and each has several loads in flight.
 
 use super::access::opaque;
@@ -21,6 +21,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
     #[inline(always)]
     pub(super) unsafe fn in_rounds<
         const TURNS: usize,
+        const BATCHES: usize,
         const STATES: usize,
         State: Copy,
         Direct: Places,
@@ -34,22 +35,28 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
         >,
         states: &mut [State; STATES],
         lanes: usize,
-        step: impl Fn(u64, u32, Option<&Loads<Direct, Gathers>>, &mut State),
+        step: impl Fn(u64, usize, Option<&Loads<Direct, Gathers>>, &mut State),
         end: impl Fn(usize, u32, &mut State) -> bool,
     ) {
         let member = Self::member();
-        let whole = const { (SIZE * TURNS) as u32 };
+        let batch = const { (SIZE * TURNS) as u32 };
+        let whole = const { (SIZE * TURNS * BATCHES) as u32 };
         let is_hoisted = Direct::ANY && steps.ends_pass();
-        let mut held = MaybeUninit::uninit();
+        let start =
+            |own: usize, number: usize| own.wrapping_add(number.wrapping_mul(batch as usize));
+        let mut held = [MaybeUninit::uninit(); BATCHES];
         let hold = #[inline(always)]
-        |first: usize, held: &mut MaybeUninit<_>| {
+        |first: usize, held: &mut [MaybeUninit<_>; BATCHES]| {
             let own = first.wrapping_add(member as usize);
-            // SAFETY: the ends pass, and the round has all its steps.
-            is_hoisted
-                && steps.count.wrapping_sub(first) >= whole as usize
-                && unsafe { steps.fetch::<TURNS, true>(own, whole) }
-                    .map(|loads| held.write(loads))
-                    .is_some()
+            let mut is_held = is_hoisted && steps.count.wrapping_sub(first) >= whole as usize;
+            if is_held {
+                unrolled!(4: BATCHES, |number| {
+                    // SAFETY: the ends pass, and the round has all its steps.
+                    let loads = unsafe { steps.fetch::<TURNS, true>(start(own, number), batch) };
+                    is_held &= loads.map(|loads| held[number].write(loads)).is_some();
+                });
+            }
+            is_held
         };
         let mut first = 0usize;
         let mut is_held = hold(first, &mut held);
@@ -61,33 +68,51 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
                 panic::set_step(number as u64);
                 step(
                     number as u64,
-                    member.wrapping_add(number.wrapping_sub(own) as u32),
+                    (member as usize).wrapping_add(number.wrapping_sub(own)),
                     loads,
                     state,
                 )
             };
+            // The place in the round of this thread's next step.
+            let mut offset = member;
             // SAFETY: those are this round's loads, and the ends pass.
             let is_done = unsafe {
                 if is_held {
-                    steps.batch(own, whole, held.assume_init_ref(), states, lanes, &mut run)
+                    let mut passes = true;
+                    unrolled!(4: BATCHES, |number| {
+                        passes = passes && steps.batch(start(own, number), batch, held[number].assume_init_ref(), states, lanes, &mut run);
+                        offset = offset.wrapping_add(if passes { batch } else { 0 });
+                    });
+                    passes
                 } else {
-                    let left = len.wrapping_sub(member);
-                    member >= len
-                        || is_hoisted
-                            && matches!(steps.fetch::<TURNS, true>(own, left), Some(direct)
-                                if steps.batch(own, left, &direct, states, lanes, &mut run))
+                    loop {
+                        let (from, left) = (
+                            first.wrapping_add(offset as usize),
+                            len.wrapping_sub(offset),
+                        );
+                        if offset >= len {
+                            break true;
+                        } else if !(is_hoisted
+                            && matches!(steps.fetch::<TURNS, true>(from, left), Some(direct)
+                    if steps.batch(from, left, &direct, states, lanes, &mut run)))
+                        {
+                            break false;
+                        } else if BATCHES == 1 {
+                            break true;
+                        }
+                        offset = offset.wrapping_add(opaque(batch));
+                    }
                 }
             };
-            let mut offset = if is_done { len } else { member };
             while !is_done && offset < len {
                 run(first.wrapping_add(offset as usize), None, &mut states[0]);
                 rotate(states, lanes, 1);
                 offset = offset.wrapping_add(opaque(SIZE as u32));
             }
             let later = first.wrapping_add(len as usize);
-            held = MaybeUninit::uninit();
+            held = [MaybeUninit::uninit(); BATCHES];
             is_held = hold(later, &mut held);
-            if Direct::ANY && self.rounds_ahead != 0 {
+            if Direct::ANY && BATCHES == 1 && self.rounds_ahead != 0 {
                 // The threads of a warp ask for different sectors.
                 let offset = match SPANS_WARPS {
                     true => (warp::lane() % TURNS as u32).wrapping_mul(SIZE as u32) | member,
@@ -112,7 +137,13 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
     ///
     /// As for [`in_batches`](super::in_batches).
     #[inline(always)]
-    pub unsafe fn share<const TURNS: usize, Ops: Fold, Direct: Places, Gathers: Places>(
+    pub unsafe fn share<
+        const TURNS: usize,
+        const BATCHES: usize,
+        Ops: Fold,
+        Direct: Places,
+        Gathers: Places,
+    >(
         &self,
         ops: Ops,
         count: u64,
@@ -137,7 +168,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
         };
         // SAFETY: the contracts are the same.
         unsafe {
-            self.in_rounds::<TURNS, _, _, _, _>(
+            self.in_rounds::<TURNS, BATCHES, _, _, _, _>(
                 steps,
                 &mut totals,
                 lanes,

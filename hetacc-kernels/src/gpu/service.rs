@@ -6,7 +6,7 @@ use crate::frame::{Launch, WARP_LANES};
 /// Where a group and the lane that serves it pass its state on. The size keeps lanes off each other's banks.
 #[repr(C, align(16))]
 pub(super) struct Counter {
-    state: [u8; 72],
+    state: [u8; 32],
     /// How many steps its round has, and one more if another follows.
     pub(super) steps: u32,
 }
@@ -15,7 +15,7 @@ pub(super) struct Counter {
 pub(super) struct Counters {
     each: [Counter; WARP_LANES as usize],
     /// Not 0 if any group has another round.
-    pub(super) goes_on: u32,
+    goes_on: u32,
 }
 
 /// A thread's part in serving its block.

@@ -65,7 +65,7 @@ pub enum Shape {
     /// Each block takes a tile of one of a sort's steps.
     Sort,
     /// `1 << size_bits` of them take each iteration together, and share so many inner loops. Those may go along rows, which
-    /// neighbouring iterations do not share, and may have a part that each group runs by itself, in the serial order.
+    /// neighbouring iterations do not share, and may have a part that runs in the serial order.
     Groups {
         size_bits: u32,
         /// Whether they have one lane of each warp, and are no neighbours.
@@ -118,6 +118,14 @@ impl Kernel {
 }
 
 impl Shape {
+    /// How many iterations a block is in at one time.
+    pub(crate) fn iterations_at_once(self) -> usize {
+        match self {
+            Shape::Groups { size_bits, .. } => 1 << (BLOCK_BITS - size_bits),
+            _ => 1 << BLOCK_BITS,
+        }
+    }
+
     /// How many launches it takes for each set of parts.
     pub(crate) fn phases(self) -> u32 {
         match self {

@@ -126,16 +126,21 @@ fn driver<'a>(
             "group.run_in_batches(ops, count, {})",
             ahead(writer, ", totals")
         ),
-        (Steps::Spread, Some(Sharing::Recurrence(recurrence))) => {
-            recur(writer, variant, inner, recurrence, is_served)
-        }
+        (Steps::Spread, Some(Sharing::Recurrence(recurrence))) => recur(
+            writer,
+            variant,
+            inner,
+            recurrence,
+            is_served.then(|| batches(inner, spans_warps)),
+        ),
         (Steps::Spread, _) => format!(
-            "group.share::<{}, _, _, _>(ops, count, {})",
+            "group.share::<{}, {}, _, _, _>(ops, count, {})",
             if inner.folds.is_some() {
                 turns(inner).max(LANES_OF_A_THREAD)
             } else {
                 turns(inner)
             },
+            batches(inner, spans_warps && !inner.writes),
             ahead(writer, ", totals")
         ),
         _ => format!("gpu::in_batches(count, {})", ahead(writer, "")),
@@ -179,16 +184,24 @@ fn driver<'a>(
     name
 }
 
-/// How many steps a thread of a group takes in one round.
-fn turns(inner: &Inner) -> u64 {
+fn loaded_bytes(inner: &Inner) -> u64 {
     let Hoistable { direct, gathers } = &inner.hoisting;
-    match direct
-        .elements
-        .iter()
-        .chain(&gathers.elements)
-        .map(|it| it.bytes)
-        .sum()
-    {
+    let elements = direct.elements.iter().chain(&gathers.elements);
+    elements.map(|it| it.bytes).sum()
+}
+
+/// How many batches a round has. Where blocks `are_few`, each needs many loads in flight.
+fn batches(inner: &Inner, are_few: bool) -> u64 {
+    match loaded_bytes(inner) * turns(inner) {
+        1..=64 if are_few => 4,
+        65..=128 if are_few => 2,
+        _ => 1,
+    }
+}
+
+/// How many steps a thread of a group takes in one batch.
+fn turns(inner: &Inner) -> u64 {
+    match loaded_bytes(inner) {
         0 => 1,
         1..=8 => 8,
         9..=32 => 4,
@@ -243,7 +256,7 @@ fn recur<'a>(
     variant: Variant<'_>,
     inner: &Inner,
     recurrence: &Recurrence,
-    is_served: bool,
+    served_batches: Option<u64>,
 ) -> String {
     let count = inner.states.len();
     let words = recurrence
@@ -252,7 +265,7 @@ fn recur<'a>(
         .map(|(_, ty)| ty.bytes())
         .sum::<u64>()
         // The state before each step comes back in its slot.
-        .max(inner.state_bytes() * u64::from(is_served && recurrence.is_stored))
+        .max(inner.state_bytes() * u64::from(served_batches.is_some() && recurrence.is_stored))
         .div_ceil(4)
         .next_power_of_two();
     let turns = turns(inner).min(OPERAND_WORDS / words);
@@ -278,9 +291,17 @@ fn recur<'a>(
     let is_stored = recurrence.is_stored;
     // Each thread has totals of its own, which may be among the states.
     let is_alike = writer.found.analysis.reductions.is_empty();
-    let method = match is_served {
-        true => format!("recur_served::<{turns}, {words}, {is_stored}"),
-        false => format!("recur::<{turns}, {words}, {is_stored}, {is_alike}"),
+    let fours = match (recurrence.is_light(), served_batches) {
+        (true, Some(_)) => 8.min(2 * turns),
+        (true, None) if !is_stored => 4.min(2 * turns),
+        _ => 2,
+    };
+    let method = match served_batches {
+        Some(batches) => format!(
+            "recur_served::<{turns}, {batches}, {}, {words}, {fours}, {is_stored}",
+            inner.state_bytes().div_ceil(4).next_power_of_two()
+        ),
+        None => format!("recur::<{turns}, {words}, {fours}, {is_stored}, {is_alike}"),
     };
     let whole = match is_stored {
         true => step(writer, variant, inner, &states, &[], &[], Part::Whole),

@@ -9,7 +9,7 @@ use crate::context::{Allocation, Fence, Host};
 use crate::plan::{Chunking, Pipelining, SortPlan};
 use crate::support::source::Label;
 use hetacc_footprint::Ranges;
-use hetacc_kernels::frame::{BLOCK_THREADS, Launch, SCRATCH_ALIGN};
+use hetacc_kernels::frame::{Launch, SCRATCH_ALIGN};
 
 use std::alloc::Layout;
 use std::ops::Range;
@@ -18,6 +18,8 @@ use std::sync::atomic::AtomicUsize;
 
 /// Larger scratch arrays get fewer threads at a time, down to one block.
 const MOST_SCRATCH_BYTES: usize = 4 << 30;
+/// Small ones get more than fill the device, as long as its cache holds their copies. The end of each launch leaves it idle.
+const CACHED_SCRATCH_BYTES: usize = 32 << 20;
 
 /// The fields are dropped in order: the admission covers the memory.
 pub(super) struct Placed<'a> {
@@ -32,7 +34,7 @@ pub(super) struct Placement<'a> {
     pub(super) schedule: Schedule,
     pub(super) totals: Allocation,
     pub(super) prefixes: Allocation,
-    /// For each scratch array, a copy for each thread of so many blocks, which is the most that a launch has.
+    /// For each scratch array, a copy for each thread or group of so many blocks, which is the most that a launch has.
     pub(super) scratch: Option<(Vec<Allocation>, u32)>,
     /// A sort's steps and workspace.
     pub(super) sort: Option<(SortPlan, Allocation)>,
@@ -123,14 +125,15 @@ fn allocate_scratch(share: &DeviceShare<'_>) -> Result<(Vec<Allocation>, u32), F
     let sizes = || call.compiled.scratch_bytes(|array| call.arrays[array].len);
     let device = share.stream.device;
     let room = MOST_SCRATCH_BYTES.min(device.budget.limit() / 4);
-    let blocks = room / (BLOCK_THREADS as usize * sizes().sum::<usize>()).max(1);
-    let blocks = blocks
-        .min(device.backend.wave() as usize)
+    let each = share.config.main.kernel.shape.iterations_at_once();
+    let bytes = (each * sizes().sum::<usize>()).max(1);
+    let blocks = (room / bytes)
+        .min((device.backend.wave() as usize).max(CACHED_SCRATCH_BYTES / bytes))
         .min(share.parts.len())
         .max(1);
     let allocate = |bytes| {
         let copy = Layout::from_size_align(bytes, SCRATCH_ALIGN).map_err(|_| Failure::Full)?;
-        Allocation::new(share.stream, copy, blocks * BLOCK_THREADS as usize)
+        Allocation::new(share.stream, copy, blocks * each)
     };
     Ok((
         sizes().map(allocate).collect::<Result<_, _>>()?,

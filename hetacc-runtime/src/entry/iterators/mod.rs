@@ -87,7 +87,11 @@ impl<P: Positions> Sequence<P> {
     #[track_caller]
     pub fn step_by(self, step: usize) -> Sequence<Selected<P>> {
         assert!(step != 0);
-        let count = self.left.end.saturating_sub(1) / step + self.left.end.min(1);
+        // This form has no comparison, so the footprint can follow it.
+        let count = self
+            .left
+            .end
+            .min(self.left.end.saturating_sub(1) / step + 1);
         self.select(0, step, count)
     }
 
