@@ -37,8 +37,25 @@ const FUNCTIONS: [(&str, &str, &str); 28] = [
     ("trunc", "B::trunc", "x: F"),
 ];
 
+/// What takes the place of the conversions of the crate `half`, on a CPU too. Each has that name there and in `hetacc_kernels::math`,
+/// after [`CONVERSION`].
+pub(crate) const CONVERSIONS: [(&str, Number, Number); 3] = [
+    ("f16_to_f32", BITS, SINGLE),
+    ("bf16_to_f32", BITS, SINGLE),
+    ("f32_to_f16", SINGLE, BITS),
+];
+pub(crate) const CONVERSION: &str = "hetacc_half_";
+
+/// A type's name in Rust and in IR.
+type Number = [&'static str; 2];
+const BITS: Number = ["u16", "i16"];
+const SINGLE: Number = ["f32", "float"];
+
 /// The name that [`source`] gives to what a host's module calls `symbol`.
 pub(crate) fn stand_in(symbol: &str) -> Option<String> {
+    if symbol.starts_with(CONVERSION) {
+        return Some(symbol.to_owned());
+    }
     let is_known = |name: &str| FUNCTIONS.iter().any(|(known, ..)| *known == name);
     let (name, float) = match Vec::from_iter(symbol.split('.'))[..] {
         ["llvm", name, float @ ("f32" | "f64"), ..] => (name, float),
@@ -51,7 +68,7 @@ pub(crate) fn stand_in(symbol: &str) -> Option<String> {
 
 /// A crate for the device that defines them all.
 pub(crate) fn source() -> String {
-    let mut source = String::from("#![no_std]\n");
+    let mut source = format!("#![no_std]\n{}", conversions());
     for (name, rust_name, parameters) in FUNCTIONS {
         let arguments = parameters.replace(": F", "").replace(": i32", "");
         for float in ["f32", "f64"] {
@@ -64,4 +81,11 @@ pub(crate) fn source() -> String {
         }
     }
     source
+}
+
+/// The definitions of the [`CONVERSIONS`].
+pub(crate) fn conversions() -> String {
+    String::from_iter(CONVERSIONS.map(|(name, [from, _], [to, _])| {
+        format!("#[unsafe(no_mangle)] pub extern \"C\" fn {CONVERSION}{name}(x: {from}) -> {to} {{ hetacc_kernels::math::{name}(x) }}\n")
+    }))
 }

@@ -97,11 +97,11 @@ impl<'c> Module<'c> {
         exported.map(Symbol::name).collect()
     }
 
-    /// The names of the functions and variables that it lacks, other than LLVM's intrinsics.
+    /// The names of the functions and variables that it lacks, other than LLVM's intrinsics for any target.
     pub fn declarations(&self) -> Vec<String> {
         (self.symbols().filter(|symbol| !symbol.is_defined()))
             .map(Symbol::name)
-            .filter(|name| !name.starts_with("llvm."))
+            .filter(|name| !name.starts_with("llvm.") || name.starts_with("llvm.x86."))
             .collect()
     }
 

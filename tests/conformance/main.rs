@@ -56,6 +56,8 @@ mod grid_iterators;
 #[cfg(not(only_sample))]
 mod grid_patterns;
 #[cfg(not(only_sample))]
+mod halves;
+#[cfg(not(only_sample))]
 mod headers;
 #[cfg(not(only_sample))]
 mod independent;

@@ -421,3 +421,41 @@ fn a_loop_with_scratch_keeps_elements_in_registers_too() {
         });
     }
 }
+
+#[offload]
+fn narrow_product(a: &[i8], b: &[[u8; 6]], c: &mut [i32], [n, m, p]: [usize; 3]) {
+    for i in 0..n {
+        for j in 0..p {
+            for k in 0..m {
+                let [first, .., last] = b[k * p + j];
+                c[i * p + j] += i32::from(a[i * m + k]) * i32::from(first ^ last);
+            }
+        }
+    }
+}
+
+#[offload]
+fn short_distances(a: &[u8], b: &[u16], c: &mut [f32], [n, m, p]: [usize; 3]) {
+    for i in 0..n {
+        for j in 0..p {
+            for k in 0..m {
+                c[i * p + j] += (f32::from(a[i * m + k]) - f32::from(b[k * p + j])).abs();
+            }
+        }
+    }
+}
+
+#[test]
+fn a_block_shares_elements_that_are_not_whole_words() {
+    let shape @ [n, m, p] = [520, 9, 530];
+    let a = Vec::from_iter(integers(n * m, 1).into_iter().map(|x| x as u8));
+    let b = Vec::from_iter(integers(m * p, 2).into_iter().map(|x| x as u16));
+    alike(false, || {
+        filled(0.0, n * p, |c| short_distances(&a, &b, c, shape))
+    });
+    let a = Vec::from_iter(a.into_iter().map(u8::cast_signed));
+    let b = Vec::from_iter(b.into_iter().map(|x| [x as u8, 0, 0, 0, 0, (x >> 3) as u8]));
+    alike(false, || {
+        filled(0, n * p, |c| narrow_product(&a, &b, c, shape))
+    });
+}

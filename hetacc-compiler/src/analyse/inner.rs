@@ -49,7 +49,7 @@ pub(crate) struct Inner {
     /// If the threads of a group can share its steps.
     pub(crate) sharing: Option<Sharing>,
     /// If it is a dot product that may be added up in any order, its two loads.
-    pub(crate) factors: Option<[Site; 2]>,
+    pub(crate) factors: Option<[products::Factor; 2]>,
     pub(crate) walk: Walk,
     pub(crate) hoisting: Hoistable,
     pub(crate) is_short: bool,

@@ -52,6 +52,7 @@ pub(crate) use hoisting::{Element, Hoist, Hoistable};
 pub(crate) use inner::Inner;
 pub(crate) use model::Model;
 pub(crate) use nest::Level;
+pub(crate) use products::Format;
 pub(crate) use records::Record;
 pub(crate) use reductions::Reduction;
 pub(crate) use scans::Measure;

@@ -174,8 +174,8 @@ fn loads_from(function: &Function, elements: &[&Element]) -> Vec<(Site, Vec<Inst
         .flat_map(|(number, element)| element.loads.iter().map(move |load| (number, load)));
     let replaced = loads.map(|(number, &(site, offset))| {
         let mut code = Code::new(format!("hoisted.{}.{}", site.block, site.position));
-        let (Some(name), Op::Load { ty, .. }) = (&function[site].result, &function[site].op) else {
-            unreachable!("it is a load")
+        let (Some(name), Some(ty)) = (&function[site].result, &function[site].ty) else {
+            unreachable!("it has a value")
         };
         let place = code.offset(&format!("%element.{number}"), offset);
         code.define(name, format!("load {ty}, ptr {place}, align 1"));

@@ -1,6 +1,7 @@
 //! Stands in for the functions of libraries that a device does without, or that the analysis is to find.
 
 use crate::Error;
+use crate::math::{CONVERSION, CONVERSIONS};
 use crate::symbols::GROW;
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
@@ -55,5 +56,32 @@ pub(super) fn replace<'c>(context: &'c Context, module: &mut Module<'c>) -> Resu
             stand_in,
         );
     }
+    for (name, [_, from], [_, to]) in CONVERSIONS {
+        let stand_in = format!("{CONVERSION}{name}");
+        let declaration = format!(
+            "declare {to} @{stand_in}({from}) nounwind willreturn speculatable memory(none)
+            @hetacc.keeps_{name} = constant ptr @{stand_in}"
+        );
+        module.link(context.parse(declaration.as_bytes())?)?;
+        module.redirect(|symbol| conversion(symbol) == Some(name), &stand_in);
+    }
     Ok(())
+}
+
+/// Which of the [`CONVERSIONS`] a function makes. An optimised build of `half` has some of those inlined in others.
+fn conversion(symbol: &str) -> Option<&'static str> {
+    let path = symbol.contains("4half").then(|| demangle(symbol))?;
+    Some(match path.as_str() {
+        "<half::binary16::f16>::to_f32"
+        | "<f32 as core::convert::From<half::binary16::f16>>::from"
+        | "half::binary16::arch::f16_to_f32"
+        | "half::binary16::arch::f16_to_f32_fallback" => "f16_to_f32",
+        "<half::binary16::f16>::from_f32"
+        | "half::binary16::arch::f32_to_f16"
+        | "half::binary16::arch::f32_to_f16_fallback" => "f32_to_f16",
+        "<half::bfloat::bf16>::to_f32"
+        | "<f32 as core::convert::From<half::bfloat::bf16>>::from"
+        | "half::bfloat::convert::bf16_to_f32" => "bf16_to_f32",
+        _ => return None,
+    })
 }

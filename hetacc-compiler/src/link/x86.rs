@@ -15,7 +15,9 @@ pub(crate) fn stand_in(symbol: &str) -> Option<String> {
     if symbol.contains("CACHE") && demangle(symbol).ends_with("std_detect::detect::cache::CACHE") {
         return Some("x86.features".to_owned());
     }
-    Some(format!("x86.{}", symbol.strip_prefix(PREFIX)?))
+    let name = format!("x86.{}", symbol.strip_prefix(PREFIX)?);
+    // Any other keeps its name, since only an intrinsic may have its attributes.
+    definitions().contains(&format!("@{name}(")).then_some(name)
 }
 
 /// A module with them all.

@@ -203,8 +203,8 @@ pub(super) fn is_product(analysis: &Analysis, jam: &Jam) -> bool {
     let inner = &analysis.inner[0];
     let is_factor = |line: &Vec<usize>| match line[..] {
         [only] => {
-            let Element { bytes, loads, .. } = &inner.hoisting.direct.elements[only];
-            matches!((bytes, &loads[..], inner.factors), (8, [(load, _)], Some(both)) if both.contains(load))
+            let Element { loads, .. } = &inner.hoisting.direct.elements[only];
+            matches!((&loads[..], inner.factors), ([(load, 0)], Some(both)) if both.iter().any(|it| it.load == *load))
         }
         _ => false,
     };

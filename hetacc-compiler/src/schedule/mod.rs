@@ -45,7 +45,7 @@ pub(crate) enum Role {
     Medium,
     /// The same for any squares.
     Small,
-    /// Fast ones on a GPU whose tensor cores multiply `f64`s.
+    /// Fast ones on a GPU with tensor cores.
     Tensor,
     /// Fast ones that update small `atomic` arrays, of which each block has copies.
     Private,

@@ -7,6 +7,7 @@ use super::block;
 use super::hoisted_loads::Places;
 use super::hoisting::Loads;
 use super::tiles::{each_tile, moved, unrolls};
+use super::warp::Words;
 use crate::fold::Fold;
 use crate::frame::{BLOCK_THREADS, JAM_LANE_BITS, JAM_SHARED_BYTES, Launch, Pair};
 use core::mem::MaybeUninit;
@@ -22,9 +23,9 @@ const BATCH: usize = 4;
 #[repr(C, align(16))]
 struct Four<T>([T; 4]);
 
-/// What the lines of a block read for one item. The spare place keeps items off each other's banks.
+/// What the lines of a block read for one item, in [`Four`]s, each of which is as large as four `Words`. The spare place keeps items off each other's banks.
 #[repr(C)]
-struct Lines<T, const SIDE: usize>([[T; SIDE]; LANES as usize], Four<T>);
+struct Lines<T, const SIDE: usize>([[Words<T>; SIDE]; LANES as usize], Four<T>);
 
 /// The same for `DEPTH` items.
 type Board<T, const SIDE: usize> = [Lines<T, SIDE>; DEPTH as usize];

@@ -2,6 +2,7 @@
 
 mod access;
 mod block;
+mod factors;
 mod group;
 mod hoisted_loads;
 mod hoisting;
@@ -26,6 +27,7 @@ mod unit_stride;
 mod warp;
 mod window;
 
+pub use factors::Half;
 pub use group::Group;
 pub use hoisted_loads::Hoist;
 pub use hoisting::in_batches;
@@ -35,6 +37,7 @@ pub use one_pass::scan_in_one_pass;
 pub use panic::{out_of_bounds, poll};
 pub use privatisation::Private;
 pub use records::Record;
+pub use recurrence::Recurrence;
 pub use scan::scan;
 pub use sort::{merge_sort, radix_sort};
 pub use split::Piece;

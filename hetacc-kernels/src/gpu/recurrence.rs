@@ -19,11 +19,16 @@ type Operands<const WORDS: usize> = MaybeUninit<[u32; WORDS]>;
 #[repr(align(16))]
 struct Aligned<T>(T);
 
-impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
+/// A group, in a loop that has one.
+pub struct Recurrence<'a, const SIZE: usize, const SPANS_WARPS: bool>(
+    pub &'a Group<SIZE, SPANS_WARPS>,
+);
+
+impl<const SIZE: usize, const SPANS_WARPS: bool> Recurrence<'_, SIZE, SPANS_WARPS> {
     /// Where the group with this number has the operands of a round's first step.
     #[inline(always)]
     fn slots<const WORDS: usize, const IS_SERVED: bool>(&self, group: u32) -> *mut Operands<WORDS> {
-        let room = in_shared::<u32, _>(self.room);
+        let room = in_shared::<u32, _>(self.0.room);
         if const { IS_SERVED && SPANS_WARPS } {
             // The lanes of a warp have the same step of neighbouring groups.
             return room.cast::<Operands<WORDS>>().wrapping_add(group as usize);
@@ -32,8 +37,11 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
         let skew = (group / const { 8 * LEAST_SIZE / SIZE } as u32
             % const { SIZE / LEAST_SIZE } as u32)
             << 4;
-        let first =
-            room.wrapping_add(group.wrapping_mul(Self::SHARE_BYTES).wrapping_add(skew) as usize);
+        let first = room.wrapping_add(
+            group
+                .wrapping_mul(Group::<SIZE, SPANS_WARPS>::SHARE_BYTES)
+                .wrapping_add(skew) as usize,
+        );
         first.cast()
     }
 
@@ -45,7 +53,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
     ///
     /// As for [`in_batches`](super::in_batches). The group was given room.
     #[inline(always)]
-    pub unsafe fn recur<
+    pub unsafe fn run<
         const TURNS: usize,
         const WORDS: usize,
         const FOURS: usize,
@@ -65,7 +73,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
         finish: impl Fn(u64, &mut State),
     ) {
         let slot = |offset: usize| {
-            self.slots::<WORDS, false>(Self::number())
+            self.slots::<WORDS, false>(Group::<SIZE, SPANS_WARPS>::number())
                 .wrapping_add(offset)
         };
         // Shared memory takes longer to give the same to all lanes than to one.
@@ -78,7 +86,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
         };
         // SAFETY: a round's slots lie in the group's share of the room. A barrier follows their stores, and another their loads.
         unsafe {
-            self.in_rounds::<TURNS, 1, 1, _, _, _>(
+            self.0.in_rounds::<TURNS, 1, 1, _, _, _>(
                 steps,
                 core::array::from_mut(state),
                 1,
@@ -89,8 +97,8 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
                 #[inline(always)]
                 |first, len, state| {
                     let number = |offset: u32| first.wrapping_add(offset as usize) as u64;
-                    Self::barrier();
-                    let mut done = if is_alone && Self::member() != 0 {
+                    Group::<SIZE, SPANS_WARPS>::barrier();
+                    let mut done = if is_alone && Group::<SIZE, SPANS_WARPS>::member() != 0 {
                         len
                     } else {
                         0
@@ -101,7 +109,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
                         } else {
                             len
                         };
-                        let mine = done.wrapping_add(Self::member());
+                        let mine = done.wrapping_add(Group::<SIZE, SPANS_WARPS>::member());
                         let mut own = *state;
                         chain::<WORDS, FOURS, false>(
                             done..end,
@@ -120,24 +128,24 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
                         }
                         done = end;
                     }
-                    Self::barrier();
+                    Group::<SIZE, SPANS_WARPS>::barrier();
                     number(len) < count
                 },
             );
         }
         if is_alone {
-            *state = self.of_first(*state);
+            *state = self.0.of_first(*state);
         }
     }
 
-    /// As [`recur`](Self::recur), with the state alike in all threads.
+    /// As [`run`](Self::run), with the state alike in all threads.
     ///
     /// # Safety
     ///
-    /// As for that. The group is [`served`](Self::served), and all of the block's come here. `advance` is the same for each of
+    /// As for that. The group is [`served`](Group::served), and all of the block's come here. `advance` is the same for each of
     /// them. If it `IS_STORED`, a state fits its operands' slot.
     #[inline(always)]
-    pub unsafe fn recur_served<
+    pub unsafe fn run_served<
         const TURNS: usize,
         const BATCHES: usize,
         const STATE_WORDS: usize,
@@ -170,7 +178,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
             counters,
             is_in_serving_warp,
             has_group,
-        } = self.service;
+        } = self.0.service;
         let counters = in_shared::<u32, _>(counters);
         let counter = |group: u32| counters.cast::<Counter>().wrapping_add(group as usize);
         let steps_of = |counter: *mut Counter| {
@@ -192,10 +200,10 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
             let words = Aligned(load::<Operands<STATE_WORDS>>(counter.cast(), Way::Shared));
             (&raw const words).cast::<State>().read()
         };
-        let own = counter(Self::number());
+        let own = counter(Group::<SIZE, SPANS_WARPS>::number());
         let stride = if SPANS_WARPS { WARP_LANES as usize } else { 1 };
         let slot = |offset: usize| {
-            self.slots::<WORDS, true>(Self::number())
+            self.slots::<WORDS, true>(Group::<SIZE, SPANS_WARPS>::number())
                 .wrapping_add(offset.wrapping_mul(stride))
         };
         let steps = ThreadSteps {
@@ -208,18 +216,20 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
         // SAFETY: between a round's two barriers only the serving lanes use the slots and the counters, each those of a group that
         // is there. Otherwise only that group does.
         unsafe {
-            if Self::member() == 0 {
+            if Group::<SIZE, SPANS_WARPS>::member() == 0 {
                 put_state(own, *state);
             }
-            self.in_rounds::<TURNS, BATCHES, 1, _, _, _>(
+            self.0.in_rounds::<TURNS, BATCHES, 1, _, _, _>(
                 steps,
                 &mut rounds,
                 1,
                 #[inline(always)]
-                |number, offset, loads, _| Self::put::<TURNS, _>(slot(offset), |operands| produce(number, loads, operands)),
+                |number, offset, loads, _| {
+Self::put::<TURNS, _>(slot(offset), |operands| produce(number, loads, operands))
+},
                 #[inline(always)]
                 |first, len, rounds| {
-                    if Self::member() == 0 {
+                    if Group::<SIZE, SPANS_WARPS>::member() == 0 {
                         store::<true, _>(steps_of(own), (count as usize).wrapping_sub(first).min(whole as usize + 1) as u32);
 }
                     block::barrier();
@@ -249,7 +259,7 @@ if steps != 0 {
                     }
                     block::barrier();
                     *rounds = rounds.wrapping_add(1);
-                    let mut start = Self::member();
+                    let mut start = Group::<SIZE, SPANS_WARPS>::member();
 while IS_STORED && start < len {
     unrolled!(8: if IS_STORED { TURNS } else { 0 }, |turn| {
         let offset = start.wrapping_add((turn as u32).wrapping_mul(SIZE as u32));
@@ -265,7 +275,7 @@ load(goes_on, Way::Shared) != 0
             );
             *state = state_of(own);
         }
-        Self::barrier();
+        Group::<SIZE, SPANS_WARPS>::barrier();
     }
 
     /// Stores the operands that `produce` makes.

@@ -1,63 +1,23 @@
-//! A nest around a dot product of `f64`s, on the tensor cores of compute capability 9.0. A block takes a square of 128 by 128
+//! A nest around a dot product, on the tensor cores of compute capability 9.0. A block takes a square of 128 by 128
 //! iterations, and each of its warps 64 by 32 of those.
 //!
 //! The products are added in the hardware's order, so this is only for `fast_math`.
 
-use super::access::{Way, in_shared, load, store};
+use super::access::{Way, in_shared, load};
+use super::factors::{Factor, PIECES, Piece};
 use super::tiles::{each_tile, moved, unrolls};
 use super::{block, warp};
 use crate::fold::Fold;
 use crate::frame::{JAM_LANE_BITS, Launch};
-use core::arch::asm;
 use core::mem::MaybeUninit;
 
 /// The launch is that of a jammed kernel whose threads have squares of this side.
 const SIDE: u32 = 8;
 /// The rows of a block, and its columns.
 const LINES: u32 = SIDE << JAM_LANE_BITS;
-/// The steps that one instruction takes.
-const DEPTH: u32 = 8;
 
-/// A lane's two steps of one line. The hardware counts them as steps `k` and `k + 4`, which changes only the order.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Two([f64; 2]);
-
-/// What each row and each column of a block reads in `DEPTH` steps.
-type Boards = [[[f64; DEPTH as usize]; LINES as usize]; 2];
-
-/// Adds the product of 16 rows and 8 columns. A lane has rows `lane / 4` and 8 more, and gives column `lane / 4`. It gets
-/// those rows' sums in columns `lane % 4 * 2` and the next.
-///
-/// # Safety
-///
-/// The whole warp gets here.
-#[inline(always)]
-unsafe fn multiply_add(sums: &mut [f64; 4], [upper, lower]: [Two; 2], column: Two) {
-    // SAFETY: by the contract. It changes only the sums.
-    unsafe {
-        asm!(
-            "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {{{0}, {1}, {2}, {3}}}, {{{4}, {5}, {6}, {7}}}, {{{8}, {9}}}, \
-             {{{0}, {1}, {2}, {3}}};",
-            inout(reg64) sums[0], inout(reg64) sums[1], inout(reg64) sums[2], inout(reg64) sums[3],
-            in(reg64) upper.0[0], in(reg64) lower.0[0], in(reg64) upper.0[1], in(reg64) lower.0[1],
-            in(reg64) column.0[0], in(reg64) column.0[1],
-            options(nomem, nostack),
-        );
-    }
-}
-
-/// The step and the line that this thread loads for in its `turn` of four. Either way, a warp uses whole sectors, and stores
-/// to neighbouring places.
-#[inline(always)]
-fn chore(runs_with_steps: bool, turn: usize) -> (u32, u32) {
-    let lane = warp::lane();
-    let (step, line) = match runs_with_steps {
-        true => (lane % DEPTH, lane / DEPTH),
-        false => (lane / 4, lane % 4),
-    };
-    (step, warp::number() << 4 | (turn as u32) << 2 | line)
-}
+/// What each row and each column of a block reads in a round.
+type Boards<Steps> = [[[Piece<Steps>; PIECES as usize]; LINES as usize]; 2];
 
 /// Runs the nest. `before` runs an iteration up to its inner loop, and counts that loop's steps. `rows` and `columns` give the
 /// element that a step reads, each with whether neighbouring steps read neighbouring ones. `add` stands for all steps, given
@@ -67,19 +27,26 @@ fn chore(runs_with_steps: bool, turn: usize) -> (u32, u32) {
 ///
 /// As for [`jam`](super::jam). The loop has no total.
 #[inline(always)]
-pub unsafe fn multiply<const D: usize, const ACROSS: usize, const DOWN: usize, Ops: Fold, State>(
+pub unsafe fn multiply<
+    const D: usize,
+    const ACROSS: usize,
+    const DOWN: usize,
+    F: Factor,
+    Ops: Fold,
+    State,
+>(
     launch: &Launch,
     ops: Ops,
     domain: Option<impl Fn([u64; D]) -> bool>,
     before: impl Fn([u64; D], *mut State) -> u64,
-    (rows, rows_run): (impl Fn([u64; D], u64) -> *mut f64, bool),
-    (columns, columns_run): (impl Fn([u64; D], u64) -> *mut f64, bool),
-    add: impl Fn(*mut State, f64),
+    (rows, rows_run): (impl Fn([u64; D], u64) -> *mut F::Element, bool),
+    (columns, columns_run): (impl Fn([u64; D], u64) -> *mut F::Element, bool),
+    add: impl Fn(*mut State, F::Sum),
     after: impl Fn([u64; D], &mut Ops::Total, *mut State),
     whole: impl Fn([u64; D], &mut Ops::Total),
 ) {
     block::leave_room_for::<1>();
-    let boards = block::shared::<[Boards; 2]>();
+    let boards = block::shared::<[Boards<F::Steps>; 2]>();
     let grid = &launch.grid;
     // SAFETY: the launch is this kernel's, so the loads of all counters in the grid are in bounds. When it unrolls, a block is one
     // square, so all threads reach each barrier and each product. A set of boards is written only after the barrier that follows
@@ -129,52 +96,51 @@ pub unsafe fn multiply<const D: usize, const ACROSS: usize, const DOWN: usize, O
                 let count = before(corner, MaybeUninit::uninit().as_mut_ptr());
                 let fetch = #[inline(always)]
                 |first: u64| {
-                    let mut loads = [[0.0; 2]; 4];
-                    unrolled!(4: 4, |turn| {
-                        let (step, row) = chore(rows_run, turn);
-                        if first | u64::from(step) < count {
-                            loads[turn][0] = load(rows(inside(at(row, 0), DOWN), first | u64::from(step)), Way::Fenced);
-                        }
-                        let (step, column) = chore(columns_run, turn);
-                        if first | u64::from(step) < count {
-                            loads[turn][1] = load(columns(inside(at(0, column), ACROSS), first | u64::from(step)), Way::Fenced);
-                        }
-                    });
-                    loads
+                    let left = count.saturating_sub(first);
+                    [
+                        F::fetch(
+                            rows_run,
+                            left,
+                            #[inline(always)]
+                            |row, step| rows(inside(at(row, 0), DOWN), first | u64::from(step)),
+                        ),
+                        F::fetch(
+                            columns_run,
+                            left,
+                            #[inline(always)]
+                            |column, step| {
+                                columns(inside(at(0, column), ACROSS), first | u64::from(step))
+                            },
+                        ),
+                    ]
                 };
-                let mut sums = [[[0.0; 4]; 4]; 4];
+                let mut sums = [[[F::Sum::default(); 4]; 4]; 4];
                 let mut loads = fetch(0);
                 let mut done = 0;
                 while done < count {
-                    let half = (done / u64::from(DEPTH) % 2) as usize;
-                    let board = in_shared::<u32, _>(boards)
-                        .cast::<Boards>()
-                        .wrapping_add(half)
-                        .cast::<f64>();
-                    let place = |side: u32, line: u32, step: u32| {
-                        board.wrapping_add(((side << 7 | line) << 3 | step) as usize)
+                    let half = (done / u64::from(F::DEPTH) % 2) as usize;
+                    let boards = in_shared::<u32, _>(boards)
+                        .cast::<Boards<F::Steps>>()
+                        .wrapping_add(half);
+                    let place = |side: u32, line: u32, piece: u32| {
+                        boards
+                            .cast::<Piece<F::Steps>>()
+                            .wrapping_add(((side << 7 | line) << 2 | piece) as usize)
                     };
-                    unrolled!(4: 4, |turn| {
-                        let (step, row) = chore(rows_run, turn);
-                        store::<true, _>(place(0, row, step), loads[turn][0]);
-                        let (step, column) = chore(columns_run, turn);
-                        store::<true, _>(place(1, column, step), loads[turn][1]);
-                    });
-                    done = done.wrapping_add(DEPTH.into());
+                    F::put(rows_run, place(0, 0, 0), loads[0]);
+                    F::put(columns_run, place(1, 0, 0), loads[1]);
+                    done = done.wrapping_add(F::DEPTH.into());
                     loads = fetch(done);
                     block::barrier();
                     let line = |side, line: u32| {
-                        load(
-                            place(side, line, warp::lane() % 4 << 1).cast::<Two>(),
-                            Way::Shared,
-                        )
+                        load(place(side, line, warp::lane() % PIECES), Way::Shared).0
                     };
-                    let mut of_columns = [Two([0.0; 2]); 4];
-                    unrolled!(4: 4, |j| { of_columns[j] = line(1, first_column | (j as u32) << 3 | warp::lane() / 4) });
+                    let column = |j: u32| line(1, first_column | j << 3 | warp::lane() / 4);
+                    let of_columns = [column(0), column(1), column(2), column(3)];
                     unrolled!(4: 4, |i| {
                         let upper = first_row | (i as u32) << 4;
                         let of_rows = [line(0, upper), line(0, upper | 8)];
-                        unrolled!(4: 4, |j| { multiply_add(&mut sums[i][j], of_rows, of_columns[j]) });
+                        unrolled!(4: 4, |j| { F::multiply_add(&mut sums[i][j], of_rows, of_columns[j]) });
                     });
                 }
 

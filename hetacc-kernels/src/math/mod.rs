@@ -15,6 +15,7 @@ mod compensated;
 mod constants;
 mod detour;
 mod exp;
+mod half;
 mod huge_angle;
 mod hyperbolic;
 mod inverse_trig;
@@ -29,6 +30,7 @@ mod trig;
 #[cfg(target_arch = "nvptx64")]
 pub use approximate::allow_fast_math;
 pub use exp::{exp, exp_m1, exp2};
+pub use half::{bf16_to_f32, f16_to_f32, f32_to_f16};
 pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh, tanh};
 pub use inverse_trig::{acos, asin, atan, atan2};
 pub use log::{ln, ln_1p, log, log2, log10};

@@ -27,7 +27,7 @@ pub struct Kernels {
     pub medium: Option<&'static Kernel>,
     /// The same with no squares.
     pub small: Option<&'static Kernel>,
-    /// The same with large squares, on tensor cores that multiply `f64`s.
+    /// The same with large squares, on tensor cores.
     pub tensor: Option<&'static Kernel>,
     /// In place of the fast one, where `atomic` arrays are small.
     pub private: Option<&'static Kernel>,

@@ -10,8 +10,8 @@ use super::graph::{self, Graph};
 use super::names::Names;
 use super::{Defect, Item, Kernel, Kind, Module, Roles, remainder};
 
-/// An instruction that only compute capability 9.0 and later have. A kernel with it is made for those.
-const WIDE_PRODUCT: &str = "mma.sync.aligned.m16n8k8";
+/// How an instruction for tensor cores starts. A kernel with one is made for compute capability 9.0 and later.
+const WIDE_PRODUCT: &str = "mma.sync.aligned";
 
 impl Module {
     /// Cuts out the entry `name`, with an exact float `%`. Private symbols and labels are numbered

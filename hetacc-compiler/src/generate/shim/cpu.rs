@@ -8,6 +8,7 @@ use crate::generate::iteration::{self, Stage};
 use crate::generate::lower::{POLL, Variant};
 use crate::generate::steps::Part;
 use crate::instance::Loop;
+use crate::math;
 use crate::schedule::{self, Shape, Steps};
 
 /// The `hetacc_kernels::cpu::Code` that it defines.
@@ -26,6 +27,9 @@ pub(crate) fn for_cpu(found: &Loop) -> Shim {
             }}"
         )
     });
+    if found.body.rest.contains(math::CONVERSION) {
+        writer.items += &math::conversions();
+    }
     if !found.analysis.unbounded.is_empty() {
         writer.export(POLL, "peers: &cpu::Peers", "peers.poll()");
     }

@@ -3,6 +3,7 @@
 use super::inner::{self, OPEN, Teamwork};
 use super::jam::Jammed;
 use super::{Shim, Writer, each, list, list_type, nth};
+use crate::analyse::Format;
 use crate::analyse::{Atomic, Record, Window};
 use crate::generate::coarsening::coarsened;
 use crate::generate::iteration::{self, Stage};
@@ -210,16 +211,28 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
             work,
         } => {
             let (driver, first) = match (&schedule.jam, packs.first()) {
-                (Some(jam), _) if schedule.role == Role::Tensor => (
-                    format!("multiply::<{depth}, {across}, {down}, _, Pair<Frame, States>>"),
-                    Jammed::of(writer, jam, &drivers).for_tensor_cores(jam),
-                ),
+                (Some(jam), _) if schedule.role == Role::Tensor => {
+                    let [factor, _] = writer.found.analysis.inner[0]
+                        .factors
+                        .expect("it is a product");
+                    let (factor, sum) = match factor.format {
+                        Format::F64 => ("f64", "f64"),
+                        Format::F16 => ("gpu::Half<false>", "f32"),
+                        Format::Bf16 => ("gpu::Half<true>", "f32"),
+                    };
+                    (
+                        format!(
+                            "multiply::<{depth}, {across}, {down}, {factor}, _, Pair<Frame, States>>"
+                        ),
+                        Jammed::of(writer, jam, &drivers, true).for_tensor_cores(jam, sum),
+                    )
+                }
                 (Some(jam), _) => (
                     format!(
                         "jam::<{depth}, {across}, {down}, {rows}, {}, _, Pair<Frame, States>, _, _>",
                         jam.blocks(rows)
                     ),
-                    Jammed::of(writer, jam, &drivers).for_squares(jam),
+                    Jammed::of(writer, jam, &drivers, false).for_squares(jam),
                 ),
                 (None, _) if let Work::Windowed(_) = work => {
                     windowed(writer, drivers.len(), [rows, columns])

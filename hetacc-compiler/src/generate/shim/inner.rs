@@ -298,10 +298,10 @@ fn recur<'a>(
     };
     let method = match served_batches {
         Some(batches) => format!(
-            "recur_served::<{turns}, {batches}, {}, {words}, {fours}, {is_stored}",
+            "run_served::<{turns}, {batches}, {}, {words}, {fours}, {is_stored}",
             inner.state_bytes().div_ceil(4).next_power_of_two()
         ),
-        None => format!("recur::<{turns}, {words}, {fours}, {is_stored}, {is_alike}"),
+        None => format!("run::<{turns}, {words}, {fours}, {is_stored}, {is_alike}"),
     };
     let whole = match is_stored {
         true => step(writer, variant, inner, &states, &[], &[], Part::Whole),
@@ -317,7 +317,7 @@ fn recur<'a>(
     });
     format!(
         "{{ let mut states = {};
-        group.{method}, _, _, _>(&mut states, count, {parallel},
+        gpu::Recurrence(group).{method}, _, _, _>(&mut states, count, {parallel},
             #[inline(always)] |number, operands, states| {serial}, #[inline(always)] |number, states| {whole});
         {lasts} }}",
         list(firsts)

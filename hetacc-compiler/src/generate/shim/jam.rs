@@ -22,7 +22,13 @@ pub(super) struct Jammed {
 }
 
 impl Jammed {
-    pub(super) fn of(writer: &mut Writer<'_>, jam: &Jam, drivers: &[Option<String>]) -> Jammed {
+    /// If it `is_product`, a step is given its factors in the type of their sum.
+    pub(super) fn of(
+        writer: &mut Writer<'_>,
+        jam: &Jam,
+        drivers: &[Option<String>],
+        is_product: bool,
+    ) -> Jammed {
         let analysis = &writer.found.analysis;
         let inner = &analysis.inner[0];
         let variant = Variant::default();
@@ -46,8 +52,15 @@ impl Jammed {
             .lines
             .iter()
             .flatten()
-            .map(|&it| &inner.hoisting.direct.elements[it]);
-        let elements = Vec::from_iter(elements.zip(pointers.concat()));
+            .map(|&it| inner.hoisting.direct.elements[it].clone());
+        let mut elements = Vec::from_iter(elements);
+        for factor in inner.factors.iter().flatten().filter(|_| is_product) {
+            let loads = elements.iter_mut().flat_map(|it| &mut it.loads);
+            loads
+                .filter(|it| it.0 == factor.load)
+                .for_each(|it| it.0 = factor.widened);
+        }
+        let elements = Vec::from_iter(elements.iter().zip(pointers.concat()));
         let states = items("(*states)", inner.states.len());
         let steps = [&elements[..], &[]].map(|elements| {
             inner::step(writer, variant, inner, &states, elements, &[], Part::Whole)
@@ -93,7 +106,7 @@ impl Jammed {
     }
 
     /// The same for `gpu::multiply`.
-    pub(super) fn for_tensor_cores(self, jam: &Jam) -> String {
+    pub(super) fn for_tensor_cores(self, jam: &Jam, sum: &str) -> String {
         let Jammed {
             domain,
             before,
@@ -109,7 +122,7 @@ impl Jammed {
         });
         format!(
             "{domain}, #[inline(always)] |counters, state| {{ {OPEN} {before} }}, {rows}, {columns},
-            #[inline(always)] |state, sum| {{ let number = 0; let loads = Pair(Pair(sum, ()), Pair(1.0_f64, ())); {OPEN} {step} }},
+            #[inline(always)] |state, sum| {{ let number = 0; let loads = Pair(Pair(sum, ()), Pair(1.0_{sum}, ())); {OPEN} {step} }},
             #[inline(always)] |counters, totals, state| {{ {OPEN} {after} }}"
         )
     }

@@ -1,5 +1,6 @@
 //! `cvt`, between integers and floats of any width.
 
+use half::f16;
 use hetacc_ptx::{Class, Type};
 
 use super::Operation;
@@ -17,6 +18,19 @@ fn rounding_to_whole(modifier: &str) -> Option<fn(f64) -> f64> {
 }
 
 pub(super) fn find(modifiers: &[&str], to: Type, from: Type) -> Option<Operation> {
+    match ([to, from].map(|it| (it.class, it.bits)), modifiers) {
+        ([(Class::Float, 32), (Class::Float, 16)], []) => {
+            return Some(Operation::new(|[a]| {
+                from_single(f16::from_bits(a as u16).to_f32())
+            }));
+        }
+        ([(Class::Float, 16), (Class::Float, 32)], ["rn"]) => {
+            return Some(Operation::new(|[a]| {
+                f16::from_f32(single(a)).to_bits().into()
+            }));
+        }
+        _ => {}
+    }
     let is_known = |kind: Type| match kind.class {
         Class::Float => matches!(kind.bits, 32 | 64),
         Class::Signed | Class::Unsigned => kind.bits <= 64,

@@ -112,14 +112,7 @@ fn unguarded(builder: &mut Builder<'_>, instruction: &Instruction) -> Option<()>
             }
         }
         ("shfl" | "vote", ["sync", mode], [_], _) => exchange(builder, mnemonic, mode, operands)?,
-        (
-            "mma",
-            ["sync", "aligned", "m16n8k8", "row", "col"],
-            [Type { bits: 64, .. }, _, _, _],
-            _,
-        ) => {
-            return super::product::multiply_add(builder, types[0], operands);
-        }
+        ("mma", ..) => return super::product::multiply_add(builder, &instruction.opcode, operands),
         ("fence", ["acq_rel" | "sc", "gpu" | "sys"], [], []) => Step::Fence,
         ("membar", ["gl" | "sys"], [], []) => Step::Fence,
         // It cannot fail, whatever the address.
