@@ -51,19 +51,14 @@ pub(crate) fn refused(instance: &Instance, cause: &str) -> String {
     registration(instance, &format!("Err({cause:?})"))
 }
 
-/// `stages` are those of the loop as it is rearranged.
+/// `stages` are those of its [companions](Loop::companions).
 pub(crate) fn compiled(
     instance: &Instance,
     found: &Loop,
     generated: &Generated<'_>,
     stages: &[Generated<'_>],
 ) -> String {
-    let each = found
-        .rearranged
-        .iter()
-        .flat_map(|it| &it.stages)
-        .zip(stages)
-        .enumerate();
+    let each = found.companions().zip(stages).enumerate();
     let modules = each.map(|(number, (stage, generated))| {
         format!(
             "mod stage{number} {{ use super::*; {} }}\n",
@@ -153,10 +148,11 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
     });
     let variables = list(&analysis.reductions, |reduction| variable(found, reduction));
     let mut listed = model.inputs.clone();
-    for input in found.premises.iter().flat_map(|it| &it.inputs) {
+    let premises = Vec::from_iter(found.premises.iter().chain(&found.analysis.premise));
+    for input in premises.iter().flat_map(|it| &it.inputs) {
         listed.extend(Some(input).filter(|it| !listed.contains(it)));
     }
-    let premises = list(&found.premises, |premise| model_of(premise, &listed));
+    let premises = list(&premises, |premise| model_of(premise, &listed));
     let rearranged = found.rearranged.as_ref().map_or("None".to_owned(), |it| {
         let stages = list(0..it.stages.len(), |number| {
             format!("&stage{number}::COMPILED")
@@ -166,6 +162,10 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
             it.suits_cpu
         )
     });
+    let inspector = match found.inspector {
+        Some(_) => format!("Some(&stage{}::COMPILED)", found.companions().count() - 1),
+        None => "None".to_owned(),
+    };
     let model_inputs = list(&listed, |&input| {
         format!(
             "({}, {:?})",
@@ -244,6 +244,7 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
             model: {},
             premises: {premises},
             rearranged: {rearranged},
+            inspector: {inspector},
             model_inputs: {model_inputs},
             access_lines: &{access_lines:?},
             least_depth: {},

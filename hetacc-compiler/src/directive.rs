@@ -79,6 +79,8 @@ pub struct Inferred {
     pub(crate) is_rearranged: bool,
     /// Whether it may have scratch arrays all the same, since its iterations are those that were written.
     pub(crate) keeps_scratch: bool,
+    /// It runs only where its premises hold, so its analysis may add one.
+    pub(crate) is_a_stage: bool,
 }
 
 impl Directive {

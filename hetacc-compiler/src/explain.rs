@@ -72,7 +72,12 @@ fn of_one(found: &Loop) -> String {
                 .into_iter()
                 .chain(arrays.iter().map(|&array| name(array)));
             format!(
-                "some in each iteration, until a device has passed them twice with the same {}",
+                "some in each iteration{}, until a device has passed them twice with the same {}",
+                if found.inspector.is_some() {
+                    " or else in a launch of their own"
+                } else {
+                    ""
+                },
                 Vec::from_iter(same).join(" and ")
             )
         }

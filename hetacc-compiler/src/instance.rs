@@ -37,6 +37,8 @@ pub struct Loop {
     pub(crate) rearranged: Option<Rearranged>,
     /// The same loop with no checks, for the calls whose evidence has passed them before.
     pub(crate) trusted: Option<Box<Loop>>,
+    /// What makes those checks alone, for the other calls.
+    pub(crate) inspector: Option<Box<Loop>>,
     /// If it is a stage, what must hold for it to do its part of that.
     pub(crate) premises: Vec<Model>,
 }
@@ -83,8 +85,15 @@ impl Loop {
             doubt: None,
             rearranged: None,
             trusted: None,
+            inspector: None,
             premises: Vec::new(),
         }
+    }
+
+    /// The other loops that a call may run: its stages, and then its inspector.
+    pub(crate) fn companions(&self) -> impl Iterator<Item = &Loop> {
+        let stages = self.rearranged.iter().flat_map(|it| &it.stages);
+        stages.chain(self.inspector.as_deref())
     }
 
     /// The line and the column of an instruction in the loop's file.

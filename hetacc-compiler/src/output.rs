@@ -187,11 +187,7 @@ impl Generators<'_> {
             "hetacc_{}",
             self.toolchain.crate_identity.and(&instance.symbol)
         );
-        let stages = found
-            .rearranged
-            .iter()
-            .flat_map(|it| &it.stages)
-            .enumerate();
+        let stages = found.companions().enumerate();
         let stages = stages.map(|(number, stage)| {
             self.code(instance, stage, format!("{symbol}_stage{number}"), false)
         });

@@ -10,7 +10,7 @@ use crate::rearranger::{Aim, rearranged, without_pivots};
 use crate::refusal::{Cause, Located, Problems, Refusal};
 use crate::summary::summary;
 use crate::symbols::MARKERS;
-use crate::trust::trusted;
+use crate::trust::{inspector, trusted};
 use crate::{Directive, Error, normalise, sampling};
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
@@ -180,6 +180,8 @@ impl Reader<'_> {
             return Ok(self.with_serial_root(body)?.unwrap_or(found));
         }
         found.trusted = trusted(self.context, self.symbol, &found, directive).map(Box::new);
+        let inspector = |trusted| inspector(self.context, self.symbol, &found, trusted, directive);
+        found.inspector = found.trusted.as_deref().and_then(inspector).map(Box::new);
         Ok(found)
     }
 

@@ -20,6 +20,9 @@ use hetacc_llvm::{Context, Module};
 /// So many sets of dimensions are tried.
 const MOST_ATTEMPTS: usize = 3;
 
+/// A flat loop loses its divisions by so many numbers.
+const MOST_DIVISORS: usize = 4;
+
 /// Why a loop is to be rearranged.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Aim {
@@ -70,9 +73,12 @@ pub(crate) fn rearranged(
         samples: sampling::ordinary_sizes(found),
     };
     let has_scratch = !found.analysis.scratch.is_empty();
-    if aim == Aim::Speed && !has_scratch && !rearranger.may_gain() {
-        return None;
-    }
+    let is_plain = aim == Aim::Speed && !has_scratch;
+    let is_flat = is_plain && rearrange::delinearised(&found.body, captures, 0).is_some();
+    let rereads = is_plain && rereads(found);
+    let may_gain = is_flat
+        || found.analysis.cfg.loops.len() > 1 && (!is_plain || rereads || rearranger.may_gain());
+    may_gain.then_some(())?;
     let (function, checks) = rearrange::unchecked(&found.body, captures)?;
     // Sizes that a loop's checks allow are hard to guess, and only a fallback costs much.
     if !rearranger.narrow(&checks) && aim == Aim::Parallelism {
@@ -80,6 +86,18 @@ pub(crate) fn rearranged(
     }
     let body = rearranger.simplified(function, &found.body)?;
 
+    let special = is_flat
+        .then(|| Some((rearranger.delinearised(&body)?, true)))
+        .flatten();
+    let special =
+        special.or_else(|| rereads.then(|| Some((rearranger.with_copied_row(&body)?, false)))?);
+    if let Some((mut stage, suits_cpu)) = special {
+        stage.premises.push(checks);
+        return Some(Rearranged {
+            stages: vec![stage],
+            suits_cpu,
+        });
+    }
     let stages = match aim {
         _ if has_scratch => Some(vec![rearranger.with_scratch(body)?]),
         // Statements between a nest's loops keep it from being a box, or make its iterations meet.
@@ -136,8 +154,7 @@ fn is_free(found: &Loop, directive: &Directive) -> bool {
     let Loop {
         captures, analysis, ..
     } = found;
-    analysis.cfg.loops.len() > 1
-        && analysis.has_all_lanes
+    analysis.has_all_lanes
         && !analysis.can_panic
         && analysis.speculation == Speculation::Never
         && analysis.reductions.is_empty()
@@ -150,7 +167,61 @@ fn is_free(found: &Loop, directive: &Directive) -> bool {
         && !directive.claims_independence
 }
 
+/// Whether its iterations have loops within loops that only read.
+fn rereads(found: &Loop) -> bool {
+    let analysis = &found.analysis;
+    let depth = analysis.levels.len();
+    let is_deep = |id: LoopId| {
+        analysis.cfg.loops[id]
+            .parent
+            .is_some_and(|parent| parent >= depth)
+    };
+    let mut deep = analysis
+        .accesses
+        .iter()
+        .filter(|it| it.within.is_some_and(is_deep));
+    deep.clone().next().is_some() && deep.all(|it| !it.writes)
+}
+
 impl Rearranger<'_> {
+    /// The nest that a flat loop comes to.
+    fn delinearised(&self, body: &ir::Module) -> Option<Loop> {
+        let mut narrower = Rearranger {
+            samples: self.samples.clone(),
+            ..*self
+        };
+        let mut body = body.clone();
+        let mut premises = Vec::new();
+        for round in 0..MOST_DIVISORS {
+            let Some((function, premise)) = rearrange::delinearised(&body, self.captures, round)
+            else {
+                break;
+            };
+            body = self.simplified(function, &body)?;
+            narrower.narrow(&premise);
+            premises.push(premise);
+        }
+        let mut stage = narrower
+            .stage(&body, false)
+            .filter(|it| it.analysis.levels.len() > self.found.analysis.levels.len())?;
+        stage.premises.extend(premises);
+        Some(stage)
+    }
+
+    /// The same nest, whose iterations each copy a row.
+    fn with_copied_row(&self, body: &ir::Module) -> Option<Loop> {
+        let depth = self.found.analysis.levels.len();
+        let plain = self
+            .stage(body, false)
+            .filter(|it| it.analysis.levels.len() == depth)?;
+        let (function, premise) = rearrange::copied(&plain.body, self.captures, depth)?;
+        let stage = self.read(self.simplified(function, &plain.body)?, depth)?;
+        Some(Loop {
+            premises: [plain.premises, vec![premise]].concat(),
+            ..stage
+        })
+    }
+
     /// Whether the loop as it is written has other dimensions than its nest, or anything else to gain.
     fn may_gain(&self) -> bool {
         let Loop { body, analysis, .. } = self.found;
@@ -252,6 +323,7 @@ impl Rearranger<'_> {
             is_independent_by_type: false,
             inferred: Inferred {
                 is_rearranged: true,
+                is_a_stage: true,
                 keeps_scratch,
                 ..self.directive.inferred.clone()
             },

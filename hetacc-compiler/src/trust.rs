@@ -2,13 +2,15 @@
 //!
 //! That loop cannot panic, so it has every schedule, and is not waited for. Only its kernels are used.
 //!
+//! Where that is much faster, an *inspector* makes the checks beforehand, in far fewer iterations.
+//!
 //! Invariant: they take the launches, the arrays and the totals of the loop as it is written, and give its bits.
 
 use crate::analyse::{self, Analysis, Speculation};
 use crate::directive::Directive;
 use crate::instance::Loop;
 use crate::ir::{self, Edits};
-use crate::{link, sampling};
+use crate::{link, sampling, schedule};
 use hetacc_llvm::Context;
 
 /// `None` unless calls may have the same evidence.
@@ -44,10 +46,7 @@ pub(crate) fn trusted(
             edits.force(function, (function.terminator(block), holds));
         }
     }
-    let text = format!("{}{}", body.rest, function.edited(edits));
-    let mut module = context.parse(text.as_bytes()).ok()?;
-    link::simplify(&mut module).ok()?;
-    let body = ir::Module::parse(&module.to_string(), symbol)?;
+    let body = simplified(context, symbol, body, edits)?;
 
     let mut directive = directive.clone();
     directive.depth = analysis.levels.len();
@@ -70,4 +69,71 @@ pub(crate) fn trusted(
         slots: found.slots.clone(),
         ..Loop::new(body, captures.clone(), lean)
     })
+}
+
+/// The loop with nothing but its checks that depend on data, and with one iteration of each level that those do not change with.
+/// It panics if the loop would. `None` unless the `trusted` loop earns that back.
+pub(crate) fn inspector(
+    context: &Context,
+    symbol: &str,
+    found: &Loop,
+    trusted: &Loop,
+    directive: &Directive,
+) -> Option<Loop> {
+    let Loop {
+        body,
+        captures,
+        analysis,
+        ..
+    } = found;
+    let (function, cfg) = (&body.function, &analysis.cfg);
+    let pays = schedule::is_jammed(&trusted.analysis) && analysis.is_uniform.contains(&true);
+    (pays && analysis.reductions.is_empty() && analysis.atomics.is_empty()).then_some(())?;
+    let mut edits = Edits::default();
+    for &check in analysis
+        .hoisted_checks
+        .iter()
+        .chain(&analysis.preconditions)
+    {
+        edits.force(function, check);
+    }
+    for write in analysis.accesses.iter().filter(|it| it.writes) {
+        edits.replace(write.site, Vec::new());
+    }
+    for (level, _) in analysis
+        .levels
+        .iter()
+        .zip(&analysis.is_uniform)
+        .filter(|it| *it.1)
+    {
+        let natural = cfg.loops[level.id];
+        let (test, holds) = level.test;
+        let exit = function.blocks[test.block].successors[usize::from(holds)];
+        let has_phis = matches!(function.blocks[exit].instructions[0].op, ir::Op::Phi { .. });
+        (!has_phis).then_some(())?;
+        edits.replace(
+            function.terminator(natural.latch),
+            vec![function.jump(exit)],
+        );
+    }
+    let body = simplified(context, symbol, body, edits)?;
+    let mut directive = directive.clone();
+    directive.inferred.is_rearranged = true;
+    let thin = analyse::analyse(&body, captures, &directive, &mut Vec::new()).ok()?;
+    (thin.accesses.iter().all(|it| !it.writes) && thin.reductions.is_empty()).then(|| Loop {
+        slots: found.slots.clone(),
+        ..Loop::new(body, captures.clone(), thin)
+    })
+}
+
+fn simplified(
+    context: &Context,
+    symbol: &str,
+    body: &ir::Module,
+    edits: Edits,
+) -> Option<ir::Module> {
+    let text = format!("{}{}", body.rest, body.function.edited(edits));
+    let mut module = context.parse(text.as_bytes()).ok()?;
+    link::simplify(&mut module).ok()?;
+    ir::Module::parse(&module.to_string(), symbol)
 }

@@ -46,6 +46,8 @@ mod fallbacks;
 #[cfg(not(only_sample))]
 mod fast_math;
 #[cfg(not(only_sample))]
+mod flat_loops;
+#[cfg(not(only_sample))]
 mod float_methods;
 #[cfg(not(only_sample))]
 mod fusion;

@@ -133,3 +133,69 @@ fn sums_keep_their_bits_without_the_checks() {
         (multiply(&starts, &columns, &values, &mut x, 5), x)
     });
 }
+
+#[offload]
+fn chosen_products(rows: &[usize], a: &[f32], b: &[f32], c: &mut [f32], [m, p]: [usize; 2]) {
+    for i in 0..rows.len() {
+        for j in 0..p {
+            let mut sum = 0.0;
+            for k in 0..m {
+                sum += a[rows[i] * m + k] * b[k * p + j];
+            }
+            c[i * p + j] += sum;
+        }
+    }
+}
+
+#[test]
+fn a_large_product_has_its_checks_made_by_a_launch_of_their_own() {
+    let shape @ [m, p] = [256, 512];
+    let [a, b] = [(LEN * m, 1), (m * p, 2)].map(|(len, seed)| singles(len, seed));
+    let mut rows = indices(520, LEN, 3);
+    let product = |rows: &[usize], c: &mut [f32]| chosen_products(rows, &a, &b, c, shape);
+    let mut expected = vec![1.0; rows.len() * p];
+    Device::CPU.run(|| product(&rows, &mut expected));
+    let devices = single_devices().into_iter().filter(|it| *it != Device::CPU);
+    let devices = Vec::from_iter(devices.filter(|it| !uses_gpu(it) || is_fast(it)));
+    for device in &devices {
+        let (c, report) = run_on(device, || {
+            filled(1.0, expected.len(), |c| product(&rows, c))
+        });
+        assert!(
+            c == expected && report.launches == 2,
+            "on {device}\n{report}"
+        );
+    }
+    rows[3] = LEN;
+    let panic = Device::SERIAL.run(|| catch(|| product(&rows, &mut expected.clone())).0);
+    for device in &devices {
+        let mut c = vec![1.0; expected.len()];
+        assert_eq!(device.run(|| catch(|| product(&rows, &mut c)).0), panic);
+        assert!(c[..3 * p] == expected[..3 * p], "on {device}");
+    }
+}
+
+#[offload]
+fn warp(image: &[f32], shifts: &[f32], out: &mut [f32], n: usize) {
+    for y in 0..out.len() / n {
+        for x in 0..n {
+            out[y * n + x] += image[y * n + (x as f32 + shifts[y * n + x]) as usize];
+        }
+    }
+}
+
+#[test]
+fn a_thread_with_several_rows_finishes_those_before_a_panic() {
+    let n = 370;
+    let image = singles(n * n, 1);
+    let mut shifts = vec![0.5; n * n];
+    alike(false, || {
+        filled(1.0, n * n, |out| warp(&image, &shifts, out, n))
+    });
+    for (y, x) in [(203, 1), (202, 300), (201, 301), (300, 0)] {
+        shifts[y * n + x] = (1_000_000 + x) as f32;
+    }
+    same_until_panic(&vec![1.0; n * n], 201 * n + 301, |out| {
+        warp(&image, &shifts, out, n)
+    });
+}

@@ -15,6 +15,7 @@ use super::hoisting::{self, Hoistable};
 use super::products;
 use super::reductions::Reduction;
 use super::sharing::{Sharing, Steps, Walk};
+use super::terms::Term;
 use crate::cfg::LoopId;
 use crate::fold::{Fold, Operator};
 use crate::ir::{BlockId, Op, Site, Type, Value};
@@ -100,6 +101,8 @@ pub(super) struct Search<'s, 'b, 'a> {
     /// The nest's innermost loop.
     pub(super) level: LoopId,
     pub(super) has_fast_math: bool,
+    /// What the findings presume not to be negative, each where its block runs. `None` if they may presume nothing.
+    pub(super) margins: Option<Vec<(BlockId, Term)>>,
 }
 
 impl<'a> Search<'_, '_, 'a> {
@@ -270,9 +273,15 @@ impl<'a> Search<'_, '_, 'a> {
             evolution: &mut *self.evolution,
             touches: touches.collect(),
             id,
+            margins: self.margins.as_ref().map(|_| Vec::new()),
         };
         let writes = steps.touches.iter().any(|it| it.writes);
         let are_independent = steps.are_independent();
+        if let (Some(all), Some(own), true) =
+            (&mut self.margins, steps.margins.take(), are_independent)
+        {
+            all.extend(own.into_iter().map(|margin| (natural.preheader, margin)));
+        }
         let may_come_round = steps.may_come_round();
         let walk = steps.walk(self.level);
         let sharing = exact.map(Sharing::Folds).or_else(|| {

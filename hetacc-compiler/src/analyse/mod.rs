@@ -131,6 +131,8 @@ pub(crate) struct Analysis {
     /// Whether an inner loop may be skipped, or left before its end.
     pub(crate) may_skip_steps: bool,
     pub(crate) model: Model,
+    /// What a stage's inner loops presume.
+    pub(crate) premise: Option<Model>,
 }
 
 /// The iterations that a first phase runs, to check that they change nothing.
@@ -375,12 +377,25 @@ pub(crate) fn analyse(
         reductions: &reductions,
         level: innermost,
         has_fast_math: directive.has_fast_math,
+        margins: directive.inferred.is_a_stage.then(Vec::new),
     };
     let inner = if scans.is_empty() && tracked.is_empty() && pivots.is_none() {
         search.all()
     } else {
         Vec::new()
     };
+    let presumed = search.margins.filter(|it| !it.is_empty()).map(|margins| {
+        let exemptions = accesses::Exemptions::default();
+        accesses::find(
+            &body,
+            &mut evolution,
+            &[],
+            &levels[..1],
+            exemptions,
+            &margins,
+        )
+        .map(|it| it.model)
+    });
     let window = windows::find(&body, &mut evolution, &levels, &found.accesses);
     let inductions = Vec::from_iter(levels.iter().flat_map(|it| &evolution.inductions[it.id]));
     let slice = |value: &Value| body.slice(value, &inductions);
@@ -455,6 +470,7 @@ pub(crate) fn analyse(
         is_uniform,
         may_skip_steps,
         model: found.model,
+        premise: presumed.transpose()?,
     };
     if let Some(sort) = directive.sort {
         analysis.sorted = Some(sorts::find(&analysis, captures, sort)?);

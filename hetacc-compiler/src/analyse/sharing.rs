@@ -14,6 +14,7 @@ use super::terms::{Atom, Term};
 use crate::cfg::LoopId;
 use crate::fold::Fold;
 use crate::ir::{Op, Site, Type, Value};
+use hetacc_footprint::Operator;
 use std::collections::HashSet;
 
 /// Each of a group's threads runs so many instructions of each step.
@@ -70,6 +71,8 @@ pub(super) struct Steps<'s, 'b, 'a> {
     /// Its own, of arrays.
     pub(super) touches: Vec<&'s Touch<'a>>,
     pub(super) id: LoopId,
+    /// What must not be negative for the findings to hold. `None` if nothing may be presumed.
+    pub(super) margins: Option<Vec<Term>>,
 }
 
 impl Steps<'_, '_, '_> {
@@ -126,16 +129,45 @@ impl Steps<'_, '_, '_> {
         writes.all(|write| {
             let first = self.offset(write);
             let stride = self.stride(&first, 64);
-            let spans = touches.iter().filter(|it| it.object == write.object).map(|touch| {
-                let (Value::Int(bytes), Kind::Plain, None) = (&touch.bytes, touch.kind, &touch.choice) else {
-                    return None;
-                };
-                let start = (self.offset(touch) - first.clone()).constant()?;
-                Some((start, start + bytes))
-            });
-            let hull = spans.reduce(|one, other| Some((one?.0.min(other?.0), one?.1.max(other?.1))));
-            matches!((hull.flatten(), stride), (Some((start, end)), Some(stride)) if end - start <= stride.abs())
+            let spans = touches
+                .iter()
+                .filter(|it| it.object == write.object)
+                .map(|touch| {
+                    let (Value::Int(bytes), Kind::Plain, None) =
+                        (&touch.bytes, touch.kind, &touch.choice)
+                    else {
+                        return None;
+                    };
+                    let start = (self.offset(touch) - first.clone()).constant()?;
+                    Some((start, start + bytes))
+                });
+            let hull =
+                spans.reduce(|one, other| Some((one?.0.min(other?.0), one?.1.max(other?.1))));
+            match (hull.flatten(), stride) {
+                (Some((start, end)), Some(stride)) => end - start <= stride.abs(),
+                (Some((start, end)), None) => self.presume_stride(&first, end - start).is_some(),
+                (None, _) => false,
+            }
         })
+    }
+
+    /// Presumes that each step moves an offset by at least so many bytes, and that it does not wrap, if the inputs settle its stride.
+    fn presume_stride(&mut self, offset: &Term, bytes: i128) -> Option<()> {
+        let count = self.evolution.counts[self.id].clone()?;
+        let terms = &mut self.evolution.terms;
+        let counter = terms.atom(Atom::Counter(self.id));
+        let stride = terms.substituted(offset, &counter, &(counter.clone() + Term::from(1)))
+            - offset.clone();
+        let rest = offset.clone() - stride.clone() * counter;
+        let is_settled = terms.is_invariant(&stride) && !terms.dependence(&count).is_on_data;
+        (is_settled && stride.constant().is_none() && self.is_fixed(&rest)).then_some(())?;
+        let distance = Atom::Binary(Operator::Max, stride.clone(), Term::default() - stride);
+        let distance = self.evolution.terms.atom(distance);
+        let reach = distance.clone() * count;
+        self.margins
+            .as_mut()?
+            .extend([distance - bytes.into(), Term::from(1 << 62) - reach]);
+        Some(())
     }
 
     /// Whether two steps may write one element after an index has wrapped, which only one thread can do in order.

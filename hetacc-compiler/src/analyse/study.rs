@@ -55,6 +55,22 @@ impl<'b, 'a> Study<'b, 'a> {
         self.accesses().map(|(_, it)| it).filter(|it| it.writes)
     }
 
+    /// Whether a loop passes nothing on but its induction variables, and leaves no value behind.
+    pub(super) fn only_counts(&self, id: LoopId) -> bool {
+        let body = self.body;
+        let cfg = &body.cfg;
+        let inductions = &self.evolution.inductions[id];
+        let inside = body
+            .instructions()
+            .filter(|(site, _)| cfg.contains(id, site.block));
+        let mut users = inside
+            .filter_map(|(_, it)| it.result.as_deref())
+            .flat_map(|name| body.users(name));
+        body.carried(id)
+            .all(|phi| inductions.iter().any(|it| it.name == phi.name))
+            && users.all(|user| cfg.contains(id, user.block) || cfg.is_doomed[user.block])
+    }
+
     /// In bytes from its array's start.
     pub(super) fn offset(&mut self, touch: &Touch<'_>) -> Term {
         self.evolution.term(touch.address, 64, touch.site.block)

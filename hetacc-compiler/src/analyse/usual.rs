@@ -9,6 +9,9 @@ use hetacc_footprint::Operator;
 /// Only a guard against wrapping divides by as much.
 const HUGE_DIVISOR: i128 = (1 << 31) - 1;
 
+/// No colouring of a grid has more.
+const MOST_COLOURS: i128 = 8;
+
 /// A sum of multiples of counters, and of what the inputs settle.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Linear {
@@ -29,6 +32,53 @@ impl Linear {
         }
         Some(linear)
     }
+
+    /// Likewise the most that it comes to, if it also has a small remainder of a counter, as the rows of a chessboard do.
+    pub(super) fn above(terms: &mut Terms, term: &Term) -> Option<Linear> {
+        let bound = without_remainders(terms, term);
+        Linear::of(terms, &bound)
+    }
+}
+
+/// The greatest value of a remainder by a small constant, that changes with a counter.
+fn greatest_remainder(
+    terms: &Terms,
+    operator: Operator,
+    left: &Term,
+    right: &Term,
+) -> Option<i128> {
+    let constant = right
+        .constant()
+        .filter(|it| (1..=MOST_COLOURS).contains(it) && !terms.is_invariant(left))?;
+    match operator {
+        Operator::And => Some(constant),
+        Operator::Rem => Some(constant - 1),
+        _ => None,
+    }
+}
+
+fn without_remainders(terms: &mut Terms, term: &Term) -> Term {
+    let mut sum = Term::default();
+    for (atoms, &factor) in &term.0 {
+        let product = Term([(atoms.clone(), factor)].into());
+        sum = sum
+            + match atoms[..] {
+                [atom]
+                    if let Atom::Binary(operator, left, right) = terms[atom].clone()
+                        && !terms.is_invariant(&product) =>
+                {
+                    match greatest_remainder(terms, operator, &left, &right) {
+                        Some(greatest) => Term::from(greatest * factor.max(0)),
+                        None => {
+                            let left = without_remainders(terms, &left);
+                            terms.atom(Atom::Binary(operator, left, right)) * factor.into()
+                        }
+                    }
+                }
+                _ => product,
+            };
+    }
+    sum
 }
 
 /// What a count most likely comes to. `None` if it depends on data.
@@ -74,7 +124,11 @@ fn usual_atom(terms: &mut Terms, atom: AtomId) -> Option<Term> {
                     Some(terms.atom(Atom::Binary(operator, left, right)))
                 }
                 Operator::Max if right == zero => Some(left),
-                _ => None,
+                _ => {
+                    let whole = terms.atom(Atom::Binary(operator, left, right));
+                    let bound = without_remainders(terms, &whole);
+                    terms.is_invariant(&bound).then_some(whole)
+                }
             }
         }
     }

@@ -241,7 +241,10 @@ pub(super) fn tiles(analysis: &Analysis) -> (Shape, Vec<UnitStride>) {
         .units
         .iter()
         .all(|&unit| unit <= SMALL_ELEMENT);
-    let (rows, columns) = if anchor.is_some() && is_small && has_at_most(analysis, TINY_BODY) {
+    // A thread that panics ends, so its iterations must rise.
+    let (rows, columns) = if analysis.can_panic && has_at_most(analysis, SHORT_BODY) {
+        (SMALL_SIDE, 1)
+    } else if anchor.is_some() && is_small && has_at_most(analysis, TINY_BODY) {
         (SMALL_SIDE, SMALL_SIDE)
     } else if has_at_most(analysis, SHORT_BODY) {
         (ROWS, 1)

@@ -141,6 +141,7 @@ pub unsafe fn jam<
             launch,
             ops,
             block::number(),
+            unrolls(launch),
             const { [SIDE.ilog2(), SIDE.ilog2(), JAM_LANE_BITS] },
             #[inline(always)]
             |counters, total| {

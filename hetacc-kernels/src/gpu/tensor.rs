@@ -56,6 +56,7 @@ pub unsafe fn multiply<
             launch,
             ops,
             block::number(),
+            unrolls(launch),
             const { [SIDE.ilog2(), SIDE.ilog2(), JAM_LANE_BITS] },
             #[inline(always)]
             |counters, total| {

@@ -2,8 +2,8 @@
 //!
 //! Neighbouring threads go `ACROSS` the loop that moves through memory by one element. A thread
 //! takes several iterations `DOWN` another, so that their loads are in flight together, and what
-//! neighbouring rows share comes from the cache. The runtime turns all that off for a kernel that
-//! can panic, whose threads then take their iterations in rising order.
+//! neighbouring rows share comes from the cache. A thread that panics ends, so in a kernel that can, a
+//! thread's iterations must rise. It takes the rows of one column, or else one iteration at a time.
 
 use super::access::opaque;
 use super::block::{self, Meeting};
@@ -19,8 +19,16 @@ pub(super) fn unrolls(launch: &Launch) -> bool {
     panic::if_cannot_panic(launch.thread_map.unrolls)
 }
 
+/// Tells a panic which iteration it is in.
+#[inline(always)]
+fn enter<const D: usize>(launch: &Launch, counters: [u64; D]) {
+    let mut position = 0u64;
+    unrolled!(6: D, |level| { position = position.wrapping_mul(launch.grid.count(level)).wrapping_add(counters[level]) });
+    panic::set_position(position);
+}
+
 /// Calls `tile` with the first counters of each of this thread's tiles, which have `1 << down_bits`
-/// rows and `1 << across_bits` columns if the launch unrolls, and else one iteration. Between a tile's
+/// rows and `1 << across_bits` columns if it `unrolls`, and else one iteration. Between a tile's
 /// columns lie those of `1 << lane_bits` threads.
 ///
 /// # Safety
@@ -36,6 +44,7 @@ pub(super) unsafe fn each_tile<
     launch: &Launch,
     ops: Ops,
     block: u32,
+    unrolls: bool,
     [down_bits, across_bits, lane_bits]: [u32; 3],
     tile: impl Fn([u64; D], &mut Ops::Total),
 ) {
@@ -56,10 +65,9 @@ pub(super) unsafe fn each_tile<
     panic::set_record(launch.record);
     for round in 0..rounds {
         let mut counters = origin;
-        let mut position = 0u64;
         unrolled!(6: D, |level| {
             let side = thread_map.sides[level];
-            let [own_bits, spare_bits] = match unrolls(launch) {
+            let [own_bits, spare_bits] = match unrolls {
                 true if level == DOWN => [down_bits, 0],
                 true if level == ACROSS => [0, across_bits],
                 _ => [0, 0],
@@ -73,11 +81,8 @@ pub(super) unsafe fn each_tile<
                 _ => (offset ^ lane).wrapping_shl(spare_bits) | lane,
             };
             counters[level] = origin[level].wrapping_add(offset.wrapping_shl(own_bits).into());
-            position = position
-                .wrapping_mul(launch.grid.count(level))
-                .wrapping_add(counters[level]);
         });
-        panic::set_position(position);
+        enter(launch, counters);
         tile(counters, &mut total);
     }
     if size_of::<Ops::Total>() != 0 {
@@ -102,10 +107,11 @@ pub(super) fn moved<const D: usize>(mut counters: [u64; D], level: usize, by: u6
 #[inline(always)]
 fn one_by_one<const D: usize, const DOWN: usize, const ROWS: usize>(
     launch: &Launch,
+    unrolls: bool,
     mut counters: [u64; D],
     mut body: impl FnMut([u64; D]),
 ) {
-    let mut rows = if unrolls(launch) { ROWS as u32 } else { 1 };
+    let mut rows = if unrolls { ROWS as u32 } else { 1 };
     while rows != 0 && launch.grid.contains(counters) {
         body(counters);
         (counters, rows) = (moved(counters, DOWN, 1), rows.wrapping_sub(1));
@@ -141,12 +147,24 @@ pub unsafe fn rows<
         (_, _, 2.., _) | (2, 2.., _, 1..) | (3.., 8.., _, 0) => block::leave_room_for::<4>(),
         _ => {}
     }
+    let rises = const { COLUMNS == 1 && size_of::<Ops::Total>() == 0 };
+    let unrolls = if rises {
+        launch.thread_map.unrolls
+    } else {
+        unrolls(launch)
+    };
+    let body = #[inline(always)]
+    |counters, total: &mut _| {
+        enter(launch, counters);
+        body(counters, total)
+    };
     // SAFETY: the launch is this kernel's, so each tile's counters are iterations whose accesses are in bounds.
     unsafe {
         each_tile::<D, ACROSS, DOWN, Ops>(
             launch,
             ops,
             block::number(),
+            unrolls,
             const { [ROWS.ilog2(), COLUMNS.ilog2(), WARP_BITS] },
             #[inline(always)]
             |mut counters, total| {
@@ -164,7 +182,7 @@ pub unsafe fn rows<
                         (column as u64) << WARP_BITS,
                     )
                 };
-                let unrolls = ROWS > 1 && unrolls(launch);
+                let unrolls = ROWS > 1 && unrolls;
                 let last_row = const { ROWS - 1 };
                 let last = at(counters, last_row, const { COLUMNS - 1 });
                 if COLUMNS > 1
@@ -191,6 +209,7 @@ pub unsafe fn rows<
                     } else {
                         one_by_one::<D, DOWN, ROWS>(
                             launch,
+                            unrolls,
                             first,
                             #[inline(always)]
                             |at| body(at, total),
@@ -227,6 +246,7 @@ pub unsafe fn coarsened<
             launch,
             ops,
             block::number(),
+            unrolls(launch),
             const { [ROWS.ilog2(), COLUMNS.ilog2(), WARP_BITS] },
             #[inline(always)]
             |counters, total| {
@@ -246,6 +266,7 @@ pub unsafe fn coarsened<
                 } {
                     one_by_one::<D, DOWN, ROWS>(
                         launch,
+                        unrolls(launch),
                         column(number),
                         #[inline(always)]
                         |at| body(at, total),
@@ -293,6 +314,7 @@ pub unsafe fn transposed<
             launch,
             ops,
             block,
+            unrolls(launch),
             const { [ROWS.ilog2(), 0, WARP_BITS] },
             #[inline(always)]
             |counters, total| {
@@ -323,6 +345,7 @@ pub unsafe fn transposed<
                 if !is_transposed {
                     one_by_one::<D, DOWN, ROWS>(
                         launch,
+                        unrolls(launch),
                         counters,
                         #[inline(always)]
                         |at| plain(at, total),

@@ -58,6 +58,7 @@ pub unsafe fn windowed<
             launch,
             ops,
             block::number(),
+            unrolls(launch),
             const { [SIDE.ilog2(), SIDE.ilog2(), JAM_LANE_BITS] },
             #[inline(always)]
             |counters, total| {

@@ -31,7 +31,7 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
     ///
     /// The values, the model's inputs and the arrays are those that the description names, and the state is
     /// its own. The arrays' elements are borrowed while this lasts, mutably if the loop may write them, and
-    /// each coherence state is that of its array.
+    /// each coherence state is that of its array. If it `is_inspected`, it is unhindered and would pass all its checks.
     #[inline]
     pub(crate) unsafe fn new(request: &'a Request<'a>, arrays: &'a mut [HostArray<'h>]) -> Self {
         CheckedCall { request, arrays }
@@ -69,7 +69,7 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
             compiled: request.compiled,
             state: request.state,
             is_chosen: false,
-            is_trusted: false,
+            is_trusted: request.is_inspected,
             plan: &plan,
             range: &plan.whole,
             values: request.values,

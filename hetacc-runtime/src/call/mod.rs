@@ -53,8 +53,10 @@ pub(crate) struct Request<'a> {
     /// The value of its `if` clause.
     pub(crate) is_wanted: bool,
     pub(crate) is_async: bool,
-    /// Whether it runs only the iterations that must change nothing, and panics if one would.
+    /// Whether it changes nothing, and only tells by a panic that a pivot would, or that a check fails.
     pub(crate) is_inspection: bool,
+    /// Whether its inspector has just passed.
+    pub(crate) is_inspected: bool,
     /// Whether no phase or stage of the same call follows. The report counts only the last.
     pub(crate) is_last: bool,
     /// If it is a stage, the deepest nest among those of its loop. The report has that for all.

@@ -71,6 +71,8 @@ pub struct Compiled {
     pub kernels: Result<&'static Kernels, &'static str>,
     /// Its code for the GPU once it has passed its checks.
     pub trusted: Option<Trusted>,
+    /// What makes the checks that those lack, and panics if the loop would. It has the loop's values and arrays, and changes nothing.
+    pub inspector: Option<&'static Compiled>,
     /// Its code for the CPU, which is defined in assembly.
     pub code: *const Code,
 }

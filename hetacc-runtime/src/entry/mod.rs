@@ -285,6 +285,7 @@ unsafe fn attempt(
         is_wanted: clauses.is_wanted,
         is_async: clauses.is_async && is_in_place && comparison.is_none(),
         is_inspection: false,
+        is_inspected: false,
         is_last: true,
         stage_depth: None,
         is_chain: clauses.is_chain,

@@ -1,4 +1,4 @@
-//! Makes a loop's call: as its stages if it has been rearranged, or after its inspection if it has pivots.
+//! Makes a loop's call: as its stages if it has been rearranged, or after an inspection of its pivots or its checks.
 
 use super::{captures, stages};
 use crate::backend::Slot;
@@ -29,7 +29,7 @@ pub(super) unsafe fn run(
             ..request
         };
         // SAFETY: by the contract. A stage has its loop's values and arrays, and runs only where all stages' premises hold. A
-        // second phase comes only after the first has passed. Neither has variables.
+        // second phase comes only after the first has passed. An inspector runs only where it and its loop are unhindered. None has variables.
         let (checked, variables) = unsafe {
             (
                 CheckedCall::new(&request, arrays),
@@ -67,6 +67,24 @@ pub(super) unsafe fn run(
             SmallVec::new(),
         )?;
         captures::set(&mut values[phase], 1);
+    } else if let Some((compiled, state)) = stages::inspector(&request, values) {
+        let inspection = Request {
+            compiled,
+            state,
+            is_inspection: true,
+            is_last: false,
+            ..request
+        };
+        // Where it fails, the kernels with checks find the first panic.
+        let is_inspected = run(inspection, values, SmallVec::new()).is_ok();
+        return run(
+            Request {
+                is_inspected,
+                ..request
+            },
+            values,
+            addresses,
+        );
     }
     run(request, values, addresses)
 }

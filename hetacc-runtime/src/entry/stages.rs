@@ -1,4 +1,4 @@
-//! Decides whether a call runs a loop as it has been rearranged.
+//! Decides whether a call runs a loop as it has been rearranged, or has its inspector run first.
 //!
 //! Invariant: once the first stage has run, nothing can hand the call back to the serial loop.
 
@@ -12,6 +12,9 @@ use smallvec::SmallVec;
 
 /// Each shape of kernel has a grid for fewer iterations.
 const MOST_ITERATIONS: u64 = 1 << 33;
+
+/// With so many steps, tiles save more than an inspection takes.
+const LEAST_INSPECTED_STEPS: u64 = 1 << 26;
 
 /// The stages that are to run in the loop's place, each with its state.
 #[inline]
@@ -32,13 +35,6 @@ fn is_better(
     states: &[LoopState],
     values: &[Slot],
 ) -> bool {
-    let has = |compiled: &Compiled, state: &LoopState, property: &dyn Fn(&Footprint) -> bool| {
-        let mut inputs = SmallVec::new();
-        captures::add_model_inputs(compiled, values, &mut inputs);
-        state
-            .plan(compiled, &inputs)
-            .is_ok_and(|plan| property(&plan.footprint))
-    };
     let device = Device::asked_for(request.is_wanted, request.device);
     let is_on_cpu = || {
         request.compiled.kernels.is_err() || matches!(device.target(), Ok(Target::Host) | Err(_))
@@ -49,7 +45,12 @@ fn is_better(
     // The build has only guessed that the loops which it left out of the nest are serial.
     let is_shallower = |stage: &&Compiled| stage.model.nest < request.compiled.model.nest;
     if rearranged.stages.iter().all(is_shallower)
-        && has(request.compiled, request.state, &Footprint::is_unhindered)
+        && has(
+            request.compiled,
+            request.state,
+            values,
+            Footprint::is_unhindered,
+        )
     {
         return false;
     }
@@ -60,5 +61,49 @@ fn is_better(
             .fold(1, |product, &count| count.saturating_mul(product));
         footprint.is_unhindered() && (1..MOST_ITERATIONS).contains(&iterations)
     };
-    (rearranged.stages.iter().zip(states)).all(|(stage, state)| has(stage, state, &may_run))
+    (rearranged.stages.iter().zip(states)).all(|(stage, state)| has(stage, state, values, may_run))
+}
+
+/// The inspector that is to run first, with its state.
+#[inline]
+pub(super) fn inspector(
+    request: &Request<'_>,
+    values: &[Slot],
+) -> Option<(&'static Compiled, &'static LoopState)> {
+    let inspector = request.compiled.inspector?;
+    // A loop that can panic has no stages.
+    let state = &request.state.of_stages(1)[0];
+    let is_long = |footprint: &Footprint| {
+        let steps = footprint
+            .counts
+            .iter()
+            .fold(footprint.inner_steps, |product, &count| {
+                count.saturating_mul(product)
+            });
+        footprint.is_unhindered() && steps >= LEAST_INSPECTED_STEPS
+    };
+    let device = Device::asked_for(request.is_wanted, request.device);
+    let suits = !request.is_async
+        && !device.is_serial()
+        && request.compiled.kernels.is_ok()
+        && matches!(device.target(), Ok(Target::One(_)))
+        && has(request.compiled, request.state, values, is_long)
+        && has(inspector, state, values, |it| {
+            it.is_unhindered() && !it.counts.contains(&0)
+        });
+    suits.then_some((inspector, state))
+}
+
+/// Whether its footprint for these values has this property.
+fn has(
+    compiled: &Compiled,
+    state: &LoopState,
+    values: &[Slot],
+    property: impl Fn(&Footprint) -> bool,
+) -> bool {
+    let mut inputs = SmallVec::new();
+    captures::add_model_inputs(compiled, values, &mut inputs);
+    state
+        .plan(compiled, &inputs)
+        .is_ok_and(|plan| property(&plan.footprint))
 }

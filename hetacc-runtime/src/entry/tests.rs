@@ -185,6 +185,7 @@ static COMPILED: Compiled = Compiled {
     may_never_end: false,
     privatised: &[],
     trusted: None,
+    inspector: None,
     kernels: Ok(&Kernels {
         split: None,
         windowed: None,

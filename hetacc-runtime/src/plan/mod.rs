@@ -60,8 +60,8 @@ pub(crate) struct Plan {
     middles: Remembered<IterationRange>,
 }
 
-/// The address of a kernel, which settles what it folds, and a number of devices.
-type Question = (usize, u64);
+/// The address of a kernel, which settles what it folds, a number of devices, and whether its threads may unroll.
+type Question = (usize, u64, bool);
 
 /// The latest last.
 struct Remembered<T>(Lock<VecDeque<Arc<T>>>);
@@ -165,9 +165,11 @@ impl Plan {
         kernel: &'static Kernel,
         folding: Folding,
         devices: u64,
+        may_unroll: bool,
     ) -> Option<(Grid, ThreadMap)> {
-        let question = (std::ptr::from_ref(kernel).addr(), devices);
-        let work_out = || threads::thread_map(&self.footprint, kernel, folding, devices);
+        let question = (std::ptr::from_ref(kernel).addr(), devices, may_unroll);
+        let work_out =
+            || threads::thread_map(&self.footprint, kernel, folding, devices, may_unroll);
         let mut known =
             (self.thread_maps.iter()).map(|it| it.get_or_init(|| (question, work_out())));
         known

@@ -29,6 +29,7 @@ pub(crate) fn thread_map(
     kernel: &Kernel,
     folding: Folding,
     devices: u64,
+    may_unroll: bool,
 ) -> Option<(Grid, ThreadMap)> {
     let (grid, thread_map) = plan(
         &footprint.counts,
@@ -36,7 +37,7 @@ pub(crate) fn thread_map(
         kernel,
         folding,
         devices,
-        true,
+        may_unroll,
     )?;
     let is_in_bounds = footprint.in_bounds;
     let pieces = match kernel.shape {
@@ -84,7 +85,7 @@ fn plan(
     kernel: &Kernel,
     folding: Folding,
     devices: u64,
-    is_aligned: bool,
+    may_unroll: bool,
 ) -> Option<(Grid, ThreadMap)> {
     let warp_bits = folding.warp_bits();
     let lanes = |width_bits| WARP_BITS + width_bits + folding.leaf_bits;
@@ -96,7 +97,7 @@ fn plan(
         Shape::Groups { size_bits, .. } | Shape::Split { size_bits, .. } => {
             (WARP_BITS, WARP_BITS - size_bits, false)
         }
-        Shape::Tiles { .. } => return tiles(counts, kernel, folding, devices, is_aligned),
+        Shape::Tiles { .. } => return tiles(counts, kernel, folding, devices, may_unroll),
     };
     let blocks = match kernel.shape {
         Shape::Line { width_bits: 1.. }

@@ -68,13 +68,13 @@ pub(super) fn blocks_of_squares(counts: &[u64], shape: Shape) -> Option<u64> {
     (fits && is_large).then_some(blocks)
 }
 
-/// A thread takes several iterations at once only in a grid that `is_aligned`.
+/// A thread takes several iterations at once only if it `may_unroll`.
 pub(super) fn tiles(
     counts: &[u64],
     kernel: &Kernel,
     folding: Folding,
     devices: u64,
-    is_aligned: bool,
+    may_unroll: bool,
 ) -> Option<(Grid, ThreadMap)> {
     let Shape::Tiles {
         across,
@@ -101,7 +101,9 @@ pub(super) fn tiles(
                 && counts[down] >> row_bits > 0
         }
     };
-    let unrolls = is_aligned && !kernel.can_panic && row_bits + column_bits > 0 && is_large;
+    let rises = work == Work::Rows && column_bits == 0 && folding.total.size() == 0;
+    let unrolls =
+        may_unroll && (rises || !kernel.can_panic) && row_bits + column_bits > 0 && is_large;
     let mut own_bits = [0; MAX_NEST];
     if unrolls {
         (own_bits[down], own_bits[across]) = (row_bits, column_bits);

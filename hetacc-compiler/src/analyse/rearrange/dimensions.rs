@@ -77,11 +77,11 @@ fn cover(study: &Study<'_, '_>, id: LoopId, free: &[LoopId]) -> Option<Vec<LoopI
     Some(covers.concat()).filter(|loops| !loops.is_empty())
 }
 
-/// Its count for ordinary sizes, if that moves evenly with the loops around it.
+/// Its count for ordinary sizes, and a bound of that which moves evenly with the loops around it.
 pub(super) fn usual_count(study: &mut Study<'_, '_>, id: LoopId) -> Option<(Term, Linear)> {
     let count = study.evolution.counts[id].clone()?;
     let count = usual(&mut study.evolution.terms, &count)?;
-    let linear = Linear::of(&study.evolution.terms, &count)?;
+    let linear = Linear::above(&mut study.evolution.terms, &count)?;
     Some((count, linear))
 }
 
@@ -89,29 +89,19 @@ fn is_usually_even(study: &mut Study<'_, '_>, id: LoopId) -> bool {
     let varies = |count: &Term| !study.evolution.terms.is_invariant(count);
     study.evolution.counts[id].as_ref().is_some_and(varies)
         && !study.evolution.is_rotated[id]
-        && usual_count(study, id).is_some_and(|(_, linear)| linear.counters.is_empty())
+        && usual_count(study, id)
+            .is_some_and(|(count, _)| study.evolution.terms.is_invariant(&count))
 }
 
 /// Whether one of its iterations can run alone, and writes elements of its own.
 fn may_be_parallel(study: &mut Study<'_, '_>, id: LoopId) -> bool {
     let body = study.body;
     let cfg = &body.cfg;
-    let inductions = &study.evolution.inductions[id];
-    let only_counts = body
-        .carried(id)
-        .all(|phi| inductions.iter().any(|it| it.name == phi.name));
-    let inside = body
-        .instructions()
-        .filter(|(site, _)| cfg.contains(id, site.block));
-    let mut users = inside
-        .filter_map(|(_, it)| it.result.as_deref())
-        .flat_map(|name| body.users(name));
     let mut writes = study
         .writes()
         .filter(|it| it.kind != Kind::Atomic && cfg.contains(id, it.site.block));
-    only_counts
+    study.only_counts(id)
         && body.only_exit(id).is_some()
-        && users.all(|user| cfg.contains(id, user.block) || cfg.is_doomed[user.block])
         && stack::check(body, study.effects, id).is_ok()
         && usual_count(study, id).is_some()
         && writes.all(|write| {

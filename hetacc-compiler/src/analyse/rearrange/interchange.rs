@@ -12,6 +12,7 @@
 
 use super::bounds;
 use super::dimensions::{Dimensions, usual_count};
+use super::loops::{keep_one_iteration, open_nest};
 use crate::analyse::model::Model;
 use crate::analyse::study::{ROOT, Study, study};
 use crate::analyse::terms::{Atom, Term};
@@ -171,7 +172,8 @@ impl Interchange<'_, '_, '_> {
             }
             self.presume(id, &count);
             let end = start.clone() + count.clone();
-            let highest = self.highest(&Linear::of(&self.study.evolution.terms, &end)?)?;
+            let highest = Linear::above(&mut self.study.evolution.terms, &end)?;
+            let highest = self.highest(&highest)?;
             self.demand(id, [highest.clone() - end]);
             ends.push(highest);
             self.placed.insert(
@@ -294,9 +296,15 @@ impl Interchange<'_, '_, '_> {
         let is_phi = |(_, it): (_, &Instruction)| matches!(it.op, Op::Phi { .. });
         (!function.instructions_in(exit).any(is_phi)).then_some(())?;
         self.count_serial_loops(&mut edits)?;
-        self.surround(domain, &mut edits)?;
+        let latch = self.surround(domain, &mut edits)?;
         for (&id, placed) in &self.placed {
-            self.take_one_iteration(id, placed, domain.contains(&placed.dimension), &mut edits)?;
+            self.take_one_iteration(
+                id,
+                placed,
+                domain.contains(&placed.dimension),
+                &latch,
+                &mut edits,
+            )?;
         }
         for site in self.study.writes().map(|it| it.site) {
             self.guard_write(site, &mut edits)?;
@@ -327,41 +335,22 @@ impl Interchange<'_, '_, '_> {
         Some(())
     }
 
-    /// Puts the dimensions' loops around the marked one.
-    fn surround(&self, domain: &[usize], edits: &mut Edits) -> Option<()> {
+    /// Puts the dimensions' loops around the marked one, and gives the label of their innermost latch.
+    fn surround(&self, domain: &[usize], edits: &mut Edits) -> Option<String> {
         let body = self.study.body;
         let function = body.function;
         let root = body.cfg.loops[ROOT];
         let (last, exit) = body.only_exit(ROOT)?;
         let exit = &function.blocks[exit].label;
         let mut code = Code::new("dimensions".to_owned());
-        let mut latches = Code::default();
-        let extents = Vec::from_iter(self.extents.iter().map(|it| self.write(it, &mut code)));
-        let mut from = "%dimensions.start".to_owned();
-        let mut end = exit.clone();
-        code.effect(format!("br label {from}"));
-        code.label(&from);
-        for (dimension, extent) in extents.iter().enumerate() {
-            let counter = counter_name(self.loop_of(dimension));
-            let [header, inside, latch] =
-                ["header", "body", "latch"].map(|part| dimension_label(dimension, part));
-            code.effect(format!("br label {header}"));
-            code.label(&header);
-            code.define(
-                &counter,
-                format!("phi i64 [ 0, {from} ], [ {counter}.next, {latch} ]"),
-            );
-            let goes_on = code.value(format!("icmp slt i64 {counter}, {extent}"));
-            code.effect(format!("br i1 {goes_on}, label {inside}, label {end}"));
-            code.label(&inside);
-            latches.label(&latch);
-            latches.define(
-                &format!("{counter}.next"),
-                format!("add nuw nsw i64 {counter}, 1"),
-            );
-            latches.effect(format!("br label {header}"));
-            (from, end) = (inside, latch);
-        }
+        let extents = self.extents.iter().enumerate();
+        let loops = Vec::from_iter(extents.map(|(dimension, extent)| {
+            (
+                counter_name(self.loop_of(dimension)),
+                self.write(extent, &mut code),
+            )
+        }));
+        let end = open_nest("dimension", loops, exit, &mut code, edits);
         if !domain.is_empty() {
             let mut is_inside = "true".to_owned();
             for &dimension in domain {
@@ -372,9 +361,8 @@ impl Interchange<'_, '_, '_> {
             code.effect(format!("call void @{DOMAIN}(i1 {is_inside})"));
         }
         edits.insert(function.terminator(root.preheader), code.instructions);
-        edits.epilogue.extend(latches.instructions);
         edits.redirect(function, last, exit, &end);
-        Some(())
+        Some(end)
     }
 
     /// Leaves of a loop the iteration at its dimension's counter.
@@ -383,6 +371,7 @@ impl Interchange<'_, '_, '_> {
         id: LoopId,
         placed: &Placed,
         is_certain: bool,
+        latch: &str,
         edits: &mut Edits,
     ) -> Option<()> {
         let body = self.study.body;
@@ -398,22 +387,17 @@ impl Interchange<'_, '_, '_> {
         let header = &function.blocks[natural.header].label;
         code.effect(format!("br i1 {is_inside}, label {header}, label {end}"));
         edits.replace(function.terminator(natural.preheader), code.instructions);
-        for induction in &self.study.evolution.inductions[id] {
-            let site = body.site_of(&induction.name)?;
-            let mut code = Code::new(format!("induction.{id}.{}", site.position));
-            induction.write(&mut code, &counter);
-            edits.replace(site, code.instructions);
-        }
-        if last != natural.latch {
-            let (_, holds) = body
-                .condition(last, |to| to != exit)
-                .filter(|_| last == natural.header)?;
-            edits.force(function, (function.terminator(last), holds));
-        }
+        keep_one_iteration(
+            body,
+            id,
+            &self.study.evolution.inductions[id],
+            &counter,
+            &end,
+            edits,
+        )?;
         let jump = |to: &str| Instruction::written(None, format!("br label {to}"));
-        edits.replace(function.terminator(natural.latch), vec![jump(&end)]);
         let after = match id {
-            ROOT => dimension_label(self.extents.len() - 1, "latch"),
+            ROOT => latch.to_owned(),
             _ => function.blocks[exit].label.clone(),
         };
         edits
@@ -444,8 +428,4 @@ impl Interchange<'_, '_, '_> {
 
 fn counter_name(id: LoopId) -> String {
     format!("%moved.counter.{id}")
-}
-
-fn dimension_label(dimension: usize, part: &str) -> String {
-    format!("%dimension.{dimension}.{part}")
 }

@@ -283,7 +283,13 @@ fn config<'a>(
     is_timed: bool,
 ) -> Result<LaunchConfig, Refusal> {
     let count = count * call.paced.map_or(1, |_| plan::pacing::FINER_PARTS);
-    let thread_map = call.plan.thread_map(main.kernel, call.folding, count);
+    // Boxes of several rows are not in the serial order. Only a GPU finds the first panic among those, and only if it runs them all.
+    let ranks_panics =
+        matches!(target, Target::One(it) if !it.backend.runs_host_code()) && call.paced.is_none();
+    let may_unroll = !main.kernel.can_panic || ranks_panics;
+    let thread_map = call
+        .plan
+        .thread_map(main.kernel, call.folding, count, may_unroll);
     let (grid, thread_map) = thread_map.ok_or(Refusal::TooManyIterations)?;
     let is_in_order = main.may_panic && (call.compiled.may_never_end || call.is_huge());
     Ok(LaunchConfig {
