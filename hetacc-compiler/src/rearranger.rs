@@ -1,6 +1,6 @@
 //! Looks for a better order of a loop's iterations, by applying the transformations of `analyse::rearrange` in turn.
 //!
-//! What comes of it is a few *stages*, each an ordinary loop that cannot panic. The runtime runs those in the loop's place if
+//! What comes of it is a few *stages*, each an ordinary loop. One that has another order cannot panic. The runtime runs those in the loop's place if
 //! their premises hold for a call.
 //!
 //! Invariant: no result depends on what is tried here, or on the sampled sizes. Each call is checked.
@@ -11,7 +11,7 @@ use crate::captures::Captures;
 use crate::cfg::LoopId;
 use crate::directive::{Directive, Inferred};
 use crate::instance::{Loop, Rearranged};
-use crate::ir::{self, Function};
+use crate::ir::{self, Edits, Function};
 use crate::sampling::{self, Sizes};
 use crate::symbols::DOMAIN;
 use crate::{link, normalise, schedule};
@@ -74,6 +74,14 @@ pub(crate) fn rearranged(
     };
     let has_scratch = !found.analysis.scratch.is_empty();
     let is_plain = aim == Aim::Speed && !has_scratch;
+    if found.analysis.can_panic {
+        let stage =
+            (is_plain && rereads(found)).then(|| rearranger.with_copied_row_and_checks())??;
+        return Some(Rearranged {
+            stages: vec![stage],
+            suits_cpu: false,
+        });
+    }
     let is_flat = is_plain && rearrange::delinearised(&found.body, captures, 0).is_some();
     let rereads = is_plain && rereads(found);
     let may_gain = is_flat
@@ -149,13 +157,12 @@ pub(crate) fn without_pivots(
     })
 }
 
-/// Whether all that it does is to touch arrays, with no way to panic but checks that the footprint can make.
+/// Whether all that it does is to touch arrays, or to panic.
 fn is_free(found: &Loop, directive: &Directive) -> bool {
     let Loop {
         captures, analysis, ..
     } = found;
     analysis.has_all_lanes
-        && !analysis.can_panic
         && analysis.speculation == Speculation::Never
         && analysis.reductions.is_empty()
         && analysis.shadows.is_empty()
@@ -218,6 +225,28 @@ impl Rearranger<'_> {
         let stage = self.read(self.simplified(function, &plain.body)?, depth)?;
         Some(Loop {
             premises: [plain.premises, vec![premise]].concat(),
+            ..stage
+        })
+    }
+
+    /// The same for a loop that can panic, which keeps its order and its checks on data.
+    fn with_copied_row_and_checks(&self) -> Option<Loop> {
+        let Loop { body, analysis, .. } = self.found;
+        (analysis.index_checks.is_empty() && analysis.unbounded.is_empty()).then_some(())?;
+        let depth = analysis.levels.len();
+        let mut edits = Edits::default();
+        for &check in analysis
+            .hoisted_checks
+            .iter()
+            .chain(&analysis.preconditions)
+        {
+            edits.force(&body.function, check);
+        }
+        let lean = self.simplified(body.function.edited(edits), body)?;
+        let (function, premise) = rearrange::copied(&lean, self.captures, depth)?;
+        let stage = self.read_as(self.simplified(function, &lean)?, depth, false)?;
+        Some(Loop {
+            premises: vec![analysis.model.clone(), premise],
             ..stage
         })
     }
@@ -315,6 +344,7 @@ impl Rearranger<'_> {
     /// As a loop whose nest has this depth.
     fn read(&self, body: ir::Module, depth: usize) -> Option<Loop> {
         self.read_as(body, depth, false)
+            .filter(|it| !it.analysis.can_panic)
     }
 
     fn read_as(&self, body: ir::Module, depth: usize, keeps_scratch: bool) -> Option<Loop> {
@@ -330,12 +360,10 @@ impl Rearranger<'_> {
             ..self.directive.clone()
         };
         let analysis = analyse::analyse(&body, self.captures, &directive, &mut Vec::new()).ok()?;
-        (analysis.levels.len() == depth && !analysis.can_panic && analysis.has_all_lanes).then(
-            || Loop {
-                slots: self.found.slots.clone(),
-                ..Loop::new(body, self.captures.clone(), analysis)
-            },
-        )
+        (analysis.levels.len() == depth && analysis.has_all_lanes).then(|| Loop {
+            slots: self.found.slots.clone(),
+            ..Loop::new(body, self.captures.clone(), analysis)
+        })
     }
 
     /// A loop with scratch arrays keeps its nest, and may still have elements in registers.
@@ -352,7 +380,7 @@ impl Rearranger<'_> {
         });
         let stage = self
             .read_as(body, depth, true)
-            .filter(|it| it.analysis.scratch == analysis.scratch)?;
+            .filter(|it| it.analysis.scratch == analysis.scratch && !it.analysis.can_panic)?;
         Some(Loop { premises, ..stage })
     }
 

@@ -87,7 +87,9 @@ pub(crate) fn inspector(
         ..
     } = found;
     let (function, cfg) = (&body.function, &analysis.cfg);
-    let pays = schedule::is_jammed(&trusted.analysis) && analysis.is_uniform.contains(&true);
+    let pays = found.rearranged.is_none()
+        && schedule::is_jammed(&trusted.analysis)
+        && analysis.is_uniform.contains(&true);
     (pays && analysis.reductions.is_empty() && analysis.atomics.is_empty()).then_some(())?;
     let mut edits = Edits::default();
     for &check in analysis

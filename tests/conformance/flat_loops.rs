@@ -145,3 +145,36 @@ fn the_steps_down_a_column_keep_their_order_whatever_its_pitch() {
         alike(false, || written(&a, |a| running_columns(a, shape)));
     }
 }
+
+#[offload]
+fn weigh_nearest(points: &[f32], centres: &[f32], weights: &[f32], out: &mut [f32], d: usize) {
+    for i in 0..out.len() {
+        let (mut least, mut label) = (f32::MAX, 0);
+        for j in 0..centres.len() / d {
+            let mut distance = 0.0;
+            for k in 0..d {
+                distance += (points[i * d + k] - centres[j * d + k]).abs();
+            }
+            if distance < least {
+                (least, label) = (distance, j);
+            }
+        }
+        out[i] += least * weights[label];
+    }
+}
+
+#[test]
+fn a_loop_that_copies_its_row_panics_as_it_is_written() {
+    let mut points = singles(4100 * 3, 1);
+    let mut centres = singles(6 * 3, 2);
+    centres[15] = 100.0;
+    let weigh = |points: &[f32], out: &mut [f32]| {
+        weigh_nearest(points, &centres, &[1.0, 2.0, 3.0, 4.0, 5.0], out, 3)
+    };
+    alike(false, || filled(1.0, 4100, |out| weigh(&points, out)));
+    same_until_panic(&[1.0; 4100], 4099, |out| {
+        weigh(&points[..4100 * 3 - 1], out)
+    });
+    points[3000 * 3] = 100.0;
+    same_until_panic(&[1.0; 4100], 3000, |out| weigh(&points, out));
+}

@@ -1,6 +1,6 @@
 //! What a transformation needs to know of a function: its graph, its effects, and its integers as terms.
 
-use super::accesses::{self, Exemptions};
+use super::accesses::{self, Exemptions, Found};
 use super::body::Body;
 use super::effects::{self, Effects, Object, Touch};
 use super::evolution::Evolution;
@@ -117,11 +117,21 @@ impl<'b, 'a> Study<'b, 'a> {
         margins: &[(BlockId, Term)],
         arrays: &[usize],
     ) -> Option<Model> {
+        let found = self.found(margins, arrays)?;
+        (!found.can_panic).then_some(found.model)
+    }
+
+    /// That no margin is negative, for a rewrite that keeps the checks and the order.
+    pub(super) fn premise_with_checks(&mut self, margins: &[(BlockId, Term)]) -> Option<Model> {
+        Some(self.found(margins, &[])?.model)
+    }
+
+    fn found(&mut self, margins: &[(BlockId, Term)], arrays: &[usize]) -> Option<Found> {
         let levels = nest::levels(self.body, &self.evolution, self.effects, &[], 1, false).ok()?;
         let touches = self.accesses().filter(|(array, _)| arrays.contains(array));
         let touches = Vec::from_iter(touches.map(|(_, touch)| touch.clone()));
         let exemptions = Exemptions::default();
-        let found = accesses::find(
+        accesses::find(
             self.body,
             &mut self.evolution,
             &touches,
@@ -129,7 +139,6 @@ impl<'b, 'a> Study<'b, 'a> {
             exemptions,
             margins,
         )
-        .ok()?;
-        (!found.can_panic).then_some(found.model)
+        .ok()
     }
 }

@@ -117,7 +117,7 @@ pub struct Trusted {
 
 /// The loops that run one after another in another's place, if all are unhindered.
 pub struct Rearranged {
-    /// They have its values and its arrays, have no variables, and cannot panic.
+    /// They have its values and its arrays, and have no variables. Only a single one in the loop's own order can panic.
     pub stages: &'static [&'static Compiled],
     /// Whether they are better for the CPU too.
     pub suits_cpu: bool,

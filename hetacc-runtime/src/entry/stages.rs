@@ -71,7 +71,7 @@ pub(super) fn inspector(
     values: &[Slot],
 ) -> Option<(&'static Compiled, &'static LoopState)> {
     let inspector = request.compiled.inspector?;
-    // A loop that can panic has no stages.
+    // Such a loop has no stages.
     let state = &request.state.of_stages(1)[0];
     let is_long = |footprint: &Footprint| {
         let steps = footprint

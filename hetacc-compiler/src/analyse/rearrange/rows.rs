@@ -35,7 +35,10 @@ pub(crate) fn copied(
         let (edits, margins) = study
             .accesses()
             .find_map(|(array, read)| copy(study, depth, array, read))?;
-        Some((module.function.edited(edits), study.premise(&margins, &[])?))
+        Some((
+            module.function.edited(edits),
+            study.premise_with_checks(&margins)?,
+        ))
     })
 }
 
