@@ -89,14 +89,8 @@ fn a_check_is_made_again_once_what_it_depends_on_has_changed() {
 }
 
 #[offload]
-fn multiply(
-    starts: &[u32],
-    columns: &[u32],
-    values: &[f32],
-    x: &mut Vec<f32>,
-    rounds: usize,
-) -> f32 {
-    let mut y = x.clone();
+fn multiply(starts: &[u32], columns: &[u32], values: &[f32], x: &mut [f32], rounds: usize) -> f32 {
+    let mut y = x.to_vec();
     let mut square = 0.0;
     for _ in 0..rounds {
         #[offload]

@@ -144,6 +144,21 @@ fn an_edit_to_a_helper_rebuilds_its_kernel() {
 }
 
 #[test]
+fn a_product_of_halves_has_a_kernel_for_tensor_cores() {
+    let project = Project::new("halves", "2024");
+    // An optimised build of that crate has other functions left to find.
+    project.write_manifest(
+        "[package]\nname = \"halves\"\nedition = \"2024\"\n[workspace]\n\
+         [dependencies]\nhetacc = \"*\"\nhalf = \"2\"\n[profile.dev.package.half]\nopt-level = 3\n",
+    );
+    project.write("src/main.rs", include_str!("sources/halves.rs"));
+    let kernels = project.kernels("build");
+    for product in ["f32.f16.f16.f32", "f32.bf16.bf16.f32"] {
+        assert!(kernels.iter().any(|it| it.contains(product)), "{product}");
+    }
+}
+
+#[test]
 fn fast_math_changes_only_the_kernel_that_has_it() {
     let project = Project::new("fast_math", "2024");
     let kernels_of = |source: &str| {

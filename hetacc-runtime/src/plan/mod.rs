@@ -54,7 +54,7 @@ pub(crate) struct Plan {
     pub(crate) decision: CachedDecision,
     pub(crate) trust: pacing::Trust,
     /// The first that it was asked for.
-    thread_maps: [OnceLock<(Question, Option<(Grid, ThreadMap)>)>; 2],
+    thread_maps: [OnceLock<(Question, Answer)>; 2],
     chunkings: Remembered<Chunking>,
     splits: Remembered<Split>,
     middles: Remembered<IterationRange>,
@@ -62,6 +62,7 @@ pub(crate) struct Plan {
 
 /// The address of a kernel, which settles what it folds, a number of devices, and whether its threads may unroll.
 type Question = (usize, u64, bool);
+type Answer = Option<(Grid, ThreadMap)>;
 
 /// The latest last.
 struct Remembered<T>(Lock<VecDeque<Arc<T>>>);
