@@ -158,8 +158,8 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
             format!("&stage{number}::COMPILED")
         });
         format!(
-            "Some(Rearranged {{ stages: {stages}, suits_cpu: {} }})",
-            it.suits_cpu
+            "Some(Rearranged {{ stages: {stages}, suits_cpu: {}, only_adds_threads: {} }})",
+            it.suits_cpu, it.only_adds_threads
         )
     });
     let inspector = match found.inspector {

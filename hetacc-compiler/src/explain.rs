@@ -7,7 +7,10 @@ use hetacc_footprint::Effect;
 
 /// Lines that follow the one that names the loop.
 pub(crate) fn explanation(found: &Loop) -> String {
-    let Some(Rearranged { stages, suits_cpu }) = &found.rearranged else {
+    let Some(Rearranged {
+        stages, suits_cpu, ..
+    }) = &found.rearranged
+    else {
         return of_one(found);
     };
     let place = if *suits_cpu { "" } else { "on a device, " };

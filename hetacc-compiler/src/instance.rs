@@ -49,6 +49,8 @@ pub(crate) struct Rearranged {
     pub(crate) stages: Vec<Loop>,
     /// Whether they are better for the CPU too.
     pub(crate) suits_cpu: bool,
+    /// Whether they are slower where the loop has enough parallel iterations.
+    pub(crate) only_adds_threads: bool,
 }
 
 impl Loop {

@@ -6,7 +6,7 @@ use crate::inference::{self, Guess};
 use crate::instance::Loop;
 use crate::ir::{self, Metadata, Op};
 use crate::link;
-use crate::rearranger::{Aim, rearranged, without_pivots};
+use crate::rearranger::{Aim, rearranged, with_atomics, without_pivots};
 use crate::refusal::{Cause, Located, Problems, Refusal};
 use crate::summary::summary;
 use crate::symbols::MARKERS;
@@ -178,6 +178,13 @@ impl Reader<'_> {
         }
         if found.doubt.is_some() {
             return Ok(self.with_serial_root(body)?.unwrap_or(found));
+        }
+        if found.rearranged.is_none()
+            && let Some(name) = sampling::meeting(&found)
+            && let Some(atomic) = inference::with_atomic(directive, name)
+            && let Ok(other) = self.read_under(body.clone(), &atomic)?
+        {
+            found.rearranged = with_atomics(&found, other, directive);
         }
         found.trusted = trusted(self.context, self.symbol, &found, directive).map(Box::new);
         let inspector = |trusted| inspector(self.context, self.symbol, &found, trusted, directive);

@@ -1,6 +1,6 @@
 //! Looks for a better order of a loop's iterations, by applying the transformations of `analyse::rearrange` in turn.
 //!
-//! What comes of it is a few *stages*, each an ordinary loop. One that has another order cannot panic. The runtime runs those in the loop's place if
+//! What comes of it is a few *stages*, each an ordinary loop. One whose iterations have another order cannot panic. The runtime runs those in the loop's place if
 //! their premises hold for a call.
 //!
 //! Invariant: no result depends on what is tried here, or on the sampled sizes. Each call is checked.
@@ -78,6 +78,7 @@ pub(crate) fn rearranged(
         let stage =
             (is_plain && rereads(found)).then(|| rearranger.with_copied_row_and_checks())??;
         return Some(Rearranged {
+            only_adds_threads: false,
             stages: vec![stage],
             suits_cpu: false,
         });
@@ -102,6 +103,7 @@ pub(crate) fn rearranged(
     if let Some((mut stage, suits_cpu)) = special {
         stage.premises.push(checks);
         return Some(Rearranged {
+            only_adds_threads: false,
             stages: vec![stage],
             suits_cpu,
         });
@@ -120,6 +122,7 @@ pub(crate) fn rearranged(
     let is_vectorised = |stage: &Loop| schedule::width_on_cpu(&stage.analysis).is_some();
     stages[0].premises.push(checks);
     Some(Rearranged {
+        only_adds_threads: false,
         suits_cpu: aim == Aim::Parallelism
             || has_scratch
             || rearranger.keeps_order()
@@ -149,11 +152,34 @@ pub(crate) fn without_pivots(
     let body = rearranger.passed(function, &found.body, link::canonicalise)?;
     let stage = rearranger.read(body, found.analysis.levels.len())?;
     Some(Rearranged {
+        only_adds_threads: false,
         stages: vec![Loop {
             premises: vec![checks],
             ..stage
         }],
         suits_cpu: true,
+    })
+}
+
+/// For a loop whose inner iterations meet in exact updates, as in a histogram of each row, the `other` reading that has those atomic.
+pub(crate) fn with_atomics(found: &Loop, other: Loop, directive: &Directive) -> Option<Rearranged> {
+    let (own, its) = (&found.captures, &other.captures);
+    let suits = is_free(found, directive)
+        && is_free(&other, directive)
+        && (&own.arrays, &own.inputs) == (&its.arrays, &its.inputs)
+        && other.slots.iter().all(|it| found.slots.contains(it))
+        && found.analysis.scratch.is_empty()
+        && other.analysis.scratch.is_empty()
+        && other.analysis.atomics.len() > found.analysis.atomics.len()
+        && other.analysis.levels.len() >= found.analysis.levels.len()
+        && sampling::meeting(&other).is_none();
+    suits.then(|| Rearranged {
+        stages: vec![Loop {
+            slots: found.slots.clone(),
+            ..other
+        }],
+        suits_cpu: false,
+        only_adds_threads: true,
     })
 }
 

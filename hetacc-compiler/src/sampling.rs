@@ -210,6 +210,15 @@ pub(crate) fn better<E>(
     )
 }
 
+/// The array in which the iterations of a nest meet for ordinary sizes.
+pub(crate) fn meeting(found: &Loop) -> Option<&str> {
+    let model = &found.analysis.model;
+    (found.analysis.levels.len() > 1).then_some(())?;
+    let sizes = ordinary_sizes(found).into_iter().next()?;
+    let conflict = sizes.footprint(model)?.conflict?;
+    Some(found.array_names()[model.accesses[conflict.write].array])
+}
+
 /// Where iterations meet, if they do in all samples.
 pub(crate) fn doubt(found: &Loop) -> Option<Refusal> {
     (found.analysis.model.accesses.len() <= MOST_ACCESSES).then_some(())?;

@@ -178,3 +178,38 @@ fn a_loop_that_copies_its_row_panics_as_it_is_written() {
     points[3000 * 3] = 100.0;
     same_until_panic(&[1.0; 4100], 3000, |out| weigh(&points, out));
 }
+
+#[offload]
+fn row_histograms(values: &[u8], counts: &mut [u32], [rows, n, pitch]: [usize; 3]) {
+    for i in 0..rows {
+        for j in 0..n {
+            counts[i * pitch + usize::from(values[i * n + j])] += 1;
+        }
+    }
+}
+
+#[test]
+fn a_few_rows_are_counted_by_many_threads() {
+    let values = Vec::from_iter(integers(5 * 700, 1).into_iter().map(|x| x as u8));
+    let count = |len, pitch| {
+        filled(3, len, |counts| {
+            row_histograms(&values, counts, [5, 700, pitch])
+        })
+    };
+    rearranged(2, 1, || count(5 * 256, 256));
+    same_panic(|| count(4 * 256 + 9, 256));
+}
+
+#[offload]
+fn look_up(x: &mut [f64], n: usize) {
+    for at in 0..x.len() {
+        let mut table = [1.0; 4096];
+        table[at / n % 4096] = 2.0;
+        x[at] += table[at % n % 4096];
+    }
+}
+
+#[test]
+fn a_nest_has_room_for_a_large_variable() {
+    rearranged(2, 1, || filled(0.5, 3 * 16, |x| look_up(x, 16)));
+}

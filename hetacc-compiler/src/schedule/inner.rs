@@ -110,10 +110,8 @@ fn may_coarsen(analysis: &Analysis, level: usize) -> bool {
     analysis.is_uniform[level]
         && analysis.size <= SHORT_BODY
         && !analysis.can_panic
-        && analysis.reductions.is_empty()
-        && analysis.scratch.is_empty()
-        && analysis.shadows.is_empty()
-        && analysis.unbounded.is_empty()
+// Each iteration would need its own copy of a variable in memory.
+&& !analysis.uses_stack && analysis.reductions.is_empty() && analysis.scratch.is_empty() && analysis.shadows.is_empty() && analysis.unbounded.is_empty()
         && analysis.index_checks.is_empty()
         && analysis.inner.iter().all(|it| it.folds.is_none())
 }

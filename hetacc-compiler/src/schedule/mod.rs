@@ -179,7 +179,7 @@ impl Schedule {
     /// Whether one warp runs all of a block's recurrences.
     pub(crate) fn is_served(&self, analysis: &Analysis) -> bool {
         matches!((self.shape, &self.grouping), (Shape::Groups { size, spans_warps }, Some(grouping))
-   if grouping.is_served(size, spans_warps, analysis.levels.len()))
+            if grouping.is_served(size, spans_warps, analysis.levels.len()))
     }
 
     fn line(analysis: &Analysis, role: Role, packed: Vec<UnitStride>) -> Schedule {

@@ -182,6 +182,10 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
         gathers: impl Fn(&Direct::Loads) -> Hoist<Gathers>,
         step: impl Fn(u64, Option<&Loads<Direct, Gathers>>, &mut Ops::Total),
     ) -> Ops::Total {
+        // Left alone, `ptxas` spares registers by waiting for each wide gather in turn.
+        if const { Gathers::ANY && matches!(size_of::<Loads<Direct, Gathers>>(), 17..=24) } {
+            block::leave_room_for::<4>();
+        }
         let mut totals = [ops.empty(); MOST_LANES];
         ThreadSteps::<SIZE, _, _> {
             count: count as usize,

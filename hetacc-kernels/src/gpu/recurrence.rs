@@ -200,6 +200,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Recurrence<'_, SIZE, SPANS_WARP
             let words = Aligned(load::<Operands<STATE_WORDS>>(counter.cast(), Way::Shared));
             (&raw const words).cast::<State>().read()
         };
+        let member = Group::<SIZE, SPANS_WARPS>::member();
         let own = counter(Group::<SIZE, SPANS_WARPS>::number());
         let stride = if SPANS_WARPS { WARP_LANES as usize } else { 1 };
         let slot = |offset: usize| {
@@ -216,61 +217,80 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Recurrence<'_, SIZE, SPANS_WARP
         // SAFETY: between a round's two barriers only the serving lanes use the slots and the counters, each those of a group that
         // is there. Otherwise only that group does.
         unsafe {
-            if Group::<SIZE, SPANS_WARPS>::member() == 0 {
+            if member == 0 {
                 put_state(own, *state);
             }
+            let serve = #[inline(always)]
+            |round: u32| {
+                let served = counter(warp::lane());
+                let mut steps = 0;
+                if is_in_serving_warp {
+                    if has_group {
+                        steps = load(steps_of(served), Way::Shared);
+                    }
+                    let unfinished = warp::ballot(steps > whole);
+                    if warp::lane() == 0 {
+                        store::<true, _>(goes_on, unfinished);
+                    }
+                }
+                if steps == 0 {
+                    return;
+                }
+                let first = u64::from(round).wrapping_mul(whole.into());
+                let mut state = state_of(served);
+                let take = #[inline(always)]
+                |offset: u32, operands: &mut Aligned<_>| {
+                    let before = state;
+                    let number = first.wrapping_add(offset.into());
+                    advance(number, (&raw const *operands).cast(), &mut state);
+                    if IS_STORED {
+                        (&raw mut *operands).cast::<State>().write(before);
+                    }
+                };
+                let slots = self.slots::<WORDS, true>(warp::lane());
+                chain::<WORDS, FOURS, IS_STORED>(0..steps.min(whole), slots, stride, take);
+                put_state(served, state);
+            };
+            let finish_round = #[inline(always)]
+            |first: usize, len: u32| {
+                let mut start = member;
+                while IS_STORED && start < len {
+                    unrolled!(8: if IS_STORED { TURNS } else { 0 }, |turn| {
+                        let offset = start.wrapping_add((turn as u32).wrapping_mul(SIZE as u32));
+                        if offset < len {
+                            let place = slot((start as usize).wrapping_add(turn.wrapping_mul(SIZE)));
+                            let mut before = Aligned(load(place, Way::Shared));
+                            finish(first.wrapping_add(offset as usize) as u64, &mut *(&raw mut before).cast());
+                        }
+                    });
+                    let batch = const { (SIZE * TURNS) as u32 };
+                    start = if BATCHES == 1 {
+                        len
+                    } else {
+                        start.wrapping_add(batch)
+                    };
+                }
+            };
             self.0.in_rounds::<TURNS, BATCHES, 1, _, _, _>(
                 steps,
                 &mut rounds,
                 1,
                 #[inline(always)]
                 |number, offset, loads, _| {
-Self::put::<TURNS, _>(slot(offset), |operands| produce(number, loads, operands))
-},
+                    Self::put::<TURNS, _>(slot(offset), |operands| produce(number, loads, operands))
+                },
                 #[inline(always)]
                 |first, len, rounds| {
-                    if Group::<SIZE, SPANS_WARPS>::member() == 0 {
-                        store::<true, _>(steps_of(own), (count as usize).wrapping_sub(first).min(whole as usize + 1) as u32);
-}
-                    block::barrier();
-                    let served = counter(warp::lane());
-let mut steps = 0;
-if is_in_serving_warp {
-   if has_group { steps = load(steps_of(served), Way::Shared); }
-   let unfinished = warp::ballot(steps > whole);
-   if warp::lane() == 0 { store::<true, _>(goes_on, unfinished); }
-}
-if steps != 0 {
-                        let first = u64::from(*rounds).wrapping_mul(whole.into());
-                        let mut state = state_of(served);
-                        chain::<WORDS, FOURS, IS_STORED>(
-                            0..steps.min(whole),
-                            self.slots::<WORDS, true>(warp::lane()), stride,
-                            #[inline(always)]
-                            |offset, operands| {
-                                let before = state;
-                                advance(first.wrapping_add(offset.into()), (&raw const *operands).cast(), &mut state);
-                                if IS_STORED {
-                                    (&raw mut *operands).cast::<State>().write(before);
-                                }
-                            },
-);
-                        put_state(served, state);
+                    if member == 0 {
+                        let left = (count as usize).wrapping_sub(first);
+                        store::<true, _>(steps_of(own), left.min(whole as usize + 1) as u32);
                     }
                     block::barrier();
+                    serve(*rounds);
+                    block::barrier();
                     *rounds = rounds.wrapping_add(1);
-                    let mut start = Group::<SIZE, SPANS_WARPS>::member();
-while IS_STORED && start < len {
-    unrolled!(8: if IS_STORED { TURNS } else { 0 }, |turn| {
-        let offset = start.wrapping_add((turn as u32).wrapping_mul(SIZE as u32));
-        if offset < len {
-            let mut before = Aligned(load(slot((start as usize).wrapping_add(turn.wrapping_mul(SIZE))), Way::Shared));
-            finish(first.wrapping_add(offset as usize) as u64, &mut *(&raw mut before).cast());
-        }
-    });
-    start = if BATCHES == 1 { len } else { start.wrapping_add(const { (SIZE * TURNS) as u32 }) };
-}
-load(goes_on, Way::Shared) != 0
+                    finish_round(first, len);
+                    load(goes_on, Way::Shared) != 0
                 },
             );
             *state = state_of(own);

@@ -94,7 +94,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
                             break true;
                         } else if !(is_hoisted
                             && matches!(steps.fetch::<TURNS, true>(from, left), Some(direct)
-                    if steps.batch(from, left, &direct, states, lanes, &mut run)))
+                                if steps.batch(from, left, &direct, states, lanes, &mut run)))
                         {
                             break false;
                         } else if BATCHES == 1 {

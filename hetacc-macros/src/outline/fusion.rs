@@ -124,7 +124,7 @@ fn is_simple(marked: &Marked<'_>) -> bool {
         && marked.source.attrs.iter().all(is_mark)
         && clauses.scans.is_empty()
         && clauses.atomics.is_empty()
-&& clauses.privates.is_empty()
+        && clauses.privates.is_empty()
         && clauses.independent.is_none()
         // The totals of an `async` loop wait in a guard of that loop's own.
         && (clauses.asynchronous.is_none() || clauses.reductions.is_empty())

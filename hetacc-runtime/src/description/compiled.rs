@@ -121,6 +121,8 @@ pub struct Rearranged {
     pub stages: &'static [&'static Compiled],
     /// Whether they are better for the CPU too.
     pub suits_cpu: bool,
+    /// Whether they are slower where the loop has enough parallel iterations.
+    pub only_adds_threads: bool,
 }
 
 /// Where the host finds a value that it reads before the loop.

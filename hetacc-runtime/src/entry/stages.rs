@@ -7,6 +7,7 @@ use crate::backend::Slot;
 use crate::call::{LoopState, Request};
 use crate::description::{Compiled, Rearranged};
 use crate::device::{Device, Target};
+use crate::plan::ENOUGH_THREADS;
 use hetacc_footprint::Footprint;
 use smallvec::SmallVec;
 
@@ -40,6 +41,14 @@ fn is_better(
         request.compiled.kernels.is_err() || matches!(device.target(), Ok(Target::Host) | Err(_))
     };
     if device.is_serial() || !rearranged.suits_cpu && is_on_cpu() {
+        return false;
+    }
+    let has_enough = |footprint: &Footprint| {
+        let parallel = footprint.counts[..footprint.depth].iter();
+        footprint.is_unhindered()
+            || parallel.fold(1, |product, &count| count.saturating_mul(product)) >= ENOUGH_THREADS
+    };
+    if rearranged.only_adds_threads && has(request.compiled, request.state, values, has_enough) {
         return false;
     }
     // The build has only guessed that the loops which it left out of the nest are serial.

@@ -10,7 +10,7 @@ use hetacc_kernels::frame::private_room;
 use std::ops::Range;
 
 /// So many threads keep a large GPU's memory busy.
-pub(super) const ENOUGH_THREADS: u64 = 1 << 16;
+pub(crate) const ENOUGH_THREADS: u64 = 1 << 16;
 /// Smaller squares run at about so many hundredths of the large ones' speed.
 const MEDIUM_SPEED: u64 = 80;
 /// A thread is best alone with a shorter row.

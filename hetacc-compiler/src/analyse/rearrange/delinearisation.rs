@@ -40,8 +40,18 @@ pub(crate) fn delinearised(
     study(module, captures, |study| {
         let sites = Vec::from_iter(study.body.instructions().map(|(site, _)| site));
         let mut all = Vec::from_iter(sites.into_iter().filter_map(|site| division(study, site)));
-        // A lone remainder, as into a table that repeats, leaves the other accesses along one line.
-        (study.body.cfg.loops.len() > 1 || all.iter().any(|it| !it.is_remainder)).then_some(())?;
+        // Each split is one more premise, and a remainder or a constant as often makes a pattern as a coordinate.
+        let has_inner_loops = study.body.cfg.loops.len() > 1;
+        let is_a_side = |it: &&Division| match (round, it.divisor.constant()) {
+            (0, None) => has_inner_loops || !it.is_remainder,
+            (0, _) | (_, None) => !it.is_remainder,
+            _ => {
+                !it.is_remainder
+                    && study.evolution.counts[it.id]
+                        .as_ref()
+                        .is_some_and(|it| it.constant().is_some())
+            }
+        };
         let size = |it: &&Division| {
             it.divisor
                 .0
@@ -49,7 +59,7 @@ pub(crate) fn delinearised(
                 .map(|(atoms, &by)| (atoms.len(), by))
                 .max()
         };
-        let chosen = all.iter().max_by_key(size)?;
+        let chosen = all.iter().filter(is_a_side).max_by_key(size)?;
         let (id, divisor) = (chosen.id, chosen.divisor.clone());
         all.retain(|it| it.id == id && it.divisor == divisor);
         split(study, id, &divisor, &all, &format!("flat{round}"))
