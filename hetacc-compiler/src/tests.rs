@@ -375,6 +375,7 @@ fn only_a_marked_inner_reduction_needs_a_group() {
             (Role::Fast, Steps::Batches),
             (Role::Wide, Steps::Spread),
             (Role::Narrow, Steps::Spread),
+            (Role::Split, Steps::Spread),
             (Role::Checked, Steps::AsWritten)
         ]
     );
@@ -383,6 +384,7 @@ fn only_a_marked_inner_reduction_needs_a_group() {
         [
             (Role::Fast, Steps::Spread),
             (Role::Narrow, Steps::Spread),
+            (Role::Split, Steps::Spread),
             (Role::Checked, Steps::Lanes)
         ]
     );
