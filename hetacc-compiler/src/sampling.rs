@@ -210,13 +210,18 @@ pub(crate) fn better<E>(
     )
 }
 
-/// The array in which the iterations of a nest meet for ordinary sizes.
+/// The array in which the iterations of a nest meet for ordinary sizes, at an index that does not move evenly.
 pub(crate) fn meeting(found: &Loop) -> Option<&str> {
     let model = &found.analysis.model;
     (found.analysis.levels.len() > 1).then_some(())?;
     let sizes = ordinary_sizes(found).into_iter().next()?;
     let conflict = sizes.footprint(model)?.conflict?;
-    Some(found.array_names()[model.accesses[conflict.write].array])
+    let site = model.sites[conflict.write];
+    let mut writes = found.analysis.accesses.iter().filter(|it| it.site == site);
+    // Even indices meet only for some sizes.
+    writes
+        .any(|it| it.index.is_none())
+        .then(|| found.array_names()[model.accesses[conflict.write].array])
 }
 
 /// Where iterations meet, if they do in all samples.
