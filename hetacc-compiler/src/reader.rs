@@ -163,11 +163,15 @@ impl Reader<'_> {
             found.doubt = doubt(&found);
             found.rearranged = without_pivots(self.context, self.symbol, &found, directive);
         }
+        let meeting = match found.doubt.as_ref().map(|it| &it.cause) {
+            Some(Cause::Meeting(name)) => Some(name.as_str()),
+            None if found.rearranged.is_none() && directive.parts.is_empty() => {
+                sampling::unbounded_meeting(&found)
+            }
+            _ => None,
+        };
         // Atomic updates are slow, so they are only for iterations that always meet.
-        if let Some(Refusal {
-            cause: Cause::Meeting(name),
-            ..
-        }) = &found.doubt
+        if let Some(name) = meeting
             && let Some(atomic) = inference::with_atomic(directive, name)
             && let Ok(other) = self.read_under(body.clone(), &atomic)?
             && other.analysis.atomics.len() > found.analysis.atomics.len()

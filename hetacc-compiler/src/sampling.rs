@@ -224,6 +224,20 @@ pub(crate) fn meeting(found: &Loop) -> Option<&str> {
         .then(|| found.array_names()[model.accesses[conflict.write].array])
 }
 
+/// The array in which iterations meet in all samples, if the footprint can show none of those to be in bounds.
+pub(crate) fn unbounded_meeting(found: &Loop) -> Option<&str> {
+    let model = &found.analysis.model;
+    let samples = SIZES
+        .into_iter()
+        .flat_map(|size| around(found, &uniform(found, size), size));
+    let mut write = None;
+    for Sample { footprint, .. } in samples {
+        (footprint.depth == 0 && !footprint.in_bounds).then_some(())?;
+        write = Some(footprint.conflict?.write);
+    }
+    Some(found.array_names()[model.accesses[write?].array])
+}
+
 /// Where iterations meet, if they do in all samples.
 pub(crate) fn doubt(found: &Loop) -> Option<Refusal> {
     (found.analysis.model.accesses.len() <= MOST_ACCESSES).then_some(())?;
