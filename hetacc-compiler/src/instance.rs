@@ -92,6 +92,20 @@ impl Loop {
         }
     }
 
+    /// What takes out the checks that the footprint makes.
+    pub(crate) fn without_hoisted_checks(&self) -> ir::Edits {
+        let Analysis {
+            hoisted_checks,
+            preconditions,
+            ..
+        } = &self.analysis;
+        let mut edits = ir::Edits::default();
+        for &check in hoisted_checks.iter().chain(preconditions) {
+            edits.force(&self.body.function, check);
+        }
+        edits
+    }
+
     /// The other loops that a call may run: its stages, and then its inspector.
     pub(crate) fn companions(&self) -> impl Iterator<Item = &Loop> {
         let stages = self.rearranged.iter().flat_map(|it| &it.stages);

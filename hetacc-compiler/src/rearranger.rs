@@ -11,7 +11,7 @@ use crate::captures::Captures;
 use crate::cfg::LoopId;
 use crate::directive::{Directive, Inferred};
 use crate::instance::{Loop, Rearranged};
-use crate::ir::{self, Edits, Function};
+use crate::ir::{self, Function};
 use crate::sampling::{self, Sizes};
 use crate::symbols::DOMAIN;
 use crate::{link, normalise, schedule};
@@ -260,14 +260,7 @@ impl Rearranger<'_> {
         let Loop { body, analysis, .. } = self.found;
         (analysis.index_checks.is_empty() && analysis.unbounded.is_empty()).then_some(())?;
         let depth = analysis.levels.len();
-        let mut edits = Edits::default();
-        for &check in analysis
-            .hoisted_checks
-            .iter()
-            .chain(&analysis.preconditions)
-        {
-            edits.force(&body.function, check);
-        }
+        let edits = self.found.without_hoisted_checks();
         let lean = self.simplified(body.function.edited(edits), body)?;
         let (function, premise) = rearrange::copied(&lean, self.captures, depth)?;
         let stage = self.read_as(self.simplified(function, &lean)?, depth, false)?;

@@ -91,14 +91,7 @@ pub(crate) fn inspector(
         && schedule::is_jammed(&trusted.analysis)
         && analysis.is_uniform.contains(&true);
     (pays && analysis.reductions.is_empty() && analysis.atomics.is_empty()).then_some(())?;
-    let mut edits = Edits::default();
-    for &check in analysis
-        .hoisted_checks
-        .iter()
-        .chain(&analysis.preconditions)
-    {
-        edits.force(function, check);
-    }
+    let mut edits = found.without_hoisted_checks();
     for write in analysis.accesses.iter().filter(|it| it.writes) {
         edits.replace(write.site, Vec::new());
     }

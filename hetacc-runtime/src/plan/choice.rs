@@ -55,11 +55,7 @@ pub(crate) fn kernel(
         }
         _ => false,
     };
-    // Where data decides a loop's length, that is taken to be the elements of the largest array for each iteration.
-    let longest = spans.iter().map(|span| span.len() as u64).max();
-    let steps = footprint
-        .longest_inner
-        .unwrap_or(longest.unwrap_or(0) / iterations);
+    let steps = likely_steps(footprint, spans);
     let chosen = kernels
         .private
         .filter(pays)
@@ -69,6 +65,15 @@ pub(crate) fn kernel(
     chosen
         .or_else(|| squares(kernels, &footprint.counts, hardware))
         .unwrap_or(kernels.fast)
+}
+
+/// The steps of the longest inner loop. Where data decides those, they are taken to be an iteration's share of the largest array.
+pub(crate) fn likely_steps(footprint: &Footprint, spans: &[Range<usize>]) -> u64 {
+    let iterations: u64 = footprint.counts.iter().product();
+    let longest = spans.iter().map(|span| span.len() as u64).max();
+    footprint
+        .longest_inner
+        .unwrap_or(longest.unwrap_or(0) / iterations)
 }
 
 /// For a few long iterations.

@@ -15,7 +15,7 @@ mod streaming;
 mod threads;
 mod tiles;
 
-pub(crate) use choice::{ENOUGH_THREADS, Hardware, kernel};
+pub(crate) use choice::{ENOUGH_THREADS, Hardware, kernel, likely_steps};
 pub(crate) use chunks::{Chunk, Chunking, Pipelining};
 pub(crate) use grid::{Folding, Workers, finer, grid};
 pub(crate) use iterations::IterationRange;

@@ -11,6 +11,7 @@ use crate::backend::cpu::{Parts, Totals};
 use crate::backend::{Effects, Failure};
 use crate::coherence::{Locks, Subarray, allocation};
 use crate::context::{self, Context, staging};
+use crate::plan;
 use crate::queue::Queue;
 use hetacc_footprint::{Effect, Scope};
 use hetacc_kernels::frame::{Launch, RawArray};
@@ -47,7 +48,7 @@ pub(super) fn run(
     }
     let queue = Queue::current();
     let stream = queue.stream(device)?;
-    let totals = Parts::new(call.folding.total, &config.grid);
+
     let totals_bytes = call.folding.total.size() * config.grid.parts() as usize;
     let mapped = match totals_bytes != 0 && device.backend.reaches_pinned() && !config.is_timed {
         true => staging::small_buffer(stream, totals_bytes)?,
@@ -159,6 +160,7 @@ pub(super) fn run(
     tally.launches = 1;
     tally.kernels.timings.extend(timing);
     tally.all = tally.kernels.clone();
+    let totals = Parts::new(call.folding.total, &config.grid);
     // SAFETY: the step has left each part's total in the buffer, if it has any.
     let totals = unsafe {
         if let Some(mapped) = &mapped {
@@ -178,22 +180,12 @@ pub(super) fn run(
 fn is_brief(call: Call<'_>) -> bool {
     let footprint = &call.plan.footprint;
     let iterations: u64 = footprint.counts.iter().product();
-    let elements = call.range.spans.iter().map(|span| span.len() as u64).max();
-    // One loop inside, whose count is not known, is taken to go through its share of the largest array.
-    let steps = match call
-        .compiled
-        .model
-        .scopes
-        .iter()
-        .filter(|it| matches!(it, Scope::Loop { .. }))
-        .count()
-        - footprint.counts.len()
-    {
+    let scopes = call.compiled.model.scopes.iter();
+    let loops = scopes.filter(|it| matches!(it, Scope::Loop { .. })).count();
+    let steps = match loops - footprint.counts.len() {
         0 => 1,
         _ if call.compiled.may_skip_steps => return false,
-        1 => footprint
-            .longest_inner
-            .unwrap_or(elements.unwrap_or(0) / iterations),
+        1 => plan::likely_steps(footprint, &call.range.spans),
         _ if footprint.longest_inner.is_some() => footprint.inner_steps,
         _ => return false,
     };

@@ -260,7 +260,7 @@ fn choose_kernels<'a>(call: Call<'a>, target: Target) -> (KernelChoice, Option<K
                 bytes,
                 plan::Hardware {
                     multiprocessors: first(target).backend.multiprocessors(),
-                    is_one_gpu: matches!(target, Target::One(it) if !it.backend.runs_host_code()),
+                    is_one_gpu: is_one_gpu(target),
                     has_tensor_cores: target.devices().all(|it| it.backend.has_tensor_cores()),
                 },
             )
@@ -284,8 +284,7 @@ fn config<'a>(
 ) -> Result<LaunchConfig, Refusal> {
     let count = count * call.paced.map_or(1, |_| plan::pacing::FINER_PARTS);
     // Boxes of several rows are not in the serial order. Only a GPU finds the first panic among those, and only if it runs them all.
-    let ranks_panics =
-        matches!(target, Target::One(it) if !it.backend.runs_host_code()) && call.paced.is_none();
+    let ranks_panics = is_one_gpu(target) && call.paced.is_none();
     let may_unroll = !main.kernel.can_panic || ranks_panics;
     let thread_map = call
         .plan
@@ -301,6 +300,10 @@ fn config<'a>(
         is_timed,
         is_in_order,
     })
+}
+
+fn is_one_gpu(target: Target) -> bool {
+    matches!(target, Target::One(it) if !it.backend.runs_host_code())
 }
 
 fn first(target: Target) -> &'static Context {
