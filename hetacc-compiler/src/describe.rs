@@ -9,6 +9,7 @@ use crate::directive::names;
 use crate::fold::{Fold, Operator};
 use crate::generate::{HOOKS, Kernel};
 use crate::instance::{Instance, Loop};
+use crate::ir::Type;
 
 use crate::schedule::{self, Grouping, Role, Schedule, Shape};
 use hetacc_footprint::Node;
@@ -211,16 +212,28 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
         },
     );
     let has_claim = analysis.has_claim;
-    let trusted = match &analysis.evidence {
-        Some(Evidence { arrays, inputs }) if !generated.trusted.is_empty() => format!(
-            "Some(Trusted {{ kernels: {}, arrays: &{arrays:?}, inputs: {} }})",
-            built(&generated.trusted),
-            list(inputs, |&input| found.slot_of(input).to_string())
-        ),
+    let indirect = list(found.indirect(&instance.directive), |(slot, _)| {
+        slot.to_string()
+    });
+    let trusted = match &found.trusted {
+        Some(trusted) if !generated.trusted.is_empty() => {
+            format!("Some({})", built(trusted, &generated.trusted))
+        }
+        _ => "None".to_owned(),
+    };
+    let only_checks =
+        analysis.accesses.iter().all(|it| !it.writes) && analysis.reductions.is_empty();
+    let evidence = match &analysis.evidence {
+        Some(Evidence { arrays, inputs }) if !generated.trusted.is_empty() || only_checks => {
+            format!(
+                "Some(Evidence {{ arrays: &{arrays:?}, inputs: {} }})",
+                list(inputs, |&input| found.slot_of(input).to_string())
+            )
+        }
         _ => "None".to_owned(),
     };
     let kernels = match &generated.kernels {
-        Ok(kernels) => format!("Ok({})", built(kernels)),
+        Ok(kernels) => format!("Ok({})", built(found, kernels)),
         Err(cause) => format!("Err({cause:?})"),
     };
     format!(
@@ -238,6 +251,7 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
             sorted: {sorted},
             phase: {phase:?},
             has_claim: {has_claim},
+            indirect: {indirect},
             array_names: {array_names},
             granules: {granules},
             variables: {variables},
@@ -253,6 +267,7 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
             width_on_cpu: {}, is_strided: {}, may_never_end: {}, privatised: {privatised}, speculation: Speculation::{:?}, compared: {compared},
             kernels: {kernels},
             trusted: {trusted},
+            evidence: {evidence},
             code: &raw const CODE,
         }};",
         model_of(model, &listed),
@@ -353,8 +368,10 @@ fn variable(found: &Loop, reduction: &Reduction) -> String {
         _ => "None".to_owned(),
     };
     let bytes = fold.bytes() * count.unwrap_or(1);
+    let is_float_sum = count.is_none()
+        && matches!(fold, Fold::BuiltIn(operation, Type::Float(32 | 64)) if operation.operator == Operator::Sum);
     format!(
-        "Variable {{ name: {name:?}, place: &{place:?}, bytes: {bytes}, data_type: {data_type}, overflow: {overflow}, updates: {} }}",
+        "Variable {{ name: {name:?}, place: &{place:?}, bytes: {bytes}, data_type: {data_type}, overflow: {overflow}, updates: {}, is_float_sum: {is_float_sum} }}",
         updates.len()
     )
 }
@@ -383,11 +400,11 @@ fn privatised(found: &Loop, array: usize) -> Option<String> {
     ))
 }
 
-fn built(kernels: &[(Schedule, Kernel)]) -> String {
+fn built(found: &Loop, kernels: &[(Schedule, Kernel)]) -> String {
     let statics = kernels
         .iter()
         .enumerate()
-        .map(|(number, it)| format!("static KERNEL_{number}: Kernel = {};", kernel(it)));
+        .map(|(number, it)| format!("static KERNEL_{number}: Kernel = {};", kernel(found, it)));
     let position = |role: &str| {
         kernels
             .iter()
@@ -418,7 +435,7 @@ fn built(kernels: &[(Schedule, Kernel)]) -> String {
     )
 }
 
-fn kernel((schedule, kernel): &(Schedule, Kernel)) -> String {
+fn kernel(found: &Loop, (schedule, kernel): &(Schedule, Kernel)) -> String {
     let shape = match (schedule.shape, schedule.role) {
         (Shape::Line { width, vectors }, Role::Private) => format!(
             "Private {{ width_bits: {}, arrays: &{:?} }}",
@@ -428,7 +445,10 @@ fn kernel((schedule, kernel): &(Schedule, Kernel)) -> String {
         (Shape::Line { width, vectors }, _) => {
             format!("Line {{ width_bits: {} }}", (width * vectors).ilog2())
         }
-        (Shape::Scan { .. }, Role::OnePass) => "ScanInOnePass".to_owned(),
+        (Shape::Scan { .. }, Role::OnePass) => format!(
+            "ScanInOnePass {{ gives_up: {} }}",
+            found.measure_can_panic()
+        ),
         (Shape::Sort, _) => "Sort".to_owned(),
         (Shape::Scan { .. }, _) => "Scan".to_owned(),
         (Shape::Groups { size, .. }, Role::Split) => {

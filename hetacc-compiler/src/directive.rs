@@ -44,6 +44,8 @@ pub struct Directive {
     pub discarded: Vec<String>,
     /// Those that `private` names.
     pub private: Vec<String>,
+    /// The variables whose values may be on the device when it starts, if they are floats.
+    pub indirect: Vec<String>,
     /// What earlier readings of the loop have shown it to need.
     #[serde(skip)]
     pub inferred: Inferred,

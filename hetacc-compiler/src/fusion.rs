@@ -4,7 +4,7 @@
 //! give the same elements. That is the footprint's to decide. This sees to the variables, and to speed.
 
 use crate::captures::input_name;
-use crate::fold::Fold;
+
 use crate::instance::{Instance, Loop};
 use crate::refusal::Cause;
 use crate::schedule;
@@ -27,25 +27,35 @@ pub(crate) fn check(instances: &mut [Instance]) {
             .parts
             .iter()
             .map(|site| of_site(site).into_iter().collect::<Option<Vec<_>>>());
-        let obstacle = match (verdict, parts.collect::<Option<Vec<_>>>()) {
-            _ if directive.parts.is_empty() => None,
+        let parts = parts.collect::<Option<Vec<_>>>();
+        let obstacle = match (verdict, &parts) {
+            _ if directive.parts.is_empty() => continue,
             (Err(refusal), _) => Some(format!("as one loop, it {}", refusal.cause)),
             (_, None) => Some("one of them runs serially".to_owned()),
-            (Ok(fused), Some(parts)) => obstacle(fused, &parts).map(str::to_owned),
+            (Ok(fused), Some(parts)) => obstacle(fused, parts).map(str::to_owned),
         };
-        if let Some(why) = obstacle {
-            instances[number].verdict = Err(Cause::Unfused(why).into());
+        let needs_no_inspector =
+            matches!((verdict, &parts), (Ok(fused), Some(parts)) if is_repeatable(fused, parts));
+        match (obstacle, &mut instances[number].verdict) {
+            (Some(why), verdict) => *verdict = Err(Cause::Unfused(why).into()),
+            (None, Ok(fused)) if needs_no_inspector => fused.inspector = None,
+            (None, _) => {}
         }
     }
+}
+
+/// Whether its parts can run after it has panicked, and leave what they would have. Then only the last can have panicked, which
+/// may have written anything, and the others write the same again.
+fn is_repeatable(fused: &Loop, parts: &[Vec<&Loop>]) -> bool {
+    let analysis = &fused.analysis;
+    let mut earlier = parts.iter().rev().skip(1).flatten();
+    earlier.all(|it| !it.analysis.can_panic)
+        && (analysis.accesses.iter()).all(|it| it.writes || !analysis.is_written(it.array))
 }
 
 /// Each part comes with all its instances.
 fn obstacle(fused: &Loop, parts: &[Vec<&Loop>]) -> Option<&'static str> {
     let analysis = &fused.analysis;
-    let has_function = analysis
-        .reductions
-        .iter()
-        .any(|it| matches!(it.fold, Fold::Custom(_)));
     let is_alike = |part: &&Loop| {
         part.analysis.levels.len() == analysis.levels.len()
             && schedule::across(&part.analysis) == schedule::across(analysis)
@@ -82,8 +92,16 @@ fn obstacle(fused: &Loop, parts: &[Vec<&Loop>]) -> Option<&'static str> {
     };
     if !schedule::is_short(analysis) {
         Some("one of them has a loop inside, or they are long")
-    } else if analysis.can_panic && !has_function {
-        Some("one of them can panic")
+    } else if analysis.can_panic
+        && !analysis.has_function()
+        && fused.inspector.is_none()
+        && !is_repeatable(fused, parts)
+    {
+        Some("one of them can panic, after which they could not start again")
+    } else if analysis.can_panic
+        && (analysis.accesses.iter()).any(|it| it.index.is_none() && analysis.is_written(it.array))
+    {
+        Some("one of them finds its place in an array by data, and one writes that array")
     } else if !parts.iter().flatten().all(is_alike) || schedule::transpose(analysis).is_some() {
         Some("they go through memory in different ways")
     } else if !analysis.reductions.iter().all(keeps_its_total)

@@ -1,7 +1,7 @@
 //! One instance of a loop, as the analysis leaves it for the later stages.
 
 use crate::analyse::{Analysis, Model};
-use crate::captures::{Captures, Length, Source, input_name};
+use crate::captures::{Captures, Input, Length, Source, input_name};
 use crate::ir::{self, Metadata};
 use crate::{Directive, OnceStatic, Refusal};
 use std::collections::HashSet;
@@ -129,6 +129,46 @@ impl Loop {
             .chain(["a check"])
             .chain(others.map(name))
             .collect()
+    }
+
+    /// Whether a scan's increments may panic where all hoisted checks pass.
+    pub(crate) fn measure_can_panic(&self) -> bool {
+        let analysis = &self.analysis;
+        let function = &self.body.function;
+        let is_hoisted = |site| {
+            (analysis
+                .hoisted_checks
+                .iter()
+                .chain(&analysis.preconditions))
+            .any(|it| it.0 == site)
+        };
+        let may_fail = |&site: &ir::Site| match function[site].call() {
+            Some((callee, _)) => !callee.starts_with("llvm."),
+            None if site == function.terminator(site.block) => {
+                let mut next = function.blocks[site.block].successors.iter();
+                next.any(|&it| analysis.cfg.is_doomed[it]) && !is_hoisted(site)
+            }
+            None => !analysis.index_checks.is_empty(),
+        };
+        analysis.can_panic
+            && analysis
+                .measure
+                .iter()
+                .flat_map(|it| &it.kept)
+                .any(may_fail)
+    }
+
+    /// The slots that may hold a value's address on the device, with the names of their variables.
+    pub(crate) fn indirect(&self, directive: &Directive) -> Vec<(usize, &str)> {
+        let inputs = self.slots.iter().map(|&it| &self.captures.inputs[it]);
+        let is_borrowed_float = |input: &Input| {
+            matches!(input.ty, ir::Type::Float(32 | 64))
+                && matches!(&input.source, Source::Bytes(place, _) if matches!(place[..], [_, 0]))
+        };
+        let each = inputs.enumerate().take(u32::BITS as usize);
+        let named =
+            each.filter(|(_, it)| directive.indirect.contains(&it.name) && is_borrowed_float(it));
+        named.map(|(slot, it)| (slot, &*it.name)).collect()
     }
 
     pub(crate) fn slot_of(&self, input: usize) -> usize {

@@ -61,6 +61,10 @@ pub struct Output {
     pub arrays: Vec<UsedArray>,
     /// What the source calls the variables of its reductions.
     pub reduced: Vec<String>,
+    /// The variables that its kernels can read from the device.
+    pub indirect: Vec<String>,
+    /// Whether it has a check that depends on data.
+    pub can_panic: bool,
 }
 
 /// An array of a loop's.
@@ -127,6 +131,8 @@ impl Generators<'_> {
             kernels: Vec::new(),
             arrays: Vec::new(),
             reduced: Vec::new(),
+            indirect: Vec::new(),
+            can_panic: false,
         })
     }
 
@@ -143,7 +149,7 @@ impl Generators<'_> {
         schedules.retain(|schedule| is_needed || schedule.role != Role::Checked);
         let mut kernels = Vec::new();
         for (gpu, schedule) in self.gpu.iter().cycle().zip(schedules) {
-            let kernel = gpu.kernel(found, &schedule, instance.directive.has_fast_math)?;
+            let kernel = gpu.kernel(found, &schedule, &instance.directive)?;
             kernels.push((schedule, kernel));
         }
         Ok(kernels)
@@ -162,7 +168,9 @@ impl Generators<'_> {
             .trusted
             .as_ref()
             .map(|it| self.kernels(instance, it, false));
+        let is_foreseen = found.analysis.can_panic && !found.analysis.has_function();
         if !instance.directive.parts.is_empty()
+            && !is_foreseen
             && kernels.first().is_none_or(|(_, kernel)| kernel.can_panic)
         {
             return Err(Error::Unfit("one of them can panic".to_owned()));
@@ -230,6 +238,13 @@ impl Generators<'_> {
             kernels: kernels.collect(),
             explanation,
             arrays: arrays.collect(),
+            indirect: Vec::from_iter(
+                found
+                    .indirect(&instance.directive)
+                    .iter()
+                    .map(|(_, name)| name.to_string()),
+            ),
+            can_panic: analysis.can_panic,
             reduced: analysis
                 .reductions
                 .iter()

@@ -2,7 +2,7 @@
 //!
 //! That loop cannot panic, so it has every schedule, and is not waited for. Only its kernels are used.
 //!
-//! Where that is much faster, an *inspector* makes the checks beforehand, in far fewer iterations.
+//! Where that is much faster, or lets loops be fused, an *inspector* makes the checks beforehand.
 //!
 //! Invariant: they take the launches, the arrays and the totals of the loop as it is written, and give its bits.
 
@@ -27,8 +27,7 @@ pub(crate) fn trusted(
         ..
     } = found;
     analysis.evidence.as_ref()?;
-    let is_plain = directive.parts.is_empty()
-        && !analysis.has_claim
+    let is_plain = !analysis.has_claim
         && analysis.speculation == Speculation::Never
         && analysis.has_all_lanes
         && analysis.scratch.is_empty()
@@ -87,9 +86,8 @@ pub(crate) fn inspector(
         ..
     } = found;
     let (function, cfg) = (&body.function, &analysis.cfg);
-    let pays = found.rearranged.is_none()
-        && schedule::is_jammed(&trusted.analysis)
-        && analysis.is_uniform.contains(&true);
+    let has_tiles = schedule::is_jammed(&trusted.analysis) && analysis.is_uniform.contains(&true);
+    let pays = found.rearranged.is_none() && (has_tiles || !directive.parts.is_empty());
     (pays && analysis.reductions.is_empty() && analysis.atomics.is_empty()).then_some(())?;
     let mut edits = found.without_hoisted_checks();
     for write in analysis.accesses.iter().filter(|it| it.writes) {
@@ -114,7 +112,8 @@ pub(crate) fn inspector(
     let body = simplified(context, symbol, body, edits)?;
     let mut directive = directive.clone();
     directive.inferred.is_rearranged = true;
-    let thin = analyse::analyse(&body, captures, &directive, &mut Vec::new()).ok()?;
+    let mut thin = analyse::analyse(&body, captures, &directive, &mut Vec::new()).ok()?;
+    thin.evidence.clone_from(&analysis.evidence);
     (thin.accesses.iter().all(|it| !it.writes) && thin.reductions.is_empty()).then(|| Loop {
         slots: found.slots.clone(),
         ..Loop::new(body, captures.clone(), thin)

@@ -105,6 +105,10 @@ pub struct Launch {
     pub prefixes: *const u8,
     /// Where a panic on the GPU is recorded.
     pub record: *mut PanicRecord,
+    /// Where several launches share that, its number among them, from 1. It does nothing if an earlier one has panicked.
+    pub turn: u8,
+    /// A bit for each value whose slot has its address on the device instead.
+    pub indirect: u32,
     /// What it does of a sort. For split loops, its level is the phase.
     pub step: Step,
 }
@@ -121,6 +125,8 @@ impl Launch {
             totals,
             prefixes,
             record: core::ptr::null_mut(),
+            turn: 0,
+            indirect: 0,
             step: Step::default(),
         }
     }

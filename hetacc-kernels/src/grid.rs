@@ -231,6 +231,11 @@ impl Grid {
         }
     }
 
+    /// Whether its parts are one aligned run, as they are where only the outermost loop has padding.
+    pub fn is_one_run(&self) -> bool {
+        self.position(self.parts() - 1) + 1 == u64::from(self.parts())
+    }
+
     /// Where a part lies among all padded parts, which is its place in a reduction's tree.
     pub fn position(&self, part: u32) -> u64 {
         let mut position = 0;

@@ -5,12 +5,18 @@ pub const FILE_BYTES: usize = 1024;
 /// The longest message that a record keeps, in bytes.
 pub const MESSAGE_BYTES: usize = 4096;
 
+/// A record lies at a multiple of this, so that its address has room for a turn.
+pub const RECORD_ALIGN: usize = 256;
+
 /// The lowest iteration that panicked in one launch. All zeros means that none did.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct PanicRecord {
     /// The complement of that iteration's position, so that the greatest wins over zero.
     pub rank: u64,
+    /// The [`turn`](crate::frame::Launch::turn) of that launch, once or twice. A launch writes the one at its own parity and reads the other, so that no write of its own can
+    /// meet that read.
+    pub turns: [u64; 2],
     /// The rank of the panic that the fields below describe.
     pub written_rank: u64,
     /// Its iteration of an inner loop that is spread over lanes.

@@ -99,6 +99,12 @@ impl<'f> Edits<'f> {
         self.before.entry(statement).or_default().extend(statements);
     }
 
+    /// The same, ahead of what is there.
+    pub(crate) fn before_all(&mut self, statement: &Stmt, statements: TokenStream) {
+        let later = self.before.insert(statement, statements);
+        self.before(statement, later.unwrap_or_default());
+    }
+
     pub(crate) fn each_turn(&mut self, source: &Expr, statements: TokenStream) {
         self.each_turn.entry(source).or_default().extend(statements);
     }

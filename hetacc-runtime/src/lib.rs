@@ -46,14 +46,14 @@ pub use report::{
 /// What only the code that `#[offload]` generates may use.
 #[doc(hidden)]
 pub mod generated {
-    pub use crate::call::DeferredTotals;
+    pub use crate::call::{DeferredTotals, DeviceValue, Unawaited};
     pub use crate::device::Chosen;
     pub use crate::entry::residency::{
         Argument, Caller, Declared, Guarded, ResidencyGuard, after, hand_over, then,
     };
     pub use crate::entry::{
-        Clauses, Finished, Mark, Site, StaticValue, chains, compile_twin, hooks, iterators,
-        offload, offload_fused,
+        Clauses, Finished, Mark, Scalar, Shared, Site, StaticValue, chains, compile_twin, hooks,
+        iterators, offload, offload_fused,
     };
     pub use crate::panic::raise;
     pub use core::{file, line};
@@ -62,9 +62,9 @@ pub mod generated {
     pub mod description {
         pub use crate::description::data_type::DataType;
         pub use crate::description::{
-            Appended, Array, Axes, Compiled, Form, Kernel, Kernels, Length, Link, ObjectKind,
-            Owner, Place, Pool, Privatised, Pushes, Rearranged, Shadow, Shape, Sort, Sorted,
-            Source, Speculation, Tag, Trusted, Variable, Work,
+            Appended, Array, Axes, Compiled, Evidence, Form, Kernel, Kernels, Length, Link,
+            ObjectKind, Owner, Place, Pool, Privatised, Pushes, Rearranged, Shadow, Shape, Sort,
+            Sorted, Source, Speculation, Tag, Variable, Work,
         };
         pub use crate::entry::{Registration, hooks};
         pub use core::option::Option::{None, Some};

@@ -18,6 +18,7 @@ mod iterator_nests;
 mod launches;
 #[cfg(not(only_sample))]
 mod long_rows;
+mod panicking_orders;
 mod panics;
 #[cfg(not(only_sample))]
 mod rearranged;

@@ -180,6 +180,11 @@ impl Analysis {
         self.private_shadows().any(|it| it.subject == array)
     }
 
+    /// Whether a reduction or a scan has a function of the user's.
+    pub(crate) fn has_function(&self) -> bool {
+        (self.reductions.iter()).any(|it| matches!(it.fold, crate::fold::Fold::Custom(_)))
+    }
+
     /// Whether the reductions, other than scans, fix the order of their leaves.
     pub(crate) fn is_ordered(&self) -> bool {
         self.reductions

@@ -10,7 +10,7 @@ use crate::ir::alignment;
 use crate::schedule::{Schedule, Shape, VECTOR_BYTES};
 use hetacc_kernels::cpu::Carried;
 use hetacc_kernels::frame::{
-    BLOCK_THREADS, RawArray, SCRATCH_ALIGN, SLOT_BYTES, WARP_LANES, slots_in_parameter,
+    BLOCK_THREADS, Launch, RawArray, SCRATCH_ALIGN, SLOT_BYTES, WARP_LANES, slots_in_parameter,
 };
 use std::mem::offset_of;
 
@@ -43,7 +43,12 @@ fn origins(found: &Loop, alignment: impl Fn(usize) -> u64, share_writes: bool) -
     }))
 }
 
-/// Makes the `%context` that an iteration finds its captures in. `pointer` names what goes there for a parameter.
+/// Defines `%context`. Only a variable in the first block is kept in registers.
+fn room_for_context(found: &Loop) -> String {
+    format!("%context = alloca [{} x ptr]\n", 1 + count(found))
+}
+
+/// Fills the `%context` that an iteration finds its captures in. `pointer` names what goes there for a parameter.
 fn context(found: &Loop, pointer: impl Fn(usize) -> String) -> String {
     let origins = (0..count(found)).map(|array| {
         format!(
@@ -54,8 +59,7 @@ fn context(found: &Loop, pointer: impl Fn(usize) -> String) -> String {
         )
     });
     format!(
-        "%context = alloca [{} x ptr]\nstore ptr %values, ptr %context\n{}",
-        1 + count(found),
+        "store ptr %values, ptr %context\n{}",
         String::from_iter(origins)
     )
 }
@@ -106,14 +110,48 @@ fn copies_of_a_thread(found: &Loop, shape: Shape) -> String {
     copies.collect()
 }
 
+/// Defines `%values`: those that are `%given`, but for the `indirect` slots in which the launch has put an address.
+fn values(found: &Loop, indirect: &[usize]) -> String {
+    if indirect.is_empty() {
+        return "%values = getelementptr inbounds i8, ptr %given, i64 0\n".to_owned();
+    }
+    let loads = indirect.iter().map(|&slot| {
+        let ty = &found.captures.inputs[found.slots[slot]].ty;
+        format!(
+            "%bit.{slot} = and i32 %indirect, {}
+            %is_indirect.{slot} = icmp ne i32 %bit.{slot}, 0
+            br i1 %is_indirect.{slot}, label %fetch.{slot}, label %fetched.{slot}
+            fetch.{slot}:
+            %from.{slot} = getelementptr inbounds i8, ptr %given, i64 {offset}
+            %address.{slot} = load ptr addrspace(1), ptr %from.{slot}
+            %value.{slot} = load {ty}, ptr addrspace(1) %address.{slot}
+            %to.{slot} = getelementptr inbounds i8, ptr %values, i64 {offset}
+            store {ty} %value.{slot}, ptr %to.{slot}
+            br label %fetched.{slot}
+            fetched.{slot}:\n",
+            1_i32 << slot,
+            offset = slot * SLOT_BYTES
+        )
+    });
+    format!(
+        "%values = alloca [{bytes} x i8], align {SLOT_BYTES}
+        call void @llvm.memcpy.p0.p0.i64(ptr align {SLOT_BYTES} %values, ptr align {SLOT_BYTES} %given, i64 {bytes}, i1 false)
+        %mask = getelementptr inbounds i8, ptr %launch, i64 {}
+        %indirect = load i32, ptr %mask
+        {}",
+        offset_of!(Launch, indirect),
+        String::from_iter(loads),
+        bytes = found.slots.len() * SLOT_BYTES
+    )
+}
+
 /// Its first parameter is the launch and the values.
-pub(super) fn kernel(found: &Loop, schedule: &Schedule) -> String {
+pub(super) fn kernel(found: &Loop, schedule: &Schedule, indirect: &[usize]) -> String {
     let share_writes = schedule
         .grouping
         .as_ref()
         .is_some_and(|it| it.shares_writes);
-    let [values, all] =
-        [0, found.slots.len()].map(|values| slots_in_parameter(values) * SLOT_BYTES);
+    let [given, all] = [0, found.slots.len()].map(|values| slots_in_parameter(values) * SLOT_BYTES);
     // A device aligns the first element that the loop uses.
     let alignment = |array| match schedule.aligned.contains(&array) {
         true => VECTOR_BYTES as u64,
@@ -123,12 +161,12 @@ pub(super) fn kernel(found: &Loop, schedule: &Schedule) -> String {
     format!(
         "declare void @{DRIVE}(ptr, ptr)
         define ptx_kernel void @{KERNEL}(ptr byval([{all} x i8]) align {SLOT_BYTES} %launch{origins}) {{
-            %values = getelementptr inbounds i8, ptr %launch, i64 {values}
-            {}{}
+            {}%given = getelementptr inbounds i8, ptr %launch, i64 {given}
+            {}{}{}
             call void @{DRIVE}(ptr %launch, ptr %context)
             ret void
         }}\n",
-        copies_of_a_thread(found, schedule.shape),
+        room_for_context(found), values(found, indirect), copies_of_a_thread(found, schedule.shape),
         context(found, |number| match number < found.captures.arrays.len() {
             true => array_name(number),
             false => format!("%copy.{number}"),
@@ -170,6 +208,6 @@ pub(super) fn run_part(found: &Loop, pass: &str, features: &str) -> String {
             ret void
         }}\n",
         origins(found, |_| 1, false),
-        context(found, array_name)
+        room_for_context(found) + &context(found, array_name)
     )
 }

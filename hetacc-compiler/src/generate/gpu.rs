@@ -6,7 +6,7 @@ use crate::instance::Loop;
 use crate::link::{PANIC_HANDLER, Rlib};
 use crate::schedule::{Schedule, VECTOR_BYTES};
 use crate::symbols::BOUNDS_PANIC;
-use crate::{Error, math};
+use crate::{Directive, Error, math};
 use hetacc_llvm::{Context, Machine, Module};
 use nvptx_builder::ptx::{self, demangle};
 use nvptx_builder::{Builder, Digest};
@@ -91,11 +91,12 @@ impl<'c> GpuGenerator<'c> {
         &self,
         found: &Loop,
         schedule: &Schedule,
-        has_fast_math: bool,
+        directive: &Directive,
     ) -> Result<Kernel, Error> {
-        let shim = shim::for_gpu(found, schedule, has_fast_math);
+        let shim = shim::for_gpu(found, schedule, directive.has_fast_math);
+        let indirect = Vec::from_iter(found.indirect(directive).into_iter().map(|(slot, _)| slot));
         let kernel = |schedule: &Schedule| {
-            let entry = entry::kernel(found, schedule);
+            let entry = entry::kernel(found, schedule, &indirect);
             self.generator
                 .cached(found, &shim, &entry, |shim, iterations| {
                     self.compile(shim, iterations, &entry)

@@ -393,7 +393,7 @@ fn of_a_scan(analysis: &Analysis) -> Vec<Schedule> {
     if analysis.levels.len() == 1
         && strides::has_at_most(analysis, strides::TINY_BODY)
         && only_scans
-        && !analysis.can_panic
+        && !(analysis.can_panic && analysis.has_function())
     {
         all.push(Schedule::new(analysis, Role::OnePass, shape, packed));
     }

@@ -174,7 +174,7 @@ unsafe fn halve<Ops: Fold, const FROM: usize, const TO: usize>(
 
 /// Joins the neighbouring leaves of one aligned run, using them as scratch.
 #[inline(always)]
-pub(super) fn join_leaves<Ops: Fold>(ops: Ops, mut leaves: &mut [Ops::Total]) -> Ops::Total {
+pub fn join_leaves<Ops: Fold>(ops: Ops, mut leaves: &mut [Ops::Total]) -> Ops::Total {
     while let len @ 2.. = leaves.len() {
         for pair in 0..len / 2 {
             leaves[pair] = ops.join(leaves[2 * pair], leaves[2 * pair + 1]);
@@ -194,8 +194,7 @@ pub fn join_parts<Ops: Fold>(ops: Ops, grid: &Grid, totals: &mut [Ops::Total]) -
             .iter()
             .fold(ops.empty(), |all, &total| ops.join(all, total));
     }
-    // Where only the outermost loop has padding, the parts are one aligned run.
-    if grid.position(grid.parts() - 1) + 1 == totals.len() as u64 {
+    if grid.is_one_run() {
         return join_leaves(ops, totals);
     }
     let mut tree = Tree::new(ops);

@@ -3,6 +3,7 @@
 //!
 //! Invariant: a block waits only for blocks before it, which a GPU starts first.
 
+use super::panic;
 use super::warp::{self, Source, Word, Words};
 use crate::fold::{Fold, SCAN_SECTION_BITS, look_back_slot_bytes};
 use crate::frame::{Launch, WARP_LANES};
@@ -102,8 +103,16 @@ fn fold_lanes<Scans: Fold>(
     start
 }
 
+/// Ends the warp if the launch `GIVES_UP` and has panicked. All its lanes get here.
+#[inline(always)]
+pub(super) fn give_up_if_panicked<const GIVES_UP: bool>(launch: &Launch) {
+    if GIVES_UP && !warp::all(!panic::has_panicked_before(launch.record, u64::MAX)) {
+        panic::exit();
+    }
+}
+
 /// A section's place in the look-back. One whole warp calls each method, once for each section.
-pub(super) struct LookBack<'a, Scans> {
+pub(super) struct LookBack<'a, Scans, const GIVES_UP: bool> {
     launch: &'a Launch,
     scans: Scans,
     part: u32,
@@ -112,7 +121,7 @@ pub(super) struct LookBack<'a, Scans> {
     place: u32,
 }
 
-impl<'a, Scans: Fold> LookBack<'a, Scans> {
+impl<'a, Scans: Fold, const GIVES_UP: bool> LookBack<'a, Scans, GIVES_UP> {
     /// # Safety
     ///
     /// The section has iterations. `launch.prefixes` is a cleared slot for each of the grid's parts
@@ -158,6 +167,7 @@ impl<'a, Scans: Fold> LookBack<'a, Scans> {
             if meanwhile() & warp::all(published.0 != NOTHING) {
                 return published.1;
             }
+            give_up_if_panicked::<GIVES_UP>(self.launch);
         }
     }
 

@@ -5,10 +5,14 @@
 //!
 //! A scan that only `COUNTS` adds 0 or 1 to an integer in each iteration, as a filter does. Neighbouring lanes then take
 //! neighbouring iterations, so a vote gives their running values, and what they keep is stored side by side.
+//!
+//! No thread waits for another once the body runs, so that may panic. A measure that panics leaves a total missing. Where one
+//! can, the kernel `GIVES_UP` at any panic, before it has used such a total, and the host starts again with two passes.
 
 use super::access::opaque;
 use super::block::{self, WARPS};
-use super::look_back::LookBack;
+use super::look_back::{LookBack, give_up_if_panicked};
+use super::panic;
 use super::scan::{RUN, TILE_BITS, running};
 use super::unit_stride::{Room, Spacing, UnitStrides};
 use super::warp;
@@ -76,6 +80,14 @@ impl<const COUNTS: bool> Share<COUNTS> {
         [self.first.wrapping_add(Self::distance(tile, k) as u64)]
     }
 
+    /// The same for an iteration that is about to run.
+    #[inline(always)]
+    fn enter(self, tile: usize, k: usize) -> [u64; 1] {
+        let counters = self.at(tile, k);
+        panic::set_position(counters[0]);
+        counters
+    }
+
     /// Visits the places that are iterations, by tile and step.
     #[inline(always)]
     fn each(self, mut visit: impl FnMut(usize, usize)) {
@@ -97,8 +109,9 @@ impl<const COUNTS: bool> Share<COUNTS> {
         let mut increments = [[scans.empty(); RUN]; TILES];
         self.each(
             #[inline(always)]
-            |tile, k| measure(self.at(tile, k), &mut increments[tile][k]),
+            |tile, k| measure(self.enter(tile, k), &mut increments[tile][k]),
         );
+        panic::follow_panicked_lanes(u32::MAX);
         increments
     }
 
@@ -129,8 +142,9 @@ impl<const COUNTS: bool> Share<COUNTS> {
         let mut increments = [[scans.empty(); RUN]; TILES];
         unrolled!(16: TILES * RUN, |place| {
             let [tile, k] = [place / RUN, place % RUN];
-            measure(self.at(tile, k), &mut increments[tile][k], &mut packs[tile], k);
+            measure(self.enter(tile, k), &mut increments[tile][k], &mut packs[tile], k);
         });
+        panic::follow_panicked_lanes(u32::MAX);
         (increments, packs)
     }
 }
@@ -173,7 +187,7 @@ unsafe fn votes<Scans: Fold>(mut values: Increments<Scans>) -> (Increments<Scans
 ///
 /// All threads of the block call it once, and the section has iterations.
 #[inline(always)]
-unsafe fn running_values<const COUNTS: bool, Scans: Fold>(
+unsafe fn running_values<const COUNTS: bool, const GIVES_UP: bool, Scans: Fold>(
     launch: &Launch,
     scans: Scans,
     section: u32,
@@ -186,7 +200,7 @@ unsafe fn running_values<const COUNTS: bool, Scans: Fold>(
     // SAFETY: by the contract. Each slot has one writer, and is read after the barrier.
     unsafe {
         if warp::number() == 1 {
-            let start = LookBack::new(launch, scans, section).start();
+            let start = LookBack::<_, GIVES_UP>::new(launch, scans, section).start();
             if warp::lane() == 0 {
                 (*board).start = start;
             }
@@ -207,6 +221,7 @@ unsafe fn running_values<const COUNTS: bool, Scans: Fold>(
             });
         }
         block::barrier();
+        give_up_if_panicked::<GIVES_UP>(launch);
         let mut at_tile = (*board).start;
         unrolled!(8: WARPS - 1, |earlier| {
             if earlier.wrapping_mul(TILES) < first_tile {
@@ -232,12 +247,13 @@ unsafe fn running_values<const COUNTS: bool, Scans: Fold>(
 ///
 /// # Safety
 ///
-/// As for [`iterate`](super::iterate) and [`LookBack::new`], with all accesses in bounds. Nothing can
-/// panic, since later blocks would wait for ever. If it `COUNTS`, it has one scan, whose total is a [`Count`].
+/// As for [`iterate`](super::iterate) and [`LookBack::new`], with all accesses in bounds. Unless it
+/// `GIVES_UP`, no measure can panic, since later blocks would wait for ever. If it `COUNTS`, it has one scan, whose total is a [`Count`].
 #[inline(always)]
 #[allow(clippy::type_complexity, reason = "closures have no names")]
 pub unsafe fn scan_in_one_pass<
     const COUNTS: bool,
+    const GIVES_UP: bool,
     const WIDTH: usize,
     Ops: Fold,
     Scans: Fold,
@@ -258,6 +274,7 @@ pub unsafe fn scan_in_one_pass<
         (..=64, ..=16) => block::leave_room_for::<3>(),
         _ => {}
     }
+    panic::set_record(launch);
     let board = block::shared::<Board<Scans::Total>>();
     let own_warp = warp::number() as usize;
     let room: Room = block::shared::<[[[u64; 4]; LANES]; WARPS]>().cast();
@@ -287,10 +304,12 @@ pub unsafe fn scan_in_one_pass<
                 (*board).of_warps[own_warp] = of_warp;
             }
             block::barrier();
+            give_up_if_panicked::<GIVES_UP>(launch);
             if own_warp == 0 {
                 let total = join_block(scans, (*board).of_warps);
                 let ends_loop = share.left <= 1 << SCAN_SECTION_BITS;
-                LookBack::new(launch, scans, block::number()).announce(total, ends_loop);
+                LookBack::<_, GIVES_UP>::new(launch, scans, block::number())
+                    .announce(total, ends_loop);
             }
         }
         let Some(behind) = block::number().checked_sub(launch.thread_map.ahead) else {
@@ -302,11 +321,12 @@ pub unsafe fn scan_in_one_pass<
         if is_packed(share) {
             let (increments, mut packs) =
                 share.measure_packed(scans, &unit_strides, &packed_measure);
-            let values = running_values::<COUNTS, _>(launch, scans, behind, board, increments);
+            let values =
+                running_values::<COUNTS, GIVES_UP, _>(launch, scans, behind, board, increments);
             let is_aligned = unit_strides(share.at(0, 0)).aligned();
             unrolled!(4: TILES, |tile| {
                 unrolled!(4: RUN, |k| {
-                    packed_body(share.at(tile, k), &mut ops.empty(), values[tile][k], &mut packs[tile], k)
+                    packed_body(share.enter(tile, k), &mut ops.empty(), values[tile][k], &mut packs[tile], k)
                 });
                 let places = unit_strides(share.at(tile, 0));
                 match COUNTS {
@@ -316,10 +336,11 @@ pub unsafe fn scan_in_one_pass<
             });
         } else {
             let increments = share.measure(scans, &measure);
-            let values = running_values::<COUNTS, _>(launch, scans, behind, board, increments);
+            let values =
+                running_values::<COUNTS, GIVES_UP, _>(launch, scans, behind, board, increments);
             share.each(
                 #[inline(always)]
-                |tile, k| body(share.at(tile, k), &mut ops.empty(), values[tile][k]),
+                |tile, k| body(share.enter(tile, k), &mut ops.empty(), values[tile][k]),
             );
         }
     }

@@ -7,8 +7,8 @@
 //! Nothing here may panic itself.
 
 use crate::atomic::device::{exchange_if, fence, fetch_max};
-use crate::frame::BLOCK_THREADS;
-use crate::record::{PanicRecord, Text};
+use crate::frame::{BLOCK_THREADS, Launch};
+use crate::record::{PanicRecord, RECORD_ALIGN, Text};
 use core::arch::{asm, global_asm};
 use core::fmt::{self, Write};
 use core::panic::{Location, PanicInfo};
@@ -61,9 +61,35 @@ fn get<const FIELD: u32>() -> u64 {
 }
 
 #[inline(always)]
-pub(super) fn set_record(record: *mut PanicRecord) {
-    set::<RECORD>(record.expose_provenance() as u64);
+pub(super) fn set_record(launch: &Launch) {
+    set::<RECORD>(launch.record.expose_provenance() as u64 | u64::from(launch.turn));
     set::<STEP>(0);
+}
+
+/// The launch's record, and its turn.
+#[inline(always)]
+fn get_record() -> (*mut PanicRecord, u64) {
+    let tagged = get::<RECORD>() as usize;
+    let record = core::ptr::with_exposed_provenance_mut(tagged & !(RECORD_ALIGN - 1));
+    (record, (tagged % RECORD_ALIGN) as u64)
+}
+
+/// Whether an earlier launch with the same record has panicked, so that the serial program would never have come here.
+#[inline(always)]
+pub fn is_cancelled(launch: &Launch) -> bool {
+    if launch.turn == 0 {
+        return false;
+    }
+    let parity = usize::from(launch.turn % 2);
+    // SAFETY: a launch with a turn has a record. Only earlier ones write what it reads, and all its threads write the same.
+    unsafe {
+        let turns = (&raw mut (*launch.record).turns).cast::<u64>();
+        let turn = turns.add(parity ^ 1).read();
+        if turn != 0 {
+            turns.add(parity).write_volatile(turn);
+        }
+        turn != 0
+    }
 }
 
 #[inline(always)]
@@ -136,7 +162,7 @@ fn handle(info: &PanicInfo<'_>) -> ! {
 /// Ends the thread if an earlier iteration has panicked, since the serial loop would never have come here.
 #[inline(always)]
 pub fn poll() {
-    let record = core::ptr::with_exposed_provenance::<PanicRecord>(get::<RECORD>() as usize);
+    let (record, _) = get_record();
     // SAFETY: the runtime gives each launch a record, and a volatile load is a relaxed one.
     if unsafe { (&raw const (*record).rank).read_volatile() } > !get::<POSITION>() {
         exit();
@@ -171,7 +197,7 @@ fn hetacc_format_message(text: &mut Text<{ crate::record::MESSAGE_BYTES }>, info
 
 #[inline(always)]
 fn record(location: Option<&Location<'_>>, describe: impl FnOnce(&mut PanicRecord)) -> ! {
-    let record = core::ptr::with_exposed_provenance_mut::<PanicRecord>(get::<RECORD>() as usize);
+    let (record, turn) = get_record();
     let rank = !get::<POSITION>();
     let step = get::<STEP>();
     // SAFETY: the runtime gives each launch a zeroed record. `rank` and `lock` are only used
@@ -191,6 +217,10 @@ fn record(location: Option<&Location<'_>>, describe: impl FnOnce(&mut PanicRecor
             while exchange_if(lock, 0, 1) != 0 {}
             fence();
             set::<STEP>(RECORDING);
+            (&raw mut (*record).turns)
+                .cast::<u64>()
+                .add(turn as usize % 2)
+                .write_volatile(turn);
             let written_rank = (&raw const (*record).written_rank).read_volatile();
             let written_step = (&raw const (*record).step).read_volatile();
             if rank > written_rank || rank == written_rank && step < written_step {

@@ -33,7 +33,7 @@ impl<'a, const D: usize, Ops: Fold> Part<'a, D, Ops> {
         let number =
             (launch.first_part).wrapping_add(before | warp::number().wrapping_shr(warp_bits));
         let bits = launch.grid.part_bits().wrapping_sub(warp_bits);
-        panic::set_record(launch.record);
+        panic::set_record(launch);
         (number < launch.end_part).then_some(Part {
             launch,
             ops,

@@ -62,7 +62,7 @@ pub(super) unsafe fn each_tile<
     } else {
         thread_map.rounds
     };
-    panic::set_record(launch.record);
+    panic::set_record(launch);
     for round in 0..rounds {
         let mut counters = origin;
         unrolled!(6: D, |level| {

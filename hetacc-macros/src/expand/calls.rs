@@ -43,7 +43,16 @@ pub(super) fn for_the_program(
 ) -> Vec<u64> {
     let is_tried = |(run, site): &&(Run, u64)| {
         let outputs = compilation.outputs(*site);
-        compilation.results.fused.contains(site)
+        let mut shared = kept[run.clone()]
+            .iter()
+            .flat_map(|part| part.shared.keys().map(ToString::to_string));
+        let takes = |name: &String| {
+            let mut compiled = outputs.iter().filter(|it| it.refusal.is_none());
+            !outputs.is_empty()
+                && compiled.all(|it| it.indirect.contains(name) || it.reduced.contains(name))
+        };
+        shared.all(|name| takes(&name))
+            && compilation.results.fused.contains(site)
             && (outputs.is_empty() || outputs.iter().any(|output| output.refusal.is_none()))
             && !outliner.loops[run.clone()][1..]
                 .iter()

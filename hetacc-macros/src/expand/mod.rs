@@ -101,6 +101,7 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         generics: &generics,
         twins: Twins::None,
         statics: &Statics::new(),
+        derived: &outline::derived(&function, &marks.loops),
     };
     let entry = Entry::of(
         &function,
@@ -389,6 +390,7 @@ impl Expansion<'_> {
             answers,
             entry,
             library,
+            checks_overflow: host.checks().overflow,
         }
         .plan(&mut edits, &mut self.errors);
         let fused =

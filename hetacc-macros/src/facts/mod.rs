@@ -100,6 +100,9 @@ pub(crate) type Facts = BTreeMap<String, Fact>;
 pub(crate) struct Uses {
     pub(crate) arrays: Vec<UsedArray>,
     pub(crate) reduced: Vec<String>,
+    /// The variables that all can read from the device.
+    pub(crate) indirect: Vec<String>,
+    pub(crate) can_panic: bool,
     pub(crate) is_refused: bool,
 }
 
@@ -112,6 +115,10 @@ impl Uses {
                 .flat_map(|output| output.arrays.clone())
                 .collect(),
             reduced: outputs.first()?.reduced.clone(),
+            indirect: (outputs[0].indirect.iter().cloned())
+                .filter(|name| outputs.iter().all(|it| it.indirect.contains(name)))
+                .collect(),
+            can_panic: outputs.iter().any(|output| output.can_panic),
             is_refused: outputs.iter().any(|output| output.refusal.is_some()),
         };
         Some(uses)

@@ -65,6 +65,21 @@ impl Shape {
             whole,
         })
     }
+
+    /// `f32` or `f64`, if it has those in a row.
+    pub(crate) fn float_element(&self) -> Option<&'static str> {
+        let element = match (&self.core, &self.inner) {
+            (Core::Elements(_), Type::Slice(slice)) => &*slice.elem,
+            (Core::Elements(_), Type::Path(name)) => *type_arguments(&name.path).first()?,
+            _ => return None,
+        };
+        float(&crate::syntax::text(element))
+    }
+}
+
+/// The same name, if it is a float's.
+pub(crate) fn float(ty: &str) -> Option<&'static str> {
+    ["f32", "f64"].into_iter().find(|&name| name == ty)
 }
 
 impl Core {

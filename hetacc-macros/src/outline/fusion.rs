@@ -247,13 +247,25 @@ impl Outliner<'_> {
                 .iter()
                 .flat_map(|part| part.present.clone())
                 .collect(),
+            indirect: directives
+                .iter()
+                .flat_map(|part| part.indirect.clone())
+                .collect(),
             parts: directives.iter().map(|part| part.site).collect(),
             read_only: Vec::new(),
             ..directives[0].clone()
         };
-        let mut all = Kept::default();
+        let unawaited = kept[run.clone()]
+            .iter()
+            .find_map(|part| part.unawaited.clone());
+        let mut all = Kept {
+            unawaited,
+            is_followed: kept[run.end - 1].is_followed,
+            ..Kept::default()
+        };
         for part in &kept[run.clone()] {
             all.watched.extend(part.watched.clone());
+            all.shared.extend(part.shared.clone());
             for (name, held) in &part.held {
                 let known = all.held.entry(name.clone()).or_insert(held.clone());
                 known.pays |= held.pays;

@@ -54,6 +54,11 @@ enum Form<'f> {
 }
 
 impl<'f> Hoisted<'f> {
+    /// Whether the host only evaluates it.
+    pub(crate) fn is_plain(&self) -> bool {
+        matches!(self.form, Form::Value)
+    }
+
     /// What the host evaluates.
     pub(super) fn value(&self, printer: &impl Rewrite<'f>) -> TokenStream {
         let written = printer.expr(self.expr);

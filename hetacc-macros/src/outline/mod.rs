@@ -12,12 +12,14 @@ mod header;
 mod markers;
 mod positions;
 mod privates;
+mod scalars;
 mod statics;
 mod twin;
 
 pub(crate) use fusion::{Run, runs};
 pub(crate) use generics::Generics;
 pub(crate) use header::hoisted;
+pub(crate) use scalars::derived;
 pub(crate) use statics::{Statics, identity};
 pub(crate) use twin::{OpenParameters, Twins};
 
@@ -29,7 +31,7 @@ use hetacc_compiler::Directive;
 use hetacc_kernels::grid::MAX_NEST;
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use syn::{Expr, ExprForLoop, Stmt};
 
@@ -45,6 +47,8 @@ pub(crate) struct Outliner<'f> {
     pub(crate) generics: &'f Generics,
     pub(crate) twins: Twins<'f>,
     pub(crate) statics: &'f Statics,
+    /// The variables that may be on the device when a loop starts.
+    pub(crate) derived: &'f BTreeSet<String>,
 }
 
 /// What a loop's call has to do with the arrays and the totals that its function keeps on a device.
@@ -58,6 +62,12 @@ pub(crate) struct Kept {
     pub(crate) before: TokenStream,
     /// What takes the totals of its reductions, if they may come later.
     pub(crate) later: Option<Ident>,
+    /// What has the loops that the host has not waited for, if this may be one or follow one.
+    pub(crate) unawaited: Option<Ident>,
+    /// Whether it need not wait for those.
+    pub(crate) is_followed: bool,
+    /// The variables that it may use while they are on the device, each with what stands beside it.
+    pub(crate) shared: BTreeMap<Ident, Ident>,
 }
 
 #[derive(Clone)]
@@ -139,6 +149,9 @@ impl Outliner<'_> {
             present: named(Direction::Present),
             discarded: privates::discarded(self.function, &self.loops[number]),
             private: names(&clauses.privates),
+            indirect: (self.derived.intersection(&syntax::identifiers(source)))
+                .cloned()
+                .collect(),
             inferred: Default::default(),
         }
     }
@@ -218,6 +231,10 @@ impl Outliner<'_> {
             .later
             .as_ref()
             .map_or(quote!(None), |later| quote!(Some(&#later)));
+        let unawaited = (kept.unawaited.as_ref()).map_or(quote!(None), |name| quote!(Some(&#name)));
+        let is_followed = kept.is_followed;
+        // SAFETY of the generated code: the compiler has found the loop to use each in such a way.
+        let shared = (kept.shared.iter()).map(|(variable, beside)| quote!(unsafe { __hetacc::Shared::new(&#beside, &raw const #variable) }));
         let is_async = clauses.asynchronous.is_some();
         let is_chain = self.loops[numbers.start].chain.is_some();
         let is_compiled = markers::is_compiled();
@@ -251,7 +268,8 @@ impl Outliner<'_> {
             #before
             #function(
                 &__HETACC_SITE,
-                __hetacc::Clauses { device: #device, is_wanted: #wanted, is_async: #is_async, is_chain: #is_chain, unset: ::core::option::Option::None #unset, guarded: &[#(#guarded),*], later: ::core::option::Option::#later },
+                __hetacc::Clauses { device: #device, is_wanted: #wanted, is_async: #is_async, is_chain: #is_chain, unset: ::core::option::Option::None #unset, guarded: &[#(#guarded),*], later: ::core::option::Option::#later,
+                    unawaited: ::core::option::Option::#unawaited, is_followed: #is_followed, shared: &[#(#shared),*] },
                 #mark,
                 #closure,
             )

@@ -27,6 +27,10 @@ pub(crate) struct Loop<'a> {
     pub(super) is_refused: bool,
     /// The variables from which the compiler has found it to write. `None` if that is not known.
     pub(super) written: Option<Vec<String>>,
+    /// Those that it reduces, by their names, and those that it can read from the device. There are none if it is refused.
+    pub(super) totals: Vec<String>,
+    pub(super) indirect: Vec<String>,
+    pub(super) can_panic: bool,
 }
 
 /// A place, with the variable that it starts at.
@@ -170,7 +174,11 @@ impl<'a> Loop<'a> {
                 .map(|name| name.split(['.', '[']).next().unwrap_or_default().to_owned())
                 .collect()
         });
+        let compiled = uses.clone().filter(|_| !is_refused).unwrap_or_default();
         Loop {
+            totals: compiled.reduced,
+            indirect: compiled.indirect,
+            can_panic: compiled.can_panic,
             marked,
             number,
             arrays,

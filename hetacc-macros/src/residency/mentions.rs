@@ -5,7 +5,8 @@
 
 use super::guards::{self, Guard};
 use super::links::{Links, Spared};
-use super::survey::{Anchor, Form, Frame, Mention, Place, Tick, Use};
+use super::scalars::Scalars;
+use super::survey::{Anchor, Form, Frame, Mention, Tick, Use};
 use super::totals::Totals;
 use super::{Host, Loop, lenders};
 use crate::edits::Edits;
@@ -33,6 +34,13 @@ enum Weight {
     Write,
 }
 
+/// The numbers that the host may not have yet.
+#[derive(Clone, Copy)]
+pub(super) struct Pending<'p> {
+    pub(super) totals: &'p [Totals],
+    pub(super) scalars: &'p Scalars<'p>,
+}
+
 struct Teller<'a, 't> {
     host: Host<'a>,
     frame: &'t Frame<'a>,
@@ -43,7 +51,7 @@ pub(super) fn tell<'a>(
     host: Host<'a>,
     frame: &Frame<'a>,
     guards: &[Guard<'a, '_>],
-    totals: &[Totals],
+    Pending { totals, scalars }: Pending<'_>,
     links: &Links,
     edits: &mut Edits<'a>,
     kept: &mut [Kept],
@@ -61,13 +69,18 @@ pub(super) fn tell<'a>(
         }
         let finished = totals.iter().filter(|it| {
             it.scope.contains(&mention.tick)
-                && teller.may_name(mention, |place| {
+                && host.may_name(mention, |place| {
                     it.places.iter().any(|own| own.overlaps(place))
                 })
         });
         told.extend(finished.map(|Totals { name, .. }| Hook {
             tick: mention.tick,
             code: quote_spanned!(mention.span=> #name.finish();),
+            weight: Weight::Write,
+        }));
+        told.extend(scalars.fetches(host, mention).map(|code| Hook {
+            tick: mention.tick,
+            code,
             weight: Weight::Write,
         }));
     }
@@ -147,18 +160,6 @@ impl<'a> Teller<'a, '_> {
             .any(|placed| placed.number == outlined.number)
     }
 
-    fn may_name(&self, mention: &Mention<'a>, is_it: impl Fn(&Place) -> bool) -> bool {
-        match &mention.what {
-            Use::Place(place, _) => is_it(place),
-            Use::Loop(number) => self.host.loops[*number]
-                .places
-                .as_ref()
-                .is_none_or(|places| places.iter().any(is_it)),
-            Use::Anything => true,
-            Use::Declares(_) | Use::Unsafe => false,
-        }
-    }
-
     /// For a mention of what the guard's variable may borrow from.
     fn as_lender(&self, guard: &Guard<'a, '_>, mention: &Mention<'a>) -> Option<Hook> {
         let host = self.host;
@@ -194,18 +195,19 @@ impl<'a> Teller<'a, '_> {
             _ => false,
         };
         let name = guard.name();
-        self.may_name(mention, |place| {
-            lenders::may_lend(host, guard, place, mention.tick)
-        })
-        .then(|| Hook {
-            tick: mention.tick,
-            code: quote_spanned!(mention.span=> #name.give_back(#is_number);),
-            weight: if is_number {
-                Weight::Light
-            } else {
-                Weight::Write
-            },
-        })
+        self.host
+            .may_name(mention, |place| {
+                lenders::may_lend(host, guard, place, mention.tick)
+            })
+            .then(|| Hook {
+                tick: mention.tick,
+                code: quote_spanned!(mention.span=> #name.give_back(#is_number);),
+                weight: if is_number {
+                    Weight::Light
+                } else {
+                    Weight::Write
+                },
+            })
     }
 
     /// For a mention of the guard's own variable. What an index needs goes straight to `edits`.
@@ -240,7 +242,11 @@ impl<'a> Teller<'a, '_> {
         };
         let (place, form) = match &mention.what {
             Use::Place(place, form) if guard.covers(place, tick) => (place, *form),
-            Use::Loop(number) if self.may_name(mention, |place| guard.covers(place, tick)) => {
+            Use::Loop(number)
+                if self
+                    .host
+                    .may_name(mention, |place| guard.covers(place, tick)) =>
+            {
                 let outlined = &host.loops[*number];
                 return match &outlined.written {
                     _ if self.is_own(outlined) => None,

@@ -22,9 +22,11 @@ mod operands;
 mod pointers;
 mod questions;
 mod regions;
+mod scalars;
 mod sites;
 mod survey;
 mod totals;
+mod unawaited;
 
 pub(crate) use entry::Entry;
 pub(crate) use loops::{ask_about_places, loops};
@@ -35,7 +37,7 @@ pub(crate) use survey::Survey;
 
 use crate::edits::Edits;
 use crate::errors::Errors;
-use crate::facts::{Fact, Facts, Subject};
+use crate::facts::{Fact, Facts, Subject, shape};
 use crate::function::{Function, Marks};
 use crate::outline::Kept;
 use hetacc_compiler::HostCode;
@@ -43,7 +45,7 @@ use links::Links;
 use loops::Loop;
 use proc_macro2::TokenStream;
 use quote::quote;
-use survey::{Frame, Placed};
+use survey::{Frame, Mention, Place, Placed, Use};
 use syn::Expr;
 
 /// All that is known about a function's host code.
@@ -58,6 +60,8 @@ pub(crate) struct Host<'a> {
     /// Unless no marked function can call it.
     pub(crate) entry: Option<&'a Entry<'a>>,
     pub(crate) library: &'a TokenStream,
+    /// Whether integer overflow panics.
+    pub(crate) checks_overflow: bool,
 }
 
 impl<'a> Host<'a> {
@@ -75,13 +79,21 @@ impl<'a> Host<'a> {
                 &mut guards,
             );
             guards::define(self, frame, &guards, edits);
-            let links = Links::find(self, frame, &guards, edits);
+            let mut links = Links::find(self, frame, &guards, edits);
             links.note(&mut guards);
             lenders::find(self, frame, &variables, &mut guards);
             let totals = totals::define(self, frame, edits, &mut kept);
             regions::declare(self, frame, &mut guards, edits);
             kept::fill(self, frame, &guards, &links, &mut kept);
-            mentions::tell(self, frame, &guards, &totals, &links, edits, &mut kept);
+            let scalars = scalars::Scalars::find(self, frame, &variables, &guards);
+            scalars.spare(&mut links, &mut kept);
+            let pending = mentions::Pending {
+                totals: &totals,
+                scalars: &scalars,
+            };
+            mentions::tell(self, frame, &guards, pending, &links, edits, &mut kept);
+            scalars.write(self, edits);
+            unawaited::define(self, frame, edits, &mut kept);
         }
         regions::enter(self, edits);
         (self.survey.formats.iter()).for_each(|(call, parsed)| edits.open(call, parsed));
@@ -111,6 +123,14 @@ impl<'a> Host<'a> {
         self.facts.get(&Subject::HostValue(number).name(0))
     }
 
+    /// `f32` or `f64`, if an operand is known to be one.
+    fn float(self, operand: &Expr) -> Option<&'static str> {
+        match operand {
+            Expr::Cast(cast) => shape::float(&crate::syntax::text(&cast.ty)),
+            _ => shape::float(&self.fact(operand).or(self.value_fact(operand))?.ty),
+        }
+    }
+
     /// Whether the probe saw the host code.
     fn was_probed(self) -> bool {
         self.facts.contains_key(&Subject::HostCode.name(0))
@@ -121,6 +141,19 @@ impl<'a> Host<'a> {
             .clauses
             .asynchronous
             .is_some()
+    }
+
+    /// Whether a mention may be of a place that `is_it`.
+    fn may_name(self, mention: &Mention<'a>, is_it: impl Fn(&Place) -> bool) -> bool {
+        match &mention.what {
+            Use::Place(place, _) => is_it(place),
+            Use::Loop(number) => self.loops[*number]
+                .places
+                .as_ref()
+                .is_none_or(|places| places.iter().any(is_it)),
+            Use::Anything => true,
+            Use::Declares(_) | Use::Unsafe => false,
+        }
     }
 
     /// Whether the frame calls a marked function.

@@ -111,6 +111,10 @@ pub(crate) fn add_sites<'f>(
     calls
         .filter(|expr| callees::may_be_known(expr) || is_answered(expr))
         .for_each(|call| mark(call, false));
+    survey
+        .operands
+        .iter()
+        .for_each(|operand| mark(operand, false));
     for (number, region) in marks.regions.iter().enumerate() {
         let data = region.clauses.data.iter().enumerate();
         let is_in_scope = |name: &str| {

@@ -1,5 +1,6 @@
 //! What a function's tokens say, before any type is known.
 
+pub(crate) mod arithmetic;
 mod built_in;
 mod jumps;
 mod scopes;

@@ -11,6 +11,7 @@ pub(crate) mod cpu;
 pub(crate) mod cuda;
 pub(crate) mod emulated;
 pub(crate) mod pinned;
+pub(crate) mod scalar;
 pub(crate) mod traced;
 
 use crate::description::{Compiled, Kernel, Loop};
@@ -160,7 +161,7 @@ pub(crate) trait RawStream: Send + Sync {
         panic_record: Option<&Arc<dyn PanicRecord>>,
     ) -> Result<(), Failure>;
 
-    /// The same for all of a loop that cannot panic, as a step of a time loop is. Its totals have arrived on return, which
+    /// The same for all of a loop at once, as a step of a time loop is. Its totals have arrived on return, which
     /// confirms no other work.
     ///
     /// # Safety
@@ -169,8 +170,15 @@ pub(crate) trait RawStream: Send + Sync {
     /// for something else, or another step writes them.
     unsafe fn step(&self, job: Job<'_>, effects: Effects<'_>) -> Result<(), Failure> {
         // SAFETY: that asks for less.
-        unsafe { launch_and_wait(self, job, effects.totals_bytes) }
+        unsafe { launch_and_wait(self, job, effects) }
     }
+
+    /// A refusal that is no break has changed nothing.
+    ///
+    /// # Safety
+    ///
+    /// Until it is done, its addresses are of such floats on this device, and no other work conflicts with it.
+    unsafe fn compute(&self, instruction: scalar::Instruction) -> Result<(), Failure>;
 
     /// Tells when the work so far is done.
     fn event(&self, is_timed: bool) -> Result<Arc<dyn RawEvent>, Failure>;
@@ -192,6 +200,8 @@ pub(crate) struct Effects<'a> {
     /// The addresses that it may write.
     pub(crate) written: &'a [Range<usize>],
     pub(crate) totals_bytes: usize,
+    /// That of a launch with a turn.
+    pub(crate) panic_record: Option<&'a Arc<dyn PanicRecord>>,
     /// Whether it always makes the same of the same memory, and the device may keep copies of that.
     pub(crate) may_run_ahead: bool,
     /// Whether it takes a GPU about as long as a launch takes the host.
@@ -206,11 +216,11 @@ pub(crate) struct Effects<'a> {
 unsafe fn launch_and_wait(
     stream: &(impl RawStream + ?Sized),
     job: Job<'_>,
-    totals_bytes: usize,
+    effects: Effects<'_>,
 ) -> Result<(), Failure> {
     // SAFETY: the contracts are the same.
-    unsafe { stream.launch(job, None) }?;
-    if totals_bytes == 0 {
+    unsafe { stream.launch(job, effects.panic_record) }?;
+    if effects.totals_bytes == 0 {
         Ok(())
     } else {
         stream.wait()
@@ -233,10 +243,13 @@ pub(crate) trait RawEvent: Any + Send + Sync {
     fn since(&self, earlier: &dyn RawEvent) -> Result<Duration, Failure>;
 }
 
-/// Catches the lowest panic in the launches of one pass of one call.
+/// Catches the lowest panic in the launches of one pass of one call, or in the first to panic of launches that have turns.
 pub(crate) trait PanicRecord: Any + Send + Sync {
     /// Whether a launch that is done has panicked. It may speak for others too.
     fn has_panicked(&self) -> Result<bool, Failure>;
+
+    /// The turn of the launch that has panicked, once all are done.
+    fn turn(&self) -> Result<u8, Failure>;
 
     /// The panic, once all launches are done.
     fn take(&self) -> Result<Option<Panic>, Failure>;
@@ -312,6 +325,21 @@ pub(crate) enum Version {
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub(crate) struct Slot(pub(crate) [MaybeUninit<u8>; SLOT_BYTES]);
+
+impl Slot {
+    pub(crate) fn of_word(word: u64) -> Slot {
+        Slot(u128::from(word).to_le_bytes().map(MaybeUninit::new))
+    }
+
+    /// # Safety
+    ///
+    /// It holds a number of at most 64 bits.
+    #[inline]
+    pub(crate) unsafe fn word(&self) -> u64 {
+        // SAFETY: a number is initialised, and the rest of its slot is zeros.
+        unsafe { self.0.as_ptr().cast::<u64>().read() }
+    }
+}
 
 /// One launch.
 #[derive(Clone, Copy)]

@@ -1,5 +1,6 @@
 //! A stream whose copies and kernels are timed by its device. Without a timeline there is none.
 
+use crate::backend::scalar::Instruction;
 use crate::backend::{Backend, Direction, Failure, Job, PanicRecord, RawEvent, RawStream};
 use crate::support::exit::{self, Exit, Step};
 use crate::support::sync::Lock;
@@ -195,6 +196,11 @@ impl RawStream for &'static Traced {
         self.time_copy("exchange", bytes, || unsafe {
             self.inner.pull(to, source, from, bytes)
         })
+    }
+
+    unsafe fn compute(&self, instruction: Instruction) -> Result<(), Failure> {
+        // SAFETY: the contracts are the same.
+        unsafe { self.inner.compute(instruction) }
     }
 
     unsafe fn clear(&self, memory: *mut u8, bytes: usize) -> Result<(), Failure> {

@@ -71,7 +71,12 @@ fn admit_fused(request: &Request<'_>, device: Device) -> Option<Admitted> {
     request.compiled.kernels.ok()?;
     let plan = request.state.plan(request.compiled, request.inputs).ok()?;
     (plan.footprint.is_unhindered() && !plan.footprint.counts.contains(&0)).then_some(())?;
-    Some((plan, device.target().ok()?))
+    let target = device.target().ok()?;
+    let may_repeat =
+        || request.compiled.inspector.is_none() && plan.is_idempotent() && !request.is_async;
+    let keeps_panics = !request.compiled.fast_can_panic()
+        || matches!(target, Target::One(_)) && (request.is_inspected || may_repeat());
+    keeps_panics.then_some((plan, target))
 }
 
 #[cold]

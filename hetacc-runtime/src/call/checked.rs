@@ -58,7 +58,8 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
         let only_pushes = !request.rooms.is_empty() && plan.is_idempotent();
         let is_repeatable = request.compiled.speculation == Speculation::Repeatable
             || request.is_inspection
-            || only_pushes;
+            || only_pushes
+            || marked.is_fused() && request.compiled.fast_can_panic() && !request.is_inspected;
         let mut call = Call(CallFields {
             marked,
             is_async: request.is_async && !is_repeatable,
@@ -226,6 +227,15 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// The same call, with other values.
+    ///
+    /// # Safety
+    ///
+    /// They differ only in `indirect` inputs. Where one is an address, the call is launched only with that said.
+    pub(super) unsafe fn with_values(self, values: &'a [Slot]) -> Call<'a> {
+        Call(CallFields { values, ..self.0 })
+    }
+
     pub(super) fn paced_by(self, paced: Option<&'a Pacing>) -> Call<'a> {
         Call(CallFields { paced, ..self.0 })
     }
@@ -330,7 +340,7 @@ impl<'a> Call<'a> {
 
     pub(super) fn kernels(self) -> &'static Kernels {
         match &self.compiled.trusted {
-            Some(trusted) if self.is_trusted => trusted.kernels,
+            Some(trusted) if self.is_trusted => trusted,
             _ => (self.compiled.kernels).expect("a loop with no kernels is sent to no device"),
         }
     }

@@ -19,19 +19,27 @@ mod devices;
 mod dispatch;
 mod fallback;
 pub(crate) mod idle_advice;
+#[allow(unsafe_code)]
+mod outstanding;
 mod room;
+mod scalars;
 mod serial;
 #[allow(unsafe_code)]
 mod sort;
 mod state;
+mod unawaited;
 #[allow(unsafe_code)]
 mod verdicts;
 
 pub(crate) use checked::CheckedCall;
 pub use deferred_totals::DeferredTotals;
+pub(crate) use outstanding::Outstanding;
 pub(crate) use room::Room;
+pub use scalars::DeviceValue;
+pub(crate) use scalars::Scalars;
 pub(crate) use serial::Serial;
 pub(crate) use state::LoopState;
+pub use unawaited::Unawaited;
 
 use crate::backend::Slot;
 use crate::backend::cpu::Variables;
@@ -64,6 +72,8 @@ pub(crate) struct Request<'a> {
     pub(crate) is_chain: bool,
     /// What updates its variables, if the caller need not wait for that.
     pub(crate) later: Option<&'a DeferredTotals>,
+    /// What the host has not waited for, or need not.
+    pub(crate) outstanding: Option<Outstanding<'a>>,
     /// For each `Vec` that it pushes onto.
     pub(crate) rooms: &'a [Room],
     /// The values of the model's inputs.
@@ -92,6 +102,26 @@ pub(crate) fn run(checked: CheckedCall<'_, '_>, mut variables: Variables) -> Res
         }
         let may_repeat = call.is_repeatable
             || variables.has_vague_overflow() && !request.is_async && call.plan.is_idempotent();
+        if let Target::One(device) = target
+            && !call.plan.footprint.counts.contains(&0)
+        {
+            if call.is_inspection && verdicts::has_passed(*call, device) {
+                return Ok(());
+            } else if let Some(outstanding) = request.outstanding
+                && let Some(totals) = devices::run_ahead_of_host(*call, device, outstanding)
+            {
+                return settle(marked, variables.finish(marked, totals), may_repeat);
+            }
+        }
+        let mut values = outstanding::Values::new();
+        let caught_up;
+        let call = match request.outstanding {
+            Some(outstanding) => {
+                caught_up = outstanding.catch_up(*call, &mut values);
+                &caught_up
+            }
+            None => &*call,
+        };
         if matches!(target, Target::Host)
             && let Some(finished) = cpu::run_if_short(call, &variables)
         {

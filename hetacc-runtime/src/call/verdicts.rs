@@ -6,7 +6,7 @@
 //! Invariant: a verdict serves only a call whose device has the very bytes that it had then, in all that the checks read.
 
 use super::Call;
-use super::state::Grounds;
+use super::state::{Grounds, LoopState};
 use crate::backend::Version;
 use crate::context::Context;
 
@@ -18,26 +18,26 @@ const REMEMBERED: usize = 16;
 /// The same call, which is trusted if its checks are known to pass.
 #[inline]
 pub(super) fn apply<'a>(call: Call<'a>, device: &Context) -> Call<'a> {
-    let Some(grounds) = grounds(call, device) else {
-        return call;
-    };
-    let verdicts = call.state.verdicts.lock();
-    match verdicts
-        .iter()
-        .any(|(known, passes)| *known == grounds && *passes >= LEAST_PASSES)
-    {
+    match has_passed(call, device) {
         // SAFETY: a call with these grounds has passed, and the fast version's other checks are the footprint's.
         true => unsafe { call.trusted() },
         false => call,
     }
 }
 
+#[inline]
+pub(super) fn has_passed(call: Call<'_>, device: &Context) -> bool {
+    grounds(call, device).is_some_and(|grounds| {
+        let verdicts = call.state.verdicts.lock();
+        verdicts
+            .iter()
+            .any(|(known, passes)| *known == grounds && *passes >= LEAST_PASSES)
+    })
+}
+
 /// After a call that the device has run to its end with no panic.
-pub(super) fn note_pass(call: Call<'_>, device: &Context) {
-    let Some(grounds) = grounds(call, device) else {
-        return;
-    };
-    let mut verdicts = call.state.verdicts.lock();
+pub(super) fn note_pass(state: &LoopState, grounds: Grounds) {
+    let mut verdicts = state.verdicts.lock();
     let found = verdicts.iter().position(|(known, _)| *known == grounds);
     let passes = found.map_or(0, |found| verdicts.remove(found).1);
     verdicts.truncate(REMEMBERED - 1);
@@ -46,13 +46,13 @@ pub(super) fn note_pass(call: Call<'_>, device: &Context) {
 
 /// All that the call's checks depend on. `None` unless the device has that.
 #[inline]
-fn grounds(call: Call<'_>, device: &Context) -> Option<Grounds> {
-    let trusted = call.compiled.trusted.as_ref()?;
+pub(super) fn grounds(call: Call<'_>, device: &Context) -> Option<Grounds> {
+    let evidence = call.compiled.evidence.as_ref()?;
     (call.main_version() == Version::Fast).then_some(())?;
     // SAFETY: those inputs are integers of at most 64 bits, and the rest of such a slot is zeros.
-    let word = |&input: &usize| unsafe { call.values[input].0.as_ptr().cast::<u64>().read() };
-    let mut grounds = Grounds::from_iter(trusted.inputs.iter().map(word));
-    for &array in trusted.arrays {
+    let word = |&input: &usize| unsafe { call.values[input].word() };
+    let mut grounds = Grounds::from_iter(evidence.inputs.iter().map(word));
+    for &array in evidence.arrays {
         let subarray = call.resident(array)?;
         let read = subarray.at_each(&call.range.needed[array]);
         let edition = subarray.coherence.lock().edition(device, read)?;

@@ -25,6 +25,7 @@ pub(crate) fn reserve(
         .last_used
         .store(CLOCK.fetch_add(1, Relaxed), Relaxed);
     locked.small_use_cost = 0;
+    locked.element_uses = 0;
     let Some(found) = locked.position(stream.device) else {
         let replica = allocate(locked, stream, wanted)?;
         locked.replicas.push(replica);

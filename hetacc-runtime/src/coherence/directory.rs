@@ -44,6 +44,8 @@ pub(crate) struct Directory {
     pub(super) last_host_write: Option<SourceLine>,
     /// What the host's small accesses have cost since a device last used the array, in bytes.
     pub(super) small_use_cost: usize,
+    /// How many single elements a device has loaded or stored for the host since then.
+    pub(super) element_uses: u32,
     /// The queued loops whose panics a use of this array must raise.
     pub(crate) pending_panics: PendingPanics,
 

@@ -14,6 +14,8 @@
 pub(crate) mod allocation;
 mod directory;
 pub(crate) mod download;
+#[allow(unsafe_code)]
+pub(crate) mod elements;
 pub(crate) mod eviction;
 mod exchange;
 mod failure;

@@ -10,6 +10,8 @@ pub(crate) mod link_speed;
 #[allow(unsafe_code)]
 mod memory;
 pub(crate) mod peers;
+#[allow(unsafe_code)]
+pub(crate) mod registers;
 pub(crate) mod staging;
 pub(crate) mod stream;
 #[allow(unsafe_code)]

@@ -36,6 +36,9 @@ pub(crate) struct Stream {
     /// The last that is known to have ended well.
     confirmed: AtomicU64,
     checkpoints: Lock<VecDeque<Checkpoint>>,
+    /// The addresses of its spare `Register`s and `Terms`, which are never freed.
+    pub(super) idle_registers: Lock<Vec<usize>>,
+    pub(super) idle_terms: Lock<Vec<usize>>,
 }
 
 /// The work of a stream up to some moment.
@@ -244,6 +247,8 @@ impl Context {
             done: AtomicU64::new(0),
             confirmed: AtomicU64::new(0),
             checkpoints: Lock::default(),
+            idle_registers: Lock::default(),
+            idle_terms: Lock::default(),
         }));
         self.streams.all.lock().push(stream);
         Ok(stream)

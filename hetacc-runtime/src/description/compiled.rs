@@ -69,8 +69,12 @@ pub struct Compiled {
     pub privatised: &'static [Privatised],
     /// Its code for the GPU, or why the build made none.
     pub kernels: Result<&'static Kernels, &'static str>,
-    /// Its code for the GPU once it has passed its checks.
-    pub trusted: Option<Trusted>,
+    /// Its kernels without the checks that depend on data. They serve only the fast version.
+    pub trusted: Option<&'static Kernels>,
+    /// All that those checks depend on, if a verdict on them is of any use.
+    pub evidence: Option<Evidence>,
+    /// The inputs that its kernels can read from the device. The closure borrows each, and each is an `f32` or an `f64`.
+    pub indirect: &'static [usize],
     /// What makes the checks that those lack, and panics if the loop would. It has the loop's values and arrays, and changes nothing.
     pub inspector: Option<&'static Compiled>,
     /// Its code for the CPU, which is defined in assembly.
@@ -85,6 +89,11 @@ impl Compiled {
     #[inline]
     pub(crate) fn is_apart(&self) -> bool {
         !self.pools.is_empty() || !self.consumed.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn fast_can_panic(&self) -> bool {
+        self.kernels.is_ok_and(|kernels| kernels.fast.can_panic)
     }
 
     /// The room that one copy of each scratch array takes, where `len` gives the arrays' lengths.
@@ -105,10 +114,8 @@ impl Compiled {
     }
 }
 
-/// A loop's kernels without the checks that depend on data, and all that those depend on.
-pub struct Trusted {
-    /// They serve only the fast version.
-    pub kernels: &'static Kernels,
+/// All that a loop's checks on data depend on.
+pub struct Evidence {
     /// The loop does not write them.
     pub arrays: &'static [usize],
     /// Each is an integer of at most 64 bits.
@@ -273,4 +280,6 @@ pub struct Variable {
     pub overflow: Option<(&'static str, u32, u32)>,
     /// How many places in the loop update it.
     pub updates: usize,
+    /// Whether it is one `f32` or `f64`, to which the loop adds.
+    pub is_float_sum: bool,
 }

@@ -13,7 +13,7 @@ pub struct Kernels {
     pub checked: &'static Kernel,
     /// The first pass of a scan.
     pub measure: Option<&'static Kernel>,
-    /// Both passes of a scan at once, with no checks.
+    /// Both passes of a scan at once, for a call that is in bounds.
     pub one_pass: Option<&'static Kernel>,
     /// In place of the fast one, with a warp for each iteration. It may be the fast one.
     pub wide: Option<&'static Kernel>,
@@ -60,8 +60,8 @@ pub enum Shape {
     },
     /// Each takes a run of a scan.
     Scan,
-    /// The same, and each block takes one section.
-    ScanInOnePass,
+    /// The same, and each block takes one section. If it `gives_up`, a panic leaves any iterations undone.
+    ScanInOnePass { gives_up: bool },
     /// Each block takes a tile of one of a sort's steps.
     Sort,
     /// `1 << size_bits` of them take each iteration together, and share so many inner loops. Those may go along rows, which
@@ -156,7 +156,7 @@ pub(crate) fn sections(grid: &Grid) -> u32 {
 pub(crate) fn blocks(launch: &Launch, shape: Shape) -> u32 {
     let parts = launch.parts().len() as u32;
     match shape {
-        Shape::ScanInOnePass => sections(&launch.grid) + launch.thread_map.ahead,
+        Shape::ScanInOnePass { .. } => sections(&launch.grid) + launch.thread_map.ahead,
         Shape::Sort => parts,
         Shape::Split {
             size_bits, loops, ..

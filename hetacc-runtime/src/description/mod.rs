@@ -14,8 +14,8 @@ mod objects;
 
 pub use atomics::Privatised;
 pub use compiled::{
-    Appended, Array, Axes, Compiled, Length, Owner, Place, Pushes, Rearranged, Shadow, Sort,
-    Sorted, Source, Speculation, Trusted, Variable,
+    Appended, Array, Axes, Compiled, Evidence, Length, Owner, Place, Pushes, Rearranged, Shadow,
+    Sort, Sorted, Source, Speculation, Variable,
 };
 pub use kernels::{Kernel, Kernels, Shape, Work};
 pub use objects::{Form, Link, ObjectKind, Pool, Tag};

@@ -195,7 +195,7 @@ pub(super) fn add_model_inputs(
 ) {
     for &(input, Integer { bits, signed }) in compiled.model_inputs {
         // SAFETY: an integer of at most 64 bits is initialised, and the rest of its slot is zeros.
-        let word = unsafe { values[input].0.as_ptr().cast::<u64>().read() };
+        let word = unsafe { values[input].word() };
         let spare = u64::BITS - bits;
         inputs.push(match signed {
             true => i128::from((word << spare).cast_signed() >> spare),

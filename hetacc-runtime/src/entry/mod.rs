@@ -16,6 +16,7 @@ pub mod hooks;
 pub mod iterators;
 mod phases;
 pub(crate) mod residency;
+mod scalars;
 mod shadows;
 mod site;
 mod stages;
@@ -23,10 +24,11 @@ mod stand_ins;
 mod statics;
 mod verify;
 
+pub use scalars::{Scalar, Shared};
 pub use site::{Registration, Site};
 pub use statics::StaticValue;
 
-use crate::call::{DeferredTotals, Request, Serial};
+use crate::call::{DeferredTotals, Outstanding, Request, Serial, Unawaited};
 use crate::description::Loop;
 use crate::device::Device;
 use residency::Guarded;
@@ -60,6 +62,12 @@ pub struct Clauses<'a> {
     pub guarded: &'a [Guarded<'a>],
     /// What takes the totals of its reductions, if they may come later.
     pub later: Option<&'a DeferredTotals>,
+    /// The loops before it that may yet panic, which it may join.
+    pub unawaited: Option<&'a Unawaited>,
+    /// Whether the host has no effect before it comes to another loop that has those, or waits for them.
+    pub is_followed: bool,
+    /// Its variables whose values may be on the device, or may stay there.
+    pub shared: &'a [Shared<'a>],
 }
 
 /// Runs or queues the loop that a closure holds. `Listed` has the arguments that its `instances` name.
@@ -184,14 +192,85 @@ impl Outcome {
     }
 }
 
+/// Unless it is done, the host has caught up, and the closure has the true values.
+///
 /// # Safety
 ///
 /// The instance is that of the closure's type. The closure is valid, and not otherwise in use. Any
 /// `later` is finished before the next use of the loop's variables, or dropped before they are.
+#[inline]
 unsafe fn attempt(
     marked: &'static Loop,
     instance: &'static site::Instance,
     clauses: &Clauses<'_>,
+    closure: *mut u8,
+) -> Outcome {
+    // SAFETY: the contracts are the same.
+    unsafe {
+        match clauses.unawaited.is_none() && clauses.shared.is_empty() {
+            true => attempt_with(marked, instance, clauses, None, closure),
+            false => attempt_ahead(marked, instance, clauses, closure),
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`attempt`].
+unsafe fn attempt_ahead(
+    marked: &'static Loop,
+    instance: &'static site::Instance,
+    clauses: &Clauses<'_>,
+    address: *mut u8,
+) -> Outcome {
+    let alone = Unawaited::default();
+    let unawaited = clauses.unawaited.unwrap_or(&alone);
+    // SAFETY: the description is of this closure's type.
+    let described = instance.as_ref().map(|&(compiled, _)| {
+        (
+            unsafe { captures::Closure::new(address, compiled) },
+            compiled,
+        )
+    });
+    // The macro shares variables only in a function whose every instance it has seen.
+    assert!(
+        described.is_ok() || !scalars::any_on_device(clauses.shared),
+        "hetacc: the build has lost its code for {marked}"
+    );
+    let scalars = &(described.iter())
+        .map(|(closure, compiled)| scalars::gather(clauses.shared, closure, compiled))
+        .next()
+        .unwrap_or_default();
+    // SAFETY: by the contract.
+    let outcome = unsafe {
+        attempt_with(
+            marked,
+            instance,
+            clauses,
+            Some(Outstanding { unawaited, scalars }),
+            address,
+        )
+    };
+    let runs_as_written = !matches!(outcome, Outcome::Done) && !marked.is_fused();
+    let is_over = matches!(outcome, Outcome::Done) && !clauses.is_followed;
+    if runs_as_written || is_over {
+        unawaited.wait();
+    }
+    if let (Ok((closure, compiled)), true) = (&described, runs_as_written) {
+        // SAFETY: nothing assigns to a variable while the closure borrows it.
+        unsafe { scalars::redirect(clauses.shared, closure, compiled) };
+    }
+    outcome
+}
+
+/// # Safety
+///
+/// As for [`attempt`].
+unsafe fn attempt_with(
+    marked: &'static Loop,
+    instance: &'static site::Instance,
+    clauses: &Clauses<'_>,
+    outstanding: Option<Outstanding<'_>>,
     closure: *mut u8,
 ) -> Outcome {
     let without_code = |cause: &str| {
@@ -290,6 +369,7 @@ unsafe fn attempt(
         stage_depth: None,
         is_chain: clauses.is_chain,
         later: clauses.later.filter(|_| compiled.appended.is_empty()),
+        outstanding,
         rooms: &[],
         inputs: &[],
         values: &[],

@@ -20,6 +20,8 @@ pub(super) unsafe fn run(
     values: &mut [Slot],
     addresses: SmallVec<[*mut u8; 4]>,
 ) -> Result<(), Serial> {
+    let arrays_stay =
+        request.compiled.inspector.is_some() && arrays.iter().all(|it| it.coherence.is_some());
     let mut run = |request: Request<'_>, values: &[Slot], addresses| {
         let mut inputs = SmallVec::new();
         captures::add_model_inputs(request.compiled, values, &mut inputs);
@@ -67,7 +69,7 @@ pub(super) unsafe fn run(
             SmallVec::new(),
         )?;
         captures::set(&mut values[phase], 1);
-    } else if let Some((compiled, state)) = stages::inspector(&request, values) {
+    } else if let Some((compiled, state)) = stages::inspector(&request, values, arrays_stay) {
         let inspection = Request {
             compiled,
             state,

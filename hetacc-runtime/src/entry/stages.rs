@@ -78,6 +78,7 @@ fn is_better(
 pub(super) fn inspector(
     request: &Request<'_>,
     values: &[Slot],
+    arrays_stay: bool,
 ) -> Option<(&'static Compiled, &'static LoopState)> {
     let inspector = request.compiled.inspector?;
     // Such a loop has no stages.
@@ -89,7 +90,12 @@ pub(super) fn inspector(
             .fold(footprint.inner_steps, |product, &count| {
                 count.saturating_mul(product)
             });
-        footprint.is_unhindered() && steps >= LEAST_INSPECTED_STEPS
+        // Only a verdict makes an inspection worth a fusion.
+        let pays = match request.marked.is_fused() {
+            true => arrays_stay,
+            false => steps >= LEAST_INSPECTED_STEPS,
+        };
+        footprint.is_unhindered() && pays
     };
     let device = Device::asked_for(request.is_wanted, request.device);
     let suits = !request.is_async

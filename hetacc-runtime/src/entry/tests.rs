@@ -150,6 +150,7 @@ static COMPILED: Compiled = Compiled {
         data_type: DataType::Unsigned(4),
         overflow: None,
         updates: 1,
+        is_float_sum: false,
     }],
     compared: None,
     speculation: Speculation::Never,
@@ -185,6 +186,8 @@ static COMPILED: Compiled = Compiled {
     may_never_end: false,
     privatised: &[],
     trusted: None,
+    evidence: None,
+    indirect: &[],
     inspector: None,
     kernels: Ok(&Kernels {
         split: None,
@@ -241,6 +244,9 @@ fn add(device: &str, x: View<'_, u32>, y: ViewMut<'_, u32>, guarded: &[Guarded<'
         is_chain: false,
         guarded,
         later: None,
+        unawaited: None,
+        is_followed: false,
+        shared: &[],
     };
     // SAFETY: the description is of this closure, whose arrays are both of that length.
     let (outcome, report) =

@@ -92,7 +92,9 @@ fn plan(
     let (tile_bits, least_bits, lasts) = match kernel.shape {
         Shape::Line { width_bits } => (lanes(width_bits), lanes(width_bits), false),
         Shape::Private { width_bits, .. } => (lanes(width_bits), lanes(width_bits), true),
-        Shape::Scan | Shape::ScanInOnePass => (lanes(SCAN_RUN_BITS), lanes(SCAN_RUN_BITS), false),
+        Shape::Scan | Shape::ScanInOnePass { .. } => {
+            (lanes(SCAN_RUN_BITS), lanes(SCAN_RUN_BITS), false)
+        }
         Shape::Sort => (lanes(0), lanes(0), false),
         Shape::Groups { size_bits, .. } | Shape::Split { size_bits, .. } => {
             (WARP_BITS, WARP_BITS - size_bits, false)
@@ -145,7 +147,7 @@ pub(crate) fn sections_ahead(grid: &Grid, bytes: usize) -> u32 {
 /// A launch can be cut at each multiple of so many parts.
 pub(crate) fn launch_granule(launch: &Launch, shape: Shape) -> u32 {
     match shape {
-        Shape::ScanInOnePass => launch.grid.parts(),
+        Shape::ScanInOnePass { .. } => launch.grid.parts(),
         // It reorders the parts of whole slabs.
         Shape::Tiles {
             work: Work::Transposed,

@@ -80,7 +80,7 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
     writer.export(
         DRIVE,
         "launch: &Launch, context: *const u8",
-        &format!("{fast_math} {run}"),
+        &format!("if gpu::is_cancelled(launch) {{ return; }} {fast_math} {run}"),
     );
     writer.finish()
 }
@@ -176,9 +176,11 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
             ]
             .join(", ");
             let driver = if schedule.role == Role::OnePass {
+                let analysis = &writer.found.analysis;
                 format!(
-                    "scan_in_one_pass::<{}, ",
-                    schedule::only_counts(&writer.found.analysis)
+                    "scan_in_one_pass::<{}, {}, ",
+                    schedule::only_counts(analysis),
+                    writer.found.measure_can_panic()
                 )
             } else {
                 format!("scan::<{depth}, ")

@@ -30,7 +30,7 @@ impl<E: Copy> Tile<E> {
     /// This block's, unless an earlier step has panicked. A full one has `items` elements for each thread.
     #[inline(always)]
     fn enter(launch: &Launch, items: usize) -> Option<Self> {
-        panic::set_record(launch.record);
+        panic::set_record(launch);
         panic::set_position(launch.first_part.into());
         if panic::has_panicked_before(launch.record, launch.first_part.into()) {
             return None;

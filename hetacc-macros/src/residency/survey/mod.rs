@@ -23,6 +23,8 @@ pub(crate) struct Survey<'f> {
     pub(super) bindings: HashMap<*const PatIdent, Binding<'f>>,
     /// Those of all frames, and of the closures that have no statement.
     pub(super) calls: Vec<&'f Expr>,
+    /// The operands of assignments' arithmetic that are neither places nor literals.
+    pub(super) operands: Vec<&'f Expr>,
     /// The function's `self`.
     pub(super) receiver: Option<Ident>,
     pub(super) is_receiver_mutable: bool,

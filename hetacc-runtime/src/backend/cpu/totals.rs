@@ -90,6 +90,16 @@ impl Totals {
         }
     }
 
+    /// Those of a call that leaves the host's variables as they are.
+    pub(crate) fn none(code: &'static Code, grid: Grid) -> Totals {
+        Totals {
+            code,
+            grid,
+            parts: Parts::none(),
+            fetch: Some(Box::new(|_| false)),
+        }
+    }
+
     pub(crate) fn is_queued(&self) -> bool {
         self.fetch.is_some()
     }

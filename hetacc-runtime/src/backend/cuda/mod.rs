@@ -4,6 +4,7 @@
 //! Invariant: the context is current only during a call, so the thread's own is never changed.
 
 mod driver;
+mod interpreter;
 mod panic_record;
 mod replay;
 mod run_ahead;

@@ -9,7 +9,7 @@ use super::driver::{Error, Stream};
 use crate::backend::{Direction, Failure, PanicRecord};
 use crate::panic::{Panic, PanicLocation, out_of_bounds_message};
 use crate::support::sync::Lock;
-use hetacc_kernels::record::{PanicRecord as RawRecord, Text};
+use hetacc_kernels::record::{PanicRecord as RawRecord, RECORD_ALIGN, Text};
 use std::any::Any;
 use std::collections::BTreeSet;
 use std::mem::offset_of;
@@ -79,6 +79,10 @@ impl OnGpu {
                 stream: entered.stream()?,
                 alarm: entered.mapped(size_of::<u32>()).unwrap_or_default().cast(),
             };
+            assert!(
+                record.address.addr().is_multiple_of(RECORD_ALIGN),
+                "the driver aligns its memory"
+            );
             record.clear().map(|()| record)
         };
         let idle = gpu.idle_records.lock().pop();
@@ -108,6 +112,15 @@ impl PanicRecord for OnGpu {
         // SAFETY: a record starts with its rank.
         unsafe { self.record.read(&mut rank) }?;
         Ok(rank != 0)
+    }
+
+    fn turn(&self) -> Result<u8, Failure> {
+        let _entered = self.gpu.enter()?;
+        let mut words = [0_u64; offset_of!(RawRecord, turns) / size_of::<u64>() + 2];
+        // SAFETY: a record starts with words, of which the turns are the last here.
+        unsafe { self.record.read(&mut words) }?;
+        let [.., even, odd] = words;
+        Ok(even.max(odd) as u8)
     }
 
     fn take(&self) -> Result<Option<Panic>, Failure> {

@@ -1,9 +1,11 @@
 //! A CUDA stream, and its events.
 
 use super::driver::{self, Entered, Event, KernelLaunch};
+use super::interpreter::{self, Program};
 use super::replay::Replay;
 use super::run_ahead::{RunAhead, Step, TOTALS_BYTES};
 use super::{Gpu, panic_record};
+use crate::backend::scalar::Instruction;
 use crate::backend::{
     Backend, Direction, Effects, Failure, Job, PanicRecord, RawEvent, RawStream, Slot, downcast,
     launch_and_wait, try_downcast,
@@ -29,6 +31,8 @@ pub(super) struct OnGpu {
 pub(super) struct Steps {
     replay: Replay,
     run_ahead: RunAhead,
+    /// It comes after all that those have.
+    program: Program,
 }
 
 impl OnGpu {
@@ -49,15 +53,62 @@ impl OnGpu {
             // SAFETY: `step` has allocated them from the pool, and their last use has just been queued.
             unsafe { self.raw.free(snapshots) }?;
         }
+        if let Some(program) = steps.program.take() {
+            // SAFETY: by the contract of `compute`.
+            unsafe { steps.replay.hold(program) };
+        }
         steps.replay.flush(entered, self.raw)
     }
 
-    fn prepare(&self, job: &Job<'_>) -> Result<KernelLaunch, Failure> {
+    /// Makes or holds a brief launch that no step is run ahead of.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Replay::hold`].
+    unsafe fn launch_briefly(
+        &self,
+        steps: &mut Steps,
+        launch: KernelLaunch,
+    ) -> Result<(), Failure> {
+        steps.run_ahead.forget();
+        // SAFETY: the launch could be made now, and its memory stays valid.
+        unsafe {
+            match steps.replay.wants() {
+                false => self.submit(|_| launch.launch(self.raw)),
+                true if steps.replay.hold(launch) => {
+                    self.submit(|entered| steps.replay.submit(entered, self.raw))
+                }
+                true => Ok(()),
+            }
+        }
+    }
+
+    fn launch_program(&self, steps: &mut Steps) -> Result<(), Failure> {
+        if steps.run_ahead.is_running() && !steps.program.is_empty() {
+            return self.submit(|entered| self.settle(entered, steps));
+        }
+        let Some(program) = steps.program.take() else {
+            return Ok(());
+        };
+        // SAFETY: by the contract of `compute`. Its callers have gone on, so a refusal is a break.
+        unsafe { self.launch_briefly(steps, program) }
+            .map_err(|failure| Failure::broken(failure.to_string()))
+    }
+
+    fn prepare(
+        &self,
+        job: &Job<'_>,
+        panic_record: Option<&Arc<dyn PanicRecord>>,
+    ) -> Result<KernelLaunch, Failure> {
+        let mut job = *job;
+        if let Some(panic_record) = panic_record {
+            job.launch.record = downcast::<panic_record::OnGpu>(&**panic_record).address();
+        }
         let kernel = job.kernel.expect("a device is always given its kernel");
         Ok(KernelLaunch {
             function: self.gpu.function(kernel, kernel.module(job.arrays))?,
             blocks: kernels::blocks(&job.launch, kernel.shape),
-            frame: first_parameter(job, kernel),
+            frame: first_parameter(&job, kernel),
             addresses: job.arrays.iter().map(|array| array.origin.addr()).collect(),
         })
     }
@@ -130,13 +181,10 @@ impl RawStream for OnGpu {
 
     unsafe fn launch(
         &self,
-        mut job: Job<'_>,
+        job: Job<'_>,
         panic_record: Option<&Arc<dyn PanicRecord>>,
     ) -> Result<(), Failure> {
-        if let Some(panic_record) = panic_record {
-            job.launch.record = downcast::<panic_record::OnGpu>(&**panic_record).address();
-        }
-        let launch = self.prepare(&job)?;
+        let launch = self.prepare(&job, panic_record)?;
         // SAFETY: the kernel was compiled for these parameters, and the caller keeps the job's memory valid until it is done.
         self.queue(|_| unsafe { launch.launch(self.raw) })
     }
@@ -145,20 +193,25 @@ impl RawStream for OnGpu {
         let Effects {
             written,
             totals_bytes,
+            panic_record,
             may_run_ahead,
             is_brief,
         } = effects;
         if !is_brief || totals_bytes > TOTALS_BYTES {
             // SAFETY: the contracts are the same.
-            return unsafe { launch_and_wait(self, job, totals_bytes) };
+            return unsafe { launch_and_wait(self, job, effects) };
         }
-        let totals = std::mem::take(&mut job.launch.totals);
+        let totals = match totals_bytes {
+            0 => std::ptr::null_mut(),
+            _ => std::mem::take(&mut job.launch.totals),
+        };
         let step = Step {
-            launch: self.prepare(&job)?,
+            launch: self.prepare(&job, panic_record)?,
             written: written.into(),
             totals_bytes,
         };
         let steps = &mut *self.steps.lock();
+        self.launch_program(steps)?;
         let pool = self.gpu.started.pool.filter(|_| may_run_ahead);
         // SAFETY: the kernel was compiled for these parameters, and has room for its totals. The caller keeps the job's memory
         // valid until the stream has been asked for something else, which first settles it.
@@ -198,6 +251,16 @@ impl RawStream for OnGpu {
             }
         }
         Ok(())
+    }
+
+    unsafe fn compute(&self, instruction: Instruction) -> Result<(), Failure> {
+        let kernel = &*interpreter::KERNEL;
+        let function = self.gpu.function(kernel, kernel.ptx)?;
+        let steps = &mut *self.steps.lock();
+        match steps.program.push(function, instruction) {
+            true => self.launch_program(steps),
+            false => Ok(()),
+        }
     }
 
     fn event(&self, is_timed: bool) -> Result<Arc<dyn RawEvent>, Failure> {

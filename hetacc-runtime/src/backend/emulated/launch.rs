@@ -9,6 +9,7 @@ use crate::support::thread_pool;
 use hetacc_kernels::cpu::Traversal;
 use hetacc_kernels::frame::{Launch, RawArray};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 /// Fewer of a GPU's parts are not worth waking a thread.
 const PARTS_FOR_A_THREAD: usize = 64;
@@ -46,7 +47,24 @@ impl Queued {
         (grid.iterations(0..grid.parts()) as f64 * share) as u64
     }
 
-    pub(super) fn run(self) -> Result<(), Failure> {
+    /// Puts each value that is on the device in the place of its address.
+    fn fetch_values(&mut self) {
+        for &input in self
+            .compiled
+            .indirect
+            .iter()
+            .filter(|&it| self.launch.indirect >> it & 1 != 0)
+        {
+            let slot = &mut self.values[input];
+            // SAFETY: the launch says that the slot has the address of a register, which is a whole word.
+            *slot = Slot::of_word(unsafe {
+                std::ptr::with_exposed_provenance::<u64>(slot.word() as usize).read()
+            });
+        }
+    }
+
+    pub(super) fn run(mut self) -> Result<(), Failure> {
+        self.fetch_values();
         let job = Job {
             marked: self.marked,
             compiled: self.compiled,
@@ -56,11 +74,14 @@ impl Queued {
             launch: self.launch,
             arrays: &self.arrays,
         };
-        let unexpected = Lowest::default();
-        let lowest: &Lowest = self
-            .panic_record
-            .as_deref()
+        let unexpected = Record::default();
+        let record: &Record = (self.panic_record.as_deref())
             .map_or(&unexpected, |panic_record| downcast(panic_record));
+        let lowest = &record.lowest;
+        if job.launch.turn != 0 && lowest.has_panic() {
+            return Ok(());
+        }
+        record.turn.store(job.launch.turn, Relaxed);
         let parts = job.launch.parts();
         let threads = parts
             .len()
@@ -75,19 +96,30 @@ impl Queued {
             // The author's claim is in doubt, so no two iterations may run at once.
             true => watch(&job, || parts.for_each(run)),
         }
-        unexpected.panic().map_or(Ok(()), |panic| {
+        unexpected.lowest.panic().map_or(Ok(()), |panic| {
             let cause = format!("{} panicked where its kernel cannot: {panic}", self.marked);
             Err(Failure::broken(cause))
         })
     }
 }
 
-impl PanicRecord for Lowest {
+#[derive(Default)]
+pub(super) struct Record {
+    lowest: Lowest,
+    /// That of the last launch that has run.
+    turn: AtomicU8,
+}
+
+impl PanicRecord for Record {
     fn has_panicked(&self) -> Result<bool, Failure> {
-        Ok(self.has_panic())
+        Ok(self.lowest.has_panic())
+    }
+
+    fn turn(&self) -> Result<u8, Failure> {
+        Ok(self.turn.load(Relaxed))
     }
 
     fn take(&self) -> Result<Option<Panic>, Failure> {
-        Ok(self.panic())
+        Ok(self.lowest.panic())
     }
 }

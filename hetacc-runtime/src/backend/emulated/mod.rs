@@ -5,7 +5,6 @@ mod launch;
 mod specification;
 mod stream;
 
-use super::cpu::threads::Lowest;
 use super::{ALIGNMENT, Backend, Failure, PanicRecord, RawStream, try_downcast};
 use crate::description::Kernel;
 use crate::support::sync::Lock;
@@ -175,7 +174,7 @@ impl Backend for Emulated {
 
     fn panic_record(&'static self) -> Result<Arc<dyn PanicRecord>, Failure> {
         self.grant()?;
-        Ok(Arc::new(Lowest::default()))
+        Ok(Arc::new(launch::Record::default()))
     }
 
     fn prepare(&self, _: &Kernel) -> Result<(), Failure> {

@@ -2,6 +2,7 @@
 
 use super::Emulated;
 use super::launch::Queued;
+use crate::backend::scalar::Instruction;
 use crate::backend::{
     Backend, Direction, Failure, Job, PanicRecord, RawEvent, RawStream, downcast, try_downcast,
 };
@@ -25,6 +26,7 @@ enum Work {
     Clear(*mut u8, usize),
     Free(*mut u8, usize),
     Launch(Box<Queued>),
+    Compute(Instruction),
     EmulatedEvent(Arc<OnceLock<Instant>>),
     WaitFor(EmulatedEvent),
 }
@@ -122,6 +124,8 @@ impl Lazy {
             Work::Clear(memory, bytes) => unsafe { memory.write_bytes(0, bytes) },
             // SAFETY: this device allocated it with this size, and its uses came earlier in the stream, so they are done.
             Work::Free(memory, bytes) => unsafe { device.free(memory, bytes) },
+            // SAFETY: its floats are on the host, and are valid and unused until this work is done.
+            Work::Compute(instruction) => unsafe { instruction.execute() },
             Work::Launch(launch) => {
                 let end = device.book(ready, launch.iterations());
                 device.operate(|| {
@@ -195,6 +199,10 @@ impl RawStream for &'static Lazy {
             Queued::new(job, panic_record)
         })))
         .map(drop)
+    }
+
+    unsafe fn compute(&self, instruction: Instruction) -> Result<(), Failure> {
+        self.request(Work::Compute(instruction)).map(drop)
     }
 
     fn event(&self, _: bool) -> Result<Arc<dyn RawEvent>, Failure> {

@@ -8,7 +8,7 @@
 use super::passes::{Ending, give_up};
 use super::{Call, LaunchConfig, PARTS_WORTH_A_CHECKPOINT};
 use crate::backend::cpu::{Parts, Totals};
-use crate::backend::{Effects, Failure};
+use crate::backend::{Effects, Failure, PanicRecord};
 use crate::coherence::{Locks, Subarray, allocation};
 use crate::context::{self, Context, staging};
 use crate::plan;
@@ -17,6 +17,7 @@ use hetacc_footprint::{Effect, Scope};
 use hetacc_kernels::frame::{Launch, RawArray};
 use smallvec::{SmallVec, smallvec};
 use std::ptr;
+use std::sync::Arc;
 
 /// So many light steps take a GPU some microseconds.
 const MOST_BRIEF_STEPS: u64 = 1 << 22;
@@ -25,11 +26,35 @@ const MOST_SERIAL_STEPS: u64 = 1 << 10;
 /// A snapshot takes a copy for each.
 const MOST_WRITTEN_RANGES: usize = 8;
 
+/// What a launch has that the host has not waited for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extras<'a> {
+    /// The record that it shares with other launches, and its turn.
+    pub(super) turn: Option<(&'a Arc<dyn PanicRecord>, u8)>,
+    /// As a [`Launch`]'s.
+    pub(super) indirect: u32,
+    /// Where its totals go, if they stay on the device.
+    pub(super) totals: Option<*mut u8>,
+}
+
 /// `None` for any other call. A failure that blames no device has changed no array.
 pub(super) fn run(
     call: Call<'_>,
     config: &LaunchConfig,
     device: &'static Context,
+) -> Result<Option<Ending>, Failure> {
+    // SAFETY: there are no extras.
+    unsafe { run_with(call, config, device, Extras::default()) }
+}
+
+/// # Safety
+///
+/// The values that are `indirect` are addresses of such floats, and the `totals` have room. Only the current stream uses either.
+pub(super) unsafe fn run_with(
+    call: Call<'_>,
+    config: &LaunchConfig,
+    device: &'static Context,
+    extras: Extras<'_>,
 ) -> Result<Option<Ending>, Failure> {
     let compiled = call.compiled;
     let is_one_launch = config.measure.is_none()
@@ -38,7 +63,7 @@ pub(super) fn run(
         && config.thread_map.pieces == 0
         && call.paced.is_none()
         && !call.is_async
-        && !config.main.may_panic;
+        && (!config.main.may_panic || extras.turn.is_some());
     let stays = |array: usize| {
         call.range.spans[array].is_empty()
             || call.resident(array).is_some() && !call.arrays[array].is_wanted_on_host
@@ -49,7 +74,10 @@ pub(super) fn run(
     let queue = Queue::current();
     let stream = queue.stream(device)?;
 
-    let totals_bytes = call.folding.total.size() * config.grid.parts() as usize;
+    let totals_bytes = match extras.totals {
+        Some(_) => 0,
+        None => call.folding.total.size() * config.grid.parts() as usize,
+    };
     let mapped = match totals_bytes != 0 && device.backend.reaches_pinned() && !config.is_timed {
         true => staging::small_buffer(stream, totals_bytes)?,
         false => None,
@@ -61,10 +89,15 @@ pub(super) fn run(
     let mut locks = Locks::of(residents.iter().map(|(_, subarray)| subarray.coherence));
     let is_there = |(array, subarray): &(usize, Subarray<'_>)| {
         let locked = locks.get(subarray.coherence);
-        allocation::is_whole_on(locked, device)
-            && locked
-                .lacking(device, subarray.at_each(&call.range.needed[*array]))
+        let has = |elements| {
+            locked
+                .lacking(device, subarray.at_each(elements))
                 .is_empty()
+        };
+        // A launch with a turn may leave any element as it is.
+        allocation::is_whole_on(locked, device)
+            && has(&call.range.needed[*array])
+            && (extras.turn.is_none() || has(&call.range.extents[*array].written))
     };
     if !residents.iter().all(is_there) {
         return Ok(None);
@@ -95,13 +128,12 @@ pub(super) fn run(
         }
     }
 
+    let totals = extras.totals.or(mapped.as_ref().map(|it| it.first));
     let launch = Launch {
         thread_map: config.thread_map,
-        ..Launch::whole(
-            config.grid,
-            mapped.as_ref().map_or(ptr::null_mut(), |it| it.first),
-            ptr::null(),
-        )
+        turn: extras.turn.map_or(0, |(_, turn)| turn),
+        indirect: extras.indirect,
+        ..Launch::whole(config.grid, totals.unwrap_or_default(), ptr::null())
     };
     let job = call.job(
         Some(config.main.kernel),
@@ -118,9 +150,13 @@ pub(super) fn run(
     let effects = Effects {
         written: &written,
         totals_bytes,
+        panic_record: extras.turn.map(|(record, _)| record),
         is_brief: is_brief(call),
         // A limit on memory has no room for snapshots, and atomic updates come in any order.
         may_run_ahead: device.budget.limit() == usize::MAX
+            && extras.turn.is_none()
+            && extras.indirect == 0
+            && extras.totals.is_none()
             && written.len() <= MOST_WRITTEN_RANGES
             && (compiled.model.accesses.iter()).all(|it| it.effect != Effect::Shared),
     };
@@ -160,15 +196,20 @@ pub(super) fn run(
     tally.launches = 1;
     tally.kernels.timings.extend(timing);
     tally.all = tally.kernels.clone();
-    let totals = Parts::new(call.folding.total, &config.grid);
-    // SAFETY: the step has left each part's total in the buffer, if it has any.
-    let totals = unsafe {
-        if let Some(mapped) = &mapped {
-            totals
-                .first()
-                .copy_from_nonoverlapping(mapped.first, totals_bytes);
+    let totals = match &mapped {
+        Some(mapped) => {
+            let parts = Parts::new(call.folding.total, &config.grid);
+            // SAFETY: the step has left each part's total in the buffer. If it has panicked, that is raised before they are used.
+            unsafe {
+                parts
+                    .first()
+                    .copy_from_nonoverlapping(mapped.first, totals_bytes);
+                Totals::new(compiled.code(), config.grid, parts, None)
+            }
         }
-        Totals::new(compiled.code(), config.grid, totals, None)
+        None if extras.totals.is_some() => Totals::none(compiled.code(), config.grid),
+        // SAFETY: its totals have no size.
+        None => unsafe { Totals::new(compiled.code(), config.grid, Parts::none(), None) },
     };
     Ok(Some(Ending {
         outcome: Ok(totals),

@@ -11,6 +11,8 @@
 //!
 //! Invariant: one device's call is the case of a single share, and takes the same path, unless it runs `in_place`.
 
+#[allow(unsafe_code)]
+mod ahead;
 mod allocation;
 mod cpu_share;
 #[allow(unsafe_code)]
@@ -30,11 +32,12 @@ mod work_queue;
 
 use super::checked::Probe;
 use super::idle_advice::Sample;
+use super::outstanding::Outstanding;
 use super::{Call, Refusal, Room, verdicts};
 use crate::backend::cpu::{Totals, Variables};
 use crate::backend::{Failure, Version};
 use crate::context::Context;
-use crate::description::{Kernel, kernels};
+use crate::description::{Kernel, Shape, kernels};
 use crate::device::{Group, Options, Target};
 use crate::plan;
 use crate::plan::pacing::Pacing;
@@ -113,8 +116,9 @@ pub(super) fn run<'a>(
     }
     if let (Target::One(device), Ok(_), Some(_), true) =
         (target, &ending.outcome, &ending.earlier, may_panic)
+        && let Some(grounds) = verdicts::grounds(call, device)
     {
-        verdicts::note_pass(call, device);
+        verdicts::note_pass(call.state, grounds);
     }
     report::called(call.marked, &ending.tallies);
     unsplit.inspect(|cause| report::kept_whole(call.marked, cause));
@@ -125,6 +129,54 @@ pub(super) fn run<'a>(
     Ok(ending
         .outcome
         .unwrap_or_else(|panic| call.marked.raise(panic)))
+}
+
+/// Runs a call for which the host need not catch up, if this is one.
+pub(super) fn run_ahead_of_host(
+    call: Call<'_>,
+    device: &'static Context,
+    outstanding: Outstanding<'_>,
+) -> Option<Totals> {
+    let call = verdicts::apply(call, device);
+    let target = Target::One(device);
+    let (main, measure) = choose_kernels(call, target);
+    let gains = main.may_panic || outstanding.has_any();
+    (gains && !call.is_inspection && !device.backend.has_watchdog()).then_some(())?;
+    let _span = call.span();
+    let mut config = config(call, target, main, measure, 1, report::is_wanted()).ok()?;
+    let ran = sampled(call, &mut config, device, |config| {
+        ahead::run(call, config, device, outstanding)
+    });
+    let ending = match ran {
+        Ok(ending) => ending?,
+        Err(Failure::Full | Failure::Unable(_)) => return None,
+        Err(failure) => panic!(
+            "hetacc: {} failed in {}: {failure}",
+            failure.culprit(device.name),
+            call.marked
+        ),
+    };
+    report::called(call.marked, &ending.tallies);
+    ending.earlier.inspect(|earlier| earlier.raise());
+    ending.outcome.ok()
+}
+
+/// Has `run` run a call, which is timed if it may leave most of the device idle.
+fn sampled<E>(
+    call: Call<'_>,
+    config: &mut LaunchConfig,
+    device: &Context,
+    run: impl FnOnce(&LaunchConfig) -> Result<Option<Ending>, E>,
+) -> Result<Option<Ending>, E> {
+    let sample = Sample::of(call, device, || {
+        kernels::whole_blocks(&config.grid, &config.thread_map)
+    });
+    config.is_timed |= sample.is_some();
+    let ending = run(config)?;
+    if let (Some(sample), Some(ending)) = (sample, &ending) {
+        sample.note(&ending.tallies[0].kernels);
+    }
+    Ok(ending)
 }
 
 fn on_one<'a>(
@@ -144,29 +196,35 @@ fn on_one<'a>(
         .kernels()
         .one_pass
         .map(|kernel| choose(call, Version::Fast, kernel));
-    if let Some(main) = in_one_pass.filter(|choice| may_look_back && !choice.may_panic) {
+    let gives_up = |choice: &KernelChoice| {
+        matches!(choice.kernel.shape, Shape::ScanInOnePass { gives_up: true })
+    };
+    let suits = |choice: &KernelChoice| {
+        may_look_back
+            && !call.compiled.has_claim
+            && (!gives_up(choice) || call.plan.is_idempotent())
+    };
+    if let Some(main) = in_one_pass.filter(suits) {
         let mut config = config(call, target, main, None, 1, is_timed)?;
         let spans = call.arrays.iter().zip(&call.range.spans);
         let bytes = spans.map(|(array, span)| array.element.size() * span.len());
         config.thread_map.ahead = plan::sections_ahead(&config.grid, bytes.sum());
-        if let Some(ending) = passes::scan_in_one_pass(call, &config, device, variables)? {
+        let ending = passes::scan_in_one_pass(call, &config, device, variables)?;
+        if let Some(ending) = ending.filter(|it| it.outcome.is_ok() || !gives_up(&main)) {
             return Ok(ending);
         }
     }
     let (main, measure) = choose_kernels(call, target);
     let mut config = config(call, target, main, measure, 1, is_timed)?;
-    let sample = Sample::of(call, device, || {
-        kernels::whole_blocks(&config.grid, &config.thread_map)
-    });
-    config.is_timed |= sample.is_some();
-    let ending = match in_place::run(call, &config, device).map_err(|failure| (device, failure))? {
-        Some(ending) => ending,
-        None => Execution::start_whole(call, &config, device)?.run(variables)?,
-    };
-    if let Some(sample) = sample {
-        sample.note(&ending.tallies[0].kernels);
-    }
-    Ok(ending)
+    let ending = sampled(call, &mut config, device, |config| {
+        match in_place::run(call, config, device).map_err(|failure| (device, failure))? {
+            None => Execution::start_whole(call, config, device)?
+                .run(variables)
+                .map(Some),
+            ending => Ok(ending),
+        }
+    })?;
+    Ok(ending.expect("an execution takes any call"))
 }
 
 /// Also returns why one device ran it all, if that was forced.

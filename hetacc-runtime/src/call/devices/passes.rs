@@ -391,7 +391,10 @@ pub(super) fn scan_in_one_pass(
     device: &'static Context,
     variables: &mut Variables,
 ) -> Result<Option<Ending>, Refusal> {
-    assert!(matches!(config.main.kernel.shape, Shape::ScanInOnePass));
+    assert!(matches!(
+        config.main.kernel.shape,
+        Shape::ScanInOnePass { .. }
+    ));
     // SAFETY: only this execution runs it, with that kernel and this grid.
     let call = unsafe { call.in_one_pass(&config.grid) };
     let execution = Execution::start_whole(call, config, device)?;

@@ -23,3 +23,4 @@ pub use loops::Guarded;
 pub(super) use loops::{
     Keeper, attach, detach_all, keeper_of, open_between, open_values, release_all,
 };
+pub(super) use place::Place;

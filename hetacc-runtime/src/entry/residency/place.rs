@@ -8,6 +8,7 @@ use crate::coherence::{self, Assignment, Coherence, Subarray};
 use crate::device::{Device, Target};
 use crate::queue::Queue;
 use crate::support::source::{Label, SourceLine};
+use smallvec::SmallVec;
 use std::alloc::Layout;
 use std::ops::Range;
 use std::panic::Location;
@@ -130,6 +131,32 @@ impl<'g> Place<'g> {
             );
         }
         index
+    }
+
+    /// Has `work` use the element at this address, if just one buffer has it.
+    #[inline]
+    pub(in crate::entry) fn with_element<T, R>(
+        self,
+        address: *const T,
+        writes: bool,
+        work: impl FnOnce(&Subarray<'_>) -> Option<R>,
+    ) -> Option<R> {
+        let bytes = address.addr()..address.addr() + size_of::<T>();
+        let mut found = SmallVec::<[_; 1]>::new();
+        self.find(writes)?.each_buffer(|buffer| {
+            if buffer.meets(&bytes) {
+                found.push(std::sync::Arc::clone(&buffer.coherence));
+            }
+        });
+        let [coherence] = &found[..] else {
+            return None;
+        };
+        (coherence.element_bytes() == size_of::<T>()).then_some(())?;
+        let element = bytes.start.checked_sub(coherence.addresses().start)? / size_of::<T>();
+        work(&Subarray {
+            coherence,
+            elements: element..element + 1,
+        })
     }
 
     /// Passes the range of `array[range]` on.

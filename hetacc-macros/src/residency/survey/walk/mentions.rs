@@ -4,6 +4,7 @@ use super::{Open, Walker};
 use crate::residency::macros::places_in;
 use crate::residency::survey::{Form, Mention, Place, Root, Tick, Use};
 use crate::syntax;
+use crate::syntax::arithmetic::{Assignment, leaves};
 use proc_macro2::Span;
 use std::ptr::from_ref;
 use syn::Expr;
@@ -92,6 +93,28 @@ pub(super) fn take_for_loop<'f>(walker: &mut Walker<'_, 'f>, source: &'f Expr) {
 pub(super) fn number<'f>(walker: &mut Walker<'_, 'f>, expr: &Expr) {
     let number = walker.survey.numbers.len();
     walker.survey.numbers.entry(expr).or_insert(number);
+}
+
+/// Has the probe asked for the types in a statement's arithmetic.
+pub(super) fn operands<'f>(walker: &mut Walker<'_, 'f>, statement: &'f syn::Stmt) {
+    let Some(Assignment {
+        operator, value, ..
+    }) = Assignment::of(statement)
+    else {
+        return;
+    };
+    // A value on its own has its target's type, to which it may be coerced.
+    let is_alone = |leaf: &Expr| operator.is_none() && std::ptr::eq(syntax::peel(value), leaf);
+    for leaf in leaves(value) {
+        let is_asked = matches!(
+            leaf,
+            Expr::Call(_) | Expr::MethodCall(_) | Expr::Index(_) | Expr::Field(_) | Expr::Path(_)
+        );
+        if is_asked && !is_alone(leaf) && place(walker, leaf).is_none() {
+            number(walker, leaf);
+            walker.survey.operands.push(leaf);
+        }
+    }
 }
 
 pub(super) fn place<'f>(walker: &Walker<'_, 'f>, expr: &Expr) -> Option<Place> {

@@ -226,6 +226,7 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
             let next = block.stmts.get(position + 1);
             let start = self.next();
             let repeats = false;
+            mentions::operands(self, statement);
             self.top().steps.push(Step {
                 block,
                 statement,
