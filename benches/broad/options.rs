@@ -7,7 +7,7 @@ pub(crate) const USAGE: &str = "\
 usage: broad [OPTION..] [FILTER..]
 
   FILTER         run only the workloads whose name starts or ends with it, or whose set starts
-                 with it: core, extra, polybench, polybench_fast
+                 with it: core, extra, polybench, polybench_fast, unseen
   --list         print each workload's set and name
   --cpu          compare the CPU with `rayon` by hand, at smaller sizes
   --rehearse     only check the results against `rayon`'s, at tiny sizes, on the emulated device

@@ -414,3 +414,30 @@ fn a_group_has_read_an_element_before_one_thread_replaces_it_though_the_loop_is_
     let a = singles(40 * 37, 1);
     same(|| written(&a[..40], |totals| add_to_right(&a, totals, 37)));
 }
+
+/// Takes column `k`'s share out of each later column. Where rows overlap, as a short `pitch` has them, the steps meet.
+#[offload]
+fn project(a: &mut [f64], shares: &mut [f64], rows: usize, pitch: usize, k: usize) {
+    for j in k + 1..shares.len() {
+        shares[j] = 0.0;
+        for i in 0..rows {
+            shares[j] += a[i * pitch + k] * a[i * pitch + j];
+        }
+        for i in 0..rows {
+            a[i * pitch + j] -= a[i * pitch + k] * shares[j];
+        }
+    }
+}
+
+#[test]
+fn steps_that_read_another_column_of_the_array_that_they_write_are_shared() {
+    for (columns, pitch, k) in [(9, 9, 2), (9, 11, 0), (4, 3, 2), (8, 4, 6), (2, 1, 0)] {
+        same(|| {
+            let mut a = floats(140 * pitch + columns, 1);
+            let shares = filled(0.0, columns, |shares| {
+                project(&mut a, shares, 140, pitch, k)
+            });
+            (a, shares)
+        });
+    }
+}

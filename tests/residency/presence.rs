@@ -13,7 +13,7 @@ fn insists(a: &mut [f64], writes: bool) {
             a[i] += 1.0;
         }
         if writes {
-            a[5] = 0.0;
+            a[5..6].fill(0.0);
         }
     }
 }

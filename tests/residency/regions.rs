@@ -10,7 +10,7 @@ fn whole_function(x: &mut [f64], y: &mut [f64]) {
         for i in 0..10 {
             y[i] += x[i];
         }
-        x[round] = 0.0;
+        x[round..=round].fill(0.0);
     }
 }
 

@@ -16,7 +16,7 @@ fn with_scratch(x: &mut [f64], scratch: &mut [f64], peeks: bool) -> f64 {
         }
         if peeks {
             seen = scratch[3];
-            scratch[3] = 0.5;
+            scratch[3..4].fill(0.5);
         }
         #[offload]
         for i in 0..x.len() {

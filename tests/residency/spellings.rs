@@ -276,5 +276,5 @@ time_loop!(produced, a, { a[1] += a[0] });
 #[test]
 fn a_function_that_a_macro_produces_shares_its_copies_too() {
     let run = || filled(0.0, N, produced)[1];
-    assert_eq!(moves(ALL + 2 * ONE, ALL + 4 * ONE, run), 9.0);
+    assert_eq!(moves(ALL, ALL, run), 9.0);
 }

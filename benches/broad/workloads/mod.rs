@@ -1,6 +1,6 @@
 //! The list of workloads.
 //!
-//! Outside PolyBench, each has the spellings `index`, `iter` and `grid`, which share one order of
+//! Outside PolyBench and the unseen set, each has the spellings `index`, `iter` and `grid`, which share one order of
 //! loops. Any other label names another order, with indices. A workload whose name ends in
 //! `_marked` has a `reduction` on its inner sums, and only there may the peers reorder those.
 
@@ -26,6 +26,7 @@ mod sepia;
 mod softmax;
 mod sparse;
 mod tridiagonal;
+mod unseen;
 mod vecmat;
 
 use crate::outcome::Outcome;
@@ -99,6 +100,7 @@ pub(crate) fn all() -> Vec<Workload> {
         ("extra", EXTRA),
         ("polybench", polybench::EXACT),
         ("polybench_fast", polybench::FAST),
+        ("unseen", unseen::ALL),
     ]
     .into_iter();
     sets.flat_map(|(set, list)| {

@@ -129,30 +129,61 @@ impl Steps<'_, '_, '_> {
         writes.all(|write| {
             let first = self.offset(write);
             let stride = self.stride(&first, 64);
-            let spans = touches
-                .iter()
-                .filter(|it| it.object == write.object)
-                .map(|touch| {
-                    let (Value::Int(bytes), Kind::Plain, None) =
-                        (&touch.bytes, touch.kind, &touch.choice)
-                    else {
-                        return None;
-                    };
-                    let start = (self.offset(touch) - first.clone()).constant()?;
-                    Some((start, start + bytes))
-                });
-            let hull =
-                spans.reduce(|one, other| Some((one?.0.min(other?.0), one?.1.max(other?.1))));
-            match (hull.flatten(), stride) {
-                (Some((start, end)), Some(stride)) => end - start <= stride.abs(),
-                (Some((start, end)), None) => self.presume_stride(&first, end - start).is_some(),
-                (None, _) => false,
+            let Value::Int(size) = write.bytes else {
+                return false;
+            };
+            let mut hull = 0..size;
+            let mut far = Vec::new();
+            for touch in touches.iter().filter(|it| it.object == write.object) {
+                let (Value::Int(bytes), Kind::Plain, None) =
+                    (&touch.bytes, touch.kind, &touch.choice)
+                else {
+                    return false;
+                };
+                let distance = self.offset(touch) - first.clone();
+                match distance.constant() {
+                    Some(start) => hull = hull.start.min(start)..hull.end.max(start + bytes),
+                    None => far.push((distance, size.max(*bytes))),
+                }
             }
+            let bytes = hull.end - hull.start;
+            let stride = match stride {
+                Some(stride) => (bytes <= stride.abs()).then(|| stride.abs().into()),
+                None => self.presume_stride(&first, bytes),
+            };
+            stride.is_some_and(|stride| {
+                far.into_iter()
+                    .all(|(distance, bytes)| self.presume_apart(distance, bytes, &stride).is_some())
+            })
         })
     }
 
+    /// Presumes that two accesses of so many bytes, which move by one stride, are in different columns or in different rows. One
+    /// whose distance is the same in all iterations is more likely a recurrence's.
+    fn presume_apart(&mut self, distance: Term, bytes: i128, stride: &Term) -> Option<()> {
+        let count = self.evolution.counts[self.id].clone()?;
+        let terms = &self.evolution.terms;
+        terms.affine(&distance)?;
+        (self.is_fixed(&distance) && !terms.is_invariant(&distance) && terms.is_invariant(&count))
+            .then_some(())?;
+        let terms = &mut self.evolution.terms;
+        let distance = terms.atom(Atom::Binary(
+            Operator::Max,
+            distance.clone(),
+            Term::default() - distance,
+        ));
+        let within_a_step = stride.clone() - distance.clone() - bytes.into();
+        let past_all_steps = distance.clone() - stride.clone() * count;
+        let apart = terms.atom(Atom::Binary(Operator::Max, within_a_step, past_all_steps));
+        self.margins
+            .as_mut()?
+            .extend([apart, Term::from(1 << 62) - distance]);
+        Some(())
+    }
+
     /// Presumes that each step moves an offset by at least so many bytes, and that it does not wrap, if the inputs settle its stride.
-    fn presume_stride(&mut self, offset: &Term, bytes: i128) -> Option<()> {
+    /// Gives the size of that.
+    fn presume_stride(&mut self, offset: &Term, bytes: i128) -> Option<Term> {
         let count = self.evolution.counts[self.id].clone()?;
         let terms = &mut self.evolution.terms;
         let counter = terms.atom(Atom::Counter(self.id));
@@ -166,8 +197,8 @@ impl Steps<'_, '_, '_> {
         let reach = distance.clone() * count;
         self.margins
             .as_mut()?
-            .extend([distance - bytes.into(), Term::from(1 << 62) - reach]);
-        Some(())
+            .extend([distance.clone() - bytes.into(), Term::from(1 << 62) - reach]);
+        Some(distance)
     }
 
     /// Whether two steps may write one element after an index has wrapped, which only one thread can do in order.
