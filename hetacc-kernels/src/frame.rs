@@ -28,6 +28,8 @@ pub const TRANSPOSE_BITS: u32 = 6;
 pub const WINDOW_SIDE: u32 = 64;
 /// The rows of one of its threads are so far apart.
 pub const WINDOW_ROW_STEP: u32 = 4;
+/// A thread that updates a tile in place loads for so many iterations before it stores for any.
+pub const IN_STEP: usize = 4;
 /// A block has copies of no more `atomic` arrays.
 pub const MOST_PRIVATE_ARRAYS: usize = 4;
 

@@ -80,6 +80,36 @@ fn threads_follow_memory_whichever_way_the_nest_is_written() {
     }
 }
 
+/// Each element of `a` is read, overwritten and read again, and its first value goes to `old`.
+#[offload]
+fn update<T: Copy + AddAssign + Send + Sync>(
+    a: &mut [T],
+    old: &mut [T],
+    by: &[T],
+    [rows, columns]: [usize; 2],
+) {
+    for i in 1..rows {
+        for j in 0..columns - 1 {
+            let first = a[i * columns + j];
+            a[i * columns + j] = by[i + j];
+            old[i * columns + j] += first;
+            a[i * columns + j] += a[j];
+        }
+    }
+}
+
+#[test]
+fn tiles_that_update_in_place_do_so_in_each_iterations_order() {
+    fn check<T: Copy + AddAssign + Send + Sync + PartialEq>(values: &[T], sides: [usize; 2]) {
+        alike(false, || {
+            let mut old = values.to_vec();
+            [written(values, |a| update(a, &mut old, values, sides)), old].concat()
+        });
+    }
+    check(&singles(523 * 1013, 1), [523, 1013]);
+    check(&floats(523 * 509, 2), [523, 509]);
+}
+
 #[offload(instances(T = u8, T = f32, T = f64))]
 fn transpose<T: Copy + Send + Sync>(from: &[T], to: &mut [T], [rows, columns]: [usize; 2]) {
     for r in 0..rows {

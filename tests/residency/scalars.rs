@@ -27,7 +27,10 @@ fn wave(u: &mut Vec<f32>, steps: usize) {
         for i in 1..n - 1 {
             next[i] = 0.25 * (u[i - 1] + u[i + 1]) + 0.5 * u[i];
         }
-        next[0] = 0.0;
+        for ghost in 0..2 {
+            next[ghost] = next[3 - ghost];
+        }
+        next[0] *= 0.5;
         next[n - 1] = -next[n - 2].abs();
         next[n / 2] += (step as f32 * 0.3).sin() * 0.7;
         std::mem::swap(u, &mut next);

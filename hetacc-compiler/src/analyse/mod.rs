@@ -126,7 +126,7 @@ pub(crate) struct Analysis {
     pub(crate) uses_stack: bool,
     /// Whether it calls a function that may panic.
     pub(crate) has_fallible_calls: bool,
-    /// For each level of a loop with inner ones, whether its iterations all take the same branches.
+    /// For each level, whether its iterations all take the same branches.
     pub(crate) is_uniform: Vec<bool>,
     /// Whether an inner loop may be skipped, or left before its end.
     pub(crate) may_skip_steps: bool,
@@ -420,8 +420,7 @@ pub(crate) fn analyse(
         .all(|&site| body.function[site].calls("hetacc."));
     let has_loops = serial.clone().next().is_some();
     let is_uniform = levels.iter().map(|level| {
-        has_loops
-            && divergence::is_uniform(&body, &evolution, &levels, level.id, &found.hoisted_checks)
+        divergence::is_uniform(&body, &evolution, &levels, level.id, &found.hoisted_checks)
     });
     let is_uniform = is_uniform.collect();
     let may_skip_steps = serial.any(|id| {

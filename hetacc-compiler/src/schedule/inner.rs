@@ -5,7 +5,7 @@ use super::{Shape, Work};
 use crate::analyse::{Analysis, Element, Inner, Stride, Window};
 
 use hetacc_kernels::cpu::MOST_CARRIED_BYTES;
-use hetacc_kernels::frame::{JAM_LANE_BITS, JAM_SHARED_BYTES, WINDOW_SIDE, window_pitch};
+use hetacc_kernels::frame::{IN_STEP, JAM_LANE_BITS, JAM_SHARED_BYTES, WINDOW_SIDE, window_pitch};
 
 /// A jammed thread's rows and columns, in a large nest and in another.
 pub(super) const SIDES: [usize; 2] = [8, 4];
@@ -105,15 +105,41 @@ pub(crate) fn turns(analysis: &Analysis) -> bool {
         })
 }
 
-/// Whether a thread may run several of this level's iterations in step.
+/// Whether a thread may take several of this level's iterations through their inner loops in step.
 fn may_coarsen(analysis: &Analysis, level: usize) -> bool {
+    analysis.cfg.loops.len() > analysis.levels.len() && may_run_in_step(analysis, level)
+}
+
+fn may_run_in_step(analysis: &Analysis, level: usize) -> bool {
     analysis.is_uniform[level]
         && analysis.size <= SHORT_BODY
         && !analysis.can_panic
-// Each iteration would need its own copy of a variable in memory.
-&& !analysis.uses_stack && analysis.reductions.is_empty() && analysis.scratch.is_empty() && analysis.shadows.is_empty() && analysis.unbounded.is_empty()
+        // Each iteration would need its own copy of a variable in memory.
+        && !analysis.uses_stack
+        && analysis.reductions.is_empty()
+        && analysis.scratch.is_empty()
+        && analysis.shadows.is_empty()
+        && analysis.unbounded.is_empty()
         && analysis.index_checks.is_empty()
         && analysis.inner.iter().all(|it| it.folds.is_none())
+}
+
+/// Whether a thread of such tiles is to run several iterations in step. NVIDIA's compiler moves no load past a store that may be to the
+/// same array, so one that updates in place would otherwise wait for each element in turn.
+pub(crate) fn updates_in_step(analysis: &Analysis, shape: Shape) -> bool {
+    let Shape::Tiles {
+        across,
+        down,
+        rows: IN_STEP..,
+        columns,
+        work: Work::Rows,
+    } = shape
+    else {
+        return false;
+    };
+    analysis.cfg.loops.len() == analysis.levels.len()
+        && may_run_in_step(analysis, if columns == 1 { down } else { across })
+        && (analysis.accesses.iter()).any(|it| !it.writes && analysis.is_written(it.array))
 }
 
 /// Whether its one inner loop has marked reductions, which neighbouring iterations could make together.

@@ -9,7 +9,7 @@ mod strides;
 
 pub(crate) use atomics::privatised;
 pub(crate) use groups::Grouping;
-pub(crate) use inner::{Jam, Steps, folds_in_step, turns, width_on_cpu};
+pub(crate) use inner::{Jam, Steps, folds_in_step, turns, updates_in_step, width_on_cpu};
 pub(crate) use strides::{VECTOR_BYTES, across, is_strided, suits_any_order, transpose};
 
 use crate::analyse::{Analysis, Record};

@@ -12,7 +12,7 @@ const MOST_ELEMENTS: usize = 16;
 /// A thread's rows in a nest.
 const ROWS: usize = 8;
 /// Its rows and its columns, where elements are small.
-const SMALL_SIDE: usize = 4;
+const SMALL_SIDE: usize = hetacc_kernels::frame::IN_STEP;
 /// Its rows where an access crosses the block.
 const TRANSPOSED_ROWS: usize = 16;
 const SMALL_ELEMENT: u64 = 4;

@@ -11,6 +11,7 @@ use crate::frame::{BLOCK_THREADS, Launch};
 use crate::record::{PanicRecord, RECORD_ALIGN, Text};
 use core::arch::{asm, global_asm};
 use core::fmt::{self, Write};
+use core::mem::offset_of;
 use core::panic::{Location, PanicInfo};
 
 const RECORD: u32 = 0;
@@ -74,21 +75,27 @@ fn get_record() -> (*mut PanicRecord, u64) {
     (record, (tagged % RECORD_ALIGN) as u64)
 }
 
-/// Whether an earlier launch with the same record has panicked, so that the serial program would never have come here.
+/// Ends the thread if an earlier launch with the same record has panicked, so that the serial program would never have come here.
+///
+/// A branch of LLVM's here would cost a tiled kernel a tenth of its speed.
 #[inline(always)]
-pub fn is_cancelled(launch: &Launch) -> bool {
-    if launch.turn == 0 {
-        return false;
-    }
+pub fn end_if_cancelled(launch: &Launch) {
+    let turns = launch
+        .record
+        .wrapping_byte_add(offset_of!(PanicRecord, turns))
+        .cast::<u64>();
     let parity = usize::from(launch.turn % 2);
-    // SAFETY: a launch with a turn has a record. Only earlier ones write what it reads, and all its threads write the same.
+    // SAFETY: a launch with a turn has a record. Only earlier ones write what it reads, all its threads write the same, and no Rust
+    // code of this one reads that.
     unsafe {
-        let turns = (&raw mut (*launch.record).turns).cast::<u64>();
-        let turn = turns.add(parity ^ 1).read();
-        if turn != 0 {
-            turns.add(parity).write_volatile(turn);
-        }
-        turn != 0
+        asm!(
+            "{{ .reg .pred p; .reg .b64 turn; setp.ne.u32 p, {own}, 0; mov.b64 turn, 0; @p ld.global.nc.b64 turn, [{from}]; \
+             setp.ne.u64 p, turn, 0; @p st.volatile.global.b64 [{to}], turn; @p exit; }}",
+            own = in(reg32) u32::from(launch.turn),
+            from = in(reg64) turns.wrapping_add(parity ^ 1),
+            to = in(reg64) turns.wrapping_add(parity),
+            options(nomem, nostack),
+        );
     }
 }
 

@@ -10,7 +10,7 @@ use super::block::{self, Meeting};
 use super::transpose::{self, Square, Transpose};
 use super::{panic, warp};
 use crate::fold::Fold;
-use crate::frame::{Launch, WARP_BITS, WARP_LANES, blocks_join};
+use crate::frame::{IN_STEP, Launch, WARP_BITS, WARP_LANES, blocks_join};
 
 /// Whether a thread takes several iterations at once. In a kernel that can panic it is a constant, so
 /// the driver need not compile the code for that.
@@ -122,6 +122,8 @@ fn one_by_one<const D: usize, const DOWN: usize, const ROWS: usize>(
 /// and share the arithmetic of their addresses. `anchor` gives the address of an access that
 /// moves one element with each step across, and warps start where its cache lines do.
 ///
+/// `in_step` may run [`IN_STEP`] iterations at once: a row's columns, or so many rows of the only column.
+///
 /// # Safety
 ///
 /// `launch` comes from the runtime, for this kernel.
@@ -138,6 +140,7 @@ pub unsafe fn rows<
     launch: &Launch,
     ops: Ops,
     anchor: impl Fn([u64; D]) -> *mut T,
+    in_step: Option<impl Fn([u64; D])>,
     body: impl Fn([u64; D], &mut Ops::Total),
 ) {
     // Left alone, `ptxas` has too few of the columns' loads in flight. And the blocks of a fold are
@@ -190,8 +193,11 @@ pub unsafe fn rows<
                     && warp::all(position >= skew && launch.grid.contains(last))
                 {
                     let mut columns = #[inline(always)]
-                    |row| {
-                        unrolled!(4: COLUMNS, |column| { body(at(counters, row, column), total) });
+                    |row| match &in_step {
+                        Some(in_step) => in_step(at(counters, row, 0)),
+                        None => {
+                            unrolled!(4: COLUMNS, |column| { body(at(counters, row, column), total) })
+                        }
                     };
                     unrolled!(8: ROWS, |row| { columns(row) });
                     return;
@@ -205,7 +211,12 @@ pub unsafe fn rows<
                     };
                     let first = moved(at(counters, 0, column as usize), ACROSS, wrap);
                     if unrolls && launch.grid.contains(at(first, last_row, 0)) {
-                        unrolled!(8: ROWS, |row| { body(at(first, row, 0), total) });
+                        match in_step.as_ref().filter(|_| COLUMNS == 1) {
+                            Some(in_step) => {
+                                unrolled!(2: ROWS / IN_STEP, |run| { in_step(at(first, run * IN_STEP, 0)) })
+                            }
+                            None => unrolled!(8: ROWS, |row| { body(at(first, row, 0), total) }),
+                        }
                     } else {
                         one_by_one::<D, DOWN, ROWS>(
                             launch,

@@ -7,12 +7,13 @@
 //! Invariant: the same [`Choices`] select the same loops in every pass.
 
 use crate::chains;
-use crate::syntax::{Code, bindings, identifiers, peel, stays_inside};
+use crate::syntax::{Code, bindings, identifiers, peel, stays_inside, text};
 use quote::ToTokens;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use syn::visit::{self, Visit};
+use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprForLoop, Stmt};
 
 /// A found loop with no more iterations is never worth a launch.
@@ -50,7 +51,7 @@ struct Searched {
     is_required: bool,
     /// Whether it has no jump out of it, and is required or long enough.
     is_fit: bool,
-    /// Whether the loops inside it use nothing that comes from its variable, as in a time loop.
+    /// Whether the loops inside it use nothing but floats that comes from its variable, as in a time loop.
     only_repeats: bool,
     /// Whether its iterations are all alike, so that only a reduction could make it parallel.
     is_uniform: bool,
@@ -208,11 +209,43 @@ fn names_in(pattern: &syn::Pat) -> impl Iterator<Item = String> {
         .map(|binding| binding.ident.to_string())
 }
 
+/// The names in some code, but for those that it only makes floats of, as it does of a time step's number.
+fn steering_names(mut expr: Expr) -> BTreeSet<String> {
+    struct Floats;
+
+    impl VisitMut for Floats {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            match expr {
+                Expr::Cast(cast)
+                    if ["f32", "f64"].contains(&&*text(&cast.ty))
+                        && !cast.expr.any_expr(is_lookup) =>
+                {
+                    *expr = syn::parse_quote!(0.0)
+                }
+                _ => visit_mut::visit_expr_mut(self, expr),
+            }
+        }
+    }
+
+    fn is_lookup(expr: &Expr) -> bool {
+        !matches!(
+            expr,
+            Expr::Path(_) | Expr::Lit(_) | Expr::Paren(_) | Expr::Binary(_)
+        )
+    }
+
+    Floats.visit_expr_mut(&mut expr);
+    identifiers(expr)
+}
+
 fn only_repeats(source: &ExprForLoop) -> bool {
     let mut derived = BTreeSet::from_iter(names_in(&source.pat));
     for statement in &source.body.stmts {
         if let Stmt::Local(local) = statement
-            && !identifiers(local).is_disjoint(&derived)
+            && local
+                .init
+                .iter()
+                .any(|init| !steering_names(*init.expr.clone()).is_disjoint(&derived))
         {
             derived.extend(names_in(&local.pat));
         }
@@ -233,7 +266,7 @@ fn only_repeats(source: &ExprForLoop) -> bool {
     };
     let uses_it = |expr: &Expr| {
         (matches!(expr, Expr::ForLoop(_)) || is_serial_chain(expr))
-            && !identifiers(expr).is_disjoint(&derived)
+            && !steering_names(expr.clone()).is_disjoint(&derived)
     };
     !source.body.any_expr(uses_it)
 }
@@ -398,11 +431,13 @@ impl Search {
             && self.select_in(position, choices).is_empty()
     }
 
-    /// Whether the loops that are taken in its place have none inside, and so are likely too small for a launch.
+    /// Whether it is no time loop, and the loops that are taken in its place have none inside, and so are likely too small for a launch.
     pub(crate) fn takes_only_innermost(&self, position: usize, choices: &Choices) -> bool {
-        self.select_in(position, choices)
-            .into_iter()
-            .all(|inner| self.children(Some(inner)).next().is_none())
+        !(self.loops[position].only_repeats && self.children(Some(position)).next().is_some())
+            && self
+                .select_in(position, choices)
+                .into_iter()
+                .all(|inner| self.children(Some(inner)).next().is_none())
     }
 
     /// The selected chains that have any of these lines.
@@ -545,6 +580,11 @@ mod tests {
         assert_eq!(settled(steps, &[Calls, Serial, Serial]), [0; 0]);
         let rows = "{ for i in 0..n { let row = &mut g[i]; for v in row {} } }";
         assert_eq!(settled(rows, &[Unclear, Offloaded]), [0]);
+        let forced =
+            "{ for k in 0..n { let t = k as f64; for i in 0..n { x[i] += t * (k + 1) as f64 } } }";
+        assert_eq!(settled(forced, &[Unclear, Offloaded]), [1]);
+        let looked_up = "{ for k in 0..n { for i in 0..n { x[i] += y[k] as f64 } } }";
+        assert_eq!(settled(looked_up, &[Unclear, Offloaded]), [0]);
     }
 
     #[test]

@@ -12,7 +12,7 @@ use crate::generate::windows;
 use crate::instance::Loop;
 use crate::ir::{Site, Type, Value};
 use crate::schedule::{self, Grouping, Role, Schedule, Shape, UnitStride, Work};
-use hetacc_kernels::frame::{WARP_LANES, WINDOW_ROW_STEP, private_room, window_pitch};
+use hetacc_kernels::frame::{IN_STEP, WARP_LANES, WINDOW_ROW_STEP, private_room, window_pitch};
 
 /// What it defines. It takes the launch and the context.
 pub(crate) const DRIVE: &str = "hetacc_drive";
@@ -80,7 +80,7 @@ pub(crate) fn for_gpu(found: &Loop, schedule: &Schedule, has_fast_math: bool) ->
     writer.export(
         DRIVE,
         "launch: &Launch, context: *const u8",
-        &format!("if gpu::is_cancelled(launch) {{ return; }} {fast_math} {run}"),
+        &format!("gpu::end_if_cancelled(launch); {fast_math} {run}"),
     );
     writer.finish()
 }
@@ -240,27 +240,13 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
                     windowed(writer, drivers.len(), [rows, columns])
                 }
                 (None, _) if work == Work::Coarsened => {
-                    let as_written = vec![None; drivers.len()];
-                    let one = iteration::iteration(
-                        "hetacc_rows",
-                        writer.found,
-                        variant,
-                        Stage::Whole,
-                        &as_written,
-                    );
                     let all = match rows {
-                        1 => coarsened(
-                            one,
-                            &format!("%counter.{across}"),
-                            columns,
-                            WARP_LANES as usize,
-                        ),
-                        _ => coarsened(one, &format!("%counter.{down}"), rows, 1),
+                        1 => in_step(writer, variant, (across, WARP_LANES as usize), columns),
+                        _ => in_step(writer, variant, (down, 1), rows),
                     };
-                    let all = writer.call_at_counters(all, Vec::new());
                     (
                         format!("coarsened::<{depth}, {across}, {down}, {rows}, {columns}, _>"),
-                        format!("#[inline(always)] |counters| {all}"),
+                        all,
                     )
                 }
                 (None, anchor) => {
@@ -272,9 +258,21 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
                             &format!("[u8; {}]", writer.found.analysis.model.units[anchor.array]),
                         )
                     });
+                    let in_step =
+                        match schedule::updates_in_step(&writer.found.analysis, schedule.shape) {
+                            true => {
+                                let along = if columns == 1 {
+                                    (down, 1)
+                                } else {
+                                    (across, WARP_LANES as usize)
+                                };
+                                format!("Some({})", in_step(writer, variant, along, IN_STEP))
+                            }
+                            false => format!("None::<fn([u64; {depth}])>"),
+                        };
                     (
                         format!("rows::<{depth}, {across}, {down}, {rows}, {columns}, _, _>"),
-                        format!("#[inline(always)] |counters| {address}"),
+                        format!("#[inline(always)] |counters| {address}, {in_step}"),
                     )
                 }
             };
@@ -287,6 +285,29 @@ fn driver_of_threads(writer: &mut Writer<'_>, schedule: &Schedule) -> String {
         Shape::Groups { .. } | Shape::Sort => unreachable!("each has a driver of its own"),
     };
     format!("gpu::{driver}(launch, Ops::default(), {closures})")
+}
+
+/// The closure that runs so many iterations in step, which lie along a level at some distance.
+fn in_step(
+    writer: &mut Writer<'_>,
+    variant: Variant<'_>,
+    (level, distance): (usize, usize),
+    count: usize,
+) -> String {
+    let as_written = vec![None; writer.found.analysis.inner.len()];
+    let one = iteration::iteration(
+        "hetacc_rows",
+        writer.found,
+        variant,
+        Stage::Whole,
+        &as_written,
+    );
+    let all = coarsened(one, &format!("%counter.{level}"), count, distance);
+    let depth = writer.found.analysis.levels.len();
+    format!(
+        "#[inline(always)] |counters: [u64; {depth}]| {}",
+        writer.call_at_counters(all, Vec::new())
+    )
 }
 
 /// The driver of a kernel that has its window in shared memory, and its closures but for the last. The iteration has so many

@@ -93,28 +93,6 @@ fn element<'a>(
     Some((element, shape.float_element()?))
 }
 
-/// Whether the innermost host loop around a unit has a marked loop or a call of a marked function too, or there is none.
-fn is_between_loops<'a>(host: Host<'a>, frame: &Frame<'a>, unit: &Unit<'a>) -> bool {
-    unit.steps
-        .iter()
-        .rfind(|step| step.repeats)
-        .is_none_or(|step| {
-            let ticks = host.survey.ticks(step.statement);
-            let mut inside = frame
-                .events
-                .iter()
-                .filter(|event| ticks.contains(&event.end))
-                .filter_map(|event| event.expr());
-            frame
-                .loops
-                .iter()
-                .any(|placed| ticks.contains(&placed.tick))
-                || inside.any(|call| {
-                    host.questions().call(host.answers, call) == Some(hetacc_compiler::Call::Marked)
-                })
-        })
-}
-
 /// `floats` has the types of the variables that may be on a device.
 pub(super) fn find<'a>(
     host: Host<'a>,
@@ -145,7 +123,7 @@ pub(super) fn find<'a>(
                 .then_some((leaf, operand))
         });
         let operands = typed.collect::<Option<_>>()?;
-        is_between_loops(host, frame, unit).then_some(Statement {
+        Some(Statement {
             assignment,
             float,
             unit: number,
