@@ -115,8 +115,9 @@ impl Uses {
                 .flat_map(|output| output.arrays.clone())
                 .collect(),
             reduced: outputs.first()?.reduced.clone(),
-            indirect: (outputs[0].indirect.iter().cloned())
-                .filter(|name| outputs.iter().all(|it| it.indirect.contains(name)))
+            indirect: (outputs[0].indirect.iter())
+                .filter(|name| outputs.iter().all(|it| it.indirect.contains(*name)))
+                .cloned()
                 .collect(),
             can_panic: outputs.iter().any(|output| output.can_panic),
             is_refused: outputs.iter().any(|output| output.refusal.is_some()),

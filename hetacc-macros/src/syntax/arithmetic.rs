@@ -95,10 +95,10 @@ impl<'f> Assignment<'f> {
             _ => return None,
         };
         // An attribute on the statement is its first operand's.
-        let is_bare = !quote!(#statement)
+        let is_bare = quote!(#statement)
             .into_iter()
             .next()
-            .is_some_and(|first| first.to_string() == "#");
+            .is_none_or(|first| first.to_string() != "#");
         is_bare.then_some(Assignment {
             target,
             operator,

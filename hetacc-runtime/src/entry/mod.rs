@@ -225,12 +225,10 @@ unsafe fn attempt_ahead(
 ) -> Outcome {
     let alone = Unawaited::default();
     let unawaited = clauses.unawaited.unwrap_or(&alone);
-    // SAFETY: the description is of this closure's type.
     let described = instance.as_ref().map(|&(compiled, _)| {
-        (
-            unsafe { captures::Closure::new(address, compiled) },
-            compiled,
-        )
+        // SAFETY: the description is of this closure's type.
+        let closure = unsafe { captures::Closure::new(address, compiled) };
+        (closure, compiled)
     });
     // The macro shares variables only in a function whose every instance it has seen.
     assert!(
