@@ -120,7 +120,9 @@ impl<'a, T: Copy + Debug + Send + Sync + 'static> Contest<'a, T> {
     /// The problem's size, in elements of type `E`.
     pub(crate) fn sized<E>(mut self, shape: &[usize]) -> Self {
         let sides: Vec<_> = shape.iter().map(usize::to_string).collect();
-        self.result.size = format!("{} {}", sides.join(" x "), std::any::type_name::<E>());
+        let path = std::any::type_name::<E>();
+        let element = path.rsplit("::").next().unwrap_or(path);
+        self.result.size = format!("{} {element}", sides.join(" x "));
         self
     }
 

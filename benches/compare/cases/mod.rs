@@ -116,7 +116,7 @@ pub(crate) fn all() -> Vec<Runnable> {
         on_cpu: true,
         ..full
     };
-    variant("f32", Group::alike("kernels", Some(0.97)), Some(0.9), full);
+    variant("f32", Group::alike("kernels", Some(0.98)), Some(0.9), full);
     variant("f64", variants, Some(0.85), half);
     variant("odd", variants, Some(0.85), Setting { odd: true, ..half });
     variant(
