@@ -212,6 +212,13 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
         },
     );
     let has_claim = analysis.has_claim;
+    let stops = found.stops().map_or("None".to_owned(), |stops| {
+        let host_only = instance.host_only.as_ref().map(ToString::to_string);
+        format!(
+            "Some(Stops {{ are_on_data: {}, host_only: {host_only:?} }})",
+            stops.are_on_data
+        )
+    });
     let indirect = list(found.indirect(&instance.directive), |(slot, _)| {
         slot.to_string()
     });
@@ -251,6 +258,7 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
             sorted: {sorted},
             phase: {phase:?},
             has_claim: {has_claim},
+            stops: {stops},
             indirect: {indirect},
             array_names: {array_names},
             granules: {granules},

@@ -20,6 +20,10 @@ pub struct Directive {
     pub has_no_order: bool,
     /// Whether it ends once it has its result where it runs as it is written, as `any` does.
     pub stops_early: bool,
+    /// Whether the host may run it as it is written, for an iteration that comes to code which no device can run.
+    pub may_stop: bool,
+    /// Whether its closure has only a stretch of its items, and the host can take it up at any.
+    pub is_resumed: bool,
     /// Whether the function of its reduction gives the same for operands in any order.
     pub commutes: bool,
     /// The sort that it stands for.

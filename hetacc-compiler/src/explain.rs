@@ -1,7 +1,7 @@
 //! What `HETACC_INFO` says about a loop.
 
 use crate::analyse::{Evidence, Sorted};
-use crate::instance::{Loop, Rearranged};
+use crate::instance::{Instance, Loop, Rearranged};
 use crate::schedule::{self, Shape};
 use hetacc_footprint::Effect;
 
@@ -25,6 +25,19 @@ pub(crate) fn explanation(found: &Loop) -> String {
         }
     });
     of_one(found) + &String::from_iter(each)
+}
+
+/// The line that says what the host runs of it, if anything.
+pub(crate) fn stops(instance: &Instance, found: &Loop) -> String {
+    let subject = match instance.directive.is_resumed {
+        true => "an iteration that",
+        false => "the whole call, if an iteration",
+    };
+    match &instance.host_only {
+        _ if found.stops().is_none() => String::new(),
+        Some(cause) => format!("  on the host: {subject} {cause}\n"),
+        None => format!("  on the host: {subject} leaves the loop\n"),
+    }
 }
 
 fn of_one(found: &Loop) -> String {

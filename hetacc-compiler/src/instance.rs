@@ -3,7 +3,8 @@
 use crate::analyse::{Analysis, Model};
 use crate::captures::{Captures, Input, Length, Source, input_name};
 use crate::ir::{self, Metadata};
-use crate::{Directive, OnceStatic, Refusal};
+use crate::stops::Stops;
+use crate::{Cause, Directive, OnceStatic, Refusal};
 use std::collections::HashSet;
 
 /// A marked loop with one choice of its function's generic arguments.
@@ -18,6 +19,8 @@ pub struct Instance {
     pub(crate) calls_marked: bool,
     /// The statics that it would have to capture.
     pub(crate) once_statics: Vec<OnceStatic>,
+    /// What it does on a path that only the host can take.
+    pub(crate) host_only: Option<Cause>,
     /// Whether it may run in parallel.
     pub verdict: Result<Loop, Refusal>,
 }
@@ -90,6 +93,11 @@ impl Loop {
             inspector: None,
             premises: Vec::new(),
         }
+    }
+
+    /// `None` if no iteration can stop.
+    pub(crate) fn stops(&self) -> Option<Stops> {
+        Stops::of(&self.body.function, &self.analysis)
     }
 
     /// What takes out the checks that the footprint makes.

@@ -41,6 +41,7 @@ mod refusal;
 mod sampling;
 mod schedule;
 mod statics;
+mod stops;
 mod summary;
 mod symbols;
 #[cfg(test)]

@@ -65,6 +65,10 @@ pub struct Output {
     pub indirect: Vec<String>,
     /// Whether it has a check that depends on data.
     pub can_panic: bool,
+    /// Whether the host may have to run some of its iterations.
+    pub stops: bool,
+    /// Whether it does so for code that lies outside the inner loops, under a flag. Those are then the better choice.
+    pub stops_for_a_flag: bool,
 }
 
 /// An array of a loop's.
@@ -133,6 +137,8 @@ impl Generators<'_> {
             reduced: Vec::new(),
             indirect: Vec::new(),
             can_panic: false,
+            stops: false,
+            stops_for_a_flag: false,
         })
     }
 
@@ -189,8 +195,9 @@ impl Generators<'_> {
         let is_fused = !instance.directive.parts.is_empty();
         let explanation = match is_fused {
             true => "  fused: where the sizes keep them independent and in bounds\n".to_owned(),
-            false => explain::explanation(found),
+            false => explain::explanation(found) + &explain::stops(instance, found),
         };
+        let stops = found.stops();
         let symbol = format!(
             "hetacc_{}",
             self.toolchain.crate_identity.and(&instance.symbol)
@@ -245,6 +252,8 @@ impl Generators<'_> {
                     .map(|(_, name)| name.to_string()),
             ),
             can_panic: analysis.can_panic,
+            stops: stops.is_some(),
+            stops_for_a_flag: instance.host_only.is_some() && stops.is_some_and(|it| it.has_flag),
             reduced: analysis
                 .reductions
                 .iter()

@@ -5,11 +5,11 @@ use crate::cfg::Cfg;
 use crate::instance::Instance;
 use crate::ir::{self, Metadata, Op, Value};
 use crate::link::{self, Dependencies, Panics, Rlib};
-use crate::reader::{Reader, parse};
-use crate::refusal::{Cause, MANY_MARKED};
-use crate::symbols::OFFLOAD;
+use crate::reader::{Reader, Reading, parse};
+use crate::refusal::{Cause, MANY_MARKED, Severity};
+use crate::symbols::{ITEM, OFFLOAD};
 use crate::workers::in_shares;
-use crate::{Directive, Error, statics};
+use crate::{Directive, Error, statics, stops};
 use hetacc_cargo::HostBuild;
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
@@ -170,9 +170,9 @@ impl Types<'_> {
 }
 
 /// Also gives what a refused one lacks.
-fn instance(
-    context: &Context,
-    mut module: Module<'_>,
+fn instance<'c>(
+    context: &'c Context,
+    mut module: Module<'c>,
     symbol: String,
     types: &Types<'_>,
 ) -> Result<(Instance, Vec<String>), Error> {
@@ -192,6 +192,16 @@ fn instance(
         link::flatten(&mut module, std::slice::from_ref(&symbol))?;
         parse(&module, &symbol)
     };
+    let mut always_leaves = false;
+    if directive.is_resumed {
+        match stops::at_jumps(&body) {
+            Some(stopping) => {
+                body = flattened(stopping)?;
+                module = context.parse(body.to_string().as_bytes())?;
+            }
+            None => always_leaves = true,
+        }
+    }
     if module
         .declarations()
         .iter()
@@ -221,18 +231,28 @@ fn instance(
         directive: &directive,
         appends: &[],
     };
-    let mut native = None;
-    if module.declarations().iter().any(|name| name == COMBINE) {
-        let mut inlined = context.parse(body.to_string().as_bytes())?;
-        link::inline_joins(context, &mut inlined)?;
-        link::flatten(&mut inlined, std::slice::from_ref(&symbol))?;
-        native = reader.read(parse(&inlined, &symbol)?)?.ok();
-    }
-    let verdict = native.map_or_else(|| reader.read(body), |found| Ok(Ok(found)))?;
+    let combines = module.declarations().iter().any(|name| name == COMBINE);
+    let mut verdict = match always_leaves {
+        true => Err((Cause::Jump.into(), Vec::new())),
+        false => read(&reader, body.clone(), combines)?,
+    };
     let lacking = verdict
         .as_ref()
         .err()
         .map_or(Vec::new(), |(_, lacking)| lacking.clone());
+    let mut host_only = None;
+    if verdict.is_err()
+        && directive.may_stop
+        && !always_leaves
+        && let Some((stopping, cause)) = stops::at_host_code(&body)
+    {
+        match read(&reader, flattened(stopping)?, combines)? {
+            Ok(found) if found.doubt.is_none() => (verdict, host_only) = (Ok(found), Some(cause)),
+            Err(other) if other.0.cause.severity() == Severity::Mistake => verdict = Err(other),
+            // The search for loops must still learn that this one is the host's.
+            _ => {}
+        }
+    }
     Ok((
         Instance {
             verdict: verdict.map_err(|(refusal, _)| refusal),
@@ -241,9 +261,43 @@ fn instance(
             identity,
             calls_marked,
             once_statics,
+            host_only,
         },
         lacking,
     ))
+}
+
+/// One that `combines` by a function is first read with that as plain code.
+fn read(reader: &Reader<'_>, mut body: ir::Module, combines: bool) -> Result<Reading, Error> {
+    let &Reader {
+        context,
+        symbol,
+        directive,
+        ..
+    } = reader;
+    if directive.is_resumed {
+        let mut module = context.parse(body.to_string().as_bytes())?;
+        module.ignore_calls(|name| name == ITEM)?;
+        body = parse(&module, symbol)?;
+    }
+    let mut native = None;
+    if combines {
+        let mut inlined = context.parse(body.to_string().as_bytes())?;
+        link::inline_joins(context, &mut inlined)?;
+        link::flatten(&mut inlined, &[symbol.to_owned()])?;
+        native = reader.read(parse(&inlined, symbol)?)?.ok();
+    }
+    Ok(
+        match native.map_or_else(|| reader.read(body), |found| Ok(Ok(found)))? {
+            Ok(found)
+                if directive.is_resumed
+                    && !stops::counts_items(&found.body.function, &found.analysis) =>
+            {
+                Err((Cause::NoLoop.into(), Vec::new()))
+            }
+            reading => reading,
+        },
+    )
 }
 
 fn take_declaration(body: &mut ir::Module) -> Option<(u64, Directive)> {

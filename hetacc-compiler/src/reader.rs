@@ -16,6 +16,9 @@ use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
 use std::collections::HashMap;
 
+/// A refusal comes with the symbols that the loop lacks.
+pub(crate) type Reading = Result<Loop, (Refusal, Vec<String>)>;
+
 pub(crate) struct Reader<'r> {
     pub(crate) context: &'r Context,
     pub(crate) symbol: &'r str,
@@ -51,11 +54,7 @@ impl Refused {
 }
 
 impl Reader<'_> {
-    /// A refusal comes with the symbols that the loop lacks.
-    pub(crate) fn read(
-        &self,
-        mut body: ir::Module,
-    ) -> Result<Result<Loop, (Refusal, Vec<String>)>, Error> {
+    pub(crate) fn read(&self, mut body: ir::Module) -> Result<Reading, Error> {
         let appends = match self.directive.parts.is_empty() {
             true => captures::find_appends(&mut body.function, self.closure),
             false => Vec::new(),
@@ -74,10 +73,7 @@ impl Reader<'_> {
         .read_with_guesses(body)
     }
 
-    fn read_with_guesses(
-        &self,
-        body: ir::Module,
-    ) -> Result<Result<Loop, (Refusal, Vec<String>)>, Error> {
+    fn read_with_guesses(&self, body: ir::Module) -> Result<Reading, Error> {
         let mut refused = match self.read_under(body.clone(), self.directive)? {
             Ok(found) => return self.refined(found, &body, self.directive).map(Ok),
             Err(refused) => refused,

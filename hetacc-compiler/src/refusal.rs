@@ -69,7 +69,7 @@ pub enum Cause {
     Uncounted,
     /// rustc refuses it as a closure, with this error.
     NoClosure(String),
-    /// A `break`, a `return` or the like leaves it.
+    /// A jump leaves it, and the host cannot take it up there.
     Jump,
     /// It stops at its result, and the items after that would show if they were taken.
     Overrun,
@@ -283,7 +283,9 @@ impl Cause {
             Cause::NoClosure(_) => {
                 "give each variable that it assigns a value before the loop, and let no macro leave it"
             }
-            Cause::Jump => "note in a variable why it would leave, and act after the loop",
+            Cause::Jump => {
+                "loop over a range or a slice, leave it only under a condition, and `.await` before or after it"
+            }
             Cause::Overrun => "let its closures only compute, with loops that have a bound",
             Cause::Unordered => {
                 "go through `iter`, `iter_mut` or `indexed_iter`, which have one order"
@@ -407,6 +409,14 @@ impl Cause {
             Some("__rustc") if name.contains("alloc") => Cause::Allocation,
             Some("core") => Cause::Missing(name, "another crate has compiled it".to_owned()),
             _ => Cause::UnknownCall(name),
+        }
+    }
+
+    /// That of an instruction that is not understood.
+    pub(crate) fn of_unknown(instruction: &Instruction) -> Cause {
+        match instruction.text.starts_with("call ") && !instruction.text.contains(['@', '"']) {
+            true => Cause::IndirectCall,
+            false => Cause::UnknownInstruction(instruction.text.clone()),
         }
     }
 

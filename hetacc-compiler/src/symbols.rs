@@ -4,6 +4,16 @@
 pub(crate) const BOUNDS_PANIC: &str = "hetacc_out_of_bounds";
 /// Starts the name of each function that only tells the passes or the analysis something.
 pub(crate) const MARKERS: &str = "hetacc.marker.";
+/// What an iteration calls that the host is to run. It takes the number of the outermost loop's item.
+pub(crate) const STOP: &str = "hetacc_stop";
+/// The marker that starts the body of a marked loop.
+pub(crate) const ITERATION: &str = "hetacc.marker.iteration";
+/// In a loop that is resumed, the marker that takes an item's number.
+pub(crate) const ITEM: &str = "hetacc.marker.item";
+/// The one that such a loop comes to after its last item.
+pub(crate) const FINISHED: &str = "hetacc.marker.finished";
+/// The one that it comes to by any other way out.
+pub(crate) const LEAVE: &str = "hetacc.marker.leave";
 /// What a full `Vec` calls in a push. It takes that `Vec`'s buffer.
 pub(crate) const GROW: &str = "hetacc_grow";
 /// The marker that gives a word of a sort's operands, by its number.

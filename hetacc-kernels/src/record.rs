@@ -25,7 +25,7 @@ pub struct PanicRecord {
     pub lock: u32,
     /// One of the constants of this type.
     pub kind: u32,
-    /// For [`Self::OUT_OF_BOUNDS`], the index and the length.
+    /// For [`Self::OUT_OF_BOUNDS`], the index and the length. For [`Self::STOPPED`], first the item.
     pub operands: [u64; 2],
     /// The line of the panic.
     pub line: u32,
@@ -47,6 +47,8 @@ impl PanicRecord {
     pub const FORMATTED: u32 = 2;
     /// An index was out of bounds. The host words it, so that a kernel needs no formatting code.
     pub const OUT_OF_BOUNDS: u32 = 3;
+    /// It is no panic, but an iteration that the host is to run.
+    pub const STOPPED: u32 = 4;
 }
 
 /// The start of a string.

@@ -53,7 +53,7 @@ pub mod generated {
     };
     pub use crate::entry::{
         Clauses, Finished, Mark, Scalar, Shared, Site, StaticValue, chains, compile_twin, hooks,
-        iterators, offload, offload_fused,
+        iterators, offload, offload_fused, resumed,
     };
     pub use crate::panic::raise;
     pub use core::{file, line};
@@ -64,7 +64,7 @@ pub mod generated {
         pub use crate::description::{
             Appended, Array, Axes, Compiled, Evidence, Form, Kernel, Kernels, Length, Link,
             ObjectKind, Owner, Place, Pool, Privatised, Pushes, Rearranged, Shadow, Shape, Sort,
-            Sorted, Source, Speculation, Tag, Variable, Work,
+            Sorted, Source, Speculation, Stops, Tag, Variable, Work,
         };
         pub use crate::entry::{Registration, hooks};
         pub use core::option::Option::{None, Some};

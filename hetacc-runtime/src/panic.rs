@@ -14,6 +14,13 @@ pub(crate) struct Panic {
     pub(crate) place: Option<PanicLocation>,
 }
 
+/// Why a launch was not accepted.
+#[derive(Clone, Copy)]
+pub(crate) struct Stop {
+    /// The first of the outermost loop's items that the host is to run. `None` after a panic.
+    pub(crate) item: Option<u64>,
+}
+
 pub(crate) struct PanicLocation {
     pub(crate) file: String,
     pub(crate) line: u32,
@@ -92,6 +99,21 @@ impl From<&panic::Location<'_>> for PanicLocation {
 }
 
 impl Panic {
+    /// What an iteration that stops ends with. It is never raised.
+    pub(crate) fn stop_at(item: u64) -> Panic {
+        Panic {
+            payload: Box::new(Stop { item: Some(item) }),
+            place: None,
+        }
+    }
+
+    pub(crate) fn as_stop(&self) -> Stop {
+        self.payload
+            .downcast_ref()
+            .copied()
+            .unwrap_or(Stop { item: None })
+    }
+
     /// Leaves an iteration for [`catch`], unheard by the panic hook.
     pub(crate) fn unwind(self) -> ! {
         if cfg!(panic = "abort") {

@@ -25,6 +25,8 @@ mod rearranged;
 mod reductions;
 mod scans;
 #[cfg(not(only_sample))]
+mod stops;
+#[cfg(not(only_sample))]
 mod verdicts;
 #[cfg(not(only_sample))]
 mod windows;

@@ -468,13 +468,7 @@ impl<'b, 'a> Pointers<'b, 'a> {
                 right,
                 ..
             } if opcode == "sub" && is_constant(left) && is_constant(right) => {}
-            Op::Unknown
-                if instruction.text.starts_with("call ")
-                    && !instruction.text.contains(['@', '"']) =>
-            {
-                return Err(Cause::IndirectCall);
-            }
-            Op::Unknown => return Err(Cause::UnknownInstruction(instruction.text.clone())),
+            Op::Unknown => return Err(Cause::of_unknown(instruction)),
             Op::Load { ty, address, align } => {
                 return Ok(vec![self.scalar(site, address, ty, *align)?]);
             }

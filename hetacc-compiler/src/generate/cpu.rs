@@ -13,14 +13,15 @@ use super::{Generator, entry};
 use crate::Error;
 use crate::instance::Loop;
 use crate::link::{self, PANIC_HANDLER, Rlib};
-use crate::symbols::BOUNDS_PANIC;
+use crate::symbols::{BOUNDS_PANIC, STOP};
 use hetacc_llvm::{Context, Machine, Module};
 use nvptx_builder::ptx::demangle;
 use nvptx_builder::{Builder, Digest};
 use std::cell::OnceCell;
 
 /// The runtime's functions that the code may call, each with its name in IR.
-pub(crate) const HOOKS: [(&str, &str); 3] = [
+pub(crate) const HOOKS: [(&str, &str); 4] = [
+    ("stopped", STOP),
     ("panicked", PANICKED),
     ("out_of_bounds", BOUNDS_PANIC),
     ("touched", TOUCHED),

@@ -5,7 +5,7 @@ use super::{Generator, shim};
 use crate::instance::Loop;
 use crate::link::{PANIC_HANDLER, Rlib};
 use crate::schedule::{Schedule, VECTOR_BYTES};
-use crate::symbols::BOUNDS_PANIC;
+use crate::symbols::{BOUNDS_PANIC, STOP};
 use crate::{Directive, Error, math};
 use hetacc_llvm::{Context, Machine, Module};
 use nvptx_builder::ptx::{self, demangle};
@@ -15,6 +15,7 @@ use std::cell::OnceCell;
 
 /// It takes what [`BOUNDS_PANIC`] takes, and spares a kernel `core::fmt`.
 const DEVICE_BOUNDS_PANIC: &str = "hetacc_kernels::gpu::panic::out_of_bounds";
+const DEVICE_STOP: &str = "hetacc_kernels::gpu::panic::stop";
 const ROLES: ptx::Roles<'_> = ptx::Roles {
     remainder_f32: "hetacc_fmod_f32",
     remainder_f64: "hetacc_fmod_f64",
@@ -72,8 +73,10 @@ impl<'c> GpuGenerator<'c> {
         for bitcode in Rlib::read(&self.generator.kernels)?.modules {
             kernels.link(self.generator.context.parse(&bitcode)?)?;
         }
-        kernels.rename(|name| {
-            (demangle(name) == DEVICE_BOUNDS_PANIC).then(|| BOUNDS_PANIC.to_owned())
+        kernels.rename(|name| match &*demangle(name) {
+            DEVICE_BOUNDS_PANIC => Some(BOUNDS_PANIC.to_owned()),
+            DEVICE_STOP => Some(STOP.to_owned()),
+            _ => None,
         });
         let libraries = Libraries {
             kernels,

@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::captures::COMBINE;
-use crate::symbols::{ANSWER, MARKERS, OPERAND};
+use crate::symbols::{ANSWER, FINISHED, ITEM, ITERATION, LEAVE, OPERAND};
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
 
@@ -32,7 +32,17 @@ pub(super) fn stand_in(symbol: &str) -> Option<String> {
     match path.strip_prefix(MODULE)? {
         "redirect" => Some(REDIRECT.to_owned()),
         "combine" => Some(COMBINE.to_owned()),
-        name if ["is_compiled", "entered", "iteration", "operand", "answer"].contains(&name)
+        name if [
+            "is_compiled",
+            "entered",
+            "iteration",
+            "operand",
+            "answer",
+            "item",
+            "finished",
+            "leave",
+        ]
+        .contains(&name)
             || name.starts_with("reduced_") =>
         {
             Some(format!("hetacc.hook.{name}"))
@@ -54,9 +64,14 @@ pub(super) fn definitions() -> String {
     // No pass unrolls a loop with a call that must not be duplicated.
     let mut text = format!(
         "define i1 @hetacc.hook.is_compiled() {{ ret i1 true }}
-        declare void @{MARKERS}iteration() noduplicate nounwind willreturn memory(inaccessiblemem: readwrite)
+        declare void @{ITERATION}() noduplicate nounwind willreturn memory(inaccessiblemem: readwrite)
         define void @hetacc.hook.iteration() {{
-          call void @{MARKERS}iteration()
+          call void @{ITERATION}()
+          ret void
+        }}
+        declare void @{ITEM}(i64) noduplicate nounwind willreturn memory(inaccessiblemem: readwrite)
+        define void @hetacc.hook.item(i64 %number) {{
+          call void @{ITEM}(i64 %number)
           ret void
         }}
         declare void @{ENTERED}() nounwind willreturn memory(inaccessiblemem: readwrite)
@@ -75,6 +90,15 @@ pub(super) fn definitions() -> String {
           ret void
         }}\n"
     );
+    for (name, marker) in [("finished", FINISHED), ("leave", LEAVE)] {
+        text += &format!(
+            "declare void @{marker}() noreturn nounwind
+            define void @hetacc.hook.{name}() {{
+              call void @{marker}()
+              unreachable
+            }}\n"
+        );
+    }
     for (name, ty) in NUMBERS {
         text += &format!(
             "declare {ty} @{REDUCED}{name}({ty}) nounwind willreturn memory(inaccessiblemem: readwrite)

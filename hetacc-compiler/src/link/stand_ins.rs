@@ -7,7 +7,9 @@ use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
 
 /// The library, a function's name in it, and what takes its place.
-const STAND_INS: [(&str, &str, &str); 7] = [
+const STAND_INS: [(&str, &str, &str); 8] = [
+    // A path that makes a message is the host's, which its allocations alone would not show.
+    ("alloc::fmt::", "format_inner", FORMAT),
     ("alloc::raw_vec::", "grow_one", GROW),
     // With debug assertions, each new view checks its address and its size, which only unsafe code can get wrong.
     ("ndarray::", "is_aligned", "hetacc.is_aligned"),
@@ -29,13 +31,15 @@ const STAND_INS: [(&str, &str, &str); 7] = [
 ];
 const PLUMBING: &str = "rayon::iter::plumbing::";
 const THREADS: &str = "rayon::join";
+const FORMAT: &str = "format!";
 
 pub(super) fn replace<'c>(context: &'c Context, module: &mut Module<'c>) -> Result<(), Error> {
     let definitions = format!(
         "declare void @{GROW}(ptr) nounwind
         declare void @\"ndarray::ShapeBuilder::strides\"()
         declare void @\"{THREADS}\"()
-        @hetacc.keeps_declarations = constant [3 x ptr] [ptr @{GROW}, ptr @\"{THREADS}\", ptr @\"ndarray::ShapeBuilder::strides\"]
+        declare void @\"{FORMAT}\"()
+        @hetacc.keeps_declarations = constant [4 x ptr] [ptr @{GROW}, ptr @\"{FORMAT}\", ptr @\"{THREADS}\", ptr @\"ndarray::ShapeBuilder::strides\"]
         define i1 @hetacc.is_aligned(ptr %pointer) {{ ret i1 true }}
         define void @hetacc.is_in_range(ptr sret([16 x i8]) %ok, ptr %lengths, ptr %strides) {{
           store [2 x i64] zeroinitializer, ptr %ok

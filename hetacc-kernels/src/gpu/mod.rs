@@ -34,7 +34,7 @@ pub use hoisting::in_batches;
 pub use jam::jam;
 pub use line::iterate;
 pub use one_pass::scan_in_one_pass;
-pub use panic::{end_if_cancelled, out_of_bounds, poll};
+pub use panic::{end_if_cancelled, out_of_bounds, poll, stop};
 pub use privatisation::Private;
 pub use records::Record;
 pub use recurrence::Recurrence;

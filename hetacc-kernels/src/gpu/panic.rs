@@ -194,6 +194,16 @@ pub fn out_of_bounds(index: usize, len: usize) -> ! {
     })
 }
 
+/// Ends an iteration that the host is to run, for the outermost loop's item with this number.
+#[cold]
+#[inline(never)]
+pub fn stop(item: u64) -> ! {
+    record(None, |record| {
+        record.kind = PanicRecord::STOPPED;
+        record.operands[0] = item;
+    })
+}
+
 /// The builder empties this function where no message has arguments, which drops `core::fmt`.
 #[unsafe(no_mangle)]
 #[inline(never)]

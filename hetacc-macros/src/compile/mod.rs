@@ -11,7 +11,7 @@ pub(crate) mod worker;
 use crate::chains::Callees;
 use crate::fallback::{Fallback, surprise};
 use crate::function::{Choice, Choices, ITSELF, Search, Verdict, is_caller};
-use crate::outline::{OpenParameters, Statics};
+use crate::outline::{OpenParameters, Resumable, Statics};
 use hetacc_cargo::HostBuild;
 use hetacc_compiler::{Call, Cause, HostCode, OnceStatic, Output};
 use nvptx_builder::{DepInfo, Diagnostic, Span};
@@ -45,6 +45,8 @@ pub(crate) struct Candidate {
     pub(crate) sites: Vec<u64>,
     /// Their identities.
     pub(crate) loops: Vec<u64>,
+    /// For each that could be resumed, and has no jump in sight, its lines.
+    pub(crate) resumable: Vec<Option<RangeInclusive<usize>>>,
     /// What has selected those, unless they are marked.
     pub(crate) search: Option<Search>,
     /// Each run of loops that may be fused, with the site of the loop that stands for it. Shorter ones come first.
@@ -75,6 +77,7 @@ pub(crate) struct Findings {
     pub(crate) refused: BTreeMap<String, BTreeMap<usize, Cause>>,
     /// What each loop captures of statics. It has none if rustc has refused to name them.
     pub(crate) statics: Statics,
+    pub(crate) resumable: Resumable,
     /// These are tried without their extras. A fused loop borrows for all its parts at once, which rustc may refuse.
     pub(crate) without_extras: BTreeSet<String>,
     /// These are left as they are written, for this error.
@@ -107,6 +110,48 @@ impl Findings {
             .map(|(_, statics)| statics.drain(..).count())
             .sum::<usize>()
             != 0
+    }
+
+    /// Resumes each loop in which a macro has an error, since that may be a jump. Says whether there is any.
+    fn resume_for_macros(&mut self, candidate: &Candidate, errors: &[Diagnostic]) -> bool {
+        let is_in_macro = |error: &&Diagnostic| {
+            let mut outermost = error
+                .spans
+                .iter()
+                .filter(|it| it.expansion.is_some())
+                .filter_map(|it| it.backtrace().last());
+            outermost
+                .any(|it| it.file_name == candidate.file && it.line_start != candidate.attribute.1)
+        };
+        let lines = Vec::from_iter(
+            errors
+                .iter()
+                .filter(is_in_macro)
+                .flat_map(|it| candidate.lines_of(it)),
+        );
+        let mut has_changed = false;
+        for (identity, own) in candidate.loops.iter().zip(&candidate.resumable) {
+            if own
+                .iter()
+                .any(|own| lines.iter().any(|line| own.contains(line)))
+                && !self.resumable.contains_key(identity)
+            {
+                self.resumable.insert(*identity, true);
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    /// Has these loops no longer be resumed, and says whether any was.
+    fn give_up_resumption(&mut self, loops: &[u64]) -> bool {
+        let own = self
+            .resumable
+            .iter_mut()
+            .filter(|(identity, _)| loops.contains(identity));
+        own.fold(false, |any, (_, is_resumed)| {
+            any | std::mem::take(is_resumed)
+        })
     }
 
     /// Leaves each chain with an error in its own lines as it is written, and says whether there is any.
@@ -304,6 +349,7 @@ impl Compilation {
             sites,
             loops,
             calls,
+            resumable,
             ..
         } in self
             .candidates
@@ -317,9 +363,27 @@ impl Compilation {
                     next.statics.entry(identity).or_insert(read);
                 }
             }
-            let has_new_statics = next.statics.len() != known;
-            has_changed |= has_new_statics;
-            let Some(search) = search.as_ref().filter(|_| !has_new_statics) else {
+            let mut has_other_closures = next.statics.len() != known;
+            for ((&identity, &site), lines) in loops.iter().zip(sites).zip(resumable) {
+                let outputs = self.outputs(site);
+                let is_taken = search.is_none() || self.verdict(site) != Verdict::Calls;
+                let wanted = match next.resumable.get(&identity) {
+                    None if lines.is_some() && is_taken && outputs.iter().any(|it| it.stops) => {
+                        true
+                    }
+                    // Its header may be of types that only the ordinary closure can go through.
+                    Some(true)
+                        if !outputs.is_empty() && outputs.iter().all(|it| it.refusal.is_some()) =>
+                    {
+                        false
+                    }
+                    _ => continue,
+                };
+                next.resumable.insert(identity, wanted);
+                has_other_closures = true;
+            }
+            has_changed |= has_other_closures;
+            let Some(search) = search.as_ref().filter(|_| !has_other_closures) else {
                 continue;
             };
             let choices = next.choices.entry(key.clone()).or_default();
@@ -381,11 +445,15 @@ impl Compilation {
             () if outputs.is_empty() => Verdict::Unseen,
             () if outputs
                 .iter()
-                .all(|output| output.calls_marked && output.doubt.is_some()) =>
+                .all(|output| output.calls_marked && (output.doubt.is_some() || output.stops)) =>
             {
                 Verdict::Calls
             }
-            () if causes.is_empty() && outputs.iter().all(|output| output.doubt.is_some()) => {
+            () if causes.is_empty()
+                && outputs
+                    .iter()
+                    .all(|output| output.doubt.is_some() || output.stops_for_a_flag) =>
+            {
                 Verdict::Doubtful
             }
             () if causes.is_empty() && outputs.iter().any(|output| output.calls_marked) => {
@@ -478,9 +546,18 @@ fn emit(
                         .retain(|site, _| !candidate.sites.contains(site));
                     has_changed = true;
                 }
-                Some(_) if findings.forget_statics(&candidate.loops) => has_changed = true,
+                Some(_)
+                    if findings.resume_for_macros(candidate, &errors)
+                        || findings.forget_statics(&candidate.loops) =>
+                {
+                    has_changed = true
+                }
                 Some(_) if candidate.has_extras => {
                     has_changed |= findings.without_extras.insert(candidate.key.clone())
+                }
+                Some(_) if findings.give_up_resumption(&candidate.loops) => {
+                    findings.without_extras.remove(&candidate.key);
+                    has_changed = true;
                 }
                 Some(error) if findings.avoid(candidate, &errors, error) => {
                     findings.without_extras.remove(&candidate.key);

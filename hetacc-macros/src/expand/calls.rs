@@ -5,20 +5,21 @@
 
 use crate::compile::{Candidate, Compilation};
 use crate::edits::Edits;
+use crate::function::can_be_outlined;
 use crate::outline::{Kept, Outliner, Run};
-use crate::syntax::{generated, stays_inside};
+use crate::syntax::generated;
 use proc_macro2::TokenStream;
 use quote::quote;
 
 /// In the IR pass, where nothing runs.
 pub(super) fn for_the_compiler(outliner: Outliner<'_>, runs: &[Run], edits: &mut Edits<'_>) {
     let kept = Vec::from_iter(outliner.loops.iter().map(|_| Kept::default()));
-    // A loop that is left by a jump has its error already.
+    // Any other has its error already.
     for (number, marked) in outliner
         .loops
         .iter()
         .enumerate()
-        .filter(|(_, marked)| stays_inside(marked.source))
+        .filter(|(_, marked)| can_be_outlined(marked.source))
     {
         let attempts = runs
             .iter()

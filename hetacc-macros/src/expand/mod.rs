@@ -11,9 +11,9 @@ use crate::errors::Errors;
 use crate::facts::Facts;
 use crate::fallback::{self, Fallback, is_first, surprise};
 use crate::function::{self, Choice, Choices, Function, ITSELF, Marks, Unparsed};
-use crate::outline::{self, Generics, Outliner, Statics, Twins, clause_checks};
+use crate::outline::{self, Generics, Outliner, Resumable, Statics, Twins, clause_checks};
 use crate::residency::{self, Entry, Formats, Host, Questions, Survey};
-use crate::{chains, probe, ptx_files, settings};
+use crate::{chains, probe, ptx_files, settings, syntax};
 use hetacc_cargo::{HostBuild, Purpose};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
@@ -101,6 +101,7 @@ pub(crate) fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
         generics: &generics,
         twins: Twins::None,
         statics: &Statics::new(),
+        resumable: &Resumable::new(),
         derived: &outline::derived(&function, &marks.loops),
     };
     let entry = Entry::of(
@@ -234,6 +235,20 @@ impl Expansion<'_> {
                 .iter()
                 .map(|marked| outline::identity(function, marked))
                 .collect(),
+            resumable: marks
+                .loops
+                .iter()
+                .map(|marked| {
+                    let source = marked.source;
+                    let can_be = marked.chain.is_none()
+                        && syntax::stays_inside(source)
+                        && function::Resumption::of(source).is_some();
+                    can_be.then(|| {
+                        source.for_token.span.start().line
+                            ..=source.body.brace_token.span.close().end().line
+                    })
+                })
+                .collect(),
             search: function.search.clone(),
             has_unresolved_chains: function.chains.are_unresolved,
             open_parameters: self
@@ -273,6 +288,7 @@ impl Expansion<'_> {
             Outliner {
                 twins,
                 statics: &findings.statics,
+                resumable: &findings.resumable,
                 ..self.outliner
             },
             &runs,
@@ -297,6 +313,7 @@ impl Expansion<'_> {
             Err(fallback) => return self.fall_back(host, fallback, first),
         };
         self.outliner.statics = &compilation.findings.statics;
+        self.outliner.resumable = &compilation.findings.resumable;
         if is_first("the instances of other crates' loops") {
             first.extend(
                 compilation

@@ -104,6 +104,8 @@ pub(crate) struct Uses {
     pub(crate) indirect: Vec<String>,
     pub(crate) can_panic: bool,
     pub(crate) is_refused: bool,
+    /// Whether the host may run some of its iterations as they are written.
+    pub(crate) stops: bool,
 }
 
 impl Uses {
@@ -120,6 +122,7 @@ impl Uses {
                 .cloned()
                 .collect(),
             can_panic: outputs.iter().any(|output| output.can_panic),
+            stops: outputs.iter().any(|output| output.stops),
             is_refused: outputs.iter().any(|output| output.refusal.is_some()),
         };
         Some(uses)

@@ -1,37 +1,27 @@
-//! Refuses the jumps out of a marked loop.
+//! Refuses the jumps out of a marked loop that the host cannot take up.
 
+use super::resumption::can_be_outlined;
 use crate::errors::Errors;
 use crate::syntax::escaping_jumps;
 use syn::{Expr, ExprForLoop};
 
 pub(super) fn check_jumps(top: &ExprForLoop, errors: &mut Errors) {
-    for jump in escaping_jumps(&top.body.stmts)
-        .into_iter()
-        .filter(|jump| !jump.continues(top))
-    {
-        let (what, help) = match jump.0 {
-            Expr::Await(_) => ("`.await`", "await before or after the loop"),
-            Expr::Try(_) => (
-                "`?`",
-                "set a flag, as in `failed = true`, and return after the loop",
-            ),
-            Expr::Return(_) => (
-                "`return`",
-                "find the place, as in `first = first.min(i)`, and return after the loop",
-            ),
-            Expr::Continue(_) => (
-                "this `continue`",
-                "set a flag, as in `found = true`, and act after the loop",
-            ),
-            _ => (
-                "this `break`",
-                "find the place in a loop of its own, as in `first = first.min(i)`, and then loop up to that",
-            ),
-        };
-        errors.add(
-            jump.0,
-            format!("{what} leaves a parallel loop, whose other iterations run at the same time"),
-            help,
-        );
+    if can_be_outlined(top) {
+        return;
+    }
+    let mut jumps = escaping_jumps(&top.body.stmts);
+    jumps.retain(|jump| !jump.continues(top));
+    match jumps.iter().find(|jump| matches!(jump.0, Expr::Await(_))) {
+        Some(wait) => errors.add(
+            wait.0,
+            "`.await` suspends a parallel loop, whose other iterations run at the same time"
+                .to_owned(),
+            "await before or after the loop",
+        ),
+        None => errors.add(
+            jumps[0].0,
+            "this leaves a parallel loop whose items can be taken only once".to_owned(),
+            "loop over a range or a slice, with an `if` in place of a filter",
+        ),
     }
 }

@@ -1,13 +1,16 @@
 //! What the attribute is on.
 
+pub(crate) mod adapters;
 mod checks;
 mod jumps;
 mod lowering;
 mod marks;
+mod resumption;
 mod search;
 
 pub(crate) use checks::check;
 pub(crate) use marks::{Marked, Marks};
+pub(crate) use resumption::{Resumption, can_be_outlined};
 pub(crate) use search::{Choice, Choices, ITSELF, Search, Verdict, is_caller};
 
 use crate::chains::Chains;

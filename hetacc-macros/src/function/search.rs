@@ -6,6 +6,7 @@
 //!
 //! Invariant: the same [`Choices`] select the same loops in every pass.
 
+use super::resumption::can_be_outlined;
 use crate::chains;
 use crate::syntax::{Code, bindings, identifiers, peel, stays_inside, text};
 use quote::ToTokens;
@@ -49,8 +50,10 @@ struct Searched {
     /// The loop around it.
     parent: Option<usize>,
     is_required: bool,
-    /// Whether it has no jump out of it, and is required or long enough.
+    /// Whether it can be a closure, and is required or long enough.
     is_fit: bool,
+    /// Whether a jump leaves it.
+    leaves: bool,
     /// Whether the loops inside it use nothing but floats that comes from its variable, as in a time loop.
     only_repeats: bool,
     /// Whether its iterations are all alike, so that only a reduction could make it parallel.
@@ -78,7 +81,7 @@ pub(crate) enum Verdict {
     Offloaded,
     /// The same, with a marked function as a helper.
     Helped,
-    /// It has code, but its iterations seem to meet for any sizes.
+    /// It has code, but its iterations seem to meet for any sizes, or a flag has the host run them all.
     Doubtful,
     /// This crate has no instance of it.
     Unseen,
@@ -290,13 +293,15 @@ impl Search {
         )| {
             // One launch for each element of a grid, as for a pixel's channels, would take far longer than the host does.
             let around = std::iter::successors(parent, |&outer: &usize| all[outer].parent);
-            let is_in_grid = around.filter(|&outer| !repeats(outer)).count() >= 2;
+            let levels = around.filter(|&outer| !repeats(outer)).count();
+            let is_in_grid = levels >= 2;
             let Expr::ForLoop(source) = expr else {
                 let lines = lines_of(expr);
                 return Searched {
                     parent,
                     is_required: false,
                     is_fit: !is_in_grid,
+                    leaves: false,
                     only_repeats: false,
                     is_uniform: false,
                     is_chain: true,
@@ -307,14 +312,20 @@ impl Search {
             };
             let is_it = |statement: &Stmt| matches!(statement, Stmt::Expr(top, _) if std::ptr::eq(top, expr));
             let is_required = block.stmts.iter().any(is_it);
-            let is_per_element = is_in_grid
-                && !source
-                    .body
-                    .any_expr(|inner| matches!(inner, Expr::ForLoop(_)));
+            let is_innermost = !source
+                .body
+                .any_expr(|inner| matches!(inner, Expr::ForLoop(_)));
+            let is_per_element = is_in_grid && is_innermost;
+            let leaves = !stays_inside(source);
+            // A search inside another loop most often ends at once, and a time loop ends once it has converged.
+            let is_worth_a_try = !leaves
+                || levels == 0 && !is_uniform(source) && (is_innermost || !repeats(position));
             Searched {
                 parent,
                 is_required,
-                is_fit: stays_inside(source)
+                leaves,
+                is_fit: can_be_outlined(source)
+                    && is_worth_a_try
                     && (is_required || !is_short(source) && !is_per_element),
                 only_repeats: repeats(position),
                 is_uniform: is_uniform(source),
@@ -462,9 +473,12 @@ impl Search {
                 .any(|line| self.loops[*position].lines.contains(line))
         };
         let is_located = selected.iter().any(has_error);
+        let any_leaves = selected.iter().any(|&position| self.loops[position].leaves);
         let is_blamed = |position: &usize| {
             if is_located {
                 has_error(position)
+            } else if any_leaves {
+                self.loops[*position].leaves
             } else {
                 !self.loops[*position].is_required
             }
@@ -514,12 +528,18 @@ impl Search {
                 only_repeats,
                 is_chain,
                 is_short,
+                leaves,
                 ..
             } = self.loops[position];
             let choice = match verdict {
                 Verdict::Helped if is_short => Choice::Calls,
                 Verdict::Offloaded | Verdict::Helped => Choice::Keep,
 
+                // A jump often ends a loop that is the host's own.
+                Verdict::Doubtful | Verdict::Unclear | Verdict::Mixed if leaves => Choice::Descend,
+                Verdict::Unseen if leaves && self.children(Some(position)).next().is_some() => {
+                    Choice::Descend
+                }
                 Verdict::Doubtful => Choice::Defer,
                 // Another crate may have a chain's instance, which is judged there.
                 Verdict::Unseen if is_required || is_chain || !has_required && self.needs_work => {
@@ -589,7 +609,7 @@ mod tests {
 
     #[test]
     fn a_found_loop_is_reported_only_where_nothing_else_is_offloaded() {
-        use Verdict::{Offloaded, Serial};
+        use Verdict::{Offloaded, Serial, Unclear};
         assert_eq!(
             settled(
                 "{ for i in 0..n {} while x { for i in 0..n {} } }",
@@ -610,6 +630,8 @@ mod tests {
             [0, 1]
         );
         let left = "{ for i in 0..n { f(i)?; } for i in 0..n {} }";
+        assert_eq!(settled(left, &[Offloaded; 2]), [0, 1]);
+        assert_eq!(settled(left, &[Unclear, Offloaded]), [1]);
         assert_eq!(settled(left, &[Serial, Offloaded]), [1]);
         assert_eq!(settled(left, &[Serial; 2]), [0, 1]);
         let pixels = "{ for y in 0..n { for x in 0..n { for c in image.at(x, y) {} } } }";

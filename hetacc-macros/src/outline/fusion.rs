@@ -120,7 +120,7 @@ fn is_simple(marked: &Marked<'_>) -> bool {
         Expr::Binary(binary) => syntax::assigns(&binary.op),
         other => matches!(other, Expr::Call(_) | Expr::Macro(_) | Expr::Assign(_)),
     };
-    nest(marked).last().is_some_and(|(source, _)| syntax::stays_inside(source))
+    syntax::stays_inside(marked.source) && nest(marked).last().is_some_and(|(source, _)| syntax::stays_inside(source))
         && marked.source.attrs.iter().all(is_mark)
         && clauses.scans.is_empty()
         && clauses.atomics.is_empty()
@@ -253,6 +253,8 @@ impl Outliner<'_> {
                 .collect(),
             parts: directives.iter().map(|part| part.site).collect(),
             read_only: Vec::new(),
+            may_stop: false,
+            is_resumed: false,
             ..directives[0].clone()
         };
         let unawaited = kept[run.clone()]

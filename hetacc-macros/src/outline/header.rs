@@ -7,35 +7,12 @@
 //! Invariant: a name decides only where an expression is evaluated. What it means is left to its type.
 
 use crate::chains::{GENERATED, Producer, Producers, is_producer};
+use crate::function::adapters::{ADAPTERS, JOINS, SOURCES, call_of};
 use crate::syntax::{Rewrite, generated, peel, place};
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
 use syn::{Expr, ExprMethodCall, Token};
-
-/// The adapters that take another iterator.
-pub(super) const JOINS: [&str; 2] = ["zip", "chain"];
-pub(super) const ADAPTERS: [&str; 9] = [
-    "zip",
-    "chain",
-    "enumerate",
-    "rev",
-    "copied",
-    "cloned",
-    "step_by",
-    "skip",
-    "take",
-];
-pub(super) const SOURCES: [&str; 8] = [
-    "iter",
-    "iter_mut",
-    "into_iter",
-    "chunks",
-    "chunks_mut",
-    "chunks_exact",
-    "chunks_exact_mut",
-    "windows",
-];
 
 const ALONG_AN_AXIS: [&str; 4] = ["lanes", "lanes_mut", "axis_iter", "axis_iter_mut"];
 
@@ -106,17 +83,6 @@ pub(super) fn like(call: &ExprMethodCall, method: &str) -> Ident {
     match call.method.to_string().ends_with("_mut") {
         true => format_ident!("{method}_mut"),
         false => format_ident!("{method}"),
-    }
-}
-
-pub(super) fn call_of<'f>(expr: &'f Expr, names: &[&str]) -> Option<&'f ExprMethodCall> {
-    match peel(expr) {
-        Expr::MethodCall(call)
-            if names.contains(&call.method.to_string().trim_start_matches(GENERATED)) =>
-        {
-            Some(call)
-        }
-        _ => None,
     }
 }
 

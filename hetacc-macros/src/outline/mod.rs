@@ -1,7 +1,7 @@
 //! Makes a marked loop a closure, for the runtime to run and the compiler to find.
 //!
 //! The closure holds the whole loop, and is also what runs it serially. It returns a type that no code of
-//! the user's names, so a `return` or a `?` that a macro hides does not compile.
+//! the user's names, so a `return` or a `?` that a macro hides does not compile. A loop that may stop is `resumed` instead.
 //!
 //! Invariant: this resolves no name and expands no macro. It makes the same closures in every pass,
 //! since a closure's type is only its place among those of its function.
@@ -12,6 +12,7 @@ mod header;
 mod markers;
 mod positions;
 mod privates;
+mod resumed;
 mod scalars;
 mod statics;
 mod twin;
@@ -19,6 +20,7 @@ mod twin;
 pub(crate) use fusion::{Run, runs};
 pub(crate) use generics::Generics;
 pub(crate) use header::hoisted;
+pub(crate) use resumed::Resumable;
 pub(crate) use scalars::derived;
 pub(crate) use statics::{Statics, identity};
 pub(crate) use twin::{OpenParameters, Twins};
@@ -31,6 +33,7 @@ use hetacc_compiler::Directive;
 use hetacc_kernels::grid::MAX_NEST;
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
+use resumed::Resumed;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use syn::{Expr, ExprForLoop, Stmt};
@@ -47,6 +50,7 @@ pub(crate) struct Outliner<'f> {
     pub(crate) generics: &'f Generics,
     pub(crate) twins: Twins<'f>,
     pub(crate) statics: &'f Statics,
+    pub(crate) resumable: &'f Resumable,
     /// The variables that may be on the device when a loop starts.
     pub(crate) derived: &'f BTreeSet<String>,
 }
@@ -111,6 +115,7 @@ impl Outliner<'_> {
             chain,
             ..
         } = &self.loops[number];
+        let is_resumed = Resumed::of(self.function, &self.loops[number], self.resumable).is_some();
         let named = |wanted| {
             names(
                 clauses
@@ -137,6 +142,8 @@ impl Outliner<'_> {
             is_independent_by_type: chain.is_some_and(|it| it.is_independent),
             has_no_order: chain.is_some_and(|it| it.has_no_order),
             stops_early: chain.is_some_and(|it| it.stops_early),
+            may_stop: chain.is_none(),
+            is_resumed,
             commutes: chain.is_some_and(|it| it.commutes),
             sort: chain.and_then(|it| it.sort),
             has_fast_math: clauses.fast_math.is_some(),
@@ -147,7 +154,11 @@ impl Outliner<'_> {
             parts: Vec::new(),
             read_only: named(Direction::In),
             present: named(Direction::Present),
-            discarded: privates::discarded(self.function, &self.loops[number]),
+            // The host may read any value that an earlier stretch has left.
+            discarded: match is_resumed {
+                true => Vec::new(),
+                false => privates::discarded(self.function, &self.loops[number]),
+            },
             private: names(&clauses.privates),
             indirect: (self.derived.intersection(&syntax::identifiers(source)))
                 .cloned()
@@ -169,15 +180,28 @@ impl Outliner<'_> {
         let types = privates::declare(self.function, marked, &mut edits);
         markers::keep_loops(marked, &mut edits);
         markers::mark_reductions(self.function, marked, &mut edits);
-        let mut code = edits.printer(block).inside(marked.expr);
-        if positions::reach_by_position(marked.source, self.function, &mut edits) {
-            let is_compiled = markers::is_compiled();
-            let by_position = edits.printer(block).inside(marked.expr);
-            code = quote!(if !#is_compiled { #code } else { #by_position });
-        }
+        let resumed = Resumed::of(self.function, marked, self.resumable);
+        let code = match &resumed {
+            Some(resumed) => resumed.ahead(edits),
+            None => {
+                let code = edits.printer(block).inside(marked.expr);
+                match positions::reach_by_position(marked.source, true, self.function, &mut edits) {
+                    true => {
+                        let is_compiled = markers::is_compiled();
+                        let by_position = edits.printer(block).inside(marked.expr);
+                        quote!(if !#is_compiled { #code } else { #by_position })
+                    }
+                    false => code,
+                }
+            }
+        };
         let plain = host.printer(block);
         // A `match` keeps temporaries alive as a `for` does.
-        let with_header = |run| {
+        let with_header = |call| {
+            let run = match &resumed {
+                Some(resumed) => resumed.in_turns(call, &hoisted),
+                None => call,
+            };
             hoisted
                 .iter()
                 .enumerate()
@@ -187,8 +211,11 @@ impl Outliner<'_> {
                     quote!(match (#value,) { (mut #name,) => #inner })
                 })
         };
-        let stand_ins =
-            Vec::from_iter((0..hoisted.len()).map(|number| generated("header", number)));
+        let stand_ins = Vec::from_iter(
+            (0..hoisted.len())
+                .map(|number| generated("header", number))
+                .chain(resumed.iter().flat_map(Resumed::variables)),
+        );
         let call = self.invocation(
             number..number + 1,
             &self.directive(number),
@@ -260,13 +287,18 @@ impl Outliner<'_> {
                 hoisted: &[hoisted, &variables].concat(),
             };
             let twin = self.generics.twin(&original, self.twins);
-            quote!(#items #twin __hetacc::offload::<_, #key, _>)
+            match directive.is_resumed {
+                true => quote!(#items #twin __hetacc::resumed::offload_stretch::<_, #key, _>),
+                false => quote!(#items #twin __hetacc::offload::<_, #key, _>),
+            }
         } else {
             quote!(__hetacc::offload_fused)
         };
+        let progress = directive.is_resumed.then(Resumed::progress).into_iter();
         let run = around(quote! {
             #before
             #function(
+                #(&mut #progress,)*
                 &__HETACC_SITE,
                 __hetacc::Clauses { device: #device, is_wanted: #wanted, is_async: #is_async, is_chain: #is_chain, unset: ::core::option::Option::None #unset, guarded: &[#(#guarded),*], later: ::core::option::Option::#later,
                     unawaited: ::core::option::Option::#unawaited, is_followed: #is_followed, shared: &[#(#shared),*] },

@@ -1,25 +1,32 @@
 //! Has the compiler reach a header's items by position, where its own iterator would hide that its steps are even.
 //!
-//! Invariant: only compiled code has such a header. A loop that runs serially has its own.
+//! Invariant: only compiled code has such a header, and the host where it resumes that. A loop that runs serially has its own.
 
-use super::header::{ADAPTERS, JOINS, SOURCES, call_of, generated_call, like};
+use super::header::{generated_call, like};
 use crate::chains::{Producer, Producers, last_call};
 use crate::edits::Edits;
 use crate::function::Function;
+use crate::function::adapters::{ADAPTERS, JOINS, SOURCES, call_of};
 use crate::syntax::{Code, Rewrite, each_token, generated, identifiers, peel, variable};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::visit::{self, Visit};
 use syn::{Expr, ExprForLoop, Local, Pat};
 
-/// Edits each such header in the loop. It says whether there is any.
+/// Has a header be a sequence, which the compiler refuses unless all its sources are.
+pub(super) fn as_one_sequence<'f>(header: &'f Expr, function: &'f Function, edits: &mut Edits<'f>) {
+    probe_sources(header, true, function, edits);
+}
+
+/// Edits each such header in the loop, or only in its body. It says whether there is any.
 pub(super) fn reach_by_position<'f>(
     source: &'f ExprForLoop,
+    with_own: bool,
     function: &'f Function,
     edits: &mut Edits<'f>,
 ) -> bool {
     let producers = &function.chains.producers;
-    let mut headers = vec![&*source.expr];
+    let mut headers = Vec::from_iter(with_own.then_some(&*source.expr));
     source.body.each_expr(&mut |expr| {
         if let Expr::ForLoop(inner) = expr {
             headers.push(&inner.expr);

@@ -27,7 +27,7 @@ pub(crate) struct Loop<'a> {
     pub(super) is_refused: bool,
     /// The variables from which the compiler has found it to write. `None` if that is not known.
     pub(super) written: Option<Vec<String>>,
-    /// Those that it reduces, by their names, and those that it can read from the device. There are none if it is refused.
+    /// Those that it reduces, by their names, and those that it can read from the device. There are none if the host may run it.
     pub(super) totals: Vec<String>,
     pub(super) indirect: Vec<String>,
     pub(super) can_panic: bool,
@@ -163,7 +163,9 @@ impl<'a> Loop<'a> {
             .flat_map(|uses| &uses.reduced)
             .map(|name| named(name, &spelt));
         let is_refused = uses.as_ref().is_some_and(|uses| uses.is_refused);
-        let written = uses.as_ref().filter(|_| !is_refused).map(|uses| {
+        let is_all_known =
+            |uses: &&Uses| !is_refused && !uses.stops && syntax::stays_inside(marked.source);
+        let written = uses.as_ref().filter(is_all_known).map(|uses| {
             let names = uses
                 .arrays
                 .iter()
@@ -174,7 +176,11 @@ impl<'a> Loop<'a> {
                 .map(|name| name.split(['.', '[']).next().unwrap_or_default().to_owned())
                 .collect()
         });
-        let compiled = uses.clone().filter(|_| !is_refused).unwrap_or_default();
+        let compiled = uses
+            .as_ref()
+            .filter(is_all_known)
+            .cloned()
+            .unwrap_or_default();
         Loop {
             totals: compiled.reduced,
             indirect: compiled.indirect,

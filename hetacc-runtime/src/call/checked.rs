@@ -4,15 +4,16 @@
 //! Invariant: a [`Call`] has the plan of its own inputs, which has admitted it. Other modules can only read
 //! its fields, so none can break that without `unsafe`.
 
-use super::{LoopState, Request, Room, Serial, admission};
+use super::{LoopState, Request, Room, Serial, StretchOfCall, admission};
 use crate::backend::{Job, Slot, Version};
 use crate::coherence::{HostArray, Subarray};
 use crate::context::{Context, DeviceFailure};
 use crate::description::{Compiled, Kernel, Kernels, Loop, Privatised, Sorted, Speculation};
 use crate::device::Target;
+use crate::panic::Stop;
 use crate::plan::pacing::{HUGE_ITERATIONS, Pacing};
 use crate::plan::{Folding, IterationRange, Plan, SortPlan};
-use crate::report::{Stopwatch, Tally};
+use crate::report::{self, Stopwatch, Tally};
 use crate::support::source::Label;
 use crate::trace::Span;
 use hetacc_kernels::frame::{Launch, RawArray};
@@ -58,6 +59,7 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
         let only_pushes = !request.rooms.is_empty() && plan.is_idempotent();
         let is_repeatable = request.compiled.speculation == Speculation::Repeatable
             || request.is_inspection
+            || request.is_undoable
             || only_pushes
             || marked.is_fused() && request.compiled.fast_can_panic() && !request.is_inspected;
         let mut call = Call(CallFields {
@@ -65,6 +67,8 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
             is_async: request.is_async && !is_repeatable,
             is_repeatable,
             is_inspection: request.is_inspection,
+            is_undoable: request.is_undoable,
+            stretch: request.stretch,
             is_last: request.is_last,
             stage_depth: request.stage_depth,
             compiled: request.compiled,
@@ -84,7 +88,12 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
             },
             paced: None,
         });
-        run(&mut call, target).inspect_err(|_| release(arrays, marked))
+        let ran = run(&mut call, target);
+        // The items before a stop may yet run where their arrays are.
+        if ran.is_err() && !request.is_undoable {
+            release(arrays, marked);
+        }
+        ran
     }
 }
 
@@ -132,6 +141,8 @@ pub(super) struct CallFields<'a> {
     /// Whether a panic may be one that the serial loop lacks, which is then run instead.
     pub(super) is_repeatable: bool,
     pub(super) is_inspection: bool,
+    pub(super) is_undoable: bool,
+    stretch: Option<StretchOfCall<'a>>,
     pub(super) is_last: bool,
     stage_depth: Option<usize>,
     pub(super) compiled: &'static Compiled,
@@ -162,6 +173,8 @@ pub(super) enum Refusal {
     MeasurePanicked,
     /// A loop that is repeatable has panicked, or one that pushes needs more room.
     Repeat,
+    /// An iteration of a loop that is undone has stopped or panicked.
+    Stopped(Stop),
     /// The CPU is faster with the code as it is written.
     AsWritten,
 }
@@ -188,10 +201,25 @@ impl<'a> Call<'a> {
         Tally {
             device,
             depth: self.stage_depth.unwrap_or(self.plan.footprint.depth),
-            is_continued: !self.is_last,
+            is_continued: !self.is_last || self.stretch.is_some_and(|it| !it.is_first),
             iterations: (self.range.outer.end - self.range.outer.start) * u64::from(self.is_last),
             ..Tally::default()
         }
+    }
+
+    /// What comes of a panic in a call that is repeatable. The launches of a stretch are reported all the same.
+    pub(super) fn repeated(self, stop: Stop, tallies: &[Tally]) -> Refusal {
+        if !self.is_undoable || self.is_inspection {
+            return Refusal::Repeat;
+        }
+        if self.stretch.is_some() {
+            let undone = |tally: &Tally| Tally {
+                iterations: 0,
+                ..tally.clone()
+            };
+            report::called(self.marked, &Vec::from_iter(tallies.iter().map(undone)));
+        }
+        Refusal::Stopped(stop)
     }
 
     pub(super) fn main_version(self) -> Version {

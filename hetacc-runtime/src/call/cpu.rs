@@ -63,12 +63,12 @@ pub(super) fn run<'a>(call: Call<'a>, variables: &mut Variables) -> Result<Total
             .ok_or(Refusal::Repeat)?;
     }
     let panic = run(call.main_version(), &parts, &prefixes);
-    if panic.is_some() && call.is_repeatable {
-        return Err(Refusal::Repeat);
-    }
-    trace::ran_on_cpu(call.marked, Some(start), false);
     let mut tally = call.tally("cpu");
     tally.ran_on_host(Some(start));
+    if let Some(panic) = panic.as_ref().filter(|_| call.is_repeatable) {
+        return Err(call.repeated(panic.as_stop(), &[tally]));
+    }
+    trace::ran_on_cpu(call.marked, Some(start), false);
     cutoff.record(patience, tally.kernels.host);
     report::called(call.marked, &[tally]);
     match panic {

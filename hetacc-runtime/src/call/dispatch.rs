@@ -8,6 +8,7 @@ use crate::backend::Failure;
 use crate::backend::cpu::{Totals, Variables};
 use crate::call::fallback::{Instead, fall_back};
 use crate::device::Target;
+use crate::panic::Stop;
 use crate::report;
 
 pub(super) fn run<'a>(
@@ -38,6 +39,19 @@ pub(super) fn run_at<'a>(
     probe: Option<&mut Probe>,
     variables: &mut Variables,
 ) -> Result<Totals, Serial> {
+    let is_on_host = |target: Target| match target {
+        Target::Host => true,
+        Target::Several(group, _) if group.has_cpu() => true,
+        Target::Auto(_) => false,
+        _ => target.devices().any(|it| it.backend.runs_host_code()),
+    };
+    if cfg!(panic = "abort") && call.is_undoable && is_on_host(target) {
+        let cause = format!(
+            "{} may stop, which the CPU's threads cannot under `panic = \"abort\"`",
+            call.marked
+        );
+        return Err(Serial::after_fallback(call.marked, &cause));
+    }
     let ran = match target {
         Target::Host if let Some(sorted) = call.compiled.sorted => sort::run(call, sorted),
         Target::Host => cpu::run(call, variables),
@@ -49,6 +63,12 @@ pub(super) fn run_at<'a>(
         }
     };
     let marked = call.marked;
+    let ran = ran.map_err(|refusal| match refusal {
+        Refusal::MeasurePanicked if call.is_undoable => {
+            call.repeated(Stop { item: None }, &[call.tally(target.name())])
+        }
+        other => other,
+    });
     let cause = match ran {
         Ok(totals) => return Ok(totals),
         Err(Refusal::Device((_, Failure::Full | Failure::Unable(_))) | Refusal::Absent(..))
@@ -77,6 +97,7 @@ pub(super) fn run_at<'a>(
             return Err(Serial::new(marked, Some(cause)));
         }
         Err(Refusal::Repeat) => return Err(Serial::new(marked, None)),
+        Err(Refusal::Stopped(stop)) => return Err(Serial::after(marked, stop)),
         Err(Refusal::AsWritten) => {
             let mut on_cpu = Serial::new(marked, None);
             on_cpu.ran_as = ("cpu", 1);

@@ -5,7 +5,7 @@
 //! neither was named, and has the `fallback`. Its totals then update its [`Variables`].
 //!
 //! Invariant: a call that is handed back to run serially has changed nothing that the serial loop will
-//! read.
+//! read, or else is undone by its caller.
 
 mod admission;
 mod auto;
@@ -27,6 +27,8 @@ mod serial;
 #[allow(unsafe_code)]
 mod sort;
 mod state;
+pub(crate) mod stop_advice;
+mod stretch;
 mod unawaited;
 #[allow(unsafe_code)]
 mod verdicts;
@@ -39,6 +41,7 @@ pub use scalars::DeviceValue;
 pub(crate) use scalars::Scalars;
 pub(crate) use serial::Serial;
 pub(crate) use state::LoopState;
+pub(crate) use stretch::{Ran, StretchOfCall};
 pub use unawaited::Unawaited;
 
 use crate::backend::Slot;
@@ -63,6 +66,10 @@ pub(crate) struct Request<'a> {
     pub(crate) is_async: bool,
     /// Whether it changes nothing, and only tells by a panic that a pivot would, or that a check fails.
     pub(crate) is_inspection: bool,
+    /// Whether an iteration may stop, and its writes will then be undone.
+    pub(crate) is_undoable: bool,
+    /// If it has only some of its call's items.
+    pub(crate) stretch: Option<StretchOfCall<'a>>,
     /// Whether its inspector has just passed.
     pub(crate) is_inspected: bool,
     /// Whether no phase or stage of the same call follows. The report counts only the last.
@@ -123,6 +130,7 @@ pub(crate) fn run(checked: CheckedCall<'_, '_>, mut variables: Variables) -> Res
             None => &*call,
         };
         if matches!(target, Target::Host)
+            && !call.is_undoable
             && let Some(finished) = cpu::run_if_short(call, &variables)
         {
             return settle(marked, finished, may_repeat);

@@ -1,8 +1,10 @@
 //! A loop that the caller runs as it is written.
 
 use crate::call::fallback::{Instead, fall_back};
-use crate::description::Loop;
+use crate::call::stop_advice;
+use crate::description::{Compiled, Loop};
 use crate::device::Device;
+use crate::panic::Stop;
 use crate::report::{self, Tally};
 use crate::trace;
 use std::time::Instant;
@@ -15,6 +17,10 @@ pub struct Serial {
     start: Option<Instant>,
     /// A fallback, unless the loop panics first, which is what the cause most likely means.
     cause: Option<String>,
+    /// If a launch was made and undone.
+    pub(crate) stop: Option<Stop>,
+    /// If the user is to hear why a long call has come to this.
+    advised: Option<&'static Compiled>,
 }
 
 impl Serial {
@@ -25,7 +31,21 @@ impl Serial {
             ran_as: ("serial", 0),
             start,
             cause,
+            stop: None,
+            advised: None,
         }
+    }
+
+    pub(super) fn after(marked: &'static Loop, stop: Stop) -> Serial {
+        Serial {
+            stop: Some(stop),
+            ..Serial::new(marked, None)
+        }
+    }
+
+    pub(crate) fn advise_of(&mut self, compiled: &'static Compiled) {
+        self.advised = Some(compiled);
+        self.start = Some(Instant::now());
     }
 
     pub(crate) fn after_fallback(marked: &'static Loop, cause: &str) -> Serial {
@@ -50,6 +70,9 @@ impl Serial {
     pub fn finish(self) {
         if let Some(cause) = self.cause {
             fall_back(self.marked, &cause, Instead::Serial);
+        }
+        if let (Some(compiled), Some(start)) = (self.advised, self.start) {
+            stop_advice::advise(self.marked, compiled, start.elapsed());
         }
         trace::ran_on_cpu(self.marked, self.start, true);
         let (device, depth) = self.ran_as;

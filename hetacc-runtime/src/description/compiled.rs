@@ -2,7 +2,7 @@
 
 use crate::description::data_type::DataType;
 use crate::description::{Kernels, ObjectKind, Pool, Privatised};
-use hetacc_footprint::{Integer, Model};
+use hetacc_footprint::{Footprint, Integer, Model};
 use hetacc_kernels::cpu::Code;
 use hetacc_kernels::frame::SCRATCH_ALIGN;
 
@@ -33,6 +33,8 @@ pub struct Compiled {
     pub phase: Option<usize>,
     /// Whether it has `unsafe(independent)`, which some devices check. The model's loops may be vouched for by their types too.
     pub has_claim: bool,
+    /// If the host may have to run some of its iterations.
+    pub stops: Option<Stops>,
     /// What the source calls each of the model's arrays, of which those are the first.
     pub array_names: &'static [&'static str],
     /// For each, how many of the model's units make an element.
@@ -96,6 +98,19 @@ impl Compiled {
         self.kernels.is_ok_and(|kernels| kernels.fast.can_panic)
     }
 
+    /// Whether an iteration of a call with this footprint may stop.
+    pub(crate) fn may_stop(&self, footprint: &Footprint) -> bool {
+        self.stops
+            .as_ref()
+            .is_some_and(|it| it.are_on_data || !footprint.in_bounds)
+    }
+
+    /// Whether a call that is cut into several could have other bits.
+    pub(crate) fn shows_cuts(&self) -> bool {
+        let has_scan = self.code().prefix_bytes != 0 && self.variables.len() > self.appended.len();
+        self.code().is_ordered || has_scan || !self.shadows.is_empty()
+    }
+
     /// The room that one copy of each scratch array takes, where `len` gives the arrays' lengths.
     pub(crate) fn scratch_bytes(
         &self,
@@ -112,6 +127,14 @@ impl Compiled {
         // SAFETY: a description is reached only through a `Registration`, whose maker vouches for it.
         unsafe { &*self.code }
     }
+}
+
+/// The places at which an iteration ends its launch, since it would leave the loop or run code that only the host can.
+pub struct Stops {
+    /// Whether they can be reached in a call that is in bounds.
+    pub are_on_data: bool,
+    /// What such code does, if there is any.
+    pub host_only: Option<&'static str>,
 }
 
 /// All that a loop's checks on data depend on.

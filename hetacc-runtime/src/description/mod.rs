@@ -15,7 +15,7 @@ mod objects;
 pub use atomics::Privatised;
 pub use compiled::{
     Appended, Array, Axes, Compiled, Evidence, Length, Owner, Place, Pushes, Rearranged, Shadow,
-    Sort, Sorted, Source, Speculation, Variable,
+    Sort, Sorted, Source, Speculation, Stops, Variable,
 };
 pub use kernels::{Kernel, Kernels, Shape, Work};
 pub use objects::{Form, Link, ObjectKind, Pool, Tag};

@@ -61,6 +61,22 @@ pub fn iterator_without_positions() {}
 #[inline(never)]
 pub fn iteration() {}
 
+/// Tells the compiler the number of an item in its stretch.
+#[inline(never)]
+pub fn item(_number: usize) {}
+
+/// Tells it that a stretch has no more items.
+#[inline(never)]
+pub fn finished() -> ! {
+    unreachable!("only compiled code gets here")
+}
+
+/// Tells it that an iteration leaves its loop.
+#[inline(never)]
+pub fn leave() -> ! {
+    unreachable!("only compiled code leaves so")
+}
+
 /// In a sort's iteration, the word of its [`Operands`](hetacc_kernels::sort::Operands) with this number.
 #[inline(never)]
 pub fn operand(_number: usize) -> u64 {
@@ -199,6 +215,12 @@ pub fn of_type<T: Copy>(_: std::marker::PhantomData<T>) -> T {
     unreachable!("it is called under `if false`")
 }
 
+/// The same for a value of any type.
+#[inline]
+pub fn any_like<T>(_: std::marker::PhantomData<T>) -> T {
+    anything()
+}
+
 /// Shows the type of a loop's variable in MIR.
 #[inline]
 pub fn has_type<const SITE: u64, const VARIABLE: usize, T>(_: *const T) {}
@@ -239,6 +261,11 @@ pub fn out_of_bounds(index: usize, len: usize, location: &Location<'_>) -> ! {
         place: Some(location.into()),
     }
     .unwind()
+}
+
+/// Ends an iteration that the host is to run.
+pub fn stopped(item: u64) -> ! {
+    Panic::stop_at(item).unwind()
 }
 
 /// Notes that an iteration makes one of the model's accesses, to so many units from the `first`.

@@ -16,19 +16,22 @@ pub mod hooks;
 pub mod iterators;
 mod phases;
 pub(crate) mod residency;
+pub mod resumed;
 mod scalars;
 mod shadows;
 mod site;
+mod snapshot;
 mod stages;
 mod stand_ins;
 mod statics;
+mod transactions;
 mod verify;
 
 pub use scalars::{Scalar, Shared};
 pub use site::{Registration, Site};
 pub use statics::StaticValue;
 
-use crate::call::{DeferredTotals, Outstanding, Request, Serial, Unawaited};
+use crate::call::{DeferredTotals, Outstanding, Request, Serial, StretchOfCall, Unawaited};
 use crate::description::Loop;
 use crate::device::Device;
 use residency::Guarded;
@@ -89,12 +92,34 @@ pub fn offload<M: Mark, Listed, F: FnOnce() -> Finished>(
     // outlasts it.
     unsafe {
         let instance = site.instance(identity::<M, F, F>(), identity::<M, Listed, F>);
-        let outcome = attempt(&site.marked, instance, &clauses, closure.cast());
+        let outcome = attempt(&site.marked, instance, &clauses, None, closure.cast());
         if !matches!(outcome, Outcome::Done) {
+            let outcome = before_host(&site.marked, instance, &clauses, outcome);
             entry::<M, F, F>(closure);
             outcome.finish();
         }
     }
+}
+
+/// Readies the host for a loop that may do anything with what it names, if this is one.
+#[cold]
+fn before_host(
+    marked: &'static Loop,
+    instance: &site::Instance,
+    clauses: &Clauses<'_>,
+    mut outcome: Outcome,
+) -> Outcome {
+    if let Ok((compiled, _)) = instance
+        && compiled.stops.is_some()
+    {
+        residency::detach_all(clauses.guarded, marked.site());
+        if let Outcome::Serial(serial) = &mut outcome
+            && serial.stop.is_some()
+        {
+            serial.advise_of(compiled);
+        }
+    }
+    outcome
 }
 
 /// Runs or queues the loop that does the work of several, if that is known to give their results.
@@ -114,7 +139,15 @@ pub fn offload_fused<M: Mark, F: FnOnce() -> Finished>(
     // SAFETY: the identity is that of the closure's type, and nothing else uses it.
     instance.is_ok()
         && matches!(
-            unsafe { attempt(&site.marked, instance, &clauses, (&raw mut closure).cast()) },
+            unsafe {
+                attempt(
+                    &site.marked,
+                    instance,
+                    &clauses,
+                    None,
+                    (&raw mut closure).cast(),
+                )
+            },
             Outcome::Done
         )
 }
@@ -203,12 +236,19 @@ unsafe fn attempt(
     marked: &'static Loop,
     instance: &'static site::Instance,
     clauses: &Clauses<'_>,
+    stretch: Option<StretchOfCall<'_>>,
     closure: *mut u8,
 ) -> Outcome {
+    // The host may have to take over at any point, so it has caught up before, and waits.
+    let may_stop =
+        stretch.is_some() || matches!(instance, Ok((compiled, _)) if compiled.stops.is_some());
+    if let (true, Some(unawaited)) = (may_stop, clauses.unawaited) {
+        unawaited.wait();
+    }
     // SAFETY: the contracts are the same.
     unsafe {
-        match clauses.unawaited.is_none() && clauses.shared.is_empty() {
-            true => attempt_with(marked, instance, clauses, None, closure),
+        match may_stop || clauses.unawaited.is_none() && clauses.shared.is_empty() {
+            true => attempt_with(marked, instance, clauses, None, stretch, closure),
             false => attempt_ahead(marked, instance, clauses, closure),
         }
     }
@@ -246,6 +286,7 @@ unsafe fn attempt_ahead(
             instance,
             clauses,
             Some(Outstanding { unawaited, scalars }),
+            None,
             address,
         )
     };
@@ -269,6 +310,7 @@ unsafe fn attempt_with(
     instance: &'static site::Instance,
     clauses: &Clauses<'_>,
     outstanding: Option<Outstanding<'_>>,
+    stretch: Option<StretchOfCall<'_>>,
     closure: *mut u8,
 ) -> Outcome {
     let without_code = |cause: &str| {
@@ -360,7 +402,13 @@ unsafe fn attempt_with(
         marked,
         device: clauses.device,
         is_wanted: clauses.is_wanted,
-        is_async: clauses.is_async && is_in_place && comparison.is_none(),
+        is_async: clauses.is_async
+            && is_in_place
+            && comparison.is_none()
+            && stretch.is_none()
+            && compiled.stops.is_none(),
+        is_undoable: false,
+        stretch,
         is_inspection: false,
         is_inspected: false,
         is_last: true,

@@ -1,6 +1,6 @@
 //! Makes a loop's call: as its stages if it has been rearranged, or after an inspection of its pivots or its checks.
 
-use super::{captures, stages};
+use super::{captures, stages, transactions};
 use crate::backend::Slot;
 use crate::backend::cpu::Variables;
 use crate::call::{self, CheckedCall, Request, Serial};
@@ -15,6 +15,27 @@ use smallvec::SmallVec;
 /// Where its `later` keeps the variables, that is finished before any use of one, and is dropped before they are.
 #[inline]
 pub(super) unsafe fn run(
+    request: Request<'_>,
+    arrays: &mut [HostArray<'_>],
+    values: &mut [Slot],
+    addresses: SmallVec<[*mut u8; 4]>,
+) -> Result<(), Serial> {
+    // SAFETY: the contracts are the same.
+    unsafe {
+        match request.stretch.is_some() || request.compiled.stops.is_some() {
+            true => transactions::run(request, arrays, values, |request, arrays, values| {
+                in_phases(request, arrays, values, addresses)
+            }),
+            false => in_phases(request, arrays, values, addresses),
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`run`].
+#[inline]
+unsafe fn in_phases(
     request: Request<'_>,
     arrays: &mut [HostArray<'_>],
     values: &mut [Slot],

@@ -90,9 +90,14 @@ impl StandIns {
         }
         if !compiled.pools.is_empty() {
             let is_pool = |array| compiled.pools.iter().any(|pool| pool.array == array);
-            // The check for races, private copies and shadows count from an array's start.
+            // The check for races, snapshots, private copies and shadows count from an array's start.
             let needs_copy = !matches!(device().target(), Ok(Target::Host) | Err(_))
                 || compiled.has_claim
+                || compiled.stops.is_some()
+                    && compiled
+                        .pools
+                        .iter()
+                        .any(|it| compiled.arrays[it.array].is_written)
                 || compiled.privatised.iter().any(|it| is_pool(it.array))
                 || compiled.shadows.iter().any(|it| is_pool(it.subject));
             // SAFETY: the closure borrows the arrays with all that they reach, and no guard keeps any of that on a device.

@@ -141,6 +141,7 @@ static COMPILED: Compiled = Compiled {
     appended: &[],
     sorted: None,
     phase: None,
+    stops: None,
     array_names: &["x", "y"],
     granules: &[1, 1],
     variables: &[Variable {

@@ -12,6 +12,7 @@ pub(crate) mod pacing;
 mod sort;
 mod split;
 mod streaming;
+pub(crate) mod stretches;
 mod threads;
 mod tiles;
 

@@ -105,9 +105,9 @@ pub(super) fn run<'a>(
             None,
         ),
     };
-    if ending.outcome.is_err() && call.is_repeatable {
+    if let (Err(panic), true) = (&ending.outcome, call.is_repeatable) {
         ending.earlier.inspect(|earlier| earlier.raise());
-        return Err(Refusal::Repeat);
+        return Err(call.repeated(panic.as_stop(), &ending.tallies));
     } else if ending.outcome.is_err() && may_leave_gaps {
         ending.earlier.inspect(|earlier| earlier.raise());
         return run(call.with_all_uploads(), target, probe, variables);

@@ -307,11 +307,11 @@ impl<'f> Visit<'f> for Walker<'_, 'f> {
     }
 
     fn visit_expr(&mut self, expr: &'f Expr) {
-        // One that a jump leaves is an error, unless a call inside it shows that it is the host's.
+        // One that cannot be a closure is an error, unless a call inside it shows that it is the host's.
         if let Some(number) = self
             .marks
             .loop_at(expr)
-            .filter(|&number| syntax::stays_inside(self.marks.loops[number].source))
+            .filter(|&number| crate::function::can_be_outlined(self.marks.loops[number].source))
         {
             marks::marked_loop(self, expr, number, &self.marks.loops[number]);
         } else if let Some(number) = self.marks.region_at(expr) {
