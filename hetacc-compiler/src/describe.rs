@@ -212,13 +212,14 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
         },
     );
     let has_claim = analysis.has_claim;
-    let stops = found.stops().map_or("None".to_owned(), |stops| {
-        let host_only = instance.host_only.as_ref().map(ToString::to_string);
-        format!(
-            "Some(Stops {{ are_on_data: {}, host_only: {host_only:?} }})",
-            stops.are_on_data
-        )
-    });
+    let stops = match (found.stops(), found.recurses()) {
+        (None, false) => "None".to_owned(),
+        (stops, recurses) => format!(
+            "Some(Stops {{ are_on_data: {}, host_only: {:?} }})",
+            recurses || stops.is_some_and(|it| it.are_on_data),
+            instance.host_only.as_ref().map(ToString::to_string)
+        ),
+    };
     let indirect = list(found.indirect(&instance.directive), |(slot, _)| {
         slot.to_string()
     });
@@ -284,7 +285,7 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
         analysis.may_skip_steps,
         schedule::width_on_cpu(analysis).unwrap_or(1),
         schedule::is_strided(analysis),
-        !analysis.unbounded.is_empty(),
+        !analysis.unbounded.is_empty() || found.recurses(),
         analysis.speculation,
     )
 }

@@ -4,7 +4,7 @@ use crate::analyse::{Analysis, Model};
 use crate::captures::{Captures, Input, Length, Source, input_name};
 use crate::ir::{self, Metadata};
 use crate::stops::Stops;
-use crate::{Cause, Directive, OnceStatic, Refusal};
+use crate::{Cause, Directive, OnceStatic, Refusal, recursion};
 use std::collections::HashSet;
 
 /// A marked loop with one choice of its function's generic arguments.
@@ -95,7 +95,12 @@ impl Loop {
         }
     }
 
-    /// `None` if no iteration can stop.
+    /// Whether its helpers call themselves, with checks of the stack. The host also runs a reduction's function, and could not stop there.
+    pub(crate) fn recurses(&self) -> bool {
+        !self.analysis.has_function() && recursion::is_in(&self.body.rest)
+    }
+
+    /// `None` if no iteration can stop for the host.
     pub(crate) fn stops(&self) -> Option<Stops> {
         Stops::of(&self.body.function, &self.analysis)
     }

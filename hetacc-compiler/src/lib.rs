@@ -37,6 +37,7 @@ mod output;
 mod program;
 mod reader;
 mod rearranger;
+mod recursion;
 mod refusal;
 mod sampling;
 mod schedule;

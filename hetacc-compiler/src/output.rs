@@ -67,7 +67,9 @@ pub struct Output {
     pub can_panic: bool,
     /// Whether the host may have to run some of its iterations.
     pub stops: bool,
-    /// Whether it does so for code that lies outside the inner loops, under a flag. Those are then the better choice.
+    /// Whether it may run out of stack, and is then undone.
+    pub recurses: bool,
+    /// Whether it stops for code that lies outside the inner loops, under a flag. Those are then the better choice.
     pub stops_for_a_flag: bool,
 }
 
@@ -138,6 +140,7 @@ impl Generators<'_> {
             indirect: Vec::new(),
             can_panic: false,
             stops: false,
+            recurses: false,
             stops_for_a_flag: false,
         })
     }
@@ -253,6 +256,7 @@ impl Generators<'_> {
             ),
             can_panic: analysis.can_panic,
             stops: stops.is_some(),
+            recurses: found.recurses(),
             stops_for_a_flag: instance.host_only.is_some() && stops.is_some_and(|it| it.has_flag),
             reduced: analysis
                 .reductions

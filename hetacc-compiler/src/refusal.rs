@@ -306,9 +306,7 @@ impl Cause {
             Cause::Guard(_) => "put the guard and what it guards into one update",
             Cause::Missing(..) => "mark that function `#[inline]`, or call it before the loop",
             Cause::Unfused(_) => "nothing needs to change",
-            Cause::Unfit(_) => {
-                "do without recursion, and keep large tables and scratch in slices of their own"
-            }
+            Cause::Unfit(_) => "keep large tables and scratch in slices of their own",
             Cause::Shallow(_) => {
                 "lower `collapse`, or give the inner loops bounds that the outer ones do not change"
             }

@@ -6,6 +6,10 @@ pub(crate) const BOUNDS_PANIC: &str = "hetacc_out_of_bounds";
 pub(crate) const MARKERS: &str = "hetacc.marker.";
 /// What an iteration calls that the host is to run. It takes the number of the outermost loop's item.
 pub(crate) const STOP: &str = "hetacc_stop";
+/// What a thread calls first, if its loop recurses.
+pub(crate) const MARK_STACK: &str = "hetacc_mark_stack";
+/// What each recursive call starts with.
+pub(crate) const CHECK_STACK: &str = "hetacc_check_stack";
 /// The marker that starts the body of a marked loop.
 pub(crate) const ITERATION: &str = "hetacc.marker.iteration";
 /// In a loop that is resumed, the marker that takes an item's number.

@@ -28,6 +28,7 @@ fn analysed(blocks: &str) -> Result<Analysis, Cause> {
         first: Vec::new(),
         length: Length::Input(2),
         is_frozen: false,
+        is_plain: true,
         has_cells: false,
         shows_strides: false,
         owner: Owner::Plain,

@@ -49,6 +49,8 @@ impl PanicRecord {
     pub const OUT_OF_BOUNDS: u32 = 3;
     /// It is no panic, but an iteration that the host is to run.
     pub const STOPPED: u32 = 4;
+    /// It is no panic, but a recursion that is too deep.
+    pub const OUT_OF_STACK: u32 = 5;
 }
 
 /// The start of a string.

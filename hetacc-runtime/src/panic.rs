@@ -15,10 +15,13 @@ pub(crate) struct Panic {
 }
 
 /// Why a launch was not accepted.
-#[derive(Clone, Copy)]
-pub(crate) struct Stop {
-    /// The first of the outermost loop's items that the host is to run. `None` after a panic.
-    pub(crate) item: Option<u64>,
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stop {
+    /// The host is to run the outermost loop's item with this number.
+    At(u64),
+    /// A recursion is too deep for its thread.
+    OutOfStack,
+    Panicked,
 }
 
 pub(crate) struct PanicLocation {
@@ -98,20 +101,22 @@ impl From<&panic::Location<'_>> for PanicLocation {
     }
 }
 
-impl Panic {
-    /// What an iteration that stops ends with. It is never raised.
-    pub(crate) fn stop_at(item: u64) -> Panic {
+/// It ends its iteration as a panic does, and is never raised.
+impl From<Stop> for Panic {
+    fn from(stop: Stop) -> Panic {
         Panic {
-            payload: Box::new(Stop { item: Some(item) }),
+            payload: Box::new(stop),
             place: None,
         }
     }
+}
 
+impl Panic {
     pub(crate) fn as_stop(&self) -> Stop {
         self.payload
             .downcast_ref()
             .copied()
-            .unwrap_or(Stop { item: None })
+            .unwrap_or(Stop::Panicked)
     }
 
     /// Leaves an iteration for [`catch`], unheard by the panic hook.

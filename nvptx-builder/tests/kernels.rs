@@ -8,6 +8,7 @@ use nvptx_builder::ptx::{Defect, Kernel, Module, Roles};
 use nvptx_builder::{Builder, Cache, Compiler, Crate, Error};
 
 const ROLES: Roles<'_> = Roles {
+    stack_check: None,
     remainder_f32: "exact_f32",
     remainder_f64: "exact_f64",
     formatter: Some("format"),

@@ -18,22 +18,31 @@ pub(super) fn consequences<'a>(
     holds: bool,
 ) -> Vec<Comparison> {
     let conjuncts = body.conjuncts(condition, holds).into_iter();
-    let consequence = |(value, holds): (&Value, bool)| {
-        let compared = body
-            .definition(value)
-            .and_then(|(_, op)| evolution.comparison(op, holds, block));
-        // A `bool` among the inputs is tested with no comparison.
-        compared.or_else(|| {
-            let left = evolution.exact(value, unsigned(1), block);
-            let right = Term::from(i128::from(holds));
-            evolution.terms.is_invariant(&left).then_some(Comparison {
-                left,
-                relation: Relation::Equal,
-                right,
-            })
+    conjuncts
+        .filter_map(|(value, holds)| comparison(body, evolution, block, value, holds))
+        .collect()
+}
+
+fn comparison<'a>(
+    body: &Body<'a>,
+    evolution: &mut Evolution<'_, 'a>,
+    block: BlockId,
+    value: &'a Value,
+    holds: bool,
+) -> Option<Comparison> {
+    let compared = body
+        .definition(value)
+        .and_then(|(_, op)| evolution.comparison(op, holds, block));
+    // A `bool` among the inputs is tested with no comparison.
+    compared.or_else(|| {
+        let left = evolution.exact(value, unsigned(1), block);
+        let right = Term::from(i128::from(holds));
+        evolution.terms.is_invariant(&left).then_some(Comparison {
+            left,
+            relation: Relation::Equal,
+            right,
         })
-    };
-    conjuncts.filter_map(consequence).collect()
+    })
 }
 
 /// Terms that make the condition have the value `holds` if none is negative.
@@ -56,7 +65,7 @@ pub(super) fn margins<'a>(
             left,
             relation,
             right,
-        } = evolution.comparison(body.definition(value)?.1, holds, block)?;
+        } = comparison(body, evolution, block, value, holds)?;
         let one = Term::from(1);
         match relation {
             Relation::NotEqual if right == Term::default() => margins.push(left - one),

@@ -7,7 +7,7 @@
 //! Invariant: a function that passes has no effect but its [`Touch`]es and its panics.
 
 use super::body::Body;
-use crate::captures::{RESULT, UPDATE, array_name};
+use crate::captures::{Array, RESULT, UPDATE, array_name};
 use crate::fold::CHECKED;
 use crate::ir::{BlockId, Instruction, Module, Offset, Op, Site, Type, Value};
 use crate::math;
@@ -154,7 +154,7 @@ impl Object {
 struct Pointers<'b, 'a> {
     body: &'b Body<'a>,
     module: &'b Module,
-    /// The arrays whose pointers are put into variables.
+    /// The arrays whose pointers are put into variables, or are given to helpers.
     escaped: Vec<usize>,
     /// A pointer that is only ever null or undefined has none.
     objects: HashMap<String, Object>,
@@ -181,15 +181,23 @@ impl<'b, 'a> Pointers<'b, 'a> {
                 }
             }
         }
-        for (_, store) in body
+        for (_, instruction) in body
             .instructions()
             .filter(|(site, _)| !body.cfg.is_doomed[site.block])
         {
-            if let Op::Store { value, .. } = &store.op
-                && let Some(Object::Array(array)) = pointers.behind(value)
-                && !pointers.escaped.contains(&array)
-            {
-                pointers.escaped.push(array);
+            let handed = match &instruction.op {
+                Op::Store { value, .. } => vec![value],
+                Op::Call { callee, arguments } if module.helpers.contains(callee) => {
+                    arguments.iter().map(|(_, value)| value).collect()
+                }
+                _ => continue,
+            };
+            for value in handed {
+                if let Some(Object::Array(array)) = pointers.behind(value)
+                    && !pointers.escaped.contains(&array)
+                {
+                    pointers.escaped.push(array);
+                }
             }
         }
         pointers
@@ -245,7 +253,7 @@ impl<'b, 'a> Pointers<'b, 'a> {
             Op::Cast {
                 to: Type::Pointer, ..
             } => Some(Object::Unknown),
-            // A helper is given nothing else.
+            // A helper is given nothing else, but for arrays that have escaped.
             Op::Call { .. } | Op::Extract { .. }
                 if self.body.function[site].ty == Some(Type::Pointer) =>
             {
@@ -615,10 +623,17 @@ impl<'b, 'a> Pointers<'b, 'a> {
         let is_helper = self.module.helpers.contains(callee) && !self.module.rest.contains(" asm ");
         if !is_pure && !is_helper {
             return Err(Cause::of_call(callee));
-        } else if let Some(&array) = self.escaped.first().filter(|_| is_helper) {
-            return Err(Cause::Escape(self.body.captures.arrays[array].name.clone()));
+        } else if let Some(array) = self.unfit_for_helpers().filter(|_| is_helper) {
+            return Err(Cause::Escape(array.to_owned()));
         }
-        (arguments.iter()).try_for_each(|(_, value)| self.may_escape(value))?;
+        let mut touches = Vec::new();
+        for (_, value) in arguments {
+            match is_helper && matches!(self.object(value), Some(Object::Array(_))) {
+                true => touches.extend(self.hand_on(site, value)?),
+                false if is_helper && self.object(value) == Some(Object::Local) => {}
+                false => self.may_escape(value)?,
+            }
+        }
         let given = arguments
             .iter()
             .filter(|(ty, _)| is_helper && *ty == Type::Pointer)
@@ -637,6 +652,33 @@ impl<'b, 'a> Pointers<'b, 'a> {
                 choice: None,
             }
         };
-        Ok(given.map(anywhere).collect())
+        touches.extend(given.map(anywhere));
+        Ok(touches)
+    }
+
+    /// The name of an escaped array that a helper, whose code is not read, could tell from a copy.
+    fn unfit_for_helpers(&self) -> Option<&str> {
+        let escaped = || {
+            self.escaped
+                .iter()
+                .map(|&it| &self.body.captures.arrays[it])
+        };
+        let compares = || {
+            ["icmp eq ptr", "icmp ne ptr"]
+                .iter()
+                .any(|it| self.module.rest.contains(it))
+        };
+        let may_overlap = |array: &&Array| {
+            escaped()
+                .filter(|other| {
+                    (&other.data_type, other.element_bytes)
+                        == (&array.data_type, array.element_bytes)
+                })
+                .count()
+                > 1
+        };
+        let unfit = escaped()
+            .find(|array| !array.is_frozen || !array.is_plain || may_overlap(array) && compares());
+        unfit.map(|array| &*array.name)
     }
 }

@@ -112,6 +112,8 @@ pub(crate) struct Array {
     pub(crate) is_exclusive: bool,
     /// Whether nothing can write it.
     pub(crate) is_frozen: bool,
+    /// Whether its elements hold no pointers.
+    pub(crate) is_plain: bool,
     /// Whether a shared reference can change its elements, as it can a `Cell`.
     pub(crate) has_cells: bool,
     /// Whether the loop uses an `ndarray`'s strides for anything but addresses.

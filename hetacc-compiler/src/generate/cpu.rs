@@ -13,14 +13,16 @@ use super::{Generator, entry};
 use crate::Error;
 use crate::instance::Loop;
 use crate::link::{self, PANIC_HANDLER, Rlib};
-use crate::symbols::{BOUNDS_PANIC, STOP};
+use crate::symbols::{BOUNDS_PANIC, CHECK_STACK, MARK_STACK, STOP};
 use hetacc_llvm::{Context, Machine, Module};
 use nvptx_builder::ptx::demangle;
 use nvptx_builder::{Builder, Digest};
 use std::cell::OnceCell;
 
 /// The runtime's functions that the code may call, each with its name in IR.
-pub(crate) const HOOKS: [(&str, &str); 4] = [
+pub(crate) const HOOKS: [(&str, &str); 6] = [
+    ("mark_stack", MARK_STACK),
+    ("check_stack", CHECK_STACK),
     ("stopped", STOP),
     ("panicked", PANICKED),
     ("out_of_bounds", BOUNDS_PANIC),
@@ -62,6 +64,7 @@ impl<'c> CpuGenerator<'c> {
                 .zip([WIDE, ""])
                 .map(|(pass, features)| entry::run_part(found, pass, features)),
         );
+        let entries = entries + &entry::declarations(found, "ptr");
         let template = self
             .generator
             .cached(found, &shim, &entries, |shim, iterations| {

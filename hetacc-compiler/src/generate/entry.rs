@@ -8,6 +8,7 @@ use crate::captures::{Length, array_name};
 use crate::instance::Loop;
 use crate::ir::alignment;
 use crate::schedule::{Schedule, Shape, VECTOR_BYTES};
+use crate::symbols::MARK_STACK;
 use hetacc_kernels::cpu::Carried;
 use hetacc_kernels::frame::{
     BLOCK_THREADS, Launch, RawArray, SCRATCH_ALIGN, SLOT_BYTES, WARP_LANES, slots_in_parameter,
@@ -43,9 +44,25 @@ fn origins(found: &Loop, alignment: impl Fn(usize) -> u64, share_writes: bool) -
     }))
 }
 
-/// Defines `%context`. Only a variable in the first block is kept in registers.
-fn room_for_context(found: &Loop) -> String {
-    format!("%context = alloca [{} x ptr]\n", 1 + count(found))
+/// Defines `%context`, and marks the thread's stack where that is checked. Only a variable in the first block is kept in registers.
+fn start(found: &Loop, argument: &str) -> String {
+    let mark = found
+        .recurses()
+        .then(|| format!("call void @{MARK_STACK}({argument})\n"));
+    format!(
+        "%context = alloca [{} x ptr]\n{}",
+        1 + count(found),
+        mark.unwrap_or_default()
+    )
+}
+
+/// What a module of entries needs once. The mark of a stack has this parameter.
+pub(super) fn declarations(found: &Loop, parameter: &str) -> String {
+    String::from_iter(
+        found
+            .recurses()
+            .then(|| format!("declare void @{MARK_STACK}({parameter})\n")),
+    )
 }
 
 /// Fills the `%context` that an iteration finds its captures in. `pointer` names what goes there for a parameter.
@@ -166,7 +183,7 @@ pub(super) fn kernel(found: &Loop, schedule: &Schedule, indirect: &[usize]) -> S
             call void @{DRIVE}(ptr %launch, ptr %context)
             ret void
         }}\n",
-        room_for_context(found), values(found, indirect), copies_of_a_thread(found, schedule.shape),
+        start(found, ""), values(found, indirect), copies_of_a_thread(found, schedule.shape),
         context(found, |number| match number < found.captures.arrays.len() {
             true => array_name(number),
             false => format!("%copy.{number}"),
@@ -208,6 +225,6 @@ pub(super) fn run_part(found: &Loop, pass: &str, features: &str) -> String {
             ret void
         }}\n",
         origins(found, |_| 1, false),
-        room_for_context(found) + &context(found, array_name)
+        start(found, "ptr %traversal") + &context(found, array_name)
     )
 }

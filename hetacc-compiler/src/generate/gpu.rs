@@ -5,8 +5,9 @@ use super::{Generator, shim};
 use crate::instance::Loop;
 use crate::link::{PANIC_HANDLER, Rlib};
 use crate::schedule::{Schedule, VECTOR_BYTES};
-use crate::symbols::{BOUNDS_PANIC, STOP};
+use crate::symbols::{BOUNDS_PANIC, CHECK_STACK, STOP};
 use crate::{Directive, Error, math};
+use hetacc_kernels::frame::RECURSION_BYTES;
 use hetacc_llvm::{Context, Machine, Module};
 use nvptx_builder::ptx::{self, demangle};
 use nvptx_builder::{Builder, Digest};
@@ -21,6 +22,7 @@ const ROLES: ptx::Roles<'_> = ptx::Roles {
     remainder_f64: "hetacc_fmod_f64",
     formatter: Some("hetacc_format_message"),
     context: "hetacc_context",
+    stack_check: Some((CHECK_STACK, RECURSION_BYTES)),
 };
 /// The most that a kernel's parameters can take on every supported GPU.
 const PARAMETER_BYTES: usize = 4096;
@@ -99,7 +101,7 @@ impl<'c> GpuGenerator<'c> {
         let shim = shim::for_gpu(found, schedule, directive.has_fast_math);
         let indirect = Vec::from_iter(found.indirect(directive).into_iter().map(|(slot, _)| slot));
         let kernel = |schedule: &Schedule| {
-            let entry = entry::kernel(found, schedule, &indirect);
+            let entry = entry::kernel(found, schedule, &indirect) + &entry::declarations(found, "");
             self.generator
                 .cached(found, &shim, &entry, |shim, iterations| {
                     self.compile(shim, iterations, &entry)

@@ -21,7 +21,7 @@ pub(crate) use cpu::{CpuGenerator, HOOKS};
 pub(crate) use gpu::{GpuGenerator, Kernel};
 
 use crate::instance::Loop;
-use crate::{Error, ir};
+use crate::{Error, ir, recursion};
 use hetacc_llvm::{Context, Machine, Module};
 use nvptx_builder::{Builder, Crate, Digest, Library};
 use serde::Serialize;
@@ -125,11 +125,11 @@ fn iterations<'c>(
 ) -> Result<Module<'c>, Error> {
     let functions = &shim.functions;
     let definitions = String::from_iter(functions.iter().map(ir::Function::to_string));
-    let mut module = context.parse(
-        [&*found.body.rest, &shim.support, &definitions]
-            .concat()
-            .as_bytes(),
-    )?;
+    let rest = match found.recurses() {
+        true => &recursion::checked(&found.body.rest),
+        false => &found.body.rest,
+    };
+    let mut module = context.parse([&**rest, &shim.support, &definitions].concat().as_bytes())?;
     module.strip_debug_info();
     module.keep_only(|name| functions.iter().any(|function| function.name[1..] == *name))?;
     module.retarget(machine);

@@ -204,6 +204,11 @@ pub fn stop(item: u64) -> ! {
     })
 }
 
+#[inline(always)]
+pub(super) fn out_of_stack() -> ! {
+    record(None, |record| record.kind = PanicRecord::OUT_OF_STACK)
+}
+
 /// The builder empties this function where no message has arguments, which drops `core::fmt`.
 #[unsafe(no_mangle)]
 #[inline(never)]

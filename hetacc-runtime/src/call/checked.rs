@@ -4,7 +4,7 @@
 //! Invariant: a [`Call`] has the plan of its own inputs, which has admitted it. Other modules can only read
 //! its fields, so none can break that without `unsafe`.
 
-use super::{LoopState, Request, Room, Serial, StretchOfCall, admission};
+use super::{LoopState, Request, Room, Serial, admission};
 use crate::backend::{Job, Slot, Version};
 use crate::coherence::{HostArray, Subarray};
 use crate::context::{Context, DeviceFailure};
@@ -68,7 +68,7 @@ impl<'a, 'h> CheckedCall<'a, 'h> {
             is_repeatable,
             is_inspection: request.is_inspection,
             is_undoable: request.is_undoable,
-            stretch: request.stretch,
+            is_reported: request.is_reported,
             is_last: request.is_last,
             stage_depth: request.stage_depth,
             compiled: request.compiled,
@@ -142,7 +142,7 @@ pub(super) struct CallFields<'a> {
     pub(super) is_repeatable: bool,
     pub(super) is_inspection: bool,
     pub(super) is_undoable: bool,
-    stretch: Option<StretchOfCall<'a>>,
+    is_reported: bool,
     pub(super) is_last: bool,
     stage_depth: Option<usize>,
     pub(super) compiled: &'static Compiled,
@@ -201,24 +201,22 @@ impl<'a> Call<'a> {
         Tally {
             device,
             depth: self.stage_depth.unwrap_or(self.plan.footprint.depth),
-            is_continued: !self.is_last || self.stretch.is_some_and(|it| !it.is_first),
+            is_continued: !self.is_last || self.is_reported,
             iterations: (self.range.outer.end - self.range.outer.start) * u64::from(self.is_last),
             ..Tally::default()
         }
     }
 
-    /// What comes of a panic in a call that is repeatable. The launches of a stretch are reported all the same.
+    /// What comes of a panic in a call that is repeatable. Launches that are undone are reported all the same.
     pub(super) fn repeated(self, stop: Stop, tallies: &[Tally]) -> Refusal {
         if !self.is_undoable || self.is_inspection {
             return Refusal::Repeat;
         }
-        if self.stretch.is_some() {
-            let undone = |tally: &Tally| Tally {
-                iterations: 0,
-                ..tally.clone()
-            };
-            report::called(self.marked, &Vec::from_iter(tallies.iter().map(undone)));
-        }
+        let undone = |tally: &Tally| Tally {
+            iterations: 0,
+            ..tally.clone()
+        };
+        report::called(self.marked, &Vec::from_iter(tallies.iter().map(undone)));
         Refusal::Stopped(stop)
     }
 

@@ -65,7 +65,7 @@ pub(super) fn run_at<'a>(
     let marked = call.marked;
     let ran = ran.map_err(|refusal| match refusal {
         Refusal::MeasurePanicked if call.is_undoable => {
-            call.repeated(Stop { item: None }, &[call.tally(target.name())])
+            call.repeated(Stop::Panicked, &[call.tally(target.name())])
         }
         other => other,
     });

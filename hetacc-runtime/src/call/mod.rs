@@ -68,6 +68,8 @@ pub(crate) struct Request<'a> {
     pub(crate) is_inspection: bool,
     /// Whether an iteration may stop, and its writes will then be undone.
     pub(crate) is_undoable: bool,
+    /// Whether the report has counted its call already.
+    pub(crate) is_reported: bool,
     /// If it has only some of its call's items.
     pub(crate) stretch: Option<StretchOfCall<'a>>,
     /// Whether its inspector has just passed.

@@ -3,7 +3,7 @@
 use crate::call::fallback::{Instead, fall_back};
 use crate::call::stop_advice;
 use crate::description::{Compiled, Loop};
-use crate::device::Device;
+use crate::device::{Device, Target};
 use crate::panic::Stop;
 use crate::report::{self, Tally};
 use crate::trace;
@@ -37,10 +37,26 @@ impl Serial {
     }
 
     pub(super) fn after(marked: &'static Loop, stop: Stop) -> Serial {
+        let cause = (stop == Stop::OutOfStack)
+            .then(|| format!("{marked} recurses too deeply for the CPU's threads"));
         Serial {
             stop: Some(stop),
-            ..Serial::new(marked, None)
+            ..Serial::new(marked, cause)
         }
+    }
+
+    /// Says whether the CPU's threads are to try a call that a device has had too little stack for.
+    pub(crate) fn falls_back_to_threads(&self, device: &Device) -> bool {
+        let falls_back = self.stop == Some(Stop::OutOfStack)
+            && !matches!(device.target(), Ok(Target::Host) | Err(_));
+        if falls_back {
+            fall_back(
+                self.marked,
+                &format!("{} recurses too deeply for a device", self.marked),
+                Instead::Threads,
+            );
+        }
+        falls_back
     }
 
     pub(crate) fn advise_of(&mut self, compiled: &'static Compiled) {
@@ -79,6 +95,7 @@ impl Serial {
         let mut tally = Tally {
             device,
             depth,
+            is_continued: self.stop.is_some(),
             ..Tally::default()
         };
         tally.ran_on_host(self.start);

@@ -65,7 +65,7 @@ pub struct Compiled {
     pub width_on_cpu: u32,
     /// Whether an access jumps with the innermost loop, and creeps with the one around it.
     pub is_strided: bool,
-    /// Whether an iteration has a loop that may never end.
+    /// Whether an iteration has a loop or a recursion that may never end.
     pub may_never_end: bool,
     /// The `atomic` arrays of which a part or a device may have a copy.
     pub privatised: &'static [Privatised],

@@ -1,7 +1,8 @@
 //! The functions that the compiler knows by their paths, and those that its code for the CPU calls.
 
 use crate::backend::cpu::race_check;
-use crate::panic::{Panic, PanicLocation, out_of_bounds_message};
+pub use crate::backend::cpu::stack::{check_stack, mark_stack};
+use crate::panic::{Panic, PanicLocation, Stop, out_of_bounds_message};
 use core::panic::{Location, PanicInfo};
 use std::any::Any;
 
@@ -265,7 +266,7 @@ pub fn out_of_bounds(index: usize, len: usize, location: &Location<'_>) -> ! {
 
 /// Ends an iteration that the host is to run.
 pub fn stopped(item: u64) -> ! {
-    Panic::stop_at(item).unwind()
+    Panic::from(Stop::At(item)).unwind()
 }
 
 /// Notes that an iteration makes one of the model's accesses, to so many units from the `first`.

@@ -408,6 +408,7 @@ unsafe fn attempt_with(
             && stretch.is_none()
             && compiled.stops.is_none(),
         is_undoable: false,
+        is_reported: stretch.is_some_and(|it| !it.is_first),
         stretch,
         is_inspection: false,
         is_inspected: false,

@@ -24,7 +24,7 @@ pub(super) unsafe fn run(
     unsafe {
         match request.stretch.is_some() || request.compiled.stops.is_some() {
             true => transactions::run(request, arrays, values, |request, arrays, values| {
-                in_phases(request, arrays, values, addresses)
+                in_phases(request, arrays, values, addresses.clone())
             }),
             false => in_phases(request, arrays, values, addresses),
         }

@@ -10,8 +10,9 @@ use super::{
     Clauses, Finished, Mark, Outcome, Site, attempt, captures, entry, hooks, identity, residency,
     site,
 };
-use crate::call::{Ran, StretchOfCall, stop_advice};
+use crate::call::{Ran, Serial, StretchOfCall, stop_advice};
 use crate::description::{Compiled, Loop};
+use crate::panic::Stop;
 use crate::plan::stretches::{MOST_ITEMS, Schedule, Stretch};
 use smallvec::SmallVec;
 use std::cell::Cell;
@@ -209,13 +210,17 @@ impl State {
         } = ran.get();
         match outcome {
             Outcome::Done => self.schedule.accept(items, bytes_on_host),
-            Outcome::Serial(serial) if let Some(stop) = serial.stop => match stop.item {
-                Some(item) => self
-                    .schedule
-                    .reject(item as usize, has_effects, start.elapsed()),
-                // It is a panic, which the host is to come to in its own time.
-                None => self.schedule.next = Stretch::Rest,
-            },
+            Outcome::Serial(Serial {
+                stop: Some(Stop::At(item)),
+                ..
+            }) => self
+                .schedule
+                .reject(item as usize, has_effects, start.elapsed()),
+            // The host is to come to that in its own time.
+            Outcome::Serial(Serial {
+                stop: Some(Stop::Panicked),
+                ..
+            }) => self.schedule.next = Stretch::Rest,
             // The host has no more to run than the copies have had.
             Outcome::Compared(_) if items != 0 => {
                 self.schedule.next = Stretch::OnHost(items);

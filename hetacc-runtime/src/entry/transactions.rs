@@ -17,7 +17,7 @@ pub(super) unsafe fn run<'h>(
     request: Request<'_>,
     arrays: &mut [HostArray<'h>],
     values: &mut [Slot],
-    run: impl FnOnce(Request<'_>, &mut [HostArray<'h>], &mut [Slot]) -> Result<(), Serial>,
+    run: impl Fn(Request<'_>, &mut [HostArray<'h>], &mut [Slot]) -> Result<(), Serial>,
 ) -> Result<(), Serial> {
     let compiled = request.compiled;
     let mut inputs = SmallVec::new();
@@ -28,9 +28,9 @@ pub(super) unsafe fn run<'h>(
     let is_undoable = compiled.may_stop(&plan.footprint);
     // A `Vec`'s length grows only after a call that has ended well.
     let is_fresh = |array| compiled.appended.iter().any(|it| it.array == array);
-    let is_serial = Device::asked_for(request.is_wanted, request.device).is_serial();
+    let device = Device::asked_for(request.is_wanted, request.device);
     // SAFETY: the plan is this call's.
-    let snapshot = (is_undoable && !is_serial)
+    let snapshot = (is_undoable && !device.is_serial())
         .then(|| unsafe { Snapshot::take(arrays, &plan.whole, is_fresh, request.marked.site()) });
     if let Some(stretch) = request.stretch {
         let writes = plan.whole.extents.iter().any(|it| !it.written.is_empty());
@@ -52,5 +52,20 @@ pub(super) unsafe fn run<'h>(
         // SAFETY: a call that is handed back has been waited for.
         unsafe { snapshot.restore(arrays) };
     }
-    ran
+    match ran {
+        // SAFETY: by the contract.
+        Err(serial) if serial.falls_back_to_threads(&device) => unsafe {
+            self::run(
+                Request {
+                    is_wanted: false,
+                    is_reported: true,
+                    ..request
+                },
+                arrays,
+                values,
+                run,
+            )
+        },
+        ran => ran,
+    }
 }

@@ -35,6 +35,9 @@ impl Module {
         let mut graph = Graph {
             module: self,
             emptied,
+            stack_check: roles
+                .stack_check
+                .and_then(|(name, bytes)| Some((*self.by_name.get(name)?, bytes))),
         };
         let mut reached = Vec::new();
         graph.reach(entry, &mut reached);

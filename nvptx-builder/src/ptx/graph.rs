@@ -9,11 +9,16 @@ const INDIRECT_DEPTH: usize = 4;
 /// What a call may spill beside its locals: the registers that it saves, and its return address.
 const FRAME_OVERHEAD_BYTES: usize = 256;
 
+/// Two calls that each save all of a thread's registers.
+const MOST_SAVED_BYTES: usize = 2 * 255 * 4;
+
 /// A module as one kernel sees it.
 pub(super) struct Graph<'a> {
     pub(super) module: &'a Module,
     /// A function whose body is left out.
     pub(super) emptied: Option<usize>,
+    /// One that bounds its callers' recursion, to so many bytes.
+    pub(super) stack_check: Option<(usize, usize)>,
 }
 
 impl Graph<'_> {
@@ -59,7 +64,13 @@ impl Graph<'_> {
             .collect()
     }
 
-    /// A function of `reached` that calls itself, by way of functions that `counts` accepts.
+    /// The stack past which this function is not called, if it checks that.
+    fn bound(&self, index: usize) -> Option<usize> {
+        let (check, bytes) = self.stack_check?;
+        self.calls(index).contains(&check).then_some(bytes)
+    }
+
+    /// A function of `reached` that calls itself with no bound, by way of functions that `counts` accepts.
     pub(super) fn cycle(&self, reached: &[usize], counts: fn(&Item) -> bool) -> Option<usize> {
         let mut finished = HashMap::new();
         reached
@@ -81,7 +92,7 @@ impl Graph<'_> {
         let mut callees = self
             .calls(index)
             .iter()
-            .filter(|&&next| counts(&self.module.items[next]));
+            .filter(|&&next| counts(&self.module.items[next]) && self.bound(next).is_none());
         let found = callees.find_map(|&next| self.cycle_from(next, counts, finished));
         finished.insert(index, true);
         found
@@ -91,7 +102,11 @@ impl Graph<'_> {
         let calls_indirectly = |&index: &usize| {
             self.emptied != Some(index) && self.module.items[index].calls_indirectly
         };
-        if !reached.iter().any(calls_indirectly) && self.cycle(reached, |_| true).is_none() {
+        let bound = reached.iter().find_map(|&index| self.bound(index));
+        if bound.is_none()
+            && !reached.iter().any(calls_indirectly)
+            && self.cycle(reached, |_| true).is_none()
+        {
             return 0;
         }
         let mut known = HashMap::new();
@@ -101,8 +116,10 @@ impl Graph<'_> {
         let indirect = in_order
             .map(|&target| self.deepest(target, &mut known))
             .max()
-            .unwrap_or(direct);
-        (direct + INDIRECT_DEPTH * indirect).next_multiple_of(256)
+            .unwrap_or(if bound.is_some() { 0 } else { direct });
+        // A call that has passed the check may go on to the deepest chain, and to one more of its own kind.
+        let recursion = bound.map_or(0, |bytes| bytes + direct + MOST_SAVED_BYTES);
+        (direct + recursion + INDIRECT_DEPTH * indirect).next_multiple_of(256)
     }
 
     /// The stack that the deepest chain of direct calls from `index` takes.

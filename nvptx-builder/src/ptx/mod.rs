@@ -80,6 +80,8 @@ pub struct Roles<'a> {
     /// The shared array in which inline assembly keeps 64-bit fields that only a panic reads. All
     /// assembly that uses it, or declares a name that starts so, is left out unless some loads from it.
     pub context: &'a str,
+    /// A function that ends a thread which has used more than so many bytes of its stack. One that calls it may recurse.
+    pub stack_check: Option<(&'a str, usize)>,
 }
 
 /// One kernel with all that it needs.

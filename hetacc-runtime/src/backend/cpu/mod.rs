@@ -3,6 +3,7 @@
 
 mod privatisation;
 pub(crate) mod race_check;
+pub(crate) mod stack;
 pub(crate) mod threads;
 mod totals;
 mod variables;

@@ -7,7 +7,7 @@
 use super::Gpu;
 use super::driver::{Error, Stream};
 use crate::backend::{Direction, Failure, PanicRecord};
-use crate::panic::{Panic, PanicLocation, out_of_bounds_message};
+use crate::panic::{Panic, PanicLocation, Stop, out_of_bounds_message};
 use crate::support::sync::Lock;
 use hetacc_kernels::record::{PanicRecord as RawRecord, RECORD_ALIGN, Text};
 use std::any::Any;
@@ -150,7 +150,8 @@ impl Drop for OnGpu {
 fn panic_of(record: &RawRecord) -> Panic {
     let payload: Box<dyn Any + Send> = match (record.kind, record.operands) {
         (RawRecord::OUT_OF_BOUNDS, [index, len]) => Box::new(out_of_bounds_message(index, len)),
-        (RawRecord::STOPPED, [item, _]) => return Panic::stop_at(item),
+        (RawRecord::STOPPED, [item, _]) => return Stop::At(item).into(),
+        (RawRecord::OUT_OF_STACK, _) => return Stop::OutOfStack.into(),
         (RawRecord::LITERAL, _) => Box::new(literal(string(&record.message))),
         _ => Box::new(string(&record.message)),
     };
