@@ -45,7 +45,7 @@ run_step() {
   local failures=() program tool sanitize
   case $1 in
     conformance)
-      for program in "$bundle"/{conformance,residency,chains}-*; do
+      for program in "$bundle"/{conformance,residency,chains,stops}-*; do
         attempt "$program" --quiet "${arguments[@]}"
       done
       attempt "$bundle/residency-release" --ignored "${arguments[@]}"
@@ -61,7 +61,7 @@ run_step() {
     sanitizer)
       for tool in ${SANITIZER_TOOLS:-memcheck racecheck synccheck}; do
         sanitize=(compute-sanitizer --tool "$tool" --error-exitcode 1)
-        for program in "$bundle"/{conformance,residency,chains}-release; do
+        for program in "$bundle"/{conformance,residency,chains,stops}-release; do
           in_batches "$program" "${sanitize[@]}"
         done
         for program in "$bundle"/examples/*; do

@@ -1,9 +1,9 @@
 use hetacc::offload;
 
 #[offload]
-fn returns(x: &[i32]) -> bool {
-    for i in 0..x.len() {
-        if x[i] == 0 {
+fn from_a_filter(x: &[i32]) -> bool {
+    for v in x.iter().filter(|v| **v > 0) {
+        if *v == 7 {
             return true;
         }
     }
@@ -11,32 +11,18 @@ fn returns(x: &[i32]) -> bool {
 }
 
 #[offload]
-fn breaks(x: &mut [i32]) {
-    for i in 0..x.len() {
-        if x[i] == 0 {
-            break;
-        }
-        x[i] = 1;
-    }
-}
-
-#[offload]
-fn tries(x: &mut [i32]) -> Option<()> {
+fn at_once(x: &mut [i32]) -> Option<()> {
     for i in 0..x.len() {
         x[i] = x[i].checked_neg()?;
+        break;
     }
     Some(())
 }
 
 #[offload]
-fn continues_a_host_loop(x: &mut [i32]) {
-    'steps: for step in 0..10 {
-        #[offload]
-        for i in 0..x.len() {
-            if x[i] == step {
-                continue 'steps;
-            }
-        }
+async fn awaits(x: &mut [i32]) {
+    for i in 0..x.len() {
+        x[i] = std::future::ready(1).await;
     }
 }
 

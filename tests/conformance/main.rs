@@ -22,12 +22,8 @@ mod panicking_orders;
 mod panics;
 #[cfg(not(only_sample))]
 mod rearranged;
-#[cfg(not(only_sample))]
-mod recursion;
 mod reductions;
 mod scans;
-#[cfg(not(only_sample))]
-mod stops;
 #[cfg(not(only_sample))]
 mod verdicts;
 #[cfg(not(only_sample))]

@@ -17,9 +17,12 @@ const BUILDS: [(&str, &str); 3] = [
     ),
     (
         "release",
-        "--test conformance --test residency --test chains",
+        "--test conformance --test residency --test chains --test stops",
     ),
-    ("dev", "--test conformance --test residency --test chains"),
+    (
+        "dev",
+        "--test conformance --test residency --test chains --test stops",
+    ),
 ];
 
 pub(crate) fn pack(workspace: &Workspace, with_peers: bool) -> Result {
@@ -41,7 +44,7 @@ pub(crate) fn pack(workspace: &Workspace, with_peers: bool) -> Result {
             let stripped = match program.name.as_str() {
                 name if program.is_example => examples.join(name),
                 name if profile == "dev" => bundle.join(format!("{name}-debug")),
-                name @ ("conformance" | "residency" | "chains") => {
+                name @ ("conformance" | "residency" | "chains" | "stops") => {
                     bundle.join(format!("{name}-release"))
                 }
                 name => bundle.join(name),

@@ -14,6 +14,7 @@ use std::{fs, thread};
 /// The test target that spends its time in builds of its own.
 const PROJECTS: &str = "projects";
 const CONFORMANCE: &str = "conformance";
+const STOPS: &str = "stops";
 
 /// The tests of the conformance suite that differ where there is no driver.
 const WITHOUT_A_DRIVER: [&str; 2] = ["fallbacks::", "marking::"];
@@ -145,8 +146,12 @@ fn tests_named(names: &mut dyn Iterator<Item = &str>, kernels: &Path) -> Command
 fn test_debug(workspace: &Workspace, tools: &Tools, kernels: &Path) -> Result {
     let suite = |name| tests_named(&mut [name].into_iter(), kernels);
     let names = workspace.tests.iter().map(String::as_str);
+    // The largest suite keeps one core busy for minutes, so the others are built beside it.
+    tests_named(&mut names.clone(), kernels)
+        .arg("--no-run")
+        .run()?;
     tests_named(
-        &mut names.filter(|name| ![PROJECTS, CONFORMANCE].contains(name)),
+        &mut names.filter(|name| ![PROJECTS, CONFORMANCE, STOPS].contains(name)),
         kernels,
     )
     .args(["--lib", "--bins"])
@@ -155,6 +160,7 @@ fn test_debug(workspace: &Workspace, tools: &Tools, kernels: &Path) -> Result {
     .run()?;
     (tools.simulator).serve(&mut suite(CONFORMANCE)).run()?;
     (tools.simulator).serve(&mut suite("chains")).run()?;
+    (tools.simulator).serve(&mut suite(STOPS)).run()?;
     (tools.simulator.serve(&mut suite("residency")))
         .arg("--")
         .args(SPLITS)

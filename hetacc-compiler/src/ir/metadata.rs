@@ -61,13 +61,15 @@ impl<'a> Metadata<'a> {
 
     /// The line and the column in the entry's closure from which a location was inlined.
     pub(crate) fn place(&self, location: u32) -> Option<(u32, u32)> {
-        let is_in_closure = |location: &Node<'_>| {
+        let is_in = |location: &Node<'_>, start: &str| {
             let mut scopes = successors(location.node("scope"), |scope| scope.node("scope"));
             let function = scopes.find_map(|scope| scope.text("name"));
-            function.is_some_and(|name| name.starts_with("{closure#"))
+            function.is_some_and(|name| name.starts_with(start))
         };
         let chain = successors(self.node(location), |node| node.node("inlinedAt"));
-        let found = chain.filter(is_in_closure).last()?;
+        // A loop that is resumed lies in one more closure, which the runtime's function of this name calls.
+        let inside = chain.take_while(|it| !is_in(it, "with_any_exit<"));
+        let found = inside.filter(|it| is_in(it, "{closure#")).last()?;
         let number = |field| u32::try_from(found.number(field)?).ok();
         Some((
             number("line").filter(|&line| line != 0)?,

@@ -84,7 +84,7 @@ impl<'f> Resumed<'f> {
             }
         }
         let code = edits.printer(&self.function.block).inside(expr);
-        quote!(#[allow(unused, clippy::all)] __hetacc::resumed::leaving(#result, || { #code; __hetacc::hooks::leave() }))
+        quote!(#[allow(unused, clippy::all)] __hetacc::resumed::with_any_exit(#result, || { #code; __hetacc::hooks::leave() }))
     }
 
     /// The loop as it is written, over the host's items.

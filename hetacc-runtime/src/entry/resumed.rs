@@ -314,9 +314,9 @@ impl<P: Positions> Iterator for Ahead<P> {
     }
 }
 
-/// Calls a stretch's loop, whose `?` returns what its function does.
+/// Calls a stretch's loop, whose `?` returns what its function does. The compiler knows this by its name.
 #[inline]
-pub fn leaving<R>(_: PhantomData<R>, items: impl FnOnce() -> R) {
+pub fn with_any_exit<R>(_: PhantomData<R>, items: impl FnOnce() -> R) {
     std::mem::forget(items());
     hooks::leave();
 }

@@ -698,19 +698,17 @@ mod mixed {
     }
 }
 
-// help: do without recursion
-mod recursion {
+// help: keep large tables and scratch in slices
+mod large {
     use super::*;
-
-    fn steps(v: i64) -> i64 {
-        if v < 2 { 1 } else { steps(v / 2) * 3 % 7 + v }
-    }
 
     // #[offload]
     pub fn before(x: &[i64]) -> impl Debug {
         let mut o = x.to_vec();
         for v in &mut o {
-            *v = steps(*v);
+            let mut own = [0; 1 << 16];
+            own[*v as u16 as usize] = *v;
+            *v = own[(*v >> 1) as u16 as usize];
         }
         o
     }
@@ -718,10 +716,10 @@ mod recursion {
     #[offload]
     pub fn after(x: &[i64]) -> impl Debug {
         let mut o = x.to_vec();
+        let table = vec![0; 1 << 16];
         for v in &mut o {
-            *v = (0..(*v).max(1).ilog2())
-                .rev()
-                .fold(1, |sum, shift| sum * 3 % 7 + (*v >> shift));
+            let at = (*v >> 1) as u16;
+            *v = if at == *v as u16 { *v } else { table[at as usize] };
         }
         o
     }
@@ -754,124 +752,30 @@ mod shallow {
     }
 }
 
-// help: find the place, as in
-mod returns {
-    use super::*;
-
-    // #[offload]
-    pub fn before(x: &[i64]) -> Option<impl Debug> {
-        for i in 0..x.len() {
-            if x[i] > 30 {
-                return Some(i);
-            }
-        }
-        None
-    }
-
-    #[offload]
-    pub fn after(x: &[i64]) -> Option<impl Debug> {
-        let mut first = usize::MAX;
-        for i in 0..x.len() {
-            if x[i] > 30 {
-                first = first.min(i);
-            }
-        }
-        (first != usize::MAX).then_some(first)
-    }
-}
-
-// help: find the place in a loop of its own
-mod breaks {
+// help: loop over a range or a slice, leave it only under a condition
+mod leaves {
     use super::*;
 
     // #[offload]
     pub fn before(x: &[i64]) -> impl Debug {
         let mut o = x.to_vec();
-        for v in &mut o {
-            if *v > 30 {
+        for i in 0..o.len() {
+            o[i] += 1;
+            break;
+        }
+        o
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let mut o = x.to_vec();
+        for i in 0..o.len() {
+            if i > 0 {
                 break;
             }
-            *v = 0;
+            o[i] += 1;
         }
         o
-    }
-
-    #[offload]
-    pub fn after(x: &[i64]) -> impl Debug {
-        let mut first = x.len();
-        for i in 0..x.len() {
-            if x[i] > 30 {
-                first = first.min(i);
-            }
-        }
-        let mut o = x.to_vec();
-        for v in &mut o[..first] {
-            *v = 0;
-        }
-        o
-    }
-}
-
-// help: set a flag, as in `failed = true`
-mod tries {
-    use super::*;
-
-    // #[offload]
-    pub fn before(x: &[i64]) -> Option<impl Debug> {
-        let mut o = x.to_vec();
-        for v in &mut o {
-            *v = v.checked_neg()?;
-        }
-        Some(o)
-    }
-
-    #[offload]
-    pub fn after(x: &[i64]) -> Option<impl Debug> {
-        let mut failed = false;
-        let mut o = x.to_vec();
-        for v in &mut o {
-            match v.checked_neg() {
-                Some(negated) => *v = negated,
-                None => failed = true,
-            }
-        }
-        (!failed).then_some(o)
-    }
-}
-
-// help: set a flag, as in `found = true`
-mod continues {
-    use super::*;
-
-    // #[offload]
-    pub fn before(x: &[i64]) -> impl Debug {
-        let mut absent = 0;
-        'keys: for key in 38..43 {
-            // #[offload]
-            for &v in x {
-                if v == key {
-                    continue 'keys;
-                }
-            }
-            absent += 1;
-        }
-        absent
-    }
-
-    #[offload]
-    pub fn after(x: &[i64]) -> impl Debug {
-        let mut absent = 0;
-        for key in 38..43 {
-            let mut found = false;
-            #[offload]
-            for &v in x {
-                if v == key {
-                    found = true;
-                }
-            }
-            absent += i32::from(!found);
-        }
-        absent
     }
 }
 
@@ -888,7 +792,6 @@ fn main() {
     check! {
         printing allocation growth function_pointer statics raw_pointer moved_pointer kept_reference
         cell map carried generator float_sum float_scan float_bins filter flow anti output
-        scatter reused same_index odd_index read_only misused increment mixed recursion shallow
-        returns breaks tries continues
+        scatter reused same_index odd_index read_only misused increment mixed large shallow leaves
     }
 }

@@ -42,6 +42,18 @@ fn copy<T: Copy>(from: &[T], to: &mut [T]) {
 }
 
 #[offload]
+fn check(keys: &[usize], most: usize) -> Option<usize> {
+    let mut small = 0;
+    for (place, &key) in keys.iter().enumerate() {
+        if key > most {
+            return Some(place);
+        }
+        small += usize::from(key.checked_sub(most / 2)? == 0);
+    }
+    Some(small)
+}
+
+#[offload]
 fn count_and_filter(keys: &[usize], bins: &mut [u32], out: &mut [usize]) -> usize {
     #[offload(atomic(bins))]
     for &key in keys {
@@ -95,6 +107,7 @@ fn settle(grid: &mut Vec<u32>, scratch: &mut [u32], limits: &[u32]) -> Result<u3
 
 fn main() {
     assert_eq!(settle(&mut vec![0], &mut [0], &[1, 2]), Ok(5));
+    assert_eq!(check(&[5, 9], 8), Some(1));
     let field = Field {
         width: 1,
         values: vec![2.0],

@@ -242,12 +242,12 @@ fn a_float_sum_has_the_same_bits_everywhere_although_it_stops() {
 }
 
 #[offload]
-fn double(x: &mut [i32], is_chatty: bool) {
+fn flip(x: &mut Array<i32>, is_chatty: bool) {
     for i in 0..x.len() {
-        if is_chatty {
+        if is_chatty && i % 1000 == 0 {
             eprintln!("at {i}");
         }
-        x[i] *= 2;
+        x[i] ^= 2;
     }
 }
 
@@ -287,9 +287,15 @@ fn arrays_on_a_device_are_undone_there_and_stay_until_an_iteration_stops() {
 
 #[test]
 fn a_path_that_a_flag_rules_out_takes_no_further_launch() {
-    let (_, report) = run_on(&Device::EMULATED, || double(&mut vec![1; 3 << 20], false));
-    let plain = run_on(&Device::EMULATED, || halve(&mut vec![1; 3 << 20])).1;
-    assert_eq!((report.loops[0].calls, plain.loops[0].calls), (1, 1));
-    assert_eq!(report.bytes_to_device, plain.bytes_to_device);
-    same(|| written(&[1, 2, 3], |x| double(x, true)));
+    let mut x = Array::from(vec![1; 3 << 20]);
+    run_on(&Device::EMULATED, || flip(&mut x, false));
+    assert_eq!(
+        run_on(&Device::EMULATED, || flip(&mut x, false)).1.launches,
+        1
+    );
+    same(|| {
+        let mut x = Array::from(spoilt_at(&[]));
+        flip(&mut x, true);
+        x.to_vec()
+    });
 }
