@@ -6,7 +6,7 @@
 use super::body::Body;
 use super::evolution::{Comparison, Evolution, unsigned};
 use super::terms::{Atom, Term, limits};
-use crate::ir::{BlockId, Value};
+use crate::ir::{BlockId, Op, Value};
 use hetacc_footprint::{Operator, Relation};
 
 /// What follows when the condition of `block` has the value `holds`.
@@ -33,14 +33,48 @@ fn comparison<'a>(
     let compared = body
         .definition(value)
         .and_then(|(_, op)| evolution.comparison(op, holds, block));
-    // A `bool` among the inputs is tested with no comparison.
-    compared.or_else(|| {
-        let left = evolution.exact(value, unsigned(1), block);
-        let right = Term::from(i128::from(holds));
-        evolution.terms.is_invariant(&left).then_some(Comparison {
-            left,
-            relation: Relation::Equal,
-            right,
+    compared.or_else(|| flag(evolution, block, value, holds))
+}
+
+/// A `bool` among the inputs is tested with no comparison.
+fn flag(
+    evolution: &mut Evolution<'_, '_>,
+    block: BlockId,
+    value: &Value,
+    holds: bool,
+) -> Option<Comparison> {
+    let left = evolution.exact(value, unsigned(1), block);
+    let right = Term::from(i128::from(holds));
+    evolution.terms.is_invariant(&left).then_some(Comparison {
+        left,
+        relation: Relation::Equal,
+        right,
+    })
+}
+
+/// A term that is negative if a flag has the value without which the check at the end of `block` cannot fail, as `verbose` in `verbose && x[i] < 0`.
+pub(super) fn margin_of_a_flag<'a>(
+    body: &Body<'a>,
+    evolution: &mut Evolution<'_, 'a>,
+    block: BlockId,
+) -> Option<Term> {
+    let cfg = &body.cfg;
+    let around = std::iter::successors(cfg.dominator(block), |&it| cfg.dominator(it));
+    let leads_here = |to: BlockId| cfg.predecessors[to].len() == 1 && cfg.dominates(to, block);
+    let guards = around.filter_map(|outer| body.condition(outer, leads_here));
+    let needed = body
+        .condition(block, |to| cfg.is_doomed[to])
+        .into_iter()
+        .chain(guards);
+    let mut parts = needed.flat_map(|(condition, holds)| body.conjuncts(condition, holds));
+    parts.find_map(|(value, holds)| {
+        let is_compared = matches!(body.definition(value), Some((_, Op::Compare { .. })));
+        let Comparison { left, .. } =
+            flag(evolution, block, value, holds).filter(|_| !is_compared)?;
+        Some(if holds {
+            Term::default() - left
+        } else {
+            left - Term::from(1)
         })
     })
 }

@@ -208,8 +208,9 @@ impl State {
             has_effects,
             bytes_on_host,
         } = ran.get();
+        self.schedule.note_snapshot(items, bytes_on_host);
         match outcome {
-            Outcome::Done => self.schedule.accept(items, bytes_on_host),
+            Outcome::Done => self.schedule.accept(items),
             Outcome::Serial(Serial {
                 stop: Some(Stop::At(item)),
                 ..

@@ -1,6 +1,7 @@
 //! Cuts a loop that may stop into *stretches* of its outermost items, which devices and the host take in turns.
 //!
-//! A device's stretches grow, so that an early stop wastes little. After each stop, the host takes about as long as that has wasted.
+//! A device's stretches grow, so that an early stop wastes little. After each stop, the host takes about as long as that has wasted,
+//! and ever more while it would have been faster alone.
 //!
 //! Invariant: where the cuts could change a bit of the result, they depend only on the sizes and on which items stop.
 
@@ -14,7 +15,7 @@ const GROWTH: usize = 4;
 /// After a stop, a device's stretch is at least this part of its first.
 const LEAST_PART: usize = 16;
 /// A larger snapshot would be fresh pages each time, which take longer to fault in than to fill.
-const MOST_BYTES_ON_HOST: usize = 8 << 20;
+const MOST_BYTES_ON_HOST: usize = 16 << 20;
 
 /// Who takes the next items, and how many.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,6 +42,8 @@ pub(crate) struct Schedule {
     /// Whether the cuts could change a bit.
     is_ordered: bool,
     first: usize,
+    /// No later stretch of a device's has more.
+    most: usize,
     /// Where the host's last stretch ended.
     resumed: usize,
     /// Its items and its time.
@@ -59,6 +62,7 @@ impl Schedule {
             on_host: (0, Duration::ZERO),
             is_ordered: true,
             first: MOST_ITEMS,
+            most: MOST_ITEMS,
             resumed: 0,
             last_on_host: None,
             wasted: Duration::ZERO,
@@ -79,14 +83,23 @@ impl Schedule {
         has_more
     }
 
+    /// The host has copied so much for the snapshot of so many items.
+    pub(crate) fn note_snapshot(&mut self, items: usize, bytes_on_host: usize) {
+        if !self.is_ordered && !matches!(self.next, Stretch::Again(_)) {
+            let fit = items
+                .saturating_mul(MOST_BYTES_ON_HOST)
+                .checked_div(bytes_on_host);
+            self.most = fit.unwrap_or(MOST_ITEMS).clamp(self.first, MOST_ITEMS);
+        }
+    }
+
     /// The parallel stretch has had so many items, and none has stopped.
-    pub(crate) fn accept(&mut self, items: usize, bytes_on_host: usize) {
+    pub(crate) fn accept(&mut self, items: usize) {
         self.done += items;
         self.next = match self.next {
             Stretch::Again(_) => self.after_stop(),
             Stretch::Ahead(count) if items < count => Stretch::Over,
-            _ if bytes_on_host >= MOST_BYTES_ON_HOST && !self.is_ordered => Stretch::Ahead(items),
-            _ => Stretch::Ahead(items.saturating_mul(GROWTH).min(MOST_ITEMS)),
+            _ => Stretch::Ahead(items.saturating_mul(GROWTH).min(self.most)),
         };
     }
 
@@ -107,8 +120,16 @@ impl Schedule {
             None => 1,
             Some((items, _)) if self.is_ordered => items.saturating_mul(2),
             Some((items, taken)) => {
-                let ratio = self.wasted.div_duration_f64(taken).min(LEAST_PART as f64);
-                ((items as f64 * ratio) as usize).max(1)
+                let most = items.saturating_mul(LEAST_PART);
+                let as_long =
+                    ((items as f64 * self.wasted.div_duration_f64(taken)) as usize).min(most);
+                // The launch that was undone, and the one that took its place, have gained nothing.
+                let is_faster_alone = self.done - self.resumed < as_long.saturating_mul(2);
+                as_long.max(if is_faster_alone {
+                    items.saturating_mul(2)
+                } else {
+                    1
+                })
             }
         })
     }
@@ -121,7 +142,7 @@ impl Schedule {
         self.last_on_host = Some((items, taken));
         self.on_host = (self.on_host.0.saturating_add(items), self.on_host.1 + taken);
         let least = self.first.div_ceil(LEAST_PART);
-        self.next = Stretch::Ahead(gap.saturating_mul(2).clamp(least, MOST_ITEMS));
+        self.next = Stretch::Ahead(gap.saturating_mul(2).clamp(least, self.most));
     }
 }
 
@@ -142,9 +163,7 @@ mod tests {
                 Stretch::Ahead(count) if earlier < count.min(left) => {
                     schedule.reject(earlier, true, Duration::from_micros(1000))
                 }
-                Stretch::Ahead(count) | Stretch::Again(count) => {
-                    schedule.accept(count.min(left), 0)
-                }
+                Stretch::Ahead(count) | Stretch::Again(count) => schedule.accept(count.min(left)),
                 Stretch::OnHost(count) => {
                     on_host += count.min(left);
                     schedule.resume(count, Duration::from_micros(count as u64));
@@ -163,8 +182,10 @@ mod tests {
             launches <= 2 * 100 + 5 && on_host <= 100 * 1000,
             "{launches} {on_host}"
         );
-        let (launches, _) = cost(ITEMS, 1, false);
-        assert!(launches <= ITEMS / 1000 + 5, "{launches}");
-        assert!(cost(ITEMS, 1, true).0 <= 28);
+        assert!(
+            [false, true]
+                .iter()
+                .all(|&is_ordered| cost(ITEMS, 1, is_ordered).0 <= 28)
+        );
     }
 }

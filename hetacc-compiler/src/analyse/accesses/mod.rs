@@ -24,6 +24,7 @@ use crate::cfg::LoopId;
 use crate::ir::{BlockId, Op, Site, Value};
 use crate::refusal::{Cause, Located};
 use crate::symbols::BOUNDS_PANIC;
+use crate::symbols::STOP;
 use hetacc_footprint::{
     self as footprint, Effect, Integer, Node, NodeId, Relation, Scope, ScopeId,
 };
@@ -268,7 +269,11 @@ pub(super) fn find<'a>(
     let (inside, before): (Vec<_>, Vec<_>) = body
         .checks()
         .partition(|&block| body.cfg.loop_of[block].is_some());
-    let hoisted = Vec::from_iter(inside.into_iter().map(|block| finder.hoist_check(block)));
+    let hoisted = Vec::from_iter(inside.into_iter().map(|block| {
+        finder
+            .hoist_check(block)
+            .or_else(|| finder.hoist_flagged_stop(block))
+    }));
     let preconditions = before.into_iter().map(|block| {
         let check = &body.function[body.function.terminator(block)];
         finder.require(block).ok_or_else(|| Cause::NoLoop.at(check))
@@ -831,6 +836,19 @@ impl<'a> Finder<'_, '_, 'a> {
         margins
             .iter()
             .for_each(|margin| self.add_margin(block, margin));
+        Some((body.function.terminator(block), holds))
+    }
+
+    /// Has the footprint rule out a stop for the calls in which its flag is off. The others take the checked kernel.
+    fn hoist_flagged_stop(&mut self, block: BlockId) -> Option<(Site, bool)> {
+        let body = self.body;
+        let (_, holds) = body.condition(block, |to| !body.cfg.is_doomed[to])?;
+        let failure = body.function.blocks[block].successors[usize::from(holds)];
+        body.function
+            .instructions_in(failure)
+            .find(|(_, it)| it.calls(STOP))?;
+        let margin = conditions::margin_of_a_flag(body, self.evolution, block)?;
+        self.add_margin(block, &margin);
         Some((body.function.terminator(block), holds))
     }
 
