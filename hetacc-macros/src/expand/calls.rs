@@ -7,19 +7,21 @@ use crate::compile::{Candidate, Compilation};
 use crate::edits::Edits;
 use crate::function::can_be_outlined;
 use crate::outline::{Kept, Outliner, Run};
-use crate::syntax::generated;
+use crate::syntax::{generated, stays_inside};
 use proc_macro2::TokenStream;
 use quote::quote;
 
 /// In the IR pass, where nothing runs.
 pub(super) fn for_the_compiler(outliner: Outliner<'_>, runs: &[Run], edits: &mut Edits<'_>) {
     let kept = Vec::from_iter(outliner.loops.iter().map(|_| Kept::default()));
-    // Any other has its error already.
+    // A header is evaluated only once until its `ndarray` calls are known. That takes another round, which this one must lead to.
+let is_ready = |source| stays_inside(source) || !outliner.function.chains.are_unresolved;
+// One that cannot be a closure has its error already.
     for (number, marked) in outliner
         .loops
         .iter()
         .enumerate()
-        .filter(|(_, marked)| can_be_outlined(marked.source))
+        .filter(|(_, marked)| can_be_outlined(marked.source) && is_ready(marked.source))
     {
         let attempts = runs
             .iter()

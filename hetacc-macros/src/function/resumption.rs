@@ -4,7 +4,7 @@
 
 use super::adapters::{ADAPTERS, JOINS, SOURCES, call_of};
 use crate::chains::is_producer;
-use crate::syntax::{Code, escaping_jumps, peel, place, stays_inside};
+use crate::syntax::{Code, bindings, escaping_jumps, peel, place, stays_inside};
 use syn::{Expr, ExprForLoop};
 
 /// The places that such a header has to find as they were.
@@ -28,8 +28,8 @@ impl<'f> Resumption<'f> {
                 return false;
             };
             let mut places = found.exclusive.iter().filter_map(|it| place(it));
-            place(&assignment.left)
-                .is_some_and(|(_, target)| places.any(|(_, key)| target.holds(&key)))
+            let is_item = |name: &str| bindings(&source.pat).iter().any(|it| it.ident == name);
+place(&assignment.left).is_some_and(|(_, target)| !is_item(target.root()) && places.any(|(_, key)| target.holds(&key)))
         };
         let awaits = escaping_jumps(&source.body.stmts)
             .iter()
