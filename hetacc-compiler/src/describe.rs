@@ -163,10 +163,11 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
             it.suits_cpu, it.only_adds_threads
         )
     });
-    let inspector = match found.inspector {
-        Some(_) => format!("Some(&stage{}::COMPILED)", found.companions().count() - 1),
-        None => "None".to_owned(),
-    };
+    let [inspector, rehearsal] =
+        [&found.inspector, &found.rehearsal].map(|companion| match companion {
+            Some(_) => format!("Some(&stage{}::COMPILED)", found.companions().count() - 1),
+            None => "None".to_owned(),
+        });
     let model_inputs = list(&listed, |&input| {
         format!(
             "({}, {:?})",
@@ -182,12 +183,14 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
         |Shadow {
              array,
              length,
+             setting,
              subject,
              kind,
          }| {
             format!(
-                "Shadow {{ array: {array}, length: {}, subject: {subject}, kind: shadow::Kind::{kind:?} }}",
-                found.slot_of(*length)
+                "Shadow {{ array: {array}, length: {}, setting: {}, subject: {subject}, kind: shadow::Kind::{kind:?} }}",
+                found.slot_of(*length),
+                found.slot_of(*setting)
             )
         },
     );
@@ -212,11 +215,11 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
         },
     );
     let has_claim = analysis.has_claim;
-    let stops = match (found.stops(), found.recurses()) {
-        (None, false) => "None".to_owned(),
-        (stops, recurses) => format!(
+    let stops = match found.is_undoable() && !analysis.is_a_rehearsal {
+        false => "None".to_owned(),
+        true => format!(
             "Some(Stops {{ are_on_data: {}, host_only: {:?} }})",
-            recurses || stops.is_some_and(|it| it.are_on_data),
+            found.recurses() || found.stops().is_some_and(|it| it.are_on_data),
             instance.host_only.as_ref().map(ToString::to_string)
         ),
     };
@@ -268,6 +271,7 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
             premises: {premises},
             rearranged: {rearranged},
             inspector: {inspector},
+            rehearsal: {rehearsal},
             model_inputs: {model_inputs},
             access_lines: &{access_lines:?},
             least_depth: {},
@@ -389,7 +393,7 @@ fn privatised(found: &Loop, array: usize) -> Option<String> {
     if let Some(shadow) = found.analysis.shadow_at(array) {
         return Some(format!(
             "Privatised::new::<u64>({array}, Update::{:?}, 0, None)",
-            shadow.kind.update()
+            shadow.kind.update()?
         ));
     }
     let atomic = schedule::privatised(&found.analysis, array)?;

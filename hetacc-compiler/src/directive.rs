@@ -1,6 +1,7 @@
 //! What a loop's mark says. It travels in the IR, so a crate that instantiates another's loop has it too.
 
 use crate::refusal::Cause;
+use hetacc_kernels::shadow;
 use serde::{Deserialize, Serialize};
 
 /// The clauses that bear on a loop's code.
@@ -73,6 +74,12 @@ pub struct Inferred {
     pub(crate) private: Vec<Vec<u64>>,
     /// The arrays whose updates are atomic where that changes no bit.
     pub(crate) atomic: Vec<String>,
+    /// The arrays that it writes at computed places, with a check as it runs.
+    pub(crate) scattered: Vec<String>,
+    /// The arrays of counters whose reads are given their serial values.
+    pub(crate) ranked: Vec<String>,
+    /// If it is a rehearsal, the shadows that it fills, by their arrays.
+    pub(crate) rehearsed: Vec<(usize, shadow::Kind)>,
     /// Whether a captured value needs a deep copy, since the loop follows a pointer in it that has no fixed place.
     pub(crate) copies_values: bool,
     /// Whether what `private` names is checked as the loop runs, since it could not be shown.
@@ -83,6 +90,8 @@ pub struct Inferred {
     pub(crate) scans_pushes: bool,
     /// Whether it is read to be rearranged, or has been. Only the footprint then judges its arrays.
     pub(crate) is_rearranged: bool,
+    /// Whether it runs only where its checks are known to pass, and its scatters not to meet.
+    pub(crate) is_trusted: bool,
     /// Whether it may have scratch arrays all the same, since its iterations are those that were written.
     pub(crate) keeps_scratch: bool,
     /// It runs only where its premises hold, so its analysis may add one.
@@ -97,6 +106,11 @@ impl Directive {
         } else {
             Cause::Carried(Some(name.to_owned()))
         }
+    }
+
+    /// Whether any array's updates may be atomic.
+    pub(crate) fn has_atomics(&self) -> bool {
+        !self.atomic.is_empty() || !self.inferred.atomic.is_empty()
     }
 
     /// How many loops of the nest must run in parallel for any to.

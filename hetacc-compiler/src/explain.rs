@@ -34,7 +34,7 @@ pub(crate) fn stops(instance: &Instance, found: &Loop) -> String {
         false => "the whole call, if an iteration",
     };
     match &instance.host_only {
-        _ if found.stops().is_none() => String::new(),
+        _ if !found.stops().is_some_and(|it| it.have_items) => String::new(),
         Some(cause) => format!("  on the host: {subject} {cause}\n"),
         None => format!("  on the host: {subject} leaves the loop\n"),
     }
@@ -105,6 +105,12 @@ fn of_one(found: &Loop) -> String {
         "vouched for"
     } else if analysis.model.vouched != 0 {
         "shown by its types"
+    } else if analysis.has_ranks() {
+        "its counters get their serial values from a rehearsal"
+    } else if found.rehearsal.is_some() {
+        "checked as it runs. Where iterations meet, a rehearsal finds the last"
+    } else if !analysis.meetings.watched.is_empty() {
+        "checked as it runs. Where iterations meet, the call is undone and runs serially"
     } else if analysis.pivots.is_some() {
         "checked in each call, by running first the iterations whose elements all others read"
     } else {

@@ -7,7 +7,7 @@
 
 use crate::analyse::Analysis;
 use crate::captures::{Captures, Input, Length, RESULT, Source, input_name};
-use crate::directive::{Directive, names};
+use crate::directive::{Directive, Inferred, names};
 use crate::ir::{Function, Op, Type};
 use crate::refusal::{Cause, Located, root};
 use std::collections::HashSet;
@@ -149,6 +149,27 @@ pub(crate) fn with_atomic(directive: &Directive, name: &str) -> Option<Directive
     let mut atomic = directive.clone();
     atomic.inferred.atomic.push(root(name).to_owned());
     (!names(&directive.inferred.atomic, name)).then_some(atomic)
+}
+
+/// The directives under which a loop deals with its iterations' meetings in this array as it runs. The first is the cheaper.
+pub(crate) fn with_meetings(directive: &Directive, name: &str) -> Vec<Directive> {
+    let Inferred {
+        scattered, ranked, ..
+    } = &directive.inferred;
+    let is_known = scattered.iter().chain(ranked).any(|it| it == name);
+    let mut counting = with_atomic(directive, name).unwrap_or(directive.clone());
+    counting.inferred.ranked.push(name.to_owned());
+    let mut scattering = directive.clone();
+    scattering.inferred.atomic.retain(|it| it != root(name));
+    scattering.inferred.scattered.push(name.to_owned());
+    let is_fit = !is_known
+        && directive.parts.is_empty()
+        && directive.sort.is_none()
+        && !directive.is_vouched_for();
+    [counting, scattering]
+        .into_iter()
+        .filter(|_| is_fit)
+        .collect()
 }
 
 /// The directive with the checks that a loop can make as it runs, if there are any that it lacks.

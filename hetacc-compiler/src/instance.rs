@@ -36,12 +36,16 @@ pub struct Loop {
     pub(crate) access_lines: Vec<u32>,
     /// Why it will most likely run serially.
     pub(crate) doubt: Option<Refusal>,
+    /// Whether it allocates a block whose size only a call knows.
+    pub(crate) has_sized_block: bool,
     /// What does its work in a better order.
     pub(crate) rearranged: Option<Rearranged>,
     /// The same loop with no checks, for the calls whose evidence has passed them before.
     pub(crate) trusted: Option<Box<Loop>>,
     /// What makes those checks alone, for the other calls.
     pub(crate) inspector: Option<Box<Loop>>,
+    /// What tells it the serial order where its iterations meet.
+    pub(crate) rehearsal: Option<Box<Loop>>,
     /// If it is a stage, what must hold for it to do its part of that.
     pub(crate) premises: Vec<Model>,
 }
@@ -88,9 +92,11 @@ impl Loop {
             slots,
             access_lines,
             doubt: None,
+            has_sized_block: false,
             rearranged: None,
             trusted: None,
             inspector: None,
+            rehearsal: None,
             premises: Vec::new(),
         }
     }
@@ -100,9 +106,24 @@ impl Loop {
         !self.analysis.has_function() && recursion::is_in(&self.body.rest)
     }
 
-    /// `None` if no iteration can stop for the host.
+    /// `None` if no iteration can stop, but for want of stack.
     pub(crate) fn stops(&self) -> Option<Stops> {
         Stops::of(&self.body.function, &self.analysis)
+    }
+
+    /// Whether a call may be undone, for a stop of any kind.
+    pub(crate) fn is_undoable(&self) -> bool {
+        self.stops().is_some() || self.recurses() || !self.analysis.meetings.watched.is_empty()
+    }
+
+    /// Whether its scatter looks like a serial loop's, as that of an elimination or of a transform's stages does.
+    pub(crate) fn may_well_meet(&self) -> bool {
+        let Analysis {
+            meetings, evidence, ..
+        } = &self.analysis;
+        !(meetings.watched.is_empty()
+            || self.rehearsal.is_some()
+            || meetings.picks_rows && evidence.is_some())
     }
 
     /// What takes out the checks that the footprint makes.
@@ -119,10 +140,10 @@ impl Loop {
         edits
     }
 
-    /// The other loops that a call may run: its stages, and then its inspector.
+    /// The other loops that a call may run: its stages, and then its inspector or its rehearsal.
     pub(crate) fn companions(&self) -> impl Iterator<Item = &Loop> {
         let stages = self.rearranged.iter().flat_map(|it| &it.stages);
-        stages.chain(self.inspector.as_deref())
+        stages.chain(self.inspector.as_deref().or(self.rehearsal.as_deref()))
     }
 
     /// The line and the column of an instruction in the loop's file.

@@ -67,10 +67,10 @@ pub struct Output {
     pub can_panic: bool,
     /// Whether the host may have to run some of its iterations.
     pub stops: bool,
-    /// Whether it may run out of stack, and is then undone.
-    pub recurses: bool,
-    /// Whether it stops for code that lies outside the inner loops, under a flag. Those are then the better choice.
-    pub stops_for_a_flag: bool,
+    /// Whether a call may be undone, for that or for any other stop.
+    pub is_undoable: bool,
+    /// Whether its inner loops are the better choice. A flag has the host run code outside those, its arena may not suffice, or its iterations may meet.
+    pub yields_to_inner: bool,
 }
 
 /// An array of a loop's.
@@ -140,8 +140,8 @@ impl Generators<'_> {
             indirect: Vec::new(),
             can_panic: false,
             stops: false,
-            recurses: false,
-            stops_for_a_flag: false,
+            is_undoable: false,
+            yields_to_inner: false,
         })
     }
 
@@ -255,9 +255,11 @@ impl Generators<'_> {
                     .map(|(_, name)| name.to_string()),
             ),
             can_panic: analysis.can_panic,
-            stops: stops.is_some(),
-            recurses: found.recurses(),
-            stops_for_a_flag: instance.host_only.is_some() && stops.is_some_and(|it| it.has_flag),
+            stops: stops.is_some_and(|it| it.have_items),
+            is_undoable: found.is_undoable(),
+            yields_to_inner: found.has_sized_block
+                || found.may_well_meet()
+                || instance.host_only.is_some() && stops.is_some_and(|it| it.has_flag),
             reduced: analysis
                 .reductions
                 .iter()

@@ -4,7 +4,7 @@ use crate::captures::{COMBINE, Layout};
 use crate::cfg::Cfg;
 use crate::instance::Instance;
 use crate::ir::{self, Metadata, Op, Value};
-use crate::link::{self, Dependencies, Panics, Rlib};
+use crate::link::{self, Dependencies, Growths, Panics, Rlib};
 use crate::reader::{Reader, Reading, parse};
 use crate::refusal::{Cause, MANY_MARKED, Severity};
 use crate::symbols::{ITEM, OFFLOAD};
@@ -100,6 +100,7 @@ pub fn analyse(host: &HostBuild, program: Program) -> Result<Vec<Instance>, Erro
         subprograms: Metadata::subprograms(&with_types),
     };
     let panics = Panics::of(&module, &with_types, &types.metadata, &builder)?;
+    let growths = Growths::of(&with_types, &types.metadata);
     let libraries = ["alloc", "core"].map(|name| Rlib::find(&builder.library_folder(), name));
     let libraries = libraries.into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut dependencies = Dependencies::new(host);
@@ -114,6 +115,7 @@ pub fn analyse(host: &HostBuild, program: Program) -> Result<Vec<Instance>, Erro
             &libraries,
             &dependencies,
             &panics,
+            &growths,
         )?;
         let bitcode = linked.bitcode();
         let attempts = in_shares(&std::mem::take(&mut entries), |share| {

@@ -7,11 +7,12 @@ use crate::instance::Loop;
 use crate::ir::{self, Metadata, Op};
 use crate::link;
 use crate::rearranger::{Aim, rearranged, with_atomics, without_pivots};
-use crate::refusal::{Cause, Located, Problems, Refusal};
+use crate::refusal::{Cause, Located, Problems, Refusal, Severity};
+use crate::rehearsal::rehearsal;
 use crate::summary::summary;
 use crate::symbols::MARKERS;
 use crate::trust::{inspector, trusted};
-use crate::{Directive, Error, normalise, sampling};
+use crate::{Directive, Error, heap, normalise, sampling};
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
 use std::collections::HashMap;
@@ -29,6 +30,8 @@ pub(crate) struct Reader<'r> {
 }
 
 struct Refused {
+    /// What it was read under.
+    directive: Directive,
     /// There is at least one. Each has no `others`.
     problems: Vec<Refusal>,
     /// The symbols that the loop lacks.
@@ -66,11 +69,27 @@ impl Reader<'_> {
                 self.symbol,
             )?;
         }
-        Reader {
+        let reader = Reader {
             appends: &appends,
             ..*self
-        }
-        .read_with_guesses(body)
+        };
+        let reading = reader.read_with_guesses(body.clone())?;
+        let Some(with_arena) = reading.is_err().then(|| heap::with_arena(&body)).flatten() else {
+            return Ok(reading);
+        };
+        let mut module = self.context.parse(with_arena.to_string().as_bytes())?;
+        link::flatten(&mut module, &[self.symbol.to_owned()])?;
+        Ok(
+            match reader.read_with_guesses(parse(&module, self.symbol)?)? {
+                Ok(found) if found.doubt.is_none() => Ok(Loop {
+                    has_sized_block: heap::has_sized_block(&self.simplified(&body)?.0.function),
+                    ..found
+                }),
+                Err(other) if other.0.cause.severity() == Severity::Mistake => Err(other),
+                // The search for loops must still learn that this one is the host's.
+                _ => reading,
+            },
+        )
     }
 
     fn read_with_guesses(&self, body: ir::Module) -> Result<Reading, Error> {
@@ -109,6 +128,11 @@ impl Reader<'_> {
         if only_meets && let Some(found) = self.with_serial_root(&body)? {
             return Ok(Ok(found));
         }
+        if missing.is_empty()
+            && let Some(found) = self.with_meetings(&body, &refused.directive, &refused.problems)?
+        {
+            return Ok(Ok(found));
+        }
         refused.problems.append(&mut missing);
         Ok(Err((
             summary(refused.problems, &captures::generators(self.closure)),
@@ -134,6 +158,37 @@ impl Reader<'_> {
             rearranged,
             ..found
         }))
+    }
+
+    /// Reads a loop so that it deals with meetings as it runs, if those are all its problems. That is the last resort, since each call pays for it.
+    fn with_meetings(
+        &self,
+        body: &ir::Module,
+        directive: &Directive,
+        problems: &[Refusal],
+    ) -> Result<Option<Loop>, Error> {
+        let names = problems.iter().map(|it| it.cause.scattered());
+        let Some(&[name, ..]) = names.collect::<Option<Vec<_>>>().as_deref() else {
+            return Ok(None);
+        };
+        for directive in &inference::with_meetings(directive, name) {
+            let mut found = match self.read_under(body.clone(), directive)? {
+                Ok(found) if let Some(doubt) = sampling::doubt(&found) => {
+                    return self.with_meetings(body, directive, &[doubt]);
+                }
+                Ok(found) => found,
+                Err(refused) => match self.with_meetings(body, directive, &refused.problems)? {
+                    None => continue,
+                    found => return Ok(found),
+                },
+            };
+            found.rehearsal = rehearsal(self.context, self.symbol, &found, directive).map(Box::new);
+            if found.rehearsal.is_some() || !found.analysis.has_ranks() {
+                found.trusted = trusted(self.context, self.symbol, &found, directive).map(Box::new);
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 
     /// Reads a loop in another way instead, if that keeps its iterations apart for more sizes.
@@ -176,8 +231,17 @@ impl Reader<'_> {
         {
             return Ok(other);
         }
-        if found.doubt.is_some() {
-            return Ok(self.with_serial_root(body)?.unwrap_or(found));
+        if found.doubt.is_some()
+            && let Some(other) = self.with_serial_root(body)?
+        {
+            return Ok(other);
+        } else if let Some(name) = meeting
+            && let Some(other) =
+                self.with_meetings(body, directive, &[Cause::Meeting(name.to_owned()).into()])?
+        {
+            return Ok(other);
+        } else if found.doubt.is_some() {
+            return Ok(found);
         }
         if found.rearranged.is_none()
             && let Some(name) = sampling::meeting(&found)
@@ -198,6 +262,21 @@ impl Reader<'_> {
         directive: &Directive,
     ) -> Result<Result<Loop, Refused>, Error> {
         let mut problems = Problems::new();
+        if directive.has_atomics()
+            && body.function.instructions().any(|(_, it)| {
+                matches!(
+                    it.op,
+                    Op::Store {
+                        ty: ir::Type::Vector(..),
+                        ..
+                    }
+                )
+            })
+        {
+            let mut module = self.context.parse(body.to_string().as_bytes())?;
+            link::scalarise(&mut module)?;
+            body = parse(&module, self.symbol)?;
+        }
         let updates = captures::find_updates(&mut body, self.closure, directive);
         let (mut body, mut module) = self.simplified(&body)?;
         let mut captures = updates.and_then(|updates| {
@@ -253,6 +332,7 @@ impl Reader<'_> {
             ..cause.into()
         };
         Ok(Err(Refused {
+            directive: directive.clone(),
             guesses: inference::guesses(directive, &problems, &body.function, &captures),
             problems: problems.into_iter().map(located).collect(),
             lacking: module.declarations(),

@@ -37,7 +37,7 @@ pub enum Cause {
     UnknownCall(String),
     /// It calls a function whose address is data.
     IndirectCall,
-    /// It uses the heap.
+    /// It uses the heap, where an arena cannot serve.
     Allocation,
     /// It adds to this collection.
     Growth(String),
@@ -151,6 +151,17 @@ impl Cause {
                 | Cause::Recurrence(..)
                 | Cause::RowRecurrence(..)
         )
+    }
+
+    /// The array in which iterations seem to meet, if a check as the loop runs may find that they do not.
+    pub(crate) fn scattered(&self) -> Option<&str> {
+        match self {
+            Cause::ComputedIndex(name)
+            | Cause::Reused(name)
+            | Cause::UnknownIndex(name)
+            | Cause::Meeting(name) => Some(name),
+            _ => None,
+        }
     }
 
     /// Whether another build may do better.
@@ -321,8 +332,8 @@ impl fmt::Display for Cause {
         formatter.write_str(&match self {
             Cause::UnknownCall(name) => format!("calls `{name}`, which cannot run on a device"),
             Cause::IndirectCall => "calls a function through a pointer".into(),
-            Cause::Allocation => "allocates, and a device has no heap".into(),
-            Cause::Growth(name) => format!("adds to `{name}`, and a device has no heap"),
+            Cause::Allocation => "allocates where a device cannot, such as in a recursion".into(),
+            Cause::Growth(name) => format!("adds to `{name}`, which a device cannot grow"),
             Cause::UnknownInstruction(text) if ["cmpxchg ", "atomicrmw ", "load atomic ", "store atomic "].iter().any(|it| text.starts_with(it)) => "uses a lock or an atomic".into(),
             Cause::UnknownInstruction(text) => format!("has an operation that hetacc cannot run on a device (`{text}`)"),
             // A thread-local's own name comes before the ones that its macro makes.

@@ -6,11 +6,12 @@
 //! Invariant: a stop is right anywhere, and only costs time. So what is missed here has the loop refused, and changes no result.
 
 use crate::analyse::Analysis;
-use crate::ir::{BlockId, Edits, Function, Instruction, Module, Op, Site};
+use crate::ir::{BlockId, Edits, Function, Instruction, Module, Op, Site, Value};
 use crate::link::PANIC_HANDLER;
 use crate::math;
 use crate::refusal::{Cause, MANY_MARKED, TOO_LARGE};
 use crate::symbols::{FINISHED, ITEM, ITERATION, LEAVE, STOP};
+use hetacc_kernels::record::OUT_OF_HEAP;
 use nvptx_builder::ptx::demangle;
 use petgraph::graphmap::DiGraphMap;
 use petgraph::visit::{DfsEvent, depth_first_search};
@@ -22,6 +23,8 @@ pub(crate) struct Stops {
     pub(crate) are_on_data: bool,
     /// Whether a call's sizes and flags decide on one that lies outside the inner loops, as on a report of progress.
     pub(crate) has_flag: bool,
+    /// Whether any is for the host, and not for want of memory.
+    pub(crate) have_items: bool,
 }
 
 impl Stops {
@@ -42,6 +45,7 @@ impl Stops {
         let (flags, on_data): (Vec<BlockId>, Vec<_>) = checks.partition(|it| ruled_on.contains(it));
         stops.contains(&true).then(|| Stops {
             are_on_data: !on_data.is_empty(),
+have_items: function.instructions().any(|(_, it)| matches!(it.call(), Some((STOP, [(_, item)])) if *item != Value::Int(OUT_OF_HEAP.cast_signed().into()))),
             has_flag: (flags.iter()).any(|&it| cfg.loop_of[it] == Some(analysis.levels[0].id)),
         })
     }
@@ -83,7 +87,7 @@ pub(crate) fn at_host_code(body: &Module) -> Option<(Module, Cause)> {
     let mut seeds = vec![false; function.blocks.len()];
     let mut first = None;
     for (site, _) in function.instructions() {
-        // A `Vec` of no elements allocates nothing, which makes the heap seem to lie on a path that is rare.
+        // Such code is the device's where it can be, and elsewhere may only seem rare: a `Vec` of no elements allocates nothing.
         let is_rare = |cause: &Cause| {
             !returns[site.block] || !matches!(cause, Cause::Allocation | Cause::IndirectCall)
         };
@@ -168,16 +172,20 @@ fn cut(body: &Module, mut seeds: Vec<bool>) -> Option<Module> {
             edits.replace(site, if is_last { stop.into() } else { Vec::new() });
         }
     }
-    // Merged stops would have one condition, and the footprint could rule on none of its parts.
-    let declaration = match body.rest.contains(&format!("@{STOP}(")) {
-        true => String::new(),
-        false => format!("declare void @{STOP}(i64) cold nomerge noreturn nounwind\n"),
-    };
     Some(Module {
         function: function.edited(edits),
-        rest: body.rest.clone() + &declaration,
+        rest: body.rest.clone() + &declaration(&body.rest),
         ..body.clone()
     })
+}
+
+/// What the rest of a module lacks to call [`STOP`].
+pub(crate) fn declaration(rest: &str) -> String {
+    // Merged stops would have one condition, and the footprint could rule on none of its parts.
+    match rest.contains(&format!("@{STOP}(")) {
+        true => String::new(),
+        false => format!("declare void @{STOP}(i64) cold nomerge noreturn nounwind\n"),
+    }
 }
 
 /// A function's blocks. Host code need not have the regular loops that a `Cfg` does.

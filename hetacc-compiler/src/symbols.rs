@@ -18,7 +18,7 @@ pub(crate) const ITEM: &str = "hetacc.marker.item";
 pub(crate) const FINISHED: &str = "hetacc.marker.finished";
 /// The one that it comes to by any other way out.
 pub(crate) const LEAVE: &str = "hetacc.marker.leave";
-/// What a full `Vec` calls in a push. It takes that `Vec`'s buffer.
+/// What a full `Vec` calls in a push. It takes that `Vec`'s buffer. Numbers that describe that may follow this name.
 pub(crate) const GROW: &str = "hetacc_grow";
 /// The marker that gives a word of a sort's operands, by its number.
 pub(crate) const OPERAND: &str = "hetacc.marker.operand";
@@ -32,3 +32,9 @@ pub(crate) const SEPARATOR: &str = "llvm.sideeffect";
 pub(crate) const OFFLOAD: &str = "14hetacc_runtime5entry7offload";
 /// The static that a library's marked function has inside, by which other crates know it.
 pub const MARKED: &str = "__HETACC_MARKED";
+/// With a shadow's array, the marker by which a rehearsal takes a unit for its iteration.
+pub(crate) const OFFER: &str = "hetacc.marker.offer.";
+/// The same for an update of a counter. It also takes the increment.
+pub(crate) const RECORD: &str = "hetacc.marker.record.";
+/// The same for a read of one. It also takes the counter's first value, and gives what is read.
+pub(crate) const FORESEE: &str = "hetacc.marker.foresee.";

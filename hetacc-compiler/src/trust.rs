@@ -31,7 +31,7 @@ pub(crate) fn trusted(
         && analysis.speculation == Speculation::Never
         && analysis.has_all_lanes
         && analysis.scratch.is_empty()
-        && analysis.shadows.is_empty()
+        && analysis.shadows.iter().all(|it| it.kind.is_temporary())
         && analysis.appended.is_empty()
         && analysis.unbounded.is_empty()
         && captures.phase.is_none()
@@ -50,6 +50,7 @@ pub(crate) fn trusted(
     let mut directive = directive.clone();
     directive.depth = analysis.levels.len();
     directive.inferred.is_rearranged = true;
+    directive.inferred.is_trusted = true;
     let lean = analyse::analyse(&body, captures, &directive, &mut Vec::new()).ok()?;
     let counts = |analysis: &Analysis| {
         let sizes = sampling::ordinary_sizes(found).into_iter();

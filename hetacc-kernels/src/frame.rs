@@ -16,6 +16,8 @@ pub const WARP_LANES: u32 = 1 << WARP_BITS;
 
 /// What recursion may take of a thread's stack. The driver reserves that for each thread that a GPU can hold.
 pub const RECURSION_BYTES: usize = 12 << 10;
+/// What an iteration may have allocated at once. That is among its thread's variables, on any device.
+pub const HEAP_BYTES: usize = 16 << 10;
 /// Each value that a loop captures has so many bytes, after the [`Launch`].
 pub const SLOT_BYTES: usize = 16;
 /// The threads' copies of a scratch array are a multiple of so many bytes apart.

@@ -5,6 +5,13 @@ pub const FILE_BYTES: usize = 1024;
 /// The longest message that a record keeps, in bytes.
 pub const MESSAGE_BYTES: usize = 4096;
 
+/// What a stop has in place of its item, if the iteration's arena does not suffice.
+pub const OUT_OF_HEAP: u64 = u64::MAX;
+/// The same, if it uses an element of a scatter that another iteration does.
+pub const MEETING: u64 = u64::MAX - 1;
+/// The same, if too many iterations near it share its counter.
+pub const CROWDED: u64 = u64::MAX - 2;
+
 /// A record lies at a multiple of this, so that its address has room for a turn.
 pub const RECORD_ALIGN: usize = 256;
 

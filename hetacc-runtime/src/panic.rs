@@ -1,5 +1,6 @@
 //! A panic in an iteration becomes one panic of the thread that called the loop.
 
+use hetacc_kernels::record::{CROWDED, MEETING, OUT_OF_HEAP};
 use std::any::Any;
 use std::cell::Cell;
 use std::fmt;
@@ -21,7 +22,25 @@ pub(crate) enum Stop {
     At(u64),
     /// A recursion is too deep for its thread.
     OutOfStack,
+    /// An iteration needs more than its arena.
+    OutOfHeap,
+    /// Two iterations use one element of a scatter.
+    Meeting,
+    /// Too many neighbouring iterations share a counter.
+    Crowded,
     Panicked,
+}
+
+impl Stop {
+    /// What generated code means by this number.
+    pub(crate) fn numbered(item: u64) -> Stop {
+        match item {
+            OUT_OF_HEAP => Stop::OutOfHeap,
+            MEETING => Stop::Meeting,
+            CROWDED => Stop::Crowded,
+            _ => Stop::At(item),
+        }
+    }
 }
 
 pub(crate) struct PanicLocation {

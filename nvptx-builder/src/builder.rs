@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::sysroot::{DEVICE_FLAGS, Sysroot};
-use crate::{Compiler, DepInfo, Digest, Entry, Error, TARGET, strength_reduction};
+use crate::{Compiler, DepInfo, Digest, Entry, Error, TARGET, dangling, strength_reduction};
 
 /// Those of a crate whose bitcode is compiled for the host.
 const HOST_FLAGS: [&str; 3] = ["-Copt-level=3", "-Cembed-bitcode=yes", "--cap-lints=allow"];
@@ -200,7 +200,8 @@ impl Builder {
     pub fn made_safe(&self, ir: &str) -> Option<String> {
         let is_endangered =
             strength_reduction::is_faulty(&self.compiler) && strength_reduction::is_endangered(ir);
-        is_endangered.then(|| strength_reduction::hide_extensions(ir))
+        let hidden = is_endangered.then(|| strength_reduction::hide_extensions(ir));
+        dangling::hide(hidden.as_deref().unwrap_or(ir)).or(hidden)
     }
 
     /// The folder that has `core` for its target.

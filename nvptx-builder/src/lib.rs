@@ -8,6 +8,7 @@
 mod builder;
 mod cache;
 mod compiler;
+mod dangling;
 mod diagnostic;
 mod digest;
 mod error;

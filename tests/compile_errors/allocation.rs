@@ -1,30 +1,22 @@
 use hetacc::offload;
 
+fn partitions(n: usize) -> usize {
+    let parts: Vec<usize> = (0..n).map(partitions).collect();
+    parts.iter().sum::<usize>() + 1
+}
+
 #[offload]
-fn in_the_body(x: &mut [f32]) {
+fn in_a_recursion(x: &mut [usize]) {
     for i in 0..x.len() {
-        let scratch = vec![x[i]; i + 1];
-        x[i] = scratch[i / 2];
+        x[i] = partitions(i);
     }
 }
 
-fn outer(n: usize) -> usize {
-    middle(n) + 1
-}
-
-fn middle(n: usize) -> usize {
-    inner(n) * 2
-}
-
-fn inner(n: usize) -> usize {
-    let mut divisors: Vec<usize> = (1..n).filter(|d| n % d == 0).collect();
-    divisors.pop().unwrap_or(0)
-}
-
 #[offload]
-fn three_calls_deep(x: &mut [usize]) {
-    for i in 0..x.len() {
-        x[i] = outer(i);
+fn beside_another_mistake(x: &mut [usize]) {
+    for i in 1..x.len() {
+        let scratch = vec![x[i]; i + 1];
+        x[i] = scratch[i / 2] + x[i - 1];
     }
 }
 

@@ -211,3 +211,44 @@ fn a_counter_that_goes_up_and_down_never_overflows() {
     });
     child.succeeds(&[]);
 }
+
+/// Some of these are structs of numbers to LLVM, and some are vectors.
+#[offload(atomic(a, b, c, d, e, f))]
+fn pull(
+    pairs: &[(usize, usize)],
+    a: &mut [glam::DVec3],
+    b: &mut [glam::Vec3],
+    c: &mut [glam::Vec3A],
+    d: &mut [glam::Vec4],
+    e: &mut [num_complex::Complex<f32>],
+    f: &mut [glam::IVec2],
+) {
+    for &(i, j) in pairs {
+        let x = i as f32;
+        a[i] += glam::DVec3::new(x as f64, 1.0, 2.0);
+        a[j] -= glam::DVec3::new(x as f64, 1.0, 2.0);
+        b[i] += glam::Vec3::new(x, 1.0, 2.0);
+        c[j] += glam::Vec3A::new(x, 1.0, 2.0);
+        d[j] -= glam::Vec4::splat(x);
+        e[i] += num_complex::Complex::new(x, 1.0);
+        f[i] += glam::IVec2::new(3, 1);
+    }
+}
+#[test]
+fn each_field_of_a_vector_is_updated_on_its_own() {
+    let pairs = Vec::from_iter((0..1000).map(|i| (i % 7, i % 5)));
+    same(|| {
+        let mut x = (
+            [glam::DVec3::ZERO; 7],
+            [glam::Vec3::ZERO; 7],
+            [glam::Vec3A::ZERO; 7],
+            [glam::Vec4::ZERO; 7],
+            [num_complex::Complex::new(0.0, 0.0); 7],
+            [glam::IVec2::ZERO; 7],
+        );
+        bonds(
+            &pairs, &mut x.0, &mut x.1, &mut x.2, &mut x.3, &mut x.4, &mut x.5,
+        );
+        x
+    });
+}

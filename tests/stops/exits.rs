@@ -299,3 +299,54 @@ fn a_path_that_a_flag_rules_out_takes_no_further_launch() {
         x.to_vec()
     });
 }
+
+/// The host's path changes the variable that the header has read.
+#[offload]
+#[expect(clippy::mut_range_bound, reason = "that is the case")]
+fn count_down(x: &mut [i32]) -> usize {
+    let mut left = x.len();
+    for i in 0..left {
+        if x[i] < 0 {
+            left -= 1;
+            println!("{left} are left");
+        }
+        x[i] += 1;
+    }
+    left
+}
+
+#[test]
+fn a_header_is_not_evaluated_again_once_it_could_differ() {
+    let case = || {
+        let mut x = spoilt_at(PLACES[3]);
+        (count_down(&mut x), x)
+    };
+    let expected = serial(case);
+    for device in devices() {
+        assert_eq!(device.run(case), expected, "on {device}");
+    }
+}
+
+#[cfg(feature = "ndarray")]
+#[offload]
+fn sum_rows(table: &ndarray::Array2<i32>, sums: &mut [i32]) {
+    for (row, sums) in table.rows().into_iter().zip(sums.iter_mut()) {
+        *sums = 0;
+        for column in 0..row.len() {
+            *sums += row[column];
+        }
+        if *sums < 0 {
+            break;
+        }
+    }
+}
+
+#[cfg(feature = "ndarray")]
+#[test]
+fn a_loop_over_an_arrays_rows_is_left() {
+    let table = ndarray::Array2::from_shape_vec((N / 10, 10), spoilt_at(&[1234])).unwrap();
+    assert_eq!(
+        same(|| filled(7, N / 10, |sums| sum_rows(&table, sums)))[124],
+        7
+    );
+}

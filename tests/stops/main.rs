@@ -7,4 +7,7 @@
 mod harness;
 
 mod exits;
+mod heap;
 mod recursion;
+mod scatters;
+mod slots;

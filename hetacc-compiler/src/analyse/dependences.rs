@@ -60,7 +60,7 @@ pub(super) fn check(
         };
         let cause = if names(&directive.read_only, &name) {
             Cause::ReadOnly(name)
-        } else if write.is_atomic && others.clone().any(|other| !other.is_atomic) {
+        } else if write.is_atomic && others.clone().any(|other| !other.is_shared) {
             Cause::Misused(name)
         } else if write.is_scanned && (others.clone().any(|other| !other.is_scanned) || scans > 1) {
             Cause::Unscanned(name)

@@ -14,7 +14,7 @@ use crate::math;
 use crate::refusal::{Cause, Located, Problems};
 use crate::symbols::MARKERS;
 use nvptx_builder::ptx::demangle;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// The intrinsics, after `llvm.`, that touch no memory and give the same bits on a GPU.
 const PURE: &str = "abs assume bitreverse bswap ceil copysign ctlz ctpop cttz experimental.noalias fabs \
@@ -123,6 +123,11 @@ pub(super) fn effects<'a>(
         fallible.extend((is_helper || instruction.calls(CHECKED)).then_some(site));
         let handed = match &instruction.op {
             Op::Store { value, .. } => Vec::from_iter(value.local()),
+            Op::Cast {
+                to: Type::Pointer,
+                value,
+                ..
+            } => pointers.variables_behind(value).unwrap_or_default(),
             Op::Phi { .. } | Op::Select { .. } if pointers.result(site) != Some(Object::Local) => {
                 continue;
             }
@@ -251,8 +256,13 @@ impl<'b, 'a> Pointers<'b, 'a> {
                 Object::Unknown
             }),
             Op::Cast {
-                to: Type::Pointer, ..
-            } => Some(Object::Unknown),
+                to: Type::Pointer,
+                value,
+                ..
+            } => Some(match self.variables_behind(value) {
+                Some(variables) if !variables.is_empty() => Object::Local,
+                _ => Object::Unknown,
+            }),
             // A helper is given nothing else, but for arrays that have escaped.
             Op::Call { .. } | Op::Extract { .. }
                 if self.body.function[site].ty == Some(Type::Pointer) =>
@@ -261,6 +271,34 @@ impl<'b, 'a> Pointers<'b, 'a> {
             }
             _ => None,
         }
+    }
+
+    /// The pointers to variables of which this integer is one, unless it is a constant, as an empty `Vec`'s pointer is. rustc
+    /// returns a buffer in such integers. `None` if it may be anything else.
+    fn variables_behind(&self, value: &Value) -> Option<Vec<&'a str>> {
+        let mut variables = Vec::new();
+        let mut seen = HashSet::new();
+        let mut pending = vec![value];
+        while let Some(value) = pending.pop() {
+            if matches!(value, Value::Int(_) | Value::Undefined) || !seen.insert(value.local()?) {
+                continue;
+            }
+            match self.body.definition(value)?.1 {
+                Op::Phi { incoming, .. } => pending.extend(incoming.iter().map(|(it, _)| it)),
+                Op::Select {
+                    then, otherwise, ..
+                } => pending.extend([then, otherwise]),
+                Op::Cast {
+                    from: Type::Pointer,
+                    value,
+                    ..
+                } if self.object(value).is_none_or(Object::is_local) => {
+                    variables.extend(value.local())
+                }
+                _ => return None,
+            }
+        }
+        Some(variables)
     }
 
     /// What a pointer points into, or the one that an integer was converted from.

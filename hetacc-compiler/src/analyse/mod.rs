@@ -1,7 +1,7 @@
 //! Finds a loop's nest, its reductions and its accesses, once its captures are parameters.
 //!
 //! The steps are `effects` (what memory each instruction touches), `evolution` (each integer as a
-//! polynomial in the loops' counters), `reductions`, `nest`, `shadows`, `scratch`, `pivots`, `accesses`, `scans` and `inner`. Whether iterations meet
+//! polynomial in the loops' counters), `reductions`, `nest`, `shadows`, `meetings`, `scratch`, `pivots`, `accesses`, `scans` and `inner`. Whether iterations meet
 //! in an array depends on a call's sizes, and is left to `hetacc-footprint`.
 //!
 //! Invariant: whatever is not understood is a refusal, or a value that could be anything. So a new
@@ -22,6 +22,7 @@ mod flags;
 mod hoisting;
 mod inductions;
 mod inner;
+mod meetings;
 mod model;
 mod nest;
 mod objects;
@@ -50,6 +51,7 @@ pub(crate) use chains::Update;
 pub(crate) use expressions::Expression;
 pub(crate) use hoisting::{Element, Hoist, Hoistable};
 pub(crate) use inner::Inner;
+pub(crate) use meetings::{Meetings, Watched};
 pub(crate) use model::Model;
 pub(crate) use nest::Level;
 pub(crate) use products::Format;
@@ -95,6 +97,8 @@ pub(crate) struct Analysis {
     /// If some of the nest's iterations have no effect, the instructions that tell those, and their result.
     pub(crate) domain: Option<(Vec<Site>, Value)>,
     pub(crate) shadows: Vec<Shadow>,
+    pub(crate) meetings: Meetings,
+    pub(crate) is_a_rehearsal: bool,
     pub(crate) appended: Vec<Appended>,
     pub(crate) sorted: Option<Sorted>,
     /// Whether it has `unsafe(independent)`.
@@ -104,7 +108,7 @@ pub(crate) struct Analysis {
     pub(crate) pivots: Option<Pivots>,
     /// The arrays of which each thread has a copy. Unless one has a shadow, the last iteration uses the array itself.
     pub(crate) scratch: Vec<usize>,
-    /// If there are any, the number of each level's iterations.
+    /// If there are any, or any shadows, the number of each level's iterations.
     pub(crate) counts: Vec<Expression>,
     /// The loops that may never end.
     pub(crate) unbounded: Vec<LoopId>,
@@ -163,7 +167,16 @@ impl Analysis {
 
     /// Whether a call changes it, be that through a shadow.
     pub(crate) fn changes(&self, array: usize) -> bool {
-        self.is_written(array) || self.shadows.iter().any(|it| it.subject == array)
+        self.is_written(array)
+            || self
+                .shadows
+                .iter()
+                .any(|it| it.subject == array && !it.kind.is_temporary())
+    }
+
+    /// Whether it reads counters that it updates.
+    pub(crate) fn has_ranks(&self) -> bool {
+        self.shadows.iter().any(Shadow::is_ranks)
     }
 
     /// The shadow that this array is.
@@ -215,7 +228,8 @@ pub(crate) fn analyse(
     let claimed = levels
         .get(..directive.least_depth())
         .ok_or(Cause::Shallow(levels.len()))?;
-    let shadows = shadows::find(&body, &mut evolution, &effects.touches, claimed, directive)?;
+    let mut shadows = shadows::find(&body, &mut evolution, &effects.touches, claimed, directive)?;
+    let slicer = Slicer::of(&body, &effects);
     let tracked = Vec::from_iter(
         shadows
             .iter()
@@ -227,9 +241,22 @@ pub(crate) fn analyse(
         levels.truncate(directive.least_depth());
         scan.map_or(Ok(()), |(scan, _)| Err(Cause::Misused(scan.name.clone())))?;
     }
+    let meetings = meetings::find(
+        &body,
+        &mut evolution,
+        &slicer,
+        &effects.touches,
+        &mut levels,
+        &mut shadows,
+        directive,
+    )?;
+    let has_temporaries = shadows.iter().any(|it| it.kind.is_temporary());
     let has_totals = !chains.is_empty() || !captures.updates.all.is_empty() || !problems.is_empty();
     let is_rearranged = directive.inferred.is_rearranged;
-    let is_plain = !directive.is_vouched_for() && directive.parts.is_empty() && !is_rearranged;
+    let is_plain = !directive.is_vouched_for()
+        && directive.parts.is_empty()
+        && !is_rearranged
+        && !has_temporaries;
     let mut scratch = Vec::new();
     for depth in (directive.least_depth()..=levels.len())
         .rev()
@@ -256,7 +283,7 @@ pub(crate) fn analyse(
     );
     let counts = levels
         .iter()
-        .filter(|_| !copied.is_empty())
+        .filter(|_| !copied.is_empty() || has_temporaries)
         .map(|level| expressions::expression(&evolution, evolution.counts[level.id].as_ref()?));
     let counts = counts.collect::<Option<_>>().ok_or(Cause::Uncounted)?;
     let stores = pivots::stores(&body, &effects.touches)
@@ -279,7 +306,6 @@ pub(crate) fn analyse(
             })
         });
     let innermost = levels[levels.len() - 1].id;
-    let slicer = Slicer::of(&body, &effects);
     let scans = Vec::from_iter(chains.iter().filter(|(it, _)| it.scanned.is_some()));
     let counters = Vec::from_iter(
         scans
@@ -296,6 +322,7 @@ pub(crate) fn analyse(
             scans_pushes: directive.inferred.scans_pushes,
             scratch: &scratch,
             shadows: &shadows,
+            meetings: &meetings.exempt,
             pivots: if pivots.is_some() { &candidates } else { &[] },
             is_vouched_for: directive.is_vouched_for(),
         },
@@ -333,6 +360,7 @@ pub(crate) fn analyse(
     let can_panic = found.can_panic
         || has_function
         || pivots.is_some()
+        || !meetings.watched.is_empty()
         || !effects.fallible.iter().all(is_total)
         || atomics.iter().any(|it| it.operation.is_checked);
     let is_repeatable = shadows.is_empty() && !found.accesses.iter().any(|access| access.writes);
@@ -384,7 +412,7 @@ pub(crate) fn analyse(
         has_fast_math: directive.has_fast_math,
         margins: directive.inferred.is_a_stage.then(Vec::new),
     };
-    let inner = if scans.is_empty() && tracked.is_empty() && pivots.is_none() {
+    let inner = if scans.is_empty() && tracked.is_empty() && pivots.is_none() && !has_temporaries {
         search.all()
     } else {
         Vec::new()
@@ -435,7 +463,9 @@ pub(crate) fn analyse(
     let by_lanes = inner.iter().filter_map(|it| it.folds.as_ref()).flatten();
     let mut analysis = Analysis {
         has_all_lanes: marks.count() == by_lanes.count(),
-        evidence: verdicts::evidence(&body, &effects, &slicer, &found),
+        evidence: verdicts::evidence(&body, &effects, &slicer, &found, &meetings.watched),
+        is_a_rehearsal: !directive.inferred.rehearsed.is_empty(),
+        meetings,
         most_added: reductions
             .iter()
             .map(|it| it.most_added(&body, innermost))

@@ -7,22 +7,45 @@ use super::effects::{Kind, Object, Touch};
 use super::evolution::Evolution;
 use super::nest::Level;
 use super::objects;
+use crate::captures::SpareShadow;
 use crate::directive::{Directive, names};
 use crate::ir::Value;
 use crate::refusal::{Cause, Located};
 use hetacc_kernels::shadow;
 use num_integer::gcd;
 
-/// An array that stands in for the writes to its subject.
+/// An array that a call keeps about its subject.
+#[derive(Clone)]
 pub(crate) struct Shadow {
     pub(crate) array: usize,
-    /// The input that is its length.
+    /// The inputs that are its length, and what else its code is told.
     pub(crate) length: usize,
+    pub(crate) setting: usize,
     pub(crate) subject: usize,
     pub(crate) kind: shadow::Kind,
 }
 
 impl Shadow {
+    pub(super) fn new(spare: &SpareShadow, kind: shadow::Kind) -> Shadow {
+        let &SpareShadow {
+            subject,
+            array,
+            length,
+            setting,
+        } = spare;
+        Shadow {
+            array,
+            length,
+            setting,
+            subject,
+            kind,
+        }
+    }
+
+    pub(crate) fn is_ranks(&self) -> bool {
+        matches!(self.kind, shadow::Kind::Ranks { .. })
+    }
+
     /// Whether each thread has a copy of its subject.
     pub(crate) fn is_private(&self) -> bool {
         matches!(self.kind, shadow::Kind::Private(_))
@@ -38,7 +61,8 @@ pub(super) fn find(
     directive: &Directive,
 ) -> Result<Vec<Shadow>, Located> {
     let mut shadows = Vec::new();
-    for &[subject, array, length] in &body.captures.shadows {
+    for spare in &body.captures.shadows {
+        let subject = spare.subject;
         let captured = &body.captures.arrays[subject];
         let touches = Vec::from_iter(all.iter().filter(|it| it.object == Object::Array(subject)));
         let kind = if names(&directive.private, &captured.name) {
@@ -68,7 +92,9 @@ pub(super) fn find(
             shadow::Kind::Private(sizes.fold(gcd(captured.element_bytes, 8), gcd) as usize)
         } else {
             let sums = body.updates().filter(|(site, update, _)| {
-                update.fold.rounds() && touches.iter().any(|it| it.site == *site)
+                names(&directive.reduced, &captured.name)
+                    && update.fold.rounds()
+                    && touches.iter().any(|it| it.site == *site)
             });
             let sizes = Vec::from_iter(sums.map(|(_, update, _)| update.fold.bytes()));
             match sizes[..] {
@@ -79,12 +105,7 @@ pub(super) fn find(
                 _ => return Err(Cause::MixedUpdates(captured.name.clone()).into()),
             }
         };
-        shadows.push(Shadow {
-            array,
-            length,
-            subject,
-            kind,
-        });
+        shadows.push(Shadow::new(spare, kind));
     }
     Ok(shadows)
 }

@@ -63,6 +63,13 @@ impl<'s, 'a> Slicer<'s, 'a> {
             .is_some_and(|mut all| all.any(|it| it == later))
     }
 
+    /// The branches that decide whether a block runs.
+    pub(super) fn deciders(&self, block: BlockId) -> impl Iterator<Item = Site> {
+        self.deciders[block]
+            .iter()
+            .map(|&it| self.body.function.terminator(it))
+    }
+
     /// The instructions that the one at `site` depends on directly. An array's elements count as given.
     pub(super) fn sources(&self, site: Site) -> Vec<Site> {
         let body = self.body;
@@ -81,12 +88,7 @@ impl<'s, 'a> Slicer<'s, 'a> {
                 .filter(|&&from| body.ways_on(from).nth(1).is_some());
             sources.extend(forks.map(|&from| function.terminator(from)));
         }
-        sources.extend(
-            blocks
-                .iter()
-                .flat_map(|&block| &self.deciders[block])
-                .map(|&it| function.terminator(it)),
-        );
+        sources.extend(blocks.iter().flat_map(|&block| self.deciders(block)));
         let on_stack = || {
             self.effects
                 .touches

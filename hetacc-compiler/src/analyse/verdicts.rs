@@ -5,11 +5,12 @@
 use super::accesses::Found;
 use super::body::Body;
 use super::effects::{Effects, Object};
+use super::meetings::Watched;
 use super::slices::Slicer;
 use crate::captures::input_name;
 use crate::ir::Type;
 
-/// What the checks that are not hoisted depend on.
+/// What the checks that are not hoisted depend on, and the claims of a scatter.
 #[derive(Clone)]
 pub(crate) struct Evidence {
     /// The loop does not write them.
@@ -23,15 +24,25 @@ pub(super) fn evidence(
     effects: &Effects<'_>,
     slicer: &Slicer<'_, '_>,
     found: &Found,
+    watched: &[Watched],
 ) -> Option<Evidence> {
-    (found.can_panic && found.index_checks.is_empty() && effects.fallible.is_empty())
-        .then_some(())?;
+    ((found.can_panic || !watched.is_empty())
+        && found.index_checks.is_empty()
+        && effects.fallible.is_empty())
+    .then_some(())?;
     let function = body.function;
     let checks = body.checks().map(|block| function.terminator(block));
-    let slice = slicer.slice(checks.filter(|check| {
+    let checks = checks.filter(|check| {
         let mut known = found.hoisted_checks.iter().chain(&found.preconditions);
         known.all(|(site, _)| site != check)
-    }));
+    });
+    let claims = watched.iter().flat_map(|it| {
+        let place = [&it.address, &it.bytes]
+            .into_iter()
+            .filter_map(|value| Some(body.definition(value)?.0));
+        place.chain(slicer.deciders(it.site.block))
+    });
+    let slice = slicer.slice(checks.chain(claims));
     // Two kernels may round differently, or make other NaNs.
     if (slice.iter()).any(|&site| {
         matches!(function[site].ty, None | Some(Type::Float(_))) && function[site].result.is_some()
@@ -45,7 +56,8 @@ pub(super) fn evidence(
     let arrays = Vec::from_iter((0..body.captures.arrays.len()).filter(is_deciding));
     let accesses = || found.accesses.iter();
     let is_stable = accesses().all(|it| !it.writes || !arrays.contains(&it.array));
-    let reads_more = accesses().any(|it| !it.writes && !arrays.contains(&it.array));
+    let reads_more =
+        !watched.is_empty() || accesses().any(|it| !it.writes && !arrays.contains(&it.array));
     let is_mentioned = |&input: &usize| {
         let users = body.users(&input_name(input));
         users.iter().any(|site| slice.contains(site))

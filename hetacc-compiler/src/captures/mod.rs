@@ -10,6 +10,7 @@
 
 mod appends;
 mod arithmetic;
+mod buffers;
 mod cells;
 mod congruence;
 mod consumed;
@@ -24,6 +25,7 @@ mod shapes;
 mod updates;
 
 pub(crate) use appends::{Append, find_appends};
+pub(crate) use buffers::Buffer;
 pub(crate) use consumed::take_frees;
 pub(crate) use generators::generators;
 pub(crate) use layout::{Layout, Owner};
@@ -31,7 +33,7 @@ pub(crate) use pools::{LINK, ObjectKind, Pool, add_pools};
 pub(crate) use promote::promote;
 pub(crate) use updates::{COMBINE, UPDATE, Update, Updates, Variable, find_updates};
 
-use crate::directive::{Directive, names};
+use crate::directive::{Directive, Inferred, names};
 use crate::ir::{Parameter, Type};
 use hetacc_footprint::Integer;
 
@@ -56,12 +58,22 @@ pub(crate) struct Captures {
     pub(crate) consumed: Vec<(usize, u64)>,
     /// The `Vec`s that it pushes onto.
     pub(crate) appends: Vec<Append>,
-    /// For each array that may need a shadow: that array, the shadow's, and the input that is the shadow's length.
-    pub(crate) shadows: Vec<[usize; 3]>,
+    /// For each array that may need one.
+    pub(crate) shadows: Vec<SpareShadow>,
     /// The input that tells an inspection from the loop itself.
     pub(crate) phase: Option<usize>,
     /// The best value of an arg-min whose iterations make checks that the serial loop may skip.
     pub(crate) speculated: Option<String>,
+}
+
+/// What a shadow would take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct SpareShadow {
+    pub(crate) subject: usize,
+    pub(crate) array: usize,
+    /// The inputs that are its length, and what else its code is told.
+    pub(crate) length: usize,
+    pub(crate) setting: usize,
 }
 
 /// A value that the host reads before the loop.
@@ -194,9 +206,22 @@ impl Captures {
             let array = self.arrays[subject].clone();
             let is_tracked =
                 directive.inferred.tracks_private && names(&directive.private, &array.name);
-            if array.is_exclusive && (is_tracked || names(&directive.reduced, &array.name)) {
+            let Inferred {
+                scattered, ranked, ..
+            } = &directive.inferred;
+            let may_meet = scattered.contains(&array.name) || ranked.contains(&array.name);
+            if array.is_exclusive
+                && (is_tracked || may_meet || names(&directive.reduced, &array.name))
+            {
                 let length = self.add_runtime_input(format!("the shadow of {}", array.name), true);
-                self.shadows.push([subject, self.arrays.len(), length]);
+                let setting =
+                    self.add_runtime_input(format!("the setting for {}", array.name), false);
+                self.shadows.push(SpareShadow {
+                    subject,
+                    array: self.arrays.len(),
+                    length,
+                    setting,
+                });
                 // It starts as no elements at its subject's address.
                 self.arrays.push(Array {
                     length: Length::Fixed(0),

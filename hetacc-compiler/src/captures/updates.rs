@@ -126,7 +126,8 @@ pub(crate) fn find_updates(
                     })
                 };
                 if *align >= ty.bytes() && finder.convert(site, &is_current).is_some() {
-                    current.clear();
+                    current
+                        .retain(|_, (other, at)| finder.are_apart([(address, site), (other, *at)]));
                     current.extend(value.local().map(|name| (name, (address, site))));
                 } else {
                     finder.protect(value, &|old| {
@@ -164,6 +165,31 @@ impl<'a> Finder<'a> {
             self.declarations
                 .extend(self.arithmetic.protect(&step, &mut self.edits));
         }
+    }
+
+    /// Whether these two accesses, each with its address, are to different fields of one element.
+    fn are_apart(&self, accesses: [(&'a Value, Site); 2]) -> bool {
+        let field = |(mut address, site): (&'a Value, Site)| {
+            let (Op::Load { ty, .. } | Op::Store { ty, .. }) = &self.arithmetic.function[site].op
+            else {
+                return None;
+            };
+            let mut start = 0;
+            while let Some((_, Op::Address { base, offsets })) = self.arithmetic.definition(address)
+                && let [
+                    Offset {
+                        index: Value::Int(index),
+                        scale,
+                        ..
+                    },
+                ] = offsets[..]
+            {
+                (address, start) = (base, start + index * scale);
+            }
+            Some((address, start..start + i128::from(ty.bytes())))
+        };
+        matches!(accesses.map(field), [Some((base, one)), Some((other_base, other))]
+        if base == other_base && (one.end <= other.start || other.end <= one.start))
     }
 
     fn target(&self, mut address: &'a Value) -> Option<Target<'a>> {

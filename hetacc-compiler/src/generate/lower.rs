@@ -5,7 +5,7 @@
 
 use super::code::END;
 use super::expressions::evaluate;
-use super::shadows;
+use super::{meetings, shadows};
 use crate::analyse::{Access, Atomic, Record, Reduction, Update};
 use crate::captures::{RESULT, array_name};
 use crate::fold::{CHECKED, Fold, Operator};
@@ -80,6 +80,7 @@ pub(super) fn support(found: &Loop) -> String {
         }}\n"
     );
     text += &shadows::declarations(found);
+    text += &meetings::declarations(found);
     for number in 0..found.analysis.reductions.len() {
         text.extend(
             [FOLD, SUBTRACT].map(|name| format!("declare void @{name}{number}(ptr, i64, ptr)\n")),
@@ -181,6 +182,25 @@ pub(super) fn edits(found: &Loop, variant: Variant<'_>) -> Edits {
     }
     for (number, atomic) in analysis.atomics.iter().enumerate() {
         update_atomically(found, &mut edits, number, atomic);
+    }
+    for &site in &analysis.meetings.alike {
+        let Op::Store {
+            ty, value, address, ..
+        } = &function[site].op
+        else {
+            unreachable!("it stores what others do")
+        };
+        // PTX makes a volatile store a relaxed one.
+        let (kind, order) = if variant.is_on_host {
+            ("atomic", " monotonic")
+        } else {
+            ("volatile", "")
+        };
+        let text = format!(
+            "store {kind} {ty} {value}, ptr {address}{order}, align {}",
+            ty.bytes()
+        );
+        rewrite(function, &mut edits, site, text);
     }
     for (number, check) in analysis.index_checks.iter().enumerate() {
         let mut code = Code::new(format!("index.{number}"));
@@ -570,9 +590,7 @@ fn watch(found: &Loop, edits: &mut Edits) {
         };
         let mut code = Code::new(format!("watch.{number}"));
         let unit = analysis.model.units[access.array];
-        let [address, origin] = [address.to_string(), array_name(access.array)]
-            .map(|pointer| code.value(format!("ptrtoint ptr {pointer} to i64")));
-        let offset = code.value(format!("sub i64 {address}, {origin}"));
+        let offset = code.distance(&array_name(access.array), address);
         let first = code.value(format!("udiv i64 {offset}, {unit}"));
         let bytes = code.value(format!("add i64 {}, {}", access.bytes, unit - 1));
         let units = code.value(format!("udiv i64 {bytes}, {unit}"));

@@ -11,6 +11,7 @@ mod expressions;
 mod gpu;
 mod iteration;
 mod lower;
+mod meetings;
 mod pivots;
 mod shadows;
 mod shim;

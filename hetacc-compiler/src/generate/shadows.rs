@@ -42,10 +42,16 @@ fn call(function: &str, shadow: &Shadow, more: &str) -> String {
     )
 }
 
-fn offset_in(array: usize, address: &Value, code: &mut Code) -> String {
-    let [address, origin] = [address.to_string(), array_name(array)]
-        .map(|pointer| code.value(format!("ptrtoint ptr {pointer} to i64")));
-    code.value(format!("sub i64 {address}, {origin}"))
+/// The number of iterations before this one, which `setup` computes.
+pub(super) fn earlier_iterations(found: &Loop, setup: &mut Code, edits: &mut Edits) -> String {
+    let mut earlier = "0".to_owned();
+    for (level, count) in found.analysis.counts.iter().enumerate() {
+        let count = evaluate(found, count, setup, edits);
+        let count = setup.resized(count, 128, 64, "zext");
+        let rows = setup.value(format!("mul i64 {earlier}, {count}"));
+        earlier = setup.value(format!("add i64 {rows}, %counter.{level}"));
+    }
+    earlier
 }
 
 /// Follows each private array through an iteration. `setup` comes before that, and the result after it.
@@ -70,7 +76,7 @@ pub(super) fn track(found: &Loop, setup: &mut Code, edits: &mut Edits) -> Code {
             let more = match access.use_of_copy {
                 Some(writes) => format!(
                     ", i64 {}, i64 {}, i64 {}",
-                    offset_in(shadow.subject, address, &mut code),
+                    code.distance(&array_name(shadow.subject), address),
                     access.bytes,
                     u8::from(writes)
                 ),
@@ -79,13 +85,7 @@ pub(super) fn track(found: &Loop, setup: &mut Code, edits: &mut Edits) -> Code {
             code.effect(call(TOUCH, shadow, &more));
             edits.insert(access.site, code.instructions);
         }
-        let mut earlier = "0".to_owned();
-        for (level, count) in analysis.counts.iter().enumerate() {
-            let count = evaluate(found, count, setup, edits);
-            let count = setup.resized(count, 128, 64, "zext");
-            let rows = setup.value(format!("mul i64 {earlier}, {count}"));
-            earlier = setup.value(format!("add i64 {rows}, %counter.{level}"));
-        }
+        let earlier = earlier_iterations(found, setup, edits);
         end.effect(call(
             FINISH,
             shadow,
@@ -109,7 +109,7 @@ pub(super) fn place_of_update(
         return address.to_string();
     };
     let (bytes, words) = shadow.kind.ratio();
-    let offset = offset_in(shadow.subject, address, code);
+    let offset = code.distance(&array_name(shadow.subject), address);
     let scaled = code.value(format!("mul i64 {offset}, {}", 8 / bytes * words));
     code.offset(&array_name(shadow.array), scaled)
 }

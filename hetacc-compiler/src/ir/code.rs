@@ -79,13 +79,29 @@ impl Code {
 
     /// Runs instructions, whose results nothing else uses, under a condition.
     pub(crate) fn only_if(&mut self, condition: &str, instructions: Vec<Instruction>) {
-        let [then, end] = ["then", "end"]
-            .map(|part| format!("%{}.{}.{part}", self.prefix, self.instructions.len()));
-        self.effect(format!("br i1 {condition}, label {then}, label {end}"));
-        self.label(&then);
+        let start = self.instructions.len();
         self.instructions.extend(instructions);
+        self.guard_from(start, condition);
+    }
+
+    /// Has the instructions from this one on, whose results nothing later uses, run under a condition.
+    pub(crate) fn guard_from(&mut self, start: usize, condition: &str) {
+        let [then, end] = ["then", "end"].map(|part| format!("%{}.{start}.{part}", self.prefix));
+        let branch = Instruction::written(
+            None,
+            format!("br i1 {condition}, label {then}, label {end}"),
+        );
+        self.instructions
+            .splice(start..start, [branch, Instruction::label(&then)]);
         self.effect(format!("br label {end}"));
         self.label(&end);
+    }
+
+    /// The bytes from one pointer to another.
+    pub(crate) fn distance(&mut self, origin: &str, address: impl std::fmt::Display) -> String {
+        let [address, origin] = [&address.to_string(), origin]
+            .map(|pointer| self.value(format!("ptrtoint ptr {pointer} to i64")));
+        self.value(format!("sub i64 {address}, {origin}"))
     }
 
     pub(crate) fn label(&mut self, label: &str) {

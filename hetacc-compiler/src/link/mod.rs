@@ -8,6 +8,7 @@
 
 mod budget;
 mod dependencies;
+mod growth;
 mod hooks;
 mod panics;
 mod rlib;
@@ -16,6 +17,7 @@ mod x86;
 
 pub(crate) use dependencies::Dependencies;
 pub use dependencies::IN_DEPENDENCY;
+pub(crate) use growth::Growths;
 pub(crate) use hooks::{ENTERED, REDIRECT, REDUCED, inline_joins};
 pub(crate) use panics::Panics;
 pub(crate) use rlib::Rlib;
@@ -85,6 +87,7 @@ pub(crate) fn complete<'c>(
     libraries: &[Rlib],
     dependencies: &Dependencies<'_>,
     panics: &Panics,
+    growths: &Growths,
 ) -> Result<(), Error> {
     dependencies.link_into(module)?;
     // A GPU cannot unwind, and those paths would hide the others.
@@ -92,6 +95,7 @@ pub(crate) fn complete<'c>(
     module.run_passes("strip-nonlinetable-debuginfo")?;
     module.ignore_calls(|symbol| is_check_of_unsafe_code(symbol) || hooks::is_question(symbol))?;
     panics.replace(module)?;
+    growths.replace(context, module)?;
     stand_ins::replace(context, module)?;
     libraries
         .iter()
@@ -156,6 +160,11 @@ pub(crate) fn simplify(module: &mut Module<'_>) -> Result<(), Error> {
     Ok(module.run_passes(&format!(
         "function({ROUND},{HOIST},{ROUND},{UNROLL},{ROUND},{FINISH}),globaldce"
     ))?)
+}
+
+/// Makes each lane of a vector a number of its own, which can then be updated atomically.
+pub(crate) fn scalarise(module: &mut Module<'_>) -> Result<(), Error> {
+    Ok(module.run_passes("function(scalarizer<load-store>,early-cse,instsimplify,instnamer)")?)
 }
 
 /// Removes what a function computes for writes that it has lost.

@@ -27,6 +27,17 @@ pub(crate) unsafe fn load<T: Number>(place: *mut T) -> u64 {
     unsafe { place.read_volatile().to_word() }
 }
 
+#[inline(always)]
+pub(crate) unsafe fn exchange(place: *mut u64, new: u64) -> u64 {
+    let old;
+    // SAFETY: by the module's contract.
+    unsafe {
+        asm!("atom.global.exch.b64 {}, [{}], {};", lateout(reg64) old, in(reg64) place,
+            in(reg64) new, options(nostack));
+    }
+    old
+}
+
 /// Stores `new` if `place` holds `old`, and returns what it held.
 #[inline(always)]
 pub(crate) unsafe fn exchange_if<T>(place: *mut T, old: u64, new: u64) -> u64 {

@@ -4,9 +4,9 @@
 pub(crate) mod device;
 
 #[cfg(target_arch = "nvptx64")]
-pub(crate) use device::load;
+use device::native;
 #[cfg(target_arch = "nvptx64")]
-use device::{exchange_if, native};
+pub(crate) use device::{exchange, exchange_if, load};
 
 /// An update that `atomic` allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -160,9 +160,9 @@ pub fn update_alone<T: Number>(
 }
 
 #[cfg(not(target_arch = "nvptx64"))]
-pub(crate) use host::load;
+use host::native;
 #[cfg(not(target_arch = "nvptx64"))]
-use host::{exchange_if, native};
+pub(crate) use host::{exchange, exchange_if, load};
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod host {
@@ -191,7 +191,13 @@ mod host {
     }
 
     #[inline(always)]
-    pub(super) unsafe fn exchange_if<T>(place: *mut T, old: u64, new: u64) -> u64 {
+    pub(crate) unsafe fn exchange(place: *mut u64, new: u64) -> u64 {
+        // SAFETY: `place` is valid and aligned, and all its other uses are atomic.
+        unsafe { AtomicU64::from_ptr(place) }.swap(new, Relaxed)
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn exchange_if<T>(place: *mut T, old: u64, new: u64) -> u64 {
         with_atomic!(place: T, |atomic| atomic
             .compare_exchange(old as _, new as _, Relaxed, Relaxed)
             .unwrap_or_else(|seen| seen))

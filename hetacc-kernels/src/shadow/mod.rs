@@ -1,9 +1,13 @@
-//! A *shadow* is an array of words that stands in for the writes to a user's array, which is its *subject*.
+//! A *shadow* is an array of words that a call keeps about a user's array, which is its *subject*. It starts as zeros.
 //!
-//! It starts as zeros, and iterations change it only by one kind of atomic update. So it ends the same in any
+//! One for a private array or a sum stands in for the writes to its subject. Iterations change it only by one kind of atomic update, so it ends the same in any
 //! order, and on any number of devices. The host then works the subject's values out of it.
+//!
+//! One of owners or of ranks is *temporary*. It only tells one device's iterations of each other.
 
+pub mod owners;
 pub mod private;
+pub mod ranks;
 pub mod sum;
 
 use crate::atomic::Update;
@@ -15,22 +19,38 @@ pub enum Kind {
     Private(usize),
     /// Iterations add to floats of so many bytes.
     Sum(usize),
+    /// Iterations claim units of so many bytes.
+    Owners(usize),
+    /// Iterations read counters that they update.
+    Ranks {
+        /// The size of one.
+        bytes: usize,
+        /// The most updates that an iteration makes.
+        each: usize,
+    },
 }
 
 impl Kind {
-    /// So many bytes of the subject have so many words in the shadow.
+    /// So many bytes of the subject have so many words in the shadow. One of ranks has further words.
     pub const fn ratio(self) -> (usize, usize) {
         match self {
             Kind::Private(unit) => (unit, private::words(unit)),
             Kind::Sum(bytes) => (bytes, sum::words(bytes)),
+            Kind::Owners(bytes) | Kind::Ranks { bytes, .. } => (bytes, 1),
         }
     }
 
-    /// The one way in which its words change.
-    pub const fn update(self) -> Update {
+    /// The one way in which its words change, unless it is temporary.
+    pub const fn update(self) -> Option<Update> {
         match self {
-            Kind::Private(_) => Update::Max,
-            Kind::Sum(_) => Update::Add,
+            Kind::Private(_) => Some(Update::Max),
+            Kind::Sum(_) => Some(Update::Add),
+            Kind::Owners(_) | Kind::Ranks { .. } => None,
         }
+    }
+
+    /// Whether the host has no use for its words.
+    pub const fn is_temporary(self) -> bool {
+        self.update().is_none()
     }
 }

@@ -452,7 +452,7 @@ impl Compilation {
             () if causes.is_empty()
                 && outputs
                     .iter()
-                    .all(|output| output.doubt.is_some() || output.stops_for_a_flag) =>
+                    .all(|output| output.doubt.is_some() || output.yields_to_inner) =>
             {
                 Verdict::Doubtful
             }

@@ -15,8 +15,8 @@ use quote::quote;
 pub(super) fn for_the_compiler(outliner: Outliner<'_>, runs: &[Run], edits: &mut Edits<'_>) {
     let kept = Vec::from_iter(outliner.loops.iter().map(|_| Kept::default()));
     // A header is evaluated only once until its `ndarray` calls are known. That takes another round, which this one must lead to.
-let is_ready = |source| stays_inside(source) || !outliner.function.chains.are_unresolved;
-// One that cannot be a closure has its error already.
+    let is_ready = |source| stays_inside(source) || !outliner.function.chains.are_unresolved;
+    // One that cannot be a closure has its error already.
     for (number, marked) in outliner
         .loops
         .iter()

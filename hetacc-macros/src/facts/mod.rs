@@ -122,7 +122,7 @@ impl Uses {
                 .cloned()
                 .collect(),
             can_panic: outputs.iter().any(|output| output.can_panic),
-            stops: outputs.iter().any(|output| output.stops || output.recurses),
+            stops: outputs.iter().any(|output| output.is_undoable),
             is_refused: outputs.iter().any(|output| output.refusal.is_some()),
         };
         Some(uses)

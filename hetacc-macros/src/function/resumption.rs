@@ -29,7 +29,9 @@ impl<'f> Resumption<'f> {
             };
             let mut places = found.exclusive.iter().filter_map(|it| place(it));
             let is_item = |name: &str| bindings(&source.pat).iter().any(|it| it.ident == name);
-place(&assignment.left).is_some_and(|(_, target)| !is_item(target.root()) && places.any(|(_, key)| target.holds(&key)))
+            place(&assignment.left).is_some_and(|(_, target)| {
+                !is_item(target.root()) && places.any(|(_, key)| target.holds(&key))
+            })
         };
         let awaits = escaping_jumps(&source.body.stmts)
             .iter()

@@ -81,7 +81,7 @@ pub(crate) enum Verdict {
     Offloaded,
     /// The same, with a marked function as a helper.
     Helped,
-    /// It has code, but its iterations seem to meet for any sizes, or a flag has the host run them all.
+    /// It has code, but its iterations seem to meet for any sizes, or the host may well have to run them all.
     Doubtful,
     /// This crate has no instance of it.
     Unseen,

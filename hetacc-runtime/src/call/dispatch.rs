@@ -98,11 +98,7 @@ pub(super) fn run_at<'a>(
         }
         Err(Refusal::Repeat) => return Err(Serial::new(marked, None)),
         Err(Refusal::Stopped(stop)) => return Err(Serial::after(marked, stop)),
-        Err(Refusal::AsWritten) => {
-            let mut on_cpu = Serial::new(marked, None);
-            on_cpu.ran_as = ("cpu", 1);
-            return Err(on_cpu);
-        }
+        Err(Refusal::AsWritten) => return Err(Serial::on_cpu(marked)),
         Err(Refusal::TooManyIterations) => {
             let cause = format!("{marked} has too many iterations");
             return Err(Serial::new(marked, Some(cause)));

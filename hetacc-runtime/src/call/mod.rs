@@ -9,6 +9,7 @@
 
 mod admission;
 mod auto;
+mod backoff;
 #[allow(unsafe_code)]
 mod checked;
 pub(crate) mod copy_advice;
@@ -43,6 +44,7 @@ pub(crate) use serial::Serial;
 pub(crate) use state::LoopState;
 pub(crate) use stretch::{Ran, StretchOfCall};
 pub use unawaited::Unawaited;
+pub(crate) use verdicts::has_verdict;
 
 use crate::backend::Slot;
 use crate::backend::cpu::Variables;

@@ -7,6 +7,7 @@ use crate::device::{Device, Target};
 use crate::panic::Stop;
 use crate::report::{self, Tally};
 use crate::trace;
+use hetacc_kernels::frame::HEAP_BYTES;
 use std::time::Instant;
 
 /// The caller is to run the loop as it is written, and then [`finish`](Serial::finish).
@@ -36,9 +37,25 @@ impl Serial {
         }
     }
 
+    /// For a call that the CPU runs faster as it is written.
+    pub(crate) fn on_cpu(marked: &'static Loop) -> Serial {
+        Serial {
+            ran_as: ("cpu", 1),
+            ..Serial::new(marked, None)
+        }
+    }
+
     pub(super) fn after(marked: &'static Loop, stop: Stop) -> Serial {
-        let cause = (stop == Stop::OutOfStack)
-            .then(|| format!("{marked} recurses too deeply for the CPU's threads"));
+        let cause = match stop {
+            Stop::OutOfStack => Some(format!(
+                "{marked} recurses too deeply for the CPU's threads"
+            )),
+            Stop::OutOfHeap => Some(format!(
+                "an iteration of {marked} allocates more than {} KiB, or keeps what it allocates",
+                HEAP_BYTES >> 10
+            )),
+            Stop::At(_) | Stop::Meeting | Stop::Crowded | Stop::Panicked => None,
+        };
         Serial {
             stop: Some(stop),
             ..Serial::new(marked, cause)
@@ -86,6 +103,9 @@ impl Serial {
     pub fn finish(self) {
         if let Some(cause) = self.cause {
             fall_back(self.marked, &cause, Instead::Serial);
+        }
+        if let Some(stop @ (Stop::Meeting | Stop::Crowded)) = self.stop {
+            stop_advice::tell_of_meeting(self.marked, stop == Stop::Crowded);
         }
         if let (Some(compiled), Some(start)) = (self.advised, self.start) {
             stop_advice::advise(self.marked, compiled, start.elapsed());

@@ -2,6 +2,7 @@
 //!
 //! Invariant: nothing here changes a result. It is all a cache.
 
+use super::backoff::Backoff;
 use crate::auto::{History, SerialCutoffs};
 use crate::description::Compiled;
 use crate::plan::Plan;
@@ -28,6 +29,8 @@ pub(crate) struct LoopState {
     pub(super) idling: Idling,
     /// What it has passed its checks with, and how often. The latest come first.
     pub(super) verdicts: Lock<Vec<(Grounds, u8)>>,
+    /// Whether its iterations have met lately.
+    pub(crate) meetings: Backoff,
     stages: OnceLock<Box<[LoopState]>>,
 }
 
@@ -63,6 +66,7 @@ impl LoopState {
                 }),
             },
             verdicts: Lock::new(Vec::new()),
+            meetings: Backoff::new(),
             stages: OnceLock::new(),
         }
     }

@@ -23,7 +23,7 @@ pub struct Compiled {
     pub scratch: &'static [usize],
     /// The arrays that are `Vec`s which it consumes, each with the alignment with which it frees that.
     pub consumed: &'static [(usize, usize)],
-    /// The arrays that stand in for the writes to others.
+    /// The arrays that a call keeps about others.
     pub shadows: &'static [Shadow],
     /// The `Vec`s that it pushes onto.
     pub appended: &'static [Appended],
@@ -79,6 +79,8 @@ pub struct Compiled {
     pub indirect: &'static [usize],
     /// What makes the checks that those lack, and panics if the loop would. It has the loop's values and arrays, and changes nothing.
     pub inspector: Option<&'static Compiled>,
+    /// What fills its shadows of ranks, or else of owners, and has no other effect. It has the loop's values and arrays.
+    pub rehearsal: Option<&'static Compiled>,
     /// Its code for the CPU, which is defined in assembly.
     pub code: *const Code,
 }
@@ -96,6 +98,11 @@ impl Compiled {
     #[inline]
     pub(crate) fn fast_can_panic(&self) -> bool {
         self.kernels.is_ok_and(|kernels| kernels.fast.can_panic)
+    }
+
+    /// Whether its iterations may meet at places that only the data can tell.
+    pub(crate) fn has_meetings(&self) -> bool {
+        self.shadows.iter().any(|it| it.kind.is_temporary())
     }
 
     /// Whether an iteration of a call with this footprint may stop.
@@ -173,7 +180,9 @@ pub struct Shadow {
     pub array: usize,
     /// The input that is its length.
     pub length: usize,
-    /// The array whose writes it stands in for.
+    /// The input that tells the code what else it needs of a temporary one.
+    pub setting: usize,
+    /// The array that it is about.
     pub subject: usize,
     /// What it is for.
     pub kind: hetacc_kernels::shadow::Kind,

@@ -266,7 +266,7 @@ pub fn out_of_bounds(index: usize, len: usize, location: &Location<'_>) -> ! {
 
 /// Ends an iteration that the host is to run.
 pub fn stopped(item: u64) -> ! {
-    Panic::from(Stop::At(item)).unwind()
+    Panic::from(Stop::numbered(item)).unwind()
 }
 
 /// Notes that an iteration makes one of the model's accesses, to so many units from the `first`.

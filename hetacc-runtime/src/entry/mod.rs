@@ -14,6 +14,7 @@ pub mod chains;
 mod deep_copy;
 pub mod hooks;
 pub mod iterators;
+mod meetings;
 mod phases;
 pub(crate) mod residency;
 pub mod resumed;

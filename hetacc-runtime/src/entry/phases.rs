@@ -1,6 +1,6 @@
 //! Makes a loop's call: as its stages if it has been rearranged, or after an inspection of its pivots or its checks.
 
-use super::{captures, stages, transactions};
+use super::{captures, meetings, stages, transactions};
 use crate::backend::Slot;
 use crate::backend::cpu::Variables;
 use crate::call::{self, CheckedCall, Request, Serial};
@@ -20,14 +20,22 @@ pub(super) unsafe fn run(
     values: &mut [Slot],
     addresses: SmallVec<[*mut u8; 4]>,
 ) -> Result<(), Serial> {
-    // SAFETY: the contracts are the same.
-    unsafe {
-        match request.stretch.is_some() || request.compiled.stops.is_some() {
-            true => transactions::run(request, arrays, values, |request, arrays, values| {
+    if request.stretch.is_none() && request.compiled.stops.is_none() {
+        // SAFETY: the contracts are the same.
+        return unsafe { in_phases(request, arrays, values, addresses) };
+    }
+    // SAFETY: by the contract. A rehearsal has its loop's values and arrays, and has no variables.
+    let undoably = |request: Request<'_>, arrays: &mut [HostArray<'_>], values: &mut [Slot]| unsafe {
+        match request.is_inspection {
+            true => in_phases(request, arrays, values, SmallVec::new()),
+            false => transactions::run(request, arrays, values, |request, arrays, values| {
                 in_phases(request, arrays, values, addresses.clone())
             }),
-            false => in_phases(request, arrays, values, addresses),
         }
+    };
+    match request.compiled.has_meetings() {
+        true => meetings::run(request, arrays, values, undoably),
+        false => undoably(request, arrays, values),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Makes a call's shadows, and afterwards works their subjects' values out of them.
+//! Makes the shadows that stand in for a call's writes, and afterwards works their subjects' values out of them.
 
 use super::captures;
 use crate::backend::Slot;
@@ -79,6 +79,7 @@ impl Drop for Shadowed {
                 match self.kind {
                     Kind::Sum(4) => add_total(place.cast::<f32>(), words),
                     Kind::Sum(_) => add_total(place.cast::<f64>(), words),
+                    Kind::Owners(_) | Kind::Ranks { .. } => unreachable!("it is temporary"),
                     Kind::Private(_) => match private::last_value(words) {
                         Ok(Some(value)) => place.copy_from_nonoverlapping(value.as_ptr(), bytes),
                         Ok(None) => {}

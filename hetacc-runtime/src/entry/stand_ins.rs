@@ -112,7 +112,12 @@ impl StandIns {
     /// As for `gather`, which has been called. No guard is attached to the arrays afterwards.
     #[inline]
     pub(super) unsafe fn shadow(&mut self, arrays: &mut [HostArray<'_>], values: &mut Slots) {
-        for shadow in self.compiled.shadows {
+        for shadow in self
+            .compiled
+            .shadows
+            .iter()
+            .filter(|it| !it.kind.is_temporary())
+        {
             // SAFETY: a subject counts as written, so the closure borrows it mutably, or it is a copy that outlasts this.
             self.shadows
                 .push(unsafe { Shadowed::new(self.marked, self.compiled, shadow, arrays, values) });

@@ -190,6 +190,7 @@ static COMPILED: Compiled = Compiled {
     evidence: None,
     indirect: &[],
     inspector: None,
+    rehearsal: None,
     kernels: Ok(&Kernels {
         split: None,
         windowed: None,
@@ -251,7 +252,7 @@ fn add(device: &str, x: View<'_, u32>, y: ViewMut<'_, u32>, guarded: &[Guarded<'
     };
     // SAFETY: the description is of this closure, whose arrays are both of that length.
     let (outcome, report) =
-        observe(|| unsafe { attempt(&LOOP, &INSTANCE, &clauses, (&raw mut closure).cast()) });
+        observe(|| unsafe { attempt(&LOOP, &INSTANCE, &clauses, None, (&raw mut closure).cast()) });
     assert!(matches!(outcome, Outcome::Done));
     assert_eq!(report.loops[0].devices.join(","), device);
     sum

@@ -25,9 +25,15 @@ pub(super) unsafe fn run<'h>(
     let Ok(plan) = request.state.plan(compiled, &inputs) else {
         return run(request, arrays, values);
     };
-    let is_undoable = compiled.may_stop(&plan.footprint);
+    let is_undoable = request.is_undoable || compiled.may_stop(&plan.footprint);
     // A `Vec`'s length grows only after a call that has ended well.
-    let is_fresh = |array| compiled.appended.iter().any(|it| it.array == array);
+    let is_fresh = |array| {
+        compiled.appended.iter().any(|it| it.array == array)
+            || compiled
+                .shadows
+                .iter()
+                .any(|it| it.array == array && it.kind.is_temporary())
+    };
     let device = Device::asked_for(request.is_wanted, request.device);
     // SAFETY: the plan is this call's.
     let snapshot = (is_undoable && !device.is_serial())

@@ -32,12 +32,22 @@ mod printing {
 mod allocation {
     use super::*;
 
+    fn growing(n: i64) -> i64 {
+        let smaller = Vec::from_iter((0..n).map(growing));
+        smaller.iter().sum::<i64>() + 1
+    }
+
+    fn fixed(n: i64) -> i64 {
+        let mut smaller = [0; 4];
+        (0..n).for_each(|it| smaller[it as usize] = fixed(it));
+        smaller.iter().sum::<i64>() + 1
+    }
+
     // #[offload]
     pub fn before(x: &[i64]) -> impl Debug {
         let mut o = x.to_vec();
         for v in &mut o {
-            let near = vec![*v; 3];
-            *v += near[*v as usize % 3];
+            *v = growing(*v % 4);
         }
         o
     }
@@ -46,8 +56,7 @@ mod allocation {
     pub fn after(x: &[i64]) -> impl Debug {
         let mut o = x.to_vec();
         for v in &mut o {
-            let near = [*v; 3];
-            *v += near[*v as usize % 3];
+            *v = fixed(*v % 4);
         }
         o
     }

@@ -57,7 +57,7 @@ pub(crate) struct Access {
     pub(crate) regular: Option<Vec<Site>>,
     /// Whether its index depends on the outermost loop's counter, or a condition around it does.
     pub(super) follows_counter: bool,
-    /// Whether it cannot race, being atomic or at an index from a scan.
+    /// Whether it cannot race, being atomic, at an index from a scan, or checked as the loop runs.
     pub(super) is_shared: bool,
     pub(super) is_atomic: bool,
     pub(super) is_scanned: bool,
@@ -161,6 +161,8 @@ pub(super) struct Exemptions<'e> {
     pub(super) counters: &'e [Counter],
     pub(super) scratch: &'e [Scratch],
     pub(super) shadows: &'e [Shadow],
+    /// The arrays in which iterations may meet, since the loop deals with that as it runs.
+    pub(super) meetings: &'e [usize],
     pub(super) pivots: &'e [Pivot],
     pub(super) is_vouched_for: bool,
     /// Whether each push goes to the place that a scan gives it.
@@ -177,6 +179,7 @@ struct Finder<'f, 'b, 'a> {
     /// The scopes that run, or run as often, only for some values of the outermost counter.
     selective: Vec<ScopeId>,
     counters: &'f [Counter],
+    meetings: &'f [usize],
     has_pivots: bool,
     /// The elements that each iteration replaces, each with its array and the instruction.
     replaced: Vec<(usize, Term, Term, Site)>,
@@ -196,6 +199,7 @@ pub(super) fn find<'a>(
         counters,
         scratch,
         shadows,
+        meetings,
         pivots,
         is_vouched_for,
         scans_pushes,
@@ -213,6 +217,7 @@ pub(super) fn find<'a>(
         scopes: vec![levels.len() - 1; body.function.blocks.len()],
         selective: Vec::new(),
         counters,
+        meetings,
         has_pivots: !pivots.is_empty(),
         replaced: Vec::new(),
         index_checks: Vec::new(),
@@ -536,11 +541,9 @@ impl<'a> Finder<'_, '_, 'a> {
         let fits = bytes
             .constant()
             .is_some_and(|bytes| inside + bytes <= element_bytes.into());
-        let element = (fits && start.divided(element_bytes.into()).is_some()).then_some((
-            start,
-            inside as u64,
-            element_bytes,
-        ));
+        let may_meet = self.meetings.contains(&array);
+        let element = (fits && !may_meet && start.divided(element_bytes.into()).is_some())
+            .then_some((start, inside as u64, element_bytes));
         let given = offset.clone();
         let bytes = if touch.kind == Kind::Element {
             Term::from(1)
@@ -554,6 +557,7 @@ impl<'a> Finder<'_, '_, 'a> {
             .zip((bytes + (within + spare).into()).divided(size))
             .filter(|_| touch.kind != Kind::Whole);
         let is_whole = found.is_some()
+            && !may_meet
             && within + spare == 0
             && touch.choice.is_none()
             && touch.kind == Kind::Plain;
@@ -580,7 +584,7 @@ impl<'a> Finder<'_, '_, 'a> {
         let is_single = is_whole
             && units == Term::from(1)
             && !matches!(self.body.function[site].op, Op::Call { .. });
-        let index = self.evolution.terms.affine(&first);
+        let index = self.evolution.terms.affine(&first).filter(|_| !may_meet);
         let inductions = Vec::from_iter(
             self.nest
                 .iter()
@@ -591,7 +595,8 @@ impl<'a> Finder<'_, '_, 'a> {
             .flatten();
         let follows_counter =
             self.follows_counter(&first) || self.is_selective(self.scopes[site.block]);
-        let is_scanned = self.body.captures.arrays[array].is_exclusive
+        let is_scanned = !may_meet
+            && self.body.captures.arrays[array].is_exclusive
             && self.add_scanned(array, touch, &first, &units);
         let is_atomic = touch.kind == Kind::Atomic;
         let is_single = is_single && !is_scanned;
@@ -607,7 +612,7 @@ impl<'a> Finder<'_, '_, 'a> {
                 .push((array, first.clone(), units.clone(), site));
         }
         let effect = match writes {
-            _ if is_atomic || is_scanned => Effect::Shared,
+            _ if is_atomic || is_scanned || may_meet => Effect::Shared,
             _ if is_replaced => Effect::Overwrite,
             false => Effect::Read,
             true if is_certain => Effect::Overwrite,
@@ -670,7 +675,7 @@ impl<'a> Finder<'_, '_, 'a> {
             is_single,
             regular,
             follows_counter,
-            is_shared: is_atomic || is_scanned,
+            is_shared: is_atomic || is_scanned || may_meet,
             is_atomic,
             is_scanned,
             unit,

@@ -83,12 +83,19 @@ impl<'a> Finder<'_, '_, 'a> {
         let write = all
             .iter()
             .find(|it| it.object == Object::Array(shadow.subject) && it.writes);
-        self.anywhere(
-            shadow.array,
-            write.expect("a subject is written"),
-            self.nest.len() - 1,
-            Effect::Shared,
-        );
+        let innermost = self.body.cfg.loops[self.nest[self.nest.len() - 1]];
+        // A rehearsal does not write its subjects.
+        let site = write.map_or(self.body.function.terminator(innermost.latch), |it| it.site);
+        let index = self.unknown(format!("shadow {}", shadow.array));
+        let index = self.node(&index);
+        let access = footprint::Access {
+            array: shadow.array,
+            scope: self.nest.len() - 1,
+            index,
+            effect: Effect::Shared,
+            hoisted: false,
+        };
+        self.builder.access(site, access);
         if shadow.is_private() {
             let counts = self
                 .nest

@@ -16,10 +16,10 @@ mod sort;
 pub(super) use cpu::{CODE, PASSES, for_cpu};
 pub(super) use gpu::{DRIVE, for_gpu};
 
-use super::coarsening;
 use super::iteration::{self, Stage};
 use super::lower::{self, ATOMIC, FAIL, Variant, WRAPPED};
 use super::shadows::{BEGIN, FINISH, TOUCH};
+use super::{coarsening, meetings};
 use crate::analyse::Shadow;
 use crate::fold::Operator;
 use crate::instance::Loop;
@@ -93,7 +93,7 @@ impl<'a> Writer<'a> {
     fn new(found: &'a Loop) -> Writer<'a> {
         let mut writer = Writer {
             found,
-            items: String::new(),
+            items: meetings::items(found),
             support: lower::support(found) + &coarsening::support(),
             functions: Vec::new(),
             declarations: BTreeSet::new(),

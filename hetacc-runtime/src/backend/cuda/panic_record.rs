@@ -150,7 +150,7 @@ impl Drop for OnGpu {
 fn panic_of(record: &RawRecord) -> Panic {
     let payload: Box<dyn Any + Send> = match (record.kind, record.operands) {
         (RawRecord::OUT_OF_BOUNDS, [index, len]) => Box::new(out_of_bounds_message(index, len)),
-        (RawRecord::STOPPED, [item, _]) => return Stop::At(item).into(),
+        (RawRecord::STOPPED, [item, _]) => return Stop::numbered(item).into(),
         (RawRecord::OUT_OF_STACK, _) => return Stop::OutOfStack.into(),
         (RawRecord::LITERAL, _) => Box::new(literal(string(&record.message))),
         _ => Box::new(string(&record.message)),
