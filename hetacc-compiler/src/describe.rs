@@ -199,6 +199,15 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
         .as_ref()
         .map(|pivots| found.slot_of(pivots.phase));
     let consumed = &captures.consumed;
+    let mut atomics = Vec::from_iter(
+        analysis
+            .atomics
+            .iter()
+            .filter(|it| it.is_std)
+            .map(|it| it.array),
+    );
+    atomics.sort_unstable();
+    atomics.dedup();
     let appended = list(&analysis.appended, |it| appended(found, it));
     let sorted = analysis
         .sorted
@@ -258,6 +267,7 @@ fn description(instance: &Instance, found: &Loop, generated: &Generated<'_>) -> 
             scratch: &{scratch:?},
             consumed: &{consumed:?},
             shadows: {shadows},
+            atomics: &{atomics:?},
             appended: {appended},
             sorted: {sorted},
             phase: {phase:?},

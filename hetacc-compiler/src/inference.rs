@@ -165,7 +165,7 @@ pub(crate) fn with_meetings(directive: &Directive, name: &str) -> Vec<Directive>
     let is_fit = !is_known
         && directive.parts.is_empty()
         && directive.sort.is_none()
-        && !directive.is_vouched_for();
+        && !directive.claims_independence;
     [counting, scattering]
         .into_iter()
         .filter(|_| is_fit)
@@ -185,6 +185,7 @@ pub(crate) fn is_a_wrong_guess(cause: &Cause) -> bool {
     matches!(
         cause,
         Cause::Misused(_)
+            | Cause::Counter(_)
             | Cause::Increment(_)
             | Cause::Unscanned(_)
             | Cause::Carried(None)

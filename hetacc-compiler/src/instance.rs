@@ -118,12 +118,8 @@ impl Loop {
 
     /// Whether its scatter looks like a serial loop's, as that of an elimination or of a transform's stages does.
     pub(crate) fn may_well_meet(&self) -> bool {
-        let Analysis {
-            meetings, evidence, ..
-        } = &self.analysis;
-        !(meetings.watched.is_empty()
-            || self.rehearsal.is_some()
-            || meetings.picks_rows && evidence.is_some())
+        let meetings = &self.analysis.meetings;
+        !(meetings.watched.is_empty() || self.rehearsal.is_some() || meetings.picks_rows)
     }
 
     /// What takes out the checks that the footprint makes.

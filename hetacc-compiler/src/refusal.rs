@@ -95,6 +95,8 @@ pub enum Cause {
     ReadOnly(String),
     /// A clause names this, and the loop does more with it than to update it with one operator.
     Misused(String),
+    /// It uses the values of these atomic counters, and those cannot be worked out beforehand.
+    Counter(String),
     /// An increment of this scan depends on a running value, or on what the loop has written.
     Increment(String),
     /// It indexes this array by a scan and in another way.
@@ -159,6 +161,7 @@ impl Cause {
             Cause::ComputedIndex(name)
             | Cause::Reused(name)
             | Cause::UnknownIndex(name)
+            | Cause::Counter(name)
             | Cause::Meeting(name) => Some(name),
             _ => None,
         }
@@ -214,6 +217,7 @@ impl Cause {
             | Cause::NoLoop
             | Cause::NoClosure(_)
             | Cause::Misused(_)
+            | Cause::Counter(_)
             | Cause::UnknownIndex(_)
             | Cause::Missing(..)
             | Cause::Generation(_) => Severity::Limit,
@@ -307,6 +311,9 @@ impl Cause {
                 "write each update as `v += e` or its like, with one operator, and read the variable only after \
                  the loop. A running value needs `scan`"
             }
+            Cause::Counter(_) => {
+                "only add to them, outside inner loops, and let no update depend on what one gives"
+            }
             Cause::Increment(_) => "compute it from the loop's inputs, before any write",
             Cause::Unscanned(_) => "write the filtered values to an array of their own",
             Cause::UnknownIndex(_) => {
@@ -331,6 +338,7 @@ impl fmt::Display for Cause {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&match self {
             Cause::UnknownCall(name) => format!("calls `{name}`, which cannot run on a device"),
+            Cause::Counter(name) => format!("uses the values of `{name}` as it updates them, and those cannot be worked out beforehand"),
             Cause::IndirectCall => "calls a function through a pointer".into(),
             Cause::Allocation => "allocates where a device cannot, such as in a recursion".into(),
             Cause::Growth(name) => format!("adds to `{name}`, which a device cannot grow"),

@@ -30,6 +30,7 @@ fn analysed(blocks: &str) -> Result<Analysis, Cause> {
         is_frozen: false,
         is_plain: true,
         has_cells: false,
+        atomic_bytes: None,
         shows_strides: false,
         owner: Owner::Plain,
         pool: None,

@@ -11,3 +11,4 @@ mod heap;
 mod recursion;
 mod scatters;
 mod slots;
+mod std_atomics;

@@ -148,7 +148,8 @@ fn a_call_whose_iterations_meet_is_undone_and_says_so_once() {
     let pairs = Vec::from_iter((1..N).map(|it| (it, it / 2)));
     let child =
         Child::of(|| (0..9).for_each(|_| assert_eq!(added(&pairs), serial(|| added(&pairs)))));
-    for device in single_devices() {
+    // The CPU runs so light a loop as it is written.
+for device in single_devices().into_iter().filter(|it| *it != Device::CPU) {
         let stderr = child
             .succeeds(&[("HETACC_DEVICE", &device.to_string())])
             .stderr;

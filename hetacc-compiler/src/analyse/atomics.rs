@@ -16,6 +16,8 @@ pub(crate) struct Atomic {
     pub(crate) ty: Type,
     /// The array that takes the update instead, for an exact sum.
     pub(crate) shadow: Option<usize>,
+    /// Whether its array is of `std`'s atomics.
+    pub(crate) is_std: bool,
 }
 
 /// Refuses the updates of one element that do not commute: those with different operators, and checked ones that go both
@@ -50,7 +52,8 @@ pub(super) fn find(
         let mut earlier = atomics
             .iter()
             .zip(&directions)
-            .filter(|(it, _)| it.array == access.array && may_meet(it));
+            // The updates of `std`'s atomics are gathered in a copy, by one operator.
+            .filter(|(it, _)| it.array == access.array && (update.is_std || may_meet(it)));
         let commutes = |other: &Atomic| {
             let orders_alike = other.operation.is_signed == operation.is_signed
                 || !matches!(operation.operator, Operator::Min | Operator::Max);
@@ -76,6 +79,7 @@ pub(super) fn find(
             array: access.array,
             operation: *operation,
             ty: ty.clone(),
+            is_std: update.is_std,
             shadow: shadows
                 .iter()
                 .find(|it| it.subject == access.array && update.fold.rounds())

@@ -86,10 +86,23 @@ impl<'a> Body<'a> {
     /// The calls that stand for updates in memory, each with its operand.
     pub(super) fn updates(&self) -> impl Iterator<Item = (Site, &'a Update, &'a Value)> {
         self.instructions().filter_map(|(site, instruction)| {
-            let (callee, arguments) = instruction.call()?;
-            let number: usize = callee.strip_prefix(UPDATE)?.parse().ok()?;
-            Some((site, &self.captures.updates.all[number], &arguments[1].1))
+            Some((site, self.update_at(site)?, &instruction.call()?.1[1].1))
         })
+    }
+
+    fn update_at(&self, site: Site) -> Option<&'a Update> {
+        let number: usize = self.function[site]
+            .call()?
+            .0
+            .strip_prefix(UPDATE)?
+            .parse()
+            .ok()?;
+        Some(&self.captures.updates.all[number])
+    }
+
+    /// Whether it stands for a method of one of `std`'s atomics.
+    pub(super) fn is_std_update(&self, site: Site) -> bool {
+        self.update_at(site).is_some_and(|it| it.is_std)
     }
 
     pub(super) fn site_of(&self, name: &str) -> Option<Site> {

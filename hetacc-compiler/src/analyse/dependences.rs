@@ -10,7 +10,8 @@ use super::evolution::Evolution;
 use super::terms::{Atom, Stride, Term};
 use crate::cfg::LoopId;
 use crate::directive::{Directive, names};
-use crate::ir::{Op, Site};
+use crate::fold::Fold;
+use crate::ir::{Op, Site, Type};
 use crate::refusal::{Cause, Dependence, Problems};
 
 /// Two accesses that are more iterations apart may be meant for a loop that is shorter than that.
@@ -61,7 +62,12 @@ pub(super) fn check(
         let cause = if names(&directive.read_only, &name) {
             Cause::ReadOnly(name)
         } else if write.is_atomic && others.clone().any(|other| !other.is_shared) {
-            Cause::Misused(name)
+            match body.is_std_update(write.site)
+                || names(&directive.atomic, &name) && is_counter(body, write)
+            {
+                true => Cause::Counter(name),
+                false => Cause::Misused(name),
+            }
         } else if write.is_scanned && (others.clone().any(|other| !other.is_scanned) || scans > 1) {
             Cause::Unscanned(name)
         } else if directive.is_vouched_for() || reach < 1 || write.is_shared {
@@ -87,6 +93,13 @@ pub(super) fn check(
         };
         problems.push(cause.at(&body.function[write.site]));
     }
+}
+
+/// Whether an atomic update is of an integer.
+fn is_counter(body: &Body<'_>, update: &Access) -> bool {
+    body.updates().any(|(site, it, _)| {
+        site == update.site && matches!(it.fold, Fold::BuiltIn(_, Type::Int(_)))
+    })
 }
 
 /// Whether an address comes from the loop's counter and from no data.

@@ -432,6 +432,19 @@ impl<'b, 'a> Pointers<'b, 'a> {
                 }));
             };
             match (touch.object, self.body.definition(touch.address)) {
+                (object, _) if object != Object::Several && self.body.is_std_update(touch.site) => {
+                    match object {
+                        Object::Array(array)
+                            if touch.choice.is_none()
+                                && arrays[array]
+                                    .atomic_bytes
+                                    .is_some_and(|it| touch.bytes == Value::Int(it.into())) =>
+                        {
+                            touches.push(touch)
+                        }
+                        _ => return Err(Cause::UnknownInstruction("atomicrmw ".to_owned())),
+                    }
+                }
                 (Object::Array(array), _) if touch.writes && !arrays[array].is_exclusive => {
                     return Err(Cause::SharedWrite(arrays[array].name.clone()));
                 }

@@ -42,7 +42,7 @@ pub(crate) struct Meetings {
     pub(crate) alike: Vec<Site>,
     /// The arrays of which an iteration may read what it or another has written. A rehearsal would see older values.
     pub(crate) reread: Vec<usize>,
-    /// Whether the outermost loop alone reads the indices, so that the loops inside only go through what those pick.
+    /// Whether the outermost loop alone reads the indices, and nothing changes them, so that the loops inside only go through what those pick.
     pub(crate) picks_rows: bool,
     /// Whether a rehearsal can settle them all, if the loop's writes have no bearing on it.
     pub(crate) suit_a_rehearsal: bool,
@@ -206,10 +206,14 @@ pub(super) fn find(
         .flat_map(|it| body.ancestors(&it.address, |_| false));
     let indices =
         Vec::from_iter(sources.filter(|&it| matches!(body.function[it].op, Op::Load { .. })));
+    let is_written = |load: Site| {
+        let mut objects = all.iter().filter(|it| it.site == load).map(|it| it.object);
+        objects.any(|object| all.iter().any(|it| it.object == object && it.writes))
+    };
     meetings.picks_rows = !indices.is_empty()
         && indices
             .iter()
-            .all(|it| body.cfg.loop_of[it.block] == Some(outermost));
+            .all(|it| body.cfg.loop_of[it.block] == Some(outermost) && !is_written(*it));
     meetings.suit_a_rehearsal =
         !meetings.watched.is_empty() && (only_overwrites || ranked.count() != 0);
     Ok(meetings)

@@ -343,6 +343,15 @@ pub(crate) fn analyse(
     let mut reductions = Vec::from_iter(chains.iter().map(|(reduction, _)| reduction.clone()));
     reductions.extend(reductions::in_memory(&body)?);
     let atomics = atomics::find(&body, &found.accesses, &shadows)?;
+    // Such a call is made again if another thread takes slots meanwhile, which would count its totals twice.
+    if let Some(shadow) = shadows.iter().find(|shadow| {
+        atomics
+            .iter()
+            .any(|it| it.is_std && it.array == shadow.subject)
+    }) && !reductions.is_empty()
+    {
+        return Err(Cause::Counter(captures.arrays[shadow.subject].name.clone()).into());
+    }
     let appended = appends::find(&body, &reductions, &found.accesses, innermost)?;
     if directive.has_no_order
         && (!appended.is_empty() || reductions.iter().any(Reduction::shows_order))

@@ -257,6 +257,20 @@ impl<'a> Layout<'a> {
         self.is_pointer() || self.base_name() != "UnsafeCell" && self.parts().all(Layout::is_frozen)
     }
 
+    /// The size of `std`'s atomics, if it is made of those alone, and all have that size.
+    pub(super) fn atomic_bytes(self) -> Option<u64> {
+        if self.module() == "core::sync::atomic" {
+            return Some(self.bytes()).filter(|_| self.is_plain());
+        } else if self.is_array() {
+            return self.target()?.atomic_bytes();
+        }
+        let members = Vec::from_iter(self.members().map(|(.., it)| it));
+        let bytes = members.first()?.atomic_bytes()?;
+        let has_no_padding = members.iter().map(|it| it.bytes()).sum::<u64>() == self.bytes();
+        (has_no_padding && members.iter().all(|it| it.atomic_bytes() == Some(bytes)))
+            .then_some(bytes)
+    }
+
     fn is_pointer(self) -> bool {
         self.0.text("tag") == Some("DW_TAG_pointer_type")
     }

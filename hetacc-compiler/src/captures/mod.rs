@@ -128,6 +128,8 @@ pub(crate) struct Array {
     pub(crate) is_plain: bool,
     /// Whether a shared reference can change its elements, as it can a `Cell`.
     pub(crate) has_cells: bool,
+    /// Their size, if it has nothing but atomics of `std`'s.
+    pub(crate) atomic_bytes: Option<u64>,
     /// Whether the loop uses an `ndarray`'s strides for anything but addresses.
     pub(crate) shows_strides: bool,
     pub(crate) owner: Owner<Place>,
@@ -210,7 +212,7 @@ impl Captures {
                 scattered, ranked, ..
             } = &directive.inferred;
             let may_meet = scattered.contains(&array.name) || ranked.contains(&array.name);
-            if array.is_exclusive
+            if (array.is_exclusive || may_meet && array.atomic_bytes.is_some())
                 && (is_tracked || may_meet || names(&directive.reduced, &array.name))
             {
                 let length = self.add_runtime_input(format!("the shadow of {}", array.name), true);
@@ -227,6 +229,8 @@ impl Captures {
                     length: Length::Fixed(0),
                     element_bytes: 8,
                     owner: Owner::Plain,
+                    atomic_bytes: None,
+                    has_cells: false,
                     pool: None,
                     data_type: "DataType::Opaque".to_owned(),
                     ..array

@@ -402,6 +402,7 @@ impl Promotion<'_, '_> {
         let update = Update {
             fold: Fold::Picked(order, ty.clone()),
             variable: Some(position(&mut updates.variables, variable)),
+            is_std: false,
         };
         let (callee, declaration) = updates.add(update, "i64", &ty.to_string());
         self.declarations += &declaration;
@@ -430,6 +431,7 @@ impl Promotion<'_, '_> {
                     is_exclusive: target.is_exclusive,
                     is_frozen: !target.is_exclusive && element.is_frozen(),
                     has_cells: !element.is_frozen(),
+                    atomic_bytes: element.atomic_bytes(),
                     is_plain: element.is_plain(),
                     shows_strides: false,
                     data_type: data_type(element),
@@ -534,6 +536,7 @@ impl Promotion<'_, '_> {
                     is_exclusive,
                     is_frozen: !is_exclusive && slice.element.is_frozen(),
                     has_cells: !slice.element.is_frozen(),
+                    atomic_bytes: slice.element.atomic_bytes(),
                     is_plain: slice.element.is_plain(),
                     shows_strides: false,
                     data_type: data_type(slice.element),

@@ -1,5 +1,5 @@
 //! Finds the updates of what a clause lets iterations share in memory: `atomic` arrays, reduced arrays, and
-//! the variables of reductions by a function.
+//! the variables of reductions by a function. `std`'s atomics need no clause.
 //!
 //! Each load, operation and store becomes one call of [`UPDATE`]. This comes before the passes that would
 //! merge two updates, or keep an element in a register.
@@ -37,6 +37,8 @@ pub(crate) struct Update {
     pub(crate) fold: Fold,
     /// `None` for an atomic one.
     pub(crate) variable: Option<usize>,
+    /// Whether it is a method of one of `std`'s atomics.
+    pub(crate) is_std: bool,
 }
 
 /// A reduction's variable, of which the loop sees nothing but its updates.
@@ -137,6 +139,7 @@ pub(crate) fn find_updates(
                 }
                 ever.extend(value.local().map(|name| (address, name)));
             }
+            (Op::Unknown, _) if directive.parts.is_empty() => _ = finder.convert_std(site),
             _ if instruction.calls(COMBINE) => finder
                 .convert_custom(site)
                 .ok_or_else(|| Cause::Carried(None).at(instruction))?,
@@ -320,7 +323,11 @@ impl<'a> Finder<'a> {
             );
             code.push(self.call(
                 site,
-                Update { fold, variable },
+                Update {
+                    fold,
+                    variable,
+                    is_std: false,
+                },
                 &place,
                 &ty.to_string(),
                 &operand,
@@ -329,6 +336,71 @@ impl<'a> Finder<'a> {
         }
         self.edits.replace(site, Vec::new());
         self.edits.insert(at, code);
+        Some(())
+    }
+
+    /// Replaces a `fetch_add` or its like with a load and an update.
+    fn convert_std(&mut self, site: Site) -> Option<()> {
+        let instruction = &self.arithmetic.function[site];
+        let words = Vec::from_iter(
+            instruction
+                .text
+                .split([' ', ','])
+                .filter(|it| !it.is_empty()),
+        );
+        let [
+            "atomicrmw",
+            name,
+            "ptr",
+            address,
+            ty,
+            operand,
+            _,
+            "align",
+            align,
+        ] = words[..]
+        else {
+            return None;
+        };
+        let name = match name {
+            "min" => "smin",
+            "max" => "smax",
+            name => name,
+        };
+        let integer = Type::Int(
+            ty.strip_prefix('i')?
+                .parse()
+                .ok()
+                .filter(|&bits| bits <= 64)?,
+        );
+        let fold = Fold::of(&integer, [Operation::named(name, false)?])?;
+        let update = Update {
+            fold,
+            variable: None,
+            is_std: true,
+        };
+        let load = Instruction {
+            text: format!("load {ty}, ptr {address}, align {align}"),
+            ..instruction.clone()
+        };
+        let call = self.call(
+            site,
+            update,
+            &format!("ptr {address}"),
+            ty,
+            operand,
+            "ptr null, ptr null",
+        );
+        self.edits.replace(
+            site,
+            vec![
+                load,
+                Instruction {
+                    result: None,
+                    ..call
+                },
+            ],
+        );
         Some(())
     }
 
@@ -374,6 +446,7 @@ impl<'a> Finder<'a> {
         let update = Update {
             fold: Fold::Custom(custom),
             variable: Some(variable),
+            is_std: false,
         };
         code.push(self.call(
             site,

@@ -25,6 +25,8 @@ pub struct Compiled {
     pub consumed: &'static [(usize, usize)],
     /// The arrays that a call keeps about others.
     pub shadows: &'static [Shadow],
+    /// The arrays of `std`'s atomics that it updates. Each is among the `privatised`.
+    pub atomics: &'static [usize],
     /// The `Vec`s that it pushes onto.
     pub appended: &'static [Appended],
     /// The sort that it stands for.

@@ -25,6 +25,7 @@ mod snapshot;
 mod stages;
 mod stand_ins;
 mod statics;
+mod std_atomics;
 mod transactions;
 mod verify;
 

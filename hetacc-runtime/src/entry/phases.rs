@@ -1,6 +1,6 @@
 //! Makes a loop's call: as its stages if it has been rearranged, or after an inspection of its pivots or its checks.
 
-use super::{captures, meetings, stages, transactions};
+use super::{captures, meetings, stages, std_atomics, transactions};
 use crate::backend::Slot;
 use crate::backend::cpu::Variables;
 use crate::call::{self, CheckedCall, Request, Serial};
@@ -20,22 +20,50 @@ pub(super) unsafe fn run(
     values: &mut [Slot],
     addresses: SmallVec<[*mut u8; 4]>,
 ) -> Result<(), Serial> {
-    if request.stretch.is_none() && request.compiled.stops.is_none() {
-        // SAFETY: the contracts are the same.
-        return unsafe { in_phases(request, arrays, values, addresses) };
+    let Request {
+        marked, compiled, ..
+    } = request;
+    // SAFETY: the contracts are the same. A copy of an array of atomics has as many elements, and outlasts the call.
+    unsafe {
+        match compiled.atomics {
+            [] if request.stretch.is_none() && compiled.stops.is_none() => {
+                in_phases(request, arrays, values, addresses)
+            }
+            [] => undoably(request, arrays, values, &addresses, &|| true),
+            _ => std_atomics::run(marked, compiled, arrays, |arrays, accepts| {
+                undoably(request, arrays, values, &addresses, accepts)
+            }),
+        }
     }
+}
+
+/// A call that has ended well is undone too, unless the caller `accepts` it.
+///
+/// # Safety
+///
+/// As for [`run`]. The caller accepts any call that has variables.
+unsafe fn undoably(
+    request: Request<'_>,
+    arrays: &mut [HostArray<'_>],
+    values: &mut [Slot],
+    addresses: &[*mut u8],
+    accepts: &dyn Fn() -> bool,
+) -> Result<(), Serial> {
     // SAFETY: by the contract. A rehearsal has its loop's values and arrays, and has no variables.
-    let undoably = |request: Request<'_>, arrays: &mut [HostArray<'_>], values: &mut [Slot]| unsafe {
+    let attempt = |request: Request<'_>, arrays: &mut [HostArray<'_>], values: &mut [Slot]| unsafe {
         match request.is_inspection {
             true => in_phases(request, arrays, values, SmallVec::new()),
             false => transactions::run(request, arrays, values, |request, arrays, values| {
-                in_phases(request, arrays, values, addresses.clone())
+                in_phases(request, arrays, values, addresses.into())?;
+                accepts()
+                    .then_some(())
+                    .ok_or_else(|| Serial::new(request.marked, None))
             }),
         }
     };
     match request.compiled.has_meetings() {
-        true => meetings::run(request, arrays, values, undoably),
-        false => undoably(request, arrays, values),
+        true => meetings::run(request, arrays, values, attempt),
+        false => attempt(request, arrays, values),
     }
 }
 

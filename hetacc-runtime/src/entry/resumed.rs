@@ -159,7 +159,10 @@ impl State {
             return false;
         };
         // Each stretch would make all of these again.
-        if !compiled.pools.is_empty() || !compiled.shadows.is_empty() {
+        if !compiled.pools.is_empty()
+            || !compiled.shadows.is_empty()
+            || !compiled.atomics.is_empty()
+        {
             return false;
         }
         clauses.unawaited.inspect(|unawaited| unawaited.wait());

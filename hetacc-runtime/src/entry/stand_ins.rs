@@ -38,6 +38,7 @@ impl StandIns {
             && !self.compiled.is_apart()
             && self.compiled.shadows.is_empty()
             && self.compiled.appended.is_empty()
+            && self.compiled.atomics.is_empty()
     }
 
     /// Has each array whose elements lie scattered be a stand-in, or says why the loop must run serially.

@@ -138,6 +138,7 @@ static COMPILED: Compiled = Compiled {
     scratch: &[],
     consumed: &[],
     shadows: &[],
+    atomics: &[],
     appended: &[],
     sorted: None,
     phase: None,
