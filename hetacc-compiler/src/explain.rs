@@ -4,6 +4,7 @@ use crate::analyse::{Evidence, Sorted};
 use crate::instance::{Instance, Loop, Rearranged};
 use crate::schedule::{self, Shape};
 use hetacc_footprint::Effect;
+use std::collections::BTreeSet;
 
 /// Lines that follow the one that names the loop.
 pub(crate) fn explanation(found: &Loop) -> String {
@@ -51,10 +52,14 @@ fn of_one(found: &Loop) -> String {
         let is_used = |array: &usize| {
             (analysis.model.accesses.iter()).any(|it| it.array == *array && counts(it.effect))
         };
-        let mut names = Vec::from_iter((0..captures.arrays.len()).filter(is_used).map(name));
         // A shadow has its subject's name.
-        names.dedup();
-        names
+        let mut seen = BTreeSet::new();
+        Vec::from_iter(
+            (0..captures.arrays.len())
+                .filter(is_used)
+                .map(name)
+                .filter(|it| seen.insert(it.clone())),
+        )
     };
     if let Some(Sorted { sort, array }) = analysis.sorted {
         let method = if sort.key_bytes.is_some() {

@@ -149,7 +149,7 @@ fn a_call_whose_iterations_meet_is_undone_and_says_so_once() {
     let child =
         Child::of(|| (0..9).for_each(|_| assert_eq!(added(&pairs), serial(|| added(&pairs)))));
     // The CPU runs so light a loop as it is written.
-for device in single_devices().into_iter().filter(|it| *it != Device::CPU) {
+    for device in single_devices().into_iter().filter(|it| *it != Device::CPU) {
         let stderr = child
             .succeeds(&[("HETACC_DEVICE", &device.to_string())])
             .stderr;

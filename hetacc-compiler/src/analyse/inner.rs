@@ -98,6 +98,8 @@ pub(super) struct Search<'s, 'b, 'a> {
     pub(super) effects: &'s Effects<'a>,
     pub(super) found: &'s Found,
     pub(super) reductions: &'s [Reduction],
+    /// The stores that any threads may make at once.
+    pub(super) alike: &'s [Site],
     /// The nest's innermost loop.
     pub(super) level: LoopId,
     pub(super) has_fast_math: bool,
@@ -268,14 +270,16 @@ impl<'a> Search<'_, '_, 'a> {
                 && cfg.contains(id, it.site.block)
                 && !cfg.is_doomed[it.site.block]
         });
+        let writes = touches.clone().any(|it| it.writes);
         let mut steps = Steps {
             body,
             evolution: &mut *self.evolution,
-            touches: touches.collect(),
+            touches: touches
+                .filter(|it| !self.alike.contains(&it.site))
+                .collect(),
             id,
             margins: self.margins.as_ref().map(|_| Vec::new()),
         };
-        let writes = steps.touches.iter().any(|it| it.writes);
         let are_independent = steps.are_independent();
         if let (Some(all), Some(own), true) =
             (&mut self.margins, steps.margins.take(), are_independent)

@@ -417,6 +417,7 @@ pub(crate) fn analyse(
         effects: &effects,
         found: &found,
         reductions: &reductions,
+        alike: &meetings.alike,
         level: innermost,
         has_fast_math: directive.has_fast_math,
         margins: directive.inferred.is_a_stage.then(Vec::new),
