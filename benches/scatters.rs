@@ -37,14 +37,15 @@ fn time<T>(state: &mut T, prepare: impl Fn(&mut T), case: impl Fn(&mut T)) -> f6
         report.loops.iter().all(|row| row.parallel == is_parallel),
         "{report}"
     );
-    let mut times = [0.0; 9].map(|_| {
+    let calls = if is_parallel { 9 } else { 1 };
+    let mut times = Vec::from_iter((0..calls).map(|_| {
         prepare(state);
         Device::current().wait();
         let start = Instant::now();
         case(state);
         Device::current().wait();
         start.elapsed().as_secs_f64() * 1e3
-    });
+    }));
     times.sort_by(f64::total_cmp);
     times[times.len() / 2]
 }

@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const WORKLOADS: [&str; 3] = ["molecular_dynamics", "breadth_first_search", "page_rank"];
-const CALLS: usize = 15;
+const CALLS: usize = 7;
 const ATOMS_ACROSS: usize = 100;
 const GRAPH_SCALE: u32 = 22;
 const RANK_STEPS: usize = 20;
@@ -56,10 +56,18 @@ fn in_cuda<T: Copy>(
     arguments: &Arguments<'_>,
     output: Vec<T>,
 ) -> (f64, Vec<T>) {
-    let mut output = Array::from(output);
-    let way = &Peers::load(libraries, workload).ways(arguments, &mut output.view_mut(..))[0];
-    let times = (0..CALLS).map(|_| way.time(arguments, &mut output.view_mut(..), 1));
-    (median(times.collect()), output.into_vec())
+    let ways = Peers::load(libraries, workload)
+        .ways(arguments, &mut Array::from(output.clone()).view_mut(..));
+    let timed = ways.iter().map(|way| {
+        let mut output = Array::from(output.clone());
+        let times = (0..CALLS).map(|_| way.time(arguments, &mut output.view_mut(..), 1));
+        let time = median(times.collect());
+        println!("{workload:22}{time:9.3} ms   {}", way.label);
+        (time, output.into_vec())
+    });
+    timed
+        .min_by(|one, other| one.0.total_cmp(&other.0))
+        .expect("it has a peer")
 }
 
 #[offload]

@@ -35,11 +35,12 @@ __global__ void fill_cells(const Particle* particles, const unsigned* starts, co
   sorted[starts[space.number(at)] + ranks[i]] = {at.x, at.y, at.z, __int_as_float(i)};
 }
 
-// Threads go through the particles cell by cell, so a warp's take the same branches.
-__global__ void advance(Particle* particles, const unsigned* __restrict__ starts, const float4* __restrict__ sorted, Space space, int n) {
+// Threads that go through the particles `BY_CELLS` take the same branches and load the same neighbours as the rest of their warp.
+template <bool BY_CELLS> __global__ void advance(Particle* particles, const unsigned* __restrict__ starts, const float4* __restrict__ sorted, Space space, int n) {
   const int slot = thread_number();
   if (slot >= n) return;
-  const float4 own = sorted[slot];
+  const float3& listed = particles[slot].position;
+  const float4 own = BY_CELLS ? sorted[slot] : float4{listed.x, listed.y, listed.z, __int_as_float(slot)};
   const int3 home = {space.along(own.x), space.along(own.y), space.along(own.z)};
   float3 force = {};
   for (int near = 0; near < 27; near++) {
@@ -73,13 +74,15 @@ PEER(molecular_dynamics) {
   size_t bytes = 0;
   require(cub::DeviceScan::ExclusiveSum(nullptr, bytes, counts.data, starts.data, cells));
   const Scratch<char> room(bytes);
-  call.offer("CUDA", [&] {
+  const auto step = [&](auto forces) {
     require(cudaMemsetAsync(counts.data, 0, cells * sizeof(unsigned), call.stream));
     call.launch(count_cells, blocks(n), BLOCK, particles, counts.data, ranks.data, space, n);
     require(cub::DeviceScan::ExclusiveSum(room.data, bytes, counts.data, starts.data, cells, call.stream));
     call.launch(fill_cells, blocks(n), BLOCK, particles, starts.data, ranks.data, sorted.data, space, n);
-    call.launch(advance, blocks(n), BLOCK, particles, starts.data, sorted.data, space, n);
-  });
+    call.launch(forces, blocks(n), BLOCK, particles, starts.data, sorted.data, space, n);
+  };
+  call.offer("CUDA", [&] { step(advance<true>); });
+  call.offer("CUDA in the example's order", [&] { step(advance<false>); });
 }
 
 struct Graph {

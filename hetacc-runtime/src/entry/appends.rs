@@ -214,8 +214,12 @@ impl Growing {
             array.coherence = self.coherence.clone().map(|coherence| (coherence, 0));
         }
         if let Some(coherence) = &self.coherence {
-            // SAFETY: it is new, and this abandons it before the room moves.
-            unsafe { coherence.bind(first, room) };
+            // SAFETY: it is new, and this abandons it before the room moves. A device fills its room from the first element, and uploads none.
+            unsafe {
+                first.write_bytes(0, room.min(1) * self.element.size());
+                coherence.bind(first, room);
+            }
+            coherence.lock().unspecify(0..room);
         }
         Some(())
     }

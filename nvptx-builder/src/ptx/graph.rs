@@ -117,8 +117,13 @@ impl Graph<'_> {
             .map(|&target| self.deepest(target, &mut known))
             .max()
             .unwrap_or(if bound.is_some() { 0 } else { direct });
-        // A call that has passed the check may go on to the deepest chain, and to one more of its own kind.
-        let recursion = bound.map_or(0, |bytes| bytes + direct + MOST_SAVED_BYTES);
+        // The check counts from its first call. One that has passed it may go on to the deepest chain, and to one more of its own kind.
+        let callees = reached.iter().filter(|&&index| index != entry);
+        let chain = callees
+            .map(|&index| self.deepest(index, &mut known))
+            .max()
+            .unwrap_or(0);
+        let recursion = bound.map_or(0, |bytes| bytes + 2 * chain + MOST_SAVED_BYTES);
         (direct + recursion + INDIRECT_DEPTH * indirect).next_multiple_of(256)
     }
 
