@@ -85,7 +85,11 @@ impl Reader<'_> {
                     has_sized_block: heap::has_sized_block(&self.simplified(&body)?.0.function),
                     ..found
                 }),
-                Err(other) if other.0.cause.severity() == Severity::Mistake => Err(other),
+                Err(other)
+                    if other.0.cause.severity() == Severity::Mistake && other.0.place.is_some() =>
+                {
+                    Err(other)
+                }
                 // The search for loops must still learn that this one is the host's.
                 _ => reading,
             },
@@ -128,10 +132,10 @@ impl Reader<'_> {
         if only_meets && let Some(found) = self.with_serial_root(&body)? {
             return Ok(Ok(found));
         }
-        if missing.is_empty()
-            && let Some(found) = self.with_meetings(&body, &refused.directive, &refused.problems)?
-        {
-            return Ok(Ok(found));
+        match self.with_meetings(&body, &refused.directive, &refused.problems)? {
+            Some(found) if missing.is_empty() => return Ok(Ok(found)),
+            Some(_) => refused.problems.clear(),
+            None => {}
         }
         refused.problems.append(&mut missing);
         Ok(Err((

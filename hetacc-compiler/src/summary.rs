@@ -10,6 +10,10 @@ use crate::refusal::{Cause, Refusal, Severity};
 pub(crate) fn summary(mut problems: Vec<Refusal>, generators: &[(String, bool)]) -> Refusal {
     blame_generators(&mut problems, generators);
     blame_growth(&mut problems);
+    // A scatter is checked only once all else is right.
+    if problems.iter().any(|it| it.cause.scattered().is_none()) {
+        problems.retain(|it| !matches!(it.cause, Cause::ComputedIndex(_) | Cause::UnknownIndex(_)));
+    }
     let mut first = problems.remove(0);
     for problem in problems
         .into_iter()

@@ -8,9 +8,9 @@ fn recurrence(x: &[f64], a: &mut [f64]) {
 }
 
 #[offload]
-fn permutation(a: &[f64], index: &[usize], o: &mut [f64]) {
+fn permutation(a: &[f64], index: &[usize], o: &mut [Vec<f64>]) {
     for i in 0..a.len() {
-        o[index[i]] = a[i];
+        o[index[i]][0] = a[i];
     }
 }
 

@@ -33,8 +33,8 @@ fn increment_reads_a_write(x: &[i32], out: &mut [i32]) {
 #[offload(atomic(h))]
 fn reads_a_bin(key: &[usize], h: &mut [u32], out: &mut [u32]) {
     for i in 0..key.len() {
-        h[key[i]] += 1;
         out[i] = h[key[i]];
+        h[key[i]] += out[i] / 2;
     }
 }
 

@@ -506,18 +506,18 @@ mod scatter {
 
     // #[offload]
     pub fn before(x: &[i64]) -> impl Debug {
-        let mut o = vec![0; x.len()];
+        let mut o = vec![vec![0]; x.len()];
         for i in 0..x.len() {
-            o[x[i] as usize] = i;
+            o[x[i] as usize][0] = i;
         }
         o
     }
 
     #[offload(unsafe(independent))]
     pub fn after(x: &[i64]) -> impl Debug {
-        let mut o = vec![0; x.len()];
+        let mut o = vec![vec![0]; x.len()];
         for i in 0..x.len() {
-            o[x[i] as usize] = i;
+            o[x[i] as usize][0] = i;
         }
         o
     }
@@ -533,9 +533,9 @@ mod reused {
         let mut o = x.to_vec();
         for v in &mut o {
             let at = *v as usize;
-            seen[at] = true;
+            seen[1] = !seen[1];
             *v = i64::from(seen[at * at % 40]);
-            seen[at] = false;
+            seen[1] = !seen[1];
         }
         o
     }
@@ -546,9 +546,9 @@ mod reused {
         let mut o = x.to_vec();
         for v in &mut o {
             let at = *v as usize;
-            seen[at] = true;
+            seen[1] = !seen[1];
             *v = i64::from(seen[at * at % 40]);
-            seen[at] = false;
+            seen[1] = !seen[1];
         }
         o
     }
@@ -585,20 +585,49 @@ mod odd_index {
 
     // #[offload]
     pub fn before(x: &[i64]) -> impl Debug {
-        let mut o = vec![0; 64];
+        let (mut low, mut high) = ([0; 64], [0; 64]);
         for i in 0..x.len() {
+            let o = if x[i] < 9 { &mut low } else { &mut high };
             o[i ^ (i >> 1)] = x[i];
         }
-        o
+        (low, high)
     }
 
     #[offload(unsafe(independent))]
     pub fn after(x: &[i64]) -> impl Debug {
-        let mut o = vec![0; 64];
+        let (mut low, mut high) = ([0; 64], [0; 64]);
         for i in 0..x.len() {
+            let o = if x[i] < 9 { &mut low } else { &mut high };
             o[i ^ (i >> 1)] = x[i];
         }
-        o
+        (low, high)
+    }
+}
+
+// help: only add to them
+mod counter {
+    use super::*;
+
+    use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+    // #[offload]
+    pub fn before(x: &[i64]) -> impl Debug {
+        let most = [0, 0].map(AtomicI64::new);
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v = most[*v as usize % 2].fetch_max(*v, Relaxed);
+        }
+        o.len()
+    }
+
+    #[offload]
+    pub fn after(x: &[i64]) -> impl Debug {
+        let most = [0, 0].map(AtomicI64::new);
+        let mut o = x.to_vec();
+        for v in &mut o {
+            *v = most[*v as usize % 2].fetch_add(*v, Relaxed);
+        }
+        o.len()
     }
 }
 
@@ -801,6 +830,6 @@ fn main() {
     check! {
         printing allocation growth function_pointer statics raw_pointer moved_pointer kept_reference
         cell map carried generator float_sum float_scan float_bins filter flow anti output
-        scatter reused same_index odd_index read_only misused increment mixed large shallow leaves
+        scatter reused same_index odd_index counter read_only misused increment mixed large shallow leaves
     }
 }
