@@ -273,7 +273,7 @@ fn a_search_finds_the_first_and_does_not_panic_after_it() {
 fn what_cannot_be_offloaded_keeps_its_meaning() {
     agree!(1, beside_a_loop(&mut floats(LEN, 6)));
     agree!(
-        1,
+        2,
         with_state(&integers(LEN, 6), &[const { AtomicU32::new(0) }; 2])
     );
 }

@@ -246,7 +246,7 @@ fn each_field_of_a_vector_is_updated_on_its_own() {
             [num_complex::Complex::new(0.0, 0.0); 7],
             [glam::IVec2::ZERO; 7],
         );
-        bonds(
+        pull(
             &pairs, &mut x.0, &mut x.1, &mut x.2, &mut x.3, &mut x.4, &mut x.5,
         );
         x
