@@ -80,6 +80,8 @@ pub struct Inferred {
     pub(crate) ranked: Vec<String>,
     /// If it is a rehearsal, the shadows that it fills, by their arrays.
     pub(crate) rehearsed: Vec<(usize, shadow::Kind)>,
+    /// Whether its prints have become markers.
+    pub(crate) prints: bool,
     /// Whether a captured value needs a deep copy, since the loop follows a pointer in it that has no fixed place.
     pub(crate) copies_values: bool,
     /// Whether what `private` names is checked as the loop runs, since it could not be shown.

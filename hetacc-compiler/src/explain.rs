@@ -34,11 +34,16 @@ pub(crate) fn stops(instance: &Instance, found: &Loop) -> String {
         true => "an iteration that",
         false => "the whole call, if an iteration",
     };
-    match &instance.host_only {
+    let prints = found
+        .analysis
+        .output()
+        .map(|_| "  on the host: formatting what it prints, after the loop\n");
+    let stops = match &instance.host_only {
         _ if !found.stops().is_some_and(|it| it.have_items) => String::new(),
         Some(cause) => format!("  on the host: {subject} {cause}\n"),
         None => format!("  on the host: {subject} leaves the loop\n"),
-    }
+    };
+    stops + prints.unwrap_or_default()
 }
 
 fn of_one(found: &Loop) -> String {

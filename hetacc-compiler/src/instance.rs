@@ -113,13 +113,22 @@ impl Loop {
 
     /// Whether a call may be undone, for a stop of any kind.
     pub(crate) fn is_undoable(&self) -> bool {
-        self.stops().is_some() || self.recurses() || !self.analysis.meetings.watched.is_empty()
+        self.stops().is_some() || self.recurses() || self.analysis.stops_for_shadows()
     }
 
     /// Whether its scatter looks like a serial loop's, as that of an elimination or of a transform's stages does.
     pub(crate) fn may_well_meet(&self) -> bool {
         let meetings = &self.analysis.meetings;
         !(meetings.watched.is_empty() || self.rehearsal.is_some() || meetings.picks_rows)
+    }
+
+    /// Whether printing is all its work, which the host has to do anyway.
+    pub(crate) fn only_prints(&self) -> bool {
+        let analysis = &self.analysis;
+        analysis.output().is_some()
+            && analysis.is_straight
+            && analysis.reductions.is_empty()
+            && analysis.accesses.iter().all(|it| !it.writes)
     }
 
     /// What takes out the checks that the footprint makes.

@@ -35,6 +35,7 @@ mod link;
 mod math;
 mod normalise;
 mod output;
+mod printing;
 mod program;
 mod reader;
 mod rearranger;

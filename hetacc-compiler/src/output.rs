@@ -69,7 +69,7 @@ pub struct Output {
     pub stops: bool,
     /// Whether a call may be undone, for that or for any other stop.
     pub is_undoable: bool,
-    /// Whether its inner loops are the better choice. A flag has the host run code outside those, its arena may not suffice, or its iterations may meet.
+    /// Whether its inner loops are the better choice. A flag has the host run code outside those, its arena may not suffice, its iterations may meet, or it prints.
     pub yields_to_inner: bool,
 }
 
@@ -234,6 +234,7 @@ impl Generators<'_> {
             .arrays
             .iter()
             .enumerate()
+            .filter(|(_, array)| !array.first.is_empty())
             .map(|(number, array)| UsedArray {
                 name: array.name.clone(),
                 is_written: analysis.changes(number),
@@ -259,6 +260,7 @@ impl Generators<'_> {
             is_undoable: found.is_undoable(),
             yields_to_inner: found.has_sized_block
                 || found.may_well_meet()
+                || analysis.output().is_some()
                 || instance.host_only.is_some() && stops.is_some_and(|it| it.has_flag),
             reduced: analysis
                 .reductions

@@ -9,7 +9,7 @@ use crate::reader::{Reader, Reading, parse};
 use crate::refusal::{Cause, MANY_MARKED, Severity};
 use crate::symbols::{ITEM, OFFLOAD};
 use crate::workers::in_shares;
-use crate::{Directive, Error, statics, stops};
+use crate::{Directive, Error, printing, statics, stops};
 use hetacc_cargo::HostBuild;
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
@@ -98,6 +98,7 @@ pub fn analyse(host: &HostBuild, program: Program) -> Result<Vec<Instance>, Erro
     let types = Types {
         metadata: Metadata::of(&with_types),
         subprograms: Metadata::subprograms(&with_types),
+        formatters: formatters(&with_types),
     };
     let panics = Panics::of(&module, &with_types, &types.metadata, &builder)?;
     let growths = Growths::of(&with_types, &types.metadata);
@@ -158,9 +159,39 @@ pub fn analyse(host: &HostBuild, program: Program) -> Result<Vec<Instance>, Erro
 struct Types<'a> {
     metadata: Metadata<'a>,
     subprograms: HashMap<&'a str, u32>,
+    formatters: HashMap<&'a str, u32>,
+}
+
+/// For each function that may be a format's argument's, the location of a store of its address.
+fn formatters(module: &str) -> HashMap<&str, u32> {
+    let stores = module.lines().filter_map(|line| {
+        Some((
+            line.strip_prefix("  store ptr @")?.split_once(", ptr ")?.0,
+            line,
+        ))
+    });
+    let formatting = stores.filter(|(symbol, _)| symbol.contains("3fmt"));
+    formatting
+        .filter_map(|(symbol, line)| Some((symbol.trim_matches('"'), ir::node_of(line)?)))
+        .collect()
 }
 
 impl Types<'_> {
+    /// What the function with this name formats. One that only another crate defines is known by the argument that it is stored in.
+    fn formatted(&self, name: &str) -> Option<Layout<'_>> {
+        let symbol = name.strip_prefix('@')?.trim_matches('"');
+        if let Some(&own) = self.subprograms.get(symbol) {
+            let types = self.metadata.node(own)?.node("type")?.list("types");
+            return Layout(*types.get(1)?).target();
+        }
+        let location = self.metadata.node(*self.formatters.get(symbol)?)?;
+        let mut scopes = std::iter::successors(location.node("scope"), |it| it.node("scope"));
+        let constructor = scopes.find(|it| it.text("name").is_some()).map(Layout)?;
+        constructor
+            .parameter(0)
+            .filter(|_| constructor.name().starts_with("new_"))
+    }
+
     /// What an entry's parameter points to. Its type's list starts with the result's.
     fn closure(&self, entry: &str) -> Option<Layout<'_>> {
         let signature = self
@@ -243,16 +274,42 @@ fn instance<'c>(
         .err()
         .map_or(Vec::new(), |(_, lacking)| lacking.clone());
     let mut host_only = None;
-    if verdict.is_err()
-        && directive.may_stop
-        && !always_leaves
-        && let Some((stopping, cause)) = stops::at_host_code(&body)
-    {
-        match read(&reader, flattened(stopping)?, combines)? {
-            Ok(found) if found.doubt.is_none() => (verdict, host_only) = (Ok(found), Some(cause)),
-            Err(other) if other.0.cause.severity() == Severity::Mistake => verdict = Err(other),
-            // The search for loops must still learn that this one is the host's.
-            _ => {}
+    if verdict.is_err() && directive.may_stop && !always_leaves {
+        let mut printing = directive.clone();
+        printing.inferred.prints = true;
+        let recorded = printing::recorded(&body, &|name| types.formatted(name));
+        let recorded = recorded.map(&flattened).transpose()?;
+        // A stop costs nothing where it is not reached, so prints are recorded only if they cannot be avoided.
+        let attempts = [
+            stops::at_host_code(&body).map(|(body, cause)| (body, &directive, Some(cause))),
+            recorded.clone().map(|body| (body, &printing, None)),
+            recorded
+                .and_then(|it| stops::at_host_code(&it))
+                .map(|(body, cause)| (body, &printing, Some(cause))),
+        ];
+        let is_avoidable = attempts[0].is_some();
+        for (body, directive, cause) in
+            attempts
+                .into_iter()
+                .flatten()
+                .take(if is_avoidable { 1 } else { 2 })
+        {
+            match read(
+                &Reader {
+                    directive,
+                    ..reader
+                },
+                flattened(body)?,
+                combines,
+            )? {
+                Ok(found) if found.doubt.is_none() && !found.only_prints() => {
+                    (verdict, host_only) = (Ok(found), cause);
+                    break;
+                }
+                Err(other) if other.0.cause.severity() == Severity::Mistake => verdict = Err(other),
+                // The search for loops must still learn that this one is the host's.
+                _ => {}
+            }
         }
     }
     Ok((

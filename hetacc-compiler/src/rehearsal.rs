@@ -10,7 +10,7 @@ use crate::fold::CHECKED;
 use crate::instance::Loop;
 use crate::ir::{self, Code, Edits, Instruction, Op};
 use crate::link;
-use crate::symbols::{FORESEE, OFFER, RECORD};
+use crate::symbols::{FORESEE, OFFER, PRINT, RECORD};
 use hetacc_llvm::Context;
 
 /// `None` if it has no use for one, or cannot have one.
@@ -32,13 +32,13 @@ pub(crate) fn rehearsal(
         analysis
             .shadows
             .iter()
-            .filter(|it| it.is_ranks() == analysis.has_ranks() && it.kind.is_temporary())
+            .filter(|it| it.is_ranks() == analysis.has_ranks() && it.kind.is_of_meetings())
             .cloned(),
     );
     let mut edits = Edits::default();
     let effects = function
         .instructions()
-        .filter(|(_, it)| it.calls(RESULT) || it.calls(UPDATE));
+        .filter(|(_, it)| [RESULT, UPDATE, PRINT].iter().any(|name| it.calls(name)));
     let writes = analysis.accesses.iter().filter(|it| it.writes);
     for site in effects
         .map(|(site, _)| site)

@@ -38,3 +38,9 @@ pub(crate) const OFFER: &str = "hetacc.marker.offer.";
 pub(crate) const RECORD: &str = "hetacc.marker.record.";
 /// The same for a read of one. It also takes the counter's first value, and gives what is read.
 pub(crate) const FORESEE: &str = "hetacc.marker.foresee.";
+/// With a number, the marker that stands for a print. It takes that one's replay, and then its values.
+pub(crate) const PRINT: &str = "hetacc.marker.print.";
+/// With that number, the function that makes the print from those values.
+pub(crate) const REPLAY: &str = "hetacc.replay.";
+/// What that calls, for standard output and for standard error.
+pub(crate) const PRINTED: [&str; 2] = ["hetacc_printed", "hetacc_eprinted"];

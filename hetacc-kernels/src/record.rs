@@ -11,6 +11,8 @@ pub const OUT_OF_HEAP: u64 = u64::MAX;
 pub const MEETING: u64 = u64::MAX - 1;
 /// The same, if too many iterations near it share its counter.
 pub const CROWDED: u64 = u64::MAX - 2;
+/// The same, if there is no room for what it prints.
+pub const OUT_OF_OUTPUT: u64 = u64::MAX - 3;
 
 /// A record lies at a multiple of this, so that its address has room for a turn.
 pub const RECORD_ALIGN: usize = 256;

@@ -1,6 +1,6 @@
 //! A panic in an iteration becomes one panic of the thread that called the loop.
 
-use hetacc_kernels::record::{CROWDED, MEETING, OUT_OF_HEAP};
+use hetacc_kernels::record::{CROWDED, MEETING, OUT_OF_HEAP, OUT_OF_OUTPUT};
 use std::any::Any;
 use std::cell::Cell;
 use std::fmt;
@@ -28,6 +28,8 @@ pub(crate) enum Stop {
     Meeting,
     /// Too many neighbouring iterations share a counter.
     Crowded,
+    /// There is no room for what it prints.
+    OutOfOutput,
     Panicked,
 }
 
@@ -38,6 +40,7 @@ impl Stop {
             OUT_OF_HEAP => Stop::OutOfHeap,
             MEETING => Stop::Meeting,
             CROWDED => Stop::Crowded,
+            OUT_OF_OUTPUT => Stop::OutOfOutput,
             _ => Stop::At(item),
         }
     }

@@ -8,6 +8,7 @@ mod harness;
 
 mod exits;
 mod heap;
+mod output;
 mod recursion;
 mod scatters;
 mod slots;

@@ -12,7 +12,7 @@ use crate::fold::CHECKED;
 use crate::ir::{BlockId, Instruction, Module, Offset, Op, Site, Type, Value};
 use crate::math;
 use crate::refusal::{Cause, Located, Problems};
-use crate::symbols::MARKERS;
+use crate::symbols::{MARKERS, PRINT};
 use nvptx_builder::ptx::demangle;
 use std::collections::{HashMap, HashSet};
 
@@ -33,7 +33,7 @@ pub(super) enum Object {
     Local,
     /// One of several of the above.
     Several,
-    /// The total of a reduction that has its updates in memory.
+    /// The total of a reduction that has its updates in memory, or the output.
     Total,
     Unknown,
 }
@@ -147,6 +147,21 @@ pub(super) fn effects<'a>(
         exposed,
         fallible,
     })
+}
+
+impl<'a> Touch<'a> {
+    fn of_total(site: Site, address: &'a Value) -> Touch<'a> {
+        Touch {
+            site,
+            object: Object::Total,
+            address,
+            bytes: Value::Int(0),
+            kind: Kind::Plain,
+            align: 1,
+            writes: true,
+            choice: None,
+        }
+    }
 }
 
 impl Object {
@@ -636,22 +651,15 @@ impl<'b, 'a> Pointers<'b, 'a> {
                         kind: Kind::Atomic,
                         ..self.scalar(site, place, ty, ty.bytes())?
                     },
-                    Some(_) => {
-                        let object = Object::Total;
-                        let bytes = Value::Int(0);
-                        Touch {
-                            site,
-                            object,
-                            address: place,
-                            bytes,
-                            kind: Kind::Plain,
-                            align: 1,
-                            writes: true,
-                            choice: None,
-                        }
-                    }
+                    Some(_) => Touch::of_total(site, place),
                 },
             ]);
+        }
+        if callee.starts_with(PRINT) {
+            arguments[1..]
+                .iter()
+                .try_for_each(|(_, value)| self.may_escape(value))?;
+            return Ok(vec![Touch::of_total(site, &arguments[0].1)]);
         }
         let next = Site {
             position: site.position + 1,

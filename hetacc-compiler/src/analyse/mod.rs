@@ -174,6 +174,16 @@ impl Analysis {
                 .any(|it| it.subject == array && !it.kind.is_temporary())
     }
 
+    /// The shadow in which it records what it prints.
+    pub(crate) fn output(&self) -> Option<&Shadow> {
+        self.shadows.iter().find(|it| it.subject == it.array)
+    }
+
+    /// Whether the code for its shadows may stop an iteration.
+    pub(crate) fn stops_for_shadows(&self) -> bool {
+        !self.meetings.watched.is_empty() || self.output().is_some()
+    }
+
     /// Whether it reads counters that it updates.
     pub(crate) fn has_ranks(&self) -> bool {
         self.shadows.iter().any(Shadow::is_ranks)
@@ -251,6 +261,7 @@ pub(crate) fn analyse(
         directive,
     )?;
     let has_temporaries = shadows.iter().any(|it| it.kind.is_temporary());
+    let prints = shadows.iter().any(|it| it.subject == it.array);
     let has_totals = !chains.is_empty() || !captures.updates.all.is_empty() || !problems.is_empty();
     let is_rearranged = directive.inferred.is_rearranged;
     let is_plain = !directive.is_vouched_for()
@@ -370,6 +381,7 @@ pub(crate) fn analyse(
         || has_function
         || pivots.is_some()
         || !meetings.watched.is_empty()
+        || prints
         || !effects.fallible.iter().all(is_total)
         || atomics.iter().any(|it| it.operation.is_checked);
     let is_repeatable = shadows.is_empty() && !found.accesses.iter().any(|access| access.writes);
@@ -473,7 +485,8 @@ pub(crate) fn analyse(
     let by_lanes = inner.iter().filter_map(|it| it.folds.as_ref()).flatten();
     let mut analysis = Analysis {
         has_all_lanes: marks.count() == by_lanes.count(),
-        evidence: verdicts::evidence(&body, &effects, &slicer, &found, &meetings.watched),
+        evidence: verdicts::evidence(&body, &effects, &slicer, &found, &meetings.watched)
+            .filter(|_| !prints),
         is_a_rehearsal: !directive.inferred.rehearsed.is_empty(),
         meetings,
         most_added: reductions

@@ -1,4 +1,4 @@
-//! Chooses the arrays that get a shadow: those that `private` names, and the slices of floats that `reduction` does.
+//! Chooses the arrays that get a shadow: those that `private` names, the slices of floats that `reduction` does, and the output.
 //!
 //! `hetacc_kernels::shadow` says how each kind works.
 
@@ -11,6 +11,7 @@ use crate::captures::SpareShadow;
 use crate::directive::{Directive, names};
 use crate::ir::Value;
 use crate::refusal::{Cause, Located};
+use crate::symbols::PRINT;
 use hetacc_kernels::shadow;
 use num_integer::gcd;
 
@@ -65,7 +66,14 @@ pub(super) fn find(
         let subject = spare.subject;
         let captured = &body.captures.arrays[subject];
         let touches = Vec::from_iter(all.iter().filter(|it| it.object == Object::Array(subject)));
-        let kind = if names(&directive.private, &captured.name) {
+        let kind = if subject == spare.array {
+            let prints = body.instructions().filter(|(_, it)| it.calls(PRINT));
+            let values = prints.filter_map(|(_, it)| Some(it.call()?.1.len() - 1));
+            match values.map(|it| it + shadow::output::HEADER_WORDS).sum() {
+                0 => continue,
+                words => shadow::Kind::Output(words),
+            }
+        } else if names(&directive.private, &captured.name) {
             // The clause may be meant for another of the function's loops.
             let stays = |touch: &&&Touch<'_>| {
                 let place = objects::place(body, evolution, all, touch);

@@ -107,11 +107,14 @@ impl<'a> Arithmetic<'a> {
             let check = self
                 .checks
                 .iter()
-                .find(|check| condition(check) == Some(&flag))?;
+                .find(|check| condition(check) == Some(&flag))
+                .copied();
+            // `core`'s operators have this form without `overflow-checks` too. Any other use of the flag keeps the old value's load.
+            let name = if check.is_some() { name } else { &name[1..] };
             return Some((
-                Operation::named(name, true)?,
+                Operation::named(name, check.is_some())?,
                 [&arguments[0].1, &arguments[1].1],
-                Some(*check),
+                check,
             ));
         }
         let (operation, [left, right]) = Operation::of(op)?;

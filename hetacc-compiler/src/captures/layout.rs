@@ -112,7 +112,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Debug information leaves it out where it is the size, as for a number.
-    pub(super) fn align(self) -> u64 {
+    pub(crate) fn align(self) -> u64 {
         self.0.number("align").map_or(self.bytes(), |bits| bits / 8)
     }
 
@@ -253,7 +253,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Whether nothing can change its own bytes through a shared reference.
-    pub(super) fn is_frozen(self) -> bool {
+    pub(crate) fn is_frozen(self) -> bool {
         self.is_pointer() || self.base_name() != "UnsafeCell" && self.parts().all(Layout::is_frozen)
     }
 
@@ -297,7 +297,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Whether its bytes mean the same on a device.
-    pub(super) fn is_plain(self) -> bool {
+    pub(crate) fn is_plain(self) -> bool {
         !self.is_pointer() && self.parts().all(Layout::is_plain)
     }
 
@@ -314,7 +314,7 @@ impl<'a> Layout<'a> {
     }
 
     /// One of its generic arguments that are types.
-    pub(super) fn parameter(self, position: usize) -> Option<Layout<'a>> {
+    pub(crate) fn parameter(self, position: usize) -> Option<Layout<'a>> {
         Layout::of(self.0.list("templateParams").get(position)?.node("type")?)
     }
 

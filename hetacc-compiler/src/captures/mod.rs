@@ -115,7 +115,7 @@ pub(crate) enum Source {
 pub(crate) struct Array {
     /// What the source calls it.
     pub(crate) name: String,
-    /// The pointer to its first element.
+    /// The pointer to its first element. The output has none.
     pub(crate) first: Place,
     pub(crate) length: Length,
     /// The size of one.
@@ -215,32 +215,43 @@ impl Captures {
             if (array.is_exclusive || may_meet && array.atomic_bytes.is_some())
                 && (is_tracked || may_meet || names(&directive.reduced, &array.name))
             {
-                let length = self.add_runtime_input(format!("the shadow of {}", array.name), true);
-                let setting =
-                    self.add_runtime_input(format!("the setting for {}", array.name), false);
-                self.shadows.push(SpareShadow {
-                    subject,
-                    array: self.arrays.len(),
-                    length,
-                    setting,
-                });
-                // It starts as no elements at its subject's address.
-                self.arrays.push(Array {
-                    length: Length::Fixed(0),
-                    element_bytes: 8,
-                    owner: Owner::Plain,
-                    atomic_bytes: None,
-                    has_cells: false,
-                    pool: None,
-                    data_type: "DataType::Opaque".to_owned(),
-                    ..array
-                });
+                self.add_shadow(subject, array.name, array.first);
             }
+        }
+        if directive.inferred.prints {
+            self.add_shadow(self.arrays.len(), "the output".to_owned(), Place::new());
         }
         self.phase = directive
             .inferred
             .inspects
             .then(|| self.add_runtime_input("the phase".to_owned(), true));
+    }
+
+    /// It starts as no elements at its subject's address.
+    fn add_shadow(&mut self, subject: usize, name: String, first: Place) {
+        let length = self.add_runtime_input(format!("the shadow of {name}"), true);
+        let setting = self.add_runtime_input(format!("the setting for {name}"), false);
+        self.shadows.push(SpareShadow {
+            subject,
+            array: self.arrays.len(),
+            length,
+            setting,
+        });
+        self.arrays.push(Array {
+            name,
+            first,
+            length: Length::Fixed(0),
+            element_bytes: 8,
+            is_exclusive: true,
+            is_frozen: false,
+            is_plain: true,
+            has_cells: false,
+            atomic_bytes: None,
+            shows_strides: false,
+            owner: Owner::Plain,
+            pool: None,
+            data_type: "DataType::Opaque".to_owned(),
+        });
     }
 
     /// Knowing that a pointer is not null lets LLVM see through the `Option` of an iterator's `next`.

@@ -13,14 +13,16 @@ use super::{Generator, entry};
 use crate::Error;
 use crate::instance::Loop;
 use crate::link::{self, PANIC_HANDLER, Rlib};
-use crate::symbols::{BOUNDS_PANIC, CHECK_STACK, MARK_STACK, STOP};
+use crate::symbols::{BOUNDS_PANIC, CHECK_STACK, MARK_STACK, PRINTED, STOP};
 use hetacc_llvm::{Context, Machine, Module};
 use nvptx_builder::ptx::demangle;
 use nvptx_builder::{Builder, Digest};
 use std::cell::OnceCell;
 
 /// The runtime's functions that the code may call, each with its name in IR.
-pub(crate) const HOOKS: [(&str, &str); 6] = [
+pub(crate) const HOOKS: [(&str, &str); 8] = [
+    ("printed", PRINTED[0]),
+    ("eprinted", PRINTED[1]),
     ("mark_stack", MARK_STACK),
     ("check_stack", CHECK_STACK),
     ("stopped", STOP),

@@ -6,7 +6,7 @@
 use super::code::{END, numbered, parameters};
 use super::expressions::evaluate;
 use super::lower::{self, FAIL, Variant, is_in_memory, leave, regroup};
-use super::{meetings, pivots, shadows, steps, windows};
+use super::{meetings, output, pivots, shadows, steps, windows};
 use crate::analyse::{Analysis, Level, Measure};
 use crate::captures::input_name;
 use crate::instance::Loop;
@@ -88,6 +88,7 @@ pub(super) fn iteration(
     }
     let finish = shadows::track(found, &mut setup, &mut edits);
     meetings::watch(found, &mut setup, &mut edits);
+    output::record(found, &mut setup, &mut edits);
     edits.prologue.extend(setup.instructions);
     if let Some(pivots) = &analysis.pivots {
         pivots::split(found, pivots, &mut edits);

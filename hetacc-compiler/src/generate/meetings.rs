@@ -1,11 +1,11 @@
 //! The calls by which an iteration claims the units of a scatter and reads its counters' serial values, and those of a rehearsal.
 
-use super::shadows::earlier_iterations;
+use super::shadows::{REQUIRE, earlier_iterations};
 use crate::analyse::{Shadow, Watched};
 use crate::captures::{array_name, input_name};
 use crate::instance::Loop;
 use crate::ir::{Code, Edits, Instruction};
-use crate::symbols::{FORESEE, OFFER, RECORD, STOP};
+use crate::symbols::{FORESEE, OFFER, RECORD};
 use hetacc_kernels::record::{CROWDED, MEETING};
 use hetacc_kernels::shadow::{Kind, owners};
 
@@ -29,15 +29,13 @@ const FUNCTIONS: [(&str, &str); 6] = [
     ),
 ];
 const PREFIX: &str = "hetacc_meetings_";
-/// It stops the iteration, for this reason, unless its first argument holds.
-const REQUIRE: &str = "hetacc_require";
 
 fn shadows(found: &Loop) -> impl Iterator<Item = &Shadow> {
     found
         .analysis
         .shadows
         .iter()
-        .filter(|it| it.kind.is_temporary())
+        .filter(|it| it.kind.is_of_meetings())
 }
 
 fn is_idle(found: &Loop) -> bool {
@@ -63,25 +61,12 @@ pub(super) fn items(found: &Loop) -> String {
 }
 
 pub(super) fn declarations(found: &Loop) -> String {
-    if is_idle(found) {
-        return String::new();
-    }
-    let declared = FUNCTIONS.map(|(name, _)| {
-        format!("declare i64 @{PREFIX}{name}(ptr, i64, i64, i64, i64, i64, i64, ptr)\n")
-    });
-    format!(
-        "{}{}define void @{REQUIRE}(i64 %holds, i64 %reason) {{
-          %fails = icmp eq i64 %holds, 0
-          br i1 %fails, label %stop, label %go
-        stop:
-          call void @{STOP}(i64 %reason)
-          unreachable
-        go:
-          ret void
-        }}\n",
-        declared.concat(),
-        crate::stops::declaration(&found.body.rest)
-    )
+    let declared = FUNCTIONS.iter().filter(|_| !is_idle(found));
+    declared
+        .map(|(name, _)| {
+            format!("declare i64 @{PREFIX}{name}(ptr, i64, i64, i64, i64, i64, i64, ptr)\n")
+        })
+        .collect()
 }
 
 /// Writes the code at one access to a shadow's subject.

@@ -12,6 +12,7 @@ mod gpu;
 mod iteration;
 mod lower;
 mod meetings;
+mod output;
 mod pivots;
 mod shadows;
 mod shim;

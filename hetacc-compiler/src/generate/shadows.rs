@@ -5,6 +5,8 @@ use crate::analyse::{Atomic, Shadow};
 use crate::captures::{array_name, input_name};
 use crate::instance::Loop;
 use crate::ir::{Code, Edits, Instruction, Value};
+use crate::stops;
+use crate::symbols::STOP;
 
 /// With a shadow's array, what starts an iteration's copy of its subject. Each of the three takes the copy, the subject
 /// and the shadow's length first.
@@ -13,6 +15,9 @@ pub(super) const BEGIN: &str = "hetacc_begin_";
 pub(super) const TOUCH: &str = "hetacc_touch_";
 /// What ends the iteration. It also takes the shadow, and the number of earlier iterations.
 pub(super) const FINISH: &str = "hetacc_finish_";
+
+/// What stops the iteration, for the reason in its second argument, if its first is 0.
+pub(super) const REQUIRE: &str = "hetacc_require";
 
 pub(super) fn declarations(found: &Loop) -> String {
     let each = found
@@ -25,7 +30,21 @@ pub(super) fn declarations(found: &Loop) -> String {
             declare void @{FINISH}{array}(ptr, ptr, i64, ptr, i64)\n"
             )
         });
-    each.collect()
+    let require = found.analysis.stops_for_shadows().then(|| {
+        format!(
+            "{}define void @{REQUIRE}(i64 %holds, i64 %reason) {{
+              %fails = icmp eq i64 %holds, 0
+              br i1 %fails, label %stop, label %go
+            stop:
+              call void @{STOP}(i64 %reason)
+              unreachable
+            go:
+              ret void
+            }}\n",
+            stops::declaration(&found.body.rest)
+        )
+    });
+    each.chain(require).collect()
 }
 
 /// The name of the pointer to a subject itself, where the array's own is to the copy.

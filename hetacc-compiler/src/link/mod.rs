@@ -4,7 +4,7 @@
 //! that is not unrolled completely is still one loop, with its test in its header.
 //!
 //! Invariant: the module of a loop that is accepted has no static that can change, and lacks nothing
-//! but float functions, the two ways to report a panic, and a stop. So a call that never returns has no other effect.
+//! but float functions, the two ways to report a panic, a stop, and what a replay prints with. So a call that never returns has no other effect.
 
 mod budget;
 mod dependencies;
@@ -23,7 +23,7 @@ pub(crate) use panics::Panics;
 pub(crate) use rlib::Rlib;
 
 use crate::refusal::Cause;
-use crate::symbols::{BOUNDS_PANIC, STOP};
+use crate::symbols::{BOUNDS_PANIC, PRINTED, STOP};
 use crate::{Error, math};
 use hetacc_llvm::{Context, Module};
 use nvptx_builder::ptx::demangle;
@@ -184,7 +184,9 @@ pub(crate) fn foreign_effect(module: &Module<'_>, is_ours: impl Fn(&str) -> bool
         .into_iter()
         .map(|name| Cause::Static(demangle(&name)));
     let lacking = module.declarations().into_iter().filter(|name| {
-        name != BOUNDS_PANIC && name != STOP && math::stand_in(name).is_none() && !is_ours(name)
+        ![BOUNDS_PANIC, STOP, PRINTED[0], PRINTED[1]].contains(&name.as_str())
+            && math::stand_in(name).is_none()
+            && !is_ours(name)
     });
     let calls = lacking.filter(|name| demangle(name) != PANIC_HANDLER);
     statics

@@ -34,7 +34,7 @@ pub(super) fn private(analysis: &Analysis) -> Vec<usize> {
     // A thread that panics first waits for its block, to add its share of the copies up. So no other may wait
     // for it, never end, or panic where the loop's own code does not.
     let can_wait = analysis.reductions.is_empty()
-        && analysis.meetings.watched.is_empty()
+        && !analysis.stops_for_shadows()
         && analysis.unbounded.is_empty()
         && analysis.index_checks.is_empty()
         && analysis.atomics.iter().all(|it| !it.operation.is_checked);

@@ -10,32 +10,28 @@ pub(crate) unsafe fn fence() {
     unsafe { asm!("fence.acq_rel.gpu;", options(nostack)) }
 }
 
-#[inline(always)]
-pub(crate) unsafe fn fetch_max(place: *mut u64, value: u64) -> u64 {
-    let old;
-    // SAFETY: by the module's contract.
-    unsafe {
-        asm!("atom.global.max.u64 {}, [{}], {};", lateout(reg64) old, in(reg64) place,
-            in(reg64) value, options(nostack));
-    }
-    old
+/// Each updates a word, and returns what that was.
+macro_rules! fetching {
+    ($($name:ident $instruction:literal)*) => {$(
+        #[inline(always)]
+        pub(crate) unsafe fn $name(place: *mut u64, value: u64) -> u64 {
+            let old;
+            // SAFETY: by the module's contract.
+            unsafe {
+                asm!(concat!("atom.global.", $instruction, "64 {}, [{}], {};"), lateout(reg64) old,
+                    in(reg64) place, in(reg64) value, options(nostack));
+            }
+            old
+        }
+    )*};
 }
+
+fetching!(fetch_max "max.u" fetch_add "add.u" exchange "exch.b");
 
 #[inline(always)]
 pub(crate) unsafe fn load<T: Number>(place: *mut T) -> u64 {
     // SAFETY: by the module's contract. PTX makes a volatile load a relaxed one.
     unsafe { place.read_volatile().to_word() }
-}
-
-#[inline(always)]
-pub(crate) unsafe fn exchange(place: *mut u64, new: u64) -> u64 {
-    let old;
-    // SAFETY: by the module's contract.
-    unsafe {
-        asm!("atom.global.exch.b64 {}, [{}], {};", lateout(reg64) old, in(reg64) place,
-            in(reg64) new, options(nostack));
-    }
-    old
 }
 
 /// Stores `new` if `place` holds `old`, and returns what it held.

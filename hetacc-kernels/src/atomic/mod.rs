@@ -6,7 +6,7 @@ pub(crate) mod device;
 #[cfg(target_arch = "nvptx64")]
 use device::native;
 #[cfg(target_arch = "nvptx64")]
-pub(crate) use device::{exchange, exchange_if, load};
+pub(crate) use device::{exchange, exchange_if, fetch_add, load};
 
 /// An update that `atomic` allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,7 +162,7 @@ pub fn update_alone<T: Number>(
 #[cfg(not(target_arch = "nvptx64"))]
 use host::native;
 #[cfg(not(target_arch = "nvptx64"))]
-pub(crate) use host::{exchange, exchange_if, load};
+pub(crate) use host::{exchange, exchange_if, fetch_add, load};
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod host {
@@ -194,6 +194,12 @@ mod host {
     pub(crate) unsafe fn exchange(place: *mut u64, new: u64) -> u64 {
         // SAFETY: `place` is valid and aligned, and all its other uses are atomic.
         unsafe { AtomicU64::from_ptr(place) }.swap(new, Relaxed)
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn fetch_add(place: *mut u64, value: u64) -> u64 {
+        // SAFETY: `place` is valid and aligned, and all its other uses are atomic.
+        unsafe { AtomicU64::from_ptr(place) }.fetch_add(value, Relaxed)
     }
 
     #[inline(always)]

@@ -20,6 +20,8 @@ pub struct Code {
     pub accumulate: unsafe fn(*mut u8, usize, *mut u8),
     /// From that total, how many elements the loop pushes onto the `Vec` whose length is the variable with this number.
     pub pushed: unsafe fn(*const u8, usize) -> usize,
+    /// Makes the print with this number, from the values of a [record](crate::shadow::output::Record). A panic unwinds.
+    pub replay: unsafe fn(usize, *const u64),
     /// The size of one part's prefix.
     pub prefix_bytes: usize,
     /// Its alignment.

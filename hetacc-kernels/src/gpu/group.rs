@@ -196,6 +196,7 @@ impl<const SIZE: usize, const SPANS_WARPS: bool> Group<SIZE, SPANS_WARPS> {
             warp::lane() as usize % SIZE,
             &mut totals,
             const { WARP_LANES as usize / SIZE },
+            true,
             #[inline(always)]
             |number, loads, total| {
                 panic::set_step(number as u64);

@@ -39,6 +39,7 @@ where
         mut done: usize,
         states: &mut [State; STATES],
         lanes: usize,
+        may_be_long: bool,
         mut run: impl FnMut(usize, Option<&Loads<Direct, Gathers>>, &mut State),
     ) {
         let count = self.count;
@@ -46,7 +47,7 @@ where
         unsafe {
             let mut is_hoisted = self.ends_pass();
             // A gather has to wait for its index, so there is no loading it further ahead.
-            if const { Direct::ANY && !Gathers::ANY } && lanes == 1 && is_hoisted {
+            if const { Direct::ANY && !Gathers::ANY } && lanes == 1 && is_hoisted && may_be_long {
                 done = match const { size_of::<Direct::Loads>() <= 16 } {
                     true => self.overlap::<{ 2 * BATCH }, _>(done, &mut states[0], &mut run),
                     false => self.overlap::<BATCH, _>(done, &mut states[0], &mut run),
@@ -274,7 +275,7 @@ pub(super) fn rotate<T: Copy, const N: usize>(values: &mut [T; N], len: usize, b
     });
 }
 
-/// Runs the steps of a serial loop.
+/// Runs the steps of a serial loop. Only one that `may_be_long` loads a batch while it runs another, which takes many registers.
 ///
 /// # Safety
 ///
@@ -282,6 +283,7 @@ pub(super) fn rotate<T: Copy, const N: usize>(values: &mut [T; N], len: usize, b
 #[inline(always)]
 pub unsafe fn in_batches<Direct: Places, Gathers: Places>(
     count: u64,
+    may_be_long: bool,
     direct: impl Fn(u64) -> Hoist<Direct>,
     gathers: impl Fn(&Direct::Loads) -> Hoist<Gathers>,
     step: impl Fn(u64, Option<&Loads<Direct, Gathers>>),
@@ -295,6 +297,7 @@ pub unsafe fn in_batches<Direct: Places, Gathers: Places>(
         0,
         &mut [()],
         1,
+        may_be_long,
         #[inline(always)]
         |number, loads, ()| step(number as u64, loads),
     );

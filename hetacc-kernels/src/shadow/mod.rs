@@ -3,8 +3,9 @@
 //! One for a private array or a sum stands in for the writes to its subject. Iterations change it only by one kind of atomic update, so it ends the same in any
 //! order, and on any number of devices. The host then works the subject's values out of it.
 //!
-//! One of owners or of ranks is *temporary*. It only tells one device's iterations of each other.
+//! Any other is *temporary*, and lies on one device. Owners and ranks tell iterations of each other, and the output is its own subject.
 
+pub mod output;
 pub mod owners;
 pub mod private;
 pub mod ranks;
@@ -28,6 +29,8 @@ pub enum Kind {
         /// The most updates that an iteration makes.
         each: usize,
     },
+    /// Iterations record what they print. That takes so many words, if each print comes once.
+    Output(usize),
 }
 
 impl Kind {
@@ -37,6 +40,7 @@ impl Kind {
             Kind::Private(unit) => (unit, private::words(unit)),
             Kind::Sum(bytes) => (bytes, sum::words(bytes)),
             Kind::Owners(bytes) | Kind::Ranks { bytes, .. } => (bytes, 1),
+            Kind::Output(_) => (size_of::<u64>(), 1),
         }
     }
 
@@ -45,11 +49,16 @@ impl Kind {
         match self {
             Kind::Private(_) => Some(Update::Max),
             Kind::Sum(_) => Some(Update::Add),
-            Kind::Owners(_) | Kind::Ranks { .. } => None,
+            Kind::Owners(_) | Kind::Ranks { .. } | Kind::Output(_) => None,
         }
     }
 
-    /// Whether the host has no use for its words.
+    /// Whether it is about iterations that meet.
+    pub const fn is_of_meetings(self) -> bool {
+        matches!(self, Kind::Owners(_) | Kind::Ranks { .. })
+    }
+
+    /// Whether it stands in for no writes.
     pub const fn is_temporary(self) -> bool {
         self.update().is_none()
     }

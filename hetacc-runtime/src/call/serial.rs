@@ -54,7 +54,9 @@ impl Serial {
                 "an iteration of {marked} allocates more than {} KiB, or keeps what it allocates",
                 HEAP_BYTES >> 10
             )),
-            Stop::At(_) | Stop::Meeting | Stop::Crowded | Stop::Panicked => None,
+            Stop::At(_) | Stop::Meeting | Stop::Crowded | Stop::OutOfOutput | Stop::Panicked => {
+                None
+            }
         };
         Serial {
             stop: Some(stop),

@@ -104,7 +104,7 @@ impl Compiled {
 
     /// Whether its iterations may meet at places that only the data can tell.
     pub(crate) fn has_meetings(&self) -> bool {
-        self.shadows.iter().any(|it| it.kind.is_temporary())
+        self.shadows.iter().any(|it| it.kind.is_of_meetings())
     }
 
     /// Whether an iteration of a call with this footprint may stop.
@@ -239,7 +239,7 @@ pub struct Sort {
 
 /// A slice, or one value in which the loop indexes.
 pub struct Array {
-    /// The pointer to its first element.
+    /// The pointer to its first element. The output has none.
     pub first: Place,
     /// How many elements it has.
     pub length: Length,

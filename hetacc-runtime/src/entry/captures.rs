@@ -1,12 +1,15 @@
 //! Reads a loop's values and arrays out of its closure.
 
 use crate::backend::Slot;
+use crate::call::{Request, Serial};
 use crate::coherence::{Coherence, HostArray};
 use crate::description::{Array, Axes, Compiled, Length, Owner, Place, Source};
+use crate::plan::Plan;
 use hetacc_footprint::Integer;
 use hetacc_kernels::frame::SLOT_BYTES;
 use smallvec::SmallVec;
 use std::alloc::Layout;
+use std::borrow::Cow;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
@@ -176,7 +179,9 @@ impl Closure {
                 Owner::View(place) => self.read::<Option<(&Arc<Coherence>, usize)>>(place),
             };
             host.element = Layout::from_size_align_unchecked(array.element_bytes, 1);
-            host.first = self.read(array.first);
+            if !array.first.is_empty() {
+                host.first = self.read(array.first);
+            }
             host.len = len;
             host.is_mutable = array.is_written;
             host.capacity = capacity;
@@ -184,6 +189,24 @@ impl Closure {
             host.must_be_present = array.must_be_present;
         }
     }
+}
+
+/// That of a call with these values.
+pub(super) fn plan(
+    request: &Request<'_>,
+    values: &[Slot],
+) -> Result<Cow<'static, Arc<Plan>>, Serial> {
+    let &Request {
+        marked,
+        compiled,
+        state,
+        ..
+    } = request;
+    let mut inputs = SmallVec::new();
+    add_model_inputs(compiled, values, &mut inputs);
+    state
+        .plan(compiled, &inputs)
+        .map_err(|_| Serial::new(marked, Some(format!("{marked} has too many iterations"))))
 }
 
 /// The values of the model's inputs, from among a call's.

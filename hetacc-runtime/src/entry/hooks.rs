@@ -264,6 +264,16 @@ pub fn out_of_bounds(index: usize, len: usize, location: &Location<'_>) -> ! {
     .unwind()
 }
 
+/// Prints what an iteration has recorded.
+pub fn printed(arguments: std::fmt::Arguments<'_>) {
+    print!("{arguments}");
+}
+
+/// The same on standard error.
+pub fn eprinted(arguments: std::fmt::Arguments<'_>) {
+    eprint!("{arguments}");
+}
+
 /// Ends an iteration that the host is to run.
 pub fn stopped(item: u64) -> ! {
     Panic::from(Stop::numbered(item)).unwind()

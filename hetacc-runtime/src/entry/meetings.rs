@@ -3,53 +3,15 @@
 //! Invariant: unless a verdict shows that they do not meet, such a call is undone if it does not end well.
 
 use super::captures;
+use super::zeros::Zeros;
 use crate::backend::Slot;
 use crate::call::{self, Request, Serial};
-use crate::coherence::{Coherence, HostArray};
+use crate::coherence::HostArray;
 use crate::description::Shadow;
 use crate::device::{Device, Target};
 use crate::panic::Stop;
 use hetacc_kernels::shadow::ranks::Ranks;
 use hetacc_kernels::shadow::{Kind, owners};
-use memmap2::MmapMut;
-use smallvec::SmallVec;
-use std::sync::Arc;
-
-/// A shadow's words. A device makes its own zeros, and the host's pages then cost nothing.
-struct Zeros {
-    coherence: Option<Arc<Coherence>>,
-    _pages: MmapMut,
-}
-
-impl Zeros {
-    /// Has the shadow's array be so many.
-    fn lend(len: usize, array: &mut HostArray<'_>) -> Option<Zeros> {
-        let mut pages = MmapMut::map_anon(len.max(1).checked_mul(size_of::<u64>())?).ok()?;
-        let first = pages.as_mut_ptr();
-        let coherence = Coherence::new(array.element, None);
-        if let Some(coherence) = &coherence {
-            // SAFETY: the state is new, and is abandoned before the pages are unmapped.
-            unsafe { coherence.bind(first, len) };
-            coherence.lock().note_uniform(0..len);
-        }
-        *array = HostArray {
-            len,
-            capacity: len,
-            coherence: coherence.clone().map(|it| (it, 0)),
-            ..array.detached(first)
-        };
-        Some(Zeros {
-            coherence,
-            _pages: pages,
-        })
-    }
-}
-
-impl Drop for Zeros {
-    fn drop(&mut self) {
-        self.coherence.iter().for_each(Coherence::abandon);
-    }
-}
 
 /// Has `run` make the call with its shadows, and before that any rehearsal that it needs.
 pub(super) fn run<'h>(
@@ -71,25 +33,23 @@ pub(super) fn run<'h>(
         // One core takes less for such a loop than all of them do for its shadows.
         return Err(Serial::on_cpu(marked));
     }
-    let mut inputs = SmallVec::new();
-    captures::add_model_inputs(compiled, values, &mut inputs);
-    let plan = state
-        .plan(compiled, &inputs)
-        .map_err(|_| Serial::new(marked, Some(format!("{marked} has too many iterations"))))?;
+    let plan = captures::plan(&request, values)?;
     if let Ok(Target::One(device)) = device.target()
         && call::has_verdict(&request, values, arrays, &plan, device)
     {
         return run(request, arrays, values);
     }
-    let counts = plan.footprint.counts.iter();
-    let iterations = counts.fold(1, |product, &count| count.saturating_mul(product));
+    let iterations = plan.iterations();
     let has_ranks = compiled
         .shadows
         .iter()
         .any(|it| matches!(it.kind, Kind::Ranks { .. }));
     let has_priorities = compiled.rehearsal.is_some() && !has_ranks;
     let mut attempt = |setting| {
-        let shadows = compiled.shadows.iter().filter(|it| it.kind.is_temporary());
+        let shadows = compiled
+            .shadows
+            .iter()
+            .filter(|it| it.kind.is_of_meetings());
         let lent = shadows.map(|it| prepare(it, setting, iterations, arrays, values));
         let _zeros = lent.collect::<Option<Vec<_>>>().ok_or_else(|| {
             Serial::new(
@@ -157,7 +117,6 @@ fn prepare(
         }
         _ => (units, setting),
     };
-    captures::set(&mut values[shadow.length], len);
     captures::set(&mut values[shadow.setting], setting as usize);
-    Zeros::lend(len, &mut arrays[shadow.array])
+    Zeros::lend(len, shadow, arrays, values)
 }

@@ -15,6 +15,7 @@ mod deep_copy;
 pub mod hooks;
 pub mod iterators;
 mod meetings;
+mod output;
 mod phases;
 pub(crate) mod residency;
 pub mod resumed;
@@ -28,6 +29,7 @@ mod statics;
 mod std_atomics;
 mod transactions;
 mod verify;
+mod zeros;
 
 pub use scalars::{Scalar, Shared};
 pub use site::{Registration, Site};

@@ -1,10 +1,12 @@
 //! Makes a loop's call: as its stages if it has been rearranged, or after an inspection of its pivots or its checks.
 
-use super::{captures, meetings, stages, std_atomics, transactions};
+use super::{captures, meetings, output, stages, std_atomics, transactions};
 use crate::backend::Slot;
 use crate::backend::cpu::Variables;
 use crate::call::{self, CheckedCall, Request, Serial};
 use crate::coherence::HostArray;
+use crate::description::Shadow;
+use hetacc_kernels::shadow::Kind;
 use smallvec::SmallVec;
 
 /// `request` lacks only the values.
@@ -61,9 +63,27 @@ unsafe fn undoably(
             }),
         }
     };
-    match request.compiled.has_meetings() {
-        true => meetings::run(request, arrays, values, attempt),
-        false => attempt(request, arrays, values),
+    let settled =
+        |request: Request<'_>, arrays: &mut [HostArray<'_>], values: &mut [Slot]| match request
+            .compiled
+            .has_meetings()
+        {
+            true => meetings::run(request, arrays, values, attempt),
+            false => attempt(request, arrays, values),
+        };
+    match request
+        .compiled
+        .shadows
+        .iter()
+        .find(|it| it.subject == it.array)
+    {
+        Some(
+            shadow @ &Shadow {
+                kind: Kind::Output(words),
+                ..
+            },
+        ) => output::run(request, shadow, words, arrays, values, settled),
+        _ => settled(request, arrays, values),
     }
 }
 

@@ -79,7 +79,9 @@ impl Drop for Shadowed {
                 match self.kind {
                     Kind::Sum(4) => add_total(place.cast::<f32>(), words),
                     Kind::Sum(_) => add_total(place.cast::<f64>(), words),
-                    Kind::Owners(_) | Kind::Ranks { .. } => unreachable!("it is temporary"),
+                    Kind::Owners(_) | Kind::Ranks { .. } | Kind::Output(_) => {
+                        unreachable!("it is temporary")
+                    }
                     Kind::Private(_) => match private::last_value(words) {
                         Ok(Some(value)) => place.copy_from_nonoverlapping(value.as_ptr(), bytes),
                         Ok(None) => {}

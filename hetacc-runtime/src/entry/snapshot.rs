@@ -31,7 +31,7 @@ struct Saved {
 }
 
 impl Snapshot {
-    /// Takes one of all but the arrays that are `fresh`.
+    /// Takes one of what `matters` of each array's elements.
     ///
     /// # Safety
     ///
@@ -39,7 +39,7 @@ impl Snapshot {
     pub(super) unsafe fn take(
         arrays: &[HostArray<'_>],
         range: &IterationRange,
-        is_fresh: impl Fn(usize) -> bool,
+        matters: impl Fn(usize) -> Range<usize>,
         site: SourceLine,
     ) -> Snapshot {
         let mut snapshot = Snapshot {
@@ -47,17 +47,13 @@ impl Snapshot {
             site,
             bytes_on_host: 0,
         };
-        for (number, array) in arrays
-            .iter()
-            .enumerate()
-            .filter(|(number, _)| !is_fresh(*number))
-        {
+        for (number, array) in arrays.iter().enumerate() {
             // A call that uses a `Vec`'s spare capacity does without its copies.
             let is_on_device = range.spans[number].end <= array.len
                 && array
                     .subarray()
                     .is_some_and(|it| !it.coherence.is_only_on_host());
-            for elements in range.extents[number].written.iter() {
+            for elements in range.extents[number].written.within(matters(number)) {
                 let mut saved = Saved {
                     array: number,
                     memory: Box::new_uninit_slice(elements.len() * array.element.size()),

@@ -90,6 +90,7 @@ static CODE: Code = Code {
     finish,
     accumulate: |_, _, _| unreachable!("the loop has no scan"),
     pushed: |_, _| unreachable!("the loop pushes nothing"),
+    replay: |_, _| unreachable!("the loop prints nothing"),
     prefix_bytes: 0,
     prefix_align: 1,
     total_bytes: 4,

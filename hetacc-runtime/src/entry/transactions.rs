@@ -6,6 +6,7 @@ use crate::backend::Slot;
 use crate::call::{Ran, Request, Serial};
 use crate::coherence::HostArray;
 use crate::device::Device;
+use hetacc_kernels::shadow::Kind;
 use smallvec::SmallVec;
 
 /// Has `run` make the call, and undoes that unless it has ended well.
@@ -26,18 +27,24 @@ pub(super) unsafe fn run<'h>(
         return run(request, arrays, values);
     };
     let is_undoable = request.is_undoable || compiled.may_stop(&plan.footprint);
-    // A `Vec`'s length grows only after a call that has ended well.
-    let is_fresh = |array| {
-        compiled.appended.iter().any(|it| it.array == array)
-            || compiled
-                .shadows
-                .iter()
-                .any(|it| it.array == array && it.kind.is_temporary())
+    let matters = |array| match compiled
+        .shadows
+        .iter()
+        .find(|it| it.array == array)
+        .map(|it| it.kind)
+    {
+        // Without their count, the records are gone.
+        Some(Kind::Output(_)) => 0..1,
+        // A later attempt makes the same claims, and does not change the ranks.
+        Some(kind) if kind.is_of_meetings() => 0..0,
+        // A `Vec`'s length grows only after a call that has ended well.
+        _ if compiled.appended.iter().any(|it| it.array == array) => 0..0,
+        _ => 0..usize::MAX,
     };
     let device = Device::asked_for(request.is_wanted, request.device);
     // SAFETY: the plan is this call's.
     let snapshot = (is_undoable && !device.is_serial())
-        .then(|| unsafe { Snapshot::take(arrays, &plan.whole, is_fresh, request.marked.site()) });
+        .then(|| unsafe { Snapshot::take(arrays, &plan.whole, matters, request.marked.site()) });
     if let Some(stretch) = request.stretch {
         let writes = plan.whole.extents.iter().any(|it| !it.written.is_empty());
         stretch.ran.set(Ran {

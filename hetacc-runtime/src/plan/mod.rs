@@ -97,6 +97,14 @@ fn forget_overwrites(extents: &mut [Extent], skips_uploads: bool) {
 }
 
 impl Plan {
+    /// Those of its whole nest.
+    pub(crate) fn iterations(&self) -> u64 {
+        self.footprint
+            .counts
+            .iter()
+            .fold(1, |product, &count| count.saturating_mul(product))
+    }
+
     pub(crate) fn new(compiled: &Compiled, inputs: &[i128]) -> Result<Plan, Undefined> {
         let &Compiled {
             model, granules, ..

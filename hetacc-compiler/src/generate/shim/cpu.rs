@@ -52,6 +52,14 @@ pub(crate) fn for_cpu(found: &Loop) -> Shim {
         );
     }
     let finish = finishes(&writer);
+    let replay = found.analysis.output().map(|_| {
+        let arguments = ["print as u64", "values"].map(String::from);
+        writer.call(
+            crate::generate::output::replay("hetacc_replay", found),
+            arguments,
+        )
+    });
+    let replay = replay.unwrap_or_default();
     let scanned = found
         .analysis
         .appended
@@ -75,9 +83,10 @@ pub(crate) fn for_cpu(found: &Loop) -> Shim {
             }}
         }}
         unsafe fn pushed(all: *const u8, variable: usize) -> usize {{ unsafe {{ match variable {{ {pushed} _ => 0 }} }} }}
+        unsafe fn replay(print: usize, values: *const u64) {{ unsafe {{ {replay} }} }}
         #[unsafe(export_name = \"{CODE}\")]
         pub static CODE: cpu::Code = cpu::Code {{
-            fast: hetacc_run_fast, checked: hetacc_run_checked, finish, accumulate, pushed,
+            fast: hetacc_run_fast, checked: hetacc_run_checked, finish, accumulate, pushed, replay,
             prefix_bytes: size_of::<Prefix>(), prefix_align: align_of::<Prefix>(),
             total_bytes: size_of::<Total>(), total_align: align_of::<Total>(),
             leaf_bits: Ops::LEAF_BITS, is_ordered: Ops::ORDERED,

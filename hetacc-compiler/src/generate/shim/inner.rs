@@ -143,7 +143,12 @@ fn driver<'a>(
             batches(inner, spans_warps && !inner.writes),
             ahead(writer, ", totals")
         ),
-        _ => format!("gpu::in_batches(count, {})", ahead(writer, "")),
+        // A thread is left alone with a loop whose count is data only where that is most likely short.
+        _ => format!(
+            "gpu::in_batches(count, {}, {})",
+            inner.varies_with.is_some(),
+            ahead(writer, "")
+        ),
     };
     let run = match segments {
         Some(segments) => format!("{segments}(ops, count, #[inline(always)] |first, count| {run})"),

@@ -19,7 +19,7 @@ pub(super) use gpu::{DRIVE, for_gpu};
 use super::iteration::{self, Stage};
 use super::lower::{self, ATOMIC, FAIL, Variant, WRAPPED};
 use super::shadows::{BEGIN, FINISH, TOUCH};
-use super::{coarsening, meetings};
+use super::{coarsening, meetings, output};
 use crate::analyse::Shadow;
 use crate::fold::Operator;
 use crate::instance::Loop;
@@ -100,6 +100,10 @@ impl<'a> Writer<'a> {
         };
         folds::define_folds(&mut writer);
         writer.define_tracking();
+        if let Some([items, declarations]) = output::support(found) {
+            writer.items += &items;
+            writer.support += &declarations;
+        }
         if found.analysis.measure.is_some() || found.analysis.pivots.is_some() {
             writer.export(FAIL, "", "panic!(\"a check has failed\")");
         }
