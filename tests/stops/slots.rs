@@ -1,7 +1,7 @@
 //! A counter that a loop reads and updates has its serial value in each iteration.
 
 use crate::harness::*;
-use hetacc::{Device, offload};
+use hetacc::{Array, Device, offload};
 
 const N: usize = 3000;
 
@@ -98,4 +98,22 @@ fn a_counter_that_too_many_share_has_the_call_run_serially() {
     let child = Child::of(|| assert_eq!(case(), Vec::from_iter(0..1100)));
     let stderr = child.succeeds(&[("HETACC_DEVICE", "emulated")]).stderr;
     assert!(stderr.contains("share a counter"), "{stderr}");
+}
+
+#[offload]
+fn number(keys: &Array<usize>, counts: &mut Array<u32>, numbers: &mut Array<u32>) {
+    for i in 0..keys.len() {
+        numbers[i] = counts[keys[i]];
+        counts[keys[i]] += 1;
+    }
+}
+
+#[test]
+fn keys_that_stay_the_same_are_ranked_in_each_call() {
+    same(|| {
+        let keys = Array::from(keys(50));
+        let (mut counts, mut numbers) = (Array::zeros(50), Array::zeros(N));
+        (0..5).for_each(|_| number(&keys, &mut counts, &mut numbers));
+        (counts.to_vec(), numbers.to_vec())
+    });
 }

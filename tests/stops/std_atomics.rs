@@ -19,6 +19,7 @@ struct Statistics {
     least: Vec<AtomicI16>,
     is_seen: Box<[AtomicBool]>,
     total: Arc<AtomicUsize>,
+    parity: AtomicU32,
 }
 
 impl Statistics {
@@ -32,13 +33,14 @@ impl Statistics {
 
     #[offload]
     fn gather(&self, keys: &[usize]) {
-        let counts = &self.counts;
+        let Statistics { counts, parity, .. } = self;
         for (i, &key) in keys.iter().enumerate() {
             counts[key].fetch_add(3, Relaxed);
             counts[key / 2].fetch_sub(1, Relaxed);
             self.least[key].fetch_min(100 - i as i16, Relaxed);
             self.is_seen[key].fetch_or(true, Relaxed);
             self.total.fetch_add(i, SeqCst);
+            parity.fetch_xor(key as u32, Relaxed);
         }
     }
 }

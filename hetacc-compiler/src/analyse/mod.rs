@@ -485,8 +485,9 @@ pub(crate) fn analyse(
     let by_lanes = inner.iter().filter_map(|it| it.folds.as_ref()).flatten();
     let mut analysis = Analysis {
         has_all_lanes: marks.count() == by_lanes.count(),
+        // A call with a verdict has no shadows, and only owners can be done without.
         evidence: verdicts::evidence(&body, &effects, &slicer, &found, &meetings.watched)
-            .filter(|_| !prints),
+            .filter(|_| !prints && !shadows.iter().any(Shadow::is_ranks)),
         is_a_rehearsal: !directive.inferred.rehearsed.is_empty(),
         meetings,
         most_added: reductions
