@@ -34,9 +34,12 @@ measure() {
 
 # The same for a suite under a command. The sanitizer runs one kernel at a time, so each core has a process.
 # It hangs after the hundreds of processes that the two skipped tests start, none of which uses a GPU.
+# Under racecheck, the tests of recursion take too long.
 in_batches() {
   echo "\$ ${*:2} $1"
-  "$1" --list --skip faults::a_device_may_ "${arguments[@]}" | sed -n 's/: test$//p' |
+  local skipped=(--skip faults::a_device_may_)
+  [[ $* != *racecheck* ]] || skipped+=(--skip recursion::)
+  "$1" --list "${skipped[@]}" "${arguments[@]}" | sed -n 's/: test$//p' |
     xargs --no-run-if-empty --max-procs "$(nproc)" --max-args 10 "${@:2}" "$1" --exact ||
     failures+=("${*:2} $1")
 }

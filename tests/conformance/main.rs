@@ -4,9 +4,9 @@
 //! Without a GPU those cases are skipped, unless `HETACC_REQUIRE_GPU=1` makes that a failure.
 //! The simulator does not count for that, and `HETACC_REQUIRE_GPU=simulated` insists on it.
 
-#[cfg_attr(only_sample, allow(dead_code, unused_imports))]
 #[cfg(not(only_sample))]
 mod groups;
+#[cfg_attr(only_sample, allow(dead_code, unused_imports))]
 mod harness;
 
 mod addresses;

@@ -3,7 +3,7 @@
 use crate::process::{Run, cargo, is_installed};
 use crate::simulator::Simulator;
 use crate::toolchains::Toolchain;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, entries};
 use crate::{Result, cluster, debian, examples, lints, ptxas, rust_src, tools};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -64,11 +64,18 @@ pub(crate) fn everything(workspace: &Workspace) -> Result {
         cluster::ensure()?;
         debian::sccache()?;
         stage("lints", || lints::check(workspace, &shellcheck))?;
-        let building = || tests_named(&mut [PROJECTS].into_iter(), kernels);
-        building().arg("--no-run").run()?;
+        let built = tests_named(&mut [PROJECTS].into_iter(), kernels)
+            .arg("--no-run")
+            .executables()?;
+        let suite = built
+            .into_iter()
+            .find(|it| it.name == PROJECTS)
+            .ok_or("cargo built no suite of projects")?;
+        // Through cargo, it could have to wait for the other suites' builds.
         let in_projects = scope.spawn(move || {
             stage("projects", || {
-                building()
+                strictly(Command::new(suite.path), kernels)
+                    .current_dir(&workspace.root)
                     .env("HETACC_SIMULATOR", &tools.simulator.folder)
                     .run()
             })
@@ -210,6 +217,7 @@ fn test_release(
     examples::check(&build(&format!("build {examples}")).executables()?)?;
     // Optimising takes most of its time, and is tried on kernels such as users ship.
     ptxas::check(&tools.ptxas, kernels, "-O3")?;
+    entries(kernels)?.iter().try_for_each(fs::remove_file)?;
     let mut suite = build("rustc --test conformance");
     // Its kernels are optimised alike at any level, and its host code only checks them.
     suite.args(["--", "-Copt-level=1"]);
