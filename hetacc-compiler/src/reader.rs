@@ -171,8 +171,15 @@ impl Reader<'_> {
         directive: &Directive,
         problems: &[Refusal],
     ) -> Result<Option<Loop>, Error> {
-        let names = problems.iter().map(|it| it.cause.scattered());
-        let Some(&[name, ..]) = names.collect::<Option<Vec<_>>>().as_deref() else {
+        let all = problems
+            .iter()
+            .map(|it| Some((it.cause.scattered()?, &it.cause)));
+        // A scatter's places may come from a counter, which is among the arrays that are read too.
+        let first = all.collect::<Option<Vec<_>>>().and_then(|all| {
+            all.into_iter()
+                .min_by_key(|(_, cause)| !matches!(cause, Cause::Reused(_) | Cause::Counter(_)))
+        });
+        let Some((name, _)) = first else {
             return Ok(None);
         };
         for directive in &inference::with_meetings(directive, name) {

@@ -342,7 +342,7 @@ impl fmt::Display for Cause {
             Cause::IndirectCall => "calls a function through a pointer".into(),
             Cause::Allocation => "allocates where a device cannot, such as in a recursion".into(),
             Cause::Growth(name) => format!("adds to `{name}`, which a device cannot grow"),
-            Cause::UnknownInstruction(text) if ["cmpxchg ", "atomicrmw ", "load atomic ", "store atomic "].iter().any(|it| text.starts_with(it)) => "uses a lock or an atomic".into(),
+            Cause::UnknownInstruction(text) if ["cmpxchg ", "atomicrmw ", "load atomic ", "store atomic "].iter().any(|it| text.starts_with(it)) => "uses a lock, or an atomic in a way that a device cannot".into(),
             Cause::UnknownInstruction(text) => format!("has an operation that hetacc cannot run on a device (`{text}`)"),
             // A thread-local's own name comes before the ones that its macro makes.
             Cause::Static(name) => format!("uses `{}`, a static that can change", name.split("::{").next().unwrap_or(name)),

@@ -147,9 +147,12 @@ fn cut(body: &Module, mut seeds: Vec<bool>) -> Option<Module> {
         let is_reached = graph.reached(|block| goes_on[block]);
         let is_live = |block: BlockId| is_reached[block] && goes_on[block];
         // A loop is there to be entered, so one whose steps all stop is as good as a stop.
-        let mut broken = back_edges
-            .iter()
-            .filter(|&&(latch, header)| is_live(header) && !is_live(latch));
+        let mut broken = back_edges.iter().filter(|&&(_, header)| {
+            is_live(header)
+                && !back_edges
+                    .iter()
+                    .any(|&(latch, to)| to == header && is_live(latch))
+        });
         match broken.next() {
             Some(&(_, header)) if is_outside[header] && header != start => return None,
             Some(&(_, header)) => seeds[header] = true,

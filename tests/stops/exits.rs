@@ -350,3 +350,26 @@ fn a_loop_over_an_arrays_rows_is_left() {
         7
     );
 }
+
+#[offload]
+fn skip_and_tell(x: &mut [i32]) -> u32 {
+    let mut skipped = 0;
+    for i in 0..x.len() {
+        if x[i] < 0 {
+            println!("skipping {i}");
+            skipped += 1;
+            continue;
+        }
+        x[i] *= 2;
+    }
+    skipped
+}
+
+#[test]
+fn a_rare_path_may_have_its_own_way_to_the_next_iteration() {
+    let (skipped, _) = same(|| {
+        let mut x = spoilt_at(&[7, 1234]);
+        (skip_and_tell(&mut x), x)
+    });
+    assert_eq!(skipped, 2);
+}

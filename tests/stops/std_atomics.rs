@@ -102,3 +102,25 @@ fn threads_never_get_the_same_slot() {
         assert!(all.into_iter().eq(0..3 * THREADS * N), "on {device}");
     }
 }
+
+#[offload]
+fn compact(keys: &[usize], tickets: &AtomicU32, kept: &AtomicUsize, out: &mut [u32]) {
+    for &key in keys {
+        let ticket = tickets.fetch_add(key as u32, Relaxed);
+        if key % 2 == 0 {
+            out[kept.fetch_add(1, Relaxed)] = ticket;
+        }
+    }
+}
+
+#[test]
+fn a_lone_atomic_has_its_serial_value_in_each_iteration() {
+    rearranged(1, 2, || {
+        let (tickets, kept) = (AtomicU32::new(5), AtomicUsize::new(1));
+        (
+            filled(0, N, |out| compact(&keys(), &tickets, &kept, out)),
+            tickets,
+            kept,
+        )
+    });
+}

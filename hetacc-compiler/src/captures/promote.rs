@@ -66,9 +66,16 @@ pub(crate) fn promote(
     edits
         .replacements
         .extend(assumptions.map(|(site, _)| (site, Vec::new())));
-    // Any write to an indexed value could be to any of its fields.
-    let stays =
-        |cell: &Cell<'_>| cell.pointer.is_exclusive && cells.indexed.contains(&cell.pointer.path);
+    // Any write to an indexed value could be to any of its fields. Atomics are written through shared references.
+    let stays = |cell: &Cell<'_>| {
+        let Pointer {
+            is_exclusive,
+            layout,
+            path,
+            ..
+        } = &cell.pointer;
+        cells.indexed.contains(path) && (*is_exclusive || layout.atomic_bytes().is_some())
+    };
     let movable = Vec::from_iter(cells.all.iter().filter(|cell| !stays(cell)));
     let may_pick = |cell: &&Cell<'_>| {
         cell.pointer.is_exclusive && cell.is_plain() && directive.parts.is_empty()

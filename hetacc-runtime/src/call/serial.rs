@@ -45,7 +45,7 @@ impl Serial {
         }
     }
 
-    pub(super) fn after(marked: &'static Loop, stop: Stop) -> Serial {
+    pub(crate) fn after(marked: &'static Loop, stop: Stop) -> Serial {
         let cause = match stop {
             Stop::OutOfStack => Some(format!(
                 "{marked} recurses too deeply for the CPU's threads"

@@ -28,7 +28,7 @@ pub(super) fn tell_of_meeting(marked: &Loop, is_at_a_counter: bool) {
     let cause = match is_at_a_counter {
         true => "too many neighbouring iterations share a counter",
         false => {
-            "an iteration writes an element that another uses. If that is each one's scratch, name it in `private`"
+            "an iteration writes an element that another uses. An array that is only each one's scratch needs `private`"
         }
     };
     if SAID.lock().insert((marked.file, marked.line)) {

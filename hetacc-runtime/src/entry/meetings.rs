@@ -76,29 +76,28 @@ pub(super) fn run<'h>(
                 rooms: &[],
                 ..request
             };
-            // It most likely has the loop's own panic.
-            run(rehearsal, arrays, values).map_err(|_| Serial::new(marked, None))?;
+            run(rehearsal, arrays, values).map_err(|_| Serial::after(marked, Stop::Panicked))?;
         }
         run(request, arrays, values)
     };
+    let mut ran = Err(Serial::new(marked, None));
     if state.meetings.is_worth_a_try() {
-        let ran = attempt(owners::CHECKED);
-        let has_met = matches!(
-            ran,
-            Err(Serial {
-                stop: Some(Stop::Meeting | Stop::Crowded),
-                ..
-            })
-        );
+        ran = attempt(owners::CHECKED);
+        let stop = ran.as_ref().err().and_then(|it| it.stop);
+        let has_met = matches!(stop, Some(Stop::Meeting | Stop::Crowded | Stop::Panicked));
         state.meetings.note(has_met);
-        if !has_met || !has_priorities {
+        if !has_met {
             return ran;
         }
     }
-    match has_priorities {
-        true => attempt(owners::REHEARSED),
-        false => Err(Serial::new(marked, None)),
+    if has_priorities {
+        ran = attempt(owners::REHEARSED);
     }
+    // Unless the serial loop has that panic too, an iteration has missed what an earlier one writes.
+    ran.map_err(|serial| match serial.stop {
+        Some(Stop::Panicked) => Serial::after(marked, Stop::Meeting),
+        _ => serial,
+    })
 }
 
 /// Gives a shadow its words and its setting, where `setting` is that of owners.
